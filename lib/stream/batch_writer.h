@@ -1,0 +1,24 @@
+/* Turns a sequence of items into numbered, compressed batches. */
+#pragma once
+
+#include "stream/item.h"
+
+typedef struct PgBatchWriter PgBatchWriter;
+
+/* Receives each finished batch, which lasts until it returns. */
+typedef void (*PgBatchSink)(const Pagein__Batch *batch, void *data);
+
+PgBatchWriter *pg_batch_writer_new(PgBatchSink sink, void *data);
+void pg_batch_writer_free(PgBatchWriter *writer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgBatchWriter, pg_batch_writer_free)
+
+/* Copies the item, and finishes the batch if that fills it. */
+void pg_batch_writer_add(PgBatchWriter *writer, const PgItem *item);
+
+/* Finishes the batch, unless it is empty. */
+void pg_batch_writer_flush(PgBatchWriter *writer);
+
+gboolean pg_batch_writer_is_empty(const PgBatchWriter *writer);
+
+/* The RunEnd that would follow the batches finished so far. */
+Pagein__RunEnd pg_batch_writer_end(const PgBatchWriter *writer);

@@ -1,0 +1,20 @@
+/* The versions and limits of the format. docs/protocol.md states them for other implementations. */
+#pragma once
+
+#define PG_FILE_VERSION 1
+#define PG_LAST_FILE_VERSION 15 /* a larger number is damage, not a version */
+#define PG_PROTOCOL_VERSION 1
+#define PG_DEFAULT_PORT 7246
+#define PG_RUN_ID_BYTES 16
+
+#define PG_MAX_FRAME_BYTES (8u << 20)
+#define PG_MAX_BODY_BYTES (16u << 20) /* a batch's body, decompressed */
+#define PG_MAX_BATCH_ITEMS (1u << 16)
+#define PG_MAX_STRING_BYTES (1u << 16)
+#define PG_MAX_COMMAND_BYTES (1u << 18)
+#define PG_MAX_EVENT_PAGES 512
+#define PG_MAX_STACK_DEPTH 256
+
+/* An event uses only the latest stacks, so that a checkpoint can leave out the older ones. */
+#define PG_STACK_WINDOW_BYTES (9u << 20)
+#define PG_STACK_WEIGHT_BYTES(depth) (96 + 8 * (size_t)(depth))

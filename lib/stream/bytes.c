@@ -1,0 +1,85 @@
+#include "stream/bytes.h"
+
+#include <string.h>
+
+#include "stream/bounds.h"
+
+ProtobufCBinaryData pg_bytes_of(const char *text)
+{
+    return (ProtobufCBinaryData){text ? strnlen(text, PG_MAX_STRING_BYTES) : 0, (uint8_t *)text};
+}
+
+ProtobufCBinaryData *pg_bytes_of_command(const char *const *words, size_t *count)
+{
+    enum {
+        FIELD_OVERHEAD_BYTES = 4
+    };
+    GArray *list = g_array_new(FALSE, FALSE, sizeof(ProtobufCBinaryData));
+    size_t total_bytes = 0;
+    for (; words && *words; words++) {
+        ProtobufCBinaryData word = pg_bytes_of(*words);
+        total_bytes += word.len + FIELD_OVERHEAD_BYTES;
+        if (total_bytes > PG_MAX_COMMAND_BYTES) {
+            word = pg_bytes_of("...");
+            g_array_append_val(list, word);
+            break;
+        }
+        g_array_append_val(list, word);
+    }
+    *count = list->len;
+    return (ProtobufCBinaryData *)g_array_free(list, FALSE);
+}
+
+char *pg_bytes_dup(ProtobufCBinaryData bytes)
+{
+    return g_strndup(bytes.len ? (const char *)bytes.data : "", bytes.len);
+}
+
+GStrv pg_bytes_dup_all(const ProtobufCBinaryData *list, size_t count)
+{
+    GStrv strings = g_new0(char *, count + 1);
+    for (size_t i = 0; i < count; i++)
+        strings[i] = pg_bytes_dup(list[i]);
+    return strings;
+}
+
+/* Line separators and the overrides of writing direction rearrange the text around them. */
+static gboolean is_printable(gunichar character)
+{
+    return g_unichar_validate(character) && !g_unichar_iscntrl(character) && character != 0x061c &&
+           character != 0x200e && character != 0x200f &&
+           !(character >= 0x2028 && character <= 0x202e) &&
+           !(character >= 0x2066 && character <= 0x2069);
+}
+
+char *pg_printable(const char *text)
+{
+    GString *result = g_string_sized_new(strlen(text));
+    while (*text) {
+        if (g_ascii_isprint(*text)) {
+            g_string_append_c(result, *text++);
+        } else if (is_printable(g_utf8_get_char_validated(text, -1))) {
+            const char *next = g_utf8_next_char(text);
+            g_string_append_len(result, text, next - text);
+            text = next;
+        } else {
+            g_string_append_printf(result, "\\x%02x", (guchar)*text++);
+        }
+    }
+    return g_string_free(result, FALSE);
+}
+
+static gboolean needs_quotes(const char *word)
+{
+    return !*word || strpbrk(word, " \t\n'\"\\$`*?[]{}()<>|&;#~!");
+}
+
+char *pg_printable_command(const char *const *words)
+{
+    g_autoptr(GString) line = g_string_new(NULL);
+    for (; words && *words; words++) {
+        g_autofree char *quoted = needs_quotes(*words) ? g_shell_quote(*words) : g_strdup(*words);
+        g_string_append_printf(line, "%s%s", line->len ? " " : "", quoted);
+    }
+    return pg_printable(line->str);
+}

@@ -1,0 +1,3 @@
+# A target of its own, so that the recorders need no libcurl.
+pagein_require(CURL libcurl4-openssl-dev libcurl>=7.62)
+pagein_library(clickhouse pagein_stream PkgConfig::CURL)

@@ -1,0 +1,18 @@
+/* The spelling that a client's key file and a collector's keyring share: GLib key files. */
+#pragma once
+
+#include "stream/key.h"
+
+/*
+ * Reads a file, whatever an editor did to its line ends and encoding, and checks the version in
+ * its `group`. The error does not name the file.
+ */
+GKeyFile *pg_key_text_load(const char *path, const char *group, size_t limit_bytes, GError **error);
+
+gboolean pg_key_text_get_bytes(GKeyFile *file, const char *group, const char *name,
+                               uint8_t bytes[PG_KEY_BYTES], GError **error);
+void pg_key_text_set_bytes(GKeyFile *file, const char *group, const char *name,
+                           const uint8_t bytes[PG_KEY_BYTES]);
+
+PgRights pg_key_text_get_rights(GKeyFile *file, const char *group);
+void pg_key_text_set_rights(GKeyFile *file, const char *group, PgRights rights);

@@ -1,0 +1,78 @@
+#include "stream/quantity.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "stream/error.h"
+
+typedef struct {
+    const char *spellings; /* each between bars */
+    double factor;
+} Unit;
+
+static gboolean parse(const char *text, const Unit *units, double least, uint64_t *result)
+{
+    g_autofree char *lower = g_strstrip(g_ascii_strdown(text, -1));
+    char *end;
+    double number = g_ascii_strtod(lower, &end);
+    if (end == lower || end != lower + strspn(lower, "0123456789.") || strchr(end, '|'))
+        return FALSE;
+    g_autofree char *spelling = g_strconcat("|", g_strchug(end), "|", NULL);
+    for (; units->spellings; units++) {
+        double value = number * units->factor;
+        if (strstr(units->spellings, spelling) && value >= least && value < 0x1p62) {
+            *result = (uint64_t)(value + 1e-3); /* 4.1 times 1e6 falls just short */
+            return TRUE;
+        }
+    }
+    return FALSE;
+}
+
+gboolean pg_parse_seconds(const char *text, uint64_t *seconds, GError **error)
+{
+    static const Unit units[] = {
+        {"|s|sec|second|seconds|", 1}, {"|m|min|minute|minutes|", 60}, {"|h|hour|hours|", 3600},
+        {"|d|day|days|", 86400},       {"|w|week|weeks|", 604800},     {0},
+    };
+    /* M could mean months. */
+    return (!g_str_has_suffix(text, "M") && parse(text, units, 1, seconds)) ||
+           pg_fail(error, PG_ERROR_USAGE, "'%s' is not a time such as 90s, 15m, 12h or 30d", text);
+}
+
+gboolean pg_parse_duration_ns(const char *text, uint64_t *time_ns)
+{
+    static const Unit units[] = {
+        {"|ns|", 1},
+        {"|us|µs|μs|", 1e3},
+        {"|ms|msec|", 1e6},
+        {"|s|sec|second|seconds|", 1e9},
+        {"|m|min|minute|minutes|", 60e9},
+        {"|h|hour|hours|", 3600e9},
+        {"|d|day|days|", 86400e9},
+        {0},
+    };
+    return parse(text, units, 0, time_ns);
+}
+
+gboolean pg_parse_bytes(const char *text, uint64_t *size_bytes, GError **error)
+{
+    static const Unit units[] = {
+        {"||b|", 1},
+        {"|k|kb|kib|", 0x1p10},
+        {"|m|mb|mib|", 0x1p20},
+        {"|g|gb|gib|", 0x1p30},
+        {"|t|tb|tib|", 0x1p40},
+        {0},
+    };
+    return parse(text, units, 1, size_bytes) ||
+           pg_fail(error, PG_ERROR_USAGE, "'%s' is not a size such as 500M or 20G", text);
+}
+
+char *pg_format_count(uint64_t count)
+{
+    GString *text = g_string_new(NULL);
+    g_string_printf(text, "%" PRIu64, count);
+    for (gssize at = (gssize)text->len - 3; at > 0; at -= 3)
+        g_string_insert_c(text, at, ',');
+    return g_string_free(text, FALSE);
+}

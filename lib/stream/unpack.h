@@ -1,0 +1,12 @@
+/* Decodes a protobuf message that nobody has vouched for. */
+#pragma once
+
+#include <glib.h>
+#include <protobuf-c/protobuf-c.h>
+
+/*
+ * Returns a message to free in protobuf-c's usual way, or NULL if it is malformed, holds a string
+ * past PG_MAX_STRING_BYTES, or would take more memory than any honest message does.
+ */
+void *pg_unpack(const ProtobufCMessageDescriptor *descriptor, const uint8_t *data,
+                size_t size_bytes, GError **error);

@@ -1,0 +1,26 @@
+/* A thread that delivers a spool to a collector, through any number of outages. */
+#pragma once
+
+#include "stream/link.h"
+#include "stream/spool.h"
+
+typedef struct PgUplink PgUplink;
+
+/* Hears, on the uplink's thread, that an outage has lasted, and that it is over. */
+typedef void (*PgUplinkReport)(const char *message, void *data);
+
+/* Copies the target and the header. The spool must last until pg_uplink_finish(). */
+PgUplink *pg_uplink_new(const PgLinkTarget *target, const Pagein__RunHeader *header, PgSpool *spool,
+                        PgUplinkReport report, void *data);
+
+/* Says that the spool has grown. */
+void pg_uplink_wake(PgUplink *uplink);
+
+/* Whether the latest attempt to reach the collector failed. */
+gboolean pg_uplink_is_away(PgUplink *uplink);
+
+/*
+ * Waits until the collector has committed the spool's RunEnd, or has made no progress for a few
+ * seconds, and frees the uplink. The error gives only the cause.
+ */
+gboolean pg_uplink_finish(PgUplink *uplink, GError **error);
