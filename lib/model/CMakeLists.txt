@@ -1,0 +1,1 @@
+pagein_library(model pagein_stream pagein_symbols)

@@ -1,0 +1,41 @@
+/*
+ * Keeps a replay's memory and work in proportion to its input, since a few compressed bytes can
+ * describe any number of pages, forks or remaps. PAGEIN_MEMORY_LIMIT, in MiB, replaces all of this
+ * with one fixed limit.
+ */
+#pragma once
+
+#include "model/model.h"
+
+/* A replay may take the base, and so much more for each byte of the frames that it has read. */
+#define PG_BASE_BUDGET_BYTES (UINT64_C(256) << 20)
+#define PG_BUDGET_BYTES_PER_BYTE UINT64_C(16384)
+#define PG_BASE_BUDGET_STEPS (UINT64_C(1) << 25)
+#define PG_BUDGET_STEPS_PER_BYTE UINT64_C(2048)
+
+/* Estimates. */
+#define PG_PROCESS_COST_BYTES 1024
+#define PG_FILE_COST_BYTES 256
+#define PG_NOTE_COST_BYTES 128
+#define PG_MAPPING_COST_BYTES 160
+#define PG_REGION_COST_BYTES 96
+#define PG_NOTE_STEPS 8
+#define PG_REGION_STEPS 8
+
+void pg_budget_init(PgModel *model);
+
+/* Allows for the body of a batch or a checkpoint's part, and charges for decoding it. */
+void pg_budget_add_input(PgModel *model, ProtobufCBinaryData body);
+
+/* Fails with PG_ERROR_LIMIT once the budget is spent. */
+gboolean pg_budget_check(const PgModel *model, GError **error);
+
+typedef struct {
+    guint mapping_count;
+    size_t region_count;
+    uint64_t step_count;
+} PgSpaceTally;
+
+/* Take a tally before changing a process's mappings, and charge for the difference afterwards. */
+PgSpaceTally pg_budget_tally(const PgProcess *process);
+void pg_budget_charge_space(PgModel *model, const PgProcess *process, PgSpaceTally before);

@@ -1,0 +1,284 @@
+#include "model/checkpoint.h"
+
+#include "model/saver.h"
+#include "stream/bounds.h"
+#include "stream/bytes.h"
+#include "stream/notes.h"
+
+static int compare_ids(const void *left, const void *right)
+{
+    return (left > right) - (left < right);
+}
+
+static GList *sorted_ids(GHashTable *table)
+{
+    return g_list_sort(g_hash_table_get_keys(table), compare_ids);
+}
+
+static void save_symbols(PgSaver *saver, const PgFile *file, PgSymbolKind kind)
+{
+    GTreeNode *node = file->symbols[kind] ? g_tree_node_first(file->symbols[kind]) : NULL;
+    for (; node; node = g_tree_node_next(node)) {
+        const PgSymbol *symbol = g_tree_node_value(node);
+        Pagein__Symbol note = PAGEIN__SYMBOL__INIT;
+        note.file = file->id;
+        note.kind = (Pagein__SymbolKind)kind;
+        note.address = symbol->address;
+        note.size_bytes = symbol->size_bytes;
+        note.name = pg_bytes_of(symbol->name);
+        pg_saver_note(saver, 0, 0, &PG_NOTE_OF(SYMBOL, symbol, &note));
+    }
+}
+
+static void save_files(PgSaver *saver, const PgModel *model)
+{
+    g_autoptr(GList) ids = sorted_ids(model->files);
+    for (const GList *id = ids; id; id = id->next) {
+        const PgFile *file = g_hash_table_lookup(model->files, id->data);
+        Pagein__File plain = PAGEIN__FILE__INIT;
+        plain.id = file->id;
+        plain.path = pg_bytes_of(file->path);
+        if (file->build_id)
+            plain.build_id.data = (uint8_t *)g_bytes_get_data(file->build_id, &plain.build_id.len);
+        plain.size_bytes = file->size_bytes;
+        plain.device = file->device;
+        plain.inode = file->inode;
+        plain.modified_ns = file->modified_ns;
+        Pagein__Note note =
+            pg_note_file(&plain, (const Elf64_Phdr *)file->segments->data, file->segments->len);
+        pg_saver_note(saver, 0, 0, &note);
+        g_free(note.file);
+        for (PgSymbolKind kind = 0; kind < PG_SYMBOL_KIND_COUNT; kind++)
+            save_symbols(saver, file, kind);
+    }
+}
+
+static void save_stacks(PgSaver *saver, const PgModel *model)
+{
+    g_autoptr(GList) ids = sorted_ids(model->stacks);
+    size_t total_bytes = 0;
+    for (const GList *id = g_list_last(ids); id; id = id->prev) {
+        PgStack *stack = g_hash_table_lookup(model->stacks, id->data);
+        total_bytes += PG_STACK_WEIGHT_BYTES(stack->depth);
+        if (total_bytes > PG_STACK_WINDOW_BYTES)
+            break;
+        Pagein__Stack note = PAGEIN__STACK__INIT;
+        note.id = GPOINTER_TO_UINT(id->data);
+        note.n_ips = stack->depth;
+        note.ips = stack->ips;
+        pg_saver_note(saver, 0, 0, &PG_NOTE_OF(STACK, stack, &note));
+    }
+}
+
+static void save_machine(PgSaver *saver, const PgMemory *memory)
+{
+    guint count = memory->layout->len;
+    g_autofree Pagein__FrameRange *ranges = g_new(Pagein__FrameRange, count);
+    g_autofree Pagein__FrameRange **pointers = g_new(Pagein__FrameRange *, count);
+    for (guint i = 0; i < count; i++) {
+        const PgFrameRange *range = &g_array_index(memory->layout, PgFrameRange, i);
+        pointers[i] = &ranges[i];
+        pagein__frame_range__init(&ranges[i]);
+        ranges[i].first_frame = range->first_frame;
+        ranges[i].frame_count = range->frame_count;
+        ranges[i].node = range->node;
+        ranges[i].zone = pg_bytes_of(range->zone);
+    }
+    Pagein__MemoryLayout layout = PAGEIN__MEMORY_LAYOUT__INIT;
+    layout.n_ranges = count;
+    layout.ranges = pointers;
+    if (count)
+        pg_saver_note(saver, 0, 0, &PG_NOTE_OF(MEMORY_LAYOUT, memory_layout, &layout));
+
+    Pagein__SwapDevice device = PAGEIN__SWAP_DEVICE__INIT;
+    for (; device.id < PG_MAX_SWAP_DEVICES; device.id++) {
+        device.path = pg_bytes_of(memory->swap[device.id].path);
+        device.slot_count = memory->swap[device.id].cell_count;
+        if (memory->swap[device.id].path)
+            pg_saver_note(saver, 0, 0, &PG_NOTE_OF(SWAP_DEVICE, swap_device, &device));
+    }
+}
+
+static void save_mapping(PgSaver *saver, uint32_t space, const PgMapping *mapping)
+{
+    Pagein__Mapping note = PAGEIN__MAPPING__INIT;
+    note.start = mapping->start;
+    note.size_bytes = mapping->size_bytes;
+    note.kind = (Pagein__MappingKind)mapping->kind;
+    note.protection = mapping->protection;
+    note.file = mapping->file ? mapping->file->id : 0;
+    note.offset = mapping->offset;
+    note.shared = mapping->shared;
+    note.valgrind = mapping->valgrind;
+    note.name = pg_bytes_of(mapping->name);
+    Pagein__SavedState__PastMapping past = PAGEIN__SAVED_STATE__PAST_MAPPING__INIT;
+    past.mapping = &note;
+    past.replaced_bytes = mapping->replaced_bytes;
+    past.image = mapping->image ? mapping->image->id : 0;
+    past.bias = mapping->bias;
+    pg_saver_state(saver, space, &PG_SAVED_OF(PAST_MAPPING, past_mapping, &past));
+}
+
+static void save_mappings(PgSaver *saver, const PgProcess *process, guint dead_allowed)
+{
+    const GPtrArray *history = pg_address_space_history(process->mappings);
+    g_autofree gboolean *kept = g_new0(gboolean, history->len);
+    for (const PgRegion *region = pg_address_space_next(process->mappings, 0); region;
+         region = pg_address_space_next(process->mappings, region->end))
+        kept[region->mapping->index] = TRUE;
+    for (guint i = history->len; dead_allowed > 0 && i-- > 0; kept[i] = TRUE)
+        dead_allowed -= !kept[i];
+
+    g_autofree uint32_t *indices = g_new0(uint32_t, history->len);
+    for (guint i = 0, saved = 0; i < history->len; i++) {
+        if (kept[i]) {
+            indices[i] = saved++;
+            save_mapping(saver, process->space, g_ptr_array_index(history, i));
+        }
+    }
+    pg_saver_regions(saver, process, indices);
+}
+
+static void save_life(PgSaver *saver, const PgProcess *process)
+{
+    Pagein__ProcessStart start = PAGEIN__PROCESS_START__INIT;
+    start.pid = process->pid;
+    start.parent_pid = process->parent_pid;
+    start.parent_space = process->parent_space;
+    start.origin = process->origin;
+    g_autofree ProtobufCBinaryData *words =
+        pg_bytes_of_command((const char *const *)process->command, &start.n_command);
+    start.command = words;
+    start.cgroup = pg_bytes_of(process->cgroup);
+    start.word_bits = process->word_bits;
+    pg_saver_note(saver, process->space, process->start_time_ns,
+                  &PG_NOTE_OF(PROCESS_START, process_start, &start));
+
+    Pagein__ProcessEnd end = PAGEIN__PROCESS_END__INIT;
+    end.ending = process->ending;
+    end.status = process->status;
+    if (process->ended)
+        pg_saver_note(saver, process->space, process->end_time_ns,
+                      &PG_NOTE_OF(PROCESS_END, process_end, &end));
+
+    Pagein__SavedState__Process counts = PAGEIN__SAVED_STATE__PROCESS__INIT;
+    counts.n_events_by_kind = PG_KIND_COUNT;
+    counts.events_by_kind = (uint64_t *)process->events_by_kind;
+    counts.first_touch_time_ns = process->first_touch_time_ns;
+    counts.instructions = process->instructions;
+    counts.page_order = process->page_order;
+    pg_saver_state(saver, process->space, &PG_SAVED_OF(PROCESS, process, &counts));
+}
+
+static int compare_latest_ended(const void *left, const void *right)
+{
+    const PgProcess *a = *(const PgProcess *const *)left;
+    const PgProcess *b = *(const PgProcess *const *)right;
+    if (a->end_time_ns != b->end_time_ns)
+        return a->end_time_ns > b->end_time_ns ? -1 : 1;
+    return (a->space < b->space) - (a->space > b->space);
+}
+
+static uint64_t count_entries(const PgTable *table)
+{
+    uint64_t total = 0;
+    for (uint64_t index = 0; pg_table_peek_next(table, &index, UINT64_MAX); index++) {
+        index |= PG_TABLE_CHUNK_ENTRIES - 1;
+        total += PG_TABLE_CHUNK_ENTRIES;
+    }
+    return total;
+}
+
+/* A new set of the spaces that ended too long ago. */
+static GHashTable *choose_omitted(const PgModel *model)
+{
+    g_autoptr(GPtrArray) ended = g_ptr_array_new();
+    for (guint i = 0; i < model->processes->len; i++) {
+        PgProcess *process = g_ptr_array_index(model->processes, i);
+        if (process->ended)
+            g_ptr_array_add(ended, process);
+    }
+    g_ptr_array_sort(ended, compare_latest_ended);
+
+    GHashTable *omitted = g_hash_table_new(NULL, NULL);
+    uint64_t page_count = 0;
+    uint64_t region_count = 0;
+    for (guint i = 0; i < ended->len; i++) {
+        const PgProcess *process = g_ptr_array_index(ended, i);
+        if (i >= PG_CHECKPOINT_ENDED_PROCESSES || page_count > PG_CHECKPOINT_ENDED_PAGES ||
+            region_count > PG_CHECKPOINT_ENDED_MAPPINGS) {
+            g_hash_table_add(omitted, GUINT_TO_POINTER(process->space));
+        } else {
+            page_count += count_entries(process->pages);
+            region_count += pg_address_space_region_count(process->mappings);
+        }
+    }
+    return omitted;
+}
+
+static void save_processes(PgSaver *saver, const PgModel *model, GHashTable *omitted)
+{
+    guint kept_count = model->processes->len - g_hash_table_size(omitted);
+    for (guint i = 0; i < model->processes->len; i++) {
+        const PgProcess *process = g_ptr_array_index(model->processes, i);
+        if (g_hash_table_contains(omitted, GUINT_TO_POINTER(process->space)))
+            continue;
+        save_life(saver, process);
+        save_mappings(saver, process, PG_CHECKPOINT_DEAD_MAPPINGS / kept_count);
+        pg_saver_pages(saver, process);
+    }
+}
+
+static void save_milestones(PgSaver *saver, const GArray *milestones, gboolean are_marks,
+                            GHashTable *omitted)
+{
+    guint skipped = milestones->len - MIN(milestones->len, PG_CHECKPOINT_MILESTONES);
+    for (guint i = 0; i < milestones->len; i += i == 0 ? skipped + 1 : 1) {
+        const PgMilestone *milestone = &g_array_index(milestones, PgMilestone, i);
+        Pagein__Mark mark = PAGEIN__MARK__INIT;
+        mark.name = pg_bytes_of(milestone->text);
+        mark.instructions = milestone->instructions;
+        Pagein__Loss loss = PAGEIN__LOSS__INIT;
+        loss.cause = mark.name;
+        loss.count = milestone->lost_count;
+        Pagein__Note note =
+            are_marks ? PG_NOTE_OF(MARK, mark, &mark) : PG_NOTE_OF(LOSS, loss, &loss);
+        gboolean orphan = g_hash_table_contains(omitted, GUINT_TO_POINTER(milestone->space));
+        pg_saver_state(saver, 0,
+                       &PG_SAVED_OF(EVENTS_BEFORE, events_before, milestone->events_before));
+        pg_saver_note(saver, orphan ? 0 : milestone->space, milestone->time_ns, &note);
+    }
+}
+
+static void save_counts(PgSaver *saver, const PgModel *model, guint omitted_count)
+{
+    Pagein__SavedState__Run run = PAGEIN__SAVED_STATE__RUN__INIT;
+    run.n_events_by_kind = PG_KIND_COUNT;
+    run.events_by_kind = (uint64_t *)model->events_by_kind;
+    run.lost_count = model->lost_count;
+    run.loss_count = model->loss_count;
+    run.uncounted_loss_count = model->uncounted_loss_count;
+    run.omitted_process_count = model->omitted_process_count + omitted_count;
+    pg_saver_note(saver, 0, model->time_ns,
+                  &PG_NOTE_OF(SAVED_STATE, saved_state, &PG_SAVED_OF(RUN, run, &run)));
+}
+
+GPtrArray *pg_checkpoint_save(const PgModel *model, uint64_t batch_count)
+{
+    g_autoptr(GHashTable) omitted = choose_omitted(model);
+    PgSaver *saver = pg_saver_new();
+    save_files(saver, model);
+    save_stacks(saver, model);
+    save_machine(saver, &model->memory);
+    pg_saver_memory(saver, &model->memory);
+    save_processes(saver, model, omitted);
+    save_milestones(saver, model->marks, TRUE, omitted);
+    save_milestones(saver, model->losses, FALSE, omitted);
+    save_counts(saver, model, g_hash_table_size(omitted));
+
+    Pagein__Checkpoint head = PAGEIN__CHECKPOINT__INIT;
+    head.batch_count = batch_count;
+    head.event_count = model->event_count;
+    head.time_ns = model->time_ns;
+    return pg_saver_finish(saver, head);
+}

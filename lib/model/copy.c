@@ -1,0 +1,61 @@
+#include "model/copy.h"
+
+#include <string.h>
+
+#include "model/store.h"
+#include "stream/frame.h"
+
+static PgProcess *copy_process(const PgProcess *process, uint64_t *used_bytes)
+{
+    PgProcess *copy = g_memdup2(process, sizeof *process);
+    copy->command = g_strdupv(process->command);
+    copy->cgroup = g_strdup(process->cgroup);
+    copy->mappings = pg_address_space_share(process->mappings);
+    copy->borrows_mappings = TRUE;
+    if (!process->ended)
+        pg_process_own_mappings(copy);
+    copy->pages = pg_table_copy(process->pages, used_bytes);
+    return copy;
+}
+
+static void milestone_clear(void *milestone)
+{
+    g_free(((PgMilestone *)milestone)->text);
+}
+
+static GArray *copy_milestones(GArray *milestones)
+{
+    GArray *copy = g_array_copy(milestones);
+    g_array_set_clear_func(copy, milestone_clear);
+    for (guint i = 0; i < copy->len; i++) {
+        PgMilestone *milestone = &g_array_index(copy, PgMilestone, i);
+        milestone->text = g_strdup(milestone->text);
+    }
+    return copy;
+}
+
+PgModel *pg_model_copy(PgModel *model)
+{
+    PgModel *copy = g_memdup2(model, sizeof *model);
+    copy->header_frame = pg_frame_copy(model->header_frame);
+    copy->header = copy->header_frame->header;
+    g_hash_table_ref(copy->files);
+    g_hash_table_ref(copy->stacks);
+    copy->marks = copy_milestones(model->marks);
+    copy->losses = copy_milestones(model->losses);
+
+    copy->processes = g_ptr_array_new_with_free_func((GDestroyNotify)pg_process_free);
+    copy->processes_by_space = g_hash_table_new(NULL, NULL);
+    memset(copy->recent_processes, 0, sizeof copy->recent_processes);
+    for (guint i = 0; i < model->processes->len; i++) {
+        PgProcess *process = copy_process(model->processes->pdata[i], &copy->used_bytes);
+        g_ptr_array_add(copy->processes, process);
+        g_hash_table_insert(copy->processes_by_space, GUINT_TO_POINTER(process->space), process);
+    }
+
+    copy->memory.layout = g_array_copy(model->memory.layout);
+    pg_store_unshare(&copy->memory.frames, &copy->used_bytes);
+    for (int device = 0; device < PG_MAX_SWAP_DEVICES; device++)
+        pg_store_unshare(&copy->memory.swap[device], &copy->used_bytes);
+    return copy;
+}

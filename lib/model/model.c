@@ -1,0 +1,161 @@
+#include "model/model.h"
+
+#include <inttypes.h>
+
+#include "model/budget.h"
+#include "model/notes.h"
+#include "model/paging.h"
+#include "model/store.h"
+#include "stream/frame.h"
+
+#define SMALLEST_PAGE_BYTES 4096
+
+static void milestone_clear(void *milestone)
+{
+    g_free(((PgMilestone *)milestone)->text);
+}
+
+static GArray *new_milestones(void)
+{
+    GArray *milestones = g_array_new(FALSE, FALSE, sizeof(PgMilestone));
+    g_array_set_clear_func(milestones, milestone_clear);
+    return milestones;
+}
+
+PgModel *pg_model_new(const Pagein__RunHeader *header)
+{
+    Pagein__Frame frame = PG_FRAME_OF(HEADER, header, (Pagein__RunHeader *)header);
+
+    PgModel *model = g_new0(PgModel, 1);
+    model->header_frame = pg_frame_copy(&frame);
+    model->header = model->header_frame->header;
+    model->page_shift = g_bit_storage(MAX(header->page_size, SMALLEST_PAGE_BYTES)) - 1;
+    model->header_frame->header->page_size = 1u << model->page_shift;
+    pg_budget_init(model);
+    model->time_ns = header->start_time_ns;
+    model->processes = g_ptr_array_new_with_free_func((GDestroyNotify)pg_process_free);
+    model->processes_by_space = g_hash_table_new(NULL, NULL);
+    model->files = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)pg_file_free);
+    model->stacks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    model->marks = new_milestones();
+    model->losses = new_milestones();
+    pg_paging_init(model);
+    return model;
+}
+
+void pg_model_free(PgModel *model)
+{
+    pg_paging_clear(model);
+    g_array_unref(model->losses);
+    g_array_unref(model->marks);
+    g_hash_table_unref(model->processes_by_space);
+    g_ptr_array_unref(model->processes);
+    g_hash_table_unref(model->stacks);
+    g_hash_table_unref(model->files);
+    pg_frame_free(model->header_frame);
+    g_free(model);
+}
+
+const PgProcess *pg_model_process(const PgModel *model, uint32_t space)
+{
+    const PgProcess *recent =
+        model->recent_processes[space % G_N_ELEMENTS(model->recent_processes)];
+    if (recent && recent->space == space)
+        return recent;
+    return g_hash_table_lookup(model->processes_by_space, GUINT_TO_POINTER(space));
+}
+
+const PgFile *pg_model_file(const PgModel *model, uint32_t id)
+{
+    return g_hash_table_lookup(model->files, GUINT_TO_POINTER(id));
+}
+
+const PgStack *pg_model_stack(const PgModel *model, uint32_t id)
+{
+    return g_hash_table_lookup(model->stacks, GUINT_TO_POINTER(id));
+}
+
+static PgProcess *process_of(PgModel *model, const PgItem *item)
+{
+    PgProcess *process = (PgProcess *)pg_model_process(model, item->space);
+    if (!process && item->space) {
+        process = pg_process_new(item->space, item->time_ns, &model->used_bytes);
+        g_ptr_array_add(model->processes, process);
+        g_hash_table_insert(model->processes_by_space, GUINT_TO_POINTER(item->space), process);
+        model->used_bytes += PG_PROCESS_COST_BYTES;
+    }
+    if (process)
+        model->recent_processes[item->space % G_N_ELEMENTS(model->recent_processes)] = process;
+    return process;
+}
+
+static void apply_event(PgModel *model, PgProcess *process, const PgItem *item)
+{
+    model->step_count += item->event.extra_pages;
+    model->event_count++;
+    model->events_by_kind[item->kind]++;
+    if (process) {
+        process->events_by_kind[item->kind]++;
+        process->instructions = MAX(process->instructions, item->event.instructions);
+        if (!process->first_touch_time_ns)
+            process->first_touch_time_ns = item->time_ns;
+    }
+    uint64_t pages_above = ~item->event.address >> model->page_shift;
+    if (G_LIKELY(item->event.extra_pages <= pages_above)) {
+        pg_paging_apply(model, process, item);
+        return;
+    }
+    PgItem within = *item;
+    within.event.extra_pages = pages_above;
+    pg_paging_apply(model, process, &within);
+}
+
+gboolean pg_model_apply(PgModel *model, const PgItem *item, GError **error)
+{
+    if (!pg_budget_check(model, error))
+        return FALSE;
+    model->step_count++;
+    model->time_ns = MAX(model->time_ns, item->time_ns);
+    PgProcess *process = process_of(model, item);
+    if (item->kind == PG_KIND(NOTE))
+        pg_notes_apply(model, process, item);
+    else if (pg_kind_is_event(item->kind))
+        apply_event(model, process, item);
+    else
+        model->step_count += item->block.instruction_count;
+    return TRUE;
+}
+
+void pg_model_prefetch(const PgModel *model, const PgItem *item)
+{
+    if (pg_kind_is_event(item->kind))
+        pg_paging_prefetch(model, pg_model_process(model, item->space), &item->event);
+}
+
+uint64_t pg_model_live_page_bytes(const PgModel *model)
+{
+    uint64_t bytes = pg_store_bytes(&model->memory.frames);
+    for (int device = 0; device < PG_MAX_SWAP_DEVICES; device++)
+        bytes += pg_store_bytes(&model->memory.swap[device]);
+    for (guint i = 0; i < model->processes->len; i++) {
+        const PgProcess *process = model->processes->pdata[i];
+        bytes += process->ended ? 0 : pg_table_bytes(process->pages);
+    }
+    return bytes;
+}
+
+char *pg_model_describe_losses(const PgModel *model)
+{
+    if (model->losses->len == 0)
+        return NULL;
+    gboolean exact = model->uncounted_loss_count == 0;
+    GString *text = g_string_new(NULL);
+    if (model->lost_count)
+        g_string_printf(text, "%s%" PRIu64 " ", exact ? "" : "at least ", model->lost_count);
+    g_string_append_printf(text, "%s lost while recording",
+                           model->lost_count == 1 ? "event was" : "events were");
+    if (model->loss_count > 1)
+        g_string_append_printf(text, ", in %" PRIu64 " places; the first", model->loss_count);
+    g_string_append_printf(text, ": %s", g_array_index(model->losses, PgMilestone, 0).text);
+    return g_string_free(text, FALSE);
+}

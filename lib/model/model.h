@@ -1,0 +1,80 @@
+/* The state of a run after the items applied so far. Every report and picture is made from it. */
+#pragma once
+
+#include "model/memory.h"
+
+/* The most that `limit_bytes` starts as. budget.h has the limits that depend on the input. */
+#define PG_MODEL_DEFAULT_LIMIT_BYTES (UINT64_C(8) << 30)
+
+typedef struct {
+    uint32_t depth;
+    uint64_t ips[]; /* innermost first */
+} PgStack;
+
+/* A mark or a loss: something that happened at one point of the run. */
+typedef struct {
+    char *text; /* the mark's name, or the loss's cause */
+    uint32_t space;
+    uint64_t time_ns;
+    uint64_t events_before;
+    uint64_t instructions; /* of a mark */
+    uint64_t lost_count;   /* of a loss; 0 if it cannot be known */
+} PgMilestone;
+
+/* Read the fields freely, but not while another thread applies items. */
+typedef struct {
+    const Pagein__RunHeader *header;
+    unsigned page_shift;
+    uint64_t limit_bytes;
+    uint64_t used_bytes;    /* an estimate */
+    int64_t observer_bytes; /* what the tables of the replay's observer have grown by */
+    uint64_t step_count;    /* the work done: about one for each page or region visited */
+    uint64_t input_bytes;   /* of the frames replayed */
+    gboolean trusting;      /* only `limit_bytes` holds, however small the input */
+
+    uint64_t time_ns; /* of the latest item */
+    uint64_t event_count;
+    uint64_t events_by_kind[PG_KIND_COUNT];
+    uint64_t lost_count;
+    uint64_t loss_count;           /* Loss notes; after a checkpoint, `losses` may have fewer */
+    uint64_t uncounted_loss_count; /* those that could not say how much was lost */
+
+    /* 0 unless the replay began at a checkpoint. No observer has seen these. */
+    uint64_t restored_event_count;
+    uint64_t omitted_process_count; /* ended long before it, and not in `processes` */
+    uint32_t restored_part_count;
+    gboolean past_checkpoints; /* it has its state, so a further checkpoint is skipped */
+
+    GPtrArray *processes; /* PgProcess, in the order of their start */
+    GHashTable *files;    /* PgFile, by id */
+    GHashTable *stacks;   /* PgStack, by id */
+    GArray *marks;        /* PgMilestone */
+    GArray *losses;       /* PgMilestone */
+    PgMemory memory;
+
+    Pagein__Frame *header_frame;
+    GHashTable *processes_by_space;
+    PgProcess *recent_processes[64]; /* by the low bits of their space */
+} PgModel;
+
+/* Copies the header, and makes its page size a power of two if it is not. */
+PgModel *pg_model_new(const Pagein__RunHeader *header);
+void pg_model_free(PgModel *model);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgModel, pg_model_free)
+
+/* Fails only past its budget. An item may refer to things that were lost with another batch. */
+gboolean pg_model_apply(PgModel *model, const PgItem *item, GError **error);
+
+/* Starts to load what an item will change, for a caller that knows it some items ahead. */
+void pg_model_prefetch(const PgModel *model, const PgItem *item);
+
+/* NULL for an id that the run has not mentioned. Each lasts as long as the model. */
+const PgProcess *pg_model_process(const PgModel *model, uint32_t space);
+const PgFile *pg_model_file(const PgModel *model, uint32_t id);
+const PgStack *pg_model_stack(const PgModel *model, uint32_t id);
+
+/* The part of `used_bytes` that is frames, slots and the pages of living processes. */
+uint64_t pg_model_live_page_bytes(const PgModel *model);
+
+/* What the run lost while it was recorded, as a new sentence; NULL if nothing. */
+char *pg_model_describe_losses(const PgModel *model);

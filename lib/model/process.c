@@ -1,0 +1,73 @@
+#include "model/process.h"
+
+#include <string.h>
+
+PgProcess *pg_process_new(uint32_t space, uint64_t time_ns, uint64_t *used_bytes)
+{
+    PgProcess *process = g_new0(PgProcess, 1);
+    process->space = space;
+    process->start_time_ns = time_ns;
+    process->word_bits = 64;
+    process->command = g_new0(char *, 1);
+    process->cgroup = g_strdup("");
+    process->mappings = pg_address_space_new(TRUE);
+    process->pages = pg_table_new(sizeof(PgPage), used_bytes);
+    return process;
+}
+
+void pg_process_free(PgProcess *process)
+{
+    pg_table_free(process->pages);
+    pg_address_space_free(process->mappings);
+    g_strfreev(process->command);
+    g_free(process->cgroup);
+    g_free(process);
+}
+
+void pg_process_own_mappings(PgProcess *process)
+{
+    if (!process->borrows_mappings)
+        return;
+    g_autoptr(PgAddressSpace) borrowed = process->mappings;
+    process->mappings = pg_address_space_new(TRUE);
+    pg_address_space_copy(process->mappings, 0, borrowed, 0, UINT64_MAX);
+    process->borrows_mappings = FALSE;
+}
+
+const char *pg_process_name(const PgProcess *process)
+{
+    const char *program = process->command[0];
+    if (!program || !*program)
+        return "?";
+    const char *slash = strrchr(program, '/');
+    return slash && slash[1] ? slash + 1 : program;
+}
+
+char *pg_process_describe_end(const PgProcess *process)
+{
+    if (!process->ended)
+        return g_strdup("running");
+    switch (process->ending) {
+    case PAGEIN__ENDING__ENDING_EXIT:
+        return g_strdup_printf("exited with %u", process->status);
+    case PAGEIN__ENDING__ENDING_SIGNAL: {
+        const char *name = sigabbrev_np((int)process->status);
+        if (name)
+            return g_strdup_printf("killed by SIG%s", name);
+        return process->status ? g_strdup_printf("killed by signal %u", process->status)
+                               : g_strdup("killed by a signal");
+    }
+    case PAGEIN__ENDING__ENDING_EXEC:
+        return g_strdup("replaced by exec");
+    case PAGEIN__ENDING__ENDING_KILLED:
+        return g_strdup("killed by SIGKILL");
+    default:
+        return g_strdup("ended");
+    }
+}
+
+const PgMapping *pg_process_mapping(const PgProcess *process, uint64_t address)
+{
+    const PgRegion *region = pg_address_space_find(process->mappings, address);
+    return region ? region->mapping : NULL;
+}

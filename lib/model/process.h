@@ -1,0 +1,70 @@
+/* One address space of a run, and the process that had it. A pid has a new one after each exec. */
+#pragma once
+
+#include "model/table.h"
+#include "stream/item.h"
+#include "symbols/address_space.h"
+
+typedef enum {
+    PG_PAGE_FRESH,    /* nothing has happened to it since it was mapped */
+    PG_PAGE_TOUCHED,  /* the program has used it; what the kernel did is not known */
+    PG_PAGE_RESIDENT, /* `location` is its frame, if that is known */
+    PG_PAGE_SWAPPED,  /* `location` is its slot */
+    PG_PAGE_EVICTED,  /* it had a frame, and lost it */
+    PG_PAGE_STATE_COUNT
+} PgPageState;
+
+typedef struct {
+    uint64_t location : 48;
+    uint64_t swap_device : 8;
+    uint64_t state : 8;   /* PgPageState */
+    uint32_t order;       /* from 1: it was the process's nth page to leave PG_PAGE_FRESH */
+    uint16_t event_count; /* touches and faults; stops at the largest value */
+    uint8_t accesses;     /* a bit for each Pagein__Access of those */
+} PgPage;
+
+/* Only the model changes it. */
+typedef struct {
+    uint32_t space;
+    uint32_t parent_space;
+    uint32_t pid; /* 0 if its start was lost */
+    uint32_t parent_pid;
+    Pagein__Origin origin;
+    GStrv command; /* never NULL */
+    char *cgroup;  /* never NULL */
+    uint32_t word_bits;
+
+    uint64_t start_time_ns;
+    uint64_t first_touch_time_ns; /* 0 until then */
+    uint64_t end_time_ns;
+    gboolean ended;
+    Pagein__Ending ending;
+    uint32_t status;
+
+    uint64_t instructions; /* at its latest item */
+    uint64_t events_by_kind[PG_KIND_COUNT];
+    uint32_t page_order;                          /* of its latest page */
+    uint64_t pages_by_state[PG_PAGE_STATE_COUNT]; /* but for PG_PAGE_FRESH */
+
+    /* Both stay as they were when the process ended. */
+    PgAddressSpace *mappings;  /* with their history */
+    PgTable *pages;            /* PgPage, by address / page size */
+    gboolean borrows_mappings; /* from the model that this one is a copy of */
+} PgProcess;
+
+/* The last part of the command's first word; "?" if that is not known. */
+const char *pg_process_name(const PgProcess *process);
+
+/* A new string such as "exited with 0", "killed by SIGSEGV" or "running". */
+char *pg_process_describe_end(const PgProcess *process);
+
+/* The mapping at an address now, or NULL. It lasts as long as the model. */
+const PgMapping *pg_process_mapping(const PgProcess *process, uint64_t address);
+
+/* ---- For the model ---- */
+
+PgProcess *pg_process_new(uint32_t space, uint64_t time_ns, uint64_t *used_bytes);
+void pg_process_free(PgProcess *process);
+
+/* Call it before changing the mappings. */
+void pg_process_own_mappings(PgProcess *process);

@@ -1,0 +1,48 @@
+/* The columns of SavedState's Regions, Pages and Cells, as saving and restoring both see them. */
+#pragma once
+
+#include "stream/item.h"
+
+#define PG_SAVED_OF(name, field, value)                                                            \
+    ((Pagein__SavedState){.base = PROTOBUF_C_MESSAGE_INIT(&pagein__saved_state__descriptor),       \
+                          .body_case = PAGEIN__SAVED_STATE__BODY_##name,                           \
+                          .field = (value)})
+
+#define PG_MAX_SAVED_COLUMNS 8
+#define PG_MAX_SAVED_RUN 512
+
+/* In the order of the schema's fields. */
+enum {
+    PG_SAVED_MAPPING,
+    PG_SAVED_OFFSET,
+    PG_SAVED_SIZE,
+    PG_SAVED_PROTECTION
+};
+enum {
+    PG_SAVED_LENGTH,
+    PG_SAVED_INDEX,
+    PG_SAVED_STATE,
+    PG_SAVED_LOCATION,
+    PG_SAVED_SWAP_DEVICE,
+    PG_SAVED_ORDER,
+    PG_SAVED_EVENT_COUNT,
+    PG_SAVED_ACCESSES
+};
+enum {
+    PG_SAVED_FILE = PG_SAVED_INDEX + 1,
+    PG_SAVED_FILE_PAGE,
+    PG_SAVED_FAULT_COUNT
+};
+
+typedef struct {
+    uint64_t at[PG_MAX_SAVED_COLUMNS];
+} PgSavedRow;
+
+/* Points the message's columns into `storage`, which has room for every column of every row. */
+void pg_saved_rows_pack(ProtobufCMessage *message, const PgSavedRow *rows, size_t count,
+                        uint64_t *storage);
+
+size_t pg_saved_rows_count(const ProtobufCMessage *message);
+
+/* Turns `row` from the one before `number`, or from all zeroes, into that one. */
+void pg_saved_rows_read(const ProtobufCMessage *message, size_t number, PgSavedRow *row);

@@ -1,0 +1,222 @@
+#include "model/saver.h"
+
+#include <string.h>
+
+#include "stream/batch_writer.h"
+#include "stream/frame.h"
+
+/*
+ * A part stands for no more table entries than this, however well they compress. Even the smallest
+ * frame earns the memory for that many, so a checkpoint stays within the reader's budget.
+ */
+#define PART_ENTRIES (1u << 13)
+
+struct PgSaver {
+    PgBatchWriter *writer;
+    GPtrArray *bodies; /* GBytes */
+    size_t entry_count;
+
+    /* The table that is being gathered. */
+    uint32_t space;
+    Pagein__SavedState state;
+    ProtobufCMessage *table;
+    size_t row_count;
+    PgSavedRow rows[PART_ENTRIES];
+    uint64_t storage[PART_ENTRIES * PG_MAX_SAVED_COLUMNS];
+};
+
+static void keep_body(const Pagein__Batch *batch, void *data)
+{
+    g_ptr_array_add(data, g_bytes_new(batch->body.data, batch->body.len));
+}
+
+PgSaver *pg_saver_new(void)
+{
+    PgSaver *saver = g_new0(PgSaver, 1);
+    saver->bodies = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
+    saver->writer = pg_batch_writer_new(keep_body, saver->bodies);
+    return saver;
+}
+
+GPtrArray *pg_saver_finish(PgSaver *saver, Pagein__Checkpoint head)
+{
+    pg_batch_writer_flush(saver->writer);
+    pg_batch_writer_free(saver->writer);
+    GPtrArray *parts = saver->bodies;
+    g_free(saver);
+
+    head.part_count = parts->len;
+    for (head.part = 0; head.part < parts->len; head.part++) {
+        g_autoptr(GBytes) body = g_ptr_array_index(parts, head.part);
+        head.body.data = (uint8_t *)g_bytes_get_data(body, &head.body.len);
+        g_ptr_array_index(parts, head.part) =
+            pg_frame_encode(&PG_FRAME_OF(CHECKPOINT, checkpoint, &head));
+    }
+    return parts;
+}
+
+void pg_saver_note(PgSaver *saver, uint32_t space, uint64_t time_ns, const Pagein__Note *note)
+{
+    PgItem item = {.kind = PG_KIND(NOTE), .space = space, .time_ns = time_ns, .note = note};
+    pg_batch_writer_add(saver->writer, &item);
+}
+
+void pg_saver_state(PgSaver *saver, uint32_t space, const Pagein__SavedState *state)
+{
+    pg_saver_note(saver, space, 0,
+                  &PG_NOTE_OF(SAVED_STATE, saved_state, (Pagein__SavedState *)state));
+}
+
+static void begin_table(PgSaver *saver, uint32_t space, Pagein__SavedState state,
+                        ProtobufCMessage *table)
+{
+    saver->space = space;
+    saver->state = state;
+    saver->table = table;
+}
+
+static void write_rows(PgSaver *saver)
+{
+    if (saver->row_count == 0)
+        return;
+    pg_saved_rows_pack(saver->table, saver->rows, saver->row_count, saver->storage);
+    pg_saver_state(saver, saver->space, &saver->state);
+    saver->row_count = 0;
+}
+
+static void make_room(PgSaver *saver, size_t entry_count)
+{
+    if (saver->entry_count + entry_count > PART_ENTRIES) {
+        write_rows(saver);
+        pg_batch_writer_flush(saver->writer);
+        saver->entry_count = 0;
+    }
+    saver->entry_count += entry_count;
+}
+
+/* The table lies in the caller's frame, so it must not be remembered. */
+static void end_table(PgSaver *saver)
+{
+    write_rows(saver);
+    begin_table(saver, 0, (Pagein__SavedState){0}, NULL);
+}
+
+void pg_saver_regions(PgSaver *saver, const PgProcess *process, const uint32_t *indices)
+{
+    Pagein__SavedState__Regions table = PAGEIN__SAVED_STATE__REGIONS__INIT;
+    begin_table(saver, process->space, PG_SAVED_OF(REGIONS, regions, &table), &table.base);
+    for (const PgRegion *region = pg_address_space_next(process->mappings, 0); region;
+         region = pg_address_space_next(process->mappings, region->end)) {
+        make_room(saver, 1);
+        saver->rows[saver->row_count++] = (PgSavedRow){{
+            [PG_SAVED_MAPPING] = indices[region->mapping->index],
+            [PG_SAVED_OFFSET] = region->start - region->mapping->start,
+            [PG_SAVED_SIZE] = region->end - region->start,
+            [PG_SAVED_PROTECTION] = region->protection,
+        }};
+    }
+    end_table(saver);
+}
+
+/* The entry that would lengthen the latest run, but for the columns that rise along one. */
+static PgSavedRow run_so_far(const PgSaver *saver, uint64_t *length)
+{
+    PgSavedRow next = saver->row_count ? saver->rows[saver->row_count - 1] : (PgSavedRow){0};
+    *length = next.at[PG_SAVED_LENGTH];
+    next.at[PG_SAVED_LENGTH] = *length > 0 && *length < PG_MAX_SAVED_RUN;
+    next.at[PG_SAVED_INDEX] += *length;
+    return next;
+}
+
+static void add_entry(PgSaver *saver, const PgSavedRow *row, const PgSavedRow *predicted)
+{
+    if (memcmp(row, predicted, sizeof *row) == 0)
+        saver->rows[saver->row_count - 1].at[PG_SAVED_LENGTH]++;
+    else
+        saver->rows[saver->row_count++] = *row;
+}
+
+/* The rest of the next chunk that holds anything. Chunks shared with a copy stay shared. */
+static const void *next_entries(const PgTable *table, uint64_t *index, size_t *count)
+{
+    const void *entries = pg_table_peek_next(table, index, UINT64_MAX);
+    *count = PG_TABLE_CHUNK_ENTRIES - *index % PG_TABLE_CHUNK_ENTRIES;
+    return entries;
+}
+
+static void add_page(PgSaver *saver, uint64_t index, const PgPage *page)
+{
+    PgSavedRow row = {{
+        [PG_SAVED_LENGTH] = 1,
+        [PG_SAVED_INDEX] = index,
+        [PG_SAVED_STATE] = page->state,
+        [PG_SAVED_LOCATION] = page->location,
+        [PG_SAVED_SWAP_DEVICE] = page->swap_device,
+        [PG_SAVED_ORDER] = page->order,
+        [PG_SAVED_EVENT_COUNT] = page->event_count,
+        [PG_SAVED_ACCESSES] = page->accesses,
+    }};
+    uint64_t length;
+    PgSavedRow next = run_so_far(saver, &length);
+    next.at[PG_SAVED_LOCATION] += next.at[PG_SAVED_LOCATION] ? length : 0;
+    next.at[PG_SAVED_ORDER] += length;
+    add_entry(saver, &row, &next);
+}
+
+void pg_saver_pages(PgSaver *saver, const PgProcess *process)
+{
+    Pagein__SavedState__Pages table = PAGEIN__SAVED_STATE__PAGES__INIT;
+    begin_table(saver, process->space, PG_SAVED_OF(PAGES, pages, &table), &table.base);
+    uint64_t index = 0;
+    size_t count;
+    for (const PgPage *pages; (pages = next_entries(process->pages, &index, &count));
+         index += count) {
+        make_room(saver, PG_TABLE_CHUNK_ENTRIES);
+        for (size_t i = 0; i < count; i++)
+            if (pages[i].state != PG_PAGE_FRESH)
+                add_page(saver, index + i, &pages[i]);
+    }
+    end_table(saver);
+}
+
+static void add_cell(PgSaver *saver, uint64_t index, const PgCell *cell)
+{
+    PgSavedRow row = {{
+        [PG_SAVED_LENGTH] = 1,
+        [PG_SAVED_INDEX] = index,
+        [PG_SAVED_FILE] = cell->file,
+        [PG_SAVED_FILE_PAGE] = cell->file_page,
+        [PG_SAVED_FAULT_COUNT] = cell->fault_count,
+    }};
+    uint64_t length;
+    PgSavedRow next = run_so_far(saver, &length);
+    next.at[PG_SAVED_FILE_PAGE] += next.at[PG_SAVED_FILE] ? length : 0;
+    add_entry(saver, &row, &next);
+}
+
+static void save_cells(PgSaver *saver, const PgStore *store)
+{
+    if (!store->cells)
+        return;
+    uint64_t index = 0;
+    size_t count;
+    for (const PgCell *cells; (cells = next_entries(store->cells, &index, &count));
+         index += count) {
+        make_room(saver, PG_TABLE_CHUNK_ENTRIES);
+        for (size_t i = 0; i < count; i++)
+            if (cells[i].used)
+                add_cell(saver, index + i, &cells[i]);
+    }
+    write_rows(saver);
+}
+
+void pg_saver_memory(PgSaver *saver, const PgMemory *memory)
+{
+    Pagein__SavedState__Cells table = PAGEIN__SAVED_STATE__CELLS__INIT;
+    begin_table(saver, 0, PG_SAVED_OF(FRAMES, frames, &table), &table.base);
+    save_cells(saver, &memory->frames);
+    begin_table(saver, 0, PG_SAVED_OF(SLOTS, slots, &table), &table.base);
+    for (; table.swap_device < PG_MAX_SWAP_DEVICES; table.swap_device++)
+        save_cells(saver, &memory->swap[table.swap_device]);
+    end_table(saver);
+}

@@ -1,0 +1,157 @@
+#include "model/store.h"
+
+/* With its place in the hash table and the allocator's overhead. */
+#define SHARER_COST_BYTES 96
+
+/*
+ * The owners of a shared cell form a ring. The zero page has an owner for every page that was read
+ * and never written, so no step may depend on the ring's size.
+ */
+typedef struct {
+    uint64_t index;
+    PgOwner owner;
+    PgOwner previous;
+    PgOwner next;
+} Sharer;
+
+static gboolean is_same_owner(PgOwner a, PgOwner b)
+{
+    return a.page_index == b.page_index && a.space == b.space;
+}
+
+static guint hash_sharer(const void *key)
+{
+    const Sharer *sharer = key;
+    const uint64_t odd = UINT64_C(0x9e3779b97f4a7c15);
+    return ((sharer->index * odd + sharer->owner.space) * odd + sharer->owner.page_index) * odd >>
+           32;
+}
+
+static gboolean is_same_sharer(const void *left, const void *right)
+{
+    const Sharer *a = left;
+    const Sharer *b = right;
+    return a->index == b->index && is_same_owner(a->owner, b->owner);
+}
+
+static GHashTable *new_sharers(void)
+{
+    return g_hash_table_new_full(hash_sharer, is_same_sharer, g_free, NULL);
+}
+
+static Sharer *find_sharer(const PgStore *store, uint64_t index, PgOwner owner)
+{
+    return g_hash_table_lookup(store->sharers, &(Sharer){.index = index, .owner = owner});
+}
+
+static Sharer *add_sharer(PgStore *store, Sharer sharer, uint64_t *used_bytes)
+{
+    Sharer *copy = g_memdup2(&sharer, sizeof sharer);
+    g_hash_table_add(store->sharers, copy);
+    *used_bytes += SHARER_COST_BYTES;
+    return copy;
+}
+
+static void remove_sharer(PgStore *store, Sharer *sharer, uint64_t *used_bytes)
+{
+    g_hash_table_remove(store->sharers, sharer);
+    *used_bytes -= SHARER_COST_BYTES;
+}
+
+void pg_store_clear(PgStore *store)
+{
+    g_clear_pointer(&store->cells, pg_table_free);
+    g_clear_pointer(&store->sharers, g_hash_table_unref);
+    g_clear_pointer(&store->path, g_free);
+}
+
+uint64_t pg_store_bytes(const PgStore *store)
+{
+    if (!store->cells)
+        return 0;
+    return pg_table_bytes(store->cells) +
+           (uint64_t)g_hash_table_size(store->sharers) * SHARER_COST_BYTES;
+}
+
+void pg_store_unshare(PgStore *store, uint64_t *used_bytes)
+{
+    store->path = g_strdup(store->path);
+    if (!store->cells)
+        return;
+    store->cells = pg_table_copy(store->cells, used_bytes);
+
+    GHashTableIter iterator;
+    g_hash_table_iter_init(&iterator, store->sharers);
+    store->sharers = new_sharers();
+    for (void *sharer; g_hash_table_iter_next(&iterator, &sharer, NULL);)
+        g_hash_table_add(store->sharers, g_memdup2(sharer, sizeof(Sharer)));
+}
+
+PgCell *pg_store_cell(PgStore *store, uint64_t index, uint64_t *used_bytes)
+{
+    if (!store->cells) {
+        store->cells = pg_table_new(sizeof(PgCell), used_bytes);
+        store->sharers = new_sharers();
+    }
+    return pg_table_get(store->cells, index);
+}
+
+static void show(PgCell *cell, PgOwner owner)
+{
+    cell->page_index = owner.page_index;
+    cell->space = owner.space;
+}
+
+PgCell *pg_store_attach(PgStore *store, uint64_t index, PgOwner owner, uint64_t *used_bytes)
+{
+    PgCell *cell = pg_store_cell(store, index, used_bytes);
+    if (cell->space) {
+        PgOwner shown = {cell->page_index, cell->space};
+        Sharer *next = find_sharer(store, index, shown);
+        if (!next)
+            next = add_sharer(store, (Sharer){index, shown, shown, shown}, used_bytes);
+        add_sharer(store, (Sharer){index, owner, next->previous, shown}, used_bytes);
+        find_sharer(store, index, next->previous)->next = owner;
+        next->previous = owner;
+        cell->shared = TRUE;
+    }
+    show(cell, owner);
+    cell->used = TRUE;
+    return cell;
+}
+
+void pg_store_detach(PgStore *store, uint64_t index, PgOwner owner, uint64_t *used_bytes)
+{
+    PgCell *cell = store->cells ? pg_table_find(store->cells, index) : NULL;
+    if (!cell)
+        return;
+    gboolean is_shown = is_same_owner(owner, (PgOwner){cell->page_index, cell->space});
+    Sharer *sharer = cell->shared ? find_sharer(store, index, owner) : NULL;
+    if (!sharer) {
+        if (is_shown && cell->file)
+            show(cell, (PgOwner){0});
+        else if (is_shown)
+            *cell = (PgCell){0};
+        return;
+    }
+
+    Sharer *previous = find_sharer(store, index, sharer->previous);
+    Sharer *next = find_sharer(store, index, sharer->next);
+    previous->next = next->owner;
+    next->previous = previous->owner;
+    if (is_shown)
+        show(cell, next->owner);
+    remove_sharer(store, sharer, used_bytes);
+    cell->shared = next != previous;
+    if (!cell->shared)
+        remove_sharer(store, next, used_bytes);
+}
+
+gboolean pg_store_owner(const PgStore *store, uint64_t index, PgOwner *owner)
+{
+    const PgCell *cell = store->cells ? pg_table_find(store->cells, index) : NULL;
+    if (!cell || !cell->space)
+        return FALSE;
+    *owner = (PgOwner){cell->page_index, cell->space};
+    return TRUE;
+}

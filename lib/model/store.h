@@ -1,0 +1,29 @@
+/* Keeps the owners of frames, or of one device's slots. Only the model calls these. */
+#pragma once
+
+#include "model/memory.h"
+
+typedef struct {
+    uint64_t page_index;
+    uint32_t space;
+} PgOwner;
+
+void pg_store_clear(PgStore *store);
+
+/* What it has added to `*used_bytes`. */
+uint64_t pg_store_bytes(const PgStore *store);
+
+/* Makes a plain copy of a store, whose pointers are still the original's, into one of its own. */
+void pg_store_unshare(PgStore *store, uint64_t *used_bytes);
+
+/* The cell, allocated if need be. */
+PgCell *pg_store_cell(PgStore *store, uint64_t index, uint64_t *used_bytes);
+
+/* Adds an owner, which must not be one already. */
+PgCell *pg_store_attach(PgStore *store, uint64_t index, PgOwner owner, uint64_t *used_bytes);
+
+/* Removes an owner. A cell with none left, and outside the page cache, is free. */
+void pg_store_detach(PgStore *store, uint64_t index, PgOwner owner, uint64_t *used_bytes);
+
+/* FALSE if the cell has no owner. */
+gboolean pg_store_owner(const PgStore *store, uint64_t index, PgOwner *owner);

@@ -1,0 +1,309 @@
+/* A radix tree of 64 ways that skips the levels with one child, and copies a shared path to write.
+ */
+#include "model/table.h"
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <string.h>
+
+#define LEVEL_BITS 6
+#define WAYS (1 << LEVEL_BITS)
+#define MALLOC_OVERHEAD_BYTES 16
+
+G_STATIC_ASSERT(WAYS == PG_TABLE_CHUNK_ENTRIES);
+
+typedef struct Node {
+    uint64_t first;    /* the lowest index that it covers */
+    uint64_t occupied; /* a bit for each child; in a chunk, for each entry that is not zero */
+    uint32_t references;
+    uint8_t shift;       /* each way covers 2^shift indices; 0 in a chunk */
+    bool surveyed;       /* a chunk's `occupied` is up to date */
+    struct Node *ways[]; /* in a chunk, the entries lie here instead */
+} Node;
+
+struct PgTable {
+    size_t entry_bytes;
+    uint64_t *used_bytes;
+    uint64_t content_bytes;
+    Node *root;
+    Node *recent; /* the chunk that pg_table_get() last used, if it is this table's alone */
+};
+
+static atomic_uint_fast64_t total_bytes;
+
+static size_t node_bytes(const PgTable *table, unsigned shift)
+{
+    return sizeof(Node) + WAYS * (shift ? sizeof(Node *) : table->entry_bytes);
+}
+
+static uint64_t node_cost_bytes(const PgTable *table, unsigned shift)
+{
+    return node_bytes(table, shift) + MALLOC_OVERHEAD_BYTES;
+}
+
+/* The bits in which the indices under a node differ. */
+static uint64_t span_mask(unsigned shift)
+{
+    return ((uint64_t)WAYS << shift) - 1;
+}
+
+static bool covers(const Node *node, uint64_t index)
+{
+    return (index & ~span_mask(node->shift)) == node->first;
+}
+
+static unsigned way_of(const Node *node, uint64_t index)
+{
+    return (index >> node->shift) % WAYS;
+}
+
+static void *entry_of(const PgTable *table, const Node *chunk, uint64_t index)
+{
+    return (char *)chunk->ways + index % WAYS * table->entry_bytes;
+}
+
+static void charge(PgTable *table, uint64_t bytes)
+{
+    table->content_bytes += bytes;
+    *table->used_bytes += bytes;
+}
+
+static Node *new_node(PgTable *table, unsigned shift, uint64_t index)
+{
+    Node *node = g_malloc0(node_bytes(table, shift));
+    node->first = index & ~span_mask(shift);
+    node->references = 1;
+    node->shift = shift;
+    charge(table, node_cost_bytes(table, shift));
+    total_bytes += node_cost_bytes(table, shift);
+    return node;
+}
+
+static void release(const PgTable *table, Node *node)
+{
+    if (!node || --node->references > 0)
+        return;
+    for (unsigned way = 0; node->shift && way < WAYS; way++)
+        release(table, node->ways[way]);
+    total_bytes -= node_cost_bytes(table, node->shift);
+    g_free(node);
+}
+
+/* Makes the node at `link` this table's alone. The path to it must be so already. */
+static Node *own(const PgTable *table, Node **link)
+{
+    Node *node = *link;
+    if (G_LIKELY(node->references == 1))
+        return node;
+    node->references--;
+    node = g_memdup2(node, node_bytes(table, node->shift));
+    node->references = 1;
+    for (unsigned way = 0; node->shift && way < WAYS; way++)
+        if (node->ways[way])
+            node->ways[way]->references++;
+    total_bytes += node_cost_bytes(table, node->shift);
+    return *link = node;
+}
+
+PgTable *pg_table_new(size_t entry_bytes, uint64_t *used_bytes)
+{
+    PgTable *table = g_new0(PgTable, 1);
+    table->entry_bytes = entry_bytes;
+    table->used_bytes = used_bytes;
+    return table;
+}
+
+void pg_table_free(PgTable *table)
+{
+    *table->used_bytes -= table->content_bytes;
+    release(table, table->root);
+    g_free(table);
+}
+
+PgTable *pg_table_copy(PgTable *table, uint64_t *used_bytes)
+{
+    table->recent = NULL;
+    if (table->root)
+        table->root->references++;
+    PgTable *copy = g_memdup2(table, sizeof *table);
+    copy->used_bytes = used_bytes;
+    return copy;
+}
+
+uint64_t pg_table_bytes(const PgTable *table)
+{
+    return table->content_bytes;
+}
+
+uint64_t pg_table_total_bytes(void)
+{
+    return total_bytes;
+}
+
+static void *writable_entry(const PgTable *table, Node *chunk, uint64_t index)
+{
+    if (chunk->surveyed)
+        chunk->surveyed = false;
+    return entry_of(table, chunk, index);
+}
+
+void *pg_table_find(const PgTable *table, uint64_t index)
+{
+    if (table->recent && covers(table->recent, index))
+        return writable_entry(table, table->recent, index);
+    for (Node **link = (Node **)&table->root; *link && covers(*link, index);) {
+        Node *node = own(table, link);
+        if (!node->shift)
+            return writable_entry(table, node, index);
+        link = &node->ways[way_of(node, index)];
+    }
+    return NULL;
+}
+
+/* A new node above `node`, at the level where `index` parts from it. */
+static Node *new_fork(PgTable *table, Node *node, uint64_t index)
+{
+    unsigned highest_difference = 63 - __builtin_clzll(node->first ^ index);
+    Node *fork = new_node(table, highest_difference / LEVEL_BITS * LEVEL_BITS, index);
+    fork->ways[way_of(fork, node->first)] = node;
+    fork->occupied = UINT64_C(1) << way_of(fork, node->first);
+    return fork;
+}
+
+void *pg_table_get(PgTable *table, uint64_t index)
+{
+    if (table->recent && covers(table->recent, index))
+        return writable_entry(table, table->recent, index);
+    for (Node **link = &table->root;;) {
+        if (!*link)
+            *link = new_node(table, 0, index);
+        else if (!covers(*link, index))
+            *link = new_fork(table, *link, index);
+        Node *node = own(table, link);
+        if (!node->shift) {
+            table->recent = node;
+            return writable_entry(table, node, index);
+        }
+        node->occupied |= UINT64_C(1) << way_of(node, index);
+        link = &node->ways[way_of(node, index)];
+    }
+}
+
+const void *pg_table_peek(const PgTable *table, uint64_t index)
+{
+    for (const Node *node = table->root; node && covers(node, index);
+         node = node->ways[way_of(node, index)])
+        if (!node->shift)
+            return entry_of(table, node, index);
+    return NULL;
+}
+
+void pg_table_prefetch(const PgTable *table, uint64_t index)
+{
+    const Node *node = table->root;
+    while (node && node->shift > LEVEL_BITS) {
+        unsigned likely_way = (index >> (node->shift - LEVEL_BITS)) % WAYS;
+        node = node->ways[way_of(node, index)];
+        if (node)
+            __builtin_prefetch(node->ways + likely_way);
+    }
+    /* To look into the chunk, even to see that it is the right one, would be to wait for it. */
+    const Node *chunk = node && node->shift ? node->ways[way_of(node, index)] : NULL;
+    if (chunk) {
+        __builtin_prefetch(chunk);
+        __builtin_prefetch(entry_of(table, chunk, index));
+    }
+}
+
+static bool is_zero(const PgTable *table, const char *entry)
+{
+    size_t checked = 0;
+    for (uint64_t word; checked + sizeof word <= table->entry_bytes; checked += sizeof word) {
+        memcpy(&word, entry + checked, sizeof word);
+        if (word)
+            return false;
+    }
+    while (checked < table->entry_bytes && !entry[checked])
+        checked++;
+    return checked == table->entry_bytes;
+}
+
+static uint64_t nonzero_entries(const PgTable *table, Node *chunk)
+{
+    if (!chunk->surveyed) {
+        chunk->occupied = 0;
+        for (unsigned i = 0; i < WAYS; i++)
+            chunk->occupied |= (uint64_t)!is_zero(table, entry_of(table, chunk, i)) << i;
+        chunk->surveyed = true;
+    }
+    return chunk->occupied;
+}
+
+/* The chunk with the first allocated, or nonzero, entry of the range, to which `*index` moves. */
+static Node *seek(const PgTable *table, Node *node, uint64_t *index, uint64_t end, bool nonzero)
+{
+    if (!node || node->first >= end || (node->first | span_mask(node->shift)) < *index)
+        return NULL;
+    uint64_t ways = node->shift ? node->occupied
+                    : nonzero   ? nonzero_entries(table, node)
+                                : UINT64_MAX;
+    for (ways &= UINT64_MAX << way_of(node, MAX(*index, node->first)); ways; ways &= ways - 1) {
+        unsigned way = __builtin_ctzll(ways);
+        uint64_t first = node->first + ((uint64_t)way << node->shift);
+        if (first >= end)
+            break;
+        if (!node->shift) {
+            *index = first;
+            return node;
+        }
+        Node *chunk = seek(table, node->ways[way], index, end, nonzero);
+        if (chunk)
+            return chunk;
+    }
+    return NULL;
+}
+
+const void *pg_table_peek_next(const PgTable *table, uint64_t *index, uint64_t end)
+{
+    const void *entry = *index < end ? pg_table_peek(table, *index) : NULL;
+    if (entry && !is_zero(table, entry))
+        return entry; /* which spares a full table its surveys */
+    const Node *chunk = seek(table, table->root, index, end, true);
+    return chunk ? entry_of(table, chunk, *index) : NULL;
+}
+
+void *pg_table_next(const PgTable *table, uint64_t *index, uint64_t end, size_t *count)
+{
+    if (!seek(table, table->root, index, end, false))
+        return NULL;
+    *count = MIN(WAYS - *index % WAYS, end - *index);
+    return pg_table_find(table, *index);
+}
+
+/* Removes the chunk at `index`, which exists, and the nodes that this leaves empty. */
+static void remove_chunk(PgTable *table, Node **link, uint64_t index)
+{
+    if ((*link)->shift) {
+        Node *node = own(table, link);
+        unsigned way = way_of(node, index);
+        remove_chunk(table, &node->ways[way], index);
+        if (!node->ways[way])
+            node->occupied &= ~(UINT64_C(1) << way);
+        if (node->occupied)
+            return;
+    }
+    charge(table, -node_cost_bytes(table, (*link)->shift));
+    release(table, g_steal_pointer(link));
+}
+
+void pg_table_clear(PgTable *table, uint64_t first, uint64_t end)
+{
+    table->recent = NULL;
+    for (size_t count; seek(table, table->root, &first, end, false); first += count) {
+        count = MIN(WAYS - first % WAYS, end - first);
+        if (count == WAYS)
+            remove_chunk(table, &table->root, first);
+        else
+            memset(pg_table_get(table, first), 0, count * table->entry_bytes);
+    }
+}

@@ -1,0 +1,6 @@
+pagein_require(ELFUTILS libdw-dev libelf libdw)
+find_library(LIBIBERTY iberty)
+if(NOT LIBIBERTY)
+  message(FATAL_ERROR "Cannot find libiberty. On Debian, install libiberty-dev.")
+endif()
+pagein_library(symbols PkgConfig::ELFUTILS ${LIBIBERTY} ${CMAKE_DL_LIBS})

@@ -1,0 +1,32 @@
+/*
+ * The kernel describes a whole area after any change to it, merged with its neighbours, and never
+ * says what the change was. This works out what is new.
+ */
+#pragma once
+
+#include "symbols/address_space.h"
+
+/* What tells a process's heap from other memory. All zeroes after an exec. */
+typedef struct {
+    const PgFile *program; /* the first file that exec mapped */
+    uint64_t program_end;
+    gboolean program_is_mapped;
+    uint64_t heap_start; /* 0 until it is known */
+} PgProgramLayout;
+
+/* Each must make its change to the address space before it returns. */
+typedef struct {
+    void (*map)(const PgMapping *part, void *data);
+    void (*protect)(uint64_t start, uint64_t size_bytes, uint32_t protection, void *data);
+    void *data;
+} PgAreaSink;
+
+/*
+ * `area` has its range, protection, sharing and name, and its file and offset if it has a file.
+ * The name is one in brackets, or "", for memory of no file.
+ */
+void pg_area_describe(const PgAddressSpace *space, PgProgramLayout *layout, PgMapping area,
+                      const PgAreaSink *sink);
+
+/* The part of `whole` from `start` up to `end`. */
+PgMapping pg_area_part(const PgMapping *whole, uint64_t start, uint64_t end);

@@ -1,0 +1,126 @@
+#include "symbols/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "symbols/symbol_table.h"
+
+#define DEBUG_ROOT "/usr/lib/debug"
+
+static const char *find_fault(Elf *elf)
+{
+    GElf_Ehdr header;
+    size_t section_count;
+    if (elf && elf_kind(elf) == ELF_K_AR)
+        return "it is an archive; name the program or shared library that it is linked into";
+    if (!elf || !gelf_getehdr(elf, &header) || elf_cntl(elf, ELF_C_FDREAD) != 0)
+        return "it is not an ELF file; if it is a script, name the program that it starts";
+    if (header.e_type != ET_EXEC && header.e_type != ET_DYN)
+        return "it is not linked; name the program or shared library";
+    if (elf_getshdrnum(elf, &section_count) != 0 || section_count == 0)
+        return "its section headers are missing or cut short; name it as the linker wrote it";
+    return NULL;
+}
+
+Elf *pg_elf_open(const char *path, GError **error)
+{
+    struct stat status;
+    const char *fault = NULL;
+    int fd = -1;
+    if (stat(path, &status) == 0 && !S_ISREG(status.st_mode))
+        fault = "it is not a regular file";
+    else if ((fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)) < 0)
+        fault = g_strerror(errno);
+
+    g_autoptr(Elf) elf = NULL;
+    if (!fault) {
+        elf_version(EV_CURRENT);
+        elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+        fault = find_fault(elf);
+        close(fd);
+    }
+    if (!fault)
+        return g_steal_pointer(&elf);
+    g_set_error(error, G_FILE_ERROR, G_FILE_ERROR_FAILED, "cannot read %s: %s", path, fault);
+    return NULL;
+}
+
+GBytes *pg_elf_build_id(Elf *elf)
+{
+    const void *id;
+    ssize_t size_bytes = dwelf_elf_gnu_build_id(elf, &id);
+    return size_bytes > 0 ? g_bytes_new(id, size_bytes) : NULL;
+}
+
+/* Where gdb looks. */
+static GPtrArray *list_debug_paths(Elf *elf, GBytes *build_id, const char *path)
+{
+    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
+    if (build_id) {
+        size_t size_bytes;
+        const uint8_t *id = g_bytes_get_data(build_id, &size_bytes);
+        GString *by_id = g_string_new(DEBUG_ROOT "/.build-id/");
+        for (size_t i = 0; i < size_bytes; i++)
+            g_string_append_printf(by_id, i == 0 ? "%02x/" : "%02x", id[i]);
+        g_ptr_array_add(paths, g_string_free(g_string_append(by_id, ".debug"), FALSE));
+    }
+    GElf_Word checksum;
+    const char *link = dwelf_elf_gnu_debuglink(elf, &checksum);
+    g_autofree char *resolved = realpath(path, NULL);
+    if (link && resolved) {
+        g_autofree char *folder = g_path_get_dirname(resolved);
+        g_ptr_array_add(paths, g_build_filename(folder, link, NULL));
+        g_ptr_array_add(paths, g_build_filename(folder, ".debug", link, NULL));
+        g_ptr_array_add(paths, g_build_filename(DEBUG_ROOT, folder, link, NULL));
+    }
+    return paths;
+}
+
+Elf *pg_elf_open_debug_file(Elf *elf, const char *path)
+{
+    g_autoptr(GBytes) build_id = pg_elf_build_id(elf);
+    g_autoptr(GPtrArray) paths = list_debug_paths(elf, build_id, path);
+    for (guint i = 0; i < paths->len; i++) {
+        g_autoptr(Elf) debug = pg_elf_open(paths->pdata[i], NULL);
+        if (!debug || !pg_symbol_table_is_full(debug))
+            continue;
+        g_autoptr(GBytes) debug_id = pg_elf_build_id(debug);
+        if (build_id && debug_id ? g_bytes_equal(build_id, debug_id) : build_id == debug_id)
+            return g_steal_pointer(&debug);
+    }
+    return NULL;
+}
+
+const char *pg_elf_section_name(Elf *elf, const GElf_Shdr *header)
+{
+    size_t strings;
+    const char *name =
+        elf_getshdrstrndx(elf, &strings) == 0 ? elf_strptr(elf, strings, header->sh_name) : NULL;
+    return name ? name : "";
+}
+
+Elf_Data *pg_elf_section_data(Elf *elf, const char *name)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (gelf_getshdr(section, &header) && !strcmp(pg_elf_section_name(elf, &header), name)) {
+            Elf_Data *data = elf_getdata(section, NULL);
+            return data && data->d_buf ? data : NULL;
+        }
+    }
+    return NULL;
+}
+
+void pg_elf_read_segments(Elf *elf, PgFile *file)
+{
+    g_array_set_size(file->segments, 0);
+    GElf_Phdr segment;
+    for (int i = 0; gelf_getphdr(elf, i, &segment); i++)
+        if (segment.p_type == PT_LOAD && file->segments->len < PG_MAX_SEGMENTS)
+            g_array_append_val(file->segments, segment);
+}

@@ -1,0 +1,53 @@
+/* What a run knows of one file: its identity, its ELF segments, and the symbols that it needed. */
+#pragma once
+
+#include <elf.h>
+#include <glib.h>
+#include <stdint.h>
+#include <time.h>
+
+/* No linker makes this many, and every mapping is compared with each. */
+#define PG_MAX_SEGMENTS 256
+
+typedef enum {
+    PG_SYMBOL_FUNCTION,
+    PG_SYMBOL_VARIABLE,
+    PG_SYMBOL_SECTION,
+    PG_SYMBOL_KIND_COUNT
+} PgSymbolKind;
+
+typedef struct {
+    uint64_t address; /* as linked */
+    uint64_t size_bytes;
+    const char *name; /* as linked; pg_demangle() makes it readable */
+} PgSymbol;
+
+/* Read the fields freely; change them through the functions. */
+typedef struct {
+    uint32_t id;
+    char *path;
+    GBytes *build_id; /* NULL if it has none */
+    uint64_t size_bytes;
+    uint64_t device;
+    uint64_t inode;
+    uint64_t modified_ns;
+    GArray *segments;                     /* Elf64_Phdr, the PT_LOAD entries */
+    GTree *symbols[PG_SYMBOL_KIND_COUNT]; /* PgSymbol as key and value, by address; may be NULL */
+} PgFile;
+
+PgFile *pg_file_new(uint32_t id, const char *path);
+void pg_file_free(PgFile *file);
+
+/* Copies the symbol, unless one of its kind starts at its address already. */
+void pg_file_add_symbol(PgFile *file, PgSymbolKind kind, const PgSymbol *symbol);
+
+/* The symbol that covers a linked address, or NULL. It lasts as long as the file. */
+const PgSymbol *pg_file_find_symbol(const PgFile *file, PgSymbolKind kind, uint64_t address);
+
+/* Whether the uint64_t at `address` lies before (-1), in (0) or after (1) a PgSymbol. */
+int pg_symbol_direction(const void *symbol, const void *address);
+
+static inline uint64_t pg_timespec_ns(struct timespec time)
+{
+    return time.tv_sec * UINT64_C(1000000000) + time.tv_nsec;
+}

@@ -1,0 +1,42 @@
+/* A recorder's side of naming: reads the binaries, and announces each file and symbol once. */
+#pragma once
+
+#include "symbols/address_space.h"
+#include "symbols/binary.h"
+
+typedef struct PgNamer PgNamer;
+
+typedef struct {
+    void (*file)(const PgFile *file, void *data);
+    void (*symbol)(const PgFile *file, PgSymbolKind kind, const PgSymbol *symbol, void *data);
+    void *data;
+} PgNamerSink;
+
+/* Without `read_binaries`, no file's content is ever read, and no symbol announced. */
+PgNamer *pg_namer_new(const PgNamerSink *sink, gboolean read_binaries);
+void pg_namer_free(PgNamer *namer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgNamer, pg_namer_free)
+
+/*
+ * The file that a process knows as `path`, which lasts as long as the namer. `opener` is a path by
+ * which this process can reach it now, such as /proc/self/fd/N, or NULL if there is none; the file
+ * last seen with this device and inode then stands for it.
+ */
+const PgFile *pg_namer_file(PgNamer *namer, const char *path, uint64_t device, uint64_t inode,
+                            const char *opener);
+
+/* Announces a file that is only a name, for the caller to fill with symbols. */
+PgFile *pg_namer_new_file(PgNamer *namer, const char *path);
+
+/* Announces the symbol of this kind at an address of `mapping`, which may be NULL, if it is new. */
+void pg_namer_mention(PgNamer *namer, const PgMapping *mapping, PgSymbolKind kind,
+                      uint64_t address);
+
+/* About how much memory all the binaries read so far have taken, closed ones included. */
+uint64_t pg_namer_read_bytes(const PgNamer *namer);
+
+/* Frees the binaries of the files that are not in the set `kept`. pg_namer_file() reopens one. */
+void pg_namer_close_others(PgNamer *namer, GHashTable *kept);
+
+/* The binary behind a file that the namer made, or NULL. */
+PgBinary *pg_namer_binary(const PgNamer *namer, const PgFile *file);
