@@ -1,0 +1,317 @@
+#include "analysis/extents.h"
+
+/* The loader maps a library's segments over its first mapping at once. */
+#define MAX_REPLACERS 32
+
+typedef struct {
+    uint64_t first;
+    uint64_t end;
+} Range;
+
+/* One mapping of one process, or the addresses that it had in none. */
+typedef struct {
+    const PgProcess *process;
+    const PgMapping *mapping;    /* may be NULL */
+    const PgMappingTally *tally; /* empty if nothing happened there */
+} Part;
+
+typedef void (*PartVisitor)(PgGather *gather, Part part, void *data);
+
+static void visit_parts(PgGather *gather, const PgProcessTally *process, PartVisitor visit,
+                        void *data)
+{
+    static const PgMappingTally nothing;
+    const GPtrArray *history = pg_address_space_history(process->process->mappings);
+    for (guint i = 0; i <= history->len; i++) {
+        const PgMapping *mapping = i ? g_ptr_array_index(history, i - 1) : NULL;
+        const PgMappingTally *tally =
+            i < process->mappings->len ? g_ptr_array_index(process->mappings, i) : NULL;
+        if (mapping ? !mapping->valgrind : tally != NULL)
+            visit(gather, (Part){process->process, mapping, tally ? tally : &nothing}, data);
+    }
+}
+
+static void visit_all_parts(PgGather *gather, PartVisitor visit, void *data)
+{
+    for (guint i = 0; i < gather->processes->len; i++)
+        visit_parts(gather, g_ptr_array_index(gather->processes, i), visit, data);
+}
+
+/* A text file says which file some code is from, but nothing of what was mapped. */
+static gboolean knows_extents(const PgGather *gather)
+{
+    return gather->summary->model->header->producer != PAGEIN__PRODUCER__PRODUCER_TEXT;
+}
+
+static uint64_t pages_of(const PgGather *gather, uint64_t size_bytes)
+{
+    return size_bytes ? ((size_bytes - 1) >> gather->summary->model->page_shift) + 1 : 0;
+}
+
+/* Moves on to the next page that has a byte in `executed`, from `*page` on. */
+static gboolean next_code_page(const PgGather *gather, const PgBits *executed, uint64_t *page)
+{
+    unsigned shift = gather->summary->model->page_shift;
+    uint64_t byte = *page << shift;
+    if (byte >> shift != *page || !pg_bits_next(executed, &byte))
+        return FALSE;
+    *page = byte >> shift;
+    return TRUE;
+}
+
+static uint64_t count_code_pages(const PgGather *gather, const PgBits *executed)
+{
+    uint64_t count = 0;
+    for (uint64_t page = 0; next_code_page(gather, executed, &page); page++)
+        count++;
+    return count;
+}
+
+static PgRow row_of_part(const PgGather *gather, Part part)
+{
+    PgRow row = {
+        .file = pg_names_mapping(gather->summary->names, part.mapping),
+        .space = part.process->space,
+        .pid = part.process->pid,
+        .pages = part.tally->pages.count,
+        .code_pages = count_code_pages(gather, &part.tally->executed),
+        .executed_bytes = part.tally->executed.count,
+        .counts = part.tally->counts,
+    };
+    const PgMapping *mapping = part.mapping;
+    if (!mapping || !knows_extents(gather))
+        return row;
+    row.address = mapping->start;
+    row.size_bytes = mapping->size_bytes;
+    row.protection = mapping->protection;
+    row.has_offset = mapping->file != NULL;
+    row.offset = mapping->file ? mapping->offset : 0;
+    uint64_t kept_bytes = mapping->size_bytes - MIN(mapping->replaced_bytes, mapping->size_bytes);
+    row.mapped_pages = MAX(pages_of(gather, kept_bytes), row.pages);
+    return row;
+}
+
+static gboolean is_blank(const PgRow *row)
+{
+    return !(row->mapped_pages || row->pages || row->executed_bytes || row->counts.written ||
+             row->counts.retouches || row->counts.swap_outs || row->counts.swap_refaults ||
+             row->counts.cache_evictions || row->counts.cache_rereads);
+}
+
+static void add_mapping(PgGather *gather, Part part, void *data G_GNUC_UNUSED)
+{
+    PgRow row = row_of_part(gather, part);
+    if (!is_blank(&row))
+        pg_gather_add(gather, &row);
+}
+
+void pg_gather_mappings(PgGather *gather)
+{
+    if (knows_extents(gather))
+        visit_all_parts(gather, add_mapping, NULL);
+}
+
+static void add_to_process(PgGather *gather, Part part, void *sum)
+{
+    PgRow row = row_of_part(gather, part);
+    pg_row_add(sum, &row);
+}
+
+void pg_gather_processes(PgGather *gather)
+{
+    for (guint i = 0; i < gather->processes->len; i++) {
+        const PgProcessTally *tally = g_ptr_array_index(gather->processes, i);
+        const PgProcess *process = tally->process;
+        PgRow row = {.name = process->command[0] ? pg_process_name(process) : NULL,
+                     .space = process->space,
+                     .pid = process->pid};
+        visit_parts(gather, tally, add_to_process, &row);
+        pg_gather_add(gather, &row);
+    }
+}
+
+/* All the mappings of a file, or all those of one name that have no file. */
+typedef struct {
+    const PgFile *file;
+    PgRow row;
+    PgBits pages;
+    PgBits executed;
+    GArray *mapped; /* Range, of pages */
+} Group;
+
+static void group_free(void *data)
+{
+    Group *group = data;
+    pg_bits_clear(&group->pages);
+    pg_bits_clear(&group->executed);
+    g_array_unref(group->mapped);
+    g_free(group);
+}
+
+static Group *group_of(PgGather *gather, GHashTable *groups, const PgFile *file, const char *name)
+{
+    const void *key = file ? (const void *)file : pg_names_intern(gather->summary->names, name);
+    Group *group = g_hash_table_lookup(groups, key);
+    if (!group) {
+        group = g_new0(Group, 1);
+        group->file = file;
+        group->row.file = name;
+        group->mapped = g_array_new(FALSE, FALSE, sizeof(Range));
+        g_hash_table_insert(groups, (void *)key, group);
+    }
+    return group;
+}
+
+static int compare_ranges(const void *left, const void *right)
+{
+    const Range *a = left;
+    const Range *b = right;
+    return (a->first > b->first) - (a->first < b->first);
+}
+
+static void add_range(const PgGather *gather, Group *group, const PgMapping *mapping, Range bytes)
+{
+    uint64_t base = mapping->start - mapping->offset;
+    Range pages = {pages_of(gather, bytes.first - base), pages_of(gather, bytes.end - base)};
+    if (group->file->size_bytes)
+        pages.end = MIN(pages.end, pages_of(gather, group->file->size_bytes));
+    if (bytes.first < bytes.end && pages.first < pages.end)
+        g_array_append_val(group->mapped, pages);
+}
+
+/* Adds the parts of the file that a mapping held, less those that it only kept a place for. */
+static void add_mapped(const PgGather *gather, Group *group, Part part)
+{
+    const PgMapping *mapping = part.mapping;
+    const GPtrArray *history = pg_address_space_history(part.process->mappings);
+    Range whole = {mapping->start, mapping->start + mapping->size_bytes};
+    Range covers[MAX_REPLACERS];
+    size_t count = 0;
+    uint64_t found_bytes = 0;
+    guint end = MIN(history->len, mapping->index + 1 + MAX_REPLACERS);
+    for (guint i = mapping->index + 1; i < end && found_bytes < mapping->replaced_bytes; i++) {
+        const PgMapping *later = g_ptr_array_index(history, i);
+        Range cover = {MAX(whole.first, later->start),
+                       MIN(whole.end, later->start + later->size_bytes)};
+        if (cover.first < cover.end) {
+            covers[count++] = cover;
+            found_bytes += cover.end - cover.first;
+        }
+    }
+    qsort(covers, count, sizeof *covers, compare_ranges);
+    for (size_t i = 0; i < count; i++) {
+        add_range(gather, group, mapping, (Range){whole.first, covers[i].first});
+        whole.first = MAX(whole.first, covers[i].end);
+    }
+    add_range(gather, group, mapping, whole);
+}
+
+static const PgFile *file_of_part(const PgGather *gather, Part part)
+{
+    return part.mapping && knows_extents(gather) ? part.mapping->file : NULL;
+}
+
+static void add_to_group(PgGather *gather, Part part, void *groups)
+{
+    Group *group = group_of(gather, groups, file_of_part(gather, part),
+                            pg_names_mapping(gather->summary->names, part.mapping));
+    if (!group->file) {
+        add_to_process(gather, part, &group->row);
+        return;
+    }
+    pg_counts_add(&group->row.counts, &part.tally->counts);
+    pg_bits_add_all(&group->pages, &part.tally->pages);
+    pg_bits_add_all(&group->executed, &part.tally->executed);
+    add_mapped(gather, group, part);
+}
+
+static GHashTable *new_groups(PgGather *gather)
+{
+    GHashTable *groups = g_hash_table_new_full(NULL, NULL, NULL, group_free);
+    visit_all_parts(gather, add_to_group, groups);
+    return groups;
+}
+
+static uint64_t count_union(GArray *ranges)
+{
+    g_array_sort(ranges, compare_ranges);
+    uint64_t count = 0;
+    uint64_t reached = 0;
+    for (guint i = 0; i < ranges->len; i++) {
+        Range range = g_array_index(ranges, Range, i);
+        if (range.end > reached)
+            count += range.end - MAX(range.first, reached);
+        reached = MAX(reached, range.end);
+    }
+    return count;
+}
+
+void pg_gather_files(PgGather *gather)
+{
+    g_autoptr(GHashTable) groups = new_groups(gather);
+    GHashTableIter iterator;
+    const PgFile *file;
+    const PgCacheTally *cache;
+    g_hash_table_iter_init(&iterator, gather->summary->caches);
+    while (g_hash_table_iter_next(&iterator, (void **)&file, (void **)&cache))
+        if (!gather->query->spaces || g_hash_table_contains(groups, file))
+            pg_counts_add(&group_of(gather, groups, file, file->path)->row.counts, &cache->counts);
+
+    Group *group;
+    g_hash_table_iter_init(&iterator, groups);
+    while (g_hash_table_iter_next(&iterator, NULL, (void **)&group)) {
+        if (group->file) {
+            uint64_t mapped_pages = count_union(group->mapped);
+            group->row.pages = group->pages.count;
+            group->row.mapped_pages = MAX(mapped_pages, group->row.pages);
+            group->row.code_pages = count_code_pages(gather, &group->executed);
+            group->row.executed_bytes = group->executed.count;
+        }
+        if (!is_blank(&group->row))
+            pg_gather_add(gather, &group->row);
+    }
+}
+
+/* A file's page gets its row from the first mapping in which it ran. */
+static void add_code_pages(PgGather *gather, Part part, void *groups)
+{
+    const PgModel *model = gather->summary->model;
+    PgNames *names = gather->summary->names;
+    const PgFile *file = file_of_part(gather, part);
+    Group *group = file ? g_hash_table_lookup(groups, file) : NULL;
+    const PgBits *executed = group ? &group->executed : &part.tally->executed;
+    for (uint64_t page = 0; next_code_page(gather, &part.tally->executed, &page); page++) {
+        if (group && !pg_bits_take(&group->pages, page))
+            continue;
+        uint64_t offset = page << model->page_shift;
+        uint64_t lowest = offset;
+        pg_bits_next(executed, &lowest);
+        PgRow row = {
+            .name = pg_names_readable(names, pg_names_find(names, part.mapping, PG_SYMBOL_FUNCTION,
+                                                           part.tally->base + lowest)),
+            .file = part.tally->name,
+            .space = group ? 0 : part.process->space,
+            .pid = group ? 0 : part.process->pid,
+            .address = group ? 0 : part.tally->base + offset,
+            .has_offset = group != NULL,
+            .offset = group ? offset : 0,
+            .code_pages = 1,
+            .executed_bytes = pg_bits_count(executed, offset, model->header->page_size),
+        };
+        pg_gather_add(gather, &row);
+    }
+}
+
+void pg_gather_code_pages(PgGather *gather)
+{
+    g_autoptr(GHashTable) groups = new_groups(gather);
+    GHashTableIter iterator;
+    Group *group;
+    g_hash_table_iter_init(&iterator, groups);
+    while (g_hash_table_iter_next(&iterator, NULL, (void **)&group)) {
+        pg_bits_clear(&group->pages); /* from here on, those that still need a row */
+        for (uint64_t page = 0; next_code_page(gather, &group->executed, &page); page++)
+            pg_bits_add(&group->pages, page, 1);
+    }
+    visit_all_parts(gather, add_code_pages, groups);
+}

@@ -1,0 +1,106 @@
+#include "analysis/first_runs.h"
+
+#include "analysis/names.h"
+#include "analysis/place.h"
+
+/* A symbol's size comes from the recording, so its pages are counted only up to this. */
+#define LARGEST_FUNCTION_BYTES (UINT64_C(1) << 30)
+
+struct PgFirstRuns {
+    const PgModel *model;
+    PgNames *names;
+    GArray *functions;
+    GHashTable *seen; /* a set of offsets for each interned path */
+};
+
+PgFirstRuns *pg_first_runs_new(const PgModel *model)
+{
+    PgFirstRuns runs = {
+        model, pg_names_new(model), g_array_new(FALSE, FALSE, sizeof(PgFirstRun)),
+        g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref)};
+    return g_memdup2(&runs, sizeof runs);
+}
+
+void pg_first_runs_free(PgFirstRuns *runs)
+{
+    g_hash_table_unref(runs->seen);
+    g_array_unref(runs->functions);
+    pg_names_free(runs->names);
+    g_free(runs);
+}
+
+void pg_first_runs_add(const PgModel *model, const PgItem *item, void *data)
+{
+    PgFirstRuns *runs = data;
+    const PgProcess *process = pg_model_process(model, item->space);
+    if (item->kind != PG_KIND(BLOCK) || !process)
+        return;
+    PgPlace place = pg_place_of(process, item->block.address);
+    const char *file = pg_names_intern(runs->names, pg_names_mapping(runs->names, place.mapping));
+    GHashTable *offsets = g_hash_table_lookup(runs->seen, file);
+    if (!offsets)
+        g_hash_table_insert(runs->seen, (void *)file, offsets = g_hash_table_new(NULL, NULL));
+    const PgSymbol *symbol =
+        pg_names_find(runs->names, place.mapping, PG_SYMBOL_FUNCTION, item->block.address);
+    /* Assembly may have several entries in the unwind tables under one symbol. */
+    uint64_t offset =
+        !place.mapping ? item->block.address
+        : symbol ? place.offset - (item->block.address - place.mapping->bias - symbol->address)
+                 : place.offset;
+    if (!g_hash_table_add(offsets, GSIZE_TO_POINTER(offset)))
+        return;
+    PgFirstRun function = {.name = pg_names_readable(runs->names, symbol),
+                           .file = file,
+                           .offset = offset,
+                           .size_bytes =
+                               symbol ? MIN(symbol->size_bytes, LARGEST_FUNCTION_BYTES) : 0,
+                           .time_ns = item->time_ns,
+                           .pid = process->pid};
+    g_array_append_val(runs->functions, function);
+}
+
+const GArray *pg_first_runs_functions(const PgFirstRuns *runs)
+{
+    return runs->functions;
+}
+
+static int by_place(const void *left, const void *right)
+{
+    const PgFirstRun *a = left;
+    const PgFirstRun *b = right;
+    return a->file != b->file ? g_strcmp0(a->file, b->file)
+                              : (a->offset > b->offset) - (a->offset < b->offset);
+}
+
+static int by_pages(const void *left, const void *right)
+{
+    const PgFileFunctions *a = left;
+    const PgFileFunctions *b = right;
+    return (a->pages < b->pages) - (a->pages > b->pages);
+}
+
+GArray *pg_first_runs_files(const PgFirstRuns *runs)
+{
+    g_autoptr(GArray) sorted = g_array_copy(runs->functions);
+    g_array_sort(sorted, by_place);
+    const PgFirstRun *all = (const PgFirstRun *)sorted->data;
+    unsigned shift = runs->model->page_shift;
+    GArray *files = g_array_new(FALSE, FALSE, sizeof(PgFileFunctions));
+    for (guint i = 0; i < sorted->len;) {
+        PgFileFunctions file = {.file = all[i].file};
+        for (uint64_t next_page = 0; i < sorted->len && all[i].file == file.file; i++) {
+            uint64_t end_page = ((all[i].offset + MAX(all[i].size_bytes, 1) - 1) >> shift) + 1;
+            if (end_page > next_page)
+                file.pages += end_page - MAX(next_page, all[i].offset >> shift);
+            next_page = MAX(next_page, end_page);
+            file.function_count++;
+            file.unnamed_count += all[i].size_bytes == 0;
+            file.size_bytes += all[i].size_bytes;
+        }
+        if (file.unnamed_count * 10 <= file.function_count || file.unnamed_count <= 2)
+            file.packed_pages = (file.size_bytes + (UINT64_C(1) << shift) - 1) >> shift;
+        g_array_append_val(files, file);
+    }
+    g_array_sort(files, by_pages);
+    return files;
+}

@@ -1,0 +1,136 @@
+#include "analysis/gather.h"
+
+#define SLACK_ROWS 1024
+
+#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
+
+void pg_counts_add(PgCounts *sum, const PgCounts *counts)
+{
+    sum->touches += counts->touches;
+    sum->code_touches += counts->code_touches;
+    sum->written += counts->written;
+    sum->retouches += counts->retouches;
+    sum->minor_faults += counts->minor_faults;
+    sum->major_faults += counts->major_faults;
+    sum->timed_faults += counts->timed_faults;
+    sum->latency_ns += counts->latency_ns;
+    sum->max_latency_ns = MAX(sum->max_latency_ns, counts->max_latency_ns);
+    sum->swap_outs += counts->swap_outs;
+    sum->swap_refaults += counts->swap_refaults;
+    sum->cache_evictions += counts->cache_evictions;
+    sum->cache_rereads += counts->cache_rereads;
+    sum->cache_refaults += counts->cache_refaults;
+}
+
+void pg_row_add(PgRow *sum, const PgRow *row)
+{
+    sum->pages += row->pages;
+    sum->mapped_pages += row->mapped_pages;
+    sum->code_pages += row->code_pages;
+    sum->executed_bytes += row->executed_bytes;
+    pg_counts_add(&sum->counts, &row->counts);
+}
+
+static uint64_t activity(const PgRow *row)
+{
+    uint64_t faults = row->counts.minor_faults + row->counts.major_faults;
+    return faults ? faults : row->pages ? row->pages : row->counts.touches;
+}
+
+static uint64_t weight(const PgRow *row, PgOrder order)
+{
+    if (order == PG_ORDER_LATENCY)
+        return row->counts.latency_ns;
+    if (order == PG_ORDER_REFAULTS)
+        return row->counts.swap_refaults + row->counts.cache_refaults;
+    return activity(row);
+}
+
+/* Ties are broken by everything that tells rows apart, so that equal runs give equal reports. */
+static int compare_rows(const void *left, const void *right, void *data)
+{
+    const PgRow *a = left;
+    const PgRow *b = right;
+    PgOrder order = *(const PgOrder *)data;
+    int sign = 0;
+    if (order != PG_ORDER_PLACE)
+        sign = COMPARE(weight(b, order), weight(a, order)) ?: COMPARE(activity(b), activity(a));
+    sign = sign ?: COMPARE(a->space, b->space) ?: COMPARE(a->address, b->address);
+    sign = sign ?: g_strcmp0(a->file, b->file) ?: COMPARE(a->offset, b->offset);
+    sign = sign ?: g_strcmp0(a->name, b->name);
+    for (uint32_t i = 1; !sign && i < MIN(a->depth, b->depth); i++) {
+        sign = g_strcmp0(a->frames[i].function, b->frames[i].function);
+        sign = sign ?: g_strcmp0(a->frames[i].file, b->frames[i].file);
+    }
+    return sign ?: COMPARE(a->depth, b->depth);
+}
+
+static void keep_best(PgGather *gather)
+{
+    GArray *rows = gather->result->rows;
+    g_array_sort_with_data(rows, compare_rows, (void *)&gather->query->order);
+    if (gather->query->max_rows && rows->len > gather->query->max_rows)
+        g_array_set_size(rows, gather->query->max_rows);
+}
+
+void pg_gather_begin(PgGather *gather, PgSummary *summary, const PgQuery *query)
+{
+    *gather = (PgGather){summary, query, g_ptr_array_new(), g_new0(PgRows, 1)};
+    gather->result->rows = g_array_new(FALSE, FALSE, sizeof(PgRow));
+    gather->result->strings = g_string_chunk_new(1 << 12);
+    gather->result->stacks = g_ptr_array_new_with_free_func(g_free);
+    for (guint i = 0; i < summary->model->processes->len; i++) {
+        const PgProcess *process = g_ptr_array_index(summary->model->processes, i);
+        if (pg_spaces_include(query->spaces, process->space))
+            g_ptr_array_add(gather->processes, pg_tally_process(summary, process->space));
+    }
+}
+
+void pg_gather_add(PgGather *gather, const PgRow *row)
+{
+    PgRows *result = gather->result;
+    size_t max_rows = gather->query->max_rows;
+    pg_row_add(&result->total, row);
+    /* After a cut, the last of the rows that were kept is the one to beat. */
+    gboolean was_cut = result->row_count++ > result->rows->len;
+    if (was_cut && compare_rows(row, &g_array_index(result->rows, PgRow, max_rows - 1),
+                                (void *)&gather->query->order) > 0)
+        return;
+    g_array_append_vals(result->rows, row, 1);
+    if (max_rows && result->rows->len > 2 * max_rows + SLACK_ROWS)
+        keep_best(gather);
+}
+
+static const char *own(PgRows *result, const char *text)
+{
+    return text ? g_string_chunk_insert_const(result->strings, text) : NULL;
+}
+
+PgRows *pg_gather_end(PgGather *gather)
+{
+    keep_best(gather);
+    PgRows *result = gather->result;
+    for (guint i = 0; i < result->rows->len; i++) {
+        PgRow *row = &g_array_index(result->rows, PgRow, i);
+        row->name = own(result, row->name);
+        row->file = own(result, row->file);
+        if (!row->depth)
+            continue;
+        PgCode *frames = g_new(PgCode, row->depth);
+        for (uint32_t n = 0; n < row->depth; n++)
+            frames[n] =
+                (PgCode){own(result, row->frames[n].function), own(result, row->frames[n].file)};
+        row->frames = frames;
+        g_ptr_array_add(result->stacks, frames);
+    }
+    g_ptr_array_unref(gather->processes);
+    return result;
+}
+
+void pg_rows_free(PgRows *rows)
+{
+    g_array_unref(rows->rows);
+    g_string_chunk_free(rows->strings);
+    g_ptr_array_unref(rows->stacks);
+    g_free(rows);
+}

@@ -1,0 +1,19 @@
+/* Who made an anonymous mapping, as far as a recording shows: no producer sees malloc() itself. */
+#pragma once
+
+#include "model/model.h"
+
+typedef enum {
+    PG_ORIGIN_PROGRAM,
+    PG_ORIGIN_MALLOC_BLOCK,
+    PG_ORIGIN_MALLOC_ARENA,
+    PG_ORIGIN_MALLOC_STAND_IN, /* for a break that cannot grow, as Valgrind's cannot past 8 MiB */
+    PG_ORIGIN_THREAD_STACK,
+} PgMappingOrigin;
+
+/* From the mapping's first event: glibc writes a header into each of its own at once. */
+PgMappingOrigin pg_origin_of_mapping(const PgProcess *process, const PgMapping *mapping,
+                                     const PgEvent *first);
+
+/* Whether executed code is the start of mremap(), by which realloc() extends a block. */
+gboolean pg_origin_is_mremap(const PgProcess *process, uint64_t address);

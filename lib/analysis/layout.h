@@ -1,0 +1,30 @@
+/* The pages that a run's bytes lie on: as the file is linked, and as an order would have it. */
+#pragma once
+
+#include "analysis/order.h"
+
+#define PG_LAYOUT_PAGE_BYTES 4096
+
+typedef struct {
+    uint64_t index; /* linked address / PG_LAYOUT_PAGE_BYTES */
+    uint32_t used_bytes;
+} PgUsedPage;
+
+/* Where everything in one area will lie. */
+typedef struct PgLayout PgLayout;
+
+PgLayout *pg_layout_predict(const PgLinkOrder *order, PgArea area);
+void pg_layout_free(PgLayout *layout);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgLayout, pg_layout_free)
+
+/*
+ * A new array of PgUsedPage, by index: the pages of an area that hold any of the merged `spans`.
+ * A NULL `layout` leaves everything where it is.
+ */
+GArray *pg_layout_pages(const PgLayout *layout, const PgPieces *pieces, PgArea area,
+                        const GArray *spans);
+
+uint64_t pg_pages_used_bytes(const GArray *pages);
+
+/* How many pages of an area the loader writes to. */
+uint64_t pg_layout_relocated_pages(const PgPieces *pieces, PgArea area);

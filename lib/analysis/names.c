@@ -1,0 +1,244 @@
+#include "analysis/names.h"
+
+#include <string.h>
+
+#include "symbols/demangle.h"
+#include "symbols/search.h"
+
+/* What this machine has of a recorded file. */
+typedef struct {
+    PgBinary *binary;
+    PgBinary *debug_file;
+    gboolean debug_file_tried;
+    PgFile *layout;     /* the binary's segments, which a run without names does not have */
+    GHashTable *frames; /* PgFrames, by linked address */
+} Local;
+
+struct PgNames {
+    const PgModel *model;
+    gboolean is_text;
+    gboolean uses_debug_files;
+    GStringChunk *strings;
+    GHashTable *readable; /* by PgSymbol */
+    GHashTable *locals;   /* Local, by PgFile */
+    GHashTable *frames;   /* a set of GBytes, each a PgFrames */
+    GPtrArray *refusals;
+};
+
+static void local_free(void *data)
+{
+    Local *local = data;
+    g_clear_pointer(&local->binary, pg_binary_free);
+    g_clear_pointer(&local->debug_file, pg_binary_free);
+    pg_file_free(local->layout);
+    g_hash_table_unref(local->frames);
+    g_free(local);
+}
+
+PgNames *pg_names_new(const PgModel *model)
+{
+    PgNames *names = g_new0(PgNames, 1);
+    names->model = model;
+    names->is_text = model->header->producer == PAGEIN__PRODUCER__PRODUCER_TEXT;
+    names->uses_debug_files = model->header->names_omitted || pg_search_is_directed();
+    names->strings = g_string_chunk_new(1 << 14);
+    names->readable = g_hash_table_new(NULL, NULL);
+    names->locals = g_hash_table_new_full(NULL, NULL, NULL, local_free);
+    names->frames =
+        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    names->refusals = g_ptr_array_new_with_free_func(g_free);
+    return names;
+}
+
+void pg_names_free(PgNames *names)
+{
+    g_ptr_array_unref(names->refusals);
+    g_hash_table_unref(names->frames);
+    g_hash_table_unref(names->locals);
+    g_hash_table_unref(names->readable);
+    g_string_chunk_free(names->strings);
+    g_free(names);
+}
+
+void pg_names_use_debug_files(PgNames *names)
+{
+    names->uses_debug_files = TRUE;
+}
+
+const GPtrArray *pg_names_refusals(const PgNames *names)
+{
+    return names->refusals;
+}
+
+static Local *local_of(PgNames *names, const PgFile *file)
+{
+    Local *local = g_hash_table_lookup(names->locals, file);
+    if (!local) {
+        local = g_new0(Local, 1);
+        local->binary = names->is_text ? NULL : pg_search_binary(file, names->refusals);
+        local->layout = pg_file_new(file->id, file->path);
+        local->frames = g_hash_table_new(NULL, NULL);
+        if (local->binary)
+            pg_binary_describe(local->binary, local->layout);
+        g_hash_table_insert(names->locals, (void *)file, local);
+    }
+    return local;
+}
+
+static PgBinary *debug_file_of(PgNames *names, const PgFile *file)
+{
+    Local *local = local_of(names, file);
+    if (names->uses_debug_files && !names->is_text && !local->debug_file_tried) {
+        local->debug_file_tried = TRUE;
+        local->debug_file = pg_search_debug_file(file, local->binary, names->refusals);
+    }
+    return local->debug_file;
+}
+
+PgBinary *pg_names_binary(PgNames *names, const PgFile *file)
+{
+    return file ? local_of(names, file)->binary : NULL;
+}
+
+PgBinary *pg_names_lines(PgNames *names, const PgFile *file)
+{
+    PgBinary *binary = pg_names_binary(names, file);
+    if (!file || (binary && pg_binary_dwarf(binary)))
+        return binary;
+    return debug_file_of(names, file) ?: binary;
+}
+
+const PgFile *pg_names_link(PgNames *names, const PgMapping *mapping, uint64_t *address)
+{
+    if (mapping && mapping->image) {
+        *address -= mapping->bias;
+        return mapping->image;
+    }
+    if (!mapping || !mapping->file || !names->model->header->names_omitted)
+        return NULL;
+    const GArray *segments = local_of(names, mapping->file)->layout->segments;
+    uint64_t offset = *address - mapping->start + mapping->offset;
+    for (guint i = 0; i < segments->len; i++) {
+        const Elf64_Phdr *segment = &g_array_index(segments, Elf64_Phdr, i);
+        if (offset - segment->p_offset < segment->p_filesz) {
+            *address = offset - segment->p_offset + segment->p_vaddr;
+            return mapping->file;
+        }
+    }
+    return NULL;
+}
+
+const PgSymbol *pg_names_find(PgNames *names, const PgMapping *mapping, PgSymbolKind kind,
+                              uint64_t address)
+{
+    const PgSymbol *symbol = pg_mapping_find_symbol(mapping, kind, address);
+    if (symbol || !names->uses_debug_files)
+        return symbol;
+    const PgFile *file = pg_names_link(names, mapping, &address);
+    PgBinary *binary = pg_names_binary(names, file);
+    symbol = binary ? pg_binary_find_symbol(binary, kind, address) : NULL;
+    if (symbol || !file || (binary && pg_binary_has_debug_data(binary)))
+        return symbol;
+    binary = debug_file_of(names, file);
+    return binary ? pg_binary_find_symbol(binary, kind, address) : NULL;
+}
+
+static const PgFrames *intern_frames(PgNames *names, const GArray *found, const char *function)
+{
+    size_t count = MAX(found->len, 1);
+    size_t size_bytes = sizeof(PgFrames) + count * sizeof(PgSourceFrame);
+    PgFrames *frames = g_malloc0(size_bytes); /* its padding is compared too */
+    frames->count = count;
+    for (guint i = 0; i < found->len; i++) {
+        const PgSourceFrame *frame = &g_array_index(found, PgSourceFrame, i);
+        g_autofree char *name = frame->function ? pg_demangle(frame->function) : NULL;
+        frames->frames[i].function = pg_names_intern(names, name);
+        frames->frames[i].source = pg_names_intern(names, frame->source);
+        frames->frames[i].line = frame->line;
+    }
+    if (function)
+        frames->frames[count - 1].function = function;
+
+    g_autoptr(GBytes) bytes = g_bytes_new_take(frames, size_bytes);
+    if (!g_hash_table_contains(names->frames, bytes))
+        g_hash_table_add(names->frames, g_bytes_ref(bytes));
+    return g_bytes_get_data(g_hash_table_lookup(names->frames, bytes), NULL);
+}
+
+const PgFrames *pg_names_frames(PgNames *names, const PgMapping *mapping, uint64_t ip)
+{
+    uint64_t address = ip;
+    const PgFile *file = pg_names_link(names, mapping, &address);
+    GHashTable *known = file ? local_of(names, file)->frames : NULL;
+    const PgFrames *frames = known ? g_hash_table_lookup(known, GSIZE_TO_POINTER(address)) : NULL;
+    if (frames)
+        return frames;
+
+    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(PgSourceFrame));
+    PgBinary *binary = pg_names_lines(names, file);
+    if (binary)
+        pg_binary_find_frames(binary, address, found);
+    const PgSymbol *symbol = pg_names_find(names, mapping, PG_SYMBOL_FUNCTION, ip);
+    frames = intern_frames(names, found, pg_names_readable(names, symbol));
+    if (known && binary)
+        g_hash_table_insert(known, GSIZE_TO_POINTER(address), (void *)frames);
+    return frames;
+}
+
+const char *pg_names_find_place(const char *description)
+{
+    if (!g_str_has_suffix(description, ")"))
+        return NULL;
+    /* A C++ name has brackets of its own, and a path may have them too. */
+    const char *object = strstr(description, " (in ");
+    while (object && !strchr("/.", object[5]) && strstr(object + 1, " (in "))
+        object = strstr(object + 1, " (in ");
+    if (object)
+        return object + 1;
+
+    const char *last = description + strlen(description) - 1;
+    const char *digits = last;
+    while (digits > description && g_ascii_isdigit(digits[-1]))
+        digits--;
+    if (digits == last || digits == description || digits[-1] != ':')
+        return NULL;
+    int depth = 0;
+    for (const char *at = last; at > description; at--) {
+        depth += (*at == ')') - (*at == '(');
+        if (depth == 0)
+            return at[-1] == ' ' ? at : NULL;
+    }
+    return NULL;
+}
+
+static char *function_of_description(const char *description)
+{
+    const char *place = pg_names_find_place(description);
+    g_autofree char *name =
+        place ? g_strndup(description, place - 1 - description) : g_strdup(description);
+    return strcmp(name, "???") == 0 ? NULL : pg_demangle(name);
+}
+
+const char *pg_names_readable(PgNames *names, const PgSymbol *symbol)
+{
+    void *readable = NULL;
+    if (!symbol || g_hash_table_lookup_extended(names->readable, symbol, NULL, &readable))
+        return readable;
+    g_autofree char *name =
+        names->is_text ? function_of_description(symbol->name) : pg_demangle(symbol->name);
+    if (name && *name)
+        readable = g_string_chunk_insert_const(names->strings, name);
+    g_hash_table_insert(names->readable, (void *)symbol, readable);
+    return readable;
+}
+
+const char *pg_names_mapping(const PgNames *names, const PgMapping *mapping)
+{
+    const char *name = mapping ? pg_mapping_name(mapping) : NULL;
+    return name && names->is_text && *name == '[' ? NULL : name;
+}
+
+const char *pg_names_intern(PgNames *names, const char *text)
+{
+    return text ? g_string_chunk_insert_const(names->strings, text) : NULL;
+}

@@ -1,0 +1,132 @@
+/* Answers the questions that a summary is asked. */
+#include "analysis/extents.h"
+
+static gboolean has_events(const PgCounts *counts)
+{
+    return counts->touches || counts->written || counts->retouches || counts->minor_faults ||
+           counts->major_faults || counts->swap_refaults;
+}
+
+static void gather_labels(PgGather *gather)
+{
+    g_autoptr(GHashTable) sums = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    GHashTableIter iterator;
+    PgLabelTally *tally;
+    for (guint i = 0; i < gather->processes->len; i++) {
+        const PgProcessTally *process = g_ptr_array_index(gather->processes, i);
+        g_hash_table_iter_init(&iterator, process->labels);
+        while (g_hash_table_iter_next(&iterator, NULL, (void **)&tally)) {
+            if (tally->label->view != gather->query->view || !has_events(&tally->counts))
+                continue;
+            PgLabelTally *sum = g_hash_table_lookup(sums, tally->label);
+            if (sum)
+                pg_counts_add(&sum->counts, &tally->counts);
+            else
+                g_hash_table_insert(sums, (void *)tally->label, g_memdup2(tally, sizeof *tally));
+        }
+    }
+
+    g_hash_table_iter_init(&iterator, sums);
+    while (g_hash_table_iter_next(&iterator, NULL, (void **)&tally)) {
+        const PgLabel *label = tally->label;
+        gboolean is_stack = label->view == PG_VIEW_STACK;
+        pg_gather_add(gather, &(PgRow){.name = label->frames[0].function,
+                                       .file = label->frames[0].file,
+                                       .counts = tally->counts,
+                                       .depth = is_stack ? label->depth : 0,
+                                       .frames = is_stack ? label->frames : NULL});
+    }
+}
+
+static void gather_refaults_of(PgGather *gather, const PgProcess *process,
+                               const PgMappingTally *tally)
+{
+    size_t count;
+    uint64_t page = 0;
+    gboolean has_file = tally->mapping && tally->mapping->file;
+    for (const PgRefault *run; (run = pg_table_next(tally->refaults, &page, UINT64_MAX, &count));
+         page += count) {
+        for (size_t i = 0; i < count; i++) {
+            if (!run[i].function)
+                continue;
+            uint64_t offset = (page + i) << gather->summary->model->page_shift;
+            pg_gather_add(gather, &(PgRow){.name = run[i].function->frames[0].function,
+                                           .file = tally->name,
+                                           .space = process->space,
+                                           .pid = process->pid,
+                                           .address = tally->base + offset,
+                                           .has_offset = has_file,
+                                           .offset = has_file ? offset : 0,
+                                           .pages = 1,
+                                           .counts.swap_refaults = run[i].from_swap,
+                                           .counts.cache_refaults = run[i].from_cache});
+        }
+    }
+}
+
+static void gather_refaults(PgGather *gather)
+{
+    for (guint i = 0; i < gather->processes->len; i++) {
+        const PgProcessTally *process = g_ptr_array_index(gather->processes, i);
+        for (guint n = 0; n < process->mappings->len; n++) {
+            const PgMappingTally *tally = g_ptr_array_index(process->mappings, n);
+            if (tally && tally->refaults)
+                gather_refaults_of(gather, process->process, tally);
+        }
+    }
+}
+
+PgRows *pg_summary_rows(PgSummary *summary, const PgQuery *query)
+{
+    static void (*const gatherers[PG_VIEW_COUNT])(PgGather *) = {
+        [PG_VIEW_PROCESS] = pg_gather_processes, [PG_VIEW_FILE] = pg_gather_files,
+        [PG_VIEW_MAPPING] = pg_gather_mappings,  [PG_VIEW_FUNCTION] = gather_labels,
+        [PG_VIEW_STACK] = gather_labels,         [PG_VIEW_VARIABLE] = gather_labels,
+        [PG_VIEW_SECTION] = gather_labels,       [PG_VIEW_CODE_PAGE] = pg_gather_code_pages,
+        [PG_VIEW_REFAULT] = gather_refaults,
+    };
+    PgGather gather;
+    pg_gather_begin(&gather, summary, query);
+    gatherers[query->view](&gather);
+    return pg_gather_end(&gather);
+}
+
+/* The tally of the model's nth process; NULL if it has none, or is not among `spaces`. */
+static const PgProcessTally *selected(const PgSummary *summary, guint index, GHashTable *spaces)
+{
+    const PgProcess *process = g_ptr_array_index(summary->model->processes, index);
+    if (!pg_spaces_include(spaces, process->space))
+        return NULL;
+    return g_hash_table_lookup(summary->processes, GUINT_TO_POINTER(process->space));
+}
+
+GArray *pg_summary_intervals(const PgSummary *summary, GHashTable *spaces)
+{
+    GArray *intervals = g_array_new(FALSE, FALSE, sizeof(PgInterval));
+    for (guint i = 0; summary->has_intervals && i < summary->model->processes->len; i++) {
+        const PgProcessTally *tally = selected(summary, i, spaces);
+        if (!tally)
+            continue;
+        g_array_append_vals(intervals, tally->intervals->data, tally->intervals->len);
+        const PgProcess *process = tally->process;
+        PgInterval last = tally->interval;
+        last.end_instructions = process->instructions;
+        last.end_time_ns = process->ended ? process->end_time_ns : summary->model->time_ns;
+        if (last.pages)
+            g_array_append_val(intervals, last);
+    }
+    return intervals;
+}
+
+PgLatencies pg_summary_latencies(const PgSummary *summary, GHashTable *spaces)
+{
+    PgLatencies sum = {0};
+    for (guint i = 0; i < summary->model->processes->len; i++) {
+        const PgProcessTally *tally = selected(summary, i, spaces);
+        for (int bucket = 0; tally && bucket < PG_LATENCY_BUCKETS; bucket++) {
+            sum.minor[bucket] += tally->latencies.minor[bucket];
+            sum.major[bucket] += tally->latencies.major[bucket];
+        }
+    }
+    return sum;
+}

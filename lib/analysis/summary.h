@@ -1,0 +1,153 @@
+/*
+ * Who paged, where and because of which code. A summary is fed a run item by item, and can be
+ * asked for rows at any moment in between. Valgrind's own pages count nowhere.
+ */
+#pragma once
+
+#include "analysis/names.h"
+
+/* Latency bucket n holds those from 2^n up to 2^(n + 1) ns; the last holds all longer ones too. */
+#define PG_LATENCY_BUCKETS 36
+
+typedef struct {
+    uint64_t touches;      /* first touches */
+    uint64_t code_touches; /* those of them that fetched an instruction */
+    uint64_t written;      /* first writes to a page, whether or not it was read before */
+    uint64_t retouches;
+
+    uint64_t minor_faults;
+    uint64_t major_faults;
+    uint64_t timed_faults; /* those whose latency is known */
+    uint64_t latency_ns;   /* their sum */
+    uint64_t max_latency_ns;
+
+    /* These count pages. Evictions have no code, and those from the cache have only a file. */
+    uint64_t swap_outs;
+    uint64_t swap_refaults;   /* needed again from swap */
+    uint64_t cache_evictions; /* left the page cache */
+    uint64_t cache_rereads;   /* came back to it, for whatever reason */
+    uint64_t cache_refaults;  /* a process faulted on them after they had left it */
+} PgCounts;
+
+typedef enum {
+    PG_VIEW_PROCESS,   /* `name` is the program's */
+    PG_VIEW_FILE,      /* `file` is a path, or [heap], [stack], [anon] and the like */
+    PG_VIEW_MAPPING,   /* `file` likewise */
+    PG_VIEW_FUNCTION,  /* `name` in `file`: the code that touched or faulted */
+    PG_VIEW_STACK,     /* `frames`, of which the first is also `name` and `file` */
+    PG_VIEW_VARIABLE,  /* `name` in `file`: the variable that was accessed, or else its section */
+    PG_VIEW_SECTION,   /* `name` in `file` */
+    PG_VIEW_CODE_PAGE, /* `offset` in `file`; `name` is the lowest function that ran there */
+    PG_VIEW_REFAULT,   /* a page that was evicted and needed again; `name` last needed it */
+    PG_VIEW_COUNT
+} PgView;
+
+/* A field that means nothing in a view is 0. A string is NULL if it is not known. */
+typedef struct {
+    const char *name;
+    const char *file;
+    uint32_t space; /* with `pid`, of a row that belongs to one process */
+    uint32_t pid;
+    uint64_t address;
+    uint64_t size_bytes; /* of a mapping */
+    uint32_t protection; /* likewise */
+    gboolean has_offset;
+    uint64_t offset;
+
+    uint64_t pages;        /* touched or faulted on; a page of a file counts once in its row */
+    uint64_t mapped_pages; /* at any time of the run; 0 if the run does not say */
+    uint64_t code_pages;   /* on which some code first ran */
+    uint64_t executed_bytes;
+    PgCounts counts;
+
+    uint32_t depth;
+    const struct PgCode *frames; /* innermost first */
+} PgRow;
+
+typedef struct PgCode {
+    const char *function;
+    const char *file;
+} PgCode;
+
+typedef enum {
+    PG_ORDER_ACTIVITY, /* most faults, pages or touches first */
+    PG_ORDER_LATENCY,
+    PG_ORDER_REFAULTS,
+    PG_ORDER_PLACE, /* by process, address, file and offset */
+} PgOrder;
+
+typedef struct {
+    PgView view;
+    PgOrder order;
+    size_t max_rows;    /* 0: all */
+    GHashTable *spaces; /* a set of GUINT_TO_POINTER(space): only these processes; NULL: all */
+} PgQuery;
+
+/* Owns all that its rows point to, so it can outlive the summary or pass to another thread. */
+typedef struct {
+    GArray *rows;     /* PgRow */
+    size_t row_count; /* before `max_rows` cut them */
+    PgRow total;      /* the sums of them all */
+    GStringChunk *strings;
+    GPtrArray *stacks;
+} PgRows;
+
+/* One point of a process's working-set curve. */
+typedef struct {
+    uint32_t space;
+    uint64_t start_instructions;
+    uint64_t end_instructions;
+    uint64_t start_time_ns;
+    uint64_t end_time_ns;
+    uint64_t pages;
+    uint64_t new_pages; /* those of them that were touched for the first time */
+} PgInterval;
+
+typedef struct {
+    uint64_t minor[PG_LATENCY_BUCKETS];
+    uint64_t major[PG_LATENCY_BUCKETS];
+} PgLatencies;
+
+/* The part of a run that counts: what meets every limit. All zeroes is the whole run. */
+typedef struct {
+    uint64_t from_time_ns;
+    uint64_t until_time_ns; /* exclusive; 0: the end */
+    const char *from_mark;  /* the first mark of that name */
+    const char *until_mark; /* the first of that name from then on */
+} PgWindow;
+
+typedef struct PgSummary PgSummary;
+
+/* Borrows `model`, and copies `window`, which may be NULL. */
+PgSummary *pg_summary_new(const PgModel *model, const PgWindow *window);
+void pg_summary_free(PgSummary *summary);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgSummary, pg_summary_free)
+
+/* Takes each item that the model has just applied, even outside the window. Fits PgObserver. */
+void pg_summary_add(const PgModel *model, const PgItem *item, void *summary);
+
+/* Whether an item of that time would count, if it came next. */
+gboolean pg_summary_is_inside(const PgSummary *summary, uint64_t time_ns);
+
+/* What names its rows; borrowed. */
+PgNames *pg_summary_names(const PgSummary *summary);
+
+/* The times at which the window's marks came. FALSE, with a message that lists the run's marks, if
+ * one of them has not. */
+gboolean pg_summary_span(const PgSummary *summary, uint64_t *start_time_ns, uint64_t *end_time_ns,
+                         GError **error);
+
+/* Sets that error, for a mark that was awaited from the start (`after` is NULL) or after another.
+ */
+gboolean pg_fail_for_mark(const PgModel *model, const char *wanted, const char *after,
+                          GError **error);
+
+/* Takes time in proportion to the view's rows and pages, not to the events. */
+PgRows *pg_summary_rows(PgSummary *summary, const PgQuery *query);
+void pg_rows_free(PgRows *rows);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgRows, pg_rows_free)
+
+/* PgInterval, by process and then time; empty for a run without intervals. `spaces` as above. */
+GArray *pg_summary_intervals(const PgSummary *summary, GHashTable *spaces);
+
+PgLatencies pg_summary_latencies(const PgSummary *summary, GHashTable *spaces);

@@ -1,0 +1,244 @@
+#include "analysis/tallies.h"
+
+#include <string.h>
+
+#include "stream/bounds.h"
+
+#define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
+
+/* Room for a label of any depth, while it is looked up. */
+typedef union {
+    PgLabel label;
+    char bytes[sizeof(PgLabel) + PG_MAX_STACK_DEPTH * sizeof(PgCode)];
+} LabelBuffer;
+
+static size_t label_bytes(const PgLabel *label)
+{
+    return sizeof *label + label->depth * sizeof(PgCode);
+}
+
+static guint hash_label(const void *key)
+{
+    const PgLabel *label = key;
+    uint64_t hash = label->view;
+    for (uint64_t i = 0; i < label->depth; i++)
+        hash =
+            (hash + (uintptr_t)label->frames[i].function + 31 * (uintptr_t)label->frames[i].file) *
+            GOLDEN_RATIO;
+    return hash >> 32;
+}
+
+static gboolean is_same_label(const void *left, const void *right)
+{
+    return label_bytes(left) == label_bytes(right) && memcmp(left, right, label_bytes(left)) == 0;
+}
+
+static void mapping_free(void *data)
+{
+    PgMappingTally *tally = data;
+    if (!tally)
+        return;
+    pg_bits_clear(&tally->pages);
+    pg_bits_clear(&tally->executed);
+    pg_bits_clear(&tally->swapped);
+    g_clear_pointer(&tally->refaults, pg_table_free);
+    g_free(tally);
+}
+
+static void process_free(void *data)
+{
+    PgProcessTally *tally = data;
+    g_ptr_array_unref(tally->mappings);
+    g_hash_table_unref(tally->labels);
+    g_hash_table_unref(tally->stacks);
+    g_array_unref(tally->intervals);
+    g_free(tally);
+}
+
+static void cache_free(void *data)
+{
+    PgCacheTally *tally = data;
+    pg_bits_clear(&tally->absent);
+    pg_bits_clear(&tally->evicted);
+    g_free(tally);
+}
+
+void pg_tallies_init(PgSummary *summary)
+{
+    summary->names = pg_names_new(summary->model);
+    summary->processes = g_hash_table_new_full(NULL, NULL, NULL, process_free);
+    summary->caches = g_hash_table_new_full(NULL, NULL, NULL, cache_free);
+    summary->labels = g_hash_table_new_full(hash_label, is_same_label, g_free, NULL);
+}
+
+void pg_tallies_clear(PgSummary *summary)
+{
+    g_hash_table_unref(summary->processes);
+    g_hash_table_unref(summary->caches);
+    g_hash_table_unref(summary->labels);
+    pg_names_free(summary->names);
+}
+
+void pg_tally_forget_lookups(PgSummary *summary, PgProcessTally *process)
+{
+    process->generation = ++summary->generation;
+    g_hash_table_remove_all(process->stacks);
+    memset(process->regions, 0, sizeof process->regions);
+}
+
+PgProcessTally *pg_tally_process(PgSummary *summary, uint32_t space)
+{
+    PgProcessTally *tally = summary->recent_process;
+    if (tally && tally->process->space == space)
+        return tally;
+    tally = g_hash_table_lookup(summary->processes, GUINT_TO_POINTER(space));
+    if (!tally) {
+        const PgProcess *process = pg_model_process(summary->model, space);
+        if (!process)
+            return NULL;
+        tally = g_new0(PgProcessTally, 1);
+        tally->process = process;
+        tally->mappings = g_ptr_array_new_with_free_func(mapping_free);
+        tally->labels = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+        tally->stacks = g_hash_table_new(NULL, NULL);
+        tally->intervals = g_array_new(FALSE, FALSE, sizeof(PgInterval));
+        tally->interval = (PgInterval){.space = space, .start_time_ns = process->start_time_ns};
+        tally->generation = ++summary->generation;
+        g_hash_table_insert(summary->processes, GUINT_TO_POINTER(space), tally);
+    }
+    summary->recent_process = tally;
+    return tally;
+}
+
+PgCacheTally *pg_tally_cache(PgSummary *summary, const PgFile *file)
+{
+    PgCacheTally *tally = g_hash_table_lookup(summary->caches, file);
+    if (!tally) {
+        tally = g_new0(PgCacheTally, 1);
+        g_hash_table_insert(summary->caches, (void *)file, tally);
+    }
+    return tally;
+}
+
+static PgMappingTally *tally_of_mapping(PgSummary *summary, PgProcessTally *process,
+                                        const PgMapping *mapping)
+{
+    guint index = mapping ? mapping->index + 1 : 0;
+    if (index >= process->mappings->len)
+        g_ptr_array_set_size(process->mappings, (gint)index + 1);
+    PgMappingTally *tally = g_ptr_array_index(process->mappings, index);
+    if (tally)
+        return tally;
+    tally = g_new0(PgMappingTally, 1);
+    tally->mapping = mapping;
+    tally->base = mapping ? mapping->start - (mapping->file ? mapping->offset : 0) : 0;
+    tally->name = pg_names_intern(summary->names, pg_names_mapping(summary->names, mapping));
+    g_ptr_array_index(process->mappings, index) = tally;
+    return tally;
+}
+
+PgMappingTally *pg_tally_mapping(PgSummary *summary, PgProcessTally *process, uint64_t address)
+{
+    for (unsigned i = 0; i < PG_RECENT_REGIONS; i++)
+        if (address - process->regions[i].start < process->regions[i].size_bytes)
+            return process->regions[i].tally;
+    const PgRegion *region = pg_address_space_find(process->process->mappings, address);
+    PgMappingTally *tally = tally_of_mapping(summary, process, region ? region->mapping : NULL);
+    if (region) {
+        unsigned slot = process->next_region++ % PG_RECENT_REGIONS;
+        process->regions[slot].start = region->start;
+        process->regions[slot].size_bytes = region->end - region->start;
+        process->regions[slot].tally = tally;
+    }
+    return tally;
+}
+
+static PgLabelTally *tally_of_label(PgSummary *summary, PgProcessTally *process,
+                                    const PgLabel *wanted)
+{
+    PgLabel *label = g_hash_table_lookup(summary->labels, wanted);
+    if (!label) {
+        label = g_memdup2(wanted, label_bytes(wanted));
+        g_hash_table_add(summary->labels, label);
+    }
+    PgLabelTally *tally = g_hash_table_lookup(process->labels, label);
+    if (!tally) {
+        tally = g_new0(PgLabelTally, 1);
+        tally->label = label;
+        g_hash_table_insert(process->labels, label, tally);
+    }
+    return tally;
+}
+
+static PgLabelTally *tally_of_name(PgSummary *summary, PgProcessTally *process, PgView view,
+                                   PgCode name)
+{
+    LabelBuffer buffer;
+    buffer.label.view = view;
+    buffer.label.depth = 1;
+    buffer.label.frames[0] = name;
+    return tally_of_label(summary, process, &buffer.label);
+}
+
+PgLabelTally *pg_tally_symbol(PgSummary *summary, PgProcessTally *process, PgMappingTally *mapping,
+                              PgSymbolKind kind, uint64_t address)
+{
+    static const PgView views[] = {PG_VIEW_FUNCTION, PG_VIEW_VARIABLE, PG_VIEW_SECTION};
+    const PgSymbol *symbol = mapping->recent[kind].symbol;
+    if (symbol && address - mapping->mapping->bias - symbol->address < symbol->size_bytes &&
+        mapping->mapping->image && mapping->mapping->image == mapping->recent[kind].image)
+        return mapping->recent[kind].tally;
+    symbol = pg_names_find(summary->names, mapping->mapping, kind, address);
+    if (!symbol)
+        return NULL;
+
+    /* A .bss is anonymous memory, but its variables are a file's. */
+    PgCode name = {pg_names_readable(summary->names, symbol),
+                   mapping->mapping->file
+                       ? mapping->name
+                       : pg_names_intern(summary->names, mapping->mapping->image->path)};
+    mapping->recent[kind].image = mapping->mapping->image;
+    mapping->recent[kind].symbol = symbol;
+    mapping->recent[kind].tally = tally_of_name(summary, process, views[kind], name);
+    return mapping->recent[kind].tally;
+}
+
+PgLabelTally *pg_tally_unnamed_data(PgSummary *summary, PgProcessTally *process,
+                                    const PgLabelTally *section)
+{
+    return tally_of_name(summary, process, PG_VIEW_VARIABLE, section->label->frames[0]);
+}
+
+PgLabelTally *pg_tally_function(PgSummary *summary, PgProcessTally *process, uint64_t ip)
+{
+    size_t slot = (ip + (process->generation << 48)) * GOLDEN_RATIO >> (64 - PG_RECENT_IP_BITS);
+    if (summary->recent_ips[slot].ip == ip &&
+        summary->recent_ips[slot].generation == process->generation)
+        return summary->recent_ips[slot].tally;
+
+    PgMappingTally *code = pg_tally_mapping(summary, process, ip);
+    PgLabelTally *tally = pg_tally_symbol(summary, process, code, PG_SYMBOL_FUNCTION, ip);
+    if (!tally)
+        tally = tally_of_name(summary, process, PG_VIEW_FUNCTION, (PgCode){NULL, code->name});
+    summary->recent_ips[slot].ip = ip;
+    summary->recent_ips[slot].generation = process->generation;
+    summary->recent_ips[slot].tally = tally;
+    return tally;
+}
+
+PgLabelTally *pg_tally_stack(PgSummary *summary, PgProcessTally *process, uint32_t id)
+{
+    PgLabelTally *tally = g_hash_table_lookup(process->stacks, GUINT_TO_POINTER(id));
+    const PgStack *stack = tally ? NULL : pg_model_stack(summary->model, id);
+    if (!stack || !stack->depth)
+        return tally;
+    LabelBuffer buffer;
+    buffer.label.view = PG_VIEW_STACK;
+    buffer.label.depth = stack->depth;
+    for (uint32_t i = 0; i < stack->depth; i++)
+        buffer.label.frames[i] =
+            pg_tally_function(summary, process, stack->ips[i])->label->frames[0];
+    tally = tally_of_label(summary, process, &buffer.label);
+    g_hash_table_insert(process->stacks, GUINT_TO_POINTER(id), tally);
+    return tally;
+}

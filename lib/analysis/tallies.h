@@ -1,0 +1,126 @@
+/* The inside of a summary: where it keeps its counts, and how an address finds them. */
+#pragma once
+
+#include "analysis/bits.h"
+#include "analysis/names.h"
+#include "analysis/summary.h"
+
+#define PG_RECENT_REGIONS 8
+#define PG_RECENT_IP_BITS 14
+
+/* What a function, stack, variable or section is called. There is one of each, in any process. */
+typedef struct {
+    uint64_t view;
+    uint64_t depth;
+    PgCode frames[]; /* of interned strings */
+} PgLabel;
+
+typedef struct {
+    const PgLabel *label;
+    PgCounts counts;
+} PgLabelTally;
+
+typedef struct {
+    uint32_t from_swap;
+    uint32_t from_cache;
+    const PgLabel *function;
+} PgRefault;
+
+/* Its sets go by `address - base`, which for a file is the offset, so those of one file add up. */
+typedef struct {
+    const PgMapping *mapping; /* NULL for the addresses that lie in none */
+    uint64_t base;
+    const char *name; /* interned */
+    PgCounts counts;
+    PgBits pages;
+    PgBits executed; /* bytes */
+    PgBits swapped;
+    PgTable *refaults; /* PgRefault, by page; may be NULL */
+    struct {
+        const PgFile *image; /* that of generated code changes */
+        const PgSymbol *symbol;
+        PgLabelTally *tally;
+    } recent[PG_SYMBOL_KIND_COUNT];
+} PgMappingTally;
+
+typedef struct {
+    const PgProcess *process;
+    GPtrArray *mappings; /* PgMappingTally or NULL, by PgMapping.index + 1 */
+    GHashTable *labels;  /* PgLabelTally, by PgLabel */
+    PgLatencies latencies;
+    GArray *intervals;   /* PgInterval, those that have ended */
+    PgInterval interval; /* the present one */
+
+    /* What was looked up since the mappings last changed. */
+    uint64_t generation; /* unique among the processes too */
+    GHashTable *stacks;  /* PgLabelTally, by id */
+    struct {
+        uint64_t start;
+        uint64_t size_bytes;
+        PgMappingTally *tally;
+    } regions[PG_RECENT_REGIONS];
+    unsigned next_region;
+
+    PgEvent latest_fault;
+} PgProcessTally;
+
+typedef struct {
+    PgCounts counts;
+    PgBits absent;  /* pages that have left the cache and not come back */
+    PgBits evicted; /* pages that have left it, and had no fault since */
+} PgCacheTally;
+
+typedef enum {
+    PG_PHASE_BEFORE,
+    PG_PHASE_INSIDE,
+    PG_PHASE_AFTER
+} PgPhase;
+
+struct PgSummary {
+    const PgModel *model;
+    PgNames *names;
+    PgWindow window;
+    PgPhase phase; /* by the marks */
+    uint64_t start_time_ns;
+    uint64_t end_time_ns;
+    gboolean has_intervals;
+
+    GHashTable *processes; /* PgProcessTally, by space */
+    GHashTable *caches;    /* PgCacheTally, by PgFile */
+    GHashTable *labels;    /* a set of PgLabel */
+    uint64_t used_bytes;
+
+    uint64_t generation;
+    PgProcessTally *recent_process;
+    struct {
+        uint64_t ip;
+        uint64_t generation;
+        PgLabelTally *tally;
+    } recent_ips[1 << PG_RECENT_IP_BITS];
+};
+
+void pg_tallies_init(PgSummary *summary);
+void pg_tallies_clear(PgSummary *summary);
+
+/* Each of these finds a tally, or makes it. The process is NULL for a space that is none. */
+PgProcessTally *pg_tally_process(PgSummary *summary, uint32_t space);
+PgCacheTally *pg_tally_cache(PgSummary *summary, const PgFile *file);
+PgMappingTally *pg_tally_mapping(PgSummary *summary, PgProcessTally *process, uint64_t address);
+PgLabelTally *pg_tally_function(PgSummary *summary, PgProcessTally *process, uint64_t ip);
+
+/* NULL if the run has no such stack, or no such symbol there. */
+PgLabelTally *pg_tally_stack(PgSummary *summary, PgProcessTally *process, uint32_t id);
+PgLabelTally *pg_tally_symbol(PgSummary *summary, PgProcessTally *process, PgMappingTally *mapping,
+                              PgSymbolKind kind, uint64_t address);
+
+/* A section's tally as it stands among the variables, for the data that has no name. */
+PgLabelTally *pg_tally_unnamed_data(PgSummary *summary, PgProcessTally *process,
+                                    const PgLabelTally *section);
+
+/* Call it when the process's addresses may have come to mean something else. */
+void pg_tally_forget_lookups(PgSummary *summary, PgProcessTally *process);
+
+static inline gboolean pg_spaces_include(GHashTable *spaces, uint32_t space)
+{
+    return !spaces || g_hash_table_contains(spaces, GUINT_TO_POINTER(space));
+}

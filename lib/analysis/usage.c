@@ -1,0 +1,207 @@
+#include "analysis/usage.h"
+
+#include <string.h>
+
+#include "analysis/names.h"
+#include "analysis/summary.h"
+#include "symbols/demangle.h"
+
+/* Sizes come from the recording, so no item may stand for more pages than this. */
+#define MAX_SPAN_PAGES 512
+
+static void free_page(void *data)
+{
+    PgUsagePage *page = data;
+    g_clear_pointer(&page->names, g_hash_table_unref);
+    g_free(page);
+}
+
+static void free_file(void *data)
+{
+    PgUsageFile *file = data;
+    g_hash_table_unref(file->pages);
+    g_hash_table_unref(file->names);
+    g_hash_table_unref(file->functions);
+    g_free(file);
+}
+
+static PgUsageKind kind_of(const Pagein__RunHeader *header)
+{
+    switch (header->producer) {
+    case PAGEIN__PRODUCER__PRODUCER_EBPF:
+    case PAGEIN__PRODUCER__PRODUCER_PERF:
+        return PG_USAGE_FAULTS;
+    case PAGEIN__PRODUCER__PRODUCER_TEXT:
+        return PG_USAGE_TEXT;
+    case PAGEIN__PRODUCER__PRODUCER_BREAKPOINTS:
+        return PG_USAGE_FUNCTIONS;
+    default:
+        return PG_USAGE_TOUCHES;
+    }
+}
+
+PgUsage *pg_usage_new(const PgModel *model)
+{
+    PgUsage usage = {.model = model,
+                     .kind = kind_of(model->header),
+                     .files = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_file),
+                     .summary = pg_summary_new(model, NULL),
+                     .names = pg_names_new(model),
+                     .names_by_symbol = g_hash_table_new(NULL, NULL)};
+    return g_memdup2(&usage, sizeof usage);
+}
+
+void pg_usage_free(PgUsage *usage)
+{
+    g_hash_table_unref(usage->files);
+    g_hash_table_unref(usage->names_by_symbol);
+    pg_summary_free(usage->summary);
+    pg_names_free(usage->names);
+    g_free(usage);
+}
+
+static PgUsageFile *file_named(PgUsage *usage, const char *path)
+{
+    path = path ? path : "[unknown]";
+    PgUsageFile *file = g_hash_table_lookup(usage->files, path);
+    if (file)
+        return file;
+    file = g_new0(PgUsageFile, 1);
+    file->path = pg_names_intern(usage->names, path);
+    file->pages = g_hash_table_new_full(NULL, NULL, NULL, free_page);
+    file->names = g_hash_table_new(g_str_hash, g_str_equal);
+    file->functions = g_hash_table_new(g_str_hash, g_str_equal);
+    g_hash_table_insert(usage->files, (char *)file->path, file);
+    return file;
+}
+
+static PgUsageFile *file_of(PgUsage *usage, const PgMapping *mapping)
+{
+    PgUsageFile *file = file_named(usage, pg_names_mapping(usage->names, mapping));
+    if (!file->file && mapping && usage->kind != PG_USAGE_TEXT)
+        file->file = mapping->file;
+    return file;
+}
+
+/* The parts and clones that a compiler makes of a function all go by its name. */
+static const char *stable_name(PgUsage *usage, const PgSymbol *symbol)
+{
+    static const char *const suffixes[] = {".llvm.", ".lto_priv.", ".constprop.", ".isra.",
+                                           ".part.", ".cold",      ".localalias", ".__uniq."};
+    const char *name = symbol ? g_hash_table_lookup(usage->names_by_symbol, symbol) : NULL;
+    if (name || !symbol)
+        return name;
+    g_autofree char *linked = g_strdup(symbol->name);
+    char *cut = usage->kind == PG_USAGE_TEXT ? (char *)pg_names_find_place(linked) : NULL;
+    if (cut)
+        *cut = '\0';
+    for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++)
+        if ((cut = strstr(linked, suffixes[i])) && cut > linked && cut[-1] != '.')
+            *cut = '\0';
+    g_autofree char *readable = pg_demangle(g_strchomp(linked));
+    name = *readable ? pg_names_intern(usage->names, readable) : NULL;
+    g_hash_table_insert(usage->names_by_symbol, (void *)symbol, (char *)name);
+    return name;
+}
+
+static void use_pages(PgUsage *usage, const PgMapping *mapping, uint64_t address,
+                      uint64_t size_bytes, const char *name, gboolean is_known_by_it)
+{
+    if (!mapping || !mapping->file || usage->kind == PG_USAGE_TEXT)
+        return;
+    PgUsageFile *file = file_of(usage, mapping);
+    unsigned shift = usage->model->page_shift;
+    uint64_t offset = address - mapping->start + mapping->offset;
+    uint64_t last = ((offset + MAX(size_bytes, 1) - 1) >> shift) - (offset >> shift);
+    for (uint64_t i = 0; i <= MIN(last, MAX_SPAN_PAGES - 1); i++) {
+        void *key = GSIZE_TO_POINTER(((offset >> shift) + i) << shift);
+        PgUsagePage *page = g_hash_table_lookup(file->pages, key);
+        if (!page)
+            g_hash_table_insert(file->pages, key, page = g_new0(PgUsagePage, 1));
+        if (!page->first_name)
+            page->first_name = name;
+        if (!name || !is_known_by_it)
+            continue;
+        if (!page->names)
+            page->names = g_hash_table_new(NULL, NULL);
+        g_hash_table_add(page->names, (char *)name);
+        g_hash_table_add(file->names, (char *)name);
+    }
+}
+
+static const PgSymbol *run_function(PgUsage *usage, const PgMapping *mapping, uint64_t address,
+                                    size_t memory_pages)
+{
+    if (!mapping || mapping->valgrind)
+        return NULL;
+    PgUsageFile *file = file_of(usage, mapping);
+    if (!usage->program && file->file && !strstr(file->path, ".so"))
+        usage->program = file;
+    const PgSymbol *symbol = pg_names_find(usage->names, mapping, PG_SYMBOL_FUNCTION, address);
+    char *name = (char *)stable_name(usage, symbol);
+    if (name) {
+        memory_pages += GPOINTER_TO_SIZE(g_hash_table_lookup(file->functions, name));
+        g_hash_table_insert(file->functions, name, GSIZE_TO_POINTER(memory_pages));
+    }
+    return symbol;
+}
+
+static void add_block(PgUsage *usage, const PgProcess *process, const PgBlock *block)
+{
+    const PgMapping *mapping = pg_process_mapping(process, block->address);
+    if (!mapping || mapping->valgrind)
+        return;
+    const PgSymbol *symbol = run_function(usage, mapping, block->address, 0);
+    gboolean is_whole = symbol && usage->kind == PG_USAGE_FUNCTIONS;
+    use_pages(usage, mapping, is_whole ? symbol->address + mapping->bias : block->address,
+              is_whole ? symbol->size_bytes : block->size_bytes, stable_name(usage, symbol), TRUE);
+}
+
+static void add_event(PgUsage *usage, const PgProcess *process, const PgEvent *event)
+{
+    const PgMapping *mapping = pg_process_mapping(process, event->address);
+    if (mapping && mapping->valgrind)
+        return;
+    /* Who is first on a page of a file or of the stack depends on the layout. */
+    gboolean is_memory =
+        mapping && (mapping->kind == PG_MAPPING_HEAP || mapping->kind == PG_MAPPING_ANON);
+    run_function(usage, pg_process_mapping(process, event->ip), event->ip,
+                 is_memory ? event->extra_pages + 1 : 0);
+    gboolean is_code = event->access == PG_ACCESS(EXEC);
+    const PgSymbol *symbol = pg_names_find(
+        usage->names, mapping, is_code ? PG_SYMBOL_FUNCTION : PG_SYMBOL_VARIABLE, event->address);
+    use_pages(usage, mapping, event->address,
+              ((uint64_t)event->extra_pages << usage->model->page_shift) + 1,
+              stable_name(usage, symbol),
+              is_code || (symbol && symbol->size_bytes >> usage->model->page_shift));
+}
+
+void pg_usage_add(const PgModel *model, const PgItem *item, void *data)
+{
+    PgUsage *usage = data;
+    pg_summary_add(model, item, usage->summary);
+    const PgProcess *process = pg_model_process(model, item->space);
+    if (process && item->kind == PG_KIND(BLOCK))
+        add_block(usage, process, &item->block);
+    else if (process && (item->kind == PG_KIND(TOUCH) || pg_kind_is_fault(item->kind)))
+        add_event(usage, process, &item->event);
+}
+
+void pg_usage_finish(PgUsage *usage)
+{
+    g_autoptr(PgRows) rows = pg_summary_rows(usage->summary, &(PgQuery){.view = PG_VIEW_FILE});
+    for (guint i = 0; i < rows->rows->len; i++) {
+        const PgRow *row = &g_array_index(rows->rows, PgRow, i);
+        if (row->pages)
+            file_named(usage, row->file)->page_count += row->pages;
+    }
+    usage->minor_faults = rows->total.counts.minor_faults;
+    usage->major_faults = rows->total.counts.major_faults;
+    g_autoptr(GList) files = g_hash_table_get_values(usage->files);
+    for (const GList *each = files; each; each = each->next) {
+        PgUsageFile *file = each->data;
+        if (usage->kind == PG_USAGE_FUNCTIONS)
+            file->page_count = g_hash_table_size(file->pages);
+        usage->page_count += file->page_count;
+    }
+}

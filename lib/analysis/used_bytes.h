@@ -1,0 +1,43 @@
+/* Which bytes of each ELF file a run used, and in what order. All its processes count as one. */
+#pragma once
+
+#include "analysis/bits.h"
+#include "model/model.h"
+#include "symbols/pieces.h"
+
+typedef struct {
+    uint64_t address; /* as linked */
+    uint64_t size_bytes;
+} PgSpan;
+
+/* Read the fields freely. */
+typedef struct {
+    const PgFile *file;
+    GArray *spans;        /* PgSpan, in the order of first use; they may overlap */
+    PgBits bytes;         /* all that lie in those */
+    PgBits instructions;  /* the first byte of each that ran */
+    gboolean only_starts; /* of code, the run knows just where functions were entered */
+    gboolean knows_data;  /* otherwise it has one byte for each page of data */
+} PgUsedFile;
+
+/* Serves one model, which must outlive it. */
+typedef struct PgUsedBytes PgUsedBytes;
+
+PgUsedBytes *pg_used_bytes_new(void);
+void pg_used_bytes_free(PgUsedBytes *usage);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgUsedBytes, pg_used_bytes_free)
+
+/* A PgObserver's `item`, with the PgUsedBytes as its data. */
+void pg_used_bytes_add(const PgModel *model, const PgItem *item, void *data);
+
+/* PgUsedFile, in the order of first use. */
+const GPtrArray *pg_used_bytes_files(const PgUsedBytes *usage);
+
+/* The usage of this very build, under all the paths that it had; NULL if the run did not use it. */
+PgUsedFile *pg_used_bytes_of_build(PgUsedBytes *usage, const PgPieces *pieces);
+
+/* Sorts an array of PgSpan, and joins those that overlap or adjoin. */
+void pg_spans_merge(GArray *spans);
+
+/* A new merged array of what was used. With `only_starts`, a function counts as a whole. */
+GArray *pg_used_file_spans(const PgUsedFile *usage, const PgPieces *pieces);

@@ -1,0 +1,16 @@
+/* Each file's code that came in with a touched page but never ran, from a recording alone. */
+#pragma once
+
+#include "analysis/layout.h"
+
+typedef struct {
+    char *path;
+    PgSpan code;    /* its executable segments */
+    GArray *before; /* PgUsedPage, as linked */
+    GArray *after;  /* with its named functions in the order of their first run */
+    uint64_t used_bytes;
+    uint64_t wasted_bytes;
+} PgWaste;
+
+/* A new array that owns a PgWaste for each file whose code ran, the most wasteful first. */
+GPtrArray *pg_waste_list(const PgUsedBytes *used);

@@ -1,0 +1,395 @@
+#include "formats/bundle.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "formats/bundle_secrets.h"
+#include "formats/bundle_twins.h"
+#include "stream/error.h"
+#include "stream/path_walk.h"
+
+const char *pg_fate_name(PgFate fate)
+{
+    static const char *const names[PG_FATE_COUNT] = {"packed", "passage", "name",    "created",
+                                                     "failed", "kernel",  "special", "excluded",
+                                                     "secret", "removed", "missing", "unreadable"};
+    return names[fate];
+}
+
+static void free_entry(void *data)
+{
+    PgBundleEntry *entry = data;
+    g_free(entry->path);
+    g_free(entry->target);
+    g_free(entry);
+}
+
+void pg_bundle_free(PgBundle *bundle)
+{
+    g_hash_table_unref(bundle->by_path);
+    g_ptr_array_unref(bundle->entries);
+    g_ptr_array_unref(bundle->idle_globs);
+    if (bundle->root_fd >= 0)
+        close(bundle->root_fd);
+    g_free(bundle);
+}
+
+static const char *in_root(const char *path)
+{
+    return path[1] ? path + 1 : ".";
+}
+
+/* Also adds the folders above it. NULL for the root, which is no entry. */
+static PgBundleEntry *add(PgBundle *bundle, const char *path)
+{
+    PgBundleEntry *entry = g_hash_table_lookup(bundle->by_path, path);
+    if (entry || !path[1])
+        return entry;
+    g_autofree char *folder = g_path_get_dirname(path);
+    entry = g_new0(PgBundleEntry, 1);
+    entry->path = g_strdup(path);
+    entry->used = g_hash_table_lookup(bundle->footprint->paths, path);
+    entry->parent = add(bundle, folder);
+    g_hash_table_insert(bundle->by_path, entry->path, entry);
+    g_ptr_array_add(bundle->entries, entry);
+    return entry;
+}
+
+static void mark_way(const PgBundleEntry *entry)
+{
+    for (PgBundleEntry *above = (PgBundleEntry *)entry->parent; above;
+         above = (PgBundleEntry *)above->parent) {
+        above->leads_to_needed = TRUE;
+        above->leads_to_included |= entry->is_included;
+    }
+}
+
+typedef struct {
+    PgBundle *bundle;
+    gboolean trusts_recording;
+    char target[PATH_MAX];
+} Search;
+
+static const char *target_of(const char *path, void *data)
+{
+    Search *search = data;
+    const PgUsedPath *used = g_hash_table_lookup(search->bundle->footprint->paths, path);
+    if (search->trusts_recording && used && used->mode)
+        return used->target;
+    ssize_t length = readlinkat(search->bundle->root_fd, in_root(path), search->target,
+                                sizeof search->target - 1);
+    search->target[MAX(length, 0)] = '\0';
+    return length > 0 ? search->target : NULL;
+}
+
+char *pg_bundle_resolve(const PgBundle *bundle, const char *path, gboolean follow_last)
+{
+    g_autofree char *folder = g_get_current_dir();
+    Search search = {(PgBundle *)bundle, TRUE, ""};
+    return pg_path_resolve(&(PgPathTree){target_of, NULL, &search}, folder, path, follow_last);
+}
+
+static PgBundleEntry *include(PgBundle *bundle, const char *path)
+{
+    PgBundleEntry *entry = add(bundle, path);
+    if (entry) {
+        entry->is_included = TRUE;
+        mark_way(entry);
+    }
+    return entry;
+}
+
+static void include_link(const char *path, gboolean is_link, void *search)
+{
+    if (is_link && pg_footprint_takes_path(path))
+        include(((Search *)search)->bundle, path);
+}
+
+static gboolean include_contents(PgBundle *bundle, const char *path, GError **error)
+{
+    int fd =
+        openat(bundle->root_fd, in_root(path), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0)
+        return errno == ENOTDIR || errno == ELOOP ||
+               pg_fail(error, PG_ERROR_IO, "cannot include %s: %s", path, g_strerror(errno));
+    DIR *folder = fdopendir(fd);
+    gboolean done = TRUE;
+    for (const struct dirent *name; done && (name = readdir(folder));) {
+        g_autofree char *inner = g_build_filename(path, name->d_name, NULL);
+        if (!pg_path_is_resolved(inner) || pg_path_is_kernels(inner))
+            continue;
+        if (!pg_footprint_takes_path(inner))
+            done = pg_fail(error, PG_ERROR_LIMIT,
+                           "cannot include %s: it has more than 4,095 bytes or 256 names", inner);
+        else if (include(bundle, inner) && (name->d_type == DT_DIR || name->d_type == DT_UNKNOWN))
+            done = include_contents(bundle, inner, error);
+    }
+    closedir(folder);
+    return done;
+}
+
+static gboolean include_named(PgBundle *bundle, const char *given, GError **error)
+{
+    g_autofree char *folder = g_get_current_dir();
+    Search search = {bundle, FALSE, ""};
+    g_autofree char *path =
+        pg_path_resolve(&(PgPathTree){target_of, include_link, &search}, folder, given, TRUE);
+    if (pg_path_is_kernels(path))
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "cannot include %s: a bundle gets /proc, /sys and /dev where it runs",
+                       given);
+    struct stat status;
+    errno = ENAMETOOLONG;
+    if (!pg_footprint_takes_path(path) ||
+        fstatat(bundle->root_fd, in_root(path), &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return pg_fail(error, PG_ERROR_IO, "cannot include %s: %s", given, g_strerror(errno));
+    PgBundleEntry *entry = include(bundle, path);
+    if (entry)
+        entry->is_named = TRUE;
+    return include_contents(bundle, path, error);
+}
+
+static gboolean matches(const GPtrArray *globs, const char *path, gboolean *has_matched)
+{
+    gboolean any = FALSE;
+    for (guint i = 0; i < globs->len; i++) {
+        const char *glob = globs->pdata[i];
+        if (fnmatch(glob, strchr(glob, '/') ? path : strrchr(path, '/') + 1, 0) == 0)
+            any = has_matched[i] = TRUE;
+    }
+    return any;
+}
+
+static gboolean is_outside(const char *const *under, const char *path)
+{
+    for (const char *const *folder = under; *folder; folder++)
+        if (pg_path_is_within(path, *folder) || pg_path_is_within(*folder, path))
+            return FALSE;
+    return *under != NULL;
+}
+
+int pg_bundle_open(const PgBundle *bundle, const PgBundleEntry *entry)
+{
+    int fd = openat(bundle->root_fd, in_root(entry->path),
+                    O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    struct stat status;
+    if (fd < 0 || (fstat(fd, &status) == 0 && status.st_dev == entry->device &&
+                   status.st_ino == entry->inode))
+        return fd;
+    close(fd);
+    errno = ESTALE;
+    return -1;
+}
+
+static PgChange change_of(const PgBundleEntry *entry)
+{
+    const PgUsedPath *used = entry->used;
+    if (!used || used->need < PG_NEED_PASSAGE)
+        return PG_UNCHANGED;
+    if (used->altered && !S_ISDIR(entry->mode))
+        return PG_CHANGED_BY_RUN;
+    uint32_t compared = used->mode & ALLPERMS && S_ISREG(used->mode) ? S_IFMT | ALLPERMS : S_IFMT;
+    gboolean differs = used->varies || (used->mode ^ entry->mode) & compared ||
+                       g_strcmp0(used->target, entry->target) != 0 ||
+                       (S_ISREG(used->mode) && (used->size_bytes != entry->size_bytes ||
+                                                used->modified_ns != entry->modified_ns));
+    return used->mode && differs ? PG_CHANGED_SINCE : PG_UNCHANGED;
+}
+
+/* Replaces what was recorded with what is there now. */
+static PgFate look_at(const PgBundle *bundle, PgBundleEntry *entry, PgFate fate)
+{
+    struct stat status;
+    if (fstatat(bundle->root_fd, in_root(entry->path), &status, AT_SYMLINK_NOFOLLOW) != 0)
+        return errno == ENOENT ? PG_FATE_MISSING : PG_FATE_UNREADABLE;
+    /* A folder's time moves whenever a file is made in it, such as the bundle itself. */
+    if (!S_ISDIR(status.st_mode) || !S_ISDIR(entry->mode))
+        entry->modified_ns = pg_timespec_ns(status.st_mtim);
+    entry->mode = status.st_mode;
+    entry->size_bytes = S_ISREG(status.st_mode) ? status.st_size : 0;
+    entry->device = status.st_dev;
+    entry->inode = status.st_ino;
+    g_free(entry->target);
+    entry->target = S_ISLNK(status.st_mode)
+                        ? g_strdup(target_of(entry->path, &(Search){(PgBundle *)bundle, FALSE, ""}))
+                        : NULL;
+    entry->change = change_of(entry);
+    if (!S_ISREG(entry->mode))
+        return fate == PG_FATE_PASSAGE && !S_ISDIR(entry->mode) ? PG_FATE_PACKED : fate;
+
+    /* Everything in a bundle is root's, which must not lend root's rights to a user's program. */
+    entry->mode &= ~((status.st_uid ? S_ISUID : 0) | (status.st_gid ? S_ISGID : 0));
+    int fd = pg_bundle_open(bundle, entry);
+    if (fd < 0)
+        return PG_FATE_UNREADABLE;
+    gboolean is_secret = !entry->is_named && pg_content_is_secret(fd);
+    close(fd);
+    return is_secret ? PG_FATE_SECRET : PG_FATE_PACKED;
+}
+
+static PgFate wanted_fate(const PgBundleEntry *entry)
+{
+    static const PgFate by_need[] = {
+        [PG_NEED_KERNEL] = PG_FATE_KERNEL,   [PG_NEED_FAILED] = PG_FATE_FAILED,
+        [PG_NEED_CREATED] = PG_FATE_CREATED, [PG_NEED_NAME] = PG_FATE_NAME,
+        [PG_NEED_PASSAGE] = PG_FATE_PASSAGE, [PG_NEED_WHOLE] = PG_FATE_PACKED};
+    PgFate fate = entry->is_included                ? PG_FATE_PACKED
+                  : entry->used                     ? by_need[entry->used->need]
+                  : pg_path_is_kernels(entry->path) ? PG_FATE_KERNEL
+                                                    : PG_FATE_FAILED;
+    if (entry->is_excluded && !entry->is_included)
+        return entry->leads_to_included ? PG_FATE_PASSAGE : PG_FATE_EXCLUDED;
+    return entry->leads_to_needed ? MIN(fate, PG_FATE_PASSAGE) : fate;
+}
+
+/* ~/.netrc may be a link to a file of any name, and ~/.kube one to a folder. */
+static void mark_linked_secrets(PgBundle *bundle)
+{
+    for (guint i = 0; i < bundle->entries->len; i++) {
+        const PgBundleEntry *link = bundle->entries->pdata[i];
+        if (!(link->is_included || (link->used && link->used->target)) ||
+            !pg_path_is_secret(link->path))
+            continue;
+        g_autofree char *path = pg_bundle_resolve(bundle, link->path, TRUE);
+        PgBundleEntry *entry = g_hash_table_lookup(bundle->by_path, path);
+        if (entry)
+            entry->has_secret_name = TRUE;
+    }
+}
+
+static gboolean is_known_as_secret(const PgBundleEntry *entry)
+{
+    for (guint i = 0; entry->used && i < entry->used->user_count; i++) {
+        const char *asked = entry->used->users[i].asked;
+        g_autofree char *path = asked ? g_build_filename("/", asked, NULL) : NULL;
+        if (path && pg_path_is_secret(path))
+            return TRUE;
+    }
+    return entry->has_secret_name || pg_path_is_secret(entry->path);
+}
+
+static PgFate fate_of(const PgBundle *bundle, PgBundleEntry *entry)
+{
+    PgFate fate = wanted_fate(entry);
+    const PgBundleEntry *parent = entry->parent;
+    if (!pg_fate_is_held(fate))
+        return fate;
+    if (parent &&
+        (!pg_fate_is_held(parent->fate) || (bundle->root_fd >= 0 && !S_ISDIR(parent->mode))))
+        fate = parent->fate >= PG_FATE_SECRET ? parent->fate : PG_FATE_MISSING;
+    else if (fate != PG_FATE_NAME && bundle->root_fd >= 0)
+        fate = look_at(bundle, entry, fate);
+    if (fate == PG_FATE_MISSING && entry->used && entry->used->uses & PG_USE_BIT(REMOVE))
+        return PG_FATE_REMOVED;
+    if (!pg_fate_is_held(fate))
+        return fate;
+    if (!entry->is_named && !S_ISDIR(entry->mode) && !S_ISLNK(entry->mode) &&
+        is_known_as_secret(entry))
+        return PG_FATE_SECRET;
+    gboolean is_plain = S_ISREG(entry->mode) || S_ISDIR(entry->mode) || S_ISFIFO(entry->mode) ||
+                        (S_ISLNK(entry->mode) && entry->target);
+    return is_plain || (!entry->mode && fate != PG_FATE_NAME) ? fate : PG_FATE_SPECIAL;
+}
+
+static void settle(PgBundle *bundle, PgBundleEntry *entry)
+{
+    const PgUsedPath *used = entry->used;
+    if (used) {
+        entry->mode = used->mode;
+        entry->size_bytes = S_ISREG(used->mode) ? pg_used_path_size(used) : 0;
+        entry->modified_ns = used->modified_ns;
+        entry->target = g_strdup(used->target);
+    }
+    entry->fate = fate_of(bundle, entry);
+    if (entry->fate == PG_FATE_NAME) {
+        entry->size_bytes = 0;
+        entry->mode &= ~(S_ISUID | S_ISGID);
+        /* A shell would run an empty program, and report success. */
+        if (S_ISREG(entry->mode))
+            entry->mode &= ~(S_IXUSR | S_IXGRP | S_IXOTH);
+    }
+    if (pg_fate_is_held(entry->fate)) {
+        bundle->held_count++;
+        bundle->held_bytes += entry->size_bytes;
+    } else {
+        entry->change = PG_UNCHANGED;
+    }
+}
+
+static int compare_entries(const void *one, const void *other)
+{
+    return pg_footprint_compare_paths((*(PgBundleEntry *const *)one)->path,
+                                      (*(PgBundleEntry *const *)other)->path);
+}
+
+/* The folders that begin a glob are a path like any other: it may be relative, or have links. */
+static char *resolve_glob(const PgBundle *bundle, const char *glob)
+{
+    const char *slash = memrchr(glob, '/', strcspn(glob, "*?[\\"));
+    if (!slash)
+        return g_strdup(glob);
+    g_autofree char *given = g_strndup(glob, slash + 1 - glob);
+    g_autofree char *folder = pg_bundle_resolve(bundle, given, TRUE);
+    GString *resolved = g_string_new(NULL);
+    for (const char *letter = folder[1] ? folder : ""; *letter; letter++)
+        g_string_append_c(g_string_append_c(resolved, '\\'), *letter);
+    return g_string_free(g_string_append(resolved, slash), FALSE);
+}
+
+static void settle_all(PgBundle *bundle, const PgBundleShape *shape)
+{
+    g_autoptr(GPtrArray) under = g_ptr_array_new_with_free_func(g_free);
+    for (const char *const *folder = shape->under; folder && *folder; folder++)
+        g_ptr_array_add(under, pg_bundle_resolve(bundle, *folder, TRUE));
+    g_ptr_array_add(under, NULL);
+    g_autoptr(GPtrArray) excluded = g_ptr_array_new_with_free_func(g_free);
+    for (const char *const *glob = shape->excluded; glob && *glob; glob++)
+        g_ptr_array_add(excluded, resolve_glob(bundle, *glob));
+    g_autofree gboolean *has_matched = g_new0(gboolean, excluded->len);
+    g_ptr_array_sort(bundle->entries, compare_entries);
+    for (guint i = 0; i < bundle->entries->len; i++) {
+        PgBundleEntry *entry = bundle->entries->pdata[i];
+        entry->is_excluded = matches(excluded, entry->path, has_matched) ||
+                             (entry->parent && entry->parent->is_excluded) ||
+                             is_outside((const char *const *)under->pdata, entry->path);
+        settle(bundle, entry);
+    }
+    for (guint i = 0; i < excluded->len; i++)
+        if (!has_matched[i])
+            g_ptr_array_add(bundle->idle_globs, g_strdup(shape->excluded[i]));
+}
+
+PgBundle *pg_bundle_new(const PgFootprint *footprint, const PgBundleShape *shape, GError **error)
+{
+    g_autoptr(PgBundle) bundle = g_new0(PgBundle, 1);
+    bundle->footprint = footprint;
+    bundle->entries = g_ptr_array_new_with_free_func(free_entry);
+    bundle->idle_globs = g_ptr_array_new_with_free_func(g_free);
+    bundle->by_path = g_hash_table_new(g_str_hash, g_str_equal);
+    bundle->root_fd = shape->root ? open(shape->root, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (shape->root && bundle->root_fd < 0) {
+        pg_fail(error, PG_ERROR_IO, "cannot use %s as the root: %s", shape->root,
+                g_strerror(errno));
+        return NULL;
+    }
+    GHashTableIter paths;
+    g_hash_table_iter_init(&paths, footprint->paths);
+    for (const PgUsedPath *used; g_hash_table_iter_next(&paths, NULL, (void **)&used);) {
+        const PgBundleEntry *entry = add(bundle, used->path);
+        if (entry && used->need >= PG_NEED_NAME)
+            mark_way(entry);
+    }
+    for (const char *const *path = shape->included; path && *path; path++)
+        if (!include_named(bundle, *path, error))
+            return NULL;
+    mark_linked_secrets(bundle);
+    settle_all(bundle, shape);
+    pg_bundle_join_twins(bundle);
+    return g_steal_pointer(&bundle);
+}

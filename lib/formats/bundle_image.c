@@ -1,0 +1,234 @@
+/* A bundle as an image of one layer, after the OCI Image Format Specification 1.0. */
+#include <archive.h>
+#include <archive_entry.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "formats/bundle_write.h"
+#include "formats/quote.h"
+#include "stream/bytes.h"
+#include "stream/error.h"
+
+#define MEDIA "application/vnd.oci.image."
+#define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+/* An image names its layer by its sum both before and after compression. */
+typedef struct {
+    FILE *file; /* compressed, until its sum and size are known */
+    PgArchive *compressor;
+    GChecksum *plain_sum;
+    GChecksum *sum;
+    uint64_t size_bytes;
+} Layer;
+
+static void clear_layer(Layer *layer)
+{
+    pg_archive_free(layer->compressor);
+    g_clear_pointer(&layer->file, fclose);
+    g_checksum_free(layer->plain_sum);
+    g_checksum_free(layer->sum);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Layer, clear_layer)
+
+static la_ssize_t take_compressed(PgArchive *archive, void *data, const void *bytes, size_t size)
+{
+    Layer *layer = data;
+    g_checksum_update(layer->sum, bytes, (gssize)size);
+    layer->size_bytes += size;
+    if (fwrite(bytes, 1, size, layer->file) == size)
+        return (la_ssize_t)size;
+    archive_set_error(archive, errno, "its layer does not fit in %s", g_get_tmp_dir());
+    return -1;
+}
+
+static la_ssize_t take_plain(PgArchive *archive, void *data, const void *bytes, size_t size)
+{
+    Layer *layer = data;
+    g_checksum_update(layer->plain_sum, bytes, (gssize)size);
+    la_ssize_t written = archive_write_data(layer->compressor, bytes, size);
+    if (written < 0)
+        archive_copy_error(archive, layer->compressor);
+    return written;
+}
+
+static int begin_entry(PgArchive *archive, const char *path, mode_t mode, uint64_t size_bytes)
+{
+    struct archive_entry *entry = archive_entry_new();
+    archive_entry_copy_pathname(entry, path);
+    archive_entry_set_mode(entry, mode);
+    archive_entry_set_size(entry, (la_int64_t)size_bytes);
+    int result = archive_write_header(archive, entry);
+    archive_entry_free(entry);
+    return result;
+}
+
+static gboolean write_layer(Layer *layer, const PgBundle *bundle, const char *name,
+                            PgBundleProgress progress, GError **error)
+{
+    g_autofree char *path = NULL;
+    int fd = g_file_open_tmp("pagein-layer-XXXXXX", &path, error);
+    if (fd < 0)
+        return FALSE;
+    unlink(path);
+    layer->file = fdopen(fd, "w+");
+    PgArchive *compressor = layer->compressor;
+    archive_write_set_format_raw(compressor);
+    archive_write_add_filter_gzip(compressor);
+    archive_write_set_filter_option(compressor, "gzip", "timestamp", NULL);
+    archive_write_set_bytes_in_last_block(compressor, 1);
+    archive_write_open(compressor, layer, NULL, take_compressed, NULL);
+
+    g_autoptr(PgArchive) tar = archive_write_new();
+    archive_write_set_format_pax(tar);
+    archive_write_set_bytes_in_last_block(tar, 1);
+    archive_write_open(tar, layer, NULL, take_plain, NULL);
+    return pg_archive_check(compressor, begin_entry(compressor, "layer", S_IFREG, 0), name,
+                            error) &&
+           pg_bundle_write_entries(bundle, tar, name, progress, error) &&
+           pg_archive_check(compressor, archive_write_close(compressor), name, error);
+}
+
+/* The environment is not recorded, but the folders in which the run found its programs are. */
+static char *make_search_path(const PgBundle *bundle, const char *program)
+{
+    GString *search = g_string_new(":" USUAL_PATH ":");
+    for (guint i = 0; i < bundle->entries->len; i++) {
+        const PgBundleEntry *entry = bundle->entries->pdata[i];
+        for (guint j = 0; entry->used && j < entry->used->user_count; j++) {
+            const PgPathUser *user = &entry->used->users[j];
+            const char *path = user->asked && *user->asked == '/' ? user->asked : entry->path;
+            if (!(user->uses & PG_USE_BIT(EXECUTE)) || !g_utf8_validate(path, -1, NULL))
+                continue;
+            const char *name = strrchr(path, '/');
+            g_autofree char *folder = g_strdup_printf(":%.*s:", MAX((int)(name - path), 1), path);
+            if (strstr(search->str, folder))
+                continue;
+            if (strcmp(name + 1, program) == 0)
+                g_string_insert(search, 1, folder + 1);
+            else
+                g_string_append(search, folder + 1);
+        }
+    }
+    g_string_truncate(search, search->len - 1);
+    return g_string_free(g_string_prepend(g_string_erase(search, 0, 1), "PATH="), FALSE);
+}
+
+static gboolean append_text(GString *json, const char *before, const char *text, GError **error)
+{
+    pg_quote_json(g_string_append(json, before), text);
+    return g_utf8_validate(text, -1, NULL) ||
+           pg_fail(error, PG_ERROR_FAILED,
+                   "an image's command and directory must be UTF-8, and %s is not; use --tar",
+                   text);
+}
+
+/* Ends where the layer's sum belongs. */
+static gboolean begin_config(GString *json, const PgBundle *bundle, const Pagein__RunHeader *header,
+                             GError **error)
+{
+    g_auto(GStrv) command = pg_bytes_dup_all(header->command, header->n_command);
+    g_autofree char *directory = pg_bytes_dup(header->directory);
+    g_autofree char *search = make_search_path(bundle, command[0] ? command[0] : "");
+    g_string_append(json, "{\"architecture\":\"amd64\",\"os\":\"linux\",\"config\":{\"Cmd\":[");
+    for (size_t i = 0; command[i]; i++)
+        if (!append_text(json, i ? "," : "", command[i], error))
+            return FALSE;
+    if (!append_text(json, "],\"WorkingDir\":", *directory ? directory : "/", error) ||
+        !append_text(json, ",\"Env\":[", search, error))
+        return FALSE;
+    g_string_append(json, "]},\"history\":[{\"created_by\":\"pagein footprint\"}],"
+                          "\"rootfs\":{\"type\":\"layers\",\"diff_ids\":[\"sha256:");
+    return TRUE;
+}
+
+static int add_text(PgArchive *image, const char *path, const char *text)
+{
+    int result = begin_entry(image, path, S_IFREG | 0644, strlen(text));
+    return result == ARCHIVE_OK ? (int)MIN(archive_write_data(image, text, strlen(text)), 0)
+                                : result;
+}
+
+static char *describe(const char *kind, const char *sum, uint64_t size_bytes)
+{
+    return g_strdup_printf("\"mediaType\":\"" MEDIA
+                           "%s\",\"digest\":\"sha256:%s\",\"size\":%" G_GUINT64_FORMAT,
+                           kind, sum, size_bytes);
+}
+
+/* These two return the fields of the blob's descriptor. A failure shows in all that follows. */
+static char *add_json_blob(PgArchive *image, const char *kind, const char *json)
+{
+    g_autofree char *sum = g_compute_checksum_for_string(G_CHECKSUM_SHA256, json, -1);
+    g_autofree char *path = g_strconcat("blobs/sha256/", sum, NULL);
+    add_text(image, path, json);
+    return describe(kind, sum, strlen(json));
+}
+
+static char *add_layer_blob(PgArchive *image, const Layer *layer)
+{
+    g_autofree char *path = g_strconcat("blobs/sha256/", g_checksum_get_string(layer->sum), NULL);
+    begin_entry(image, path, S_IFREG | 0644, layer->size_bytes);
+    char block[1 << 16];
+    for (size_t size; (size = fread(block, 1, sizeof block, layer->file)) > 0;)
+        archive_write_data(image, block, size);
+    return describe("layer.v1.tar+gzip", g_checksum_get_string(layer->sum), layer->size_bytes);
+}
+
+static gboolean write_layout(const Layer *layer, const char *config, FILE *stream, const char *name,
+                             GError **error)
+{
+    g_autoptr(PgArchive) image = archive_write_new();
+    archive_write_set_format_pax_restricted(image);
+    archive_write_open_FILE(image, stream);
+    add_text(image, "oci-layout", "{\"imageLayoutVersion\":\"1.0.0\"}");
+    begin_entry(image, "blobs", S_IFDIR | 0755, 0);
+    begin_entry(image, "blobs/sha256", S_IFDIR | 0755, 0);
+    gboolean is_whole = fseek(layer->file, 0, SEEK_SET) == 0;
+    g_autofree char *layer_fields = add_layer_blob(image, layer);
+    if (!is_whole || ferror(layer->file))
+        return pg_fail(error, PG_ERROR_IO, "cannot write %s: its layer could not be kept in %s",
+                       name, g_get_tmp_dir());
+    g_autofree char *config_fields = add_json_blob(image, "config.v1+json", config);
+    g_autofree char *manifest =
+        g_strdup_printf("{\"schemaVersion\":2,\"mediaType\":\"" MEDIA "manifest.v1+json\","
+                        "\"config\":{%s},\"layers\":[{%s}]}",
+                        config_fields, layer_fields);
+    g_autofree char *manifest_fields = add_json_blob(image, "manifest.v1+json", manifest);
+    g_autofree char *index =
+        g_strdup_printf("{\"schemaVersion\":2,\"manifests\":[{%s,\"annotations\":"
+                        "{\"org.opencontainers.image.ref.name\":\"latest\"}}]}",
+                        manifest_fields);
+    return pg_archive_check(image, add_text(image, "index.json", index), name, error) &&
+           pg_archive_check(image, archive_write_close(image), name, error);
+}
+
+/* To those who unpack a layer, such a name means that another file is to be removed. */
+static gboolean check_names(const PgBundle *bundle, GError **error)
+{
+    for (guint i = 0; i < bundle->entries->len; i++) {
+        const PgBundleEntry *entry = bundle->entries->pdata[i];
+        if (pg_fate_is_held(entry->fate) && strstr(entry->path, "/.wh."))
+            return pg_fail(error, PG_ERROR_FAILED,
+                           "an image cannot hold %s, since its name begins with .wh.; --exclude "
+                           "it, or use --tar",
+                           entry->path);
+    }
+    return TRUE;
+}
+
+gboolean pg_bundle_write_image(const PgBundle *bundle, const Pagein__RunHeader *header,
+                               FILE *stream, const char *name, PgBundleProgress progress,
+                               GError **error)
+{
+    g_autoptr(GString) config = g_string_new(NULL);
+    g_auto(Layer) layer = {.compressor = archive_write_new(),
+                           .plain_sum = g_checksum_new(G_CHECKSUM_SHA256),
+                           .sum = g_checksum_new(G_CHECKSUM_SHA256)};
+    if (!check_names(bundle, error) || !begin_config(config, bundle, header, error) ||
+        !write_layer(&layer, bundle, name, progress, error))
+        return FALSE;
+    g_string_append_printf(config, "%s\"]}}", g_checksum_get_string(layer.plain_sum));
+    return write_layout(&layer, config->str, stream, name, error);
+}

@@ -1,0 +1,58 @@
+#include "formats/folded.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "stream/bytes.h"
+
+/* The format has no quoting, and Rust's and Java's names have semicolons. */
+static void append_frame(GString *line, const char *name)
+{
+    g_autofree char *printable = pg_printable(*name ? name : "?");
+    if (line->len)
+        g_string_append_c(line, ';');
+    g_string_append(line, g_strdelimit(printable, ";", ':'));
+}
+
+static char *fold(const PgSample *sample)
+{
+    GString *line = g_string_new(NULL);
+    append_frame(line, pg_process_name(sample->process));
+    for (size_t i = sample->depth; i-- > 0;)
+        for (size_t j = sample->sites[i]->frame_count; j-- > 0;)
+            append_frame(line, sample->sites[i]->frames[j].function);
+    /* A number there would be read as the first of two counts, those of a differential graph. */
+    char *space = strrchr(line->str, ' ');
+    if (space && !space[1 + strspn(space + 1, "0123456789.")])
+        *space = '_';
+    return g_string_free(line, FALSE);
+}
+
+static int compare_lines(const void *left, const void *right, void *data G_GNUC_UNUSED)
+{
+    return strcmp(left, right);
+}
+
+static gboolean write_line(void *line, void *count, void *out)
+{
+    fprintf(out, "%s %" PRIu64 "\n", (const char *)line, *(const uint64_t *)count);
+    return FALSE;
+}
+
+void pg_folded_write(FILE *out, const PgSamples *samples, PgMeasure measure)
+{
+    g_autoptr(GTree) counts = g_tree_new_full(compare_lines, NULL, g_free, g_free);
+    for (guint i = 0; i < samples->samples->len; i++) {
+        const PgSample *sample = samples->samples->pdata[i];
+        if (!sample->values[measure])
+            continue;
+        g_autofree char *line = fold(sample);
+        uint64_t *count = g_tree_lookup(counts, line);
+        if (!count) {
+            count = g_new0(uint64_t, 1);
+            g_tree_insert(counts, g_steal_pointer(&line), count);
+        }
+        *count += sample->values[measure];
+    }
+    g_tree_foreach(counts, write_line, out);
+}

@@ -1,0 +1,182 @@
+#include "formats/perf_facts.h"
+
+#include <fcntl.h>
+#include <linux/perf_event.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "formats/perf_command.h"
+#include "formats/perf_script.h"
+#include "stream/error.h"
+#include "symbols/file.h"
+
+#define HOW_TO_RECORD "record with `perf record -e minor-faults,major-faults -c 1 -d`"
+
+/* perf leaves out a field that is 0. */
+static uint64_t number_after(const char *attributes, const char *key)
+{
+    const char *at = strstr(attributes, key);
+    return at ? g_ascii_strtoull(at + strlen(key), NULL, 0) : 0;
+}
+
+static gboolean samples(const char *attributes, const char *field)
+{
+    g_autofree char *pattern = g_strdup_printf("sample_type: (\\w+\\|)*%s\\b", field);
+    return g_regex_match_simple(pattern, attributes, G_REGEX_RAW, 0);
+}
+
+/* By number, since an event has aliases and modifiers, and can be given any name. */
+static PgPerfEvent classify(uint64_t type, uint64_t config)
+{
+    if (type != PERF_TYPE_SOFTWARE)
+        return PG_PERF_OTHER_EVENT;
+    return config == PERF_COUNT_SW_PAGE_FAULTS       ? PG_PERF_ANY_FAULT
+           : config == PERF_COUNT_SW_PAGE_FAULTS_MIN ? PG_PERF_MINOR_FAULT
+           : config == PERF_COUNT_SW_PAGE_FAULTS_MAJ ? PG_PERF_MAJOR_FAULT
+                                                     : PG_PERF_OTHER_EVENT;
+}
+
+static gboolean read_events(PgPerfFacts *facts, const char *path, GError **error)
+{
+    g_autoptr(PgPerfCommand) perf =
+        pg_perf_command_start((const char *const[]){"evlist", "-v", NULL}, path, error);
+    if (!perf)
+        return FALSE;
+    g_autoptr(GString) others = g_string_new(NULL);
+    g_autoptr(GError) failure = NULL;
+    facts->has_stacks = facts->has_frames = TRUE;
+    for (char *line; (line = pg_perf_command_next(perf, &failure));) {
+        char *attributes = strstr(line, ": ");
+        if (!attributes || *line == '#')
+            continue;
+        *attributes++ = '\0';
+        PgPerfEvent event =
+            classify(number_after(attributes, " type: "), number_after(attributes, " config: "));
+        g_hash_table_insert(facts->events, g_strdup(line), GINT_TO_POINTER(event));
+        if (g_str_has_prefix(line, "dummy"))
+            continue;
+        facts->has_stacks &= samples(attributes, "CALLCHAIN");
+        facts->has_frames &= samples(attributes, "PHYS_ADDR");
+        if (event == PG_PERF_OTHER_EVENT) {
+            g_string_append_printf(others, "%s%s", others->len ? ", " : ", only ", line);
+            continue;
+        }
+        if (!samples(attributes, "ADDR"))
+            return pg_fail(error, PG_ERROR_FORMAT,
+                           "its faults have no addresses, for want of -d; " HOW_TO_RECORD);
+        if (!samples(attributes, "TIME"))
+            return pg_fail(error, PG_ERROR_FORMAT,
+                           "its faults have no times, as after --per-thread or --no-timestamp; "
+                           "add -T to `perf record`");
+        facts->omits_kernel |= number_after(attributes, " exclude_kernel: ") != 0;
+        facts->has_event[event] = TRUE;
+    }
+    if (failure && !g_hash_table_size(facts->events))
+        return pg_fail(error, PG_ERROR_FORMAT, "%s", failure->message);
+    const gboolean *has = facts->has_event;
+    return has[PG_PERF_ANY_FAULT] || has[PG_PERF_MINOR_FAULT] || has[PG_PERF_MAJOR_FAULT] ||
+           pg_fail(error, PG_ERROR_FORMAT, "it has no page faults%s; " HOW_TO_RECORD, others->str);
+}
+
+static void take_value(const char *line, const char *key, char **value)
+{
+    if (!*value && g_str_has_prefix(line, key))
+        *value = g_strstrip(g_strdup(line + strlen(key)));
+}
+
+/* "# reference time: DATE = SECONDS (TOD) = SECONDS (CLOCK)" */
+static void take_reference(PgPerfFacts *facts, char *line)
+{
+    char *wall = g_str_has_prefix(line, "# reference time: ") ? strchr(line, '=') : NULL;
+    char *time = wall ? strchr(++wall, '=') : NULL;
+    if (!time)
+        return;
+    time++;
+    if (!pg_perf_take_time(&time, &facts->reference_time_ns) ||
+        !pg_perf_take_time(&wall, &facts->reference_wall_ns))
+        facts->reference_wall_ns = 0;
+}
+
+/* For a file that was written to a pipe, only this has an event's name as the samples do. */
+static void take_event(PgPerfFacts *facts, const char *line)
+{
+    static const char key[] = "# event : name = ";
+    const char *end = g_str_has_prefix(line, key) ? strstr(line, ", ") : NULL;
+    if (!end)
+        return;
+    PgPerfEvent event = classify(number_after(end, " type = "), number_after(end, " config = "));
+    g_hash_table_insert(facts->events, g_strndup(line + strlen(key), end - line - strlen(key)),
+                        GINT_TO_POINTER(event));
+}
+
+/* The faults can be read without these two, so a failure here is none. */
+static void read_header(PgPerfFacts *facts, const char *path)
+{
+    g_autoptr(PgPerfCommand) perf = pg_perf_command_start(
+        (const char *const[]){"script", "--header", "-G", "-F", "pid", NULL}, path, NULL);
+    for (char *line; perf && (line = pg_perf_command_next(perf, NULL)) && *line == '#';) {
+        take_value(line, "# hostname : ", &facts->host);
+        take_value(line, "# os release : ", &facts->kernel);
+        take_value(line, "# arch : ", &facts->architecture);
+        take_value(line, "# cmdline : ", &facts->command);
+        take_reference(facts, line);
+        take_event(facts, line);
+    }
+}
+
+static void read_build_ids(PgPerfFacts *facts, const char *path)
+{
+    g_autoptr(PgPerfCommand) perf =
+        pg_perf_command_start((const char *const[]){"buildid-list", NULL}, path, NULL);
+    for (char *line; perf && (line = pg_perf_command_next(perf, NULL));) {
+        GBytes *build_id = pg_perf_take_build_id(&line);
+        if (build_id)
+            g_hash_table_insert(facts->build_ids, g_strdup(g_strchug(line)), build_id);
+    }
+}
+
+/* perf itself takes such an end for a record of an unknown type. */
+static gboolean is_cut(const char *path, uint64_t size_bytes)
+{
+    struct {
+        uint64_t magic, header_bytes, attribute_bytes, attributes[2], data_offset, data_bytes;
+    } header;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return FALSE;
+    gboolean is_read = read(fd, &header, sizeof header) == sizeof header;
+    close(fd);
+    /* What was written to a pipe has a shorter header. */
+    return is_read && header.header_bytes >= sizeof header &&
+           header.data_offset + header.data_bytes > size_bytes;
+}
+
+gboolean pg_perf_facts_read(PgPerfFacts *facts, const char *path, GError **error)
+{
+    facts->events = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    facts->build_ids =
+        g_hash_table_new_full(g_str_hash, g_str_equal, g_free, (GDestroyNotify)g_bytes_unref);
+    struct stat status = {0};
+    if (stat(path, &status) == 0 && status.st_uid != 0 && status.st_uid != geteuid())
+        return pg_fail(
+            error, PG_ERROR_FAILED,
+            "perf refuses another user's file; if you trust it, read a copy of your own");
+    facts->modified_ns = pg_timespec_ns(status.st_mtim);
+    facts->is_cut = is_cut(path, status.st_size);
+    if (!read_events(facts, path, error))
+        return FALSE;
+    read_header(facts, path);
+    read_build_ids(facts, path);
+    return TRUE;
+}
+
+void pg_perf_facts_clear(PgPerfFacts *facts)
+{
+    g_free(facts->host);
+    g_free(facts->kernel);
+    g_free(facts->architecture);
+    g_free(facts->command);
+    g_clear_pointer(&facts->events, g_hash_table_unref);
+    g_clear_pointer(&facts->build_ids, g_hash_table_unref);
+}

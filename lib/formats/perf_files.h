@@ -1,0 +1,22 @@
+/* The files that perf saw mapped. Names come from the same builds, where this machine has them. */
+#pragma once
+
+#include "formats/perf_script.h"
+#include "stream/notes.h"
+#include "symbols/address_space.h"
+
+typedef struct PgPerfFiles PgPerfFiles;
+
+/* Borrows `facts`. Each file and symbol is sent once. */
+PgPerfFiles *pg_perf_files_new(const PgPerfFacts *facts, PgNoteSink sink);
+void pg_perf_files_free(PgPerfFiles *files);
+
+/* The file of a mapping's record, which lasts as long as `files`. */
+const PgFile *pg_perf_files_get(PgPerfFiles *files, const PgPerfRecord *record);
+
+/* Sends the symbol of this kind at an address of `mapping`, which may be NULL. */
+void pg_perf_files_name(PgPerfFiles *files, const PgMapping *mapping, PgSymbolKind kind,
+                        uint64_t address);
+
+/* The paths, between commas, of the binaries that perf lists and this machine lacks; or NULL. */
+char *pg_perf_files_list_missing(const PgPerfFacts *facts);

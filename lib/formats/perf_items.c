@@ -1,0 +1,318 @@
+#include "formats/perf_items.h"
+
+#include <string.h>
+
+#include "formats/perf_files.h"
+#include "stream/bounds.h"
+#include "stream/bytes.h"
+#include "symbols/areas.h"
+
+#define KERNEL_BIT (UINT64_C(1) << 63)
+
+typedef struct {
+    PgPerfItems *items;
+    uint32_t pid;
+    uint32_t parent_pid;
+    uint32_t space; /* 0 until it does something, which spares the run the kernel's threads */
+    char *name;
+    GHashTable *threads; /* a set of the living tids */
+    PgAddressSpace *mappings;
+    PgProgramLayout layout;
+} Process;
+
+struct PgPerfItems {
+    PgBatchWriter *writer;
+    const PgPerfFacts *facts;
+    PgPerfFiles *files;
+    PgStackIds *stacks;
+    GHashTable *processes; /* by pid */
+    uint32_t last_space;
+    uint64_t time_ns;
+};
+
+static void send_note(PgPerfItems *items, uint32_t space, const Pagein__Note *note)
+{
+    pg_batch_writer_add(items->writer,
+                        &(PgItem){PG_KIND(NOTE), space, items->time_ns, .note = note});
+}
+
+static void send_run_note(const Pagein__Note *note, void *items)
+{
+    send_note(items, 0, note);
+}
+
+static void free_process(void *data)
+{
+    Process *process = data;
+    pg_address_space_free(process->mappings);
+    g_hash_table_unref(process->threads);
+    g_free(process->name);
+    g_free(process);
+}
+
+PgPerfItems *pg_perf_items_new(PgBatchWriter *writer, const PgPerfFacts *facts,
+                               uint64_t start_time_ns)
+{
+    PgPerfItems *items = g_new(PgPerfItems, 1);
+    PgNoteSink sink = {send_run_note, items};
+    *items = (PgPerfItems){.writer = writer,
+                           .facts = facts,
+                           .files = pg_perf_files_new(facts, sink),
+                           .stacks = pg_stack_ids_new_with_sink(sink),
+                           .processes = g_hash_table_new_full(NULL, NULL, NULL, free_process),
+                           .time_ns = start_time_ns};
+    return items;
+}
+
+void pg_perf_items_free(PgPerfItems *items)
+{
+    g_hash_table_unref(items->processes);
+    pg_stack_ids_free(items->stacks);
+    pg_perf_files_free(items->files);
+    g_free(items);
+}
+
+static Process *find_process(PgPerfItems *items, uint32_t pid)
+{
+    return g_hash_table_lookup(items->processes, GUINT_TO_POINTER(pid));
+}
+
+static Process *process_of(PgPerfItems *items, uint32_t pid)
+{
+    Process *process = find_process(items, pid);
+    if (process)
+        return process;
+    process = g_new(Process, 1);
+    *process = (Process){.items = items,
+                         .pid = pid,
+                         .threads = g_hash_table_new(NULL, NULL),
+                         .mappings = pg_address_space_new(FALSE),
+                         .layout = {.program_is_mapped = TRUE}};
+    g_hash_table_add(process->threads, GUINT_TO_POINTER(pid));
+    g_hash_table_insert(items->processes, GUINT_TO_POINTER(pid), process);
+    return process;
+}
+
+static void start_space(Process *process, Pagein__Origin origin, uint32_t parent_space)
+{
+    ProtobufCBinaryData name = pg_bytes_of(process->name);
+    Pagein__ProcessStart start = PAGEIN__PROCESS_START__INIT;
+    start.pid = process->pid;
+    start.parent_pid = process->parent_pid;
+    start.parent_space = parent_space;
+    start.origin = parent_space ? origin : PAGEIN__ORIGIN__ORIGIN_UNKNOWN;
+    start.inherits = start.origin == PAGEIN__ORIGIN__ORIGIN_FORK;
+    start.n_command = process->name != NULL;
+    start.command = &name;
+    process->space = ++process->items->last_space;
+    send_note(process->items, process->space, &PG_NOTE_OF(PROCESS_START, process_start, &start));
+}
+
+static Process *active_process_of(PgPerfItems *items, uint32_t pid)
+{
+    Process *process = process_of(items, pid);
+    if (!process->space)
+        start_space(process, PAGEIN__ORIGIN__ORIGIN_UNKNOWN, 0);
+    return process;
+}
+
+static void end_space(const Process *process, Pagein__Ending ending)
+{
+    Pagein__ProcessEnd end = PAGEIN__PROCESS_END__INIT;
+    end.ending = ending;
+    if (process->space)
+        send_note(process->items, process->space, &PG_NOTE_OF(PROCESS_END, process_end, &end));
+}
+
+static void end_process(Process *process)
+{
+    end_space(process, PAGEIN__ENDING__ENDING_UNKNOWN);
+    g_hash_table_remove(process->items->processes, GUINT_TO_POINTER(process->pid));
+}
+
+static void add_name(PgPerfItems *items, const PgPerfRecord *record)
+{
+    Process *process = process_of(items, record->pid);
+    g_hash_table_add(process->threads, GUINT_TO_POINTER(record->tid));
+    if (record->tid == record->pid && !process->space) {
+        g_free(process->name);
+        process->name = g_strdup(record->name);
+    }
+}
+
+static void add_exec(PgPerfItems *items, const PgPerfRecord *record)
+{
+    Process *process = process_of(items, record->pid);
+    end_space(process, PAGEIN__ENDING__ENDING_EXEC);
+    g_free(process->name);
+    process->name = g_strdup(record->name);
+    g_hash_table_remove_all(process->threads);
+    g_hash_table_add(process->threads, GUINT_TO_POINTER(record->pid));
+    pg_address_space_unmap(process->mappings, 0, UINT64_MAX);
+    process->layout = (PgProgramLayout){0};
+    start_space(process, PAGEIN__ORIGIN__ORIGIN_EXEC, process->space);
+}
+
+static void add_fork(PgPerfItems *items, const PgPerfRecord *record)
+{
+    if (record->tid != record->pid) {
+        g_hash_table_add(process_of(items, record->pid)->threads, GUINT_TO_POINTER(record->tid));
+        return;
+    }
+    /* perf makes up a fork for each process that was there before it. */
+    if (record->time_ns && find_process(items, record->pid))
+        end_process(find_process(items, record->pid));
+    Process *child = process_of(items, record->pid);
+    const Process *parent = find_process(items, record->parent_pid);
+    child->parent_pid = record->parent_pid;
+    if (!record->time_ns || !parent || !parent->space)
+        return;
+    child->name = g_strdup(parent->name);
+    child->layout = parent->layout;
+    pg_address_space_copy(child->mappings, 0, parent->mappings, 0, UINT64_MAX);
+    start_space(child, PAGEIN__ORIGIN__ORIGIN_FORK, parent->space);
+}
+
+static void add_exit(PgPerfItems *items, const PgPerfRecord *record)
+{
+    Process *process = find_process(items, record->pid);
+    if (process && g_hash_table_remove(process->threads, GUINT_TO_POINTER(record->tid)) &&
+        g_hash_table_size(process->threads) == 0)
+        end_process(process);
+}
+
+static void map(const PgMapping *part, void *data)
+{
+    Process *process = data;
+    Pagein__Mapping note = PAGEIN__MAPPING__INIT;
+    note.start = part->start;
+    note.size_bytes = part->size_bytes;
+    note.offset = part->offset;
+    note.file = part->file ? part->file->id : 0;
+    note.kind = (Pagein__MappingKind)part->kind;
+    note.name = pg_bytes_of(part->name);
+    note.protection = part->protection;
+    note.shared = part->shared;
+    note.keeps_pages = TRUE;
+    send_note(process->items, process->space, &PG_NOTE_OF(MAP, map, &note));
+    pg_address_space_map(process->mappings, part);
+}
+
+static void protect(uint64_t start, uint64_t size_bytes, uint32_t protection, void *data)
+{
+    Process *process = data;
+    Pagein__Protect note = PAGEIN__PROTECT__INIT;
+    note.start = start;
+    note.size_bytes = size_bytes;
+    note.protection = protection;
+    send_note(process->items, process->space, &PG_NOTE_OF(PROTECT, protect, &note));
+    pg_address_space_protect(process->mappings, start, size_bytes, protection);
+}
+
+static void add_mapping(PgPerfItems *items, const PgPerfRecord *record)
+{
+    Process *process = active_process_of(items, record->pid);
+    PgMapping area = {.start = record->address,
+                      .size_bytes = record->size_bytes,
+                      .protection = record->protection,
+                      .shared = record->shared,
+                      .name = record->name[0] == '[' ? record->name : ""};
+    if (record->name[0] != '[' && strcmp(record->name, "//anon") != 0) {
+        area.file = pg_perf_files_get(items->files, record);
+        area.offset = record->offset;
+    }
+    pg_area_describe(process->mappings, &process->layout, area,
+                     &(PgAreaSink){map, protect, process});
+}
+
+static const PgMapping *mapping_at(const Process *process, uint64_t address)
+{
+    const PgRegion *region = pg_address_space_find(process->mappings, address);
+    return region ? region->mapping : NULL;
+}
+
+/* The address of an entry of a call chain; 0 if it is not one of code. */
+static uint64_t locate(const Process *process, const PgPerfCaller *caller)
+{
+    const PgRegion *region = pg_address_space_find(process->mappings, caller->address);
+    if (!caller->file ||
+        (region && region->protection & PROT_EXEC &&
+         (!region->mapping->file || strcmp(region->mapping->file->path, caller->file) == 0)))
+        return caller->address;
+    for (region = pg_address_space_next(process->mappings, 0); region;
+         region = pg_address_space_next(process->mappings, region->end)) {
+        const PgMapping *mapping = region->mapping;
+        uint64_t address = mapping->start + caller->address - mapping->offset;
+        if (region->protection & PROT_EXEC && address >= region->start && address < region->end &&
+            strcmp(pg_mapping_name(mapping), caller->file) == 0)
+            return address;
+    }
+    return 0;
+}
+
+/* As the probe does, it blames a fault inside a system call on the code that made the call. */
+static void set_code(const Process *process, const PgPerfRecord *record, PgEvent *event)
+{
+    uint64_t ips[PG_MAX_STACK_DEPTH];
+    size_t depth = 0;
+    for (size_t i = 0; i < record->depth && depth < PG_MAX_STACK_DEPTH; i++) {
+        if (record->chain[i].address & KERNEL_BIT && depth == 0)
+            continue;
+        /* Where code has no frame pointers, the kernel's walk runs on into data. */
+        uint64_t ip = locate(process, &record->chain[i]);
+        if (!ip)
+            break;
+        ip -= depth > 0;
+        ips[depth++] = ip;
+        pg_perf_files_name(process->items->files, mapping_at(process, ip), PG_SYMBOL_FUNCTION, ip);
+    }
+    event->ip = depth ? ips[0] : record->depth ? record->chain[0].address : 0;
+    if (depth && process->items->facts->has_stacks)
+        event->stack = pg_stack_ids_get(process->items->stacks, 0, ips, depth);
+}
+
+static void add_fault(PgPerfItems *items, const PgPerfRecord *record)
+{
+    const Process *process = active_process_of(items, record->pid);
+    PgEvent event = {.tid = record->tid, .address = record->address};
+    set_code(process, record, &event);
+    if (event.ip == event.address)
+        event.access = PG_ACCESS(EXEC);
+    /* Before a fault, the address has no frame, or the one that it is about to leave. */
+    if (record->event != PG_PERF_ANY_FAULT)
+        event.frame = record->physical_address / PG_PERF_PAGE_BYTES;
+    const PgRegion *region = pg_address_space_find(process->mappings, event.address);
+    const PgMapping *mapping = region ? region->mapping : NULL;
+    /* A private page that may have been written may be a copy. */
+    if (event.frame && mapping && mapping->file &&
+        (mapping->shared || !(region->protection & PROT_WRITE))) {
+        event.file = mapping->file->id;
+        event.file_page = (event.address - mapping->start + mapping->offset) / PG_PERF_PAGE_BYTES;
+    }
+    pg_perf_files_name(items->files, mapping, PG_SYMBOL_VARIABLE, event.address);
+    pg_perf_files_name(items->files, mapping, PG_SYMBOL_SECTION, event.address);
+    Pagein__Kind kind = record->event == PG_PERF_MAJOR_FAULT ? PG_KIND(MAJOR) : PG_KIND(MINOR);
+    pg_batch_writer_add(items->writer,
+                        &(PgItem){kind, process->space, items->time_ns, .event = event});
+}
+
+void pg_perf_items_add_loss(PgPerfItems *items, uint64_t count, const char *cause)
+{
+    Pagein__Loss loss = PAGEIN__LOSS__INIT;
+    loss.count = count;
+    loss.cause = pg_bytes_of(cause);
+    send_note(items, 0, &PG_NOTE_OF(LOSS, loss, &loss));
+}
+
+void pg_perf_items_add(PgPerfItems *items, const PgPerfRecord *record)
+{
+    static void (*const adders[])(PgPerfItems *, const PgPerfRecord *) = {
+        [PG_PERF_FAULT] = add_fault, [PG_PERF_MAPPING] = add_mapping, [PG_PERF_NAME] = add_name,
+        [PG_PERF_EXEC] = add_exec,   [PG_PERF_FORK] = add_fork,       [PG_PERF_EXIT] = add_exit,
+    };
+    items->time_ns = MAX(items->time_ns, record->time_ns);
+    if (record->kind == PG_PERF_LOST)
+        pg_perf_items_add_loss(items, record->count, "perf's buffer was full; enlarge it with -m");
+    else if (record->kind < G_N_ELEMENTS(adders) && (record->pid || record->kind == PG_PERF_FAULT))
+        adders[record->kind](items, record);
+}

@@ -1,0 +1,19 @@
+/* Turns perf's records into the items of a run: processes, their mappings, and their faults. */
+#pragma once
+
+#include "formats/perf_script.h"
+#include "stream/batch_writer.h"
+
+#define PG_PERF_PAGE_BYTES 4096
+
+typedef struct PgPerfItems PgPerfItems;
+
+/* Borrows both. No item is older than `start_time_ns`. */
+PgPerfItems *pg_perf_items_new(PgBatchWriter *writer, const PgPerfFacts *facts,
+                               uint64_t start_time_ns);
+void pg_perf_items_free(PgPerfItems *items);
+
+/* Any fault but a major one becomes a minor one. */
+void pg_perf_items_add(PgPerfItems *items, const PgPerfRecord *record);
+
+void pg_perf_items_add_loss(PgPerfItems *items, uint64_t count, const char *cause);

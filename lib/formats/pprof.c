@@ -1,0 +1,241 @@
+#include "formats/pprof.h"
+
+#include <string.h>
+#include <zlib.h>
+
+#include "pprof.pb-c.h"
+#include "stream/bytes.h"
+#include "symbols/search.h"
+
+#define GZIP_WINDOW_BITS (15 + 16)
+#define GZIP_MEMORY_LEVEL 8
+#define MAX_LABELS 3
+
+typedef struct {
+    const PgSamples *samples;
+    GPtrArray *memory; /* all that the messages point to */
+    GPtrArray *strings;
+    GPtrArray *mappings;
+    GPtrArray *functions;
+    GHashTable *string_ids;   /* by the text as it was given */
+    GHashTable *mapping_ids;  /* by PgMapping */
+    GHashTable *function_ids; /* by the ids of the name and the source */
+} Builder;
+
+static void *keep(Builder *builder, void *memory)
+{
+    g_ptr_array_add(builder->memory, memory);
+    return memory;
+}
+
+#define NEW(builder, Type, count) ((Type *)keep(builder, g_new0(Type, count)))
+
+static int64_t string_id(Builder *builder, const char *text)
+{
+    void *id;
+    text = text ?: "";
+    if (g_hash_table_lookup_extended(builder->string_ids, text, NULL, &id))
+        return GPOINTER_TO_UINT(id);
+    g_hash_table_insert(builder->string_ids, g_strdup(text),
+                        GUINT_TO_POINTER(builder->strings->len));
+    g_ptr_array_add(builder->strings, keep(builder, pg_printable(text)));
+    return builder->strings->len - 1;
+}
+
+static uint64_t mapping_id(Builder *builder, const PgMapping *mapping)
+{
+    guint id = GPOINTER_TO_UINT(g_hash_table_lookup(builder->mapping_ids, mapping));
+    if (id || !mapping)
+        return id;
+    Pprof__Mapping *entry = NEW(builder, Pprof__Mapping, 1);
+    pprof__mapping__init(entry);
+    g_ptr_array_add(builder->mappings, entry);
+    g_hash_table_insert(builder->mapping_ids, (void *)mapping,
+                        GUINT_TO_POINTER(builder->mappings->len));
+    g_autofree char *build_id = pg_build_id_text(mapping->file ? mapping->file->build_id : NULL);
+    entry->id = builder->mappings->len;
+    entry->start = mapping->start;
+    entry->end = mapping->start + mapping->size_bytes;
+    entry->offset = mapping->offset;
+    entry->path = string_id(builder, pg_names_mapping(builder->samples->names, mapping));
+    entry->build_id = string_id(builder, build_id);
+    entry->has_functions = TRUE;
+    entry->has_sources = entry->has_lines = entry->has_inlined = builder->samples->with_lines;
+    return entry->id;
+}
+
+/* pprof takes the first mapping for the program, and the loader's code runs before that. */
+static void add_program(Builder *builder)
+{
+    for (guint i = 0; i < builder->samples->sites->len && !builder->mappings->len; i++) {
+        const PgMapping *mapping = ((const PgSite *)builder->samples->sites->pdata[i])->mapping;
+        if (mapping && mapping->file && !g_str_has_suffix(mapping->file->path, ".so") &&
+            !strstr(mapping->file->path, ".so."))
+            mapping_id(builder, mapping);
+    }
+}
+
+static uint64_t function_id(Builder *builder, const PgSourceFrame *frame)
+{
+    int64_t name = string_id(builder, frame->function);
+    int64_t source = string_id(builder, frame->source);
+    int64_t key = source << 32 | name;
+    guint id = GPOINTER_TO_UINT(g_hash_table_lookup(builder->function_ids, &key));
+    if (id)
+        return id;
+    Pprof__Function *entry = NEW(builder, Pprof__Function, 1);
+    pprof__function__init(entry);
+    g_ptr_array_add(builder->functions, entry);
+    g_hash_table_insert(builder->function_ids, g_memdup2(&key, sizeof key),
+                        GUINT_TO_POINTER(builder->functions->len));
+    entry->id = builder->functions->len;
+    entry->name = name;
+    entry->source = source;
+    return entry->id;
+}
+
+static Pprof__Location *location_of(Builder *builder, const PgSite *site)
+{
+    Pprof__Location *location = NEW(builder, Pprof__Location, 1);
+    pprof__location__init(location);
+    location->id = site->index + 1;
+    location->mapping = mapping_id(builder, site->mapping);
+    location->address = site->ip;
+    location->n_lines = site->frame_count;
+    location->lines = NEW(builder, Pprof__Line *, site->frame_count);
+    for (size_t i = 0; i < site->frame_count; i++) {
+        Pprof__Line *line = location->lines[i] = NEW(builder, Pprof__Line, 1);
+        pprof__line__init(line);
+        line->function = function_id(builder, &site->frames[i]);
+        line->line = site->frames[i].line;
+    }
+    return location;
+}
+
+static void add_label(Builder *builder, Pprof__Sample *sample, const char *key, const char *text)
+{
+    if (!text || !*text)
+        return;
+    Pprof__Label *label = sample->labels[sample->n_labels++] = NEW(builder, Pprof__Label, 1);
+    pprof__label__init(label);
+    label->key = string_id(builder, key);
+    label->text = string_id(builder, text);
+}
+
+static Pprof__Sample *sample_of(Builder *builder, const PgSample *sample)
+{
+    Pprof__Sample *entry = NEW(builder, Pprof__Sample, 1);
+    pprof__sample__init(entry);
+    entry->locations = NEW(builder, uint64_t, sample->depth);
+    for (size_t i = 0; i < sample->depth; i++)
+        entry->locations[entry->n_locations++] = sample->sites[i]->index + 1;
+    entry->values = NEW(builder, int64_t, PG_MEASURE_COUNT);
+    for (PgMeasure measure = 0; measure < PG_MEASURE_COUNT; measure++)
+        if (pg_measure_suits(measure, builder->samples->model->header))
+            entry->values[entry->n_values++] = (int64_t)MIN(sample->values[measure], INT64_MAX);
+
+    g_autofree char *pid = g_strdup_printf("%u", sample->process->pid);
+    entry->labels = NEW(builder, Pprof__Label *, MAX_LABELS);
+    add_label(builder, entry, "pid", sample->process->pid ? pid : NULL);
+    add_label(builder, entry, "process", pg_process_name(sample->process));
+    add_label(builder, entry, "mapping", sample->mapping);
+    return entry;
+}
+
+static void describe_run(Builder *builder, Pprof__Profile *profile)
+{
+    const PgModel *model = builder->samples->model;
+    const Pagein__RunHeader *header = model->header;
+    profile->measures = NEW(builder, Pprof__Measure *, PG_MEASURE_COUNT);
+    for (PgMeasure measure = 0; measure < PG_MEASURE_COUNT; measure++) {
+        if (!pg_measure_suits(measure, header))
+            continue;
+        Pprof__Measure *entry = NEW(builder, Pprof__Measure, 1);
+        pprof__measure__init(entry);
+        entry->name = string_id(builder, pg_measure_name(measure));
+        entry->unit = string_id(builder, measure == PG_MEASURE_LATENCY ? "nanoseconds" : "count");
+        profile->measures[profile->n_measures++] = entry;
+    }
+    profile->wall_ns = (int64_t)header->start_wall_ns;
+    if (header->producer != PAGEIN__PRODUCER__PRODUCER_TEXT)
+        profile->duration_ns = model->time_ns - MIN(model->time_ns, header->start_time_ns);
+
+    g_auto(GStrv) words = pg_bytes_dup_all(header->command, header->n_command);
+    const char *comments[] = {keep(builder, pg_printable_command((const char *const *)words)),
+                              keep(builder, pg_model_describe_losses(model))};
+    profile->comments = NEW(builder, int64_t, G_N_ELEMENTS(comments));
+    for (size_t i = 0; i < G_N_ELEMENTS(comments); i++)
+        if (comments[i] && *comments[i])
+            profile->comments[profile->n_comments++] = string_id(builder, comments[i]);
+}
+
+/* A sink for protobuf-c, which hands over a few bytes at a time. */
+typedef struct {
+    ProtobufCBuffer base;
+    z_stream stream;
+    FILE *out;
+} Gzip;
+
+static void pump(Gzip *gzip, int flush)
+{
+    do {
+        uint8_t chunk[1 << 14];
+        gzip->stream.next_out = chunk;
+        gzip->stream.avail_out = sizeof chunk;
+        deflate(&gzip->stream, flush);
+        fwrite(chunk, 1, sizeof chunk - gzip->stream.avail_out, gzip->out);
+    } while (gzip->stream.avail_out == 0);
+}
+
+static void append_to_gzip(ProtobufCBuffer *buffer, size_t size_bytes, const uint8_t *data)
+{
+    Gzip *gzip = (Gzip *)buffer;
+    gzip->stream.next_in = (uint8_t *)data;
+    gzip->stream.avail_in = size_bytes;
+    pump(gzip, Z_NO_FLUSH);
+}
+
+static void write_gzipped(FILE *out, const Pprof__Profile *profile)
+{
+    Gzip gzip = {.base = {append_to_gzip}, .out = out};
+    if (deflateInit2(&gzip.stream, Z_DEFAULT_COMPRESSION, Z_DEFLATED, GZIP_WINDOW_BITS,
+                     GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+        g_error("out of memory");
+    pprof__profile__pack_to_buffer(profile, &gzip.base);
+    pump(&gzip, Z_FINISH);
+    deflateEnd(&gzip.stream);
+}
+
+void pg_pprof_write(FILE *out, const PgSamples *samples, PgMeasure shown)
+{
+    g_autoptr(GPtrArray) memory = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) strings = g_ptr_array_new();
+    g_autoptr(GPtrArray) mappings = g_ptr_array_new();
+    g_autoptr(GPtrArray) functions = g_ptr_array_new();
+    g_autoptr(GHashTable) string_ids = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    g_autoptr(GHashTable) mapping_ids = g_hash_table_new(NULL, NULL);
+    g_autoptr(GHashTable) function_ids =
+        g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    Builder builder = {samples,   memory,     strings,     mappings,
+                       functions, string_ids, mapping_ids, function_ids};
+    string_id(&builder, "");
+
+    Pprof__Profile profile = PPROF__PROFILE__INIT;
+    describe_run(&builder, &profile);
+    profile.default_measure = string_id(&builder, pg_measure_name(shown));
+    add_program(&builder);
+    profile.locations = NEW(&builder, Pprof__Location *, samples->sites->len);
+    for (guint i = 0; i < samples->sites->len; i++)
+        profile.locations[profile.n_locations++] = location_of(&builder, samples->sites->pdata[i]);
+    profile.samples = NEW(&builder, Pprof__Sample *, samples->samples->len);
+    for (guint i = 0; i < samples->samples->len; i++)
+        profile.samples[profile.n_samples++] = sample_of(&builder, samples->samples->pdata[i]);
+
+    profile.n_mappings = mappings->len;
+    profile.mappings = (Pprof__Mapping **)mappings->pdata;
+    profile.n_functions = functions->len;
+    profile.functions = (Pprof__Function **)functions->pdata;
+    profile.n_strings = strings->len;
+    profile.strings = (char **)strings->pdata;
+    write_gzipped(out, &profile);
+}

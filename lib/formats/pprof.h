@@ -1,0 +1,9 @@
+/* A gzipped pprof profile with each measure that the run has, labelled by process and mapping. */
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/samples.h"
+
+/* `shown` is the measure that a reader starts with. */
+void pg_pprof_write(FILE *out, const PgSamples *samples, PgMeasure shown);

@@ -1,0 +1,69 @@
+#include "formats/quote.h"
+
+#include <string.h>
+
+#include "stream/bytes.h"
+
+/* Tabs and line ends are CSV's to carry; other control characters would drive a terminal. */
+static void append_printable(GString *out, const char *text)
+{
+    while (*text) {
+        const char *end = text;
+        while (g_ascii_isprint(*end) && *end != '"')
+            end++;
+        g_string_append_len(out, text, end - text);
+        text = end;
+        size_t length = strcspn(text, "\"\t\r\n");
+        if (length) {
+            g_autofree char *part = g_strndup(text, length);
+            g_autofree char *printable = pg_printable(part);
+            g_string_append(out, printable);
+            text += length;
+        } else if (*text) {
+            if (*text == '"')
+                g_string_append_c(out, '"');
+            g_string_append_c(out, *text++);
+        }
+    }
+}
+
+/* Whether a spreadsheet would run it, make a number, a date or a truth of it, or drop its start. */
+static gboolean needs_apostrophe(const char *text)
+{
+    text += strspn(text, " ");
+    if (!*text || strchr("=+-@#'\t\r\n", *text))
+        return *text != 0;
+    if (g_ascii_isdigit(text[strspn(text, ".$(")]))
+        return !text[strspn(text, "0123456789 .,:/+-%$()eE")];
+    return g_ascii_strcasecmp(text, "true") == 0 || g_ascii_strcasecmp(text, "false") == 0;
+}
+
+void pg_quote_csv(GString *out, const char *text)
+{
+    /* Gnumeric would take the / or [ that follows a quoted field for the file's separator. */
+    gboolean follows_quote = out->len >= 2 && strcmp(out->str + out->len - 2, "\",") == 0;
+    gboolean quoted = follows_quote || strpbrk(text, ",;\"\t\r\n");
+    if (quoted)
+        g_string_append_c(out, '"');
+    if (needs_apostrophe(text))
+        g_string_append_c(out, '\'');
+    append_printable(out, text);
+    if (quoted)
+        g_string_append_c(out, '"');
+}
+
+void pg_quote_json(GString *out, const char *text)
+{
+    g_autofree char *printable = g_utf8_validate(text, -1, NULL) ? NULL : pg_printable(text);
+    g_string_append_c(out, '"');
+    for (const char *at = printable ? printable : text; *at; at++) {
+        if (g_ascii_iscntrl(*at)) {
+            g_string_append_printf(out, "\\u%04x", *at);
+            continue;
+        }
+        if (*at == '"' || *at == '\\')
+            g_string_append_c(out, '\\');
+        g_string_append_c(out, *at);
+    }
+    g_string_append_c(out, '"');
+}

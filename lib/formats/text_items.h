@@ -1,0 +1,25 @@
+/*
+ * Turns the records of a text file into the items of a run. The file says less than a recording:
+ * - An item's time is its clock, whose rate is not known.
+ * - Only pages of code have mappings, whose offsets mean nothing.
+ * - Each code address is a symbol of its own, and its name is the whole description.
+ * - A gap in the numbers is a loss, and a step back begins another process.
+ */
+#pragma once
+
+#include "formats/text_parse.h"
+#include "stream/batch_writer.h"
+
+#define PG_TEXT_PAGE_BYTES 4096
+
+typedef struct PgTextItems PgTextItems;
+
+/* Borrows `writer`. `pid`, which may be 0, is that of the lines that no banner comes before. */
+PgTextItems *pg_text_items_new(PgBatchWriter *writer, uint32_t pid);
+void pg_text_items_free(PgTextItems *items);
+
+/* Takes a banner or a touch. */
+void pg_text_items_add(PgTextItems *items, const PgTextRecord *record);
+
+/* From the banner that is in force; NULL if there is none. */
+const char *const *pg_text_items_command(const PgTextItems *items);
