@@ -1,0 +1,12 @@
+/* Records the program's system calls on files. The sender resolves their paths. */
+#pragma once
+
+#include "pg_private.h"
+
+/* Records the exec that no call shows: that of the run's first program. */
+void pg_files_start(void);
+
+void pg_files_before_syscall(ThreadId thread, UInt number, const UWord *arguments);
+
+/* Also for an exec, once it cannot fail. `result` may be minus an error. */
+void pg_files_after_syscall(ThreadId thread, Long result);

@@ -1,0 +1,349 @@
+#include "pg_link.h"
+
+#include <pub_tool_aspacemgr.h>
+#include <pub_tool_xarray.h>
+
+#include <pub_tool_clientstate.h>
+#include <pub_tool_libcfile.h>
+#include <pub_tool_libcproc.h>
+
+#include "pg_options.h"
+#include "pg_socket.h"
+#include "pg_spawn.h"
+
+#define PATIENCE_MS 30000
+#define LONG_NAP_MS 100
+#define LINK_OPTION "--pagein-link="
+
+/* Valgrind's headers lack these. */
+#define RLIMIT_FSIZE 1
+#define MFD_CLOEXEC 1
+#define POLLOUT 4
+#define POLLHUP 16
+
+static struct {
+    Ring *ring; /* NULL once the sender is lost */
+    SizeT ring_bytes;
+    UInt slot_count;
+    UInt slots_since_wake;
+    Int socket;
+    Int ring_fd;
+    Int token;  /* an eventfd, shared by the whole run: whoever empties it reports a lost sender */
+    Int keeper; /* if it is this process's child; otherwise 0 */
+    Int child_socket; /* while a fork is prepared; otherwise -1 */
+    Int child_ring_fd;
+} link = {.child_socket = -1};
+
+static ULong now_ns(void)
+{
+    struct vki_timespec now;
+    pg_syscall(__NR_clock_gettime, VKI_CLOCK_MONOTONIC, (UWord)&now, 0, 0);
+    return now.tv_sec * 1000000000ULL + now.tv_nsec;
+}
+
+static void detach(void)
+{
+    VG_(am_munmap_valgrind)((Addr)link.ring, link.ring_bytes);
+    VG_(close)(link.socket);
+    VG_(close)(link.ring_fd);
+    link.ring = NULL;
+}
+
+static void lose_sender(const HChar *cause)
+{
+    ULong token;
+    if (VG_(read)(link.token, &token, sizeof token) > 0)
+        VG_(fmsg)("pagein-sender %s; the program goes on, and the rest is not recorded\n", cause);
+    link.ring->abandoned = True;
+    detach();
+}
+
+/*
+ * Sleeps for a moment, or until `events` come. False once the sender is lost. It adds up its naps
+ * and reads no clock, since the time for which this process was stopped is not the sender's fault.
+ */
+static Bool wait_for_sender(Short events, UInt *waited_ms)
+{
+    Int nap_ms = events ? LONG_NAP_MS : VG_MIN(1 + *waited_ms / 16, LONG_NAP_MS);
+    Word happened = pg_socket_poll(link.socket, events, nap_ms);
+    *waited_ms += nap_ms;
+    if (happened & POLLHUP)
+        lose_sender("has died");
+    else if (!happened && *waited_ms > PATIENCE_MS)
+        lose_sender("has been stuck for 30 seconds");
+    return link.ring != NULL;
+}
+
+static Bool signal_sender(HChar signal, const Int *fds, Int fd_count)
+{
+    for (UInt waited_ms = 0; link.ring;) {
+        Word result = pg_socket_send(link.socket, signal, fds, fd_count);
+        if (result == -VKI_EPIPE)
+            lose_sender("has died");
+        else if (result != -VKI_EAGAIN)
+            return result > 0;
+        else
+            wait_for_sender(POLLOUT, &waited_ms);
+    }
+    return False;
+}
+
+/* The sender's answer once it has read the ring; 0 if it is lost. */
+static HChar ask_sender(void)
+{
+    if (!link.ring)
+        return 0;
+    /* A sender that refused the run has gone, but its answer is still there to be read. */
+    while (pg_socket_send(link.socket, RING_WAITING, NULL, 0) == -VKI_EAGAIN)
+        if (!signal_sender(RING_WAKE, NULL, 0))
+            return 0;
+    HChar answer;
+    for (UInt waited_ms = 0;; waited_ms += LONG_NAP_MS) {
+        if (pg_socket_poll(link.socket, VKI_POLLIN, LONG_NAP_MS)) {
+            Int got = VG_(read)(link.socket, &answer, 1);
+            if (got == 1)
+                return answer;
+            if (got != 0)
+                continue;
+        }
+        if (!wait_for_sender(0, &waited_ms))
+            return 0;
+    }
+}
+
+static UInt free_slots(void)
+{
+    UInt tail = __atomic_load_n(&link.ring->tail, __ATOMIC_ACQUIRE);
+    return link.slot_count - 1 - ring_distance(tail, link.ring->head, link.slot_count);
+}
+
+void pg_link_write(RingRecord record, const void *payload, SizeT payload_bytes)
+{
+    if (!link.ring)
+        return;
+    SizeT largest = VG_MIN(RING_MAX_PAYLOAD_BYTES, link.ring_bytes / 4 * 3);
+    record.payload_bytes = VG_MIN(payload_bytes, largest);
+    record.time_ns = now_ns();
+    UInt slots = ring_slots_for(record.payload_bytes);
+    for (UInt waited_ms = 0; free_slots() < slots;)
+        if (!wait_for_sender(0, &waited_ms))
+            return;
+
+    Ring *ring = link.ring;
+    ring->slots[ring->head] = record;
+    UInt next = (ring->head + 1) % link.slot_count;
+    if (record.payload_bytes) {
+        SizeT before_wrap =
+            VG_MIN(record.payload_bytes, (link.slot_count - next) * sizeof(RingRecord));
+        VG_(memcpy)(&ring->slots[next], payload, before_wrap);
+        VG_(memcpy)
+        (ring->slots, (const HChar *)payload + before_wrap, record.payload_bytes - before_wrap);
+    }
+    __atomic_store_n(&ring->head, (ring->head + slots) % link.slot_count, __ATOMIC_RELEASE);
+
+    link.slots_since_wake += slots;
+    if (link.slots_since_wake > link.slot_count / 4) {
+        link.slots_since_wake = 0;
+        signal_sender(RING_WAKE, NULL, 0);
+    }
+}
+
+Bool pg_link_send_descriptor(Int fd)
+{
+    return signal_sender(RING_MAPPED_FILE, &fd, 1);
+}
+
+/* A memfd counts as a file, and going past `ulimit -f` would kill Valgrind with SIGXFSZ. */
+static Word create_ring(void)
+{
+    struct vki_rlimit limit = {0};
+    VG_(getrlimit)(RLIMIT_FSIZE, &limit);
+    SizeT size_bytes = VG_PGROUNDDN(VG_MIN(limit.rlim_max, RING_LARGEST_BYTES));
+    if (size_bytes < RING_SMALLEST_BYTES)
+        return -VKI_EFBIG;
+    Word fd = pg_syscall(__NR_memfd_create, (UWord) "pagein-ring", MFD_CLOEXEC, 0, 0);
+    if (fd < 0)
+        return fd;
+
+    VG_(setrlimit)(RLIMIT_FSIZE, &(struct vki_rlimit){limit.rlim_max, limit.rlim_max});
+    Word result = pg_syscall(__NR_ftruncate, fd, size_bytes, 0, 0);
+    VG_(setrlimit)(RLIMIT_FSIZE, &limit);
+    if (result < 0)
+        VG_(close)(fd);
+    return result < 0 ? result : fd;
+}
+
+/* Returns the ring's descriptor, or minus the error. */
+static Word create_link(Int ends[2])
+{
+    Word ring_fd = create_ring();
+    Word result = ring_fd < 0 ? ring_fd : pg_socket_pair(ends);
+    if (result < 0 && ring_fd >= 0)
+        VG_(close)(ring_fd);
+    return result < 0 ? result : ring_fd;
+}
+
+/* Valgrind reserves only a dozen descriptors, so one that is safe already is not duplicated. */
+static Int hide(Int fd)
+{
+    if (fd < VG_(fd_hard_limit))
+        return VG_(safe_fd)(fd);
+    pg_syscall(__NR_fcntl, fd, VKI_F_SETFD, VKI_FD_CLOEXEC, 0);
+    return fd;
+}
+
+static void attach(Int socket, Int ring_fd)
+{
+    struct vg_stat status = {0};
+    VG_(fstat)(ring_fd, &status);
+    SysRes mapped = VG_(am_shared_mmap_file_float_valgrind)(
+        status.size, VKI_PROT_READ | VKI_PROT_WRITE, ring_fd, 0);
+    if (sr_isError(mapped)) {
+        VG_(fmsg)("cannot map pagein's ring: %s\n", VG_(strerror)(sr_Err(mapped)));
+        VG_(exit)(1);
+    }
+    link.ring = (Ring *)sr_Res(mapped);
+    link.ring_bytes = status.size;
+    link.slot_count = ring_slot_count(status.size);
+    link.socket = hide(socket);
+    link.ring_fd = hide(ring_fd);
+}
+
+static void attach_new(Int socket, Int ring_fd)
+{
+    attach(socket, ring_fd);
+    link.ring->version = RING_VERSION;
+    link.ring->settings = pg_settings;
+}
+
+static Word or_exit(Word result)
+{
+    if (result < 0) {
+        VG_(fmsg)
+        ("cannot start pagein-sender: %s; check the limits in `ulimit -a`\n",
+         VG_(strerror)(-result));
+        VG_(exit)(1);
+    }
+    return result;
+}
+
+static void start_run(void)
+{
+    Int ends[2];
+    Int ring_fd = or_exit(create_link(ends));
+    attach_new(ends[0], ring_fd);
+    ends[1] = hide(ends[1]); /* or it could take the place of a closed stdin */
+    link.token = hide(or_exit(pg_syscall(__NR_eventfd2, 1, PG_CLOEXEC | VKI_O_NONBLOCK, 0, 0)));
+    link.keeper = or_exit(pg_spawn_sender(ends[1], link.ring_fd));
+    VG_(close)(ends[1]);
+    if (pg_options.notify_fd >= 0)
+        VG_(close)(pg_options.notify_fd);
+}
+
+static void resume_run(const HChar *text)
+{
+    if (VG_(strcmp)(text, "lost") == 0)
+        return;
+    Int numbers[4];
+    for (Int i = 0; i < 4; i++) {
+        HChar *end;
+        numbers[i] = VG_(strtoll10)(text, &end);
+        text = *end ? end + 1 : end;
+    }
+    attach(numbers[0], numbers[1]);
+    link.token = hide(numbers[2]);
+    link.keeper = numbers[3];
+    link.slots_since_wake = link.slot_count;
+    if (link.ring->version == RING_VERSION) {
+        pg_settings = link.ring->settings;
+        return;
+    }
+    VG_(fmsg)
+    ("another build of pagein began this run, so %s is not recorded; record again\n",
+     VG_(args_the_exename));
+    detach();
+}
+
+void pg_link_open(void)
+{
+    if (pg_options.link)
+        resume_run(pg_options.link);
+    else
+        start_run();
+}
+
+void pg_link_confirm(void)
+{
+    if (!pg_options.link && ask_sender() == RING_REFUSED) {
+        pg_spawn_reap(link.keeper);
+        VG_(exit)(1);
+    }
+}
+
+void pg_link_close(void)
+{
+    if (ask_sender() == RING_FINISHED && link.keeper)
+        pg_spawn_reap(link.keeper);
+    if (link.ring)
+        detach();
+}
+
+void pg_link_before_fork(void)
+{
+    if (!link.ring)
+        return;
+    Int ends[2];
+    Word ring_fd = create_link(ends);
+    if (ring_fd >= 0) {
+        link.child_socket = ends[0];
+        link.child_ring_fd = ring_fd;
+        Bool sent = signal_sender(RING_CHILD, (Int[]){ends[1], ring_fd}, 2);
+        VG_(close)(ends[1]);
+        if (sent) {
+            pg_link_write((RingRecord){.type = RECORD_FORK}, NULL, 0);
+            return;
+        }
+        pg_link_after_fork();
+    }
+    HChar cause[128];
+    VG_(snprintf)
+    (cause, sizeof cause, "a child of process %d could not be traced: %s", VG_(getpid)(),
+     ring_fd < 0 ? VG_(strerror)(-ring_fd) : "too many descriptors");
+    pg_link_write((RingRecord){.type = RECORD_LOSS}, cause, VG_(strlen)(cause));
+}
+
+void pg_link_in_child(void)
+{
+    if (link.ring)
+        detach();
+    link.keeper = 0;
+    link.slots_since_wake = 0;
+    if (link.child_socket >= 0)
+        attach_new(link.child_socket, link.child_ring_fd);
+    link.child_socket = -1;
+}
+
+void pg_link_after_fork(void)
+{
+    if (link.child_socket < 0)
+        return;
+    VG_(close)(link.child_socket);
+    VG_(close)(link.child_ring_fd);
+    link.child_socket = -1;
+}
+
+void pg_link_before_traced_exec(void)
+{
+    static HChar option[80] = LINK_OPTION "lost";
+    if (link.ring) {
+        VG_(sprintf)
+        (option, LINK_OPTION "%d,%d,%d,%d", link.socket, link.ring_fd, link.token, link.keeper);
+        pg_keep_across_exec(link.socket);
+        pg_keep_across_exec(link.ring_fd);
+        pg_keep_across_exec(link.token);
+    }
+    XArray *arguments = VG_(args_for_valgrind);
+    if (pg_options.link)
+        VG_(dropTailXA)(arguments, 1); /* the image before this one put its own there */
+    VG_(addToXA)(arguments, &(HChar *){option});
+}

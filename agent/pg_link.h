@@ -1,0 +1,31 @@
+/*
+ * This process's link to the sender. If the sender dies, or is stuck for half a minute, the link
+ * says so once and from then on drops what it is given: the program always goes on.
+ */
+#pragma once
+
+#include "pg_private.h"
+#include "ring.h"
+
+/* Starts a sender, or takes over the link of the image before an exec. Exits on failure. */
+void pg_link_open(void);
+
+/* Waits until a new sender has opened its outputs, and exits if it could not. */
+void pg_link_confirm(void);
+
+/* Stamps the record with the time, and waits for room. A payload too long for the ring is cut. */
+void pg_link_write(RingRecord record, const void *payload, SizeT payload_bytes);
+
+/* Sends a descriptor for the next record. The caller still closes it. */
+Bool pg_link_send_descriptor(Int fd);
+
+/* Waits until the sender has everything, and if this was the last process, has stored the run. */
+void pg_link_close(void);
+
+void pg_link_before_fork(void);
+void pg_link_in_child(void);
+/* In the parent, whether or not the fork succeeded. Does nothing when no fork was prepared. */
+void pg_link_after_fork(void);
+
+/* Hands the link on to the Valgrind that is about to replace this one. */
+void pg_link_before_traced_exec(void);

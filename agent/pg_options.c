@@ -1,0 +1,131 @@
+#include "pg_options.h"
+
+#include <pub_tool_options.h>
+#include <pub_tool_tooliface.h>
+
+#define PREFIX "--pagein-"
+
+PgOptions pg_options = {.notify_fd = -1};
+RingSettings pg_settings = {.files = True};
+
+/* The value of an argument that is this option; otherwise NULL. */
+static const HChar *value_of(const HChar *argument, const HChar *name)
+{
+    const HChar *rest = argument + VG_(strlen)(PREFIX);
+    SizeT length = VG_(strlen)(name);
+    return VG_(strncmp)(rest, name, length) == 0 && rest[length] == '=' ? rest + length + 1 : NULL;
+}
+
+__attribute__((noreturn)) static void reject(const HChar *argument, const HChar *expected)
+{
+    VG_(fmsg)
+    ("bad option %s: expected %s; see `valgrind --tool=pagein --help`\n", argument, expected);
+    VG_(exit)(2);
+}
+
+static Bool take_number(const HChar *argument, const HChar *name, Long largest, int64_t *number)
+{
+    const HChar *value = value_of(argument, name);
+    if (!value)
+        return False;
+    HChar *end;
+    *number = VG_(strtoll10)(value, &end);
+    if (!VG_(isdigit)(*value) || *end || VG_(strlen)(value) > 18 || *number > largest) {
+        HChar expected[64];
+        VG_(sprintf)(expected, "a whole number from 0 to %lld", largest);
+        reject(argument, expected);
+    }
+    return True;
+}
+
+static Bool take_text(const HChar *argument, const HChar *name, const HChar **text)
+{
+    const HChar *value = value_of(argument, name);
+    if (value && !*value)
+        reject(argument, "a value after the =");
+    if (value)
+        *text = value;
+    return value != NULL;
+}
+
+static Bool take_choice(const HChar *argument, const HChar *name, const HChar *one,
+                        const HChar *other)
+{
+    const HChar *value = value_of(argument, name);
+    if (value && VG_(strcmp)(value, one) != 0 && VG_(strcmp)(value, other) != 0) {
+        HChar expected[64];
+        VG_(sprintf)(expected, "%s or %s", one, other);
+        reject(argument, expected);
+    }
+    return value != NULL;
+}
+
+static Bool take_option(const HChar *argument)
+{
+    if (VG_(Clo_Mode)() != cloP || VG_(strncmp)(argument, PREFIX, VG_(strlen)(PREFIX)) != 0)
+        return False;
+    const HChar *unused;
+    if (take_text(argument, "host", &unused) || take_text(argument, "key-file", &unused) ||
+        value_of(argument, "label") || take_choice(argument, "clock", "cycles", "instructions") ||
+        take_choice(argument, "symbols", "yes", "no") ||
+        take_choice(argument, "insecure", "yes", "no"))
+        VG_(addToXA)(pg_options.for_sender, &argument);
+    else if (take_choice(argument, "data", "yes", "no"))
+        pg_settings.data = *value_of(argument, "data") == 'y';
+    else if (take_choice(argument, "files", "yes", "no"))
+        pg_settings.files = *value_of(argument, "files") == 'y';
+    else if (take_choice(argument, "calls", "yes", "no"))
+        pg_settings.calls = *value_of(argument, "calls") == 'y';
+    else if (take_choice(argument, "call-times", "yes", "no"))
+        pg_settings.call_times = *value_of(argument, "call-times") == 'y';
+    else if (!take_text(argument, "out", &pg_options.out) &&
+             !take_text(argument, "link", &pg_options.link) &&
+             !take_number(argument, "stacks", RING_MAX_STACK_DEPTH, &pg_settings.stack_depth) &&
+             !take_number(argument, "interval", 1000000000000000LL,
+                          &pg_settings.interval_instructions) &&
+             !take_number(argument, "notify-fd", 1 << 30, &pg_options.notify_fd))
+        reject(argument, "one of pagein's options, with = and a value");
+    VG_(set_Clo_Recognised)();
+    return True;
+}
+
+static void print_usage(void)
+{
+    VG_(printf)
+    ("%s",
+     "    Usage: valgrind --tool=pagein [OPTION...] PROGRAM [ARGUMENT...]\n\n"
+     "    Record the first touch of every page, under Valgrind.\n\n"
+     "    Options:\n"
+     "    --pagein-host=HOST[:PORT]  stream to a collector [port 7246]\n"
+     "    --pagein-out=FILE          write a recording; %p and %q{VAR} expand\n"
+     "    --pagein-label=TEXT        a name for the run\n"
+     "    --pagein-key-file=FILE     the collector's key [from $XDG_CONFIG_HOME/pagein]\n"
+     "    --pagein-insecure=no|yes   use no key, for a collector started with --insecure [no]\n"
+     "    --pagein-clock=cycles|instructions  the text's clock column [cycles]\n"
+     "    --pagein-stacks=N          record N frames of each first touch's call stack [0]\n"
+     "    --pagein-interval=N        record the working set of every N instructions [0: off]\n"
+     "    --pagein-data=no|yes       record the first use of each byte of static data [no]\n"
+     "    --pagein-calls=no|yes      count every call, for `pagein calls` [no]\n"
+     "    --pagein-call-times=no|yes also time those calls, as they run under Valgrind [no]\n"
+     "    --pagein-files=yes|no      record the files that are used, for `pagein footprint` [yes]\n"
+     "    --pagein-symbols=yes|no    read the binaries, to name functions and data [yes]\n"
+     "\n"
+     "    With no host and no recording, each process writes pagein.PID, as text.\n"
+     "    This is pagein " PAGEIN_VERSION ".\n\n"
+     "    Examples:\n"
+     "      valgrind --tool=pagein ls -l\n"
+     "      valgrind --tool=pagein --pagein-host=lab --trace-children=yes make\n");
+}
+
+static void print_debug_usage(void)
+{
+    VG_(printf)
+    ("    --pagein-notify-fd=N       the sender holds N open until the run is stored\n"
+     "    --pagein-link=...          carries the sender's descriptors across exec\n");
+}
+
+void pg_options_register(void)
+{
+    pg_options.for_sender = VG_(newXA)(VG_(malloc), "pagein.options", VG_(free), sizeof(HChar *));
+    VG_(needs_command_line_options)(take_option, print_usage, print_debug_usage);
+}

@@ -1,0 +1,43 @@
+/* Finds a segment's accesses in the IR, and the fewest look-ups that cover them. */
+#pragma once
+
+#include "pg_segment.h"
+
+#include <pub_tool_tooliface.h>
+
+/* A word that the segment's code saves for a replay. */
+typedef struct {
+    Int statement; /* saved just before this one */
+    IRExpr *value;
+    IRExpr *guard; /* NULL, or the condition without which 0 is saved */
+} PgBase;
+
+/* One look-up, of the bytes from `first` to `last` beyond a base. */
+typedef struct {
+    UInt base;
+    Word first;
+    Word last;
+    RingAccess access;
+} PgGroup;
+
+typedef struct {
+    Int end; /* the statement that leaves the segment, or the number of statements */
+    Bool may_fault;
+    PgSegmentShape shape;
+    UInt first_base_slot;
+    UInt base_count;
+    UInt group_count;
+    PgBase bases[PG_MAX_ACCESSES];
+    PgGroup groups[PG_MAX_ACCESSES];
+    PgAccess accesses[PG_MAX_ACCESSES];
+    UChar lengths[PG_MAX_INSTRUCTIONS];
+} PgPlan;
+
+/* Call once for a block, before planning its segments in order. */
+void pg_plan_begin_block(const IRSB *block);
+
+/* Plans the segment that begins at a statement. The plan lasts until the next call. */
+const PgPlan *pg_plan_segment(Int first);
+
+/* Whether the program can get a signal from this statement. */
+Bool pg_statement_may_fault(const IRStmt *statement);

@@ -1,0 +1,257 @@
+#include "pg_segment.h"
+
+#include <pub_tool_hashtable.h>
+#include <pub_tool_machine.h>
+#include <pub_tool_threadstate.h>
+
+#include "pg_options.h"
+#include "pg_pages.h"
+
+/* Valgrind holds at most two million translations, and nearly all have one segment. */
+#define MAX_SEGMENTS (1 << 23)
+
+/* A thread's time slice is far shorter than this. */
+#define LARGEST_BUDGET (1 << 30)
+
+typedef struct Segment {
+    struct Segment *next; /* this and `entry` make it a VgHashNode */
+    UWord entry;
+    Addr code;
+    UInt id;
+    UInt generation; /* in which all of it was last reported as a block */
+    PgSegmentShape shape;
+    PgAccess storage[]; /* the accesses, then the lengths */
+} Segment;
+
+UWord pg_spilled_slots[PG_FIRST_SLOT + 2 * PG_MAX_INSTRUCTIONS + PG_MAX_ACCESSES];
+
+static UShort armed[MAX_SEGMENTS];
+static XArray *segments; /* Segment *, by id */
+static XArray *free_ids;
+static VgHashTable *by_translation;
+static UInt generation = 1;
+static UInt arming_count;
+
+static Word budget; /* as it was when `pg_instructions` was last up to date */
+static Bool in_translated_code;
+static ULong next_interval_at;
+
+static void arm_all(void)
+{
+    VG_(memset)(armed, 0xff, VG_(sizeXA)(segments) * sizeof armed[0]);
+    arming_count++;
+}
+
+void pg_segments_init(void)
+{
+    segments = VG_(newXA)(VG_(malloc), "pagein.segments", VG_(free), sizeof(Segment *));
+    VG_(addToXA)(segments, &(Segment *){NULL});
+    free_ids = VG_(newXA)(VG_(malloc), "pagein.segments", VG_(free), sizeof(UInt));
+    by_translation = VG_(HT_construct)("pagein.segments");
+    pg_pages_init(arm_all);
+    pg_segments_restart();
+}
+
+static Segment **segment_at(UWord id)
+{
+    return VG_(indexXA)(segments, id);
+}
+
+static UInt take_id(void)
+{
+    Word free_count = VG_(sizeXA)(free_ids);
+    if (free_count == 0)
+        return VG_(addToXA)(segments, &(Segment *){NULL});
+    UInt id = *(UInt *)VG_(indexXA)(free_ids, free_count - 1);
+    VG_(dropTailXA)(free_ids, 1);
+    return id;
+}
+
+UInt pg_segment_new(const PgSegmentShape *shape, Addr entry, Addr code)
+{
+    SizeT access_bytes = shape->access_count * sizeof(PgAccess);
+    Segment *segment =
+        VG_(malloc)("pagein.segment", sizeof *segment + access_bytes + shape->instruction_count);
+    *segment = (Segment){.entry = entry, .code = code, .id = take_id(), .shape = *shape};
+    tl_assert(segment->id < MAX_SEGMENTS);
+    segment->shape.accesses = VG_(memcpy)(segment->storage, shape->accesses, access_bytes);
+    segment->shape.lengths = VG_(memcpy)(segment->storage + shape->access_count, shape->lengths,
+                                         shape->instruction_count);
+    *segment_at(segment->id) = segment;
+    armed[segment->id] = 0xffff;
+    VG_(HT_add_node)(by_translation, segment);
+    return segment->id;
+}
+
+static Word differ_in_code(const void *left, const void *right)
+{
+    return ((const Segment *)left)->code != ((const Segment *)right)->code;
+}
+
+void pg_segments_discard(Addr entry, Addr code)
+{
+    Segment key = {.entry = entry, .code = code};
+    for (Segment *segment; (segment = VG_(HT_gen_remove)(by_translation, &key, differ_in_code));) {
+        VG_(addToXA)(free_ids, &segment->id);
+        VG_(free)(segment);
+    }
+}
+
+const UShort *pg_segment_flag(UInt id)
+{
+    return &armed[id];
+}
+
+static UWord get_slot(UInt slot)
+{
+    if (slot >= PG_SHADOW_SLOTS)
+        return pg_spilled_slots[slot];
+    UWord value;
+    VG_(get_shadow_regs_area)
+    (VG_(get_running_tid)(), (UChar *)&value, 1, slot * sizeof value, sizeof value);
+    return value;
+}
+
+static void set_slot(UInt slot, UWord value)
+{
+    VG_(set_shadow_regs_area)
+    (VG_(get_running_tid)(), 1, slot * sizeof value, sizeof value, (const UChar *)&value);
+}
+
+static void collect_budget(void)
+{
+    pg_instructions += budget - (Word)get_slot(PG_BUDGET_SLOT);
+}
+
+ULong pg_segments_instructions(Word budget_left)
+{
+    return pg_instructions + (budget - budget_left);
+}
+
+static void grant_budget(void)
+{
+    budget = VG_MIN(next_interval_at - pg_instructions, LARGEST_BUDGET);
+    set_slot(PG_BUDGET_SLOT, budget);
+}
+
+void pg_segments_check_interval(void)
+{
+    if (pg_instructions < next_interval_at)
+        return;
+    next_interval_at += pg_settings.interval_instructions;
+    pg_record((RingRecord){.type = RECORD_INTERVAL}, NULL, 0);
+    pg_pages_next_interval();
+}
+
+static PgOrigin origin_of(UInt instruction, Addr ip)
+{
+    if (!pg_settings.stack_depth)
+        return (PgOrigin){.ip = ip};
+    UInt slot = PG_FIRST_SLOT + 2 * instruction;
+    return (PgOrigin){ip, get_slot(slot), get_slot(slot + 1)};
+}
+
+static void replay_access(const PgAccess *access, const PgOrigin *origin, Bool is_armed)
+{
+    if (access->slot == PG_CONSTANT) {
+        if (is_armed)
+            pg_pages_access(access->offset, access->size_bytes, access->access, origin, True);
+        return;
+    }
+    Addr saved = get_slot(access->slot);
+    if (saved || !access->guarded)
+        pg_pages_access(saved + access->offset, access->size_bytes, access->access, origin, False);
+}
+
+/* Goes through the first `count` instructions. `pg_instructions` is that of the segment's start. */
+static void replay(Segment *segment, UInt count)
+{
+    const PgSegmentShape *shape = &segment->shape;
+    const PgAccess *access = shape->accesses;
+    const PgAccess *end = access + shape->access_count;
+    Addr ip = shape->address;
+    pg_instructions -= shape->resumes && count > 0;
+    for (UInt i = 0; i < count; ip += shape->lengths[i++], pg_instructions++) {
+        PgOrigin origin = origin_of(i, ip);
+        if (i >= shape->resumes) {
+            pg_segments_check_interval();
+            if (armed[segment->id])
+                pg_pages_access(ip, shape->lengths[i], RING_EXEC, &origin, True);
+        }
+        for (; access < end && access->instruction == i; access++)
+            replay_access(access, &origin, armed[segment->id] != 0);
+    }
+
+    if (segment->generation != generation && count > shape->resumes) {
+        Addr first = shape->address + (shape->resumes ? shape->lengths[0] : 0);
+        pg_record((RingRecord){.type = RECORD_BLOCK, .address = first},
+                  shape->lengths + shape->resumes, count - shape->resumes);
+        if (count == shape->instruction_count)
+            segment->generation = generation;
+    }
+}
+
+VG_REGPARM(1) void pg_segment_replay(UWord id)
+{
+    Segment *segment = *segment_at(id);
+    collect_budget();
+    pg_instructions -= segment->shape.instruction_count - segment->shape.resumes;
+    UInt arming_count_before = arming_count;
+    replay(segment, segment->shape.instruction_count);
+    if (arming_count == arming_count_before)
+        armed[id] = 0;
+    grant_budget();
+}
+
+void pg_segment_replay_running(void)
+{
+    pg_segment_replay(get_slot(PG_RUNNING_SLOT));
+}
+
+/* The faulting instruction was fetched, but none of its accesses counts. */
+static void replay_until_fault(Segment *segment, Addr fault_ip)
+{
+    const PgSegmentShape *shape = &segment->shape;
+    UInt count = 0;
+    for (Addr ip = shape->address; count < shape->instruction_count && ip != fault_ip;)
+        ip += shape->lengths[count++];
+    replay(segment, count);
+    if (count >= shape->resumes && count < shape->instruction_count) {
+        PgOrigin origin = origin_of(count, fault_ip);
+        pg_segments_check_interval();
+        pg_pages_access(fault_ip, shape->lengths[count], RING_EXEC, &origin, False);
+    }
+}
+
+void pg_segments_start(void)
+{
+    in_translated_code = True;
+    set_slot(PG_RUNNING_SLOT, 0);
+    grant_budget();
+}
+
+void pg_segments_stop(void)
+{
+    if (!in_translated_code)
+        return;
+    in_translated_code = False;
+    collect_budget();
+    UWord interrupted = get_slot(PG_RUNNING_SLOT);
+    if (interrupted)
+        replay_until_fault(*segment_at(interrupted), VG_(get_IP)(VG_(get_running_tid)()));
+}
+
+void pg_segments_forget_all(void)
+{
+    pg_pages_forget(0, ~(Addr)0);
+    generation++;
+    arm_all();
+}
+
+void pg_segments_restart(void)
+{
+    pg_segments_forget_all();
+    pg_instructions = 0;
+    next_interval_at =
+        pg_settings.interval_instructions ? (ULong)pg_settings.interval_instructions : ~0ULL;
+}

@@ -1,0 +1,74 @@
+/*
+ * A segment is a stretch of translated code with one way in and one way out. Its code only looks
+ * its addresses up in the page tables and saves them. If any look-up missed, or the segment is
+ * armed, it ends by calling pg_segment_replay(), which goes through it access by access.
+ *
+ * Instruction fetches and constant addresses are not looked up at all. A segment stays armed until
+ * it has run once, and is armed again when one of those pages would have to be reported again.
+ */
+#pragma once
+
+#include "pg_guest.h"
+#include "ring.h"
+
+#define PG_MAX_INSTRUCTIONS 128
+#define PG_MAX_ACCESSES 2048
+#define PG_CONSTANT 0xffff /* in place of a slot */
+
+typedef struct {
+    Addr offset; /* from the saved address, or the whole address if that is constant */
+    UShort slot;
+    UShort size_bytes;
+    UChar instruction;
+    UChar access; /* RING_READ or RING_WRITE */
+    Bool guarded; /* did not happen if the saved address is 0 */
+} PgAccess;
+
+typedef struct {
+    Addr address;
+    UShort instruction_count;
+    UShort access_count;
+    Bool resumes; /* its first instruction began in the segment before, as a `rep movs` does */
+    const UChar *lengths;
+    const PgAccess *accesses;
+} PgSegmentShape;
+
+/*
+ * Translated code keeps its words in the first shadow of the guest state, where a store is
+ * cheapest, and any that do not fit in `pg_spilled_slots`. With call stacks, instruction i saves
+ * its stack and frame pointers in slots PG_FIRST_SLOT + 2i and + 2i + 1; addresses follow those.
+ */
+enum {
+    PG_BUDGET_SLOT,  /* instructions that may yet begin; less than 0 asks for a replay */
+    PG_RUNNING_SLOT, /* the segment that is under way, or 0 */
+    PG_FIRST_SLOT,
+};
+#define PG_SHADOW_SLOTS (PG_GUEST_BYTES / sizeof(UWord))
+extern UWord pg_spilled_slots[PG_FIRST_SLOT + 2 * PG_MAX_INSTRUCTIONS + PG_MAX_ACCESSES];
+
+void pg_segments_init(void);
+
+/* Copies the shape, and returns an id above 0. It lasts until the translation is discarded. */
+UInt pg_segment_new(const PgSegmentShape *shape, Addr entry, Addr code);
+void pg_segments_discard(Addr entry, Addr code);
+
+/* Where the segment's code reads whether it is armed: PG_WINDOW_BYTES or more if so, else 0. */
+const UShort *pg_segment_flag(UInt id);
+
+VG_REGPARM(1) void pg_segment_replay(UWord id);
+void pg_segment_replay_running(void);
+
+/* The count of instructions between two segments, from what PG_BUDGET_SLOT holds there. */
+ULong pg_segments_instructions(Word budget_left);
+
+void pg_segments_start(void);
+/* Counts the instructions, and replays what a faulting segment completed. Harmless twice. */
+void pg_segments_stop(void);
+
+/* Begins the next interval if it is due. Call before any access outside translated code. */
+void pg_segments_check_interval(void);
+
+/* Makes every page fresh, and every block new. */
+void pg_segments_forget_all(void);
+/* The same for a forked child, whose clock starts again too. */
+void pg_segments_restart(void);

@@ -1,0 +1,17 @@
+/* The call stack of an access, which may lie a few instructions in the past. */
+#pragma once
+
+#include "pg_private.h"
+
+/* Where an access comes from. Only a call stack needs `sp` and `fp`. */
+typedef struct {
+    Addr ip;
+    Addr sp;
+    Addr fp;
+} PgOrigin;
+
+/* An origin with the running thread's present stack. */
+PgOrigin pg_origin_at(Addr ip);
+
+/* Fills `ips` with up to --pagein-stacks addresses, innermost first, and returns their number. */
+UInt pg_stack(const PgOrigin *origin, ULong *ips);

@@ -1,0 +1,12 @@
+/*
+ * VEX is told to update every register after every instruction, or it would delete loads whose
+ * result is not used before the tool could see them. This takes back what that costs.
+ */
+#pragma once
+
+#include "pg_private.h"
+
+#include <pub_tool_tooliface.h>
+
+/* Removes the register updates that are overwritten before any fault or exit could show them. */
+void pg_trim_updates(IRSB *block);

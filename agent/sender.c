@@ -1,0 +1,177 @@
+/*
+ * pagein-sender: reads the rings of a tree of traced processes, merges them by time, and delivers
+ * them as one run. The tool starts it, and it exits when the last process is gone.
+ */
+#include <poll.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "sender_detach.h"
+#include "sender_process.h"
+#include "stream/error.h"
+
+/* The tool wakes the sender only when its ring is filling, so this bounds a record's wait. */
+#define POLL_MS 20
+
+typedef struct {
+    const SenderOptions *options;
+    Run *run;
+    GPtrArray *processes;
+    const Process *first; /* until it is gone */
+    GArray *inherited;    /* until the outputs are open */
+} Sender;
+
+static Process *process_at(const Sender *sender, guint index)
+{
+    return g_ptr_array_index(sender->processes, index);
+}
+
+static void receive(Sender *sender, int timeout_ms)
+{
+    guint count = sender->processes->len;
+    g_autofree struct pollfd *sockets = g_new(struct pollfd, count);
+    for (guint i = 0; i < count; i++)
+        sockets[i] = (struct pollfd){process_at(sender, i)->link->socket, POLLIN, 0};
+    poll(sockets, count, timeout_ms);
+    for (guint i = 0; i < count; i++)
+        if (sockets[i].revents)
+            link_receive(process_at(sender, i)->link);
+}
+
+/* The process with the oldest record up to `*until_ns`, which becomes the time of the runner-up. */
+static Process *find_oldest(const Sender *sender, uint64_t *until_ns)
+{
+    Process *oldest = NULL;
+    uint64_t oldest_ns = *until_ns;
+    for (guint i = 0; i < sender->processes->len; i++) {
+        Process *process = process_at(sender, i);
+        const RingRecord *record = link_peek(process->link);
+        if (!record)
+            continue;
+        if (record->time_ns <= oldest_ns) {
+            *until_ns = oldest_ns;
+            oldest_ns = record->time_ns;
+            oldest = process;
+        } else {
+            *until_ns = MIN(*until_ns, record->time_ns);
+        }
+    }
+    return oldest;
+}
+
+/*
+ * Takes the records up to now, oldest first. Newer ones wait, since another process may be about
+ * to publish an older one.
+ */
+static gboolean merge(Sender *sender, GError **error)
+{
+    const uint64_t now_ns = pg_clock_now_ns();
+    for (;;) {
+        uint64_t until_ns = now_ns;
+        Process *process = find_oldest(sender, &until_ns);
+        if (!process)
+            return TRUE;
+        guint process_count = sender->processes->len;
+        const RingRecord *next;
+        do {
+            if (!process_take_record(process, sender->processes, error))
+                return FALSE;
+            next = link_peek(process->link);
+        } while (next && next->time_ns <= until_ns && sender->processes->len == process_count);
+    }
+}
+
+static gboolean has_said_all(Process *process)
+{
+    const Link *link = process->link;
+    return (link->gone || (link->waiting && process->ended)) && !link_peek(process->link);
+}
+
+/* Lets go of the processes that are done, and answers those that wait. Keeps the last one. */
+static void settle(Sender *sender)
+{
+    for (guint i = sender->processes->len; i-- > 0;) {
+        Process *process = process_at(sender, i);
+        if (process->text)
+            text_file_flush(process->text);
+        gboolean done = has_said_all(process);
+        if (done && sender->processes->len == 1)
+            return;
+        if (done && process == sender->first) {
+            if (sender->run->producer)
+                pg_producer_flush(sender->run->producer);
+            sender_release_log(sender->options);
+            sender->first = NULL;
+        }
+        Link *link =
+            done ? process_finish(g_ptr_array_remove_index(sender->processes, i)) : process->link;
+        if (link->waiting && !link_peek(link))
+            link_answer(link, RING_READ_UP);
+        if (done)
+            link_free(link);
+    }
+}
+
+static gboolean serve(Sender *sender, GError **error)
+{
+    while (sender->processes->len > 1 || !has_said_all(process_at(sender, 0))) {
+        receive(sender, POLL_MS);
+        if (!merge(sender, error))
+            return FALSE;
+        /* A child that was killed just now must not make its parent seem not to be the last. */
+        receive(sender, 0);
+        if (!merge(sender, error))
+            return FALSE;
+        if (sender->run->space_count > 0)
+            g_clear_pointer(&sender->inherited, sender_close_inherited);
+        settle(sender);
+        if (sender->run->files)
+            pg_file_notes_tick(sender->run->files);
+        if (sender->run->producer)
+            pg_producer_tick(sender->run->producer);
+    }
+    return TRUE;
+}
+
+int main(int argc, char **argv)
+{
+    g_set_prgname("pagein");
+    if (argc == 2 && strcmp(argv[1], "--version") == 0)
+        return puts("pagein-sender " PAGEIN_VERSION) < 0;
+    g_autoptr(GError) error = NULL;
+    g_auto(SenderOptions) options;
+    if (!sender_options_parse(&options, argv, &error))
+        return pg_error_exit_status(error);
+    Sender sender = {.options = &options, .inherited = sender_detach(&options)};
+    Link *link = link_new(options.socket, options.ring_fd);
+    if (!link) {
+        pg_say("pagein-sender cannot map the tool's ring");
+        return 1;
+    }
+    if (link->ring->version != RING_VERSION) {
+        pg_say("%s and the Valgrind tool are of different builds; install pagein again", argv[0]);
+        link_answer(link, RING_REFUSED);
+        link_free(link);
+        return 1;
+    }
+
+    sender.run = run_new(&options, &link->ring->settings);
+    sender.processes = g_ptr_array_new();
+    g_ptr_array_add(sender.processes, process_new(sender.run, link));
+    sender.first = process_at(&sender, 0);
+    gboolean started = serve(&sender, &error);
+    g_clear_pointer(&sender.inherited, sender_close_inherited);
+    if (!started)
+        pg_say("%s", error->message);
+
+    /* The last process waits for its answer until the run is stored. */
+    link = process_finish(process_at(&sender, 0));
+    g_ptr_array_unref(sender.processes);
+    gboolean complete = run_finish(sender.run) && started;
+    if (options.notify_fd >= 0 && complete && write(options.notify_fd, "+", 1) != 1)
+        complete = FALSE;
+    link_answer(link, started ? RING_FINISHED : RING_REFUSED);
+    link_free(link);
+    return !complete;
+}

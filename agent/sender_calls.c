@@ -1,0 +1,39 @@
+#include "sender_calls.h"
+
+static void mention(const Process *process, uint64_t address)
+{
+    const PgRegion *region = pg_address_space_find(process->mappings, address);
+    /* Once any generated code is replaced, the rest has no name until it is mentioned again. */
+    if (region && process->generated &&
+        !pg_mapping_find_symbol(region->mapping, PG_SYMBOL_FUNCTION, address))
+        generated_mention(process->generated, region->mapping, address, process->record_time_ns);
+    pg_namer_mention(process->run->namer, region ? region->mapping : NULL, PG_SYMBOL_FUNCTION,
+                     address);
+}
+
+void calls_take_record(Process *process, const RingRecord *record, const void *payload)
+{
+    const RingCalls *counts = payload;
+    Pagein__Calls note = PAGEIN__CALLS__INIT;
+    note.n_arcs = record->payload_bytes / sizeof *counts;
+    g_autofree Pagein__CallArc *arcs = g_new(Pagein__CallArc, note.n_arcs);
+    g_autofree Pagein__CallArc **pointers = g_new(Pagein__CallArc *, note.n_arcs);
+    note.arcs = pointers;
+    for (size_t i = 0; i < note.n_arcs; i++) {
+        Pagein__CallArc *arc = pointers[i] = &arcs[i];
+        pagein__call_arc__init(arc);
+        arc->caller = counts[i].caller;
+        arc->callee = counts[i].callee;
+        arc->count = counts[i].count;
+        arc->recursive_count = counts[i].recursive_count;
+        arc->self_instructions = counts[i].self.instructions;
+        arc->self_pages = counts[i].self.pages;
+        arc->self_ticks = counts[i].self.ticks;
+        arc->total_instructions = counts[i].total.instructions;
+        arc->total_pages = counts[i].total.pages;
+        arc->total_ticks = counts[i].total.ticks;
+        mention(process, arc->caller);
+        mention(process, arc->callee);
+    }
+    run_add_note(process->run, process->space, PG_NOTE_OF(CALLS, calls, &note));
+}

@@ -1,0 +1,10 @@
+/* Follows a process's mappings, to name its addresses, and passes each change on to the run. */
+#pragma once
+
+#include "sender_process.h"
+
+/* Does nothing with a record of another kind. */
+void mappings_take_record(Process *process, const RingRecord *record, const char *payload);
+
+/* Announces what a new address space starts with: its parent's mappings at the time of the fork. */
+void mappings_announce_inherited(Process *process);

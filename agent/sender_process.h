@@ -1,0 +1,36 @@
+/* Turns one traced process's records into the run's items, from its start or fork to its end. */
+#pragma once
+
+#include "sender_generated.h"
+#include "sender_link.h"
+#include "sender_text.h"
+
+typedef struct {
+    Run *run;
+    Link *link;
+    TextFile *text;
+
+    uint32_t pid;
+    uint32_t space;        /* 0 before the first RECORD_START */
+    uint32_t parent_space; /* that forked it */
+    uint32_t word_bits;
+    uint64_t instructions;
+    gboolean ended; /* the address space has, though after an exec another follows */
+    GStrv command;
+    GPtrArray *next_command;
+    PgAddressSpace *mappings;
+    Generated *generated;
+    uint64_t record_time_ns;
+} Process;
+
+/* Takes the link. */
+Process *process_new(Run *run, Link *link);
+
+/* Ends it, as killed if it has not said otherwise, frees it, and gives its link back. */
+Link *process_finish(Process *process);
+
+/*
+ * Handles the record that link_peek() gives. A fork's new process is added to `processes`. Fails
+ * only if the run cannot start.
+ */
+gboolean process_take_record(Process *process, GPtrArray *processes, GError **error);

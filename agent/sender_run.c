@@ -1,0 +1,146 @@
+#include "sender_run.h"
+
+#include <unistd.h>
+#include <x86intrin.h>
+
+#include "stream/bytes.h"
+#include "stream/error.h"
+
+static void add_file(const PgFile *file, void *data)
+{
+    Pagein__File note = PAGEIN__FILE__INIT;
+    note.id = file->id;
+    note.path = pg_bytes_of(file->path);
+    if (file->build_id)
+        note.build_id.data = (uint8_t *)g_bytes_get_data(file->build_id, &note.build_id.len);
+    note.size_bytes = file->size_bytes;
+    note.device = file->device;
+    note.inode = file->inode;
+    note.modified_ns = file->modified_ns;
+    Pagein__Note complete =
+        pg_note_file(&note, (const Elf64_Phdr *)file->segments->data, file->segments->len);
+    run_add_note(data, 0, complete);
+    g_free(complete.file);
+}
+
+static void add_symbol(const PgFile *file, PgSymbolKind kind, const PgSymbol *symbol, void *data)
+{
+    Pagein__Symbol note = PAGEIN__SYMBOL__INIT;
+    note.file = file->id;
+    note.kind = (Pagein__SymbolKind)kind;
+    note.address = symbol->address;
+    note.size_bytes = symbol->size_bytes;
+    note.name = pg_bytes_of(symbol->name);
+    run_add_note(data, 0, PG_NOTE_OF(SYMBOL, symbol, &note));
+}
+
+typedef struct {
+    uint64_t time_ns;
+    uint64_t cycles;
+} Instant;
+
+/* Of a few tries, the one in which the two clocks were read closest together. */
+static Instant read_both_clocks(void)
+{
+    Instant best = {0};
+    uint64_t best_gap = UINT64_MAX;
+    for (int i = 0; i < 8; i++) {
+        uint64_t before = __rdtsc();
+        uint64_t time_ns = pg_clock_now_ns();
+        uint64_t gap = __rdtsc() - before;
+        if (gap < best_gap) {
+            best = (Instant){time_ns, before + gap / 2};
+            best_gap = gap;
+        }
+    }
+    return best;
+}
+
+static uint64_t measure_cycles_per_second(void)
+{
+    Instant start = read_both_clocks();
+    g_usleep(1000);
+    Instant end = read_both_clocks();
+    return (uint64_t)(1e9 * (double)(end.cycles - start.cycles) /
+                      (double)(end.time_ns - start.time_ns));
+}
+
+Run *run_new(const SenderOptions *options, const RingSettings *settings)
+{
+    Run *run = g_new0(Run, 1);
+    run->options = options;
+    Pagein__RunHeader *header = &run->header;
+    pagein__run_header__init(header);
+    header->producer = PAGEIN__PRODUCER__PRODUCER_VALGRIND;
+    header->page_size = sysconf(_SC_PAGESIZE);
+    header->label = pg_bytes_of(options->label);
+    if (g_strcmp0(options->clock, "instructions") == 0)
+        header->clock = PAGEIN__CLOCK__CLOCK_INSTRUCTIONS;
+    header->cycles_per_second = measure_cycles_per_second();
+    header->interval_instructions = settings->interval_instructions;
+    header->stack_depth = settings->stack_depth;
+    header->data_uses = settings->data != 0;
+    header->calls = settings->calls != 0;
+    header->call_times = settings->calls && settings->call_times;
+    header->file_uses = settings->files != 0;
+    header->names_omitted = g_strcmp0(options->symbols, "no") == 0;
+    run->namer = pg_namer_new(&(PgNamerSink){add_file, add_symbol, run}, !header->names_omitted);
+    return run;
+}
+
+gboolean run_is_text(const Run *run)
+{
+    return !run->options->out && !run->options->host;
+}
+
+gboolean run_start(Run *run, const char *const *command, GError **error)
+{
+    if (run_is_text(run) && run->header.calls)
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "a text file cannot hold calls; add --pagein-out=FILE or --pagein-host");
+    if (run_is_text(run))
+        return TRUE;
+    Pagein__RunHeader header = run->header;
+    g_autofree char *directory = g_get_current_dir();
+    g_autofree ProtobufCBinaryData *words = pg_bytes_of_command(command, &header.n_command);
+    header.command = words;
+    header.directory = pg_bytes_of(directory);
+    header.start_time_ns = run->time_ns;
+    PgProducerOptions outputs = {.path = run->options->out,
+                                 .host = run->options->host,
+                                 .key_file = run->options->key_file,
+                                 .insecure = g_strcmp0(run->options->insecure, "yes") == 0};
+    run->producer = pg_producer_new(&header, &outputs, error);
+    if (run->producer)
+        run->stacks = pg_stack_ids_new(run->producer);
+    if (run->producer && header.file_uses)
+        run->files = pg_file_notes_new(run->producer, run->options->out);
+    return run->producer != NULL;
+}
+
+void run_add_note(Run *run, uint32_t space, Pagein__Note note)
+{
+    if (run->producer)
+        pg_producer_add_note(run->producer, space, run->time_ns, &note);
+}
+
+void run_add_loss(Run *run, uint32_t space, const char *cause)
+{
+    Pagein__Loss loss = PAGEIN__LOSS__INIT;
+    loss.cause = pg_bytes_of(cause);
+    run_add_note(run, space, PG_NOTE_OF(LOSS, loss, &loss));
+    pg_say("%s", cause);
+}
+
+gboolean run_finish(Run *run)
+{
+    gboolean complete = !run->failed;
+    if (run->producer) {
+        g_clear_pointer(&run->files, pg_file_notes_free);
+        pg_stack_ids_free(run->stacks);
+        complete &= pg_producer_finish(run->producer);
+    }
+    pg_namer_free(run->namer);
+    g_free(run);
+    return complete;
+}

@@ -1,0 +1,33 @@
+/* What all the processes of a run share: its outputs, its names and its clock. */
+#pragma once
+
+#include "ring.h"
+#include "sender_options.h"
+#include "stream/file_notes.h"
+#include "stream/notes.h"
+#include "symbols/namer.h"
+
+typedef struct {
+    const SenderOptions *options;
+    Pagein__RunHeader header;
+    PgProducer *producer; /* NULL before the start, and if the run is written as text */
+    PgStackIds *stacks;
+    PgFileNotes *files; /* NULL unless files are recorded */
+    PgNamer *namer;
+    uint64_t time_ns; /* of the latest record; never goes back */
+    uint32_t space_count;
+    gboolean failed; /* some output is incomplete, and the user has been told */
+} Run;
+
+Run *run_new(const SenderOptions *options, const RingSettings *settings);
+
+/* Opens the recording and the uplink, once the first process has given its command. */
+gboolean run_start(Run *run, const char *const *command, GError **error);
+
+gboolean run_is_text(const Run *run);
+
+void run_add_note(Run *run, uint32_t space, Pagein__Note note);
+void run_add_loss(Run *run, uint32_t space, const char *cause);
+
+/* Completes the outputs and frees the run. FALSE if any of them is incomplete. */
+gboolean run_finish(Run *run);
