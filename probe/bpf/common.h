@@ -1,0 +1,216 @@
+/* The maps, and what every program needs: whom to follow, and how to send a record. */
+#pragma once
+
+#include "kernel.h"
+
+#define PAGE_BYTES (UINT64_C(1) << PROBE_PAGE_SHIFT)
+
+const volatile ProbeSettings settings SEC(".rodata.settings");
+ProbeState state SEC(".data.state");
+
+/* The daemon gives these two their sizes. */
+struct {
+    __uint(type, BPF_MAP_TYPE_RINGBUF);
+} ring SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(map_flags, BPF_F_MMAPABLE);
+    __type(key, uint32_t);
+    __type(value, ProbeFrameGroup);
+} wanted_frames SEC(".maps");
+
+/*
+ * A program that begins something leaves its notes in a slot chosen by thread id, for the one that
+ * ends it. Unlike a hash or task storage this never allocates, so it works when memory has run out.
+ */
+#define THREAD_SLOTS 8192
+#define THREAD_SLOT_MAP(name, value_type)                                                          \
+    struct {                                                                                       \
+        __uint(type, BPF_MAP_TYPE_ARRAY);                                                          \
+        __uint(max_entries, THREAD_SLOTS);                                                         \
+        __type(key, uint32_t);                                                                     \
+        __type(value, value_type);                                                                 \
+    } name SEC(".maps") /* NOLINT(bugprone-macro-parentheses) */
+
+static __always_inline void *thread_slot(void *map, uint32_t thread)
+{
+    uint32_t index = thread % THREAD_SLOTS;
+    return bpf_map_lookup_elem(map, &index);
+}
+
+/* Since Linux 6.2, a cast turns a read into a plain load, which is many times faster. */
+static __always_inline struct __kernel_timespec *as_words(uint64_t address)
+{
+    return bpf_rdonly_cast((void *)address, bpf_core_type_id_kernel(struct __kernel_timespec));
+}
+
+/* 0 if there is nothing at the address. */
+static __always_inline uint64_t read_word(uint64_t address)
+{
+    if (settings.can_cast)
+        return as_words(address)->tv_sec;
+    uint64_t word;
+    bpf_probe_read_kernel(&word, sizeof word, (void *)address);
+    return word;
+}
+
+static __always_inline void read_pair(uint64_t address, uint64_t pair[2])
+{
+    if (settings.can_cast) {
+        struct __kernel_timespec *words = as_words(address);
+        pair[0] = words->tv_sec;
+        pair[1] = words->tv_nsec;
+    } else {
+        bpf_probe_read_kernel(pair, 2 * sizeof *pair, (void *)address);
+    }
+}
+
+/* An argument of a traced function, as a plain number that the verifier lets us compute with. */
+static __always_inline uint64_t argument(void *context, uint32_t index)
+{
+    uint64_t value = 0;
+    bpf_get_func_arg(context, index, &value);
+    return value;
+}
+
+static __always_inline uint64_t pid_entry(struct pid *pid, uint32_t level)
+{
+    return (uint64_t)pid + bpf_core_field_offset(struct pid, numbers) +
+           level * bpf_core_type_size(struct upid);
+}
+
+/* The thread's id in the daemon's namespace; 0 if it has none there. */
+static __always_inline uint32_t tid_of(struct task_struct *task)
+{
+    if (!settings.in_pid_namespace)
+        return BPF_CORE_READ(task, pid);
+    struct pid *pid = BPF_CORE_READ(task, thread_pid);
+    if (BPF_CORE_READ(pid, level) < state.pid_level)
+        return 0;
+    struct upid *entry = (struct upid *)pid_entry(pid, state.pid_level);
+    return (uint64_t)BPF_CORE_READ(entry, ns) == state.pid_namespace ? BPF_CORE_READ(entry, nr) : 0;
+}
+
+static __always_inline uint32_t pid_of(struct task_struct *task)
+{
+    return settings.in_pid_namespace ? tid_of(BPF_CORE_READ(task, group_leader))
+                                     : (uint32_t)BPF_CORE_READ(task, tgid);
+}
+
+/* These two spare the hot paths a helper call, where the verifier knows `task` for one. */
+static __always_inline uint32_t tid_of_typed(struct task_struct *task)
+{
+    return settings.in_pid_namespace ? tid_of(task) : (uint32_t)task->pid;
+}
+
+static __always_inline uint32_t pid_of_typed(struct task_struct *task)
+{
+    return settings.in_pid_namespace ? pid_of(task) : (uint32_t)task->tgid;
+}
+
+/* 0 for an address space that exec is still building. */
+static __always_inline uint32_t pid_of_memory(struct mm_struct *mm)
+{
+    struct task_struct *owner =
+        bpf_core_field_exists(mm->owner) ? BPF_CORE_READ(mm, owner) : bpf_get_current_task_btf();
+    return BPF_CORE_READ(owner, mm) == mm ? pid_of(owner) : 0;
+}
+
+static __always_inline uint64_t *followed_word(uint32_t pid)
+{
+    uint64_t index = pid / 64;
+    asm volatile("" : "+r"(index)); /* keeps the bound below where the verifier can see it */
+    return &state.followed[index % (PROBE_PID_LIMIT / 64)];
+}
+
+static __always_inline bool is_followed(uint32_t pid)
+{
+    return *followed_word(pid) >> pid % 64 & 1;
+}
+
+static __always_inline void set_bits(uint64_t *word, uint64_t bits, bool value)
+{
+    if (value && (*word & bits) != bits)
+        __sync_fetch_and_or(word, bits);
+    else if (!value && *word & bits)
+        __sync_fetch_and_and(word, ~bits);
+}
+
+static __always_inline void set_followed(uint32_t pid, bool followed)
+{
+    set_bits(followed_word(pid), UINT64_C(1) << pid % 64, followed);
+}
+
+static __always_inline ProbeFrameGroup *frame_group(uint64_t frame)
+{
+    uint32_t index = frame / PROBE_FRAME_GROUP;
+    return bpf_map_lookup_elem(&wanted_frames, &index);
+}
+
+/* For these, `count` is a power of two and `frame` a multiple of it, as with every folio. */
+static __always_inline uint64_t frame_bits(uint64_t frame, uint32_t count)
+{
+    return count >= 64 ? UINT64_MAX : ((UINT64_C(1) << count) - 1) << frame % 64;
+}
+
+static __always_inline uint64_t *frame_word(ProbeFrameGroup *group, uint64_t frame)
+{
+    uint64_t index = frame / 64;
+    asm volatile("" : "+r"(index));
+    return &group->bits[index % (PROBE_FRAME_GROUP / 64)];
+}
+
+static __always_inline void set_wanted(uint64_t frame, uint32_t count, bool wanted)
+{
+    ProbeFrameGroup *group = frame_group(frame);
+    for (uint32_t done = 0; group && done < count && done < PROBE_FRAME_GROUP; done += 64)
+        set_bits(frame_word(group, frame + done), frame_bits(frame, count), wanted);
+}
+
+static __always_inline bool is_wanted(uint64_t frame, uint32_t count)
+{
+    ProbeFrameGroup *group = frame_group(frame);
+    for (uint32_t done = 0; group && done < count && done < PROBE_FRAME_GROUP; done += 64)
+        if (*frame_word(group, frame + done) & frame_bits(frame, count))
+            return true;
+    return false;
+}
+
+/* A record with its head filled in, or NULL if the ring is full, which is counted. */
+static __always_inline void *reserve(uint64_t size_bytes, ProbeRecordType type, uint32_t pid)
+{
+    ProbeHead *head = bpf_ringbuf_reserve(&ring, size_bytes, 0);
+    if (!head) {
+        __sync_fetch_and_add(&state.lost_count, 1);
+        return NULL;
+    }
+    *head = (ProbeHead){.time_ns = bpf_ktime_get_ns(), .pid = pid, .type = type};
+    return head;
+}
+
+/* The daemon looks every few milliseconds: waking it would cost more than the fault itself. */
+static __always_inline void submit(void *record)
+{
+    bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+}
+
+static __always_inline void send_pages(ProbePages *pages)
+{
+    pages->head.time_ns = bpf_ktime_get_ns();
+    if (bpf_ringbuf_output(&ring, pages, sizeof *pages, BPF_RB_NO_WAKEUP) != 0)
+        __sync_fetch_and_add(&state.lost_count, 1);
+}
+
+/* Adds the name of the next folder up. False once the path is full. */
+static __always_inline bool path_add(ProbePath *path, const char *name)
+{
+    uint64_t used_bytes = *(volatile uint32_t *)&path->size_bytes;
+    if (used_bytes >= PROBE_PATH_BYTES)
+        return false;
+    long size_bytes = bpf_probe_read_kernel_str(&path->names[used_bytes], PROBE_NAME_BYTES, name);
+    if (size_bytes <= 0)
+        return false;
+    path->size_bytes = used_bytes + size_bytes;
+    return true;
+}

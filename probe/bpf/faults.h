@@ -1,0 +1,348 @@
+/*
+ * Page faults. The page tables are read before and after each, which shows the frame, the slot that
+ * the page came from, and the other pages that the fault mapped.
+ */
+#pragma once
+
+#include "folios.h"
+#include "page_tables.h"
+
+enum {
+    X86_PF_WRITE = 1 << 1,
+    X86_PF_USER = 1 << 2,
+    X86_PF_INSTR = 1 << 4,
+
+    FAULT_FLAG_WRITE = 1 << 0,
+    FAULT_FLAG_TRIED = 1 << 5,
+    FAULT_FLAG_USER = 1 << 6,
+    FAULT_FLAG_INSTRUCTION = 1 << 8,
+
+    VM_FAULT_MAJOR = 0x4,
+    VM_FAULT_RETRY = 0x400,
+    VM_FAULT_ERROR = 0x873,
+
+    FAULT_AROUND_PAGES = 16,
+};
+
+typedef struct {
+    uint32_t thread; /* 0 between faults */
+    uint32_t pid;
+    uint64_t address;
+    uint64_t start_ns;
+    uint64_t pgd;
+    uint64_t directory_place;
+    uint64_t swap;
+    uint64_t witness_frame;
+    uint32_t window_before;
+    uint8_t flags;
+    bool retrying;
+} Fault;
+
+THREAD_SLOT_MAP(faults, Fault);
+
+/* Fault-around maps 16 pages, from a multiple of 16 or else from the start of the mapping. */
+static __always_inline uint64_t window_start(uint64_t address)
+{
+    uint64_t page = address / PAGE_BYTES & -FAULT_AROUND_PAGES;
+    if (page % TABLE_ENTRIES > TABLE_ENTRIES - PROBE_WINDOW_PAGES)
+        page -= FAULT_AROUND_PAGES;
+    return page * PAGE_BYTES;
+}
+
+static __always_inline uint32_t read_window(uint64_t table, uint64_t address, uint64_t *entries)
+{
+    bpf_probe_read_kernel(entries, PROBE_WINDOW_PAGES * sizeof *entries,
+                          (void *)place_in(table, window_start(address), PROBE_PAGE_SHIFT));
+    uint32_t present = 0;
+    for (uint32_t i = 0; i < PROBE_WINDOW_PAGES; i++)
+        present |= (entries[i] & PROBE_ENTRY_PRESENT) << i;
+    return present;
+}
+
+static __noinline uint32_t present_in_window(uint64_t table, uint64_t address)
+{
+    uint64_t entries[PROBE_WINDOW_PAGES];
+    return read_window(table, address, entries);
+}
+
+/* Returns a bit for each page of the window that the fault has mapped. */
+static __noinline uint32_t send_window(const Fault *fault, uint64_t table)
+{
+    uint64_t entries[PROBE_WINDOW_PAGES];
+    uint64_t start = window_start(fault->address);
+    uint32_t own = 1u << (fault->address - start) / PAGE_BYTES;
+    uint32_t mapped = read_window(table, fault->address, entries) & ~fault->window_before;
+    ProbeWindow *window = mapped & ~own ? reserve(sizeof *window, PROBE_WINDOW, fault->pid) : NULL;
+    if (!window)
+        return mapped;
+    window->address = start;
+    window->mapped = mapped & ~own;
+    __builtin_memcpy(window->entries, entries, sizeof entries);
+    submit(window);
+    return mapped;
+}
+
+/* A page that changes with the fault only if a large folio was mapped. Writes map no window. */
+static __always_inline uint64_t witness_of(const Fault *fault)
+{
+    return fault->address ^
+           (fault->flags & PROBE_FAULT_WRITE ? 1 : PROBE_WINDOW_PAGES) * PAGE_BYTES;
+}
+
+typedef struct {
+    uint64_t entry;
+    uint64_t witness_frame;
+} Sighting;
+
+static __always_inline Sighting look(const Fault *fault, Directory directory)
+{
+    uint64_t table = table_of(directory.entry);
+    if (!table || !(fault->flags & PROBE_FAULT_WRITE))
+        return (Sighting){entry_under(directory, fault->address),
+                          probe_entry_frame(entry_under(directory, witness_of(fault)))};
+    /* The commonest case, in one read. */
+    uint64_t pair[2];
+    read_pair(place_in(table, fault->address & ~PAGE_BYTES, PROBE_PAGE_SHIFT), pair);
+    uint64_t is_odd = -(fault->address / PAGE_BYTES % 2);
+    uint64_t swapped = (pair[0] ^ pair[1]) & is_odd;
+    return (Sighting){pair[0] ^ swapped, probe_entry_frame(pair[1] ^ swapped)};
+}
+
+static __always_inline void begin_fault(Fault *fault, struct mm_struct *mm, uint64_t address,
+                                        uint32_t flags)
+{
+    fault->address = address;
+    fault->retrying = false;
+    fault->flags = flags;
+    /* By way of the map, the verifier forgets that this is a pointer. */
+    *(void *volatile *)&fault->pgd = mm->pgd;
+    Directory directory = find_directory(*(volatile uint64_t *)&fault->pgd, address);
+    Sighting before = look(fault, directory);
+    uint64_t table = table_of(directory.entry);
+    fault->directory_place = directory.place;
+    fault->swap = probe_entry_swap(before.entry);
+    fault->flags |= before.entry ? 0 : PROBE_FAULT_WAS_EMPTY;
+    fault->witness_frame = before.witness_frame;
+    if (!(flags & PROBE_FAULT_WRITE))
+        fault->window_before = table ? present_in_window(table, address) : 0;
+    fault->start_ns = bpf_ktime_get_ns();
+}
+
+/* Returns the number of pages in the fault's own large folio, if that was mapped with it, or 0. */
+static __always_inline uint32_t send_own_folio(const Fault *fault, Directory directory,
+                                               uint64_t frame, uint64_t witness_frame)
+{
+    uint64_t table = table_of(directory.entry);
+    uint64_t expected = frame + witness_of(fault) / PAGE_BYTES - fault->address / PAGE_BYTES;
+    if (fault->witness_frame == expected || witness_frame != expected)
+        return 0;
+    uint32_t count = table ? page_count_around(frame) : 1u << (directory.shift - PROBE_PAGE_SHIFT);
+    uint64_t before = frame & (count - 1);
+    uint64_t start = (fault->address / PAGE_BYTES - before) * PAGE_BYTES;
+    if (!table) {
+        ProbePages pages;
+        __builtin_memset(&pages, 0, sizeof pages);
+        pages.head = (ProbeHead){.pid = fault->pid, .type = PROBE_MAP};
+        pages.address = start;
+        pages.frame = frame - before;
+        pages.count = count;
+        send_pages(&pages);
+    } else if (count > 1) {
+        send_mapped(fault->pid, fault->pgd, start, count);
+    }
+    return count;
+}
+
+/*
+ * Newer kernels map all of each large folio that fault-around reaches, so one at the window's first
+ * or last page may go on outside it.
+ */
+static __noinline void send_overhang(const Fault *fault, uint64_t table, uint64_t edge,
+                                     uint64_t own_first_frame, uint32_t own_count)
+{
+    uint64_t address = window_start(fault->address) + edge * PAGE_BYTES;
+    uint64_t frame = probe_entry_frame(read_word(place_in(table, address, PROBE_PAGE_SHIFT)));
+    if (!frame || frame - own_first_frame < own_count)
+        return;
+    uint32_t count = page_count_around(frame);
+    uint64_t before = frame & (count - 1);
+    uint32_t outside = edge ? count - 1 - before : before;
+    if (outside)
+        send_mapped(fault->pid, fault->pgd,
+                    edge ? address + PAGE_BYTES : address - before * PAGE_BYTES, outside);
+}
+
+static __always_inline void send_neighbours(const Fault *fault, Directory directory, uint64_t frame,
+                                            uint64_t witness_frame)
+{
+    uint64_t table = table_of(directory.entry);
+    uint32_t mapped = table && !(fault->flags & PROBE_FAULT_WRITE) ? send_window(fault, table) : 0;
+    uint32_t own_count = send_own_folio(fault, directory, frame, witness_frame);
+    uint64_t own_first_frame = frame & -(uint64_t)own_count;
+    if (mapped & 1)
+        send_overhang(fault, table, 0, own_first_frame, own_count);
+    if (mapped >> (PROBE_WINDOW_PAGES - 1))
+        send_overhang(fault, table, PROBE_WINDOW_PAGES - 1, own_first_frame, own_count);
+}
+
+static __always_inline void end_fault(void *context, struct task_struct *task, const Fault *fault,
+                                      bool major)
+{
+    Directory directory = {fault->directory_place, 0, PMD_SHIFT};
+    if (directory.place)
+        directory.entry = read_word(directory.place);
+    else
+        directory = find_directory(fault->pgd, fault->address);
+    Sighting after = look(fault, directory);
+    uint64_t frame = probe_entry_frame(after.entry);
+
+    ProbeFault *record = reserve(sizeof *record + settings.stack_bytes, PROBE_FAULT, fault->pid);
+    if (!record)
+        return;
+    record->head.tid = tid_of_typed(task);
+    record->address = fault->address;
+    record->ip = ((struct pt_regs *)bpf_task_pt_regs(task))->ip;
+    record->frame = frame;
+    record->swap = fault->swap;
+    record->latency_ns = fault->start_ns ? record->head.time_ns - fault->start_ns : 0;
+    record->flags = fault->flags | (major ? PROBE_FAULT_MAJOR : 0);
+    if (settings.stack_bytes)
+        bpf_get_stack(context, record->stack, settings.stack_bytes, BPF_F_USER_STACK);
+    submit(record);
+
+    if (frame) {
+        set_wanted(frame, 1, true);
+        send_neighbours(fault, directory, frame, after.witness_frame);
+    }
+}
+
+/* After vfork, a child's faults fill its parent's page tables. */
+static __always_inline uint32_t pid_of_current_memory(struct task_struct *task)
+{
+    if (bpf_core_field_exists(task->mm->owner))
+        return pid_of_typed(task->mm->owner);
+    return pid_of_typed(task);
+}
+
+/* Ends the current thread's fault. If another thread took its slot, only the start is unknown. */
+static __always_inline void end_current_fault(void *context, uint64_t address, bool major)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    Fault *fault = thread_slot(&faults, task->pid);
+    if (!fault)
+        return;
+    if (fault->thread != (uint32_t)task->pid || fault->address != address) {
+        uint32_t pid = pid_of_current_memory(task);
+        if (!is_followed(pid))
+            return;
+        *fault = (Fault){.pid = pid, .address = address};
+        fault->pgd = (uint64_t)BPF_CORE_READ(task, mm, pgd);
+    }
+    fault->thread = 0;
+    if (fault->pid)
+        end_fault(context, task, fault, major);
+}
+
+/* ---- With tracepoints and perf events ---- */
+
+SEC("raw_tp")
+int fault_taken(uint64_t *arguments)
+{
+    uint64_t address = arguments[0], code = arguments[2];
+    struct task_struct *task = bpf_get_current_task_btf();
+    uint32_t pid = pid_of_current_memory(task);
+    if (!is_followed(pid) || (int64_t)address < 0)
+        return 0;
+    Fault *fault = thread_slot(&faults, task->pid);
+    if (!fault)
+        return 0;
+    fault->thread = task->pid;
+    fault->pid = pid;
+    begin_fault(fault, task->mm, address,
+                (code & X86_PF_WRITE   ? PROBE_FAULT_WRITE
+                 : code & X86_PF_INSTR ? PROBE_FAULT_EXEC
+                                       : PROBE_FAULT_READ) |
+                    (code & X86_PF_USER ? 0 : PROBE_FAULT_KERNEL));
+    return 0;
+}
+
+SEC("perf_event")
+int minor_fault_counted(struct bpf_perf_event_data *context)
+{
+    end_current_fault(context, context->addr, false);
+    return 0;
+}
+
+SEC("perf_event")
+int major_fault_counted(struct bpf_perf_event_data *context)
+{
+    end_current_fault(context, context->addr, true);
+    return 0;
+}
+
+/* ---- With fentry and fexit, which also see MAP_POPULATE, mlock and the like ---- */
+
+SEC("fentry")
+int fault_entered(uint64_t *arguments)
+{
+    struct mm_struct *mm = ((struct vm_area_struct *)arguments[0])->vm_mm;
+    uint64_t address = arguments[1];
+    uint32_t flags = arguments[2];
+    struct task_struct *task = bpf_get_current_task_btf();
+    bool is_own = mm == task->mm;
+    uint32_t pid = is_own ? pid_of_current_memory(task) : pid_of_memory(mm);
+    bool followed = is_followed(pid);
+    if (is_own && !followed)
+        return 0;
+    Fault *fault = thread_slot(&faults, task->pid);
+    if (!fault ||
+        (fault->thread == (uint32_t)task->pid && fault->retrying && fault->address == address))
+        return 0;
+    fault->thread = task->pid;
+    fault->pid = followed ? pid : 0;
+    begin_fault(fault, mm, address,
+                (flags & FAULT_FLAG_WRITE         ? PROBE_FAULT_WRITE
+                 : flags & FAULT_FLAG_INSTRUCTION ? PROBE_FAULT_EXEC
+                                                  : PROBE_FAULT_READ) |
+                    (flags & FAULT_FLAG_USER ? 0 : PROBE_FAULT_KERNEL));
+    return 0;
+}
+
+/* Counts as the kernel's mm_account_fault() does. */
+SEC("fexit")
+int fault_handled(uint64_t *arguments)
+{
+    uint32_t flags = arguments[2], result = arguments[4];
+    struct task_struct *task = bpf_get_current_task_btf();
+    Fault *fault = thread_slot(&faults, task->pid);
+    if (!fault)
+        return 0;
+    bool is_ours = fault->thread == (uint32_t)task->pid;
+    if (result & (VM_FAULT_RETRY | VM_FAULT_ERROR)) {
+        if (is_ours)
+            fault->retrying = result & VM_FAULT_RETRY;
+    } else if (is_ours && pid_of_typed(task) == settings.own_pid) {
+        /* The daemon read a command line: the page is back, but the process took no fault. */
+        fault->thread = 0;
+        if (fault->pid)
+            send_mapped(fault->pid, fault->pgd, fault->address & -PAGE_BYTES, 1);
+    } else {
+        /* Page tables can be freed while a fault waits to be retried. */
+        if (is_ours && fault->retrying)
+            fault->directory_place = 0;
+        end_current_fault(arguments, arguments[1],
+                          result & VM_FAULT_MAJOR || flags & FAULT_FLAG_TRIED);
+    }
+    return 0;
+}
+
+/* Shared memory keeps its slots in the page cache, not in page tables. */
+SEC("fentry")
+int swap_cache_searched(void *context)
+{
+    uint32_t thread = bpf_get_current_pid_tgid();
+    Fault *fault = thread_slot(&faults, thread);
+    if (fault && fault->thread == thread && !fault->swap)
+        fault->swap = swap_of_entry(argument(context, 0));
+    return 0;
+}

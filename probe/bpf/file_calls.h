@@ -1,0 +1,244 @@
+/* A command's system calls on files. The daemon resolves their paths. */
+#pragma once
+
+#include "common.h"
+
+enum {
+    S_IFMT = 0170000,
+    S_IFREG = 0100000,
+    FMODE_CREATED = 1 << 20,
+    LONGEST_WALK = 512, /* names and mounts */
+};
+
+/* The kernel does not let a program interrupt itself, so each has a place of its own on a CPU. */
+typedef enum {
+    DRAFT_ENTERED,
+    DRAFT_RETURNED,
+    DRAFT_EXECUTED,
+    DRAFT_COUNT
+} DraftIndex;
+
+typedef struct {
+    PgFileArguments call;
+    ProbeFileStep record;
+} Draft;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, DRAFT_COUNT);
+    __type(key, uint32_t);
+    __type(value, Draft);
+} drafts SEC(".maps");
+
+typedef struct {
+    ProbeFileStep *record;
+    struct dentry *dentry, *root;
+    struct vfsmount *mount, *root_mount;
+    uint64_t limit_bytes;
+    bool complete;
+} Walk;
+
+static long walk_up(uint32_t index __attribute__((unused)), Walk *walk)
+{
+    struct dentry *dentry = walk->dentry;
+    struct vfsmount *visible = walk->mount;
+    if (dentry == walk->root && visible == walk->root_mount) {
+        walk->complete = true;
+        return 1;
+    }
+    if (dentry == BPF_CORE_READ(visible, mnt_root)) {
+        uint64_t offset = bpf_core_field_offset(struct mount, mnt);
+        struct mount *mount = (void *)visible - offset;
+        struct mount *parent = BPF_CORE_READ(mount, mnt_parent);
+        walk->dentry = BPF_CORE_READ(mount, mnt_mountpoint);
+        walk->mount = (void *)parent + offset;
+        return parent == mount;
+    }
+    walk->dentry = BPF_CORE_READ(dentry, d_parent);
+    ProbeFileStep *record = walk->record;
+    uint64_t used_bytes = *(volatile uint32_t *)&record->text_bytes;
+    if (walk->dentry == dentry || used_bytes >= 3 * PG_FILE_PATH_BYTES ||
+        used_bytes >= walk->limit_bytes)
+        return 1;
+    long size_bytes = bpf_probe_read_kernel_str(&record->texts[used_bytes], PROBE_NAME_BYTES,
+                                                BPF_CORE_READ(dentry, d_name.name));
+    record->text_bytes = used_bytes + size_bytes;
+    return size_bytes <= 0;
+}
+
+/* Adds its names, last one first, and then an empty one. Returns their size; 0 if it has none. */
+static __always_inline uint32_t add_names(ProbeFileStep *record, struct path *path)
+{
+    struct fs_struct *fs = BPF_CORE_READ(bpf_get_current_task_btf(), fs);
+    uint32_t start = record->text_bytes;
+    Walk walk = {record,
+                 BPF_CORE_READ(path, dentry),
+                 BPF_CORE_READ(fs, root.dentry),
+                 BPF_CORE_READ(path, mnt),
+                 BPF_CORE_READ(fs, root.mnt),
+                 start + PG_FILE_PATH_BYTES - PROBE_NAME_BYTES,
+                 false};
+    bpf_loop(LONGEST_WALK, walk_up, &walk, 0);
+    record->text_bytes = walk.complete ? record->text_bytes + 1 : start;
+    return record->text_bytes - start;
+}
+
+static __always_inline struct file *file_at(int fd)
+{
+    struct fdtable *table = BPF_CORE_READ(bpf_get_current_task_btf(), files, fdt);
+    if ((uint32_t)fd >= BPF_CORE_READ(table, max_fds))
+        return NULL;
+    return (struct file *)read_word((uint64_t)BPF_CORE_READ(table, fd) + (uint64_t)fd * 8);
+}
+
+static __always_inline void add_folder(ProbeFileStep *record, int fd)
+{
+    struct fs_struct *fs = BPF_CORE_READ(bpf_get_current_task_btf(), fs);
+    record->folder_bytes = add_names(record, fd == PG_FILE_CWD ? &fs->pwd : &file_at(fd)->f_path);
+}
+
+/* Subvolumes share a device and repeat inode numbers; the inode's address tells them apart. */
+static __always_inline void identify_open(PgFileStep *step, struct file *file)
+{
+    struct inode *inode = BPF_CORE_READ(file, f_inode);
+    if ((BPF_CORE_READ(inode, i_mode) & S_IFMT) != S_IFREG)
+        return;
+    step->device = (uint64_t)inode ^ BPF_CORE_READ(inode, i_sb, s_dev);
+    step->inode = BPF_CORE_READ(inode, i_ino);
+}
+
+static __always_inline void begin_step(ProbeFileStep *record)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    record->head = (ProbeHead){0, pid_of_typed(task), tid_of_typed(task), PROBE_FILE_STEP};
+    record->text_bytes = record->path_bytes = record->folder_bytes = 0;
+}
+
+static __always_inline void send_step(ProbeFileStep *record)
+{
+    uint64_t text_bytes = *(volatile uint32_t *)&record->text_bytes;
+    record->head.time_ns = bpf_ktime_get_ns();
+    if (text_bytes > sizeof record->texts ||
+        bpf_ringbuf_output(&ring, record, __builtin_offsetof(ProbeFileStep, texts) + text_bytes,
+                           BPF_RB_NO_WAKEUP) != 0)
+        __sync_fetch_and_add(&state.lost_count, 1);
+}
+
+/* False if there is nothing to tell. A path that cannot be read is sent as none. */
+static __always_inline bool add_path(ProbeFileStep *record, const PgFileOperand *operand,
+                                     const PgFileArguments *call)
+{
+    long size_bytes = bpf_probe_read_user_str(record->texts, PG_FILE_PATH_BYTES,
+                                              (void *)PG_FILE_ARGUMENT(call, operand->path));
+    if (size_bytes <= 1)
+        return size_bytes < 0 && call->result >= 0;
+    record->text_bytes = record->path_bytes = size_bytes;
+    if (record->texts[0] != '/')
+        add_folder(record, pg_file_fd(operand, call));
+    if (operand->action != PG_FILE_OPEN || call->result < 0)
+        return true;
+    struct file *file = file_at((int)call->result);
+    identify_open(&record->step, file);
+    record->step.created = (BPF_CORE_READ(file, f_mode) & FMODE_CREATED) != 0;
+    if (BPF_CORE_READ(file, f_inode, i_nlink))
+        add_names(record, &file->f_path);
+    return true;
+}
+
+static __always_inline void send_operand(Draft *draft, const PgFileOperand *operand)
+{
+    ProbeFileStep *record = &draft->record;
+    const PgFileArguments *call = &draft->call;
+    uint64_t extra = PG_FILE_ARGUMENT(call, operand->extra);
+    if (operand->traits & PG_FILE_INDIRECT)
+        bpf_probe_read_user(&extra, sizeof extra, (void *)extra);
+    if (!pg_file_step_init(&record->step, operand, call, extra))
+        return;
+    begin_step(record);
+    if (operand->path) {
+        if (!add_path(record, operand, call))
+            return;
+    } else if (operand->action == PG_FILE_LIST) {
+        add_folder(record, pg_file_fd(operand, call));
+    } else if (operand->fd) {
+        struct file *file = file_at(pg_file_fd(operand, call));
+        identify_open(&record->step, file);
+        if (!record->step.inode)
+            return;
+        if (record->step.offset == PG_FILE_AT_POSITION)
+            record->step.offset = BPF_CORE_READ(file, f_pos) - record->step.size_bytes;
+    }
+    send_step(record);
+}
+
+static __always_inline Draft *take_draft(uint32_t index)
+{
+    return is_followed(pid_of_typed(bpf_get_current_task_btf()))
+               ? bpf_map_lookup_elem(&drafts, &index)
+               : NULL;
+}
+
+static __always_inline const PgFileCall *current_file_call(void)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    return pg_file_call(((struct pt_regs *)bpf_task_pt_regs(task))->orig_ax,
+                        task->thread_info.status & TS_COMPAT);
+}
+
+static __always_inline void file_call_entered(void)
+{
+    const PgFileCall *kind = current_file_call();
+    Draft *draft =
+        kind && kind->operands[0].action == PG_FILE_ENTER ? take_draft(DRAFT_ENTERED) : NULL;
+    if (!draft)
+        return;
+    draft->record.step = (PgFileStep){.action = PG_FILE_LEAVE};
+    begin_step(&draft->record);
+    add_folder(&draft->record, PG_FILE_CWD);
+    send_step(&draft->record);
+}
+
+/* Everything is read now, when the kernel has just had the path in memory. */
+static __always_inline void file_call_returned(int64_t result)
+{
+    const PgFileCall *kind = current_file_call();
+    Draft *draft = kind ? take_draft(DRAFT_RETURNED) : NULL;
+    if (!draft || (kind->operands[0].action == PG_FILE_EXECUTE && result == 0))
+        return;
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+    uint64_t *arguments = draft->call.arguments;
+    draft->call.result = result;
+    draft->call.is_32_bit = task->thread_info.status & TS_COMPAT;
+    if (draft->call.is_32_bit) {
+        arguments[1] = (uint32_t)BPF_CORE_READ(regs, bx);
+        arguments[2] = (uint32_t)BPF_CORE_READ(regs, cx);
+        arguments[3] = (uint32_t)BPF_CORE_READ(regs, dx);
+        arguments[4] = (uint32_t)BPF_CORE_READ(regs, si);
+        arguments[5] = (uint32_t)BPF_CORE_READ(regs, di);
+    } else {
+        arguments[1] = regs->di;
+        arguments[2] = regs->si;
+        arguments[3] = regs->dx;
+        arguments[4] = regs->r10;
+        arguments[5] = regs->r8;
+    }
+    send_operand(draft, &kind->operands[0]);
+    if (kind->operands[1].action)
+        send_operand(draft, &kind->operands[1]);
+}
+
+static __always_inline void file_executed(struct linux_binprm *program)
+{
+    Draft *draft = take_draft(DRAFT_EXECUTED);
+    if (!draft)
+        return;
+    ProbeFileStep *record = &draft->record;
+    record->step = (PgFileStep){.action = PG_FILE_EXECUTE, .follows = true};
+    begin_step(record);
+    long size_bytes = bpf_probe_read_kernel_str(record->texts, PG_FILE_PATH_BYTES,
+                                                BPF_CORE_READ(program, filename));
+    record->text_bytes = record->path_bytes = size_bytes > 0 ? size_bytes : 0;
+    add_folder(record, PG_FILE_CWD);
+    send_step(record);
+}

@@ -1,0 +1,232 @@
+/* The few parts of the kernel that the programs read. CO-RE finds each field's real place. */
+#pragma once
+
+#include "shared.h"
+
+/* libbpf's headers expect these from linux/types.h, which does not compile for this target. */
+typedef uint8_t __u8;
+typedef uint16_t __u16, __be16;
+typedef uint32_t __u32, __be32, __wsum;
+typedef uint64_t __u64;
+typedef int32_t __s32;
+typedef int64_t __s64;
+
+#include <bpf/bpf_helpers.h>
+
+#include <bpf/bpf_core_read.h>
+
+enum {
+    BPF_MAP_TYPE_ARRAY = 2,
+    BPF_MAP_TYPE_PERCPU_ARRAY = 6,
+    BPF_MAP_TYPE_LRU_HASH = 9,
+    BPF_MAP_TYPE_RINGBUF = 27,
+    BPF_RB_NO_WAKEUP = 1,
+    BPF_F_USER_STACK = 1 << 8,
+    BPF_F_MMAPABLE = 1 << 10,
+
+    PF_KSWAPD = 0x20000,
+    PF_KTHREAD = 0x200000,
+    SIGNAL_GROUP_EXIT = 4,
+    TS_COMPAT = 2,
+    USER32_CS = 0x23,
+    TMPFS_MAGIC = 0x01021994,
+};
+
+/* The context of a program on a perf event. */
+struct bpf_perf_event_data {
+    uint64_t regs[21];
+    uint64_t sample_period;
+    uint64_t addr;
+};
+
+enum pageflags {
+    PG_head,
+    PG_swapcache,
+    PG_swapbacked,
+};
+
+#pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
+
+struct pt_regs {
+    unsigned long bx, cx, dx, si, di, r8, r10, orig_ax, ip;
+};
+
+struct upid {
+    int nr;
+    struct pid_namespace *ns;
+};
+
+struct pid {
+    unsigned int level;
+    struct upid numbers[1];
+};
+
+struct kernfs_node {
+    struct kernfs_node *parent;
+    const char *name;
+    uint64_t id;
+};
+
+struct kernfs_node___6_15 {
+    struct kernfs_node *__parent;
+};
+
+struct cgroup {
+    struct kernfs_node *kn;
+};
+
+struct css_set {
+    struct cgroup *dfl_cgrp;
+};
+
+typedef struct {
+    int counter;
+} atomic_t;
+
+struct signal_struct {
+    atomic_t live;
+    int group_exit_code;
+    unsigned int flags;
+};
+
+struct mm_struct {
+    void *pgd;
+    struct task_struct *owner;
+    unsigned long start_stack, arg_start, arg_end, env_end;
+};
+
+struct vm_area_struct {
+    unsigned long vm_end;
+    struct mm_struct *vm_mm;
+};
+
+struct thread_info {
+    uint32_t status;
+};
+
+struct task_struct {
+    struct thread_info thread_info;
+    unsigned int flags;
+    int pid, tgid, exit_code;
+    struct mm_struct *mm;
+    struct task_struct *group_leader, *real_parent;
+    struct pid *thread_pid;
+    struct signal_struct *signal;
+    struct css_set *cgroups;
+    struct files_struct *files;
+    struct fs_struct *fs;
+};
+
+struct linux_binprm {
+    const char *filename;
+};
+
+struct vfsmount {
+    struct dentry *mnt_root;
+};
+
+struct mount {
+    struct mount *mnt_parent;
+    struct dentry *mnt_mountpoint;
+    struct vfsmount mnt;
+};
+
+struct path {
+    struct vfsmount *mnt;
+    struct dentry *dentry;
+};
+
+struct fs_struct {
+    struct path root, pwd;
+};
+
+struct fdtable {
+    unsigned int max_fds;
+    struct file **fd;
+};
+
+struct files_struct {
+    struct fdtable *fdt;
+};
+
+struct file {
+    struct address_space *f_mapping;
+    struct inode *f_inode;
+    struct path f_path;
+    unsigned int f_mode;
+    int64_t f_pos;
+};
+
+struct xarray {
+    void *xa_head;
+};
+
+struct address_space {
+    struct inode *host;
+    struct xarray i_pages;
+};
+
+struct super_block {
+    uint32_t s_dev;
+    unsigned long s_magic;
+};
+
+struct hlist_node {
+    struct hlist_node *next;
+};
+
+struct hlist_head {
+    struct hlist_node *first;
+};
+
+struct inode {
+    struct super_block *i_sb;
+    unsigned long i_ino;
+    unsigned short i_mode;
+    unsigned int i_nlink;
+    int64_t i_size;
+    uint32_t i_generation;
+    struct hlist_head i_dentry;
+};
+
+struct qstr {
+    const char *name;
+};
+
+struct dentry {
+    struct dentry *d_parent;
+    struct qstr d_name;
+    union {
+        struct hlist_node d_alias;
+    } d_u;
+};
+
+struct dentry___7 {
+    struct hlist_node d_alias;
+};
+
+struct page {
+    unsigned long private;
+};
+
+/* Its flags are its first word, whatever their type. */
+struct folio {
+    struct address_space *mapping;
+    unsigned long index;
+    void *private;
+    unsigned long _flags_1;
+    unsigned char _folio_order; /* until 6.5 */
+};
+
+/* Any two words; see as_words(). */
+struct __kernel_timespec {
+    uint64_t tv_sec, tv_nsec;
+};
+
+struct swap_info_struct {
+    signed char type;
+};
+
+#pragma clang attribute pop
+
+extern void *bpf_rdonly_cast(const void *address, uint32_t type_id) __ksym __weak;

@@ -1,0 +1,92 @@
+/* Pages that enter and leave the page cache, and the names of their files. */
+#pragma once
+
+#include "reclaim.h"
+
+#define PATH_DEPTH 48
+
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, 8192);
+    __type(key, ProbeInode);
+    __type(value, bool);
+} named_files SEC(".maps");
+
+static __always_inline struct dentry *dentry_of(struct inode *inode)
+{
+    uint64_t alias = (uint64_t)BPF_CORE_READ(inode, i_dentry.first);
+    if (!alias)
+        return NULL;
+    if (bpf_core_field_exists(struct dentry___7, d_alias))
+        return (struct dentry *)(alias - bpf_core_field_offset(struct dentry___7, d_alias));
+    return (struct dentry *)(alias - bpf_core_field_offset(struct dentry, d_u.d_alias));
+}
+
+/* Sends a file's name, the first time. */
+static __noinline void name_file(struct inode *inode, const ProbeInode *file)
+{
+    if (bpf_map_lookup_elem(&named_files, file))
+        return;
+    ProbeFileName *record = reserve(sizeof *record, PROBE_FILE, 0);
+    if (!record)
+        return;
+    record->file = *file;
+    record->size_bytes = BPF_CORE_READ(inode, i_size);
+    record->path.size_bytes = 0;
+    record->path.complete = false;
+    struct dentry *dentry = dentry_of(inode);
+    for (int depth = 0; dentry && depth < PATH_DEPTH; depth++) {
+        struct dentry *parent = BPF_CORE_READ(dentry, d_parent);
+        const char *name = BPF_CORE_READ(dentry, d_name.name);
+        if (parent == dentry) {
+            /* A memfd and its like have a name, but no folder. */
+            record->path.complete = depth > 0;
+            if (depth == 0)
+                path_add(&record->path, name);
+            break;
+        }
+        if (!path_add(&record->path, name))
+            break;
+        dentry = parent;
+    }
+    submit(record);
+    bpf_map_update_elem(&named_files, file, &(bool){true}, 0);
+}
+
+static __always_inline void send_cached(ProbePages *pages, uint64_t folio)
+{
+    struct inode *inode = inode_of(folio);
+    pages->file = identify(inode);
+    pages->file_page = BPF_CORE_READ((struct folio *)folio, index);
+    name_file(inode, &pages->file);
+    send_pages(pages);
+}
+
+SEC("raw_tp")
+int cache_added(uint64_t *arguments)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    uint32_t pid = pid_of_typed(task);
+    bool followed = is_followed(pid);
+    ProbePages pages = pages_of(PROBE_CACHE_ADD, arguments[0]);
+    set_wanted(pages.frame, pages.count, followed);
+    if (!followed)
+        return 0;
+    if (!(task->flags & PF_KTHREAD)) {
+        pages.head.pid = pid;
+        pages.head.tid = tid_of_typed(task);
+    }
+    send_cached(&pages, arguments[0]);
+    return 0;
+}
+
+SEC("raw_tp")
+int cache_removed(uint64_t *arguments)
+{
+    ProbePages pages = pages_of(PROBE_CACHE_REMOVE, arguments[0]);
+    if (!is_wanted(pages.frame, pages.count))
+        return 0;
+    pages.reason = reclaim_reason();
+    send_cached(&pages, arguments[0]);
+    return 0;
+}

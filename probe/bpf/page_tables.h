@@ -1,0 +1,124 @@
+/* Walking x86-64 page tables through the kernel's direct map of physical memory. */
+#pragma once
+
+#include "common.h"
+
+#define TABLE_ENTRIES 512
+#define ENTRY_HUGE 0x80
+#define PMD_SHIFT 21
+#define PUD_SHIFT 30
+
+static __always_inline uint64_t place_in(uint64_t table, uint64_t address, uint32_t shift)
+{
+    return table + (address >> shift) % TABLE_ENTRIES * sizeof(uint64_t);
+}
+
+/* The table that an entry leads to; 0 if it is empty or a huge page. */
+static __always_inline uint64_t table_of(uint64_t entry)
+{
+    if ((entry & (PROBE_ENTRY_PRESENT | ENTRY_HUGE)) != PROBE_ENTRY_PRESENT)
+        return 0;
+    return state.direct_map + (entry & PROBE_ENTRY_ADDRESS);
+}
+
+/* The end of a walk through the upper levels. */
+typedef struct {
+    uint64_t place; /* of `entry`, if that is a PMD */
+    uint64_t entry;
+    uint32_t shift; /* of the size that `entry` stands for */
+} Directory;
+
+static __always_inline Directory find_directory(uint64_t pgd, uint64_t address)
+{
+    uint64_t table = state.five_levels ? table_of(read_word(place_in(pgd, address, 48))) : pgd;
+    table = table ? table_of(read_word(place_in(table, address, 39))) : 0;
+    uint64_t pud = table ? read_word(place_in(table, address, PUD_SHIFT)) : 0;
+    table = table_of(pud);
+    if (!table)
+        return (Directory){0, pud, PUD_SHIFT};
+    uint64_t place = place_in(table, address, PMD_SHIFT);
+    return (Directory){place, read_word(place), PMD_SHIFT};
+}
+
+/* A page's entry. For a part of a huge page, the entry that it would have on its own. */
+static __always_inline uint64_t entry_under(Directory directory, uint64_t address)
+{
+    uint64_t table = table_of(directory.entry);
+    if (table)
+        return read_word(place_in(table, address, PROBE_PAGE_SHIFT));
+    uint64_t start = probe_entry_frame(directory.entry) << PROBE_PAGE_SHIFT;
+    uint64_t inside = (UINT64_C(1) << directory.shift) - 1;
+    return start ? (start & ~inside) | (address & inside & -PAGE_BYTES) | PROBE_ENTRY_PRESENT : 0;
+}
+
+static __always_inline uint64_t entry_at(uint64_t pgd, uint64_t address)
+{
+    return entry_under(find_directory(pgd, address), address);
+}
+
+/* Looks at a range of pages, and sends what it finds as runs. */
+typedef struct {
+    uint64_t pgd;
+    uint64_t start;
+    uint64_t first_frame; /* what the range had, if it is to be checked for pages that it lost */
+    ProbePages run;
+} Scan;
+
+/* On the stack, the verifier would follow the run's length through every turn of the loop. */
+THREAD_SLOT_MAP(scans, Scan);
+
+static __always_inline Scan *begin_scan(uint32_t pid, uint64_t pgd, uint64_t start)
+{
+    Scan *scan = thread_slot(&scans, bpf_get_current_pid_tgid());
+    if (scan)
+        *scan = (Scan){.pgd = pgd, .start = start, .run.head.pid = pid};
+    return scan;
+}
+
+static long scan_page(uint32_t index, Scan **place)
+{
+    Scan *scan = *place;
+    uint64_t address = scan->start + index * PAGE_BYTES;
+    uint64_t entry = entry_at(scan->pgd, address);
+    uint64_t frame = probe_entry_frame(entry);
+    uint64_t swap = probe_entry_swap(entry);
+    ProbeRecordType type = PROBE_MAP;
+    if (scan->first_frame) {
+        if (frame)
+            return 0;
+        frame = scan->first_frame + index;
+        type = swap ? PROBE_SWAP_OUT : PROBE_UNMAP;
+    } else if (!frame) {
+        return 0;
+    }
+
+    ProbePages *run = &scan->run;
+    if (run->count && address == run->address + run->count * PAGE_BYTES &&
+        frame == run->frame + run->count && swap == (run->swap ? run->swap + run->count : 0)) {
+        run->count++;
+        return 0;
+    }
+    if (run->count)
+        send_pages(run);
+    run->head.type = type;
+    run->address = address;
+    run->frame = frame;
+    run->swap = swap;
+    run->count = 1;
+    return 0;
+}
+
+static __always_inline void scan_pages(Scan *scan, uint32_t count)
+{
+    bpf_loop(count, scan_page, &scan, 0);
+    if (scan->run.count)
+        send_pages(&scan->run);
+}
+
+/* Sends the frames that a range has now. */
+static __noinline void send_mapped(uint32_t pid, uint64_t pgd, uint64_t start, uint32_t count)
+{
+    Scan *scan = begin_scan(pid, pgd, start);
+    if (scan)
+        scan_pages(scan, count);
+}

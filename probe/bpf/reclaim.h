@@ -1,0 +1,282 @@
+/* What the kernel does to pages behind a process's back: evicting, swapping and moving them. */
+#pragma once
+
+#include "folios.h"
+#include "page_tables.h"
+
+enum {
+    SYS_MADVISE = 28,
+    SYS_PROCESS_MADVISE = 440,
+    SCAN_SUCCEED = 1,
+};
+
+typedef struct {
+    uint32_t thread;
+    uint32_t reason; /* ProbeReason */
+
+    /* What try_to_unmap_one() found mapped. */
+    uint64_t start;
+    uint64_t first_frame;
+    uint32_t count;
+
+    /* What shmem_writepage() is about to write. */
+    uint64_t shared_frame;
+    ProbeInode shared_file;
+    uint64_t shared_file_page;
+
+    uint64_t collapsing_address;
+} Reclaim;
+
+THREAD_SLOT_MAP(reclaims, Reclaim);
+
+static __always_inline Reclaim *current_reclaim(void)
+{
+    uint32_t thread = bpf_get_current_pid_tgid();
+    Reclaim *reclaim = thread_slot(&reclaims, thread);
+    if (reclaim && reclaim->thread != thread)
+        *reclaim = (Reclaim){.thread = thread};
+    return reclaim;
+}
+
+static __always_inline int set_reason(ProbeReason reason)
+{
+    Reclaim *reclaim = current_reclaim();
+    if (reclaim)
+        reclaim->reason = reason;
+    return 0;
+}
+
+SEC("raw_tp")
+int direct_reclaim_began(void)
+{
+    return set_reason(PROBE_REASON_DIRECT_RECLAIM);
+}
+
+SEC("raw_tp")
+int cgroup_reclaim_began(void)
+{
+    return set_reason(PROBE_REASON_CGROUP_LIMIT);
+}
+
+SEC("raw_tp")
+int reclaim_ended(void)
+{
+    return set_reason(PROBE_REASON_UNKNOWN);
+}
+
+static __always_inline ProbeReason reclaim_reason(void)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (task->flags & PF_KSWAPD)
+        return PROBE_REASON_KSWAPD;
+    Reclaim *reclaim = current_reclaim();
+    if (reclaim && reclaim->reason)
+        return reclaim->reason;
+    uint64_t call = ((struct pt_regs *)bpf_task_pt_regs(task))->orig_ax;
+    return call == SYS_MADVISE || call == SYS_PROCESS_MADVISE ? PROBE_REASON_MADVISE
+                                                              : PROBE_REASON_UNKNOWN;
+}
+
+static __always_inline ProbeInode identify(struct inode *inode)
+{
+    return (ProbeInode){BPF_CORE_READ(inode, i_ino), BPF_CORE_READ(inode, i_sb, s_dev),
+                        BPF_CORE_READ(inode, i_generation)};
+}
+
+/* ---- Unmapping ---- */
+
+typedef struct {
+    uint64_t pgd;
+    uint64_t start;
+    uint64_t folio_frame;
+    uint64_t folio_count;
+    Reclaim *found;
+} Search;
+
+static long search_page(uint32_t index, Search *search)
+{
+    uint64_t address = search->start + index * PAGE_BYTES;
+    uint64_t frame = probe_entry_frame(entry_at(search->pgd, address));
+    if (frame - search->folio_frame >= search->folio_count)
+        return 0;
+    Reclaim *found = search->found;
+    if (!found->count) {
+        found->start = address;
+        found->first_frame = frame;
+    }
+    found->count = frame - found->first_frame + 1;
+    return 0;
+}
+
+/* The kernel tries each mapping that could hold the folio, so first see whether this one does. */
+SEC("fentry")
+int unmap_entered(void *context)
+{
+    uint64_t folio = argument(context, 0);
+    struct mm_struct *mm = BPF_CORE_READ((struct vm_area_struct *)argument(context, 1), vm_mm);
+    Reclaim *reclaim = current_reclaim();
+    if (!reclaim)
+        return 0;
+    reclaim->count = 0;
+    if (!is_followed(pid_of_memory(mm)))
+        return 0;
+    Search search = {(uint64_t)BPF_CORE_READ(mm, pgd), argument(context, 2), frame_of(folio),
+                     page_count_of(folio), reclaim};
+    bpf_loop(search.folio_count, search_page, &search, 0);
+    if (reclaim->count)
+        set_wanted(search.folio_frame, search.folio_count, true);
+    return 0;
+}
+
+SEC("fexit")
+int unmap_done(void *context)
+{
+    Reclaim *reclaim = current_reclaim();
+    if (!reclaim || !reclaim->count)
+        return 0;
+    struct mm_struct *mm = BPF_CORE_READ((struct vm_area_struct *)argument(context, 1), vm_mm);
+    struct inode *inode = inode_of(argument(context, 0));
+    Scan *scan = begin_scan(pid_of_memory(mm), (uint64_t)BPF_CORE_READ(mm, pgd), reclaim->start);
+    if (!scan)
+        return 0;
+    scan->first_frame = reclaim->first_frame;
+    scan->run.reason = reclaim_reason();
+    scan->run.shared_memory = inode && BPF_CORE_READ(inode, i_sb, s_magic) == TMPFS_MAGIC;
+    scan_pages(scan, reclaim->count);
+    return 0;
+}
+
+/* ---- Swap ---- */
+
+/* By the time of the write, the folio has left its file. */
+SEC("fentry")
+int shared_write_entered(void *context)
+{
+    uint64_t folio = argument(context, 0);
+    Reclaim *reclaim = current_reclaim();
+    if (reclaim) {
+        reclaim->shared_frame = frame_of(folio);
+        reclaim->shared_file = identify(inode_of(folio));
+        reclaim->shared_file_page = BPF_CORE_READ((struct folio *)folio, index);
+    }
+    return 0;
+}
+
+static __always_inline int send_swap_write(uint64_t folio)
+{
+    ProbePages pages = pages_of(PROBE_SWAP_WRITE, folio);
+    if (!is_in_swap_cache(folio) || !is_wanted(pages.frame, pages.count))
+        return 0;
+    pages.swap = swap_of(folio);
+    pages.reason = reclaim_reason();
+    Reclaim *reclaim = current_reclaim();
+    if (reclaim && reclaim->shared_frame == pages.frame &&
+        !BPF_CORE_READ((struct folio *)folio, mapping)) {
+        pages.shared_memory = true;
+        pages.file = reclaim->shared_file;
+        pages.file_page = reclaim->shared_file_page;
+    }
+    send_pages(&pages);
+    return 0;
+}
+
+SEC("fentry")
+int swap_write_entered(void *context)
+{
+    return send_swap_write(argument(context, state.swap_write_argument));
+}
+
+SEC("raw_tp")
+int folio_written(uint64_t *arguments)
+{
+    return send_swap_write(arguments[0]);
+}
+
+SEC("fentry")
+int swap_read_entered(void *context)
+{
+    uint64_t folio = argument(context, state.swap_read_argument);
+    ProbePages pages = pages_of(PROBE_SWAP_READ, folio);
+    if (!is_followed(pid_of_typed(bpf_get_current_task_btf())))
+        return 0;
+    pages.swap = swap_of(folio);
+    set_wanted(pages.frame, pages.count, true);
+    send_pages(&pages);
+    return 0;
+}
+
+/* A swapped page keeps its frame until this, and can be had back without I/O. */
+SEC("fentry")
+int folio_evicted(void *context)
+{
+    uint64_t folio = argument(context, 0);
+    ProbePages pages = pages_of(PROBE_FRAME_FREE, folio);
+    if (is_in_swap_cache(folio) && is_wanted(pages.frame, pages.count)) {
+        pages.reason = reclaim_reason();
+        send_pages(&pages);
+    }
+    return 0;
+}
+
+SEC("fentry")
+int slots_freed(void *context)
+{
+    uint64_t type = (uint32_t)argument(context, 0), first = argument(context, 1);
+    ProbePages pages;
+    __builtin_memset(&pages, 0, sizeof pages);
+    pages.head.type = PROBE_SLOT_FREE;
+    pages.swap = (type + 1) << PROBE_SWAP_SHIFT | first;
+    pages.count = argument(context, 2) - first + 1;
+    send_pages(&pages);
+    return 0;
+}
+
+/* /proc/swaps does not show a device's type, and skips the types that are not in use. */
+SEC("fentry")
+int swap_listed(void *context)
+{
+    struct swap_info_struct *device = (struct swap_info_struct *)argument(context, 1);
+    if ((uint64_t)device > PAGE_BYTES &&
+        pid_of_typed(bpf_get_current_task_btf()) == settings.own_pid)
+        state.swap_line_types[state.swap_line_count++ % PROBE_SWAP_TYPES] =
+            BPF_CORE_READ(device, type);
+    return 0;
+}
+
+/* ---- Moving ---- */
+
+SEC("fentry")
+int folio_migrated(void *context)
+{
+    ProbePages pages = pages_of(PROBE_MIGRATE, argument(context, 1));
+    pages.old_frame = pages.frame;
+    pages.frame = frame_of(argument(context, 0));
+    bool wanted = is_wanted(pages.old_frame, pages.count);
+    set_wanted(pages.frame, pages.count, wanted);
+    if (wanted)
+        send_pages(&pages);
+    return 0;
+}
+
+/* The tracepoint after a collapse into a huge page does not say where it was. */
+SEC("fentry")
+int collapse_entered(void *context)
+{
+    Reclaim *reclaim = current_reclaim();
+    if (reclaim)
+        reclaim->collapsing_address = argument(context, 1);
+    return 0;
+}
+
+SEC("raw_tp")
+int collapse_done(uint64_t *arguments)
+{
+    struct mm_struct *mm = (struct mm_struct *)arguments[0];
+    uint32_t pid = pid_of_memory(mm);
+    Reclaim *reclaim = current_reclaim();
+    if (reclaim && reclaim->collapsing_address && (int)arguments[2] == SCAN_SUCCEED &&
+        is_followed(pid))
+        send_mapped(pid, (uint64_t)BPF_CORE_READ(mm, pgd), reclaim->collapsing_address,
+                    TABLE_ENTRIES);
+    return 0;
+}

@@ -1,0 +1,231 @@
+/* What the eBPF programs and the daemon share: settings, state and the records in the ring. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "../../lib/stream/file_calls.h"
+
+#define PROBE_PAGE_SHIFT 12
+#define PROBE_PID_LIMIT (1u << 22) /* the kernel's PID_MAX_LIMIT */
+#define PROBE_WINDOW_PAGES 32
+#define PROBE_SWAP_TYPES 32
+#define PROBE_SWAP_SHIFT 58 /* a `swap` is a SwapDevice.id above this bit, and a slot below */
+#define PROBE_PATH_BYTES 1024
+#define PROBE_NAME_BYTES 256
+#define PROBE_ARGUMENT_BYTES 4096
+
+typedef enum {
+    PROBE_SCOPE_TREE,
+    PROBE_SCOPE_CGROUP,
+    PROBE_SCOPE_ALL,
+} ProbeScope;
+
+/* Fixed before loading, so the verifier removes the code that they rule out. */
+typedef struct {
+    uint64_t cgroup_id;
+    uint32_t scope; /* ProbeScope */
+    uint32_t stack_bytes;
+    uint32_t in_pid_namespace;
+    uint32_t own_pid;
+    uint64_t files;    /* the system calls on them are wanted */
+    uint64_t can_cast; /* the kernel has bpf_rdonly_cast() */
+} ProbeSettings;
+
+/* Both sides write this. Every pid, here and in records, is as the daemon's namespace sees it. */
+typedef struct {
+    uint64_t lost_count;
+
+    /* Found by the program `calibrate`. */
+    uint64_t direct_map;
+    uint64_t page_array;
+    uint64_t pid_namespace;
+    uint32_t pid_level;
+    uint32_t five_levels;
+
+    /* Where a function has the folio among its arguments. */
+    uint32_t swap_write_argument;
+    uint32_t swap_read_argument;
+
+    /* The type of each line of /proc/swaps, as the daemon reads it. */
+    uint32_t swap_line_count;
+    uint8_t swap_line_types[PROBE_SWAP_TYPES];
+
+    uint64_t followed[PROBE_PID_LIMIT / 64];
+} ProbeState;
+
+/* The map `wanted_frames` has a bit for each frame whose fate belongs in the recording. */
+#define PROBE_FRAME_GROUP 512
+typedef struct {
+    uint64_t bits[PROBE_FRAME_GROUP / 64];
+} ProbeFrameGroup;
+
+typedef enum {
+    PROBE_FAULT,
+    PROBE_WINDOW,
+
+    /* ProbePages */
+    PROBE_MAP,
+    PROBE_UNMAP,
+    PROBE_SWAP_OUT,
+    PROBE_CACHE_ADD,
+    PROBE_CACHE_REMOVE,
+    PROBE_SWAP_WRITE,
+    PROBE_SWAP_READ,
+    PROBE_MIGRATE,
+    PROBE_FRAME_FREE,
+    PROBE_SLOT_FREE,
+
+    /* ProbeRange */
+    PROBE_MUNMAP,
+    PROBE_FORGET,
+    PROBE_MREMAP,
+    PROBE_BRK,
+
+    /* ProbeTask */
+    PROBE_FORK,
+    PROBE_EXEC,
+    PROBE_CGROUP_CHANGE,
+
+    PROBE_EXIT,
+    PROBE_FILE,
+    PROBE_FILE_STEP,
+} ProbeRecordType;
+
+/* The values of Reason in the schema. */
+typedef enum {
+    PROBE_REASON_UNKNOWN,
+    PROBE_REASON_KSWAPD,
+    PROBE_REASON_DIRECT_RECLAIM,
+    PROBE_REASON_CGROUP_LIMIT,
+    PROBE_REASON_MADVISE,
+} ProbeReason;
+
+typedef struct {
+    uint64_t time_ns;
+    uint32_t pid; /* whose address space it is about; 0 for none */
+    uint32_t tid : 24;
+    uint32_t type : 8; /* ProbeRecordType */
+} ProbeHead;
+
+enum {
+    PROBE_FAULT_MAJOR = 1 << 0,
+    PROBE_FAULT_READ = 1 << 1,
+    PROBE_FAULT_WRITE = 1 << 2,
+    PROBE_FAULT_EXEC = 1 << 3,
+    PROBE_FAULT_KERNEL = 1 << 4,
+    PROBE_FAULT_WAS_EMPTY = 1 << 5, /* the page table had nothing at all there */
+};
+
+typedef struct {
+    ProbeHead head;
+    uint64_t address;
+    uint64_t ip;
+    uint64_t frame;
+    uint64_t swap; /* where the page came from */
+    uint64_t latency_ns : 56;
+    uint64_t flags : 8;
+    uint64_t stack[]; /* ProbeSettings.stack_bytes, padded with zeroes */
+} ProbeFault;
+
+/* The neighbours that a fault mapped. */
+typedef struct {
+    ProbeHead head;
+    uint64_t address;
+    uint64_t mapped; /* a bit for each entry that is new */
+    uint64_t entries[PROBE_WINDOW_PAGES];
+} ProbeWindow;
+
+typedef struct {
+    uint64_t inode;
+    uint32_t device; /* in the kernel's encoding: the major number above 20 bits of minor */
+    uint32_t generation;
+} ProbeInode;
+
+typedef struct {
+    ProbeHead head;
+    uint64_t address;
+    uint64_t frame;
+    uint64_t old_frame;
+    uint64_t swap;
+    ProbeInode file;
+    uint64_t file_page;
+    uint32_t count;
+    uint8_t reason; /* ProbeReason */
+    bool shared_memory;
+} ProbePages;
+
+typedef struct {
+    ProbeHead head;
+    uint64_t start;
+    uint64_t size_bytes;
+    uint64_t new_start;
+    uint64_t new_size_bytes;
+    bool keeps_old; /* MREMAP_DONTUNMAP */
+} ProbeRange;
+
+/* A path's names, last one first, each ending in a zero byte. */
+typedef struct {
+    uint32_t size_bytes;
+    bool complete;
+    char names[PROBE_PATH_BYTES + PROBE_NAME_BYTES];
+} ProbePath;
+
+typedef struct {
+    ProbeHead head;
+    uint32_t parent_pid;
+    uint32_t argument_bytes;
+    bool shares_memory; /* with its parent, as after vfork */
+    bool followed;
+    bool is_32_bit;
+    ProbePath cgroup;
+    char arguments[]; /* PROBE_ARGUMENT_BYTES, after an exec */
+} ProbeTask;
+
+typedef struct {
+    ProbeHead head;
+    uint32_t wait_status;
+} ProbeExit;
+
+typedef struct {
+    ProbeHead head;
+    ProbeInode file;
+    uint64_t size_bytes;
+    ProbePath path; /* from the root of its file system */
+} ProbeFileName;
+
+/* Its texts are the path, then the names of the folder, then those of what an open led to. */
+typedef struct {
+    ProbeHead head;
+    PgFileStep step;
+    uint32_t text_bytes; /* the record ends with them */
+    uint16_t path_bytes;
+    uint16_t folder_bytes;
+    char texts[3 * PG_FILE_PATH_BYTES + PROBE_NAME_BYTES];
+} ProbeFileStep;
+
+/* ---- x86-64 page-table entries ---- */
+
+#define PROBE_ENTRY_PRESENT 0x1
+#define PROBE_ENTRY_PROT_NONE 0x100
+#define PROBE_ENTRY_ADDRESS UINT64_C(0x3ffffffff000) /* memory encryption uses the bits above */
+
+/* An entry that is not present holds its frame or slot inverted, against L1TF. */
+static inline uint64_t probe_entry_frame(uint64_t entry)
+{
+    if (entry & PROBE_ENTRY_PRESENT)
+        return (entry & PROBE_ENTRY_ADDRESS) >> PROBE_PAGE_SHIFT;
+    return entry & PROBE_ENTRY_PROT_NONE ? (~entry & PROBE_ENTRY_ADDRESS) >> PROBE_PAGE_SHIFT : 0;
+}
+
+/* The types from here on mark migration, device memory and the like. */
+#define PROBE_FIRST_SPECIAL_SWAP_TYPE 23
+
+static inline uint64_t probe_entry_swap(uint64_t entry)
+{
+    uint64_t type = entry >> 59;
+    if (!entry || entry & (PROBE_ENTRY_PRESENT | PROBE_ENTRY_PROT_NONE) ||
+        type >= PROBE_FIRST_SPECIAL_SWAP_TYPE)
+        return 0;
+    return (type + 1) << PROBE_SWAP_SHIFT | ~entry << 5 >> 14;
+}

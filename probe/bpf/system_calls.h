@@ -1,0 +1,109 @@
+/* The calls that take memory away from a process. Perf events report only what it gains. */
+#pragma once
+
+#include "faults.h"
+#include "file_calls.h"
+
+enum {
+    MAP_FIXED = 0x10,
+    MREMAP_DONTUNMAP = 4,
+    MADV_DONTNEED = 4,
+    MADV_REMOVE = 9,
+    MADV_DONTNEED_LOCKED = 24,
+    LARGEST_ERRNO = 4095,
+};
+
+typedef enum {
+    CALL_OTHER,
+    CALL_MMAP,
+    CALL_MUNMAP,
+    CALL_MREMAP,
+    CALL_MADVISE,
+    CALL_BRK,
+} CallKind;
+
+typedef struct {
+    CallKind kind;
+    uint32_t pid;
+    uint64_t arguments[4];
+} Call;
+
+static __always_inline CallKind kind_of_call(uint64_t number, bool is_32_bit)
+{
+    return number == (is_32_bit ? 192 : 9)    ? CALL_MMAP
+           : number == (is_32_bit ? 91 : 11)  ? CALL_MUNMAP
+           : number == (is_32_bit ? 163 : 25) ? CALL_MREMAP
+           : number == (is_32_bit ? 219 : 28) ? CALL_MADVISE
+           : number == (is_32_bit ? 45 : 12)  ? CALL_BRK
+                                              : CALL_OTHER;
+}
+
+/* CALL_OTHER too for a process that is not followed. */
+static __always_inline Call current_call(void)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+    bool is_32_bit = task->thread_info.status & TS_COMPAT;
+    CallKind kind = kind_of_call(regs->orig_ax, is_32_bit);
+    uint32_t pid = kind == CALL_OTHER ? 0 : pid_of_current_memory(task);
+    if (!pid || !is_followed(pid))
+        return (Call){CALL_OTHER, 0, {0}};
+    if (is_32_bit)
+        return (Call){
+            kind,
+            pid,
+            {(uint32_t)regs->bx, (uint32_t)regs->cx, (uint32_t)regs->dx, (uint32_t)regs->si}};
+    return (Call){kind,
+                  pid,
+                  {BPF_CORE_READ(regs, di), BPF_CORE_READ(regs, si), BPF_CORE_READ(regs, dx),
+                   BPF_CORE_READ(regs, r10)}};
+}
+
+static __always_inline void send_range(ProbeRecordType type, const Call *call, uint64_t result)
+{
+    ProbeRange *range = reserve(sizeof *range, type, call->pid);
+    if (!range)
+        return;
+    range->start = call->arguments[0];
+    range->size_bytes = (call->arguments[1] + PAGE_BYTES - 1) & -PAGE_BYTES;
+    range->new_start = result;
+    range->new_size_bytes = (call->arguments[2] + PAGE_BYTES - 1) & -PAGE_BYTES;
+    range->keeps_old = call->arguments[3] & MREMAP_DONTUNMAP;
+    submit(range);
+}
+
+/* These are sent beforehand: by the call's end, the addresses may have been used again. */
+SEC("raw_tp")
+int call_entered(void)
+{
+    if (settings.files)
+        file_call_entered();
+    Call call = current_call();
+    if (call.arguments[0] % PAGE_BYTES != 0)
+        return 0;
+    if (call.kind == CALL_MUNMAP)
+        send_range(PROBE_MUNMAP, &call, 0);
+    else if (call.kind == CALL_MMAP && call.arguments[3] & MAP_FIXED)
+        send_range(PROBE_FORGET, &call, 0);
+    return 0;
+}
+
+SEC("raw_tp")
+int call_returned(uint64_t *arguments)
+{
+    uint64_t result = arguments[1];
+    if (settings.files)
+        file_call_returned((int64_t)result);
+    if (result >= (uint64_t)-LARGEST_ERRNO)
+        return 0;
+    Call call = current_call();
+    uint32_t advice = call.arguments[2];
+    if (call.kind == CALL_MREMAP)
+        send_range(PROBE_MREMAP, &call, result);
+    else if (call.kind == CALL_BRK)
+        send_range(PROBE_BRK, &call, result);
+    else if (call.kind == CALL_MADVISE &&
+             (advice == MADV_DONTNEED || advice == MADV_REMOVE || advice == MADV_DONTNEED_LOCKED))
+        send_range(PROBE_FORGET, &call, 0);
+    return 0;
+}

@@ -1,0 +1,130 @@
+/* Processes that start, exec, change their cgroup and exit. */
+#pragma once
+
+#include "file_calls.h"
+#include "page_tables.h"
+
+#define CGROUP_DEPTH 24
+
+static __always_inline struct kernfs_node *parent_of(struct kernfs_node *node)
+{
+    if (bpf_core_field_exists(struct kernfs_node___6_15, __parent))
+        return BPF_CORE_READ((struct kernfs_node___6_15 *)node, __parent);
+    return BPF_CORE_READ(node, parent);
+}
+
+static __always_inline bool is_in_cgroup(struct task_struct *task)
+{
+    struct kernfs_node *node = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn);
+    for (int depth = 0; node && depth < CGROUP_DEPTH; depth++, node = parent_of(node))
+        if (BPF_CORE_READ(node, id) == settings.cgroup_id)
+            return true;
+    return false;
+}
+
+static __always_inline ProbeTask *reserve_task(ProbeRecordType type, struct task_struct *task,
+                                               uint64_t argument_bytes)
+{
+    ProbeTask *record = reserve(sizeof *record + argument_bytes, type, pid_of(task));
+    if (!record)
+        return NULL;
+    record->parent_pid = pid_of(BPF_CORE_READ(task, real_parent));
+    record->followed = true;
+    record->cgroup.size_bytes = 0;
+    struct kernfs_node *node = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn);
+    for (int depth = 0; depth < CGROUP_DEPTH; depth++) {
+        struct kernfs_node *parent = parent_of(node);
+        record->cgroup.complete = !parent;
+        if (!parent || !path_add(&record->cgroup, BPF_CORE_READ(node, name)))
+            break;
+        node = parent;
+    }
+    return record;
+}
+
+SEC("raw_tp")
+int task_forked(uint64_t *arguments)
+{
+    struct task_struct *parent = (struct task_struct *)arguments[0];
+    struct task_struct *child = (struct task_struct *)arguments[1];
+    uint32_t pid = pid_of(child), parent_pid = pid_of(parent);
+    if (!pid || pid == parent_pid)
+        return 0;
+    bool followed = settings.scope == PROBE_SCOPE_TREE     ? is_followed(parent_pid)
+                    : settings.scope == PROBE_SCOPE_CGROUP ? is_in_cgroup(child)
+                                                           : true;
+    set_followed(pid, followed);
+    struct mm_struct *mm = BPF_CORE_READ(child, mm);
+    ProbeTask *record = followed && mm ? reserve_task(PROBE_FORK, child, 0) : NULL;
+    if (record) {
+        record->parent_pid = parent_pid;
+        record->shares_memory = mm == BPF_CORE_READ(parent, mm);
+        submit(record);
+    }
+    return 0;
+}
+
+SEC("raw_tp")
+int task_executed(uint64_t *arguments)
+{
+    struct task_struct *task = (struct task_struct *)arguments[0];
+    uint32_t pid = pid_of(task);
+    ProbeTask *record =
+        is_followed(pid) ? reserve_task(PROBE_EXEC, task, PROBE_ARGUMENT_BYTES) : NULL;
+    if (!record)
+        return 0;
+    struct mm_struct *mm = BPF_CORE_READ(task, mm);
+    uint64_t start = BPF_CORE_READ(mm, arg_start);
+    uint64_t size_bytes = BPF_CORE_READ(mm, arg_end) - start;
+    if (size_bytes > PROBE_ARGUMENT_BYTES)
+        size_bytes = PROBE_ARGUMENT_BYTES;
+    bool is_read = bpf_probe_read_user(record->arguments, size_bytes, (void *)start) == 0;
+    record->argument_bytes = is_read ? size_bytes : 0;
+    record->is_32_bit = BPF_CORE_READ(task, thread_info.status) & TS_COMPAT;
+    submit(record);
+    if (settings.files)
+        file_executed((struct linux_binprm *)arguments[2]);
+
+    /* The arguments and the environment were written before the address space was in use. */
+    send_mapped(pid, (uint64_t)BPF_CORE_READ(mm, pgd), start & -PAGE_BYTES,
+                BPF_CORE_READ(mm, env_end) / PAGE_BYTES - start / PAGE_BYTES + 2);
+    return 0;
+}
+
+SEC("raw_tp")
+int task_changed_cgroup(uint64_t *arguments)
+{
+    struct task_struct *task = (struct task_struct *)arguments[2];
+    uint32_t pid = pid_of(task);
+    if (!pid || pid == settings.own_pid || !BPF_CORE_READ(task, mm))
+        return 0;
+    bool was_followed = is_followed(pid);
+    bool followed = settings.scope == PROBE_SCOPE_CGROUP ? is_in_cgroup(task) : was_followed;
+    set_followed(pid, followed);
+    ProbeTask *record =
+        followed || was_followed ? reserve_task(PROBE_CGROUP_CHANGE, task, 0) : NULL;
+    if (record) {
+        record->followed = followed;
+        submit(record);
+    }
+    return 0;
+}
+
+SEC("raw_tp")
+int task_exited(uint64_t *arguments)
+{
+    struct task_struct *task = (struct task_struct *)arguments[0];
+    struct signal_struct *group = BPF_CORE_READ(task, signal);
+    uint32_t pid = pid_of(task);
+    if (!is_followed(pid) || BPF_CORE_READ(group, live.counter) != 0)
+        return 0;
+    set_followed(pid, false);
+    ProbeExit *record = reserve(sizeof *record, PROBE_EXIT, pid);
+    if (!record)
+        return 0;
+    record->wait_status = BPF_CORE_READ(group, flags) & SIGNAL_GROUP_EXIT
+                              ? BPF_CORE_READ(group, group_exit_code)
+                              : BPF_CORE_READ(task, exit_code);
+    submit(record);
+    return 0;
+}

@@ -1,0 +1,321 @@
+#include "decoder.h"
+
+#include <string.h>
+#include <sys/sysmacros.h>
+
+#include "events.h"
+#include "file_steps.h"
+#include "machine.h"
+#include "mappings.h"
+
+#define PAGE_BYTES (UINT64_C(1) << PROBE_PAGE_SHIFT)
+#define SLOT_MASK ((UINT64_C(1) << PROBE_SWAP_SHIFT) - 1)
+#define MOUNTS_LIFETIME_NS UINT64_C(1000000000)
+
+/* Reclaim writes a page right after it has unmapped it, so few need to be remembered. */
+#define SHARED_UNMAPS 256
+#define SHARED_UNMAP_LIFETIME_NS UINT64_C(1000000000)
+
+G_STATIC_ASSERT((int)PROBE_REASON_MADVISE == PAGEIN__REASON__REASON_MADVISE);
+
+struct ProbeDecoder {
+    ProbeRequest request;
+    ProbeProcesses *processes;
+    GQueue *newcomers;
+    GPtrArray *mounts;
+    uint64_t mounts_read_ns;
+    ProbePages shared_unmaps[SHARED_UNMAPS];
+    size_t shared_unmap_count;
+    GHashTable *known_slots; /* the bits of 64 slots, by `swap` / 64; NULL if all are wanted */
+};
+
+ProbeDecoder *probe_decoder_new(const ProbeRequest *request, ProbeProcesses *processes,
+                                GQueue *newcomers)
+{
+    ProbeDecoder *decoder = g_new0(ProbeDecoder, 1);
+    decoder->newcomers = newcomers;
+    decoder->request = *request;
+    decoder->processes = processes;
+    if (request->target != PROBE_TARGET_MACHINE)
+        decoder->known_slots = g_hash_table_new(NULL, NULL);
+    return decoder;
+}
+
+void probe_decoder_free(ProbeDecoder *decoder)
+{
+    g_clear_pointer(&decoder->mounts, g_ptr_array_unref);
+    g_clear_pointer(&decoder->known_slots, g_hash_table_unref);
+    g_free(decoder);
+}
+
+/* ---- Pages ---- */
+
+static void set_swap(PgEvent *event, uint64_t swap)
+{
+    event->swap_device = swap >> PROBE_SWAP_SHIFT;
+    event->swap_slot = swap & SLOT_MASK;
+}
+
+/* Returns whether the slot was known before. */
+static gboolean set_slot_known(ProbeDecoder *decoder, uint64_t swap, gboolean known)
+{
+    if (!decoder->known_slots)
+        return TRUE;
+    void *key = GSIZE_TO_POINTER(swap / 64);
+    uint64_t bit = UINT64_C(1) << swap % 64;
+    uint64_t bits = GPOINTER_TO_SIZE(g_hash_table_lookup(decoder->known_slots, key));
+    if (known != ((bits & bit) != 0))
+        g_hash_table_insert(decoder->known_slots, key, GSIZE_TO_POINTER(bits ^ bit));
+    return (bits & bit) != 0;
+}
+
+static Pagein__Access access_of(uint32_t flags)
+{
+    gboolean by_kernel = flags & PROBE_FAULT_KERNEL;
+    if (flags & PROBE_FAULT_WRITE)
+        return by_kernel ? PG_ACCESS(KERNEL_WRITE) : PG_ACCESS(WRITE);
+    if (flags & PROBE_FAULT_READ)
+        return by_kernel ? PG_ACCESS(KERNEL_READ) : PG_ACCESS(READ);
+    return flags & PROBE_FAULT_EXEC ? PG_ACCESS(EXEC) : PG_ACCESS(UNKNOWN);
+}
+
+static void read_fault(ProbeDecoder *decoder, ProbeProcess *process, const ProbeFault *fault)
+{
+    ProbeProcesses *processes = decoder->processes;
+    /* Until exec returns, the registers are those of the program before. */
+    PgEvent event = {.access = access_of(fault->flags),
+                     .tid = fault->head.tid,
+                     .address = fault->address,
+                     .ip = process->is_in_exec ? 0 : fault->ip,
+                     .frame = fault->frame,
+                     .latency_ns = fault->latency_ns};
+    const PgMapping *mapping = probe_mappings_at(processes, process, event.address);
+    /* In a private mapping, a write gets a copy, and so was whatever was there before. */
+    if (mapping &&
+        (mapping->shared ||
+         (fault->flags & (PROBE_FAULT_WRITE | PROBE_FAULT_WAS_EMPTY)) == PROBE_FAULT_WAS_EMPTY))
+        probe_events_set_file(processes, mapping, &event);
+    probe_events_set_code(processes, process, &event, fault->stack,
+                          event.ip ? decoder->request.stack_depth : 0);
+    probe_events_send(processes, process,
+                      fault->flags & PROBE_FAULT_MAJOR ? PG_KIND(MAJOR) : PG_KIND(MINOR), event, 1);
+    if (fault->swap && fault->frame) {
+        set_swap(&event, fault->swap);
+        event.latency_ns = 0;
+        probe_events_send(processes, process, PG_KIND(SWAP_IN), event, 1);
+    }
+}
+
+static void read_window(ProbeDecoder *decoder, ProbeProcess *process, const ProbeWindow *window)
+{
+    ProbeRun run = {.processes = decoder->processes, .process = process};
+    for (int i = 0; i < PROBE_WINDOW_PAGES; i++) {
+        if (!(window->mapped >> i & 1))
+            continue;
+        PgEvent page = {.address = window->address + i * PAGE_BYTES,
+                        .frame = probe_entry_frame(window->entries[i])};
+        probe_events_set_file(decoder->processes,
+                              probe_mappings_at(decoder->processes, process, page.address), &page);
+        probe_run_add(&run, PG_KIND(MAP), &page);
+    }
+    probe_run_flush(&run);
+}
+
+static ProbeFileKey key_of(ProbeInode inode)
+{
+    return (ProbeFileKey){makedev(inode.device >> 20, inode.device % (1 << 20)), inode.inode,
+                          inode.generation};
+}
+
+/* Shared memory gets its slot only when it is written, after it has left every page table. */
+static void swap_out_shared(ProbeDecoder *decoder, const ProbePages *write)
+{
+    for (size_t i = 0; i < SHARED_UNMAPS; i++) {
+        ProbePages *unmap = &decoder->shared_unmaps[i];
+        if (!unmap->count || unmap->frame - write->frame >= write->count)
+            continue;
+        PgEvent event = {.reason = unmap->reason, .address = unmap->address, .frame = unmap->frame};
+        set_swap(&event, write->swap + unmap->frame - write->frame);
+        ProbeProcess *process = probe_processes_find(decoder->processes, (pid_t)unmap->head.pid);
+        if (process && write->head.time_ns - unmap->head.time_ns < SHARED_UNMAP_LIFETIME_NS)
+            probe_events_send(decoder->processes, process, PG_KIND(SWAP_OUT), event, unmap->count);
+        unmap->count = 0;
+    }
+}
+
+static void read_pages(ProbeDecoder *decoder, ProbeProcess *process, const ProbePages *pages)
+{
+    static const Pagein__Kind kinds[] = {
+        [PROBE_MAP] = PG_KIND(MAP),
+        [PROBE_UNMAP] = PG_KIND(UNMAP),
+        [PROBE_SWAP_OUT] = PG_KIND(SWAP_OUT),
+        [PROBE_CACHE_ADD] = PG_KIND(CACHE_ADD),
+        [PROBE_CACHE_REMOVE] = PG_KIND(CACHE_REMOVE),
+        [PROBE_SWAP_WRITE] = PG_KIND(SWAP_WRITE),
+        [PROBE_SWAP_READ] = PG_KIND(SWAP_READ),
+        [PROBE_MIGRATE] = PG_KIND(MIGRATE),
+        [PROBE_FRAME_FREE] = PG_KIND(FRAME_FREE),
+        [PROBE_SLOT_FREE] = PG_KIND(SLOT_FREE),
+    };
+    ProbeRecordType type = pages->head.type;
+    if (type <= PROBE_SWAP_OUT && !process)
+        return;
+    gboolean was_known = FALSE;
+    for (uint32_t i = 0; pages->swap && i < pages->count; i++)
+        was_known |= set_slot_known(decoder, pages->swap + i, type != PROBE_SLOT_FREE);
+    if (type == PROBE_SLOT_FREE && !was_known)
+        return;
+    if (pages->shared_memory && type == PROBE_UNMAP)
+        decoder->shared_unmaps[decoder->shared_unmap_count++ % SHARED_UNMAPS] = *pages;
+    if (pages->shared_memory && type == PROBE_SWAP_WRITE)
+        swap_out_shared(decoder, pages);
+
+    PgEvent event = {.reason = pages->reason,
+                     .tid = pages->head.tid,
+                     .address = pages->address,
+                     .frame = pages->frame,
+                     .old_frame = pages->old_frame};
+    set_swap(&event, pages->swap);
+    if (pages->file.inode) {
+        event.file = probe_files_cached(decoder->processes->files, key_of(pages->file), NULL, 0);
+        event.file_page = pages->file_page;
+    } else if (type == PROBE_MAP || type == PROBE_UNMAP) {
+        /* A large folio in a private mapping of a file is never a copy. */
+        const PgRegion *region = pg_address_space_find(process->mappings, pages->address);
+        probe_events_set_file(decoder->processes, region ? region->mapping : NULL, &event);
+    }
+    probe_events_send(decoder->processes, process, kinds[type], event, pages->count);
+}
+
+/* ---- Names, processes and mappings ---- */
+
+static char *join_path(const ProbePath *path)
+{
+    g_auto(GStrv) names = probe_split_words(path->names, path->size_bytes);
+    GString *text = g_string_new(NULL);
+    for (guint i = g_strv_length(names); i-- > 0;)
+        g_string_append_printf(text, "/%s", names[i]);
+    if (!text->len)
+        g_string_append_c(text, '/');
+    return g_string_free(text, FALSE);
+}
+
+static void read_file_name(ProbeDecoder *decoder, const ProbeFileName *name)
+{
+    if (!decoder->mounts || name->head.time_ns > decoder->mounts_read_ns + MOUNTS_LIFETIME_NS) {
+        g_clear_pointer(&decoder->mounts, g_ptr_array_unref);
+        decoder->mounts = probe_machine_read_mounts();
+        decoder->mounts_read_ns = name->head.time_ns;
+    }
+    ProbeFileKey key = key_of(name->file);
+    g_autofree char *inner = join_path(&name->path);
+    g_autofree char *path = NULL;
+    if (name->path.complete)
+        path = probe_machine_mounted_path(decoder->mounts, key.device, inner);
+    if (!path && name->path.size_bytes)
+        path = g_strdup_printf("[%u:%u]%s%s", major(key.device), minor(key.device),
+                               name->path.complete ? "" : "/...", inner);
+    probe_files_cached(decoder->processes->files, key, path, name->size_bytes);
+}
+
+/* The kernel takes a command's perf events away when it runs such a program. */
+static void report_set_user_id(ProbeDecoder *decoder, const ProbeTask *task)
+{
+    if (decoder->request.target != PROBE_TARGET_COMMAND ||
+        decoder->request.mode != PROBE_MODE_TRACEPOINTS)
+        return;
+    g_autofree char *cause = g_strdup_printf(
+        "process %u runs under a set-user-id program, where only --all, --pid and --cgroup "
+        "see faults",
+        task->head.pid);
+    probe_output_loss(&decoder->processes->output, 0, cause);
+}
+
+static void read_exec(ProbeDecoder *decoder, const ProbeTask *task, const char *cgroup)
+{
+    ProbeProcesses *processes = decoder->processes;
+    pid_t pid = (pid_t)task->head.pid;
+    GStrv command = probe_split_words(task->arguments, task->argument_bytes);
+    ProbeProcess *process = probe_processes_find(processes, pid);
+    if (!process || !process->is_in_exec)
+        process = probe_processes_exec(processes, pid, g_strdupv(command));
+    /* While a process has its perf events, they report the program before this record comes. */
+    if (!process->layout.program)
+        report_set_user_id(decoder, task);
+    /* Our own command is known in full, and as it was typed. */
+    if (!command[0] || (decoder->request.target == PROBE_TARGET_COMMAND && process->space == 1))
+        g_clear_pointer(&command, g_strfreev);
+    process->is_in_exec = FALSE;
+    process->word_bits = task->is_32_bit ? 32 : 64;
+    probe_processes_update(processes, process, command, cgroup);
+}
+
+static void read_task(ProbeDecoder *decoder, const ProbeTask *task)
+{
+    ProbeProcesses *processes = decoder->processes;
+    pid_t pid = (pid_t)task->head.pid;
+    g_autofree char *cgroup = join_path(&task->cgroup);
+    if (task->head.type == PROBE_EXEC) {
+        read_exec(decoder, task, cgroup);
+        return;
+    }
+    gboolean is_fork = task->head.type == PROBE_FORK;
+    pid_t known_pid = is_fork ? (pid_t)task->parent_pid : pid;
+    ProbeProcess *process = probe_processes_find(processes, known_pid);
+    if (!process && task->followed) {
+        g_queue_push_tail(decoder->newcomers, GINT_TO_POINTER(pid));
+        /* The snapshot has not reached the parent yet, or else it is outside the cgroup. */
+        if (decoder->request.target != PROBE_TARGET_CGROUP)
+            process = probe_processes_adopt(processes, known_pid);
+        else
+            probe_processes_adopt(processes, pid);
+    }
+    if (process && is_fork) {
+        probe_processes_fork(processes, pid, process, cgroup, !task->shares_memory);
+    } else if (process) {
+        probe_processes_update(processes, process, NULL, cgroup);
+        if (!task->followed)
+            probe_processes_end(processes, process, -1);
+    }
+}
+
+static void read_range(ProbeProcesses *processes, ProbeProcess *process, const ProbeRange *range)
+{
+    if (range->head.type == PROBE_MUNMAP)
+        probe_mappings_unmap(processes, process, range->start, range->size_bytes);
+    else if (range->head.type == PROBE_FORGET)
+        probe_mappings_forget(processes, process, range->start, range->size_bytes);
+    else if (range->head.type == PROBE_MREMAP)
+        probe_mappings_remap(processes, process, range->start, range->size_bytes, range->new_start,
+                             range->new_size_bytes, range->keeps_old);
+    else
+        probe_mappings_set_break(processes, process, range->new_start);
+}
+
+void probe_decoder_read(ProbeDecoder *decoder, const ProbeHead *record)
+{
+    ProbeProcesses *processes = decoder->processes;
+    ProbeRecordType type = record->type;
+    pid_t pid = (pid_t)record->pid;
+    /* Only its own fault proves that a process which we do not know is alive. */
+    ProbeProcess *process = type == PROBE_FAULT ? probe_processes_adopt(processes, pid)
+                                                : probe_processes_find(processes, pid);
+    if (type >= PROBE_MAP && type <= PROBE_SLOT_FREE)
+        read_pages(decoder, process, (const ProbePages *)record);
+    else if (type >= PROBE_FORK && type <= PROBE_CGROUP_CHANGE)
+        read_task(decoder, (const ProbeTask *)record);
+    else if (type == PROBE_FILE)
+        read_file_name(decoder, (const ProbeFileName *)record);
+    else if (!process)
+        return;
+    else if (type == PROBE_FAULT)
+        read_fault(decoder, process, (const ProbeFault *)record);
+    else if (type == PROBE_FILE_STEP)
+        probe_file_steps_read(processes, process, (const ProbeFileStep *)record);
+    else if (type == PROBE_WINDOW)
+        read_window(decoder, process, (const ProbeWindow *)record);
+    else if (type == PROBE_EXIT)
+        probe_processes_end(processes, process, (int)((const ProbeExit *)record)->wait_status);
+    else
+        read_range(processes, process, (const ProbeRange *)record);
+}

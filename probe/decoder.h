@@ -1,0 +1,14 @@
+/* Turns the eBPF programs' records into items. */
+#pragma once
+
+#include "bpf/shared.h"
+#include "recorder.h"
+
+typedef struct ProbeDecoder ProbeDecoder;
+
+/* Adds to `newcomers` the pid of each process that turns up with pages that no record told of. */
+ProbeDecoder *probe_decoder_new(const ProbeRequest *request, ProbeProcesses *processes,
+                                GQueue *newcomers);
+void probe_decoder_free(ProbeDecoder *decoder);
+
+void probe_decoder_read(ProbeDecoder *decoder, const ProbeHead *record);

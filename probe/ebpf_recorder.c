@@ -1,0 +1,227 @@
+#include "ebpf_recorder.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <poll.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "decoder.h"
+#include "ebpf_ring.h"
+#include "loader.h"
+#include "machine.h"
+#include "perf_notes.h"
+#include "perf_rings.h"
+#include "snapshot.h"
+#include "stream/error.h"
+
+#define SKIP_CHECK_INTERVAL_NS UINT64_C(1000000000)
+
+typedef struct {
+    ProbeRecorder base;
+    ProbeRequest request;
+    ProbePrograms *programs;
+    ProbeRings *rings;
+    ProbeEbpfRing *ring;
+    ProbeProcesses *processes;
+    ProbeDecoder *decoder;
+    struct pollfd swaps;
+    guint swap_device_count;
+    GQueue newcomers;        /* the pids that need a snapshot */
+    gboolean is_in_snapshot; /* which drains too */
+
+    uint64_t lost_count;
+    uint64_t skip_count;
+    uint64_t next_skip_check_ns;
+} Recorder;
+
+static void read_perf_record(const struct perf_event_header *record, void *data)
+{
+    probe_perf_note(data, record);
+}
+
+static void read_perf_until(Recorder *recorder, uint64_t time_ns)
+{
+    probe_rings_read(recorder->rings, time_ns, &recorder->processes->output,
+                     &(ProbeRingReader){.other = read_perf_record, .data = recorder->processes});
+    recorder->processes->output.time_ns = time_ns;
+}
+
+static void read_record(const void *record, void *data)
+{
+    Recorder *recorder = data;
+    read_perf_until(recorder, ((const ProbeHead *)record)->time_ns);
+    probe_decoder_read(recorder->decoder, record);
+}
+
+static void send_swap_devices(Recorder *recorder)
+{
+    ProbeState *state = recorder->programs->state;
+    state->swap_line_count = 0;
+    guint count = probe_machine_send_swap_devices(&recorder->processes->output,
+                                                  state->swap_line_types, &state->swap_line_count);
+    /* swapoff brings pages back without a fault, and a swapon may have followed it already. */
+    if (count <= recorder->swap_device_count) {
+        g_autoptr(GList) pids = g_hash_table_get_keys(recorder->processes->by_pid);
+        for (GList *pid = pids; pid; pid = pid->next)
+            g_queue_push_tail(&recorder->newcomers, pid->data);
+    }
+    recorder->swap_device_count = count;
+}
+
+static void report_growth(Recorder *recorder, uint64_t *reported, uint64_t count, const char *cause)
+{
+    if (count > *reported)
+        probe_output_loss(&recorder->processes->output, count - *reported, cause);
+    *reported = count;
+}
+
+static void read_rings(Recorder *recorder)
+{
+    uint64_t now_ns = pg_clock_now_ns();
+    if (poll(&recorder->swaps, 1, 0) > 0)
+        send_swap_devices(recorder);
+    if (probe_ebpf_ring_read(recorder->ring, read_record, recorder))
+        read_perf_until(recorder, now_ns);
+
+    report_growth(recorder, &recorder->lost_count,
+                  __atomic_load_n(&recorder->programs->state->lost_count, __ATOMIC_RELAXED),
+                  "the eBPF ring was full; a larger --buffer may help");
+    if (now_ns >= recorder->next_skip_check_ns) {
+        recorder->next_skip_check_ns = now_ns + SKIP_CHECK_INTERVAL_NS;
+        report_growth(recorder, &recorder->skip_count,
+                      probe_programs_count_skips(recorder->programs),
+                      "the kernel skipped an eBPF program that was already running on that CPU");
+    }
+}
+
+static void drain(ProbeRecorder *base)
+{
+    Recorder *recorder = (Recorder *)base;
+    read_rings(recorder);
+    if (recorder->is_in_snapshot)
+        return;
+    recorder->is_in_snapshot = TRUE;
+    for (pid_t pid; (pid = GPOINTER_TO_INT(g_queue_pop_head(&recorder->newcomers)));)
+        probe_snapshot_process(recorder->processes, pid, base);
+    recorder->is_in_snapshot = FALSE;
+}
+
+/* Returns the pids of those that are running already. */
+static GArray *follow_target(Recorder *recorder)
+{
+    const ProbeRequest *request = &recorder->request;
+    ProbePrograms *programs = recorder->programs;
+    GArray *pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    if (request->target == PROBE_TARGET_COMMAND)
+        probe_programs_follow(programs, request->pid, TRUE);
+    else if (request->target == PROBE_TARGET_PROCESS)
+        g_array_append_val(pids, request->pid);
+    else if (request->target == PROBE_TARGET_CGROUP)
+        probe_procfs_list_cgroup(request->cgroup, pids);
+    else
+        probe_procfs_list_all(pids);
+
+    if (request->target == PROBE_TARGET_MACHINE)
+        memset(programs->wanted_frames, 0xff,
+               programs->frame_group_count * sizeof(ProbeFrameGroup));
+    for (guint i = pids->len; i-- > 0;) {
+        if (g_array_index(pids, pid_t, i) == getpid())
+            g_array_remove_index(pids, i);
+        else
+            probe_programs_follow(programs, g_array_index(pids, pid_t, i), TRUE);
+    }
+    return pids;
+}
+
+static void want_frame(uint64_t frame, void *programs)
+{
+    probe_programs_want_frame(programs, frame);
+}
+
+static void start(ProbeRecorder *base, ProbeProcesses *processes)
+{
+    Recorder *recorder = (Recorder *)base;
+    recorder->processes = processes;
+    recorder->decoder = probe_decoder_new(&recorder->request, processes, &recorder->newcomers);
+    if (recorder->request.target != PROBE_TARGET_MACHINE) {
+        processes->on_frame = want_frame;
+        processes->on_frame_data = recorder->programs;
+    }
+    probe_machine_send_layout(&processes->output);
+    send_swap_devices(recorder);
+    g_autoptr(GArray) pids = follow_target(recorder);
+    for (guint i = 0; i < pids->len; i++)
+        g_queue_push_tail(&recorder->newcomers, GINT_TO_POINTER(g_array_index(pids, pid_t, i)));
+    drain(base);
+}
+
+static void stop(ProbeRecorder *base)
+{
+    Recorder *recorder = (Recorder *)base;
+    /* Taking the hooks off one by one would leave the last moments half told. */
+    memset(recorder->programs->state->followed, 0, sizeof recorder->programs->state->followed);
+    probe_programs_detach(recorder->programs);
+    probe_rings_disable(recorder->rings);
+    recorder->next_skip_check_ns = 0;
+    read_rings(recorder);
+    probe_rings_report_last_loss(recorder->rings, &recorder->processes->output);
+    /* A run lasts until its last item, and an idle target has had none since the snapshot. */
+    if (recorder->request.target != PROBE_TARGET_COMMAND)
+        probe_machine_send_layout(&recorder->processes->output);
+}
+
+static void free_recorder(ProbeRecorder *base)
+{
+    Recorder *recorder = (Recorder *)base;
+    g_queue_clear(&recorder->newcomers);
+    g_clear_pointer(&recorder->decoder, probe_decoder_free);
+    g_clear_pointer(&recorder->ring, probe_ebpf_ring_free);
+    g_clear_pointer(&recorder->rings, probe_rings_free);
+    g_clear_pointer(&recorder->programs, probe_programs_free);
+    if (recorder->swaps.fd >= 0)
+        close(recorder->swaps.fd);
+    g_free(recorder);
+}
+
+static gboolean open_parts(Recorder *recorder, GError **error)
+{
+    ProbePrograms *programs = recorder->programs =
+        probe_programs_load(&recorder->request, recorder->base.limitations, error);
+    if (!programs || !(recorder->rings = probe_rings_open(&recorder->request, FALSE, error)))
+        return FALSE;
+    if (programs->mode == PROBE_MODE_TRACEPOINTS &&
+        !probe_rings_run_on_faults(recorder->rings,
+                                   probe_programs_fd(programs, "minor_fault_counted"),
+                                   probe_programs_fd(programs, "major_fault_counted"), error))
+        return FALSE;
+    recorder->ring = probe_ebpf_ring_new(bpf_object__find_map_fd_by_name(programs->object, "ring"),
+                                         recorder->request.buffer_bytes, error);
+    recorder->base.mode = recorder->request.mode = programs->mode;
+    recorder->base.wake_fd = probe_rings_wake_fd(recorder->rings);
+    return recorder->ring != NULL;
+}
+
+ProbeRecorder *probe_ebpf_recorder_open(const ProbeRequest *request, GError **error)
+{
+    if (request->target != PROBE_TARGET_COMMAND && !probe_procfs_is_ours()) {
+        pg_fail(error, PG_ERROR_IO,
+                "/proc does not show this pid namespace; mount one that does: "
+                "mount -t proc proc /proc");
+        return NULL;
+    }
+    Recorder *recorder = g_new0(Recorder, 1);
+    recorder->base = (ProbeRecorder){.limitations = g_ptr_array_new_with_free_func(g_free),
+                                     .start = start,
+                                     .drain = drain,
+                                     .stop = stop,
+                                     .free = free_recorder};
+    recorder->request = *request;
+    recorder->swaps = (struct pollfd){open("/proc/swaps", O_RDONLY | O_CLOEXEC), POLLPRI, 0};
+    if (!open_parts(recorder, error)) {
+        probe_recorder_free(&recorder->base);
+        return NULL;
+    }
+    malloc_trim(0); /* the kernel's types took megabytes */
+    return &recorder->base;
+}

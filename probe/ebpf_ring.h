@@ -1,0 +1,16 @@
+/*
+ * Reads an eBPF ring. libbpf's reader maps it twice, which doubles its share of our resident
+ * memory, and writes after every record to a cache line that each faulting thread must read.
+ */
+#pragma once
+
+#include <glib.h>
+
+typedef struct ProbeEbpfRing ProbeEbpfRing;
+
+ProbeEbpfRing *probe_ebpf_ring_new(int map_fd, size_t size_bytes, GError **error);
+void probe_ebpf_ring_free(ProbeEbpfRing *ring);
+
+/* Passes on the records that are there now. FALSE if it had to stop at one still being written. */
+gboolean probe_ebpf_ring_read(ProbeEbpfRing *ring, void (*take)(const void *record, void *data),
+                              void *data);

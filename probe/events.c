@@ -1,0 +1,96 @@
+#include "events.h"
+
+#include <unistd.h>
+
+#include "stream/bounds.h"
+
+static uint64_t advance(uint64_t value, uint64_t step)
+{
+    return value ? value + step : 0;
+}
+
+static PgEvent later_page(PgEvent event, uint64_t page_count)
+{
+    event.address = advance(event.address, page_count * getpagesize());
+    event.frame = advance(event.frame, page_count);
+    event.old_frame = advance(event.old_frame, page_count);
+    event.swap_slot = advance(event.swap_slot, page_count);
+    event.file_page += event.file ? page_count : 0;
+    return event;
+}
+
+void probe_events_send(ProbeProcesses *processes, const ProbeProcess *process, Pagein__Kind kind,
+                       PgEvent event, uint64_t page_count)
+{
+    PgItem item = {.kind = kind,
+                   .space = process ? process->space : 0,
+                   .time_ns = processes->output.time_ns,
+                   .event = event};
+    if (processes->on_frame && event.frame && (kind == PG_KIND(MAP) || kind == PG_KIND(RESIDENT)))
+        for (uint64_t i = 0; i < page_count; i++)
+            processes->on_frame(event.frame + i, processes->on_frame_data);
+    for (uint64_t done = 0; done < page_count; done += PG_MAX_EVENT_PAGES) {
+        if (done)
+            item.event = later_page(event, done);
+        item.event.extra_pages = MIN(page_count - done, PG_MAX_EVENT_PAGES) - 1;
+        pg_producer_add(processes->output.producer, &item);
+    }
+}
+
+void probe_events_set_file(const ProbeProcesses *processes, const PgMapping *mapping,
+                           PgEvent *event)
+{
+    if (mapping && mapping->file) {
+        event->file = probe_files_id(processes->files, mapping->file);
+        event->file_page = (event->address - mapping->start + mapping->offset) / getpagesize();
+    }
+}
+
+static void name_code(ProbeProcesses *processes, const ProbeProcess *process, uint64_t address)
+{
+    const PgRegion *region = pg_address_space_find(process->mappings, address);
+    probe_files_name_code(processes->files, region ? region->mapping : NULL, address);
+    probe_processes_trim_files(processes);
+}
+
+void probe_events_set_code(ProbeProcesses *processes, ProbeProcess *process, PgEvent *event,
+                           const uint64_t *stack, size_t depth)
+{
+    if (event->ip != process->named_ip)
+        name_code(processes, process, event->ip);
+    process->named_ip = event->ip;
+    if (depth == 0)
+        return;
+
+    /* Where code has no frame pointers, the kernel's walk runs on into data. */
+    uint64_t ips[PG_MAX_STACK_DEPTH] = {event->ip};
+    size_t count = 1;
+    for (size_t i = stack[0] == event->ip; i < depth && count < MIN(depth, PG_MAX_STACK_DEPTH);
+         i++) {
+        const PgRegion *region = pg_address_space_find(process->mappings, stack[i] - 1);
+        if (!region || !(region->protection & PROT_EXEC))
+            break;
+        ips[count++] = stack[i] - 1;
+        probe_files_name_code(processes->files, region->mapping, stack[i] - 1);
+    }
+    event->stack = pg_stack_ids_get(processes->stacks, processes->output.time_ns, ips, count);
+}
+
+void probe_run_add(ProbeRun *run, Pagein__Kind kind, const PgEvent *page)
+{
+    PgEvent next = later_page(run->first, run->page_count);
+    if (kind != run->kind || page->address != next.address || page->frame != next.frame ||
+        page->swap_device != next.swap_device || page->swap_slot != next.swap_slot ||
+        page->file != next.file || page->file_page != next.file_page) {
+        probe_run_flush(run);
+        run->kind = kind;
+        run->first = *page;
+    }
+    run->page_count++;
+}
+
+void probe_run_flush(ProbeRun *run)
+{
+    probe_events_send(run->processes, run->process, run->kind, run->first, run->page_count);
+    run->page_count = 0;
+}

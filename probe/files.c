@@ -1,0 +1,181 @@
+#include "files.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
+
+#include "stream/bytes.h"
+#include "stream/notes.h"
+
+/* Past this many, files are forgotten, and get a new id when they are met again. */
+#define REMEMBERED_FILES 100000
+#define TRIM_STEP_BYTES (16u << 20)
+
+typedef struct {
+    ProbeFileKey key;
+    uint32_t id;
+    gboolean is_mapped;
+} Entry;
+
+struct ProbeFiles {
+    ProbeOutput *output;
+    PgNamer *namer;
+    GHashTable *entries; /* Entry, by device and inode */
+    GArray *ids;         /* uint32_t, by the namer's id - 1 */
+    uint32_t last_id;
+    uint64_t trimmed_at_bytes;
+
+    /* Of the file that the namer is looking at. */
+    uint32_t generation;
+    struct stat status;
+};
+
+static guint hash_entry(const void *entry)
+{
+    const ProbeFileKey *key = entry;
+    return key->inode * 31 + key->device;
+}
+
+static gboolean is_same_entry(const void *left, const void *right)
+{
+    const ProbeFileKey *a = left;
+    const ProbeFileKey *b = right;
+    return a->device == b->device && a->inode == b->inode;
+}
+
+/* NULL too if the inode's number has since gone to another file. */
+static Entry *find_entry(const ProbeFiles *files, ProbeFileKey key)
+{
+    Entry *entry = g_hash_table_lookup(files->entries, &key);
+    if (entry && !entry->key.generation)
+        entry->key.generation = key.generation;
+    return entry && (!key.generation || entry->key.generation == key.generation) ? entry : NULL;
+}
+
+static gboolean is_only_cached(void *entry, void *value G_GNUC_UNUSED, void *data G_GNUC_UNUSED)
+{
+    return !((Entry *)entry)->is_mapped;
+}
+
+static Entry *add_entry(ProbeFiles *files, ProbeFileKey key)
+{
+    if (g_hash_table_size(files->entries) > REMEMBERED_FILES + files->ids->len)
+        g_hash_table_foreach_remove(files->entries, is_only_cached, NULL);
+    Entry *entry = g_memdup2(&(Entry){key, ++files->last_id, FALSE}, sizeof *entry);
+    g_hash_table_add(files->entries, entry);
+    return entry;
+}
+
+static Pagein__File describe(uint32_t id, const char *path, ProbeFileKey key, uint64_t size_bytes)
+{
+    Pagein__File file = PAGEIN__FILE__INIT;
+    file.id = id;
+    file.path = pg_bytes_of(path);
+    file.device = key.device;
+    file.inode = key.inode;
+    file.size_bytes = size_bytes;
+    return file;
+}
+
+static void announce_file(const PgFile *file, void *data)
+{
+    ProbeFiles *files = data;
+    ProbeFileKey key = {file->device, file->inode, files->generation};
+    if (file->id > files->ids->len) {
+        Entry *entry = find_entry(files, key);
+        if (!entry || entry->is_mapped)
+            entry = add_entry(files, key);
+        entry->is_mapped = TRUE;
+        g_array_append_val(files->ids, entry->id);
+    }
+    Pagein__File facts =
+        describe(probe_files_id(files, file), file->path, key, files->status.st_size);
+    facts.modified_ns = pg_timespec_ns(files->status.st_mtim);
+    if (file->build_id)
+        facts.build_id.data = (uint8_t *)g_bytes_get_data(file->build_id, &facts.build_id.len);
+    Pagein__Note note =
+        pg_note_file(&facts, (Elf64_Phdr *)file->segments->data, file->segments->len);
+    probe_output_note(files->output, 0, note);
+    g_free(note.file);
+}
+
+static void announce_symbol(const PgFile *file, PgSymbolKind kind, const PgSymbol *symbol,
+                            void *data)
+{
+    ProbeFiles *files = data;
+    Pagein__Symbol note = PAGEIN__SYMBOL__INIT;
+    note.file = probe_files_id(files, file);
+    note.kind = (Pagein__SymbolKind)kind;
+    note.address = symbol->address;
+    note.size_bytes = symbol->size_bytes;
+    note.name = pg_bytes_of(symbol->name);
+    probe_output_note(files->output, 0, PG_NOTE_OF(SYMBOL, symbol, &note));
+}
+
+ProbeFiles *probe_files_new(ProbeOutput *output, gboolean read_binaries)
+{
+    ProbeFiles *files = g_new0(ProbeFiles, 1);
+    files->output = output;
+    files->namer =
+        pg_namer_new(&(PgNamerSink){announce_file, announce_symbol, files}, read_binaries);
+    files->entries = g_hash_table_new_full(hash_entry, is_same_entry, g_free, NULL);
+    files->ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    return files;
+}
+
+void probe_files_free(ProbeFiles *files)
+{
+    pg_namer_free(files->namer);
+    g_hash_table_unref(files->entries);
+    g_array_unref(files->ids);
+    g_free(files);
+}
+
+const PgFile *probe_files_mapped(ProbeFiles *files, const ProbeArea *area, const char *opener)
+{
+    files->generation = area->generation;
+    if (!opener || stat(opener, &files->status) != 0)
+        files->status = (struct stat){0};
+    /* A look at a data file's first bytes would read ahead, and spare it some major faults. */
+    gboolean looks_like_code = files->status.st_mode & S_IXUSR ||
+                               g_str_has_suffix(area->name, ".so") || strstr(area->name, ".so.");
+    gboolean may_be_code = area->protection & PROT_EXEC || (looks_like_code && !area->shared);
+    return pg_namer_file(files->namer, area->name, area->device, area->inode,
+                         may_be_code ? opener : NULL);
+}
+
+uint32_t probe_files_id(const ProbeFiles *files, const PgFile *file)
+{
+    return file ? g_array_index(files->ids, uint32_t, file->id - 1) : 0;
+}
+
+void probe_files_name_code(ProbeFiles *files, const PgMapping *mapping, uint64_t address)
+{
+    pg_namer_mention(files->namer, mapping, PG_SYMBOL_FUNCTION, address);
+}
+
+gboolean probe_files_need_trim(const ProbeFiles *files)
+{
+    return pg_namer_read_bytes(files->namer) - files->trimmed_at_bytes > TRIM_STEP_BYTES;
+}
+
+void probe_files_trim(ProbeFiles *files, GHashTable *in_use)
+{
+    pg_namer_close_others(files->namer, in_use);
+    files->trimmed_at_bytes = pg_namer_read_bytes(files->namer);
+}
+
+uint32_t probe_files_cached(ProbeFiles *files, ProbeFileKey key, const char *path,
+                            uint64_t size_bytes)
+{
+    Entry *entry = find_entry(files, key);
+    if (entry)
+        return entry->id;
+    entry = add_entry(files, key);
+    g_autofree char *stand_in = g_strdup_printf("[inode %" PRIu64 " on %u:%u]", key.inode,
+                                                major(key.device), minor(key.device));
+    Pagein__File file = describe(entry->id, path ? path : stand_in, key, size_bytes);
+    probe_output_note(files->output, 0, PG_NOTE_OF(FILE, file, &file));
+    return entry->id;
+}

@@ -1,0 +1,191 @@
+#include "functions_code.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "functions_sites.h"
+#include "mappings.h"
+#include "stream/error.h"
+
+#define WINDOW_BYTES (256 << 10)
+
+/* It outlives its mapping: a program that moves its text to huge pages copies the breakpoints. */
+typedef struct {
+    uint64_t start;
+    uint64_t end;
+    uint64_t offset;
+    const GArray *sites;
+} Range;
+
+void probe_code_init(ProbeCode *code, pid_t pid, GHashTable *known_sites, const ProbeCode *parent)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/mem", pid);
+    *code = parent ? *parent : (ProbeCode){.known_sites = known_sites};
+    code->pid = pid;
+    code->ranges = parent ? g_array_copy(parent->ranges) : g_array_new(FALSE, FALSE, sizeof(Range));
+    code->memory_fd = open(path, O_RDWR | O_CLOEXEC);
+    if (code->memory_fd < 0 && !parent)
+        pg_say("the functions of process %d are not recorded: cannot open %s: %s", pid, path,
+               g_strerror(errno));
+}
+
+void probe_code_clear(ProbeCode *code)
+{
+    close(code->memory_fd);
+    g_array_unref(code->ranges);
+}
+
+/* Sets or removes the breakpoints of a part of a range, a window at a time. */
+static gboolean patch(const ProbeCode *code, const Range *range, uint64_t start, uint64_t end,
+                      gboolean set)
+{
+    g_autofree uint8_t *window = g_malloc(WINDOW_BYTES);
+    const ProbeSite *sites = (const ProbeSite *)range->sites->data;
+    uint64_t base = range->start - range->offset;
+    guint last = probe_sites_from(range->sites, end - base);
+    for (guint i = probe_sites_from(range->sites, start - base), next = i; i < last; i = next) {
+        uint64_t first = sites[i].offset;
+        while (next < last && sites[next].offset - first < WINDOW_BYTES)
+            next++;
+        ssize_t size_bytes = (ssize_t)(sites[next - 1].offset - first + 1);
+        if (pread64(code->memory_fd, window, size_bytes, base + first) != size_bytes)
+            return FALSE;
+        for (; i < next; i++) {
+            uint8_t *byte = &window[sites[i].offset - first];
+            if (*byte == (set ? sites[i].original : PROBE_BREAKPOINT))
+                *byte = set ? PROBE_BREAKPOINT : sites[i].original;
+        }
+        if (pwrite64(code->memory_fd, window, size_bytes, base + first) != size_bytes)
+            return FALSE;
+    }
+    return TRUE;
+}
+
+static const GArray *sites_of(ProbeCode *code, const PgFile *file, pid_t tid, const char *link)
+{
+    GArray *sites = g_hash_table_lookup(code->known_sites, file);
+    g_autofree char *direct = g_strdup_printf("/proc/%d/%s", tid, link);
+    g_autofree char *named = g_strdup_printf("/proc/%d/root%s", tid, file->path);
+    const char *const paths[] = {direct, named, file->path};
+    for (size_t i = 0; !sites && i < G_N_ELEMENTS(paths); i++) {
+        struct stat status;
+        if (stat(paths[i], &status) != 0 || !S_ISREG(status.st_mode) ||
+            status.st_ino != file->inode)
+            continue;
+        int fd = open(paths[i], O_RDONLY | O_CLOEXEC);
+        if (fd < 0)
+            continue;
+        sites = probe_sites_read(fd, file->path);
+        close(fd);
+        g_hash_table_insert(code->known_sites, (void *)file, sites);
+    }
+    return sites;
+}
+
+static void add_area(ProbeCode *code, ProbeProcesses *processes, const ProbeArea *area, pid_t tid,
+                     const char *link)
+{
+    const ProbeProcess *process = probe_processes_find(processes, code->pid);
+    const PgRegion *region = pg_address_space_find(process->mappings, area->start);
+    /* A write to a shared mapping would reach the file. */
+    if (!(area->protection & PROT_EXEC) || area->shared || !region || !region->mapping->file)
+        return;
+    for (guint i = code->ranges->len; i-- > 0;) {
+        const Range *old = &g_array_index(code->ranges, Range, i);
+        if (old->start >= area->start && old->end <= area->end)
+            g_array_remove_index(code->ranges, i);
+    }
+    Range range = {area->start, area->end, area->offset,
+                   sites_of(code, region->mapping->file, tid, link)};
+    if (range.sites)
+        g_array_append_val(code->ranges, range);
+    if (!range.sites || !patch(code, &range, range.start, range.end, TRUE)) {
+        g_autofree char *cause = g_strdup_printf("cannot set breakpoints in %s", area->name);
+        pg_say("%s, so its functions are not recorded", cause);
+        probe_output_loss(&processes->output, 0, cause);
+    }
+}
+
+void probe_code_add_program(ProbeCode *code, ProbeProcesses *processes)
+{
+    ProbeProcess *process = probe_processes_find(processes, code->pid);
+    g_autoptr(GArray) areas = probe_procfs_areas(code->pid, "maps");
+    for (guint i = 0; i < areas->len; i++) {
+        const ProbeArea *area = &g_array_index(areas, ProbeArea, i);
+        probe_mappings_describe(processes, process, area);
+        add_area(code, processes, area, code->pid, "exe");
+        if (strcmp(area->name, "[vdso]") == 0) {
+            code->vdso_start = area->start;
+            code->vdso_end = area->end;
+        }
+    }
+}
+
+void probe_code_add_library(ProbeCode *code, ProbeProcesses *processes, pid_t tid, uint64_t address,
+                            int fd)
+{
+    ProbeProcess *process = probe_processes_find(processes, code->pid);
+    g_autoptr(GArray) areas = probe_procfs_areas(tid, "maps");
+    const ProbeArea *all = (const ProbeArea *)areas->data;
+    guint found = 0;
+    while (found < areas->len && all[found].end <= address)
+        found++;
+    if (found == areas->len || !all[found].inode)
+        return;
+    guint first = found;
+    while (first > 0 && all[first - 1].inode == all[found].inode)
+        first--;
+    for (guint i = first; i < areas->len && all[i].inode == all[found].inode; i++)
+        probe_mappings_describe(processes, process, &all[i]);
+    g_autofree char *link = g_strdup_printf("fd/%d", fd);
+    add_area(code, processes, &all[found], tid, link);
+}
+
+static const ProbeSite *find_site(const ProbeCode *code, uint64_t address)
+{
+    for (guint i = code->ranges->len; i-- > 0;) {
+        const Range *range = &g_array_index(code->ranges, Range, i);
+        if (address < range->start || address >= range->end)
+            continue;
+        uint64_t offset = address - range->start + range->offset;
+        guint index = probe_sites_from(range->sites, offset);
+        if (index == range->sites->len)
+            return NULL;
+        const ProbeSite *site = &g_array_index(range->sites, ProbeSite, index);
+        return site->offset == offset ? site : NULL;
+    }
+    return NULL;
+}
+
+ProbeHit probe_code_take(const ProbeCode *code, uint64_t address)
+{
+    const ProbeSite *site = find_site(code, address);
+    uint8_t byte;
+    if (!site || pread64(code->memory_fd, &byte, 1, address) != 1)
+        return PROBE_HIT_NONE;
+    if (byte != PROBE_BREAKPOINT)
+        return byte == site->original ? PROBE_HIT_LATE : PROBE_HIT_NONE;
+    return pwrite64(code->memory_fd, &site->original, 1, address) == 1 ? PROBE_HIT_FIRST
+                                                                       : PROBE_HIT_NONE;
+}
+
+void probe_code_remove_all(const ProbeCode *code, pid_t tid)
+{
+    g_autoptr(GArray) areas = probe_procfs_areas(tid, "maps");
+    for (guint i = 0; i < areas->len; i++) {
+        const ProbeArea *area = &g_array_index(areas, ProbeArea, i);
+        if (!(area->protection & PROT_EXEC) || area->shared)
+            continue;
+        for (guint n = code->ranges->len; n-- > 0;) {
+            const Range *range = &g_array_index(code->ranges, Range, n);
+            gboolean is_other =
+                area->inode && area->start - area->offset != range->start - range->offset;
+            if (range->start < area->end && area->start < range->end && !is_other)
+                patch(code, range, MAX(range->start, area->start), MIN(range->end, area->end),
+                      FALSE);
+        }
+    }
+}

@@ -1,0 +1,22 @@
+/*
+ * Where in an ELF file a breakpoint is safe. A symbol's type proves nothing, since assembly often
+ * calls its tables functions. An entry of the unwind tables does: only code is ever unwound.
+ */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+#define PROBE_BREAKPOINT 0xcc
+
+typedef struct {
+    uint64_t offset; /* in the file */
+    uint8_t original;
+} ProbeSite;
+
+/* A new array of ProbeSite, by offset; empty unless `fd` is an x86 ELF file. Warns, naming `path`,
+ * if that leaves out a tenth of its functions. */
+GArray *probe_sites_read(int fd, const char *path);
+
+/* The index of the first site at or after `offset`. */
+guint probe_sites_from(const GArray *sites, uint64_t offset);

@@ -1,0 +1,31 @@
+/* Follows a command's threads and processes with ptrace, through clone, fork, exec and exit. */
+#pragma once
+
+#include "functions_pin.h"
+#include "processes.h"
+
+/* Read the fields freely. */
+typedef struct {
+    pid_t command_pid;
+    int wait_status;     /* the command's; -1 while it runs */
+    gboolean is_stopped; /* the command is, by job control */
+    gboolean is_releasing;
+    ProbeProcesses *processes;
+    ProbePin pin;        /* drop it every few milliseconds, so that the scheduler can do its work */
+    GHashTable *threads; /* ProbeThread, by tid */
+    GHashTable *early;   /* the stop of each child that came before its parent told of it */
+    GHashTable *known_sites; /* see ProbeCode */
+} ProbeTracer;
+
+/* Attaches to a child that has yet to exec. If we die, so does it: its breakpoints would kill it.
+ */
+gboolean probe_tracer_attach(pid_t child, GError **error);
+
+ProbeTracer *probe_tracer_new(pid_t child, ProbeProcesses *processes);
+void probe_tracer_free(ProbeTracer *tracer);
+
+/* Takes what waitpid() said, and lets the thread go on. */
+void probe_tracer_handle(ProbeTracer *tracer, pid_t tid, int status);
+
+/* Removes all breakpoints. Each thread is let go at its next stop, which follows at once. */
+void probe_tracer_release(ProbeTracer *tracer);

@@ -1,0 +1,41 @@
+/*
+ * Keeps a program's own use of SIGTRAP intact. When a breakpoint is hit while SIGTRAP is blocked or
+ * ignored, the kernel unblocks it and resets its action before the tracer hears of it. So both are
+ * followed all along, and the thread is made to call rt_sigaction() to put the action back.
+ */
+#pragma once
+
+#include <signal.h>
+#include <sys/user.h>
+
+#include "functions_code.h"
+
+#define PROBE_TRAP_BIT (UINT64_C(1) << (SIGTRAP - 1))
+
+/* The kernel's struct sigaction, as the process spells it. All zeroes is the default action. */
+typedef union {
+    uint64_t wide[4];
+    uint32_t narrow[5];
+} ProbeTrapAction;
+
+/* A thread that is away on that call, and what it comes back to. */
+typedef struct {
+    gboolean is_active;
+    struct user_regs_struct registers;
+    uint64_t mask;
+    ProbeTrapAction stack; /* the bytes that the call's argument replaced */
+} ProbeTrapRepair;
+
+/* SIG_DFL, SIG_IGN or a handler's address; and the SA_ flags. */
+uint64_t probe_trap_handler(const ProbeTrapAction *action, gboolean is_32_bit);
+uint64_t probe_trap_flags(const ProbeTrapAction *action, gboolean is_32_bit);
+
+/* Whether SIGTRAP is in a set of /proc/TID/status, such as "SigCgt:". */
+gboolean probe_trap_is_in(pid_t tid, const char *field);
+
+/* Sets a stopped thread on its way, with all signals blocked. FALSE if it cannot be done. */
+gboolean probe_trap_begin_repair(ProbeTrapRepair *repair, pid_t tid, const ProbeCode *code,
+                                 const ProbeTrapAction *action, gboolean is_32_bit);
+
+/* At the thread's next exit from a system call. */
+void probe_trap_end_repair(ProbeTrapRepair *repair, pid_t tid, const ProbeCode *code);

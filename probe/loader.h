@@ -1,0 +1,29 @@
+/* Puts the eBPF programs into the kernel, and gives access to their maps. */
+#pragma once
+
+#include "hooks.h"
+
+typedef struct {
+    ProbeMode mode;
+    struct bpf_object *object;
+    ProbeHooks *hooks; /* NULL once detached */
+    ProbeState *state;
+    ProbeFrameGroup *wanted_frames;
+    size_t frame_group_count;
+} ProbePrograms;
+
+/* Loads them and attaches all but those for perf events. Adds new strings to `limitations`. */
+ProbePrograms *probe_programs_load(const ProbeRequest *request, GPtrArray *limitations,
+                                   GError **error);
+void probe_programs_detach(ProbePrograms *programs);
+void probe_programs_free(ProbePrograms *programs);
+
+int probe_programs_fd(const ProbePrograms *programs, const char *name);
+
+void probe_programs_follow(ProbePrograms *programs, pid_t pid, gboolean followed);
+
+/* Asks to hear what becomes of a frame. */
+void probe_programs_want_frame(ProbePrograms *programs, uint64_t frame);
+
+/* How often the kernel has skipped a program because that CPU was in the middle of it already. */
+uint64_t probe_programs_count_skips(const ProbePrograms *programs);

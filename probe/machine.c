@@ -1,0 +1,148 @@
+#include "machine.h"
+
+#include <string.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+#include "procfs.h"
+#include "stream/bytes.h"
+
+typedef struct {
+    uint64_t first_frame;
+    uint64_t frame_count;
+    uint32_t node;
+    char name[16];
+} Zone;
+
+static GArray *read_zones(void)
+{
+    GArray *zones = g_array_new(FALSE, FALSE, sizeof(Zone));
+    g_auto(GStrv) lines = probe_read_lines("/proc/zoneinfo");
+    Zone zone = {0};
+    for (GStrv at = lines; *at; at++) {
+        const char *line = g_strstrip(*at);
+        uint64_t number = 0;
+        probe_parse_numbers(line, 10, &number, 1);
+        if (g_str_has_prefix(line, "Node ")) {
+            zone.node = number;
+            g_strlcpy(zone.name, strrchr(line, ' ') + 1, sizeof zone.name);
+        } else if (g_str_has_prefix(line, "spanned ")) {
+            zone.frame_count = number;
+        } else if (g_str_has_prefix(line, "start_pfn:")) {
+            zone.first_frame = number;
+            g_array_append_val(zones, zone);
+        }
+    }
+    return zones;
+}
+
+uint64_t probe_machine_frame_limit(void)
+{
+    g_autoptr(GArray) zones = read_zones();
+    uint64_t limit = 0;
+    for (guint i = 0; i < zones->len; i++) {
+        const Zone *zone = &g_array_index(zones, Zone, i);
+        limit = MAX(limit, zone->first_frame + zone->frame_count);
+    }
+    return limit;
+}
+
+static void add_range(GPtrArray *ranges, const Zone *zone, uint64_t first, uint64_t end)
+{
+    first = MAX(first, zone->first_frame);
+    end = MIN(end, zone->first_frame + zone->frame_count);
+    if (first >= end)
+        return;
+    Pagein__FrameRange range = PAGEIN__FRAME_RANGE__INIT;
+    range.first_frame = first;
+    range.frame_count = end - first;
+    range.node = zone->node;
+    range.zone = pg_bytes_of(zone->name);
+    g_ptr_array_add(ranges, g_memdup2(&range, sizeof range));
+}
+
+void probe_machine_send_layout(ProbeOutput *output)
+{
+    g_autoptr(GArray) zones = read_zones();
+    g_autoptr(GPtrArray) ranges = g_ptr_array_new_with_free_func(g_free);
+    /* A zone spans its holes. Without CAP_SYS_ADMIN, /proc/iomem shows every address as 0. */
+    g_auto(GStrv) lines = probe_read_lines("/proc/iomem");
+    for (guint i = 0; i < zones->len; i++) {
+        guint count_before = ranges->len;
+        uint64_t bytes[2];
+        for (GStrv line = lines; *line; line++)
+            if (strstr(*line, ": System RAM") && probe_parse_numbers(*line, 16, bytes, 2) == 2)
+                add_range(ranges, &g_array_index(zones, Zone, i), bytes[0] / getpagesize(),
+                          (bytes[1] + 1) / getpagesize());
+        if (ranges->len == count_before)
+            add_range(ranges, &g_array_index(zones, Zone, i), 0, UINT64_MAX);
+    }
+    Pagein__MemoryLayout layout = PAGEIN__MEMORY_LAYOUT__INIT;
+    layout.n_ranges = ranges->len;
+    layout.ranges = (Pagein__FrameRange **)ranges->pdata;
+    probe_output_note(output, 0, PG_NOTE_OF(MEMORY_LAYOUT, memory_layout, &layout));
+}
+
+guint probe_machine_send_swap_devices(ProbeOutput *output, const volatile uint8_t *types,
+                                      const volatile uint32_t *type_count)
+{
+    g_auto(GStrv) lines = probe_read_lines("/proc/swaps");
+    guint count = 0;
+    for (guint i = 0; lines[0] && lines[i + 1]; i++) {
+        char *rest = lines[i + 1] + strcspn(lines[i + 1], " \t");
+        uint64_t kilobytes;
+        if (!probe_parse_numbers(rest, 10, &kilobytes, 1))
+            continue;
+        *rest = '\0';
+        g_autofree char *path = g_strcompress(lines[i + 1]);
+        Pagein__SwapDevice device = PAGEIN__SWAP_DEVICE__INIT;
+        device.id = (i < *type_count ? types[i] : i) + 1;
+        device.path = pg_bytes_of(path);
+        device.slot_count = kilobytes * 1024 / getpagesize() + 1; /* slot 0 is the header */
+        probe_output_note(output, 0, PG_NOTE_OF(SWAP_DEVICE, swap_device, &device));
+        count++;
+    }
+    return count;
+}
+
+typedef struct {
+    uint64_t device;
+    char *root; /* the part of the file system that is mounted */
+    char *place;
+} Mount;
+
+static void free_mount(void *data)
+{
+    Mount *mount = data;
+    g_free(mount->root);
+    g_free(mount->place);
+    g_free(mount);
+}
+
+GPtrArray *probe_machine_read_mounts(void)
+{
+    GPtrArray *mounts = g_ptr_array_new_with_free_func(free_mount);
+    g_auto(GStrv) lines = probe_read_lines("/proc/self/mountinfo");
+    for (GStrv line = lines; *line; line++) {
+        g_auto(GStrv) fields = g_strsplit(*line, " ", 6);
+        uint64_t device[2];
+        if (g_strv_length(fields) < 6 || probe_parse_numbers(fields[2], 10, device, 2) != 2)
+            continue;
+        Mount mount = {makedev(device[0], device[1]), g_strcompress(fields[3]),
+                       g_strcompress(fields[4])};
+        g_ptr_array_add(mounts, g_memdup2(&mount, sizeof mount));
+    }
+    return mounts;
+}
+
+char *probe_machine_mounted_path(const GPtrArray *mounts, uint64_t device, const char *path)
+{
+    for (guint i = 0; i < mounts->len; i++) {
+        const Mount *mount = g_ptr_array_index(mounts, i);
+        size_t length = strcmp(mount->root, "/") == 0 ? 0 : strlen(mount->root);
+        if (mount->device == device && strncmp(path, mount->root, length) == 0 &&
+            (path[length] == '/' || !path[length]))
+            return g_build_filename(mount->place, path + length, NULL);
+    }
+    return NULL;
+}

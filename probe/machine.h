@@ -1,0 +1,23 @@
+/* The machine's physical memory, swap devices and mounts, from /proc. */
+#pragma once
+
+#include "output.h"
+
+/* One more than the highest frame; 0 if /proc does not say. */
+uint64_t probe_machine_frame_limit(void);
+
+void probe_machine_send_layout(ProbeOutput *output);
+
+/*
+ * Sends the devices and returns their number. Reading /proc/swaps may fill in `types`, that of each
+ * of its lines, and count them in `*type_count`; if it does not, they are taken to be 0, 1, 2 and
+ * so on.
+ */
+guint probe_machine_send_swap_devices(ProbeOutput *output, const volatile uint8_t *types,
+                                      const volatile uint32_t *type_count);
+
+/* Our mounts as they are now, in a new array. */
+GPtrArray *probe_machine_read_mounts(void);
+
+/* Where we see a path of a device's file system, as a new string; NULL if it is not mounted. */
+char *probe_machine_mounted_path(const GPtrArray *mounts, uint64_t device, const char *path);

@@ -1,0 +1,15 @@
+/* Where items go, and the time that they get. */
+#pragma once
+
+#include "stream/producer.h"
+
+typedef struct {
+    PgProducer *producer;
+    uint64_t time_ns; /* of the kernel's record that is being handled */
+    uint64_t lost_count;
+} ProbeOutput;
+
+void probe_output_note(ProbeOutput *output, uint32_t space, Pagein__Note note);
+
+/* `count` is 0 if nobody can know it. */
+void probe_output_loss(ProbeOutput *output, uint64_t count, const char *cause);

@@ -1,0 +1,53 @@
+#include "perf_notes.h"
+
+#include <string.h>
+#include <sys/sysmacros.h>
+
+#include "mappings.h"
+
+typedef struct {
+    struct perf_event_header header;
+    uint32_t pid, tid;
+    uint64_t start, size_bytes, offset;
+    uint32_t major, minor;
+    uint64_t inode, generation;
+    uint32_t protection, flags;
+    char name[];
+} MappingRecord;
+
+typedef struct {
+    struct perf_event_header header;
+    uint32_t pid, tid;
+    char name[];
+} NameRecord;
+
+static void note_mapping(ProbeProcesses *processes, const MappingRecord *record)
+{
+    ProbeProcess *process = probe_processes_find(processes, (pid_t)record->pid);
+    ProbeArea area = {
+        .start = record->start,
+        .end = record->start + record->size_bytes,
+        .offset = record->offset,
+        .device = makedev(record->major, record->minor),
+        .inode = record->inode,
+        .generation = record->generation,
+        .protection = record->protection,
+        .shared = (record->flags & MAP_SHARED) != 0,
+        .name = strcmp(record->name, "//anon") == 0 ? "" : record->name,
+    };
+    if (process)
+        probe_mappings_describe(processes, process, &area);
+}
+
+ProbeProcess *probe_perf_note(ProbeProcesses *processes, const struct perf_event_header *record)
+{
+    if (record->type == PERF_RECORD_MMAP2)
+        note_mapping(processes, (const MappingRecord *)record);
+    if (record->type != PERF_RECORD_COMM || !(record->misc & PERF_RECORD_MISC_COMM_EXEC))
+        return NULL;
+    const NameRecord *exec = (const NameRecord *)record;
+    pid_t pid = (pid_t)exec->pid;
+    if (!pid || (pid != processes->awaited_pid && !probe_processes_find(processes, pid)))
+        return NULL;
+    return probe_processes_exec(processes, pid, probe_split_words(exec->name, strlen(exec->name)));
+}

@@ -1,0 +1,137 @@
+#include "perf_recorder.h"
+
+#include <string.h>
+
+#include "events.h"
+#include "mappings.h"
+#include "perf_notes.h"
+#include "perf_rings.h"
+#include "stream/error.h"
+
+static const char *const LIMITATIONS[] = {
+    "Frames, latencies, swapping and the page cache are missing, and reads look like writes.",
+    "Faults that the kernel takes inside system calls are missing.",
+    "Unmapping, the exit status of children and all that a set-user-id program does are missing.",
+    "Uses of files are missing, but for mappings; --files records them.",
+};
+
+typedef struct {
+    ProbeRecorder base;
+    ProbeRequest request;
+    ProbeRings *rings;
+    ProbeProcesses *processes;
+} Recorder;
+
+typedef struct {
+    struct perf_event_header header;
+    uint32_t pid, parent_pid;
+    uint32_t tid, parent_tid;
+} TaskRecord;
+
+static void read_sample(const void *record, gboolean major, void *data)
+{
+    Recorder *recorder = data;
+    const ProbeSample *sample = record;
+    ProbeProcess *process = probe_processes_adopt(recorder->processes, (pid_t)sample->pid);
+    if (!process)
+        return;
+    PgEvent event = {.tid = sample->tid, .address = sample->address, .ip = sample->ip};
+    if (sample->address == sample->ip)
+        event.access = PG_ACCESS(EXEC);
+    probe_mappings_at(recorder->processes, process, event.address);
+    /* A call chain starts with a marker that says whose it is. */
+    size_t depth =
+        recorder->request.stack_depth && sample->stack_count ? sample->stack_count - 1 : 0;
+    probe_events_set_code(recorder->processes, process, &event, sample->stack + 1, depth);
+    probe_events_send(recorder->processes, process, major ? PG_KIND(MAJOR) : PG_KIND(MINOR), event,
+                      1);
+}
+
+/* The record has only the program's name. /proc has the rest, unless the process has moved on. */
+static void complete_command(ProbeProcesses *processes, ProbeProcess *process)
+{
+    g_auto(GStrv) name = probe_read_lines("/proc/%d/comm", process->pid);
+    if (!name[0] || !process->command[0] || strcmp(name[0], process->command[0]) != 0)
+        return;
+    GStrv command = probe_procfs_command(process->pid);
+    if (command)
+        probe_processes_update(processes, process, command, NULL);
+}
+
+static void read_task(Recorder *recorder, const TaskRecord *task)
+{
+    ProbeProcesses *processes = recorder->processes;
+    if (task->header.type == PERF_RECORD_FORK && task->pid != task->parent_pid) {
+        const ProbeProcess *parent = probe_processes_find(processes, (pid_t)task->parent_pid);
+        if (parent)
+            probe_processes_fork(processes, (pid_t)task->pid, parent, NULL, FALSE);
+        return;
+    }
+    ProbeProcess *process = probe_processes_find(processes, (pid_t)task->pid);
+    if (!process)
+        return;
+    process->thread_count += task->header.type == PERF_RECORD_FORK ? 1 : -1;
+    /* The session ends the command itself, since it learns the status. */
+    if (process->thread_count == 0 && process->pid != recorder->request.pid)
+        probe_processes_end(processes, process, -1);
+}
+
+static void read_other(const struct perf_event_header *record, void *data)
+{
+    Recorder *recorder = data;
+    if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT) {
+        read_task(recorder, (const TaskRecord *)record);
+        return;
+    }
+    gboolean has_begun = !recorder->processes->awaited_pid;
+    ProbeProcess *process = probe_perf_note(recorder->processes, record);
+    if (process && has_begun)
+        complete_command(recorder->processes, process);
+}
+
+static void start(ProbeRecorder *base, ProbeProcesses *processes)
+{
+    ((Recorder *)base)->processes = processes;
+}
+
+static void drain(ProbeRecorder *base)
+{
+    Recorder *recorder = (Recorder *)base;
+    probe_rings_read(recorder->rings, pg_clock_now_ns(), &recorder->processes->output,
+                     &(ProbeRingReader){read_sample, read_other, recorder});
+}
+
+static void stop(ProbeRecorder *base)
+{
+    Recorder *recorder = (Recorder *)base;
+    probe_rings_disable(recorder->rings);
+    drain(base);
+    probe_rings_report_last_loss(recorder->rings, &recorder->processes->output);
+}
+
+static void free_recorder(ProbeRecorder *base)
+{
+    probe_rings_free(((Recorder *)base)->rings);
+    g_free(base);
+}
+
+ProbeRecorder *probe_perf_recorder_open(const ProbeRequest *request, GError **error)
+{
+    if (request->target != PROBE_TARGET_COMMAND) {
+        pg_fail(error, PG_ERROR_USAGE,
+                "--mode perf records only a command; --all, --pid and --cgroup need eBPF");
+        return NULL;
+    }
+    ProbeRings *rings = probe_rings_open(request, TRUE, error);
+    if (!rings)
+        return NULL;
+    Recorder *recorder = g_new0(Recorder, 1);
+    recorder->base = (ProbeRecorder){
+        PROBE_MODE_PERF, g_ptr_array_new(), probe_rings_wake_fd(rings), start, drain, stop,
+        free_recorder};
+    recorder->request = *request;
+    recorder->rings = rings;
+    for (size_t i = 0; i < G_N_ELEMENTS(LIMITATIONS); i++)
+        g_ptr_array_add(recorder->base.limitations, (char *)LIMITATIONS[i]);
+    return &recorder->base;
+}

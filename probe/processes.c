@@ -1,0 +1,196 @@
+#include "processes.h"
+
+#include <sys/wait.h>
+
+#include "mappings.h"
+#include "stream/bytes.h"
+
+static void free_process(void *data)
+{
+    ProbeProcess *process = data;
+    pg_address_space_free(process->mappings);
+    g_strfreev(process->command);
+    g_free(process->cgroup);
+    g_free(process);
+}
+
+ProbeProcesses *probe_processes_new(PgProducer *producer, gboolean read_binaries)
+{
+    ProbeProcesses *processes = g_new0(ProbeProcesses, 1);
+    processes->output.producer = producer;
+    processes->files = probe_files_new(&processes->output, read_binaries);
+    processes->stacks = pg_stack_ids_new(producer);
+    processes->by_pid = g_hash_table_new_full(NULL, NULL, NULL, free_process);
+    return processes;
+}
+
+void probe_processes_free(ProbeProcesses *processes)
+{
+    g_clear_pointer(&processes->file_notes, pg_file_notes_free);
+    g_hash_table_unref(processes->by_pid);
+    pg_stack_ids_free(processes->stacks);
+    probe_files_free(processes->files);
+    g_free(processes);
+}
+
+void probe_processes_tick(ProbeProcesses *processes)
+{
+    if (processes->file_notes)
+        pg_file_notes_tick(processes->file_notes);
+    pg_producer_tick(processes->output.producer);
+}
+
+ProbeProcess *probe_processes_find(ProbeProcesses *processes, pid_t pid)
+{
+    if (!processes->latest || processes->latest->pid != pid)
+        processes->latest = g_hash_table_lookup(processes->by_pid, GINT_TO_POINTER(pid));
+    return processes->latest;
+}
+
+static void announce(ProbeProcesses *processes, const ProbeProcess *process,
+                     Pagein__ProcessStart start)
+{
+    g_autofree ProtobufCBinaryData *command =
+        pg_bytes_of_command((const char *const *)process->command, &start.n_command);
+    start.command = command;
+    start.pid = process->pid;
+    start.parent_pid = process->parent_pid;
+    start.cgroup = pg_bytes_of(process->cgroup);
+    start.word_bits = process->word_bits;
+    probe_output_note(&processes->output, process->space,
+                      PG_NOTE_OF(PROCESS_START, process_start, &start));
+}
+
+static void announce_end(ProbeProcesses *processes, const ProbeProcess *process,
+                         Pagein__Ending ending, uint32_t status)
+{
+    if (processes->file_notes)
+        pg_file_notes_end_space(processes->file_notes, process->space);
+    Pagein__ProcessEnd end = PAGEIN__PROCESS_END__INIT;
+    end.ending = ending;
+    end.status = status;
+    probe_output_note(&processes->output, process->space,
+                      PG_NOTE_OF(PROCESS_END, process_end, &end));
+}
+
+/* Takes `command` and `cgroup`, and replaces whatever process had the pid. */
+static ProbeProcess *add(ProbeProcesses *processes, pid_t pid, pid_t parent_pid, GStrv command,
+                         char *cgroup)
+{
+    ProbeProcess *process = g_new0(ProbeProcess, 1);
+    process->pid = pid;
+    process->parent_pid = parent_pid;
+    process->space = ++processes->last_space;
+    process->command = command ? command : g_new0(char *, 1);
+    process->cgroup = cgroup;
+    process->thread_count = 1;
+    process->mappings = pg_address_space_new(FALSE);
+    g_hash_table_insert(processes->by_pid, GINT_TO_POINTER(pid), process);
+    return processes->latest = process;
+}
+
+ProbeProcess *probe_processes_adopt(ProbeProcesses *processes, pid_t pid)
+{
+    ProbeProcess *process = probe_processes_find(processes, pid);
+    if (process || !pid || pid == processes->awaited_pid)
+        return process;
+
+    g_autoptr(GArray) areas = probe_procfs_areas(pid, "maps");
+    pid_t parent_pid = (pid_t)probe_procfs_status(pid, "PPid:");
+    const ProbeProcess *parent = probe_processes_find(processes, parent_pid);
+    Pagein__ProcessStart start = PAGEIN__PROCESS_START__INIT;
+    start.parent_space = parent ? parent->space : 0;
+    process = add(processes, pid, parent_pid, probe_procfs_command(pid), probe_procfs_cgroup(pid));
+    process->layout.program_is_mapped = TRUE;
+    if (areas->len)
+        process->word_bits = g_array_index(areas, ProbeArea, areas->len - 1).start >> 32 ? 64 : 32;
+    announce(processes, process, start);
+    for (guint i = 0; i < areas->len; i++)
+        probe_mappings_describe(processes, process, &g_array_index(areas, ProbeArea, i));
+    return process;
+}
+
+ProbeProcess *probe_processes_fork(ProbeProcesses *processes, pid_t pid, const ProbeProcess *parent,
+                                   const char *cgroup, gboolean inherits_pages)
+{
+    ProbeProcess *stale = probe_processes_find(processes, pid);
+    if (stale)
+        probe_processes_end(processes, stale, -1);
+    ProbeProcess *child = add(processes, pid, parent->pid, g_strdupv(parent->command),
+                              g_strdup(cgroup ? cgroup : parent->cgroup));
+    child->word_bits = parent->word_bits;
+    child->layout = parent->layout;
+    child->layout.program_is_mapped = TRUE;
+    pg_address_space_copy(child->mappings, 0, parent->mappings, 0, UINT64_MAX);
+
+    Pagein__ProcessStart start = PAGEIN__PROCESS_START__INIT;
+    start.parent_space = parent->space;
+    start.origin = PAGEIN__ORIGIN__ORIGIN_FORK;
+    start.inherits = TRUE;
+    start.inherits_pages = inherits_pages;
+    announce(processes, child, start);
+    return child;
+}
+
+ProbeProcess *probe_processes_exec(ProbeProcesses *processes, pid_t pid, GStrv command)
+{
+    if (pid == processes->awaited_pid) {
+        g_strfreev(command);
+        command = g_strdupv((GStrv)processes->awaited_command);
+        processes->awaited_pid = 0;
+    }
+    Pagein__ProcessStart start = PAGEIN__PROCESS_START__INIT;
+    const ProbeProcess *old = probe_processes_find(processes, pid);
+    if (old) {
+        announce_end(processes, old, PAGEIN__ENDING__ENDING_EXEC, 0);
+        start.parent_space = old->space;
+        start.origin = PAGEIN__ORIGIN__ORIGIN_EXEC;
+    }
+    ProbeProcess *process =
+        add(processes, pid, old ? old->parent_pid : (pid_t)probe_procfs_status(pid, "PPid:"),
+            command, old ? g_strdup(old->cgroup) : probe_procfs_cgroup(pid));
+    process->is_in_exec = TRUE;
+    announce(processes, process, start);
+    return process;
+}
+
+void probe_processes_update(ProbeProcesses *processes, ProbeProcess *process, GStrv command,
+                            const char *cgroup)
+{
+    if (command) {
+        g_strfreev(process->command);
+        process->command = command;
+    }
+    if (cgroup) {
+        g_free(process->cgroup);
+        process->cgroup = g_strdup(cgroup);
+    }
+    announce(processes, process, (Pagein__ProcessStart)PAGEIN__PROCESS_START__INIT);
+}
+
+void probe_processes_end(ProbeProcesses *processes, ProbeProcess *process, int wait_status)
+{
+    if (wait_status < 0)
+        announce_end(processes, process, PAGEIN__ENDING__ENDING_UNKNOWN, 0);
+    else if (WIFSIGNALED(wait_status))
+        announce_end(processes, process, PAGEIN__ENDING__ENDING_SIGNAL, WTERMSIG(wait_status));
+    else
+        announce_end(processes, process, PAGEIN__ENDING__ENDING_EXIT, WEXITSTATUS(wait_status));
+    processes->latest = NULL;
+    g_hash_table_remove(processes->by_pid, GINT_TO_POINTER(process->pid));
+}
+
+void probe_processes_trim_files(ProbeProcesses *processes)
+{
+    if (!probe_files_need_trim(processes->files))
+        return;
+    g_autoptr(GHashTable) in_use = g_hash_table_new(NULL, NULL);
+    g_autoptr(GList) all = g_hash_table_get_values(processes->by_pid);
+    for (const GList *each = all; each; each = each->next) {
+        const ProbeProcess *process = each->data;
+        for (const PgRegion *region = pg_address_space_next(process->mappings, 0); region;
+             region = pg_address_space_next(process->mappings, region->end))
+            g_hash_table_add(in_use, (void *)region->mapping->file);
+    }
+    probe_files_trim(processes->files, in_use);
+}

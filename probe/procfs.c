@@ -1,0 +1,177 @@
+#include "procfs.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+GStrv probe_read_lines(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_autofree char *path = g_strdup_vprintf(format, arguments);
+    va_end(arguments);
+    g_autofree char *text = NULL;
+    g_file_get_contents(path, &text, NULL, NULL);
+    return g_strsplit(text ? text : "", "\n", -1);
+}
+
+size_t probe_parse_numbers(const char *text, guint base, uint64_t *numbers, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        text += strcspn(text, base == 16 ? "0123456789abcdef" : "0123456789");
+        if (!*text)
+            return i;
+        numbers[i] = g_ascii_strtoull(text, (char **)&text, base);
+    }
+    return count;
+}
+
+GStrv probe_split_words(const char *words, size_t size_bytes)
+{
+    GPtrArray *list = g_ptr_array_new();
+    for (size_t at = 0; at < size_bytes; at += strnlen(words + at, size_bytes - at) + 1)
+        g_ptr_array_add(list, g_strndup(words + at, strnlen(words + at, size_bytes - at)));
+    g_ptr_array_add(list, NULL);
+    return (GStrv)g_ptr_array_free(list, FALSE);
+}
+
+gboolean probe_procfs_is_ours(void)
+{
+    static int answer = -1;
+    if (answer < 0) {
+        /* NSpid has our pid in each namespace from that of /proc down to our own. */
+        g_auto(GStrv) lines = probe_read_lines("/proc/self/status");
+        uint64_t pids[2];
+        answer = lines[0] != NULL;
+        for (GStrv line = lines; *line; line++)
+            if (g_str_has_prefix(*line, "NSpid:"))
+                answer = probe_parse_numbers(*line, 10, pids, 2) == 1;
+    }
+    return answer;
+}
+
+static GStrv read_process_lines(pid_t pid, const char *file)
+{
+    return probe_procfs_is_ours() ? probe_read_lines("/proc/%d/%s", pid, file) : g_new0(char *, 1);
+}
+
+static void clear_area(void *area)
+{
+    g_free((char *)((ProbeArea *)area)->name);
+}
+
+/* As in "7f00-7f10 r-xp 00028000 fe:00 1234   /lib/libc.so.6". */
+static gboolean parse_area(const char *line, ProbeArea *area)
+{
+    g_auto(GStrv) fields = g_strsplit(line, " ", 6);
+    uint64_t range[2], device[2];
+    if (g_strv_length(fields) < 5 || strlen(fields[1]) != 4 ||
+        probe_parse_numbers(fields[0], 16, range, 2) != 2 ||
+        probe_parse_numbers(fields[3], 16, device, 2) != 2)
+        return FALSE;
+    g_autoptr(GString) name = g_string_new(fields[5] ? g_strchug(fields[5]) : "");
+    g_string_replace(name, "\\012", "\n", 0);
+    *area = (ProbeArea){
+        .start = range[0],
+        .end = range[1],
+        .offset = g_ascii_strtoull(fields[2], NULL, 16),
+        .device = makedev(device[0], device[1]),
+        .inode = g_ascii_strtoull(fields[4], NULL, 10),
+        .protection = (fields[1][0] == 'r' ? PROT_READ : 0) |
+                      (fields[1][1] == 'w' ? PROT_WRITE : 0) |
+                      (fields[1][2] == 'x' ? PROT_EXEC : 0),
+        .shared = fields[1][3] == 's',
+        .name = g_strdup(name->str),
+    };
+    return TRUE;
+}
+
+static gboolean counts_pages(const char *line)
+{
+    uint64_t kilobytes;
+    return (g_str_has_prefix(line, "Rss:") || g_str_has_prefix(line, "Swap:") ||
+            strstr(line, "_Hugetlb:")) &&
+           probe_parse_numbers(line, 10, &kilobytes, 1) && kilobytes > 0;
+}
+
+GArray *probe_procfs_areas(pid_t pid, const char *file)
+{
+    GArray *areas = g_array_new(FALSE, FALSE, sizeof(ProbeArea));
+    g_array_set_clear_func(areas, clear_area);
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, file);
+    FILE *stream = probe_procfs_is_ours() ? fopen(path, "re") : NULL;
+    if (!stream)
+        return areas;
+    g_autofree char *line = NULL;
+    size_t capacity = 0;
+    while (getline(&line, &capacity, stream) > 0) {
+        line[strcspn(line, "\n")] = '\0';
+        ProbeArea area;
+        if (!g_ascii_isupper(*line) && parse_area(line, &area))
+            g_array_append_val(areas, area);
+        else if (areas->len && counts_pages(line))
+            g_array_index(areas, ProbeArea, areas->len - 1).has_pages = TRUE;
+    }
+    fclose(stream);
+    return areas;
+}
+
+GStrv probe_procfs_command(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/cmdline", pid);
+    g_autofree char *words = NULL;
+    size_t size_bytes;
+    if (!probe_procfs_is_ours() || !g_file_get_contents(path, &words, &size_bytes, NULL) ||
+        size_bytes == 0)
+        return NULL;
+    return probe_split_words(words, size_bytes);
+}
+
+char *probe_procfs_cgroup(pid_t pid)
+{
+    g_auto(GStrv) lines = read_process_lines(pid, "cgroup");
+    for (GStrv line = lines; *line; line++)
+        if (g_str_has_prefix(*line, "0::"))
+            return g_strdup(*line + strlen("0::"));
+    return NULL;
+}
+
+uint64_t probe_procfs_status(pid_t pid, const char *field)
+{
+    g_auto(GStrv) lines = read_process_lines(pid, "status");
+    uint64_t value = 0;
+    for (GStrv line = lines; *line; line++)
+        if (g_str_has_prefix(*line, field))
+            probe_parse_numbers(*line, 10, &value, 1);
+    return value;
+}
+
+static void add_pid(GArray *pids, const char *text)
+{
+    guint64 number;
+    if (g_ascii_string_to_unsigned(text, 10, 1, G_MAXINT, &number, NULL))
+        g_array_append_vals(pids, &(pid_t){(pid_t)number}, 1);
+}
+
+void probe_procfs_list_all(GArray *pids)
+{
+    g_autoptr(GDir) folder = probe_procfs_is_ours() ? g_dir_open("/proc", 0, NULL) : NULL;
+    for (const char *name; folder && (name = g_dir_read_name(folder));)
+        add_pid(pids, name);
+}
+
+void probe_procfs_list_cgroup(const char *folder, GArray *pids)
+{
+    g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
+    if (!entries)
+        return;
+    g_auto(GStrv) lines = probe_read_lines("%s/cgroup.procs", folder);
+    for (GStrv line = lines; *line; line++)
+        add_pid(pids, *line);
+    for (const char *name; (name = g_dir_read_name(entries));) {
+        g_autofree char *path = g_build_filename(folder, name, NULL);
+        probe_procfs_list_cgroup(path, pids);
+    }
+}

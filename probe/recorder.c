@@ -1,0 +1,35 @@
+#include "recorder.h"
+
+#include "ebpf_recorder.h"
+#include "perf_recorder.h"
+#include "stream/error.h"
+
+const char *probe_mode_name(ProbeMode mode)
+{
+    static const char *const names[] = {"auto", "fentry", "tracepoints", "perf"};
+    return names[mode];
+}
+
+ProbeRecorder *probe_recorder_open(const ProbeRequest *request, GError **error)
+{
+    if (request->mode == PROBE_MODE_PERF)
+        return probe_perf_recorder_open(request, error);
+    if (request->mode != PROBE_MODE_AUTO || request->target != PROBE_TARGET_COMMAND)
+        return probe_ebpf_recorder_open(request, error);
+
+    g_autoptr(GError) refusal = NULL;
+    ProbeRecorder *recorder = probe_ebpf_recorder_open(request, &refusal);
+    if (recorder)
+        return recorder;
+    recorder = probe_perf_recorder_open(request, error);
+    /* Without root this is what the user expects. With it, they expect frames and swap. */
+    if (recorder && geteuid() == 0)
+        pg_say("recording faults only, through perf events: %s", refusal->message);
+    return recorder;
+}
+
+void probe_recorder_free(ProbeRecorder *recorder)
+{
+    g_ptr_array_unref(recorder->limitations);
+    recorder->free(recorder);
+}

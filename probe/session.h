@@ -1,0 +1,16 @@
+/* One recording, from its start to the end of the command, the process or the user's patience. */
+#pragma once
+
+#include "recorder.h"
+
+typedef struct {
+    ProbeRequest request;
+    PgProducerOptions delivery;
+    const char *const *command; /* for PROBE_TARGET_COMMAND */
+    const char *label;
+    gboolean read_binaries;
+    gboolean only_files; /* under ptrace, in place of functions */
+} ProbeSession;
+
+/* Returns the exit status; with `error` set, the error decides it. */
+int probe_session_run(const ProbeSession *session, GError **error);

@@ -1,0 +1,116 @@
+#include "snapshot.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "events.h"
+
+#define PART_PAGES 4096
+
+/* A sanitizer's shadow spans terabytes, and pagemap has eight bytes for each page of it. */
+#define EMPTY_PAGE_LIMIT (UINT64_C(1) << 27)
+
+#define PAGEMAP_PRESENT (UINT64_C(1) << 63)
+#define PAGEMAP_SWAPPED (UINT64_C(1) << 62)
+#define PAGEMAP_FILE (UINT64_C(1) << 61)
+#define PAGEMAP_LOCATION ((UINT64_C(1) << 55) - 1)
+#define PAGEMAP_TYPE_BITS 5
+#define FIRST_SPECIAL_SWAP_TYPE 23
+
+typedef struct {
+    ProbeProcesses *processes;
+    ProbeRecorder *recorder;
+    pid_t pid;
+    uint32_t space;
+    int pagemap;
+} Snapshot;
+
+/* Returns how many of the pages are empty. */
+static size_t send_part(ProbeProcesses *processes, const ProbeProcess *process, uint64_t start,
+                        const uint64_t *entries, size_t count)
+{
+    ProbeRun run = {.processes = processes, .process = process};
+    size_t empty_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        PgEvent page = {.address = start + i * getpagesize()};
+        uint64_t location = entries[i] & PAGEMAP_LOCATION;
+        uint32_t type = location % (1 << PAGEMAP_TYPE_BITS);
+        if (entries[i] & PAGEMAP_PRESENT) {
+            page.frame = location;
+            const PgRegion *region = entries[i] & PAGEMAP_FILE
+                                         ? pg_address_space_find(process->mappings, page.address)
+                                         : NULL;
+            probe_events_set_file(processes, region ? region->mapping : NULL, &page);
+            probe_run_add(&run, PG_KIND(RESIDENT), &page);
+        } else if (entries[i] & PAGEMAP_SWAPPED && type < FIRST_SPECIAL_SWAP_TYPE) {
+            page.swap_slot = location >> PAGEMAP_TYPE_BITS;
+            page.swap_device = page.swap_slot ? type + 1 : 0;
+            probe_run_add(&run, PG_KIND(SWAPPED), &page);
+        } else {
+            empty_count++;
+        }
+    }
+    probe_run_flush(&run);
+    return empty_count;
+}
+
+/* NULL once the process has ended or become another program. */
+static const ProbeProcess *catch_up(const Snapshot *snapshot)
+{
+    snapshot->recorder->drain(snapshot->recorder);
+    pg_producer_tick(snapshot->processes->output.producer);
+    snapshot->processes->output.time_ns = pg_clock_now_ns();
+    const ProbeProcess *process = probe_processes_find(snapshot->processes, snapshot->pid);
+    return process && process->space == snapshot->space ? process : NULL;
+}
+
+static void report_gap(const Snapshot *snapshot, const char *cause)
+{
+    g_autofree char *text =
+        g_strdup_printf("the snapshot of process %d is incomplete: %s", snapshot->pid, cause);
+    probe_output_loss(&snapshot->processes->output, 0, text);
+}
+
+static void send_area(const Snapshot *snapshot, const ProbeArea *area)
+{
+    uint64_t page_bytes = getpagesize();
+    uint64_t entries[PART_PAGES];
+    uint64_t empty_count = 0;
+    for (uint64_t at = area->start; at < area->end; at += PART_PAGES * page_bytes) {
+        const ProbeProcess *process = catch_up(snapshot);
+        size_t count = MIN(PART_PAGES, (area->end - at) / page_bytes);
+        ssize_t size_bytes = pread(snapshot->pagemap, entries, count * sizeof *entries,
+                                   (off_t)(at / page_bytes * sizeof *entries));
+        if (!process || size_bytes <= 0)
+            return;
+        empty_count +=
+            send_part(snapshot->processes, process, at, entries, size_bytes / sizeof *entries);
+        if (empty_count > EMPTY_PAGE_LIMIT) {
+            report_gap(snapshot, "a mapping is too large and sparse to search");
+            return;
+        }
+    }
+}
+
+void probe_snapshot_process(ProbeProcesses *processes, pid_t pid, ProbeRecorder *recorder)
+{
+    recorder->drain(recorder);
+    processes->output.time_ns = pg_clock_now_ns();
+    g_autoptr(GArray) areas = probe_procfs_areas(pid, "smaps");
+    const ProbeProcess *process = areas->len ? probe_processes_adopt(processes, pid) : NULL;
+    if (!process)
+        return;
+    g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", pid);
+    Snapshot snapshot = {processes, recorder, pid, process->space,
+                         open(path, O_RDONLY | O_CLOEXEC)};
+    if (snapshot.pagemap < 0) {
+        if (errno != ENOENT && errno != ESRCH)
+            report_gap(&snapshot, g_strerror(errno));
+        return;
+    }
+    for (guint i = 0; i < areas->len; i++)
+        if (g_array_index(areas, ProbeArea, i).has_pages)
+            send_area(&snapshot, &g_array_index(areas, ProbeArea, i));
+    close(snapshot.pagemap);
+}
