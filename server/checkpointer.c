@@ -1,0 +1,152 @@
+#include "checkpointer.h"
+
+#include <inttypes.h>
+
+#include "checkpoint_maker.h"
+
+/* Runs take turns, a checkpoint each, so only one model is in memory. */
+struct Checkpointer {
+    Job job;
+    Server *server;
+    Worker *worker;
+    GQueue due;       /* the numbers of runs, borrowed from `seen` */
+    GHashTable *seen; /* those that are due, being worked on, or given up on */
+    gboolean working;
+    atomic_bool stopping;
+
+    /* The job's own. */
+    uint64_t number;
+    CheckpointMaker *maker;
+    Run stored;
+    GArray *found; /* Run, by the first job */
+};
+
+static void start_next(Checkpointer *checkpointer);
+
+static void finish_turn(Job *job)
+{
+    Checkpointer *checkpointer = (Checkpointer *)job;
+    Server *server = checkpointer->server;
+    g_autoptr(GError) error = g_steal_pointer(&job->error);
+    if (checkpointer->stopping)
+        return;
+    /* The store may heal, but what the run itself holds would fail again each time. */
+    if (error && error->domain != REFUSAL_ERROR) {
+        server->totals.checkpoint_failures++;
+        pg_say("run %" PRIu64 " gets no more checkpoints, so retention cannot cut what it adds, "
+               "and readers must replay all of that: %s",
+               checkpointer->number, error->message);
+    } else {
+        g_hash_table_remove(checkpointer->seen, &checkpointer->number);
+    }
+    if (error) {
+        g_clear_pointer(&checkpointer->maker, checkpoint_maker_free);
+    } else {
+        server->totals.checkpoints++;
+        checkpointer_consider(checkpointer, &checkpointer->stored);
+    }
+    checkpointer->working = FALSE;
+    start_next(checkpointer);
+}
+
+static void store_work(Job *job, Database *database)
+{
+    Checkpointer *checkpointer = (Checkpointer *)job;
+    checkpointer->stored = checkpoint_maker_store(checkpointer->maker, database, &job->error);
+}
+
+static void make_work(Job *job, Database *database)
+{
+    Checkpointer *checkpointer = (Checkpointer *)job;
+    checkpoint_maker_make(checkpointer->maker, database, &checkpointer->stopping, &job->error);
+}
+
+static void make_done(Job *job)
+{
+    Checkpointer *checkpointer = (Checkpointer *)job;
+    if (job->error || checkpointer->stopping) {
+        finish_turn(job);
+        return;
+    }
+    *job = (Job){.work = store_work, .done = finish_turn};
+    worker_submit(checkpointer->server->writer, job);
+}
+
+static void start_next(Checkpointer *checkpointer)
+{
+    if (checkpointer->working || checkpointer->stopping)
+        return;
+    const uint64_t *next = g_queue_pop_head(&checkpointer->due);
+    if (!next || *next != checkpointer->number)
+        g_clear_pointer(&checkpointer->maker, checkpoint_maker_free);
+    if (!next)
+        return;
+    checkpointer->working = TRUE;
+    checkpointer->number = *next;
+    if (!checkpointer->maker)
+        checkpointer->maker = checkpoint_maker_new(&checkpointer->server->settings, *next);
+    checkpointer->job = (Job){.work = make_work, .done = make_done};
+    worker_submit(checkpointer->worker, &checkpointer->job);
+}
+
+void checkpointer_consider(Checkpointer *checkpointer, const Run *run)
+{
+    if (!checkpoint_is_due(&checkpointer->server->settings, run) ||
+        g_hash_table_contains(checkpointer->seen, &run->run))
+        return;
+    uint64_t *number = g_memdup2(&run->run, sizeof run->run);
+    g_hash_table_add(checkpointer->seen, number);
+    g_queue_push_tail(&checkpointer->due, number);
+    start_next(checkpointer);
+}
+
+static void search_work(Job *job, Database *database)
+{
+    Checkpointer *checkpointer = (Checkpointer *)job;
+    database_begin(database);
+    for (Run run = {.run = UINT64_MAX};
+         !checkpointer->stopping && (run = store_run_before(database, run.run)).run;)
+        if (checkpoint_is_due(&checkpointer->server->settings, &run))
+            g_array_append_val(checkpointer->found, run);
+    database_end(database, NULL);
+}
+
+static void search_done(Job *job)
+{
+    Checkpointer *checkpointer = (Checkpointer *)job;
+    g_autoptr(GArray) found = g_steal_pointer(&checkpointer->found);
+    for (guint i = 0; i < found->len; i++)
+        checkpointer_consider(checkpointer, &g_array_index(found, Run, i));
+    checkpointer->working = FALSE;
+    start_next(checkpointer);
+}
+
+Checkpointer *checkpointer_new(Server *server, GError **error)
+{
+    Worker *worker = worker_new(WORKER_BACKGROUND, server->base, server->store_path, error);
+    if (!worker)
+        return NULL;
+    Checkpointer *checkpointer = g_new0(Checkpointer, 1);
+    checkpointer->job = (Job){.work = search_work, .done = search_done};
+    checkpointer->server = server;
+    checkpointer->worker = worker;
+    checkpointer->seen = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
+    checkpointer->found = g_array_new(FALSE, FALSE, sizeof(Run));
+    checkpointer->working = TRUE;
+    worker_submit(worker, &checkpointer->job);
+    return checkpointer;
+}
+
+void checkpointer_stop(Checkpointer *checkpointer)
+{
+    checkpointer->stopping = TRUE;
+    worker_free(checkpointer->worker);
+}
+
+void checkpointer_free(Checkpointer *checkpointer)
+{
+    g_clear_pointer(&checkpointer->maker, checkpoint_maker_free);
+    g_queue_clear(&checkpointer->due);
+    g_hash_table_unref(checkpointer->seen);
+    g_free(checkpointer);
+}

@@ -1,0 +1,259 @@
+#include "database.h"
+
+#include <inttypes.h>
+#include <string.h>
+#include <sys/statvfs.h>
+
+#include "refusal.h"
+
+#define APPLICATION_ID 1885825390 /* "pgin" */
+#define SCHEMA_VERSION 2
+#define BUSY_TIMEOUT_MS 1000
+
+/* Removing rows takes room in the log before it gives any back. */
+#define RESERVE_BYTES (UINT64_C(32) << 20)
+
+/* Frames are stored as they are sent. AUTOINCREMENT keeps a run's number from being reused. */
+/* clang-format off */
+static const char version_1[] =
+    "BEGIN;"
+    "CREATE TABLE runs (run INTEGER PRIMARY KEY AUTOINCREMENT, id BLOB NOT NULL UNIQUE,"
+    " ended INTEGER DEFAULT 0, batch_count INTEGER DEFAULT 0, event_count INTEGER DEFAULT 0,"
+    " missing_count INTEGER DEFAULT 0, lost_count INTEGER DEFAULT 0, size_bytes INTEGER DEFAULT 0,"
+    " last_time_ns INTEGER DEFAULT 0, updated_s INTEGER, trimmed_batch_count INTEGER DEFAULT 0,"
+    " tail_after_batch INTEGER DEFAULT 0, tail_event_count INTEGER DEFAULT 0,"
+    " tail_bytes INTEGER DEFAULT 0, tail_since_s INTEGER, checkpoint_bytes INTEGER DEFAULT 0);"
+    "CREATE INDEX runs_by_age ON runs (updated_s);"
+    "CREATE TABLE headers (run INTEGER PRIMARY KEY, frame BLOB NOT NULL);"
+    "CREATE TABLE ends (run INTEGER PRIMARY KEY, frame BLOB NOT NULL);"
+    "CREATE TABLE batches (run INTEGER, number INTEGER, stored_s INTEGER, frame BLOB NOT NULL,"
+    " UNIQUE (run, number));"
+    "CREATE TABLE checkpoints (run INTEGER, batch_count INTEGER, part INTEGER, part_count INTEGER,"
+    " time_ns INTEGER, event_count INTEGER, span_bytes INTEGER, stored_s INTEGER,"
+    " frame BLOB NOT NULL, UNIQUE (run, batch_count, part));"
+    "CREATE INDEX checkpoints_by_age ON checkpoints (stored_s) WHERE part = 0;"
+    "CREATE TABLE removed (run INTEGER PRIMARY KEY);"
+    "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID) ";"
+    "PRAGMA user_version = 1;"
+    "COMMIT";
+
+/* For forward_store.h. */
+static const char version_2[] =
+    "BEGIN;"
+    "CREATE TABLE unforwarded (run INTEGER PRIMARY KEY, copy INTEGER UNIQUE DEFAULT " RANDOM_ID ","
+    " sent_batches INTEGER DEFAULT 0, sent_events INTEGER DEFAULT 0,"
+    " dropped_events INTEGER DEFAULT 0);"
+    "INSERT INTO unforwarded (run) SELECT run FROM runs;"
+    "CREATE TABLE ticket (store INTEGER, sequence INTEGER, insert_id INTEGER);"
+    "INSERT INTO ticket VALUES (" RANDOM_ID ", 1, " RANDOM_ID ");"
+    "PRAGMA user_version = 2;"
+    "COMMIT";
+/* clang-format on */
+
+/* Each takes a store to the next version, and a new store goes through them all. */
+static const char *const migrations[SCHEMA_VERSION] = {version_1, version_2};
+
+struct Database {
+    sqlite3 *handle;
+    char *path;
+    gboolean writes;
+    GHashTable *statements; /* by the address of their SQL */
+    char *failure;
+    gboolean damaged;    /* that failure is in the file itself */
+    uint64_t free_bytes; /* beyond the reserve, and not claimed in this transaction */
+};
+
+static void note_failure(Database *database)
+{
+    int code = sqlite3_errcode(database->handle);
+    int cause = sqlite3_system_errno(database->handle);
+    if (database->failure)
+        return;
+    database->damaged = code == SQLITE_CORRUPT;
+    database->failure = g_strdup((code == SQLITE_IOERR || code == SQLITE_CANTOPEN) && cause
+                                     ? g_strerror(cause)
+                                     : sqlite3_errmsg(database->handle));
+}
+
+static void execute(Database *database, const char *sql)
+{
+    if (!database->failure && sqlite3_exec(database->handle, sql, NULL, NULL, NULL) != SQLITE_OK)
+        note_failure(database);
+}
+
+static void finalize(void *statement)
+{
+    sqlite3_finalize(statement);
+}
+
+static void reset_all(Database *database)
+{
+    for (sqlite3_stmt *each = NULL; (each = sqlite3_next_stmt(database->handle, each));)
+        sqlite3_reset(each);
+}
+
+static uint64_t ask(Database *database, const char *sql)
+{
+    return database_run(database, database_query(database, sql, ""));
+}
+
+static gboolean prepare_to_write(Database *database, GError **error)
+{
+    uint64_t application = ask(database, "PRAGMA application_id");
+    uint64_t version = ask(database, "PRAGMA user_version");
+    gboolean is_empty = ask(database, "SELECT count(*) FROM sqlite_schema") == 0;
+    reset_all(database);
+    if (!is_empty && application != APPLICATION_ID)
+        return pg_fail(error, PG_ERROR_FORMAT,
+                       "cannot open %s: it is not a pagein store; name another folder with --data",
+                       database->path);
+    if (version > SCHEMA_VERSION)
+        return pg_fail(error, PG_ERROR_VERSION,
+                       "cannot open %s: it has version %" PRIu64
+                       ", and this collector reads up to %d; use a newer pagein",
+                       database->path, version, SCHEMA_VERSION);
+    if (is_empty)
+        execute(database, "PRAGMA auto_vacuum = FULL");
+    execute(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
+                      "PRAGMA secure_delete = FAST; PRAGMA cache_size = -16384;"
+                      "PRAGMA journal_size_limit = 8388608");
+    for (uint64_t step = is_empty ? 0 : version; step < SCHEMA_VERSION; step++)
+        execute(database, migrations[step]);
+    /* A collector that was killed may have left a commit in the log and not synced it. */
+    database_compact(database);
+    return TRUE;
+}
+
+Database *database_open(const char *path, gboolean writes, GError **error)
+{
+    Database *database = g_new0(Database, 1);
+    database->path = g_strdup(path);
+    database->writes = writes;
+    database->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
+    int flags = writes ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
+    if (sqlite3_open_v2(path, &database->handle, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+        note_failure(database);
+    sqlite3_busy_timeout(database->handle, BUSY_TIMEOUT_MS);
+    execute(database, "PRAGMA temp_store = MEMORY");
+    /* A first read opens the log, while there are surely descriptors to spare. */
+    execute(database, "PRAGMA user_version");
+
+    if (database->failure || !writes || prepare_to_write(database, error)) {
+        if (!database->failure)
+            return database;
+        pg_fail(error, PG_ERROR_IO, "cannot open %s: %s; name another folder with --data", path,
+                database->failure);
+    }
+    database_free(database);
+    return NULL;
+}
+
+void database_free(Database *database)
+{
+    g_hash_table_unref(database->statements);
+    sqlite3_close(database->handle);
+    g_free(database->failure);
+    g_free(database->path);
+    g_free(database);
+}
+
+static uint64_t measure_room(const char *path)
+{
+    struct statvfs disk;
+    if (statvfs(path, &disk) != 0 || disk.f_blocks == 0)
+        return UINT64_MAX;
+    uint64_t reserve_bytes = MIN(RESERVE_BYTES, (uint64_t)disk.f_blocks * disk.f_frsize / 4);
+    uint64_t free_bytes = (uint64_t)disk.f_bavail * disk.f_frsize;
+    return free_bytes - MIN(free_bytes, reserve_bytes);
+}
+
+void database_begin(Database *database)
+{
+    /* What is in the log takes its room a second time when it moves to the file. */
+    if (database->writes && (database->free_bytes = measure_room(database->path)) < RESERVE_BYTES) {
+        database_compact(database);
+        database->free_bytes = measure_room(database->path);
+    }
+    ask(database, database->writes ? "BEGIN IMMEDIATE" : "BEGIN");
+}
+
+gboolean database_end(Database *database, GError **error)
+{
+    reset_all(database);
+    ask(database, "COMMIT");
+    if (!database->failure)
+        return TRUE;
+    g_autofree char *failure = g_steal_pointer(&database->failure);
+    if (!sqlite3_get_autocommit(database->handle))
+        sqlite3_exec(database->handle, "ROLLBACK", NULL, NULL, NULL);
+    /* A reader would try again for ever; a producer should, since it keeps its run meanwhile. */
+    if (database->damaged && !database->writes)
+        return refuse(error, CAUSE(OTHER),
+                      "the collector's store is damaged (%s); restore it from a backup", failure);
+    return refuse(error, CAUSE(STORE), "the collector cannot %s its store: %s",
+                  database->writes ? "write" : "read", failure);
+}
+
+sqlite3_stmt *database_query(Database *database, const char *sql, const char *types, ...)
+{
+    sqlite3_stmt *statement = g_hash_table_lookup(database->statements, sql);
+    if (!statement) {
+        if (sqlite3_prepare_v3(database->handle, sql, -1, SQLITE_PREPARE_PERSISTENT, &statement,
+                               NULL) != SQLITE_OK) {
+            note_failure(database);
+            return NULL;
+        }
+        g_hash_table_insert(database->statements, (void *)sql, statement);
+    }
+    sqlite3_reset(statement);
+
+    va_list arguments;
+    va_start(arguments, types);
+    for (int i = 0; types[i]; i++) {
+        if (types[i] == 'i') {
+            uint64_t value = va_arg(arguments, uint64_t);
+            sqlite3_bind_int64(statement, i + 1, MIN(value, (uint64_t)INT64_MAX));
+        } else {
+            GBytes *bytes = va_arg(arguments, GBytes *);
+            sqlite3_bind_blob(statement, i + 1, g_bytes_get_data(bytes, NULL),
+                              g_bytes_get_size(bytes), SQLITE_STATIC);
+        }
+    }
+    va_end(arguments);
+    return statement;
+}
+
+gboolean database_step(Database *database, sqlite3_stmt *statement)
+{
+    if (database->failure)
+        return FALSE;
+    int status = sqlite3_step(statement);
+    if (status != SQLITE_ROW && status != SQLITE_DONE)
+        note_failure(database);
+    return status == SQLITE_ROW;
+}
+
+uint64_t database_run(Database *database, sqlite3_stmt *statement)
+{
+    return database_step(database, statement) ? sqlite3_column_int64(statement, 0) : 0;
+}
+
+GBytes *database_bytes(sqlite3_stmt *statement, int column)
+{
+    const void *data = sqlite3_column_blob(statement, column);
+    return g_bytes_new(data, sqlite3_column_bytes(statement, column));
+}
+
+gboolean database_claim_room(Database *database, uint64_t size_bytes, GError **error)
+{
+    if (database->free_bytes < 2 * size_bytes)
+        return refuse(error, CAUSE(STORE),
+                      "the collector cannot write its store: the disk is full");
+    database->free_bytes -= 2 * size_bytes;
+    return TRUE;
+}
+
+void database_compact(Database *database)
+{
+    sqlite3_wal_checkpoint_v2(database->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
+}

@@ -1,0 +1,37 @@
+/* The rows of the table `events`, which are most of an insert, in ClickHouse's format Native. */
+#pragma once
+
+#include "stream/item.h"
+
+typedef struct {
+    uint64_t number; /* counts the run's events from 1 */
+    uint64_t time_ns;
+    uint64_t site;
+    uint64_t address;
+    uint64_t ip;
+    uint64_t latency_ns;
+    uint32_t pid;
+    uint32_t tid;
+    uint16_t pages;
+    uint8_t kind;
+    uint8_t access;
+} EventRow;
+
+typedef struct EventRows EventRows;
+
+EventRows *event_rows_new(void);
+void event_rows_free(EventRows *rows);
+
+/* Empties it, and keeps its memory. */
+void event_rows_clear(EventRows *rows);
+
+/* The rows that follow belong to this copy of a run. */
+void event_rows_begin_run(EventRows *rows, uint64_t copy);
+
+/* A new row to fill in, which lasts until the next call. */
+EventRow *event_rows_add(EventRows *rows);
+
+size_t event_rows_count(const EventRows *rows);
+
+/* Lasts until the next call. Empty if there are no rows. */
+const GString *event_rows_encode(EventRows *rows, uint16_t day, uint64_t insert_id);

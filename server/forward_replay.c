@@ -1,0 +1,242 @@
+#include "forward_replay.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "model/budget.h"
+#include "model/restore.h"
+#include "stream/batch_reader.h"
+#include "stream/error.h"
+#include "symbols/demangle.h"
+
+#define MODEL_LIMIT_BYTES (UINT64_C(2) << 30)
+#define REMEMBERED_SPACES 64
+#define SAVED(name) PAGEIN__SAVED_STATE__BODY_##name
+
+/* A site, as the model's own pointers, which are cheap to compare. */
+typedef struct {
+    const PgProcess *process;
+    const PgMapping *mapping;
+    const PgMapping *code;
+    const PgSymbol *function;
+    uint64_t minute;
+} Place;
+
+typedef struct {
+    uint32_t space;
+    uint64_t address;
+    uint64_t ip;
+} Fault;
+
+/* Faults come in bursts, from one instruction and in one region. */
+typedef struct {
+    Counts *counts; /* NULL: none is remembered */
+    const PgProcess *process;
+    uint64_t minute;
+    uint64_t ip;
+    uint64_t start;
+    uint64_t end;
+} Burst;
+
+struct Replay {
+    uint64_t run;
+    PgModel *model;
+    gboolean spent;     /* the model is past its budget, and learns no more */
+    GHashTable *places; /* the rows' Counts, by Place */
+    Burst burst;
+    Fault latest_faults[REMEMBERED_SPACES];
+};
+
+static guint place_hash(const void *data)
+{
+    const Place *place = data;
+    uint64_t sum = (uintptr_t)place->mapping + 3 * (uintptr_t)place->function +
+                   5 * (uintptr_t)place->code + 7 * (uintptr_t)place->process + place->minute;
+    return sum * UINT64_C(0x9e3779b97f4a7c15) >> 32;
+}
+
+static gboolean place_equal(const void *one, const void *other)
+{
+    return memcmp(one, other, sizeof(Place)) == 0;
+}
+
+Replay *replay_new(uint64_t run, const Pagein__RunHeader *header)
+{
+    Replay *replay = g_new0(Replay, 1);
+    replay->run = run;
+    replay->model = pg_model_new(header);
+    if (!replay->model->trusting)
+        replay->model->limit_bytes = MODEL_LIMIT_BYTES;
+    replay->places = g_hash_table_new_full(place_hash, place_equal, g_free, NULL);
+    return replay;
+}
+
+void replay_free(Replay *replay)
+{
+    g_hash_table_unref(replay->places);
+    pg_model_free(replay->model);
+    g_free(replay);
+}
+
+const PgModel *replay_model(const Replay *replay)
+{
+    return replay->model;
+}
+
+void replay_forget_rows(Replay *replay)
+{
+    g_hash_table_remove_all(replay->places);
+    replay->burst.counts = NULL;
+}
+
+static gboolean holds_mappings(const Pagein__Note *note)
+{
+    return note->body_case == PG_NOTE(SAVED_STATE) &&
+           (note->saved_state->body_case == SAVED(PAST_MAPPING) ||
+            note->saved_state->body_case == SAVED(REGIONS));
+}
+
+static gboolean renames(const PgModel *model, const PgItem *item)
+{
+    const Pagein__Note *note = item->note;
+    return (note->body_case == PG_NOTE(PROCESS_START) && pg_model_process(model, item->space)) ||
+           (note->body_case == PG_NOTE(FILE) && pg_model_file(model, note->file->id));
+}
+
+static void apply(Replay *replay, const PgItem *item, gboolean restoring)
+{
+    replay->model->time_ns = MAX(replay->model->time_ns, item->time_ns);
+    if (pg_kind_is_fault(item->kind))
+        replay->latest_faults[item->space % REMEMBERED_SPACES] =
+            (Fault){item->space, item->event.address, item->event.ip};
+    if (item->kind != PG_KIND(NOTE) || replay->spent)
+        return;
+    const Pagein__Note *note = item->note;
+    if (note->body_case == PG_NOTE(STACK) || note->body_case == PG_NOTE(MARK))
+        return;
+    replay->burst.counts = NULL;
+    if (renames(replay->model, item))
+        replay_forget_rows(replay);
+    g_autoptr(GError) error = NULL;
+    if (pg_model_apply(replay->model, item, &error) &&
+        (!restoring || !holds_mappings(note) || pg_restore_state(replay->model, item, &error)))
+        return;
+    replay->spent = TRUE;
+    pg_say("run %" PRIu64 " is forwarded with no new names from here on: %s", replay->run,
+           error->message);
+}
+
+static PgBatchReader *open_body(Replay *replay, ProtobufCBinaryData body, GError **error)
+{
+    pg_budget_add_input(replay->model, body);
+    return pg_batch_reader_new(body, error);
+}
+
+void replay_recall(Replay *replay, const Pagein__Frame *frame)
+{
+    gboolean restoring = frame->body_case == PG_FRAME(CHECKPOINT);
+    g_autoptr(PgBatchReader) reader =
+        open_body(replay, restoring ? frame->checkpoint->body : frame->batch->body, NULL);
+    for (PgItem item; reader && pg_batch_reader_next(reader, &item);)
+        apply(replay, &item, restoring);
+}
+
+/* A swap-in follows its fault, which knows the code. A swap-out is no function's doing. */
+static uint64_t cause_of(const Replay *replay, const PgItem *item)
+{
+    const Fault *fault = &replay->latest_faults[item->space % REMEMBERED_SPACES];
+    unsigned shift = replay->model->page_shift;
+    if (item->kind == PG_KIND(SWAP_IN) && fault->space == item->space &&
+        (fault->address >> shift) - (item->event.address >> shift) <= item->event.extra_pages)
+        return fault->ip;
+    return item->kind == PG_KIND(SWAP_OUT) ? 0 : item->event.ip;
+}
+
+static Counts *counts_at(Replay *replay, const Place *place, Rows *rows)
+{
+    Counts *counts = g_hash_table_lookup(replay->places, place);
+    if (counts)
+        return counts;
+    const PgProcess *process = place->process;
+    g_autofree char *function = place->function ? pg_demangle(place->function->name) : NULL;
+    Site site = {.program = process && process->command[0] ? pg_process_name(process) : "",
+                 .file = place->mapping ? pg_mapping_name(place->mapping) : "",
+                 .function = function ? function : "",
+                 .object = place->code ? pg_mapping_name(place->code) : ""};
+    counts = rows_counts(rows, place->minute, &site);
+    g_hash_table_insert(replay->places, g_memdup2(place, sizeof *place), counts);
+    return counts;
+}
+
+/* NULL for a page that is there only because of Valgrind. */
+static Counts *counts_of(Replay *replay, const PgProcess *process, const PgItem *item, Rows *rows)
+{
+    Place place = {.process = process, .minute = rows_minute(rows, item->time_ns)};
+    uint64_t address = item->event.address;
+    uint64_t ip = cause_of(replay, item);
+    Burst *burst = &replay->burst;
+    if (burst->counts && burst->process == process && burst->minute == place.minute &&
+        burst->ip == ip && address >= burst->start && address < burst->end)
+        return burst->counts;
+
+    const PgRegion *region = process ? pg_address_space_find(process->mappings, address) : NULL;
+    place.mapping = region ? region->mapping : NULL;
+    if (place.mapping && place.mapping->valgrind)
+        return NULL;
+    place.code = process && ip ? pg_process_mapping(process, ip) : NULL;
+    place.function = pg_mapping_find_symbol(place.code, PG_SYMBOL_FUNCTION, ip);
+    Counts *counts = counts_at(replay, &place, rows);
+    if (region)
+        *burst = (Burst){counts, process, place.minute, ip, region->start, region->end};
+    return counts;
+}
+
+/* Returns the event's site, or 0 if it is not one that is counted. */
+static uint64_t count(Replay *replay, const PgProcess *process, const PgItem *item, Rows *rows)
+{
+    gboolean is_counted =
+        item->space && (item->kind == PG_KIND(TOUCH) ||
+                        (item->kind >= PG_KIND(MINOR) && item->kind <= PG_KIND(SWAP_OUT)));
+    Counts *counts = is_counted ? counts_of(replay, process, item, rows) : NULL;
+    if (!counts)
+        return 0;
+    counts->touches += item->kind == PG_KIND(TOUCH);
+    counts->minor_faults += item->kind == PG_KIND(MINOR);
+    counts->major_faults += item->kind == PG_KIND(MAJOR);
+    counts->latency_ns += pg_kind_is_fault(item->kind) ? item->event.latency_ns : 0;
+    counts->swap_ins += item->kind == PG_KIND(SWAP_IN) ? item->event.extra_pages + 1 : 0;
+    counts->swap_outs += item->kind == PG_KIND(SWAP_OUT) ? item->event.extra_pages + 1 : 0;
+    return counts->site;
+}
+
+static void count_lost(const Replay *replay, uint64_t event_count, Rows *rows)
+{
+    if (event_count)
+        rows_counts(rows, rows_minute(rows, replay->model->time_ns), &(Site){"", "", "", ""})
+            ->lost += event_count;
+}
+
+void replay_skip(Replay *replay, uint64_t event_count, Rows *rows, Progress *progress)
+{
+    count_lost(replay, event_count - MIN(progress->event_count, event_count), rows);
+    progress->event_count = MAX(progress->event_count, event_count);
+}
+
+void replay_forward(Replay *replay, const Pagein__Batch *batch, Rows *rows, Progress *progress)
+{
+    replay_skip(replay, batch->events_before, rows, progress);
+    g_autoptr(GError) damage = NULL;
+    g_autoptr(PgBatchReader) reader = open_body(replay, batch->body, &damage);
+    uint64_t number = batch->events_before;
+    for (PgItem item; reader && pg_batch_reader_next(reader, &item);) {
+        apply(replay, &item, FALSE);
+        if (!pg_kind_is_event(item.kind))
+            continue;
+        const PgProcess *process = pg_model_process(replay->model, item.space);
+        rows_add_event(rows, &item, ++number, process ? process->pid : 0,
+                       count(replay, process, &item, rows));
+    }
+    count_lost(replay, batch->lost_count + (damage ? batch->event_count : 0), rows);
+    progress->batch_count = batch->number;
+    progress->event_count = batch->events_before + batch->event_count;
+}

@@ -1,0 +1,25 @@
+/*
+ * Forwards the store's runs to ClickHouse, in the background, so that each event counts once.
+ *
+ * Every row carries the id of its insert, and that id is in the store before the first is sent. If
+ * the insert is acknowledged, one transaction stores the progress and the next id. If its fate is
+ * not known, after a failure or a restart, its id is first written to the table `voided`, which
+ * every query leaves out, and its events are sent again under a new id, to any shard. So it does
+ * not matter how much of the first attempt was stored, or when.
+ */
+#pragma once
+
+#include "server.h"
+#include "stream/address.h"
+
+typedef struct Forwarder Forwarder;
+
+/* `address` is where readers find this collector. Nothing about ClickHouse can make it fail. */
+Forwarder *forwarder_new(Server *server, const PgAddress *address, GError **error);
+
+/* Call it a few times a second. */
+void forwarder_tick(Forwarder *forwarder);
+
+/* Stop it before the other workers, and free it after them. */
+void forwarder_stop(Forwarder *forwarder);
+void forwarder_free(Forwarder *forwarder);

@@ -1,0 +1,23 @@
+/* Decides who gets in: holds the identity and the keyring, and makes both on the first start. */
+#pragma once
+
+#include <openssl/ssl.h>
+
+#include "stream/key.h"
+
+typedef struct Gate Gate;
+
+/* `key_folder` may be NULL, for the default. An `insecure` gate lets anyone do anything. */
+Gate *gate_new(const char *key_folder, gboolean insecure, GError **error);
+void gate_free(Gate *gate);
+
+/* Tells the operator what keys there are, and how to hand them out. */
+void gate_announce(const Gate *gate);
+
+SSL_CTX *gate_tls(const Gate *gate);
+
+/* Reads the keyring again if its file has changed. */
+void gate_refresh(Gate *gate);
+
+/* What the secrets with these digests, of PG_KEY_BYTES each, may do between them. */
+PgRights gate_rights(const Gate *gate, const GByteArray *digests);

@@ -1,0 +1,12 @@
+/* The collector's certificate and private key, which its clients' key files pin. */
+#pragma once
+
+#include <openssl/ssl.h>
+
+#include "stream/key.h"
+
+/* Makes a new identity, and writes it to `path`. */
+gboolean identity_create(const char *path, GError **error);
+
+/* A context for TLS 1.3 servers with the identity in `path`. */
+SSL_CTX *identity_load(const char *path, uint8_t pin[PG_KEY_BYTES], GError **error);

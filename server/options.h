@@ -1,0 +1,22 @@
+/* The collector's command line. */
+#pragma once
+
+#include "server.h"
+#include "stream/address.h"
+
+typedef struct {
+    PgAddress listen;
+    PgAddress metrics;
+    gboolean has_metrics;
+    PgAddress advertised; /* its port is 0 unless it was given */
+    char *data_folder;
+    char *key_folder; /* NULL: the default */
+    gboolean insecure;
+    gboolean version;
+    Settings settings;
+} Options;
+
+/* Answers --help itself. Clear the options even on failure. */
+gboolean options_parse(Options *options, char **argv, GError **error);
+void options_clear(Options *options);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)

@@ -1,0 +1,74 @@
+/* What the parts of the collector share. All of it belongs to the event loop's thread. */
+#pragma once
+
+#include "forward_store.h"
+#include "gate.h"
+#include "hub.h"
+#include "refusal.h"
+#include "stream/clickhouse/client.h"
+#include "worker.h"
+
+#define LOG_LINES_PER_MINUTE 20
+
+typedef struct {
+    GStrv urls; /* NULL: nothing is forwarded */
+    PgClickhouseOptions connection;
+    uint64_t interval_s;
+    uint64_t max_age_s;
+} ForwardSettings;
+
+typedef struct {
+    uint64_t max_age_s;      /* 0: no limit */
+    uint64_t max_size_bytes; /* 0: no limit */
+    guint max_connections;
+    ForwardSettings forward;
+} Settings;
+
+/* Since the start. */
+typedef struct {
+    uint64_t connections;
+    uint64_t batches;
+    uint64_t events;
+    uint64_t lost_events;
+    uint64_t bytes;
+    uint64_t checkpoints;
+    uint64_t checkpoint_failures;
+    uint64_t expired_runs;
+    uint64_t forwarded_events;
+    uint64_t forward_failures;
+    uint64_t dropped_events; /* by retention, before they were forwarded */
+    uint64_t refusals[CAUSE_COUNT];
+} Totals;
+
+typedef struct {
+    Settings settings;
+    struct event_base *base;
+    Gate *gate;
+    Hub *hub;
+    char *store_path;
+    Worker *writer;
+    Worker *reader;
+    struct Checkpointer *checkpointer;
+    struct Janitor *janitor;
+    gboolean stopping; /* no more jobs may be submitted */
+
+    GQueue strangers; /* Connection, oldest first */
+    GQueue clients;   /* Connection, once admitted */
+    GQueue held;      /* Connection, until there are fewer uncommitted bytes */
+    size_t uncommitted_bytes;
+    size_t partial_bytes; /* promised to large frames that are still arriving */
+
+    char *store_failure; /* NULL while writing works */
+    Totals totals;
+    Lag lag;
+    guint shards_up;
+    gint64 log_window_us;
+    guint log_count;
+    guint log_hashes[LOG_LINES_PER_MINUTE]; /* of this window's lines */
+} Server;
+
+/* Prints a line, but no flood of them, nor the same one twice a minute: strangers cause some. */
+void server_log(Server *server, const char *format, ...) G_GNUC_PRINTF(2, 3);
+
+/* Keeps track of whether the store can be written, from the outcome of a job that wrote. */
+void server_note_write(Server *server, const GError *error);

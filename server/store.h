@@ -1,0 +1,74 @@
+/* Runs in the database. Each function works within the caller's transaction. */
+#pragma once
+
+#include "database.h"
+#include "stream/bounds.h"
+#include "stream/item.h"
+
+typedef struct {
+    uint8_t bytes[PG_RUN_ID_BYTES];
+} RunId;
+
+/* The batches after a run's last checkpoint. */
+typedef struct {
+    uint64_t after_batch;
+    uint64_t event_count;
+    uint64_t size_bytes;
+    uint64_t since_s;
+    uint64_t checkpoint_bytes; /* the size of that checkpoint */
+} RunTail;
+
+typedef struct {
+    uint64_t run; /* 0: there is no such run */
+    RunId id;
+    gboolean ended;
+    uint64_t batch_count;   /* with those in gaps, and those that were trimmed */
+    uint64_t event_count;   /* likewise */
+    uint64_t missing_count; /* the events in gaps */
+    uint64_t lost_count;
+    uint64_t size_bytes;
+    uint64_t last_time_ns;
+    uint64_t updated_s;
+    uint64_t trimmed_batch_count;
+    RunTail tail;
+} Run;
+
+uint64_t store_now_s(void);
+
+Run store_run(Database *database, uint64_t run);
+Run store_run_by_id(Database *database, const RunId *id);
+
+/* The newest run whose number is lower than `run`. */
+Run store_run_before(Database *database, uint64_t run);
+
+/* Run 0 is the last one. Fails with the cause NO_SUCH_RUN. */
+Run store_find_run(Database *database, uint64_t run, GError **error);
+
+void store_update_run(Database *database, const Run *run);
+
+/* Finds the run with this id, or starts it. */
+Run store_open_run(Database *database, const RunId *id, GBytes *header, GError **error);
+
+/* A Batch or a RunEnd, as far as the store looks into it. */
+typedef struct {
+    GBytes *frame;
+    gboolean is_end;
+    gboolean after_gap;
+    uint64_t batches_before;
+    uint64_t events_before;
+    uint64_t event_count;
+    uint64_t lost_count;
+    uint64_t time_ns;
+} Piece;
+
+/* Adds the piece and updates `run`. FALSE with no error if the run has it already. */
+gboolean store_append(Database *database, Run *run, const Piece *piece, GError **error);
+
+/* Takes the run out of sight at once. store_sweep() then frees its room. */
+void store_remove_run(Database *database, uint64_t run);
+
+/* Frees a bounded part of what was removed. FALSE if there was nothing to free. */
+gboolean store_sweep(Database *database);
+
+/* A new frame that holds the RunInfo. */
+Pagein__Frame *store_describe(Database *database, const Run *run, gboolean is_live);
