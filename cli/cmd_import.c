@@ -1,0 +1,41 @@
+#include "command.h"
+#include "formats/open.h"
+#include "output.h"
+#include "reading.h"
+#include "saving.h"
+#include "stream/bytes.h"
+
+static int run(const CliCommand *command, GStrv argv, GError **error)
+{
+    g_autofree char *output = NULL;
+    const GOptionEntry options[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
+         "The recording to write; - is standard output", "FILE"},
+        CLI_SEARCH_OPTIONS,
+        {0},
+    };
+    g_auto(GStrv) operands = cli_parse(command, argv, options, NULL, 1, 1, error);
+    if (!operands || !cli_output_check(output, operands, error))
+        return 2;
+    g_autoptr(PgSource) source = pg_open(operands[0], NULL, error);
+    if (!source)
+        return 1;
+    const Pagein__RunHeader *header = pg_source_header(source);
+    for (size_t i = 0; i < header->n_limitations; i++) {
+        g_autofree char *sentence = pg_bytes_dup(header->limitations[i]);
+        pg_say("%s", sentence);
+    }
+    return cli_save_source(source, output, error);
+}
+
+const CliCommand cli_import = {
+    .name = "import",
+    .operands = "FILE -o FILE",
+    .summary = "Make a recording from the page faults that `perf record -d` took",
+    .details = "The recording has the functions' names, so it opens on machines that have neither\n"
+               "perf nor the binaries. A pagein.PID text file can be imported too.\n\n"
+               "Examples:\n"
+               "  perf record -e minor-faults,major-faults -c 1 -d -g ./app\n"
+               "  pagein import perf.data -o app.pagein\n",
+    .run = run,
+};

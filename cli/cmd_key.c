@@ -1,0 +1,130 @@
+#include <unistd.h>
+
+#include "command.h"
+#include "stream/keyring.h"
+#include "table.h"
+
+typedef struct {
+    char *folder;
+    char *output;
+    gboolean send;
+    gboolean read;
+    gboolean json;
+} Options;
+
+static void options_clear(Options *options)
+{
+    g_free(options->folder);
+    g_free(options->output);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
+
+static gboolean list(PgKeyring *keyring, const char *name G_GNUC_UNUSED, const Options *options,
+                     GError **error G_GNUC_UNUSED)
+{
+    static const CliColumn columns[] = {
+        {"name", "Name", CLI_TEXT},
+        {"rights", "May", CLI_TEXT},
+        {"created", "Created", CLI_TEXT},
+        {0},
+    };
+    g_autoptr(json_t) rows = json_array();
+    const GPtrArray *entries = pg_keyring_entries(keyring);
+    for (guint i = 0; i < entries->len; i++) {
+        const PgKeyringEntry *entry = entries->pdata[i];
+        g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(entry->created_s);
+        g_autofree char *created =
+            time ? g_date_time_format(time, options->json ? "%FT%T%:z" : "%F %T") : NULL;
+        json_t *row = cli_add_row(rows);
+        cli_set_text(row, "name", entry->name);
+        cli_set_text(row, "rights", pg_rights_name(entry->rights));
+        cli_set_text(row, "created", created);
+    }
+    cli_print_rows(columns, rows, options->json);
+    return TRUE;
+}
+
+static gboolean add(PgKeyring *keyring, const char *name, const Options *options, GError **error)
+{
+    PgRights rights = (options->send ? PG_MAY_SEND : 0) | (options->read ? PG_MAY_READ : 0);
+    if (!rights)
+        return pg_fail(error, PG_ERROR_USAGE, "key add needs --send, --read or both");
+    g_autofree char *path =
+        options->output ? g_strdup(options->output) : g_strconcat(name, ".key", NULL);
+    if (!pg_keyring_add(keyring, name, rights, path, error))
+        return FALSE;
+    if (!pg_keyring_save(keyring, options->folder, error)) {
+        unlink(path);
+        return FALSE;
+    }
+    pg_say("wrote %s, a key to %s; move it to ~/.config/pagein/ on the client", path,
+           pg_rights_name(rights));
+    return TRUE;
+}
+
+static gboolean withdraw(PgKeyring *keyring, const char *name, const Options *options,
+                         GError **error)
+{
+    if (!pg_keyring_revoke(keyring, name, error) ||
+        !pg_keyring_save(keyring, options->folder, error))
+        return FALSE;
+    pg_say("revoked the key '%s'", name);
+    return TRUE;
+}
+
+typedef gboolean (*Action)(PgKeyring *keyring, const char *name, const Options *options,
+                           GError **error);
+
+static Action choose(GStrv operands, GError **error)
+{
+    Action action = g_str_equal(operands[0], "list")     ? list
+                    : g_str_equal(operands[0], "add")    ? add
+                    : g_str_equal(operands[0], "revoke") ? withdraw
+                                                         : NULL;
+    if (!action)
+        pg_fail(error, PG_ERROR_USAGE, "key takes list, add or revoke, not '%s'", operands[0]);
+    else if (action == list && operands[1])
+        pg_fail(error, PG_ERROR_USAGE, "unexpected argument '%s'", operands[1]);
+    else if (action != list && !operands[1])
+        pg_fail(error, PG_ERROR_USAGE, "key %s needs a NAME", operands[0]);
+    else
+        return action;
+    return NULL;
+}
+
+static int run(const CliCommand *command, GStrv argv, GError **error)
+{
+    g_auto(Options) options = {0};
+    const GOptionEntry entries[] = {
+        {"send", 0, 0, G_OPTION_ARG_NONE, &options.send, "The new key may send runs", NULL},
+        {"read", 0, 0, G_OPTION_ARG_NONE, &options.read, "The new key may read runs", NULL},
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &options.output,
+         "Where to write the new key (default: NAME.key)", "FILE"},
+        {"keys", 0, 0, G_OPTION_ARG_FILENAME, &options.folder,
+         "The collector's --keys (default: $XDG_CONFIG_HOME/pagein)", "DIR"},
+        {"json", 0, 0, G_OPTION_ARG_NONE, &options.json, "Print the list as JSON", NULL},
+        {0},
+    };
+    g_auto(GStrv) operands = cli_parse(command, argv, entries, NULL, 1, 2, error);
+    Action action = operands ? choose(operands, error) : NULL;
+    if (!action)
+        return 1;
+    int lock = pg_keyring_lock(options.folder, error);
+    if (lock < 0)
+        return 1;
+    g_autoptr(PgKeyring) keyring = pg_keyring_load(options.folder, error);
+    gboolean done = keyring && action(keyring, operands[1], &options, error);
+    close(lock);
+    return !done;
+}
+
+const CliCommand cli_key = {
+    .name = "key",
+    .operands = "list | add NAME | revoke NAME",
+    .summary = "List, add and revoke a collector's keys",
+    .details = "Run it on the collector's host, under its account. A running collector follows\n"
+               "at once, and closes the connections of a revoked key.\n\nExamples:\n"
+               "  pagein key add web1 --send\n"
+               "  pagein key revoke web1\n",
+    .run = run,
+};

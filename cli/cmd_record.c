@@ -1,0 +1,92 @@
+#include <stdio.h>
+
+#include "command.h"
+#include "recorder.h"
+#include "stream/bounds.h"
+
+#define DEFAULT_OUTPUT "run.pagein"
+
+static gboolean check(const CliRecording *recording, gboolean native, GError **error)
+{
+    if (recording->stack_depth < 0 || recording->stack_depth > PG_MAX_STACK_DEPTH)
+        return pg_fail(error, PG_ERROR_USAGE, "--stacks takes a number from 0 to %d",
+                       PG_MAX_STACK_DEPTH);
+    if (recording->interval_instructions < 0)
+        return pg_fail(error, PG_ERROR_USAGE, "--interval takes a number of instructions");
+    if (recording->files && (native || recording->functions || recording->no_files ||
+                             recording->stack_depth || recording->interval_instructions ||
+                             recording->data || recording->calls || recording->call_times))
+        return pg_fail(
+            error, PG_ERROR_USAGE,
+            "--files records nothing else; without it, files are recorded with the pages");
+    if ((native || recording->functions) && (recording->interval_instructions || recording->data))
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "--interval and --data need Valgrind, so not --native or --functions");
+    if ((native || recording->functions) && (recording->calls || recording->call_times))
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "counting calls needs Valgrind, so not --native or --functions");
+    if (recording->functions && (native || recording->stack_depth))
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "--functions records no pages, so it takes no --native or --stacks");
+    if ((recording->output && !*recording->output) || (recording->host && !*recording->host))
+        return pg_fail(error, PG_ERROR_USAGE, "-o and --host cannot be empty");
+    return TRUE;
+}
+
+static int run(const CliCommand *command, GStrv argv, GError **error)
+{
+    g_auto(CliRecording) recording = {0};
+    gboolean native = FALSE;
+    const GOptionEntry options[] = {
+        {"output", 'o', 0, G_OPTION_ARG_FILENAME, &recording.output,
+         "Write a recording (default: " DEFAULT_OUTPUT ", unless there is a --host)", "FILE"},
+        {"host", 0, 0, G_OPTION_ARG_FILENAME, &recording.host, "Stream to a collector",
+         "HOST[:PORT]"},
+        {"label", 0, 0, G_OPTION_ARG_FILENAME, &recording.label, "A name for the run", "TEXT"},
+        {"native", 0, 0, G_OPTION_ARG_NONE, &native,
+         "Record the kernel's page faults at native speed, not first touches", NULL},
+        {"functions", 0, 0, G_OPTION_ARG_NONE, &recording.functions,
+         "Record only the order in which functions first run, natively", NULL},
+        {"files", 0, 0, G_OPTION_ARG_NONE, &recording.files,
+         "Record only the files that are used, natively, for `pagein footprint`", NULL},
+        {"no-files", 0, 0, G_OPTION_ARG_NONE, &recording.no_files,
+         "Leave out the files that are used", NULL},
+        {"stacks", 0, 0, G_OPTION_ARG_INT, &recording.stack_depth,
+         "Record N frames of each event's call stack", "N"},
+        {"interval", 0, 0, G_OPTION_ARG_INT64, &recording.interval_instructions,
+         "Record the working set of every N instructions", "N"},
+        {"data", 0, 0, G_OPTION_ARG_NONE, &recording.data,
+         "Record the first use of each byte of static data, for `pagein order`", NULL},
+        {"calls", 0, 0, G_OPTION_ARG_NONE, &recording.calls, "Count every call, for `pagein calls`",
+         NULL},
+        {"call-times", 0, 0, G_OPTION_ARG_NONE, &recording.call_times,
+         "Count every call, and time it as it runs under Valgrind", NULL},
+        {"no-symbols", 0, 0, G_OPTION_ARG_NONE, &recording.no_symbols,
+         "Read no binaries, which leaves the page cache alone", NULL},
+        {0},
+    };
+    g_auto(GStrv) program =
+        cli_parse(command, argv, options, &recording.connection, 1, G_MAXUINT, error);
+    if (!program || !check(&recording, native, error))
+        return 1;
+    if (!recording.output && !recording.host) {
+        recording.output = g_strdup(DEFAULT_OUTPUT);
+        pg_say("recording to " DEFAULT_OUTPUT);
+    }
+    return native || recording.functions || recording.files
+               ? cli_record_natively(&recording, program, error)
+               : cli_record_under_valgrind(&recording, program, error);
+}
+
+const CliCommand cli_record = {
+    .name = "record",
+    .operands = "[--] COMMAND [ARGUMENT...]",
+    .summary = "Run a command, and record the pages that it and its children touch",
+    .details = "Exits with the command's status, once the run is stored.\n\n"
+               "Examples:\n"
+               "  pagein record -o python.pagein -- python3 -c pass\n"
+               "  pagein record --functions -o app.pagein -- ./app\n"
+               "  pagein record --host lab --stacks 16 -- make\n",
+    .runs_a_command = TRUE,
+    .run = run,
+};

@@ -1,0 +1,164 @@
+#include <fnmatch.h>
+#include <string.h>
+
+#include "command.h"
+#include "stream/address.h"
+#include "stream/bytes.h"
+#include "stream/quantity.h"
+#include "stream/run_list.h"
+#include "table.h"
+
+#define NS_PER_SECOND UINT64_C(1000000000)
+
+typedef struct {
+    char *label;
+    char *machine;
+    char *command;
+    char *state;
+    char *since;
+    uint64_t since_ns; /* since 1970 */
+} Filter;
+
+static void filter_clear(Filter *filter)
+{
+    g_free(filter->label);
+    g_free(filter->machine);
+    g_free(filter->command);
+    g_free(filter->state);
+    g_free(filter->since);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Filter, filter_clear)
+
+static gboolean filter_prepare(Filter *filter, GError **error)
+{
+    const char *const states[] = {"live", "complete", "interrupted", NULL};
+    if (filter->state && !g_strv_contains(states, filter->state))
+        return pg_fail(error, PG_ERROR_USAGE, "--state is live, complete or interrupted, not '%s'",
+                       filter->state);
+    uint64_t seconds = UINT64_MAX;
+    if (filter->since && !pg_parse_seconds(filter->since, &seconds, error))
+        return FALSE;
+    uint64_t now_s = g_get_real_time() / G_USEC_PER_SEC;
+    filter->since_ns = (now_s - MIN(seconds, now_s)) * NS_PER_SECOND;
+    return TRUE;
+}
+
+static gboolean matches(const char *pattern, ProtobufCBinaryData bytes)
+{
+    g_autofree char *text = pg_bytes_dup(bytes);
+    return !pattern || fnmatch(pattern, text, 0) == 0 || strcmp(pattern, text) == 0;
+}
+
+static gboolean passes(const Filter *filter, const Pagein__RunInfo *info)
+{
+    const Pagein__RunHeader *header = info->header;
+    g_auto(GStrv) words = pg_bytes_dup_all(header->command, header->n_command);
+    g_autofree char *command = g_strjoinv(" ", words);
+    return matches(filter->label, header->label) && matches(filter->machine, header->host) &&
+           (!filter->command || strstr(command, filter->command)) &&
+           (!filter->state || strcmp(filter->state, pg_run_state_name(info->state)) == 0) &&
+           header->start_wall_ns >= filter->since_ns;
+}
+
+static void set_start(json_t *row, const Pagein__RunHeader *header, gboolean json)
+{
+    g_autoptr(GDateTime) start =
+        g_date_time_new_from_unix_local(header->start_wall_ns / NS_PER_SECOND);
+    g_autofree char *text = g_date_time_format(start, json ? "%FT%T%:z" : "%F %T");
+    cli_set_text(row, "started", header->start_wall_ns ? text : NULL);
+}
+
+static void add_row(json_t *rows, const PgAddress *address, const Pagein__RunInfo *info,
+                    gboolean json)
+{
+    const Pagein__RunHeader *header = info->header;
+    g_auto(GStrv) words = pg_bytes_dup_all(header->command, header->n_command);
+    g_autofree char *command = pg_printable_command((const char *const *)words);
+    g_autofree char *source = pg_url_new(address, info->run);
+    json_t *row = cli_add_row(rows);
+    cli_set_count(row, "run", info->run);
+    cli_set_text(row, "source", source);
+    cli_set_text(row, "state", pg_run_state_name(info->state));
+    set_start(row, header, json);
+    cli_set_count(row, "duration_ns",
+                  info->last_time_ns - MIN(header->start_time_ns, info->last_time_ns));
+    cli_set_string(row, "machine", header->host);
+    cli_set_string(row, "label", header->label);
+    cli_set_count(row, "events", info->event_count);
+    if (json || info->lost_count)
+        cli_set_count(row, "lost", info->lost_count);
+    cli_set_count(row, "batches", info->batch_count);
+    if (json || info->trimmed_batch_count)
+        cli_set_count(row, "trimmed_batches", info->trimmed_batch_count);
+    cli_set_count(row, "size_bytes", info->size_bytes);
+    cli_set_text(row, "command", command);
+}
+
+static int run(const CliCommand *command, GStrv argv, GError **error)
+{
+    static const CliColumn columns[] = {
+        {"run", "Run", CLI_ID},
+        {"state", "State", CLI_TEXT},
+        {"started", "Started", CLI_ID},
+        {"duration_ns", "Length", CLI_DURATION},
+        {"events", "Events", CLI_COUNT},
+        {"lost", "Lost", CLI_COUNT},
+        {"trimmed_batches", "Trimmed", CLI_COUNT},
+        {"size_bytes", "Size", CLI_BYTES},
+        {"machine", "Machine", CLI_TEXT},
+        {"label", "Label", CLI_TEXT},
+        {"command", "Command", CLI_TEXT},
+        {0},
+    };
+    g_autofree char *host = NULL;
+    g_auto(Filter) filter = {0};
+    gboolean json = FALSE;
+    PgSourceOptions connection = {0};
+    const GOptionEntry options[] = {
+        {"host", 0, 0, G_OPTION_ARG_FILENAME, &host, "The collector (default: localhost)",
+         "HOST[:PORT]"},
+        {"label", 0, 0, G_OPTION_ARG_FILENAME, &filter.label,
+         "Only runs with this label; * and ? match as in a shell", "PATTERN"},
+        {"machine", 0, 0, G_OPTION_ARG_FILENAME, &filter.machine,
+         "Only runs that were recorded on this machine", "PATTERN"},
+        {"command", 0, 0, G_OPTION_ARG_FILENAME, &filter.command,
+         "Only runs whose command line contains this", "TEXT"},
+        {"state", 0, 0, G_OPTION_ARG_FILENAME, &filter.state,
+         "Only runs that are live, complete or interrupted", "STATE"},
+        {"since", 0, 0, G_OPTION_ARG_FILENAME, &filter.since,
+         "Only runs that started within this time, as 15m or 2d", "TIME"},
+        {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON", NULL},
+        {0},
+    };
+    g_auto(GStrv) operands = cli_parse(command, argv, options, &connection, 0, 0, error);
+    PgAddress address;
+    if (!operands || !filter_prepare(&filter, error) ||
+        !pg_address_parse(host ? host : "localhost", &address, error))
+        return 1;
+    g_autoptr(PgRunList) list = pg_run_list_open(address.text, 0, &connection, error);
+    g_autoptr(GPtrArray) runs = list ? pg_run_list_next(list, error) : NULL;
+    if (!runs)
+        return 1;
+
+    g_autoptr(json_t) rows = json_array();
+    for (guint i = 0; i < runs->len; i++)
+        if (passes(&filter, runs->pdata[i]))
+            add_row(rows, &address, runs->pdata[i], json);
+    if (json || json_array_size(rows))
+        cli_print_rows(columns, rows, json);
+    else if (runs->len)
+        pg_say("no run on %s matches, of the %u there", address.text, runs->len);
+    else
+        pg_say("%s has no runs yet; `pagein record --host` sends one", address.text);
+    return 0;
+}
+
+const CliCommand cli_runs = {
+    .name = "runs",
+    .summary = "List the runs on a collector",
+    .details = "Examples:\n"
+               "  pagein runs\n"
+               "  pagein runs --host lab --label 'release-*' --since 2d\n"
+               "  pagein report pagein://lab/17\n",
+    .run = run,
+};

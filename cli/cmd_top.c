@@ -1,0 +1,240 @@
+#include <curses.h>
+#include <errno.h>
+#include <inttypes.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "feed.h"
+#include "report_text.h"
+#include "stream/bytes.h"
+#include "top_table.h"
+
+#define UPDATE_US G_USEC_PER_SEC
+#define POLL_MS 100
+
+extern const CliCommand cli_report;
+
+static const struct {
+    PgView view;
+    const char *title;
+} tabs[] = {
+    {PG_VIEW_PROCESS, "Processes"},
+    {PG_VIEW_FILE, "Files"},
+    {PG_VIEW_FUNCTION, "Functions"},
+    {PG_VIEW_REFAULT, "Refaults"},
+};
+
+typedef struct {
+    CliFeed feed;
+    const char *source;
+    CliTopTable table;
+    GString *totals;
+    gboolean has_faults;
+    gboolean shows_the_end;
+    gboolean was_caught_up;
+    unsigned tab;
+    CliSort sort;
+    size_t first_row;
+    size_t row_room;
+} Top;
+
+static unsigned tab_count(const Top *top)
+{
+    return G_N_ELEMENTS(tabs) - !top->has_faults;
+}
+
+static void update(Top *top)
+{
+    CliFeed *feed = &top->feed;
+    top->has_faults = cli_has_faults(feed->reading.model);
+    top->shows_the_end = feed->finished;
+    top->was_caught_up = feed->caught_up;
+    cli_top_table_update(&top->table, feed->summary, tabs[top->tab].view,
+                         feed->caught_up && !feed->finished);
+    g_string_truncate(top->totals, 0);
+    cli_report_append_totals(top->totals,
+                             &(CliReport){.reading = &feed->reading, .summary = feed->summary});
+    if (feed->reading.model->restored_event_count)
+        g_string_append_printf(top->totals,
+                               "  Since     a checkpoint; the %" PRIu64
+                               " events before it are not counted\n",
+                               feed->reading.model->restored_event_count);
+}
+
+/* Draws lines from `y` on, the first with `style`, and returns the line after them. */
+static int draw_lines(int y, const char *text, attr_t style)
+{
+    for (size_t length; *text && y < LINES - 1; text += length + (text[length] == '\n'), y++) {
+        length = strcspn(text, "\n");
+        move(y, 0);
+        clrtoeol();
+        addnstr(text, (int)length);
+        mvchgat(y, 0, -1, style, 0, NULL);
+        style = A_NORMAL;
+    }
+    /* What a long line has spilled. */
+    if (move(y, 0) == OK)
+        clrtobot();
+    return y;
+}
+
+static int draw_warning(int y, const char *message)
+{
+    g_autofree char *printable = pg_printable(message ? message : "");
+    return draw_lines(y, printable, A_BOLD);
+}
+
+static int draw_heading(const Top *top)
+{
+    const CliFeed *feed = &top->feed;
+    g_autofree char *state = feed->finished ? g_strdup("ended")
+                             : feed->caught_up
+                                 ? g_strdup("live")
+                                 : g_strdup_printf("reading, %.0f%%", feed->progress * 100);
+    g_autofree char *source = pg_printable(top->source);
+    g_autofree char *title = g_strdup_printf("pagein top (%s)  %s", state, source);
+    g_autofree char *losses = pg_model_describe_losses(feed->reading.model);
+    int y = draw_lines(0, title, A_BOLD);
+    y = draw_lines(y, top->totals->str, A_NORMAL);
+    y = draw_warning(draw_warning(y, losses), feed->trouble);
+
+    move(++y, 0);
+    for (unsigned tab = 0; y < LINES - 1 && tab < tab_count(top); tab++) {
+        attrset(tab == top->tab ? A_REVERSE : A_NORMAL);
+        printw(" %u %s ", tab + 1, tabs[tab].title);
+    }
+    attrset(A_NORMAL);
+    return y + 1;
+}
+
+static void draw(Top *top)
+{
+    static const char *const sorts[] = {"rate", "total", "time", "refaults"};
+    erase();
+    int y = draw_heading(top);
+    size_t row_count = top->table.rated->len;
+    top->row_room = MAX(LINES - y - 2, 1);
+    top->first_row = MIN(top->first_row, row_count - MIN(top->row_room, row_count));
+    g_autoptr(GString) text = g_string_new(NULL);
+    cli_top_table_append(text, &top->table, top->feed.reading.model, top->sort, top->first_row,
+                         (CliLayout){.max_rows = top->row_room, .width = COLS - 1, .indent = 1});
+    draw_lines(y, row_count ? text->str : " Nothing so far", row_count ? A_BOLD : A_NORMAL);
+
+    g_autofree char *help = g_strdup_printf(
+        " q quit  Tab view  s sort (%s)  arrows scroll (%zu-%zu of %zu)",
+        sorts[top->sort == CLI_SORT_RATE && top->shows_the_end ? CLI_SORT_TOTAL : top->sort],
+        MIN(top->first_row + 1, row_count), MIN(top->first_row + top->row_room, row_count),
+        top->table.rows->row_count);
+    mvaddnstr(LINES - 1, 0, help, COLS - 1);
+    mvchgat(LINES - 1, 0, -1, A_REVERSE, 0, NULL);
+}
+
+static void next_sort(Top *top)
+{
+    if (top->sort == CLI_SORT_RATE && top->shows_the_end)
+        top->sort = CLI_SORT_TOTAL;
+    top->sort = (top->sort + 1) % (top->has_faults ? CLI_SORT_COUNT : CLI_SORT_TIME);
+}
+
+static void press(Top *top, int key)
+{
+    unsigned tab = top->tab;
+    if (key == '\t' || key == KEY_RIGHT)
+        top->tab = (tab + 1) % tab_count(top);
+    else if (key == KEY_BTAB || key == KEY_LEFT)
+        top->tab = (tab + tab_count(top) - 1) % tab_count(top);
+    else if (key >= '1' && key < '1' + (int)tab_count(top))
+        top->tab = key - '1';
+    else if (key == 's')
+        next_sort(top);
+    else if (key == KEY_DOWN || key == KEY_NPAGE)
+        top->first_row += key == KEY_DOWN ? 1 : top->row_room;
+    else if (key == KEY_UP || key == KEY_PPAGE)
+        top->first_row -= MIN(key == KEY_UP ? 1 : top->row_room, top->first_row);
+    else if (key == KEY_END)
+        top->first_row = top->table.rated->len;
+    if (key == KEY_HOME || key == 's' || top->tab != tab)
+        top->first_row = 0;
+}
+
+static gboolean is_stale(const Top *top)
+{
+    return !top->table.rows || top->table.view != tabs[top->tab].view ||
+           top->feed.finished != top->shows_the_end || top->feed.caught_up != top->was_caught_up ||
+           (!top->shows_the_end && g_get_monotonic_time() - top->table.taken_us >= UPDATE_US);
+}
+
+static void interact(Top *top, int terminal)
+{
+    cbreak();
+    noecho();
+    keypad(stdscr, TRUE);
+    curs_set(0);
+    for (int key = ERR; key != 'q' && key != 'Q' && isatty(terminal); key = getch()) {
+        if (key != ERR)
+            press(top, key);
+        cli_feed_lock(&top->feed);
+        gboolean stale = is_stale(top);
+        if (stale)
+            update(top);
+        if (stale || key != ERR)
+            draw(top);
+        cli_feed_unlock(&top->feed);
+        refresh();
+        timeout(top->shows_the_end ? -1 : POLL_MS);
+    }
+}
+
+static gboolean show(Top *top, GError **error)
+{
+    /* Standard input may be the source. */
+    FILE *keys = isatty(STDIN_FILENO) ? fdopen(dup(STDIN_FILENO), "r") : fopen("/dev/tty", "re");
+    if (!keys)
+        return pg_fail(error, PG_ERROR_IO, "cannot read keys: %s; `pagein report` needs none",
+                       g_strerror(errno));
+    SCREEN *screen = newterm(NULL, stdout, keys);
+    if (screen) {
+        interact(top, fileno(keys));
+        endwin();
+        delscreen(screen);
+    }
+    fclose(keys);
+    return screen || pg_fail(error, PG_ERROR_FAILED,
+                             "cannot draw on this terminal; check TERM, or use `pagein report`");
+}
+
+static int run(const CliCommand *command, GStrv argv, GError **error)
+{
+    gboolean json = FALSE;
+    const GOptionEntry options[] = {
+        {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print the run so far as JSON, and exit", NULL},
+        {0},
+    };
+    PgSourceOptions source = {0};
+    g_auto(GStrv) operands = cli_parse(command, argv, options, &source, 1, 1, error);
+    if (!operands)
+        return 2;
+    if (json || !isatty(STDOUT_FILENO) || g_strcmp0(g_getenv("TERM"), "dumb") == 0)
+        return cli_report.run(&cli_report, argv, error);
+
+    g_autoptr(GString) totals = g_string_new(NULL);
+    Top top = {.source = operands[0], .totals = totals};
+    source.join_live = TRUE;
+    if (!cli_feed_start(&top.feed, operands[0], source, error))
+        return 1;
+    gboolean shown = show(&top, error);
+    cli_top_table_clear(&top.table);
+    return cli_feed_finish(&top.feed, shown ? error : NULL);
+}
+
+const CliCommand cli_top = {
+    .name = "top",
+    .operands = "SOURCE",
+    .summary = "Watch who is paging, live in the terminal",
+    .details = "Keys: 1 to 4 or Tab choose the view, s the order; arrows scroll; q quits.\n"
+               "Without a terminal, it prints what `pagein report` does, once.\n\n"
+               "Example:\n"
+               "  pagein top pagein://collector/last\n",
+    .run = run,
+};

@@ -1,0 +1,15 @@
+/* Prints what `pagein coldstart` measured. */
+#pragma once
+
+#include "cold_files.h"
+#include "cold_run.h"
+
+typedef struct {
+    GStrv command;
+    GPtrArray *files; /* CliColdFile */
+    GArray *cold;     /* CliUsage of each run */
+    GArray *warm;     /* likewise, of the run that followed it at once */
+} CliSubject;
+
+/* The first subject is the baseline. Warns of each one whose start was not really cold. */
+void cli_cold_report(const GPtrArray *subjects, gboolean json);

@@ -1,0 +1,131 @@
+#include "cold_trace.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/audit.h>
+#include <signal.h>
+#include <stdint.h>
+#include <string.h>
+#include <sys/ptrace.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define SYSCALL_STOP (SIGTRAP | 0x80)
+#define OPTIONS                                                                                    \
+    (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |       \
+     PTRACE_O_TRACECLONE)
+
+typedef struct {
+    pid_t child;
+    GHashTable *paths;
+    GHashTable *opening; /* the threads that are inside an open() */
+    int wait_status;
+    int cause;
+} Trace;
+
+static gboolean is_open(const struct __ptrace_syscall_info *call)
+{
+    uint64_t number = call->entry.nr;
+    if (call->arch == AUDIT_ARCH_I386)
+        return number == 5 || number == 295 || number == SYS_openat2;
+#ifdef SYS_open
+    if (number == SYS_open)
+        return TRUE;
+#endif
+    return number == SYS_openat || number == SYS_openat2;
+}
+
+static char *read_proc(pid_t tid, const char *file)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", tid, file);
+    char *text = NULL;
+    return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
+}
+
+static void note_descriptor(Trace *trace, pid_t tid, int fd)
+{
+    g_autofree char *name = g_strdup_printf("fdinfo/%d", fd);
+    g_autofree char *info = read_proc(tid, name);
+    const char *field = strstr(info, "flags:");
+    guint64 flags = field ? g_ascii_strtoull(field + strlen("flags:"), NULL, 8) : 0;
+    if ((flags & O_ACCMODE) == O_WRONLY || flags & O_PATH)
+        return;
+    g_autofree char *link = g_strdup_printf("/proc/%d/fd/%d", tid, fd);
+    char *path = g_file_read_link(link, NULL);
+    if (path)
+        g_hash_table_add(trace->paths, path);
+}
+
+/* The kernel opens the program and its loader itself. */
+static void note_program(Trace *trace, pid_t tid)
+{
+    g_autofree char *maps = read_proc(tid, "maps");
+    g_auto(GStrv) lines = g_strsplit(maps, "\n", -1);
+    for (GStrv line = lines; *line; line++) {
+        const char *name = strchr(*line, '/');
+        if (!name)
+            continue;
+        GString *path = g_string_new(name);
+        g_string_replace(path, "\\012", "\n", 0);
+        g_hash_table_add(trace->paths, g_string_free(path, FALSE));
+    }
+}
+
+static void note_call(Trace *trace, pid_t tid)
+{
+    struct __ptrace_syscall_info call = {0};
+    if (ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof call, &call) <= 0)
+        return;
+    gboolean was_opening = g_hash_table_remove(trace->opening, GINT_TO_POINTER(tid));
+    if (call.op == PTRACE_SYSCALL_INFO_ENTRY && is_open(&call))
+        g_hash_table_add(trace->opening, GINT_TO_POINTER(tid));
+    else if (call.op == PTRACE_SYSCALL_INFO_EXIT && was_opening && !call.exit.is_error)
+        note_descriptor(trace, tid, (int)call.exit.rval);
+}
+
+static void handle_stop(Trace *trace, pid_t tid, int status)
+{
+    int number = WSTOPSIG(status);
+    int event = status >> 16;
+    if (number == SYSCALL_STOP)
+        note_call(trace, tid);
+    else if (event == PTRACE_EVENT_EXEC)
+        note_program(trace, tid);
+    if (event == PTRACE_EVENT_STOP && number != SIGTRAP)
+        ptrace(PTRACE_LISTEN, tid, 0L, 0L);
+    else
+        ptrace(PTRACE_SYSCALL, tid, 0L, event || number == SYSCALL_STOP ? 0L : (long)number);
+}
+
+static void *follow(void *data)
+{
+    Trace *trace = data;
+    if (ptrace(PTRACE_SEIZE, trace->child, 0L, (long)OPTIONS) != 0) {
+        trace->cause = errno;
+        kill(trace->child, SIGKILL);
+        waitpid(trace->child, NULL, 0);
+        return NULL;
+    }
+    kill(trace->child, SIGCONT);
+    int status = 0;
+    for (pid_t tid; (tid = TEMP_FAILURE_RETRY(waitpid(-1, &status, __WALL))) > 0;) {
+        if (WIFSTOPPED(status))
+            handle_stop(trace, tid, status);
+        else if (tid == trace->child)
+            break;
+    }
+    trace->wait_status = status;
+    return NULL;
+}
+
+int cli_trace_files(pid_t child, GHashTable *paths, int *wait_status)
+{
+    g_autoptr(GHashTable) opening = g_hash_table_new(NULL, NULL);
+    Trace trace = {.child = child, .paths = paths, .opening = opening};
+    TEMP_FAILURE_RETRY(waitpid(child, NULL, WUNTRACED));
+    /* The end of a thread lets go of all that it traces, such as a daemon that was left behind. */
+    g_thread_join(g_thread_new("tracer", follow, &trace));
+    *wait_status = trace.wait_status;
+    return trace.cause;
+}

@@ -1,0 +1,11 @@
+/* Learns a command's files by following its system calls, which needs no privilege. */
+#pragma once
+
+#include <glib.h>
+#include <sys/types.h>
+
+/*
+ * Runs a child that stops itself with SIGSTOP to its end, and reaps it. Adds to a set of strings
+ * what it and its descendants execute or open to read. Returns 0, or why it cannot be traced.
+ */
+int cli_trace_files(pid_t child, GHashTable *paths, int *wait_status);

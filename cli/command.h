@@ -1,0 +1,29 @@
+/* A subcommand of `pagein`, and what all of them need to read their arguments. */
+#pragma once
+
+#include "stream/error.h"
+#include "stream/source.h"
+
+typedef struct CliCommand CliCommand;
+
+struct CliCommand {
+    const char *name;
+    const char *operands;    /* for the usage line, as "SOURCE..." */
+    const char *summary;     /* one line, for `pagein --help` */
+    const char *details;     /* ends its own --help, with examples */
+    gboolean runs_a_command; /* its options stop at the first operand */
+    /* Returns the exit status; with `error` set, the error decides it. argv[0] is the name. */
+    int (*run)(const CliCommand *command, GStrv argv, GError **error);
+};
+
+/*
+ * Parses `options`, which may be NULL, and answers --help and --version. If `connection` is not
+ * NULL, also takes --key-file and --insecure into it. Returns the operands, or NULL unless they
+ * number from `min_count` to `max_count`. Use G_OPTION_ARG_FILENAME for text: it leaves the bytes
+ * alone. Man pages and completions are made from the help: see packaging/manual/help.h.
+ */
+GStrv cli_parse(const CliCommand *command, GStrv argv, const GOptionEntry *options,
+                PgSourceOptions *connection, guint min_count, guint max_count, GError **error);
+
+/* The path of another part of pagein, from this installation's prefix, as "bin/pagein-probe". */
+char *cli_installed_path(const char *relative);

@@ -1,0 +1,79 @@
+#include <string.h>
+#include <sys/prctl.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "doctor.h"
+
+#define KERNEL "Kernel"
+#define HUGE_PAGES "Huge pages"
+#define THP_MODE "/sys/kernel/mm/transparent_hugepage/enabled"
+
+/* The rest of the line of `pagein-probe --check` that begins with `start`; NULL if none does. */
+static const char *line_after(GStrv lines, const char *start)
+{
+    for (; *lines; lines++)
+        if (g_str_has_prefix(*lines, start))
+            return *lines + strlen(start);
+    return NULL;
+}
+
+void doctor_check_kernel(json_t *rows)
+{
+    g_autofree char *probe = cli_installed_path("bin/pagein-probe");
+    if (!g_file_test(probe, G_FILE_TEST_IS_EXECUTABLE)) {
+        doctor_note(rows, KERNEL, DOCTOR_WARNING,
+                    "install the package pagein-probe, or build with -DPAGEIN_PROBE=ON",
+                    "the probe is not installed, so the kernel's faults cannot be recorded here");
+        return;
+    }
+    struct utsname system;
+    uname(&system);
+    g_autofree char *text = NULL;
+    doctor_run((const char *[]){probe, "--check", NULL}, &text);
+    g_auto(GStrv) lines = g_strsplit(text, "\n", 0);
+    const char *no_fentry = line_after(lines, "fentry: no: ");
+    const char *no_tracepoints = line_after(lines, "tracepoints: no: ");
+    const char *no_perf = line_after(lines, "perf: no: ");
+    if (line_after(lines, "fentry: yes"))
+        doctor_note(rows, KERNEL, DOCTOR_OK, NULL, "on Linux %s, the probe records with fentry",
+                    system.release);
+    else if (no_fentry && line_after(lines, "tracepoints: yes"))
+        doctor_note(rows, KERNEL, DOCTOR_WARNING, no_fentry,
+                    "on Linux %s, the probe records with tracepoints; `pagein-probe --check` "
+                    "lists what those miss",
+                    system.release);
+    else if (no_tracepoints && line_after(lines, "perf: yes"))
+        doctor_note(rows, KERNEL, DOCTOR_WARNING, no_tracepoints,
+                    "on Linux %s, the probe records only a command's faults, with perf events",
+                    system.release);
+    else if (no_perf)
+        doctor_note(rows, KERNEL, geteuid() == 0 ? DOCTOR_FAILED : DOCTOR_WARNING, no_perf,
+                    "on Linux %s, the probe can record nothing for this user", system.release);
+    else
+        doctor_note(rows, KERNEL, DOCTOR_FAILED, "install the probe again",
+                    "`pagein-probe --check` failed: %s", text);
+}
+
+void doctor_check_huge_pages(json_t *rows)
+{
+    g_autofree char *modes = NULL;
+    const char *chosen =
+        g_file_get_contents(THP_MODE, &modes, NULL, NULL) ? strchr(modes, '[') : NULL;
+    if (!chosen)
+        doctor_note(rows, HUGE_PAGES, DOCTOR_WARNING,
+                    "mount /sys, or use a kernel with CONFIG_TRANSPARENT_HUGEPAGE",
+                    "there is no " THP_MODE);
+    else if (g_str_has_prefix(chosen, "[never]"))
+        doctor_note(rows, HUGE_PAGES, DOCTOR_WARNING, "echo madvise | sudo tee " THP_MODE,
+                    "transparent huge pages are switched off");
+    else if (prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) == 1)
+        doctor_note(rows, HUGE_PAGES, DOCTOR_WARNING,
+                    "start from a shell whose ancestors did not set PR_SET_THP_DISABLE",
+                    "transparent huge pages are switched off for this process and its children");
+    else
+        doctor_note(rows, HUGE_PAGES, DOCTOR_OK, NULL,
+                    "transparent huge pages are on, in mode %.*s", (int)strcspn(chosen + 1, "]"),
+                    chosen + 1);
+}

@@ -1,0 +1,139 @@
+#include "fleet_sql.h"
+
+#include <inttypes.h>
+
+#include "stream/clickhouse/literal.h"
+
+const char *const fleet_sums[FLEET_SUM_COUNT] = {"minor_faults", "major_faults", "latency_ns",
+                                                 "swap_ins",     "swap_outs",    "touches"};
+
+static void and_match(GString *sql, const char *column, const char *pattern)
+{
+    if (pattern)
+        pg_sql_append_match(g_string_append(sql, " AND "), column, pattern);
+}
+
+static void and_site(GString *sql, const FleetQuestion *question)
+{
+    and_match(sql, "program", question->program);
+    and_match(sql, "file", question->file);
+    and_match(sql, "function", question->function);
+}
+
+/* Leaves out void inserts, and all but the longest copy of a run that was stored more than once. */
+static void from_counts(GString *sql, const FleetQuestion *question, const char *suffix)
+{
+    g_string_append_printf(
+        sql,
+        " FROM {db}.counts%s WHERE insert_id GLOBAL NOT IN (SELECT insert_id FROM {db}.voided%s)"
+        " AND copy GLOBAL NOT IN (SELECT spare FROM"
+        " (SELECT groupUniqArray(copy) AS copies, argMax(copy, (event_count, copy)) AS longest"
+        " FROM {db}.runs%s GROUP BY id HAVING length(copies) > 1)"
+        " ARRAY JOIN copies AS spare WHERE spare != longest)",
+        suffix, suffix, suffix);
+    if (question->since_s)
+        g_string_append_printf(sql, " AND minute >= toDateTime(%" PRIu64 ")",
+                               question->since_s / 60 * 60);
+    if (question->until_s)
+        g_string_append_printf(sql, " AND minute < toDateTime(%" PRIu64 ")", question->until_s);
+    and_match(sql, "label", question->label);
+    and_match(sql, "host", question->host);
+}
+
+/* A loss has no site, and a run in which a function never faults still counts for the mean. */
+char *fleet_sql_total(const FleetQuestion *question, const char *suffix, const char *label)
+{
+    GString *sql = g_string_new("SELECT countIf(ran), uniqExactIf(run_host, ran), sum(run_lost)");
+    for (int i = 0; i < FLEET_SUM_COUNT; i++)
+        g_string_append_printf(sql, ", sum(run_%s)", fleet_sums[i]);
+    g_string_append(sql, " FROM (SELECT any(host) AS run_host, sum(lost) AS run_lost, max(1");
+    and_match(sql, "program", question->program);
+    g_string_append(sql, ") AS ran");
+    for (int i = 0; i < FLEET_SUM_COUNT; i++) {
+        g_string_append_printf(sql, ", sumIf(%s, 1", fleet_sums[i]);
+        and_site(sql, question);
+        g_string_append_printf(sql, ") AS run_%s", fleet_sums[i]);
+    }
+    from_counts(sql, question, suffix);
+    and_match(sql, "label", label);
+    return g_string_free(g_string_append(sql, " GROUP BY copy)"), FALSE);
+}
+
+static GString *select_key(const FleetSubject *subject)
+{
+    GString *sql = g_string_new(NULL);
+    g_string_printf(sql, "SELECT cityHash64(%s%s) AS row_key", subject->key ? subject->key : "copy",
+                    g_strcmp0(subject->key, "function") == 0 ? ", object" : "");
+    return sql;
+}
+
+static GString *select_names(const FleetSubject *subject)
+{
+    GString *sql = select_key(subject);
+    g_string_append_printf(sql, ", any(%s) AS name, %s", subject->key ? subject->key : "copy",
+                           g_strcmp0(subject->key, "function") == 0 ? "any(object)" : "''");
+    return sql;
+}
+
+char *fleet_sql_top(const FleetQuestion *question, const char *suffix)
+{
+    GString *sql = select_names(question->subject);
+    for (int i = 0; i < FLEET_SUM_COUNT; i++)
+        g_string_append_printf(sql, ", sum(%s)", fleet_sums[i]);
+    from_counts(sql, question, suffix);
+    and_site(sql, question);
+    g_string_append_printf(sql,
+                           " AND lost = 0 GROUP BY row_key"
+                           " ORDER BY sum(%s) DESC, sum(touches) DESC, name, row_key LIMIT %d",
+                           question->measure->sql, question->limit);
+    return g_string_free(sql, FALSE);
+}
+
+char *fleet_sql_difference(const FleetQuestion *question, const char *suffix,
+                           const uint64_t divisors[2])
+{
+    GString *sql = select_names(question->subject);
+    for (int side = 0; side < 2; side++) {
+        g_string_append_printf(sql, ", sumIf(%s, ", question->measure->sql);
+        pg_sql_append_match(sql, "label", question->compared[side]);
+        g_string_append_printf(sql, ") AS sum%d", side);
+    }
+    from_counts(sql, question, suffix);
+    and_site(sql, question);
+    pg_sql_append_match(g_string_append(sql, " AND ("), "label", question->compared[0]);
+    pg_sql_append_match(g_string_append(sql, " OR "), "label", question->compared[1]);
+    g_string_append_printf(sql,
+                           ") GROUP BY row_key"
+                           " HAVING (sum1 / %" PRIu64 " - sum0 / %" PRIu64 " AS change) != 0"
+                           " ORDER BY abs(change) DESC, name, row_key LIMIT %d",
+                           divisors[1], divisors[0], question->limit);
+    return g_string_free(sql, FALSE);
+}
+
+char *fleet_sql_leaders(const FleetQuestion *question, const char *suffix, const char *label,
+                        const char *keys)
+{
+    GString *sql = select_key(question->subject);
+    g_string_prepend(sql, "SELECT row_key, count(), argMax(copy, (weight, tie, copy)) FROM (");
+    g_string_append_printf(sql, ", copy, sum(%s) AS weight, sum(touches) AS tie",
+                           question->measure->sql);
+    from_counts(sql, question, suffix);
+    and_site(sql, question);
+    and_match(sql, "label", label);
+    g_string_append_printf(
+        sql, " AND lost = 0 AND row_key IN (%s) GROUP BY row_key, copy) GROUP BY row_key", keys);
+    return g_string_free(sql, FALSE);
+}
+
+char *fleet_sql_runs(const char *suffix, const char *copies)
+{
+    return g_strdup_printf("SELECT copy, argMax(source, sequence), any(host), any(label),"
+                           " any(command), toUInt32(any(started))"
+                           " FROM {db}.runs%s WHERE copy IN (%s) GROUP BY copy",
+                           suffix, copies);
+}
+
+char *fleet_sql_voids(const char *suffix)
+{
+    return g_strdup_printf("SELECT uniqExact(insert_id) FROM {db}.voided%s", suffix);
+}

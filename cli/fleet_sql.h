@@ -1,0 +1,28 @@
+/* The statements behind fleet_query.h. Each is a new string; `suffix` is that of the tables. */
+#pragma once
+
+#include "fleet_query.h"
+
+/* The columns that are summed, which are also their fields in JSON. */
+#define FLEET_SUM_COUNT 6
+extern const char *const fleet_sums[FLEET_SUM_COUNT];
+
+/* One row: runs, hosts, lost events, and the sums. `label` may be NULL. */
+char *fleet_sql_total(const FleetQuestion *question, const char *suffix, const char *label);
+
+/* Rows of: key, name, object, and the sums. The key is a hash, which is faster to group by. */
+char *fleet_sql_top(const FleetQuestion *question, const char *suffix);
+
+/* Rows of: key, name, object, and each label's sum. The divisors serve only the order. */
+char *fleet_sql_difference(const FleetQuestion *question, const char *suffix,
+                           const uint64_t divisors[2]);
+
+/* Rows of: key, runs, and the copy of the run that has most. `keys` is a list of numbers. */
+char *fleet_sql_leaders(const FleetQuestion *question, const char *suffix, const char *label,
+                        const char *keys);
+
+/* Rows of: copy, source, host, label, command, start. `copies` is a list of numbers. */
+char *fleet_sql_runs(const char *suffix, const char *copies);
+
+/* One row: how many inserts are void. */
+char *fleet_sql_voids(const char *suffix);

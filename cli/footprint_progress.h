@@ -1,0 +1,18 @@
+/* Shows on stderr how far the packing of a bundle has come, if that takes a while. */
+#pragma once
+
+#include "formats/bundle_write.h"
+
+typedef struct {
+    const PgBundle *bundle;
+    gboolean is_terminal;
+    gint64 due_us;
+    guint tenths; /* that have been said */
+    gboolean has_line;
+} CliProgress;
+
+/* The result points to `progress`. */
+PgBundleProgress cli_progress_begin(CliProgress *progress, const PgBundle *bundle);
+
+void cli_progress_end(CliProgress *progress);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CliProgress, cli_progress_end)

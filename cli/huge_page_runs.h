@@ -1,0 +1,15 @@
+/* Where within a mapping the huge pages lie, from /proc/PID/pagemap. */
+#pragma once
+
+#include "huge_maps.h"
+
+typedef struct {
+    uint64_t start;
+    uint64_t end;
+    uint64_t page_bytes; /* 0 if it has both sizes, and the kernel does not say which is where */
+    uint64_t resident_bytes;
+    uint64_t huge_bytes;
+} CliPageRun;
+
+/* CliPageRun, which cover the mapping. Pages that are not resident count as small ones. */
+GArray *cli_page_runs(int pagemap_fd, const CliMap *map);

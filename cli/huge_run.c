@@ -1,0 +1,249 @@
+#include <errno.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "../preload/obstacle.h"
+#include "../preload/settings.h"
+#include "huge_actions.h"
+#include "huge_system.h"
+#include "huge_watch.h"
+
+#define HUGETLB_TUNABLE "glibc.malloc.hugetlb="
+#define REPORTED_PROCESSES 10
+
+/* A heap with this much in small pages has missed more than its ends. */
+#define NOTABLE_BYTES (UINT64_C(4) << 20)
+
+typedef struct {
+    gboolean pool;
+    gboolean text;
+    gboolean anon;
+    gboolean report;
+    CliThpMode mode;
+    GStrv command;
+} Request;
+
+/* Adds to a list with colons, after the user's own entries. */
+static void append_to(const char *variable, const char *entry)
+{
+    const char *old = g_getenv(variable);
+    g_autofree char *list = old && *old ? g_strconcat(old, ":", entry, NULL) : g_strdup(entry);
+    g_setenv(variable, list, TRUE);
+}
+
+static void preload_library(void)
+{
+    g_autofree char *folder = cli_installed_path(PAGEIN_LIBEXEC "/huge");
+    g_autofree char *own = g_build_filename(folder, "x86_64", HUGE_LIBRARY, NULL);
+    g_autofree char *by_platform = g_build_filename(folder, "$PLATFORM", NULL);
+    g_autofree char *library = g_build_filename(by_platform, HUGE_LIBRARY, NULL);
+    const char *preloads = g_getenv("LD_PRELOAD");
+    if (preloads && strstr(preloads, HUGE_LIBRARY))
+        return;
+    if (access(own, R_OK) != 0) {
+        pg_say("cannot read %s: %s; only a part of the heap will get huge pages. Install pagein "
+               "again, on glibc 2.35 or later",
+               own, g_strerror(errno));
+    } else if (strpbrk(folder, ":;")) {
+        pg_say("the loader cannot take a library from %s, so only a part of the heap will get huge "
+               "pages; move pagein to a path with no colon or semicolon",
+               folder);
+    } else if (strchr(folder, ' ')) {
+        /* A space ends an entry of LD_PRELOAD, but not one of the search path. */
+        append_to("LD_LIBRARY_PATH", by_platform);
+        append_to("LD_PRELOAD", HUGE_LIBRARY);
+    } else {
+        append_to("LD_PRELOAD", library);
+    }
+}
+
+/* Of several settings of one tunable, glibc takes the last. */
+static void set_tunable(const Request *request)
+{
+    const char *wanted = request->pool ? "2097152" : "1";
+    const char *tunables = g_getenv("GLIBC_TUNABLES");
+    const char *old = tunables ? g_strrstr(tunables, HUGETLB_TUNABLE) : NULL;
+    if (old) {
+        guint64 value = g_ascii_strtoull(old + strlen(HUGETLB_TUNABLE), NULL, 0);
+        if (request->pool ? value > 1 : value == 1)
+            return;
+        pg_say("your %.*s is overridden by %s%s", (int)strcspn(old, ":"), old, wanted,
+               value > 1 ? "; for the pool, use --hugetlb" : "");
+    }
+    g_autofree char *entry = g_strconcat(HUGETLB_TUNABLE, wanted, NULL);
+    append_to("GLIBC_TUNABLES", entry);
+}
+
+/* They are kept, since the user may know better. */
+static void say_costly_tunables(void)
+{
+    static const char *const names[][2] = {
+        {"glibc.malloc.top_pad=", "MALLOC_TOP_PAD_"},
+        {"glibc.malloc.trim_threshold=", "MALLOC_TRIM_THRESHOLD_"},
+        {"glibc.malloc.mmap_threshold=", "MALLOC_MMAP_THRESHOLD_"},
+    };
+    const char *tunables = g_getenv("GLIBC_TUNABLES");
+    for (size_t i = 0; i < G_N_ELEMENTS(names); i++) {
+        gboolean is_tuned = tunables && strstr(tunables, names[i][0]);
+        const char *name = names[i][!is_tuned];
+        if (is_tuned || g_getenv(name))
+            pg_say("your %.*s is kept, and may leave a part of the heap in small pages",
+                   (int)strcspn(name, "="), name);
+    }
+}
+
+/* Falls back from the pool to transparent huge pages. Returns whether there are any to be had. */
+static gboolean choose_source(Request *request)
+{
+    const char *reason = NULL;
+    request->mode = cli_thp_mode(&reason);
+    if (request->pool && cli_pool_available_pages() == 0) {
+        pg_say("the pool of huge pages is empty; as root, fill it with `" CLI_POOL_HINT "`%s",
+               reason ? "" : ". Using transparent huge pages instead");
+        request->pool = FALSE;
+    }
+    if (reason && !request->pool)
+        pg_say("running in small pages: %s", reason);
+    else if (reason && request->anon)
+        pg_say("--anon does nothing: it takes transparent huge pages, which are off");
+    return request->pool || !reason;
+}
+
+static void name_stderr(void)
+{
+    struct stat file;
+    if (fstat(STDERR_FILENO, &file) != 0)
+        file = (struct stat){0};
+    g_autofree char *name =
+        g_strdup_printf("%d %ju %ju", getpid(), (uintmax_t)file.st_dev, (uintmax_t)file.st_ino);
+    g_setenv(HUGE_STDERR_VARIABLE, name, TRUE);
+}
+
+static void set_environment(const Request *request)
+{
+    name_stderr();
+    say_costly_tunables();
+    set_tunable(request);
+    preload_library();
+    g_autofree char *options = g_strconcat(
+        request->pool ? HUGE_OPTION_POOL "," : "", request->text ? HUGE_OPTION_TEXT "," : "",
+        request->anon ? HUGE_OPTION_ANON "," : "",
+        request->mode == CLI_THP_ALWAYS ? HUGE_OPTION_ALWAYS : "", NULL);
+    g_setenv(HUGE_OPTIONS_VARIABLE, options, TRUE);
+    /* AddressSanitizer would end a program that has any library before its own. */
+    append_to("ASAN_OPTIONS", "verify_asan_link_order=0");
+}
+
+/* Returns only on failure, with a shell's exit status for it. */
+static int start(void *data)
+{
+    const Request *request = data;
+    g_autofree char *pid = g_strdup_printf("%d", getpid());
+    if (request->text)
+        g_setenv(HUGE_FIRST_PID_VARIABLE, pid, TRUE);
+    execvp(request->command[0], request->command);
+    int cause = errno;
+    pg_say("cannot run %s: %s", request->command[0], g_strerror(cause));
+    return cause == ENOENT ? 127 : 126;
+}
+
+static void say_peak(const Request *request, const CliPeak *peak)
+{
+    g_autofree char *heap = cli_coverage_describe(peak->heap);
+    g_autofree char *code = cli_coverage_describe(peak->code);
+    pg_say("%s (%d): heap %s%s%s", peak->program, peak->pid, heap, request->text ? ", code " : "",
+           request->text ? code : "");
+}
+
+static void report(const Request *request, const GPtrArray *peaks)
+{
+    CliCoverage all = {0};
+    guint count = 0;
+    for (guint i = 0; i < peaks->len; i++) {
+        const CliPeak *peak = peaks->pdata[i];
+        if (!peak->program)
+            continue;
+        all.resident_bytes += peak->heap.resident_bytes;
+        all.huge_bytes += peak->heap.huge_bytes;
+        if (count++ < REPORTED_PROCESSES)
+            say_peak(request, peak);
+    }
+    g_autofree char *total = cli_coverage_describe(all);
+    if (count > 1)
+        pg_say("all %u processes: heap %s", count, total);
+    if (count == 0)
+        pg_say("no coverage to report: the command ended before it could be measured");
+}
+
+static void say_shortfall(const Request *request, const GPtrArray *peaks)
+{
+    for (guint i = 0; i < peaks->len; i++) {
+        const CliPeak *peak = peaks->pdata[i];
+        if (peak->heap.resident_bytes - peak->heap.huge_bytes < NOTABLE_BYTES ||
+            cli_coverage_share(peak->heap) >= 0.95)
+            continue;
+        if (!request->report)
+            say_peak(request, peak);
+        pg_say("the rest is in small pages: %s%s",
+               request->pool ? "the pool may have run out (see `" CLI_POOL_HINT "`)"
+                             : "free memory may be too fragmented, or a fork has split huge pages",
+               request->anon ? ", or the program maps memory in ways that --anon leaves alone"
+                             : ", or the program maps memory by itself (add --anon)");
+        return;
+    }
+}
+
+static int run(const CliCommand *command, GStrv argv, GError **error)
+{
+    Request request = {0};
+    const GOptionEntry options[] = {
+        {"hugetlb", 0, 0, G_OPTION_ARG_NONE, &request.pool,
+         "Use the reserved pool, not transparent huge pages", NULL},
+        {"text", 0, 0, G_OPTION_ARG_NONE, &request.text,
+         "Also the code of the program and of its large libraries", NULL},
+        {"anon", 0, 0, G_OPTION_ARG_NONE, &request.anon,
+         "Also the anonymous memory that the program maps by itself, and its .bss", NULL},
+        {"report", 0, 0, G_OPTION_ARG_NONE, &request.report,
+         "At the end, print each process's coverage when its heap was largest", NULL},
+        {0},
+    };
+    g_auto(GStrv) words = cli_parse(command, argv, options, NULL, 1, G_MAXUINT, error);
+    if (!words)
+        return 2;
+    request.command = words;
+    gboolean has_source = choose_source(&request);
+    if (has_source)
+        set_environment(&request);
+    const char *obstacle = has_source ? obstacle_of(words[0], true) : NULL;
+    if (obstacle)
+        pg_say("%s: %s", words[0], obstacle);
+    /* When the pool runs out, glibc takes small pages without a word, so that is watched too. */
+    if (!request.report && !request.pool)
+        return start(&request);
+
+    int status;
+    g_autoptr(GPtrArray) peaks = cli_huge_watch(start, &request, &status, error);
+    if (!peaks)
+        return 1;
+    if (request.report)
+        report(&request, peaks);
+    if (has_source && !obstacle)
+        say_shortfall(&request, peaks);
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+const CliCommand cli_huge_run = {
+    .name = "huge run",
+    .operands = "[--] COMMAND [ARGUMENT...]",
+    .summary = "Run a command and its children natively, with all their heap in huge pages",
+    .details =
+        "Root is not needed. Whatever stands in the way gets a message, and the command still\n"
+        "runs. Exits with the command's status.\n\n"
+        "Examples:\n"
+        "  pagein huge run --report -- ./app\n"
+        "  pagein huge run --hugetlb --text -- ./server\n",
+    .runs_a_command = TRUE,
+    .run = run,
+};

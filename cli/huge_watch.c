@@ -1,0 +1,151 @@
+#include "huge_watch.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <signal.h>
+#include <stddef.h>
+#include <sys/signalfd.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "../preload/settings.h"
+#include "signals.h"
+#include "stream/error.h"
+
+/* Reading smaps holds up a process's own mapping calls, so it gets a small share of the time. */
+#define LEAST_PAUSE_US 10000
+#define PAUSE_PER_WORK 30
+
+typedef struct {
+    GPtrArray *peaks;
+    GHashTable *living; /* those of the peaks, by pid */
+} Watch;
+
+static void peak_free(void *peak)
+{
+    g_free(((CliPeak *)peak)->program);
+    g_free(peak);
+}
+
+/* Returns whether the process is gone. */
+static gboolean measure(void *key G_GNUC_UNUSED, void *value, void *data G_GNUC_UNUSED)
+{
+    CliPeak *peak = value;
+    g_autoptr(GArray) maps = cli_maps_read(peak->pid, NULL);
+    g_autofree char *path = g_strdup_printf("/proc/%d/comm", peak->pid);
+    g_autofree char *program = NULL;
+    if (!maps || !g_file_get_contents(path, &program, NULL, NULL))
+        return TRUE;
+    CliCoverage heap = cli_maps_heap(maps);
+    gboolean is_new_program = g_strcmp0(g_strchomp(program), peak->program) != 0;
+    /* What a shell's child had before its exec is the shell's. */
+    if (heap.resident_bytes >= peak->heap.resident_bytes || is_new_program) {
+        g_free(peak->program);
+        *peak = (CliPeak){peak->pid, g_steal_pointer(&program), heap, cli_maps_code(maps)};
+    }
+    return FALSE;
+}
+
+static CliPeak *peak_of(Watch *watch, pid_t pid)
+{
+    CliPeak *peak = g_hash_table_lookup(watch->living, GINT_TO_POINTER(pid));
+    if (!peak) {
+        peak = g_new0(CliPeak, 1);
+        peak->pid = pid;
+        g_ptr_array_add(watch->peaks, peak);
+        g_hash_table_insert(watch->living, GINT_TO_POINTER(pid), peak);
+    }
+    return peak;
+}
+
+static void serve_check_in(Watch *watch, int listener)
+{
+    int fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    if (fd < 0)
+        return;
+    struct ucred peer;
+    if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0)
+        measure(NULL, peak_of(watch, peer.pid), NULL);
+    close(fd);
+}
+
+static int listen_for_check_ins(void)
+{
+    g_autofree char *id = g_uuid_string_random();
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    int length = g_snprintf(address.sun_path + 1, sizeof address.sun_path - 1, "pagein-%s", id);
+    g_setenv(HUGE_WATCHER_VARIABLE, address.sun_path + 1, TRUE);
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0);
+    socklen_t size_bytes = offsetof(struct sockaddr_un, sun_path) + 1 + length;
+    if (fd >= 0 &&
+        (bind(fd, (struct sockaddr *)&address, size_bytes) != 0 || listen(fd, 128) != 0)) {
+        close(fd);
+        return -1;
+    }
+    return fd;
+}
+
+/* The terminal's signals reach the command by themselves; one sent to us alone is passed on. */
+static void relay_signal(int signal_fd, pid_t child)
+{
+    struct signalfd_siginfo info;
+    if (read(signal_fd, &info, sizeof info) == sizeof info && info.ssi_signo != SIGCHLD &&
+        info.ssi_code <= 0)
+        kill(child, (int)info.ssi_signo);
+}
+
+static int follow(Watch *watch, pid_t child, int listener, int signal_fd)
+{
+    peak_of(watch, child);
+    int status = 0;
+    gint64 due_us = g_get_monotonic_time() + LEAST_PAUSE_US;
+    while (waitpid(child, &status, WNOHANG) == 0) {
+        gint64 now_us = g_get_monotonic_time();
+        if (now_us >= due_us) {
+            g_hash_table_foreach_remove(watch->living, measure, NULL);
+            due_us =
+                now_us + MAX((g_get_monotonic_time() - now_us) * PAUSE_PER_WORK, LEAST_PAUSE_US);
+        }
+        struct pollfd fds[] = {{listener, POLLIN, 0}, {signal_fd, POLLIN, 0}};
+        poll(fds, G_N_ELEMENTS(fds), (int)((due_us - now_us) / 1000 + 1));
+        if (fds[0].revents)
+            serve_check_in(watch, listener);
+        if (fds[1].revents)
+            relay_signal(signal_fd, child);
+    }
+    return status;
+}
+
+static int compare_peaks(const void *left, const void *right)
+{
+    uint64_t a = (*(CliPeak *const *)left)->heap.resident_bytes;
+    uint64_t b = (*(CliPeak *const *)right)->heap.resident_bytes;
+    return (a < b) - (a > b);
+}
+
+GPtrArray *cli_huge_watch(int (*start)(void *), void *data, int *wait_status, GError **error)
+{
+    CliSignals signals = cli_signals_hold();
+
+    int listener = listen_for_check_ins();
+    int signal_fd = listener < 0 ? -1 : signalfd(-1, &signals.held, SFD_CLOEXEC);
+    pid_t child = signal_fd < 0 ? -1 : fork();
+    if (child == 0) {
+        cli_signals_restore(&signals);
+        _exit(start(data));
+    }
+    Watch watch = {0};
+    if (child > 0) {
+        watch = (Watch){g_ptr_array_new_with_free_func(peak_free), g_hash_table_new(NULL, NULL)};
+        *wait_status = follow(&watch, child, listener, signal_fd);
+        g_hash_table_unref(watch.living);
+        g_ptr_array_sort(watch.peaks, compare_peaks);
+    } else {
+        pg_fail(error, PG_ERROR_IO, "cannot watch the command: %s", g_strerror(errno));
+    }
+    close(signal_fd);
+    close(listener);
+    return watch.peaks;
+}

@@ -1,0 +1,157 @@
+#include "recorder.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <sys/signalfd.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "command.h"
+#include "signals.h"
+#include "valgrind_lib.h"
+
+/* Longer than the sender waits for a collector that is away. */
+#define QUIET_WAIT_MS 8000
+
+void cli_recording_clear(CliRecording *recording)
+{
+    g_free(recording->output);
+    g_free(recording->host);
+    g_free(recording->label);
+}
+
+static void add_option(GStrvBuilder *words, const char *name, const char *value)
+{
+    g_autofree char *word = value ? g_strconcat(name, "=", value, NULL) : NULL;
+    if (word)
+        g_strv_builder_add(words, word);
+}
+
+static void add_number(GStrvBuilder *words, const char *name, gint64 value)
+{
+    g_autofree char *text = value ? g_strdup_printf("%" G_GINT64_FORMAT, value) : NULL;
+    add_option(words, name, text);
+}
+
+static GStrv end_with(GStrvBuilder *words, GStrv command)
+{
+    g_strv_builder_add(words, "--");
+    for (; *command; command++)
+        g_strv_builder_add(words, *command);
+    return g_strv_builder_end(words);
+}
+
+int cli_record_natively(const CliRecording *recording, GStrv command, GError **error)
+{
+    g_autofree char *probe = cli_installed_path("bin/pagein-probe");
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    g_strv_builder_add(words, probe);
+    add_option(words, "--output", recording->output);
+    add_option(words, "--host", recording->host);
+    add_option(words, "--label", recording->label);
+    add_option(words, "--key-file", recording->connection.key_file);
+    add_number(words, "--stacks", recording->stack_depth);
+    if (recording->connection.insecure)
+        g_strv_builder_add(words, "--insecure");
+    if (recording->functions)
+        g_strv_builder_add(words, "--functions");
+    if (recording->files)
+        g_strv_builder_add(words, "--files");
+    if (recording->no_files)
+        g_strv_builder_add(words, "--no-files");
+    if (recording->no_symbols)
+        g_strv_builder_add(words, "--no-symbols");
+    g_auto(GStrv) argv = end_with(words, command);
+    execv(probe, argv);
+    pg_fail(error, PG_ERROR_FAILED,
+            "cannot run %s: %s; install the package pagein-probe, or build with -DPAGEIN_PROBE=ON",
+            probe, g_strerror(errno));
+    return 1;
+}
+
+static GStrv valgrind_command(const CliRecording *recording, const char *folder, int notify_fd,
+                              GStrv command)
+{
+    g_autofree char *valgrind = cli_find_valgrind(folder);
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    /* Without the first, a ~/.valgrindrc or $VALGRIND_OPTS meant for Memcheck stops the run. */
+    const char *const fixed[] = {valgrind, "--command-line-only=yes", "--tool=pagein", "--quiet",
+                                 "--trace-children=yes"};
+    for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++)
+        g_strv_builder_add(words, fixed[i]);
+    if (recording->output) {
+        g_autoptr(GString) literal = g_string_new(recording->output);
+        g_string_replace(literal, "%", "%%", 0);
+        add_option(words, "--pagein-out", literal->str);
+    }
+    add_option(words, "--pagein-host", recording->host);
+    add_option(words, "--pagein-label", recording->label);
+    add_option(words, "--pagein-key-file", recording->connection.key_file);
+    add_option(words, "--pagein-insecure", recording->connection.insecure ? "yes" : NULL);
+    add_option(words, "--pagein-symbols", recording->no_symbols ? "no" : NULL);
+    add_option(words, "--pagein-files", recording->no_files ? "no" : NULL);
+    add_option(words, "--pagein-data", recording->data ? "yes" : NULL);
+    add_option(words, "--pagein-calls", recording->calls || recording->call_times ? "yes" : NULL);
+    add_option(words, "--pagein-call-times", recording->call_times ? "yes" : NULL);
+    add_number(words, "--pagein-stacks", recording->stack_depth);
+    add_number(words, "--pagein-interval", recording->interval_instructions);
+    add_number(words, "--pagein-notify-fd", notify_fd);
+    return end_with(words, command);
+}
+
+/* The terminal's signals reach the command by themselves; one sent to us alone is passed on. */
+static int wait_for_command(pid_t child, const sigset_t *signals)
+{
+    int status = 0;
+    for (siginfo_t info; waitpid(child, &status, WNOHANG) == 0;)
+        if (sigwaitinfo(signals, &info) > 0 && info.si_signo != SIGCHLD && info.si_code <= 0)
+            kill(child, info.si_signo);
+    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+}
+
+/* The sender writes a byte if the run is whole. A signal ends the wait, but not the recording. */
+static gboolean wait_for_sender(int notify_fd, sigset_t signals)
+{
+    sigdelset(&signals, SIGCHLD);
+    while (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0)
+        continue;
+    struct pollfd fds[] = {{notify_fd, POLLIN, 0},
+                           {signalfd(-1, &signals, SFD_CLOEXEC), POLLIN, 0}};
+    if (poll(fds, G_N_ELEMENTS(fds), QUIET_WAIT_MS) == 0) {
+        pg_say("the command has exited, but its children still run; Ctrl-C leaves them recording");
+        poll(fds, G_N_ELEMENTS(fds), -1);
+    }
+    close(fds[1].fd);
+    char byte;
+    return !fds[0].revents || read(notify_fd, &byte, 1) == 1;
+}
+
+int cli_record_under_valgrind(const CliRecording *recording, GStrv command, GError **error)
+{
+    g_autofree char *folder = cli_find_valgrind_lib(error);
+    if (!folder)
+        return 1;
+    CliSignals signals = cli_signals_hold();
+
+    int notify[2] = {-1, -1};
+    pid_t child = pipe2(notify, O_CLOEXEC) == 0 ? fork() : -1;
+    if (child == 0) {
+        GStrv argv = valgrind_command(recording, folder, fcntl(notify[1], F_DUPFD, 3), command);
+        cli_signals_restore(&signals);
+        g_setenv("VALGRIND_LIB", folder, TRUE);
+        execv(argv[0], argv);
+        pg_say("cannot run Valgrind (%s): %s; install the valgrind package", argv[0],
+               g_strerror(errno));
+        _exit(1);
+    }
+    if (child < 0)
+        pg_fail(error, PG_ERROR_IO, "cannot start Valgrind: %s", g_strerror(errno));
+    close(notify[1]);
+    int status = child > 0 ? wait_for_command(child, &signals.held) : 1;
+    if (!wait_for_sender(notify[0], signals.held) && status == 0)
+        status = 1;
+    close(notify[0]);
+    return status;
+}

@@ -1,0 +1,45 @@
+#include "saving.h"
+
+#include "stream/error.h"
+#include "stream/frame.h"
+#include "stream/quantity.h"
+#include "stream/recording.h"
+
+static gboolean write_frame(PgRecordingWriter *file, const Pagein__Frame *frame, GError **error)
+{
+    g_autoptr(GBytes) encoded = pg_frame_encode(frame);
+    return pg_recording_writer_append(file, encoded, error);
+}
+
+static int copy(PgSource *source, PgRecordingWriter *file, const char *path, GError **error)
+{
+    Pagein__RunHeader header = *pg_source_header(source);
+    if (!write_frame(file, &PG_FRAME_OF(HEADER, header, &header), error))
+        return 1;
+    gboolean ended = FALSE;
+    uint64_t lost_count = 0;
+    g_autoptr(GError) failure = NULL;
+    for (const Pagein__Frame *frame; (frame = pg_source_next(source, &failure));) {
+        ended = frame->body_case == PG_FRAME(END);
+        lost_count += frame->body_case == PG_FRAME(BATCH) ? frame->batch->lost_count : 0;
+        if (frame->body_case != PG_FRAME(CAUGHT_UP) && !write_frame(file, frame, error))
+            return 1;
+    }
+    g_autofree char *lost = pg_format_count(lost_count);
+    if (lost_count)
+        pg_say("%s lacks %s events that were never recorded; `pagein report` says why", path, lost);
+    g_autofree char *damage = failure ? g_strdup(failure->message) : pg_source_damage(source);
+    if (damage)
+        pg_say("%s; %s holds what was read", damage, path);
+    else if (!ended)
+        pg_say("%s is still live, so %s holds it only up to now; --follow waits for its end",
+               pg_source_name(source), path);
+    return damage != NULL;
+}
+
+int cli_save_source(PgSource *source, const char *output, GError **error)
+{
+    g_autoptr(PgRecordingWriter) file =
+        pg_recording_writer_new(g_str_equal(output, "-") ? "/dev/stdout" : output, error);
+    return file ? copy(source, file, output, error) : 1;
+}

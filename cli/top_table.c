@@ -1,0 +1,118 @@
+#include "top_table.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "report_json.h"
+
+#define MAX_PAGE_ROWS 10000 /* a machine that swaps has millions */
+#define ROOMY_WIDTH 110
+
+typedef struct {
+    const PgRow *row;
+    uint64_t rate;
+} Rated;
+
+void cli_top_table_clear(CliTopTable *table)
+{
+    g_clear_pointer(&table->rows, pg_rows_free);
+    g_clear_pointer(&table->rated, g_array_unref);
+    g_clear_pointer(&table->counts, g_hash_table_unref);
+}
+
+static uint64_t refaults_of(const PgRow *row)
+{
+    return row->counts.swap_refaults + row->counts.cache_refaults;
+}
+
+static uint64_t events_of(const PgRow *row)
+{
+    uint64_t events = row->counts.touches + row->counts.minor_faults + row->counts.major_faults;
+    return events ? events : refaults_of(row);
+}
+
+/* Two builds at one path have the same key: they are told apart by their order. */
+static char *key_of(const PgRow *row, GHashTable *taken)
+{
+    GString *key = g_string_new(NULL);
+    g_string_printf(key, "%u %" PRIx64 " %s\n%s", row->space, row->address,
+                    row->name && !row->space ? row->name : "", row->file ? row->file : "");
+    while (g_hash_table_contains(taken, key->str))
+        g_string_append_c(key, '\n');
+    return g_string_free(key, FALSE);
+}
+
+void cli_top_table_update(CliTopTable *table, PgSummary *summary, PgView view, gboolean is_live)
+{
+    g_autoptr(GHashTable) before = g_steal_pointer(&table->counts);
+    cli_top_table_clear(table);
+    gint64 now_us = g_get_monotonic_time();
+    double elapsed_s = (double)MAX(now_us - table->taken_us, 1) / G_USEC_PER_SEC;
+    table->has_rates = before && is_live && view == table->view && view != PG_VIEW_REFAULT;
+    table->view = view;
+    table->taken_us = now_us;
+    PgQuery query = {.view = view};
+    if (view == PG_VIEW_REFAULT)
+        query = (PgQuery){view, PG_ORDER_REFAULTS, MAX_PAGE_ROWS, NULL};
+    table->rows = pg_summary_rows(summary, &query);
+    table->rated = g_array_new(FALSE, FALSE, sizeof(Rated));
+    if (is_live)
+        table->counts = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+
+    for (guint i = 0; i < table->rows->rows->len; i++) {
+        Rated rated = {&g_array_index(table->rows->rows, PgRow, i), 0};
+        uint64_t events = events_of(rated.row);
+        char *key = is_live ? key_of(rated.row, table->counts) : NULL;
+        if (table->has_rates) {
+            uint64_t earlier = MIN(GPOINTER_TO_SIZE(g_hash_table_lookup(before, key)), events);
+            uint64_t rate = (uint64_t)((double)(events - earlier) / elapsed_s + 0.5);
+            rated.rate = MAX(rate, events > earlier);
+        }
+        if (key)
+            g_hash_table_insert(table->counts, key, GSIZE_TO_POINTER(events));
+        g_array_append_val(table->rated, rated);
+    }
+}
+
+static uint64_t weight(const Rated *rated, CliSort sort)
+{
+    return sort == CLI_SORT_RATE       ? rated->rate
+           : sort == CLI_SORT_TIME     ? rated->row->counts.latency_ns
+           : sort == CLI_SORT_REFAULTS ? refaults_of(rated->row)
+                                       : 0; /* the summary's own order is by total */
+}
+
+static int compare(const void *left, const void *right, void *sort)
+{
+    const Rated *a = left;
+    const Rated *b = right;
+    uint64_t weight_a = weight(a, *(CliSort *)sort);
+    uint64_t weight_b = weight(b, *(CliSort *)sort);
+    if (weight_a != weight_b)
+        return weight_a > weight_b ? -1 : 1;
+    return (a->row > b->row) - (a->row < b->row);
+}
+
+void cli_top_table_append(GString *text, CliTopTable *table, const PgModel *model, CliSort sort,
+                          size_t first, CliLayout layout)
+{
+    g_array_sort_with_data(table->rated, compare, &sort);
+    g_autoptr(GArray) visible = g_array_new(FALSE, FALSE, sizeof(PgRow));
+    for (size_t i = first; i < MIN(table->rated->len, first + layout.max_rows); i++)
+        g_array_append_vals(visible, g_array_index(table->rated, Rated, i).row, 1);
+    g_autoptr(json_t) rows =
+        cli_json_rows(model, table->view, &(PgRows){.rows = visible, .total = table->rows->total});
+    for (guint i = 0; table->has_rates && i < visible->len; i++)
+        cli_set_count(json_array_get(rows, i), "rate",
+                      g_array_index(table->rated, Rated, first + i).rate);
+
+    g_autoptr(GArray) columns = g_array_new(TRUE, TRUE, sizeof(CliColumn));
+    if (table->has_rates)
+        g_array_append_vals(columns, (&(CliColumn){"rate", "Now/s", CLI_COUNT}), 1);
+    const char *const luxuries[] = {"max_latency_ns", "end", NULL};
+    for (const CliColumn *column = cli_view_columns(table->view, model); column->key; column++)
+        if (layout.width >= ROOMY_WIDTH || !g_strv_contains(luxuries, column->key))
+            g_array_append_vals(columns, column, 1);
+    g_autoptr(json_t) shown = cli_view_for_text(table->view, rows, TRUE);
+    cli_table_append(text, (const CliColumn *)columns->data, shown, layout);
+}

@@ -1,0 +1,31 @@
+/* The table that `pagein top` shows: one view of a summary, with each row's present rate. */
+#pragma once
+
+#include "views.h"
+
+typedef enum {
+    CLI_SORT_RATE,
+    CLI_SORT_TOTAL,
+    CLI_SORT_TIME,
+    CLI_SORT_REFAULTS,
+    CLI_SORT_COUNT
+} CliSort;
+
+/* All zeroes is an empty table. */
+typedef struct {
+    PgView view;
+    PgRows *rows;
+    GArray *rated;      /* each row's index and rate, in the order in which they are shown */
+    GHashTable *counts; /* each row's events when it was taken, if the run was live then */
+    gint64 taken_us;
+    gboolean has_rates;
+} CliTopTable;
+
+void cli_top_table_clear(CliTopTable *table);
+
+/* Takes new rows. Rates come from two calls in a row for the same view, while the run is live. */
+void cli_top_table_update(CliTopTable *table, PgSummary *summary, PgView view, gboolean is_live);
+
+/* Appends the titles, and the rows from `first` on. */
+void cli_top_table_append(GString *text, CliTopTable *table, const PgModel *model, CliSort sort,
+                          size_t first, CliLayout layout);

@@ -1,0 +1,24 @@
+#include "valgrind_lib.h"
+
+#include "command.h"
+
+char *cli_find_valgrind_lib(GError **error)
+{
+    g_autofree char *folder = cli_installed_path(PAGEIN_LIBEXEC);
+    g_autofree char *sender = g_build_filename(folder, "pagein-sender", NULL);
+    if (g_file_test(sender, G_FILE_TEST_IS_EXECUTABLE))
+        return g_steal_pointer(&folder);
+    pg_fail(error, PG_ERROR_FAILED,
+            "the Valgrind tool is not in %s; install the package pagein-agent, or build with "
+            "-DPAGEIN_AGENT=ON",
+            folder);
+    return NULL;
+}
+
+char *cli_find_valgrind(const char *folder)
+{
+    /* Debian's is a script that finds the rest by its own path, so the link is followed here. */
+    g_autofree char *link = g_build_filename(folder, "valgrind", NULL);
+    g_autofree char *target = g_file_read_link(link, NULL);
+    return g_canonicalize_filename(target ? target : link, folder);
+}

@@ -1,0 +1,31 @@
+/* Tunes glibc's allocator, so that the break and the threads' arenas grow by whole huge pages. */
+#pragma once
+
+#include "library.h"
+
+/* From this size on, a block has a mapping of its own. Plain glibc's limit rises to the same. */
+#define HEAP_GIANT_BYTES (32 * MIB)
+
+/* The size and the alignment of each part of a thread's arena, in a 64-bit program. */
+#define HEAP_ARENA_PART_BYTES (64 * MIB)
+
+extern void *__curbrk;
+extern INTERNAL void *heap_seen_break;
+
+/* Before the first allocation. Whatever the user has tuned is left alone. */
+void heap_start(void);
+
+/* Whether address space has a price: under `ulimit -v` or `-d`. */
+bool heap_is_limited(void);
+
+/* Before the first thread starts; later calls do nothing. */
+void heap_expect_threads(void);
+
+/* Whether heap_follow_break() has work. True before the library has started. */
+static inline bool heap_break_has_moved(void)
+{
+    return __atomic_load_n(&__curbrk, __ATOMIC_RELAXED) !=
+           __atomic_load_n(&heap_seen_break, __ATOMIC_RELAXED);
+}
+
+void heap_follow_break(void);

@@ -1,0 +1,70 @@
+/*
+ * The library that `pagein huge run` preloads. glibc's allocator still makes and owns every block:
+ * the library tunes it, and shapes its largest requests. It runs inside malloc(), so nothing in it
+ * may allocate.
+ */
+#pragma once
+
+#include <malloc.h>
+#include <spawn.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define EXPORTED __attribute__((visibility("default")))
+#define INTERNAL __attribute__((visibility("hidden")))
+
+#define MIB ((size_t)1 << 20)
+#define SMALL_PAGE ((size_t)4096)
+#define HUGE_PAGE (2 * MIB)
+
+typedef int Spawn(pid_t *, const char *, const posix_spawn_file_actions_t *,
+                  const posix_spawnattr_t *, char *const *, char *const *);
+
+/* What the program would have called without the library. */
+typedef struct {
+    void *(*malloc)(size_t);
+    void *(*calloc)(size_t, size_t);
+    void *(*realloc)(void *, size_t);
+    void (*free)(void *);
+    void *(*memalign)(size_t, size_t);
+    void *(*aligned_alloc)(size_t, size_t);
+    int (*posix_memalign)(void **, size_t, size_t);
+    size_t (*malloc_usable_size)(void *);
+    int (*mallopt)(int, int);
+    struct mallinfo2 (*mallinfo2)(void);
+    void *(*mmap)(void *, size_t, int, int, int, off_t);
+    void *(*mmap64)(void *, size_t, int, int, int, off64_t);
+    int (*execve)(const char *, char *const *, char *const *);
+    int (*execvpe)(const char *, char *const *, char *const *);
+    int (*execveat)(int, const char *, char *const *, char *const *, int);
+    int (*fexecve)(int, char *const *, char *const *);
+    Spawn *posix_spawn;
+    Spawn *posix_spawnp;
+} Next;
+
+typedef struct {
+    bool started;
+    bool pool;
+    bool text;
+    bool anon;
+    bool always;
+    bool shapes_blocks; /* the allocator is glibc's, on transparent huge pages */
+} Library;
+
+extern INTERNAL Next next;
+extern INTERNAL Library library;
+
+/* Fills in both. Other libraries' constructors may call in before this library's has run. */
+void library_start(void);
+
+static inline uintptr_t round_down(uintptr_t value, size_t unit)
+{
+    return value & ~(unit - 1);
+}
+
+static inline uintptr_t round_up(uintptr_t value, size_t unit)
+{
+    return round_down(value + unit - 1, unit);
+}

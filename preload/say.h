@@ -1,0 +1,11 @@
+/*
+ * Messages, for the stderr that `pagein huge run` was given. A program's own descriptor 2 may by
+ * now be a data file, or a pipe that its parent parses. Safe between vfork() and exec.
+ */
+#pragma once
+
+/* Before the program can change its environment. */
+void say_start(void);
+
+/* Prints "pagein: PROGRAM: message", unless that stderr is out of reach. Keeps errno. */
+void say(const char *program, const char *format, ...) __attribute__((format(printf, 2, 3)));
