@@ -1,0 +1,29 @@
+/* Boxes and lines of text, for the widgets that draw themselves. */
+#pragma once
+
+#include "palette.h"
+
+typedef struct {
+    cairo_t *cr;
+    const Palette *palette;
+    PangoLayout *text;
+    int width;
+    int height;
+    int line_height;
+} Canvas;
+
+/* Paints the widget's background. */
+Canvas canvas_begin(GtkWidget *widget, cairo_t *cr);
+void canvas_end(Canvas *canvas);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Canvas, canvas_end)
+
+void canvas_set_colour(const Canvas *canvas, Colour colour, double alpha);
+void canvas_box(const Canvas *canvas, Colour colour, double x, double y, double width,
+                double height);
+
+/* Plain text, shortened to `room`; a negative room lies left of `x`. Returns the width it took. */
+int canvas_text(const Canvas *canvas, Colour colour, double x, double y, double room,
+                const char *text);
+
+/* Shows that the keyboard's focus is here, if it is. */
+void canvas_focus(const Canvas *canvas, GtkWidget *widget);

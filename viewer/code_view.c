@@ -1,0 +1,252 @@
+/* The tab that says which code paged: a flame graph above a table, and a search through both. */
+#include <string.h>
+
+#include "absence.h"
+#include "data/text.h"
+#include "flame_graph.h"
+#include "stream/bytes.h"
+#include "table.h"
+#include "view.h"
+#include "widgets.h"
+
+static const struct {
+    const char *name;
+    PgView view;
+} subjects[] = {
+    {"Function", PG_VIEW_FUNCTION}, {"File", PG_VIEW_FILE},       {"Stack", PG_VIEW_STACK},
+    {"Variable", PG_VIEW_VARIABLE}, {"Section", PG_VIEW_SECTION}, {"Process", PG_VIEW_PROCESS},
+};
+
+enum {
+    SHARE,
+    TOTAL,
+    MAJOR,
+    LATENCY,
+    REFAULTS,
+    WRITTEN,
+    MAPPED,
+    NAME,
+    FILE_NAME
+};
+
+static const Column columns[] = {
+    {"Share", 62, COLUMN_NUMBER},
+    {"Faults", 92, COLUMN_NUMBER},
+    {"Major", 68, COLUMN_NUMBER},
+    {"Waited", 68, COLUMN_NUMBER},
+    {"Refaults", 68, COLUMN_NUMBER},
+    {"Written", 68, COLUMN_NUMBER},
+    {"Mapped", 72, COLUMN_NUMBER},
+    {"Function", 150, COLUMN_WIDE},
+    {"In", 130, 0},
+    {NULL, 0, 0},
+};
+
+typedef struct {
+    Session *session;
+    Profile *profile;
+    GtkWidget *widget;
+    GtkWidget *title;
+    GtkWidget *search;
+    GtkWidget *hint;
+    GtkWidget *split;
+    FlameGraph *graph;
+    Table *table;
+    GPtrArray *rows; /* the profile's that match the search, in the chosen order */
+    guint order;
+    gboolean has_stacks;
+} CodeView;
+
+static uint64_t figure_of(const PgRow *row, guint column)
+{
+    switch (column) {
+    case MAJOR:
+        return row->counts.major_faults;
+    case LATENCY:
+        return row->counts.latency_ns;
+    case REFAULTS:
+        return row->counts.swap_refaults + row->counts.cache_refaults;
+    case WRITTEN:
+        return row->counts.written;
+    case MAPPED:
+        return row->mapped_pages;
+    default:
+        return flame_weight(row);
+    }
+}
+
+static char *name_of(const CodeView *view, const PgRow *row)
+{
+    const char *name = view->profile->view == PG_VIEW_FILE ? row->file : row->name;
+    g_autoptr(GString) text = g_string_new(name ? name : "[unknown]");
+    if (view->profile->view == PG_VIEW_PROCESS)
+        g_string_append_printf(text, " %u", row->pid);
+    for (uint32_t i = 1; i < row->depth; i++)
+        g_string_append_printf(text, " ← %s",
+                               row->frames[i].function ? row->frames[i].function : "?");
+    return pg_printable(text->str);
+}
+
+static char *text_of(void *data, guint index, guint column)
+{
+    const CodeView *view = data;
+    const PgRow *row = view->rows->pdata[index];
+    uint64_t figure = figure_of(row, column);
+    switch (column) {
+    case NAME:
+        return name_of(view, row);
+    case FILE_NAME:
+        return text_basename(row->file ? row->file : "");
+    case SHARE:
+        return g_strdup_printf("%.1f %%",
+                               100.0 * (double)figure /
+                                   (double)MAX(flame_weight(&view->profile->rows->total), 1));
+    case LATENCY:
+        return figure ? text_duration((double)figure) : NULL;
+    default:
+        return figure ? text_count(figure) : NULL;
+    }
+}
+
+static gboolean matches(const PgRow *row, const char *search)
+{
+    for (uint32_t i = 0; i < row->depth; i++)
+        if (row->frames[i].function && strcasestr(row->frames[i].function, search))
+            return TRUE;
+    return !*search || (row->name && strcasestr(row->name, search)) ||
+           (row->file && strcasestr(row->file, search));
+}
+
+static int compare_rows(const void *left, const void *right, void *data)
+{
+    const CodeView *view = data;
+    const PgRow *a = *(PgRow *const *)left;
+    const PgRow *b = *(PgRow *const *)right;
+    if (view->order == NAME && view->profile->view != PG_VIEW_FILE)
+        return g_strcmp0(a->name, b->name);
+    if (view->order >= NAME)
+        return g_strcmp0(a->file, b->file);
+    return (figure_of(a, view->order) < figure_of(b, view->order)) -
+           (figure_of(a, view->order) > figure_of(b, view->order));
+}
+
+static void name_columns(const CodeView *view)
+{
+    const Profile *profile = view->profile;
+    gboolean faults = session_has_faults(view->session);
+    for (guint column = MAJOR; column <= MAPPED; column++)
+        table_set_title(view->table, column,
+                        figure_of(&profile->rows->total, column) && !(faults && column == WRITTEN)
+                            ? columns[column].title
+                            : NULL);
+    table_set_title(view->table, TOTAL, faults ? "Faults" : "First touches");
+    for (size_t i = 0; i < G_N_ELEMENTS(subjects); i++)
+        if (subjects[i].view == profile->view)
+            table_set_title(view->table, NAME, subjects[i].name);
+    table_set_title(view->table, FILE_NAME,
+                    profile->view == PG_VIEW_FILE || profile->view == PG_VIEW_PROCESS ? NULL
+                                                                                      : "In");
+}
+
+static void describe(CodeView *view)
+{
+    const Session *session = view->session;
+    const Profile *profile = view->profile;
+    g_autofree char *count = text_count(profile->flame->weight);
+    g_autofree char *range = text_range(session);
+    g_autofree char *progress = g_strdup_printf(" (%.0f %% read)", 100 * profile->progress);
+    label_take_text(view->title,
+                    g_strdup_printf("%s %s over %s%s", count,
+                                    session_has_faults(session) ? "faults" : "first touches", range,
+                                    profile->progress < 1 ? progress : ""));
+    gboolean has_stacks = g_hash_table_size(session->run->head->stacks) > 0;
+    gtk_widget_set_visible(view->hint, !has_stacks);
+    if (has_stacks != view->has_stacks)
+        gtk_paned_set_position(GTK_PANED(view->split), has_stacks ? 360 : 80);
+    view->has_stacks = has_stacks;
+}
+
+static void update(CodeView *view)
+{
+    SESSION_LOCK(view->session);
+    const PgRows *all = view->profile->rows;
+    const char *search = gtk_entry_get_text(GTK_ENTRY(view->search));
+    g_ptr_array_set_size(view->rows, 0);
+    for (guint i = 0; all && i < all->rows->len; i++)
+        if (matches(&g_array_index(all->rows, PgRow, i), search))
+            g_ptr_array_add(view->rows, &g_array_index(all->rows, PgRow, i));
+    g_ptr_array_sort_with_data(view->rows, compare_rows, view);
+    table_set_count(view->table, view->rows->len);
+    flame_graph_set_search(view->graph, search);
+    if (!all) {
+        label_take_text(view->title, NULL);
+        return;
+    }
+    name_columns(view);
+    describe(view);
+}
+
+static void on_change(void *data, Change changes G_GNUC_UNUSED)
+{
+    update(data);
+}
+
+static void on_sort(void *data, guint column)
+{
+    ((CodeView *)data)->order = column;
+    update(data);
+}
+
+static void on_subject(GtkComboBox *box, CodeView *view)
+{
+    profile_set_view(view->profile, subjects[gtk_combo_box_get_active(box)].view);
+}
+
+static void on_shown_or_hidden(CodeView *view)
+{
+    profile_use(view->profile, PROFILE_FOR_TABLES, gtk_widget_get_mapped(view->widget));
+}
+
+static void add_controls(CodeView *view, GtkWidget *bar)
+{
+    view->title = box_add(bar, label_new(NULL, "heading"), TRUE);
+    view->search = box_add(bar, gtk_search_entry_new(), FALSE);
+    g_object_set(view->search, "placeholder-text", "Search", "width-chars", 16, NULL);
+    widget_set_name(view->search, "Search");
+    g_signal_connect_swapped(view->search, "search-changed", G_CALLBACK(update), view);
+    GtkWidget *subject = box_add(bar, gtk_combo_box_text_new(), FALSE);
+    for (size_t i = 0; i < G_N_ELEMENTS(subjects); i++) {
+        g_autofree char *name = g_ascii_strdown(subjects[i].name, -1);
+        g_autofree char *words = g_strconcat("By ", name, NULL);
+        gtk_combo_box_text_append_text(GTK_COMBO_BOX_TEXT(subject), words);
+    }
+    gtk_combo_box_set_active(GTK_COMBO_BOX(subject), 0);
+    widget_set_name(subject, "Table");
+    g_signal_connect(subject, "changed", G_CALLBACK(on_subject), view);
+}
+
+View code_view_new(Session *session, Profile *profile)
+{
+    CodeView *view = g_new0(CodeView, 1);
+    *view =
+        (CodeView){.session = session, .profile = profile, .widget = column_new(), .order = TOTAL};
+    view->rows = g_ptr_array_new();
+    view->graph = flame_graph_new(session, profile);
+    view->table = table_new(session, "Code", columns,
+                            &(Rows){.text = text_of, .sort = on_sort, .data = view});
+    add_controls(view, box_add(view->widget, bar_new(), FALSE));
+    view->split = box_add(view->widget, gtk_paned_new(GTK_ORIENTATION_VERTICAL), TRUE);
+    gtk_paned_pack1(GTK_PANED(view->split), flame_graph_widget(view->graph), FALSE, FALSE);
+    gtk_paned_pack2(GTK_PANED(view->split), table_widget(view->table), TRUE, FALSE);
+    gtk_paned_set_position(GTK_PANED(view->split), 80);
+    view->hint = box_add(view->widget, bar_new(), FALSE);
+    box_add(
+        view->hint,
+        label_new("This run has no stacks. To see callers, record with --stacks 32.", "dim-label"),
+        TRUE);
+    widget_hidden(view->hint);
+    g_object_connect(view->widget, "swapped-signal-after::map", on_shown_or_hidden, view,
+                     "swapped-signal-after::unmap", on_shown_or_hidden, view, NULL);
+    session_watch(session, CHANGE_PROFILE, on_change, view);
+    return (View){absence_cover(session, view->widget), view->search};
+}

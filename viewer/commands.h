@@ -1,0 +1,9 @@
+/* What the window does on a key. One list serves the keys, the menu and the shortcuts window. */
+#pragma once
+
+#include "window.h"
+
+GtkWidget *commands_menu_new(Window *window);
+
+/* For key-press-event. The widget with the focus comes first. */
+gboolean commands_handle_key(GtkWidget *widget, GdkEventKey *event, Window *window);

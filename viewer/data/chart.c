@@ -1,0 +1,259 @@
+#include "data/chart.h"
+
+#include <string.h>
+
+#include "data/text.h"
+
+#define PART_ITEMS (1 << 21)
+#define STRIPE_PROBES 400
+
+struct Charter {
+    Session *session;
+    Job *job;
+    gboolean detailed;
+    gboolean active;
+    void (*ready)(void *);
+    void *data;
+
+    Chart *chart;
+    Plot *plot;       /* of a filter or a range; a task has it while it works */
+    uint64_t charted; /* the position up to which */
+};
+
+typedef struct {
+    gboolean detailed;
+    Filter *filter;
+    Plot *plot; /* NULL: the run's own */
+    uint64_t until_ns;
+    uint64_t first;
+    uint64_t end;
+    Chart *chart;
+    uint64_t positions[PLOT_BUCKETS];
+} Task;
+
+static void stripe_clear(void *stripe)
+{
+    g_free(((Stripe *)stripe)->name);
+}
+
+static void chart_free(Chart *chart)
+{
+    g_array_unref(chart->dots);
+    g_array_unref(chart->stripes);
+    g_free(chart);
+}
+
+static void *prepare(void *owner)
+{
+    Charter *charter = owner;
+    const Session *session = charter->session;
+    const Run *run = session->run;
+    if (!charter->active || charter->charted >= run->position)
+        return NULL;
+    Task *task = g_new0(Task, 1);
+    task->detailed = charter->detailed;
+    task->filter = filter_ref(session->filter);
+    task->until_ns = charter->detailed ? session->until_ns : 0;
+    task->first = charter->charted;
+    task->end = run->position;
+    task->plot = g_steal_pointer(&charter->plot);
+    if (!task->plot && (task->filter || task->until_ns))
+        task->plot =
+            plot_new(task->until_ns ? session->from_ns : run->start_ns, run->head->page_shift);
+    return task;
+}
+
+static void task_free(void *data)
+{
+    Task *task = data;
+    filter_unref(task->filter);
+    g_free(task->plot);
+    g_clear_pointer(&task->chart, chart_free);
+    g_free(task);
+}
+
+static gboolean visit(const PgItem *item, uint64_t position, void *data)
+{
+    Task *task = data;
+    if (filter_passes(task->filter, item->space))
+        plot_add(task->plot, item, position);
+    return TRUE;
+}
+
+/* Plots the next part of what the task is for, and moves its `end` back to where that ended. */
+static void extend_plot(Run *run, Task *task, GCancellable *cancel)
+{
+    Walk walk = {task->first, task->end, FALSE, task->filter ? task->filter->bits : 0, visit, task};
+    if (task->until_ns) {
+        uint64_t before_ns = MAX(task->plot->start_ns, 1) - 1;
+        walk.first = MAX(walk.first, history_position_after(run->history, before_ns));
+        walk.end = MIN(walk.end, history_position_after(run->history, task->until_ns));
+    }
+    if (walk.end > walk.first + PART_ITEMS)
+        task->end = walk.end = walk.first + PART_ITEMS;
+    history_walk(run->history, &walk, cancel);
+}
+
+static void copy_plot(Task *task, const Plot *plot)
+{
+    Chart *chart = task->chart;
+    chart->start_ns = plot->start_ns;
+    chart->bucket_ns = UINT64_C(1) << plot->bucket_shift;
+    chart->bucket_count = plot->bucket_count;
+    for (guint i = 0; i < plot->bucket_count; i++) {
+        const PlotBucket *bucket = &plot->buckets[i];
+        memcpy(chart->counts[i], bucket->counts, sizeof bucket->counts);
+        task->positions[i] = bucket->position;
+        for (guint point = 0; task->detailed && point < plot_point_count(bucket); point++)
+            g_array_append_vals(chart->dots, &(Dot){bucket->points[point], i, 0}, 1);
+    }
+}
+
+static int compare_dots(const void *left, const void *right)
+{
+    const PlotPoint *a = &((const Dot *)left)->point;
+    const PlotPoint *b = &((const Dot *)right)->point;
+    if (a->space != b->space)
+        return a->space < b->space ? -1 : 1;
+    return (a->page_index > b->page_index) - (a->page_index < b->page_index);
+}
+
+static void rank_dots(GArray *array)
+{
+    g_array_sort(array, compare_dots);
+    Dot *dots = (Dot *)array->data;
+    float rank = 0;
+    for (guint i = 0; i < array->len; i++) {
+        rank += i > 0 && compare_dots(&dots[i - 1], &dots[i]) != 0 ? 1 : 0;
+        dots[i].height = rank;
+    }
+    for (guint i = 0; i < array->len; i++)
+        dots[i].height = (dots[i].height + 0.5f) / (rank + 1);
+}
+
+static void work(Run *run, void *data, GCancellable *cancel)
+{
+    Task *task = data;
+    task->chart = g_new0(Chart, 1);
+    task->chart->dots = g_array_new(FALSE, FALSE, sizeof(Dot));
+    task->chart->stripes = g_array_new(FALSE, FALSE, sizeof(Stripe));
+    g_array_set_clear_func(task->chart->stripes, stripe_clear);
+    if (task->plot) {
+        extend_plot(run, task, cancel);
+        copy_plot(task, task->plot);
+    } else {
+        g_mutex_lock(&run->plot_lock);
+        copy_plot(task, run->plot);
+        g_mutex_unlock(&run->plot_lock);
+    }
+    rank_dots(task->chart->dots);
+}
+
+static void name_stripes(const Session *session, const Task *task)
+{
+    const Chart *chart = task->chart;
+    const Dot *dots = (const Dot *)chart->dots->data;
+    guint count = chart->dots->len;
+    gboolean by_process = count && dots[0].point.space != dots[count - 1].point.space;
+    float next_probe = 0;
+    for (guint i = 0; i < count; i++) {
+        if (dots[i].height < next_probe)
+            continue;
+        next_probe = dots[i].height + 1.0f / STRIPE_PROBES;
+        Event event = {task->positions[dots[i].bucket], {.space = dots[i].point.space}};
+        uint64_t address = dots[i].point.page_index << session->run->head->page_shift;
+        g_autofree char *name = by_process ? text_process(session, dots[i].point.space)
+                                           : text_mapping(session, &event, address);
+        guint stripes = chart->stripes->len;
+        Stripe *last = stripes ? &g_array_index(chart->stripes, Stripe, stripes - 1) : NULL;
+        if (last && strcmp(last->name, name) == 0)
+            continue;
+        Stripe stripe = {0, 1, g_steal_pointer(&name)};
+        if (last)
+            last->bottom = stripe.top = (dots[i - 1].height + dots[i].height) / 2;
+        g_array_append_val(chart->stripes, stripe);
+    }
+}
+
+static void sum_levels(const Session *session, const Task *task)
+{
+    Chart *chart = task->chart;
+    const PgModel *head = session->run->head;
+    chart->end_ns = MAX(task->until_ns ? task->until_ns : head->time_ns, chart->start_ns + 1);
+    double levels_per_ns = CHART_LEVELS / (double)(chart->end_ns - chart->start_ns);
+    for (guint i = 0; i < head->processes->len; i++) {
+        uint32_t space = ((const PgProcess *)head->processes->pdata[i])->space;
+        const GArray *samples =
+            filter_passes(task->filter, space) ? ledger_samples(session->run->ledger, space) : NULL;
+        const uint64_t *before = (const uint64_t[TALLY_COUNT]){0};
+        for (guint n = 0; samples && n < samples->len; n++) {
+            const Sample *sample = &g_array_index(samples, Sample, n);
+            if (sample->time_ns > chart->end_ns)
+                break;
+            double since_ns = (double)(MAX(sample->time_ns, chart->start_ns) - chart->start_ns);
+            guint level = (guint)MIN(since_ns * levels_per_ns, CHART_LEVELS - 1);
+            chart->resident_pages[level] +=
+                sample->tallies[TALLY_RESIDENT] - before[TALLY_RESIDENT];
+            chart->swapped_pages[level] += sample->tallies[TALLY_SWAPPED] - before[TALLY_SWAPPED];
+            before = sample->tallies;
+        }
+    }
+    for (guint level = 1; level < CHART_LEVELS; level++) {
+        chart->resident_pages[level] += chart->resident_pages[level - 1];
+        chart->swapped_pages[level] += chart->swapped_pages[level - 1];
+    }
+}
+
+static void finish(void *owner, void *data)
+{
+    Charter *charter = owner;
+    Task *task = data;
+    if (task->detailed) {
+        name_stripes(charter->session, task);
+        sum_levels(charter->session, task);
+    }
+    g_clear_pointer(&charter->chart, chart_free);
+    charter->chart = g_steal_pointer(&task->chart);
+    charter->plot = g_steal_pointer(&task->plot);
+    charter->charted = task->end;
+    charter->ready(charter->data);
+    if (task->end - task->first >= PART_ITEMS && charter->plot)
+        job_request(charter->job);
+}
+
+static void on_change(void *data, Change changes)
+{
+    Charter *charter = data;
+    if (changes & CHANGE_RUN)
+        g_clear_pointer(&charter->chart, chart_free);
+    if (changes & CHANGE_FILTER || (changes & CHANGE_RANGE && charter->detailed)) {
+        job_cancel(charter->job);
+        g_clear_pointer(&charter->plot, g_free);
+        charter->charted = 0;
+    }
+    job_request(charter->job);
+}
+
+Charter *charter_new(Session *session, gboolean detailed, void (*ready)(void *), void *data)
+{
+    static const JobKind kind = {prepare, work, finish, task_free};
+    Charter *charter = g_new0(Charter, 1);
+    charter->session = session;
+    charter->job = job_new(session, &kind, charter);
+    charter->detailed = detailed;
+    charter->ready = ready;
+    charter->data = data;
+    session_watch(session, CHANGE_SLOW | CHANGE_FILTER | CHANGE_RANGE, on_change, charter);
+    return charter;
+}
+
+void charter_set_active(Charter *charter, gboolean active)
+{
+    charter->active = active;
+    job_request(charter->job);
+}
+
+const Chart *charter_chart(const Charter *charter)
+{
+    return charter->chart;
+}

@@ -1,0 +1,89 @@
+#include "data/flame.h"
+
+#include <string.h>
+
+#include "data/text.h"
+#include "stream/bytes.h"
+
+uint64_t flame_weight(const PgRow *row)
+{
+    return row->counts.touches + row->counts.minor_faults + row->counts.major_faults;
+}
+
+void flame_free(Flame *flame)
+{
+    g_ptr_array_unref(flame->children);
+    g_free(flame->name);
+    g_free(flame->file);
+    g_free(flame);
+}
+
+static Flame *new_node(Flame like)
+{
+    like.children = g_ptr_array_new_with_free_func((GDestroyNotify)flame_free);
+    return g_memdup2(&like, sizeof like);
+}
+
+static guint hash_node(const void *key)
+{
+    const Flame *node = key;
+    return g_str_hash(node->name) ^ g_direct_hash(node->parent);
+}
+
+static gboolean is_same_node(const void *left, const void *right)
+{
+    const Flame *a = left;
+    const Flame *b = right;
+    return a->parent == b->parent && !strcmp(a->name, b->name) && !strcmp(a->file, b->file);
+}
+
+static Flame *descend(GHashTable *nodes, Flame *parent, PgCode code, uint64_t weight)
+{
+    g_autofree char *file = text_basename(code.file ? code.file : "");
+    g_autofree char *name = code.function ? pg_printable(code.function)
+                                          : g_strdup_printf("[%s]", *file ? file : "unknown");
+    Flame *node = g_hash_table_lookup(nodes, &(Flame){name, file, 0, parent, NULL});
+    if (!node) {
+        node = new_node((Flame){g_steal_pointer(&name), g_steal_pointer(&file), 0, parent, NULL});
+        g_ptr_array_add(parent->children, node);
+        g_hash_table_add(nodes, node);
+    }
+    node->weight += weight;
+    return node;
+}
+
+static int compare_weights(const void *left, const void *right)
+{
+    const Flame *a = *(Flame *const *)left;
+    const Flame *b = *(Flame *const *)right;
+    return a->weight != b->weight ? (a->weight < b->weight ? 1 : -1) : strcmp(a->name, b->name);
+}
+
+static void sort(Flame *flame)
+{
+    g_ptr_array_sort(flame->children, compare_weights);
+    for (guint i = 0; i < flame->children->len; i++)
+        sort(flame->children->pdata[i]);
+}
+
+Flame *flame_new(const PgRows *rows)
+{
+    Flame *root = new_node((Flame){g_strdup("all"), g_strdup(""), 0, NULL, NULL});
+    g_autoptr(GHashTable) nodes = g_hash_table_new(hash_node, is_same_node);
+    for (guint i = 0; i < rows->rows->len; i++) {
+        const PgRow *row = &g_array_index(rows->rows, PgRow, i);
+        uint64_t weight = flame_weight(row);
+        if (weight == 0)
+            continue;
+        root->weight += weight;
+        Flame *node = root;
+        for (uint32_t frame = row->depth; frame-- > 0;)
+            node = descend(nodes, node, row->frames[frame], weight);
+        if (row->depth == 0)
+            node = descend(nodes, node, (PgCode){NULL, row->file}, weight);
+        if (row->depth == 0 && row->name)
+            descend(nodes, node, (PgCode){row->name, row->file}, weight);
+    }
+    sort(root);
+    return root;
+}

@@ -1,0 +1,195 @@
+#include "data/ledger.h"
+
+#define MAX_SLICES 4096
+
+typedef struct {
+    const PgProcess *process;
+    uint64_t pages;
+    GArray *samples;
+    GArray *births; /* the position of each mapping in the process's history */
+} Account;
+
+struct Ledger {
+    const PgModel *head;
+    GHashTable *accounts; /* by space */
+    Account *recent;
+    uint64_t start_ns;
+    unsigned slice_shift;
+    uint64_t pages; /* resident or swapped, of all processes */
+    uint64_t most_pages;
+    uint64_t fullest_time_ns;
+    uint64_t fault_time_ns; /* of the last fault since the last sample, or 0 */
+};
+
+static void account_free(void *data)
+{
+    Account *account = data;
+    g_array_unref(account->samples);
+    g_array_unref(account->births);
+    g_free(account);
+}
+
+Ledger *ledger_new(const PgModel *head)
+{
+    Ledger *ledger = g_new0(Ledger, 1);
+    ledger->head = head;
+    ledger->accounts = g_hash_table_new_full(NULL, NULL, NULL, account_free);
+    return ledger;
+}
+
+void ledger_free(Ledger *ledger)
+{
+    g_hash_table_unref(ledger->accounts);
+    g_free(ledger);
+}
+
+static Account *find(const Ledger *ledger, uint32_t space)
+{
+    return g_hash_table_lookup(ledger->accounts, GUINT_TO_POINTER(space));
+}
+
+static Account *account_of(Ledger *ledger, const PgItem *item)
+{
+    if (ledger->recent && ledger->recent->process->space == item->space)
+        return ledger->recent;
+    if (!ledger->recent)
+        ledger->start_ns = item->time_ns;
+    Account *account = find(ledger, item->space);
+    if (!account) {
+        account = g_new0(Account, 1);
+        account->process = pg_model_process(ledger->head, item->space);
+        account->samples = g_array_new(FALSE, FALSE, sizeof(Sample));
+        account->births = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+        g_hash_table_insert(ledger->accounts, GUINT_TO_POINTER(item->space), account);
+    }
+    return ledger->recent = account;
+}
+
+static uint64_t slice_of(const Ledger *ledger, uint64_t time_ns)
+{
+    return (time_ns - ledger->start_ns) >> ledger->slice_shift;
+}
+
+static void thin(void *space G_GNUC_UNUSED, void *account, void *ledger)
+{
+    GArray *array = ((Account *)account)->samples;
+    Sample *samples = (Sample *)array->data;
+    guint kept = 0;
+    for (guint i = 0; i < array->len; i++)
+        if (i + 1 == array->len ||
+            slice_of(ledger, samples[i].time_ns) != slice_of(ledger, samples[i + 1].time_ns))
+            samples[kept++] = samples[i];
+    ((Account *)account)->samples =
+        g_array_append_vals(g_array_sized_new(FALSE, FALSE, sizeof(Sample), kept), samples, kept);
+    g_array_unref(array);
+}
+
+/* Whether the next item's sample would only replace this one's. */
+static gboolean is_superseded(const Ledger *ledger, const PgItem *item, const PgItem *next)
+{
+    return next && next->space == item->space && pg_kind_is_event(item->kind) &&
+           pg_kind_is_event(next->kind) &&
+           slice_of(ledger, next->time_ns) == slice_of(ledger, item->time_ns);
+}
+
+void ledger_add(Ledger *ledger, const PgItem *item, const PgItem *next, uint64_t position)
+{
+    if (!item->space || item->kind == PG_KIND(BLOCK))
+        return;
+    Account *account = account_of(ledger, item);
+    if (pg_kind_is_fault(item->kind))
+        ledger->fault_time_ns = item->time_ns;
+    if (account->samples->len && is_superseded(ledger, item, next))
+        return;
+    const PgProcess *process = account->process;
+    if (item->kind == PG_KIND(NOTE) || account->samples->len == 0)
+        while (account->births->len < pg_address_space_history(process->mappings)->len)
+            g_array_append_val(account->births, position);
+
+    if (slice_of(ledger, item->time_ns) >= MAX_SLICES) {
+        while (slice_of(ledger, item->time_ns) >= MAX_SLICES)
+            ledger->slice_shift++;
+        g_hash_table_foreach(ledger->accounts, thin, ledger);
+    }
+    GArray *samples = account->samples;
+    if (samples->len == 0 ||
+        slice_of(ledger, g_array_index(samples, Sample, samples->len - 1).time_ns) !=
+            slice_of(ledger, item->time_ns))
+        g_array_set_size(samples, samples->len + 1);
+
+    const uint64_t *events = process->events_by_kind;
+    const uint64_t *pages = process->pages_by_state;
+    g_array_index(samples, Sample, samples->len - 1) = (Sample){
+        .time_ns = item->time_ns,
+        .tallies[TALLY_PAGE_INS] =
+            events[PG_KIND(TOUCH)] + events[PG_KIND(MINOR)] + events[PG_KIND(MAJOR)],
+        .tallies[TALLY_MAJORS] = events[PG_KIND(MAJOR)],
+        .tallies[TALLY_SWAP_INS] = events[PG_KIND(SWAP_IN)],
+        .tallies[TALLY_SWAP_OUTS] = events[PG_KIND(SWAP_OUT)],
+        .tallies[TALLY_RESIDENT] =
+            process->ended ? 0 : pages[PG_PAGE_TOUCHED] + pages[PG_PAGE_RESIDENT],
+        .tallies[TALLY_SWAPPED] = process->ended ? 0 : pages[PG_PAGE_SWAPPED],
+    };
+
+    const uint64_t *tallies = g_array_index(samples, Sample, samples->len - 1).tallies;
+    ledger->pages -= account->pages;
+    account->pages = tallies[TALLY_RESIDENT] + tallies[TALLY_SWAPPED];
+    ledger->pages += account->pages;
+    ledger->most_pages = MAX(ledger->most_pages, ledger->pages);
+    if (ledger->fault_time_ns && ledger->pages >= ledger->most_pages - ledger->most_pages / 32)
+        ledger->fullest_time_ns = ledger->fault_time_ns;
+    ledger->fault_time_ns = 0;
+}
+
+uint64_t ledger_fullest_time_ns(const Ledger *ledger)
+{
+    return ledger->pages < ledger->most_pages / 8 ? ledger->fullest_time_ns : 0;
+}
+
+const GArray *ledger_samples(const Ledger *ledger, uint32_t space)
+{
+    const Account *account = find(ledger, space);
+    return account ? account->samples : NULL;
+}
+
+/* In an array whose elements begin with a rising uint64_t, how many have one up to `limit`. */
+static guint count_up_to(GArray *array, uint64_t limit)
+{
+    size_t element_bytes = g_array_get_element_size(array);
+    guint low = 0;
+    for (guint high = array->len; low < high;) {
+        guint middle = low + (high - low) / 2;
+        if (*(const uint64_t *)(array->data + middle * element_bytes) <= limit)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+Sample ledger_sample(const Ledger *ledger, uint32_t space, uint64_t time_ns)
+{
+    const Account *account = find(ledger, space);
+    guint count = account ? count_up_to(account->samples, time_ns) : 0;
+    return count ? g_array_index(account->samples, Sample, count - 1) : (Sample){0};
+}
+
+const PgMapping *ledger_mapping(const Ledger *ledger, uint32_t space, uint64_t address,
+                                uint64_t position)
+{
+    const PgProcess *process = pg_model_process(ledger->head, space);
+    const Account *account = find(ledger, space);
+    const PgMapping *now = process ? pg_process_mapping(process, address) : NULL;
+    if (!account)
+        return now;
+    guint count = count_up_to(account->births, position);
+    if (now && now->index < count)
+        return now;
+    const GPtrArray *history = pg_address_space_history(process->mappings);
+    while (count-- > 0) {
+        const PgMapping *mapping = history->pdata[count];
+        if (address - mapping->start < mapping->size_bytes)
+            return mapping;
+    }
+    return NULL;
+}

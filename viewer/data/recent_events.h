@@ -1,0 +1,8 @@
+/* Keeps a session's `recent` events up with its moment and its filter. */
+#pragma once
+
+#include "data/session.h"
+
+#define RECENT_EVENTS 20000
+
+void recent_events_keep(Session *session);

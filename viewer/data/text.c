@@ -1,0 +1,125 @@
+#include "data/text.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "data/parts.h"
+#include "stream/bytes.h"
+#include "stream/quantity.h"
+
+char *text_count(uint64_t count)
+{
+    return pg_format_count(count);
+}
+
+/* Three digits at most, in the first of `units` that allows it. */
+static char *scaled(double number, double step, const char *const *units)
+{
+    for (; number >= 999.5 && units[1]; units++)
+        number /= step;
+    gboolean whole = number >= 99.95 || number == (double)(int)number;
+    return g_strdup_printf("%.*f%s", whole ? 0 : 1, number, *units);
+}
+
+char *text_rounded(double number)
+{
+    number = number >= 10 ? (double)(uint64_t)(MIN(number, 1e18) + 0.5) : number;
+    return scaled(number, 1000, (const char *[]){"", " k", " M", " G", NULL});
+}
+
+char *text_size(uint64_t bytes)
+{
+    return scaled((double)bytes, 1024,
+                  (const char *[]){" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB", NULL});
+}
+
+char *text_duration(double time_ns)
+{
+    return scaled(time_ns, 1000, (const char *[]){" ns", " µs", " ms", " s", NULL});
+}
+
+char *text_protection(uint32_t protection)
+{
+    return g_strdup_printf("%c%c%c", protection & PROT_READ ? 'r' : '-',
+                           protection & PROT_WRITE ? 'w' : '-', protection & PROT_EXEC ? 'x' : '-');
+}
+
+char *text_basename(const char *path)
+{
+    const char *slash = path[0] == '/' ? strrchr(path, '/') : NULL;
+    return pg_printable(slash && slash[1] ? slash + 1 : path);
+}
+
+char *text_time(const Session *session, uint64_t time_ns)
+{
+    uint64_t since_us = (time_ns - MIN(time_ns, session->run->origin_ns)) / 1000;
+    return g_strdup_printf("%" PRIu64 ".%06" PRIu64 " s", since_us / 1000000, since_us % 1000000);
+}
+
+const char *text_whole(const Session *session)
+{
+    gboolean is_part = session->run && (session->run->checkpoint->len || parts_has_later(session));
+    return is_part ? "this part of the run" : "the whole run";
+}
+
+char *text_range(const Session *session)
+{
+    if (!session->until_ns)
+        return g_strdup(text_whole(session));
+    g_autofree char *length = text_duration((double)(session->until_ns - session->from_ns));
+    g_autofree char *start = text_time(session, session->from_ns);
+    return g_strdup_printf("%s from %s", length, start);
+}
+
+char *text_process(const Session *session, uint32_t space)
+{
+    const PgProcess *process = pg_model_process(session->run->head, space);
+    if (!process)
+        return g_strdup("");
+    g_autofree char *name = pg_printable(pg_process_name(process));
+    return process->pid ? g_strdup_printf("%s %u", name, process->pid) : g_steal_pointer(&name);
+}
+
+static const PgMapping *mapping_of(const Session *session, const Event *event, uint64_t address)
+{
+    return ledger_mapping(session->run->ledger, event->item.space, address, event->position);
+}
+
+char *text_mapping(const Session *session, const Event *event, uint64_t address)
+{
+    const PgMapping *mapping = mapping_of(session, event, address);
+    const char *path = pg_names_mapping(session->names, mapping);
+    g_autofree char *name = text_basename(path ? path : "");
+    return g_strconcat(mapping && mapping->valgrind ? "Valgrind: " : "", name, NULL);
+}
+
+char *text_code(const Session *session, const Event *event, uint64_t ip)
+{
+    if (!ip)
+        return g_strdup("");
+    const PgMapping *mapping = mapping_of(session, event, ip);
+    const char *function = pg_names_readable(
+        session->names, pg_names_find(session->names, mapping, PG_SYMBOL_FUNCTION, ip));
+    if (function)
+        return pg_printable(function);
+    if (!mapping || !mapping->file)
+        return g_strdup_printf("0x%" PRIx64, ip);
+    g_autofree char *file = text_basename(mapping->file->path);
+    return g_strdup_printf("%s+0x%" PRIx64, file, ip - mapping->start + mapping->offset);
+}
+
+const char *text_kind(Pagein__Kind kind)
+{
+    switch (kind) {
+    case PG_KIND(TOUCH):
+        return "first touch";
+    case PG_KIND(DIRTY):
+        return "first write";
+    case PG_KIND(MINOR):
+        return "minor fault";
+    case PG_KIND(MAJOR):
+        return "major fault";
+    default:
+        return pg_kind_name(kind);
+    }
+}

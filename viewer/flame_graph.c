@@ -1,0 +1,217 @@
+#include "flame_graph.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "canvas.h"
+#include "data/text.h"
+#include "widgets.h"
+
+#define ROW_HEIGHT 20
+#define MARGIN 8
+#define NARROWEST 1.5
+
+struct FlameGraph {
+    Session *session;
+    Profile *profile;
+    GtkWidget *widget;
+    GtkWidget *drawing;
+    const Flame *focus; /* as wide as the graph; NULL without a profile */
+    GPtrArray *path;    /* the names from the root down to it, to find it in the next profile */
+    char *search;
+};
+
+/* Where a function is drawn. */
+typedef struct {
+    const Flame *flame;
+    double x;
+    double width;
+    int depth;
+} Box;
+
+typedef void (*BoxVisitor)(const FlameGraph *graph, Box box, void *data);
+
+static void visit_boxes(const FlameGraph *graph, Box box, BoxVisitor visit, void *data)
+{
+    visit(graph, box, data);
+    gboolean is_above_focus = (guint)box.depth < graph->path->len;
+    Box child = {NULL, box.x, 0, box.depth + 1};
+    for (guint i = 0; i < box.flame->children->len; i++) {
+        child.flame = box.flame->children->pdata[i];
+        child.x += is_above_focus ? 0 : child.width;
+        child.width = is_above_focus
+                          ? box.width
+                          : box.width * (double)child.flame->weight / (double)box.flame->weight;
+        if (child.width < NARROWEST)
+            return;
+        if (!is_above_focus || strcmp(child.flame->name, graph->path->pdata[box.depth]) == 0) {
+            visit_boxes(graph, child, visit, data);
+            if (is_above_focus)
+                return;
+        }
+    }
+}
+
+static void visit_graph(const FlameGraph *graph, BoxVisitor visit, void *data)
+{
+    double width = gtk_widget_get_allocated_width(graph->drawing) - 2 * MARGIN;
+    if (graph->focus)
+        visit_boxes(graph, (Box){graph->profile->flame, MARGIN, width, 0}, visit, data);
+}
+
+static void draw_box(const FlameGraph *graph, Box box, void *data)
+{
+    const Canvas *canvas = data;
+    const Colour *tones = canvas->palette->tones;
+    const Flame *flame = box.flame;
+    Colour colour = colour_mix(tones[TONE_BACKGROUND],
+                               palette_category(canvas->palette, g_str_hash(flame->file)),
+                               0.5 + (g_str_hash(flame->name) % 8) / 40.0);
+    if (box.depth == 0 || (*graph->search && !strcasestr(flame->name, graph->search) &&
+                           !strcasestr(flame->file, graph->search)))
+        colour = tones[TONE_EMPTY];
+    double y = MARGIN + box.depth * ROW_HEIGHT;
+    canvas_box(canvas, colour, round(box.x), y, MAX(round(box.x + box.width) - round(box.x) - 1, 1),
+               ROW_HEIGHT - 1);
+    if (box.width > 30)
+        canvas_text(canvas, colour_for_text_on(colour), box.x + 4,
+                    y + (ROW_HEIGHT - 1 - canvas->line_height) / 2.0, box.width - 7, flame->name);
+}
+
+static gboolean on_draw(GtkWidget *widget, cairo_t *cr, FlameGraph *graph)
+{
+    g_auto(Canvas) canvas = canvas_begin(widget, cr);
+    visit_graph(graph, draw_box, &canvas);
+    canvas_focus(&canvas, widget);
+    return TRUE;
+}
+
+static void hit_box(const FlameGraph *graph G_GNUC_UNUSED, Box box, void *data)
+{
+    Box *point = data;
+    if (box.depth == point->depth && point->x >= box.x && point->x < box.x + box.width)
+        point->flame = box.flame;
+}
+
+static const Flame *flame_at(const FlameGraph *graph, double x, double y)
+{
+    Box point = {NULL, x, 0, (int)floor((y - MARGIN) / ROW_HEIGHT)};
+    visit_graph(graph, hit_box, &point);
+    return point.flame;
+}
+
+static void measure_box(const FlameGraph *graph G_GNUC_UNUSED, Box box, void *data)
+{
+    *(int *)data = MAX(*(int *)data, box.depth + 1);
+}
+
+static char *describe(const FlameGraph *graph, const Flame *flame)
+{
+    g_autofree char *count = text_count(flame->weight);
+    return g_strdup_printf(
+        "%s%s%s\n%s %s, %.1f %%", flame->name, *flame->file ? " in " : "", flame->file, count,
+        session_has_faults(graph->session) ? "faults" : "first touches",
+        100.0 * (double)flame->weight / (double)MAX(graph->profile->flame->weight, 1));
+}
+
+static void set_focus(FlameGraph *graph, const Flame *focus)
+{
+    SESSION_LOCK(graph->session);
+    graph->focus = focus;
+    g_ptr_array_set_size(graph->path, 0);
+    for (const Flame *flame = focus; flame && flame->parent; flame = flame->parent)
+        g_ptr_array_insert(graph->path, 0, g_strdup(flame->name));
+    int rows = 0;
+    if (focus)
+        visit_boxes(graph, (Box){graph->profile->flame, 0, 2000, 0}, measure_box, &rows);
+    gtk_widget_set_size_request(graph->drawing, -1, rows * ROW_HEIGHT + 2 * MARGIN);
+    g_autofree char *words = focus ? describe(graph, focus) : g_strdup("");
+    atk_object_set_description(gtk_widget_get_accessible(graph->drawing), words);
+    gtk_widget_queue_draw(graph->drawing);
+}
+
+static gboolean on_button(GtkWidget *widget, GdkEventButton *event, FlameGraph *graph)
+{
+    const Flame *flame = flame_at(graph, event->x, event->y);
+    gtk_widget_grab_focus(widget);
+    if (flame && event->button == GDK_BUTTON_PRIMARY)
+        set_focus(graph, flame);
+    return TRUE;
+}
+
+static gboolean on_key(GtkWidget *widget G_GNUC_UNUSED, GdkEventKey *event, FlameGraph *graph)
+{
+    const Flame *focus = graph->focus;
+    int sideways = (event->keyval == GDK_KEY_Right) - (event->keyval == GDK_KEY_Left);
+    guint index;
+    if (!focus || (!sideways && event->keyval != GDK_KEY_Up && event->keyval != GDK_KEY_Down))
+        return FALSE;
+    if (event->keyval == GDK_KEY_Up && focus->parent)
+        set_focus(graph, focus->parent);
+    else if (event->keyval == GDK_KEY_Down && focus->children->len)
+        set_focus(graph, focus->children->pdata[0]);
+    else if (sideways && focus->parent &&
+             g_ptr_array_find(focus->parent->children, focus, &index) &&
+             index + sideways < focus->parent->children->len)
+        set_focus(graph, focus->parent->children->pdata[index + sideways]);
+    return TRUE;
+}
+
+static gboolean on_tooltip(GtkWidget *widget G_GNUC_UNUSED, int x, int y, gboolean by_keyboard,
+                           GtkTooltip *tooltip, FlameGraph *graph)
+{
+    SESSION_LOCK(graph->session);
+    const Flame *flame = by_keyboard ? graph->focus : flame_at(graph, x, y);
+    g_autofree char *text = flame ? describe(graph, flame) : NULL;
+    gtk_tooltip_set_text(tooltip, text);
+    return text != NULL;
+}
+
+static const Flame *child_named(const Flame *flame, const char *name)
+{
+    for (guint i = 0; i < flame->children->len; i++)
+        if (strcmp(((const Flame *)flame->children->pdata[i])->name, name) == 0)
+            return flame->children->pdata[i];
+    return NULL;
+}
+
+static void on_change(void *data, Change changes G_GNUC_UNUSED)
+{
+    FlameGraph *graph = data;
+    const Flame *focus = graph->profile->flame;
+    for (guint i = 0; focus && i < graph->path->len && child_named(focus, graph->path->pdata[i]);
+         i++)
+        focus = child_named(focus, graph->path->pdata[i]);
+    set_focus(graph, focus);
+}
+
+FlameGraph *flame_graph_new(Session *session, Profile *profile)
+{
+    FlameGraph *graph = g_new0(FlameGraph, 1);
+    *graph = (FlameGraph){session,
+                          profile,
+                          gtk_scrolled_window_new(NULL, NULL),
+                          drawing_area_new("Flame graph"),
+                          NULL,
+                          g_ptr_array_new_with_free_func(g_free),
+                          g_strdup("")};
+    gtk_container_add(GTK_CONTAINER(graph->widget), graph->drawing);
+    gtk_widget_set_has_tooltip(graph->drawing, TRUE);
+    g_object_connect(graph->drawing, "signal::draw", on_draw, graph, "signal::button-press-event",
+                     on_button, graph, "signal::key-press-event", on_key, graph,
+                     "signal::query-tooltip", on_tooltip, graph, NULL);
+    session_watch(session, CHANGE_PROFILE, on_change, graph);
+    return graph;
+}
+
+GtkWidget *flame_graph_widget(const FlameGraph *graph)
+{
+    return graph->widget;
+}
+
+void flame_graph_set_search(FlameGraph *graph, const char *text)
+{
+    g_free(graph->search);
+    graph->search = g_strdup(text);
+    gtk_widget_queue_draw(graph->drawing);
+}

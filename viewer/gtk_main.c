@@ -1,0 +1,155 @@
+/* pagein-viewer: shows a run, live from a collector or from a file. */
+#include <locale.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+
+#include "data/sources.h"
+#include "screenshot.h"
+#include "stream/error.h"
+#include "window.h"
+
+typedef struct {
+    char *view;
+    char *screenshot;
+    char *key_file;
+    gboolean insecure;
+    gboolean version;
+    int history_mib;
+    GStrv operands;
+} Arguments;
+
+static void arguments_clear(Arguments *arguments)
+{
+    g_free(arguments->view);
+    g_free(arguments->screenshot);
+    g_free(arguments->key_file);
+    g_strfreev(arguments->operands);
+}
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
+
+static gboolean parse(Arguments *arguments, int argc, char **argv, GError **error)
+{
+    const GOptionEntry options[] = {
+        {"view", 0, 0, G_OPTION_ARG_STRING, &arguments->view,
+         "The first tab: virtual, physical, swap, timeline, code, layout, calls or files", "VIEW"},
+        {"screenshot", 0, 0, G_OPTION_ARG_FILENAME, &arguments->screenshot,
+         "Save the window once it has caught up, and exit", "FILE.png"},
+        {"key-file", 0, 0, G_OPTION_ARG_FILENAME, &arguments->key_file,
+         "The collector's key (default: from $XDG_CONFIG_HOME/pagein)", "FILE"},
+        {"insecure", 0, 0, G_OPTION_ARG_NONE, &arguments->insecure,
+         "Use no key, with a collector that was started with --insecure", NULL},
+        {"history", 0, 0, G_OPTION_ARG_INT, &arguments->history_mib,
+         "Memory for the run's past; the rest goes to disk (default: 256)", "MIB"},
+        {"version", 0, 0, G_OPTION_ARG_NONE, &arguments->version, "Show the version", NULL},
+        {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments->operands, NULL, NULL},
+        {0},
+    };
+    g_autoptr(GOptionContext) context = g_option_context_new("[HOST[:PORT] | SOURCE]");
+    g_option_context_set_summary(
+        context, "Shows which pages a program or a machine uses, live or from a recording.");
+    g_option_context_set_description(
+        context, "SOURCE is a recording, a pagein.PID text file, a perf.data, or\n"
+                 "pagein://HOST[:PORT]/RUN.\n"
+                 "Given only a host, it opens the last run, or waits for the first.\n\n"
+                 "Examples:\n"
+                 "  pagein-viewer lab7\n"
+                 "  pagein-viewer run.pagein --view timeline --screenshot run.png\n");
+    g_option_context_add_main_entries(context, options, NULL);
+    g_autoptr(GError) failure = NULL;
+    if (!g_option_context_parse(context, &argc, &argv, &failure))
+        return pg_fail(error, PG_ERROR_USAGE, "%s; see pagein-viewer --help", failure->message);
+    if (arguments->operands && arguments->operands[1])
+        return pg_fail(error, PG_ERROR_USAGE, "unexpected argument '%s'; a window shows one run",
+                       arguments->operands[1]);
+    if (arguments->view && window_find_tab(arguments->view) < 0)
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "there is no view '%s'; choose virtual, physical, swap, timeline, code, "
+                       "layout, calls or files",
+                       arguments->view);
+    if (arguments->history_mib < 1)
+        return pg_fail(error, PG_ERROR_USAGE, "--history needs at least 1 MiB");
+    return TRUE;
+}
+
+/* The window says it too, but a user who started it from a shell looks there first. */
+static void say_failure(void *data, Change changes G_GNUC_UNUSED)
+{
+    Run *run = ((const Session *)data)->run;
+    if (!run || run->head || !run->message || run->has_complained)
+        return;
+    run->has_complained = TRUE;
+    pg_say("%s", run->message);
+}
+
+static gboolean show(const Arguments *arguments, GError **error)
+{
+    g_autofree char *source = NULL;
+    if (arguments->operands && !(source = source_of_argument(arguments->operands[0], error)))
+        return FALSE;
+    /* Without a session bus there is no screen reader to talk to, and ATK would complain. */
+    if (!g_getenv("DBUS_SESSION_BUS_ADDRESS") && !g_getenv("AT_SPI_BUS_ADDRESS") &&
+        !g_getenv("XDG_RUNTIME_DIR"))
+        g_setenv("NO_AT_BRIDGE", "1", FALSE);
+    gtk_disable_setlocale();
+    if (!gtk_init_check(NULL, NULL))
+        return pg_fail(
+            error, PG_ERROR_FAILED,
+            "cannot open a display; set DISPLAY, run it under xvfb-run, or use `pagein report`");
+
+    Session *session =
+        session_new(&(RunOptions){.key_file = g_intern_string(arguments->key_file),
+                                  .insecure = arguments->insecure,
+                                  .patient = !arguments->screenshot,
+                                  .memory_bytes = (uint64_t)arguments->history_mib << 20});
+    session_open(session, source);
+    Window *window = window_new(session, arguments->view ? window_find_tab(arguments->view) : 0);
+    if (arguments->screenshot)
+        return screenshot_when_ready(window->widget, session, arguments->screenshot, error);
+    session_watch(session, CHANGE_DATA, say_failure, session);
+    gtk_main();
+    return TRUE;
+}
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+
+const char *__lsan_default_options(void);
+
+/* Fontconfig keeps memory in ways that the leak checker cannot follow. */
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libfontconfig\n";
+}
+
+const char *__lsan_default_options(void)
+{
+    return "print_suppressions=0";
+}
+#endif
+
+/* Readers may be in the middle of TLS, which OpenSSL's exit handler would free under them. */
+G_GNUC_NORETURN static void leave(int status)
+{
+#ifdef __SANITIZE_ADDRESS__
+    __lsan_do_leak_check();
+#endif
+    _exit(status);
+}
+
+int main(int argc, char **argv)
+{
+    setlocale(LC_ALL, "");
+    setlocale(LC_NUMERIC, "C");
+    g_set_prgname("pagein-viewer");
+    signal(SIGPIPE, SIG_IGN);
+    run_tune_allocator();
+
+    g_auto(Arguments) arguments = {.history_mib = RUN_DEFAULT_MIB};
+    g_autoptr(GError) error = NULL;
+    if (!parse(&arguments, argc, argv, &error))
+        return pg_error_exit_status(error);
+    if (arguments.version)
+        return printf("pagein-viewer %s\n", PAGEIN_VERSION) < 0;
+    leave(show(&arguments, &error) ? 0 : pg_error_exit_status(error));
+}

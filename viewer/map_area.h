@@ -1,0 +1,24 @@
+/* A map's picture, with its scrolling, zooming and selecting by mouse and keyboard. */
+#pragma once
+
+#include "map_colours.h"
+
+typedef struct MapArea MapArea;
+
+/* `laid_out` is called, locked, when the zoom or the bands may have changed. */
+MapArea *map_area_new(Session *session, PlaceKind kind, const char *name, void (*laid_out)(void *),
+                      void *data);
+GtkWidget *map_area_widget(const MapArea *area);
+
+/* The address spaces that a virtual map shows. Takes the filter. */
+void map_area_set_spaces(MapArea *area, Filter *spaces);
+void map_area_set_colouring(MapArea *area, Colouring colouring);
+
+void map_area_zoom_in(MapArea *area);
+void map_area_zoom_out(MapArea *area);
+void map_area_fit(MapArea *area);
+void map_area_grab_focus(MapArea *area);
+
+/* These need the lock, and a model. */
+gboolean map_area_is_empty(MapArea *area);
+uint64_t map_area_cell_pages(MapArea *area);

@@ -1,0 +1,30 @@
+/* What colour each cell of a map has, and what the legend says of it. */
+#pragma once
+
+#include "data/bands.h"
+#include "palette.h"
+
+typedef enum {
+    COLOUR_BY_STATE,
+    COLOUR_BY_ACCESS,
+    COLOUR_BY_PROCESS,
+    COLOUR_BY_ORDER,
+    COLOUR_BY_COUNT,
+    COLOUR_BY_DENSITY, /* of each 2 MiB region; only on the virtual map */
+} Colouring;
+
+/* For one picture, under the lock. */
+typedef struct {
+    const Session *session;
+    const PgModel *model;
+    const Palette *palette;
+    Colouring colouring;
+    const PgProcess *process; /* that was last looked up */
+} Colourist;
+
+/* Fills `pixels` with `count` cells of a band from `first_cell` on, each of 2^cell_shift pages. */
+void map_colour_cells(Colourist *colourist, const Band *band, unsigned cell_shift,
+                      uint64_t first_cell, size_t count, uint32_t *pixels);
+
+/* New markup. */
+GString *map_legend(const Colourist *colourist, PlaceKind kind);

@@ -1,0 +1,20 @@
+/* One tab of the window. window.c lists them. */
+#pragma once
+
+#include <gtk/gtk.h>
+
+#include "data/profile.h"
+
+typedef struct {
+    GtkWidget *widget;
+    GtkWidget *search; /* the entry that Ctrl+F goes to, or NULL */
+} View;
+
+View virtual_view_new(Session *session, Profile *profile);
+View physical_view_new(Session *session, Profile *profile);
+View swap_view_new(Session *session, Profile *profile);
+View timeline_view_new(Session *session, Profile *profile);
+View code_view_new(Session *session, Profile *profile);
+View layout_view_new(Session *session, Profile *profile);
+View calls_view_new(Session *session, Profile *profile);
+View files_view_new(Session *session, Profile *profile);

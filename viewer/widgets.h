@@ -1,0 +1,42 @@
+/* The small pieces that the window is put together from. Each has an accessible name. */
+#pragma once
+
+#include "palette.h"
+
+void widget_set_name(GtkWidget *widget, const char *name);
+GtkWidget *widget_with_class(GtkWidget *widget, const char *style_class);
+
+/* Packs `child` at the start, and returns it. */
+GtkWidget *box_add(GtkWidget *box, GtkWidget *child, gboolean expand);
+GtkWidget *column_new(void);
+
+/* A row with a margin, for above or below a view. */
+GtkWidget *bar_new(void);
+
+/* Aligned left, and shortened if it must be. `style_class` may be NULL. */
+GtkWidget *label_new(const char *text, const char *style_class);
+
+/* Takes the text, which may be NULL, and leaves the label alone if that is what it says. */
+void label_take_text(GtkWidget *label, char *text);
+
+/* `clicked` gets only `data`. */
+GtkWidget *icon_button_new(const char *icon, const char *name, GCallback clicked, void *data);
+
+/* An area that takes the focus, clicks, motion, scrolling and keys. */
+GtkWidget *drawing_area_new(const char *name);
+
+/* The widget appears with the window only if it is shown by name. */
+GtkWidget *widget_hidden(GtkWidget *widget);
+
+/* Adds a coloured square and its meaning to a legend's markup. */
+void legend_append(GString *markup, Colour colour, const char *meaning);
+
+/* A label for a legend, which wraps. */
+GtkWidget *legend_new(void);
+void legend_set(GtkWidget *legend, const GString *markup);
+
+/* How far a wheel or a touchpad has scrolled down, in steps of a wheel. */
+double scroll_steps(const GdkEventScroll *event);
+
+/* 1 for a key that zooms in, -1 for one that zooms out, and otherwise 0. */
+int zoom_of_key(const GdkEventKey *event);

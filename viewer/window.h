@@ -1,0 +1,24 @@
+/* The main window, which lasts as long as the program. */
+#pragma once
+
+#include "view.h"
+
+#define WINDOW_TABS 8
+
+typedef struct {
+    Session *session;
+    GtkWidget *widget;
+    GtkWidget *pages; /* the start page, or the run */
+    GtkWidget *tabs;
+    GtkWidget *events;
+    View views[WINDOW_TABS];
+} Window;
+
+/* The number of a tab, or -1. */
+int window_find_tab(const char *name);
+
+/* Shows the window, with the session's run or else the start page. Closing it quits gtk_main(). */
+Window *window_new(Session *session, int tab);
+
+void window_show_tab(Window *window, int tab);
+const View *window_view(const Window *window);
