@@ -1,0 +1,9 @@
+/* A program's completion for each shell, as a new string. */
+#pragma once
+
+#include "help.h"
+
+/* `engine` is the text of completion.bash, which reads the tables that are written after it. */
+char *completion_for_bash(const Help *help, const char *engine);
+
+char *completion_for_zsh(const Help *help);

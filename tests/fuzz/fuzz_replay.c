@@ -1,0 +1,104 @@
+/*
+ * The input is plain BatchBody messages with "|||" between them; one that starts with 'C' is a part
+ * of a checkpoint. They are played and analysed, and the model must survive a checkpoint of its
+ * own.
+ */
+#include "analysis/huge_advice.h"
+#include "analysis/summary.h"
+#include "fuzz.h"
+#include "model/checkpoint.h"
+#include "model/replay.h"
+#include "unit/model_text.h"
+
+#define SEPARATOR "|||"
+
+static gboolean play(const uint8_t *data, size_t size_bytes, PgModel *model,
+                     const PgObserver *observer)
+{
+    size_t is_part = size_bytes && data[0] == 'C';
+    Pagein__Batch batch = PAGEIN__BATCH__INIT;
+    Pagein__Checkpoint part = PAGEIN__CHECKPOINT__INIT;
+    part.body = batch.body = fuzz_store(data + is_part, size_bytes - is_part);
+    part.part = model->restored_part_count;
+    Pagein__Frame frame =
+        is_part ? PG_FRAME_OF(CHECKPOINT, checkpoint, &part) : PG_FRAME_OF(BATCH, batch, &batch);
+    pg_replay_frame(&frame, model, observer, NULL);
+    g_free(batch.body.data);
+    return pg_budget_check(model, NULL);
+}
+
+static void read_summary(PgSummary *summary, PgOrder order)
+{
+    for (PgView view = 0; view < PG_VIEW_COUNT; view++)
+        pg_rows_free(pg_summary_rows(summary, &(PgQuery){.view = view, .order = order}));
+    g_array_unref(pg_summary_intervals(summary, NULL));
+    pg_summary_latencies(summary, NULL);
+    uint64_t start_time_ns;
+    uint64_t end_time_ns;
+    if (pg_summary_span(summary, &start_time_ns, &end_time_ns, NULL))
+        g_assert(start_time_ns <= end_time_ns);
+}
+
+static void check_checkpoint(const PgModel *model)
+{
+    g_autoptr(GPtrArray) parts = pg_checkpoint_save(model, 1);
+    g_autoptr(PgModel) restored = pg_model_new(model->header);
+    for (guint i = 0; i < parts->len; i++) {
+        size_t size_bytes;
+        const uint8_t *data = g_bytes_get_data(parts->pdata[i], &size_bytes);
+        g_autoptr(Pagein__Frame) frame = pg_frame_decode(data, size_bytes, NULL);
+        g_assert(pg_replay_frame(frame, restored, NULL, NULL));
+    }
+    /* A forged checkpoint can say what no run leads to, and a long history is cut. */
+    if (model->restored_part_count || restored->omitted_process_count ||
+        model->used_bytes > (1 << 18))
+        return;
+    g_autofree char *got = model_text(restored);
+    g_autofree char *wanted = model_text(model);
+    g_assert_cmpstr(got, ==, wanted);
+}
+
+typedef struct {
+    PgSummary *summary;
+    PgHugeAdvice *advice;
+} Analyses;
+
+static void analyse(const PgModel *model, const PgItem *item, void *data)
+{
+    const Analyses *analyses = data;
+    pg_summary_add(model, item, analyses->summary);
+    pg_huge_advice_add(model, item, analyses->advice);
+}
+
+static void check_advice(const PgHugeAdvice *advice)
+{
+    g_autoptr(GPtrArray) areas = pg_huge_advice_areas(advice);
+    for (guint i = 0; i < areas->len; i++) {
+        const PgArea *area = areas->pdata[i];
+        g_assert(area->pages.now <= area->pages.peak && area->huge_page_ins <= area->page_ins);
+    }
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
+{
+    Pagein__RunHeader header = PAGEIN__RUN_HEADER__INIT;
+    header.interval_instructions = 100;
+    g_autoptr(PgModel) model = pg_model_new(&header);
+    fuzz_shrink_budget(model);
+    PgWindow window = {.until_mark = size_bytes % 2 ? "ready" : NULL};
+    g_autoptr(PgSummary) summary = pg_summary_new(model, &window);
+    g_autoptr(PgHugeAdvice) advice = pg_huge_advice_new();
+    PgObserver observer = {.item = analyse, .data = &(Analyses){summary, advice}};
+    for (size_t done = 0; done < size_bytes;) {
+        const uint8_t *next = memmem(data + done, size_bytes - done, SEPARATOR, strlen(SEPARATOR));
+        size_t end = next ? (size_t)(next - data) : size_bytes;
+        if (!play(data + done, end - done, model, &observer))
+            return 0;
+        done = end + strlen(SEPARATOR);
+    }
+    g_free(pg_model_describe_losses(model));
+    read_summary(summary, size_bytes % (PG_ORDER_PLACE + 1));
+    check_advice(advice);
+    check_checkpoint(model);
+    return 0;
+}

@@ -1,0 +1,100 @@
+"""Writes a first corpus for each fuzz target: python3 -m fuzz.seeds FOLDER"""
+
+import sys
+from pathlib import Path
+
+from support.format import FILE_HEAD, PAGE, Item, Run, body_of, frame, pack, pb, unpack
+
+TEXT = 0x400000
+DATA = 0x7000000
+
+
+def program(**header):
+    run = Run(id=bytes(16), command=[b"demo"], **header)
+    space = run.process(cgroup=b"/a")
+    file = run.file("/bin/demo", [(0, 0, 5000, 5000, "rx"), (0x3000, 0x2000, 9, 9000, "rw")],
+                    build_id=b"id", size_bytes=9000)
+    run.symbol(file, "_Z4mainv", 0, 900)
+    run.symbol(file, "table", 0x3000, 9000, "variable")
+    run.symbol(file, ".data", 0x3000, 9000, "section")
+    run.map(space, TEXT, 2 * PAGE, "rx", file)
+    run.map(space, TEXT + 0x3000, PAGE, "rw", file, offset=0x2000)
+    run.map(space, TEXT + 0x4000, 2 * PAGE)
+    run.map(space, DATA, 9 * PAGE, kind="heap")
+    run.flush()
+    return run, space, file
+
+
+def touches():
+    run, space, _ = program(interval_instructions=100, stack_depth=4)
+    run.block(space, TEXT, [1, 5, 3])
+    run.event("touch", space, TEXT, "exec", ip=TEXT, tid=1)
+    run.event("touch", space, TEXT + 0x3001, "read", ip=TEXT + 1, stack=run.stack(TEXT, TEXT + 9))
+    run.mark(space, "ready", instructions=50)
+    run.note(space, interval=pb.Interval(instructions=100))
+    run.event("retouch", space, TEXT, "exec", instructions=101)
+    run.event("dirty", space, DATA, "write")
+    run.flush()
+    run.map(space, DATA + 9 * PAGE, PAGE, kind="heap")
+    run.note(space, protect=pb.Protect(start=DATA, size_bytes=PAGE, protection=1))
+    run.note(space, remap=pb.Remap(start=DATA, size_bytes=4 * PAGE, new_start=2 * DATA))
+    run.note(space, forget=pb.Range(start=DATA, size_bytes=PAGE))
+    run.unmap(space, DATA, 2 * PAGE)
+    run.exit(run.fork(space, 101), 3)
+    run.loss(2, "full")
+    return run
+
+
+def faults():
+    run, space, file = program(producer=pb.PRODUCER_EBPF)
+    run.note(memory_layout=pb.MemoryLayout(ranges=[pb.FrameRange(frame_count=99, zone=b"DMA")]))
+    run.note(swap_device=pb.SwapDevice(id=1, path=b"/swap", slot_count=99))
+    for kind in range(pb.KIND_MINOR, pb.KIND_SWAPPED + 1):
+        run.event(kind, space, DATA + kind % 3 * PAGE, "write", "kswapd", ip=TEXT, frame=kind % 5,
+                  old_frame=kind % 4, swap_device=1, swap_slot=kind % 6, extra_pages=kind % 2,
+                  file=file * (kind % 2), file_page=kind % 3, latency_ns=kind * 99)
+    run.exit(space)
+    return run
+
+
+def saved_items():
+    saved = pb.SavedState
+    states = [
+        dict(process=saved.Process(events_by_kind=[0, 0, 2], page_order=5)),
+        dict(past_mapping=saved.PastMapping(mapping=pb.Mapping(start=PAGE, size_bytes=9 * PAGE),
+                                            image=1, bias=PAGE)),
+        dict(regions=saved.Regions(mappings=[0], offsets=[PAGE], sizes_bytes=[PAGE])),
+        dict(pages=saved.Pages(lengths=[3, 2], indices=[DATA // PAGE, 4], states=[2, 3],
+                               locations=[1, 1], swap_devices=[0, 1], orders=[1, 3])),
+        dict(frames=saved.Cells(lengths=[2], indices=[1], files=[1], fault_counts=[2])),
+        dict(slots=saved.Cells(lengths=[2], indices=[2], swap_device=1)),
+        dict(events_before=1),
+        dict(run=saved.Run(events_by_kind=[0, 0, 2], lost_count=1)),
+    ]
+    return [Item(pb.KIND_NOTE, 1, note=pb.Note(saved_state=saved(**state))) for state in states]
+
+
+def seeds():
+    checkpoint = pb.Checkpoint(part_count=1, body=pack(saved_items()))
+    info = pb.RunInfo(run=1, header=touches().header)
+    for body in (dict(checkpoint=checkpoint), dict(hello=pb.Hello(protocol_version=1)),
+                 dict(refusal=pb.Refusal(message="no")), dict(run_list=pb.RunList(runs=[info]))):
+        yield "frame", pb.Frame(**body).SerializeToString()
+    yield "file", b"   1 0x000000000000400000 C           10 0x400000: main (t.c:3)\n"
+
+    for run in touches(), faults():
+        header, *rest = run.frames()
+        plain = [body_of(unpack(batch.body)).SerializeToString() for batch in run.batches]
+        yield from (("frame", each[12:]) for each in run.frames())
+        yield from (("batch", each) for each in plain + [run.batches[-1].body])
+        yield "file", run.encode()
+        yield "file", FILE_HEAD + header + frame(checkpoint=checkpoint) + b"".join(rest)
+        yield "replay", b"|||".join(plain)
+        yield "replay", b"|||".join([b"C" + body_of(saved_items()).SerializeToString(), *plain])
+
+
+if __name__ == "__main__":
+    for number, (target, content) in enumerate(seeds()):
+        folder = Path(sys.argv[1], target)
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"seed-{number}").write_bytes(content)

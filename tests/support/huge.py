@@ -1,0 +1,53 @@
+"""Runs tests/fixtures/heaps.c, and reads its measurements."""
+
+import collections
+import contextlib
+import subprocess
+from pathlib import Path
+
+import pytest
+
+from support.programs import PAGEIN, fixture
+
+MIB = 1 << 20
+HUGE = 2 * MIB
+THP = "/sys/kernel/mm/transparent_hugepage"
+
+
+class Memory(collections.namedtuple("Memory", "anonymous transparent pool")):
+    @property
+    def share(self):
+        return (self.transparent + self.pool) / self.anonymous
+
+
+def measurements(output):
+    return [Memory(*map(int, line.split())) for line in output.splitlines()]
+
+
+def heaps(bits=64):
+    return fixture("heaps", f"-m{bits}")
+
+
+def big_text(*flags):
+    return fixture("heaps", "-DBIG_TEXT", *flags)
+
+
+def _mode():
+    path = Path(THP, "enabled")
+    return path.read_text().split("[")[1].split("]")[0] if path.exists() else "absent"
+
+
+needs_madvise_mode = pytest.mark.skipif(
+    _mode() != "madvise", reason=f"transparent huge pages are in mode {_mode()} on this machine; "
+    "full/test_huge_guest.py tests every mode")
+
+
+@contextlib.contextmanager
+def waiting(*words):
+    """Runs `pagein huge run WORD... measure wait`. Gives it, and what it has printed."""
+    with subprocess.Popen([PAGEIN, "huge", "run", *map(str, words), "measure", "wait"], text=True,
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        lines = [process.stdout.readline()]
+        while lines[-1].startswith("0x"):
+            lines.append(process.stdout.readline())
+        yield process, lines

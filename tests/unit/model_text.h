@@ -1,0 +1,124 @@
+/* All that a reader can see of a model, as text, so that two models can be compared. */
+#pragma once
+
+#include <inttypes.h>
+
+#include "model/model.h"
+
+/* One line: a label, then any number of integers. */
+#define PUT(text, label, ...)                                                                      \
+    put_numbers(text, label, (const uint64_t[]){__VA_ARGS__},                                      \
+                sizeof((const uint64_t[]){__VA_ARGS__}) / sizeof(uint64_t))
+
+static inline void put_numbers(GString *text, const char *label, const uint64_t *values,
+                               size_t count)
+{
+    g_string_append(text, label ? label : "(none)");
+    for (size_t i = 0; i < count; i++)
+        g_string_append_printf(text, " %" PRIx64, values[i]);
+    g_string_append_c(text, '\n');
+}
+
+static inline void put_process(GString *text, const PgProcess *process)
+{
+    PUT(text, "process", process->space, process->parent_space, process->pid, process->parent_pid,
+        process->origin, process->word_bits, process->start_time_ns, process->first_touch_time_ns,
+        process->end_time_ns, process->ended, process->ending, process->status,
+        process->instructions, process->page_order);
+    for (char **word = process->command; *word; word++)
+        PUT(text, *word, 0);
+    put_numbers(text, process->cgroup, process->events_by_kind, PG_KIND_COUNT);
+    put_numbers(text, "states", process->pages_by_state, PG_PAGE_STATE_COUNT);
+    const GPtrArray *history = pg_address_space_history(process->mappings);
+    for (guint i = 0; i < history->len; i++) {
+        const PgMapping *mapping = g_ptr_array_index(history, i);
+        PUT(text, pg_mapping_name(mapping), mapping->start, mapping->size_bytes, mapping->offset,
+            mapping->kind, mapping->protection, mapping->shared, mapping->valgrind, mapping->index,
+            mapping->replaced_bytes, mapping->image ? mapping->image->id : 0, mapping->bias);
+    }
+    for (const PgRegion *region = pg_address_space_next(process->mappings, 0); region;
+         region = pg_address_space_next(process->mappings, region->end))
+        PUT(text, "region", region->start, region->end, region->protection, region->mapping->index);
+    const PgPage *page;
+    for (uint64_t i = 0; (page = pg_table_peek_next(process->pages, &i, UINT64_MAX)); i++)
+        PUT(text, "page", i, page->state, page->location, page->swap_device, page->order,
+            page->event_count, page->accesses);
+}
+
+static inline gboolean put_symbol(void *key, void *value G_GNUC_UNUSED, void *text)
+{
+    const PgSymbol *symbol = key;
+    PUT(text, symbol->name, symbol->address, symbol->size_bytes);
+    return FALSE;
+}
+
+static inline void put_file(GString *text, const PgFile *file)
+{
+    PUT(text, file->path, file->id, file->size_bytes, file->device, file->inode, file->modified_ns,
+        file->build_id ? g_bytes_hash(file->build_id) : 0);
+    for (guint i = 0; i < file->segments->len; i++) {
+        const Elf64_Phdr *segment = &g_array_index(file->segments, Elf64_Phdr, i);
+        PUT(text, "segment", segment->p_vaddr, segment->p_offset, segment->p_filesz,
+            segment->p_memsz, segment->p_flags);
+    }
+    for (PgSymbolKind kind = 0; kind < PG_SYMBOL_KIND_COUNT; kind++) {
+        PUT(text, "symbols", kind);
+        if (file->symbols[kind])
+            g_tree_foreach(file->symbols[kind], put_symbol, text);
+    }
+}
+
+/* Which of a cell's owners it shows is left open, so only whether it has one is written. */
+static inline void put_store(GString *text, const PgStore *store)
+{
+    PUT(text, store->path, store->cell_count);
+    const PgCell *cell;
+    for (uint64_t i = 0; store->cells && (cell = pg_table_peek_next(store->cells, &i, UINT64_MAX));
+         i++)
+        PUT(text, "cell", i, cell->space != 0, cell->file, cell->file_page, cell->fault_count,
+            cell->used);
+}
+
+static inline void put_milestones(GString *text, const GArray *milestones)
+{
+    PUT(text, "milestones", milestones->len);
+    for (guint i = 0; i < milestones->len; i++) {
+        const PgMilestone *milestone = &g_array_index(milestones, PgMilestone, i);
+        PUT(text, milestone->text, milestone->space, milestone->time_ns, milestone->events_before,
+            milestone->instructions, milestone->lost_count);
+    }
+}
+
+static inline int compare_keys(const void *left, const void *right)
+{
+    return (left > right) - (left < right);
+}
+
+static inline char *model_text(const PgModel *model)
+{
+    GString *text = g_string_new(NULL);
+    PUT(text, "run", model->time_ns, model->event_count, model->lost_count, model->loss_count,
+        model->uncounted_loss_count, model->omitted_process_count);
+    put_numbers(text, "events", model->events_by_kind, PG_KIND_COUNT);
+    for (guint i = 0; i < model->processes->len; i++)
+        put_process(text, g_ptr_array_index(model->processes, i));
+    g_autoptr(GList) files = g_list_sort(g_hash_table_get_keys(model->files), compare_keys);
+    for (const GList *id = files; id; id = id->next)
+        put_file(text, g_hash_table_lookup(model->files, id->data));
+    g_autoptr(GList) stacks = g_list_sort(g_hash_table_get_keys(model->stacks), compare_keys);
+    for (const GList *id = stacks; id; id = id->next) {
+        const PgStack *stack = g_hash_table_lookup(model->stacks, id->data);
+        PUT(text, "stack", GPOINTER_TO_UINT(id->data));
+        put_numbers(text, "ips", stack->ips, stack->depth);
+    }
+    put_milestones(text, model->marks);
+    put_milestones(text, model->losses);
+    for (guint i = 0; i < model->memory.layout->len; i++) {
+        const PgFrameRange *range = &g_array_index(model->memory.layout, PgFrameRange, i);
+        PUT(text, range->zone, range->first_frame, range->frame_count, range->node);
+    }
+    put_store(text, &model->memory.frames);
+    for (int device = 0; device < PG_MAX_SWAP_DEVICES; device++)
+        put_store(text, &model->memory.swap[device]);
+    return g_string_free(text, FALSE);
+}

@@ -1,0 +1,78 @@
+/* The quick decoder of columns agrees with protobuf-c, on sound bodies and on damaged ones. */
+#include "check.h"
+#include "stream/body_unpack.h"
+#include "stream/columns.h"
+#include "stream/unpack.h"
+
+#define MAX_VALUES 40
+
+static GBytes *packed(const Pagein__BatchBody *body)
+{
+    size_t size_bytes = pagein__batch_body__get_packed_size(body);
+    uint8_t *data = g_malloc(size_bytes + 1);
+    pagein__batch_body__pack(body, data);
+    return g_bytes_new_take(data, size_bytes);
+}
+
+static void append_random_body(GRand *random, GByteArray *bytes)
+{
+    uint64_t values[PG_COLUMN_COUNT][MAX_VALUES];
+    Pagein__BatchBody body = PAGEIN__BATCH_BODY__INIT;
+    for (PgColumn column = 0; column < PG_COLUMN_COUNT; column++) {
+        int wide_one_in = g_rand_int_range(random, 1, 20);
+        for (int i = 0; i < MAX_VALUES; i++) {
+            int64_t value = (int64_t)((uint64_t)g_rand_int(random) << 32 | g_rand_int(random));
+            gboolean is_wide = g_rand_int_range(random, 0, wide_one_in) == 0;
+            values[column][i] = value >> (is_wide ? g_rand_int_range(random, 0, 64) : 57);
+        }
+        *pg_column_values(&body, column) = values[column];
+        *pg_column_count(&body, column) =
+            g_rand_boolean(random) ? g_rand_int_range(random, 1, MAX_VALUES) : 0;
+    }
+    body.instruction_lengths = (ProtobufCBinaryData){g_rand_boolean(random), (uint8_t *)"\3"};
+    g_autoptr(GBytes) whole = packed(&body);
+    g_byte_array_append(bytes, g_bytes_get_data(whole, NULL), g_bytes_get_size(whole));
+}
+
+/* Returns whether the two could read it. */
+static gboolean assert_agreement(const GByteArray *bytes)
+{
+    g_autofree uint8_t *exact = g_memdup2(bytes->data, bytes->len);
+    Pagein__BatchBody *got = pg_body_unpack(exact, bytes->len, NULL);
+    Pagein__BatchBody *wanted = pg_unpack(&pagein__batch_body__descriptor, exact, bytes->len, NULL);
+    assert_int_equal(got != NULL, wanted != NULL);
+    if (!got || !wanted)
+        return FALSE;
+    g_autoptr(GBytes) got_bytes = packed(got);
+    g_autoptr(GBytes) wanted_bytes = packed(wanted);
+    assert_true(g_bytes_equal(got_bytes, wanted_bytes));
+    pagein__batch_body__free_unpacked(got, NULL);
+    pagein__batch_body__free_unpacked(wanted, NULL);
+    return TRUE;
+}
+
+static void test_bodies_are_read_alike(void **state G_GNUC_UNUSED)
+{
+    g_autoptr(GRand) random = g_rand_new_with_seed(1);
+    int refused = 0;
+    for (int round = 0; round < 3000; round++) {
+        g_autoptr(GByteArray) bytes = g_byte_array_new();
+        /* Two messages in a row are one, whose columns come in two pieces. */
+        for (int piece = 0; piece <= round % 2; piece++)
+            append_random_body(random, bytes);
+        assert_true(assert_agreement(bytes));
+
+        bytes->data[g_rand_int_range(random, 0, (int)bytes->len)] ^=
+            1 << g_rand_int_range(random, 0, 8);
+        refused += !assert_agreement(bytes);
+        g_byte_array_set_size(bytes, g_rand_int_range(random, 1, (int)bytes->len));
+        refused += !assert_agreement(bytes);
+    }
+    assert_in_range(refused, 1000, 5000);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {cmocka_unit_test(test_bodies_are_read_alike)};
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
