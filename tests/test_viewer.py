@@ -105,12 +105,9 @@ def test_a_text_file_and_a_trimmed_run_open(screen):
 
 
 def test_a_screenshot_waits_for_a_run_but_not_for_a_collector_that_has_gone(screen):
-    # Now and then this exit leaves 120 bytes, whose stack ends in GLib and does not tell whose.
-    environment = {**screen, "LSAN_OPTIONS": "detect_leaks=0"}
-
     def start_waiting():
         viewer = subprocess.Popen([VIEWER, collector.host, "--screenshot", "shot.png"],
-                                  env=environment, stderr=subprocess.PIPE, text=True)
+                                  env=screen, stderr=subprocess.PIPE, text=True)
         with pytest.raises(subprocess.TimeoutExpired):
             viewer.wait(2)
         return viewer

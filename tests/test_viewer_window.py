@@ -213,3 +213,19 @@ def test_a_run_without_pages_says_so_in_each_view():
                                  and "button" not in node["role"]], drawing)
             window.wait_for_text("leave out --functions")
         assert window.facts("Run properties")["Source"] == "breakpoints"
+
+
+def test_hiding_ended_families_leaves_the_living_and_leaks_nothing():
+    recording = Run()
+    for pid in 10, 20, 30:
+        parent = recording.process(pid, ["make"])
+        recording.exit(recording.fork(parent, pid + 1))
+        recording.exit(parent)
+    living = recording.process(40, ["daemon"])
+    recording.map(living, 0x10000, PAGE)
+    recording.event("touch", living, 0x10000, "write")
+    with Window(recording.save("run.pagein")) as window:
+        window.wait(lambda: len(cells(window, "Processes")) == 7, "all processes")
+        window.click_on(window.find("Ended"))
+        window.wait(lambda: [row[:2] for row in cells(window, "Processes")] == [["daemon", "40"]],
+                    "only the living process")

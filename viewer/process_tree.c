@@ -167,6 +167,14 @@ static uint32_t parent_of(const PgModel *model, GHashTable *rows, uint32_t space
     return 0;
 }
 
+/* Children first: when a row with siblings goes, GTK 3 leaks its record of the rows under it. */
+static gboolean remove_row(GtkTreeStore *store, GtkTreeIter *iter)
+{
+    for (GtkTreeIter child; gtk_tree_model_iter_children(GTK_TREE_MODEL(store), &child, iter);)
+        remove_row(store, &child);
+    return gtk_tree_store_remove(store, iter);
+}
+
 /* Removes the rows under `parent` that no longer belong there, and notes the others in `kept`. */
 static void prune(ProcessTree *tree, GtkTreeIter *parent, GHashTable *rows, GHashTable *kept)
 {
@@ -177,7 +185,7 @@ static void prune(ProcessTree *tree, GtkTreeIter *parent, GHashTable *rows, GHas
         uint32_t space = space_at(tree, &iter);
         if (!g_hash_table_contains(rows, GUINT_TO_POINTER(space)) ||
             parent_of(model, rows, space) != (parent ? space_at(tree, parent) : 0)) {
-            more = gtk_tree_store_remove(tree->store, &iter);
+            more = remove_row(tree->store, &iter);
             continue;
         }
         g_hash_table_insert(kept, GUINT_TO_POINTER(space), g_memdup2(&iter, sizeof iter));
