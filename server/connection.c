@@ -57,7 +57,8 @@ void connection_close(Connection *connection)
     connection_unref(connection);
 }
 
-gboolean connection_is_open(const Connection *connection)
+/* Whether frames that are sent may still reach the client. Otherwise they are dropped. */
+static gboolean connection_is_open(const Connection *connection)
 {
     return connection->stream && !connection->ending;
 }

@@ -45,9 +45,6 @@ Connection *connection_ref(Connection *connection);
 void connection_unref(Connection *connection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Connection, connection_unref)
 
-/* Whether frames that are sent may still reach the client. Otherwise they are dropped. */
-gboolean connection_is_open(const Connection *connection);
-
 /* Whether so little output waits that more may be made. */
 gboolean connection_has_room(const Connection *connection);
 

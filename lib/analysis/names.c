@@ -95,14 +95,15 @@ static PgBinary *debug_file_of(PgNames *names, const PgFile *file)
     return local->debug_file;
 }
 
-PgBinary *pg_names_binary(PgNames *names, const PgFile *file)
+/* The very build of `file` that was recorded, if this machine has it; otherwise NULL. */
+static PgBinary *binary_of(PgNames *names, const PgFile *file)
 {
     return file ? local_of(names, file)->binary : NULL;
 }
 
 PgBinary *pg_names_lines(PgNames *names, const PgFile *file)
 {
-    PgBinary *binary = pg_names_binary(names, file);
+    PgBinary *binary = binary_of(names, file);
     if (!file || (binary && pg_binary_dwarf(binary)))
         return binary;
     return debug_file_of(names, file) ?: binary;
@@ -135,7 +136,7 @@ const PgSymbol *pg_names_find(PgNames *names, const PgMapping *mapping, PgSymbol
     if (symbol || !names->uses_debug_files)
         return symbol;
     const PgFile *file = pg_names_link(names, mapping, &address);
-    PgBinary *binary = pg_names_binary(names, file);
+    PgBinary *binary = binary_of(names, file);
     symbol = binary ? pg_binary_find_symbol(binary, kind, address) : NULL;
     if (symbol || !file || (binary && pg_binary_has_debug_data(binary)))
         return symbol;

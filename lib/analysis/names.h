@@ -21,9 +21,6 @@ void pg_names_use_debug_files(PgNames *names);
 /* A sentence for each file that was found but was the wrong build, and left something unnamed. */
 const GPtrArray *pg_names_refusals(const PgNames *names);
 
-/* The very build of `file` that was recorded, if this machine has it; otherwise NULL. */
-PgBinary *pg_names_binary(PgNames *names, const PgFile *file);
-
 /* Likewise, but its debug file if debug files are in use and the binary has no DWARF. */
 PgBinary *pg_names_lines(PgNames *names, const PgFile *file);
 

@@ -155,10 +155,11 @@ static gboolean fail_to_send(PgLink *link, GError *failure, GError **error)
     return FALSE;
 }
 
-gboolean pg_link_send_encoded(PgLink *link, GBytes *frame, GError **error)
+gboolean pg_link_send(PgLink *link, const Pagein__Frame *frame, GError **error)
 {
+    g_autoptr(GBytes) encoded = pg_frame_encode(frame);
     gsize size_bytes;
-    const uint8_t *data = g_bytes_get_data(frame, &size_bytes);
+    const uint8_t *data = g_bytes_get_data(encoded, &size_bytes);
     for (size_t done = 0; done < size_bytes;) {
         GError *failure = NULL;
         gssize sent = pg_tls_write(link->tls, data + done, size_bytes - done, &failure);
@@ -167,12 +168,6 @@ gboolean pg_link_send_encoded(PgLink *link, GBytes *frame, GError **error)
         done += sent;
     }
     return TRUE;
-}
-
-gboolean pg_link_send(PgLink *link, const Pagein__Frame *frame, GError **error)
-{
-    g_autoptr(GBytes) encoded = pg_frame_encode(frame);
-    return pg_link_send_encoded(link, encoded, error);
 }
 
 static GArray *choose_keys(const PgLinkTarget *target, const PgKey *given, const uint8_t *pin,

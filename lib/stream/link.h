@@ -29,7 +29,6 @@ void pg_link_free(PgLink *link);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgLink, pg_link_free)
 
 gboolean pg_link_send(PgLink *link, const Pagein__Frame *frame, GError **error);
-gboolean pg_link_send_encoded(PgLink *link, GBytes *frame, GError **error);
 
 /* Waits for a frame other than a Ping. A Refusal is a failure, and so is a long silence. */
 Pagein__Frame *pg_link_receive(PgLink *link, GError **error);

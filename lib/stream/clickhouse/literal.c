@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-void pg_sql_append_text(GString *sql, const char *text)
+static void append_text(GString *sql, const char *text)
 {
     g_string_append_c(sql, '\'');
     for (; *text; text++)
@@ -15,7 +15,7 @@ void pg_sql_append_match(GString *sql, const char *column, const char *pattern)
     /* The server's regular expressions must be UTF-8. */
     if (!strpbrk(pattern, "*?") || !g_utf8_validate(pattern, -1, NULL)) {
         g_string_append_printf(sql, "%s = ", column);
-        pg_sql_append_text(sql, pattern);
+        append_text(sql, pattern);
         return;
     }
     g_autoptr(GString) expression = g_string_new("^");
@@ -31,6 +31,6 @@ void pg_sql_append_match(GString *sql, const char *column, const char *pattern)
                                    strchr("\\.+^$|()[]{}", *pattern) ? "\\" : "", *pattern);
     }
     g_string_append_printf(sql, "match(%s, ", column);
-    pg_sql_append_text(sql, g_string_append_c(expression, '$')->str);
+    append_text(sql, g_string_append_c(expression, '$')->str);
     g_string_append_c(sql, ')');
 }

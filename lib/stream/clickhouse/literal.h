@@ -3,7 +3,5 @@
 
 #include <glib.h>
 
-void pg_sql_append_text(GString *sql, const char *text);
-
 /* A condition: `column` matches. * is any text and ? any character, unless a \ is before it. */
 void pg_sql_append_match(GString *sql, const char *column, const char *pattern);
