@@ -19,7 +19,6 @@ typedef struct {
     const PgMapping *mapping;
     const PgMapping *code;
     const PgSymbol *function;
-    uint64_t minute;
 } Place;
 
 typedef struct {
@@ -30,9 +29,8 @@ typedef struct {
 
 /* Faults come in bursts, from one instruction and in one region. */
 typedef struct {
-    Counts *counts; /* NULL: none is remembered */
+    Site *site; /* NULL: none is remembered */
     const PgProcess *process;
-    uint64_t minute;
     uint64_t ip;
     uint64_t start;
     uint64_t end;
@@ -42,7 +40,7 @@ struct Replay {
     uint64_t run;
     PgModel *model;
     gboolean spent;     /* the model is past its budget, and learns no more */
-    GHashTable *places; /* the rows' Counts, by Place */
+    GHashTable *places; /* the rows' Site, by Place */
     Burst burst;
     Fault latest_faults[REMEMBERED_SPACES];
 };
@@ -51,7 +49,7 @@ static guint place_hash(const void *data)
 {
     const Place *place = data;
     uint64_t sum = (uintptr_t)place->mapping + 3 * (uintptr_t)place->function +
-                   5 * (uintptr_t)place->code + 7 * (uintptr_t)place->process + place->minute;
+                   5 * (uintptr_t)place->code + 7 * (uintptr_t)place->process;
     return sum * UINT64_C(0x9e3779b97f4a7c15) >> 32;
 }
 
@@ -86,7 +84,7 @@ const PgModel *replay_model(const Replay *replay)
 void replay_forget_rows(Replay *replay)
 {
     g_hash_table_remove_all(replay->places);
-    replay->burst.counts = NULL;
+    replay->burst.site = NULL;
 }
 
 static gboolean holds_mappings(const Pagein__Note *note)
@@ -114,7 +112,7 @@ static void apply(Replay *replay, const PgItem *item, gboolean restoring)
     const Pagein__Note *note = item->note;
     if (note->body_case == PG_NOTE(STACK) || note->body_case == PG_NOTE(MARK))
         return;
-    replay->burst.counts = NULL;
+    replay->burst.site = NULL;
     if (renames(replay->model, item))
         replay_forget_rows(replay);
     g_autoptr(GError) error = NULL;
@@ -152,32 +150,32 @@ static uint64_t cause_of(const Replay *replay, const PgItem *item)
     return item->kind == PG_KIND(SWAP_OUT) ? 0 : item->event.ip;
 }
 
-static Counts *counts_at(Replay *replay, const Place *place, Rows *rows)
+static Site *site_at(Replay *replay, const Place *place, Rows *rows)
 {
-    Counts *counts = g_hash_table_lookup(replay->places, place);
-    if (counts)
-        return counts;
+    Site *site = g_hash_table_lookup(replay->places, place);
+    if (site)
+        return site;
     const PgProcess *process = place->process;
     g_autofree char *function = place->function ? pg_demangle(place->function->name) : NULL;
-    Site site = {.program = process && process->command[0] ? pg_process_name(process) : "",
-                 .file = place->mapping ? pg_mapping_name(place->mapping) : "",
-                 .function = function ? function : "",
-                 .object = place->code ? pg_mapping_name(place->code) : ""};
-    counts = rows_counts(rows, place->minute, &site);
-    g_hash_table_insert(replay->places, g_memdup2(place, sizeof *place), counts);
-    return counts;
+    SiteNames names = {.program = process && process->command[0] ? pg_process_name(process) : "",
+                       .file = place->mapping ? pg_mapping_name(place->mapping) : "",
+                       .function = function ? function : "",
+                       .object = place->code ? pg_mapping_name(place->code) : ""};
+    site = rows_site(rows, &names);
+    g_hash_table_insert(replay->places, g_memdup2(place, sizeof *place), site);
+    return site;
 }
 
 /* NULL for a page that is there only because of Valgrind. */
-static Counts *counts_of(Replay *replay, const PgProcess *process, const PgItem *item, Rows *rows)
+static Site *site_of(Replay *replay, const PgProcess *process, const PgItem *item, Rows *rows)
 {
-    Place place = {.process = process, .minute = rows_minute(rows, item->time_ns)};
+    Place place = {.process = process};
     uint64_t address = item->event.address;
     uint64_t ip = cause_of(replay, item);
     Burst *burst = &replay->burst;
-    if (burst->counts && burst->process == process && burst->minute == place.minute &&
-        burst->ip == ip && address >= burst->start && address < burst->end)
-        return burst->counts;
+    if (burst->site && burst->process == process && burst->ip == ip && address >= burst->start &&
+        address < burst->end)
+        return burst->site;
 
     const PgRegion *region = process ? pg_address_space_find(process->mappings, address) : NULL;
     place.mapping = region ? region->mapping : NULL;
@@ -185,10 +183,10 @@ static Counts *counts_of(Replay *replay, const PgProcess *process, const PgItem 
         return NULL;
     place.code = process && ip ? pg_process_mapping(process, ip) : NULL;
     place.function = pg_mapping_find_symbol(place.code, PG_SYMBOL_FUNCTION, ip);
-    Counts *counts = counts_at(replay, &place, rows);
+    Site *site = site_at(replay, &place, rows);
     if (region)
-        *burst = (Burst){counts, process, place.minute, ip, region->start, region->end};
-    return counts;
+        *burst = (Burst){site, process, ip, region->start, region->end};
+    return site;
 }
 
 /* Returns the event's site, or 0 if it is not one that is counted. */
@@ -197,22 +195,23 @@ static uint64_t count(Replay *replay, const PgProcess *process, const PgItem *it
     gboolean is_counted =
         item->space && (item->kind == PG_KIND(TOUCH) ||
                         (item->kind >= PG_KIND(MINOR) && item->kind <= PG_KIND(SWAP_OUT)));
-    Counts *counts = is_counted ? counts_of(replay, process, item, rows) : NULL;
-    if (!counts)
+    Site *site = is_counted ? site_of(replay, process, item, rows) : NULL;
+    if (!site)
         return 0;
+    Counts *counts = rows_counts(rows, site, item->time_ns);
     counts->touches += item->kind == PG_KIND(TOUCH);
     counts->minor_faults += item->kind == PG_KIND(MINOR);
     counts->major_faults += item->kind == PG_KIND(MAJOR);
     counts->latency_ns += pg_kind_is_fault(item->kind) ? item->event.latency_ns : 0;
     counts->swap_ins += item->kind == PG_KIND(SWAP_IN) ? item->event.extra_pages + 1 : 0;
     counts->swap_outs += item->kind == PG_KIND(SWAP_OUT) ? item->event.extra_pages + 1 : 0;
-    return counts->site;
+    return site_id(site);
 }
 
 static void count_lost(const Replay *replay, uint64_t event_count, Rows *rows)
 {
     if (event_count)
-        rows_counts(rows, rows_minute(rows, replay->model->time_ns), &(Site){"", "", "", ""})
+        rows_counts(rows, rows_site(rows, &(SiteNames){"", "", "", ""}), replay->model->time_ns)
             ->lost += event_count;
 }
 

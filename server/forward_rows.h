@@ -1,28 +1,9 @@
 /* The rows of one insert, for the tables of stream/clickhouse/schema.c. */
 #pragma once
 
+#include "forward_counts.h"
 #include "forward_store.h"
 #include "stream/clickhouse/client.h"
-
-/* Where events happened. A name that is not known is "". */
-typedef struct {
-    const char *program;
-    const char *file;     /* that the page lies in */
-    const char *function; /* that needed the page */
-    const char *object;   /* the function's file */
-} Site;
-
-/* Of one run, in one minute, at one site. */
-typedef struct {
-    uint64_t site;
-    uint64_t touches;
-    uint64_t minor_faults;
-    uint64_t major_faults;
-    uint64_t latency_ns;
-    uint64_t swap_ins;
-    uint64_t swap_outs;
-    uint64_t lost;
-} Counts;
 
 typedef struct Rows Rows;
 
@@ -39,11 +20,11 @@ gboolean rows_are_full(const Rows *rows);
 void rows_begin_run(Rows *rows, const Pagein__RunHeader *header, uint64_t copy);
 void rows_end_run(Rows *rows, const Run *run, const Progress *progress, const char *source);
 
-/* The minute since 1970 of one of the run's times. */
-uint32_t rows_minute(const Rows *rows, uint64_t time_ns);
+/* Lasts until the run's rows end. */
+Site *rows_site(Rows *rows, const SiteNames *names);
 
-/* The counts to add to, which last until the run's rows end. */
-Counts *rows_counts(Rows *rows, uint32_t minute, const Site *site);
+/* The sums to add to at one of the run's times, until the next call. */
+Counts *rows_counts(Rows *rows, Site *site, uint64_t time_ns);
 
 /* `number` counts the run's events from 1. */
 void rows_add_event(Rows *rows, const PgItem *item, uint64_t number, uint32_t pid, uint64_t site);

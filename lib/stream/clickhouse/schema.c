@@ -10,7 +10,7 @@ typedef struct {
     const char *definition;
 } Table;
 
-/* server/forward_rows.c writes the columns in this order. */
+/* server/forward_rows.c and forward_counts.c write the columns in this order. */
 static const Table tables[] = {
     {"voided", "(insert_id UInt64) ENGINE = ReplacingMergeTree ORDER BY insert_id"},
     {"runs", "(day Date, copy UInt64, id FixedString(16), store UInt64, sequence UInt64,"
