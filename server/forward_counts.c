@@ -1,8 +1,12 @@
 #include "forward_counts.h"
 
 #include "stream/clickhouse/binary.h"
+#include "stream/error.h"
 
 #define NS_PER_MINUTE UINT64_C(60000000000)
+
+/* An insert ends long before this, unless one batch has thousands of minutes or very long names. */
+#define MAX_BYTES (256u << 20)
 
 struct Site {
     uint64_t id;
@@ -16,6 +20,7 @@ struct CountRows {
     GString *encoded;
     uint16_t day;
     uint64_t insert_id;
+    gboolean has_overflowed;
 
     /* The present run's. */
     uint64_t copy;
@@ -26,6 +31,8 @@ struct CountRows {
     GPtrArray *open; /* Site */
     GString *names;  /* of the site that is being looked for */
 };
+
+const SiteNames no_names = {"", "", "", ""};
 
 static guint site_hash(const void *site)
 {
@@ -63,6 +70,7 @@ void count_rows_start(CountRows *rows, uint16_t day, uint64_t insert_id)
     g_string_truncate(rows->encoded, 0);
     rows->day = day;
     rows->insert_id = insert_id;
+    rows->has_overflowed = FALSE;
 }
 
 void count_rows_begin_run(CountRows *rows, uint64_t copy, const GString *origin)
@@ -106,6 +114,17 @@ void count_rows_end_run(CountRows *rows)
     rows->site_bytes = 0;
 }
 
+static gboolean has_room(CountRows *rows)
+{
+    if (!rows->has_overflowed && count_rows_bytes(rows) >= MAX_BYTES) {
+        rows->has_overflowed = TRUE;
+        pg_say("one batch's counts pass the limit of %u MiB, so the rest of it is forwarded with "
+               "no new names, as if in one minute",
+               MAX_BYTES >> 20);
+    }
+    return !rows->has_overflowed;
+}
+
 /* FNV-1a. */
 static uint64_t hash_of(const GString *bytes)
 {
@@ -117,6 +136,8 @@ static uint64_t hash_of(const GString *bytes)
 
 Site *count_rows_site(CountRows *rows, const SiteNames *names)
 {
+    if (!has_room(rows))
+        names = &no_names;
     GString *bytes = g_string_truncate(rows->names, 0);
     pg_binary_put_text(bytes, names->program);
     pg_binary_put_text(bytes, names->file);
@@ -141,9 +162,10 @@ uint64_t site_id(const Site *site)
 Counts *count_rows_at(CountRows *rows, Site *site, uint64_t wall_ns)
 {
     uint32_t minute = MIN(wall_ns / NS_PER_MINUTE, UINT32_MAX / 60);
-    if (minute != rows->minute)
+    if (minute != rows->minute && has_room(rows)) {
         end_minute(rows);
-    rows->minute = minute;
+        rows->minute = minute;
+    }
     if (!site->is_open)
         g_ptr_array_add(rows->open, site);
     site->is_open = TRUE;

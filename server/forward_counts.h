@@ -12,6 +12,8 @@ typedef struct {
     const char *object;   /* the function's file */
 } SiteNames;
 
+extern const SiteNames no_names;
+
 typedef struct {
     uint64_t touches;
     uint64_t minor_faults;

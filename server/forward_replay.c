@@ -211,8 +211,7 @@ static uint64_t count(Replay *replay, const PgProcess *process, const PgItem *it
 static void count_lost(const Replay *replay, uint64_t event_count, Rows *rows)
 {
     if (event_count)
-        rows_counts(rows, rows_site(rows, &(SiteNames){"", "", "", ""}), replay->model->time_ns)
-            ->lost += event_count;
+        rows_counts(rows, rows_site(rows, &no_names), replay->model->time_ns)->lost += event_count;
 }
 
 void replay_skip(Replay *replay, uint64_t event_count, Rows *rows, Progress *progress)

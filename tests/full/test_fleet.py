@@ -191,6 +191,25 @@ def test_losses_are_told(fleet):
     assert "lack 1,234 events" in answer.stderr and len(answer.stdout.splitlines()) == 4
 
 
+@pytest.mark.parametrize("minutes_apart, function_count", [(1, 1), (0, 30_000)])
+def test_a_small_batch_cannot_ask_for_gigabytes_of_counts(fleet, minutes_apart, function_count):
+    run = Run(producer=pb.PRODUCER_EBPF, label=b"x" * 60_000)
+    space, _ = load_program(run)
+    file = run.file("/opt/large", [(0, 0, 0x10000, 0x10000, "rx")])
+    run.map(space, 1 << 40, 0x10000, "rx", file)
+    for i in range(function_count):
+        run.symbol(file, f"f{i}", i, 1)
+    run.flush()
+    for i in range(30_000):
+        run.event("minor", space, HEAP, ip=(1 << 40) + i % function_count)
+        run.time_ns += minutes_apart * 60 * 10**9
+    with fleet.collector() as collector:
+        forward(collector, run)
+        assert collector.log().count("pass the limit of 256 MiB") == 1
+    (faults, row_count), = fleet.sql("SELECT sum(minor_faults), count() FROM {db}.counts_all")
+    assert int(faults) == 30_000 and int(row_count) < 5000
+
+
 def test_a_store_of_version_1_is_forwarded_whole(fleet):
     shutil.copytree(ROOT / "tests/samples/collector-1", "old")
     with fleet.collector("--keys", "old/keys", data="old/data") as collector:
