@@ -20,16 +20,14 @@ typedef struct {
     const GArray *sites;
 } Range;
 
-void probe_code_init(ProbeCode *code, pid_t pid, GHashTable *known_sites, const ProbeCode *parent)
+int probe_code_init(ProbeCode *code, pid_t pid, GHashTable *known_sites, const ProbeCode *parent)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/mem", pid);
     *code = parent ? *parent : (ProbeCode){.known_sites = known_sites};
     code->pid = pid;
     code->ranges = parent ? g_array_copy(parent->ranges) : g_array_new(FALSE, FALSE, sizeof(Range));
     code->memory_fd = open(path, O_RDWR | O_CLOEXEC);
-    if (code->memory_fd < 0 && !parent)
-        pg_say("the functions of process %d are not recorded: cannot open %s: %s", pid, path,
-               g_strerror(errno));
+    return code->memory_fd < 0 ? errno : 0;
 }
 
 void probe_code_clear(ProbeCode *code)

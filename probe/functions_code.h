@@ -21,8 +21,11 @@ typedef enum {
     PROBE_HIT_LATE,  /* it had been removed already */
 } ProbeHit;
 
-/* With a `parent`, for a process that has a copy of its memory. */
-void probe_code_init(ProbeCode *code, pid_t pid, GHashTable *known_sites, const ProbeCode *parent);
+/*
+ * With a `parent`, for a process that has a copy of its memory. Returns 0, or the errno of opening
+ * that memory.
+ */
+int probe_code_init(ProbeCode *code, pid_t pid, GHashTable *known_sites, const ProbeCode *parent);
 void probe_code_clear(ProbeCode *code);
 
 /* Describes the mappings of a process that has just exec'd, and sets their breakpoints. */

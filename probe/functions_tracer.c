@@ -71,6 +71,19 @@ void probe_tracer_free(ProbeTracer *tracer)
     g_free(tracer);
 }
 
+static void report_closed_memory(ProbeTracer *tracer, pid_t pid, int number)
+{
+    ProbeProcesses *processes = tracer->processes;
+    g_autofree char *cause =
+        g_strdup_printf("cannot open /proc/%d/mem: %s", pid, g_strerror(number));
+    pg_say("the %s of process %d are not recorded: %s%s",
+           processes->file_notes ? "files" : "functions", pid, cause,
+           number == EACCES ? "; make its program readable, or record as root" : "");
+    /* Each path that cannot be read gets a note of its own. */
+    if (!processes->file_notes)
+        probe_output_loss(&processes->output, 0, cause);
+}
+
 static ProbeThread *on_exec(ProbeTracer *tracer, const ProbeThread *old)
 {
     pid_t pid = old->tid;
@@ -91,8 +104,10 @@ static ProbeThread *on_exec(ProbeTracer *tracer, const ProbeThread *old)
     ProbeProcess *process = probe_processes_exec(tracer->processes, pid, probe_procfs_command(pid));
     process->word_bits = group->is_32_bit ? 32 : 64;
     probe_processes_update(tracer->processes, process, NULL, NULL);
-    probe_code_init(&group->code, pid, tracer->known_sites, NULL);
-    if (!group->is_released && group->code.memory_fd >= 0)
+    int failure = probe_code_init(&group->code, pid, tracer->known_sites, NULL);
+    if (failure)
+        report_closed_memory(tracer, pid, failure);
+    else if (!group->is_released)
         probe_code_add_program(&group->code, tracer->processes);
     if (tracer->processes->file_notes)
         probe_file_steps_on_exec(&(ProbeTracee){tracer->processes, pid, pid, group->code.memory_fd},

@@ -116,6 +116,22 @@ def test_needs_no_root_even_for_a_program_that_shuts_out_debuggers():
             assert ("shut out debuggers" in result.stderr) == (mode == "undumpable")
 
 
+@pytest.mark.parametrize("subject, reader, warning", [
+    ("functions", "report", "lost while recording"), ("files", "footprint", "may be missing")])
+def test_a_program_that_cannot_be_read_runs_and_what_is_missing_is_told(subject, reader, warning):
+    user = {"user": 65534, "group": 65534} if os.geteuid() == 0 else {}
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o777)
+        shutil.copy(BUILD / "bin/pagein-probe", folder)
+        os.chmod(shutil.copy(shutil.which("echo"), folder), 0o111)
+        result = run("./pagein-probe", f"--{subject}", "-o", "run", "--", "./echo", "ran",
+                     cwd=folder, **user)
+        assert result.stdout == "ran\n"
+        assert f"the {subject} of process" in result.stderr and "readable" in result.stderr
+        answer = pagein(reader, f"{folder}/run", status=None)
+        assert warning in answer.stdout + answer.stderr
+
+
 def test_job_control(start):
     process, pid = start("waits")
     for _ in range(2):
