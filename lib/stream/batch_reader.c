@@ -4,12 +4,12 @@
 
 #include "stream/body_unpack.h"
 #include "stream/bounds.h"
-#include "stream/columns.h"
 #include "stream/error.h"
 
 struct PgBatchReader {
-    Pagein__BatchBody *body;
-    const uint64_t *columns[PG_COLUMN_COUNT]; /* with the deltas undone; NULL if all 0 */
+    PgBody body;
+    size_t item_count;
+    uint64_t windows[PG_COLUMN_COUNT][PG_PACKED_STEP]; /* the present rows; 0 in an empty column */
     size_t next_item;
     size_t next_event;
     size_t next_block;
@@ -36,99 +36,105 @@ size_t pg_batch_body_size(ProtobufCBinaryData body)
     return pg_batch_body_check(body, NULL) ? ZSTD_getFrameContentSize(body.data, body.len) : 0;
 }
 
-static Pagein__BatchBody *unpack_body(ProtobufCBinaryData body, GError **error)
+static gboolean unpack_body(PgBody *unpacked, ProtobufCBinaryData body, GError **error)
 {
     if (!pg_batch_body_check(body, error))
-        return NULL;
+        return FALSE;
     size_t capacity = ZSTD_getFrameContentSize(body.data, body.len);
     g_autofree uint8_t *plain = g_malloc(capacity + 1);
     size_t size_bytes = ZSTD_decompress(plain, capacity, body.data, body.len);
-    if (ZSTD_isError(size_bytes)) {
-        pg_fail(error, PG_ERROR_DAMAGED, "a batch cannot be decompressed: %s",
-                ZSTD_getErrorName(size_bytes));
-        return NULL;
+    if (ZSTD_isError(size_bytes))
+        return pg_fail(error, PG_ERROR_DAMAGED, "a batch cannot be decompressed: %s",
+                       ZSTD_getErrorName(size_bytes));
+    return pg_body_unpack(unpacked, g_steal_pointer(&plain), size_bytes, error);
+}
+
+static gboolean check_blocks(const PgBody *body, size_t block_count, GError **error)
+{
+    PgPacked sizes = body->columns[PG_COLUMN_BLOCK_SIZE];
+    gboolean is_sound = sizes.count == block_count;
+    size_t left = body->rest->instruction_lengths.len;
+    uint64_t values[PG_PACKED_STEP];
+    for (size_t count; (count = pg_packed_read(&sizes, values));) {
+        for (size_t i = 0; i < count; i++) {
+            is_sound &= values[i] > 0 && values[i] <= left;
+            left -= values[i];
+        }
     }
-    return pg_body_unpack(plain, size_bytes, error);
+    return is_sound ||
+           pg_fail(error, PG_ERROR_DAMAGED, "a batch's blocks do not match their lengths");
 }
 
-static inline uint64_t get(const PgBatchReader *reader, PgColumn column, size_t row)
+static gboolean check_events(const PgBody *body, GError **error)
 {
-    return reader->columns[column] ? reader->columns[column][row] : 0;
-}
-
-static gboolean load_column(PgBatchReader *reader, PgColumn column, size_t length, GError **error)
-{
-    size_t count = *pg_column_count(reader->body, column);
-    uint64_t *values = *pg_column_values(reader->body, column);
-    if (count == 0)
-        return TRUE;
-    if (count != length)
-        return pg_fail(error, PG_ERROR_DAMAGED, "a batch has %zu %s where it needs %zu", count,
-                       pagein__batch_body__descriptor.fields[column].name, length);
-    if (pg_column_is_delta(column))
-        for (size_t i = 1; i < count; i++)
-            values[i] += values[i - 1];
-    reader->columns[column] = values;
+    PgPacked extra_pages = body->columns[PG_COLUMN_EXTRA_PAGES];
+    uint64_t values[PG_PACKED_STEP];
+    for (size_t count; (count = pg_packed_read(&extra_pages, values));)
+        for (size_t i = 0; i < count; i++)
+            if (values[i] >= PG_MAX_EVENT_PAGES)
+                return pg_fail(error, PG_ERROR_LIMIT, "an event passes the limit of %d pages",
+                               PG_MAX_EVENT_PAGES);
     return TRUE;
 }
 
-static gboolean check_blocks(const PgBatchReader *reader, size_t block_count, GError **error)
+static gboolean check_columns(const PgBody *body, GError **error)
 {
-    size_t left = reader->body->instruction_lengths.len;
-    for (size_t row = 0; row < block_count; row++) {
-        uint64_t instruction_count = get(reader, PG_COLUMN_BLOCK_SIZE, row);
-        if (instruction_count == 0 || instruction_count > left)
-            return pg_fail(error, PG_ERROR_DAMAGED, "a batch's blocks do not match their lengths");
-        left -= instruction_count;
-    }
-    return TRUE;
-}
-
-static gboolean check_events(const PgBatchReader *reader, size_t event_count, GError **error)
-{
-    const uint64_t *extra_pages = reader->columns[PG_COLUMN_EXTRA_PAGES];
-    for (size_t row = 0; extra_pages && row < event_count; row++)
-        if (extra_pages[row] >= PG_MAX_EVENT_PAGES)
-            return pg_fail(error, PG_ERROR_LIMIT, "an event passes the limit of %d pages",
-                           PG_MAX_EVENT_PAGES);
-    return TRUE;
-}
-
-static gboolean load_columns(PgBatchReader *reader, GError **error)
-{
-    const Pagein__BatchBody *body = reader->body;
-    if (body->n_kinds > PG_MAX_BATCH_ITEMS)
-        return pg_fail(error, PG_ERROR_LIMIT, "a batch of %zu items passes the limit of %u",
-                       body->n_kinds, PG_MAX_BATCH_ITEMS);
+    PgPacked kinds = body->columns[PG_COLUMN_KIND];
+    size_t items = kinds.count;
+    if (items > PG_MAX_BATCH_ITEMS)
+        return pg_fail(error, PG_ERROR_LIMIT, "a batch of %zu items passes the limit of %u", items,
+                       PG_MAX_BATCH_ITEMS);
     size_t notes = 0;
     size_t blocks = 0;
-    for (size_t i = 0; i < body->n_kinds; i++) {
-        notes += body->kinds[i] == PG_KIND(NOTE);
-        blocks += body->kinds[i] == PG_KIND(BLOCK);
+    uint64_t values[PG_PACKED_STEP];
+    for (size_t count; (count = pg_packed_read(&kinds, values));) {
+        for (size_t i = 0; i < count; i++) {
+            notes += values[i] == PG_KIND(NOTE);
+            blocks += values[i] == PG_KIND(BLOCK);
+        }
     }
-    if (notes != body->n_notes)
+    if (notes != body->rest->n_notes)
         return pg_fail(error, PG_ERROR_DAMAGED, "a batch has %zu notes where it needs %zu",
-                       body->n_notes, notes);
+                       body->rest->n_notes, notes);
 
-    size_t events = body->n_kinds - notes - blocks;
-    for (PgColumn column = 0; column < PG_COLUMN_COUNT; column++)
-        if (!load_column(reader, column, pg_column_length(column, body->n_kinds, events, blocks),
-                         error))
-            return FALSE;
-    return check_blocks(reader, blocks, error) && check_events(reader, events, error);
+    for (PgColumn column = 0; column < PG_COLUMN_COUNT; column++) {
+        size_t count = body->columns[column].count;
+        size_t length = pg_column_length(column, items, items - notes - blocks, blocks);
+        if (count && count != length)
+            return pg_fail(error, PG_ERROR_DAMAGED, "a batch has %zu %s where it needs %zu", count,
+                           pagein__batch_body__descriptor.fields[column].name, length);
+    }
+    return check_blocks(body, blocks, error) && check_events(body, error);
 }
 
 PgBatchReader *pg_batch_reader_new(ProtobufCBinaryData body, GError **error)
 {
     g_autoptr(PgBatchReader) reader = g_new0(PgBatchReader, 1);
-    reader->body = unpack_body(body, error);
-    return reader->body && load_columns(reader, error) ? g_steal_pointer(&reader) : NULL;
+    if (!unpack_body(&reader->body, body, error) || !check_columns(&reader->body, error))
+        return NULL;
+    reader->item_count = reader->body.columns[PG_COLUMN_KIND].count;
+    return g_steal_pointer(&reader);
 }
 
 void pg_batch_reader_free(PgBatchReader *reader)
 {
-    pagein__batch_body__free_unpacked(reader->body, NULL);
+    pg_body_clear(&reader->body);
     g_free(reader);
+}
+
+/* Where the next row of some columns lies in their windows. */
+static inline size_t take_row(PgBatchReader *reader, size_t *next, PgColumn first, PgColumn end)
+{
+    size_t row = (*next)++ % PG_PACKED_STEP;
+    for (PgColumn column = first; row == 0 && column < end; column++)
+        if (reader->body.columns[column].count)
+            pg_packed_read(&reader->body.columns[column], reader->windows[column]);
+    return row;
+}
+
+static inline uint64_t get(const PgBatchReader *reader, PgColumn column, size_t row)
+{
+    return reader->windows[column][row];
 }
 
 static inline uint64_t known(uint64_t value, uint64_t value_count)
@@ -138,7 +144,7 @@ static inline uint64_t known(uint64_t value, uint64_t value_count)
 
 static void read_event(PgBatchReader *reader, PgEvent *event)
 {
-    size_t row = reader->next_event++;
+    size_t row = take_row(reader, &reader->next_event, PG_COLUMN_ACCESS, PG_COLUMN_BLOCK_ADDRESS);
     event->access = known(get(reader, PG_COLUMN_ACCESS, row), PG_ACCESS_COUNT);
     event->tid = get(reader, PG_COLUMN_TID, row);
     event->address = get(reader, PG_COLUMN_ADDRESS_HIGH, row) << PG_ADDRESS_LOW_BITS |
@@ -159,10 +165,10 @@ static void read_event(PgBatchReader *reader, PgEvent *event)
 
 static void read_block(PgBatchReader *reader, PgBlock *block)
 {
-    size_t row = reader->next_block++;
+    size_t row = take_row(reader, &reader->next_block, PG_COLUMN_BLOCK_ADDRESS, PG_COLUMN_COUNT);
     block->address = reader->block_end + get(reader, PG_COLUMN_BLOCK_ADDRESS, row);
     block->instruction_count = get(reader, PG_COLUMN_BLOCK_SIZE, row);
-    block->lengths = reader->body->instruction_lengths.data + reader->next_length;
+    block->lengths = reader->body.rest->instruction_lengths.data + reader->next_length;
     block->size_bytes = 0;
     for (uint32_t i = 0; i < block->instruction_count; i++)
         block->size_bytes += block->lengths[i];
@@ -172,11 +178,11 @@ static void read_block(PgBatchReader *reader, PgBlock *block)
 
 gboolean pg_batch_reader_next(PgBatchReader *reader, PgItem *item)
 {
-    while (reader->next_item < reader->body->n_kinds) {
-        size_t row = reader->next_item++;
+    while (reader->next_item < reader->item_count) {
+        size_t row = take_row(reader, &reader->next_item, PG_COLUMN_KIND, PG_COLUMN_ACCESS);
         uint64_t kind = get(reader, PG_COLUMN_KIND, row);
         if (kind == PG_KIND(NOTE))
-            item->note = reader->body->notes[reader->next_note++];
+            item->note = reader->body.rest->notes[reader->next_note++];
         else if (kind == PG_KIND(BLOCK))
             read_block(reader, &item->block);
         else

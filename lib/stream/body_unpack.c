@@ -1,118 +1,166 @@
 /*
- * protobuf-c spends most of a replay's decoding on packed numbers. Every usual encoder puts the
- * columns first, packed and in order, so those are read here. Anything else is left to it.
+ * protobuf-c spends most of a replay's decoding on packed numbers, and a batch's do not fit the
+ * processor's cache once they are unpacked. Every usual encoder puts the columns first, packed and
+ * in order, so those are read here. Anything else goes through protobuf-c to become so.
  */
 #include "stream/body_unpack.h"
 
-#include <stdlib.h>
 #include <string.h>
 
-#include "stream/bounds.h"
-#include "stream/columns.h"
 #include "stream/unpack.h"
 
 #define LENGTH_DELIMITED 2
 #define MAX_VARINT_BYTES 10
 #define GROUP_BYTES 8
+#define HIGH_BITS UINT64_C(0x8080808080808080)
 
 typedef struct {
     const uint8_t *at;
     const uint8_t *end;
-} Cursor;
+} Bytes;
 
-typedef struct {
-    uint64_t *values; /* from malloc(), as protobuf-c would free them */
-    size_t count;
-} Column;
-
-static inline gboolean read_varint(Cursor *cursor, uint64_t *value)
+static gboolean read_varint(Bytes *bytes, uint64_t *value)
 {
-    uint64_t sum = 0;
-    for (unsigned shift = 0; shift < 7 * MAX_VARINT_BYTES && cursor->at < cursor->end; shift += 7) {
-        uint8_t byte = *cursor->at++;
-        sum |= (uint64_t)(byte & 0x7f) << shift;
-        if (G_LIKELY(byte < 0x80)) {
-            *value = sum;
+    *value = 0;
+    for (unsigned shift = 0; shift < 7 * MAX_VARINT_BYTES && bytes->at < bytes->end; shift += 7) {
+        uint8_t byte = *bytes->at++;
+        *value |= (uint64_t)(byte & 0x7f) << shift;
+        if (byte < 0x80)
             return TRUE;
-        }
     }
     return FALSE;
 }
 
-static inline uint64_t unzigzag(uint64_t value)
+/* The next bytes, the first of them lowest. Past the end they seem to go on with a number. */
+static inline uint64_t peek_group(Bytes bytes)
 {
+    uint64_t group = HIGH_BITS;
+    if (G_LIKELY(bytes.end - bytes.at >= GROUP_BYTES))
+        memcpy(&group, bytes.at, GROUP_BYTES);
+    else
+        memcpy(&group, bytes.at, bytes.end - bytes.at);
+    return GUINT64_FROM_LE(group);
+}
+
+/* Each number has one byte without the high bit, its last. 0 if one is cut short or too long. */
+static size_t count_values(Bytes bytes)
+{
+    if (bytes.at == bytes.end || bytes.end[-1] >= 0x80)
+        return 0;
+    size_t count = 0;
+    for (unsigned open_bytes = 0; bytes.at < bytes.end;
+         bytes.at += MIN(bytes.end - bytes.at, GROUP_BYTES)) {
+        uint64_t lasts = ~peek_group(bytes) & HIGH_BITS;
+        open_bytes += lasts ? __builtin_ctzll(lasts) / 8 : GROUP_BYTES;
+        if (open_bytes >= MAX_VARINT_BYTES)
+            return 0;
+        if (lasts)
+            open_bytes = __builtin_clzll(lasts) / 8;
+        count += (lasts >> 7) * (HIGH_BITS >> 7) >> 56;
+    }
+    return count;
+}
+
+/* With no look at the end, since count_values() has found that the number is whole. */
+static inline uint64_t take_value(const uint8_t **at)
+{
+    uint64_t value = *(*at)++;
+    /* Most columns hold little else than numbers of one byte. */
+    if (G_UNLIKELY(value >= 0x80)) {
+        value -= 0x80;
+        for (unsigned shift = 7, byte = 0x80; byte >= 0x80; shift += 7) {
+            byte = *(*at)++;
+            value |= (uint64_t)(byte & 0x7f) << shift;
+        }
+    }
     return value >> 1 ^ -(value & 1);
 }
 
-/* Most columns hold little else than numbers of one byte. */
-static inline gboolean has_small_group(Cursor packed)
+static inline gboolean begins_with_zeroes(const uint8_t *at, size_t count)
 {
-    uint64_t group;
-    if (packed.end - packed.at < GROUP_BYTES)
-        return FALSE;
-    memcpy(&group, packed.at, GROUP_BYTES);
-    return !(group & UINT64_C(0x8080808080808080));
+    uint8_t bits = 0;
+    for (size_t i = 0; i < count; i++)
+        bits |= at[i];
+    return !bits;
 }
 
-static gboolean read_values(Cursor packed, Column *column)
+size_t pg_packed_read(PgPacked *column, uint64_t values[restrict PG_PACKED_STEP])
 {
-    size_t room = MIN((size_t)(packed.end - packed.at), PG_MAX_BATCH_ITEMS);
-    uint64_t *restrict values = room ? malloc(room * sizeof *values) : NULL;
-    size_t count = 0;
-    while (values && packed.at < packed.end) {
-        uint64_t value;
-        if (count + GROUP_BYTES <= room && has_small_group(packed)) {
-            for (int i = 0; i < GROUP_BYTES; i++)
-                values[count + i] = unzigzag(packed.at[i]);
-            count += GROUP_BYTES;
-            packed.at += GROUP_BYTES;
-        } else if (count < room && read_varint(&packed, &value)) {
-            values[count++] = unzigzag(value);
-        } else {
-            free(values);
-            return FALSE;
-        }
+    size_t count = MIN(column->count, PG_PACKED_STEP);
+    const uint8_t *at = column->at;
+    uint64_t sum = column->sum;
+    if (count == PG_PACKED_STEP && begins_with_zeroes(at, PG_PACKED_STEP)) {
+        for (size_t i = 0; i < PG_PACKED_STEP; i++)
+            values[i] = sum;
+        at += PG_PACKED_STEP;
+    } else if (column->is_delta) {
+        for (size_t i = 0; i < count; i++)
+            values[i] = sum += take_value(&at);
+    } else {
+        for (size_t i = 0; i < count; i++)
+            values[i] = take_value(&at);
     }
-    *column = (Column){values, count};
-    return values != NULL;
+    column->at = at;
+    column->sum = sum;
+    column->count -= count;
+    return count;
 }
 
 /* Moves past the column only if it comes next, and is sound. */
-static void read_column(Cursor *cursor, PgColumn number, Column *column)
+static PgPacked find_column(Bytes *bytes, PgColumn number)
 {
-    Cursor field = *cursor;
+    Bytes field = *bytes;
     uint64_t key;
     uint64_t size_bytes;
-    if (read_varint(&field, &key) &&
-        key == (pagein__batch_body__descriptor.fields[number].id << 3 | LENGTH_DELIMITED) &&
-        read_varint(&field, &size_bytes) && size_bytes <= (size_t)(field.end - field.at) &&
-        read_values((Cursor){field.at, field.at + size_bytes}, column))
-        cursor->at = field.at + size_bytes;
+    if (!read_varint(&field, &key) ||
+        key != (pagein__batch_body__descriptor.fields[number].id << 3 | LENGTH_DELIMITED) ||
+        !read_varint(&field, &size_bytes) || size_bytes > (size_t)(field.end - field.at))
+        return (PgPacked){0};
+    field.end = field.at + size_bytes;
+    size_t count = count_values(field);
+    if (count)
+        bytes->at = field.end;
+    return (PgPacked){.at = field.at, .count = count, .is_delta = pg_column_is_delta(number)};
 }
 
-Pagein__BatchBody *pg_body_unpack(const uint8_t *data, size_t size_bytes, GError **error)
+/* Returns the bytes that follow them. */
+static Bytes find_columns(PgBody *body, size_t size_bytes)
 {
-    Cursor rest = {data, data + size_bytes};
-    Column columns[PG_COLUMN_COUNT] = {0};
+    Bytes bytes = {body->data, body->data + size_bytes};
     for (PgColumn number = 0; number < PG_COLUMN_COUNT; number++)
-        read_column(&rest, number, &columns[number]);
-    Pagein__BatchBody *body =
-        pg_unpack(&pagein__batch_body__descriptor, rest.at, rest.end - rest.at, error);
+        body->columns[number] = find_column(&bytes, number);
+    return bytes;
+}
 
-    gboolean goes_on_later = FALSE;
-    for (PgColumn number = 0; number < PG_COLUMN_COUNT; number++) {
-        if (!columns[number].count)
-            continue;
-        if (body && *pg_column_count(body, number) == 0) {
-            *pg_column_values(body, number) = columns[number].values;
-            *pg_column_count(body, number) = columns[number].count;
-        } else {
-            goes_on_later = body != NULL;
-            free(columns[number].values);
-        }
-    }
-    if (!goes_on_later)
-        return body;
-    pagein__batch_body__free_unpacked(body, NULL);
-    return pg_unpack(&pagein__batch_body__descriptor, data, size_bytes, error);
+static gboolean has_columns(Pagein__BatchBody *message)
+{
+    for (PgColumn number = 0; number < PG_COLUMN_COUNT; number++)
+        if (*pg_column_count(message, number))
+            return TRUE;
+    return FALSE;
+}
+
+static gboolean respell(PgBody *body, size_t size_bytes, GError **error)
+{
+    pagein__batch_body__free_unpacked(body->rest, NULL);
+    body->rest = pg_unpack(&pagein__batch_body__descriptor, body->data, size_bytes, error);
+    if (!body->rest)
+        return FALSE;
+    body->data = g_realloc(body->data, pagein__batch_body__get_packed_size(body->rest));
+    find_columns(body, pagein__batch_body__pack(body->rest, body->data));
+    return TRUE;
+}
+
+gboolean pg_body_unpack(PgBody *body, uint8_t *data, size_t size_bytes, GError **error)
+{
+    body->data = data;
+    Bytes rest = find_columns(body, size_bytes);
+    body->rest = pg_unpack(&pagein__batch_body__descriptor, rest.at, rest.end - rest.at, error);
+    return body->rest && (!has_columns(body->rest) || respell(body, size_bytes, error));
+}
+
+void pg_body_clear(PgBody *body)
+{
+    pagein__batch_body__free_unpacked(body->rest, NULL);
+    g_free(body->data);
 }

@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #define CACHED_ITEMS (6 << 15)
-#define ITEMS_PER_READER 16 /* what a decoded batch costs besides its items, in items */
+#define ITEMS_PER_READER 80 /* what a decoded batch costs besides its items, in items */
 
 typedef struct {
     uint64_t position;
