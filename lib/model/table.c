@@ -6,9 +6,12 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "model/pool.h"
+
 #define LEVEL_BITS 6
 #define WAYS (1 << LEVEL_BITS)
 #define MALLOC_OVERHEAD_BYTES 16
+#define POOLED_FROM_BYTES (16u << 20) /* below this, huge pages would be mostly empty */
 
 G_STATIC_ASSERT(WAYS == PG_TABLE_CHUNK_ENTRIES);
 
@@ -16,17 +19,25 @@ typedef struct Node {
     uint64_t first;    /* the lowest index that it covers */
     uint64_t occupied; /* a bit for each child; in a chunk, for each entry that is not zero */
     uint32_t references;
-    uint8_t shift;       /* each way covers 2^shift indices; 0 in a chunk */
-    bool surveyed;       /* a chunk's `occupied` is up to date */
+    uint8_t shift; /* each way covers 2^shift indices; 0 in a chunk */
+    bool surveyed; /* a chunk's `occupied` is up to date */
+    bool pooled;
     struct Node *ways[]; /* in a chunk, the entries lie here instead */
 } Node;
+
+/* The last two chunks that were found, since a page that comes in often replaces one far away. */
+typedef struct {
+    uint64_t last_indices[2]; /* 0 for none. They are here so that a miss looks into no chunk. */
+    Node *chunks[2];
+} Recent;
 
 struct PgTable {
     size_t entry_bytes;
     uint64_t *used_bytes;
     uint64_t content_bytes;
     Node *root;
-    Node *recent; /* the chunk that pg_table_get() last used, if it is this table's alone */
+    Recent written;    /* only chunks that are this table's alone */
+    Recent prefetched; /* only for their addresses: they may be gone */
 };
 
 static atomic_uint_fast64_t total_bytes;
@@ -62,20 +73,48 @@ static void *entry_of(const PgTable *table, const Node *chunk, uint64_t index)
     return (char *)chunk->ways + index % WAYS * table->entry_bytes;
 }
 
+static Node *recall(const Recent *recent, uint64_t index)
+{
+    uint64_t last_index = index | (WAYS - 1);
+    return recent->last_indices[0] == last_index   ? recent->chunks[0]
+           : recent->last_indices[1] == last_index ? recent->chunks[1]
+                                                   : NULL;
+}
+
+static Node *remember(Recent *recent, uint64_t index, Node *chunk)
+{
+    *recent = (Recent){{index | (WAYS - 1), recent->last_indices[0]}, {chunk, recent->chunks[0]}};
+    return chunk;
+}
+
 static void charge(PgTable *table, uint64_t bytes)
 {
     table->content_bytes += bytes;
     *table->used_bytes += bytes;
 }
 
+/* A copy of `original`, or all zeroes, with one reference. */
+static Node *allocate(const PgTable *table, unsigned shift, const Node *original)
+{
+    size_t size_bytes = node_bytes(table, shift);
+    bool pooled = (total_bytes += node_cost_bytes(table, shift)) > POOLED_FROM_BYTES &&
+                  size_bytes <= PG_POOL_MAX_BYTES;
+    Node *node = pooled ? pg_pool_alloc(size_bytes) : g_malloc(size_bytes);
+    if (original)
+        memcpy(node, original, size_bytes);
+    else
+        memset(node, 0, size_bytes);
+    node->references = 1;
+    node->pooled = pooled;
+    return node;
+}
+
 static Node *new_node(PgTable *table, unsigned shift, uint64_t index)
 {
-    Node *node = g_malloc0(node_bytes(table, shift));
+    Node *node = allocate(table, shift, NULL);
     node->first = index & ~span_mask(shift);
-    node->references = 1;
     node->shift = shift;
     charge(table, node_cost_bytes(table, shift));
-    total_bytes += node_cost_bytes(table, shift);
     return node;
 }
 
@@ -86,7 +125,10 @@ static void release(const PgTable *table, Node *node)
     for (unsigned way = 0; node->shift && way < WAYS; way++)
         release(table, node->ways[way]);
     total_bytes -= node_cost_bytes(table, node->shift);
-    g_free(node);
+    if (node->pooled)
+        pg_pool_free(node);
+    else
+        g_free(node);
 }
 
 /* Makes the node at `link` this table's alone. The path to it must be so already. */
@@ -96,12 +138,10 @@ static Node *own(const PgTable *table, Node **link)
     if (G_LIKELY(node->references == 1))
         return node;
     node->references--;
-    node = g_memdup2(node, node_bytes(table, node->shift));
-    node->references = 1;
+    node = allocate(table, node->shift, node);
     for (unsigned way = 0; node->shift && way < WAYS; way++)
         if (node->ways[way])
             node->ways[way]->references++;
-    total_bytes += node_cost_bytes(table, node->shift);
     return *link = node;
 }
 
@@ -122,7 +162,7 @@ void pg_table_free(PgTable *table)
 
 PgTable *pg_table_copy(PgTable *table, uint64_t *used_bytes)
 {
-    table->recent = NULL;
+    table->written = (Recent){0};
     if (table->root)
         table->root->references++;
     PgTable *copy = g_memdup2(table, sizeof *table);
@@ -149,8 +189,9 @@ static void *writable_entry(const PgTable *table, Node *chunk, uint64_t index)
 
 void *pg_table_find(const PgTable *table, uint64_t index)
 {
-    if (table->recent && covers(table->recent, index))
-        return writable_entry(table, table->recent, index);
+    Node *chunk = recall(&table->written, index);
+    if (chunk)
+        return writable_entry(table, chunk, index);
     for (Node **link = (Node **)&table->root; *link && covers(*link, index);) {
         Node *node = own(table, link);
         if (!node->shift)
@@ -172,18 +213,17 @@ static Node *new_fork(PgTable *table, Node *node, uint64_t index)
 
 void *pg_table_get(PgTable *table, uint64_t index)
 {
-    if (table->recent && covers(table->recent, index))
-        return writable_entry(table, table->recent, index);
+    Node *chunk = recall(&table->written, index);
+    if (chunk)
+        return writable_entry(table, chunk, index);
     for (Node **link = &table->root;;) {
         if (!*link)
             *link = new_node(table, 0, index);
         else if (!covers(*link, index))
             *link = new_fork(table, *link, index);
         Node *node = own(table, link);
-        if (!node->shift) {
-            table->recent = node;
-            return writable_entry(table, node, index);
-        }
+        if (!node->shift)
+            return writable_entry(table, remember(&table->written, index, node), index);
         node->occupied |= UINT64_C(1) << way_of(node, index);
         link = &node->ways[way_of(node, index)];
     }
@@ -198,7 +238,8 @@ const void *pg_table_peek(const PgTable *table, uint64_t index)
     return NULL;
 }
 
-void pg_table_prefetch(const PgTable *table, uint64_t index)
+/* To look into the chunk, even to see that it is the right one, would be to wait for it. */
+static Node *guess_chunk(const PgTable *table, uint64_t index)
 {
     const Node *node = table->root;
     while (node && node->shift > LEVEL_BITS) {
@@ -207,12 +248,16 @@ void pg_table_prefetch(const PgTable *table, uint64_t index)
         if (node)
             __builtin_prefetch(node->ways + likely_way);
     }
-    /* To look into the chunk, even to see that it is the right one, would be to wait for it. */
-    const Node *chunk = node && node->shift ? node->ways[way_of(node, index)] : NULL;
-    if (chunk) {
-        __builtin_prefetch(chunk);
+    return node && node->shift ? node->ways[way_of(node, index)] : NULL;
+}
+
+void pg_table_prefetch(const PgTable *table, uint64_t index)
+{
+    const Node *chunk = recall(&table->prefetched, index);
+    if (!chunk && (chunk = guess_chunk(table, index)))
+        __builtin_prefetch(remember((Recent *)&table->prefetched, index, (Node *)chunk));
+    if (chunk)
         __builtin_prefetch(entry_of(table, chunk, index));
-    }
 }
 
 static bool is_zero(const PgTable *table, const char *entry)
@@ -298,7 +343,7 @@ static void remove_chunk(PgTable *table, Node **link, uint64_t index)
 
 void pg_table_clear(PgTable *table, uint64_t first, uint64_t end)
 {
-    table->recent = NULL;
+    table->written = (Recent){0};
     for (size_t count; seek(table, table->root, &first, end, false); first += count) {
         count = MIN(WAYS - first % WAYS, end - first);
         if (count == WAYS)
