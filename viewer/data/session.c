@@ -6,6 +6,7 @@
 #include "data/recent_events.h"
 
 #define SLOW_MS 150
+#define FLOWING_SLOW_MS 400
 #define SCRUBBED_SLOW_US 1000000
 #define FAST_CHANGES (CHANGE_DATA | CHANGE_MODEL | CHANGE_RECENT)
 
@@ -48,6 +49,14 @@ void session_watch(Session *session, Change changes, Watcher changed, void *data
     g_array_append_val(session->watchers, watch);
 }
 
+/* While data flows, lists that changed more often could not be read, and would hold up input. */
+static guint slow_delay_ms(const Session *session)
+{
+    gint64 passed_ms = (g_get_monotonic_time() - session->slow_us) / 1000;
+    gboolean flows = session->run && session->following && session->run->state < RUN_COMPLETE;
+    return flows ? MAX(SLOW_MS, FLOWING_SLOW_MS - passed_ms) : SLOW_MS;
+}
+
 static gboolean announce_slowly(void *data)
 {
     Session *session = data;
@@ -57,7 +66,7 @@ static gboolean announce_slowly(void *data)
     session_announce(session, CHANGE_SLOW);
     /* Rates go on falling for a while after a live run has gone quiet. */
     if (!session->slow_timer && session_model(session) && playhead_fade(session).goes_on)
-        session->slow_timer = g_timeout_add(SLOW_MS, announce_slowly, session);
+        session->slow_timer = g_timeout_add(slow_delay_ms(session), announce_slowly, session);
     return G_SOURCE_REMOVE;
 }
 
@@ -74,7 +83,7 @@ void session_announce(Session *session, Change changes)
                           g_get_monotonic_time() < session->slow_us + SCRUBBED_SLOW_US;
     if (session->slow_timer ? is_put_off : (changes & FAST_CHANGES) != 0) {
         g_clear_handle_id(&session->slow_timer, g_source_remove);
-        session->slow_timer = g_timeout_add(SLOW_MS, announce_slowly, session);
+        session->slow_timer = g_timeout_add(slow_delay_ms(session), announce_slowly, session);
     }
 }
 
