@@ -89,6 +89,16 @@ def recorded(binary: Path, argument: str, *options: str) -> Path:
     return path
 
 
+def recorded_elsewhere(binary: Path, argument: str, number: int) -> Path:
+    """With its blocks at other addresses, as docs/start-faster.md advises for BOLT."""
+    path = WORK / f"{binary.name}-elsewhere-{number}.pagein"
+    if not path.exists():
+        run("env", f"GLIBC_TUNABLES=glibc.malloc.tcache_count={number}",
+            f"VALGRIND_OPTS=--aspace-minaddr={0x4000000 + number * 0x1237000:#x}",
+            PAGEIN, "record", "-o", path, "--", binary, argument)
+    return path
+
+
 def order(binary: Path, linker: str, output: str, *rest: object) -> Any:
     return json.loads(run(PAGEIN, "order", "--json", "--binary", binary, "--linker", linker,
                           "-o", WORK / output, *rest))
@@ -123,8 +133,9 @@ def ordered_by_lld(subject: Subject, variant: str, *recordings: Path) -> Path:
 
 
 def bolted(binary: Path, *recordings: Path) -> tuple[Path, Any]:
-    result = order(binary, "bolt", f"{binary.name}.fdata", *recordings)
-    return made(f"{binary.name}.ordered", *result["bolt_command"][:-1]), result
+    name = f"{binary.name}-{len(recordings)}"
+    result = order(binary, "bolt", f"{name}.fdata", *recordings)
+    return made(f"{name}.ordered", *result["bolt_command"][:-1]), result
 
 
 def for_bolt(subject: Subject) -> Path:
@@ -214,12 +225,15 @@ def recipes() -> dict[str, Path]:
     fixed = subject.linked("no-pie", *fixed_flags)
     likely = subject.linked("likely", *fixed_flags, *order(
         fixed, "lld", "likely.order", "--likely", *training(fixed, "--data"))["link_flags"])
+    elsewhere = [recorded_elsewhere(likely, ir(name), number)
+                 for number, name in enumerate(4 * TRAINING, 1)]
     return {
         "as linked": binary,
         "lld": ordered_by_lld(subject, "merged", *training(binary)),
         "-no-pie alone": fixed,
         "-no-pie, lld with --data and --likely": likely,
         "that, and then BOLT": bolted(likely, *training(likely))[0],
+        "with recordings at other addresses": bolted(likely, *training(likely), *elsewhere)[0],
     }
 
 
@@ -231,7 +245,7 @@ def coldstart() -> None:
         for binary in binaries.values():
             check_output(binaries["as linked"], binary, ir(name))
             commands += ["--vs", binary, ir(name)]
-        results = json.loads(run(PAGEIN, "coldstart", "--runs", 15, "--json", "--", *commands[1:]))
+        results = json.loads(run(PAGEIN, "coldstart", "--runs", 31, "--json", "--", *commands[1:]))
         rows += [[label, recipe, result["time_ns"] / 1e6, result["warm_time_ns"] / 1e6,
                   result["read_bytes"] / 2**20, result["time_ns"] / results[0]["time_ns"]]
                  for recipe, result in zip(binaries, results)]
