@@ -2,7 +2,7 @@
 """Measures `pagein order` on a statically linked LLVM driver, and on Duktape, a C program.
 
 Pages are counted by recording each new binary, whose output must be unchanged. All parts take
-about ten minutes, and BOLT's own instrumentation needs 9 GB of memory.
+over ten minutes, and BOLT's own instrumentation needs 9 GB of memory.
 """
 
 import argparse
