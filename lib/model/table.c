@@ -97,8 +97,8 @@ static void charge(PgTable *table, uint64_t bytes)
 static Node *allocate(const PgTable *table, unsigned shift, const Node *original)
 {
     size_t size_bytes = node_bytes(table, shift);
-    bool pooled = (total_bytes += node_cost_bytes(table, shift)) > POOLED_FROM_BYTES &&
-                  size_bytes <= PG_POOL_MAX_BYTES;
+    total_bytes += node_cost_bytes(table, shift);
+    bool pooled = total_bytes > POOLED_FROM_BYTES && size_bytes <= PG_POOL_MAX_BYTES;
     Node *node = pooled ? pg_pool_alloc(size_bytes) : g_malloc(size_bytes);
     if (original)
         memcpy(node, original, size_bytes);
