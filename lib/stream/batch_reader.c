@@ -122,6 +122,11 @@ void pg_batch_reader_free(PgBatchReader *reader)
     g_free(reader);
 }
 
+size_t pg_batch_reader_bytes(const PgBatchReader *reader)
+{
+    return sizeof *reader + reader->body.used_bytes;
+}
+
 /* Where the next row of some columns lies in their windows. */
 static inline size_t take_row(PgBatchReader *reader, size_t *next, PgColumn first, PgColumn end)
 {

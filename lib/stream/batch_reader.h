@@ -16,6 +16,9 @@ PgBatchReader *pg_batch_reader_new(ProtobufCBinaryData body, GError **error);
 void pg_batch_reader_free(PgBatchReader *reader);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgBatchReader, pg_batch_reader_free)
 
+/* At least the memory that it holds. */
+size_t pg_batch_reader_bytes(const PgBatchReader *reader);
+
 /*
  * FALSE after the last item. What the item points to lasts as long as the reader. Every kind,
  * access and reason is one that this version knows: events of newer kinds are skipped.

@@ -143,10 +143,14 @@ static gboolean has_columns(Pagein__BatchBody *message)
 static gboolean respell(PgBody *body, size_t size_bytes, GError **error)
 {
     pagein__batch_body__free_unpacked(body->rest, NULL);
-    body->rest = pg_unpack(&pagein__batch_body__descriptor, body->data, size_bytes, error);
+    body->used_bytes = 0;
+    body->rest = pg_unpack_counted(&pagein__batch_body__descriptor, body->data, size_bytes,
+                                   &body->used_bytes, error);
     if (!body->rest)
         return FALSE;
-    body->data = g_realloc(body->data, pagein__batch_body__get_packed_size(body->rest));
+    size_bytes = pagein__batch_body__get_packed_size(body->rest);
+    body->data = g_realloc(body->data, size_bytes);
+    body->used_bytes += size_bytes;
     find_columns(body, pagein__batch_body__pack(body->rest, body->data));
     return TRUE;
 }
@@ -154,8 +158,10 @@ static gboolean respell(PgBody *body, size_t size_bytes, GError **error)
 gboolean pg_body_unpack(PgBody *body, uint8_t *data, size_t size_bytes, GError **error)
 {
     body->data = data;
+    body->used_bytes = size_bytes;
     Bytes rest = find_columns(body, size_bytes);
-    body->rest = pg_unpack(&pagein__batch_body__descriptor, rest.at, rest.end - rest.at, error);
+    body->rest = pg_unpack_counted(&pagein__batch_body__descriptor, rest.at, rest.end - rest.at,
+                                   &body->used_bytes, error);
     return body->rest && (!has_columns(body->rest) || respell(body, size_bytes, error));
 }
 

@@ -17,6 +17,7 @@ typedef struct {
     PgPacked columns[PG_COLUMN_COUNT];
     Pagein__BatchBody *rest; /* for its other fields */
     uint8_t *data;
+    size_t used_bytes; /* at least the memory of those two */
 } PgBody;
 
 /* Takes `data`, which is from g_malloc(). Clear the body even after a failure. */

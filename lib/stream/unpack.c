@@ -74,9 +74,17 @@ static gboolean check_message(const ProtobufCMessage *message, GError **error)
 void *pg_unpack(const ProtobufCMessageDescriptor *descriptor, const uint8_t *data,
                 size_t size_bytes, GError **error)
 {
+    size_t used_bytes = 0;
+    return pg_unpack_counted(descriptor, data, size_bytes, &used_bytes, error);
+}
+
+void *pg_unpack_counted(const ProtobufCMessageDescriptor *descriptor, const uint8_t *data,
+                        size_t size_bytes, size_t *used_bytes, GError **error)
+{
     size_t total_bytes = 0;
     ProtobufCAllocator allocator = {allocate_counted, release, &total_bytes};
     ProtobufCMessage *message = protobuf_c_message_unpack(descriptor, &allocator, size_bytes, data);
+    *used_bytes += total_bytes;
     if (message && check_message(message, error))
         return message;
 

@@ -10,3 +10,7 @@
  */
 void *pg_unpack(const ProtobufCMessageDescriptor *descriptor, const uint8_t *data,
                 size_t size_bytes, GError **error);
+
+/* Also adds the memory that it took to `used_bytes`, protobuf-c's scratch space included. */
+void *pg_unpack_counted(const ProtobufCMessageDescriptor *descriptor, const uint8_t *data,
+                        size_t size_bytes, size_t *used_bytes, GError **error);

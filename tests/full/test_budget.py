@@ -1,22 +1,24 @@
 """A small recording cannot make a reader take much memory or time, and an honest one is read."""
 
 import os
+import random
 import subprocess
 
 import pytest
 
 from support.format import FILE_HEAD, PAGE, Item, Run, compress, frame, pack, pb
 from support.programs import PAGEIN
+from support.window import VIEWER, display
 
 MAX_MIB = 700  # the base budget, with what one item and the sanitizer's bookkeeping add
 
 
-def replay(content, **environment):
+def replay(content, command=(PAGEIN, "report"), **environment):
     """The exit status, the message and the peak memory in MiB."""
     with open("run.pagein", "wb") as file:
         file.write(content)
     environment["ASAN_OPTIONS"] = os.environ["ASAN_OPTIONS"] + ":quarantine_size_mb=1"
-    with subprocess.Popen([PAGEIN, "report", "run.pagein"], stdout=subprocess.DEVNULL,
+    with subprocess.Popen([*command, "run.pagein"], stdout=subprocess.DEVNULL,
                           stderr=subprocess.PIPE, env={**os.environ, **environment},
                           text=True) as reader:
         said = reader.stderr.read()
@@ -131,6 +133,23 @@ def test_a_huge_range_costs_only_what_is_in_it():
         run.unmap(space, 0, 2**64 - 1)
     status, said, peak_mib = replay(run.encode())
     assert (status, said) == (0, "") and peak_mib < 100
+
+
+def test_the_viewer_keeps_few_batches_of_large_items():
+    run = Run()
+    space = run.process()
+    noise = random.Random(1)  # which pays for the decoding
+    for _ in range(60):
+        run.event("touch", space, PAGE, "read")
+        for _ in range(200):
+            run.note(space, process_start=pb.ProcessStart(pid=100, cgroup=b"x" * 60000))
+        run.mark(space, noise.randbytes(2000).hex())
+        run.flush()
+    with display() as screen:
+        screen.pop("ASAN_OPTIONS", None)
+        status, said, peak_mib = replay(run.encode(), (VIEWER, "--screenshot", "shot.png"),
+                                        **screen)
+    assert (status, said) == (0, "") and peak_mib < MAX_MIB
 
 
 def test_the_variable_sets_the_limit():

@@ -105,10 +105,30 @@ static void test_bodies_are_read_alike(void **state G_GNUC_UNUSED)
     assert_in_range(refused, 1000, 5000);
 }
 
+static void test_memory_is_counted_as_unpacked(void **state G_GNUC_UNUSED)
+{
+    const uint8_t unknown_field[] = {0xf8, 0x7f, 0};
+    const uint8_t lone_kind[] = {1 << 3, 0}; /* not packed, so the body is spelled anew */
+    const size_t count = 1000;
+    for (size_t kinds = 0; kinds < 2; kinds++) {
+        GByteArray *bytes = g_byte_array_new();
+        for (size_t i = 0; i < count; i++)
+            g_byte_array_append(bytes, unknown_field, sizeof unknown_field);
+        size_t size_bytes = g_byte_array_append(bytes, lone_kind, kinds * sizeof lone_kind)->len;
+        PgBody body;
+        assert_true(pg_body_unpack(&body, g_byte_array_free(bytes, FALSE), size_bytes, NULL));
+        assert_int_equal(body.columns[PG_COLUMN_KIND].count, kinds);
+        size_t least_bytes = size_bytes + count * sizeof(ProtobufCMessageUnknownField);
+        assert_in_range(body.used_bytes, least_bytes, 4 * least_bytes);
+        pg_body_clear(&body);
+    }
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_bodies_are_read_alike),
+        cmocka_unit_test(test_memory_is_counted_as_unpacked),
         cmocka_unit_test(test_a_number_takes_at_most_ten_bytes_wherever_it_lies)};
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

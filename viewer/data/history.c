@@ -4,8 +4,9 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "stream/bounds.h"
+
 #define CACHED_ITEMS (6 << 15)
-#define ITEMS_PER_READER 80 /* what a decoded batch costs besides its items, in items */
 
 typedef struct {
     uint64_t position;
@@ -80,6 +81,13 @@ static Entry *entry_at(const History *history, guint number)
     return &g_array_index(history->entries, Entry, number);
 }
 
+/* The larger of its two parts, but no batch may outweigh the whole cache. */
+static uint32_t weight_of(const Items *items)
+{
+    size_t weight = pg_batch_reader_bytes(items->reader) / sizeof(PgItem);
+    return CLAMP(weight, items->count, PG_MAX_BATCH_ITEMS);
+}
+
 static Items *decode(ProtobufCBinaryData body, const Entry *entry, GError **error)
 {
     PgBatchReader *reader = pg_batch_reader_new(body, error);
@@ -96,10 +104,12 @@ static Items *decode(ProtobufCBinaryData body, const Entry *entry, GError **erro
         }
         PgItem *item = &items->items[items->count];
         if (!pg_batch_reader_next(reader, item))
-            return items;
+            break;
         item->time_ns = time_ns = MAX(time_ns, item->time_ns);
         items->spaces |= history_space_bit(item->space);
     }
+    items->weight = weight_of(items);
+    return items;
 }
 
 static void cache(History *history, guint number, Items *items)
@@ -108,10 +118,10 @@ static void cache(History *history, guint number, Items *items)
         return;
     entry_at(history, number)->decoded = g_atomic_rc_box_acquire(items);
     g_queue_push_tail(&history->cached, GUINT_TO_POINTER(number));
-    history->cached_items += items->count + ITEMS_PER_READER;
+    history->cached_items += items->weight;
     while (history->cached_items > CACHED_ITEMS) {
         Entry *oldest = entry_at(history, GPOINTER_TO_UINT(g_queue_pop_head(&history->cached)));
-        history->cached_items -= oldest->count + ITEMS_PER_READER;
+        history->cached_items -= oldest->decoded->weight;
         g_clear_pointer(&oldest->decoded, items_unref);
     }
 }

@@ -14,6 +14,7 @@ typedef struct History History;
 typedef struct {
     uint64_t position; /* of its first item */
     uint32_t count;
+    uint32_t weight; /* its memory, in items: more than `count` if they are large or few */
     PgItem *items;   /* whose times never fall */
     uint64_t spaces; /* the history_space_bit() of each */
     PgBatchReader *reader;

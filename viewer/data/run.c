@@ -234,7 +234,7 @@ static void *apply_queue(void *data)
         apply_items(run, items);
         g_mutex_lock(&inner->queue_lock);
         g_queue_pop_head(&inner->queue);
-        inner->queued_items -= items->count;
+        inner->queued_items -= items->weight;
         g_cond_broadcast(&inner->queue_changed);
     }
     g_mutex_unlock(&inner->queue_lock);
@@ -247,7 +247,7 @@ static void enqueue(Inner *inner, Items *items, uint64_t backlog_items)
     g_mutex_lock(&inner->queue_lock);
     if (items) {
         g_queue_push_tail(&inner->queue, items);
-        inner->queued_items += items->count;
+        inner->queued_items += items->weight;
     }
     g_cond_broadcast(&inner->queue_changed);
     while (inner->queued_items > backlog_items)
