@@ -67,6 +67,10 @@ void count_rows_free(CountRows *rows)
 
 void count_rows_start(CountRows *rows, uint16_t day, uint64_t insert_id)
 {
+    if (rows->has_overflowed) {
+        g_string_free(rows->encoded, TRUE);
+        rows->encoded = g_string_new(NULL);
+    }
     g_string_truncate(rows->encoded, 0);
     rows->day = day;
     rows->insert_id = insert_id;
@@ -118,8 +122,8 @@ static gboolean has_room(CountRows *rows)
 {
     if (!rows->has_overflowed && count_rows_bytes(rows) >= MAX_BYTES) {
         rows->has_overflowed = TRUE;
-        pg_say("one batch's counts pass the limit of %u MiB, so the rest of it is forwarded with "
-               "no new names, as if in one minute",
+        pg_say("an insert's counts pass the limit of %u MiB, so the rest of its last batch is "
+               "forwarded with no new names, as if in one minute",
                MAX_BYTES >> 20);
     }
     return !rows->has_overflowed;
@@ -136,8 +140,6 @@ static uint64_t hash_of(const GString *bytes)
 
 Site *count_rows_site(CountRows *rows, const SiteNames *names)
 {
-    if (!has_room(rows))
-        names = &no_names;
     GString *bytes = g_string_truncate(rows->names, 0);
     pg_binary_put_text(bytes, names->program);
     pg_binary_put_text(bytes, names->file);
@@ -149,6 +151,9 @@ Site *count_rows_site(CountRows *rows, const SiteNames *names)
     Site *known = g_hash_table_lookup(rows->sites, site);
     if (known)
         return known;
+    if (names != &no_names && !has_room(rows))
+        return count_rows_site(rows, &no_names);
+    /* With room for its next row, which nothing can refuse. */
     rows->site_bytes += sizeof(Site) + rows->origin->len + bytes->len;
     g_hash_table_add(rows->sites, site);
     return g_steal_pointer(&site);

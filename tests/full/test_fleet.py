@@ -210,6 +210,25 @@ def test_a_small_batch_cannot_ask_for_gigabytes_of_counts(fleet, minutes_apart, 
     assert int(faults) == 30_000 and int(row_count) < 5000
 
 
+def test_known_names_outlast_the_limit_on_counts(fleet):
+    run = Run(producer=pb.PRODUCER_EBPF, label=b"x" * 60_000)
+    space, _ = load_program(run)
+    file = run.file("/opt/large", [(0, 0, 0x10000, 0x10000, "rx")])
+    run.map(space, 1 << 40, 0x10000, "rx", file)
+    run.map(space, 2 << 40, 0x10000, "rx", file)
+    for i in range(5000):
+        run.symbol(file, f"f{i}", i, 1)
+    run.flush()
+    for i in range(5000):
+        run.event("minor", space, HEAP, ip=(1 << 40) + i)
+    run.event("minor", space, HEAP, ip=2 << 40)
+    with fleet.collector() as collector:
+        forward(collector, run)
+        assert "pass the limit of 256 MiB" in collector.log()
+    (faults,), = fleet.sql("SELECT sum(minor_faults) FROM {db}.counts_all WHERE function = 'f0'")
+    assert int(faults) == 2
+
+
 def test_a_store_of_version_1_is_forwarded_whole(fleet):
     shutil.copytree(ROOT / "tests/samples/collector-1", "old")
     with fleet.collector("--keys", "old/keys", data="old/data") as collector:
