@@ -94,7 +94,6 @@ def recorded_elsewhere(binary: Path, argument: str, number: int) -> Path:
     path = WORK / f"{binary.name}-elsewhere-{number}.pagein"
     if not path.exists():
         run("env", f"GLIBC_TUNABLES=glibc.malloc.tcache_count={number}",
-            f"VALGRIND_OPTS=--aspace-minaddr={0x4000000 + number * 0x1237000:#x}",
             PAGEIN, "record", "-o", path, "--", binary, argument)
     return path
 
