@@ -1,12 +1,11 @@
 /* A bundle as an image of one layer, after the OCI Image Format Specification 1.0. */
-#include <archive.h>
-#include <archive_entry.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "formats/bundle_write.h"
+#include "formats/libarchive.h"
 #include "formats/quote.h"
 #include "stream/bytes.h"
 #include "stream/error.h"
@@ -39,7 +38,7 @@ static la_ssize_t take_compressed(PgArchive *archive, void *data, const void *by
     layer->size_bytes += size;
     if (fwrite(bytes, 1, size, layer->file) == size)
         return (la_ssize_t)size;
-    archive_set_error(archive, errno, "its layer does not fit in %s", g_get_tmp_dir());
+    pg_libarchive.set_error(archive, errno, "its layer does not fit in %s", g_get_tmp_dir());
     return -1;
 }
 
@@ -47,20 +46,20 @@ static la_ssize_t take_plain(PgArchive *archive, void *data, const void *bytes, 
 {
     Layer *layer = data;
     g_checksum_update(layer->plain_sum, bytes, (gssize)size);
-    la_ssize_t written = archive_write_data(layer->compressor, bytes, size);
+    la_ssize_t written = pg_libarchive.write_data(layer->compressor, bytes, size);
     if (written < 0)
-        archive_copy_error(archive, layer->compressor);
+        pg_libarchive.copy_error(archive, layer->compressor);
     return written;
 }
 
 static int begin_entry(PgArchive *archive, const char *path, mode_t mode, uint64_t size_bytes)
 {
-    struct archive_entry *entry = archive_entry_new();
-    archive_entry_copy_pathname(entry, path);
-    archive_entry_set_mode(entry, mode);
-    archive_entry_set_size(entry, (la_int64_t)size_bytes);
-    int result = archive_write_header(archive, entry);
-    archive_entry_free(entry);
+    struct archive_entry *entry = pg_libarchive.entry_new();
+    pg_libarchive.entry_copy_pathname(entry, path);
+    pg_libarchive.entry_set_mode(entry, mode);
+    pg_libarchive.entry_set_size(entry, (la_int64_t)size_bytes);
+    int result = pg_libarchive.write_header(archive, entry);
+    pg_libarchive.entry_free(entry);
     return result;
 }
 
@@ -74,20 +73,20 @@ static gboolean write_layer(Layer *layer, const PgBundle *bundle, const char *na
     unlink(path);
     layer->file = fdopen(fd, "w+");
     PgArchive *compressor = layer->compressor;
-    archive_write_set_format_raw(compressor);
-    archive_write_add_filter_gzip(compressor);
-    archive_write_set_filter_option(compressor, "gzip", "timestamp", NULL);
-    archive_write_set_bytes_in_last_block(compressor, 1);
-    archive_write_open(compressor, layer, NULL, take_compressed, NULL);
+    pg_libarchive.write_set_format_raw(compressor);
+    pg_libarchive.write_add_filter_gzip(compressor);
+    pg_libarchive.write_set_filter_option(compressor, "gzip", "timestamp", NULL);
+    pg_libarchive.write_set_bytes_in_last_block(compressor, 1);
+    pg_libarchive.write_open(compressor, layer, NULL, take_compressed, NULL);
 
-    g_autoptr(PgArchive) tar = archive_write_new();
-    archive_write_set_format_pax(tar);
-    archive_write_set_bytes_in_last_block(tar, 1);
-    archive_write_open(tar, layer, NULL, take_plain, NULL);
+    g_autoptr(PgArchive) tar = pg_libarchive.write_new();
+    pg_libarchive.write_set_format_pax(tar);
+    pg_libarchive.write_set_bytes_in_last_block(tar, 1);
+    pg_libarchive.write_open(tar, layer, NULL, take_plain, NULL);
     return pg_archive_check(compressor, begin_entry(compressor, "layer", S_IFREG, 0), name,
                             error) &&
            pg_bundle_write_entries(bundle, tar, name, progress, error) &&
-           pg_archive_check(compressor, archive_write_close(compressor), name, error);
+           pg_archive_check(compressor, pg_libarchive.write_close(compressor), name, error);
 }
 
 /* The environment is not recorded, but the folders in which the run found its programs are. */
@@ -146,7 +145,7 @@ static gboolean begin_config(GString *json, const PgBundle *bundle, const Pagein
 static int add_text(PgArchive *image, const char *path, const char *text)
 {
     int result = begin_entry(image, path, S_IFREG | 0644, strlen(text));
-    return result == ARCHIVE_OK ? (int)MIN(archive_write_data(image, text, strlen(text)), 0)
+    return result == ARCHIVE_OK ? (int)MIN(pg_libarchive.write_data(image, text, strlen(text)), 0)
                                 : result;
 }
 
@@ -172,16 +171,16 @@ static char *add_layer_blob(PgArchive *image, const Layer *layer)
     begin_entry(image, path, S_IFREG | 0644, layer->size_bytes);
     char block[1 << 16];
     for (size_t size; (size = fread(block, 1, sizeof block, layer->file)) > 0;)
-        archive_write_data(image, block, size);
+        pg_libarchive.write_data(image, block, size);
     return describe("layer.v1.tar+gzip", g_checksum_get_string(layer->sum), layer->size_bytes);
 }
 
 static gboolean write_layout(const Layer *layer, const char *config, FILE *stream, const char *name,
                              GError **error)
 {
-    g_autoptr(PgArchive) image = archive_write_new();
-    archive_write_set_format_pax_restricted(image);
-    archive_write_open_FILE(image, stream);
+    g_autoptr(PgArchive) image = pg_libarchive.write_new();
+    pg_libarchive.write_set_format_pax_restricted(image);
+    pg_libarchive.write_open_FILE(image, stream);
     add_text(image, "oci-layout", "{\"imageLayoutVersion\":\"1.0.0\"}");
     begin_entry(image, "blobs", S_IFDIR | 0755, 0);
     begin_entry(image, "blobs/sha256", S_IFDIR | 0755, 0);
@@ -201,7 +200,7 @@ static gboolean write_layout(const Layer *layer, const char *config, FILE *strea
                         "{\"org.opencontainers.image.ref.name\":\"latest\"}}]}",
                         manifest_fields);
     return pg_archive_check(image, add_text(image, "index.json", index), name, error) &&
-           pg_archive_check(image, archive_write_close(image), name, error);
+           pg_archive_check(image, pg_libarchive.write_close(image), name, error);
 }
 
 /* To those who unpack a layer, such a name means that another file is to be removed. */
@@ -222,8 +221,10 @@ gboolean pg_bundle_write_image(const PgBundle *bundle, const Pagein__RunHeader *
                                FILE *stream, const char *name, PgBundleProgress progress,
                                GError **error)
 {
+    if (!pg_libarchive_load(error))
+        return FALSE;
     g_autoptr(GString) config = g_string_new(NULL);
-    g_auto(Layer) layer = {.compressor = archive_write_new(),
+    g_auto(Layer) layer = {.compressor = pg_libarchive.write_new(),
                            .plain_sum = g_checksum_new(G_CHECKSUM_SHA256),
                            .sum = g_checksum_new(G_CHECKSUM_SHA256)};
     if (!check_names(bundle, error) || !begin_config(config, bundle, header, error) ||

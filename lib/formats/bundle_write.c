@@ -1,13 +1,12 @@
 #include "formats/bundle_write.h"
 
-#include <archive.h>
-#include <archive_entry.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <locale.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "formats/libarchive.h"
 #include "stream/error.h"
 
 #define BLOCK_BYTES (1 << 18)
@@ -26,16 +25,16 @@ typedef struct {
 
 void pg_archive_free(PgArchive *archive)
 {
-    archive_write_close(archive); /* which freeing skips after a failure, and then leaks */
-    archive_write_free(archive);
+    pg_libarchive.write_close(archive); /* which freeing skips after a failure, and then leaks */
+    pg_libarchive.write_free(archive);
 }
 
 gboolean pg_archive_check(PgArchive *archive, ssize_t result, const char *name, GError **error)
 {
     if (result >= ARCHIVE_WARN)
         return TRUE;
-    const char *text = archive_error_string(archive);
-    int cause = archive_errno(archive);
+    const char *text = pg_libarchive.error_string(archive);
+    int cause = pg_libarchive.error_number(archive);
     return pg_fail(error, PG_ERROR_IO, "cannot write %s: %s%s%s", name, text ? text : "",
                    text && cause > 0 ? ": " : "", cause > 0 ? g_strerror(cause) : "");
 }
@@ -68,7 +67,7 @@ static gboolean copy_content(Writer *writer, const PgBundleEntry *entry, int fd,
                            got == 0 || errno == ESTALE ? "it has just changed; pack again"
                                                        : g_strerror(errno));
         /* Writing to a disk, libarchive calls a full one a warning. */
-        ssize_t written = archive_write_data(writer->archive, writer->block, got);
+        ssize_t written = pg_libarchive.write_data(writer->archive, writer->block, got);
         if (!pg_archive_check(writer->archive, written == got ? 0 : ARCHIVE_FATAL, writer->name,
                               error))
             return FALSE;
@@ -85,20 +84,20 @@ static gboolean write_entry(Writer *writer, const PgBundleEntry *entry, GError *
     if (is_file && !first)
         g_hash_table_add(writer->firsts, (void *)entry);
 
-    struct archive_entry *header = archive_entry_new();
-    archive_entry_copy_pathname(header, entry->path + 1);
-    archive_entry_set_mode(header, entry->mode);
+    struct archive_entry *header = pg_libarchive.entry_new();
+    pg_libarchive.entry_copy_pathname(header, entry->path + 1);
+    pg_libarchive.entry_set_mode(header, entry->mode);
     /* A part of a second would triple the room that a stand-in takes in an archive. */
-    archive_entry_set_mtime(header, (int64_t)entry->modified_ns / SECOND_NS,
-                            entry->fate == PG_FATE_NAME ? 0
-                                                        : (int64_t)entry->modified_ns % SECOND_NS);
-    archive_entry_set_size(header, first ? 0 : (la_int64_t)entry->size_bytes);
+    pg_libarchive.entry_set_mtime(
+        header, (int64_t)entry->modified_ns / SECOND_NS,
+        entry->fate == PG_FATE_NAME ? 0 : (int64_t)entry->modified_ns % SECOND_NS);
+    pg_libarchive.entry_set_size(header, first ? 0 : (la_int64_t)entry->size_bytes);
     if (first)
-        archive_entry_copy_hardlink(header, first->path + 1);
+        pg_libarchive.entry_copy_hardlink(header, first->path + 1);
     else if (S_ISLNK(entry->mode))
-        archive_entry_copy_symlink(header, entry->target);
-    int result = archive_write_header(writer->archive, header);
-    archive_entry_free(header);
+        pg_libarchive.entry_copy_symlink(header, entry->target);
+    int result = pg_libarchive.write_header(writer->archive, header);
+    pg_libarchive.entry_free(header);
     if (!pg_archive_check(writer->archive, result, writer->name, error))
         return FALSE;
 
@@ -110,8 +109,9 @@ static gboolean write_entry(Writer *writer, const PgBundleEntry *entry, GError *
             close(fd);
     }
     advance(writer, 1, first ? entry->size_bytes : 0);
-    return done && pg_archive_check(writer->archive, archive_write_finish_entry(writer->archive),
-                                    writer->name, error);
+    return done &&
+           pg_archive_check(writer->archive, pg_libarchive.write_finish_entry(writer->archive),
+                            writer->name, error);
 }
 
 gboolean pg_bundle_write_entries(const PgBundle *bundle, PgArchive *archive, const char *name,
@@ -129,7 +129,7 @@ gboolean pg_bundle_write_entries(const PgBundle *bundle, PgArchive *archive, con
         const PgBundleEntry *entry = bundle->entries->pdata[i];
         done = !pg_fate_is_held(entry->fate) || write_entry(&writer, entry, error);
     }
-    done = done && pg_archive_check(archive, archive_write_close(archive), name, error);
+    done = done && pg_archive_check(archive, pg_libarchive.write_close(archive), name, error);
     uselocale(users);
     if (utf8)
         freelocale(utf8);
@@ -139,31 +139,33 @@ gboolean pg_bundle_write_entries(const PgBundle *bundle, PgArchive *archive, con
 static int add_filter(PgArchive *archive, const char *name)
 {
     if (g_str_has_suffix(name, ".xz"))
-        return archive_write_add_filter_xz(archive);
+        return pg_libarchive.write_add_filter_xz(archive);
     if (g_str_has_suffix(name, ".zst"))
-        return archive_write_add_filter_zstd(archive);
+        return pg_libarchive.write_add_filter_zstd(archive);
     if (!g_str_has_suffix(name, ".gz") && !g_str_has_suffix(name, ".tgz"))
         return ARCHIVE_OK;
-    archive_write_add_filter_gzip(archive);
-    return archive_write_set_filter_option(archive, "gzip", "timestamp", NULL);
+    pg_libarchive.write_add_filter_gzip(archive);
+    return pg_libarchive.write_set_filter_option(archive, "gzip", "timestamp", NULL);
 }
 
 gboolean pg_bundle_write_tar(const PgBundle *bundle, FILE *stream, const char *name,
                              PgBundleProgress progress, GError **error)
 {
-    g_autoptr(PgArchive) archive = archive_write_new();
-    archive_write_set_format_pax(archive);
-    archive_write_set_bytes_in_last_block(archive, 1);
+    if (!pg_libarchive_load(error))
+        return FALSE;
+    g_autoptr(PgArchive) archive = pg_libarchive.write_new();
+    pg_libarchive.write_set_format_pax(archive);
+    pg_libarchive.write_set_bytes_in_last_block(archive, 1);
     return pg_archive_check(archive, add_filter(archive, name), name, error) &&
-           pg_archive_check(archive, archive_write_open_FILE(archive, stream), name, error) &&
+           pg_archive_check(archive, pg_libarchive.write_open_FILE(archive, stream), name, error) &&
            pg_bundle_write_entries(bundle, archive, name, progress, error);
 }
 
 static gboolean write_here(const PgBundle *bundle, const char *name, PgBundleProgress progress,
                            GError **error)
 {
-    g_autoptr(PgArchive) archive = archive_write_disk_new();
-    archive_write_disk_set_options(
+    g_autoptr(PgArchive) archive = pg_libarchive.write_disk_new();
+    pg_libarchive.write_disk_set_options(
         archive, ARCHIVE_EXTRACT_PERM | ARCHIVE_EXTRACT_TIME | ARCHIVE_EXTRACT_SECURE_SYMLINKS |
                      ARCHIVE_EXTRACT_SECURE_NODOTDOT | ARCHIVE_EXTRACT_SECURE_NOABSOLUTEPATHS);
     return pg_bundle_write_entries(bundle, archive, name, progress, error);
@@ -172,6 +174,8 @@ static gboolean write_here(const PgBundle *bundle, const char *name, PgBundlePro
 gboolean pg_bundle_write_folder(const PgBundle *bundle, const char *folder,
                                 PgBundleProgress progress, GError **error)
 {
+    if (!pg_libarchive_load(error))
+        return FALSE;
     g_autoptr(GDir) names = g_dir_open(folder, 0, NULL);
     if (names && g_dir_read_name(names))
         return pg_fail(error, PG_ERROR_IO, "cannot write %s: it is not empty; name a new folder",

@@ -4,11 +4,33 @@
 #include <string.h>
 
 #include "stream/error.h"
+#include "stream/library.h"
 
 #define CONNECT_TIMEOUT_S 5L
 #define MAX_ANSWER_BYTES (256u << 20)
 #define MAX_QUOTED_BYTES 400
 #define ADVICE_ON_PORT "the URL must name its HTTP port, usually 8123, or 8443 with https://"
+
+// clang-format off
+#define FUNCTIONS(X) \
+    X(easy_cleanup) \
+    X(easy_getinfo) \
+    X(easy_init) \
+    X(easy_perform) \
+    X(easy_setopt) \
+    X(easy_strerror) \
+    X(slist_append) \
+    X(slist_free_all)
+// clang-format on
+#define DECLARE(name) __typeof__(curl_##name) *(name);
+#define IMPORT(name) {"curl_" #name, &libcurl.name},
+
+static struct {
+    FUNCTIONS(DECLARE)
+} libcurl;
+
+static const PgImport imports[] = {FUNCTIONS(IMPORT){0}};
+static PgLibrary library = {.soname = "libcurl.so.4", .package = "libcurl4", .imports = imports};
 
 struct PgClickhouse {
     PgClickhouseAccess access;
@@ -39,6 +61,8 @@ static int is_cancelled(void *data, curl_off_t to_receive G_GNUC_UNUSED,
 
 PgClickhouse *pg_clickhouse_new(const char *url, const PgClickhouseOptions *options, GError **error)
 {
+    if (!pg_library_load(&library, error))
+        return NULL;
     g_autoptr(PgClickhouse) server = g_new0(PgClickhouse, 1);
     server->request_url = g_string_new(NULL);
     server->answer = g_string_new(NULL);
@@ -47,43 +71,43 @@ PgClickhouse *pg_clickhouse_new(const char *url, const PgClickhouseOptions *opti
         return NULL;
     /* Otherwise a failure can follow the status 200. */
     g_string_printf(server->request_url, "%s?wait_end_of_query=1", server->access.url);
-    CURL *curl = server->curl = curl_easy_init();
+    CURL *curl = server->curl = libcurl.easy_init();
     if (!curl) {
         pg_fail(error, PG_ERROR_IO, "cannot start libcurl");
         return NULL;
     }
-    server->headers = curl_slist_append(NULL, "Content-Type: application/octet-stream");
-    server->headers = curl_slist_append(server->headers, "Expect:");
-    curl_easy_setopt(curl, CURLOPT_HTTPHEADER, server->headers);
-    curl_easy_setopt(curl, CURLOPT_USERAGENT, "pagein/" PAGEIN_VERSION);
-    curl_easy_setopt(curl, CURLOPT_PROXY, "");
-    curl_easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
-    curl_easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
+    server->headers = libcurl.slist_append(NULL, "Content-Type: application/octet-stream");
+    server->headers = libcurl.slist_append(server->headers, "Expect:");
+    libcurl.easy_setopt(curl, CURLOPT_HTTPHEADER, server->headers);
+    libcurl.easy_setopt(curl, CURLOPT_USERAGENT, "pagein/" PAGEIN_VERSION);
+    libcurl.easy_setopt(curl, CURLOPT_PROXY, "");
+    libcurl.easy_setopt(curl, CURLOPT_NOSIGNAL, 1L);
+    libcurl.easy_setopt(curl, CURLOPT_TCP_KEEPALIVE, 1L);
     /* On a connection that it has used before, libcurl repeats a request that gets no answer. */
-    curl_easy_setopt(curl, CURLOPT_FORBID_REUSE, 1L);
-    curl_easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
-    curl_easy_setopt(curl, CURLOPT_TIMEOUT, (long)options->timeout_s);
-    curl_easy_setopt(curl, CURLOPT_ERRORBUFFER, server->failure);
-    curl_easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
-    curl_easy_setopt(curl, CURLOPT_WRITEDATA, server->answer);
-    curl_easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_cancelled);
-    curl_easy_setopt(curl, CURLOPT_XFERINFODATA, server);
-    curl_easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
+    libcurl.easy_setopt(curl, CURLOPT_FORBID_REUSE, 1L);
+    libcurl.easy_setopt(curl, CURLOPT_CONNECTTIMEOUT, CONNECT_TIMEOUT_S);
+    libcurl.easy_setopt(curl, CURLOPT_TIMEOUT, (long)options->timeout_s);
+    libcurl.easy_setopt(curl, CURLOPT_ERRORBUFFER, server->failure);
+    libcurl.easy_setopt(curl, CURLOPT_WRITEFUNCTION, receive);
+    libcurl.easy_setopt(curl, CURLOPT_WRITEDATA, server->answer);
+    libcurl.easy_setopt(curl, CURLOPT_XFERINFOFUNCTION, is_cancelled);
+    libcurl.easy_setopt(curl, CURLOPT_XFERINFODATA, server);
+    libcurl.easy_setopt(curl, CURLOPT_NOPROGRESS, 0L);
     if (options->ca_path) {
-        curl_easy_setopt(curl, CURLOPT_CAINFO, options->ca_path);
-        curl_easy_setopt(curl, CURLOPT_CAPATH, NULL);
+        libcurl.easy_setopt(curl, CURLOPT_CAINFO, options->ca_path);
+        libcurl.easy_setopt(curl, CURLOPT_CAPATH, NULL);
     }
     if (server->access.user) {
-        curl_easy_setopt(curl, CURLOPT_USERNAME, server->access.user);
-        curl_easy_setopt(curl, CURLOPT_PASSWORD, server->access.password);
+        libcurl.easy_setopt(curl, CURLOPT_USERNAME, server->access.user);
+        libcurl.easy_setopt(curl, CURLOPT_PASSWORD, server->access.password);
     }
     return g_steal_pointer(&server);
 }
 
 void pg_clickhouse_free(PgClickhouse *server)
 {
-    curl_easy_cleanup(server->curl);
-    curl_slist_free_all(server->headers);
+    libcurl.easy_cleanup(server->curl);
+    libcurl.slist_free_all(server->headers);
     g_string_free(server->request_url, TRUE);
     g_string_free(server->answer, TRUE);
     pg_clickhouse_access_clear(&server->access);
@@ -104,7 +128,7 @@ static gboolean fail_to_reach(const PgClickhouse *server, CURLcode code, GError 
 {
     const char *url = server->access.url;
     long cause = 0;
-    curl_easy_getinfo(server->curl, CURLINFO_OS_ERRNO, &cause);
+    libcurl.easy_getinfo(server->curl, CURLINFO_OS_ERRNO, &cause);
     switch (code) {
     case CURLE_ABORTED_BY_CALLBACK:
         return pg_fail(error, PG_ERROR_CANCELLED, "the request to %s was cancelled", url);
@@ -120,7 +144,7 @@ static gboolean fail_to_reach(const PgClickhouse *server, CURLcode code, GError 
     default:
         return pg_fail(error, PG_ERROR_NETWORK,
                        "cannot reach ClickHouse at %s: %s; it must be running, and " ADVICE_ON_PORT,
-                       url, cause ? g_strerror(cause) : curl_easy_strerror(code));
+                       url, cause ? g_strerror(cause) : libcurl.easy_strerror(code));
     }
 }
 
@@ -164,15 +188,15 @@ static gboolean post(PgClickhouse *server, const char *sql, const GString *rows,
     if (rows)
         g_string_append_uri_escaped(g_string_append(url, "&query="), statement->str, NULL, FALSE);
     const GString *body = rows ? rows : statement;
-    curl_easy_setopt(server->curl, CURLOPT_URL, url->str);
-    curl_easy_setopt(server->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->len);
-    curl_easy_setopt(server->curl, CURLOPT_POSTFIELDS, body->str);
+    libcurl.easy_setopt(server->curl, CURLOPT_URL, url->str);
+    libcurl.easy_setopt(server->curl, CURLOPT_POSTFIELDSIZE_LARGE, (curl_off_t)body->len);
+    libcurl.easy_setopt(server->curl, CURLOPT_POSTFIELDS, body->str);
     g_string_truncate(server->answer, 0);
-    CURLcode code = curl_easy_perform(server->curl);
+    CURLcode code = libcurl.easy_perform(server->curl);
     if (code != CURLE_OK)
         return fail_to_reach(server, code, error);
     long status = 0;
-    curl_easy_getinfo(server->curl, CURLINFO_RESPONSE_CODE, &status);
+    libcurl.easy_getinfo(server->curl, CURLINFO_RESPONSE_CODE, &status);
     return status == 200 || fail_with_answer(server, status, error);
 }
 
