@@ -5,6 +5,7 @@
 
 #include "stream/bytes.h"
 #include "stream/error.h"
+#include "stream/facts.h"
 
 static void add_file(const PgFile *file, void *data)
 {
@@ -72,6 +73,7 @@ Run *run_new(const SenderOptions *options, const RingSettings *settings)
     Pagein__RunHeader *header = &run->header;
     pagein__run_header__init(header);
     header->producer = PAGEIN__PRODUCER__PRODUCER_VALGRIND;
+    header->facts = PG_FACTS_OF_VALGRIND;
     header->page_size = sysconf(_SC_PAGESIZE);
     header->label = pg_bytes_of(options->label);
     if (g_strcmp0(options->clock, "instructions") == 0)

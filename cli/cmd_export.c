@@ -8,7 +8,7 @@
 #include "formats/folded.h"
 #include "formats/perfetto.h"
 #include "formats/pprof.h"
-#include "output.h"
+#include "stream/output.h"
 
 typedef struct {
     CliReading reading;
@@ -190,16 +190,16 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     g_auto(GStrv) operands = cli_parse(command, argv, options, &source, 1, 1, error);
     const Format *format = operands ? find_format(format_name, error) : NULL;
     if (!format || !check_options(&export, format, count, error) ||
-        !cli_output_check(path, operands, error))
+        !pg_output_check(path, operands, error))
         return 2;
 
-    g_auto(CliOutput) output = {0};
+    g_auto(PgOutput) output = {0};
     if (!cli_reading_open(&export.reading, operands[0], &source, error) ||
         !cli_filters_start(&export.filters, &export.reading, error) ||
-        !cli_output_open(&output, path, error))
+        !pg_output_open(&output, path, error))
         return 1;
     export.names = pg_names_new(export.reading.model);
-    if (!format->write(&export, output.stream, error) || !cli_output_commit(&output, error))
+    if (!format->write(&export, output.stream, error) || !pg_output_commit(&output, error))
         return 1;
     cli_reading_say_refusals(export.names);
     return cli_reading_finish(&export.reading);

@@ -4,9 +4,9 @@
 #include "footprint_check.h"
 #include "footprint_progress.h"
 #include "footprint_report.h"
-#include "output.h"
 #include "reading.h"
 #include "stream/bytes.h"
+#include "stream/output.h"
 
 typedef struct {
     GStrv under, excluded, included;
@@ -67,7 +67,7 @@ static gboolean check_options(Options *options, GError **error)
             (*glob)[end - 1] = '\0';
     const char *const outputs[] = {options->tar, options->image, options->folder};
     for (size_t i = 0; i < G_N_ELEMENTS(outputs); i++)
-        if (outputs[i] && !cli_output_check(outputs[i], options->sources, NULL))
+        if (outputs[i] && !pg_output_check(outputs[i], options->sources, NULL))
             return pg_fail(error, PG_ERROR_USAGE, "cannot write '%s': %s; name another file",
                            outputs[i], *outputs[i] ? "it is a source" : "that is no name");
     return TRUE;
@@ -163,13 +163,13 @@ static PgBundle *make_bundle(const Runs *runs, const Options *options, GError **
 static gboolean write_archive(const PgBundle *bundle, const Pagein__RunHeader *header,
                               const char *path, GError **error)
 {
-    g_auto(CliOutput) output = {0};
+    g_auto(PgOutput) output = {0};
     g_auto(CliProgress) shown = {0};
     PgBundleProgress progress = cli_progress_begin(&shown, bundle);
-    return cli_output_open(&output, path, error) &&
+    return pg_output_open(&output, path, error) &&
            (header ? pg_bundle_write_image(bundle, header, output.stream, path, progress, error)
                    : pg_bundle_write_tar(bundle, output.stream, path, progress, error)) &&
-           cli_output_commit(&output, error);
+           pg_output_commit(&output, error);
 }
 
 static gboolean write_all(const PgBundle *bundle, const Options *options,

@@ -1,9 +1,9 @@
 #include "command.h"
 #include "formats/open.h"
-#include "output.h"
 #include "reading.h"
 #include "saving.h"
 #include "stream/bytes.h"
+#include "stream/output.h"
 
 static int run(const CliCommand *command, GStrv argv, GError **error)
 {
@@ -15,7 +15,7 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
         {0},
     };
     g_auto(GStrv) operands = cli_parse(command, argv, options, NULL, 1, 1, error);
-    if (!operands || !cli_output_check(output, operands, error))
+    if (!operands || !pg_output_check(output, operands, error))
         return 2;
     g_autoptr(PgSource) source = pg_open(operands[0], NULL, error);
     if (!source)

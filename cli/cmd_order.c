@@ -3,7 +3,7 @@
 #include "command.h"
 #include "formats/linker_order.h"
 #include "order_result.h"
-#include "output.h"
+#include "stream/output.h"
 #include "symbols/direct_calls.h"
 
 typedef struct {
@@ -35,8 +35,8 @@ static gboolean check(const Request *request, GStrv sources, PgLinker *linker, G
             return pg_fail(error, PG_ERROR_USAGE,
                            "unknown linker '%s'; use lld, gold, bfd (GNU ld), mold or bolt",
                            request->linker);
-    return cli_output_check(request->output, (char *[]){request->binary, NULL}, error) &&
-           cli_output_check(request->output, sources, error);
+    return pg_output_check(request->output, (char *[]){request->binary, NULL}, error) &&
+           pg_output_check(request->output, sources, error);
 }
 
 static int write_order(const Request *request, PgLinker linker, const PgPieces *pieces,

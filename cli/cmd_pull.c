@@ -1,7 +1,7 @@
 #include "command.h"
 #include "formats/open.h"
-#include "output.h"
 #include "saving.h"
+#include "stream/output.h"
 
 static int run(const CliCommand *command, GStrv argv, GError **error)
 {
@@ -14,7 +14,7 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
         {0},
     };
     g_auto(GStrv) operands = cli_parse(command, argv, options, &reading, 1, 1, error);
-    if (!operands || !cli_output_check(output, operands, error))
+    if (!operands || !pg_output_check(output, operands, error))
         return 2;
     g_autoptr(PgSource) source = pg_open(operands[0], &reading, error);
     return source ? cli_save_source(source, output, error) : 1;

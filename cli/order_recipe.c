@@ -2,7 +2,7 @@
 
 #include "formats/bolt_profile.h"
 #include "formats/linker_order.h"
-#include "output.h"
+#include "stream/output.h"
 
 #define NEWEST_BOLT 40
 #define OLDEST_BOLT 14
@@ -68,8 +68,8 @@ gboolean cli_recipe_write(const CliRecipe *recipe, const PgLinkOrder *order, GEr
 {
     g_autoptr(GString) text = pg_linker_order_format(order);
     if (order->linker != PG_LINKER_BOLT)
-        return cli_output_save(recipe->path, text, error);
+        return pg_output_save(recipe->path, text, error);
     g_autoptr(GString) profile = pg_bolt_format_profile(order);
-    return cli_output_save(recipe->path, profile, error) &&
-           cli_output_save(recipe->functions_path, text, error);
+    return pg_output_save(recipe->path, profile, error) &&
+           pg_output_save(recipe->functions_path, text, error);
 }

@@ -1,6 +1,5 @@
 #include "reading.h"
 
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
@@ -26,26 +25,32 @@ gboolean cli_reading_replay(CliReading *reading, const PgObserver *observer, GEr
     return FALSE;
 }
 
+gboolean cli_reading_require(const CliReading *reading, PgFacts facts, GError **error)
+{
+    return pg_run_require(reading->model->header, pg_source_name(reading->source), facts, error);
+}
+
+PgGaps cli_reading_gaps(const CliReading *reading)
+{
+    return pg_run_gaps(reading->source, reading->model, reading->late_damage);
+}
+
 char *cli_reading_damage(const CliReading *reading)
 {
-    return reading->late_damage ? g_strdup(reading->late_damage->message)
-                                : pg_source_damage(reading->source);
+    g_auto(PgGaps) gaps = cli_reading_gaps(reading);
+    return g_steal_pointer(&gaps.damage);
 }
 
 int cli_reading_finish(const CliReading *reading)
 {
     /* On a terminal, the warnings belong under the results, where they are seen. */
     fflush(stdout);
-    g_autofree char *losses = pg_model_describe_losses(reading->model);
-    g_autofree char *damage = cli_reading_damage(reading);
-    if (reading->model->restored_event_count)
-        pg_say("%s begins at a checkpoint: the %" PRIu64 " events before it are not shown",
-               pg_source_name(reading->source), reading->model->restored_event_count);
-    if (losses)
-        pg_say("%s: %s", pg_source_name(reading->source), losses);
-    if (damage)
-        pg_say("%s", damage);
-    return damage ? 1 : 0;
+    g_auto(PgGaps) gaps = cli_reading_gaps(reading);
+    const char *const sentences[] = {gaps.trimmed, gaps.losses, gaps.damage, gaps.unfinished};
+    for (size_t i = 0; i < G_N_ELEMENTS(sentences); i++)
+        if (sentences[i])
+            pg_say("%s", sentences[i]);
+    return gaps.damage ? 1 : 0;
 }
 
 void cli_reading_say_refusals(const PgNames *names)

@@ -11,6 +11,7 @@
 #pragma once
 
 #include "analysis/names.h"
+#include "model/gaps.h"
 #include "model/replay.h"
 
 typedef struct {
@@ -26,10 +27,16 @@ gboolean cli_reading_open(CliReading *reading, const char *name, const PgSourceO
 /* As pg_replay(), but a source that ends in PG_ERROR_DAMAGED has results too, so that is kept. */
 gboolean cli_reading_replay(CliReading *reading, const PgObserver *observer, GError **error);
 
+/* As pg_run_require(): fails, with the way out, unless the run holds any of `facts`. */
+gboolean cli_reading_require(const CliReading *reading, PgFacts facts, GError **error);
+
+/* What is missing from the run, once it has been replayed. */
+PgGaps cli_reading_gaps(const CliReading *reading);
+
 /* What is damaged, as a new sentence; NULL if nothing. */
 char *cli_reading_damage(const CliReading *reading);
 
-/* Says what was lost while recording, and what is damaged. Returns 1 after damage, otherwise 0. */
+/* Says each of the run's gaps. Returns 1 after damage, otherwise 0. */
 int cli_reading_finish(const CliReading *reading);
 
 /* Says which files were not used, being other builds than those recorded. */

@@ -126,9 +126,14 @@ ProbeRecorder *probe_perf_recorder_open(const ProbeRequest *request, GError **er
     if (!rings)
         return NULL;
     Recorder *recorder = g_new0(Recorder, 1);
-    recorder->base = (ProbeRecorder){
-        PROBE_MODE_PERF, g_ptr_array_new(), probe_rings_wake_fd(rings), start, drain, stop,
-        free_recorder};
+    recorder->base = (ProbeRecorder){PROBE_MODE_PERF,
+                                     PG_FACTS_OF_PERF,
+                                     g_ptr_array_new(),
+                                     probe_rings_wake_fd(rings),
+                                     start,
+                                     drain,
+                                     stop,
+                                     free_recorder};
     recorder->request = *request;
     recorder->rings = rings;
     for (size_t i = 0; i < G_N_ELEMENTS(LIMITATIONS); i++)

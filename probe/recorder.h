@@ -2,6 +2,7 @@
 #pragma once
 
 #include "processes.h"
+#include "stream/facts.h"
 
 typedef enum {
     PROBE_MODE_AUTO,
@@ -32,6 +33,7 @@ typedef struct ProbeRecorder ProbeRecorder;
 
 struct ProbeRecorder {
     ProbeMode mode;
+    PgFacts facts;          /* what its events can tell, whatever was asked for besides */
     GPtrArray *limitations; /* sentences, for the run's header */
     int wake_fd;            /* readable when `drain` should not wait for its next turn */
     /* Describes what is already there. Everything from now on goes to `processes`. */

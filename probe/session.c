@@ -103,6 +103,7 @@ static PgProducer *start_run(const Running *running, const ProbeRecorder *record
     g_autofree ProtobufCBinaryData *words = pg_bytes_of_command(command, &header.n_command);
     header.producer = recorder->mode == PROBE_MODE_PERF ? PAGEIN__PRODUCER__PRODUCER_PERF
                                                         : PAGEIN__PRODUCER__PRODUCER_EBPF;
+    header.facts = recorder->facts;
     header.command = words;
     header.directory = pg_bytes_of(directory);
     header.label = pg_bytes_of(session->label);

@@ -1,6 +1,7 @@
 #include "formats/made_run.h"
 
 #include "stream/bounds.h"
+#include "stream/facts.h"
 #include "stream/frame.h"
 
 static void queue_batch(const Pagein__Batch *batch, void *data)
@@ -27,6 +28,7 @@ void pg_made_run_begin(PgMadeRun *run, Pagein__RunHeader header)
     for (size_t i = 0; i < G_N_ELEMENTS(id); i++)
         id[i] = g_random_int();
     header.id = (ProtobufCBinaryData){sizeof id, (uint8_t *)id};
+    header.facts = pg_run_facts(&header);
     g_queue_push_tail(&run->frames, pg_frame_copy(&PG_FRAME_OF(HEADER, header, &header)));
 }
 

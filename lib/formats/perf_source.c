@@ -9,6 +9,7 @@
 #include "stream/bounds.h"
 #include "stream/bytes.h"
 #include "stream/error.h"
+#include "stream/facts.h"
 
 #define MAX_LIMITATIONS 6
 #define CUT_SHORT "it is cut short, so copy or record it again; "
@@ -78,14 +79,24 @@ static gboolean survey(PerfSource *perf, GError **error)
            pg_fail(error, PG_ERROR_FORMAT, "%s", failure->message);
 }
 
+static PgFacts facts_of(const PgPerfFacts *facts)
+{
+    const gboolean *has = facts->has_event;
+    gboolean knows_minor =
+        has[PG_PERF_MINOR_FAULT] || (has[PG_PERF_ANY_FAULT] && has[PG_PERF_MAJOR_FAULT]);
+    return PG_FACT(MAPPINGS) | PG_FACT(FAULTS) | (knows_minor ? PG_FACT(MINOR_FAULTS) : 0) |
+           (has[PG_PERF_MAJOR_FAULT] ? PG_FACT(MAJOR_FAULTS) : 0) |
+           (facts->omits_kernel ? 0 : PG_FACT(KERNEL_FAULTS));
+}
+
 static size_t list_limitations(const PgPerfFacts *facts, ProtobufCBinaryData *list)
 {
     const gboolean *has = facts->has_event;
     size_t count = 0;
     if (has[PG_PERF_ANY_FAULT] && !has[PG_PERF_MINOR_FAULT] && !has[PG_PERF_MAJOR_FAULT])
         list[count++] =
-            pg_bytes_of("perf's page-faults event does not say which faults were major, "
-                        "so all count as minor; record minor-faults,major-faults.");
+            pg_bytes_of("perf's page-faults event does not say which faults were major; "
+                        "record minor-faults,major-faults.");
     else if (!has[PG_PERF_MAJOR_FAULT])
         list[count++] = pg_bytes_of("Major faults are missing; record major-faults too.");
     else if (!has[PG_PERF_ANY_FAULT] && !has[PG_PERF_MINOR_FAULT])
@@ -117,6 +128,7 @@ static void send_header(PerfSource *perf)
         pg_bytes_of_command((const char *const *)words, &header.n_command);
     header.command = command;
     header.producer = PAGEIN__PRODUCER__PRODUCER_PERF;
+    header.facts = facts_of(facts);
     header.host = pg_bytes_of(facts->host);
     header.kernel = pg_bytes_of(facts->kernel);
     header.architecture = pg_bytes_of(facts->architecture);

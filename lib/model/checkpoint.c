@@ -149,6 +149,7 @@ static void save_life(PgSaver *saver, const PgProcess *process)
     g_autofree ProtobufCBinaryData *words =
         pg_bytes_of_command((const char *const *)process->command, &start.n_command);
     start.command = words;
+    start.name = pg_bytes_of(process->name);
     start.cgroup = pg_bytes_of(process->cgroup);
     start.word_bits = process->word_bits;
     pg_saver_note(saver, process->space, process->start_time_ns,

@@ -9,6 +9,7 @@ static PgProcess *copy_process(const PgProcess *process, uint64_t *used_bytes)
 {
     PgProcess *copy = g_memdup2(process, sizeof *process);
     copy->command = g_strdupv(process->command);
+    copy->name = g_strdup(process->name);
     copy->cgroup = g_strdup(process->cgroup);
     copy->mappings = pg_address_space_share(process->mappings);
     copy->borrows_mappings = TRUE;

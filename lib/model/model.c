@@ -31,6 +31,7 @@ PgModel *pg_model_new(const Pagein__RunHeader *header)
     model->header = model->header_frame->header;
     model->page_shift = g_bit_storage(MAX(header->page_size, SMALLEST_PAGE_BYTES)) - 1;
     model->header_frame->header->page_size = 1u << model->page_shift;
+    model->header_frame->header->facts = pg_run_facts(header);
     pg_budget_init(model);
     model->time_ns = header->start_time_ns;
     model->processes = g_ptr_array_new_with_free_func((GDestroyNotify)pg_process_free);

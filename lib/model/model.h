@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/memory.h"
+#include "stream/facts.h"
 
 /* The most that `limit_bytes` starts as. budget.h has the limits that depend on the input. */
 #define PG_MODEL_DEFAULT_LIMIT_BYTES (UINT64_C(8) << 30)
@@ -57,7 +58,7 @@ typedef struct {
     PgProcess *recent_processes[64]; /* by the low bits of their space */
 } PgModel;
 
-/* Copies the header, and makes its page size a power of two if it is not. */
+/* Copies the header, fills in its facts, and makes its page size a power of two if it is not. */
 PgModel *pg_model_new(const Pagein__RunHeader *header);
 void pg_model_free(PgModel *model);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgModel, pg_model_free)

@@ -113,6 +113,8 @@ static void apply_start(PgModel *model, PgProcess *process, const Pagein__Proces
     g_strfreev(process->command);
     process->command = pg_bytes_dup_all(note->command, note->n_command);
     model->used_bytes += note->n_command * 32;
+    g_free(process->name);
+    process->name = note->name.len ? pg_bytes_dup(note->name) : NULL;
     g_free(process->cgroup);
     process->cgroup = pg_bytes_dup(note->cgroup);
     gboolean is_update = process->pid != 0;

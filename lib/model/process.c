@@ -20,6 +20,7 @@ void pg_process_free(PgProcess *process)
     pg_table_free(process->pages);
     pg_address_space_free(process->mappings);
     g_strfreev(process->command);
+    g_free(process->name);
     g_free(process->cgroup);
     g_free(process);
 }
@@ -36,6 +37,8 @@ void pg_process_own_mappings(PgProcess *process)
 
 const char *pg_process_name(const PgProcess *process)
 {
+    if (process->name)
+        return process->name;
     const char *program = process->command[0];
     if (!program || !*program)
         return "?";
@@ -57,6 +60,8 @@ char *pg_process_describe_end(const PgProcess *process)
         return process->status ? g_strdup_printf("killed by signal %u", process->status)
                                : g_strdup("killed by a signal");
     }
+    case PAGEIN__ENDING__ENDING_RECORDER_FAILED:
+        return g_strdup("ended when its recorder gave up");
     case PAGEIN__ENDING__ENDING_EXEC:
         return g_strdup("replaced by exec");
     case PAGEIN__ENDING__ENDING_KILLED:

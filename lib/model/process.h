@@ -31,6 +31,7 @@ typedef struct {
     uint32_t parent_pid;
     Pagein__Origin origin;
     GStrv command; /* never NULL */
+    char *name;    /* NULL if the command gives it; see pg_process_name() */
     char *cgroup;  /* never NULL */
     uint32_t word_bits;
 
@@ -52,7 +53,7 @@ typedef struct {
     gboolean borrows_mappings; /* from the model that this one is a copy of */
 } PgProcess;
 
-/* The last part of the command's first word; "?" if that is not known. */
+/* The name that its recorder gave, or else the last part of its command's first word, or "?". */
 const char *pg_process_name(const PgProcess *process);
 
 /* A new string such as "exited with 0", "killed by SIGSEGV" or "running". */

@@ -9,6 +9,7 @@
 #include "stream/bounds.h"
 #include "stream/bytes.h"
 #include "stream/delivery.h"
+#include "stream/facts.h"
 
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_SECOND UINT64_C(1000000000)
@@ -55,6 +56,7 @@ PgProducer *pg_producer_new(const Pagein__RunHeader *header, const PgProducerOpt
     whole.kernel = pg_bytes_of(system.release);
     whole.architecture = pg_bytes_of(system.machine);
     whole.page_size = sysconf(_SC_PAGESIZE);
+    whole.facts = pg_run_facts(header);
 
     uint64_t now_ns = pg_clock_now_ns();
     if (!whole.start_time_ns)

@@ -4,6 +4,7 @@
 
 #include "stream/address.h"
 #include "stream/error.h"
+#include "stream/facts.h"
 #include "stream/file_source.h"
 #include "stream/frame.h"
 #include "stream/remote_source.h"
@@ -31,6 +32,7 @@ struct PgSource {
     uint32_t missing_part_count;
     gboolean caught_up;
     gboolean finished;
+    gboolean has_end;
     GString *problems;
     uint64_t problem_count;
 };
@@ -71,7 +73,7 @@ static gboolean read_header(PgSource *source, GError **error)
         return pg_fail(error, PG_ERROR_DAMAGED, "cannot read %s: no machine has pages of %u bytes",
                        source->name, page_size);
     source->header.page_size = page_size;
-    return TRUE;
+    return pg_run_check_understood(&source->header, source->name, error);
 }
 
 PgSource *pg_source_new(const char *name, const PgSourceKind *kind, void *state, GError **error)
@@ -176,7 +178,7 @@ static gboolean accept(PgSource *source, const Pagein__Frame *frame)
         return TRUE;
     case PG_FRAME(END):
         skip_to(source, frame->end->batch_count, frame->end->event_count);
-        source->finished = TRUE;
+        source->finished = source->has_end = TRUE;
         return TRUE;
     default:
         return FALSE;
@@ -231,6 +233,11 @@ char *pg_source_damage(const PgSource *source)
     g_string_append_printf(text, "%" PRIu64 " intact %s read", source->batches_read,
                            source->batches_read == 1 ? "batch was" : "batches were");
     return g_string_free(text, FALSE);
+}
+
+gboolean pg_source_is_live(const PgSource *source)
+{
+    return source->caught_up && !source->has_end;
 }
 
 double pg_source_progress(const PgSource *source)

@@ -49,6 +49,9 @@ void pg_source_reject_batch(PgSource *source, const GError *cause);
 /* What has turned out to be missing so far, as a new sentence; NULL if nothing. */
 char *pg_source_damage(const PgSource *source);
 
+/* Whether reading has caught up with a run that is still being recorded. */
+gboolean pg_source_is_live(const PgSource *source);
+
 /* The share that has been read, from 0 to 1. */
 double pg_source_progress(const PgSource *source);
 

@@ -1,4 +1,4 @@
-#include "output.h"
+#include "stream/output.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,7 +16,7 @@ static gboolean examine(const char *path, int standard_fd, struct stat *status)
     return (g_str_equal(path, "-") ? fstat(standard_fd, status) : stat(path, status)) == 0;
 }
 
-gboolean cli_output_check(const char *path, char *const *inputs, GError **error)
+gboolean pg_output_check(const char *path, char *const *inputs, GError **error)
 {
     if (!path || !*path)
         return pg_fail(error, PG_ERROR_USAGE, "name the file to write with -o FILE");
@@ -32,7 +32,7 @@ gboolean cli_output_check(const char *path, char *const *inputs, GError **error)
     return TRUE;
 }
 
-static gboolean fail(const CliOutput *output, GError **error)
+static gboolean fail(const PgOutput *output, GError **error)
 {
     return pg_fail(error, PG_ERROR_IO, "cannot write %s: %s", output->name, g_strerror(errno));
 }
@@ -45,14 +45,14 @@ static gboolean is_replaceable(const char *path, const struct stat *status)
            !g_str_has_prefix(path, "/proc/");
 }
 
-static char *beside_target(const CliOutput *output, const char *name)
+static char *beside_target(const PgOutput *output, const char *name)
 {
     g_autofree char *folder = g_path_get_dirname(output->target);
     return g_build_filename(folder, name, NULL);
 }
 
 /* Where the system can, the file has no name until the commit, so no signal leaves it behind. */
-static int create_draft(CliOutput *output, mode_t mode)
+static int create_draft(PgOutput *output, mode_t mode)
 {
     g_autofree char *folder = beside_target(output, ".");
     int fd = access(OWN_FDS, F_OK) == 0 ? open(folder, O_TMPFILE | O_WRONLY | O_CLOEXEC, mode) : -1;
@@ -66,7 +66,7 @@ static int create_draft(CliOutput *output, mode_t mode)
     return fd;
 }
 
-static gboolean name_draft(CliOutput *output)
+static gboolean name_draft(PgOutput *output)
 {
     g_autofree char *id = g_uuid_string_random();
     g_autofree char *name = g_strconcat(DRAFT_PREFIX, id, NULL);
@@ -79,7 +79,7 @@ static gboolean name_draft(CliOutput *output)
 }
 
 /* NULL where the file itself must be written. */
-static FILE *open_draft(CliOutput *output)
+static FILE *open_draft(PgOutput *output)
 {
     struct stat status;
     gboolean exists = lstat(output->name, &status) == 0;
@@ -94,7 +94,7 @@ static FILE *open_draft(CliOutput *output)
     return fdopen(fd, "w");
 }
 
-gboolean cli_output_open(CliOutput *output, const char *path, GError **error)
+gboolean pg_output_open(PgOutput *output, const char *path, GError **error)
 {
     gboolean is_stdout = g_str_equal(path, "-");
     output->name = g_strdup(is_stdout ? "to standard output" : path);
@@ -107,7 +107,7 @@ gboolean cli_output_open(CliOutput *output, const char *path, GError **error)
     return output->stream || fail(output, error);
 }
 
-gboolean cli_output_commit(CliOutput *output, GError **error)
+gboolean pg_output_commit(PgOutput *output, GError **error)
 {
     gboolean failed = ferror(output->stream) || (output->is_nameless && !name_draft(output));
     if (fclose(g_steal_pointer(&output->stream)) != 0 || failed ||
@@ -117,7 +117,7 @@ gboolean cli_output_commit(CliOutput *output, GError **error)
     return TRUE;
 }
 
-void cli_output_clear(CliOutput *output)
+void pg_output_clear(PgOutput *output)
 {
     g_clear_pointer(&output->stream, fclose);
     if (output->draft)
@@ -127,11 +127,11 @@ void cli_output_clear(CliOutput *output)
     g_free(output->name);
 }
 
-gboolean cli_output_save(const char *path, const GString *content, GError **error)
+gboolean pg_output_save(const char *path, const GString *content, GError **error)
 {
-    g_auto(CliOutput) output = {0};
-    if (!cli_output_open(&output, path, error))
+    g_auto(PgOutput) output = {0};
+    if (!pg_output_open(&output, path, error))
         return FALSE;
     fwrite(content->str, 1, content->len, output.stream);
-    return cli_output_commit(&output, error);
+    return pg_output_commit(&output, error);
 }

@@ -1,0 +1,141 @@
+#include "stream/facts.h"
+
+#include <string.h>
+
+#include "stream/error.h"
+
+#define KNOWN_FACTS (((PgFacts)1 << PG_FACT_COUNT) - 1)
+#define UNDER_VALGRIND "with `pagein record`"
+#define NATIVELY "with `pagein record --native`"
+#define WITH_EBPF "as root with `pagein record --native`"
+#define FACT(name) [PAGEIN__FACT__FACT_##name]
+
+static const struct {
+    const char *name;
+    const char *phrase;
+    const char *way; /* ends the sentence "record it ..." */
+} FACTS[PG_FACT_COUNT] = {
+    FACT(TOUCHES) = {"touches", "first touches", UNDER_VALGRIND},
+    FACT(WRITES) = {"writes", "first writes", UNDER_VALGRIND},
+    FACT(BLOCKS) = {"blocks", "executed code", UNDER_VALGRIND},
+    FACT(FUNCTION_STARTS) = {"function-starts", "order of functions",
+                             "with `pagein record --functions`"},
+    FACT(MAPPINGS) = {"mappings", "mappings", UNDER_VALGRIND},
+    FACT(FAULTS) = {"faults", "page faults", NATIVELY},
+    FACT(MINOR_FAULTS) = {"minor-faults", "count of minor faults", NATIVELY},
+    FACT(MAJOR_FAULTS) = {"major-faults", "count of major faults", NATIVELY},
+    FACT(KERNEL_FAULTS) = {"kernel-faults", "faults inside system calls", WITH_EBPF},
+    FACT(LATENCIES) = {"latencies", "latencies", WITH_EBPF},
+    FACT(FRAMES) = {"frames", "frames", WITH_EBPF},
+    FACT(POPULATED) = {"populated", "pages mapped without a trap",
+                       "with `pagein-probe --mode fentry`"},
+    FACT(PAGE_CACHE) = {"page-cache", "page cache", WITH_EBPF},
+    FACT(NAMES) = {"names", "names", "without --no-symbols"},
+    FACT(STACKS) = {"stacks", "stacks", "with `pagein record --stacks N`"},
+    FACT(INTERVALS) = {"intervals", "intervals", "with `pagein record --interval N`"},
+    FACT(DATA_USES) = {"data-uses", "uses of static data", "with `pagein record --data`"},
+    FACT(CALLS) = {"calls", "calls", "with `pagein record --calls`"},
+    FACT(CALL_TIMES) = {"call-times", "times of calls", "with `pagein record --call-times`"},
+    FACT(FILE_USES) = {"file-uses", "uses of files", "with `pagein record --files`"},
+};
+
+/* A run that lists no facts says what it lacks only in sentences, which begin like these. */
+static const struct {
+    const char *start;
+    PgFacts lacking;
+} LIMITATIONS[] = {
+    {"Pages mapped without a trap", PG_FACT(POPULATED)},
+    {"The page cache is missing", PG_FACT(PAGE_CACHE)},
+    {"Faults that the kernel takes inside system calls", PG_FACT(KERNEL_FAULTS)},
+    {"perf's page-faults event does not say", PG_FACT(MINOR_FAULTS) | PG_FACT(MAJOR_FAULTS)},
+    {"Major faults are missing", PG_FACT(MAJOR_FAULTS)},
+    {"Minor faults are missing", PG_FACT(MINOR_FAULTS)},
+};
+
+static PgFacts facts_of_recorder(Pagein__Producer producer)
+{
+    switch (producer) {
+    case PAGEIN__PRODUCER__PRODUCER_EBPF:
+        return PG_FACTS_OF_EBPF;
+    case PAGEIN__PRODUCER__PRODUCER_PERF:
+        return PG_FACTS_OF_PERF | PG_FACT(KERNEL_FAULTS);
+    case PAGEIN__PRODUCER__PRODUCER_TEXT:
+        return PG_FACT(TOUCHES);
+    case PAGEIN__PRODUCER__PRODUCER_BREAKPOINTS:
+        return PG_FACT(MAPPINGS) | PG_FACT(FUNCTION_STARTS);
+    case PAGEIN__PRODUCER__PRODUCER_SYSTEM_CALLS:
+        return PG_FACT(MAPPINGS);
+    default:
+        return PG_FACTS_OF_VALGRIND;
+    }
+}
+
+static PgFacts derive_facts(const Pagein__RunHeader *header)
+{
+    PgFacts facts = facts_of_recorder(header->producer);
+    for (size_t i = 0; i < header->n_limitations; i++)
+        for (size_t known = 0; known < G_N_ELEMENTS(LIMITATIONS); known++) {
+            size_t length = strlen(LIMITATIONS[known].start);
+            if (header->limitations[i].len >= length &&
+                memcmp(header->limitations[i].data, LIMITATIONS[known].start, length) == 0)
+                facts &= ~LIMITATIONS[known].lacking;
+        }
+    return facts;
+}
+
+PgFacts pg_run_facts(const Pagein__RunHeader *header)
+{
+    return (header->facts ?: derive_facts(header)) | (header->names_omitted ? 0 : PG_FACT(NAMES)) |
+           (header->stack_depth ? PG_FACT(STACKS) : 0) |
+           (header->interval_instructions ? PG_FACT(INTERVALS) : 0) |
+           (header->data_uses ? PG_FACT(DATA_USES) : 0) | (header->calls ? PG_FACT(CALLS) : 0) |
+           (header->call_times ? PG_FACT(CALL_TIMES) : 0) |
+           (header->file_uses ? PG_FACT(FILE_USES) : 0);
+}
+
+const char *pg_fact_name(Pagein__Fact fact)
+{
+    return FACTS[fact].name;
+}
+
+char *pg_facts_describe(PgFacts facts, const char *conjunction)
+{
+    GString *text = g_string_new(NULL);
+    for (facts &= KNOWN_FACTS; facts; facts &= facts - 1) {
+        gboolean is_last = !(facts & (facts - 1));
+        if (text->len && is_last)
+            g_string_append_printf(text, " %s ", conjunction);
+        else if (text->len)
+            g_string_append(text, ", ");
+        g_string_append(text, FACTS[__builtin_ctzll(facts)].phrase);
+    }
+    return g_string_free(text, FALSE);
+}
+
+const char *pg_run_recorder(const Pagein__RunHeader *header)
+{
+    static const char *const recorders[] = {
+        "an unknown recorder", "Valgrind",    "eBPF",    "perf events",
+        "a text file",         "--functions", "--files",
+    };
+    return recorders[(unsigned)header->producer < G_N_ELEMENTS(recorders) ? header->producer : 0];
+}
+
+gboolean pg_run_require(const Pagein__RunHeader *header, const char *name, PgFacts facts,
+                        GError **error)
+{
+    if (pg_run_holds(header, facts))
+        return TRUE;
+    g_autofree char *lacking = pg_facts_describe(facts, "or");
+    return pg_fail(error, PG_ERROR_FAILED, "%s holds no %s, as it comes from %s; record it %s",
+                   name, lacking, pg_run_recorder(header), FACTS[__builtin_ctzll(facts)].way);
+}
+
+gboolean pg_run_check_understood(const Pagein__RunHeader *header, const char *name, GError **error)
+{
+    return !(header->required_facts & ~KNOWN_FACTS) ||
+           pg_fail(error, PG_ERROR_VERSION,
+                   "cannot read %s: it holds events that this pagein would count wrongly; use a "
+                   "newer pagein",
+                   name);
+}
