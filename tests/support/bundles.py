@@ -7,8 +7,8 @@ from pathlib import Path
 
 import pytest
 
+from support.abilities import lacks, needs_ebpf
 from support.format import Run, enum, pb
-from support.probe import PROBE
 from support.programs import PAGEIN, pagein, run
 
 RECORDERS = {"valgrind": [], "ebpf": ["--native"], "ptrace": ["--files"]}
@@ -16,9 +16,8 @@ every_recorder = pytest.mark.parametrize("recorder", RECORDERS)
 
 
 def recording_words(recorder, output="run.pagein"):
-    check = PROBE, "--check", "--mode", "tracepoints"
-    if recorder == "ebpf" and run(*check, status=None).returncode != 0:
-        pytest.skip("eBPF needs root, and a kernel with BTF")
+    if recorder == "ebpf":
+        needs_ebpf()
     return [PAGEIN, "record", *RECORDERS[recorder], "-o", output, "--"]
 
 
@@ -53,7 +52,7 @@ def needs_bubblewrap(bwrap):
     result = run(bwrap, "--unshare-pid", "--ro-bind", "/", "/", "--proc", "/proc", "true",
                  status=None)
     if result.returncode != 0:
-        pytest.skip(result.stderr.strip())
+        lacks(f"the right to make namespaces ({result.stderr.strip()})")
     return bwrap
 
 
