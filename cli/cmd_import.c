@@ -25,7 +25,7 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
         g_autofree char *sentence = pg_bytes_dup(header->limitations[i]);
         pg_say("%s", sentence);
     }
-    return cli_save_source(source, output, error);
+    return cli_save_source(source, output, FALSE, error);
 }
 
 const CliCommand cli_import = {

@@ -17,7 +17,7 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     if (!operands || !pg_output_check(output, operands, error))
         return 2;
     g_autoptr(PgSource) source = pg_open(operands[0], &reading, error);
-    return source ? cli_save_source(source, output, error) : 1;
+    return source ? cli_save_source(source, output, reading.follow, error) : 1;
 }
 
 const CliCommand cli_pull = {

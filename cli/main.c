@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "command.h"
+#include "stream/output.h"
 
 #define COMMAND(name) extern const CliCommand name;
 #include "commands.inc"
@@ -77,6 +78,7 @@ static int dispatch(int argc, char **argv)
 
 int main(int argc, char **argv)
 {
+    pg_hold_standard_fds();
     setlocale(LC_CTYPE, "");
     g_set_prgname("pagein");
     int status = dispatch(argc, argv);

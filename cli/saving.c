@@ -2,6 +2,7 @@
 
 #include "stream/error.h"
 #include "stream/frame.h"
+#include "stream/output.h"
 #include "stream/quantity.h"
 #include "stream/recording.h"
 
@@ -11,7 +12,9 @@ static gboolean write_frame(PgRecordingWriter *file, const Pagein__Frame *frame,
     return pg_recording_writer_append(file, encoded, error);
 }
 
-static int copy(PgSource *source, PgRecordingWriter *file, const char *path, GError **error)
+/* Commits `output`, unless that is NULL, once `file` has all that can be read. */
+static int copy(PgSource *source, PgRecordingWriter *file, PgOutput *output, const char *path,
+                GError **error)
 {
     Pagein__RunHeader header = *pg_source_header(source);
     if (!write_frame(file, &PG_FRAME_OF(HEADER, header, &header), error))
@@ -25,6 +28,12 @@ static int copy(PgSource *source, PgRecordingWriter *file, const char *path, GEr
         if (frame->body_case != PG_FRAME(CAUGHT_UP) && !write_frame(file, frame, error))
             return 1;
     }
+    if (failure && !g_error_matches(failure, PG_ERROR, PG_ERROR_DAMAGED)) {
+        g_propagate_error(error, g_steal_pointer(&failure));
+        return 1;
+    }
+    if (output && !pg_output_commit(output, error))
+        return 1;
     g_autofree char *lost = pg_format_count(lost_count);
     if (lost_count)
         pg_say("%s lacks %s events that were never recorded; `pagein report` says why", path, lost);
@@ -37,9 +46,17 @@ static int copy(PgSource *source, PgRecordingWriter *file, const char *path, GEr
     return damage != NULL;
 }
 
-int cli_save_source(PgSource *source, const char *output, GError **error)
+int cli_save_source(PgSource *source, const char *path, gboolean grows, GError **error)
 {
+    const char *name = g_str_equal(path, "-") ? "the copy" : path;
+    if (grows) {
+        g_autoptr(PgRecordingWriter) file = pg_recording_writer_new(path, error);
+        return file ? copy(source, file, NULL, name, error) : 1;
+    }
+    g_auto(PgOutput) output = {.kind = PG_FILE_RECORDING};
+    if (!pg_output_open(&output, path, error))
+        return 1;
     g_autoptr(PgRecordingWriter) file =
-        pg_recording_writer_new(g_str_equal(output, "-") ? "/dev/stdout" : output, error);
-    return file ? copy(source, file, output, error) : 1;
+        pg_recording_writer_new_on(fileno(output.stream), output.name, error);
+    return file ? copy(source, file, &output, name, error) : 1;
 }

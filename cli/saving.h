@@ -1,7 +1,10 @@
-/* Saves any kind of source as a recording, frame by frame. */
+/* Saves a source as a recording, for `pagein pull` and `pagein import`. */
 #pragma once
 
 #include "stream/source.h"
 
-/* `output` may be "-". Returns the exit status; after damage, the file holds what was read. */
-int cli_save_source(PgSource *source, const char *output, GError **error);
+/*
+ * Returns the exit status. The file appears once it is whole, unless it `grows`: then others can
+ * read it while it is written, and it keeps what has come if the program is stopped.
+ */
+int cli_save_source(PgSource *source, const char *path, gboolean grows, GError **error);

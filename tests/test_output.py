@@ -69,3 +69,91 @@ def test_a_new_file_may_have_the_longest_name_and_follows_the_umask(content):
     name = "n" * 255
     pagein(*EXPORT, name, umask=0o027)
     assert (Path(name).read_text(), os.stat(name).st_mode & 0o777) == (content, 0o640)
+
+
+def shell(script, **options):
+    return run("sh", "-c", script, PAGEIN, **options)
+
+
+@pytest.mark.parametrize("name", ["-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"])
+@pytest.mark.parametrize("command", ["pull", "pull --follow", "export --format callgrind"])
+def test_a_stream_is_written_where_it_stands(command, name):
+    touch_run(calls=True).save("run")
+    shell(f'"$0" {command} run -o alone')
+    Path("log").write_bytes(b"before\n")
+    shell(f'{{ "$0" {command} run -o {name}; echo after; }} >>log')
+    assert Path("log").read_bytes() == b"before\n" + Path("alone").read_bytes() + b"after\n"
+    assert not Path("-").exists()
+
+
+@pytest.mark.parametrize("words", ["-o - >&-", "-o /dev/stdout >&-", "-o - <&- >&-",
+                                   "-o /dev/fd/3"])
+@pytest.mark.parametrize("command", ["pull", "export --format callgrind"])
+def test_a_closed_descriptor_is_not_taken_for_the_source(command, words):
+    before = Path(touch_run(calls=True).save("run")).read_bytes()
+    result = shell(f'"$0" {command} run {words}', status=None)
+    assert result.returncode in (1, 2) and "cannot write" in result.stderr
+    assert Path("run").read_bytes() == before
+
+
+def test_messages_do_not_land_in_the_output_when_stderr_is_closed():
+    cut = Path(touch_run().save("run", end=False)).read_bytes()
+    shell('"$0" pull - -o copy <run 2>&-', status=1)
+    assert Path("copy").read_bytes() == cut
+
+
+VALUABLE = {"program": Path("/bin/true").read_bytes(), "script": b"#!/bin/sh\n",
+            "perf": b"PERFILE2" + bytes(96), "key": b"[pagein key]\nversion=1\n",
+            "database": b"SQLite format 3\0" + bytes(84)}
+
+
+@pytest.mark.parametrize("kind", VALUABLE)
+@pytest.mark.parametrize("command", ["pull", "pull --follow", "export --format callgrind"])
+def test_a_valuable_file_of_another_kind_is_kept(command, kind):
+    touch_run(calls=True).save("run")
+    Path("out").write_bytes(VALUABLE[kind])
+    assert "would overwrite" in shell(f'"$0" {command} run -o out', status=2).stderr
+    assert Path("out").read_bytes() == VALUABLE[kind]
+
+
+def test_only_a_recording_replaces_a_recording(content):
+    other = Path(touch_run().save("other")).read_bytes()
+    assert "would overwrite a recording" in pagein(*EXPORT, "other", status=2).stderr
+    assert Path("other").read_bytes() == other
+    pagein("pull", "run", "-o", "other")
+    assert Path("other").read_bytes() == Path("run").read_bytes()
+    assert os.stat("other").st_mode & 0o777 == 0o600
+
+
+@pytest.mark.parametrize("command", ["pull", "export --format callgrind"])
+@pytest.mark.parametrize("link", ["true", "ln out other-name"])
+def test_a_failed_write_leaves_a_file_whatever_its_names(command, link):
+    touch_run(calls=True).save("run")
+    Path("out").write_text("old")
+    shell(f'{link}; trap "" XFSZ; ulimit -f 0; exec "$0" {command} run -o out', status=1)
+    assert Path("out").read_text() == "old"
+
+
+def test_a_link_that_leads_nowhere_gets_its_file_only_on_success(content):
+    os.symlink("target", "link")
+    shell('trap "" XFSZ; ulimit -f 0; exec "$0" export run --format callgrind -o link', status=1)
+    assert not Path("target").exists()
+    pagein(*EXPORT, "link")
+    assert Path("link").is_symlink() and Path("target").read_text() == content
+
+
+@pytest.mark.parametrize("mode", ["", "--files", "--functions"])
+@pytest.mark.parametrize("words", [
+    "-o app -- ./app", "-o app -- app", "-o notes -- sh -c 'cat <notes; touch ran'",
+    "-o old.pagein -- touch ran old.pagein", "-o old.pagein -- env A=old.pagein touch ran",
+    "-o old.pagein -- touch ran <old.pagein", "-o old.pagein -- touch ran >>old.pagein",
+])
+def test_a_recorder_replaces_nothing_that_the_command_may_need(mode, words):
+    touch_run().save("old.pagein")
+    Path("notes").write_text("keep")
+    Path("app").write_text("#!/bin/sh\ntouch ran\n")
+    os.chmod("app", 0o755)
+    before = {name: Path(name).read_bytes() for name in os.listdir()}
+    result = shell(f'PATH=.:$PATH; "$0" record {mode} {words}', status=None)
+    assert result.returncode != 0 and "name another file" in result.stderr
+    assert {name: Path(name).read_bytes() for name in os.listdir()} == before

@@ -7,6 +7,7 @@
 #include "data/sources.h"
 #include "screenshot.h"
 #include "stream/error.h"
+#include "stream/output.h"
 #include "window.h"
 
 typedef struct {
@@ -87,6 +88,9 @@ static gboolean show(const Arguments *arguments, GError **error)
     g_autofree char *source = NULL;
     if (arguments->operands && !(source = source_of_argument(arguments->operands[0], error)))
         return FALSE;
+    if (arguments->screenshot &&
+        !pg_output_check(arguments->screenshot, (char *[]){(char *)source, NULL}, error))
+        return FALSE;
     /* Without a session bus there is no screen reader to talk to, and ATK would complain. */
     if (!g_getenv("DBUS_SESSION_BUS_ADDRESS") && !g_getenv("AT_SPI_BUS_ADDRESS") &&
         !g_getenv("XDG_RUNTIME_DIR"))
@@ -139,6 +143,7 @@ G_GNUC_NORETURN static void leave(int status)
 
 int main(int argc, char **argv)
 {
+    pg_hold_standard_fds();
     setlocale(LC_ALL, "");
     setlocale(LC_NUMERIC, "C");
     g_set_prgname("pagein-viewer");

@@ -1,10 +1,10 @@
 #include "screenshot.h"
 
-#include <errno.h>
 #include <stdio.h>
 
 #include "data/parts.h"
 #include "stream/error.h"
+#include "stream/output.h"
 
 #define POLL_MS 20
 #define QUIET_POLLS 3 /* for the last changes to be laid out */
@@ -60,11 +60,11 @@ gboolean screenshot_save(GBytes *picture, const char *path, GError **error)
 {
     size_t size_bytes;
     const void *data = g_bytes_get_data(picture, &size_bytes);
-    FILE *file = fopen(path, "wbe");
-    gboolean written = file && fwrite(data, 1, size_bytes, file) == size_bytes;
-    if (!file || fclose(file) != 0 || !written)
-        return pg_fail(error, PG_ERROR_IO, "cannot write %s: %s", path, g_strerror(errno));
-    return TRUE;
+    g_auto(PgOutput) output = {0};
+    if (!pg_output_open(&output, path, error))
+        return FALSE;
+    fwrite(data, 1, size_bytes, output.stream);
+    return pg_output_commit(&output, error);
 }
 
 typedef struct {

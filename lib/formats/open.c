@@ -11,9 +11,9 @@
 #include "formats/perf_source.h"
 #include "formats/text_source.h"
 #include "stream/address.h"
+#include "stream/bounds.h"
 #include "stream/error.h"
 #include "stream/frame.h"
-#include "stream/recording.h"
 
 #define SNIFFED_BYTES (PG_FILE_HEAD_BYTES + PG_FRAME_MARKER_BYTES)
 

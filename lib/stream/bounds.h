@@ -1,6 +1,9 @@
 /* The versions and limits of the format. docs/protocol.md states them for other implementations. */
 #pragma once
 
+#define PG_FILE_MAGIC "\x89pagein\n"
+#define PG_FILE_MAGIC_BYTES 8
+#define PG_FILE_HEAD_BYTES 12
 #define PG_FILE_VERSION 1
 #define PG_LAST_FILE_VERSION 15 /* a larger number is damage, not a version */
 #define PG_PROTOCOL_VERSION 1

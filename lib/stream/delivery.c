@@ -5,6 +5,8 @@
 #include "stream/bytes.h"
 #include "stream/error.h"
 #include "stream/frame.h"
+#include "stream/output.h"
+#include "stream/recording.h"
 #include "stream/uplink.h"
 
 /* A run that is smaller than this, and whose collector is there, never touches the disk. */
@@ -25,7 +27,7 @@ struct PgDelivery {
     gboolean choked;
 
     Destination file;
-    char *path;
+    char *path; /* NULL if the recording goes to a descriptor */
 
     Destination collector;
     PgLinkTarget target;
@@ -68,7 +70,10 @@ PgDelivery *pg_delivery_new(const Pagein__RunHeader *header, const PgProducerOpt
     g_autoptr(GBytes) encoded =
         pg_frame_encode(&PG_FRAME_OF(HEADER, header, (Pagein__RunHeader *)header));
     PgSpool *file = NULL;
-    if (options->path && !(file = pg_spool_new_file(options->path, encoded, error)))
+    g_auto(GStrv) command = pg_bytes_dup_all(header->command, header->n_command);
+    if (options->path &&
+        (!pg_recording_check_output(options->path, (const char *const *)command, error) ||
+         !(file = pg_spool_new_file(options->path, encoded, error))))
         return NULL;
 
     PgDelivery *delivery = g_new0(PgDelivery, 1);
@@ -77,7 +82,7 @@ PgDelivery *pg_delivery_new(const Pagein__RunHeader *header, const PgProducerOpt
     delivery->folder = g_get_current_dir();
     delivery->name = name_after(header);
     delivery->file.spool = file;
-    if (options->path)
+    if (options->path && pg_output_descriptor(options->path) < 0)
         delivery->path = g_canonicalize_filename(options->path, delivery->folder);
     if (options->key_file) {
         g_autofree char *key_file = g_canonicalize_filename(options->key_file, delivery->folder);
@@ -157,7 +162,7 @@ static gboolean finish_file(PgDelivery *delivery)
         if (!pg_spool_has_dropped(spool))
             return TRUE;
         say(delivery, "%s lacks what came while the disk was full; reading it says how much",
-            delivery->path);
+            delivery->path ?: "the recording");
         return FALSE;
     }
     g_autofree char *name = g_strconcat("saved-", delivery->name, NULL);

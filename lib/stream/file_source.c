@@ -10,7 +10,6 @@
 #include "stream/bounds.h"
 #include "stream/error.h"
 #include "stream/frame.h"
-#include "stream/recording.h"
 
 #define READ_BYTES (1u << 18)
 #define FOLLOW_POLL_MS 20

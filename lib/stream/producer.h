@@ -10,7 +10,7 @@
 typedef struct PgProducer PgProducer;
 
 typedef struct {
-    const char *path;     /* the recording to write, or NULL */
+    const char *path;     /* the recording to write, "-" for standard output, or NULL */
     const char *host;     /* HOST[:PORT] of the collector, or NULL */
     const char *key_file; /* NULL: the default key */
     gboolean insecure;

@@ -2,22 +2,50 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "stream/bounds.h"
 #include "stream/error.h"
-
-/* Readers take the lock for an instant, and a writer that was killed needs a moment to go. */
-#define LOCK_PATIENCE_US G_TIME_SPAN_SECOND
-#define LOCK_RETRY_US 5000
+#include "stream/output.h"
 
 struct PgRecordingWriter {
     char *path;
     int fd;
-    off_t size_bytes;
+    gboolean is_whole_file; /* it is a regular file, and holds nothing before the recording */
 };
+
+gboolean pg_recording_check_output(const char *path, const char *const *command, GError **error)
+{
+    g_autoptr(GPtrArray) inputs = g_ptr_array_new();
+    g_ptr_array_add(inputs, "-");
+    for (; command && *command; command++) {
+        char *value = strchr(*command, '=');
+        g_ptr_array_add(inputs, (char *)*command);
+        if (value)
+            g_ptr_array_add(inputs, value + 1);
+    }
+    g_ptr_array_add(inputs, NULL);
+    if (!pg_output_check(path, (char *const *)inputs->pdata, error))
+        return FALSE;
+
+    struct stat status;
+    if (pg_output_descriptor(path) >= 0 || stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        return TRUE;
+    if (!pg_output_check(path, (char *[]){"/dev/stdout", "/dev/stderr", NULL}, NULL))
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "the command's output goes to %s too; name another file", path);
+    if (!pg_file_check_replaceable(path, PG_FILE_RECORDING, error))
+        return FALSE;
+    return status.st_size == 0 || g_str_has_suffix(path, ".pagein") ||
+           pg_file_kind(path) == PG_FILE_RECORDING ||
+           pg_fail(error, PG_ERROR_USAGE,
+                   "writing %s would overwrite a file that is not a recording; name another file, "
+                   "or remove that one first",
+                   path);
+}
 
 static gboolean fail_to_write(const PgRecordingWriter *writer, int cause, GError **error)
 {
@@ -31,53 +59,69 @@ static gboolean append(PgRecordingWriter *writer, const char *data, size_t size_
         ssize_t written = TEMP_FAILURE_RETRY(write(writer->fd, data + done, size_bytes - done));
         if (written < 0) {
             int cause = errno;
-            if (ftruncate(writer->fd, writer->size_bytes) == 0)
-                lseek(writer->fd, writer->size_bytes, SEEK_SET);
+            off_t start = done ? lseek(writer->fd, -(off_t)done, SEEK_CUR) : -1;
+            G_GNUC_UNUSED gboolean is_undone = start >= 0 && ftruncate(writer->fd, start) == 0;
             return fail_to_write(writer, cause, error);
         }
         done += written;
     }
-    writer->size_bytes += size_bytes;
     return TRUE;
 }
 
-/* Empties a regular file, unless it is another writer's. */
-static gboolean claim(PgRecordingWriter *writer, GError **error)
+/* Takes `fd`, which is negative if it could not be opened, with the cause in errno. */
+static PgRecordingWriter *start(int fd, const char *name, gboolean replaces, GError **error)
 {
-    struct stat status;
-    if (fstat(writer->fd, &status) != 0 || !S_ISREG(status.st_mode))
-        return TRUE;
-    gint64 deadline_us = g_get_monotonic_time() + LOCK_PATIENCE_US;
-    while (flock(writer->fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK) {
-        if (g_get_monotonic_time() >= deadline_us)
-            return pg_fail(error, PG_ERROR_IO,
-                           "cannot write %s: another process is writing it; name another file",
-                           writer->path);
-        g_usleep(LOCK_RETRY_US);
-    }
-    fchmod(writer->fd, 0600);
-    return ftruncate(writer->fd, 0) == 0 || fail_to_write(writer, errno, error);
-}
-
-PgRecordingWriter *pg_recording_writer_new(const char *path, GError **error)
-{
+    int cause = errno;
     g_autoptr(PgRecordingWriter) writer = g_new0(PgRecordingWriter, 1);
-    writer->path = g_strdup(path);
-    writer->fd = open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
-    if (writer->fd < 0) {
-        fail_to_write(writer, errno, error);
+    writer->path = g_strdup(name);
+    writer->fd = fd;
+    struct stat status;
+    if (fd < 0 || fstat(fd, &status) != 0) {
+        fail_to_write(writer, cause, error);
         return NULL;
     }
-    if (!claim(writer, error))
+    if (isatty(fd)) {
+        pg_fail(error, PG_ERROR_USAGE,
+                "a recording is not for a terminal; redirect it, or name a file");
         return NULL;
+    }
+    writer->is_whole_file = S_ISREG(status.st_mode) && (replaces || status.st_size == 0);
+    if (writer->is_whole_file && !pg_file_lock(fd, name, error))
+        return NULL;
+    if (writer->is_whole_file && replaces) {
+        fchmod(fd, 0600);
+        if (ftruncate(fd, 0) != 0) {
+            fail_to_write(writer, errno, error);
+            return NULL;
+        }
+    }
 
     char head[PG_FILE_HEAD_BYTES] = PG_FILE_MAGIC;
     head[PG_FILE_MAGIC_BYTES] = PG_FILE_VERSION;
     return append(writer, head, sizeof head, error) ? g_steal_pointer(&writer) : NULL;
 }
 
+PgRecordingWriter *pg_recording_writer_new_on(int fd, const char *name, GError **error)
+{
+    return start(fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), name, FALSE, error);
+}
+
+PgRecordingWriter *pg_recording_writer_new(const char *path, GError **error)
+{
+    int fd = pg_output_descriptor(path);
+    if (fd >= 0)
+        return pg_recording_writer_new_on(fd, fd == STDOUT_FILENO ? "to standard output" : path,
+                                          error);
+    if (!pg_file_check_replaceable(path, PG_FILE_RECORDING, error))
+        return NULL;
+    return start(open(path, O_WRONLY | O_CREAT | O_CLOEXEC, 0600), path, TRUE, error);
+}
+
 void pg_recording_writer_free(PgRecordingWriter *writer)
 {
+    /* The shell may hold the same open file, and with it the lock. */
+    if (writer->is_whole_file)
+        flock(writer->fd, LOCK_UN);
     if (writer->fd >= 0)
         close(writer->fd);
     g_free(writer->path);
@@ -91,8 +135,7 @@ gboolean pg_recording_writer_append(PgRecordingWriter *writer, GBytes *frame, GE
 
 int pg_recording_writer_reopen(const PgRecordingWriter *writer)
 {
-    struct stat status;
-    if (fstat(writer->fd, &status) != 0 || !S_ISREG(status.st_mode))
+    if (!writer->is_whole_file)
         return -1;
     /* By descriptor first: the file may have been moved or removed since. */
     g_autofree char *by_descriptor = g_strdup_printf("/proc/self/fd/%d", writer->fd);

@@ -3,17 +3,25 @@
 
 #include "stream/item.h"
 
-#define PG_FILE_MAGIC "\x89pagein\n"
-#define PG_FILE_MAGIC_BYTES 8
-#define PG_FILE_HEAD_BYTES 12
-
 typedef struct PgRecordingWriter PgRecordingWriter;
 
 /*
+ * A usage error if recording `command` into `path` could destroy something. Nobody knows yet which
+ * files the command will read, so `path` must be new, empty, a recording or named like one. It must
+ * not be an argument of the command either, nor one of its standard streams. `command` may be NULL.
+ */
+gboolean pg_recording_check_output(const char *path, const char *const *command, GError **error);
+
+/*
  * Creates or replaces `path`, private to its owner, and locks it to show that it is growing.
- * Fails, and leaves the file alone, if another writer has it.
+ * Fails, and leaves the file alone, if another writer has it or it is of another valuable kind.
+ * "-" and the like are taken as by pg_output_descriptor().
  */
 PgRecordingWriter *pg_recording_writer_new(const char *path, GError **error);
+
+/* Writes to a copy of `fd`, from where that stands. Messages call it `name`. */
+PgRecordingWriter *pg_recording_writer_new_on(int fd, const char *name, GError **error);
+
 void pg_recording_writer_free(PgRecordingWriter *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgRecordingWriter, pg_recording_writer_free)
 

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "stream/bounds.h"
 #include "stream/error.h"
 #include "stream/frame.h"
 #include "stream/recording.h"

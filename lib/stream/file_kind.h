@@ -1,0 +1,28 @@
+/*
+ * Tells the kinds of file that are hard to get back. No output replaces one with a file of another
+ * kind, since that is far more often a slip of the hand than a wish.
+ */
+#pragma once
+
+#include <glib.h>
+
+typedef enum {
+    PG_FILE_OTHER,
+    PG_FILE_RECORDING,
+    PG_FILE_PERF_DATA,
+    PG_FILE_PROGRAM, /* an ELF file or a script */
+    PG_FILE_KEY,
+    PG_FILE_DATABASE,
+} PgFileKind;
+
+/* PG_FILE_OTHER also for what is missing, unreadable or not a regular file. */
+PgFileKind pg_file_kind(const char *path);
+
+/* A usage error if `path` is a file of one of the valuable kinds, other than `kind`. */
+gboolean pg_file_check_replaceable(const char *path, PgFileKind kind, GError **error);
+
+/*
+ * Takes the lock that shows a recording to be growing, and holds it until `fd` is closed. Fails if
+ * another process is writing the file, which the message calls `name`.
+ */
+gboolean pg_file_lock(int fd, const char *name, GError **error);
