@@ -12,6 +12,7 @@
 #include "command.h"
 #include "footprint_progress.h"
 #include "reading.h"
+#include "signals.h"
 #include "stream/bytes.h"
 #include "table.h"
 
@@ -22,6 +23,7 @@ static const char *const streams[] = {"stdout", "stderr"};
 
 typedef struct {
     int status;
+    int interruption; /* the signal that ended the check, or 0 */
     GMappedFile *outputs[2];
 } Result;
 
@@ -31,6 +33,11 @@ static void clear_result(Result *result)
         g_clear_pointer(&result->outputs[i], g_mapped_file_unref);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Result, clear_result)
+
+static void restore_signals(void *signals)
+{
+    cli_signals_restore(signals);
+}
 
 /* The run's words are `prefix`, which has `count` of them, and then the command's. */
 static gboolean run(const char *scratch, const char *directory, const char *const *prefix,
@@ -48,22 +55,22 @@ static gboolean run(const char *scratch, const char *directory, const char *cons
         fds[i] = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
         unlink(path);
     }
+    /* Ctrl-C ends the command, and we live to remove the copy of the bundle. */
+    CliSignals signals = cli_signals_hold();
     GPid child;
     int status = 0;
     gboolean done = fds[1] >= 0 || pg_fail(error, PG_ERROR_IO, "cannot write in %s: %s", scratch,
                                            g_strerror(errno));
-    done = done && g_spawn_async_with_fds(directory, argv, environment,
-                                          G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, NULL,
-                                          NULL, &child, -1, fds[0], fds[1], error);
-    if (done) {
-        /* Ctrl-C ends the command, and we live to remove the copy of the bundle. */
-        sighandler_t on_interrupt = signal(SIGINT, SIG_IGN);
-        TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-        signal(SIGINT, on_interrupt);
-    }
+    done = done &&
+           g_spawn_async_with_fds(directory, argv, environment,
+                                  G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, restore_signals,
+                                  &signals, &child, -1, fds[0], fds[1], error);
+    if (done)
+        status = cli_signals_wait(&signals, child);
+    cli_signals_restore(&signals);
+    result->interruption = signals.interruption;
     result->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-    if (result->status == 128 + SIGINT)
-        done = pg_fail(error, PG_ERROR_CANCELLED, "the check was interrupted");
+    done = done && !result->interruption;
     for (int i = 0; i < 2; i++) {
         done = done && (result->outputs[i] = g_mapped_file_new_from_fd(fds[i], FALSE, error));
         close(fds[i]);
@@ -236,8 +243,10 @@ static int compare_runs(const PgBundle *bundle, const char *scratch, const char 
     g_auto(Result) outside = {0};
     g_autoptr(PgFootprint) used = NULL;
     if (!run_inside(bundle, scratch, directory, command, &inside, error) ||
-        !run_outside(scratch, directory, command, &outside, &used, error))
-        return 1;
+        !run_outside(scratch, directory, command, &outside, &used, error)) {
+        int interruption = MAX(inside.interruption, outside.interruption);
+        return interruption ? -interruption : 1;
+    }
     g_autoptr(json_t) differences = find_differences(&inside, &outside);
     gboolean is_same = json_array_size(differences) == 0;
     g_autoptr(json_t) missed = find_missed(bundle, used, is_same);

@@ -1,7 +1,6 @@
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "../preload/obstacle.h"
@@ -9,6 +8,7 @@
 #include "huge_actions.h"
 #include "huge_system.h"
 #include "huge_watch.h"
+#include "stream/command_signals.h"
 
 #define HUGETLB_TUNABLE "glibc.malloc.hugetlb="
 #define REPORTED_PROCESSES 10
@@ -231,7 +231,7 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
         report(&request, peaks);
     if (has_source && !obstacle)
         say_shortfall(&request, peaks);
-    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    return pg_command_status(status);
 }
 
 const CliCommand cli_huge_run = {

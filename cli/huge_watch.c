@@ -87,12 +87,11 @@ static int listen_for_check_ins(void)
     return fd;
 }
 
-/* The terminal's signals reach the command by themselves; one sent to us alone is passed on. */
 static void relay_signal(int signal_fd, pid_t child)
 {
     struct signalfd_siginfo info;
-    if (read(signal_fd, &info, sizeof info) == sizeof info && info.ssi_signo != SIGCHLD &&
-        info.ssi_code <= 0)
+    if (read(signal_fd, &info, sizeof info) == sizeof info &&
+        pg_command_missed_signal((int)info.ssi_signo, info.ssi_code, (pid_t)info.ssi_pid == child))
         kill(child, (int)info.ssi_signo);
 }
 

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "command.h"
+#include "stream/command_signals.h"
 #include "stream/output.h"
 
 #define COMMAND(name) extern const CliCommand name;
@@ -86,5 +87,5 @@ int main(int argc, char **argv)
         pg_say("cannot write to standard output: %s", g_strerror(errno));
         return 1;
     }
-    return status;
+    return pg_command_end(status);
 }

@@ -5,7 +5,6 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/signalfd.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "command.h"
@@ -101,22 +100,11 @@ static GStrv valgrind_command(const CliRecording *recording, const char *folder,
     return end_with(words, command);
 }
 
-/* The terminal's signals reach the command by themselves; one sent to us alone is passed on. */
-static int wait_for_command(pid_t child, const sigset_t *signals)
-{
-    int status = 0;
-    for (siginfo_t info; waitpid(child, &status, WNOHANG) == 0;)
-        if (sigwaitinfo(signals, &info) > 0 && info.si_signo != SIGCHLD && info.si_code <= 0)
-            kill(child, info.si_signo);
-    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-}
-
 /* The sender writes a byte if the run is whole. A signal ends the wait, but not the recording. */
 static gboolean wait_for_sender(int notify_fd, sigset_t signals)
 {
     sigdelset(&signals, SIGCHLD);
-    while (sigtimedwait(&signals, NULL, &(struct timespec){0}) > 0)
-        continue;
+    sigdelset(&signals, SIGWINCH);
     struct pollfd fds[] = {{notify_fd, POLLIN, 0},
                            {signalfd(-1, &signals, SFD_CLOEXEC), POLLIN, 0}};
     if (poll(fds, G_N_ELEMENTS(fds), QUIET_WAIT_MS) == 0) {
@@ -149,7 +137,7 @@ int cli_record_under_valgrind(const CliRecording *recording, GStrv command, GErr
     if (child < 0)
         pg_fail(error, PG_ERROR_IO, "cannot start Valgrind: %s", g_strerror(errno));
     close(notify[1]);
-    int status = child > 0 ? wait_for_command(child, &signals.held) : 1;
+    int status = child > 0 ? pg_command_status(cli_signals_wait(&signals, child)) : 1;
     if (!wait_for_sender(notify[0], signals.held) && status == 0)
         status = 1;
     close(notify[0]);

@@ -23,8 +23,8 @@ void cli_recording_clear(CliRecording *recording);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CliRecording, cli_recording_clear)
 
 /*
- * Returns once the run is stored, with the command's status as a shell gives it, or 1 if that was
- * 0 but the run is incomplete.
+ * Returns once the run is stored, with the command's status as pg_command_status() gives it, or 1
+ * if that was 0 but the run is incomplete.
  */
 int cli_record_under_valgrind(const CliRecording *recording, GStrv command, GError **error);
 

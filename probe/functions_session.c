@@ -7,6 +7,7 @@
 #include "child.h"
 #include "functions_tracer.h"
 #include "stream/bytes.h"
+#include "stream/command_signals.h"
 #include "stream/error.h"
 
 #define TICK_NS 20000000
@@ -46,9 +47,8 @@ static PgProducer *start_run(const ProbeSession *session, GError **error)
 
 static void take_signals(sigset_t *signals, sigset_t *old_mask)
 {
-    const int numbers[] = {SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
-                           SIGUSR2, SIGALRM, SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT};
-    sigemptyset(signals);
+    const int numbers[] = {SIGTSTP, SIGTTIN, SIGTTOU, SIGCONT};
+    *signals = pg_command_signals();
     for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
         sigaddset(signals, numbers[i]);
     sigprocmask(SIG_BLOCK, signals, old_mask);
@@ -63,13 +63,11 @@ static void on_signal(Loop *loop, const siginfo_t *info)
     gboolean is_job_control = number >= SIGCONT && number <= SIGTTOU;
     if (is_job_control)
         loop->was_told_to_stop = number != SIGCONT;
-    /* A terminal signals the whole group, the command too; a hang-up only the leader. */
-    gboolean reached_only_us = info->si_code == SI_KERNEL
-                                   ? number == SIGHUP && getsid(0) == getpid()
-                                   : !probe_processes_find(tracer->processes, info->si_pid);
+    gboolean reached_only_us = pg_command_missed_signal(
+        number, info->si_code, probe_processes_find(tracer->processes, info->si_pid) != NULL);
     if (tracer->wait_status < 0 && reached_only_us)
         kill(tracer->command_pid, number);
-    else if (tracer->wait_status >= 0 && !is_job_control)
+    else if (tracer->wait_status >= 0 && !is_job_control && number != SIGWINCH)
         probe_tracer_release(tracer);
 }
 
@@ -166,6 +164,6 @@ int probe_functions_run(const ProbeSession *session, GError **error)
         continue;
     sigprocmask(SIG_SETMASK, &old_mask, NULL);
     gboolean delivered = pg_producer_finish(producer);
-    status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    status = pg_command_status(status);
     return status != 0 ? status : !delivered;
 }

@@ -5,6 +5,7 @@
 
 #include "check.h"
 #include "functions_session.h"
+#include "stream/command_signals.h"
 #include "stream/error.h"
 
 #define MAX_STACK_DEPTH 127 /* the kernel's default perf_event_max_stack */
@@ -162,5 +163,5 @@ int main(int argc G_GNUC_UNUSED, char **argv)
     g_set_prgname("pagein-probe");
     g_autoptr(GError) error = NULL;
     int status = run(argv, &error);
-    return error ? pg_error_exit_status(error) : status;
+    return error ? pg_error_exit_status(error) : pg_command_end(status);
 }

@@ -12,6 +12,7 @@
 
 #include "child.h"
 #include "stream/bytes.h"
+#include "stream/command_signals.h"
 #include "stream/error.h"
 
 #define DRAIN_INTERVAL_MS 10
@@ -30,14 +31,14 @@ typedef struct {
 /* For a command, the signals that it is likely to be sent; otherwise those that ask us to stop. */
 static void take_signals(Running *running)
 {
-    const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGQUIT, SIGUSR1, SIGUSR2, SIGALRM, SIGCHLD};
-    sigset_t signals;
-    sigemptyset(&signals);
-    for (size_t i = 0; i < (running->child.pid ? G_N_ELEMENTS(numbers) : 3); i++) {
+    sigset_t signals = pg_command_signals();
+    if (!running->child.pid) {
+        sigemptyset(&signals);
+        sigaddset(&signals, SIGINT);
+        sigaddset(&signals, SIGTERM);
         struct sigaction old;
-        sigaction(numbers[i], NULL, &old);
-        if (numbers[i] != SIGHUP || old.sa_handler != SIG_IGN) /* as under nohup */
-            sigaddset(&signals, numbers[i]);
+        if (sigaction(SIGHUP, NULL, &old) == 0 && old.sa_handler != SIG_IGN) /* as under nohup */
+            sigaddset(&signals, SIGHUP);
     }
     sigprocmask(SIG_BLOCK, &signals, &running->old_mask);
     running->signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
@@ -59,9 +60,8 @@ static gboolean read_signals(Running *running)
         } else if (info.ssi_signo == SIGCHLD) {
             if ((over = waitpid(child, &status, WNOHANG) == child))
                 running->wait_status = status;
-        } else if (info.ssi_code != SI_KERNEL ? (pid_t)info.ssi_pid != child
-                                              : info.ssi_signo == SIGHUP && getsid(0) == getpid()) {
-            /* A terminal signals the whole group, the command too; a hang-up only the leader. */
+        } else if (pg_command_missed_signal((int)info.ssi_signo, info.ssi_code,
+                                            (pid_t)info.ssi_pid == child)) {
             kill(child, (int)info.ssi_signo);
         }
     }
@@ -214,7 +214,6 @@ int probe_session_run(const ProbeSession *session, GError **error)
     }
     gboolean delivered = record(&running, recorder, producer);
     if (running.child.pid)
-        status = WIFSIGNALED(running.wait_status) ? 128 + WTERMSIG(running.wait_status)
-                                                  : WEXITSTATUS(running.wait_status);
+        status = pg_command_status(running.wait_status);
     return status != 0 ? status : !delivered;
 }

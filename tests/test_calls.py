@@ -106,7 +106,7 @@ def test_other_ways_to_link(flags):
 
 
 def test_a_crash_leaves_its_profile():
-    profile = record(fixture("callers"), "crash", status=128 + signal.SIGSEGV)
+    profile = record(fixture("callers"), "crash", status=-signal.SIGSEGV)
     assert named(profile.callees("crash"))["twice"] == 1
     assert profile.functions[0]["total"] == profile.all["total"]
 

@@ -59,7 +59,7 @@ def test_the_program_behaves_as_it_does_alone(mode, expected, flags):
 
 
 def test_a_programs_own_breakpoint_still_kills_it():
-    pagein(*RECORD, fixture("behave", "-m64"), "fatal", status=128 + signal.SIGTRAP)
+    pagein(*RECORD, fixture("behave", "-m64"), "fatal", status=-signal.SIGTRAP)
     assert ran("behave")[-2:] == ["fatal", "first"]
 
 
@@ -147,7 +147,7 @@ def test_job_control(start):
 def test_an_interrupt_ends_the_program_and_keeps_the_recording(start, send):
     process, _ = start("waits")
     send(process.pid, signal.SIGINT)
-    assert process.wait(60) == 128 + signal.SIGINT
+    assert process.wait(60) == -signal.SIGINT
     assert "waits" in ran("behave")
 
 

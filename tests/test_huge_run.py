@@ -184,7 +184,7 @@ def test_the_status_is_the_commands(options):
     assert "cannot run nothing-here" in huge_run(*options, "nothing-here", status=127).stderr
     with waiting(*options, heaps()) as (process, _):
         process.terminate()
-        assert process.wait() in (-signal.SIGTERM, 128 + signal.SIGTERM)
+        assert process.wait() == -signal.SIGTERM
 
 
 def test_the_report_gives_each_process_at_its_peak():

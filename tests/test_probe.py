@@ -317,7 +317,7 @@ def test_a_signal_reaches_the_command(mode, number):
                            "echo; exec sleep 100"], stdout=subprocess.PIPE) as process:
         process.stdout.readline()
         process.send_signal(number)
-    assert process.returncode == 128 + number
+    assert process.returncode == -number
     recording = read("run.pagein")
     last = recording.notes("process_end")[-1]
     assert recording.end and (last.ending, last.status) == (pb.ENDING_SIGNAL, number)

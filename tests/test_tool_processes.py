@@ -118,7 +118,7 @@ def test_kill_9_loses_nothing(bits):
     process, pid = start_paused(PAGEIN, "record", "-o", "run.pagein", fixture("lives", bits),
                                 "pauses")
     os.kill(pid, signal.SIGKILL)
-    assert process.communicate()[1] == "" and process.returncode == 128 + signal.SIGKILL
+    assert process.communicate()[1] == "" and process.returncode == -signal.SIGKILL
     assert story(events("run.pagein")) == "write 1"
     assert endings() == ["killed by SIGKILL"]
 
@@ -128,7 +128,7 @@ def test_a_signal_to_the_whole_group_loses_nothing():
                                 fixture("lives", "-m64"), "pauses")
     os.killpg(os.getpgid(pid), signal.SIGTERM)
     process.communicate()
-    assert process.returncode == 128 + signal.SIGTERM
+    assert process.returncode == -signal.SIGTERM
     assert story(events("run.pagein")) == "write 1"
     assert endings() == ["killed by SIGTERM"]
 
