@@ -14,7 +14,7 @@ from support.programs import require, run
 CONTAINED = ["unshare", "--mount", "--pid", "--fork", "--kill-child"]
 
 
-def _apt_settings():
+def apt_settings():
     """This machine's release, its mirror, and the environment that reaches that."""
     release = platform.freedesktop_os_release().get("VERSION_CODENAME")
     mirrors = run(require("apt-get"), "indextargets", "--format", "$(REPO_URI)", "Origin: Debian",
@@ -36,7 +36,7 @@ class System:
     def bootstrap(cls, root):
         if os.geteuid() != 0:
             pytest.skip("debootstrap and chroot need root")
-        release, mirror, proxies = _apt_settings()
+        release, mirror, proxies = apt_settings()
         system = cls(root, proxies | {"PATH": "/usr/sbin:/usr/bin", "HOME": "/root",
                                       "DEBIAN_FRONTEND": "noninteractive"})
         run(*CONTAINED, "--mount-proc", require("debootstrap"), "--variant=minbase", release, root,

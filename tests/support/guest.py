@@ -23,12 +23,17 @@ import tempfile
 import time
 from pathlib import Path
 
-import pytest
-
+from support.abilities import lacks_package
+from support.debian import apt_settings
 from support.programs import BUILD, require, run
 
+KERNELS = ["6.1", "6.12"]  # those of Debian 12
+NEWEST = "newest"  # whichever kernel NEWEST_SUITE has today
+NEWEST_SUITE = "trixie-backports"
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 # Each meta-package depends on the current build of its series.
-KERNELS = {"6.1": "linux-image-cloud-amd64", "6.12": "linux-image-6.12-cloud-amd64"}
+META_PACKAGES = {"6.1": "linux-image-cloud-amd64", "6.12": "linux-image-6.12-cloud-amd64",
+                 NEWEST: "linux-image-cloud-amd64"}
 CACHE = BUILD.parent / "kernels"
 
 SWAP_DEVICE = "/dev/nvme0n1p2"
@@ -37,6 +42,8 @@ FORWARDED = "10.0.2.100:7246"  # where the guest finds the host's `port`
 MIB = 1 << 20
 EXCHANGE_MIB = DISK_MIB = 256
 ROOT_MIB = 2048
+# An emulated timer that a busy host has delayed would fail the kernel's check of it.
+BOOT_OPTIONS = "console=ttyS0 quiet panic=-1 mitigations=off no_timer_check"
 NETWORK_MODULES = ["virtio_pci", "virtio_net"]
 
 INIT = """#!/bin/busybox sh
@@ -69,30 +76,53 @@ ExecStart=/bin/sh /serve
 """
 
 
+def _apt_options(suite, scratch):
+    """Options that make apt see only another suite of this machine's mirror."""
+    _, mirror, _ = apt_settings()
+    Path(scratch, "lists/partial").mkdir(parents=True)
+    Path(scratch, "sources.list").write_text(
+        f"deb [signed-by={KEYRING} target=Packages] {mirror} {suite} main\n")
+    settings = {"State::Lists": f"{scratch}/lists", "State::Status": "/dev/null", "Cache": scratch,
+                "Etc::SourceList": f"{scratch}/sources.list", "Etc::SourceParts": "/dev/null"}
+    return [f"-oDir::{name}={value}" for name, value in settings.items()]
+
+
 def _download(version, folder):
-    """Unpacks the kernel's package, or returns why it cannot."""
-    depends = run("apt-cache", "depends", KERNELS[version], status=None).stdout
-    package = re.search(rf"Depends: (linux-image-{re.escape(version)}\.\S+)", depends)
-    if not package:
-        return f"apt knows no {KERNELS[version]} of Linux {version}; try apt-get update"
+    """Unpacks the kernel's packages, or returns why it cannot."""
     with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-        result = run("apt-get", "download", package[1], cwd=scratch, status=None, timeout=600)
+        options, series = [], re.escape(version)
+        if version == NEWEST:
+            options, series = _apt_options(NEWEST_SUITE, scratch), r"\d+"
+            run("apt-get", *options, "update", status=None, timeout=600)
+
+        def parts_of(package, kinds):
+            text = run("apt-cache", *options, "depends", package, status=None).stdout
+            return re.findall(rf"Depends: (linux-(?:{kinds})-{series}\.\S+)", text)
+
+        images = parts_of(META_PACKAGES[version], "image")
+        if not images:
+            return f"apt knows no {META_PACKAGES[version]} for Linux {version}; try apt-get update"
+        # Since 6.19, the image's package only depends on those that hold the files.
+        packages = parts_of(images[0], "binary|modules") or images
+        result = run("apt-get", *options, "download", *packages, cwd=scratch, status=None,
+                     timeout=600)
         if result.returncode != 0:
-            return f"cannot download {package[1]}; try apt-get update\n{result.stderr}"
-        run("dpkg-deb", "--extract", next(Path(scratch).glob("*.deb")), f"{scratch}/files")
+            return f"cannot download {images[0]}; try apt-get update\n{result.stderr}"
+        for package in Path(scratch).glob("*.deb"):
+            run("dpkg-deb", "--extract", package, f"{scratch}/files", timeout=600)
         os.rename(f"{scratch}/files", folder)
     return None
 
 
 def kernel_folder(version):
-    """The files of a kernel's package, which is downloaded once and never installed."""
+    """The files of a kernel's packages, which are downloaded once and never installed."""
     require("apt-get")
     CACHE.mkdir(parents=True, exist_ok=True)
     folder = CACHE / version
     with open(CACHE / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if not folder.exists() and (problem := _download(version, folder)):
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(problem)
+            lacks_package(problem)
     return folder
 
 
@@ -187,9 +217,9 @@ class Guest:
         self._qemu = subprocess.Popen(
             [qemu, "-accel", "tcg,thread=single", "-nodefaults", "-display", "none", "-no-reboot",
              "-m", str(memory_mib), "-smp", str(cpu_count),
-             "-kernel", next(kernel.glob("boot/vmlinuz-*")),
+             "-kernel", next(kernel.rglob("vmlinuz*")),
              *([] if root else ["-initrd", "initramfs"]),
-             "-append", f"console=ttyS0 quiet panic=-1 mitigations=off {kernel_options}",
+             "-append", f"{BOOT_OPTIONS} {kernel_options}",
              "-serial", "file:console", "-serial", "stdio",
              "-drive", "file=disk,format=raw,if=none,id=disk,cache=unsafe",
              "-device", "nvme,drive=disk,serial=disk", *network],
