@@ -2,6 +2,7 @@
 
 #include "command.h"
 #include "stream/keyring.h"
+#include "stream/output.h"
 #include "table.h"
 
 typedef struct {
@@ -53,12 +54,18 @@ static gboolean add(PgKeyring *keyring, const char *name, const Options *options
         options->output ? g_strdup(options->output) : g_strconcat(name, ".key", NULL);
     if (!pg_keyring_add(keyring, name, rights, path, error))
         return FALSE;
+    gboolean is_stream = pg_output_descriptor(path) >= 0;
     if (!pg_keyring_save(keyring, options->folder, error)) {
-        unlink(path);
+        if (!is_stream)
+            unlink(path);
         return FALSE;
     }
-    pg_say("wrote %s, a key to %s; move it to ~/.config/pagein/ on the client", path,
-           pg_rights_name(rights));
+    if (is_stream)
+        pg_say("made a key to %s; keep it private, as ~/.config/pagein/%s.key on the client",
+               pg_rights_name(rights), name);
+    else
+        pg_say("wrote %s, a key to %s; move it to ~/.config/pagein/ on the client", path,
+               pg_rights_name(rights));
     return TRUE;
 }
 
@@ -99,7 +106,7 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
         {"send", 0, 0, G_OPTION_ARG_NONE, &options.send, "The new key may send runs", NULL},
         {"read", 0, 0, G_OPTION_ARG_NONE, &options.read, "The new key may read runs", NULL},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &options.output,
-         "Where to write the new key (default: NAME.key)", "FILE"},
+         "The new key's file, or - for standard output (default: NAME.key)", "FILE"},
         {"keys", 0, 0, G_OPTION_ARG_FILENAME, &options.folder,
          "The collector's --keys (default: $XDG_CONFIG_HOME/pagein)", "DIR"},
         {"json", 0, 0, G_OPTION_ARG_NONE, &options.json, "Print the list as JSON", NULL},
@@ -109,6 +116,8 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     Action action = operands ? choose(operands, error) : NULL;
     if (!action)
         return 1;
+    if (action != add && (options.output || options.send || options.read))
+        return pg_fail(error, PG_ERROR_USAGE, "--send, --read and -o are for `pagein key add`");
     int lock = pg_keyring_lock(options.folder, error);
     if (lock < 0)
         return 1;

@@ -6,16 +6,14 @@
  * fourth forwards. Only those two look inside a batch.
  */
 #include <errno.h>
-#include <fcntl.h>
 #include <locale.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
-#include <sys/file.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
+#include "backup.h"
 #include "checkpointer.h"
 #include "connection.h"
 #include "forward_lag.h"
@@ -24,6 +22,7 @@
 #include "listener.h"
 #include "metrics.h"
 #include "options.h"
+#include "stream/output.h"
 
 #define TICK_US 200000
 
@@ -32,7 +31,6 @@
 
 typedef struct {
     Server server;
-    int lock_fd;
     struct evconnlistener *listener;
     struct evconnlistener *metrics_listener;
     struct evhttp *metrics; /* owns its listener */
@@ -95,23 +93,6 @@ static void fit_descriptors(Settings *settings)
     }
 }
 
-static gboolean claim_folder(Collector *collector, const char *folder, GError **error)
-{
-    if (g_mkdir_with_parents(folder, 0700) != 0 || access(folder, W_OK | X_OK) != 0 ||
-        (collector->lock_fd = open(folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0)
-        return pg_fail(error, PG_ERROR_IO,
-                       "cannot write to %s: %s; name another folder with --data", folder,
-                       g_strerror(errno));
-    if (flock(collector->lock_fd, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
-        return pg_fail(error, PG_ERROR_IO,
-                       "%s is in use by another collector; stop that one, or name another folder "
-                       "with --data",
-                       folder);
-    g_autofree char *absolute = g_canonicalize_filename(folder, NULL);
-    collector->server.store_path = g_build_filename(absolute, "pagein.db", NULL);
-    return TRUE;
-}
-
 static gboolean start_forwarding(Collector *collector, const Options *options, GError **error)
 {
     PgAddress address = options->advertised;
@@ -133,6 +114,7 @@ static gboolean start(Collector *collector, const Options *options, GError **err
 {
     Server *server = &collector->server;
     server->settings = options->settings;
+    server->store_path = folder_store_path(options->data_folder);
     server->hub = hub_new();
     if (!(server->base = event_base_new()))
         return pg_fail(error, PG_ERROR_IO, "cannot start libevent: %s", g_strerror(errno));
@@ -142,7 +124,7 @@ static gboolean start(Collector *collector, const Options *options, GError **err
     if (!(collector->listener = listener_bind(server->base, &options->listen, "--listen", error)) ||
         (options->has_metrics && !(collector->metrics_listener = listener_bind(
                                        server->base, &options->metrics, "--metrics", error))) ||
-        !claim_folder(collector, options->data_folder, error) ||
+        !(server->folder = folder_claim(options->data_folder, error)) ||
         !(server->writer = worker_new(WORKER_WRITER, server->base, server->store_path, error)) ||
         !(server->reader = worker_new(WORKER_READER, server->base, server->store_path, error)) ||
         !(server->checkpointer = checkpointer_new(server, error)) ||
@@ -202,12 +184,22 @@ static void stop(Collector *collector)
     hub_free(server->hub);
     g_free(server->store_path);
     g_free(server->store_failure);
-    if (collector->lock_fd >= 0)
-        close(collector->lock_fd);
+    g_clear_pointer(&server->folder, folder_free);
+}
+
+static void serve(const Options *options, GError **error)
+{
+    Collector collector = {.events = g_ptr_array_new_with_free_func((GDestroyNotify)event_free)};
+    if (start(&collector, options, error)) {
+        announce(&collector);
+        event_base_dispatch(collector.server.base);
+    }
+    stop(&collector);
 }
 
 int main(int argc G_GNUC_UNUSED, char **argv)
 {
+    pg_hold_standard_fds();
     setlocale(LC_CTYPE, "");
     g_set_prgname("pagein-collector");
     g_auto(Options) options = {0};
@@ -224,12 +216,11 @@ int main(int argc G_GNUC_UNUSED, char **argv)
     umask(077);
     signal(SIGPIPE, SIG_IGN);
     signal(SIGXFSZ, SIG_IGN);
-    Collector collector = {.lock_fd = -1,
-                           .events = g_ptr_array_new_with_free_func((GDestroyNotify)event_free)};
-    if (start(&collector, &options, &error)) {
-        announce(&collector);
-        event_base_dispatch(collector.server.base);
-    }
-    stop(&collector);
+    if (options.backup_path)
+        backup_make(options.data_folder, options.key_folder, options.backup_path, &error);
+    else if (options.restore_path)
+        backup_restore(options.data_folder, options.restore_path, &error);
+    else
+        serve(&options, &error);
     return error ? pg_error_exit_status(error) : 0;
 }

@@ -4,11 +4,16 @@
 #include <string.h>
 #include <sys/statvfs.h>
 
+#include "copy_pause.h"
 #include "refusal.h"
+#include "write_log.h"
 
 #define APPLICATION_ID 1885825390 /* "pgin" */
 #define SCHEMA_VERSION 2
 #define BUSY_TIMEOUT_MS 1000
+
+/* A log of this many pages is moved into the store, as it is by SQLite's default. */
+#define FULL_LOG_PAGES 1000
 
 /* Removing rows takes room in the log before it gives any back. */
 #define RESERVE_BYTES (UINT64_C(32) << 20)
@@ -61,6 +66,11 @@ struct Database {
     char *failure;
     gboolean damaged;    /* that failure is in the file itself */
     uint64_t free_bytes; /* beyond the reserve, and not claimed in this transaction */
+
+    /* The writer's own. */
+    int change_count;         /* SQLite's count of changed rows, when this transaction began */
+    gboolean log_may_restart; /* the next commit must begin a generation; see write_log.h */
+    CopyPause copy_pause;
 };
 
 static void note_failure(Database *database)
@@ -97,6 +107,32 @@ static uint64_t ask(Database *database, const char *sql)
     return database_run(database, database_query(database, sql, ""));
 }
 
+static gboolean check_version(const Database *database, uint64_t version, GError **error)
+{
+    return version <= SCHEMA_VERSION ||
+           pg_fail(error, PG_ERROR_VERSION,
+                   "cannot open %s: it has version %" PRIu64
+                   ", and this collector reads up to %d; use a newer pagein",
+                   database->path, version, SCHEMA_VERSION);
+}
+
+static void begin_generation(Database *database)
+{
+    uint32_t cookie = write_log_next_cookie(ask(database, "PRAGMA schema_version"));
+    reset_all(database);
+    g_autofree char *sql = g_strdup_printf("PRAGMA schema_version = %" PRIu32, cookie);
+    execute(database, sql);
+}
+
+static int after_commit(void *data, sqlite3 *handle, const char *name, int page_count)
+{
+    Database *database = data;
+    database->log_may_restart = page_count >= FULL_LOG_PAGES;
+    if (database->log_may_restart)
+        sqlite3_wal_checkpoint(handle, name);
+    return SQLITE_OK;
+}
+
 static gboolean prepare_to_write(Database *database, GError **error)
 {
     uint64_t application = ask(database, "PRAGMA application_id");
@@ -107,11 +143,8 @@ static gboolean prepare_to_write(Database *database, GError **error)
         return pg_fail(error, PG_ERROR_FORMAT,
                        "cannot open %s: it is not a pagein store; name another folder with --data",
                        database->path);
-    if (version > SCHEMA_VERSION)
-        return pg_fail(error, PG_ERROR_VERSION,
-                       "cannot open %s: it has version %" PRIu64
-                       ", and this collector reads up to %d; use a newer pagein",
-                       database->path, version, SCHEMA_VERSION);
+    if (!check_version(database, version, error))
+        return FALSE;
     if (is_empty)
         execute(database, "PRAGMA auto_vacuum = FULL");
     execute(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
@@ -121,10 +154,18 @@ static gboolean prepare_to_write(Database *database, GError **error)
         execute(database, migrations[step]);
     /* A collector that was killed may have left a commit in the log and not synced it. */
     database_compact(database);
+    sqlite3_wal_hook(database->handle, after_commit, database);
+    /* On a full disk this fails, and the collector must start even so. */
+    if (!database->failure) {
+        begin_generation(database);
+        g_clear_pointer(&database->failure, g_free);
+        database_compact(database);
+    }
     return TRUE;
 }
 
-Database *database_open(const char *path, gboolean writes, GError **error)
+/* Leaves any failure in the database. */
+static Database *connect_to(const char *path, gboolean writes)
 {
     Database *database = g_new0(Database, 1);
     database->path = g_strdup(path);
@@ -137,7 +178,12 @@ Database *database_open(const char *path, gboolean writes, GError **error)
     execute(database, "PRAGMA temp_store = MEMORY");
     /* A first read opens the log, while there are surely descriptors to spare. */
     execute(database, "PRAGMA user_version");
+    return database;
+}
 
+Database *database_open(const char *path, gboolean writes, GError **error)
+{
+    Database *database = connect_to(path, writes);
     if (database->failure || !writes || prepare_to_write(database, error)) {
         if (!database->failure)
             return database;
@@ -146,6 +192,42 @@ Database *database_open(const char *path, gboolean writes, GError **error)
     }
     database_free(database);
     return NULL;
+}
+
+Database *database_open_to_copy(const char *path, const char *name, GError **error)
+{
+    g_autoptr(Database) database = connect_to(path, FALSE);
+    g_free(database->path);
+    database->path = g_strdup(name);
+    uint64_t application = ask(database, "PRAGMA application_id");
+    uint64_t version = ask(database, "PRAGMA user_version");
+    if (database->failure)
+        pg_fail(error, PG_ERROR_IO, "cannot read %s: %s", name, database->failure);
+    else if (application != APPLICATION_ID)
+        pg_fail(error, PG_ERROR_FORMAT, "%s is not a pagein store", name);
+    else if (check_version(database, version, error))
+        return g_steal_pointer(&database);
+    return NULL;
+}
+
+gboolean database_copy(Database *database, const char *path, GError **error)
+{
+    reset_all(database);
+    char *sql = sqlite3_mprintf("VACUUM INTO %Q", path);
+    execute(database, sql);
+    sqlite3_free(sql);
+    return !database->failure ||
+           pg_fail(error, PG_ERROR_IO, "cannot copy %s: %s", database->path, database->failure);
+}
+
+gboolean database_check(Database *database, GError **error)
+{
+    sqlite3_stmt *verdict = database_query(database, "PRAGMA integrity_check(1)", "");
+    gboolean is_sound = database_step(database, verdict) &&
+                        g_strcmp0((const char *)sqlite3_column_text(verdict, 0), "ok") == 0;
+    return is_sound ||
+           pg_fail(error, PG_ERROR_DAMAGED, "%s is damaged or cut short (%s); use another backup",
+                   database->path, database->failure ?: "it fails SQLite's integrity check");
 }
 
 void database_free(Database *database)
@@ -169,6 +251,8 @@ static uint64_t measure_room(const char *path)
 
 void database_begin(Database *database)
 {
+    database->log_may_restart |= copy_pause_wait(&database->copy_pause, database->handle);
+    database->change_count = sqlite3_total_changes(database->handle);
     /* What is in the log takes its room a second time when it moves to the file. */
     if (database->writes && (database->free_bytes = measure_room(database->path)) < RESERVE_BYTES) {
         database_compact(database);
@@ -180,6 +264,11 @@ void database_begin(Database *database)
 gboolean database_end(Database *database, GError **error)
 {
     reset_all(database);
+    if (sqlite3_total_changes(database->handle) != database->change_count) {
+        if (database->log_may_restart)
+            begin_generation(database);
+        copy_pause_look(&database->copy_pause, database->handle);
+    }
     ask(database, "COMMIT");
     if (!database->failure)
         return TRUE;
@@ -255,5 +344,6 @@ gboolean database_claim_room(Database *database, uint64_t size_bytes, GError **e
 
 void database_compact(Database *database)
 {
+    database->log_may_restart = TRUE;
     sqlite3_wal_checkpoint_v2(database->handle, NULL, SQLITE_CHECKPOINT_TRUNCATE, NULL, NULL);
 }

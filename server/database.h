@@ -16,6 +16,16 @@ typedef struct Database Database;
 /* A connection that `writes` creates the file and its tables, and brings them to this version. */
 Database *database_open(const char *path, gboolean writes, GError **error);
 void database_free(Database *database);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Database, database_free)
+
+/* Opens a store of any known version for reading. Messages call it `name`. */
+Database *database_open_to_copy(const char *path, const char *name, GError **error);
+
+/* Writes one snapshot of the store into the empty file `path`, and holds up no writer. */
+gboolean database_copy(Database *database, const char *path, GError **error);
+
+/* Reads the whole store, and fails if it is damaged. */
+gboolean database_check(Database *database, GError **error);
 
 void database_begin(Database *database);
 

@@ -36,6 +36,7 @@ typedef struct {
     uint64_t expected_batch_count;
     Run run; /* its number or id going in, and all of it coming out */
     Run before;
+    uint64_t highest_run; /* that any store in the folder has had */
     gboolean is_new;
 } IngestJob;
 
@@ -114,6 +115,7 @@ static void job_done(Job *base)
         if (!ingest->run) {
             ingest->run = job->run.run;
             ingest->batch_count = job->run.batch_count;
+            folder_raise_high_water(server->folder, (HighWater){.run = ingest->run});
             hub_publish(server->hub, NULL, &(News){0});
         } else if (job->is_new) {
             publish(server, job);
@@ -127,6 +129,7 @@ static void open_run(Job *base, Database *database)
 {
     IngestJob *job = (IngestJob *)base;
     RunId id = job->run.id;
+    store_reserve_runs(database, job->highest_run);
     job->run = store_open_run(database, &id, job->piece.frame, &base->error);
 }
 
@@ -154,6 +157,7 @@ static void submit(Connection *connection, void (*work)(Job *, Database *), Piec
     g_bytes_ref(piece.frame);
     job->expected_batch_count = ingest->batch_count;
     job->run = (Run){.run = ingest->run, .id = ingest->id};
+    job->highest_run = folder_high_water(connection->server->folder).run;
     ingest->uncommitted_bytes += job->job.size_bytes;
     connection->server->uncommitted_bytes += job->job.size_bytes;
     worker_submit(connection->server->writer, &job->job);

@@ -9,6 +9,8 @@
 
 #define TIMEOUT_S 10
 #define MAX_REQUEST_BYTES 8192
+#define PLAIN_TEXT "text/plain; charset=utf-8"
+#define PROMETHEUS_TEXT "text/plain; version=0.0.4; charset=utf-8"
 
 static void describe(struct evbuffer *text, const char *name, const char *help)
 {
@@ -62,11 +64,9 @@ static void add_forwarding(struct evbuffer *text, const Server *server)
     add(text, "forward_servers_up", server->shards_up, "ClickHouse servers that are in use.");
 }
 
-static void send_metrics(struct evhttp_request *request, void *data)
+static void add_metrics(struct evbuffer *text, const Server *server)
 {
-    const Server *server = data;
     const Totals *totals = &server->totals;
-    struct evbuffer *text = evhttp_request_get_output_buffer(request);
     add(text, "connections", server->clients.length + server->strangers.length,
         "Open connections.");
     add(text, "producers", count_role(server, &ingest_role), "Connections that send a run.");
@@ -96,30 +96,58 @@ static void send_metrics(struct evhttp_request *request, void *data)
     add(text, "store_writable", !server->store_failure, "Whether the store can be written.");
     if (server->settings.forward.urls)
         add_forwarding(text, server);
-    evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type",
-                      "text/plain; version=0.0.4; charset=utf-8");
-    evhttp_send_reply(request, HTTP_OK, "OK", NULL);
 }
 
-static void send_health(struct evhttp_request *request, void *data)
+/* libevent 2.1 would answer HEAD with the body, and without its length. */
+static void reply(struct evhttp_request *request, int status, const char *type)
 {
-    const char *failure = ((const Server *)data)->store_failure;
-    evbuffer_add_printf(evhttp_request_get_output_buffer(request), "%s\n",
-                        failure ? failure : "ok");
-    evhttp_add_header(evhttp_request_get_output_headers(request), "Content-Type", "text/plain");
-    evhttp_send_reply(request, failure ? HTTP_SERVUNAVAIL : HTTP_OK,
-                      failure ? "Service Unavailable" : "OK", NULL);
+    struct evkeyvalq *headers = evhttp_request_get_output_headers(request);
+    struct evbuffer *body = evhttp_request_get_output_buffer(request);
+    g_autofree char *length = g_strdup_printf("%zu", evbuffer_get_length(body));
+    evhttp_add_header(headers, "Content-Type", type);
+    evhttp_add_header(headers, "Content-Length", length);
+    evhttp_add_header(headers, "Cache-Control", "no-store");
+    if (evhttp_request_get_command(request) == EVHTTP_REQ_HEAD)
+        evbuffer_drain(body, evbuffer_get_length(body));
+    evhttp_send_reply(request, status, NULL, NULL);
+}
+
+static void reply_with_line(struct evhttp_request *request, int status, const char *line)
+{
+    evbuffer_add_printf(evhttp_request_get_output_buffer(request), "%s\n", line);
+    reply(request, status, PLAIN_TEXT);
+}
+
+static void on_request(struct evhttp_request *request, void *data)
+{
+    const Server *server = data;
+    const char *path = evhttp_uri_get_path(evhttp_request_get_evhttp_uri(request));
+    g_autofree char *page = g_uri_unescape_string(path, NULL);
+    gboolean wants_health = g_strcmp0(page, "/healthz") == 0;
+    if (!wants_health && g_strcmp0(page, "/metrics") != 0) {
+        reply_with_line(request, HTTP_NOTFOUND, "the pages are /metrics and /healthz");
+    } else if (!(evhttp_request_get_command(request) & (EVHTTP_REQ_GET | EVHTTP_REQ_HEAD))) {
+        evhttp_add_header(evhttp_request_get_output_headers(request), "Allow", "GET, HEAD");
+        reply_with_line(request, HTTP_BADMETHOD, "this page can only be read");
+    } else if (wants_health) {
+        reply_with_line(request, server->store_failure ? HTTP_SERVUNAVAIL : HTTP_OK,
+                        server->store_failure ?: "ok");
+    } else {
+        add_metrics(evhttp_request_get_output_buffer(request), server);
+        reply(request, HTTP_OK, PROMETHEUS_TEXT);
+    }
 }
 
 struct evhttp *metrics_serve(struct evconnlistener *listener, Server *server)
 {
     struct evhttp *http = evhttp_new(server->base);
-    evhttp_set_allowed_methods(http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD);
+    evhttp_set_allowed_methods(http, EVHTTP_REQ_GET | EVHTTP_REQ_HEAD | EVHTTP_REQ_POST |
+                                         EVHTTP_REQ_PUT | EVHTTP_REQ_DELETE | EVHTTP_REQ_OPTIONS |
+                                         EVHTTP_REQ_PATCH);
     evhttp_set_timeout(http, TIMEOUT_S);
     evhttp_set_max_headers_size(http, MAX_REQUEST_BYTES);
     evhttp_set_max_body_size(http, MAX_REQUEST_BYTES);
-    evhttp_set_cb(http, "/metrics", send_metrics, server);
-    evhttp_set_cb(http, "/healthz", send_health, server);
+    evhttp_set_gencb(http, on_request, server);
     evhttp_bind_listener(http, listener);
     return http;
 }

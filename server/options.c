@@ -55,6 +55,10 @@ gboolean options_parse(Options *options, char **argv, GError **error)
          "How long ClickHouse keeps them (default: " DEFAULT_FORWARD_MAX_AGE ")", "TIME"},
         {"advertise", 0, 0, G_OPTION_ARG_FILENAME, &advertised,
          "This collector's address in the answers of `pagein fleet`", "HOST[:PORT]"},
+        {"backup", 0, 0, G_OPTION_ARG_FILENAME, &options->backup_path,
+         "Copy the store, even while a collector runs, to a new file, and exit", "FILE"},
+        {"restore", 0, 0, G_OPTION_ARG_FILENAME, &options->restore_path,
+         "Make this backup the store, keep the earlier one aside, and exit", "FILE"},
         {"version", 0, 0, G_OPTION_ARG_NONE, &options->version, "Print the version", NULL},
         {0},
     };
@@ -64,13 +68,16 @@ gboolean options_parse(Options *options, char **argv, GError **error)
     g_option_context_set_description(
         context, "Examples:\n"
                  "  pagein-collector\n"
-                 "  pagein-collector --listen 0.0.0.0:7246 --max-age 30d --max-size 20G\n");
+                 "  pagein-collector --listen 0.0.0.0:7246 --max-age 30d --max-size 20G\n"
+                 "  pagein-collector --backup monday.db\n");
     g_option_context_add_main_entries(context, entries, NULL);
     g_auto(GStrv) words = g_strdupv(argv);
     if (!g_option_context_parse_strv(context, &words, error))
         return FALSE;
     if (words[1])
         return pg_fail(error, PG_ERROR_USAGE, "unexpected argument '%s'", words[1]);
+    if (options->backup_path && options->restore_path)
+        return pg_fail(error, PG_ERROR_USAGE, "give either --backup or --restore");
     if (max_connections < 1)
         return pg_fail(error, PG_ERROR_USAGE, "--max-connections must be at least 1");
 
@@ -91,6 +98,8 @@ void options_clear(Options *options)
 {
     g_free(options->data_folder);
     g_free(options->key_folder);
+    g_free(options->backup_path);
+    g_free(options->restore_path);
     g_strfreev(options->settings.forward.urls);
     g_free(options->settings.forward.connection.credentials_path);
     g_free(options->settings.forward.connection.ca_path);

@@ -11,6 +11,8 @@ typedef struct {
     PgAddress advertised; /* its port is 0 unless it was given */
     char *data_folder;
     char *key_folder; /* NULL: the default */
+    char *backup_path;
+    char *restore_path;
     gboolean insecure;
     gboolean version;
     Settings settings;

@@ -1,6 +1,7 @@
 /* What the parts of the collector share. All of it belongs to the event loop's thread. */
 #pragma once
 
+#include "folder.h"
 #include "forward_store.h"
 #include "gate.h"
 #include "hub.h"
@@ -45,6 +46,7 @@ typedef struct {
     struct event_base *base;
     Gate *gate;
     Hub *hub;
+    Folder *folder;
     char *store_path;
     Worker *writer;
     Worker *reader;

@@ -74,6 +74,24 @@ Run store_find_run(Database *database, uint64_t run, GError **error)
     return found;
 }
 
+uint64_t store_highest_run(Database *database)
+{
+    return database_run(
+        database,
+        database_query(database, "SELECT seq FROM sqlite_sequence WHERE name = 'runs'", ""));
+}
+
+void store_reserve_runs(Database *database, uint64_t run)
+{
+    if (store_highest_run(database) >= run)
+        return;
+    database_run(database,
+                 database_query(database, "DELETE FROM sqlite_sequence WHERE name = 'runs'", ""));
+    database_run(
+        database,
+        database_query(database, "INSERT INTO sqlite_sequence VALUES ('runs', ?)", "i", run));
+}
+
 void store_update_run(Database *database, const Run *run)
 {
     sqlite3_stmt *update = database_query(

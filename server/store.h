@@ -44,6 +44,12 @@ Run store_run_before(Database *database, uint64_t run);
 /* Run 0 is the last one. Fails with the cause NO_SUCH_RUN. */
 Run store_find_run(Database *database, uint64_t run, GError **error);
 
+/* The highest number that a run has had, even one that was removed. */
+uint64_t store_highest_run(Database *database);
+
+/* Makes sure that new runs get numbers above `run`. */
+void store_reserve_runs(Database *database, uint64_t run);
+
 void store_update_run(Database *database, const Run *run);
 
 /* Finds the run with this id, or starts it. */

@@ -1,7 +1,10 @@
 """The collector, as a client written from the protocol's page sees it, and its commands."""
 
+import http.client
 import random
+import re
 import shutil
+import socket
 import sqlite3
 import subprocess
 from pathlib import Path
@@ -281,3 +284,24 @@ def test_a_recording_that_is_being_written_is_not_replaced(collector):
     assert (pull.returncode, Path("out").read_bytes()) == (0, first.encode())
     pagein("pull", collector.url(1), "-o", "out")
     assert Path("out").read_bytes() == second.encode()
+
+
+def test_the_http_port_keeps_to_the_rules_of_http():
+    """One connection carries all requests, so a stray body would spoil the next answer."""
+    with Collector("--metrics", "127.0.0.1:0") as collector:
+        assert collector.fetch("/healthz?from=monitor") == "ok\n"
+        port = int(re.search(r"metrics on http://.*:(\d+)", collector.log())[1])
+        with socket.create_connection(("127.0.0.1", port), 60) as link, link.makefile("rb") as got:
+            def ask(method, path):
+                link.sendall(f"{method} {path} HTTP/1.1\r\nHost: here\r\n\r\n".encode())
+                version, status, _ = got.readline().split(None, 2)
+                assert version == b"HTTP/1.1"
+                headers = http.client.parse_headers(got)
+                got.read(0 if method == "HEAD" else int(headers["Content-Length"]))
+                return int(status), headers["Content-Type"], headers["Content-Length"], \
+                    headers["Allow"]
+
+            for path, status in ("/healthz", 200), ("/metrics", 200), ("/absent", 404):
+                head = ask("HEAD", path)
+                assert head[0] == status and head == ask("GET", path)
+            assert ask("POST", "/healthz")[::3] == (405, "GET, HEAD")

@@ -16,7 +16,7 @@ from support.client import Client, Refused, connect, send_run
 from support.collector import COLLECTOR, Collector
 from support.delivery import Producer, numbers_in, sample_run, saved_path
 from support.format import frame, pb
-from support.programs import pagein, require, run, wait_for
+from support.programs import PAGEIN, pagein, require, run, wait_for
 
 
 @pytest.fixture
@@ -208,3 +208,20 @@ def test_insecure_needs_no_key_and_says_so():
         assert collector.runs()[0]["events"] == 10
         pagein("rm", collector.url(), "--insecure", env=elsewhere())
         assert collector.runs("--insecure") == []
+
+
+def test_a_new_key_goes_to_a_stream_or_to_a_new_file_and_is_whole_or_absent():
+    with Collector() as collector:
+        made = pagein("key", "add", "piped", "--read", "-o", "-")
+        Path("piped").write_text(made.stdout)
+        pagein("runs", "--host", collector.host, "--key-file", "piped")
+        assert made.stdout.split("secret=")[1].strip() not in made.stderr + collector.log()
+    Path("link").symlink_to("absent")
+    for path in "piped", "link", "/dev/full":
+        pagein("key", "add", "other", "--read", "-o", path, status=1)
+    run("sh", "-c", f"{PAGEIN} key add other --read -o - >/dev/full", status=1)
+    run("sh", "-c", f"trap '' XFSZ; ulimit -f 0; {PAGEIN} key add other --read", status=1)
+    assert Path("piped").read_text() == made.stdout
+    assert not [*Path().glob("*.key"), *Path().glob("pagein-part-*"), *Path().glob("absent")]
+    assert "other" not in pagein("key", "list").stdout
+    assert "are for `pagein key add`" in pagein("key", "list", "-o", "list", status=2).stderr

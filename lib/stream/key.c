@@ -1,12 +1,11 @@
 #include "stream/key.h"
 
-#include <errno.h>
-#include <fcntl.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "stream/error.h"
 #include "stream/key_text.h"
+#include "stream/new_file.h"
+#include "stream/output.h"
 
 #define GROUP "pagein key"
 #define MAX_FILE_BYTES (1u << 16)
@@ -41,20 +40,14 @@ gboolean pg_key_save(const char *path, const PgKey *key, GError **error)
     pg_key_text_set_rights(file, GROUP, key->rights);
     pg_key_text_set_bytes(file, GROUP, "collector", key->pin);
     pg_key_text_set_bytes(file, GROUP, "secret", key->secret);
-    gsize size_bytes;
-    g_autofree char *text = g_key_file_to_data(file, &size_bytes, NULL);
-
-    int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return pg_fail(error, PG_ERROR_IO, "cannot create the key %s: %s", path, g_strerror(errno));
-    errno = ENOSPC; /* for a short write */
-    gboolean saved = write(fd, text, size_bytes) == (ssize_t)size_bytes && fsync(fd) == 0;
-    if (!saved) {
-        pg_fail(error, PG_ERROR_IO, "cannot write the key %s: %s", path, g_strerror(errno));
-        unlink(path);
-    }
-    close(fd);
-    return saved;
+    g_autofree char *data = g_key_file_to_data(file, NULL, NULL);
+    g_autoptr(GString) text = g_string_new(data);
+    if (pg_output_descriptor(path) >= 0)
+        return pg_output_save(path, text, error);
+    g_auto(PgNewFile) saved = {0};
+    return pg_new_file_open(&saved, path, error) &&
+           pg_new_file_write(&saved, text->str, text->len, error) &&
+           pg_new_file_commit(&saved, error);
 }
 
 GArray *pg_key_find(const uint8_t pin[PG_KEY_BYTES], PgRights rights, GError **error)

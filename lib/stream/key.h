@@ -25,7 +25,7 @@ char *pg_key_folder(void);
 
 gboolean pg_key_load(const char *path, PgKey *key, GError **error);
 
-/* Creates `path`, private to its owner. Replaces no file. */
+/* Creates `path`, private to its owner. Replaces no file. "-" is standard output. */
 gboolean pg_key_save(const char *path, const PgKey *key, GError **error);
 
 /*

@@ -1,0 +1,38 @@
+/* The folder of --data, which one process at a time may change. */
+#pragma once
+
+#include <glib.h>
+#include <stdint.h>
+
+typedef struct Folder Folder;
+
+/*
+ * The highest numbers that any store in this folder has used. They lie in a file of their own, so
+ * that they outlast a store that is replaced by its backup.
+ */
+typedef struct {
+    uint64_t run;
+    uint64_t sequence; /* of the inserts into ClickHouse */
+} HighWater;
+
+/* Creates the folder and locks it. Sets aside a log that does not belong to the store. */
+Folder *folder_claim(const char *path, GError **error);
+void folder_free(Folder *folder);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(Folder, folder_free)
+
+/* Whether a process has claimed the folder at `path`. */
+gboolean folder_is_claimed(const char *path);
+
+/* The absolute path of the store in the folder at `path`, as a new string. */
+char *folder_store_path(const char *path);
+
+/* Renames the store and its log, if there is a store, and says so. */
+gboolean folder_set_store_aside(Folder *folder, GError **error);
+
+/* Gives an open file to the folder's owner, for when root works on a service's folder. */
+void folder_adopt(const Folder *folder, int fd);
+
+HighWater folder_high_water(const Folder *folder);
+
+/* Lowers neither number, and does not wait for the disk. */
+void folder_raise_high_water(Folder *folder, HighWater reached);
