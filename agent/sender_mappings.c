@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "stream/bytes.h"
+#include "symbols/areas.h"
 
 static void announce(Process *process, const PgMapping *mapping)
 {
@@ -63,10 +64,12 @@ static void map(Process *process, const RingRecord *record, const char *payload)
         .protection = record->detail,
         .shared = details.shared,
         .valgrind = details.valgrind,
-        .file =
-            details.kind == RING_FILE ? file_of(process, &details, payload + sizeof details) : NULL,
         .name = details.kind == RING_SYSTEM_V ? "[shm]" : NULL,
     };
+    if (details.kind == RING_FILE) {
+        mapping.file = file_of(process, &details, payload + sizeof details);
+        pg_area_take_memory_path(&mapping, mapping.file->path);
+    }
     pg_address_space_map(process->mappings, &mapping);
     announce(process, &mapping);
 }

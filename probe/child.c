@@ -53,7 +53,8 @@ G_GNUC_NORETURN static void run(int socket, const char *const *command)
     _exit(status_for(cause));
 }
 
-gboolean probe_child_fork(ProbeChild *child, const char *const *command, GError **error)
+gboolean probe_child_fork(ProbeChild *child, const char *const *command, gboolean keeps_off_stdout,
+                          GError **error)
 {
     int ends[2];
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
@@ -61,6 +62,8 @@ gboolean probe_child_fork(ProbeChild *child, const char *const *command, GError 
     *child = (ProbeChild){fork(), ends[0], command[0]};
     if (child->pid == 0) {
         close(ends[0]);
+        if (keeps_off_stdout)
+            dup2(STDERR_FILENO, STDOUT_FILENO);
         run(ends[1], command);
     }
     int cause = errno;

@@ -13,8 +13,12 @@ typedef struct {
 /* What a shell exits with for a command that it cannot run, having said why; 0 if it seems fine. */
 int probe_child_check(const char *name);
 
-/* The child waits for one of the two functions below. */
-gboolean probe_child_fork(ProbeChild *child, const char *const *command, GError **error);
+/*
+ * The child waits for one of the two functions below. With `keeps_off_stdout`, its standard output
+ * is our standard error.
+ */
+gboolean probe_child_fork(ProbeChild *child, const char *const *command, gboolean keeps_off_stdout,
+                          GError **error);
 
 /* Lets it exec. If that fails, says why; the child then exits with 126 or 127. */
 void probe_child_release(ProbeChild *child);

@@ -50,7 +50,8 @@ static void read_perf_until(Recorder *recorder, uint64_t time_ns)
 static void read_record(const void *record, void *data)
 {
     Recorder *recorder = data;
-    read_perf_until(recorder, ((const ProbeHead *)record)->time_ns);
+    read_perf_until(recorder,
+                    probe_rings_our_time_ns(recorder->rings, ((const ProbeHead *)record)->time_ns));
     probe_decoder_read(recorder->decoder, record);
 }
 
@@ -116,7 +117,7 @@ static GArray *follow_target(Recorder *recorder)
     if (request->target == PROBE_TARGET_COMMAND)
         probe_programs_follow(programs, request->pid, TRUE);
     else if (request->target == PROBE_TARGET_PROCESS)
-        g_array_append_val(pids, request->pid);
+        g_array_append_vals(pids, request->pids->data, request->pids->len);
     else if (request->target == PROBE_TARGET_CGROUP)
         probe_procfs_list_cgroup(request->cgroup, pids);
     else

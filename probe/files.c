@@ -145,6 +145,11 @@ const PgFile *probe_files_mapped(ProbeFiles *files, const ProbeArea *area, const
                          may_be_code ? opener : NULL);
 }
 
+void probe_files_forget_build(ProbeFiles *files, const ProbeArea *area)
+{
+    pg_namer_forget(files->namer, area->name, area->device, area->inode);
+}
+
 uint32_t probe_files_id(const ProbeFiles *files, const PgFile *file)
 {
     return file ? g_array_index(files->ids, uint32_t, file->id - 1) : 0;

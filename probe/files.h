@@ -16,6 +16,9 @@ void probe_files_free(ProbeFiles *files);
 /* The file of an area. `opener` is as for pg_namer_file(), but only a likely binary is read. */
 const PgFile *probe_files_mapped(ProbeFiles *files, const ProbeArea *area, const char *opener);
 
+/* Call it first for an area that cannot be opened, and may not be the build that was seen last. */
+void probe_files_forget_build(ProbeFiles *files, const ProbeArea *area);
+
 /* The id in the recording of such a file; 0 for NULL. */
 uint32_t probe_files_id(const ProbeFiles *files, const PgFile *file);
 

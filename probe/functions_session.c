@@ -11,7 +11,6 @@
 #include "stream/error.h"
 
 #define TICK_NS 20000000
-#define QUIET_WAIT_NS UINT64_C(2000000000)
 
 static const char FILES_LIMITATION[] = "only the uses of files are recorded; `pagein footprint` "
                                        "shows them";
@@ -22,7 +21,8 @@ typedef struct {
     ProbeTracer *tracer;
     sigset_t signals;
     gboolean was_told_to_stop;
-    uint64_t notice_ns; /* when to say that children still run; 0: not yet known */
+    gboolean was_told_to_end; /* while the command ran */
+    uint64_t notice_ns;       /* when to say that children still run; 0: not yet known */
 } Loop;
 
 static PgProducer *start_run(const ProbeSession *session, GError **error)
@@ -56,6 +56,17 @@ static void take_signals(sigset_t *signals, sigset_t *old_mask)
     signal(SIGXFSZ, SIG_IGN);
 }
 
+static void leave_children(ProbeTracer *tracer)
+{
+    if (tracer->is_releasing)
+        return;
+    if (probe_processes_any_runs(tracer->processes)) {
+        probe_processes_note_left_running(tracer->processes);
+        pg_say("the recording is incomplete, since children of the command still run");
+    }
+    probe_tracer_release(tracer);
+}
+
 static void on_signal(Loop *loop, const siginfo_t *info)
 {
     ProbeTracer *tracer = loop->tracer;
@@ -65,10 +76,11 @@ static void on_signal(Loop *loop, const siginfo_t *info)
         loop->was_told_to_stop = number != SIGCONT;
     gboolean reached_only_us = pg_command_missed_signal(
         number, info->si_code, probe_processes_find(tracer->processes, info->si_pid) != NULL);
+    loop->was_told_to_end |= probe_signal_asks_to_end(number);
     if (tracer->wait_status < 0 && reached_only_us)
         kill(tracer->command_pid, number);
     else if (tracer->wait_status >= 0 && !is_job_control && number != SIGWINCH)
-        probe_tracer_release(tracer);
+        leave_children(tracer);
 }
 
 static void attend(Loop *loop, long wait_ns)
@@ -85,10 +97,12 @@ static void attend(Loop *loop, long wait_ns)
         raise(SIGSTOP);
     }
     if (tracer->wait_status >= 0 && !loop->notice_ns) {
-        loop->notice_ns = pg_clock_now_ns() + QUIET_WAIT_NS;
+        loop->notice_ns = pg_clock_now_ns() + PROBE_QUIET_WAIT_NS;
     } else if (loop->notice_ns && pg_clock_now_ns() > loop->notice_ns) {
-        pg_say("the command has exited, but its children still run; Ctrl-C ends the recording, "
-               "and lets them go on");
+        if (loop->was_told_to_end)
+            leave_children(loop->tracer);
+        else
+            pg_say(PROBE_CHILDREN_NOTICE);
         loop->notice_ns = UINT64_MAX;
     }
 }
@@ -104,10 +118,6 @@ static void follow(Loop *loop)
             return;
         if (tid > 0)
             probe_tracer_handle(loop->tracer, tid, status);
-        /* With no breakpoints in them, children that outlive the command need us no more. */
-        if (loop->tracer->processes->file_notes && loop->tracer->wait_status >= 0 &&
-            !loop->tracer->is_releasing)
-            probe_tracer_release(loop->tracer);
         uint64_t now_ns = pg_clock_now_ns();
         gboolean is_due = now_ns - tick_ns >= TICK_NS;
         if (is_due) {
@@ -130,7 +140,7 @@ int probe_functions_run(const ProbeSession *session, GError **error)
 {
     ProbeChild child;
     int status = probe_child_check(session->command[0]);
-    if (status != 0 || !probe_child_fork(&child, session->command, error))
+    if (status != 0 || !probe_child_fork(&child, session->command, session->takes_stdout, error))
         return status;
     Loop loop = {0};
     sigset_t old_mask;

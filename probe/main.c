@@ -2,11 +2,13 @@
 #include <locale.h>
 #include <stdio.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "check.h"
 #include "functions_session.h"
 #include "stream/command_signals.h"
 #include "stream/error.h"
+#include "stream/output.h"
 
 #define MAX_STACK_DEPTH 127 /* the kernel's default perf_event_max_stack */
 #define DEFAULT_BUFFER_MIB 16
@@ -21,32 +23,48 @@ static const char DETAILS[] =
     "  pagein-probe --host collector.example --all\n"
     "  pagein-probe --check\n";
 
+/* Each option with a value gets all the values that it was given, or NULL. */
 typedef struct {
-    char *output, *host, *key_file, *label, *cgroup, *mode, *pid, *stacks, *buffer;
+    GStrv output, host, key_file, label, cgroup, mode, pids, stacks, buffer, command;
     gboolean all, insecure, no_symbols, functions, files, no_files, check, version;
-    GStrv command;
 } Options;
 
 static void clear_options(Options *options)
 {
-    char *texts[] = {options->output, options->host,   options->key_file,
-                     options->label,  options->cgroup, options->mode,
-                     options->pid,    options->stacks, options->buffer};
-    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
-        g_free(texts[i]);
-    g_strfreev(options->command);
+    GStrv lists[] = {options->output, options->host,   options->key_file, options->label,
+                     options->cgroup, options->mode,   options->pids,     options->stacks,
+                     options->buffer, options->command};
+    for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
+        g_strfreev(lists[i]);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, clear_options)
 
+static const char *value_of(GStrv values)
+{
+    return values ? values[0] : NULL;
+}
+
+static gboolean check_one_value(const char *option, GStrv values, GError **error)
+{
+    for (GStrv value = values; value && *value; value++)
+        if (strcmp(*value, values[0]) != 0)
+            return pg_fail(error, PG_ERROR_USAGE,
+                           "--%s takes one value, but was given '%s' and '%s'", option, values[0],
+                           *value);
+    return TRUE;
+}
+
 static gboolean parse(Options *options, char **argv, GError **error)
 {
-    const GOptionArg text = G_OPTION_ARG_FILENAME; /* which leaves the bytes alone */
+    const GOptionArg text = G_OPTION_ARG_FILENAME_ARRAY; /* which leaves the bytes alone */
     const GOptionArg flag = G_OPTION_ARG_NONE;
     const GOptionEntry entries[] = {
-        {"output", 'o', 0, text, &options->output, "Write a recording", "FILE"},
+        {"output", 'o', 0, text, &options->output, "Write a recording; - is standard output",
+         "FILE"},
         {"host", 0, 0, text, &options->host, "Stream to a collector", "HOST[:PORT]"},
         {"all", 0, 0, flag, &options->all, "Record the whole machine", NULL},
-        {"pid", 0, 0, text, &options->pid, "Record a process and those that it starts", "PID"},
+        {"pid", 0, 0, text, &options->pids,
+         "Record a process and those that it starts; may be repeated", "PID"},
         {"cgroup", 0, 0, text, &options->cgroup, "Record a cgroup and those below it", "DIR"},
         {"stacks", 0, 0, text, &options->stacks, "Record N frames of each fault's stack", "N"},
         {"functions", 0, 0, flag, &options->functions,
@@ -68,7 +86,7 @@ static gboolean parse(Options *options, char **argv, GError **error)
          "fentry, tracepoints or perf (default: auto, the best)", "MODE"},
         {"check", 0, 0, flag, &options->check, "Say what this kernel can supply", NULL},
         {"version", 0, 0, flag, &options->version, "Print the version", NULL},
-        {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &options->command, NULL, NULL},
+        {G_OPTION_REMAINING, 0, 0, text, &options->command, NULL, NULL},
         {0},
     };
     g_autoptr(GOptionContext) context = g_option_context_new(
@@ -78,7 +96,13 @@ static gboolean parse(Options *options, char **argv, GError **error)
     g_option_context_set_strict_posix(context, TRUE);
     g_option_context_add_main_entries(context, entries, NULL);
     g_auto(GStrv) words = g_strdupv(argv);
-    return g_option_context_parse_strv(context, &words, error);
+    if (!g_option_context_parse_strv(context, &words, error))
+        return FALSE;
+    for (const GOptionEntry *entry = entries; *entry->long_name; entry++)
+        if (entry->arg == text && entry->arg_data != &options->pids &&
+            !check_one_value(entry->long_name, *(GStrv *)entry->arg_data, error))
+            return FALSE;
+    return TRUE;
 }
 
 /* Leaves `number` alone if the option was not given. */
@@ -92,29 +116,45 @@ static gboolean read_number(const char *option, const char *text, guint64 min, g
                    option, min, max, text);
 }
 
-static gboolean read_request(const Options *options, ProbeRequest *request, GError **error)
+/* A value may be a list, as perf takes it and as pidof and pgrep print it. */
+static gboolean read_pids(GStrv values, GArray *pids, GError **error)
 {
-    guint64 pid = 0, depth = 0, buffer_mib = DEFAULT_BUFFER_MIB;
-    if (!read_number("--pid", options->pid, 1, G_MAXINT, &pid, error) ||
-        !read_number("--stacks", options->stacks, 0, MAX_STACK_DEPTH, &depth, error) ||
-        !read_number("--buffer", options->buffer, 1, MAX_BUFFER_MIB, &buffer_mib, error))
+    for (; values && *values; values++) {
+        g_auto(GStrv) words = g_strsplit_set(*values, ", \n", -1);
+        for (guint i = 0; i < MAX(g_strv_length(words), 1); i++) {
+            guint64 pid = 0;
+            if (!read_number("--pid", words[i] ?: "", 1, G_MAXINT, &pid, error))
+                return FALSE;
+            g_array_append_vals(pids, &(pid_t){(pid_t)pid}, 1);
+        }
+    }
+    return TRUE;
+}
+
+static gboolean read_request(const Options *options, GArray *pids, ProbeRequest *request,
+                             GError **error)
+{
+    guint64 depth = 0, buffer_mib = DEFAULT_BUFFER_MIB;
+    const char *mode = value_of(options->mode);
+    if (!read_pids(options->pids, pids, error) ||
+        !read_number("--stacks", value_of(options->stacks), 0, MAX_STACK_DEPTH, &depth, error) ||
+        !read_number("--buffer", value_of(options->buffer), 1, MAX_BUFFER_MIB, &buffer_mib, error))
         return FALSE;
     *request = (ProbeRequest){
         .target = options->all      ? PROBE_TARGET_MACHINE
                   : options->cgroup ? PROBE_TARGET_CGROUP
-                  : options->pid    ? PROBE_TARGET_PROCESS
+                  : options->pids   ? PROBE_TARGET_PROCESS
                                     : PROBE_TARGET_COMMAND,
-        .pid = (pid_t)pid,
-        .cgroup = options->cgroup,
+        .pids = pids,
+        .cgroup = value_of(options->cgroup),
         .stack_depth = depth,
         .files = options->command && !options->no_files,
         .buffer_bytes = (size_t)1 << g_bit_storage((buffer_mib << 20) - 1),
     };
-    while (options->mode && strcmp(options->mode, probe_mode_name(request->mode)) != 0)
+    while (mode && strcmp(mode, probe_mode_name(request->mode)) != 0)
         if (++request->mode == PROBE_MODE_COUNT)
             return pg_fail(error, PG_ERROR_USAGE,
-                           "--mode takes auto, fentry, tracepoints or perf, not '%s'",
-                           options->mode);
+                           "--mode takes auto, fentry, tracepoints or perf, not '%s'", mode);
     return TRUE;
 }
 
@@ -122,13 +162,14 @@ static int run(char **argv, GError **error)
 {
     g_auto(Options) options = {0};
     ProbeSession session = {0};
-    if (!parse(&options, argv, error) || !read_request(&options, &session.request, error))
+    g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    if (!parse(&options, argv, error) || !read_request(&options, pids, &session.request, error))
         return 2;
     if (options.version)
         return printf("pagein-probe " PAGEIN_VERSION "\n") < 0;
     if (options.check)
         return probe_check(session.request);
-    if (options.all + !!options.pid + !!options.cgroup + !!options.command != 1)
+    if (options.all + !!options.pids + !!options.cgroup + !!options.command != 1)
         return pg_fail(error, PG_ERROR_USAGE,
                        "give one thing to record: --all, --pid PID, --cgroup DIR or -- COMMAND");
     if (!options.output && !options.host)
@@ -145,13 +186,15 @@ static int run(char **argv, GError **error)
                        "--no-files");
 
     session.only_files = options.files;
-    session.delivery = (PgProducerOptions){.path = options.output,
-                                           .host = options.host,
-                                           .key_file = options.key_file,
+    session.delivery = (PgProducerOptions){.path = value_of(options.output),
+                                           .host = value_of(options.host),
+                                           .key_file = value_of(options.key_file),
                                            .insecure = options.insecure};
+    session.takes_stdout =
+        options.output && pg_output_descriptor(session.delivery.path) == STDOUT_FILENO;
     /* With no command of its own, a run is known by ours. */
     session.command = (const char *const *)(options.command ? options.command : argv);
-    session.label = options.label;
+    session.label = value_of(options.label);
     session.read_binaries = !options.no_symbols;
     return (options.functions || options.files ? probe_functions_run : probe_session_run)(&session,
                                                                                           error);
@@ -159,6 +202,7 @@ static int run(char **argv, GError **error)
 
 int main(int argc G_GNUC_UNUSED, char **argv)
 {
+    pg_hold_standard_fds();
     setlocale(LC_CTYPE, "");
     g_set_prgname("pagein-probe");
     g_autoptr(GError) error = NULL;

@@ -26,13 +26,14 @@ static char *find_opener(ProbeProcesses *processes, const ProbeProcess *process,
     if (stat(area->name, &status) == 0 && status.st_ino == area->inode &&
         status.st_dev == area->device)
         return g_strdup(area->name);
-    char *path = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, process->pid,
-                                 area->start, area->end);
+    char *path = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
+                                 probe_procfs_living_thread(process->pid), area->start, area->end);
     for (int i = 0; !leads_to(path, area); i++) {
         g_free(path);
         if (!process || i == ANCESTORS_TRIED)
             return leads_to(area->name, area) ? g_strdup(area->name) : NULL;
-        path = g_strdup_printf("/proc/%d/root%s", process->pid, area->name);
+        path = g_strdup_printf("/proc/%d/root%s", probe_procfs_living_thread(process->pid),
+                               area->name);
         process = probe_processes_find(processes, process->parent_pid);
     }
     return path;
@@ -46,7 +47,7 @@ static PgMapping mapping_of(ProbeProcesses *processes, const ProbeProcess *proce
                          .protection = area->protection,
                          .shared = area->shared,
                          .name = area->name};
-    if (area->device || area->inode) {
+    if ((area->device || area->inode) && !pg_area_take_memory_path(&mapping, area->name)) {
         g_autofree char *opener = find_opener(processes, process, area);
         mapping.file = probe_files_mapped(processes->files, area, opener);
         mapping.offset = area->offset;

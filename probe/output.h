@@ -7,9 +7,17 @@ typedef struct {
     PgProducer *producer;
     uint64_t time_ns; /* of the kernel's record that is being handled */
     uint64_t lost_count;
+    char *counted_cause; /* of the first loss that has a count */
+    uint64_t uncounted_loss_count;
+    char *uncounted_cause; /* of the first loss that has none */
 } ProbeOutput;
 
 void probe_output_note(ProbeOutput *output, uint32_t space, Pagein__Note note);
 
 /* `count` is 0 if nobody can know it. */
 void probe_output_loss(ProbeOutput *output, uint64_t count, const char *cause);
+
+/* Tells the user what was lost, if anything was. */
+void probe_output_say_losses(const ProbeOutput *output);
+
+void probe_output_clear(ProbeOutput *output);

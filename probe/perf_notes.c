@@ -49,5 +49,8 @@ ProbeProcess *probe_perf_note(ProbeProcesses *processes, const struct perf_event
     pid_t pid = (pid_t)exec->pid;
     if (!pid || (pid != processes->awaited_pid && !probe_processes_find(processes, pid)))
         return NULL;
-    return probe_processes_exec(processes, pid, probe_split_words(exec->name, strlen(exec->name)));
+    ProbeProcess *process =
+        probe_processes_exec(processes, pid, probe_split_words(exec->name, strlen(exec->name)));
+    process->kernel_name = g_strdup(exec->name);
+    return process;
 }

@@ -32,6 +32,7 @@ struct ProbeRings {
     int wake_fd;
     uint64_t read_format;
     uint64_t lost_count;
+    int64_t clock_offset_ns;
     uint64_t looked_ns;   /* every record up to then has been seen */
     uint64_t earliest_ns; /* of the records that were left */
     uint64_t joined[(UINT16_MAX + 1) / sizeof(uint64_t)]; /* for a record that wraps around */
@@ -188,6 +189,7 @@ ProbeRings *probe_rings_open(const ProbeRequest *request, gboolean sample_faults
     rings->fds = g_array_new(FALSE, FALSE, sizeof(int));
     rings->wake_fd = epoll_create1(EPOLL_CLOEXEC);
     rings->read_format = PERF_FORMAT_LOST;
+    rings->clock_offset_ns = probe_procfs_clock_offset_ns();
     if (!open_rings(rings, sample_faults, error))
         g_clear_pointer(&rings, probe_rings_free);
     return rings;
@@ -225,6 +227,11 @@ int probe_rings_wake_fd(const ProbeRings *rings)
     return rings->wake_fd;
 }
 
+uint64_t probe_rings_our_time_ns(const ProbeRings *rings, uint64_t kernel_time_ns)
+{
+    return kernel_time_ns + rings->clock_offset_ns;
+}
+
 static const char *at(const ProbeRings *rings, const Ring *ring, uint64_t position)
 {
     return (const char *)ring->control + ring->control->data_offset +
@@ -242,6 +249,7 @@ static void look_at_tail(const ProbeRings *rings, Ring *ring)
     size_t offset = header->type == PERF_RECORD_SAMPLE ? offsetof(ProbeSample, time_ns)
                                                        : header->size - 2 * sizeof(uint64_t);
     memcpy(&ring->next_time_ns, at(rings, ring, tail + offset), sizeof ring->next_time_ns);
+    ring->next_time_ns = probe_rings_our_time_ns(rings, ring->next_time_ns);
 }
 
 static void read_record(ProbeRings *rings, Ring *ring, ProbeOutput *output,

@@ -39,6 +39,10 @@ gboolean probe_rings_run_on_faults(ProbeRings *rings, int minor_program, int maj
 /* Readable when a ring is filling up. */
 int probe_rings_wake_fd(const ProbeRings *rings);
 
+/* The kernel stamps its records by the first time namespace's clock. This gives the time by ours.
+ */
+uint64_t probe_rings_our_time_ns(const ProbeRings *rings, uint64_t kernel_time_ns);
+
 /* Reads the records up to a time that has passed, with `output` at the time of each. */
 void probe_rings_read(ProbeRings *rings, uint64_t until_ns, ProbeOutput *output,
                       const ProbeRingReader *reader);

@@ -1,15 +1,22 @@
 #include "processes.h"
 
+#include <errno.h>
+#include <poll.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <unistd.h>
 
 #include "mappings.h"
 #include "stream/bytes.h"
+#include "title.h"
 
 static void free_process(void *data)
 {
     ProbeProcess *process = data;
     pg_address_space_free(process->mappings);
     g_strfreev(process->command);
+    g_free(process->kernel_name);
+    g_free(process->name);
     g_free(process->cgroup);
     g_free(process);
 }
@@ -30,6 +37,7 @@ void probe_processes_free(ProbeProcesses *processes)
     g_hash_table_unref(processes->by_pid);
     pg_stack_ids_free(processes->stacks);
     probe_files_free(processes->files);
+    probe_output_clear(&processes->output);
     g_free(processes);
 }
 
@@ -55,6 +63,7 @@ static void announce(ProbeProcesses *processes, const ProbeProcess *process,
     start.command = command;
     start.pid = process->pid;
     start.parent_pid = process->parent_pid;
+    start.name = pg_bytes_of(process->name);
     start.cgroup = pg_bytes_of(process->cgroup);
     start.word_bits = process->word_bits;
     probe_output_note(&processes->output, process->space,
@@ -101,6 +110,8 @@ ProbeProcess *probe_processes_adopt(ProbeProcesses *processes, pid_t pid)
     Pagein__ProcessStart start = PAGEIN__PROCESS_START__INIT;
     start.parent_space = parent ? parent->space : 0;
     process = add(processes, pid, parent_pid, probe_procfs_command(pid), probe_procfs_cgroup(pid));
+    process->kernel_name = probe_procfs_kernel_name(pid);
+    process->name = probe_title_tidy(process->command, process->kernel_name);
     process->layout.program_is_mapped = TRUE;
     if (areas->len)
         process->word_bits = g_array_index(areas, ProbeArea, areas->len - 1).start >> 32 ? 64 : 32;
@@ -118,6 +129,8 @@ ProbeProcess *probe_processes_fork(ProbeProcesses *processes, pid_t pid, const P
         probe_processes_end(processes, stale, -1);
     ProbeProcess *child = add(processes, pid, parent->pid, g_strdupv(parent->command),
                               g_strdup(cgroup ? cgroup : parent->cgroup));
+    child->kernel_name = g_strdup(parent->kernel_name);
+    child->name = g_strdup(parent->name);
     child->word_bits = parent->word_bits;
     child->layout = parent->layout;
     child->layout.program_is_mapped = TRUE;
@@ -160,6 +173,8 @@ void probe_processes_update(ProbeProcesses *processes, ProbeProcess *process, GS
     if (command) {
         g_strfreev(process->command);
         process->command = command;
+        g_free(process->name);
+        process->name = probe_title_tidy(command, process->kernel_name);
     }
     if (cgroup) {
         g_free(process->cgroup);
@@ -178,6 +193,30 @@ void probe_processes_end(ProbeProcesses *processes, ProbeProcess *process, int w
         announce_end(processes, process, PAGEIN__ENDING__ENDING_EXIT, WEXITSTATUS(wait_status));
     processes->latest = NULL;
     g_hash_table_remove(processes->by_pid, GINT_TO_POINTER(process->pid));
+}
+
+static gboolean runs(void *pid, void *process G_GNUC_UNUSED, void *data G_GNUC_UNUSED)
+{
+    int fd = syscall(SYS_pidfd_open, GPOINTER_TO_INT(pid), 0);
+    if (fd < 0)
+        return kill(GPOINTER_TO_INT(pid), 0) == 0 || errno == EPERM;
+    gboolean has_ended = poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) > 0;
+    close(fd);
+    return !has_ended;
+}
+
+gboolean probe_processes_any_runs(const ProbeProcesses *processes)
+{
+    return g_hash_table_find(processes->by_pid, runs, NULL) != NULL;
+}
+
+void probe_processes_note_left_running(ProbeProcesses *processes)
+{
+    static const char cause[] = "the recording was ended while children of the command still ran";
+    processes->output.time_ns = pg_clock_now_ns();
+    probe_output_loss(&processes->output, 0, cause);
+    if (processes->file_notes)
+        pg_file_notes_add_gap(processes->file_notes, cause);
 }
 
 void probe_processes_trim_files(ProbeProcesses *processes)

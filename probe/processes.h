@@ -11,6 +11,8 @@ typedef struct {
     pid_t parent_pid;
     uint32_t space;
     GStrv command;
+    char *kernel_name; /* as in /proc/PID/comm; NULL if it is not known */
+    char *name;        /* NULL unless the command is a title */
     char *cgroup;
     uint32_t word_bits;
     uint32_t thread_count;
@@ -66,6 +68,12 @@ void probe_processes_update(ProbeProcesses *processes, ProbeProcess *process, GS
 
 /* `wait_status` is as from waitpid(), or -1 if it is not known. */
 void probe_processes_end(ProbeProcesses *processes, ProbeProcess *process, int wait_status);
+
+/* Whether any of the processes still runs. One whose end was lost does not count. */
+gboolean probe_processes_any_runs(const ProbeProcesses *processes);
+
+/* Notes a loss, since the recording ends while the command's children still run. */
+void probe_processes_note_left_running(ProbeProcesses *processes);
 
 /* Now and then, closes the binaries that no process maps any more. */
 void probe_processes_trim_files(ProbeProcesses *processes);

@@ -1,5 +1,6 @@
 #include "procfs.h"
 
+#include <errno.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -52,6 +53,54 @@ gboolean probe_procfs_is_ours(void)
     return answer;
 }
 
+int64_t probe_procfs_clock_offset_ns(void)
+{
+    /* The offsets are those of our children's namespace, which after unshare() is not ours. */
+    g_autofree char *ours = g_file_read_link("/proc/self/ns/time", NULL);
+    g_autofree char *theirs = g_file_read_link("/proc/self/ns/time_for_children", NULL);
+    g_auto(GStrv) lines = probe_read_lines("/proc/self/timens_offsets");
+    if (g_strcmp0(ours, theirs) != 0 || !lines[0])
+        return 0;
+    /* As in "monotonic  -5  0": seconds and nanoseconds. */
+    char *rest = lines[0] + strcspn(lines[0], " ");
+    int64_t seconds = g_ascii_strtoll(rest, &rest, 10);
+    return seconds * 1000000000 + g_ascii_strtoll(rest, NULL, 10);
+}
+
+static void add_pid(GArray *pids, const char *text)
+{
+    guint64 number;
+    if (g_ascii_string_to_unsigned(text, 10, 1, G_MAXINT, &number, NULL))
+        g_array_append_vals(pids, &(pid_t){(pid_t)number}, 1);
+}
+
+static void list_folder(const char *path, GArray *pids)
+{
+    g_autoptr(GDir) folder = probe_procfs_is_ours() ? g_dir_open(path, 0, NULL) : NULL;
+    for (const char *name; folder && (name = g_dir_read_name(folder));)
+        add_pid(pids, name);
+}
+
+static gboolean has_no_memory(pid_t tid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/exe", tid);
+    char first;
+    return readlink(path, &first, 1) < 0 && errno == ENOENT;
+}
+
+pid_t probe_procfs_living_thread(pid_t pid)
+{
+    if (!has_no_memory(pid))
+        return pid;
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    g_autoptr(GArray) tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    list_folder(path, tids);
+    for (guint i = 0; i < tids->len; i++)
+        if (!has_no_memory(g_array_index(tids, pid_t, i)))
+            return g_array_index(tids, pid_t, i);
+    return pid;
+}
+
 static GStrv read_process_lines(pid_t pid, const char *file)
 {
     return probe_procfs_is_ours() ? probe_read_lines("/proc/%d/%s", pid, file) : g_new0(char *, 1);
@@ -100,7 +149,7 @@ GArray *probe_procfs_areas(pid_t pid, const char *file)
 {
     GArray *areas = g_array_new(FALSE, FALSE, sizeof(ProbeArea));
     g_array_set_clear_func(areas, clear_area);
-    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pid, file);
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", probe_procfs_living_thread(pid), file);
     FILE *stream = probe_procfs_is_ours() ? fopen(path, "re") : NULL;
     if (!stream)
         return areas;
@@ -120,7 +169,7 @@ GArray *probe_procfs_areas(pid_t pid, const char *file)
 
 GStrv probe_procfs_command(pid_t pid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/cmdline", pid);
+    g_autofree char *path = g_strdup_printf("/proc/%d/cmdline", probe_procfs_living_thread(pid));
     g_autofree char *words = NULL;
     size_t size_bytes;
     if (!probe_procfs_is_ours() || !g_file_get_contents(path, &words, &size_bytes, NULL) ||
@@ -131,11 +180,17 @@ GStrv probe_procfs_command(pid_t pid)
 
 char *probe_procfs_cgroup(pid_t pid)
 {
-    g_auto(GStrv) lines = read_process_lines(pid, "cgroup");
+    g_auto(GStrv) lines = read_process_lines(probe_procfs_living_thread(pid), "cgroup");
     for (GStrv line = lines; *line; line++)
         if (g_str_has_prefix(*line, "0::"))
             return g_strdup(*line + strlen("0::"));
     return NULL;
+}
+
+char *probe_procfs_kernel_name(pid_t pid)
+{
+    g_auto(GStrv) lines = read_process_lines(pid, "comm");
+    return g_strdup(lines[0]);
 }
 
 uint64_t probe_procfs_status(pid_t pid, const char *field)
@@ -148,18 +203,9 @@ uint64_t probe_procfs_status(pid_t pid, const char *field)
     return value;
 }
 
-static void add_pid(GArray *pids, const char *text)
-{
-    guint64 number;
-    if (g_ascii_string_to_unsigned(text, 10, 1, G_MAXINT, &number, NULL))
-        g_array_append_vals(pids, &(pid_t){(pid_t)number}, 1);
-}
-
 void probe_procfs_list_all(GArray *pids)
 {
-    g_autoptr(GDir) folder = probe_procfs_is_ours() ? g_dir_open("/proc", 0, NULL) : NULL;
-    for (const char *name; folder && (name = g_dir_read_name(folder));)
-        add_pid(pids, name);
+    list_folder("/proc", pids);
 }
 
 void probe_procfs_list_cgroup(const char *folder, GArray *pids)

@@ -31,12 +31,22 @@ GStrv probe_split_words(const char *words, size_t size_bytes);
 /* FALSE if /proc belongs to another pid namespace than ours: our pids then mean nothing in it. */
 gboolean probe_procfs_is_ours(void);
 
+/* How far our time namespace's monotonic clock is ahead of the first namespace's. */
+int64_t probe_procfs_clock_offset_ns(void);
+
+/*
+ * The id under which /proc shows a process's memory and root. That is its pid, unless its main
+ * thread has ended; then it is that of another thread.
+ */
+pid_t probe_procfs_living_thread(pid_t pid);
+
 /* A new array of ProbeArea, from "maps" or "smaps". Empty for a kernel thread. */
 GArray *probe_procfs_areas(pid_t pid, const char *file);
 
 /* NULL if it is not known. */
 GStrv probe_procfs_command(pid_t pid);
 char *probe_procfs_cgroup(pid_t pid);
+char *probe_procfs_kernel_name(pid_t pid); /* as in /proc/PID/comm, so at most 15 bytes */
 
 /* A field of /proc/PID/status, such as "PPid:"; 0 if it is not known. */
 uint64_t probe_procfs_status(pid_t pid, const char *field);

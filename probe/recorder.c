@@ -22,8 +22,7 @@ ProbeRecorder *probe_recorder_open(const ProbeRequest *request, GError **error)
     if (recorder)
         return recorder;
     recorder = probe_perf_recorder_open(request, error);
-    /* Without root this is what the user expects. With it, they expect frames and swap. */
-    if (recorder && geteuid() == 0)
+    if (recorder)
         pg_say("recording faults only, through perf events: %s", refusal->message);
     return recorder;
 }

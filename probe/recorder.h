@@ -22,7 +22,8 @@ typedef enum {
 typedef struct {
     ProbeMode mode;
     ProbeTarget target;
-    pid_t pid;
+    pid_t pid;    /* of the command */
+    GArray *pids; /* pid_t, for PROBE_TARGET_PROCESS */
     const char *cgroup;
     uint32_t stack_depth;
     gboolean files;      /* a command's uses of them, which perf events cannot show */

@@ -101,7 +101,7 @@ void probe_snapshot_process(ProbeProcesses *processes, pid_t pid, ProbeRecorder 
     const ProbeProcess *process = areas->len ? probe_processes_adopt(processes, pid) : NULL;
     if (!process)
         return;
-    g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", pid);
+    g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", probe_procfs_living_thread(pid));
     Snapshot snapshot = {processes, recorder, pid, process->space,
                          open(path, O_RDONLY | O_CLOEXEC)};
     if (snapshot.pagemap < 0) {

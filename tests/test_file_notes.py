@@ -4,7 +4,6 @@ import os
 import random
 import re
 import shutil
-import signal
 import tempfile
 from pathlib import Path
 
@@ -14,7 +13,7 @@ from support.bundles import every_recorder, footprint, lay_out, local, record, r
 from support.file_user import check_known_uses, lay_out_tree
 from support.format import read
 from support.probe import PROBE
-from support.programs import BUILD, PAGEIN, fixture, pagein, require, run, wait_for
+from support.programs import BUILD, PAGEIN, fixture, pagein, require, run
 from support.tool import TOOL, both_architectures
 
 
@@ -109,18 +108,6 @@ def test_a_user_without_privileges_gets_it_all_from_ptrace():
         run(probe, "--files", "-o", "run.pagein", "--", "cat", "/etc/passwd", cwd=folder, **user)
         row = footprint(f"{folder}/run.pagein")["/etc/passwd"]
     assert row["read_bytes"] == os.path.getsize("/etc/passwd")
-
-
-def test_ptrace_lets_go_of_children_that_outlive_the_command():
-    os.mkfifo("gate")
-    script = "cat gate >done 2>&1 & echo $!; exit 3"
-    pid = int(record("ptrace", "sh", "-c", script, status=3).stdout)
-    try:
-        Path("gate").write_text("alive")
-        wait_for(lambda: Path("done").read_text() == "alive", "the child")
-    except BaseException:
-        os.kill(pid, signal.SIGKILL)
-        raise
 
 
 @pytest.mark.parametrize("words", [

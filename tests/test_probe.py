@@ -283,7 +283,8 @@ def test_without_root_faults_come_through_perf_events():
         os.chmod(folder, 0o777)
         result = run(shutil.copy(PROBE, folder), "-o", "run.pagein", "--",
                      shutil.copy(fixture("pager_small", "-O0"), folder), cwd=folder, user=65534)
-        assert result.stderr == ""
+        assert result.stderr.startswith(
+            "pagein-probe: recording faults only, through perf events: the kernel refuses eBPF")
         assert read(f"{folder}/run.pagein").header.producer == pb.PRODUCER_PERF
         assert [row["function"] for row in in_arena(events(f"{folder}/run.pagein"), "minor")] == [
             "descend"]

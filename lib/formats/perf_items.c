@@ -217,7 +217,8 @@ static void add_mapping(PgPerfItems *items, const PgPerfRecord *record)
                       .protection = record->protection,
                       .shared = record->shared,
                       .name = record->name[0] == '[' ? record->name : ""};
-    if (record->name[0] != '[' && strcmp(record->name, "//anon") != 0) {
+    if (!pg_area_take_memory_path(&area, record->name) && record->name[0] != '[' &&
+        strcmp(record->name, "//anon") != 0) {
         area.file = pg_perf_files_get(items->files, record);
         area.offset = record->offset;
     }

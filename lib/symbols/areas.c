@@ -25,7 +25,7 @@ static PgMappingKind kind_of(const PgProgramLayout *layout, const PgMapping *are
     if (area->name[0] == '[' && strcmp(area->name, "[heap]") != 0 &&
         !g_str_has_prefix(area->name, "[anon:"))
         return PG_MAPPING_SPECIAL;
-    return is_heap(layout, area) ? PG_MAPPING_HEAP : PG_MAPPING_ANON;
+    return !area->shared && is_heap(layout, area) ? PG_MAPPING_HEAP : PG_MAPPING_ANON;
 }
 
 /* Whether a region is the mapping already, but for its protection. */
@@ -67,6 +67,20 @@ static void follow_program(PgProgramLayout *layout, const PgMapping *mapping)
         layout->program_is_mapped = TRUE;
     else if (layout->program)
         layout->program_end = mapping->start + mapping->size_bytes;
+}
+
+gboolean pg_area_take_memory_path(PgMapping *mapping, const char *path)
+{
+    static const char *const anonymous[] = {"/dev/zero", "/dev/zero (deleted)",
+                                            "/anon_hugepage (deleted)", NULL};
+    gboolean is_segment = g_pattern_match_simple("/SYSV???????\? (deleted)", path);
+    if (!is_segment && !g_strv_contains(anonymous, path) && !g_str_has_prefix(path, "[anon_shmem:"))
+        return FALSE;
+    mapping->kind = is_segment ? PG_MAPPING_SPECIAL : PG_MAPPING_ANON;
+    mapping->name = is_segment ? "[shm]" : "";
+    mapping->file = NULL;
+    mapping->offset = 0;
+    return TRUE;
 }
 
 PgMapping pg_area_part(const PgMapping *whole, uint64_t start, uint64_t end)

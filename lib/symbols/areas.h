@@ -28,5 +28,11 @@ typedef struct {
 void pg_area_describe(const PgAddressSpace *space, PgProgramLayout *layout, PgMapping area,
                       const PgAreaSink *sink);
 
+/*
+ * The kernel gives shared anonymous memory, anonymous huge pages and System V segments the path of
+ * a file. If `path` is such a one, this makes `mapping` what it really is, and returns TRUE.
+ */
+gboolean pg_area_take_memory_path(PgMapping *mapping, const char *path);
+
 /* The part of `whole` from `start` up to `end`. */
 PgMapping pg_area_part(const PgMapping *whole, uint64_t start, uint64_t end);

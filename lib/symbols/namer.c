@@ -4,11 +4,14 @@
 #include <sys/stat.h>
 
 #define OPEN_BINARY_BYTES (128u << 10) /* libelf's tables, and the pages around the headers */
+#define FILE_CLOCK_STEP_NS UINT64_C(20000000)
 
 typedef struct {
     PgBinary *binary; /* NULL if the file is none, or is closed */
     gboolean is_closed;
     gboolean has_symbols;
+    uint64_t changed_ns; /* the binary's ctime, which no program can set */
+    gboolean is_settled; /* that time was so long past that any further change gets another */
 } Slot;
 
 struct PgNamer {
@@ -43,9 +46,16 @@ static Slot *slot_of(const PgNamer *namer, const PgFile *file)
     return &g_array_index(namer->slots, Slot, file->id - 1);
 }
 
-static Slot open_slot(PgNamer *namer, const char *opener)
+static void note_change_time(Slot *slot, const struct stat *status)
+{
+    slot->changed_ns = pg_timespec_ns(status->st_ctim);
+    slot->is_settled = slot->changed_ns + FILE_CLOCK_STEP_NS < (uint64_t)g_get_real_time() * 1000;
+}
+
+static Slot open_slot(PgNamer *namer, const char *opener, const struct stat *status)
 {
     Slot slot = {.binary = pg_binary_open(opener)};
+    note_change_time(&slot, status);
     namer->read_bytes += slot.binary ? OPEN_BINARY_BYTES : 0;
     return slot;
 }
@@ -71,12 +81,26 @@ void pg_namer_free(PgNamer *namer)
 }
 
 /* A data file that is written between two mappings is still one file; a binary is a new build. */
-static gboolean is_rebuilt(const PgNamer *namer, const PgFile *file, const struct stat *status)
+static gboolean is_rebuilt(const PgNamer *namer, const PgFile *file, const char *opener,
+                           const struct stat *status)
 {
-    const Slot *slot = slot_of(namer, file);
-    return (file->size_bytes == 0 || slot->binary || slot->is_closed) &&
-           (file->size_bytes != (uint64_t)status->st_size ||
-            file->modified_ns != pg_timespec_ns(status->st_mtim));
+    Slot *slot = slot_of(namer, file);
+    gboolean is_binary = slot->binary || slot->is_closed;
+    if (file->size_bytes != (uint64_t)status->st_size ||
+        file->modified_ns != pg_timespec_ns(status->st_mtim))
+        return is_binary || file->size_bytes == 0;
+    gboolean has_changed = slot->changed_ns != pg_timespec_ns(status->st_ctim);
+    if (!is_binary || (!has_changed && slot->is_settled))
+        return FALSE;
+
+    /* Two builds can have one size and one time, as reproducible ones and `cp -p` do. */
+    if (!file->build_id)
+        return has_changed;
+    g_autoptr(PgBinary) binary = pg_binary_open(opener);
+    if (!binary || !pg_binary_is_recorded(binary, file))
+        return TRUE;
+    note_change_time(slot, status);
+    return FALSE;
 }
 
 const PgFile *pg_namer_file(PgNamer *namer, const char *path, uint64_t device, uint64_t inode,
@@ -86,9 +110,9 @@ const PgFile *pg_namer_file(PgNamer *namer, const char *path, uint64_t device, u
     gboolean reachable = opener && stat(opener, &status) == 0;
     PgFile key = {.path = (char *)path, .device = device, .inode = inode};
     PgFile *file = g_hash_table_lookup(namer->newest, &key);
-    if (file && (!reachable || !is_rebuilt(namer, file, &status))) {
+    if (file && (!reachable || !is_rebuilt(namer, file, opener, &status))) {
         if (reachable && slot_of(namer, file)->is_closed) {
-            Slot slot = open_slot(namer, opener);
+            Slot slot = open_slot(namer, opener, &status);
             slot.is_closed = !slot.binary;
             *slot_of(namer, file) = slot;
         }
@@ -106,7 +130,7 @@ const PgFile *pg_namer_file(PgNamer *namer, const char *path, uint64_t device, u
         file->size_bytes = status.st_size;
         file->modified_ns = pg_timespec_ns(status.st_mtim);
     }
-    Slot slot = reachable && namer->read_binaries ? open_slot(namer, opener) : (Slot){0};
+    Slot slot = reachable && namer->read_binaries ? open_slot(namer, opener, &status) : (Slot){0};
     if (slot.binary)
         pg_binary_describe(slot.binary, file);
     g_ptr_array_add(namer->files, file);
@@ -114,6 +138,14 @@ const PgFile *pg_namer_file(PgNamer *namer, const char *path, uint64_t device, u
     g_hash_table_add(namer->newest, file);
     namer->sink.file(file, namer->sink.data);
     return file;
+}
+
+void pg_namer_forget(PgNamer *namer, const char *path, uint64_t device, uint64_t inode)
+{
+    PgFile key = {.path = (char *)path, .device = device, .inode = inode};
+    const PgFile *file = g_hash_table_lookup(namer->newest, &key);
+    if (file && file->segments->len)
+        g_hash_table_remove(namer->newest, file);
 }
 
 PgFile *pg_namer_new_file(PgNamer *namer, const char *path)
@@ -141,7 +173,7 @@ void pg_namer_close_others(PgNamer *namer, GHashTable *kept)
         Slot *slot = &g_array_index(namer->slots, Slot, i);
         if (slot->binary && !g_hash_table_contains(kept, g_ptr_array_index(namer->files, i))) {
             clear_slot(slot);
-            *slot = (Slot){.is_closed = TRUE};
+            *slot = (Slot){.is_closed = TRUE, .changed_ns = slot->changed_ns};
         }
     }
 }

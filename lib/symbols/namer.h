@@ -25,6 +25,9 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgNamer, pg_namer_free)
 const PgFile *pg_namer_file(PgNamer *namer, const char *path, uint64_t device, uint64_t inode,
                             const char *opener);
 
+/* If the file last seen with this identity is a binary, it no longer stands for later ones. */
+void pg_namer_forget(PgNamer *namer, const char *path, uint64_t device, uint64_t inode);
+
 /* Announces a file that is only a name, for the caller to fill with symbols. */
 PgFile *pg_namer_new_file(PgNamer *namer, const char *path);
 
