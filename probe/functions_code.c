@@ -20,20 +20,34 @@ typedef struct {
     const GArray *sites;
 } Range;
 
-int probe_code_init(ProbeCode *code, pid_t pid, GHashTable *known_sites, const ProbeCode *parent)
+ProbeCode *probe_code_new(pid_t pid, GHashTable *known_sites, gboolean is_bare)
 {
     g_autofree char *path = g_strdup_printf("/proc/%d/mem", pid);
-    *code = parent ? *parent : (ProbeCode){.known_sites = known_sites};
-    code->pid = pid;
-    code->ranges = parent ? g_array_copy(parent->ranges) : g_array_new(FALSE, FALSE, sizeof(Range));
+    ProbeCode *code = g_rc_box_new0(ProbeCode);
     code->memory_fd = open(path, O_RDWR | O_CLOEXEC);
-    return code->memory_fd < 0 ? errno : 0;
+    code->open_error = code->memory_fd < 0 ? errno : 0;
+    code->is_bare = is_bare || code->open_error;
+    code->ranges = g_array_new(FALSE, FALSE, sizeof(Range));
+    code->known_sites = known_sites;
+    return code;
 }
 
-void probe_code_clear(ProbeCode *code)
+ProbeCode *probe_code_ref(ProbeCode *code)
 {
-    close(code->memory_fd);
+    return g_rc_box_acquire(code);
+}
+
+static void clear_code(void *data)
+{
+    ProbeCode *code = data;
+    if (code->memory_fd >= 0)
+        close(code->memory_fd);
     g_array_unref(code->ranges);
+}
+
+void probe_code_unref(ProbeCode *code)
+{
+    g_rc_box_release_full(code, clear_code);
 }
 
 /* Sets or removes the breakpoints of a part of a range, a window at a time. */
@@ -83,10 +97,10 @@ static const GArray *sites_of(ProbeCode *code, const PgFile *file, pid_t tid, co
     return sites;
 }
 
-static void add_area(ProbeCode *code, ProbeProcesses *processes, const ProbeArea *area, pid_t tid,
+static void add_area(ProbeCode *code, const ProbeTracee *tracee, const ProbeArea *area,
                      const char *link)
 {
-    const ProbeProcess *process = probe_processes_find(processes, code->pid);
+    const ProbeProcess *process = probe_processes_find(tracee->processes, tracee->pid);
     const PgRegion *region = pg_address_space_find(process->mappings, area->start);
     /* A write to a shared mapping would reach the file. */
     if (!(area->protection & PROT_EXEC) || area->shared || !region || !region->mapping->file)
@@ -97,24 +111,25 @@ static void add_area(ProbeCode *code, ProbeProcesses *processes, const ProbeArea
             g_array_remove_index(code->ranges, i);
     }
     Range range = {area->start, area->end, area->offset,
-                   sites_of(code, region->mapping->file, tid, link)};
+                   sites_of(code, region->mapping->file, tracee->tid, link)};
     if (range.sites)
         g_array_append_val(code->ranges, range);
-    if (!range.sites || !patch(code, &range, range.start, range.end, TRUE)) {
+    if (!range.sites ||
+        !patch(code, &range, range.start, range.end, !code->is_bare && !code->suspensions)) {
         g_autofree char *cause = g_strdup_printf("cannot set breakpoints in %s", area->name);
         pg_say("%s, so its functions are not recorded", cause);
-        probe_output_loss(&processes->output, 0, cause);
+        probe_output_loss(&tracee->processes->output, 0, cause);
     }
 }
 
-void probe_code_add_program(ProbeCode *code, ProbeProcesses *processes)
+void probe_code_add_program(ProbeCode *code, const ProbeTracee *tracee)
 {
-    ProbeProcess *process = probe_processes_find(processes, code->pid);
-    g_autoptr(GArray) areas = probe_procfs_areas(code->pid, "maps");
+    ProbeProcess *process = probe_processes_find(tracee->processes, tracee->pid);
+    g_autoptr(GArray) areas = probe_procfs_areas(tracee->tid, "maps");
     for (guint i = 0; i < areas->len; i++) {
         const ProbeArea *area = &g_array_index(areas, ProbeArea, i);
-        probe_mappings_describe(processes, process, area);
-        add_area(code, processes, area, code->pid, "exe");
+        probe_mappings_describe(tracee->processes, process, area);
+        add_area(code, tracee, area, "exe");
         if (strcmp(area->name, "[vdso]") == 0) {
             code->vdso_start = area->start;
             code->vdso_end = area->end;
@@ -122,11 +137,10 @@ void probe_code_add_program(ProbeCode *code, ProbeProcesses *processes)
     }
 }
 
-void probe_code_add_library(ProbeCode *code, ProbeProcesses *processes, pid_t tid, uint64_t address,
-                            int fd)
+void probe_code_add_library(ProbeCode *code, const ProbeTracee *tracee, uint64_t address, int fd)
 {
-    ProbeProcess *process = probe_processes_find(processes, code->pid);
-    g_autoptr(GArray) areas = probe_procfs_areas(tid, "maps");
+    ProbeProcess *process = probe_processes_find(tracee->processes, tracee->pid);
+    g_autoptr(GArray) areas = probe_procfs_areas(tracee->tid, "maps");
     const ProbeArea *all = (const ProbeArea *)areas->data;
     guint found = 0;
     while (found < areas->len && all[found].end <= address)
@@ -137,9 +151,9 @@ void probe_code_add_library(ProbeCode *code, ProbeProcesses *processes, pid_t ti
     while (first > 0 && all[first - 1].inode == all[found].inode)
         first--;
     for (guint i = first; i < areas->len && all[i].inode == all[found].inode; i++)
-        probe_mappings_describe(processes, process, &all[i]);
+        probe_mappings_describe(tracee->processes, process, &all[i]);
     g_autofree char *link = g_strdup_printf("fd/%d", fd);
-    add_area(code, processes, &all[found], tid, link);
+    add_area(code, tracee, &all[found], link);
 }
 
 static const ProbeSite *find_site(const ProbeCode *code, uint64_t address)
@@ -170,20 +184,54 @@ ProbeHit probe_code_take(const ProbeCode *code, uint64_t address)
                                                                        : PROBE_HIT_NONE;
 }
 
-void probe_code_remove_all(const ProbeCode *code, pid_t tid)
+/* Code without a file may be a copy that has our breakpoints, but it is never given new ones. */
+static void patch_all(const ProbeCode *code, pid_t tid, gboolean set)
 {
+    if (!code->ranges->len)
+        return;
     g_autoptr(GArray) areas = probe_procfs_areas(tid, "maps");
     for (guint i = 0; i < areas->len; i++) {
         const ProbeArea *area = &g_array_index(areas, ProbeArea, i);
-        if (!(area->protection & PROT_EXEC) || area->shared)
+        if (!(area->protection & PROT_EXEC) || area->shared || (set && !area->inode))
             continue;
         for (guint n = code->ranges->len; n-- > 0;) {
             const Range *range = &g_array_index(code->ranges, Range, n);
             gboolean is_other =
                 area->inode && area->start - area->offset != range->start - range->offset;
             if (range->start < area->end && area->start < range->end && !is_other)
-                patch(code, range, MAX(range->start, area->start), MIN(range->end, area->end),
-                      FALSE);
+                patch(code, range, MAX(range->start, area->start), MIN(range->end, area->end), set);
         }
     }
+}
+
+ProbeCode *probe_code_fork(const ProbeCode *parent, pid_t pid)
+{
+    ProbeCode *code = probe_code_new(pid, parent->known_sites, parent->is_bare);
+    g_array_append_vals(code->ranges, parent->ranges->data, parent->ranges->len);
+    code->vdso_start = parent->vdso_start;
+    code->vdso_end = parent->vdso_end;
+    /* Its memory may have been copied just before or after its parent's breakpoints were removed.
+     */
+    if (parent->is_bare || parent->suspensions)
+        patch_all(code, pid, !parent->is_bare);
+    return code;
+}
+
+void probe_code_make_bare(ProbeCode *code, pid_t tid)
+{
+    if (!code->is_bare)
+        patch_all(code, tid, FALSE);
+    code->is_bare = TRUE;
+}
+
+void probe_code_suspend(ProbeCode *code, pid_t tid)
+{
+    if (code->suspensions++ == 0 && !code->is_bare)
+        patch_all(code, tid, FALSE);
+}
+
+void probe_code_resume(ProbeCode *code, pid_t tid)
+{
+    if (--code->suspensions == 0 && !code->is_bare)
+        patch_all(code, tid, TRUE);
 }

@@ -1,14 +1,17 @@
 /*
- * The breakpoints in one process's memory. Whether one is still set is read from the memory itself,
- * so that threads, fork and vfork need no book-keeping.
+ * The breakpoints in one address space, which processes share after vfork. Whether one is still set
+ * is read from the memory itself, so that threads and fork need no book-keeping.
  */
 #pragma once
 
-#include "processes.h"
+#include "file_steps.h"
 
+/* Read the fields freely. */
 typedef struct {
-    pid_t pid;
     int memory_fd;
+    int open_error;      /* the errno of opening that, or 0 */
+    gboolean is_bare;    /* it has no breakpoints, and gets none */
+    int suspensions;     /* while there are any, it has no breakpoints */
     GArray *ranges;      /* where files were mapped as code, oldest first */
     uint64_t vdso_start; /* 0 if it has none */
     uint64_t vdso_end;
@@ -21,22 +24,29 @@ typedef enum {
     PROBE_HIT_LATE,  /* it had been removed already */
 } ProbeHit;
 
-/*
- * With a `parent`, for a process that has a copy of its memory. Returns 0, or the errno of opening
- * that memory.
- */
-int probe_code_init(ProbeCode *code, pid_t pid, GHashTable *known_sites, const ProbeCode *parent);
-void probe_code_clear(ProbeCode *code);
+ProbeCode *probe_code_new(pid_t pid, GHashTable *known_sites, gboolean is_bare);
+
+/* Returns the code of a process that has a copy of its parent's memory. */
+ProbeCode *probe_code_fork(const ProbeCode *parent, pid_t pid);
+
+ProbeCode *probe_code_ref(ProbeCode *code);
+void probe_code_unref(ProbeCode *code);
 
 /* Describes the mappings of a process that has just exec'd, and sets their breakpoints. */
-void probe_code_add_program(ProbeCode *code, ProbeProcesses *processes);
+void probe_code_add_program(ProbeCode *code, const ProbeTracee *tracee);
 
-/* Likewise for the file that thread `tid` has just mapped at `address`, from its descriptor `fd`.
- */
-void probe_code_add_library(ProbeCode *code, ProbeProcesses *processes, pid_t tid, uint64_t address,
-                            int fd);
+/* Describes the file that was just mapped at `address` from `fd`, and sets its breakpoints. */
+void probe_code_add_library(ProbeCode *code, const ProbeTracee *tracee, uint64_t address, int fd);
 
 ProbeHit probe_code_take(const ProbeCode *code, uint64_t address);
 
-/* Removes every breakpoint. Those that threads have already run into can still be taken. */
-void probe_code_remove_all(const ProbeCode *code, pid_t tid);
+/*
+ * Removes every breakpoint for good. Those that threads have already run into can still be taken.
+ * Here and below, `tid` is a living thread that uses the memory.
+ */
+void probe_code_make_bare(ProbeCode *code, pid_t tid);
+
+/* Removes every breakpoint until the matching resume, which also sets those that were hit before.
+ */
+void probe_code_suspend(ProbeCode *code, pid_t tid);
+void probe_code_resume(ProbeCode *code, pid_t tid);

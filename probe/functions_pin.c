@@ -1,8 +1,5 @@
 #include "functions_pin.h"
 
-#include <linux/audit.h>
-#include <sys/syscall.h>
-
 void probe_pin_take(ProbePin *pin, pid_t tid)
 {
     int cpu = pin->tid || pin->open_calls ? -1 : sched_getcpu();
@@ -30,28 +27,26 @@ void probe_pin_drop(ProbePin *pin)
     pin->tid = 0;
 }
 
-/* Each call is a pair of numbers: for x86-64 and for i386. */
-static gboolean enters(const struct __ptrace_syscall_info *call, const unsigned (*calls)[2],
-                       size_t count)
+static gboolean sees_cpus(const ProbeCall *call)
 {
-    for (size_t i = 0; call->op == PTRACE_SYSCALL_INFO_ENTRY && i < count; i++)
-        if (call->entry.nr == calls[i][call->arch == AUDIT_ARCH_I386])
+    long number = probe_call_number(call);
+    return number == SYS_sched_setaffinity || number == SYS_sched_getaffinity;
+}
+
+static gboolean inherits_cpus(const ProbeCall *call)
+{
+    static const long numbers[] = {SYS_clone,  SYS_clone3,   SYS_fork,          SYS_vfork,
+                                   SYS_execve, SYS_execveat, SYS_sched_setattr, SYS_io_uring_setup};
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+        if (probe_call_number(call) == numbers[i])
             return TRUE;
     return FALSE;
 }
 
-void probe_pin_on_call(ProbePin *pin, pid_t tid, const struct __ptrace_syscall_info *previous,
-                       const struct __ptrace_syscall_info *call)
+void probe_pin_on_call(ProbePin *pin, pid_t tid, const ProbeCall *previous, const ProbeCall *call)
 {
-    static const unsigned seeing[][2] = {{SYS_sched_setaffinity, 241},
-                                         {SYS_sched_getaffinity, 242}};
-    static const unsigned inheriting[][2] = {
-        {SYS_clone, 120},         {SYS_clone3, 435},        {SYS_fork, 2},
-        {SYS_vfork, 190},         {SYS_execve, 11},         {SYS_execveat, 358},
-        {SYS_sched_setattr, 351}, {SYS_io_uring_setup, 425}};
-    pin->open_calls +=
-        enters(call, seeing, G_N_ELEMENTS(seeing)) - enters(previous, seeing, G_N_ELEMENTS(seeing));
-    if (pin->open_calls || enters(call, inheriting, G_N_ELEMENTS(inheriting)))
+    pin->open_calls += sees_cpus(call) - sees_cpus(previous);
+    if (pin->open_calls || inherits_cpus(call))
         probe_pin_drop(pin);
     else if (call->op == PTRACE_SYSCALL_INFO_EXIT)
         probe_pin_take(pin, tid);

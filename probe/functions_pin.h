@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include <glib.h>
 #include <sched.h>
-#include <sys/ptrace.h>
+
+#include "functions_calls.h"
 
 /* Starts as all zeroes. */
 typedef struct {
@@ -25,5 +25,4 @@ void probe_pin_drop(ProbePin *pin);
 
 /* At each stop for a system call, with the thread's call before: no call may see or inherit a pin.
  */
-void probe_pin_on_call(ProbePin *pin, pid_t tid, const struct __ptrace_syscall_info *previous,
-                       const struct __ptrace_syscall_info *call);
+void probe_pin_on_call(ProbePin *pin, pid_t tid, const ProbeCall *previous, const ProbeCall *call);

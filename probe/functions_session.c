@@ -92,7 +92,7 @@ static void attend(Loop *loop, long wait_ns)
         on_signal(loop, &info);
     probe_processes_tick(tracer->processes);
     /* The shell watches us, so we stop with the command; not before, since its handlers need us. */
-    if (loop->was_told_to_stop && (tracer->is_stopped || tracer->wait_status >= 0)) {
+    if (loop->was_told_to_stop && (tracer->is_stopped || !probe_tracer_follows_command(tracer))) {
         loop->was_told_to_stop = FALSE;
         raise(SIGSTOP);
     }

@@ -1,36 +1,63 @@
 /* A traced thread, and what to do when it stops at a breakpoint, a signal or a system call. */
 #pragma once
 
-#include <sys/ptrace.h>
-
 #include "file_steps.h"
 #include "functions_trap.h"
 
-/* What the threads of a process share. It is counted, as a GRcBox. */
+typedef struct ProbeThread ProbeThread;
+
+/* What the threads of a process share. It lasts through exec, and ends with its last thread. */
 typedef struct {
-    ProbeCode code;
-    ProbeTrapAction trap_action;
+    pid_t pid;
+    GPtrArray *threads;
+    ProbeCode *code;
+    ProbeTrapAction trap_action; /* as the program set it, whatever the kernel now has */
     gboolean is_32_bit;
-    gboolean is_released; /* it has no breakpoints, and gets none */
+    pid_t vfork_parent; /* the thread whose memory it has borrowed, or 0 */
+
+    /* functions_turns.h explains these. */
+    ProbeThread *trap_taker;
+    gboolean is_leaving;
 } ProbeGroup;
 
+/* The stop at which a thread waits for us. */
 typedef struct {
+    gboolean is_held; /* if not, the thread runs, and the other members are zero */
+    gboolean is_in_call;
+    gboolean is_job_control;
+    gboolean wants_handler; /* `signal` is a SIGTRAP for the program's own handler */
+    int signal;             /* to deliver when the thread goes on */
+    pid_t awaited_tid;      /* the thread may go on only once we have let go of this one */
+} ProbeStop;
+
+struct ProbeThread {
     pid_t tid;
-    ProbeGroup *group;                 /* NULL until the command has exec'd */
-    uint64_t mask;                     /* of signals, when it last began to run */
-    struct __ptrace_syscall_info call; /* that it last entered */
-    ProbeTrapAction new_action;        /* if that call sets SIGTRAP's */
+    ProbeGroup *group;
+    ProbeStop stop;
+    uint64_t mask;              /* of signals, when it last began to run */
+    ProbeCall call;             /* its latest entry to a system call, or its exit from it */
+    ProbeTrapAction new_action; /* if that call sets SIGTRAP's */
     ProbeTrapRepair repair;
     ProbeFileCall file_call;
-} ProbeThread;
+    gboolean has_lent_code;  /* its vfork child has suspended the breakpoints */
+    gboolean asked_to_leave; /* its call is the reason why its process is being let go */
+};
+
+ProbeTracee probe_thread_tracee(const ProbeThread *thread, ProbeProcesses *processes);
+
+/* A leader that has exited stays a zombie, and never stops again, until the last thread ends. */
+gboolean probe_thread_has_exited(const ProbeThread *thread);
+
+/* Tells whether a thread that runs could change SIGTRAP's action before it stops again. */
+gboolean probe_thread_may_change_trap(const ProbeThread *thread);
 
 void probe_thread_read_mask(ProbeThread *thread);
 
-/* At a stop on entering or leaving a system call. */
+/* Handles a stop on entering or leaving a system call. */
 void probe_thread_on_call(ProbeThread *thread, ProbeProcesses *processes);
 
-/* At a stop for a signal. Returns the signal to deliver, or 0. */
-int probe_thread_on_signal(ProbeThread *thread, ProbeProcesses *processes, int number);
+/* Handles a stop for a signal, and notes in the thread's `stop` what is to be delivered. */
+void probe_thread_on_signal(ProbeThread *thread, ProbeProcesses *processes, int number);
 
-/* Takes the breakpoints out of its process for good. */
-void probe_thread_release(ProbeThread *thread);
+/* If a breakpoint has reset SIGTRAP's action, sets the thread to restore it, and returns TRUE. */
+gboolean probe_thread_begin_repair(ProbeThread *thread);

@@ -14,6 +14,8 @@ typedef struct {
     ProbePin pin;        /* drop it every few milliseconds, so that the scheduler can do its work */
     GHashTable *threads; /* ProbeThread, by tid */
     GHashTable *early;   /* the stop of each child that came before its parent told of it */
+    GSList *waiting;     /* the tids of the threads that have an `awaited_tid` */
+    GHashTable *told_causes; /* of losses */
     GHashTable *known_sites; /* see ProbeCode */
 } ProbeTracer;
 
@@ -27,5 +29,9 @@ void probe_tracer_free(ProbeTracer *tracer);
 /* Takes what waitpid() said, and lets the thread go on. */
 void probe_tracer_handle(ProbeTracer *tracer, pid_t tid, int status);
 
-/* Removes all breakpoints. Each thread is let go at its next stop, which follows at once. */
+/* Tells whether the command is still traced. It is let go if tracing would change what it does. */
+gboolean probe_tracer_follows_command(const ProbeTracer *tracer);
+
+/* Removes all breakpoints. Each process is let go once its threads have stopped.
+ */
 void probe_tracer_release(ProbeTracer *tracer);

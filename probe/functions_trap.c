@@ -1,11 +1,10 @@
 #include "functions_trap.h"
 
 #include <string.h>
-#include <sys/ptrace.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define I386_RT_SIGACTION 174
+#define CALL_INSTRUCTION_BYTES 2
 
 uint64_t probe_trap_handler(const ProbeTrapAction *action, gboolean is_32_bit)
 {
@@ -17,13 +16,14 @@ uint64_t probe_trap_flags(const ProbeTrapAction *action, gboolean is_32_bit)
     return is_32_bit ? action->narrow[1] : action->wide[1];
 }
 
+void probe_trap_reset(ProbeTrapAction *action, gboolean is_32_bit)
+{
+    memset(action, 0, is_32_bit ? sizeof *action->narrow : sizeof *action->wide);
+}
+
 gboolean probe_trap_is_in(pid_t tid, const char *field)
 {
-    g_auto(GStrv) lines = probe_read_lines("/proc/%d/status", tid);
-    for (GStrv line = lines; *line; line++)
-        if (g_str_has_prefix(*line, field))
-            return (g_ascii_strtoull(*line + strlen(field), NULL, 16) & PROBE_TRAP_BIT) != 0;
-    return FALSE;
+    return (probe_status_bits(tid, field) & PROBE_TRAP_BIT) != 0;
 }
 
 /* Writing one would race with other threads, and the vDSO always has one to borrow. */
@@ -33,7 +33,8 @@ static uint64_t find_call_instruction(const ProbeCode *code, gboolean is_32_bit)
     g_autofree char *vdso = g_malloc(size_bytes + 1);
     if (pread64(code->memory_fd, vdso, size_bytes, code->vdso_start) != (ssize_t)size_bytes)
         return 0;
-    const char *found = memmem(vdso, size_bytes, is_32_bit ? "\xcd\x80" : "\x0f\x05", 2);
+    const char *found =
+        memmem(vdso, size_bytes, is_32_bit ? "\xcd\x80" : "\x0f\x05", CALL_INSTRUCTION_BYTES);
     return found ? code->vdso_start + (found - vdso) : 0;
 }
 
@@ -43,7 +44,8 @@ static uint64_t argument_address(const ProbeTrapRepair *repair)
 }
 
 gboolean probe_trap_begin_repair(ProbeTrapRepair *repair, pid_t tid, const ProbeCode *code,
-                                 const ProbeTrapAction *action, gboolean is_32_bit)
+                                 const ProbeTrapAction *action, gboolean is_32_bit,
+                                 gboolean is_entering)
 {
     uint64_t instruction = find_call_instruction(code, is_32_bit);
     if (!instruction || ptrace(PTRACE_GETREGS, tid, 0L, &repair->registers) != 0 ||
@@ -58,6 +60,12 @@ gboolean probe_trap_begin_repair(ProbeTrapRepair *repair, pid_t tid, const Probe
     call.rip = instruction;
     call.orig_rax = -1ULL;
     call.rax = is_32_bit ? I386_RT_SIGACTION : SYS_rt_sigaction;
+    if (is_entering) {
+        call.orig_rax = call.rax;
+        repair->registers.rip -= CALL_INSTRUCTION_BYTES;
+        repair->registers.rax = repair->registers.orig_rax;
+        repair->registers.orig_rax = -1ULL;
+    }
     *(is_32_bit ? &call.rbx : &call.rdi) = SIGTRAP;
     *(is_32_bit ? &call.rcx : &call.rsi) = argument;
     call.rdx = 0;
@@ -73,5 +81,7 @@ void probe_trap_end_repair(ProbeTrapRepair *repair, pid_t tid, const ProbeCode *
         pwrite64(code->memory_fd, &repair->stack, sizeof repair->stack, argument_address(repair));
     ptrace(PTRACE_SETREGS, tid, 0L, &repair->registers);
     ptrace(PTRACE_SETSIGMASK, tid, sizeof repair->mask, &repair->mask);
+    /* If a signal had interrupted a call, the kernel restarts that on its way to this stop. */
+    ptrace(PTRACE_INTERRUPT, tid, 0L, 0L);
     repair->is_active = FALSE;
 }

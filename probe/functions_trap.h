@@ -1,13 +1,15 @@
 /*
  * Keeps a program's own use of SIGTRAP intact. When a breakpoint is hit while SIGTRAP is blocked or
- * ignored, the kernel unblocks it and resets its action before the tracer hears of it. So both are
- * followed all along, and the thread is made to call rt_sigaction() to put the action back.
+ * ignored, the kernel unblocks it and resets its action before the tracer hears of it. So the
+ * tracer follows both all along. It restores the mask at once. The action matters only when a
+ * signal is delivered or the process is let go, and a thread is then made to call rt_sigaction().
  */
 #pragma once
 
 #include <signal.h>
 #include <sys/user.h>
 
+#include "functions_calls.h"
 #include "functions_code.h"
 
 #define PROBE_TRAP_BIT (UINT64_C(1) << (SIGTRAP - 1))
@@ -30,12 +32,19 @@ typedef struct {
 uint64_t probe_trap_handler(const ProbeTrapAction *action, gboolean is_32_bit);
 uint64_t probe_trap_flags(const ProbeTrapAction *action, gboolean is_32_bit);
 
+/* Makes the handler SIG_DFL and keeps the rest, as the kernel does. */
+void probe_trap_reset(ProbeTrapAction *action, gboolean is_32_bit);
+
 /* Whether SIGTRAP is in a set of /proc/TID/status, such as "SigCgt:". */
 gboolean probe_trap_is_in(pid_t tid, const char *field);
 
-/* Sets a stopped thread on its way, with all signals blocked. FALSE if it cannot be done. */
+/*
+ * Sets a stopped thread on its way, with all signals blocked. A thread that `is_entering` a call of
+ * its own will enter that again afterwards. Returns FALSE if it cannot be done.
+ */
 gboolean probe_trap_begin_repair(ProbeTrapRepair *repair, pid_t tid, const ProbeCode *code,
-                                 const ProbeTrapAction *action, gboolean is_32_bit);
+                                 const ProbeTrapAction *action, gboolean is_32_bit,
+                                 gboolean is_entering);
 
 /* At the thread's next exit from a system call. */
 void probe_trap_end_repair(ProbeTrapRepair *repair, pid_t tid, const ProbeCode *code);

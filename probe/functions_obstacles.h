@@ -1,0 +1,23 @@
+/* Recognises the system calls that would not work as usual in a process that is being traced. */
+#pragma once
+
+#include "file_steps.h"
+#include "functions_calls.h"
+
+typedef enum {
+    PROBE_OBSTACLE_NONE,
+    PROBE_OBSTACLE_SELF,     /* the calling process must be let go first */
+    PROBE_OBSTACLE_TARGET,   /* the process that the call attaches to must be let go first */
+    PROBE_OBSTACLE_SHUT_OUT, /* the process will be closed to us, and so will its forks */
+} ProbeObstacleKind;
+
+typedef struct {
+    ProbeObstacleKind kind;
+    const char *cause; /* a static phrase that begins with "a process" */
+} ProbeObstacle;
+
+/* Looks at a call that `tracee` is entering. */
+ProbeObstacle probe_obstacle_of(const ProbeTracee *tracee, const ProbeCall *call);
+
+/* Tells whether the ptrace() call of `caller` names the thread that we know as `tid`. */
+gboolean probe_obstacle_aims_at(pid_t caller, const ProbeCall *call, pid_t tid);
