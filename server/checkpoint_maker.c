@@ -162,8 +162,8 @@ gboolean checkpoint_maker_make(CheckpointMaker *maker, Database *database,
     if (!next->covered.size_bytes)
         return refuse(error, CAUSE(OTHER), "the run has no new batches");
     next->time_ns = maker->model->time_ns;
-    next->parts = pg_checkpoint_save(maker->model, next->batch_count);
-    return TRUE;
+    next->parts = pg_checkpoint_save(maker->model, next->batch_count, error);
+    return next->parts != NULL;
 }
 
 Run checkpoint_maker_store(CheckpointMaker *maker, Database *database, GError **error)

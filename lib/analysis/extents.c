@@ -1,5 +1,7 @@
 #include "analysis/extents.h"
 
+#include "stream/ranges.h"
+
 /* The loader maps a library's segments over its first mapping at once. */
 #define MAX_REPLACERS 32
 
@@ -12,6 +14,7 @@ typedef struct {
 typedef struct {
     const PgProcess *process;
     const PgMapping *mapping;    /* may be NULL */
+    uint32_t index;              /* of the mapping */
     const PgMappingTally *tally; /* empty if nothing happened there */
 } Part;
 
@@ -21,13 +24,15 @@ static void visit_parts(PgGather *gather, const PgProcessTally *process, PartVis
                         void *data)
 {
     static const PgMappingTally nothing;
-    const GPtrArray *history = pg_address_space_history(process->process->mappings);
-    for (guint i = 0; i <= history->len; i++) {
-        const PgMapping *mapping = i ? g_ptr_array_index(history, i - 1) : NULL;
-        const PgMappingTally *tally =
-            i < process->mappings->len ? g_ptr_array_index(process->mappings, i) : NULL;
-        if (mapping ? !mapping->valgrind : tally != NULL)
-            visit(gather, (Part){process->process, mapping, tally ? tally : &nothing}, data);
+    const PgMappingTally *outside = g_hash_table_lookup(process->mappings, NULL);
+    if (outside)
+        visit(gather, (Part){process->process, NULL, 0, outside}, data);
+    const PgAddressSpace *space = process->process->mappings;
+    for (guint i = 0, count = pg_address_space_mapping_count(space); i < count; i++) {
+        const PgMapping *mapping = pg_address_space_mapping(space, i);
+        const PgMappingTally *tally = g_hash_table_lookup(process->mappings, mapping);
+        if (!mapping->valgrind)
+            visit(gather, (Part){process->process, mapping, i, tally ? tally : &nothing}, data);
     }
 }
 
@@ -40,7 +45,7 @@ static void visit_all_parts(PgGather *gather, PartVisitor visit, void *data)
 /* A text file says which file some code is from, but nothing of what was mapped. */
 static gboolean knows_extents(const PgGather *gather)
 {
-    return gather->summary->model->header->producer != PAGEIN__PRODUCER__PRODUCER_TEXT;
+    return pg_run_holds(gather->summary->model->header, PG_FACT(MAPPINGS));
 }
 
 static uint64_t pages_of(const PgGather *gather, uint64_t size_bytes)
@@ -136,7 +141,7 @@ typedef struct {
     PgRow row;
     PgBits pages;
     PgBits executed;
-    GArray *mapped; /* Range, of pages */
+    PgRanges mapped; /* of pages */
 } Group;
 
 static void group_free(void *data)
@@ -144,7 +149,7 @@ static void group_free(void *data)
     Group *group = data;
     pg_bits_clear(&group->pages);
     pg_bits_clear(&group->executed);
-    g_array_unref(group->mapped);
+    pg_ranges_clear(&group->mapped);
     g_free(group);
 }
 
@@ -156,7 +161,6 @@ static Group *group_of(PgGather *gather, GHashTable *groups, const PgFile *file,
         group = g_new0(Group, 1);
         group->file = file;
         group->row.file = name;
-        group->mapped = g_array_new(FALSE, FALSE, sizeof(Range));
         g_hash_table_insert(groups, (void *)key, group);
     }
     return group;
@@ -176,21 +180,21 @@ static void add_range(const PgGather *gather, Group *group, const PgMapping *map
     if (group->file->size_bytes)
         pages.end = MIN(pages.end, pages_of(gather, group->file->size_bytes));
     if (bytes.first < bytes.end && pages.first < pages.end)
-        g_array_append_val(group->mapped, pages);
+        pg_ranges_add(&group->mapped, pages.first, pages.end - pages.first);
 }
 
 /* Adds the parts of the file that a mapping held, less those that it only kept a place for. */
 static void add_mapped(const PgGather *gather, Group *group, Part part)
 {
     const PgMapping *mapping = part.mapping;
-    const GPtrArray *history = pg_address_space_history(part.process->mappings);
+    const PgAddressSpace *space = part.process->mappings;
     Range whole = {mapping->start, mapping->start + mapping->size_bytes};
     Range covers[MAX_REPLACERS];
     size_t count = 0;
     uint64_t found_bytes = 0;
-    guint end = MIN(history->len, mapping->index + 1 + MAX_REPLACERS);
-    for (guint i = mapping->index + 1; i < end && found_bytes < mapping->replaced_bytes; i++) {
-        const PgMapping *later = g_ptr_array_index(history, i);
+    guint end = MIN(pg_address_space_mapping_count(space), part.index + 1 + MAX_REPLACERS);
+    for (guint i = part.index + 1; i < end && found_bytes < mapping->replaced_bytes; i++) {
+        const PgMapping *later = pg_address_space_mapping(space, i);
         Range cover = {MAX(whole.first, later->start),
                        MIN(whole.end, later->start + later->size_bytes)};
         if (cover.first < cover.end) {
@@ -232,20 +236,6 @@ static GHashTable *new_groups(PgGather *gather)
     return groups;
 }
 
-static uint64_t count_union(GArray *ranges)
-{
-    g_array_sort(ranges, compare_ranges);
-    uint64_t count = 0;
-    uint64_t reached = 0;
-    for (guint i = 0; i < ranges->len; i++) {
-        Range range = g_array_index(ranges, Range, i);
-        if (range.end > reached)
-            count += range.end - MAX(range.first, reached);
-        reached = MAX(reached, range.end);
-    }
-    return count;
-}
-
 void pg_gather_files(PgGather *gather)
 {
     g_autoptr(GHashTable) groups = new_groups(gather);
@@ -261,7 +251,7 @@ void pg_gather_files(PgGather *gather)
     g_hash_table_iter_init(&iterator, groups);
     while (g_hash_table_iter_next(&iterator, NULL, (void **)&group)) {
         if (group->file) {
-            uint64_t mapped_pages = count_union(group->mapped);
+            uint64_t mapped_pages = pg_ranges_count_bytes(&group->mapped, UINT64_MAX);
             group->row.pages = group->pages.count;
             group->row.mapped_pages = MAX(mapped_pages, group->row.pages);
             group->row.code_pages = count_code_pages(gather, &group->executed);

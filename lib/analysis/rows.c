@@ -68,11 +68,11 @@ static void gather_refaults(PgGather *gather)
 {
     for (guint i = 0; i < gather->processes->len; i++) {
         const PgProcessTally *process = g_ptr_array_index(gather->processes, i);
-        for (guint n = 0; n < process->mappings->len; n++) {
-            const PgMappingTally *tally = g_ptr_array_index(process->mappings, n);
-            if (tally && tally->refaults)
+        GHashTableIter each;
+        g_hash_table_iter_init(&each, process->mappings);
+        for (const PgMappingTally *tally; g_hash_table_iter_next(&each, NULL, (void **)&tally);)
+            if (tally->refaults)
                 gather_refaults_of(gather, process->process, tally);
-        }
     }
 }
 

@@ -36,8 +36,6 @@ static gboolean is_same_label(const void *left, const void *right)
 static void mapping_free(void *data)
 {
     PgMappingTally *tally = data;
-    if (!tally)
-        return;
     pg_bits_clear(&tally->pages);
     pg_bits_clear(&tally->executed);
     pg_bits_clear(&tally->swapped);
@@ -48,7 +46,7 @@ static void mapping_free(void *data)
 static void process_free(void *data)
 {
     PgProcessTally *tally = data;
-    g_ptr_array_unref(tally->mappings);
+    g_hash_table_unref(tally->mappings);
     g_hash_table_unref(tally->labels);
     g_hash_table_unref(tally->stacks);
     g_array_unref(tally->intervals);
@@ -98,7 +96,7 @@ PgProcessTally *pg_tally_process(PgSummary *summary, uint32_t space)
             return NULL;
         tally = g_new0(PgProcessTally, 1);
         tally->process = process;
-        tally->mappings = g_ptr_array_new_with_free_func(mapping_free);
+        tally->mappings = g_hash_table_new_full(NULL, NULL, NULL, mapping_free);
         tally->labels = g_hash_table_new_full(NULL, NULL, NULL, g_free);
         tally->stacks = g_hash_table_new(NULL, NULL);
         tally->intervals = g_array_new(FALSE, FALSE, sizeof(PgInterval));
@@ -123,17 +121,14 @@ PgCacheTally *pg_tally_cache(PgSummary *summary, const PgFile *file)
 static PgMappingTally *tally_of_mapping(PgSummary *summary, PgProcessTally *process,
                                         const PgMapping *mapping)
 {
-    guint index = mapping ? mapping->index + 1 : 0;
-    if (index >= process->mappings->len)
-        g_ptr_array_set_size(process->mappings, (gint)index + 1);
-    PgMappingTally *tally = g_ptr_array_index(process->mappings, index);
+    PgMappingTally *tally = g_hash_table_lookup(process->mappings, mapping);
     if (tally)
         return tally;
     tally = g_new0(PgMappingTally, 1);
     tally->mapping = mapping;
     tally->base = mapping ? mapping->start - (mapping->file ? mapping->offset : 0) : 0;
     tally->name = pg_names_intern(summary->names, pg_names_mapping(summary->names, mapping));
-    g_ptr_array_index(process->mappings, index) = tally;
+    g_hash_table_insert(process->mappings, (void *)mapping, tally);
     return tally;
 }
 

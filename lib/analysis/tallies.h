@@ -45,8 +45,8 @@ typedef struct {
 
 typedef struct {
     const PgProcess *process;
-    GPtrArray *mappings; /* PgMappingTally or NULL, by PgMapping.index + 1 */
-    GHashTable *labels;  /* PgLabelTally, by PgLabel */
+    GHashTable *mappings; /* PgMappingTally, by PgMapping or NULL */
+    GHashTable *labels;   /* PgLabelTally, by PgLabel */
     PgLatencies latencies;
     GArray *intervals;   /* PgInterval, those that have ended */
     PgInterval interval; /* the present one */

@@ -1,7 +1,6 @@
 #include "model/budget.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "stream/batch_reader.h"
 #include "stream/error.h"
@@ -32,6 +31,9 @@ gboolean pg_budget_check(const PgModel *model, GError **error)
         return pg_fail(error, PG_ERROR_LIMIT,
                        "its pages and mappings pass the limit of %" PRIu64 " MiB of memory" WAY_OUT,
                        model->limit_bytes >> 20);
+    if (model->is_overdrawn)
+        return pg_fail(error, PG_ERROR_LIMIT,
+                       "the pages that its processes share pass the limit of memory" WAY_OUT);
     /* Items that came from no frame were made by the program itself. */
     if (model->trusting || model->input_bytes == 0)
         return TRUE;
@@ -48,22 +50,18 @@ gboolean pg_budget_check(const PgModel *model, GError **error)
     return TRUE;
 }
 
-PgSpaceTally pg_budget_tally(const PgProcess *process)
+gboolean pg_budget_allows_more(PgModel *model)
 {
-    return (PgSpaceTally){pg_address_space_history(process->mappings)->len,
-                          pg_address_space_region_count(process->mappings),
-                          pg_address_space_step_count(process->mappings)};
+    model->is_overdrawn = !pg_budget_check(model, NULL);
+    return !model->is_overdrawn;
 }
 
-void pg_budget_charge_space(PgModel *model, const PgProcess *process, PgSpaceTally before)
+void pg_budget_charge_space(PgModel *model, PgProcess *process)
 {
-    PgSpaceTally after = pg_budget_tally(process);
-    const GPtrArray *history = pg_address_space_history(process->mappings);
-    for (guint i = before.mapping_count; i < after.mapping_count; i++) {
-        const PgMapping *mapping = g_ptr_array_index(history, i);
-        model->used_bytes += PG_MAPPING_COST_BYTES + (mapping->name ? strlen(mapping->name) : 0);
-    }
-    model->used_bytes += after.region_count * PG_REGION_COST_BYTES;
-    model->used_bytes -= before.region_count * PG_REGION_COST_BYTES;
-    model->step_count += (after.step_count - before.step_count) * PG_REGION_STEPS;
+    uint64_t bytes = pg_address_space_bytes(process->mappings);
+    uint64_t steps = pg_address_space_step_count(process->mappings);
+    model->used_bytes += bytes - process->charged_mapping_bytes;
+    model->step_count += (steps - process->charged_mapping_steps) * PG_REGION_STEPS;
+    process->charged_mapping_bytes = bytes;
+    process->charged_mapping_steps = steps;
 }

@@ -17,8 +17,6 @@
 #define PG_PROCESS_COST_BYTES 1024
 #define PG_FILE_COST_BYTES 256
 #define PG_NOTE_COST_BYTES 128
-#define PG_MAPPING_COST_BYTES 160
-#define PG_REGION_COST_BYTES 96
 #define PG_NOTE_STEPS 8
 #define PG_REGION_STEPS 8
 
@@ -30,12 +28,11 @@ void pg_budget_add_input(PgModel *model, ProtobufCBinaryData body);
 /* Fails with PG_ERROR_LIMIT once the budget is spent. */
 gboolean pg_budget_check(const PgModel *model, GError **error);
 
-typedef struct {
-    guint mapping_count;
-    size_t region_count;
-    uint64_t step_count;
-} PgSpaceTally;
+/*
+ * For work whose size the current item does not bound. Once this has said no, the work is left
+ * undone, and so every later pg_budget_check() fails.
+ */
+gboolean pg_budget_allows_more(PgModel *model);
 
-/* Take a tally before changing a process's mappings, and charge for the difference afterwards. */
-PgSpaceTally pg_budget_tally(const PgProcess *process);
-void pg_budget_charge_space(PgModel *model, const PgProcess *process, PgSpaceTally before);
+/* Charges for what a process's mappings have taken since the last call. */
+void pg_budget_charge_space(PgModel *model, PgProcess *process);

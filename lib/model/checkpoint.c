@@ -121,19 +121,19 @@ static void save_mapping(PgSaver *saver, uint32_t space, const PgMapping *mappin
 
 static void save_mappings(PgSaver *saver, const PgProcess *process, guint dead_allowed)
 {
-    const GPtrArray *history = pg_address_space_history(process->mappings);
-    g_autofree gboolean *kept = g_new0(gboolean, history->len);
-    for (const PgRegion *region = pg_address_space_next(process->mappings, 0); region;
-         region = pg_address_space_next(process->mappings, region->end))
-        kept[region->mapping->index] = TRUE;
-    for (guint i = history->len; dead_allowed > 0 && i-- > 0; kept[i] = TRUE)
+    guint count = pg_address_space_mapping_count(process->mappings);
+    g_autofree gboolean *kept = g_new0(gboolean, count);
+    PgRegion region = {0};
+    for (uint32_t index; pg_address_space_peek(process->mappings, region.end, &region, &index);)
+        kept[index] = TRUE;
+    for (guint i = count; dead_allowed > 0 && i-- > 0; kept[i] = TRUE)
         dead_allowed -= !kept[i];
 
-    g_autofree uint32_t *indices = g_new0(uint32_t, history->len);
-    for (guint i = 0, saved = 0; i < history->len; i++) {
+    g_autofree uint32_t *indices = g_new0(uint32_t, count);
+    for (guint i = 0, saved = 0; i < count; i++) {
         if (kept[i]) {
             indices[i] = saved++;
-            save_mapping(saver, process->space, g_ptr_array_index(history, i));
+            save_mapping(saver, process->space, pg_address_space_mapping(process->mappings, i));
         }
     }
     pg_saver_regions(saver, process, indices);
@@ -264,8 +264,10 @@ static void save_counts(PgSaver *saver, const PgModel *model, guint omitted_coun
                   &PG_NOTE_OF(SAVED_STATE, saved_state, &PG_SAVED_OF(RUN, run, &run)));
 }
 
-GPtrArray *pg_checkpoint_save(const PgModel *model, uint64_t batch_count)
+GPtrArray *pg_checkpoint_save(PgModel *model, uint64_t batch_count, GError **error)
 {
+    if (!pg_model_settle(model, error))
+        return NULL;
     g_autoptr(GHashTable) omitted = choose_omitted(model);
     PgSaver *saver = pg_saver_new();
     save_files(saver, model);

@@ -17,5 +17,8 @@
 #define PG_CHECKPOINT_DEAD_MAPPINGS (1u << 16)  /* shared equally among the processes */
 #define PG_CHECKPOINT_MILESTONES (1u << 14)     /* marks, and losses; the first is always kept */
 
-/* The parts, each a GBytes as from pg_frame_encode(), for a model that has had so many batches. */
-GPtrArray *pg_checkpoint_save(const PgModel *model, uint64_t batch_count);
+/*
+ * The parts, each a GBytes as from pg_frame_encode(), for a model that has had so many batches.
+ * Fails as pg_model_settle() does.
+ */
+GPtrArray *pg_checkpoint_save(PgModel *model, uint64_t batch_count, GError **error);

@@ -13,6 +13,7 @@ static PgProcess *copy_process(const PgProcess *process, uint64_t *used_bytes)
     copy->cgroup = g_strdup(process->cgroup);
     copy->mappings = pg_address_space_share(process->mappings);
     copy->borrows_mappings = TRUE;
+    copy->loans = NULL;
     if (!process->ended)
         pg_process_own_mappings(copy);
     copy->pages = pg_table_copy(process->pages, used_bytes);
@@ -37,6 +38,7 @@ static GArray *copy_milestones(GArray *milestones)
 
 PgModel *pg_model_copy(PgModel *model)
 {
+    pg_model_settle(model, NULL);
     PgModel *copy = g_memdup2(model, sizeof *model);
     copy->header_frame = pg_frame_copy(model->header_frame);
     copy->header = copy->header_frame->header;

@@ -4,9 +4,10 @@
 #include "model/model.h"
 
 /*
- * Takes time for each process, and each region of a living one, but not for each page. The two
- * share their files and stacks for good, and their tables until written to: one thread at a time
- * may use either. The copy has no history of a living process's mappings, each of whose regions is
- * a mapping of its own. It borrows those of an ended process, and so sees any late change to them.
+ * Settles the model, and then takes time for each process and shared frame, but not for each page.
+ * The two share their files and stacks for good, and their tables until written to: one thread at a
+ * time may use either. The copy has no history of a living process's mappings, each of whose
+ * regions is a mapping of its own. It borrows those of an ended process, and so sees any late
+ * change to them.
  */
 PgModel *pg_model_copy(PgModel *model);

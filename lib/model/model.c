@@ -4,6 +4,7 @@
 
 #include "model/budget.h"
 #include "model/notes.h"
+#include "model/page_ranges.h"
 #include "model/paging.h"
 #include "model/store.h"
 #include "stream/frame.h"
@@ -125,6 +126,14 @@ gboolean pg_model_apply(PgModel *model, const PgItem *item, GError **error)
     else
         model->step_count += item->block.instruction_count;
     return TRUE;
+}
+
+gboolean pg_model_settle(PgModel *model, GError **error)
+{
+    if (model->is_unsettled)
+        pg_page_ranges_settle(model);
+    model->is_unsettled = FALSE;
+    return !model->is_overdrawn || pg_budget_check(model, error);
 }
 
 void pg_model_prefetch(const PgModel *model, const PgItem *item)

@@ -32,6 +32,8 @@ typedef struct {
     uint64_t step_count;    /* the work done: about one for each page or region visited */
     uint64_t input_bytes;   /* of the frames replayed */
     gboolean trusting;      /* only `limit_bytes` holds, however small the input */
+    gboolean is_overdrawn;  /* some work was left undone, since it would have passed the budget */
+    gboolean is_unsettled;  /* pg_model_settle() may have something to do */
 
     uint64_t time_ns; /* of the latest item */
     uint64_t event_count;
@@ -65,6 +67,13 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgModel, pg_model_free)
 
 /* Fails only past its budget. An item may refer to things that were lost with another batch. */
 gboolean pg_model_apply(PgModel *model, const PgItem *item, GError **error);
+
+/*
+ * Fork and mremap take no time for each page, because the model puts that work off. This does it.
+ * Call it before reading a process's `pages` or the owner of a frame or a slot; counts are right
+ * without it. It fails, and leaves some pages out, only if they pass the budget.
+ */
+gboolean pg_model_settle(PgModel *model, GError **error);
 
 /* Starts to load what an item will change, for a caller that knows it some items ahead. */
 void pg_model_prefetch(const PgModel *model, const PgItem *item);

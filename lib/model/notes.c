@@ -3,6 +3,8 @@
 #include <string.h>
 
 #include "model/budget.h"
+#include "model/loans.h"
+#include "model/page_ranges.h"
 #include "model/paging.h"
 #include "stream/bounds.h"
 #include "stream/bytes.h"
@@ -63,7 +65,8 @@ static void apply_file(PgModel *model, const Pagein__File *note)
 static void apply_symbol(PgModel *model, const Pagein__Symbol *note)
 {
     PgFile *file = pg_notes_file(model, note->file);
-    if (!file || (unsigned)note->kind >= PG_SYMBOL_KIND_COUNT)
+    if (!file || (unsigned)note->kind >= PG_SYMBOL_KIND_COUNT ||
+        (note->generated_at && !note->size_bytes))
         return;
     g_autofree char *name = pg_bytes_dup(note->name);
     pg_file_add_symbol(file, (PgSymbolKind)note->kind,
@@ -126,15 +129,15 @@ static void apply_start(PgModel *model, PgProcess *process, const Pagein__Proces
     process->origin = note->origin;
     process->word_bits = note->word_bits == 32 ? 32 : 64;
     /* A parent is older than its child, which keeps the tree of processes free of cycles. */
-    const PgProcess *parent = pg_model_process(model, note->parent_space);
+    PgProcess *parent = (PgProcess *)pg_model_process(model, note->parent_space);
     gboolean is_newest = g_ptr_array_index(model->processes, model->processes->len - 1) == process;
     if (!parent || parent == process || !is_newest)
         return;
     process->parent_space = parent->space;
     if (note->inherits)
-        pg_address_space_copy(process->mappings, 0, parent->mappings, 0, UINT64_MAX);
+        pg_address_space_inherit(process->mappings, parent->mappings);
     if (note->inherits_pages)
-        pg_paging_inherit(model, process, parent);
+        pg_loans_make(model, process, parent);
 }
 
 static void apply_end(PgModel *model, PgProcess *process, const PgItem *item)
@@ -142,10 +145,9 @@ static void apply_end(PgModel *model, PgProcess *process, const PgItem *item)
     const Pagein__ProcessEnd *note = item->note->process_end;
     process->ending = note->ending;
     if (!process->ended) {
-        pg_paging_end_process(model, process);
+        pg_page_ranges_end_process(model, process);
         process->end_time_ns = item->time_ns;
     }
-    process->ended = TRUE;
     process->status = note->status;
     process->instructions = MAX(process->instructions, note->instructions);
 }
@@ -171,28 +173,24 @@ static void apply_map(PgModel *model, PgProcess *process, const Pagein__Mapping 
     g_autofree char *name = pg_bytes_dup(note->name);
     PgMapping mapping = pg_notes_mapping(model, note, name);
     if (!note->keeps_pages)
-        pg_paging_forget(model, process, note->start, note->size_bytes);
+        pg_page_ranges_forget(model, process, note->start, note->size_bytes);
     pg_address_space_map(process->mappings, &mapping);
 }
 
 static void apply_remap(PgModel *model, PgProcess *process, const Pagein__Remap *note)
 {
-    uint64_t index = note->start >> model->page_shift;
-    uint64_t end = index + (note->size_bytes >> model->page_shift) + 1;
-    for (size_t count; pg_table_next(process->pages, &index, end, &count); index += count)
-        model->step_count += count;
-    pg_paging_remap(model, process, note);
+    pg_page_ranges_remap(model, process, note);
     pg_address_space_copy(process->mappings, note->new_start, process->mappings, note->start,
                           note->size_bytes);
 }
 
 static void apply_generated(PgModel *model, PgProcess *process, const Pagein__Symbol *note)
 {
-    const PgRegion *region = pg_address_space_find(process->mappings, note->generated_at);
-    if (note->generated_at && region && pg_mapping_may_be_generated(region->mapping)) {
-        region->mapping->image = pg_notes_file(model, note->file);
-        region->mapping->bias = 0;
-    }
+    const PgMapping *mapping =
+        note->generated_at ? pg_process_mapping(process, note->generated_at) : NULL;
+    if (mapping && pg_mapping_may_be_generated(mapping))
+        pg_address_space_set_image(process->mappings, note->generated_at,
+                                   pg_notes_file(model, note->file), note->bias);
 }
 
 static void apply_to_process(PgModel *model, PgProcess *process, const PgItem *item)
@@ -212,7 +210,7 @@ static void apply_to_process(PgModel *model, PgProcess *process, const PgItem *i
         apply_map(model, process, note->map);
         break;
     case PG_NOTE(UNMAP):
-        pg_paging_forget(model, process, note->unmap->start, note->unmap->size_bytes);
+        pg_page_ranges_forget(model, process, note->unmap->start, note->unmap->size_bytes);
         pg_address_space_unmap(process->mappings, note->unmap->start, note->unmap->size_bytes);
         break;
     case PG_NOTE(PROTECT):
@@ -223,7 +221,7 @@ static void apply_to_process(PgModel *model, PgProcess *process, const PgItem *i
         apply_remap(model, process, note->remap);
         break;
     case PG_NOTE(FORGET):
-        pg_paging_forget(model, process, note->forget->start, note->forget->size_bytes);
+        pg_page_ranges_forget(model, process, note->forget->start, note->forget->size_bytes);
         break;
     case PG_NOTE(MARK):
         process->instructions = MAX(process->instructions, note->mark->instructions);
@@ -274,7 +272,6 @@ void pg_notes_apply(PgModel *model, PgProcess *process, const PgItem *item)
     if (!process)
         return;
     pg_process_own_mappings(process);
-    PgSpaceTally before = pg_budget_tally(process);
     apply_to_process(model, process, item);
-    pg_budget_charge_space(model, process, before);
+    pg_budget_charge_space(model, process);
 }

@@ -1,17 +1,12 @@
 #include "model/paging.h"
 
-#include "model/store.h"
+#include "model/aliases.h"
+#include "model/loans.h"
+#include "model/page.h"
 #include "stream/bytes.h"
 
 #define LOCATION_MASK ((UINT64_C(1) << 48) - 1)
 #define OWNER_STEPS 32 /* moving one takes several searches of a hash table */
-
-/* One page of a process, with the entry that holds its state. */
-typedef struct {
-    PgProcess *process;
-    uint64_t index;
-    PgPage *state;
-} Page;
 
 void pg_paging_init(PgModel *model)
 {
@@ -54,64 +49,42 @@ void pg_paging_set_swap_device(PgModel *model, const Pagein__SwapDevice *device)
     store->cell_count = device->slot_count & LOCATION_MASK;
 }
 
-/* Where the page's `location` lies; NULL if it has none. */
-static PgStore *store_of(PgModel *model, Page page)
-{
-    if (!page.state->location || page.process->ended)
-        return NULL;
-    return page.state->state == PG_PAGE_SWAPPED ? swap_store(model, page.state->swap_device)
-                                                : &model->memory.frames;
-}
-
-static void release(PgModel *model, Page page)
-{
-    PgStore *store = store_of(model, page);
-    if (store)
-        pg_store_detach(store, page.state->location, (PgOwner){page.index, page.process->space},
-                        &model->used_bytes);
-}
-
-static void claim(PgModel *model, Page page)
-{
-    PgStore *store = store_of(model, page);
-    if (store)
-        pg_store_attach(store, page.state->location, (PgOwner){page.index, page.process->space},
-                        &model->used_bytes);
-}
-
-static void count_state(Page page, int change)
-{
-    if (page.state->state != PG_PAGE_FRESH)
-        page.process->pages_by_state[page.state->state] += change;
-}
-
 /* Returns whether that changed anything. */
-static gboolean move(PgModel *model, Page page, PgPageState state, uint64_t location,
+static gboolean move(PgModel *model, PgPageRef page, PgPageState state, uint64_t location,
                      uint32_t device)
 {
     location &= LOCATION_MASK;
     device = device < PG_MAX_SWAP_DEVICES ? device : 0;
-    if (page.state->state == PG_PAGE_FRESH)
-        page.state->order = ++page.process->page_order;
-    else if (page.state->state == state && page.state->location == location &&
-             page.state->swap_device == device)
+    if (page.state->state == state && page.state->location == location &&
+        page.state->swap_device == device)
         return FALSE;
-    release(model, page);
-    count_state(page, -1);
+    if (page.process->loans)
+        pg_loans_before_change(model, page.process, page.index);
+    pg_page_release(model, page);
+    pg_page_count(page, -1);
     /* As one store: the fields share a word, whose next load would wait for narrower ones. */
     PgPage moved = *page.state;
     moved.state = state;
     moved.location = location;
     moved.swap_device = device;
     *page.state = moved;
-    count_state(page, 1);
-    claim(model, page);
+    pg_page_count(page, 1);
+    pg_page_claim(model, page);
     return TRUE;
 }
 
-static Page page_of(PgProcess *process, uint64_t index)
+/* The page that an event of the process names, wherever it lies and whoever has held it so far. */
+static PgPageRef page_for_event(PgModel *model, PgProcess *process, uint64_t index)
 {
-    return (Page){process, index, pg_table_get(process->pages, index)};
+    uint64_t count;
+    if (process->aliases)
+        index = pg_aliases_find(process->aliases, index, index + 1, &count);
+    if (process->loans)
+        pg_loans_collect(model, process, index, index + 1);
+    PgPageRef page = pg_page_at(process, index);
+    if (!page.state->order)
+        page.state->order = ++process->page_order;
+    return page;
 }
 
 static void count_access(PgPage *page, const PgEvent *event)
@@ -137,18 +110,18 @@ static void set_file(PgModel *model, PgStore *store, uint64_t index, uint32_t fi
         *cell = (PgCell){0};
 }
 
-static void make_resident(PgModel *model, Page page, const PgEvent *event, uint32_t n)
+static void make_resident(PgModel *model, PgPageRef page, const PgEvent *event, uint32_t n)
 {
     uint64_t frame = nth(event->frame, n);
     /* A fault can end with its page on the move again, and other events then say where to. */
     if (!frame && page.state->location)
         return;
     gboolean is_new = move(model, page, PG_PAGE_RESIDENT, frame, 0);
-    if (store_of(model, page) && (is_new || event->file))
+    if (pg_page_store(model, page) && (is_new || event->file))
         set_file(model, &model->memory.frames, frame, event->file, event->file_page + n);
 }
 
-static void apply_to_page(PgModel *model, Page page, const PgItem *item, uint32_t n)
+static void apply_to_page(PgModel *model, PgPageRef page, const PgItem *item, uint32_t n)
 {
     const PgEvent *event = &item->event;
     switch (item->kind) {
@@ -162,7 +135,7 @@ static void apply_to_page(PgModel *model, Page page, const PgItem *item, uint32_
     case PG_KIND(MAJOR):
         make_resident(model, page, event, n);
         count_access(page.state, event);
-        if (event->frame && page.state->state == PG_PAGE_RESIDENT && store_of(model, page)) {
+        if (event->frame && page.state->state == PG_PAGE_RESIDENT && pg_page_store(model, page)) {
             PgCell *cell = pg_table_get(model->memory.frames.cells, page.state->location);
             cell->fault_count += cell->fault_count < UINT16_MAX;
         }
@@ -189,7 +162,7 @@ static void move_owners(PgModel *model, PgStore *store, uint64_t index, PgPageSt
                         uint64_t location, uint32_t device)
 {
     for (PgOwner owner; pg_store_owner(store, index, &owner); model->step_count += OWNER_STEPS)
-        move(model, page_of((PgProcess *)pg_model_process(model, owner.space), owner.page_index),
+        move(model, pg_page_at((PgProcess *)pg_model_process(model, owner.space), owner.page_index),
              state, location, device);
 }
 
@@ -261,7 +234,7 @@ void pg_paging_apply(PgModel *model, PgProcess *process, const PgItem *item)
         if (!changes_page(item->kind))
             apply_to_cell(model, item, n);
         else if (process)
-            apply_to_page(model, page_of(process, first + n), item, n);
+            apply_to_page(model, page_for_event(model, process, first + n), item, n);
     }
 }
 
@@ -275,114 +248,4 @@ void pg_paging_prefetch(const PgModel *model, const PgProcess *process, const Pg
         pg_table_prefetch(frames, event->frame);
     if (event->swap_slot && slots)
         pg_table_prefetch(slots, event->swap_slot);
-}
-
-static void release_range(PgModel *model, PgProcess *process, uint64_t index, uint64_t end)
-{
-    size_t count;
-    for (PgPage *run; (run = pg_table_next(process->pages, &index, end, &count)); index += count)
-        for (size_t i = 0; i < count; i++)
-            release(model, (Page){process, index + i, &run[i]});
-}
-
-static void clear_range(PgProcess *process, uint64_t first, uint64_t end)
-{
-    size_t count;
-    uint64_t index = first;
-    for (PgPage *run; (run = pg_table_next(process->pages, &index, end, &count)); index += count)
-        for (size_t i = 0; i < count; i++)
-            count_state((Page){process, index + i, &run[i]}, -1);
-    pg_table_clear(process->pages, first, end);
-}
-
-/* The index after a range's last page; 0 for a range that is empty or wraps around. */
-static uint64_t end_index(const PgModel *model, uint64_t start, uint64_t size_bytes)
-{
-    return start + size_bytes > start ? ((start + size_bytes - 1) >> model->page_shift) + 1 : 0;
-}
-
-void pg_paging_forget(PgModel *model, PgProcess *process, uint64_t start, uint64_t size_bytes)
-{
-    uint64_t end = end_index(model, start, size_bytes);
-    release_range(model, process, start >> model->page_shift, end);
-    clear_range(process, start >> model->page_shift, end);
-}
-
-void pg_paging_remap(PgModel *model, PgProcess *process, const Pagein__Remap *remap)
-{
-    uint64_t first = remap->start >> model->page_shift;
-    uint64_t end = end_index(model, remap->start, remap->size_bytes);
-    uint64_t new_first = remap->new_start >> model->page_shift;
-    uint64_t new_end = end_index(model, remap->new_start, remap->size_bytes);
-    if (new_end - new_first != end - first || (new_first < end && first < new_end))
-        return; /* no kernel does this */
-
-    pg_paging_forget(model, process, remap->new_start, remap->size_bytes);
-    size_t count;
-    uint64_t index = first;
-    for (PgPage *run; (run = pg_table_next(process->pages, &index, end, &count)); index += count) {
-        for (size_t i = 0; i < count; i++) {
-            if (run[i].state == PG_PAGE_FRESH)
-                continue;
-            Page copy = page_of(process, index + i - first + new_first);
-            *copy.state = run[i];
-            count_state(copy, 1);
-            claim(model, copy);
-        }
-    }
-}
-
-/* The kernel leaves a child to fault in a mapping for itself, unless it has anonymous pages. */
-static gboolean has_own_pages(PgModel *model, const PgProcess *process, uint64_t index,
-                              uint64_t end)
-{
-    for (const PgPage *page; (page = pg_table_peek_next(process->pages, &index, end)); index++) {
-        model->step_count++;
-        const PgCell *cell = page->state == PG_PAGE_RESIDENT && model->memory.frames.cells
-                                 ? pg_table_peek(model->memory.frames.cells, page->location)
-                                 : NULL;
-        if (page->state == PG_PAGE_SWAPPED || (cell && !cell->file))
-            return TRUE;
-    }
-    return FALSE;
-}
-
-void pg_paging_inherit(PgModel *model, PgProcess *child, const PgProcess *parent)
-{
-    for (const PgRegion *region = pg_address_space_next(parent->mappings, 0); region;
-         region = pg_address_space_next(parent->mappings, region->end)) {
-        uint64_t index = region->start >> model->page_shift;
-        uint64_t end = end_index(model, region->start, region->end - region->start);
-        model->step_count++;
-        if (region->mapping->shared || region->mapping->kind == PG_MAPPING_SPECIAL ||
-            !has_own_pages(model, parent, index, end))
-            continue;
-        for (const PgPage *page; (page = pg_table_peek_next(parent->pages, &index, end)); index++) {
-            model->step_count++;
-            if (page->location)
-                move(model, page_of(child, index), page->state, page->location, page->swap_device);
-        }
-    }
-}
-
-static void drop_unused_chunks(PgProcess *process)
-{
-    size_t count;
-    uint64_t index = 0;
-    for (PgPage *run; (run = pg_table_next(process->pages, &index, UINT64_MAX, &count));
-         index += count) {
-        size_t unused = 0;
-        while (unused < count && run[unused].event_count == 0)
-            unused++;
-        if (unused == count)
-            clear_range(process, index, index + count);
-    }
-}
-
-void pg_paging_end_process(PgModel *model, PgProcess *process)
-{
-    release_range(model, process, 0, UINT64_MAX);
-    if (process->origin == PAGEIN__ORIGIN__ORIGIN_FORK &&
-        process->ending == PAGEIN__ENDING__ENDING_EXEC)
-        drop_unused_chunks(process);
 }

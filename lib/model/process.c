@@ -2,6 +2,9 @@
 
 #include <string.h>
 
+#include "model/aliases.h"
+#include "model/loans.h"
+
 PgProcess *pg_process_new(uint32_t space, uint64_t time_ns, uint64_t *used_bytes)
 {
     PgProcess *process = g_new0(PgProcess, 1);
@@ -17,6 +20,8 @@ PgProcess *pg_process_new(uint32_t space, uint64_t time_ns, uint64_t *used_bytes
 
 void pg_process_free(PgProcess *process)
 {
+    pg_loans_free(process->loans);
+    pg_aliases_free(process->aliases);
     pg_table_free(process->pages);
     pg_address_space_free(process->mappings);
     g_strfreev(process->command);
@@ -31,7 +36,8 @@ void pg_process_own_mappings(PgProcess *process)
         return;
     g_autoptr(PgAddressSpace) borrowed = process->mappings;
     process->mappings = pg_address_space_new(TRUE);
-    pg_address_space_copy(process->mappings, 0, borrowed, 0, UINT64_MAX);
+    pg_address_space_inherit(process->mappings, borrowed);
+    process->charged_mapping_steps = 0;
     process->borrows_mappings = FALSE;
 }
 

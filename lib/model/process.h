@@ -18,7 +18,7 @@ typedef struct {
     uint64_t location : 48;
     uint64_t swap_device : 8;
     uint64_t state : 8;   /* PgPageState */
-    uint32_t order;       /* from 1: it was the process's nth page to leave PG_PAGE_FRESH */
+    uint32_t order;       /* it was the process's nth page to have an event; 0 if only inherited */
     uint16_t event_count; /* touches and faults; stops at the largest value */
     uint8_t accesses;     /* a bit for each Pagein__Access of those */
 } PgPage;
@@ -47,10 +47,16 @@ typedef struct {
     uint32_t page_order;                          /* of its latest page */
     uint64_t pages_by_state[PG_PAGE_STATE_COUNT]; /* but for PG_PAGE_FRESH */
 
-    /* Both stay as they were when the process ended. */
-    PgAddressSpace *mappings;  /* with their history */
-    PgTable *pages;            /* PgPage, by address / page size */
+    /* Both stay as they were when the process ended, but for the pages that it only inherited. */
+    PgAddressSpace *mappings; /* with their history */
+    PgTable *pages;           /* PgPage, by address / page size; read it after pg_model_settle() */
+
     gboolean borrows_mappings; /* from the model that this one is a copy of */
+    uint64_t charged_mapping_bytes;
+    uint64_t charged_mapping_steps;
+    struct PgLoans *loans; /* NULL unless it has lent or borrowed pages; see loans.h */
+    struct PgAliases
+        *aliases; /* NULL unless some pages lie elsewhere in the table; see aliases.h */
 } PgProcess;
 
 /* The name that its recorder gave, or else the last part of its command's first word, or "?". */

@@ -46,18 +46,16 @@ static void restore_mapping(PgModel *model, PgProcess *process,
     mapping.replaced_bytes = past->replaced_bytes;
     mapping.image = pg_notes_file(model, past->image);
     mapping.bias = past->bias;
-    PgSpaceTally before = pg_budget_tally(process);
     pg_address_space_restore(process->mappings, &mapping);
-    pg_budget_charge_space(model, process, before);
+    pg_budget_charge_space(model, process);
 }
 
 static void restore_region(PgModel *model, PgProcess *process, const PgSavedRow *row)
 {
-    PgSpaceTally before = pg_budget_tally(process);
     pg_address_space_restore_region(process->mappings, row->at[PG_SAVED_MAPPING],
                                     row->at[PG_SAVED_OFFSET], row->at[PG_SAVED_SIZE],
                                     row->at[PG_SAVED_PROTECTION] & PG_ANY_PROTECTION);
-    pg_budget_charge_space(model, process, before);
+    pg_budget_charge_space(model, process);
     model->step_count += PG_REGION_STEPS;
 }
 
@@ -89,7 +87,7 @@ static void restore_pages(PgModel *model, PgProcess *process, const PgSavedRow *
             .location = located ? row->at[PG_SAVED_LOCATION] + n : 0,
             .swap_device = device,
             .state = state,
-            .order = row->at[PG_SAVED_ORDER] + n,
+            .order = row->at[PG_SAVED_ORDER] ? row->at[PG_SAVED_ORDER] + n : 0,
             .event_count = row->at[PG_SAVED_EVENT_COUNT],
             .accesses = row->at[PG_SAVED_ACCESSES],
         };
@@ -167,7 +165,9 @@ gboolean pg_restore_state(PgModel *model, const PgItem *item, GError **error)
     case SAVED(REGIONS):
         return !process || restore_table(model, process, state, &state->regions->base, error);
     case SAVED(PAGES):
-        return !process || restore_table(model, process, state, &state->pages->base, error);
+        /* No checkpoint that pagein wrote has a fork or a move among its notes. */
+        return !process || process->loans || process->aliases ||
+               restore_table(model, process, state, &state->pages->base, error);
     case SAVED(FRAMES):
         return restore_table(model, NULL, state, &state->frames->base, error);
     case SAVED(SLOTS):

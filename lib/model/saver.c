@@ -105,14 +105,14 @@ void pg_saver_regions(PgSaver *saver, const PgProcess *process, const uint32_t *
 {
     Pagein__SavedState__Regions table = PAGEIN__SAVED_STATE__REGIONS__INIT;
     begin_table(saver, process->space, PG_SAVED_OF(REGIONS, regions, &table), &table.base);
-    for (const PgRegion *region = pg_address_space_next(process->mappings, 0); region;
-         region = pg_address_space_next(process->mappings, region->end)) {
+    PgRegion region = {0};
+    for (uint32_t index; pg_address_space_peek(process->mappings, region.end, &region, &index);) {
         make_room(saver, 1);
         saver->rows[saver->row_count++] = (PgSavedRow){{
-            [PG_SAVED_MAPPING] = indices[region->mapping->index],
-            [PG_SAVED_OFFSET] = region->start - region->mapping->start,
-            [PG_SAVED_SIZE] = region->end - region->start,
-            [PG_SAVED_PROTECTION] = region->protection,
+            [PG_SAVED_MAPPING] = indices[index],
+            [PG_SAVED_OFFSET] = region.start - region.mapping->start,
+            [PG_SAVED_SIZE] = region.end - region.start,
+            [PG_SAVED_PROTECTION] = region.protection,
         }};
     }
     end_table(saver);
@@ -159,7 +159,7 @@ static void add_page(PgSaver *saver, uint64_t index, const PgPage *page)
     uint64_t length;
     PgSavedRow next = run_so_far(saver, &length);
     next.at[PG_SAVED_LOCATION] += next.at[PG_SAVED_LOCATION] ? length : 0;
-    next.at[PG_SAVED_ORDER] += length;
+    next.at[PG_SAVED_ORDER] += next.at[PG_SAVED_ORDER] ? length : 0;
     add_entry(saver, &row, &next);
 }
 

@@ -147,6 +147,18 @@ void pg_store_detach(PgStore *store, uint64_t index, PgOwner owner, uint64_t *us
         remove_sharer(store, next, used_bytes);
 }
 
+void pg_store_replace(PgStore *store, uint64_t index, PgOwner old, PgOwner owner,
+                      uint64_t *used_bytes)
+{
+    PgCell *cell = pg_store_cell(store, index, used_bytes);
+    if (!cell->shared) {
+        show(cell, owner);
+        return;
+    }
+    pg_store_attach(store, index, owner, used_bytes);
+    pg_store_detach(store, index, old, used_bytes);
+}
+
 gboolean pg_store_owner(const PgStore *store, uint64_t index, PgOwner *owner)
 {
     const PgCell *cell = store->cells ? pg_table_find(store->cells, index) : NULL;

@@ -25,5 +25,9 @@ PgCell *pg_store_attach(PgStore *store, uint64_t index, PgOwner owner, uint64_t 
 /* Removes an owner. A cell with none left, and outside the page cache, is free. */
 void pg_store_detach(PgStore *store, uint64_t index, PgOwner owner, uint64_t *used_bytes);
 
+/* Puts `owner` in the place of `old`, which must be an owner. */
+void pg_store_replace(PgStore *store, uint64_t index, PgOwner old, PgOwner owner,
+                      uint64_t *used_bytes);
+
 /* FALSE if the cell has no owner. */
 gboolean pg_store_owner(const PgStore *store, uint64_t index, PgOwner *owner);

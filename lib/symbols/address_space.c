@@ -2,17 +2,35 @@
 
 #include <string.h>
 
+#include "symbols/bequest.h"
 #include "symbols/image.h"
 
 /* Every copy of a mapping holds its name. */
 #define MAX_NAME_BYTES 255
 
+/* Estimates, with the allocator's overhead. */
+#define MAPPING_COST_BYTES 160
+#define REGION_COST_BYTES 96
+
+/*
+ * A forked space makes an inherited mapping its own only when it is first looked up. Until then,
+ * one region without a mapping stands for each stretch of the mappings that are still only
+ * inherited.
+ */
 struct PgAddressSpace {
-    GTree *regions; /* PgRegion as key and value, by end */
-    GPtrArray *history;
+    GTree *regions;     /* PgRegion as key and value, by end */
+    GPtrArray *history; /* the mappings that follow the inherited ones */
     gboolean keep_history;
     uint32_t mapping_count;
     uint64_t step_count;
+    uint64_t kept_bytes; /* for its mappings, and for the bequest that was made for it */
+
+    PgBequest *inherited; /* NULL unless it was forked */
+    GHashTable *adopted;  /* its own PgMapping, by index, for some of `inherited` */
+    guint stretch_count;
+
+    PgBequest *bequest; /* for its latest child, or NULL */
+    gboolean is_bequest_current;
 };
 
 static int compare_ends(const void *left, const void *right, void *data G_GNUC_UNUSED)
@@ -25,7 +43,8 @@ static int compare_ends(const void *left, const void *right, void *data G_GNUC_U
 static void region_free(void *data)
 {
     PgRegion *region = data;
-    g_rc_box_release(region->mapping);
+    if (region->mapping)
+        g_rc_box_release(region->mapping);
     g_free(region);
 }
 
@@ -48,6 +67,9 @@ static void space_clear(void *data)
     PgAddressSpace *space = data;
     g_tree_unref(space->regions);
     g_ptr_array_unref(space->history);
+    g_clear_pointer(&space->inherited, pg_bequest_unref);
+    g_clear_pointer(&space->adopted, g_hash_table_unref);
+    g_clear_pointer(&space->bequest, pg_bequest_unref);
 }
 
 void pg_address_space_free(PgAddressSpace *space)
@@ -55,10 +77,81 @@ void pg_address_space_free(PgAddressSpace *space)
     g_rc_box_release_full(space, space_clear);
 }
 
-static PgRegion *next_region(const PgAddressSpace *space, uint64_t address)
+static PgRegion *insert(PgAddressSpace *space, PgRegion region)
+{
+    if (region.mapping)
+        g_rc_box_acquire(region.mapping);
+    PgRegion *copy = g_memdup2(&region, sizeof region);
+    g_tree_insert(space->regions, copy, copy);
+    return copy;
+}
+
+static PgMapping *new_mapping(PgAddressSpace *space, const PgMapping *wanted, uint32_t index)
+{
+    size_t name_bytes = wanted->name ? strnlen(wanted->name, MAX_NAME_BYTES) : 0;
+    PgMapping *mapping = g_rc_box_alloc0(sizeof *mapping + name_bytes + 1);
+    *mapping = *wanted;
+    if (wanted->name)
+        mapping->name = memcpy(mapping + 1, wanted->name, name_bytes);
+    mapping->index = index;
+    space->kept_bytes += MAPPING_COST_BYTES + name_bytes;
+    space->step_count++;
+    return mapping;
+}
+
+static PgRegion whole_of(const PgMapping *mapping)
+{
+    return (PgRegion){mapping->start, mapping->start + mapping->size_bytes, mapping->protection,
+                      (PgMapping *)mapping};
+}
+
+/* Stands in for the inherited mappings from `first` up to `end`, if there are any. */
+static void insert_stretch(PgAddressSpace *space, guint first, guint end)
+{
+    if (first == end)
+        return;
+    insert(space, (PgRegion){.start = pg_bequest_at(space->inherited, first)->start,
+                             .end = whole_of(pg_bequest_at(space->inherited, end - 1)).end});
+    space->stretch_count++;
+}
+
+/* Makes the first mapping of `stretch` that ends after `address` the space's own. */
+static PgRegion *adopt(PgAddressSpace *space, PgRegion *stretch, uint64_t address)
+{
+    guint first = pg_bequest_find(space->inherited, stretch->start);
+    guint index = pg_bequest_find(space->inherited, MAX(address, stretch->start));
+    guint end = pg_bequest_find(space->inherited, stretch->end);
+    g_tree_remove(space->regions, stretch);
+    space->stretch_count--;
+    insert_stretch(space, first, index);
+    insert_stretch(space, index + 1, end);
+    PgMapping *mapping = new_mapping(space, pg_bequest_at(space->inherited, index), index);
+    g_hash_table_insert(space->adopted, GUINT_TO_POINTER(index), mapping);
+    return insert(space, whole_of(mapping));
+}
+
+static PgRegion *next_region_or_stretch(const PgAddressSpace *space, uint64_t address)
 {
     GTreeNode *node = g_tree_upper_bound(space->regions, &(PgRegion){.end = address});
     return node ? g_tree_node_value(node) : NULL;
+}
+
+static PgRegion *next_region(const PgAddressSpace *space, uint64_t address)
+{
+    PgRegion *region = next_region_or_stretch(space, address);
+    return region && !region->mapping ? adopt((PgAddressSpace *)space, region, address) : region;
+}
+
+gboolean pg_address_space_peek(const PgAddressSpace *space, uint64_t address, PgRegion *region,
+                               uint32_t *index)
+{
+    const PgRegion *found = next_region_or_stretch(space, address);
+    if (!found)
+        return FALSE;
+    *index = found->mapping ? found->mapping->index
+                            : pg_bequest_find(space->inherited, MAX(address, found->start));
+    *region = found->mapping ? *found : whole_of(pg_bequest_at(space->inherited, *index));
+    return TRUE;
 }
 
 static PgRegion *region_at(const PgAddressSpace *space, uint64_t address)
@@ -77,13 +170,6 @@ const PgRegion *pg_address_space_find(const PgAddressSpace *space, uint64_t addr
     return region_at(space, address);
 }
 
-static void insert(PgAddressSpace *space, PgRegion region)
-{
-    g_rc_box_acquire(region.mapping);
-    PgRegion *copy = g_memdup2(&region, sizeof region);
-    g_tree_insert(space->regions, copy, copy);
-}
-
 static void split_at(PgAddressSpace *space, uint64_t address)
 {
     PgRegion *upper = region_at(space, address);
@@ -99,6 +185,7 @@ static gboolean isolate(PgAddressSpace *space, uint64_t start, uint64_t end)
 {
     if (end <= start)
         return FALSE;
+    space->is_bequest_current = FALSE;
     split_at(space, start);
     split_at(space, end);
     return TRUE;
@@ -115,25 +202,14 @@ static void clear(PgAddressSpace *space, uint64_t start, uint64_t end, gboolean 
     }
 }
 
-static PgMapping *new_mapping(PgAddressSpace *space, const PgMapping *wanted)
-{
-    size_t name_bytes = wanted->name ? strnlen(wanted->name, MAX_NAME_BYTES) : 0;
-    PgMapping *mapping = g_rc_box_alloc0(sizeof *mapping + name_bytes + 1);
-    *mapping = *wanted;
-    if (wanted->name)
-        mapping->name = memcpy(mapping + 1, wanted->name, name_bytes);
-    mapping->index = space->mapping_count++;
-    return mapping;
-}
-
 static void add_mapping(PgAddressSpace *space, const PgMapping *wanted)
 {
-    PgMapping *mapping = new_mapping(space, wanted);
+    PgMapping *mapping = new_mapping(space, wanted, space->mapping_count++);
     mapping->replaced_bytes = 0;
 
     uint64_t end = mapping->start + mapping->size_bytes;
     clear(space, mapping->start, end, TRUE);
-    insert(space, (PgRegion){mapping->start, end, mapping->protection, mapping});
+    insert(space, whole_of(mapping));
     if (space->keep_history)
         g_ptr_array_add(space->history, mapping);
     else
@@ -155,12 +231,15 @@ static void join_at(PgAddressSpace *space, uint64_t address)
 /* The mapping of the last region that starts before `address`, or NULL. */
 static const PgMapping *mapping_below(const PgAddressSpace *space, uint64_t address)
 {
+    /* The look-up leaves no stretch of inherited mappings across the address. */
+    next_region(space, address);
     GTreeNode *node = g_tree_upper_bound(space->regions, &(PgRegion){.end = address});
     if (node && ((PgRegion *)g_tree_node_value(node))->start >= address)
         node = g_tree_node_previous(node);
     else if (!node)
         node = g_tree_node_last(space->regions);
-    return node ? ((PgRegion *)g_tree_node_value(node))->mapping : NULL;
+    return node ? next_region(space, ((PgRegion *)g_tree_node_value(node))->end - 1)->mapping
+                : NULL;
 }
 
 void pg_address_space_map(PgAddressSpace *space, const PgMapping *mapping)
@@ -205,6 +284,40 @@ void pg_address_space_protect(PgAddressSpace *space, uint64_t start, uint64_t si
     join_at(space, end);
 }
 
+void pg_address_space_set_image(PgAddressSpace *space, uint64_t address, const PgFile *image,
+                                uint64_t bias)
+{
+    PgRegion *region = region_at(space, address);
+    if (!region)
+        return;
+    region->mapping->image = image;
+    region->mapping->bias = bias;
+    space->is_bequest_current = FALSE;
+}
+
+/* A mapping of its own for the part of a region that lies from `start` up to `end`. */
+static PgMapping part_of(const PgRegion *region, uint64_t start, uint64_t end)
+{
+    PgMapping part = *region->mapping;
+    part.start = MAX(region->start, start);
+    part.offset += part.file ? part.start - region->mapping->start : 0;
+    part.size_bytes = MIN(region->end, end) - part.start;
+    part.protection = region->protection;
+    part.index = 0;
+    part.replaced_bytes = 0;
+    return part;
+}
+
+gboolean pg_mapping_continues(const PgMapping *mapping, const PgMapping *other)
+{
+    return mapping->kind == other->kind && mapping->protection == other->protection &&
+           mapping->shared == other->shared && mapping->valgrind == other->valgrind &&
+           mapping->file == other->file && mapping->image == other->image &&
+           (!mapping->image || mapping->bias == other->bias) &&
+           (!mapping->file || mapping->offset - mapping->start == other->offset - other->start) &&
+           g_strcmp0(mapping->name, other->name) == 0;
+}
+
 void pg_address_space_copy(PgAddressSpace *space, uint64_t new_start, const PgAddressSpace *from,
                            uint64_t start, uint64_t size_bytes)
 {
@@ -216,44 +329,102 @@ void pg_address_space_copy(PgAddressSpace *space, uint64_t new_start, const PgAd
     g_autoptr(GPtrArray) originals = g_ptr_array_new_with_free_func(g_rc_box_release);
     for (const PgRegion *region = next_region(from, start); region && region->start < end;
          region = next_region(from, region->end)) {
-        uint64_t first = MAX(region->start, start);
-        PgMapping copy = *region->mapping;
-        copy.offset += copy.file ? first - copy.start : 0;
-        copy.start = first - start + new_start;
-        copy.size_bytes = MIN(region->end, end) - first;
-        copy.protection = region->protection;
+        PgMapping copy = part_of(region, start, end);
+        copy.start += new_start - start;
         copy.bias += new_start - start;
-        g_array_append_val(copies, copy);
+        /* A block that grows at each move would otherwise bring along a mapping for each move. */
+        PgMapping *last = copies->len ? &g_array_index(copies, PgMapping, copies->len - 1) : NULL;
+        if (from == space && last && last->start + last->size_bytes == copy.start &&
+            pg_mapping_continues(last, &copy))
+            last->size_bytes += copy.size_bytes;
+        else
+            g_array_append_val(copies, copy);
         g_ptr_array_add(originals, g_rc_box_acquire(region->mapping));
     }
     for (guint i = 0; i < copies->len; i++)
         add_mapping(space, &g_array_index(copies, PgMapping, i));
 }
 
-const GPtrArray *pg_address_space_history(const PgAddressSpace *space)
+static void renew_bequest(PgAddressSpace *parent, PgAddressSpace *child)
 {
-    return space->history;
+    g_autoptr(GArray) parts =
+        g_array_sized_new(FALSE, FALSE, sizeof(PgMapping), pg_address_space_region_count(parent));
+    PgRegion region = {0};
+    for (uint32_t index; pg_address_space_peek(parent, region.end, &region, &index);) {
+        PgMapping part = part_of(&region, 0, UINT64_MAX);
+        g_array_append_val(parts, part);
+    }
+    PgBequest *bequest =
+        pg_bequest_new((PgMapping *)parts->data, parts->len, parent->bequest, &child->kept_bytes);
+    g_clear_pointer(&parent->bequest, pg_bequest_unref);
+    parent->bequest = bequest;
+    parent->is_bequest_current = TRUE;
+    child->step_count += parts->len;
+}
+
+void pg_address_space_inherit(PgAddressSpace *child, PgAddressSpace *parent)
+{
+    if (child->mapping_count || child->inherited) {
+        pg_address_space_copy(child, 0, parent, 0, UINT64_MAX);
+        return;
+    }
+    if (!parent->is_bequest_current)
+        renew_bequest(parent, child);
+    child->inherited = pg_bequest_ref(parent->bequest);
+    child->adopted = g_hash_table_new_full(NULL, NULL, NULL, g_rc_box_release);
+    child->mapping_count = pg_bequest_count(child->inherited);
+    insert_stretch(child, 0, child->mapping_count);
+    g_clear_pointer(&child->bequest, pg_bequest_unref);
+    child->bequest = pg_bequest_ref(parent->bequest);
+    child->is_bequest_current = TRUE;
+    /* Whoever lists every process's mappings still visits each of these. */
+    child->step_count += child->mapping_count / 8;
+}
+
+static guint inherited_count(const PgAddressSpace *space)
+{
+    return space->inherited ? pg_bequest_count(space->inherited) : 0;
+}
+
+uint32_t pg_address_space_mapping_count(const PgAddressSpace *space)
+{
+    return inherited_count(space) + space->history->len;
+}
+
+const PgMapping *pg_address_space_mapping(const PgAddressSpace *space, uint32_t index)
+{
+    if (index >= inherited_count(space))
+        return g_ptr_array_index(space->history, index - inherited_count(space));
+    const PgMapping *adopted = g_hash_table_lookup(space->adopted, GUINT_TO_POINTER(index));
+    return adopted ? adopted : pg_bequest_at(space->inherited, index);
 }
 
 size_t pg_address_space_region_count(const PgAddressSpace *space)
 {
-    return g_tree_nnodes(space->regions);
+    size_t adopted_count = space->adopted ? g_hash_table_size(space->adopted) : 0;
+    return g_tree_nnodes(space->regions) - space->stretch_count + inherited_count(space) -
+           adopted_count;
+}
+
+uint64_t pg_address_space_bytes(const PgAddressSpace *space)
+{
+    return space->kept_bytes + (uint64_t)g_tree_nnodes(space->regions) * REGION_COST_BYTES;
 }
 
 uint64_t pg_address_space_step_count(const PgAddressSpace *space)
 {
-    return space->step_count + space->mapping_count;
+    return space->step_count;
 }
 
 void pg_address_space_restore(PgAddressSpace *space, const PgMapping *mapping)
 {
-    g_ptr_array_add(space->history, new_mapping(space, mapping));
+    g_ptr_array_add(space->history, new_mapping(space, mapping, space->mapping_count++));
 }
 
 void pg_address_space_restore_region(PgAddressSpace *space, uint64_t index, uint64_t offset,
                                      uint64_t size_bytes, uint32_t protection)
 {
-    if (index >= space->history->len)
+    if (space->inherited || index >= space->history->len)
         return;
     PgMapping *mapping = g_ptr_array_index(space->history, index);
     if (mapping->start + mapping->size_bytes <= mapping->start || offset >= mapping->size_bytes ||

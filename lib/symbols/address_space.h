@@ -57,7 +57,20 @@ void pg_address_space_unmap(PgAddressSpace *space, uint64_t start, uint64_t size
 void pg_address_space_protect(PgAddressSpace *space, uint64_t start, uint64_t size_bytes,
                               uint32_t protection);
 
-/* Maps at `new_start` what `from`, which may be `space` itself, has in a range. */
+/* From now on, the mapping at `address` takes its names from `image`, which may be NULL. */
+void pg_address_space_set_image(PgAddressSpace *space, uint64_t address, const PgFile *image,
+                                uint64_t bias);
+
+/*
+ * Gives `child` a mapping for each of its parent's regions, as fork does. The child takes memory
+ * only for those that are later looked up or changed, so even a look-up writes to it.
+ */
+void pg_address_space_inherit(PgAddressSpace *child, PgAddressSpace *parent);
+
+/*
+ * Maps at `new_start` what `from` has in a range. If `from` is `space` itself, as for mremap,
+ * regions that continue one another become one mapping.
+ */
 void pg_address_space_copy(PgAddressSpace *space, uint64_t new_start, const PgAddressSpace *from,
                            uint64_t start, uint64_t size_bytes);
 
@@ -67,10 +80,22 @@ const PgRegion *pg_address_space_find(const PgAddressSpace *space, uint64_t addr
 /* The first region that ends after `address`, or NULL. */
 const PgRegion *pg_address_space_next(const PgAddressSpace *space, uint64_t address);
 
-/* Every PgMapping so far, by index. Empty without `keep_history`. */
-const GPtrArray *pg_address_space_history(const PgAddressSpace *space);
+/*
+ * The next three serve a walk over all of a space, since they make no inherited mapping the space's
+ * own. A mapping that they give may belong to other spaces too, and its `index` may then be 0.
+ *
+ * The first is like pg_address_space_next(), and gives the true index of the region's mapping. The
+ * other two list every mapping so far, and need `keep_history`.
+ */
+gboolean pg_address_space_peek(const PgAddressSpace *space, uint64_t address, PgRegion *region,
+                               uint32_t *index);
+uint32_t pg_address_space_mapping_count(const PgAddressSpace *space);
+const PgMapping *pg_address_space_mapping(const PgAddressSpace *space, uint32_t index);
 
 size_t pg_address_space_region_count(const PgAddressSpace *space);
+
+/* An estimate of the memory of a space that keeps its history. */
+uint64_t pg_address_space_bytes(const PgAddressSpace *space);
 
 /* How many regions its changes have visited, for a caller that bounds its work. */
 uint64_t pg_address_space_step_count(const PgAddressSpace *space);
@@ -82,6 +107,9 @@ uint64_t pg_address_space_step_count(const PgAddressSpace *space);
 void pg_address_space_restore(PgAddressSpace *space, const PgMapping *mapping);
 void pg_address_space_restore_region(PgAddressSpace *space, uint64_t index, uint64_t offset,
                                      uint64_t size_bytes, uint32_t protection);
+
+/* Whether the two could be parts of one mapping, wherever each starts and ends. */
+gboolean pg_mapping_continues(const PgMapping *mapping, const PgMapping *other);
 
 /* The path, or "[heap]", "[stack]", "[anon]" or a special mapping's name. */
 const char *pg_mapping_name(const PgMapping *mapping);

@@ -45,14 +45,15 @@ def repeated_events(run):
 
 def many_regions(run):
     run.map(1, PAGE, PAGE, name=b"x" * 60000)
-    for doubling in range(14):
+    run.map(1, 2 * PAGE, PAGE, "r")
+    for doubling in range(1, 14):
         size = PAGE << doubling
         run.note(1, remap=pb.Remap(start=PAGE, size_bytes=size, new_start=PAGE + size))
 
 
 def forks(run):
     many_regions(run)
-    for _ in range(2000):
+    for _ in range(4000):
         run.fork(1, 7)
 
 
@@ -90,6 +91,11 @@ def forks_with_pages(run):
         run.fork(1, 7, inherits_pages=True)
 
 
+def forks_that_outlive_their_parent(run):
+    forks_with_pages(run)
+    run.exit(1)
+
+
 def scattered_cache_events(run):
     file = run.file("/data")
     for i in range(170000):
@@ -103,8 +109,8 @@ def zstd_bombs(run):
 
 
 @pytest.mark.parametrize("ask", [
-    wide_events, repeated_events, forks, forks_with_pages, protects, doubling_remaps,
-    repeated_remaps, migrations_of_a_shared_frame, scattered_cache_events, zstd_bombs])
+    wide_events, repeated_events, forks, forks_that_outlive_their_parent, protects,
+    migrations_of_a_shared_frame, scattered_cache_events, zstd_bombs])
 def test_a_small_file_that_asks_too_much_is_refused(ask):
     run = Run()
     run.process()
@@ -112,6 +118,15 @@ def test_a_small_file_that_asks_too_much_is_refused(ask):
     status, said, peak_mib = replay(run.encode())
     assert status == 1 and "past the limit for their size" in said and "PAGEIN_MEMORY_LIMIT" in said
     assert peak_mib < MAX_MIB
+
+
+@pytest.mark.parametrize("ask", [forks_with_pages, doubling_remaps, repeated_remaps])
+def test_forks_and_moves_of_many_pages_fit_the_budget(ask):
+    run = Run()
+    run.process()
+    ask(run)
+    status, said, peak_mib = replay(run.encode())
+    assert (status, said) == (0, "") and peak_mib < MAX_MIB
 
 
 def test_a_checkpoint_that_asks_too_much_is_refused():

@@ -39,9 +39,11 @@ static void read_summary(PgSummary *summary, PgOrder order)
         g_assert(start_time_ns <= end_time_ns);
 }
 
-static void check_checkpoint(const PgModel *model)
+static void check_checkpoint(PgModel *model)
 {
-    g_autoptr(GPtrArray) parts = pg_checkpoint_save(model, 1);
+    g_autoptr(GPtrArray) parts = pg_checkpoint_save(model, 1, NULL);
+    if (!parts)
+        return;
     g_autoptr(PgModel) restored = pg_model_new(model->header);
     for (guint i = 0; i < parts->len; i++) {
         size_t size_bytes;

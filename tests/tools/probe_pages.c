@@ -24,6 +24,7 @@ static void print_at_mark(const PgModel *model, const PgItem *item, void *data G
     uint64_t mark = (item->event.address >> model->page_shift) - FIRST_MARK_PAGE;
     if (mark >= MARK_COUNT)
         return;
+    pg_model_settle((PgModel *)model, NULL);
     const PgProcess *process = pg_model_process(model, item->space);
     printf("truth model %u %" PRIu64 "\n", process->pid, mark);
     const PgPage *page;

@@ -29,11 +29,10 @@ static inline void put_process(GString *text, const PgProcess *process)
         PUT(text, *word, 0);
     put_numbers(text, process->cgroup, process->events_by_kind, PG_KIND_COUNT);
     put_numbers(text, "states", process->pages_by_state, PG_PAGE_STATE_COUNT);
-    const GPtrArray *history = pg_address_space_history(process->mappings);
-    for (guint i = 0; i < history->len; i++) {
-        const PgMapping *mapping = g_ptr_array_index(history, i);
+    for (guint i = 0; i < pg_address_space_mapping_count(process->mappings); i++) {
+        const PgMapping *mapping = pg_address_space_mapping(process->mappings, i);
         PUT(text, pg_mapping_name(mapping), mapping->start, mapping->size_bytes, mapping->offset,
-            mapping->kind, mapping->protection, mapping->shared, mapping->valgrind, mapping->index,
+            mapping->kind, mapping->protection, mapping->shared, mapping->valgrind,
             mapping->replaced_bytes, mapping->image ? mapping->image->id : 0, mapping->bias);
     }
     for (const PgRegion *region = pg_address_space_next(process->mappings, 0); region;
@@ -94,8 +93,9 @@ static inline int compare_keys(const void *left, const void *right)
     return (left > right) - (left < right);
 }
 
-static inline char *model_text(const PgModel *model)
+static inline char *model_text(PgModel *model)
 {
+    pg_model_settle(model, NULL);
     GString *text = g_string_new(NULL);
     PUT(text, "run", model->time_ns, model->event_count, model->lost_count, model->loss_count,
         model->uncounted_loss_count, model->omitted_process_count);

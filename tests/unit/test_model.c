@@ -69,6 +69,7 @@ static void apply_note(Both *both, NaiveSpace *space, const Pagein__Note *note)
             uint64_t from = (note->remap->start + done) / PAGE_BYTES;
             uint64_t to = (note->remap->new_start + done) / PAGE_BYTES;
             space->pages[to] = space->pages[from];
+            space->pages[from] = (NaivePage){0};
             if (space->mappings[from].mapped)
                 space->mappings[to] = space->mappings[from];
         }
@@ -214,6 +215,7 @@ static void check_owners(const Both *both, const PgStore *store)
 
 static void check(const Both *both)
 {
+    assert_true(pg_model_settle(both->model, NULL));
     for (guint i = 0; i < both->model->processes->len; i++) {
         const PgProcess *process = g_ptr_array_index(both->model->processes, i);
         uint64_t pages_by_state[PG_PAGE_STATE_COUNT] = {0};

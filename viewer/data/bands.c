@@ -139,7 +139,7 @@ static void add_sections(Builder *builder, Band band, const PgRegion *region)
 static void add_process(Builder *builder, const PgProcess *process, gboolean detailed)
 {
     const PgAddressSpace *mappings = process->mappings;
-    builder->table = process->pages;
+    builder->table = place_table(builder->model, PLACE_PAGE, process->space);
     Place covered = {PLACE_PAGE, process->space, 0};
     for (const PgRegion *region = pg_address_space_next(mappings, 0), *next;
          region && builder->bands->len < MAX_BANDS; region = next) {
@@ -195,7 +195,7 @@ static void add_frames(Builder *builder)
 {
     g_autoptr(GArray) ranges = g_array_copy(builder->session->run->head->memory.layout);
     g_array_sort(ranges, compare_ranges);
-    builder->table = builder->model->memory.frames.cells;
+    builder->table = place_table(builder->model, PLACE_FRAME, 0);
     Place covered = {PLACE_FRAME, 0, 0};
     for (guint i = 0; i < MIN(ranges->len, MAX_BANDS); i++) {
         const PgFrameRange *range = &g_array_index(ranges, PgFrameRange, i);
@@ -215,7 +215,7 @@ static void add_slots(Builder *builder)
 {
     for (uint32_t device = 0; device < PG_MAX_SWAP_DEVICES; device++) {
         const PgStore *store = &builder->session->run->head->memory.swap[device];
-        builder->table = builder->model->memory.swap[device].cells;
+        builder->table = place_table(builder->model, PLACE_SLOT, device);
         g_autofree char *title = store->path && *store->path ? pg_printable(store->path)
                                                              : g_strdup_printf("Device %u", device);
         if (store->cell_count)

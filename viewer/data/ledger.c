@@ -6,7 +6,8 @@ typedef struct {
     const PgProcess *process;
     uint64_t pages;
     GArray *samples;
-    GArray *births; /* the position of each mapping in the process's history */
+    guint first_mapping_count; /* those that it had from its first item on */
+    GArray *births;            /* the position of each later mapping in the process's history */
 } Account;
 
 struct Ledger {
@@ -102,8 +103,11 @@ void ledger_add(Ledger *ledger, const PgItem *item, const PgItem *next, uint64_t
     if (account->samples->len && is_superseded(ledger, item, next))
         return;
     const PgProcess *process = account->process;
-    if (item->kind == PG_KIND(NOTE) || account->samples->len == 0)
-        while (account->births->len < pg_address_space_history(process->mappings)->len)
+    if (account->samples->len == 0)
+        account->first_mapping_count = pg_address_space_mapping_count(process->mappings);
+    else if (item->kind == PG_KIND(NOTE))
+        while (account->first_mapping_count + account->births->len <
+               pg_address_space_mapping_count(process->mappings))
             g_array_append_val(account->births, position);
 
     if (slice_of(ledger, item->time_ns) >= MAX_SLICES) {
@@ -182,12 +186,11 @@ const PgMapping *ledger_mapping(const Ledger *ledger, uint32_t space, uint64_t a
     const PgMapping *now = process ? pg_process_mapping(process, address) : NULL;
     if (!account)
         return now;
-    guint count = count_up_to(account->births, position);
+    guint count = account->first_mapping_count + count_up_to(account->births, position);
     if (now && now->index < count)
         return now;
-    const GPtrArray *history = pg_address_space_history(process->mappings);
     while (count-- > 0) {
-        const PgMapping *mapping = history->pdata[count];
+        const PgMapping *mapping = pg_address_space_mapping(process->mappings, count);
         if (address - mapping->start < mapping->size_bytes)
             return mapping;
     }

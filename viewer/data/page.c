@@ -9,6 +9,7 @@
 
 const PgTable *place_table(const PgModel *model, PlaceKind kind, uint32_t owner)
 {
+    pg_model_settle((PgModel *)model, NULL);
     if (kind == PLACE_PAGE) {
         const PgProcess *process = pg_model_process(model, owner);
         return process ? process->pages : NULL;
@@ -153,7 +154,9 @@ static void describe_page(const Session *session, Place place, char **texts)
                                                       : states[PG_PAGE_FRESH];
     gboolean is_past = process && process->ended && session_has_faults(session);
     texts[FACT_STATE] = g_strconcat(state, is_past ? ", at its end" : "", NULL);
-    if (page && page->state) {
+    if (page && page->state && !page->order) {
+        texts[FACT_ORDER] = g_strdup("inherited from its parent");
+    } else if (page && page->state) {
         texts[FACT_ACCESS] = list_accesses(page->accesses);
         g_autofree char *order = text_count(page->order);
         g_autofree char *total = text_count(process->page_order);

@@ -3,7 +3,10 @@
 
 #include "data/session.h"
 
-/* The table behind a place's map, of PgPage or PgCell; NULL if the model has none. */
+/*
+ * The table behind a place's map, of PgPage or PgCell; NULL if the model has none. It settles the
+ * model, so the viewer reads tables only through this.
+ */
 const PgTable *place_table(const PgModel *model, PlaceKind kind, uint32_t owner);
 
 /* Where the same page is in another kind of map; of PLACE_NONE if it is not there now. */

@@ -1,0 +1,59 @@
+/* One page of a process, and its tie to a frame or a slot. Only the model uses these. */
+#pragma once
+
+#include "model/model.h"
+#include "model/store.h"
+
+typedef struct {
+    PgProcess *process;
+    uint64_t index; /* in the process's table */
+    PgPage *state;
+} PgPageRef;
+
+static inline PgPageRef pg_page_at(PgProcess *process, uint64_t index)
+{
+    return (PgPageRef){process, index, pg_table_get(process->pages, index)};
+}
+
+static inline PgOwner pg_page_owner(PgPageRef page)
+{
+    return (PgOwner){page.index, page.process->space};
+}
+
+/* Where the page's `location` lies; NULL if it has none, or its process has ended. */
+static inline PgStore *pg_page_store(PgModel *model, PgPageRef page)
+{
+    if (!page.state->location || page.process->ended)
+        return NULL;
+    return page.state->state == PG_PAGE_SWAPPED ? &model->memory.swap[page.state->swap_device]
+                                                : &model->memory.frames;
+}
+
+/* Makes the page an owner of its frame or slot. */
+static inline void pg_page_claim(PgModel *model, PgPageRef page)
+{
+    PgStore *store = pg_page_store(model, page);
+    if (store)
+        pg_store_attach(store, page.state->location, pg_page_owner(page), &model->used_bytes);
+}
+
+/* Takes the page off the owners of its frame or slot. */
+static inline void pg_page_release(PgModel *model, PgPageRef page)
+{
+    PgStore *store = pg_page_store(model, page);
+    if (store)
+        pg_store_detach(store, page.state->location, pg_page_owner(page), &model->used_bytes);
+}
+
+/* Adds `change` to the process's count of the pages in this page's state. */
+static inline void pg_page_count(PgPageRef page, int change)
+{
+    if (page.state->state != PG_PAGE_FRESH)
+        page.process->pages_by_state[page.state->state] += change;
+}
+
+/* The index after a range's last page; 0 for a range that is empty or wraps around. */
+static inline uint64_t pg_page_end_index(const PgModel *model, uint64_t start, uint64_t size_bytes)
+{
+    return start + size_bytes > start ? ((start + size_bytes - 1) >> model->page_shift) + 1 : 0;
+}

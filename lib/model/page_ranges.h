@@ -1,0 +1,16 @@
+/* How notes change whole ranges of a process's pages. Only the model calls these. */
+#pragma once
+
+#include "model/model.h"
+
+void pg_page_ranges_forget(PgModel *model, PgProcess *process, uint64_t start, uint64_t size_bytes);
+void pg_page_ranges_remap(PgModel *model, PgProcess *process, const Pagein__Remap *remap);
+
+/*
+ * Ends the process. Its frames and slots lose their owner. Its pages stay as they were, to be
+ * looked at, but for those that it inherited and never used.
+ */
+void pg_page_ranges_end_process(PgModel *model, PgProcess *process);
+
+/* Ends every loan and alias, by putting each page where it belongs. */
+void pg_page_ranges_settle(PgModel *model);
