@@ -104,7 +104,7 @@ static PgBinary *binary_of(PgNames *names, const PgFile *file)
 PgBinary *pg_names_lines(PgNames *names, const PgFile *file)
 {
     PgBinary *binary = binary_of(names, file);
-    if (!file || (binary && pg_binary_dwarf(binary)))
+    if (!file || (binary && pg_binary_has_dwarf(binary)))
         return binary;
     return debug_file_of(names, file) ?: binary;
 }
@@ -157,7 +157,9 @@ static const PgFrames *intern_frames(PgNames *names, const GArray *found, const 
         frames->frames[i].source = pg_names_intern(names, frame->source);
         frames->frames[i].line = frame->line;
     }
-    if (function)
+    const PgSourceFrame *outer =
+        found->len ? &g_array_index(found, PgSourceFrame, count - 1) : NULL;
+    if (function && !(outer && outer->is_folded && outer->function))
         frames->frames[count - 1].function = function;
 
     g_autoptr(GBytes) bytes = g_bytes_new_take(frames, size_bytes);

@@ -1,6 +1,7 @@
 pagein_require(ELFUTILS libdw-dev libelf libdw)
+pagein_require(LZMA liblzma-dev liblzma)
 find_library(LIBIBERTY iberty)
 if(NOT LIBIBERTY)
   message(FATAL_ERROR "Cannot find libiberty. On Debian, install libiberty-dev.")
 endif()
-pagein_library(symbols PkgConfig::ELFUTILS ${LIBIBERTY} ${CMAKE_DL_LIBS})
+pagein_library(symbols PkgConfig::ELFUTILS PkgConfig::LZMA PkgConfig::ZSTD ${LIBIBERTY} ${CMAKE_DL_LIBS})

@@ -3,57 +3,63 @@
 #include <elfutils/libdw.h>
 #include <elfutils/libdwelf.h>
 #include <errno.h>
-#include <fcntl.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
 #include "symbols/elf_file.h"
+#include "symbols/go_table.h"
+#include "symbols/source_lines.h"
 #include "symbols/symbol_table.h"
-
-#define DEBUG_FOLDER "/usr/lib/debug/.build-id/"
 
 struct PgBinary {
     Elf *elf;
+    char *path;      /* without links, for finding the files that go with it; may be NULL */
+    GBytes *content; /* of a binary that is no file */
     struct stat status;
     GBytes *build_id;
     const void *mapped_build_id; /* in the file's mapping, which shows later writes */
     GStringChunk *names;
     GArray *symbols[PG_SYMBOL_KIND_COUNT];
-    Dwarf *dwarf;
-    gboolean dwarf_tried;
+    gboolean lines_tried;
+    PgSourceLines *source_lines; /* may be NULL */
+    PgGoTable *go_table;         /* may be NULL */
     Dwarf_CFI *unwind_tables;
 };
 
-/* Opening a device or a FIFO can block, or do something, so the kind is checked first. */
-static Elf *open_elf(const char *path, struct stat *status)
+static PgBinary *binary_new(Elf *elf)
 {
-    if (stat(path, status) != 0 || !S_ISREG(status->st_mode))
-        return NULL;
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    if (fd < 0)
-        return NULL;
-    elf_version(EV_CURRENT);
-    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
-    if (elf && (elf_kind(elf) != ELF_K_ELF || elf_cntl(elf, ELF_C_FDREAD) != 0))
-        g_clear_pointer(&elf, elf_end);
-    close(fd);
-    return elf;
+    PgBinary *binary = g_new0(PgBinary, 1);
+    binary->elf = elf;
+    ssize_t size_bytes = dwelf_elf_gnu_build_id(elf, &binary->mapped_build_id);
+    if (size_bytes > 0)
+        binary->build_id = g_bytes_new(binary->mapped_build_id, size_bytes);
+    return binary;
 }
 
 PgBinary *pg_binary_open(const char *path)
 {
     struct stat status;
-    Elf *elf = open_elf(path, &status);
+    Elf *elf = pg_elf_open_any(path, &status);
     if (!elf)
         return NULL;
-    PgBinary *binary = g_new0(PgBinary, 1);
-    binary->elf = elf;
+    PgBinary *binary = binary_new(elf);
+    binary->path = realpath(path, NULL);
     binary->status = status;
-    ssize_t size_bytes = dwelf_elf_gnu_build_id(elf, &binary->mapped_build_id);
-    if (size_bytes > 0)
-        binary->build_id = g_bytes_new(binary->mapped_build_id, size_bytes);
+    return binary;
+}
+
+PgBinary *pg_binary_new(GBytes *content)
+{
+    elf_version(EV_CURRENT);
+    g_autoptr(Elf) elf =
+        elf_memory((char *)g_bytes_get_data(content, NULL), g_bytes_get_size(content));
+    if (elf_kind(elf) != ELF_K_ELF)
+        return NULL;
+    PgBinary *binary = binary_new(g_steal_pointer(&elf));
+    binary->content = g_bytes_ref(content);
     return binary;
 }
 
@@ -79,9 +85,14 @@ const char *pg_binary_debug_link(const PgBinary *binary)
     return dwelf_elf_gnu_debuglink(binary->elf, &checksum);
 }
 
+gboolean pg_binary_links_to(const PgBinary *binary, const PgBinary *debug_file)
+{
+    return pg_elf_links_to(binary->elf, debug_file->elf);
+}
+
 gboolean pg_binary_has_debug_data(PgBinary *binary)
 {
-    return pg_symbol_table_is_full(binary->elf) || pg_binary_dwarf(binary);
+    return pg_symbol_table_is_full(binary->elf) || pg_binary_has_dwarf(binary);
 }
 
 void pg_binary_free(PgBinary *binary)
@@ -91,8 +102,11 @@ void pg_binary_free(PgBinary *binary)
     g_clear_pointer(&binary->names, g_string_chunk_free);
     g_bytes_unref(binary->build_id);
     dwarf_cfi_end(binary->unwind_tables);
-    dwarf_end(binary->dwarf);
+    g_clear_pointer(&binary->source_lines, pg_source_lines_free);
+    g_clear_pointer(&binary->go_table, pg_go_table_free);
     elf_end(binary->elf);
+    g_bytes_unref(binary->content);
+    free(binary->path);
     g_free(binary);
 }
 
@@ -101,21 +115,6 @@ void pg_binary_describe(const PgBinary *binary, PgFile *file)
     g_bytes_unref(file->build_id);
     file->build_id = binary->build_id ? g_bytes_ref(binary->build_id) : NULL;
     pg_elf_read_segments(binary->elf, file);
-}
-
-static PgBinary *open_debug_file(const PgBinary *binary)
-{
-    if (!binary->build_id)
-        return NULL;
-    size_t size_bytes;
-    const uint8_t *id = g_bytes_get_data(binary->build_id, &size_bytes);
-    g_autoptr(GString) path = g_string_new(DEBUG_FOLDER);
-    for (size_t i = 0; i < size_bytes; i++)
-        g_string_append_printf(path, i == 0 ? "%02x/" : "%02x", id[i]);
-    g_autoptr(PgBinary) found = pg_binary_open(g_string_append(path, ".debug")->str);
-    return found && pg_binary_is_recorded(found, &(PgFile){.build_id = binary->build_id})
-               ? g_steal_pointer(&found)
-               : NULL;
 }
 
 /*
@@ -140,11 +139,11 @@ static gboolean is_unchanged(const PgBinary *binary)
 static void load_symbols(PgBinary *binary)
 {
     Elf *elf = is_unchanged(binary) ? binary->elf : NULL;
-    g_autoptr(PgBinary) debug_file = pg_symbol_table_is_full(elf) ? NULL : open_debug_file(binary);
-    if (debug_file && pg_symbol_table_is_full(debug_file->elf))
-        elf = debug_file->elf;
+    /* A file that has a debug link may have kept only some of its symbols. */
+    gboolean is_stripped = elf && (!pg_symbol_table_is_full(elf) || pg_binary_debug_link(binary));
+    g_autoptr(Elf) debug_file = is_stripped ? pg_elf_open_debug_file(elf, binary->path) : NULL;
     binary->names = g_string_chunk_new(4096);
-    pg_symbol_table_read(elf, binary->names, binary->symbols);
+    pg_symbol_table_read(elf, debug_file, binary->names, binary->symbols);
 }
 
 const GArray *pg_binary_symbols(PgBinary *binary, PgSymbolKind kind)
@@ -154,17 +153,9 @@ const GArray *pg_binary_symbols(PgBinary *binary, PgSymbolKind kind)
     return binary->symbols[kind];
 }
 
-static int direction_of_address(const void *address, const void *symbol)
-{
-    return pg_symbol_direction(symbol, address);
-}
-
 const PgSymbol *pg_binary_find_symbol(PgBinary *binary, PgSymbolKind kind, uint64_t address)
 {
-    const GArray *symbols = pg_binary_symbols(binary, kind);
-    if (symbols->len == 0)
-        return NULL;
-    return bsearch(&address, symbols->data, symbols->len, sizeof(PgSymbol), direction_of_address);
+    return pg_symbols_find(pg_binary_symbols(binary, kind), address);
 }
 
 Dwarf_CFI *pg_binary_unwind_tables(PgBinary *binary)
@@ -176,13 +167,41 @@ Dwarf_CFI *pg_binary_unwind_tables(PgBinary *binary)
     return binary->unwind_tables;
 }
 
-Dwarf *pg_binary_dwarf(PgBinary *binary)
+/* FALSE once the file has been overwritten. */
+static gboolean load_lines(PgBinary *binary)
 {
     if (!is_unchanged(binary))
-        return NULL;
-    if (!binary->dwarf_tried) {
-        binary->dwarf = dwarf_begin_elf(binary->elf, DWARF_C_READ, NULL);
-        binary->dwarf_tried = TRUE;
+        return FALSE;
+    if (!binary->lines_tried) {
+        binary->lines_tried = TRUE;
+        binary->source_lines = pg_source_lines_open(binary->elf, binary->path, binary);
+        binary->go_table = pg_go_table_open(binary->elf);
     }
-    return binary->dwarf;
+    return TRUE;
+}
+
+gboolean pg_binary_has_dwarf(PgBinary *binary)
+{
+    return load_lines(binary) && binary->source_lines;
+}
+
+const char *pg_binary_find_line(PgBinary *binary, uint64_t address, int *line)
+{
+    if (!load_lines(binary))
+        return NULL;
+    const char *source =
+        binary->source_lines ? pg_source_lines_find(binary->source_lines, address, line) : NULL;
+    return source || !binary->go_table ? source
+                                       : pg_go_table_find_line(binary->go_table, address, line);
+}
+
+void pg_binary_find_frames(PgBinary *binary, uint64_t address, GArray *frames)
+{
+    if (pg_binary_has_dwarf(binary) &&
+        pg_source_lines_find_frames(binary->source_lines, address, frames))
+        return;
+    PgSourceFrame frame = {0};
+    frame.source = pg_binary_find_line(binary, address, &frame.line);
+    if (frame.source)
+        g_array_append_val(frames, frame);
 }

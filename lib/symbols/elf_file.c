@@ -3,14 +3,34 @@
 #include <elfutils/libdwelf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <lzma.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "symbols/search.h"
 #include "symbols/symbol_table.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
+
+Elf *pg_elf_open_any(const char *path, struct stat *status)
+{
+    struct stat own_status;
+    status = status ?: &own_status;
+    /* Opening a device or a FIFO can block, or do something, so the kind is checked first. */
+    if (stat(path, status) != 0 || !S_ISREG(status->st_mode))
+        return NULL;
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    if (fd < 0)
+        return NULL;
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+    if (elf && (elf_kind(elf) != ELF_K_ELF || elf_cntl(elf, ELF_C_FDREAD) != 0))
+        g_clear_pointer(&elf, elf_end);
+    close(fd);
+    return elf;
+}
 
 static const char *find_fault(Elf *elf)
 {
@@ -62,23 +82,28 @@ static GPtrArray *list_debug_paths(Elf *elf, GBytes *build_id, const char *path)
 {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
     if (build_id) {
-        size_t size_bytes;
-        const uint8_t *id = g_bytes_get_data(build_id, &size_bytes);
-        GString *by_id = g_string_new(DEBUG_ROOT "/.build-id/");
-        for (size_t i = 0; i < size_bytes; i++)
-            g_string_append_printf(by_id, i == 0 ? "%02x/" : "%02x", id[i]);
-        g_ptr_array_add(paths, g_string_free(g_string_append(by_id, ".debug"), FALSE));
+        g_autofree char *by_id = pg_build_id_path(build_id, ".debug");
+        g_ptr_array_add(paths, g_build_filename(DEBUG_ROOT, by_id, NULL));
     }
     GElf_Word checksum;
     const char *link = dwelf_elf_gnu_debuglink(elf, &checksum);
-    g_autofree char *resolved = realpath(path, NULL);
-    if (link && resolved) {
+    g_autofree char *resolved = link && path ? realpath(path, NULL) : NULL;
+    if (resolved) {
         g_autofree char *folder = g_path_get_dirname(resolved);
         g_ptr_array_add(paths, g_build_filename(folder, link, NULL));
         g_ptr_array_add(paths, g_build_filename(folder, ".debug", link, NULL));
         g_ptr_array_add(paths, g_build_filename(DEBUG_ROOT, folder, link, NULL));
     }
     return paths;
+}
+
+gboolean pg_elf_links_to(Elf *elf, Elf *debug)
+{
+    GElf_Word checksum;
+    size_t size_bytes;
+    const char *content = elf_rawfile(debug, &size_bytes);
+    return content && dwelf_elf_gnu_debuglink(elf, &checksum) &&
+           lzma_crc32((const uint8_t *)content, size_bytes, 0) == checksum;
 }
 
 Elf *pg_elf_open_debug_file(Elf *elf, const char *path)
@@ -90,7 +115,7 @@ Elf *pg_elf_open_debug_file(Elf *elf, const char *path)
         if (!debug || !pg_symbol_table_is_full(debug))
             continue;
         g_autoptr(GBytes) debug_id = pg_elf_build_id(debug);
-        if (build_id && debug_id ? g_bytes_equal(build_id, debug_id) : build_id == debug_id)
+        if (build_id && debug_id ? g_bytes_equal(build_id, debug_id) : pg_elf_links_to(elf, debug))
             return g_steal_pointer(&debug);
     }
     return NULL;
@@ -104,16 +129,46 @@ const char *pg_elf_section_name(Elf *elf, const GElf_Shdr *header)
     return name ? name : "";
 }
 
+static Elf_Scn *find_section(Elf *elf, const char *name, GElf_Shdr *header)
+{
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, header) && !strcmp(pg_elf_section_name(elf, header), name))
+            return section;
+    return NULL;
+}
+
 Elf_Data *pg_elf_section_data(Elf *elf, const char *name)
 {
     GElf_Shdr header;
+    Elf_Data *data = elf_getdata(find_section(elf, name, &header), NULL);
+    return data && data->d_buf ? data : NULL;
+}
+
+PgCursor pg_elf_section_bytes(Elf *elf, const char *name)
+{
+    const Elf_Data *data = pg_elf_section_data(elf, name);
+    return data ? (PgCursor){data->d_buf, data->d_size, FALSE} : (PgCursor){.failed = TRUE};
+}
+
+uint64_t pg_elf_section_address(Elf *elf, const char *name)
+{
+    GElf_Shdr header;
+    return find_section(elf, name, &header) ? header.sh_addr : 0;
+}
+
+PgCursor pg_elf_bytes_at(Elf *elf, uint64_t address)
+{
+    GElf_Shdr header;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        if (gelf_getshdr(section, &header) && !strcmp(pg_elf_section_name(elf, &header), name)) {
-            Elf_Data *data = elf_getdata(section, NULL);
-            return data && data->d_buf ? data : NULL;
-        }
+        if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_ALLOC) ||
+            header.sh_type == SHT_NOBITS || address - header.sh_addr >= header.sh_size)
+            continue;
+        const Elf_Data *data = elf_getdata(section, NULL);
+        if (data)
+            return pg_cursor_after((PgCursor){.at = data->d_buf, .left_bytes = data->d_size},
+                                   address - header.sh_addr);
     }
-    return NULL;
+    return (PgCursor){.failed = TRUE};
 }
 
 void pg_elf_read_segments(Elf *elf, PgFile *file)

@@ -21,7 +21,7 @@ void pg_file_free(PgFile *file)
     g_free(file);
 }
 
-static int compare_symbols(const void *left, const void *right, void *data G_GNUC_UNUSED)
+int pg_symbols_compare(const void *left, const void *right, void *data G_GNUC_UNUSED)
 {
     const PgSymbol *a = left;
     const PgSymbol *b = right;
@@ -31,7 +31,7 @@ static int compare_symbols(const void *left, const void *right, void *data G_GNU
 void pg_file_add_symbol(PgFile *file, PgSymbolKind kind, const PgSymbol *symbol)
 {
     if (!file->symbols[kind])
-        file->symbols[kind] = g_tree_new_full(compare_symbols, NULL, g_free, NULL);
+        file->symbols[kind] = g_tree_new_full(pg_symbols_compare, NULL, g_free, NULL);
     if (g_tree_lookup(file->symbols[kind], symbol))
         return;
     size_t name_bytes = strlen(symbol->name) + 1;
@@ -52,4 +52,16 @@ const PgSymbol *pg_file_find_symbol(const PgFile *file, PgSymbolKind kind, uint6
 {
     GTree *symbols = file->symbols[kind];
     return symbols ? g_tree_search(symbols, pg_symbol_direction, &address) : NULL;
+}
+
+static int direction_of_range(const void *symbol, const void *range)
+{
+    const PgSymbol *a = symbol;
+    const PgSymbol *b = range;
+    return b->address + b->size_bytes <= a->address ? -1 : b->address >= a->address + a->size_bytes;
+}
+
+const PgSymbol *pg_symbols_find_overlap(GTree *symbols, const PgSymbol *range)
+{
+    return symbols ? g_tree_search(symbols, direction_of_range, range) : NULL;
 }

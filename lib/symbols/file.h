@@ -9,6 +9,9 @@
 /* No linker makes this many, and every mapping is compared with each. */
 #define PG_MAX_SEGMENTS 256
 
+/* What the name of a stub in the PLT adds to that of the function that it calls. */
+#define PG_STUB_SUFFIX "@plt"
+
 typedef enum {
     PG_SYMBOL_FUNCTION,
     PG_SYMBOL_VARIABLE,
@@ -46,6 +49,12 @@ const PgSymbol *pg_file_find_symbol(const PgFile *file, PgSymbolKind kind, uint6
 
 /* Whether the uint64_t at `address` lies before (-1), in (0) or after (1) a PgSymbol. */
 int pg_symbol_direction(const void *symbol, const void *address);
+
+/* Orders two PgSymbol by address, for a tree such as PgFile has. */
+int pg_symbols_compare(const void *left, const void *right, void *data);
+
+/* A symbol of such a tree, which may be NULL, that shares a byte with `range`; or NULL. */
+const PgSymbol *pg_symbols_find_overlap(GTree *symbols, const PgSymbol *range);
 
 static inline uint64_t pg_timespec_ns(struct timespec time)
 {

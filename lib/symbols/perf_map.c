@@ -37,18 +37,6 @@ void pg_perf_map_free(PgPerfMap *map)
     g_free(map);
 }
 
-static int direction_of_range(const void *symbol, const void *range)
-{
-    const PgSymbol *a = symbol;
-    const PgSymbol *b = range;
-    return b->address + b->size_bytes <= a->address ? -1 : b->address >= a->address + a->size_bytes;
-}
-
-const PgSymbol *pg_symbols_find_overlap(GTree *symbols, const PgSymbol *range)
-{
-    return symbols ? g_tree_search(symbols, direction_of_range, range) : NULL;
-}
-
 static gboolean take_number(char **text, uint64_t *number)
 {
     char *start = *text + strspn(*text, " \t");

@@ -17,6 +17,3 @@ void pg_perf_map_update(PgPerfMap *map);
 
 /* The code at an address, or NULL. It lasts until the next update. */
 const PgSymbol *pg_perf_map_find(const PgPerfMap *map, uint64_t address);
-
-/* A symbol of a tree, as PgFile has them, that shares a byte with `range`; or NULL. */
-const PgSymbol *pg_symbols_find_overlap(GTree *symbols, const PgSymbol *range);

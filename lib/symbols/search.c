@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
@@ -26,6 +27,12 @@ char *pg_build_id_text(GBytes *build_id)
     for (size_t i = 0; i < size_bytes; i++)
         g_string_append_printf(text, "%02x", bytes[i]);
     return g_string_free(text, FALSE);
+}
+
+char *pg_build_id_path(GBytes *build_id, const char *suffix)
+{
+    g_autofree char *digits = pg_build_id_text(build_id);
+    return g_strdup_printf(".build-id/%.2s/%s%s", digits, digits + strnlen(digits, 2), suffix);
 }
 
 static char *refusal(const char *path, const PgBinary *binary, const PgFile *file)
@@ -88,14 +95,14 @@ static char *download_debug_file(const char *build_id)
     return path;
 }
 
-static GPtrArray *debug_paths(const PgFile *file, const char *build_id, const char *link)
+static GPtrArray *debug_paths(const PgFile *file, GBytes *build_id, const char *link)
 {
     const char *sysroot = setting("PAGEIN_SYSROOT");
     g_autofree char *home = g_path_get_dirname(file->path);
     g_autofree char *name = g_path_get_basename(file->path);
     g_autofree char *debug_name =
         link ? g_path_get_basename(link) : g_strconcat(name, ".debug", NULL);
-    g_autofree char *by_id = g_strdup_printf(".build-id/%.2s/%s.debug", build_id, build_id + 2);
+    g_autofree char *by_id = build_id ? pg_build_id_path(build_id, ".debug") : g_strdup(debug_name);
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
 
     g_auto(GStrv) folders = g_strsplit(setting("PAGEIN_DEBUG_DIRS"), ":", -1);
@@ -118,6 +125,25 @@ static GPtrArray *debug_paths(const PgFile *file, const char *build_id, const ch
     return paths;
 }
 
+/* Without a build id, only the checksum in the debug link tells the right file. */
+static PgBinary *open_linked(const PgFile *file, const PgBinary *binary, GPtrArray *refusals)
+{
+    g_autoptr(GPtrArray) paths = debug_paths(file, NULL, pg_binary_debug_link(binary));
+    g_autofree char *refused = NULL;
+    for (guint i = 0; i < paths->len; i++) {
+        g_autoptr(PgBinary) found = pg_binary_open(paths->pdata[i]);
+        if (found && pg_binary_links_to(binary, found))
+            return g_steal_pointer(&found);
+        if (found && !refused)
+            refused =
+                g_strdup_printf("%s is not used: its checksum is not the one that %s links to",
+                                (const char *)paths->pdata[i], file->path);
+    }
+    if (refused)
+        g_ptr_array_add(refusals, g_steal_pointer(&refused));
+    return NULL;
+}
+
 PgBinary *pg_search_debug_file(const PgFile *file, const PgBinary *binary, GPtrArray *refusals)
 {
     /* A run without names has no build ids, but the binary that it matches does. */
@@ -125,9 +151,9 @@ PgBinary *pg_search_debug_file(const PgFile *file, const PgBinary *binary, GPtrA
                      .build_id = binary ? pg_binary_build_id(binary) : file->build_id};
     g_autofree char *build_id = pg_build_id_text(wanted.build_id);
     if (!build_id || !*build_id)
-        return NULL;
+        return binary && pg_binary_debug_link(binary) ? open_linked(file, binary, refusals) : NULL;
     g_autoptr(GPtrArray) paths =
-        debug_paths(file, build_id, binary ? pg_binary_debug_link(binary) : NULL);
+        debug_paths(file, wanted.build_id, binary ? pg_binary_debug_link(binary) : NULL);
     PgBinary *found = open_first(paths, &wanted, TRUE, refusals);
     char *download = found ? NULL : download_debug_file(build_id);
     if (!download)

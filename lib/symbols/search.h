@@ -21,3 +21,6 @@ PgBinary *pg_search_debug_file(const PgFile *file, const PgBinary *binary, GPtrA
 
 /* A new string of hex digits; NULL for NULL. */
 char *pg_build_id_text(GBytes *build_id);
+
+/* A new string: ".build-id/", the first two of those digits, "/", the others, and `suffix`. */
+char *pg_build_id_path(GBytes *build_id, const char *suffix);

@@ -1,11 +1,17 @@
 #include "symbols/symbol_table.h"
 
+#include <dwarf.h>
 #include <string.h>
+
+#include "symbols/go_table.h"
+#include "symbols/packed_sections.h"
+#include "symbols/plt.h"
 
 typedef struct {
     PgSymbol symbol;
-    uint64_t section_end;
+    uint64_t limit; /* which a symbol without a size cannot reach beyond */
     gboolean local;
+    gboolean is_indirect;
 } Candidate;
 
 static Elf_Scn *find_section(Elf *elf, GElf_Word type, GElf_Shdr *header)
@@ -22,6 +28,12 @@ gboolean pg_symbol_table_is_full(Elf *elf)
     return find_section(elf, SHT_SYMTAB, &header) != NULL;
 }
 
+static int obscurity_of(const char *name)
+{
+    /* The vDSO's short aliases would pass for the C library's functions. */
+    return g_str_has_prefix(name, "__vdso_") ? -1 : (int)strspn(name, "_");
+}
+
 /* Of aliases, the one that a programmer would write comes first: malloc before __libc_malloc. */
 static int compare_candidates(const void *left, const void *right)
 {
@@ -31,7 +43,7 @@ static int compare_candidates(const void *left, const void *right)
         return a->symbol.address < b->symbol.address ? -1 : 1;
     if (a->symbol.size_bytes != b->symbol.size_bytes)
         return a->symbol.size_bytes > b->symbol.size_bytes ? -1 : 1;
-    int order = (int)strspn(a->symbol.name, "_") - (int)strspn(b->symbol.name, "_");
+    int order = obscurity_of(a->symbol.name) - obscurity_of(b->symbol.name);
     if (order == 0)
         order = a->local - b->local;
     if (order == 0)
@@ -60,7 +72,7 @@ static GArray *flatten(GArray *candidates)
             while (next < candidates->len && all[next].symbol.address == symbol.address)
                 next++;
             uint64_t limit = next < candidates->len ? all[next].symbol.address : UINT64_MAX;
-            symbol.size_bytes = MIN(limit, all[i].section_end) - symbol.address;
+            symbol.size_bytes = MIN(limit, all[i].limit) - symbol.address;
         }
         covered = symbol.address + symbol.size_bytes;
         g_array_append_val(symbols, symbol);
@@ -107,6 +119,30 @@ static gboolean is_anonymous(const GElf_Sym *entry, const char *name)
                       (*name == '$' || g_str_has_prefix(name, ".L")));
 }
 
+/* The next address at which a function begins, by the index of the unwind tables. */
+static uint64_t next_function(Elf *elf, uint64_t address)
+{
+    uint64_t base = pg_elf_section_address(elf, ".eh_frame_hdr");
+    PgCursor index = pg_elf_bytes_at(elf, base);
+    /* The last byte of the head says how the entries are written. Linkers all choose this way. */
+    if (pg_cursor_fixed(&index, 4) >> 24 != (DW_EH_PE_datarel | DW_EH_PE_sdata4))
+        return UINT64_MAX;
+    index = pg_cursor_after(index, 8);
+    uint64_t next = UINT64_MAX;
+    for (size_t low = 0, high = index.left_bytes / 8; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        PgCursor entry = pg_cursor_after(index, 8 * middle);
+        uint64_t start = base + (int32_t)pg_cursor_fixed(&entry, 4);
+        if (start > address) {
+            next = start;
+            high = middle;
+        } else {
+            low = middle + 1;
+        }
+    }
+    return next;
+}
+
 static void read_symbols(Elf *elf, GStringChunk *names, GArray *candidates[PG_SYMBOL_KIND_COUNT])
 {
     GElf_Shdr table_header;
@@ -130,18 +166,85 @@ static void read_symbols(Elf *elf, GStringChunk *names, GArray *candidates[PG_SY
         Candidate candidate = {
             {entry.st_value, MIN(entry.st_size, section_end - entry.st_value), name},
             section_end,
-            GELF_ST_BIND(entry.st_info) == STB_LOCAL};
+            GELF_ST_BIND(entry.st_info) == STB_LOCAL,
+            GELF_ST_TYPE(entry.st_info) == STT_GNU_IFUNC};
+        /* The functions that follow a label may have lost their own names to strip. */
+        if (!entry.st_size)
+            candidate.limit = MIN(section_end, next_function(elf, entry.st_value));
         g_array_append_val(candidates[kind], candidate);
     }
 }
 
-void pg_symbol_table_read(Elf *elf, GStringChunk *names, GArray *symbols[PG_SYMBOL_KIND_COUNT])
+static void read_mini_debug_info(Elf *elf, GStringChunk *names,
+                                 GArray *candidates[PG_SYMBOL_KIND_COUNT])
+{
+    g_autoptr(GBytes) content = pg_sections_unpack_mini_debug_info(elf);
+    g_autoptr(Elf) mini =
+        content ? elf_memory((char *)g_bytes_get_data(content, NULL), g_bytes_get_size(content))
+                : NULL;
+    read_symbols(mini, names, candidates);
+}
+
+static void read_go_table(Elf *elf, GStringChunk *names, GArray *functions)
+{
+    g_autoptr(PgGoTable) table = pg_go_table_open(elf);
+    for (size_t i = 0; table && i < pg_go_table_count(table); i++) {
+        Candidate candidate = {.symbol = pg_go_table_function(table, i)};
+        if (!candidate.symbol.name || !*candidate.symbol.name)
+            continue;
+        candidate.symbol.name = g_string_chunk_insert(names, candidate.symbol.name);
+        g_array_append_val(functions, candidate);
+    }
+}
+
+/* As in gdb and perf, a stub is named after the function that it calls: puts@plt. */
+static void read_stubs(Elf *elf, GStringChunk *names, GArray *functions)
+{
+    GArray *indirect = g_array_new(FALSE, FALSE, sizeof(Candidate));
+    for (guint i = 0; i < functions->len; i++)
+        if (g_array_index(functions, Candidate, i).is_indirect)
+            g_array_append_vals(indirect, &g_array_index(functions, Candidate, i), 1);
+    g_autoptr(GArray) resolvers = flatten(indirect);
+
+    g_autoptr(GArray) stubs = pg_plt_read_stubs(elf);
+    for (guint i = 0; i < stubs->len; i++) {
+        const PgPltStub *stub = &g_array_index(stubs, PgPltStub, i);
+        const PgSymbol *resolver = stub->name ? NULL : pg_symbols_find(resolvers, stub->resolver);
+        if (!resolver && !stub->name)
+            continue;
+        g_autofree char *name =
+            g_strconcat(resolver ? resolver->name : stub->name, PG_STUB_SUFFIX, NULL);
+        Candidate candidate = {
+            .symbol = {stub->address, stub->size_bytes, g_string_chunk_insert(names, name)}};
+        g_array_append_val(functions, candidate);
+    }
+}
+
+void pg_symbol_table_read(Elf *elf, Elf *debug_file, GStringChunk *names,
+                          GArray *symbols[PG_SYMBOL_KIND_COUNT])
 {
     GArray *candidates[PG_SYMBOL_KIND_COUNT];
     for (PgSymbolKind kind = 0; kind < PG_SYMBOL_KIND_COUNT; kind++)
         candidates[kind] = g_array_new(FALSE, FALSE, sizeof(Candidate));
     read_sections(elf, names, candidates[PG_SYMBOL_SECTION]);
-    read_symbols(elf, names, candidates);
+    read_symbols(debug_file ?: elf, names, candidates);
+    if (!debug_file && !pg_symbol_table_is_full(elf)) {
+        read_mini_debug_info(elf, names, candidates);
+        read_go_table(elf, names, candidates[PG_SYMBOL_FUNCTION]);
+    }
+    read_stubs(elf, names, candidates[PG_SYMBOL_FUNCTION]);
     for (PgSymbolKind kind = 0; kind < PG_SYMBOL_KIND_COUNT; kind++)
         symbols[kind] = flatten(candidates[kind]);
+}
+
+static int direction_of_address(const void *address, const void *symbol)
+{
+    return pg_symbol_direction(symbol, address);
+}
+
+const PgSymbol *pg_symbols_find(const GArray *symbols, uint64_t address)
+{
+    if (symbols->len == 0)
+        return NULL;
+    return bsearch(&address, symbols->data, symbols->len, sizeof(PgSymbol), direction_of_address);
 }

@@ -1,0 +1,21 @@
+/*
+ * The table of functions and lines that Go's runtime needs for its backtraces. It is therefore left
+ * in a program that is linked with -s -w, or stripped. Every layout since Go 1.2 is read.
+ */
+#pragma once
+
+#include "symbols/elf_file.h"
+
+typedef struct PgGoTable PgGoTable;
+
+/* NULL unless `elf` has such a table. The result borrows `elf`, and so does each name from it. */
+PgGoTable *pg_go_table_open(Elf *elf);
+void pg_go_table_free(PgGoTable *table);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgGoTable, pg_go_table_free)
+
+/* Functions are numbered from 0, by address. A damaged entry gives a symbol with a NULL name. */
+size_t pg_go_table_count(const PgGoTable *table);
+PgSymbol pg_go_table_function(const PgGoTable *table, size_t index);
+
+/* The source file and line of a linked address; NULL if they are not known. */
+const char *pg_go_table_find_line(const PgGoTable *table, uint64_t address, int *line);
