@@ -1,7 +1,7 @@
-#include <inttypes.h>
 #include <math.h>
 
 #include "command.h"
+#include "diff_gate.h"
 #include "diff_report.h"
 #include "reading.h"
 
@@ -18,7 +18,8 @@ static gboolean read_percent(const char *text, double *percent, GError **error)
 static PgUsage *read_usage(CliReading *reading, const char *name, const PgSourceOptions *options,
                            GError **error)
 {
-    if (!cli_reading_open(reading, name, options, error))
+    if (!cli_reading_open(reading, name, options, error) ||
+        !cli_reading_require(reading, PG_FACTS_OF_USAGE, error))
         return NULL;
     g_autoptr(PgUsage) usage = pg_usage_new(reading->model);
     if (!cli_reading_replay(reading, &(PgObserver){.item = pg_usage_add, .data = usage}, error))
@@ -27,32 +28,13 @@ static PgUsage *read_usage(CliReading *reading, const char *name, const PgSource
     return g_steal_pointer(&usage);
 }
 
-static gboolean is_partial(const PgUsage *usage)
-{
-    return usage->model->loss_count || usage->model->restored_event_count;
-}
-
-static gboolean passes(const PgUsage *before, const PgUsage *after, double percent)
-{
-    if (is_partial(before) || is_partial(after)) {
-        pg_say("--fail-above cannot vouch for a run of which a part is missing; record it again");
-        return FALSE;
-    }
-    double growth = (double)after->page_count - (double)before->page_count;
-    if (100 * growth <= percent * (double)before->page_count)
-        return TRUE;
-    pg_say("the pages went from %" PRIu64 " to %" PRIu64 ", which is above the limit of %+g%%",
-           before->page_count, after->page_count, percent);
-    return FALSE;
-}
-
 static int run(const CliCommand *command, GStrv argv, GError **error)
 {
     g_autofree char *limit = NULL;
     gboolean json = FALSE;
     const GOptionEntry options[] = {
         {"fail-above", 0, 0, G_OPTION_ARG_FILENAME, &limit,
-         "Exit with 1 if the pages grew by more than this", "PERCENT"},
+         "Exit with 1 if the memory grew by more than this, or the runs cannot show it", "PERCENT"},
         {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON, with every row", NULL},
         {0},
     };
@@ -72,7 +54,10 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     cli_diff_report(diff, before, after, json);
     int status = cli_reading_finish(&first);
     status |= cli_reading_finish(&second);
-    return limit && !passes(before, after, percent) ? 1 : status;
+    if (limit && !cli_diff_gate((CliGatedRun){&first, before}, (CliGatedRun){&second, after},
+                                percent, error))
+        return 1;
+    return status;
 }
 
 const CliCommand cli_diff = {

@@ -54,20 +54,19 @@ static int dump_source(CliReading *reading, const char *format, gboolean with_li
                        gboolean follows, CliFilters *filters, GError **error)
 {
     gboolean is_text = strcmp(format, "text") == 0;
-    Pagein__Producer producer = reading->model->header->producer;
-    if (is_text && (producer == PAGEIN__PRODUCER__PRODUCER_EBPF ||
-                    producer == PAGEIN__PRODUCER__PRODUCER_PERF))
+    const Pagein__RunHeader *header = reading->model->header;
+    if (is_text && pg_run_holds(header, PG_FACT(FAULTS)))
         pg_say("%s holds the kernel's faults, and the text format shows only first touches; "
                "use --format csv or --format jsonl",
                pg_source_name(reading->source));
     else if (is_text && filters->criteria.kinds & ~(1u << PG_KIND(TOUCH)))
         pg_say("the text format shows only first touches; use --format csv or --format jsonl");
-    if (producer == PAGEIN__PRODUCER__PRODUCER_SYSTEM_CALLS)
-        pg_say("%s was recorded with --files, and so has no page events; dump it with --files",
-               pg_source_name(reading->source));
-    if (producer == PAGEIN__PRODUCER__PRODUCER_BREAKPOINTS)
+    if (pg_run_holds(header, PG_FACT(FUNCTION_STARTS)))
         pg_say("%s was recorded with --functions, and so has no page events; "
                "`pagein report --by function` lists its functions",
+               pg_source_name(reading->source));
+    else if (!pg_run_holds(header, PG_FACTS_OF_PAGES))
+        pg_say("%s was recorded with --files, and so has no page events; dump it with --files",
                pg_source_name(reading->source));
 
     g_autoptr(PgNames) names = pg_names_new(reading->model);
@@ -109,7 +108,7 @@ static void on_file_item(const PgModel *model, const PgItem *item, void *data)
 static int dump_files(CliReading *reading, const char *format, gboolean follows,
                       CliFilters *filters, GError **error)
 {
-    if (!reading->model->header->file_uses)
+    if (!pg_run_holds(reading->model->header, PG_FACT(FILE_USES)))
         pg_say("%s does not say which files were used", pg_source_name(reading->source));
     g_autoptr(GString) buffer = g_string_new(NULL);
     Dump dump = {.format = g_strcmp0(format, "jsonl") == 0 ? PG_EVENTS_JSONL : PG_EVENTS_CSV,

@@ -31,14 +31,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Export, clear_export)
 
 static gboolean replay(Export *export, const PgObserver *observer, GError **error)
 {
-    Pagein__Producer producer = export->reading.model->header->producer;
-    const char *option = producer == PAGEIN__PRODUCER__PRODUCER_BREAKPOINTS    ? "--functions"
-                         : producer == PAGEIN__PRODUCER__PRODUCER_SYSTEM_CALLS ? "--files"
-                                                                               : NULL;
-    if (option)
-        return pg_fail(error, PG_ERROR_FAILED,
-                       "%s was recorded with %s, and so has no page events; record it without",
-                       pg_source_name(export->reading.source), option);
     return cli_reading_replay(&export->reading, observer, error) &&
            cli_filters_finish(&export->filters, error);
 }
@@ -50,7 +42,7 @@ static gboolean to_perfetto(Export *export, FILE *out, GError **error)
     if (!replay(export, &(PgObserver){.item = pg_perfetto_add, .data = trace}, error))
         return FALSE;
     pg_perfetto_finish(trace);
-    if (export->reading.model->header->producer == PAGEIN__PRODUCER__PRODUCER_TEXT)
+    if (pg_run_is_text(export->reading.model->header))
         pg_say("%s does not say how fast its clock ran, so a tick is shown as a nanosecond",
                pg_source_name(export->reading.source));
     return TRUE;
@@ -195,6 +187,8 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
 
     g_auto(PgOutput) output = {0};
     if (!cli_reading_open(&export.reading, operands[0], &source, error) ||
+        (format->takes_filters &&
+         !cli_reading_require(&export.reading, PG_FACTS_OF_PAGES, error)) ||
         !cli_filters_start(&export.filters, &export.reading, error) ||
         !pg_output_open(&output, path, error))
         return 1;

@@ -2,6 +2,7 @@
 
 #include "analysis/modules.h"
 #include "command.h"
+#include "json_stream.h"
 #include "reading.h"
 #include "symbols/search.h"
 #include "views.h"
@@ -10,14 +11,6 @@ static const char *const loadings[] = {
     [PG_LOADED_EARLIER] = "earlier",   [PG_LOADED_BY_EXEC] = "exec",   [PG_LOADED_BY_FORK] = "fork",
     [PG_LOADED_AT_START] = "start-up", [PG_LOADED_LATER] = "run-time",
 };
-
-static void set_count_if(json_t *row, const char *key, gboolean known, uint64_t count)
-{
-    if (known)
-        cli_set_count(row, key, count);
-    else
-        cli_set_null(row, key);
-}
 
 static uint64_t since_start(const PgModel *model, uint64_t time_ns)
 {
@@ -39,14 +32,15 @@ static void set_row(json_t *row, const PgModel *model, const PgModule *module)
     cli_set_text(row, "caller", module->caller);
     cli_set_text(row, "caller_file", module->caller_file ? module->caller_file->path : NULL);
     cli_set_count(row, "loaded_ns", since_start(model, module->load_time_ns));
-    set_count_if(row, "unloaded_ns", module->unloaded, since_start(model, module->unload_time_ns));
+    cli_set_count_if(row, "unloaded_ns", module->unloaded,
+                     since_start(model, module->unload_time_ns));
 
-    gboolean knows_code = model->header->producer == PAGEIN__PRODUCER__PRODUCER_VALGRIND;
+    gboolean knows_code = pg_run_holds(model->header, PG_FACT(BLOCKS));
     cli_set_count(row, "mapped_pages", (module->end - module->start) >> model->page_shift);
-    set_count_if(row, "touched_pages", knows_code, module->pages.count);
-    set_count_if(row, "faulted_pages", cli_has_faults(model), module->pages.count);
-    set_count_if(row, "written_pages", knows_code, module->written.count);
-    set_count_if(row, "executed_bytes", knows_code, module->executed.count);
+    cli_set_count_if(row, "touched_pages", knows_code, module->pages.count);
+    cli_set_count_if(row, "faulted_pages", cli_has_faults(model), module->pages.count);
+    cli_set_count_if(row, "written_pages", knows_code, module->written.count);
+    cli_set_count_if(row, "executed_bytes", knows_code, module->executed.count);
     json_object_set_new(row, "hardly_used",
                         knows_code ? json_boolean(pg_module_is_hardly_used(module)) : json_null());
 }
@@ -105,10 +99,14 @@ static void print_text(const PgModel *model, const GPtrArray *list)
 
 static void print_json(const PgModel *model, const GPtrArray *list)
 {
-    g_autoptr(json_t) rows = json_array();
-    for (guint i = 0; i < list->len; i++)
-        set_row(cli_add_row(rows), model, g_ptr_array_index(list, i));
-    cli_print_json(rows);
+    CliJsonStream stream = {0};
+    cli_json_open(&stream, NULL, '[');
+    for (guint i = 0; i < list->len; i++) {
+        g_autoptr(json_t) row = json_object();
+        set_row(row, model, g_ptr_array_index(list, i));
+        cli_json_put(&stream, NULL, row);
+    }
+    cli_json_close(&stream, ']');
 }
 
 static int run(const CliCommand *command, GStrv argv, GError **error)
@@ -127,7 +125,7 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     g_auto(CliReading) reading = {0};
     if (!cli_reading_open(&reading, operands[0], &source, error))
         return 1;
-    if (reading.model->header->producer == PAGEIN__PRODUCER__PRODUCER_TEXT) {
+    if (!pg_run_holds(reading.model->header, PG_FACT(MAPPINGS))) {
         pg_fail(error, PG_ERROR_FAILED,
                 "%s does not say what was loaded; a recording from `pagein record` does",
                 pg_source_name(reading.source));

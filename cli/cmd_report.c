@@ -18,26 +18,37 @@ static gboolean find_view(const char *name, unsigned *view, GError **error)
                    names->str);
 }
 
+typedef struct {
+    const CliReport *report;
+    unsigned view;
+} Chosen;
+
+static void take_for_text(json_t *row, void *sink)
+{
+    cli_row_for_text(row, FALSE, *(const CliRowSink *)sink);
+}
+
+static void give_for_text(const void *data, CliRowSink sink)
+{
+    const Chosen *chosen = data;
+    cli_report_give_view(chosen->report, chosen->view, (CliRowSink){take_for_text, &sink});
+}
+
 static void print_view(const CliReport *report, unsigned view, gboolean json)
 {
-    size_t row_count;
-    g_autoptr(json_t) rows = cli_report_view(report, view, 0, &row_count);
+    size_t row_count =
+        json ? cli_report_print_view_json(report, view)
+             : cli_table_print(cli_view_columns(view, report->reading->model),
+                               (CliRowSource){give_for_text, &(Chosen){report, view}});
     if (row_count == 0)
         pg_say("%s has nothing to show by %s: %s", pg_source_name(report->reading->source),
                cli_views[view].name, cli_views[view].if_empty);
-    if (json) {
-        cli_print_json(rows);
-    } else if (row_count) {
-        g_autoptr(json_t) shown = cli_view_for_text(view, rows, FALSE);
-        cli_print_rows(cli_view_columns(view, report->reading->model), shown, FALSE);
-    }
 }
 
 static void print_all(const CliReport *report, gboolean json)
 {
     if (json) {
-        g_autoptr(json_t) all = cli_report_json(report);
-        cli_print_json(all);
+        cli_report_print_json(report);
         return;
     }
     g_autoptr(GString) text = g_string_new(NULL);
@@ -70,7 +81,7 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     g_auto(CliReading) reading = {0};
     if (!cli_reading_open(&reading, operands[0], &source, error))
         return 1;
-    if (reading.model->header->producer == PAGEIN__PRODUCER__PRODUCER_BREAKPOINTS) {
+    if (pg_run_holds(reading.model->header, PG_FACT(FUNCTION_STARTS))) {
         if (from || until)
             return pg_fail(error, PG_ERROR_FAILED, "a run recorded with --functions has no marks");
         return cli_report_functions(&reading, by && !by_line ? cli_views[view].name : by, json,

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "table.h"
+#include "views.h"
 
 #define DIFF_VERSION 1
 #define SHOWN_ROWS 15
@@ -13,13 +13,17 @@ static const char *const CHANGES[] = {"none", "added", "removed", "changed"};
 
 static const struct {
     const char *key;
+    const char *bytes;
     const char *pages;
     const char *functions;
 } KINDS[] = {
-    [PG_USAGE_TOUCHES] = {"touches", "Pages touched", "Functions that ran"},
-    [PG_USAGE_TEXT] = {"touches", "Pages touched", "Functions that touched a page"},
-    [PG_USAGE_FAULTS] = {"faults", "Pages faulted on", "Functions that faulted"},
-    [PG_USAGE_FUNCTIONS] = {"functions", "Pages under functions that ran", "Functions that ran"},
+    [PG_USAGE_TOUCHES] = {"touches", "Memory touched", "Pages touched", "Functions that ran"},
+    [PG_USAGE_TEXT] = {"touches", "Memory touched", "Pages touched",
+                       "Functions that touched a page"},
+    [PG_USAGE_FAULTS] = {"faults", "Memory brought in", "Pages faulted on",
+                         "Functions that faulted"},
+    [PG_USAGE_FUNCTIONS] = {"functions", "Memory under functions that ran",
+                            "Pages under functions that ran", "Functions that ran"},
 };
 
 static json_t *add_change(json_t *rows, PgChange change, const char *path)
@@ -40,11 +44,13 @@ static json_t *file_rows(const GArray *files)
         json_object_set_new(row, "rebuilt", json_boolean(file->is_rebuilt));
         cli_set_count(row, "pages_before", file->pages_before);
         cli_set_count(row, "pages_after", file->pages_after);
+        cli_set_count(row, "bytes_before", file->bytes_before);
+        cli_set_count(row, "bytes_after", file->bytes_after);
     }
     return rows;
 }
 
-static json_t *function_rows(const GArray *functions)
+static json_t *function_rows(const GArray *functions, unsigned page_shift)
 {
     json_t *rows = json_array();
     for (guint i = 0; i < functions->len; i++) {
@@ -53,6 +59,8 @@ static json_t *function_rows(const GArray *functions)
         cli_set_text(row, "function", function->name);
         cli_set_count(row, "memory_pages_before", function->memory_pages_before);
         cli_set_count(row, "memory_pages_after", function->memory_pages_after);
+        cli_set_count(row, "bytes_before", function->memory_pages_before << page_shift);
+        cli_set_count(row, "bytes_after", function->memory_pages_after << page_shift);
     }
     return rows;
 }
@@ -72,35 +80,39 @@ static json_t *page_rows(const GArray *pages)
 static json_t *totals(const PgUsage *usage)
 {
     json_t *object = json_object();
+    cli_set_count(object, "bytes", usage->size_bytes);
     cli_set_count(object, "pages", usage->page_count);
-    if (usage->kind == PG_USAGE_FAULTS) {
-        cli_set_count(object, "minor_faults", usage->minor_faults);
-        cli_set_count(object, "major_faults", usage->major_faults);
-    }
+    if (usage->kind == PG_USAGE_FAULTS)
+        cli_set_faults(object, usage->model, usage->minor_faults, usage->major_faults);
     return object;
 }
 
-static char *signed_count(int64_t count)
+static char *format_growth(CliType type, int64_t growth)
 {
-    g_autofree char *size = cli_format(CLI_COUNT, ABS(count));
-    return g_strconcat(count > 0 ? "+" : count < 0 ? "-" : "", size, NULL);
-}
-
-static void append_total(GString *text, const char *title, uint64_t before, uint64_t after)
-{
-    g_autofree char *old = cli_format(CLI_COUNT, before);
-    g_autofree char *new = cli_format(CLI_COUNT, after);
-    g_autofree char *change = signed_count((int64_t)(after - before));
-    g_string_append_printf(text, "%s: %s before, %s after", title, old, new);
-    if (before && before != after)
-        g_string_append_printf(text, " (%s, %+.2f%%)", change,
-                               100 * ((double)after - (double)before) / (double)before);
-    g_string_append_c(text, '\n');
+    g_autofree char *size = cli_format(type, ABS(growth));
+    return g_strconcat(growth > 0 ? "+" : growth < 0 ? "-" : "", size, NULL);
 }
 
 static int64_t count_in(const json_t *row, const char *key)
 {
     return json_integer_value(json_object_get(row, key));
+}
+
+/* Appends nothing if the runs do not know that total. */
+static void append_total(GString *text, const json_t *all, CliColumn total)
+{
+    if (!json_is_integer(json_object_get(json_object_get(all, "after"), total.key)))
+        return;
+    int64_t before = count_in(json_object_get(all, "before"), total.key);
+    int64_t after = count_in(json_object_get(all, "after"), total.key);
+    g_autofree char *old = cli_format(total.type, before);
+    g_autofree char *new = cli_format(total.type, after);
+    g_autofree char *change = format_growth(total.type, after - before);
+    g_string_append_printf(text, "%s: %s before, %s after", total.title, old, new);
+    if (before && before != after)
+        g_string_append_printf(text, " (%s, %+.2f%%)", change,
+                               100 * (double)(after - before) / (double)before);
+    g_string_append_c(text, '\n');
 }
 
 /* The rows that changed, with the fields that only the text has. */
@@ -111,9 +123,8 @@ static json_t *for_text(const json_t *rows)
         json_t *row = json_array_get(rows, i);
         if (strcmp(json_string_value(json_object_get(row, "change")), "none") == 0)
             continue;
-        int64_t growth = count_in(row, "pages_after") - count_in(row, "pages_before") +
-                         count_in(row, "memory_pages_after") - count_in(row, "memory_pages_before");
-        g_autofree char *text = growth ? signed_count(growth) : NULL;
+        int64_t growth = count_in(row, "bytes_after") - count_in(row, "bytes_before");
+        g_autofree char *text = growth ? format_growth(CLI_BYTES, growth) : NULL;
         cli_set_text(row, "growth", text);
         if (json_equal(json_object_get(row, "old_file"), json_object_get(row, "file")))
             cli_set_null(row, "old_file");
@@ -138,17 +149,17 @@ static void append_table(GString *text, const char *title, const CliColumn *colu
     cli_table_append(text, columns, shown, (CliLayout){SHOWN_ROWS, cli_terminal_width(), 2});
 }
 
-static void print_text(const json_t *all, const PgUsage *before, const PgUsage *after)
+static void print_text(const json_t *all, const PgUsage *after)
 {
-    static const CliColumn files[] = {{"growth", "Pages", CLI_ID},
-                                      {"pages_before", "Before", CLI_COUNT},
-                                      {"pages_after", "After", CLI_COUNT},
+    static const CliColumn files[] = {{"growth", "Growth", CLI_ID},
+                                      {"bytes_before", "Before", CLI_BYTES},
+                                      {"bytes_after", "After", CLI_BYTES},
                                       {"change", "Change", CLI_TEXT},
                                       {"file", "File", CLI_TEXT},
                                       {"old_file", "Was", CLI_TEXT},
                                       {0}};
     static const CliColumn functions[] = {{"change", "Change", CLI_TEXT},
-                                          {"growth", "Anonymous pages", CLI_ID},
+                                          {"growth", "Anonymous memory", CLI_ID},
                                           {"function", "Function", CLI_TEXT},
                                           {"file", "File", CLI_TEXT},
                                           {0}};
@@ -158,11 +169,12 @@ static void print_text(const json_t *all, const PgUsage *before, const PgUsage *
                                       {"file", "File", CLI_TEXT},
                                       {0}};
     g_autoptr(GString) text = g_string_new(NULL);
-    append_total(text, KINDS[after->kind].pages, before->page_count, after->page_count);
-    if (after->kind == PG_USAGE_FAULTS) {
-        append_total(text, "Minor faults", before->minor_faults, after->minor_faults);
-        append_total(text, "Major faults", before->major_faults, after->major_faults);
-    }
+    cli_hide_sum_of_faults(json_object_get(all, "after"));
+    append_total(text, all, (CliColumn){"bytes", KINDS[after->kind].bytes, CLI_BYTES});
+    append_total(text, all, (CliColumn){"pages", KINDS[after->kind].pages, CLI_COUNT});
+    append_total(text, all, (CliColumn){"faults", "Faults", CLI_COUNT});
+    append_total(text, all, (CliColumn){"minor_faults", "Minor faults", CLI_COUNT});
+    append_total(text, all, (CliColumn){"major_faults", "Major faults", CLI_COUNT});
     size_t length = text->len;
     append_table(text, "Files", files, json_object_get(all, "files"));
     append_table(text, KINDS[after->kind].functions, functions, json_object_get(all, "functions"));
@@ -180,10 +192,10 @@ void cli_diff_report(const PgDiff *diff, const PgUsage *before, const PgUsage *a
     json_object_set_new(all, "before", totals(before));
     json_object_set_new(all, "after", totals(after));
     json_object_set_new(all, "files", file_rows(diff->files));
-    json_object_set_new(all, "functions", function_rows(diff->functions));
+    json_object_set_new(all, "functions", function_rows(diff->functions, after->model->page_shift));
     json_object_set_new(all, "pages", page_rows(diff->pages));
     if (json)
         cli_print_json(all);
     else
-        print_text(all, before, after);
+        print_text(all, after);
 }

@@ -5,6 +5,8 @@
 #include "stream/error.h"
 #include "stream/quantity.h"
 
+#define FAULT_KINDS (1u << PG_KIND(MINOR) | 1u << PG_KIND(MAJOR))
+
 /* The words of all the values, between commas or spaces. */
 static GStrv split_all(GStrv values)
 {
@@ -33,7 +35,7 @@ static uint32_t kinds_named(const char *name)
     for (Pagein__Kind kind = PG_KIND(TOUCH); kind < PG_KIND_COUNT; kind++)
         if (g_ascii_strcasecmp(name, pg_kind_name(kind)) == 0)
             return 1u << kind;
-    return g_ascii_strcasecmp(name, "fault") == 0 ? 1u << PG_KIND(MINOR) | 1u << PG_KIND(MAJOR) : 0;
+    return g_ascii_strcasecmp(name, "fault") == 0 ? FAULT_KINDS : 0;
 }
 
 static gboolean fail_for_kind(const char *name, GError **error)
@@ -87,16 +89,41 @@ gboolean cli_filters_are_set(const CliFilters *filters)
            filters->criteria.programs || filters->criteria.mappings;
 }
 
+/*
+ * Says which of the chosen kinds the run cannot hold, so that their absence is not taken for a
+ * count of 0. It fails where the filter would take some faults for what they may not be.
+ */
+static gboolean check_kinds(uint32_t kinds, const CliReading *reading, GError **error)
+{
+    const Pagein__RunHeader *header = reading->model->header;
+    if (pg_run_holds(header, PG_FACT(FAULTS)) && (kinds & FAULT_KINDS) == FAULT_KINDS)
+        kinds &= ~FAULT_KINDS;
+    PgFacts lacking = 0;
+    for (Pagein__Kind kind = PG_KIND(TOUCH); kind < PG_KIND_COUNT; kind++)
+        if (kinds & 1u << kind)
+            lacking |= pg_kind_needs(kind) & ~pg_run_facts(header);
+    if (!lacking)
+        return TRUE;
+    g_autofree char *text = pg_facts_describe(lacking, "or");
+    if (pg_run_holds(header, PG_FACT(FAULTS)) &&
+        lacking & (PG_FACT(MINOR_FAULTS) | PG_FACT(MAJOR_FAULTS)))
+        return pg_fail(error, PG_ERROR_FAILED,
+                       "%s holds no %s; --kind fault takes all of its faults",
+                       pg_source_name(reading->source), text);
+    pg_say("%s holds no %s, as it comes from %s", pg_source_name(reading->source), text,
+           pg_run_recorder(header));
+    return TRUE;
+}
+
 gboolean cli_filters_start(CliFilters *filters, const CliReading *reading, GError **error)
 {
     filters->selection = (PgSelection){.criteria = &filters->criteria, .model = reading->model};
-    if (reading->model->header->producer == PAGEIN__PRODUCER__PRODUCER_TEXT &&
-        (filters->from || filters->until))
+    if (pg_run_is_text(reading->model->header) && (filters->from || filters->until))
         return pg_fail(error, PG_ERROR_FAILED,
                        "%s has no marks, and does not say how fast its clock ran; --from and "
                        "--until need a recording from `pagein record`",
                        pg_source_name(reading->source));
-    return TRUE;
+    return check_kinds(filters->criteria.kinds, reading, error);
 }
 
 static gboolean is_bare_number(const PgMoment *moment)

@@ -48,25 +48,21 @@ static void set_for_text(json_t *row, const PgSourceFrame *frame, const char *pr
 static void print(const PgModel *model, const PgLineCounts *counts, gboolean json)
 {
     static const CliColumn columns[] = {
-        {"touches", "Touches", CLI_COUNT},
-        {"minor_faults", "Minor", CLI_COUNT},
-        {"major_faults", "Major", CLI_COUNT},
-        {"source", "Line", CLI_TEXT},
-        {"function", "Function", CLI_TEXT},
-        {"file", "File", CLI_TEXT},
-        {0},
+        {"touches", "Touches", CLI_COUNT}, CLI_FAULT_COLUMNS,
+        {"source", "Line", CLI_TEXT},      {"function", "Function", CLI_TEXT},
+        {"file", "File", CLI_TEXT},        {0},
     };
     g_autoptr(GPtrArray) list = pg_line_counts_rows(counts);
     g_autoptr(json_t) rows = json_array();
     for (guint i = 0; i < list->len; i++) {
         const PgLineCount *count = g_ptr_array_index(list, i);
         json_t *row = cli_add_row(rows);
-        if (cli_has_faults(model)) {
-            cli_set_count(row, "minor_faults", count->minor_faults);
-            cli_set_count(row, "major_faults", count->major_faults);
-        } else {
+        if (cli_has_faults(model))
+            cli_set_faults(row, model, count->minor_faults, count->major_faults);
+        else
             cli_set_count(row, "touches", count->touches);
-        }
+        if (!json)
+            cli_hide_sum_of_faults(row);
         cli_set_text(row, "file", count->file);
         if (json)
             set_for_json(row, count->frames);
@@ -79,6 +75,8 @@ static void print(const PgModel *model, const PgLineCounts *counts, gboolean jso
 
 int cli_report_lines(CliReading *reading, const PgWindow *window, gboolean json, GError **error)
 {
+    if (!cli_reading_require(reading, PG_FACTS_OF_PAGES, error))
+        return 1;
     g_autoptr(PgSummary) summary = pg_summary_new(reading->model, window);
     PgNames *names = pg_summary_names(summary);
     pg_names_use_debug_files(names);

@@ -92,8 +92,18 @@ static void append_touches(Lines *lines, const PgModel *model, const json_t *tot
 
 static void append_faults(Lines *lines, const json_t *totals)
 {
-    line(lines, "Faults", "%s minor, %s major", as(lines, CLI_COUNT, field(totals, "minor_faults")),
-         as(lines, CLI_COUNT, field(totals, "major_faults")));
+    gboolean knows_minor = json_is_integer(json_object_get(totals, "minor_faults"));
+    gboolean knows_major = json_is_integer(json_object_get(totals, "major_faults"));
+    const char *minor = as(lines, CLI_COUNT, field(totals, "minor_faults"));
+    const char *major = as(lines, CLI_COUNT, field(totals, "major_faults"));
+    if (knows_minor && knows_major)
+        line(lines, "Faults", "%s minor, %s major", minor, major);
+    else if (knows_minor)
+        line(lines, "Faults", "%s minor; major ones were not recorded", minor);
+    else if (knows_major)
+        line(lines, "Faults", "%s major; minor ones were not recorded", major);
+    else
+        line(lines, "Faults", "%s", counted(lines, field(totals, "faults"), "fault"));
     if (field(totals, "latency_ns"))
         more(lines, "; %s in all, %s the longest",
              as(lines, CLI_DURATION, field(totals, "latency_ns")),
@@ -116,8 +126,10 @@ void cli_report_append_totals(GString *text, const CliReport *report)
     g_autoptr(json_t) totals = cli_report_totals(report);
     if (cli_has_faults(report->reading->model))
         append_faults(&lines, totals);
-    else
+    else if (pg_run_holds(report->reading->model->header, PG_FACT(TOUCHES)))
         append_touches(&lines, report->reading->model, totals);
+    else
+        line(&lines, "Pages", "not recorded; `pagein footprint` shows the files that were used");
 }
 
 static void append_title(Lines *lines, const CliReading *reading)
@@ -131,16 +143,13 @@ static void append_title(Lines *lines, const CliReading *reading)
     if (header->label.len)
         line(lines, "Label", "%s", printable(lines, header->label));
 
-    static const char *const producers[] = {"", " with Valgrind", " with eBPF",
-                                            " with perf events"};
     g_autoptr(GDateTime) start =
         g_date_time_new_from_unix_local((gint64)(header->start_wall_ns / 1000000000));
     if (header->start_wall_ns && start)
-        line(lines, "Recorded", "%s%s%s%s",
+        line(lines, "Recorded", "%s%s%s with %s",
              keep(lines, g_date_time_format(start, "%Y-%m-%d %H:%M:%S %Z")),
              header->host.len ? " on " : "", printable(lines, header->host),
-             (unsigned)header->producer < G_N_ELEMENTS(producers) ? producers[header->producer]
-                                                                  : "");
+             pg_run_recorder(header));
 }
 
 static void append_process_count(Lines *lines, const PgModel *model)
@@ -167,7 +176,7 @@ static void append_span(Lines *lines, const CliReport *report)
             more(lines, " from '%s'", keep(lines, pg_printable(window->from_mark)));
         if (window->until_mark)
             more(lines, " until '%s'", keep(lines, pg_printable(window->until_mark)));
-    } else if (model->header->producer != PAGEIN__PRODUCER__PRODUCER_TEXT) {
+    } else if (!pg_run_is_text(model->header)) {
         line(lines, "Ran", "%s", duration);
         const PgProcess *only = model->processes->len == 1 ? model->processes->pdata[0] : NULL;
         if (model->processes->len > 1)
@@ -204,7 +213,7 @@ static void append_view(Lines *lines, const CliReport *report, unsigned view, si
                                json_array_size(rows), as(lines, CLI_COUNT, row_count),
                                cli_views[view].name);
     g_string_append_c(lines->text, '\n');
-    g_autoptr(json_t) shown = cli_view_for_text(view, rows, TRUE);
+    g_autoptr(json_t) shown = cli_rows_for_overview(rows);
     cli_table_append(lines->text, cli_view_columns(view, report->reading->model), shown,
                      (CliLayout){.width = width, .indent = INDENT});
 

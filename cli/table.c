@@ -7,6 +7,7 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
+#include "json_stream.h"
 #include "stream/bytes.h"
 #include "stream/quantity.h"
 
@@ -20,6 +21,16 @@ json_t *cli_add_row(json_t *rows)
     json_t *row = json_object();
     json_array_append_new(rows, row);
     return row;
+}
+
+static void append_row(json_t *row, void *rows)
+{
+    json_array_append(rows, row);
+}
+
+CliRowSink cli_sink_into(json_t *rows)
+{
+    return (CliRowSink){append_row, rows};
 }
 
 json_t *cli_json_text(const char *text)
@@ -46,6 +57,14 @@ void cli_set_string(json_t *row, const char *key, ProtobufCBinaryData string)
 void cli_set_count(json_t *row, const char *key, uint64_t count)
 {
     json_object_set_new_nocheck(row, key, json_integer((json_int_t)MIN(count, INT64_MAX)));
+}
+
+void cli_set_count_if(json_t *row, const char *key, gboolean is_known, uint64_t count)
+{
+    if (is_known)
+        cli_set_count(row, key, count);
+    else
+        cli_set_null(row, key);
 }
 
 void cli_set_null(json_t *row, const char *key)
@@ -160,38 +179,43 @@ static size_t append_shortened(GString *line, const char *text, size_t width)
 }
 
 typedef struct {
-    CliType type;
-    GPtrArray *cells; /* the title, then the rows */
+    CliColumn wanted;
+    double largest; /* of a bar's values */
     size_t width;
 } Column;
 
-static void column_clear(void *column)
+/* A table is drawn in two passes over its rows: one measures the columns, and one writes them. */
+typedef struct {
+    GArray *columns;
+    CliLayout layout;
+    size_t row_count;
+    GString *text;
+    FILE *stream; /* if it is not NULL, each line goes on from `text` to it */
+} Table;
+
+static void measure_row(json_t *row, void *data)
 {
-    g_ptr_array_unref(((Column *)column)->cells);
+    Table *table = data;
+    table->row_count++;
+    for (guint i = 0; i < table->columns->len; i++) {
+        Column *column = &g_array_index(table->columns, Column, i);
+        const json_t *value = json_object_get(row, column->wanted.key);
+        if (column->wanted.type == CLI_BAR)
+            column->largest = fmax(column->largest, json_number_value(value));
+        g_autofree char *cell = format_cell(column->wanted.type, value, fmax(column->largest, 1));
+        column->width = MAX(column->width, text_width(cell));
+    }
 }
 
-static void add_column(GArray *columns, const CliColumn *wanted, const json_t *rows, size_t count)
+static void drop_empty_columns(Table *table)
 {
-    double largest = 1;
-    for (size_t i = 0; wanted->type == CLI_BAR && i < count; i++)
-        largest =
-            fmax(largest, json_number_value(json_object_get(json_array_get(rows, i), wanted->key)));
-
-    Column column = {wanted->type, g_ptr_array_new_with_free_func(g_free), 0};
-    g_ptr_array_add(column.cells, g_strdup(wanted->title));
-    for (size_t i = 0; i < count; i++) {
-        const json_t *value = json_object_get(json_array_get(rows, i), wanted->key);
-        char *cell = format_cell(wanted->type, value, largest);
-        size_t width = text_width(cell);
-        g_ptr_array_add(column.cells, cell);
-        column.width = MAX(column.width, width);
+    for (guint i = table->columns->len; i-- > 0;) {
+        Column *column = &g_array_index(table->columns, Column, i);
+        if (table->row_count && !column->width)
+            g_array_remove_index(table->columns, i);
+        else
+            column->width = MAX(column->width, text_width(column->wanted.title));
     }
-    if (count && !column.width) {
-        column_clear(&column);
-        return;
-    }
-    column.width = MAX(column.width, text_width(wanted->title));
-    g_array_append_val(columns, column);
 }
 
 static void fit(GArray *columns, CliLayout layout)
@@ -206,7 +230,7 @@ static void fit(GArray *columns, CliLayout layout)
         Column *widest = NULL;
         for (guint i = 0; i < columns->len; i++) {
             Column *column = &g_array_index(columns, Column, i);
-            if (column->type == CLI_TEXT &&
+            if (column->wanted.type == CLI_TEXT &&
                 column->width > (widest ? widest->width : MIN_TEXT_WIDTH))
                 widest = column;
         }
@@ -222,39 +246,86 @@ static void append_spaces(GString *text, size_t count)
         g_string_append_c(text, ' ');
 }
 
-static void append_line(GString *text, const GArray *columns, size_t index, CliLayout layout)
+/* Without a row, it writes the titles. */
+static void append_line(json_t *row, void *data)
 {
-    size_t pending = layout.indent;
-    for (guint i = 0; i < columns->len; i++) {
-        const Column *column = &g_array_index(columns, Column, i);
-        const char *cell = g_ptr_array_index(column->cells, index);
+    const Table *table = data;
+    GString *text = table->text;
+    size_t pending = table->layout.indent;
+    for (guint i = 0; i < table->columns->len; i++) {
+        const Column *column = &g_array_index(table->columns, Column, i);
+        CliType type = column->wanted.type;
+        g_autofree char *cell = row ? format_cell(type, json_object_get(row, column->wanted.key),
+                                                  fmax(column->largest, 1))
+                                    : g_strdup(column->wanted.title);
         size_t width = text_width(cell);
         size_t padding = column->width - MIN(width, column->width);
-        gboolean is_left = column->type == CLI_TEXT || column->type == CLI_BAR;
+        gboolean is_left = type == CLI_TEXT || type == CLI_BAR;
         if (!*cell) {
             pending += padding + GAP_WIDTH;
             continue;
         }
         append_spaces(text, pending + (is_left ? 0 : padding));
-        if (layout.width && width > column->width && column->type == CLI_TEXT)
+        if (table->layout.width && width > column->width && type == CLI_TEXT)
             padding = column->width - append_shortened(text, cell, column->width);
         else
             g_string_append(text, cell);
         pending = (is_left ? padding : 0) + GAP_WIDTH;
     }
     g_string_append_c(text, '\n');
+    if (table->stream) {
+        fputs(text->str, table->stream);
+        g_string_truncate(text, 0);
+    }
+}
+
+static void measure(Table *table, const CliColumn *columns, CliRowSource rows)
+{
+    for (; columns->key; columns++)
+        g_array_append_vals(table->columns, &(Column){.wanted = *columns}, 1);
+    rows.give(rows.data, (CliRowSink){measure_row, table});
+    drop_empty_columns(table);
+    fit(table->columns, table->layout);
+}
+
+static void draw(Table *table, CliRowSource rows)
+{
+    append_line(NULL, table);
+    rows.give(rows.data, (CliRowSink){append_line, table});
+}
+
+typedef struct {
+    const json_t *rows;
+    size_t count;
+} FirstRows;
+
+static void give_first_rows(const void *data, CliRowSink sink)
+{
+    const FirstRows *first = data;
+    for (size_t i = 0; i < first->count; i++)
+        sink.take(json_array_get(first->rows, i), sink.data);
 }
 
 void cli_table_append(GString *text, const CliColumn *columns, const json_t *rows, CliLayout layout)
 {
-    size_t count = MIN(json_array_size(rows), layout.max_rows ? layout.max_rows : SIZE_MAX);
+    FirstRows first = {rows, MIN(json_array_size(rows), layout.max_rows ?: SIZE_MAX)};
+    CliRowSource source = {give_first_rows, &first};
     g_autoptr(GArray) shown = g_array_new(FALSE, FALSE, sizeof(Column));
-    g_array_set_clear_func(shown, column_clear);
-    for (; columns->key; columns++)
-        add_column(shown, columns, rows, count);
-    fit(shown, layout);
-    for (size_t i = 0; i <= count; i++)
-        append_line(text, shown, i, layout);
+    Table table = {.columns = shown, .layout = layout, .text = text};
+    measure(&table, columns, source);
+    draw(&table, source);
+}
+
+size_t cli_table_print(const CliColumn *columns, CliRowSource rows)
+{
+    g_autoptr(GArray) shown = g_array_new(FALSE, FALSE, sizeof(Column));
+    g_autoptr(GString) line = g_string_new(NULL);
+    Table table = {
+        .columns = shown, .layout.width = cli_terminal_width(), .text = line, .stream = stdout};
+    measure(&table, columns, rows);
+    if (table.row_count)
+        draw(&table, rows);
+    return table.row_count;
 }
 
 size_t cli_terminal_width(void)
@@ -265,8 +336,7 @@ size_t cli_terminal_width(void)
 
 void cli_print_json(const json_t *value)
 {
-    json_dumpf(value, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(6));
-    putchar('\n');
+    cli_json_put(&(CliJsonStream){0}, NULL, value);
 }
 
 void cli_print_rows(const CliColumn *columns, const json_t *rows, gboolean json)

@@ -47,6 +47,7 @@ json_t *cli_json_text(const char *text);
 void cli_set_text(json_t *row, const char *key, const char *text);
 void cli_set_string(json_t *row, const char *key, ProtobufCBinaryData string); /* null if empty */
 void cli_set_count(json_t *row, const char *key, uint64_t count);
+void cli_set_count_if(json_t *row, const char *key, gboolean is_known, uint64_t count);
 void cli_set_null(json_t *row, const char *key);
 
 /* As a "0x" string, since many JSON readers round numbers above 2^53. */
@@ -72,6 +73,24 @@ void cli_table_append(GString *text, const CliColumn *columns, const json_t *row
                       CliLayout layout);
 
 void cli_print_json(const json_t *value);
+
+/* Takes one row, which it may change but does not own. */
+typedef struct {
+    void (*take)(json_t *row, void *data);
+    void *data;
+} CliRowSink;
+
+/* A sink that appends each row to the array `rows`. */
+CliRowSink cli_sink_into(json_t *rows);
+
+/* Rows that are made one at a time, since there may be too many to keep. */
+typedef struct {
+    void (*give)(const void *data, CliRowSink sink); /* gives the same rows at each call */
+    const void *data;
+} CliRowSource;
+
+/* Prints a table with little memory, however many rows it has, and returns their number. */
+size_t cli_table_print(const CliColumn *columns, CliRowSource rows);
 
 /* Prints all of `rows`, as JSON or as a table. */
 void cli_print_rows(const CliColumn *columns, const json_t *rows, gboolean json);

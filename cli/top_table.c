@@ -53,7 +53,7 @@ void cli_top_table_update(CliTopTable *table, PgSummary *summary, PgView view, g
     table->taken_us = now_us;
     PgQuery query = {.view = view};
     if (view == PG_VIEW_REFAULT)
-        query = (PgQuery){view, PG_ORDER_REFAULTS, MAX_PAGE_ROWS, NULL};
+        query = (PgQuery){.view = view, .order = PG_ORDER_REFAULTS, .max_rows = MAX_PAGE_ROWS};
     table->rows = pg_summary_rows(summary, &query);
     table->rated = g_array_new(FALSE, FALSE, sizeof(Rated));
     if (is_live)
@@ -113,6 +113,6 @@ void cli_top_table_append(GString *text, CliTopTable *table, const PgModel *mode
     for (const CliColumn *column = cli_view_columns(table->view, model); column->key; column++)
         if (layout.width >= ROOMY_WIDTH || !g_strv_contains(luxuries, column->key))
             g_array_append_vals(columns, column, 1);
-    g_autoptr(json_t) shown = cli_view_for_text(table->view, rows, TRUE);
+    g_autoptr(json_t) shown = cli_rows_for_overview(rows);
     cli_table_append(text, (const CliColumn *)columns->data, shown, layout);
 }

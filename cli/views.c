@@ -16,7 +16,7 @@
               {"touched_share", "Share", CLI_SHARE}
 #define TOUCHES {"touches", "Touches", CLI_COUNT}, {"share", "Share", CLI_SHARE}
 #define WRITTEN {"written_pages", "Written", CLI_NONZERO}
-#define FAULTS {"minor_faults", "Minor", CLI_COUNT}, {"major_faults", "Major", CLI_COUNT}, \
+#define FAULTS CLI_FAULT_COLUMNS, \
                {"latency_ns", "Time", CLI_DURATION}, {"max_latency_ns", "Longest", CLI_DURATION}, \
                {"refaults", "Refaults", CLI_NONZERO}
 #define EVICTED {"evictions", "Evicted", CLI_NONZERO}
@@ -87,9 +87,19 @@ const CliView cli_views[CLI_VIEW_COUNT] = {
 
 gboolean cli_has_faults(const PgModel *model)
 {
-    return model->header->producer == PAGEIN__PRODUCER__PRODUCER_EBPF ||
-           model->header->producer == PAGEIN__PRODUCER__PRODUCER_PERF ||
-           model->events_by_kind[PG_KIND(MINOR)] || model->events_by_kind[PG_KIND(MAJOR)];
+    return pg_run_holds(model->header, PG_FACT(FAULTS));
+}
+
+void cli_set_faults(json_t *row, const PgModel *model, uint64_t minor_count, uint64_t major_count)
+{
+    const Pagein__RunHeader *header = model->header;
+    /* A run that has only one kind of fault does not know how many there were in all. */
+    cli_set_count_if(row, "faults",
+                     pg_run_holds(header, PG_FACT(MINOR_FAULTS)) ==
+                         pg_run_holds(header, PG_FACT(MAJOR_FAULTS)),
+                     minor_count + major_count);
+    cli_set_count_if(row, "minor_faults", pg_run_holds(header, PG_FACT(MINOR_FAULTS)), minor_count);
+    cli_set_count_if(row, "major_faults", pg_run_holds(header, PG_FACT(MAJOR_FAULTS)), major_count);
 }
 
 const CliColumn *cli_view_columns(unsigned view, const PgModel *model)
@@ -106,8 +116,15 @@ char *cli_brief_command(const char *const *words, glong max_characters)
     return g_strconcat(line, "...", NULL);
 }
 
+void cli_hide_sum_of_faults(json_t *row)
+{
+    if (json_is_integer(json_object_get(row, "minor_faults")))
+        json_object_del(row, "faults");
+}
+
 static void flatten(json_t *row, gboolean is_brief)
 {
+    cli_hide_sum_of_faults(row);
     static const char *const names[] = {"function", "file"};
     for (size_t i = 0; i < G_N_ELEMENTS(names); i++)
         if (json_is_null(json_object_get(row, names[i])))
@@ -125,26 +142,29 @@ static void flatten(json_t *row, gboolean is_brief)
     cli_set_text(row, "command", line);
 }
 
-json_t *cli_view_for_text(unsigned view, const json_t *rows, gboolean is_brief)
+void cli_row_for_text(json_t *row, gboolean is_brief, CliRowSink sink)
+{
+    flatten(row, is_brief);
+    sink.take(row, sink.data);
+
+    /* The callers go under their stack's first line. */
+    const json_t *frames = json_object_get(row, "frames");
+    for (size_t depth = 1; depth < json_array_size(frames); depth++) {
+        json_t *caller = json_array_get(frames, depth);
+        flatten(caller, is_brief);
+        g_autofree char *name =
+            g_strconcat("  ", json_string_value(json_object_get(caller, "function")), NULL);
+        cli_set_text(caller, "function", name);
+        sink.take(caller, sink.data);
+    }
+}
+
+json_t *cli_rows_for_overview(const json_t *rows)
 {
     json_t *shown = json_array();
     for (size_t i = 0; i < json_array_size(rows); i++) {
-        json_t *row = json_copy(json_array_get(rows, i));
-        flatten(row, is_brief);
-        json_array_append_new(shown, row);
-        if (view != PG_VIEW_STACK)
-            continue;
-
-        /* The callers go under their stack's first line. */
-        const json_t *frames = json_object_get(row, "frames");
-        for (size_t depth = 1; depth < json_array_size(frames); depth++) {
-            json_t *caller = json_copy(json_array_get(frames, depth));
-            flatten(caller, is_brief);
-            g_autofree char *name =
-                g_strconcat("  ", json_string_value(json_object_get(caller, "function")), NULL);
-            cli_set_text(caller, "function", name);
-            json_array_append_new(shown, caller);
-        }
+        g_autoptr(json_t) row = json_deep_copy(json_array_get(rows, i));
+        cli_row_for_text(row, TRUE, cli_sink_into(shown));
     }
     return shown;
 }

@@ -42,7 +42,7 @@ foreach(suite ${suites})
   add_test(NAME ${name} COMMAND ${PAGEIN_PYTHON} -B -m pytest ${suite}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT PAGEIN_BUILD=${PROJECT_BINARY_DIR}
-                                          TIMEOUT 1200)
+                                          SKIP_RETURN_CODE 77 TIMEOUT 1200)
   if(suite MATCHES "^full/")
     set_tests_properties(${name} PROPERTIES LABELS full TIMEOUT 2400 COST 10)
   endif()

@@ -110,7 +110,8 @@ def test_kinds_of_run():
     touch_run().save("touches")
     fault_run().save("faults")
     text = ROOT / "tests/samples/pagein.4242"
-    assert diff("faults", "faults")["after"] == {"pages": 3, "minor_faults": 2, "major_faults": 3}
+    assert diff("faults", "faults")["after"] == {
+        "bytes": 3 * PAGE, "pages": 3, "faults": 5, "minor_faults": 2, "major_faults": 3}
     assert diff(text, text)["after"]["pages"] == report(text)["totals"]["touched_pages"] > 0
     assert "in the same way" in pagein("diff", "touches", "faults", status=1).stderr
     assert "absent" in pagein("diff", "touches", "absent", status=1).stderr

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from support.abilities import lacks
 from support.collector import Collector
 from support.programs import BUILD, PAGEIN, pagein, run
 
@@ -92,7 +93,7 @@ def test_huge_pages_that_are_off_for_this_process_are_seen(collector, alone):
     modes = Path("/sys/kernel/mm/transparent_hugepage/enabled")
     mode = re.search(r"\[(\w+)]", modes.read_text())[1] if modes.exists() else "never"
     if mode == "never":
-        pytest.skip("this kernel gives no transparent huge pages")
+        lacks("transparent huge pages")
     [row] = examine(alone, collector.host, "Huge pages")
     assert row["status"] == "ok" and row["finding"].endswith(f"mode {mode}")
     [row] = examine(alone, collector.host, "Huge pages",

@@ -187,7 +187,7 @@ def test_a_refusal_leaves_the_old_file(words, status, message):
 def test_a_run_that_cannot_have_page_events_is_refused(format, producer, option):
     result = pagein("export", Run(producer=producer).save("run"), "--format", format, "-o", "out",
                     status=1)
-    assert f"recorded with {option}," in result.stderr and os.listdir() == ["run"]
+    assert f"comes from {option};" in result.stderr and os.listdir() == ["run"]
 
 
 def test_an_empty_profile_says_why():

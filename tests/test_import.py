@@ -10,6 +10,7 @@ from pathlib import Path
 
 import pytest
 
+from support.abilities import needs_perf_events, needs_root
 from support.format import Run, pb
 from support.probe import ARENA, check_known_faults, in_arena, needs_a_disk, pager
 from support.programs import PAGE, PAGEIN, events, fixture, pagein, require, run
@@ -22,8 +23,8 @@ EXACT = ["-e", "minor-faults:u,major-faults:u", "-c", "1", "-d"]
 
 @pytest.fixture(autouse=True)
 def perf():
-    if run(require("perf"), "stat", "-e", "faults:u", "true", status=None).returncode:
-        pytest.skip("this user may not use perf events; see kernel.perf_event_paranoid")
+    require("perf")
+    needs_perf_events()
 
 
 def record(options, *command):
@@ -115,8 +116,7 @@ def test_a_run_without_a_host_names_none():
 
 
 def test_frames_are_perfs_physical_addresses():
-    if os.geteuid() != 0:
-        pytest.skip("only root may see physical addresses")
+    needs_root("see physical addresses")
     record([*EXACT, "--phys-data", "-g"], "true")
     assert [int(row["pfn"] or 0) for row in events("perf.data")] == [
         int(line.split()[-1], 16) // PAGE for line in perf_script("-G", "-F", "ip,phys_addr")]

@@ -2,6 +2,7 @@
 
 import pytest
 
+from support.abilities import needs
 from support import format as recording
 from support.programs import PAGE, fixture, run
 from support.sample_runs import report
@@ -68,7 +69,7 @@ def test_saved_processor_state(bits):
     assert story(rows) == "write 1, write 2, write 4, write 5" + xsave
 
 
-@pytest.mark.skipif("avx2" not in open("/proc/cpuinfo").read(), reason="the CPU has no AVX2")
+@needs("avx2" in open("/proc/cpuinfo").read(), "a CPU with AVX2")
 def test_only_active_lanes():
     rows = record(fixture("instructions", "-m64"), "masked")
     assert story(rows) == "read 1, write 5, read 11, read 14"

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 import pytest
 from PIL import Image
 
+from support.abilities import lacks
 from support.collector import Collector
 from support.format import Run
 from support.programs import PAGE, PAGEIN, ROOT, fixture, require, run
@@ -138,7 +139,7 @@ def test_tool_collector_and_viewer_in_three_network_namespaces(screen):
     ip = require("ip")
     trial = run("unshare", "--net", ip, "link", "add", "type", "veth", status=None)
     if trial.returncode != 0:
-        pytest.skip(f"network namespaces are refused here: {trial.stderr.strip()}")
+        lacks(f"network namespaces ({trial.stderr.strip()})")
     with ExitStack() as stack:
         (_, hub), *ends = (namespace(stack) for _ in range(3))
         for net, (pid, end) in enumerate(ends):

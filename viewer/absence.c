@@ -12,11 +12,11 @@ typedef struct {
 char *absence_explain(const Session *session)
 {
     const PgModel *model = session_model(session);
-    if (model && model->header->producer == PAGEIN__PRODUCER__PRODUCER_BREAKPOINTS)
+    if (model && pg_run_holds(model->header, PG_FACT(FUNCTION_STARTS)))
         return g_strdup("This run has only the functions that ran: see the Layout tab.\n"
                         "To record pages, leave out --functions:\n\n"
                         "pagein record -o FILE -- COMMAND");
-    if (model && model->header->producer == PAGEIN__PRODUCER__PRODUCER_SYSTEM_CALLS)
+    if (model && !pg_run_holds(model->header, PG_FACTS_OF_PAGES))
         return g_strdup("This run has only the files that were used: see the Files tab.\n"
                         "To record pages too, leave out --files.");
     if (model || !session->run)

@@ -53,9 +53,9 @@ static char *text_of(void *data, guint row, guint column)
     case PROCESS:
         return text_process(session, event->item.space);
     case KIND:
-        return fields->extra_pages
-                   ? g_strdup_printf("%s ×%u", text_kind(event->item.kind), fields->extra_pages + 1)
-                   : g_strdup(text_kind(event->item.kind));
+        return fields->extra_pages ? g_strdup_printf("%s ×%u", text_kind(session, event->item.kind),
+                                                     fields->extra_pages + 1)
+                                   : g_strdup(text_kind(session, event->item.kind));
     case ACCESS:
         return g_strdup(pg_access_name(fields->access));
     case ADDRESS:

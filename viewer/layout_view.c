@@ -163,7 +163,7 @@ static char *make_title(const LayoutView *view, uint64_t wasted_bytes)
                             : "This run does not say which code ran. Make one with pagein record, "
                               "without --native.");
     g_autofree char *size = text_size(wasted_bytes);
-    if (session->run->head->header->producer == PAGEIN__PRODUCER__PRODUCER_BREAKPOINTS)
+    if (pg_run_holds(session->run->head->header, PG_FACT(FUNCTION_STARTS)))
         return g_strdup_printf(
             "Roughly %s of code wasted: a function counts whole, or as one byte if unnamed", size);
     return g_strdup_printf("%s of code wasted over %s", size, text_whole(session));

@@ -173,7 +173,7 @@ static void append_colouring(GString *markup, const Colourist *colourist, PlaceK
 {
     const Palette *palette = colourist->palette;
     gboolean faults = session_has_faults(colourist->session);
-    gboolean is_text = colourist->model->header->producer == PAGEIN__PRODUCER__PRODUCER_TEXT;
+    gboolean is_text = pg_run_is_text(colourist->model->header);
     switch (colourist->colouring) {
     case COLOUR_BY_ACCESS:
         append_tones(markup, palette, TONE_EXEC,
@@ -215,7 +215,7 @@ GString *map_legend(const Colourist *colourist, PlaceKind kind)
     gboolean faults = session_has_faults(colourist->session);
     GString *markup = g_string_new(NULL);
     append_colouring(markup, colourist, kind);
-    if (colourist->model->header->producer == PAGEIN__PRODUCER__PRODUCER_VALGRIND)
+    if (pg_run_holds(colourist->model->header, PG_FACT(BLOCKS)))
         legend_append(markup, palette->tones[TONE_VALGRIND], "Valgrind’s own");
     if (kind != PLACE_PAGE &&
         (colourist->session->filter || colourist->colouring != COLOUR_BY_STATE))

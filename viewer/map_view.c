@@ -76,7 +76,7 @@ static const char *explain_emptiness(const MapView *view, const PgModel *model)
 {
     if (view->kind == PLACE_PAGE)
         return "No process has any pages at this moment.";
-    if (model->header->producer != PAGEIN__PRODUCER__PRODUCER_EBPF)
+    if (!pg_run_holds(model->header, PG_FACT(FRAMES)))
         return view->kind == PLACE_FRAME
                    ? "This run says nothing of physical frames. To record them, run as root\n\n"
                      "pagein-probe -o FILE -- COMMAND"

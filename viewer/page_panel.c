@@ -41,7 +41,7 @@ static char *text_of(void *data, guint row, guint column)
     if (column == 0)
         return text_time(panel->session, item->time_ns);
     if (column == 1)
-        return g_strdup(text_kind(item->kind));
+        return g_strdup(text_kind(panel->session, item->kind));
     /* An event of many pages names the frame and slot of its first. */
     Place page = panel->session->page;
     uint64_t nth = page.index - place_of_event(panel->session->run->head, item, page.kind).index;
@@ -66,7 +66,7 @@ static char *describe_cause(const Session *session, const Event *event)
 {
     const PgEvent *fields = &event->item.event;
     g_autofree char *time = text_time(session, event->item.time_ns);
-    GString *text = g_string_new(text_kind(event->item.kind));
+    GString *text = g_string_new(text_kind(session, event->item.kind));
     if (fields->access)
         g_string_append_printf(text, ", %s", pg_access_name(fields->access));
     g_string_append_printf(text, ", at %s", time);

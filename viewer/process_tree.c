@@ -93,7 +93,13 @@ static void fill_cell(GtkTreeViewColumn *column, GtkCellRenderer *cell,
 static gboolean on_tooltip(GtkTreeView *view, int x, int y, gboolean by_keyboard,
                            GtkTooltip *tooltip, ProcessTree *tree)
 {
-    static const char *const names[] = {"Faults", "Major faults", "Swap-ins", "Swap-outs"};
+    static const struct {
+        const char *name;
+        PgFacts needs;
+    } rates[] = {{"Faults", PG_FACT(FAULTS)},
+                 {"Major faults", PG_FACT(MAJOR_FAULTS)},
+                 {"Swap-ins", PG_FACT(FRAMES)},
+                 {"Swap-outs", PG_FACT(FRAMES)}};
     SESSION_LOCK(tree->session);
     GtkTreeIter iter;
     const PgProcess *process =
@@ -108,9 +114,11 @@ static gboolean on_tooltip(GtkTreeView *view, int x, int y, gboolean by_keyboard
     g_autofree char *cgroup = pg_printable(process->cgroup);
     g_autoptr(GString) text = g_string_new(shortened);
     g_string_append_printf(text, "\n%s%s%s", end, *cgroup ? ", in " : "", cgroup);
-    for (Tally tally = 0; session_has_faults(tree->session) && tally <= TALLY_SWAP_OUTS; tally++) {
+    for (Tally tally = 0; tally < G_N_ELEMENTS(rates); tally++) {
+        if (!pg_run_holds(tree->session->run->head->header, rates[tally].needs))
+            continue;
         g_autofree char *rate = text_rounded(rate_of(tree, process->space, tally));
-        g_string_append_printf(text, "\n%s: %s a second", names[tally], rate);
+        g_string_append_printf(text, "\n%s: %s a second", rates[tally].name, rate);
     }
     gtk_tooltip_set_text(tooltip, text->str);
     return TRUE;

@@ -28,18 +28,13 @@ static char *describe_start(uint64_t wall_ns)
 
 static int show_header(const RunPanel *panel, const Pagein__RunHeader *header)
 {
-    static const char *const producers[] = {NULL,          "Valgrind",    "eBPF",  "perf events",
-                                            "a text file", "breakpoints", "ptrace"};
     g_auto(GStrv) command = pg_bytes_dup_all(header->command, header->n_command);
     int row = 0;
     fact_grid_take(panel->facts, row++, "Command",
                    pg_printable_command((const char *const *)command));
     fact_grid_take(panel->facts, row++, "Label", printable_bytes(header->label));
     fact_grid_take(panel->facts, row++, "Host", printable_bytes(header->host));
-    fact_grid_take(panel->facts, row++, "Source",
-                   (unsigned)header->producer < G_N_ELEMENTS(producers)
-                       ? g_strdup(producers[header->producer])
-                       : NULL);
+    fact_grid_take(panel->facts, row++, "Source", g_strdup(pg_run_recorder(header)));
     fact_grid_take(panel->facts, row++, "Started", describe_start(header->start_wall_ns));
 
     GString *text = g_string_new(NULL);
@@ -47,8 +42,7 @@ static int show_header(const RunPanel *panel, const Pagein__RunHeader *header)
         g_autofree char *sentence = printable_bytes(header->limitations[i]);
         g_string_append_printf(text, "%s\n\n", sentence);
     }
-    if (header->producer != PAGEIN__PRODUCER__PRODUCER_BREAKPOINTS &&
-        header->producer != PAGEIN__PRODUCER__PRODUCER_SYSTEM_CALLS)
+    if (pg_run_holds(header, PG_FACTS_OF_PAGES))
         g_string_append(text, "Click a page on a map, or an event, to see who brought it in.");
     label_take_text(panel->limitations, g_string_free(text, FALSE));
     return row;
@@ -77,7 +71,10 @@ static void on_change(void *data, Change changes G_GNUC_UNUSED)
     fact_grid_take(panel->facts, row++, "Events", text_count(head->event_count));
     for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
         uint64_t count = head->events_by_kind[counts[i].kind];
-        fact_grid_take(panel->facts, row++, counts[i].name, count ? text_count(count) : NULL);
+        gboolean is_unsorted =
+            counts[i].kind == PG_KIND(MINOR) && pg_run_has_unsorted_faults(head->header);
+        fact_grid_take(panel->facts, row++, is_unsorted ? "Faults" : counts[i].name,
+                       count ? text_count(count) : NULL);
     }
     fact_grid_take(panel->facts, row, "Lost",
                    head->lost_count ? text_count(head->lost_count) : NULL);

@@ -21,11 +21,25 @@ static const Series fault_series[] = {
     {1 << PG_KIND(MINOR), TONE_MINOR, "minor fault"},
     {0},
 };
+static const Series unsorted_series[] = {
+    {1 << PG_KIND(MAJOR) | 1 << PG_KIND(MINOR), TONE_MINOR, "fault"},
+    {0},
+};
 static const Series swap_series[] = {
     {1 << PG_KIND(SWAP_IN), TONE_SWAP_IN, "swap-in"},
     {1 << PG_KIND(SWAP_OUT), TONE_SWAP_OUT, "swap-out"},
     {0},
 };
+
+static const Series *main_series(const Session *session)
+{
+    if (!session_has_faults(session))
+        return touch_series;
+    const PgModel *head = session->run->head;
+    return pg_run_has_unsorted_faults(head->header) && head->events_by_kind[PG_KIND(MINOR)]
+               ? unsorted_series
+               : fault_series;
+}
 
 static gboolean has_swap(const Session *session)
 {
@@ -216,7 +230,7 @@ void timeline_draw(const Timeline *timeline, const Canvas *canvas)
     gboolean faults = session_has_faults(timeline->session);
     double top = RULER_HEIGHT + height + LANE_GAP;
     draw_rate_lane(timeline, canvas, top, faults ? "Faults" : "Touches",
-                   faults ? fault_series : touch_series);
+                   main_series(timeline->session));
     top += lane_height(canvas->height) + LANE_GAP;
     if (has_swap(timeline->session)) {
         draw_rate_lane(timeline, canvas, top, "Swapping", swap_series);
@@ -242,7 +256,7 @@ GString *timeline_legend(const Session *session, const Palette *palette)
     GString *markup = g_string_new(NULL);
     for (size_t i = 0; !faults && i < G_N_ELEMENTS(accesses); i++)
         legend_append(markup, palette->tones[TONE_EXEC + i], accesses[i]);
-    append_series(markup, palette, session, faults ? fault_series : touch_series);
+    append_series(markup, palette, session, main_series(session));
     append_series(markup, palette, session, swap_series);
     if (head->events_by_kind[PG_KIND(UNMAP)])
         legend_append(markup, palette->tones[TONE_EVICTED], "page-out");

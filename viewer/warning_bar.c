@@ -33,7 +33,7 @@ static void on_change(void *data, Change changes G_GNUC_UNUSED)
         if ((run->head && run->head->is_overdrawn) || (run->cursor && run->cursor->is_overdrawn))
             add_line(text, "the maps lack some pages that processes share, which pass the limit of "
                            "memory; to allow more, set PAGEIN_MEMORY_LIMIT to a number of MiB");
-        if (run->head && run->head->header->producer == PAGEIN__PRODUCER__PRODUCER_TEXT)
+        if (run->head && pg_run_is_text(run->head->header))
             add_line(text, "a text file has cycles, not times; a billion are shown as a second");
         if (run->checkpoint->len && !run->has_earlier)
             add_line(

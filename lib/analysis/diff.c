@@ -5,6 +5,11 @@
 #include "analysis/counterparts.h"
 #include "stream/error.h"
 
+/* Each of these lets a run see some pages that another, without it, would miss. */
+#define DECIDING_FACTS                                                                             \
+    (PG_FACT(MINOR_FAULTS) | PG_FACT(MAJOR_FAULTS) | PG_FACT(KERNEL_FAULTS) | PG_FACT(FRAMES) |    \
+     PG_FACT(POPULATED))
+
 static const char *const KIND_NAMES[] = {
     [PG_USAGE_TOUCHES] = "first touches",
     [PG_USAGE_TEXT] = "first touches as text",
@@ -62,7 +67,9 @@ static void add_file(PgDiff *diff, const PgUsageFile *before, const PgUsageFile 
                         .old_path = before ? before->path : NULL,
                         .is_rebuilt = before && after && !pg_is_same_build(before, after),
                         .pages_before = before ? before->page_count : 0,
-                        .pages_after = after ? after->page_count : 0};
+                        .pages_after = after ? after->page_count : 0,
+                        .bytes_before = before ? before->size_bytes : 0,
+                        .bytes_after = after ? after->size_bytes : 0};
     guint change_count = diff->pages->len + diff->functions->len;
     if (before)
         add_side(diff, &row, before, after, PG_CHANGE_REMOVED);
@@ -70,7 +77,7 @@ static void add_file(PgDiff *diff, const PgUsageFile *before, const PgUsageFile 
         add_side(diff, &row, after, before, PG_CHANGE_ADDED);
     if (!before || !after)
         row.change = before ? PG_CHANGE_REMOVED : PG_CHANGE_ADDED;
-    else if (row.pages_before != row.pages_after ||
+    else if (row.pages_before != row.pages_after || row.bytes_before != row.bytes_after ||
              change_count != diff->pages->len + diff->functions->len)
         row.change = PG_CHANGE_CHANGED;
     g_array_append_val(diff->files, row);
@@ -90,8 +97,8 @@ static int compare_files(const void *left, const void *right)
 {
     const PgFileChange *a = left;
     const PgFileChange *b = right;
-    int order = larger_first(distance(a->pages_before, a->pages_after),
-                             distance(b->pages_before, b->pages_after));
+    int order = larger_first(distance(a->bytes_before, a->bytes_after),
+                             distance(b->bytes_before, b->bytes_after));
     return order ? order : strcmp(a->path, b->path);
 }
 
@@ -115,6 +122,22 @@ static int compare_pages(const void *left, const void *right)
     return order ? order : (int)a->change - (int)b->change;
 }
 
+/* Fails if `run` holds a deciding fact that `other` lacks. */
+static gboolean check_alike(const PgUsage *run, const PgUsage *other, gboolean is_first,
+                            GError **error)
+{
+    const Pagein__RunHeader *header = run->model->header;
+    PgFacts extra = header->facts & ~other->model->header->facts & DECIDING_FACTS;
+    if (!extra)
+        return TRUE;
+    g_autofree char *text = pg_facts_describe(extra, "and");
+    return pg_fail(error, PG_ERROR_FAILED,
+                   "the %s run, from %s, holds %s, which the %s, from %s, does not; record both in "
+                   "the same way, as one user and on one kind of kernel",
+                   is_first ? "first" : "second", pg_run_recorder(header), text,
+                   is_first ? "second" : "first", pg_run_recorder(other->model->header));
+}
+
 PgDiff *pg_diff_new(const PgUsage *before, const PgUsage *after, GError **error)
 {
     if (before->kind != after->kind) {
@@ -123,6 +146,8 @@ PgDiff *pg_diff_new(const PgUsage *before, const PgUsage *after, GError **error)
                 KIND_NAMES[before->kind], KIND_NAMES[after->kind]);
         return NULL;
     }
+    if (!check_alike(before, after, TRUE, error) || !check_alike(after, before, FALSE, error))
+        return NULL;
     if (before->model->page_shift != after->model->page_shift) {
         pg_fail(error, PG_ERROR_FAILED,
                 "the runs have pages of %u and %u bytes; record both on one kind of machine",

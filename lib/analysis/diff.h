@@ -17,6 +17,8 @@ typedef struct {
     gboolean is_rebuilt;  /* its offsets cannot be compared */
     uint64_t pages_before;
     uint64_t pages_after;
+    uint64_t bytes_before;
+    uint64_t bytes_after;
 } PgFileChange;
 
 typedef struct {
@@ -42,7 +44,8 @@ typedef struct {
     GArray *pages;     /* PgPageChange, by path and offset */
 } PgDiff;
 
-/* Fails if the runs are of different kinds or page sizes. */
+/* Fails if the runs are of different kinds or page sizes, or if one sees pages that the other
+ * cannot. */
 PgDiff *pg_diff_new(const PgUsage *before, const PgUsage *after, GError **error);
 void pg_diff_free(PgDiff *diff);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgDiff, pg_diff_free)

@@ -72,6 +72,16 @@ static uint64_t count_code_pages(const PgGather *gather, const PgBits *executed)
     return count;
 }
 
+static uint64_t count_filled_pages(const PgMappingTally *tally)
+{
+    if (!tally->filled.count)
+        return tally->pages.count;
+    g_auto(PgBits) all = {0};
+    pg_bits_add_all(&all, &tally->pages);
+    pg_bits_add_all(&all, &tally->filled);
+    return all.count;
+}
+
 static PgRow row_of_part(const PgGather *gather, Part part)
 {
     PgRow row = {
@@ -79,6 +89,7 @@ static PgRow row_of_part(const PgGather *gather, Part part)
         .space = part.process->space,
         .pid = part.process->pid,
         .pages = part.tally->pages.count,
+        .filled_pages = count_filled_pages(part.tally),
         .code_pages = count_code_pages(gather, &part.tally->executed),
         .executed_bytes = part.tally->executed.count,
         .counts = part.tally->counts,
@@ -98,7 +109,7 @@ static PgRow row_of_part(const PgGather *gather, Part part)
 
 static gboolean is_blank(const PgRow *row)
 {
-    return !(row->mapped_pages || row->pages || row->executed_bytes || row->counts.written ||
+    return !(row->mapped_pages || row->filled_pages || row->executed_bytes || row->counts.written ||
              row->counts.retouches || row->counts.swap_outs || row->counts.swap_refaults ||
              row->counts.cache_evictions || row->counts.cache_rereads);
 }
@@ -140,6 +151,7 @@ typedef struct {
     const PgFile *file;
     PgRow row;
     PgBits pages;
+    PgBits filled;
     PgBits executed;
     PgRanges mapped; /* of pages */
 } Group;
@@ -148,6 +160,7 @@ static void group_free(void *data)
 {
     Group *group = data;
     pg_bits_clear(&group->pages);
+    pg_bits_clear(&group->filled);
     pg_bits_clear(&group->executed);
     pg_ranges_clear(&group->mapped);
     g_free(group);
@@ -225,6 +238,7 @@ static void add_to_group(PgGather *gather, Part part, void *groups)
     }
     pg_counts_add(&group->row.counts, &part.tally->counts);
     pg_bits_add_all(&group->pages, &part.tally->pages);
+    pg_bits_add_all(&group->filled, &part.tally->filled);
     pg_bits_add_all(&group->executed, &part.tally->executed);
     add_mapped(gather, group, part);
 }
@@ -253,6 +267,8 @@ void pg_gather_files(PgGather *gather)
         if (group->file) {
             uint64_t mapped_pages = pg_ranges_count_bytes(&group->mapped, UINT64_MAX);
             group->row.pages = group->pages.count;
+            pg_bits_add_all(&group->filled, &group->pages);
+            group->row.filled_pages = group->filled.count;
             group->row.mapped_pages = MAX(mapped_pages, group->row.pages);
             group->row.code_pages = count_code_pages(gather, &group->executed);
             group->row.executed_bytes = group->executed.count;

@@ -25,6 +25,7 @@ void pg_counts_add(PgCounts *sum, const PgCounts *counts)
 void pg_row_add(PgRow *sum, const PgRow *row)
 {
     sum->pages += row->pages;
+    sum->filled_pages += row->filled_pages;
     sum->mapped_pages += row->mapped_pages;
     sum->code_pages += row->code_pages;
     sum->executed_bytes += row->executed_bytes;
@@ -79,7 +80,9 @@ void pg_gather_begin(PgGather *gather, PgSummary *summary, const PgQuery *query)
     gather->result->rows = g_array_new(FALSE, FALSE, sizeof(PgRow));
     gather->result->strings = g_string_chunk_new(1 << 12);
     gather->result->stacks = g_ptr_array_new_with_free_func(g_free);
-    for (guint i = 0; i < summary->model->processes->len; i++) {
+    if (query->space && pg_model_process(summary->model, query->space))
+        g_ptr_array_add(gather->processes, pg_tally_process(summary, query->space));
+    for (guint i = 0; !query->space && i < summary->model->processes->len; i++) {
         const PgProcess *process = g_ptr_array_index(summary->model->processes, i);
         if (pg_spaces_include(query->spaces, process->space))
             g_ptr_array_add(gather->processes, pg_tally_process(summary, process->space));

@@ -138,8 +138,9 @@ static Space *space_of(PgModules *modules, const PgProcess *process, const PgIte
 
     gboolean starts =
         item->kind == PG_KIND(NOTE) && item->note->body_case == PG_NOTE(PROCESS_START);
+    /* A run that has each instruction cannot have joined a process that was running already. */
     gboolean is_new = process->origin == PAGEIN__ORIGIN__ORIGIN_EXEC ||
-                      modules->model->header->producer == PAGEIN__PRODUCER__PRODUCER_VALGRIND;
+                      pg_run_holds(modules->model->header, PG_FACT(BLOCKS));
     if (starts && process->origin == PAGEIN__ORIGIN__ORIGIN_FORK)
         space->loading = PG_LOADED_BY_FORK;
     else if (starts && is_new)

@@ -16,16 +16,13 @@ const char *pg_measure_name(PgMeasure measure)
 
 gboolean pg_measure_suits(PgMeasure measure, const Pagein__RunHeader *header)
 {
-    switch (header->producer) {
-    case PAGEIN__PRODUCER__PRODUCER_EBPF:
-        return measure >= PG_MEASURE_FAULTS;
-    case PAGEIN__PRODUCER__PRODUCER_PERF:
-        return measure >= PG_MEASURE_FAULTS && measure != PG_MEASURE_LATENCY;
-    case PAGEIN__PRODUCER__PRODUCER_TEXT:
-        return measure <= PG_MEASURE_CODE_TOUCHES;
-    default:
-        return measure <= PG_MEASURE_WRITTEN;
-    }
+    static const PgFacts needs[PG_MEASURE_COUNT] = {
+        [PG_MEASURE_TOUCHES] = PG_FACT(TOUCHES),    [PG_MEASURE_CODE_TOUCHES] = PG_FACT(TOUCHES),
+        [PG_MEASURE_WRITTEN] = PG_FACT(WRITES),     [PG_MEASURE_FAULTS] = PG_FACT(FAULTS),
+        [PG_MEASURE_MINOR] = PG_FACT(MINOR_FAULTS), [PG_MEASURE_MAJOR] = PG_FACT(MAJOR_FAULTS),
+        [PG_MEASURE_LATENCY] = PG_FACT(LATENCIES),
+    };
+    return pg_run_holds(header, needs[measure]);
 }
 
 static guint hash_site(const void *key)

@@ -218,6 +218,9 @@ static void add_event(PgSummary *summary, PgProcessTally *process, const PgItem 
                         event->extra_pages + 1);
         if (inside && item->kind == PG_KIND(SWAP_OUT))
             mapping->counts.swap_outs += event->extra_pages + 1;
+    } else if (inside && item->kind == PG_KIND(MAP)) {
+        pg_bits_add(&mapping->filled, page_in(summary, mapping, event->address),
+                    event->extra_pages + 1);
     } else if (inside && item->kind == PG_KIND(SWAP_IN)) {
         add_swap_in(summary, process, mapping, item);
     } else if (inside) {
@@ -283,7 +286,7 @@ void pg_summary_add(const PgModel *model G_GNUC_UNUSED, const PgItem *item, void
         add_note(summary, item);
     } else if (item->kind == PG_KIND(CACHE_ADD) || item->kind == PG_KIND(CACHE_REMOVE)) {
         add_to_cache(summary, item);
-    } else if (item->kind <= PG_KIND(SWAP_OUT) || item->kind == PG_KIND(SWAPPED)) {
+    } else if (item->kind <= PG_KIND(MAP) || item->kind == PG_KIND(SWAPPED)) {
         PgProcessTally *process = pg_tally_process(summary, item->space);
         if (process && item->kind != PG_KIND(BLOCK))
             add_event(summary, process, item);

@@ -55,6 +55,7 @@ typedef struct {
     uint64_t offset;
 
     uint64_t pages;        /* touched or faulted on; a page of a file counts once in its row */
+    uint64_t filled_pages; /* those, and the rest of each huge page, fault-around and the like */
     uint64_t mapped_pages; /* at any time of the run; 0 if the run does not say */
     uint64_t code_pages;   /* on which some code first ran */
     uint64_t executed_bytes;
@@ -81,6 +82,7 @@ typedef struct {
     PgOrder order;
     size_t max_rows;    /* 0: all */
     GHashTable *spaces; /* a set of GUINT_TO_POINTER(space): only these processes; NULL: all */
+    uint32_t space;     /* only this process, which takes no time for the others; 0: any */
 } PgQuery;
 
 /* Owns all that its rows point to, so it can outlive the summary or pass to another thread. */

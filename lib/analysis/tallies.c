@@ -37,6 +37,7 @@ static void mapping_free(void *data)
 {
     PgMappingTally *tally = data;
     pg_bits_clear(&tally->pages);
+    pg_bits_clear(&tally->filled);
     pg_bits_clear(&tally->executed);
     pg_bits_clear(&tally->swapped);
     g_clear_pointer(&tally->refaults, pg_table_free);

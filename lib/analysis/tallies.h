@@ -33,6 +33,7 @@ typedef struct {
     const char *name; /* interned */
     PgCounts counts;
     PgBits pages;
+    PgBits filled;   /* pages that got a frame without a fault of their own */
     PgBits executed; /* bytes */
     PgBits swapped;
     PgTable *refaults; /* PgRefault, by page; may be NULL */

@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "analysis/names.h"
-#include "analysis/summary.h"
+#include "analysis/tallies.h"
 #include "symbols/demangle.h"
 
-/* Sizes come from the recording, so no item may stand for more pages than this. */
+/* The pages of a huge page. Sizes come from the recording, so no item may stand for more. */
 #define MAX_SPAN_PAGES 512
 
 static void free_page(void *data)
@@ -27,17 +27,11 @@ static void free_file(void *data)
 
 static PgUsageKind kind_of(const Pagein__RunHeader *header)
 {
-    switch (header->producer) {
-    case PAGEIN__PRODUCER__PRODUCER_EBPF:
-    case PAGEIN__PRODUCER__PRODUCER_PERF:
+    if (pg_run_holds(header, PG_FACT(FAULTS)))
         return PG_USAGE_FAULTS;
-    case PAGEIN__PRODUCER__PRODUCER_TEXT:
-        return PG_USAGE_TEXT;
-    case PAGEIN__PRODUCER__PRODUCER_BREAKPOINTS:
+    if (pg_run_holds(header, PG_FACT(FUNCTION_STARTS)))
         return PG_USAGE_FUNCTIONS;
-    default:
-        return PG_USAGE_TOUCHES;
-    }
+    return pg_run_is_text(header) ? PG_USAGE_TEXT : PG_USAGE_TOUCHES;
 }
 
 PgUsage *pg_usage_new(const PgModel *model)
@@ -157,16 +151,34 @@ static void add_block(PgUsage *usage, const PgProcess *process, const PgBlock *b
               is_whole ? symbol->size_bytes : block->size_bytes, stable_name(usage, symbol), TRUE);
 }
 
+/* Who is first on a page of a file or of the stack depends on the layout, so those are no one's. */
+static gboolean is_memory(const PgMapping *mapping)
+{
+    return mapping && (mapping->kind == PG_MAPPING_HEAP || mapping->kind == PG_MAPPING_ANON);
+}
+
+/* The rest of a huge page follows its fault, and belongs to the function that faulted. */
+static void add_filled(PgUsage *usage, const PgProcess *process, const PgEvent *event)
+{
+    const PgEvent *fault = &pg_tally_process(usage->summary, process->space)->latest_fault;
+    const PgMapping *mapping = pg_process_mapping(process, event->address);
+    uint64_t first = event->address >> usage->model->page_shift;
+    uint64_t faulted = fault->address >> usage->model->page_shift;
+    if (!is_memory(mapping) || mapping != pg_process_mapping(process, fault->address) ||
+        first / MAX_SPAN_PAGES != faulted / MAX_SPAN_PAGES)
+        return;
+    gboolean repeats_fault = faulted - first <= event->extra_pages;
+    run_function(usage, pg_process_mapping(process, fault->ip), fault->ip,
+                 event->extra_pages + 1 - repeats_fault);
+}
+
 static void add_event(PgUsage *usage, const PgProcess *process, const PgEvent *event)
 {
     const PgMapping *mapping = pg_process_mapping(process, event->address);
     if (mapping && mapping->valgrind)
         return;
-    /* Who is first on a page of a file or of the stack depends on the layout. */
-    gboolean is_memory =
-        mapping && (mapping->kind == PG_MAPPING_HEAP || mapping->kind == PG_MAPPING_ANON);
     run_function(usage, pg_process_mapping(process, event->ip), event->ip,
-                 is_memory ? event->extra_pages + 1 : 0);
+                 is_memory(mapping) ? event->extra_pages + 1 : 0);
     gboolean is_code = event->access == PG_ACCESS(EXEC);
     const PgSymbol *symbol = pg_names_find(
         usage->names, mapping, is_code ? PG_SYMBOL_FUNCTION : PG_SYMBOL_VARIABLE, event->address);
@@ -185,6 +197,8 @@ void pg_usage_add(const PgModel *model, const PgItem *item, void *data)
         add_block(usage, process, &item->block);
     else if (process && (item->kind == PG_KIND(TOUCH) || pg_kind_is_fault(item->kind)))
         add_event(usage, process, &item->event);
+    else if (process && item->kind == PG_KIND(MAP))
+        add_filled(usage, process, &item->event);
 }
 
 void pg_usage_finish(PgUsage *usage)
@@ -192,16 +206,22 @@ void pg_usage_finish(PgUsage *usage)
     g_autoptr(PgRows) rows = pg_summary_rows(usage->summary, &(PgQuery){.view = PG_VIEW_FILE});
     for (guint i = 0; i < rows->rows->len; i++) {
         const PgRow *row = &g_array_index(rows->rows, PgRow, i);
-        if (row->pages)
-            file_named(usage, row->file)->page_count += row->pages;
+        if (!row->filled_pages)
+            continue;
+        PgUsageFile *file = file_named(usage, row->file);
+        file->page_count += row->pages;
+        file->size_bytes += row->filled_pages << usage->model->page_shift;
     }
     usage->minor_faults = rows->total.counts.minor_faults;
     usage->major_faults = rows->total.counts.major_faults;
     g_autoptr(GList) files = g_hash_table_get_values(usage->files);
     for (const GList *each = files; each; each = each->next) {
         PgUsageFile *file = each->data;
-        if (usage->kind == PG_USAGE_FUNCTIONS)
+        if (usage->kind == PG_USAGE_FUNCTIONS) {
             file->page_count = g_hash_table_size(file->pages);
+            file->size_bytes = file->page_count << usage->model->page_shift;
+        }
         usage->page_count += file->page_count;
+        usage->size_bytes += file->size_bytes;
     }
 }

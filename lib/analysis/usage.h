@@ -21,9 +21,10 @@ typedef struct {
 typedef struct {
     const char *path; /* or [heap], [stack], [anon] and the like */
     const PgFile *file;
-    uint64_t page_count;
-    GHashTable *pages; /* PgUsagePage, by offset; empty unless it is a file */
-    GHashTable *names; /* the names of all its pages */
+    uint64_t page_count; /* those that were touched or faulted on */
+    uint64_t size_bytes; /* of those, and of the pages that the kernel mapped along with them */
+    GHashTable *pages;   /* PgUsagePage, by offset; empty unless it is a file */
+    GHashTable *names;   /* the names of all its pages */
     /* For the name of each function that ran, the heap and anonymous pages that it brought in. */
     GHashTable *functions;
 } PgUsageFile;
@@ -34,6 +35,7 @@ typedef struct PgUsage {
     GHashTable *files;          /* PgUsageFile, by path */
     const PgUsageFile *program; /* the first that ran and is no library; may be NULL */
     uint64_t page_count;
+    uint64_t size_bytes;
     uint64_t minor_faults;
     uint64_t major_faults;
 
@@ -41,6 +43,9 @@ typedef struct PgUsage {
     struct PgNames *names;
     GHashTable *names_by_symbol;
 } PgUsage;
+
+/* A run must hold one of these to have a usage. */
+#define PG_FACTS_OF_USAGE (PG_FACTS_OF_PAGES | PG_FACT(FUNCTION_STARTS))
 
 /* Borrows `model`. Names are readable, and lack the suffixes that change from link to link. */
 PgUsage *pg_usage_new(const PgModel *model);

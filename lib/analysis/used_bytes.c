@@ -45,7 +45,7 @@ static PgUsedFile *usage_of_file(PgUsedBytes *usage, const PgModel *model, const
     found = g_new0(PgUsedFile, 1);
     found->file = file;
     found->spans = g_array_new(FALSE, FALSE, sizeof(PgSpan));
-    found->only_starts = model->header->producer == PAGEIN__PRODUCER__PRODUCER_BREAKPOINTS;
+    found->only_starts = pg_run_holds(model->header, PG_FACT(FUNCTION_STARTS));
     found->knows_data = model->header->data_uses;
     g_hash_table_insert(usage->by_file, (void *)file, found);
     g_ptr_array_add(usage->files, found);

@@ -125,15 +125,14 @@ static void put_place(Row *row, const PgModel *model, PgNames *names, const PgMa
         return;
     }
     put_text(row, pg_names_mapping(names, mapping));
-    gboolean known =
-        mapping && mapping->file && model->header->producer != PAGEIN__PRODUCER__PRODUCER_TEXT;
+    gboolean known = mapping && mapping->file && pg_run_holds(model->header, PG_FACT(MAPPINGS));
     uint64_t page = event->address >> model->page_shift << model->page_shift;
     put_number_if(row, known, known ? page - mapping->start + mapping->offset : 0);
 }
 
 static void put_cycles(Row *row, const PgModel *model, const PgProcess *process, uint64_t time_ns)
 {
-    if (model->header->producer == PAGEIN__PRODUCER__PRODUCER_TEXT) {
+    if (pg_run_is_text(model->header)) {
         put_number_if(row, TRUE, time_ns);
         return;
     }
@@ -182,8 +181,8 @@ void pg_events_append(GString *out, PgEventsFormat format, gboolean with_lines,
 {
     const PgEvent *event = &item->event;
     const PgProcess *process = pg_model_process(model, item->space);
-    gboolean is_text = model->header->producer == PAGEIN__PRODUCER__PRODUCER_TEXT;
-    gboolean is_valgrind = model->header->producer == PAGEIN__PRODUCER__PRODUCER_VALGRIND;
+    gboolean is_text = pg_run_is_text(model->header);
+    gboolean counts_instructions = pg_run_holds(model->header, PG_FACT(BLOCKS));
     gboolean has_address = event->address || item->kind <= PG_KIND(MAJOR);
     const PgMapping *mapping = pg_event_mapping(process, item);
     const PgSymbol *variable = pg_names_find(names, mapping, PG_SYMBOL_VARIABLE, event->address);
@@ -192,11 +191,11 @@ void pg_events_append(GString *out, PgEventsFormat format, gboolean with_lines,
 
     put_number(&row, process ? process->pid : 0);
     put_number(&row, event->tid);
-    put_text(&row, pg_kind_name(item->kind));
+    put_text(&row, pg_run_kind_name(model->header, item->kind));
     put_text(&row, pg_access_name(event->access));
     put_address(&row, has_address, event->address >> model->page_shift << model->page_shift);
     put_address(&row, event->ip != 0, event->ip);
-    put_number_if(&row, event->instructions || is_valgrind, event->instructions);
+    put_number_if(&row, event->instructions || counts_instructions, event->instructions);
     put_number(&row, is_text ? 0 : item->time_ns);
     put_text(&row, event->ip ? function_at(names, process, event->ip) : NULL);
     put_place(&row, model, names, mapping, event);

@@ -130,7 +130,7 @@ static void write_counters(PgPerfetto *trace, Track *track)
             continue;
         const char *name = i == RESIDENT_NOW  ? "in memory"
                            : i == SWAPPED_NOW ? "in swap"
-                                              : pg_kind_name(i);
+                                              : pg_run_kind_name(trace->model->header, i);
         write_counter(trace, track, name, i < PG_KIND_COUNT ? "total" : "pages", track->changed_ns,
                       track->values[i]);
         track->written[i] = track->values[i];
@@ -145,9 +145,9 @@ static void update_counters(PgPerfetto *trace, Track *track, uint64_t time_ns)
         track->due_ns = time_ns + MAX(FIRST_COUNTER_STEP_NS, age_ns / COUNTER_STEPS_PER_AGE);
     }
     track->changed_ns = time_ns;
-    /* The other recorders do not see a page go. */
+    /* A run without frames does not say when a page goes. */
     const PgProcess *process = track->process;
-    if (process && trace->model->header->producer == PAGEIN__PRODUCER__PRODUCER_EBPF) {
+    if (process && pg_run_holds(trace->model->header, PG_FACT(FRAMES))) {
         track->values[RESIDENT_NOW] =
             process->ended ? 0 : process->pages_by_state[PG_PAGE_RESIDENT];
         track->values[SWAPPED_NOW] = process->ended ? 0 : process->pages_by_state[PG_PAGE_SWAPPED];
@@ -185,7 +185,8 @@ static void write_event(PgPerfetto *trace, Track *track, const PgProcess *proces
                         const PgMapping *mapping, const PgItem *item)
 {
     const PgEvent *page = &item->event;
-    PgTraceEvent event = {PG_TRACE_THREAD_INSTANT, "page", pg_kind_name(item->kind),
+    PgTraceEvent event = {PG_TRACE_THREAD_INSTANT, "page",
+                          pg_run_kind_name(trace->model->header, item->kind),
                           .tid = page->tid && page->tid != process->pid ? page->tid : track->pid,
                           .time_ns = item->time_ns};
     /* A page is swapped out by whichever thread needs memory. */

@@ -98,7 +98,7 @@ void pg_text_writer_append(PgTextWriter *writer, GString *out, const PgItem *ite
         return;
     Numbering *numbering = numbering_of(writer, process);
     /* A text file keeps its own numbers, gaps and all, and its own clock. */
-    gboolean is_text = writer->model->header->producer == PAGEIN__PRODUCER__PRODUCER_TEXT;
+    gboolean is_text = pg_run_is_text(writer->model->header);
     if (is_text && item->kind == PG_KIND(NOTE) && item->note->body_case == PG_NOTE(LOSS))
         numbering->next_index += item->note->loss->count;
     if (item->kind != PG_KIND(TOUCH))

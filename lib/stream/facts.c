@@ -26,7 +26,7 @@ static const struct {
     FACT(MAJOR_FAULTS) = {"major-faults", "count of major faults", NATIVELY},
     FACT(KERNEL_FAULTS) = {"kernel-faults", "faults inside system calls", WITH_EBPF},
     FACT(LATENCIES) = {"latencies", "latencies", WITH_EBPF},
-    FACT(FRAMES) = {"frames", "frames", WITH_EBPF},
+    FACT(FRAMES) = {"frames", "physical frames", WITH_EBPF},
     FACT(POPULATED) = {"populated", "pages mapped without a trap",
                        "with `pagein-probe --mode fentry`"},
     FACT(PAGE_CACHE) = {"page-cache", "page cache", WITH_EBPF},
@@ -91,6 +91,33 @@ PgFacts pg_run_facts(const Pagein__RunHeader *header)
            (header->data_uses ? PG_FACT(DATA_USES) : 0) | (header->calls ? PG_FACT(CALLS) : 0) |
            (header->call_times ? PG_FACT(CALL_TIMES) : 0) |
            (header->file_uses ? PG_FACT(FILE_USES) : 0);
+}
+
+PgFacts pg_kind_needs(Pagein__Kind kind)
+{
+    switch (kind) {
+    case PG_KIND(TOUCH):
+        return PG_FACT(TOUCHES);
+    case PG_KIND(DIRTY):
+        return PG_FACT(WRITES);
+    case PG_KIND(RETOUCH):
+        return PG_FACT(INTERVALS);
+    case PG_KIND(MINOR):
+        return PG_FACT(MINOR_FAULTS);
+    case PG_KIND(MAJOR):
+        return PG_FACT(MAJOR_FAULTS);
+    case PG_KIND(CACHE_ADD):
+    case PG_KIND(CACHE_REMOVE):
+        return PG_FACT(PAGE_CACHE);
+    default:
+        return PG_FACT(FRAMES);
+    }
+}
+
+const char *pg_run_kind_name(const Pagein__RunHeader *header, Pagein__Kind kind)
+{
+    return kind == PG_KIND(MINOR) && pg_run_has_unsorted_faults(header) ? "fault"
+                                                                        : pg_kind_name(kind);
 }
 
 const char *pg_fact_name(Pagein__Fact fact)

@@ -46,6 +46,27 @@ gboolean pg_run_require(const Pagein__RunHeader *header, const char *name, PgFac
 /* Fails with PG_ERROR_VERSION if the run requires a fact that this version does not know. */
 gboolean pg_run_check_understood(const Pagein__RunHeader *header, const char *name, GError **error);
 
+/* The fact without which a run cannot say how many page events of `kind` there were. */
+PgFacts pg_kind_needs(Pagein__Kind kind);
+
+/* Whether the run's KIND_MINOR stands for faults of which some may have been major. */
+static inline gboolean pg_run_has_unsorted_faults(const Pagein__RunHeader *header)
+{
+    return pg_run_holds(header, PG_FACT(FAULTS)) && !pg_run_holds(header, PG_FACT(MINOR_FAULTS));
+}
+
+/* As pg_kind_name(), but a fault that may have been minor or major is called "fault". */
+const char *pg_run_kind_name(const Pagein__RunHeader *header, Pagein__Kind kind);
+
+/*
+ * Whether the run was read from the tool's text format. Such a run has no clock in nanoseconds, and
+ * the name of each of its functions includes the place in the source.
+ */
+static inline gboolean pg_run_is_text(const Pagein__RunHeader *header)
+{
+    return header->producer == PAGEIN__PRODUCER__PRODUCER_TEXT;
+}
+
 /* The name of a fact in JSON, as "page-cache". */
 const char *pg_fact_name(Pagein__Fact fact);
 

@@ -23,6 +23,7 @@ from typing import NamedTuple
 
 import pytest
 
+from support.abilities import needs_root
 from support.guest import FORWARDED, SWAP_DEVICE, Guest, kernel_folder
 from support.programs import BUILD, ROOT, fixture, require, run, wait_for
 from support.window import display
@@ -73,8 +74,7 @@ PAGES = sorted(path.name for path in ROOT.glob("docs/*.md") if "```sh\n" in path
 
 @contextmanager
 def own_network():
-    if os.geteuid() != 0:
-        pytest.skip("a network namespace needs root")
+    needs_root("make a network namespace")
     libc = ctypes.CDLL(None, use_errno=True)
     with open("/proc/thread-self/ns/net") as original:
         assert libc.unshare(CLONE_NEWNET) == 0, os.strerror(ctypes.get_errno())

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from support.abilities import lacks
 from support.collector import Collector
 from support.debian import System
 from support.guest import Guest
@@ -94,7 +95,7 @@ def test_an_archive_makes_itself_again_whatever_lies_beside_it(made):
 @pytest.mark.parametrize("kind", ["archive", "clone"])
 def test_a_build_from_source_does_the_main_job_elsewhere(prefixes, kind, monkeypatch):
     if kind not in prefixes:
-        pytest.skip("this is not a git checkout")
+        lacks("a git checkout of pagein")
     monkeypatch.delenv("VALGRIND_LIB")
     monkeypatch.setenv("PATH", str(prefixes[kind] / "bin"), prepend=":")
     with subprocess.Popen(["pagein-collector", "--listen", "127.0.0.1:0"], text=True,

@@ -8,6 +8,7 @@ import struct
 
 import pytest
 
+LACKS = "this machine lacks"
 SYSTEM_CALLS = {"x86_64": {"bpf": 321, "perf_event_open": 298},
                 "aarch64": {"bpf": 280, "perf_event_open": 241}}
 
@@ -18,12 +19,12 @@ def lacks(ability):
     Call it only after a check of the ability itself, which does not involve the product: a crash
     of pagein must fail a test, and never skip it.
     """
-    pytest.skip(f"this machine lacks {ability}")
+    pytest.skip(f"{LACKS} {ability}")
 
 
 def needs(is_there, ability):
     """A mark that skips a test unless `is_there`. See lacks()."""
-    return pytest.mark.skipif(not is_there, reason=f"this machine lacks {ability}")
+    return pytest.mark.skipif(not is_there, reason=f"{LACKS} {ability}")
 
 
 def lacks_package(problem):
@@ -73,3 +74,9 @@ def needs_perf_events():
     """Skips the test unless may_use_perf_events()."""
     if not may_use_perf_events():
         lacks("the right to use perf events (kernel.perf_event_paranoid)")
+
+
+def needs_root(purpose):
+    """Skips the test unless this user is root. `purpose` goes on from "root's rights, to"."""
+    if os.geteuid() != 0:
+        lacks(f"root's rights, to {purpose}")

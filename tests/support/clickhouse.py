@@ -23,8 +23,7 @@ import sys
 import threading
 import urllib.parse
 
-import pytest
-
+from support.abilities import lacks_package
 from support import clickhouse_engine
 from support.collector import Collector
 from support.programs import BUILD, ROOT, pagein, require, run, wait_for
@@ -73,7 +72,7 @@ class Cluster:
         self.folder, self.env = folder, {**os.environ, "PAGEIN_BUILD": str(BUILD)}
         made = run(SCRIPT, folder, "--shards", shard_count, "--only", 0, env=self.env, status=None)
         if made.returncode:
-            (pytest.fail if os.environ.get("CI") else pytest.skip)(made.stderr)
+            lacks_package(made.stderr)
         self.credentials = folder / "credentials"
         self.authorization = b"Basic " + base64.b64encode(self.credentials.read_bytes().strip())
         self.shards = [Shard(self, number, urls) for number, urls in

@@ -6,8 +6,7 @@ import re
 import shutil
 from pathlib import Path
 
-import pytest
-
+from support.abilities import lacks_package, needs_root
 from support.programs import require, run
 
 # Whatever is mounted or started inside ends with the command.
@@ -20,8 +19,7 @@ def apt_settings():
     mirrors = run(require("apt-get"), "indextargets", "--format", "$(REPO_URI)", "Origin: Debian",
                   "Component: main", f"Codename: {release}").stdout.split()
     if not mirrors:
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop(f"apt knows no Debian mirror for {release}; try apt-get update")
+        lacks_package(f"apt knows no Debian mirror for {release}; try apt-get update")
     proxies = re.findall(r'(?m)^Acquire::(https?)::Proxy "(.+)";', run("apt-config", "dump").stdout)
     environment = {f"{scheme}_proxy": address for scheme, address in proxies}
     environment |= {name: value for name, value in os.environ.items() if name.endswith("_proxy")}
@@ -34,8 +32,7 @@ class System:
 
     @classmethod
     def bootstrap(cls, root):
-        if os.geteuid() != 0:
-            pytest.skip("debootstrap and chroot need root")
+        needs_root("run debootstrap and chroot")
         release, mirror, proxies = apt_settings()
         system = cls(root, proxies | {"PATH": "/usr/sbin:/usr/bin", "HOME": "/root",
                                       "DEBIAN_FRONTEND": "noninteractive"})

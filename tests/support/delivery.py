@@ -14,6 +14,7 @@ from pathlib import Path
 import pytest
 import zstandard
 
+from support.abilities import lacks
 from support.format import FILE_HEAD, Run, pb, read_frame
 from support.programs import BUILD, pagein, require, run
 
@@ -145,7 +146,7 @@ def small_disk(size_bytes):
     mount = f"mount -t tmpfs -o size={size_bytes} none disk"
     Path("disk").mkdir()
     if run("unshare", "-rm", "sh", "-c", mount, status=None).returncode != 0:
-        pytest.skip("this kernel lets no user mount a tmpfs in a namespace")
+        lacks("the right to mount a tmpfs in a user namespace")
     with subprocess.Popen(["unshare", "-rm", "sh", "-c", f"{mount} && echo && exec cat"],
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
         holder.stdout.readline()

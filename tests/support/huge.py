@@ -5,8 +5,7 @@ import contextlib
 import subprocess
 from pathlib import Path
 
-import pytest
-
+from support.abilities import needs
 from support.programs import PAGEIN, fixture
 
 MIB = 1 << 20
@@ -37,9 +36,9 @@ def _mode():
     return path.read_text().split("[")[1].split("]")[0] if path.exists() else "absent"
 
 
-needs_madvise_mode = pytest.mark.skipif(
-    _mode() != "madvise", reason=f"transparent huge pages are in mode {_mode()} on this machine; "
-    "full/test_huge_guest.py tests every mode")
+needs_madvise_mode = needs(
+    _mode() == "madvise", f"transparent huge pages in mode madvise (theirs is {_mode()}; "
+    "full/test_huge_guest.py tests every mode)")
 
 
 @contextlib.contextmanager

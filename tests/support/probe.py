@@ -2,8 +2,7 @@
 
 import re
 
-import pytest
-
+from support.abilities import lacks
 from support.programs import BUILD, PAGE, fixture, run
 
 PROBE = BUILD / "bin/pagein-probe"
@@ -15,8 +14,8 @@ def pager():
 
 
 def needs_a_disk():
-    if run("stat", "--file-system", "--format=%T", ".").stdout.strip() == "tmpfs":
-        pytest.skip("major faults need the temporary folder on a disk")
+    if run("stat", "--file-system", "--format=%T", ".").stdout.strip() in ("tmpfs", "ramfs"):
+        lacks("a temporary folder on a disk; set TMPDIR to one")
 
 
 def _sections(text):

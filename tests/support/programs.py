@@ -10,7 +10,7 @@ import tempfile
 import time
 from pathlib import Path
 
-import pytest
+from support.abilities import lacks_package
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("PAGEIN_BUILD", ROOT / "build/sanitize")).resolve()
@@ -24,8 +24,7 @@ def require(program):
     """The path of a program from a package. Without it a test is skipped, or in CI fails."""
     path = shutil.which(program, path=os.environ["PATH"] + ":/usr/sbin:/sbin")
     if not path:
-        stop = pytest.fail if os.environ.get("CI") else pytest.skip
-        stop(f"{program} is not installed; run scripts/setup test")
+        lacks_package(f"{program} is not installed; run scripts/setup test")
     return path
 
 

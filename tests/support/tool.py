@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from support.abilities import needs
 from support.programs import BUILD, PAGE, events, run
 
 TOOL_FOLDER = BUILD / "libexec/pagein"
@@ -13,8 +14,7 @@ TOOL = [VALGRIND, "-q", "--tool=pagein"]
 ARENA = 0x30000000
 ARENA_PAGES = 64
 
-needs_x86 = pytest.mark.skipif(not (TOOL_FOLDER / "none-x86-linux").exists(),
-                               reason="this Valgrind cannot run 32-bit programs")
+needs_x86 = needs((TOOL_FOLDER / "none-x86-linux").exists(), "a Valgrind for 32-bit programs")
 both_architectures = pytest.mark.parametrize(
     "bits", ["-m64", pytest.param("-m32", marks=needs_x86)])
 

@@ -114,7 +114,7 @@ static void describe_region(const Session *session, const PgRegion *region, uint
                         mapping->valgrind ? ", Valgrind’s own" : "");
     if (mapping->file) {
         texts[FACT_FILE] = pg_printable(mapping->file->path);
-        if (session->run->head->header->producer != PAGEIN__PRODUCER__PRODUCER_TEXT)
+        if (pg_run_holds(session->run->head->header, PG_FACT(MAPPINGS)))
             texts[FACT_OFFSET] = hexadecimal(address - mapping->start + mapping->offset);
     }
     texts[FACT_SECTION] =

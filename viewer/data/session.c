@@ -149,10 +149,7 @@ uint64_t session_position(const Session *session)
 gboolean session_has_faults(const Session *session)
 {
     const PgModel *head = session->names ? session->run->head : NULL;
-    if (!head || head->events_by_kind[PG_KIND(TOUCH)])
-        return FALSE;
-    return head->event_count || head->header->producer == PAGEIN__PRODUCER__PRODUCER_EBPF ||
-           head->header->producer == PAGEIN__PRODUCER__PRODUCER_PERF;
+    return head && pg_run_holds(head->header, PG_FACT(FAULTS));
 }
 
 gboolean session_is_busy(const Session *session)

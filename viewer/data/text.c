@@ -108,7 +108,7 @@ char *text_code(const Session *session, const Event *event, uint64_t ip)
     return g_strdup_printf("%s+0x%" PRIx64, file, ip - mapping->start + mapping->offset);
 }
 
-const char *text_kind(Pagein__Kind kind)
+const char *text_kind(const Session *session, Pagein__Kind kind)
 {
     switch (kind) {
     case PG_KIND(TOUCH):
@@ -116,7 +116,7 @@ const char *text_kind(Pagein__Kind kind)
     case PG_KIND(DIRTY):
         return "first write";
     case PG_KIND(MINOR):
-        return "minor fault";
+        return pg_run_has_unsorted_faults(session->run->head->header) ? "fault" : "minor fault";
     case PG_KIND(MAJOR):
         return "major fault";
     default:

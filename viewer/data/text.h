@@ -25,4 +25,4 @@ char *text_mapping(const Session *session, const Event *event, uint64_t address)
 char *text_code(const Session *session, const Event *event, uint64_t ip);
 
 /* "first touch", "major fault", "swap-out" and so on; not a new string. */
-const char *text_kind(Pagein__Kind kind);
+const char *text_kind(const Session *session, Pagein__Kind kind);

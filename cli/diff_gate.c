@@ -1,0 +1,146 @@
+#include "diff_gate.h"
+
+#include <signal.h>
+
+#include "stream/error.h"
+#include "table.h"
+
+#define REFUSAL "--fail-above cannot vouch for "
+#define ENDING(name) PAGEIN__ENDING__ENDING_##name
+
+/* A shell exits with these when it cannot run, or cannot find, the command. */
+#define STATUS_CANNOT_RUN 126
+#define STATUS_NOT_FOUND 127
+
+static const char *name_of(CliGatedRun run)
+{
+    return pg_source_name(run.reading->source);
+}
+
+static gboolean check_whole(CliGatedRun run, GError **error)
+{
+    g_auto(PgGaps) gaps = cli_reading_gaps(run.reading);
+    if (pg_gaps_gravest(&gaps))
+        return pg_fail(error, PG_ERROR_FAILED, REFUSAL "%s, since a part of it is missing; %s",
+                       name_of(run), gaps.unfinished ? "wait for it to end" : "record it again");
+    return run.usage->size_bytes ||
+           pg_fail(error, PG_ERROR_FAILED, REFUSAL "%s, which holds no pages; record it again",
+                   name_of(run));
+}
+
+/* The last address space of the run's command; NULL if it recorded a machine or running programs.
+ */
+static const PgProcess *command_process(const PgModel *model)
+{
+    const PgProcess *found = NULL;
+    for (guint i = 0; model->header->n_command && i < model->processes->len; i++) {
+        const PgProcess *process = g_ptr_array_index(model->processes, i);
+        if (!found || (process->origin == PAGEIN__ORIGIN__ORIGIN_EXEC &&
+                       process->parent_space == found->space))
+            found = process;
+    }
+    return found;
+}
+
+/* Whether a process ended in a way that no program chooses for its work to end. */
+static gboolean has_crashed(const PgProcess *process)
+{
+    static const uint32_t signals[] = {SIGILL,  SIGTRAP, SIGABRT, SIGBUS,  SIGFPE,
+                                       SIGKILL, SIGSEGV, SIGXCPU, SIGXFSZ, SIGSYS};
+    for (size_t i = 0; i < G_N_ELEMENTS(signals); i++)
+        if (process->ending == ENDING(SIGNAL) && process->status == signals[i])
+            return TRUE;
+    if (process->ending == ENDING(EXIT))
+        return process->status == STATUS_CANNOT_RUN || process->status == STATUS_NOT_FOUND;
+    return process->ending == ENDING(KILLED) || process->ending == ENDING(RECORDER_FAILED);
+}
+
+static gboolean check_command(CliGatedRun run, GError **error)
+{
+    const PgProcess *process = command_process(run.reading->model);
+    if (!process || !has_crashed(process))
+        return TRUE;
+    g_autofree char *end = pg_process_describe_end(process);
+    return pg_fail(error, PG_ERROR_FAILED, REFUSAL "%s, whose command did not do its work (%s)",
+                   name_of(run), end);
+}
+
+static gboolean check_same_end(CliGatedRun before, CliGatedRun after, GError **error)
+{
+    const PgProcess *old = command_process(before.reading->model);
+    const PgProcess *new = command_process(after.reading->model);
+    if (!old || !new ||
+        (old->ended == new->ended && old->ending == new->ending && old->status == new->status))
+        return TRUE;
+    g_autofree char *old_end = pg_process_describe_end(old);
+    g_autofree char *new_end = pg_process_describe_end(new);
+    return pg_fail(error, PG_ERROR_FAILED,
+                   REFUSAL "runs that did not do the same work: the command ended in one way in %s "
+                           "(%s) and in another in %s (%s)",
+                   name_of(before), old_end, name_of(after), new_end);
+}
+
+/* Returns their number. `last` is set to one of them, if there are any. */
+static size_t count_crashes(const PgModel *model, const PgProcess **last)
+{
+    size_t count = 0;
+    for (guint i = 0; i < model->processes->len; i++)
+        if (has_crashed(g_ptr_array_index(model->processes, i))) {
+            *last = g_ptr_array_index(model->processes, i);
+            count++;
+        }
+    return count;
+}
+
+/* A script can exit with 0 although the program that it started has crashed. */
+static gboolean check_children(CliGatedRun before, CliGatedRun after, GError **error)
+{
+    const PgProcess *process = NULL;
+    size_t old_count = count_crashes(before.reading->model, &process);
+    size_t new_count = count_crashes(after.reading->model, &process);
+    if (new_count <= old_count)
+        return TRUE;
+    g_autofree char *end = pg_process_describe_end(process);
+    return pg_fail(error, PG_ERROR_FAILED,
+                   REFUSAL "%s, in which more processes failed than in %s, such as %s %u (%s)",
+                   name_of(after), name_of(before), pg_process_name(process), process->pid, end);
+}
+
+static gboolean check_growth(const PgUsage *before, const PgUsage *after, double percent,
+                             GError **error)
+{
+    double growth_bytes = (double)after->size_bytes - (double)before->size_bytes;
+    if (100 * growth_bytes <= percent * (double)before->size_bytes)
+        return TRUE;
+    g_autofree char *old = cli_format(CLI_BYTES, before->size_bytes);
+    g_autofree char *new = cli_format(CLI_BYTES, after->size_bytes);
+    return pg_fail(error, PG_ERROR_FAILED,
+                   "the memory went from %s to %s (%+.2f%%), which is above the limit of %+g%%",
+                   old, new, 100 * growth_bytes / (double)before->size_bytes, percent);
+}
+
+static void say_limits(const PgModel *model)
+{
+    const PgProcess *process = command_process(model);
+    g_autofree char *end = process ? pg_process_describe_end(process) : NULL;
+    if (process && process->ending == ENDING(UNKNOWN))
+        pg_say("the limit is kept, but the runs do not say how the command ended");
+    else if (process && (process->ending != ENDING(EXIT) || process->status))
+        pg_say("the limit is kept, but the command failed alike in both runs (%s)", end);
+
+    PgFacts unseen = (PG_FACT(KERNEL_FAULTS) | PG_FACT(POPULATED)) & ~model->header->facts;
+    g_autofree char *text = pg_facts_describe(unseen, "or");
+    if (unseen && pg_run_holds(model->header, PG_FACT(FAULTS)))
+        pg_say("the limit is kept, but the runs hold no %s", text);
+}
+
+gboolean cli_diff_gate(CliGatedRun before, CliGatedRun after, double percent, GError **error)
+{
+    if (!check_whole(before, error) || !check_whole(after, error) ||
+        !check_command(before, error) || !check_command(after, error) ||
+        !check_same_end(before, after, error) || !check_children(before, after, error) ||
+        !check_growth(before.usage, after.usage, percent, error))
+        return FALSE;
+    say_limits(after.reading->model);
+    return TRUE;
+}
