@@ -38,7 +38,7 @@ static gboolean split(GStrv words, GPtrArray *subjects, GError **error)
 static gboolean learn_files(CliSubject *subject, GError **error)
 {
     g_autoptr(GHashTable) paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    if (!cli_run_traced(subject->command, paths, error))
+    if (!cli_run_traced(subject->command, paths, &subject->gap, error))
         return FALSE;
     subject->files = cli_cold_files_new(paths);
     return TRUE;

@@ -1,4 +1,5 @@
 #include <string.h>
+#include <unistd.h>
 
 #include "command.h"
 #include "formats/linker_order.h"
@@ -35,6 +36,12 @@ static gboolean check(const Request *request, GStrv sources, PgLinker *linker, G
             return pg_fail(error, PG_ERROR_USAGE,
                            "unknown linker '%s'; use lld, gold, bfd (GNU ld), mold or bolt",
                            request->linker);
+    if (cli_recipe_is_stream(request->output) && (request->link || *linker == PG_LINKER_BOLT))
+        return pg_fail(error, PG_ERROR_USAGE, "%s, so -o must name a regular file",
+                       request->link ? "--link reads the order" : "BOLT needs two files");
+    if (request->json && pg_output_descriptor(request->output) == STDOUT_FILENO)
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "--json takes standard output, so -o must name a file");
     return pg_output_check(request->output, (char *[]){request->binary, NULL}, error) &&
            pg_output_check(request->output, sources, error);
 }
@@ -66,7 +73,8 @@ static int write_order(const Request *request, PgLinker linker, const PgPieces *
     if (request->json)
         cli_print_json(result);
     else
-        cli_order_print(result);
+        cli_order_print(result,
+                        pg_output_descriptor(recipe.path) == STDOUT_FILENO ? stderr : stdout);
     int status = 0;
     for (guint i = 0; i < runs->len; i++) {
         status |= cli_reading_finish(&((CliOrderRun *)runs->pdata[i])->reading);

@@ -109,6 +109,7 @@ static void add_subject(json_t *rows, const CliSubject *subject, const CliSubjec
     }
     json_object_set_new(row, "runs", runs);
     set_files(row, subject->files);
+    cli_set_text(row, "files_gap", subject->gap);
 }
 
 static uint64_t count_in(const json_t *row, const char *key)
@@ -220,9 +221,13 @@ void cli_cold_report(const GPtrArray *subjects, gboolean json)
     fflush(stdout);
     for (guint i = 0; i < subjects->len; i++) {
         const json_t *row = json_array_get(rows, i);
+        const CliSubject *subject = subjects->pdata[i];
+        if (subject->gap)
+            pg_say("%s may use more files than were evicted, so its start may be partly warm: %s",
+                   subject->command[0], subject->gap);
         if (count_in(row, "read_bytes") == 0 && count_in(row, "major_faults") == 0)
             pg_say("%s read nothing from storage, so its start was not cold; copy it to a disk, "
                    "under a name that no running process uses",
-                   ((CliSubject *)subjects->pdata[i])->command[0]);
+                   subject->command[0]);
     }
 }

@@ -7,8 +7,9 @@
 typedef struct {
     GStrv command;
     GPtrArray *files; /* CliColdFile */
+    const char *gap;  /* why `files` may lack some, or NULL */
     GArray *cold;     /* CliUsage of each run */
-    GArray *warm;     /* likewise, of the run that followed it at once */
+    GArray *warm;     /* CliUsage of the run that followed each at once */
 } CliSubject;
 
 /* The first subject is the baseline. Warns of each one whose start was not really cold. */

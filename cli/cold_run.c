@@ -105,20 +105,24 @@ gboolean cli_run_timed(GStrv command, CliUsage *usage, GError **error)
     return check_end(child, error);
 }
 
-gboolean cli_run_traced(GStrv command, GHashTable *paths, GError **error)
+gboolean cli_run_traced(GStrv command, GHashTable *paths, const char **gap, GError **error)
 {
     g_autoptr(Child) child = start(command, TRUE, error);
     if (!child)
         return FALSE;
-    int cause = cli_trace_files(child->pid, paths, &child->status);
+    gboolean was_shut_out;
+    int cause = cli_trace_files(child->pid, paths, &child->status, &was_shut_out);
     if (cause)
         return pg_fail(error, PG_ERROR_IO,
                        "cannot trace %s to learn its files: %s; allow ptrace of one's own "
                        "children (kernel.yama.ptrace_scope below 2, and no other tracer)",
                        command[0], g_strerror(cause));
-    if (!check_end(child, error)) {
-        g_prefix_error(error, "%s", child->exec_errno ? "" : "while its files were traced, ");
-        return FALSE;
-    }
+    if (child->exec_errno)
+        return check_end(child, error);
+    /* A command that fails by itself will do so again in the first timed run, which reports it. */
+    if (child->status != 0)
+        *gap = "it failed while it was traced, as leak checks, debuggers and set-id programs do";
+    else if (was_shut_out)
+        *gap = "one of its processes was closed to tracers";
     return TRUE;
 }

@@ -13,8 +13,11 @@ typedef struct {
     uint64_t resident_bytes; /* the peak of the largest process */
 } CliUsage;
 
-/* Both fail unless the command exits with 0, and then quote the end of its standard error. */
+/* Fails unless the command exits with 0, and then quotes the end of its standard error. */
 gboolean cli_run_timed(GStrv command, CliUsage *usage, GError **error);
 
-/* Adds to a set of strings the paths that the command and its children execute or open to read. */
-gboolean cli_run_traced(GStrv command, GHashTable *paths, GError **error);
+/*
+ * Adds to a set of strings the paths that the command and its children execute or open to read. If
+ * some may be missing, `gap` is set to a static phrase that says why.
+ */
+gboolean cli_run_traced(GStrv command, GHashTable *paths, const char **gap, GError **error);

@@ -20,6 +20,7 @@ typedef struct {
     pid_t child;
     GHashTable *paths;
     GHashTable *opening; /* the threads that are inside an open() */
+    gboolean was_shut_out;
     int wait_status;
     int cause;
 } Trace;
@@ -52,9 +53,11 @@ static void note_descriptor(Trace *trace, pid_t tid, int fd)
     if ((flags & O_ACCMODE) == O_WRONLY || flags & O_PATH)
         return;
     g_autofree char *link = g_strdup_printf("/proc/%d/fd/%d", tid, fd);
-    char *path = g_file_read_link(link, NULL);
+    g_autoptr(GError) error = NULL;
+    char *path = g_file_read_link(link, &error);
     if (path)
         g_hash_table_add(trace->paths, path);
+    trace->was_shut_out |= g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_ACCES);
 }
 
 /* The kernel opens the program and its loader itself. */
@@ -119,7 +122,7 @@ static void *follow(void *data)
     return NULL;
 }
 
-int cli_trace_files(pid_t child, GHashTable *paths, int *wait_status)
+int cli_trace_files(pid_t child, GHashTable *paths, int *wait_status, gboolean *was_shut_out)
 {
     g_autoptr(GHashTable) opening = g_hash_table_new(NULL, NULL);
     Trace trace = {.child = child, .paths = paths, .opening = opening};
@@ -127,5 +130,6 @@ int cli_trace_files(pid_t child, GHashTable *paths, int *wait_status)
     /* The end of a thread lets go of all that it traces, such as a daemon that was left behind. */
     g_thread_join(g_thread_new("tracer", follow, &trace));
     *wait_status = trace.wait_status;
+    *was_shut_out = trace.was_shut_out;
     return trace.cause;
 }

@@ -1,15 +1,19 @@
 #include "order_link.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <glib/gstdio.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "order_prelink.h"
 #include "order_spawn.h"
 #include "stream/error.h"
+#include "stream/file_kind.h"
 
 #define FLAGS_VARIABLE "PAGEIN_LDFLAGS"
 #define ORIGINAL_SUFFIX ".original"
@@ -77,17 +81,24 @@ static gboolean fetch_output(const char *command, const char *binary, GError **e
                                     error);
 }
 
-static gboolean run_bolt(const CliRecipe *recipe, const char *binary, const char *spare,
-                         GError **error)
+static gboolean run_bolt(const CliRecipe *recipe, const char *binary, GError **error)
 {
-    g_auto(GStrv) words = cli_words_with(recipe->after, binary, "-o", spare, NULL);
+    g_autofree char *draft = g_strconcat(binary, ".XXXXXX", NULL);
+    int fd = g_mkstemp_full(draft, O_WRONLY | O_CLOEXEC, 0777);
+    if (fd < 0)
+        return pg_fail(error, PG_ERROR_IO, "cannot create %s: %s", draft, g_strerror(errno));
+    close(fd);
+    g_auto(GStrv) words = cli_words_with(recipe->after, binary, "-o", draft, NULL);
     g_autoptr(GError) cause = NULL;
     int status;
     /* Its progress goes to standard output, and its complaints to stderr. */
     if (!cli_spawn_quietly(words, NULL, &status, &cause) ||
         !g_spawn_check_wait_status(status, &cause))
-        return pg_fail(error, PG_ERROR_FAILED, "%s failed: %s", words[0], cause->message);
-    return move(spare, binary, error);
+        pg_fail(error, PG_ERROR_FAILED, "%s failed: %s", words[0], cause->message);
+    else if (move(draft, binary, error))
+        return TRUE;
+    g_unlink(draft);
+    return FALSE;
 }
 
 static gboolean link_and_record(CliRelinked *relinked, const char *binary, const char *command,
@@ -96,7 +107,7 @@ static gboolean link_and_record(CliRelinked *relinked, const char *binary, const
     g_autofree char *plain = unwrap(command);
     pg_say("linking with the order");
     if (!run_link(recipe, plain, error) || !fetch_output(plain, binary, error) ||
-        (recipe->after && !run_bolt(recipe, binary, relinked->path, error)))
+        (recipe->after && !run_bolt(recipe, binary, error)))
         return FALSE;
     relinked->pieces = pg_pieces_read(binary, error);
     relinked->runs = g_ptr_array_new_with_free_func((GDestroyNotify)cli_order_run_free);
@@ -145,7 +156,14 @@ gboolean cli_relink_check_names(const char *binary, const char *output, GError *
         return pg_fail(error, PG_ERROR_USAGE,
                        "--link needs the name %s for a binary; give -o another for the order",
                        output);
-    if (g_file_test(original, G_FILE_TEST_EXISTS))
+    struct stat file;
+    if (lstat(ordered, &file) == 0 &&
+        (!S_ISREG(file.st_mode) || pg_file_kind(ordered) != PG_FILE_PROGRAM))
+        return pg_fail(
+            error, PG_ERROR_USAGE,
+            "--link writes the new binary to %s, and that is no earlier binary; move it away",
+            ordered);
+    if (lstat(original, &file) == 0)
         return pg_fail(error, PG_ERROR_FAILED,
                        "%s is in the way; if a killed --link left it, it is the original, so "
                        "rename it back",

@@ -1,7 +1,11 @@
 #include "order_recipe.h"
 
+#include <string.h>
+#include <sys/stat.h>
+
 #include "formats/bolt_profile.h"
 #include "formats/linker_order.h"
+#include "stream/error.h"
 #include "stream/output.h"
 
 #define NEWEST_BOLT 40
@@ -33,21 +37,49 @@ static char *name_bolt(void)
     return g_strdup("llvm-bolt");
 }
 
+gboolean cli_recipe_is_stream(const char *output)
+{
+    struct stat file;
+    return pg_output_descriptor(output) >= 0 ||
+           (stat(output, &file) == 0 && !S_ISREG(file.st_mode) && !S_ISDIR(file.st_mode));
+}
+
+static gboolean begins_with(const char *path, const char *start)
+{
+    g_autofree char *text = NULL;
+    return g_file_test(path, G_FILE_TEST_IS_REGULAR) &&
+           g_file_get_contents(path, &text, NULL, NULL) && g_str_has_prefix(text, start);
+}
+
+/* An earlier script is renewed even if nothing is left for it, since a build may still use it. */
+static char *name_companion(const CliRecipe *recipe, const PgLinkOrder *order)
+{
+    if (order->linker == PG_LINKER_BOLT)
+        return g_strconcat(recipe->path, ".functions", NULL);
+    g_autofree char *script = g_strconcat(recipe->path, ".ld", NULL);
+    gboolean is_needed = order->linker == PG_LINKER_LLD && !recipe->is_stream &&
+                         (order->renamed_count || begins_with(script, PG_PATTERNS_HEADING));
+    return is_needed ? g_steal_pointer(&script) : NULL;
+}
+
 void cli_recipe_init(CliRecipe *recipe, const PgLinkOrder *order, const char *output)
 {
     g_autofree char *folder = g_get_current_dir();
     recipe->linker = order->linker;
-    recipe->path =
-        g_path_is_absolute(output) ? g_strdup(output) : g_build_filename(folder, output, NULL);
-    recipe->flags = pg_linker_order_flags(order->linker, recipe->path);
+    recipe->is_stream = cli_recipe_is_stream(output);
+    recipe->path = g_path_is_absolute(output) || recipe->is_stream
+                       ? g_strdup(output)
+                       : g_build_filename(folder, output, NULL);
+    recipe->companion_path = name_companion(recipe, order);
+    const char *named = recipe->is_stream ? "FILE" : recipe->path;
+    recipe->flags = pg_linker_order_flags(order->linker, named, recipe->companion_path);
     if (order->linker == PG_LINKER_MOLD)
-        recipe->before = cli_words_with(NULL, "ld.bfd", "-r", "--force-group-allocation", "-T",
-                                        recipe->path, NULL);
+        recipe->before =
+            cli_words_with(NULL, "ld.bfd", "-r", "--force-group-allocation", "-T", named, NULL);
     if (order->linker != PG_LINKER_BOLT)
         return;
-    recipe->functions_path = g_strconcat(recipe->path, ".functions", NULL);
     g_autofree char *bolt = name_bolt();
-    g_auto(GStrv) options = pg_bolt_options(order, recipe->path, recipe->functions_path);
+    g_auto(GStrv) options = pg_bolt_options(order, recipe->path, recipe->companion_path);
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     g_strv_builder_add(words, bolt);
     for (GStrv option = options; *option; option++)
@@ -58,18 +90,48 @@ void cli_recipe_init(CliRecipe *recipe, const PgLinkOrder *order, const char *ou
 void cli_recipe_clear(CliRecipe *recipe)
 {
     g_free(recipe->path);
-    g_free(recipe->functions_path);
+    g_free(recipe->companion_path);
     g_strfreev(recipe->flags);
     g_strfreev(recipe->before);
     g_strfreev(recipe->after);
 }
 
+/* BOLT's list of functions can hold no mark of ours, so the profile beside it vouches for it. */
+static gboolean check_companion(const CliRecipe *recipe, GError **error)
+{
+    struct stat file;
+    gboolean is_ours = recipe->linker == PG_LINKER_BOLT
+                           ? begins_with(recipe->path, PG_BOLT_PROFILE_START)
+                           : begins_with(recipe->companion_path, PG_PATTERNS_HEADING);
+    return is_ours || lstat(recipe->companion_path, &file) != 0 ||
+           pg_fail(error, PG_ERROR_USAGE,
+                   "this order needs a second file, %s, and another file has that name; remove it, "
+                   "or give -o another name",
+                   recipe->companion_path);
+}
+
+static gboolean draft(PgOutput *output, const char *path, const GString *text, GError **error)
+{
+    if (!pg_output_open(output, path, error))
+        return FALSE;
+    fwrite(text->str, 1, text->len, output->stream);
+    /* The commit of a draft that could not be written only reports that. */
+    return (fflush(output->stream) == 0 && !ferror(output->stream)) ||
+           pg_output_commit(output, error);
+}
+
 gboolean cli_recipe_write(const CliRecipe *recipe, const PgLinkOrder *order, GError **error)
 {
     g_autoptr(GString) text = pg_linker_order_format(order);
-    if (order->linker != PG_LINKER_BOLT)
+    if (!recipe->companion_path)
         return pg_output_save(recipe->path, text, error);
-    g_autoptr(GString) profile = pg_bolt_format_profile(order);
-    return pg_output_save(recipe->path, profile, error) &&
-           pg_output_save(recipe->functions_path, text, error);
+    gboolean is_bolt = order->linker == PG_LINKER_BOLT;
+    g_autoptr(GString) other =
+        is_bolt ? pg_bolt_format_profile(order) : pg_linker_order_format_patterns(order);
+    g_auto(PgOutput) output = {0};
+    g_auto(PgOutput) companion = {0};
+    return check_companion(recipe, error) &&
+           draft(&output, recipe->path, is_bolt ? other : text, error) &&
+           draft(&companion, recipe->companion_path, is_bolt ? text : other, error) &&
+           pg_output_commit(&output, error) && pg_output_commit(&companion, error);
 }

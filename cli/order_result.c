@@ -66,6 +66,28 @@ static void compare_endings(json_t *notes, const GPtrArray *runs, const GPtrArra
     }
 }
 
+static void note_gaps(json_t *notes, const GPtrArray *runs, const char *consequence)
+{
+    for (guint i = 0; i < runs->len; i++) {
+        g_auto(PgGaps) gaps = cli_reading_gaps(&((const CliOrderRun *)runs->pdata[i])->reading);
+        if (pg_gaps_gravest(&gaps))
+            cli_order_note(notes, "incomplete-run", "%s. %s", pg_gaps_gravest(&gaps), consequence);
+    }
+}
+
+static void note_renamed(json_t *notes, const PgLinkOrder *order, const CliRecipe *recipe)
+{
+    if (order->linker != PG_LINKER_LLD || !order->renamed_count)
+        return;
+    cli_order_note(
+        notes, "renamed-functions",
+        "%u of these functions have a suffix from LTO or rustc that edits change. %s%s%s",
+        order->renamed_count,
+        recipe->companion_path ? "The script " : "Give -o a regular file, to get a script that",
+        recipe->companion_path ?: "",
+        " finds them under any suffix; keep it with the order, and link with both.");
+}
+
 static void set_words(json_t *result, const char *key, GStrv words)
 {
     json_t *list = words ? json_array() : json_null();
@@ -89,6 +111,7 @@ json_t *cli_order_result(const PgLinkOrder *order, const CliRecipe *recipe, cons
     cli_set_text(result, "binary", binary);
     cli_set_text(result, "linker", pg_linker_name(order->linker));
     cli_set_text(result, "output", recipe->path);
+    cli_set_text(result, "companion", recipe->companion_path);
     cli_set_count(result, "functions", order->wanted[PG_AREA_TEXT]->len);
     cli_set_count(result, "function_bytes", order->function_bytes);
     cli_set_count(result, "likely_functions", order->likely->len);
@@ -102,8 +125,13 @@ json_t *cli_order_result(const PgLinkOrder *order, const CliRecipe *recipe, cons
     json_t *notes = json_array();
     json_object_set_new(result, "sections", rows);
     json_object_set_new(result, "notes", notes);
-    if (relinked)
+    note_gaps(notes, runs,
+              "The order leaves out what that recording missed, and its figures may be too low.");
+    if (relinked) {
+        note_gaps(notes, relinked->runs, "The measured pages may therefore be too few.");
         compare_endings(notes, runs, relinked->runs);
+    }
+    note_renamed(notes, order, recipe);
     cli_order_advise(notes, order, rows);
     return result;
 }
@@ -157,7 +185,7 @@ static void append_wrapped(GString *text, const char *paragraph)
     g_string_append_c(text, '\n');
 }
 
-void cli_order_print(const json_t *result)
+void cli_order_print(const json_t *result, FILE *stream)
 {
     g_autofree char *output = get_text(result, "output");
     g_autofree char *ordered = get_text(result, "ordered_binary");
@@ -166,7 +194,8 @@ void cli_order_print(const json_t *result)
     g_autofree char *likely = get_number(result, "likely_functions", CLI_COUNT);
     g_autofree char *variables = get_number(result, "variables", CLI_COUNT);
     g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "Wrote %s: %s functions (%s)", output, functions, bytes);
+    g_string_printf(text, "Wrote %s: %s functions (%s)",
+                    strcmp(output, "-") == 0 ? "the order" : output, functions, bytes);
     if (strcmp(variables, "0") != 0)
         g_string_append_printf(text, " and %s variables", variables);
     if (strcmp(likely, "0") != 0)
@@ -190,5 +219,5 @@ void cli_order_print(const json_t *result)
         g_autofree char *note = get_text(json_array_get(notes, i), "text");
         append_wrapped(text, note);
     }
-    fputs(text->str, stdout);
+    fputs(text->str, stream);
 }

@@ -6,6 +6,7 @@
 #include "command.h"
 #include "order_spawn.h"
 #include "stream/bytes.h"
+#include "stream/facts.h"
 
 #define SHOWN_ID_BYTES 6
 
@@ -32,13 +33,12 @@ static gboolean fail_for_absence(const CliOrderRun *run, const PgFile *binary, G
 {
     const char *name = pg_source_name(run->reading.source);
     const Pagein__RunHeader *header = run->reading.model->header;
-    if (header->producer != PAGEIN__PRODUCER__PRODUCER_VALGRIND &&
-        header->producer != PAGEIN__PRODUCER__PRODUCER_BREAKPOINTS)
+    if (!pg_run_holds(header, PG_FACT(BLOCKS) | PG_FACT(FUNCTION_STARTS)))
         return pg_fail(error, PG_ERROR_FAILED,
-                       "%s has pages, but not which code ran; record with `pagein record` or "
+                       "%s does not show which code ran; record with `pagein record` or "
                        "`pagein record --functions`",
                        name);
-    if (header->names_omitted)
+    if (!pg_run_holds(header, PG_FACT(NAMES)))
         return pg_fail(error, PG_ERROR_FAILED,
                        "%s does not say which builds ran; record without --no-symbols", name);
 

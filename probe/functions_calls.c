@@ -13,6 +13,7 @@ long probe_call_number(const ProbeCall *call)
                                       [26] = SYS_ptrace,
                                       [91] = SYS_munmap,
                                       [120] = SYS_clone,
+                                      [125] = SYS_mprotect,
                                       [172] = SYS_prctl,
                                       [174] = SYS_rt_sigaction,
                                       [190] = SYS_vfork,

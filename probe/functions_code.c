@@ -28,6 +28,7 @@ ProbeCode *probe_code_new(pid_t pid, GHashTable *known_sites, gboolean is_bare)
     code->open_error = code->memory_fd < 0 ? errno : 0;
     code->is_bare = is_bare || code->open_error;
     code->ranges = g_array_new(FALSE, FALSE, sizeof(Range));
+    code->dormant = g_hash_table_new(NULL, NULL);
     code->known_sites = known_sites;
     return code;
 }
@@ -43,6 +44,7 @@ static void clear_code(void *data)
     if (code->memory_fd >= 0)
         close(code->memory_fd);
     g_array_unref(code->ranges);
+    g_hash_table_unref(code->dormant);
 }
 
 void probe_code_unref(ProbeCode *code)
@@ -76,8 +78,19 @@ static gboolean patch(const ProbeCode *code, const Range *range, uint64_t start,
     return TRUE;
 }
 
-static const GArray *sites_of(ProbeCode *code, const PgFile *file, pid_t tid, const char *link)
+static void report_shortfall(const ProbeTracee *tracee, const char *path, const char *shortfall)
 {
+    g_autofree char *cause = g_strdup_printf("%s: %s", path, shortfall);
+    pg_say("%s, and they are not recorded; build it with -fasynchronous-unwind-tables, or keep its "
+           "debug file",
+           cause);
+    probe_output_loss(&tracee->processes->output, 0, cause);
+}
+
+static const GArray *sites_of(ProbeCode *code, const PgFile *file, const ProbeTracee *tracee,
+                              const char *link)
+{
+    pid_t tid = tracee->tid;
     GArray *sites = g_hash_table_lookup(code->known_sites, file);
     g_autofree char *direct = g_strdup_printf("/proc/%d/%s", tid, link);
     g_autofree char *named = g_strdup_printf("/proc/%d/root%s", tid, file->path);
@@ -90,8 +103,11 @@ static const GArray *sites_of(ProbeCode *code, const PgFile *file, pid_t tid, co
         int fd = open(paths[i], O_RDONLY | O_CLOEXEC);
         if (fd < 0)
             continue;
-        sites = probe_sites_read(fd, file->path);
+        g_autofree char *shortfall = NULL;
+        sites = probe_sites_read(fd, file->path, &shortfall);
         close(fd);
+        if (shortfall)
+            report_shortfall(tracee, file->path, shortfall);
         g_hash_table_insert(code->known_sites, (void *)file, sites);
     }
     return sites;
@@ -111,7 +127,7 @@ static void add_area(ProbeCode *code, const ProbeTracee *tracee, const ProbeArea
             g_array_remove_index(code->ranges, i);
     }
     Range range = {area->start, area->end, area->offset,
-                   sites_of(code, region->mapping->file, tracee->tid, link)};
+                   sites_of(code, region->mapping->file, tracee, link)};
     if (range.sites)
         g_array_append_val(code->ranges, range);
     if (!range.sites ||
@@ -137,23 +153,77 @@ void probe_code_add_program(ProbeCode *code, const ProbeTracee *tracee)
     }
 }
 
-void probe_code_add_library(ProbeCode *code, const ProbeTracee *tracee, uint64_t address, int fd)
+/* Describes all mappings of the file that `areas` has at `index`, and sets that one's breakpoints.
+ */
+static void add_file(ProbeCode *code, const ProbeTracee *tracee, const GArray *areas, guint index,
+                     const char *link)
 {
     ProbeProcess *process = probe_processes_find(tracee->processes, tracee->pid);
+    const ProbeArea *all = (const ProbeArea *)areas->data;
+    guint first = index;
+    while (first > 0 && all[first - 1].inode == all[index].inode)
+        first--;
+    for (guint i = first; i < areas->len && all[i].inode == all[index].inode; i++)
+        probe_mappings_describe(tracee->processes, process, &all[i]);
+    add_area(code, tracee, &all[index], link);
+}
+
+void probe_code_add_library(ProbeCode *code, const ProbeTracee *tracee, uint64_t address, int fd)
+{
     g_autoptr(GArray) areas = probe_procfs_areas(tracee->tid, "maps");
     const ProbeArea *all = (const ProbeArea *)areas->data;
     guint found = 0;
     while (found < areas->len && all[found].end <= address)
         found++;
-    if (found == areas->len || !all[found].inode)
-        return;
-    guint first = found;
-    while (first > 0 && all[first - 1].inode == all[found].inode)
-        first--;
-    for (guint i = first; i < areas->len && all[i].inode == all[found].inode; i++)
-        probe_mappings_describe(tracee->processes, process, &all[i]);
     g_autofree char *link = g_strdup_printf("fd/%d", fd);
-    add_area(code, tracee, &all[found], link);
+    if (found < areas->len && all[found].inode)
+        add_file(code, tracee, areas, found, link);
+}
+
+void probe_code_note_dormant(ProbeCode *code, uint64_t address, uint64_t size_bytes)
+{
+    if (size_bytes)
+        g_hash_table_insert(code->dormant, GSIZE_TO_POINTER(address), GSIZE_TO_POINTER(size_bytes));
+    else
+        g_hash_table_remove(code->dormant, GSIZE_TO_POINTER(address));
+}
+
+static gboolean overlaps(void *address, void *size_bytes, void *data)
+{
+    const Range *range = data;
+    uint64_t start = GPOINTER_TO_SIZE(address);
+    return start < range->end && range->start < start + GPOINTER_TO_SIZE(size_bytes);
+}
+
+/* The loader makes known code executable again after it has applied text relocations. */
+static gboolean is_known(const ProbeCode *code, const ProbeTracee *tracee, const ProbeArea *area)
+{
+    const ProbeProcess *process = probe_processes_find(tracee->processes, tracee->pid);
+    const PgRegion *region = pg_address_space_find(process->mappings, area->start);
+    const GArray *sites =
+        region ? g_hash_table_lookup(code->known_sites, region->mapping->file) : NULL;
+    for (guint i = 0; i < code->ranges->len; i++) {
+        const Range *range = &g_array_index(code->ranges, Range, i);
+        if (range->sites == sites && range->start <= area->start && area->end <= range->end)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+void probe_code_wake(ProbeCode *code, const ProbeTracee *tracee, uint64_t address,
+                     uint64_t size_bytes)
+{
+    /* Programs that make code at run time come here often, and reading the mappings is slow. */
+    Range changed = {.start = address, .end = address + size_bytes};
+    if (!g_hash_table_find(code->dormant, overlaps, &changed))
+        return;
+    g_autoptr(GArray) areas = probe_procfs_areas(tracee->tid, "maps");
+    for (guint i = 0; i < areas->len; i++) {
+        const ProbeArea *area = &g_array_index(areas, ProbeArea, i);
+        if (area->inode && area->start < changed.end && changed.start < area->end &&
+            !is_known(code, tracee, area))
+            add_file(code, tracee, areas, i, "exe");
+    }
 }
 
 static const ProbeSite *find_site(const ProbeCode *code, uint64_t address)
@@ -204,14 +274,19 @@ static void patch_all(const ProbeCode *code, pid_t tid, gboolean set)
     }
 }
 
+static void copy_dormant(void *address, void *size_bytes, void *dormant)
+{
+    g_hash_table_insert(dormant, address, size_bytes);
+}
+
 ProbeCode *probe_code_fork(const ProbeCode *parent, pid_t pid)
 {
     ProbeCode *code = probe_code_new(pid, parent->known_sites, parent->is_bare);
     g_array_append_vals(code->ranges, parent->ranges->data, parent->ranges->len);
+    g_hash_table_foreach(parent->dormant, copy_dormant, code->dormant);
     code->vdso_start = parent->vdso_start;
     code->vdso_end = parent->vdso_end;
-    /* Its memory may have been copied just before or after its parent's breakpoints were removed.
-     */
+    /* The copy may have been made just before or after the parent lost its breakpoints. */
     if (parent->is_bare || parent->suspensions)
         patch_all(code, pid, !parent->is_bare);
     return code;

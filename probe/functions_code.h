@@ -13,6 +13,7 @@ typedef struct {
     gboolean is_bare;    /* it has no breakpoints, and gets none */
     int suspensions;     /* while there are any, it has no breakpoints */
     GArray *ranges;      /* where files were mapped as code, oldest first */
+    GHashTable *dormant; /* the size of each file mapping that was not made as code, by address */
     uint64_t vdso_start; /* 0 if it has none */
     uint64_t vdso_end;
     GHashTable *known_sites; /* a GArray of ProbeSite for each PgFile; shared by the whole run */
@@ -37,6 +38,13 @@ void probe_code_add_program(ProbeCode *code, const ProbeTracee *tracee);
 
 /* Describes the file that was just mapped at `address` from `fd`, and sets its breakpoints. */
 void probe_code_add_library(ProbeCode *code, const ProbeTracee *tracee, uint64_t address, int fd);
+
+/* Remembers that a file was mapped, but not as code. A size of 0 forgets the mapping. */
+void probe_code_note_dormant(ProbeCode *code, uint64_t address, uint64_t size_bytes);
+
+/* Sets the breakpoints of any such mapping in a range that has just been made executable. */
+void probe_code_wake(ProbeCode *code, const ProbeTracee *tracee, uint64_t address,
+                     uint64_t size_bytes);
 
 ProbeHit probe_code_take(const ProbeCode *code, uint64_t address);
 

@@ -5,7 +5,10 @@
 #include <gelf.h>
 #include <string.h>
 
-#include "stream/error.h"
+#include "symbols/go_table.h"
+
+/* Less code than this may be only the start files and the linker's stubs. */
+#define MIN_JUDGED_BYTES 4096
 
 /* What every program gets from the C runtime's start files, which have no unwind tables. */
 static const char *const START_FILE_FUNCTIONS[] = {"_init",
@@ -17,16 +20,18 @@ static const char *const START_FILE_FUNCTIONS[] = {"_init",
                                                    NULL};
 
 typedef struct {
-    Elf *elf;
     const uint8_t *content;
     size_t size_bytes;
     unsigned word_bytes;
     GArray *code; /* GElf_Shdr of the executable sections */
     GArray *sites;
-    guint named_count; /* of function symbols, without aliases */
+    GHashTable *named;      /* the addresses of function symbols */
+    gboolean has_all_names; /* it has a full table of symbols */
+    uint64_t code_bytes;
+    uint64_t covered_bytes; /* by the functions that have a site */
 } Reader;
 
-static void add_site(Reader *reader, uint64_t address)
+static void add_site(Reader *reader, uint64_t address, uint64_t size_bytes)
 {
     for (guint i = 0; i < reader->code->len; i++) {
         const GElf_Shdr *section = &g_array_index(reader->code, GElf_Shdr, i);
@@ -34,6 +39,7 @@ static void add_site(Reader *reader, uint64_t address)
         if (address - section->sh_addr >= section->sh_size || offset >= reader->size_bytes)
             continue;
         ProbeSite site = {offset, reader->content[offset]};
+        reader->covered_bytes += size_bytes;
         if (site.original != PROBE_BREAKPOINT)
             g_array_append_val(reader->sites, site);
         return;
@@ -74,7 +80,8 @@ static uint8_t start_encoding(const Reader *reader, const Dwarf_CIE *cie)
     return DW_EH_PE_absptr;
 }
 
-static void add_entry(Reader *reader, const Dwarf_FDE *fde, uint8_t encoding, uint64_t place)
+static void add_entry(Reader *reader, const Dwarf_FDE *fde, uint8_t encoding, uint64_t place,
+                      gboolean needs_name)
 {
     ptrdiff_t width = encoded_bytes(reader, encoding);
     uint8_t base = encoding & 0xf0;
@@ -87,8 +94,10 @@ static void add_entry(Reader *reader, const Dwarf_FDE *fde, uint8_t encoding, ui
     if (width == 4 && encoding & DW_EH_PE_signed)
         start = (uint64_t)(int32_t)start;
     /* A linker leaves zeroes for a function that it has discarded. */
-    if (start && size_bytes)
-        add_site(reader, base ? start + place : start);
+    uint64_t address = base ? start + place : start;
+    if (start && size_bytes &&
+        (!needs_name || g_hash_table_contains(reader->named, GSIZE_TO_POINTER(address))))
+        add_site(reader, address, size_bytes);
 }
 
 static void read_unwind_table(Reader *reader, Elf_Scn *section, const GElf_Shdr *header,
@@ -98,6 +107,8 @@ static void read_unwind_table(Reader *reader, Elf_Scn *section, const GElf_Shdr 
         return;
     Elf_Data *data = elf_getdata(section, NULL);
     g_autoptr(GHashTable) encodings = g_hash_table_new(NULL, NULL);
+    /* In .debug_frame, gold leaves a discarded function's offset, which may pass for an address. */
+    gboolean needs_name = !is_eh_frame && reader->has_all_names;
     Dwarf_CFI_Entry entry;
     for (Dwarf_Off at = 0, next;
          data && data->d_buf &&
@@ -110,48 +121,63 @@ static void read_unwind_table(Reader *reader, Elf_Scn *section, const GElf_Shdr 
         else if (g_hash_table_lookup_extended(encodings, GSIZE_TO_POINTER(entry.fde.CIE_pointer),
                                               NULL, &encoding))
             add_entry(reader, &entry.fde, GPOINTER_TO_UINT(encoding),
-                      header->sh_addr + (entry.fde.start - (const uint8_t *)data->d_buf));
+                      header->sh_addr + (entry.fde.start - (const uint8_t *)data->d_buf),
+                      needs_name);
     }
 }
 
-static void read_symbols(Reader *reader, Elf_Scn *section, const GElf_Shdr *header)
+static void read_symbols(Reader *reader, Elf *elf, Elf_Scn *section, const GElf_Shdr *header)
 {
-    g_autoptr(GHashTable) addresses = g_hash_table_new(NULL, NULL);
     Elf_Data *data = elf_getdata(section, NULL);
     GElf_Sym symbol;
     for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
         if (GELF_ST_TYPE(symbol.st_info) != STT_FUNC || symbol.st_shndx == SHN_UNDEF)
             continue;
-        if (symbol.st_size) {
-            g_hash_table_add(addresses, GSIZE_TO_POINTER(symbol.st_value));
-            continue;
-        }
-        const char *name = elf_strptr(reader->elf, header->sh_link, symbol.st_name);
-        if (name && g_strv_contains(START_FILE_FUNCTIONS, name)) {
-            g_hash_table_add(addresses, GSIZE_TO_POINTER(symbol.st_value));
-            add_site(reader, symbol.st_value);
-        }
+        const char *name = symbol.st_size ? NULL : elf_strptr(elf, header->sh_link, symbol.st_name);
+        gboolean is_from_start_file = name && g_strv_contains(START_FILE_FUNCTIONS, name);
+        if (symbol.st_size || is_from_start_file)
+            g_hash_table_add(reader->named, GSIZE_TO_POINTER(symbol.st_value));
+        if (is_from_start_file)
+            add_site(reader, symbol.st_value, 0);
     }
-    reader->named_count = MAX(reader->named_count, g_hash_table_size(addresses));
+    reader->has_all_names |= header->sh_type == SHT_SYMTAB;
 }
 
-static void read_sections(Reader *reader)
+static void find_code(Reader *reader, Elf *elf)
 {
     GElf_Shdr header;
-    size_t names = 0;
-    elf_getshdrstrndx(reader->elf, &names);
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(reader->elf, section));)
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
         if (gelf_getshdr(section, &header) && header.sh_type == SHT_PROGBITS &&
-            header.sh_flags & SHF_EXECINSTR)
+            header.sh_flags & SHF_EXECINSTR) {
             g_array_append_val(reader->code, header);
-    for (Elf_Scn *section = NULL; (section = elf_nextscn(reader->elf, section));) {
-        if (!gelf_getshdr(section, &header))
-            continue;
-        const char *name = elf_strptr(reader->elf, names, header.sh_name);
-        if (g_strcmp0(name, ".eh_frame") == 0 || g_strcmp0(name, ".debug_frame") == 0)
+            reader->code_bytes += header.sh_size;
+        }
+    }
+}
+
+/* `elf` is the file itself or its debug file. */
+static void read_tables(Reader *reader, Elf *elf)
+{
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));)
+        if (gelf_getshdr(section, &header) &&
+            (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM))
+            read_symbols(reader, elf, section, &header);
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const char *name = gelf_getshdr(section, &header) ? pg_elf_section_name(elf, &header) : "";
+        if (strcmp(name, ".eh_frame") == 0 || strcmp(name, ".debug_frame") == 0)
             read_unwind_table(reader, section, &header, name[1] == 'e');
-        else if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM)
-            read_symbols(reader, section, &header);
+    }
+}
+
+/* Go unwinds by a table of its own, which stripping keeps. */
+static void read_go_table(Reader *reader, Elf *elf)
+{
+    g_autoptr(PgGoTable) table = pg_go_table_open(elf);
+    for (size_t i = 0; table && i < pg_go_table_count(table); i++) {
+        PgSymbol function = pg_go_table_function(table, i);
+        if (function.name)
+            add_site(reader, function.address, function.size_bytes);
     }
 }
 
@@ -162,26 +188,54 @@ static int by_offset(const void *left, const void *right)
     return (a->offset > b->offset) - (a->offset < b->offset);
 }
 
-GArray *probe_sites_read(int fd, const char *path)
+static void sort_without_repeats(GArray *sites)
+{
+    g_array_sort(sites, by_offset);
+    ProbeSite *all = (ProbeSite *)sites->data;
+    guint count = 0;
+    for (guint i = 0; i < sites->len; i++)
+        if (!count || all[i].offset != all[count - 1].offset)
+            all[count++] = all[i];
+    g_array_set_size(sites, count);
+}
+
+static char *describe_shortfall(const Reader *reader, Elf *elf)
+{
+    guint named_count = g_hash_table_size(reader->named);
+    if (!elf_nextscn(elf, NULL))
+        return g_strdup("its functions cannot be found without section headers");
+    if (reader->sites->len < named_count - named_count / 10)
+        return g_strdup_printf("%u of its %u functions have no unwind tables",
+                               named_count - reader->sites->len, named_count);
+    if (!reader->has_all_names && reader->code_bytes >= MIN_JUDGED_BYTES &&
+        reader->covered_bytes < reader->code_bytes / 4)
+        return g_strdup("most of its functions have no unwind tables");
+    return NULL;
+}
+
+GArray *probe_sites_read(int fd, const char *path, char **shortfall)
 {
     g_autoptr(GArray) code = g_array_new(FALSE, FALSE, sizeof(GElf_Shdr));
+    g_autoptr(GHashTable) named = g_hash_table_new(NULL, NULL);
     elf_version(EV_CURRENT);
-    Reader reader = {.elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL),
-                     .code = code,
-                     .sites = g_array_new(FALSE, FALSE, sizeof(ProbeSite))};
+    g_autoptr(Elf) elf = elf_begin(fd, ELF_C_READ_MMAP_PRIVATE, NULL);
+    Reader reader = {
+        .code = code, .sites = g_array_new(FALSE, FALSE, sizeof(ProbeSite)), .named = named};
     GElf_Ehdr header;
-    if (gelf_getehdr(reader.elf, &header) &&
-        (header.e_machine == EM_X86_64 || header.e_machine == EM_386) &&
-        (reader.content = (const uint8_t *)elf_rawfile(reader.elf, &reader.size_bytes))) {
-        reader.word_bytes = header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
-        read_sections(&reader);
-    }
-    elf_end(reader.elf);
-    g_array_sort(reader.sites, by_offset);
-    if (reader.sites->len < reader.named_count - reader.named_count / 10)
-        pg_say("%s: %u of its %u functions have no unwind tables, and are not recorded; compile "
-               "it with -fasynchronous-unwind-tables or -g",
-               path, reader.named_count - reader.sites->len, reader.named_count);
+    if (!gelf_getehdr(elf, &header) ||
+        (header.e_machine != EM_X86_64 && header.e_machine != EM_386) ||
+        !(reader.content = (const uint8_t *)elf_rawfile(elf, &reader.size_bytes)))
+        return reader.sites;
+    reader.word_bytes = header.e_ident[EI_CLASS] == ELFCLASS64 ? 8 : 4;
+    find_code(&reader, elf);
+    read_tables(&reader, elf);
+    read_go_table(&reader, elf);
+    gboolean is_stripped = !reader.has_all_names || pg_elf_section_data(elf, ".gnu_debuglink");
+    g_autoptr(Elf) debug_file = is_stripped ? pg_elf_open_debug_file(elf, path) : NULL;
+    if (debug_file)
+        read_tables(&reader, debug_file);
+    sort_without_repeats(reader.sites);
+    *shortfall = describe_shortfall(&reader, elf);
     return reader.sites;
 }
 

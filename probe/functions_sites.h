@@ -14,9 +14,12 @@ typedef struct {
     uint8_t original;
 } ProbeSite;
 
-/* A new array of ProbeSite, by offset; empty unless `fd` is an x86 ELF file. Warns, naming `path`,
- * if that leaves out a tenth of its functions. */
-GArray *probe_sites_read(int fd, const char *path);
+/*
+ * Returns a new array of ProbeSite, by offset, which is empty unless `fd` is an x86 ELF file.
+ * `path` leads to its debug file. If many of its functions have no site, `shortfall` is set to a
+ * new phrase that says so.
+ */
+GArray *probe_sites_read(int fd, const char *path, char **shortfall);
 
 /* The index of the first site at or after `offset`. */
 guint probe_sites_from(const GArray *sites, uint64_t offset);

@@ -85,16 +85,22 @@ static void leave_call(ProbeThread *thread, const ProbeTracee *tracee, uint64_t 
     const uint64_t *arguments = thread->call.entry.args;
     ProbeProcess *process = probe_processes_find(tracee->processes, group->pid);
     long number = probe_call_number(&thread->call);
+    gboolean follows_code = process && !group->code->is_bare;
     if (is_about_trap(&thread->call) && result == 0) {
         leave_sigaction(thread);
     } else if (thread->has_lent_code) {
         thread->has_lent_code = FALSE;
         probe_code_resume(group->code, thread->tid);
-    } else if (number == SYS_mmap && arguments[2] & PROT_EXEC && !(arguments[3] & MAP_ANONYMOUS) &&
-               process && !group->code->is_bare) {
-        probe_code_add_library(group->code, tracee, group->is_32_bit ? (uint32_t)result : result,
-                               (int)arguments[4]);
+    } else if (number == SYS_mmap && !(arguments[3] & MAP_ANONYMOUS) && follows_code) {
+        uint64_t address = group->is_32_bit ? (uint32_t)result : result;
+        if (arguments[2] & PROT_EXEC)
+            probe_code_add_library(group->code, tracee, address, (int)arguments[4]);
+        else
+            probe_code_note_dormant(group->code, address, arguments[1]);
+    } else if (number == SYS_mprotect && arguments[2] & PROT_EXEC && follows_code) {
+        probe_code_wake(group->code, tracee, arguments[0], arguments[1]);
     } else if (number == SYS_munmap && process) {
+        probe_code_note_dormant(group->code, arguments[0], 0);
         const PgRegion *region = pg_address_space_next(process->mappings, arguments[0]);
         uint64_t size_bytes = (arguments[1] + getpagesize() - 1) & -(uint64_t)getpagesize();
         if (region && region->start < arguments[0] + size_bytes)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from support.abilities import lacks, needs
 from support.programs import PAGEIN, pagein, require, run
 
 MIB = 1 << 20
@@ -16,7 +17,7 @@ MIB = 1 << 20
 @pytest.fixture(autouse=True)
 def on_a_disk(tmp_path):
     if run("stat", "-f", "-c", "%T", tmp_path).stdout.strip() in ("tmpfs", "ramfs"):
-        pytest.skip("the temporary folder is in memory; set TMPDIR to one on a disk")
+        lacks("a temporary folder on a disk; set TMPDIR to one")
 
 
 def coldstart(*words, runs=2):
@@ -76,9 +77,29 @@ def test_says_what_stayed_and_why():
     assert f"mapped by {name}" in text and "on tmpfs" in text
 
 
+def test_a_program_that_fails_under_a_tracer_is_measured():
+    Path("app.c").write_text('#include <stdio.h>\nint main(void) { return !fopen("input", "r"); }')
+    run("gcc", "-fsanitize=leak", "app.c", "-o", "app")
+    data("input")
+    said = pagein("coldstart", "--json", "-n", 1, "--", "./app", "--vs", "cat", "input")
+    checked, plain = json.loads(said.stdout)
+    assert "input" in files_of(checked) and "while it was traced" in checked["files_gap"]
+    assert plain["files_gap"] is None and said.stderr.count("partly warm") == 1
+
+
+@needs(os.geteuid() == 0, "root")
+def test_files_that_a_tracer_cannot_see_are_a_gap():
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        shutil.copy(PAGEIN, folder)
+        os.chmod(shutil.copy(shutil.which("cat"), folder), 0o111)
+        said = run("./pagein", "coldstart", "-n", 1, "./cat", "/etc/passwd",
+                   cwd=folder, user=65534, group=65534)
+    assert "closed to tracers" in said.stderr
+
+
+@needs(os.geteuid() == 0, "root")
 def test_a_user_who_does_not_own_the_files_still_gets_them_checked():
-    if os.geteuid() != 0:
-        pytest.skip("only root can make a file that belongs to another user")
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
         shutil.copy(PAGEIN, folder)

@@ -104,6 +104,51 @@ def test_says_when_functions_cannot_be_proved_to_be_code():
     assert "data" in ran("behave")
 
 
+def test_functions_that_are_left_out_are_a_gap_in_the_run():
+    Path("app.c").write_text("volatile int n; int main(void) { %s }" % ("n++;" * 2000))
+    run("gcc", "-fno-asynchronous-unwind-tables", "-s", "app.c", "-o", "stripped")
+    run("gcc", "app.c", "-o", "bare")
+    run(require("llvm-objcopy"), "--strip-sections", "bare")
+    for program, cause in ("./stripped", "no unwind tables"), ("./bare", "section headers"):
+        assert cause in pagein(*RECORD, program).stderr
+        assert cause in pagein("report", "run.pagein").stderr
+
+
+@pytest.mark.parametrize("build", [
+    "clang -gdwarf-5 -O2 app.c -o app",
+    "gcc -g -fno-asynchronous-unwind-tables app.c -o app && objcopy --only-keep-debug app debug &&"
+    " objcopy -S --add-gnu-debuglink=debug app",
+    "gcc app.c -o app && objcopy --only-keep-debug app mini && xz mini &&"
+    " objcopy -S --add-section .gnu_debugdata=mini.xz app"])
+def test_what_gdb_names_is_named(build):
+    require(build.split()[0])
+    Path("app.c").write_text("volatile int n; __attribute__((noinline)) static void inner(void) "
+                             "{ n++; } int main(void) { inner(); }")
+    run("sh", "-c", build)
+    assert " inner" in run(require("gdb"), "-batch", "-ex", "info functions ^inner$", "app").stdout
+    assert not pagein(*RECORD, "./app").stderr
+    assert [name for name in ran("app") if name in ("main", "inner")] == ["main", "inner"]
+
+
+def test_code_that_becomes_executable_later():
+    Path("lib.c").write_text("int late(void) { return 7; }")
+    run("gcc", "-shared", "-fPIC", "lib.c", "-o", "lib.so")
+    offset = int(run("nm", "lib.so").stdout.split(" T late")[0].split()[-1], 16)
+    Path("app.c").write_text(f"""#include <fcntl.h>
+        #include <sys/mman.h>
+        int main(void) {{
+            char *start = mmap(0, 8192, PROT_READ, MAP_PRIVATE, open("lib.so", O_RDONLY), 0);
+            int sum = 0;
+            for (int i = 0; i < 2; i++) {{
+                mprotect(start + 4096, 4096, PROT_READ | PROT_EXEC);
+                sum += ((int (*)(void))(start + {offset}))();
+            }}
+            return sum; }}""")
+    run("gcc", "app.c", "-o", "app")
+    pagein(*RECORD, "./app", status=14)
+    assert ran("lib.so") == ["late"]
+
+
 def test_needs_no_root_even_for_a_program_that_shuts_out_debuggers():
     user = {"user": 65534, "group": 65534} if os.geteuid() == 0 else {}
     with tempfile.TemporaryDirectory() as folder:

@@ -11,7 +11,8 @@ import pytest
 
 from support.ordering import (SECTIONS, compile_objects, executed_pages, lie_together, notes, order,
                               record, scattered, section, symbols, use)
-from support.programs import PAGEIN, pagein, run, wait_for
+from support.programs import PAGEIN, pagein, require, run, wait_for
+from support.sample_runs import report
 
 LINKERS = ["lld", "gold", "bfd", "mold"]
 CALLS = scattered()
@@ -271,6 +272,101 @@ def test_the_files_of_a_relink_overwrite_no_others():
     assert not list(Path().glob("many.??????"))
 
 
+def test_files_with_derived_names_replace_only_earlier_results():
+    link = " ".join(build())
+    record("./app", *CALLS, options=["--functions"])
+    for name in "app.order.functions", "app.ordered":
+        Path(name).write_text("mine")
+    assert "another file has that name" in refusal(linker="bolt", status=2)
+    assert "no earlier binary" in refusal(options=["--link", link], status=2)
+    assert not Path("app.order").exists()
+    for name in "app.order.functions", "app.ordered":
+        assert Path(name).read_text() == "mine"
+        os.remove(name)
+    for _ in range(2):
+        assert order("bolt")["companion"] == os.path.abspath("app.order.functions")
+
+
+def test_an_order_on_standard_output():
+    build()
+    record("./app", *CALLS, options=["--functions"])
+    order("lld")
+    result = pagein("order", "run.pagein", "--binary", "app", "--linker", "lld", "-o", "-")
+    assert result.stdout == Path("app.order").read_text() and "Link with" in result.stderr
+    for options in ["--json"], ["--link", "true"], ["--linker", "bolt"]:
+        assert "must name a" in refusal(output="-", options=options, status=2)
+    assert not Path("-").exists()
+
+
+def test_an_order_from_a_run_with_a_loss_says_so():
+    link = build(link_flags=["-fsanitize=leak"], linker="bfd")
+    record("./app", *CALLS, options=["--functions"])
+    said = [note["text"] for note in order("bfd", link=link)["notes"]
+            if note["kind"] == "incomplete-run"]
+    assert len(said) == 2 and "run.pagein" in said[0] and "measured pages" in said[1]
+
+
+def build_with_lto(linker, lto, edit="", flags=()):
+    """Both files have the same static functions, of which each tenth one in the second file runs."""
+    for part in "ab":
+        Path(f"{part}.c").write_text(f"volatile int {part}; const char *volatile {part}_text;\n"
+                                     + edit.replace("PART", part) + "".join(f"""
+            __attribute__((noinline)) static void inner{i}(void) {{
+                {part}_text = "{part}{i}"; {f"{part} += {i + 999};" * 60} }}
+            void {part}{i}(void) {{ inner{i}(); }}""" for i in range(60)))
+    calls = [(f"{part}{i}", int(part == "b" and i % 10 == 0)) for part in "ab" for i in range(60)]
+    Path("main.c").write_text(
+        "".join(f"void {name}(void);" for name, _ in calls) + "int main(int count, char **words) {"
+        + "".join(f"if (count == {1 if runs else 9 + n}) {name}();"
+                  for n, (name, runs) in enumerate(calls)) + "}")
+    run(require("clang"), *SECTIONS, lto, use(linker), "a.c", "b.c", "main.c", *flags, "-o", "app")
+    record("./app", options=["--functions"])
+    rows = [row for row in report("run.pagein", "--by", "function")
+            if (row["function"] or "").startswith("inner")]
+    assert len(rows) == 6
+    return {row["function"] for row in rows}, rows[-1]["offset"] - rows[0]["offset"]
+
+
+@pytest.mark.parametrize("linker, lto", [("lld", "-flto=thin"), ("lld", "-flto"),
+                                         ("gold", "-flto=thin"), ("bfd", "-flto=thin")])
+def test_an_order_survives_an_edit_under_lto(linker, lto):
+    names, extent_bytes = build_with_lto(linker, lto)
+    result = order(linker)
+    assert ("renamed-functions" in notes(result)) == (linker == "lld")
+    edit = 'void PART_added(void) { PART_text = "new"; }'
+    new_names, new_extent_bytes = build_with_lto(linker, lto, edit, result["link_flags"])
+    assert not names & new_names and 0 < new_extent_bytes < extent_bytes / 4
+
+
+@pytest.mark.parametrize("linker, before, after", [
+    ("bfd", ["-flto", "-flto-partition=one"], ["-flto", "-flto-partition=max"]),
+    ("gold", ["-flto", "-flto-partition=max"], ["-flto", "-flto-partition=one"]),
+    ("lld", [], ["-DEDIT"]), ("bfd", [], ["-DEDIT"])])
+def test_an_order_survives_gccs_renaming(linker, before, after):
+    """LTO's parts decide on .lto_priv, and an earlier static variable renumbers the later ones."""
+    edit = "#ifdef EDIT\nint PART(void) { static int added; return added++; }\n#endif\n"
+    functions = "".join(f"""
+        __attribute__((noinline)) static void inner{i}(void) {{
+            static volatile char table{i}[1000]; table{i}[0]++; }}
+        __attribute__((noipa)) void outer{i}(void) {{ inner{i}(); }}""" for i in range(6))
+    Path("a.c").write_text(f"""{edit.replace("PART", "early")}{functions}
+        {edit.replace("PART", "late")}
+        __attribute__((noinline)) static int twin(void) {{ static int n; return n++; }}
+        int b(void);
+        int main(int count, char **words) {{ outer4(); outer0(); outer2();
+            if (count > 1) {{ outer1(); outer3(); outer5(); return b() + twin(); }} }}""")
+    Path("b.c").write_text("__attribute__((noinline)) static int twin(void) { static int n; "
+                           "return n += 2; } int b(void) { return twin(); }")
+    link = ["gcc", *SECTIONS, use(linker), "a.c", "b.c", "-o"]
+    run(*link, "app", *before)
+    record("./app", options=["--data"])
+    run(*link, "edited", *after, *order(linker)["link_flags"])
+    for kind in "inner", "table":
+        names = [name for name in symbols("edited") if name.startswith(kind)]
+        assert "402" in "".join(name[5] for name in names), names
+    assert not set(names) & set(symbols("app"))
+
+
 def test_wrong_inputs_are_named():
     build()
     record("./app")
@@ -283,6 +379,6 @@ def test_wrong_inputs_are_named():
     Path("cut").write_bytes(Path("app").read_bytes()[:5000])
     assert "cut short" in refusal(binary="cut")
     assert "No space left" in refusal(output="/dev/full")
-    assert "not which code ran" in refusal(Path(__file__).parent / "samples/pagein.4242")
+    assert "does not show which code ran" in refusal(Path(__file__).parent / "samples/pagein.4242")
     run("gcc", "main.o", "many.o", "-o", "other")
     assert "ran no code" in refusal(binary="other")

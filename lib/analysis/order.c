@@ -147,6 +147,35 @@ static void count_namesakes(PgLinkOrder *order, const guint8 *named)
     }
 }
 
+static gboolean is_renamed(const PgPieces *pieces, uint32_t index)
+{
+    const PgPiece *piece = pg_piece(pieces, index);
+    for (uint32_t i = 0; i < piece->name_count; i++)
+        if (g_array_index(pieces->names, PgPieceName, piece->first_name + i).pattern)
+            return TRUE;
+    return FALSE;
+}
+
+/* lld takes the renamed functions from a script, which puts them before the others. */
+static void count_renamed(PgLinkOrder *order)
+{
+    GArray *moved = order->moved[PG_AREA_TEXT];
+    g_autoptr(GArray) others = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    gboolean go_first = order->linker == PG_LINKER_LLD;
+    for (guint i = 0; i < moved->len; i++) {
+        uint32_t index = g_array_index(moved, uint32_t, i);
+        if (!is_renamed(order->pieces, index))
+            g_array_append_val(others, index);
+        else if (go_first)
+            g_array_index(moved, uint32_t, order->renamed_count++) = index;
+        else
+            order->renamed_count++;
+    }
+    if (go_first)
+        g_array_append_vals(g_array_set_size(moved, order->renamed_count), others->data,
+                            others->len);
+}
+
 PgLinkOrder *pg_order_new(const PgPieces *pieces, const GPtrArray *usages, PgLinker linker,
                           const GArray *calls)
 {
@@ -175,6 +204,7 @@ PgLinkOrder *pg_order_new(const PgPieces *pieces, const GPtrArray *usages, PgLin
                           : g_array_new(FALSE, FALSE, sizeof(uint32_t));
     for (guint i = 0; i < order->likely->len; i++)
         move_with_namesakes(order, g_array_index(order->likely, uint32_t, i), taken, named);
+    count_renamed(order);
     return order;
 }
 

@@ -26,6 +26,8 @@ typedef struct {
     GArray *moved[PG_AREA_COUNT];
     GArray *likely; /* functions that no run used, to follow the wanted ones */
 
+    uint32_t renamed_count; /* of the moved functions, those whose names have a pattern */
+
     /* Of the wanted functions. */
     uint64_t function_bytes;
     uint32_t joined_count;   /* share a section with another */

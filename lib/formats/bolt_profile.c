@@ -56,7 +56,10 @@ static void write_function(GString *text, const PgLinkOrder *order, const PgPiec
 
 GString *pg_bolt_format_profile(const PgLinkOrder *order)
 {
-    GString *text = g_string_new("no_lbr\n");
+    /* BOLT sums the samples in each block. Only the name of this event makes it divide the sum by
+     * the block's instructions, without which a long block would seem to run more often. */
+    GString *text = g_string_new(order->only_starts ? PG_BOLT_PROFILE_START "\n"
+                                                    : PG_BOLT_PROFILE_START " instructions\n");
     const GArray *wanted = order->wanted[PG_AREA_TEXT];
     for (guint i = 0; i < wanted->len; i++) {
         const PgPiece *piece = pg_piece(order->pieces, g_array_index(wanted, uint32_t, i));

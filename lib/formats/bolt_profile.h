@@ -3,6 +3,8 @@
 
 #include "analysis/order.h"
 
+#define PG_BOLT_PROFILE_START "no_lbr"
+
 /* A new profile in the no_lbr form: each executed instruction, counted once for each run. */
 GString *pg_bolt_format_profile(const PgLinkOrder *order);
 

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "formats/bolt_profile.h"
+#include "symbols/renaming.h"
 
 #define STARTUP_SECTION ".text.startup"
 #define COLD_PREFIX ".text.unlikely."
@@ -20,7 +21,10 @@ typedef struct {
     const PgLinkOrder *order;
     GString *text;
     GHashTable *written;
-    GHashTable *split; /* the names of functions that have a cold part */
+    GHashTable *split;   /* the names of functions that have a cold part */
+    GHashTable *present; /* every name in the binary */
+    gboolean has_gcc_lto;
+    gboolean only_patterns; /* it writes the script that goes with lld's list */
 } Writer;
 
 const char *pg_linker_name(PgLinker linker)
@@ -39,8 +43,10 @@ static void write_entry(Writer *writer, const char *prefix, const char *name)
     char *entry = g_strconcat(prefix, name, NULL);
     if (!g_hash_table_add(writer->written, entry))
         return;
-    if (is_script(writer->order->linker))
-        g_string_append_printf(writer->text, "    *(\"%s\")\n", entry);
+    /* Quotes would make lld take the wildcard literally. */
+    const char *quote = g_str_has_suffix(entry, "*") ? "" : "\"";
+    if (is_script(writer->order->linker) || writer->only_patterns)
+        g_string_append_printf(writer->text, "    *(%s%s%s)\n", quote, entry, quote);
     else
         g_string_append_printf(writer->text, "%s\n", entry);
 }
@@ -54,48 +60,64 @@ static char *find_parent(const char *name)
     return g_strndup(name, suffix - name);
 }
 
-static void write_sections(Writer *writer, PgArea area, const char *name)
+/* `spelling` is the symbol's `name` itself, or a name or pattern that stands for it later. */
+static void write_sections(Writer *writer, PgArea area, const char *name, const char *spelling)
 {
-    for (const char *const *prefix = prefixes[area]; *prefix; prefix++)
-        write_entry(writer, *prefix, name);
+    /* A linker tries each pattern on every section, and rustc uses only the first prefix. */
+    gboolean is_rust_pattern = g_str_has_suffix(spelling, PG_RUST_PATTERN_END);
+    for (int i = 0; prefixes[area][i] && !(i && is_rust_pattern); i++)
+        write_entry(writer, prefixes[area][i], spelling);
     if (area != PG_AREA_TEXT)
         return;
     /* This section holds a function that is marked cold, or else the cold part of one. */
     if (!g_hash_table_contains(writer->split, name))
-        write_entry(writer, COLD_PREFIX, name);
-    g_autofree char *parent = find_parent(name);
+        write_entry(writer, COLD_PREFIX, spelling);
+    g_autofree char *parent = find_parent(spelling);
     if (parent) {
         write_entry(writer, COLD_PREFIX, parent);
         write_entry(writer, ".text.split.", parent);
     }
 }
 
-static void write_name(Writer *writer, PgArea area, const char *name)
+static void write_spelling(Writer *writer, PgArea area, const char *name, const char *spelling)
 {
     if (writer->order->linker == PG_LINKER_LLD)
-        write_entry(writer, "", name);
+        write_entry(writer, "", spelling);
     else
-        write_sections(writer, area, name);
+        write_sections(writer, area, name, spelling);
+}
+
+static void write_name(Writer *writer, PgArea area, const PgPieceName *linked)
+{
+    gboolean is_list = writer->order->linker == PG_LINKER_LLD && !writer->only_patterns;
+    gboolean uses_pattern = linked->pattern && !is_list;
+    if (uses_pattern)
+        write_sections(writer, area, linked->text, linked->pattern);
+    if (writer->only_patterns || !pg_name_is_plain(linked->text))
+        return;
+    g_autofree char *name =
+        g_strndup(linked->text, strchrnul(linked->text + 1, '@') - linked->text);
+    if (!uses_pattern)
+        write_spelling(writer, area, name, name);
+
+    /* Link-time optimisation renames a static symbol, perhaps after its section was named. */
+    const char *suffix = strstr(name, PG_GCC_LTO_SUFFIX) ?: strstr(name, PG_THIN_LTO_SUFFIX);
+    g_autofree char *original = suffix ? g_strndup(name, suffix - name) : NULL;
+    if (original && (!is_list || !g_hash_table_contains(writer->present, original)))
+        write_spelling(writer, area, name, original);
+
+    g_auto(GStrv) spares = linked->pattern ? NULL : pg_renaming_spares(name, writer->has_gcc_lto);
+    for (GStrv spare = spares; spare && *spare; spare++)
+        if (!g_hash_table_contains(writer->present, *spare))
+            write_spelling(writer, area, name, *spare);
 }
 
 static void write_piece(Writer *writer, const PgPiece *piece)
 {
     const PgPieces *pieces = writer->order->pieces;
-    for (uint32_t i = 0; i < piece->name_count; i++) {
-        const char *linked = pg_piece_name(pieces, piece, i);
-        if (!pg_name_is_plain(linked))
-            continue;
-        g_autofree char *name = g_strndup(linked, strchrnul(linked + 1, '@') - linked);
-        write_name(writer, piece->area, name);
-
-        /* Link-time optimisation renames a static symbol, perhaps after its section was named. */
-        char *suffix = strstr(name, ".lto_priv.");
-        suffix = suffix ? suffix : strstr(name, ".llvm.");
-        if (suffix && writer->order->linker != PG_LINKER_LLD) {
-            *suffix = '\0';
-            write_name(writer, piece->area, name);
-        }
-    }
+    for (uint32_t i = 0; i < piece->name_count; i++)
+        write_name(writer, piece->area,
+                   &g_array_index(pieces->names, PgPieceName, piece->first_name + i));
     if (writer->order->linker != PG_LINKER_LLD && pg_piece_is_startup(pieces, piece))
         write_entry(writer, STARTUP_SECTION, "");
 }
@@ -126,24 +148,53 @@ static void write_area(Writer *writer, PgArea area)
         g_string_append(writer->text, "  }\n}\n");
 }
 
+static Writer start_writer(const PgLinkOrder *order, const char *heading)
+{
+    Writer writer = {.order = order,
+                     .text = g_string_new(heading),
+                     .written = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                     .split = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL),
+                     .present = g_hash_table_new(g_str_hash, g_str_equal)};
+    for (guint i = 0; i < order->pieces->names->len; i++) {
+        const char *name = g_array_index(order->pieces->names, PgPieceName, i).text;
+        g_hash_table_add(writer.present, (char *)name);
+        writer.has_gcc_lto |= strstr(name, PG_GCC_LTO_SUFFIX) != NULL;
+        char *parent = find_parent(name);
+        if (parent)
+            g_hash_table_add(writer.split, parent);
+    }
+    return writer;
+}
+
+static GString *finish_writer(Writer *writer)
+{
+    g_hash_table_unref(writer->written);
+    g_hash_table_unref(writer->split);
+    g_hash_table_unref(writer->present);
+    return writer->text;
+}
+
+GString *pg_linker_order_format_patterns(const PgLinkOrder *order)
+{
+    Writer writer = start_writer(order, PG_PATTERNS_HEADING "SECTIONS {\n  .text.ordered : {\n");
+    writer.only_patterns = TRUE;
+    write_pieces(&writer, order->wanted[PG_AREA_TEXT]);
+    write_pieces(&writer, order->likely);
+    g_string_append(writer.text, "  }\n} INSERT BEFORE .text;\n");
+    return finish_writer(&writer);
+}
+
 GString *pg_linker_order_format(const PgLinkOrder *order)
 {
     if (order->linker == PG_LINKER_BOLT)
         return pg_bolt_format_functions(order);
-    g_autoptr(GHashTable) written = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    g_autoptr(GHashTable) split = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
-    for (guint i = 0; i < order->pieces->names->len; i++) {
-        char *parent = find_parent(g_array_index(order->pieces->names, PgPieceName, i).text);
-        if (parent)
-            g_hash_table_add(split, parent);
-    }
-    Writer writer = {order, g_string_new(NULL), written, split};
+    Writer writer = start_writer(order, NULL);
     for (PgArea area = 0; area < PG_AREA_COUNT; area++)
         write_area(&writer, area);
     /* GCC and LLVM give this section different types, and mold cannot read an object with two. */
     if (order->linker == PG_LINKER_MOLD)
         g_string_append(writer.text, "SECTIONS {\n  .eh_frame 0 : { *(.eh_frame) }\n}\n");
-    return writer.text;
+    return finish_writer(&writer);
 }
 
 /* -Wl would split a path at its commas. */
@@ -156,7 +207,7 @@ static void add_linker_option(GStrvBuilder *words, const char *option, const cha
     g_strv_builder_add(words, word);
 }
 
-GStrv pg_linker_order_flags(PgLinker linker, const char *path)
+GStrv pg_linker_order_flags(PgLinker linker, const char *path, const char *patterns_path)
 {
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     g_autofree char *choice = g_strconcat("-fuse-ld=", pg_linker_name(linker), NULL);
@@ -164,6 +215,8 @@ GStrv pg_linker_order_flags(PgLinker linker, const char *path)
     if (linker == PG_LINKER_LLD) {
         add_linker_option(words, "--symbol-ordering-file", path);
         g_strv_builder_add(words, "-Wl,--no-warn-symbol-ordering");
+        if (patterns_path)
+            add_linker_option(words, "--script", patterns_path);
     } else if (linker == PG_LINKER_GOLD) {
         add_linker_option(words, "--section-ordering-file", path);
     } else if (linker == PG_LINKER_BFD) {

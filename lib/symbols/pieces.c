@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "symbols/renaming.h"
+
 /* A wider gap holds something that has no symbol. */
 #define MAX_PADDING_BYTES 63
 #define USUAL_ALIGNMENT_BYTES 16
@@ -44,18 +46,22 @@ static int compare_symbols(const void *left, const void *right)
 }
 
 static void add_name(PgPieces *pieces, const PgPieceSymbol *symbol, GHashTable *latest,
-                     GHashTable *local_counts)
+                     GHashTable *local_counts, GHashTable *rust_paths)
 {
     char *text = (char *)symbol->symbol.name;
     uint32_t index = pieces->names->len;
     PgPieceName name = {.text = text, .piece = pieces->pieces->len - 1, .next_namesake = index};
+    g_autofree char *pattern =
+        pg_renaming_pattern(text, pg_piece(pieces, name.piece)->area == PG_AREA_TEXT, rust_paths);
+    name.pattern = pattern ? g_string_chunk_insert(pieces->strings, pattern) : NULL;
+    char *key = pattern ? (char *)name.pattern : text;
     void *earlier;
-    if (g_hash_table_lookup_extended(latest, text, NULL, &earlier)) {
+    if (g_hash_table_lookup_extended(latest, key, NULL, &earlier)) {
         PgPieceName *other = &g_array_index(pieces->names, PgPieceName, GPOINTER_TO_UINT(earlier));
         name.next_namesake = other->next_namesake;
         other->next_namesake = index;
     }
-    g_hash_table_insert(latest, text, GUINT_TO_POINTER(index));
+    g_hash_table_insert(latest, key, GUINT_TO_POINTER(index));
     if (symbol->local) {
         name.local_number = GPOINTER_TO_UINT(g_hash_table_lookup(local_counts, text)) + 1;
         g_hash_table_insert(local_counts, text, GUINT_TO_POINTER(name.local_number));
@@ -92,6 +98,9 @@ void pg_pieces_build(PgPieces *pieces, GArray *symbols)
     g_array_sort(symbols, compare_symbols);
     g_autoptr(GHashTable) latest = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GHashTable) local_counts = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) rust_paths = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
+    for (guint i = 0; i < symbols->len; i++)
+        pg_renaming_count(g_array_index(symbols, PgPieceSymbol, i).symbol.name, rust_paths);
     uint64_t covered = 0;
     for (guint i = 0; i < symbols->len; i++) {
         const PgPieceSymbol *symbol = &g_array_index(symbols, PgPieceSymbol, i);
@@ -100,7 +109,7 @@ void pg_pieces_build(PgPieces *pieces, GArray *symbols)
             g_array_append_val(pieces->pieces, piece);
             covered = piece.address + piece.size_bytes;
         }
-        add_name(pieces, symbol, latest, local_counts);
+        add_name(pieces, symbol, latest, local_counts, rust_paths);
     }
 }
 

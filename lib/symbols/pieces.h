@@ -22,8 +22,11 @@ typedef enum {
 typedef struct {
     const char *text;
     uint32_t piece;
-    uint32_t local_number;  /* 0 if global; from 1 among the locals of this name, by address */
-    uint32_t next_namesake; /* the index of the next name with this text; they form a ring */
+    uint32_t local_number; /* 0 if global; from 1 among the locals of this name, by address */
+    /* The index of the next name with this text or this pattern. Such names form a ring. */
+    uint32_t next_namesake;
+    /* If the name ends in a number that edits change, this finds it again: "parse.llvm.*". */
+    const char *pattern;
 } PgPieceName;
 
 typedef struct {

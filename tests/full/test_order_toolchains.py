@@ -84,6 +84,25 @@ def test_rust(linker):
     assert abs(text["pages_measured"] - text["pages_predicted"]) <= 2
 
 
+@pytest.mark.parametrize("linker", ["lld", "gold", "bfd"])
+def test_a_rust_order_survives_an_edit_and_a_new_version(linker):
+    def build(edit, *flags):
+        Path("app.rs").write_text(edit + "".join(
+            f'struct S{i}; impl S{i} {{ #[inline(never)] fn step{i}() {{ println!("{i}"); }} }}'
+            for i in range(9)) + """fn main() { S7::step7(); S1::step1(); S4::step4();
+                if std::env::args().count() > 1 { S0::step0(); S2::step2(); S3::step3();
+                                                  S5::step5(); S6::step6(); S8::step8(); } }""")
+        run(require("/usr/bin/rustc"), "-O", "app.rs", f"-Clink-arg={use(linker)}", *flags)
+        return [name for name in symbols("app") if "5step" in name and name.startswith("_ZN3app")]
+
+    old = build("")
+    record("./app", options=["--functions"])
+    flags = [f"-Clink-arg={flag}" for flag in order(linker)["link_flags"]]
+    new = build("struct Added; impl Added {}", "-Cmetadata=2", *flags)
+    assert not set(old) & set(new)
+    assert "714" in "".join(name.split("5step")[1][0] for name in new)
+
+
 def test_bolt_moves_cold_blocks_away_without_function_sections():
     require("llvm-bolt-16")
     # Each file has a static `work`, most of which never runs. Every other one is called.
@@ -101,6 +120,10 @@ def test_bolt_moves_cold_blocks_away_without_function_sections():
     output = record("./app")
     result = order("bolt", link=link)
     assert "no-relocations" not in notes(result)
+    run(*link, *result["link_flags"], "-o", "input")
+    said = run(*result["bolt_command"][:-3], "input", "-o", "output")
+    assert "normalizing samples by instruction count" in said.stdout
+    assert "invalid profile" not in said.stderr
     text = section(result)
     assert record("./app.ordered", output="new.pagein") == output
     assert text["pages_before"] >= 20

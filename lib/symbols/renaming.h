@@ -1,0 +1,21 @@
+/* Knows which parts of a symbol's name a compiler changes when the program is edited elsewhere. */
+#pragma once
+
+#include <glib.h>
+
+#define PG_GCC_LTO_SUFFIX ".lto_priv."
+#define PG_THIN_LTO_SUFFIX ".llvm."
+#define PG_RUST_PATTERN_END "17h*"
+
+/* Counts a Rust name by its part before the hash. `rust_paths` frees its keys, which are strings.
+ */
+void pg_renaming_count(const char *name, GHashTable *rust_paths);
+
+/*
+ * Returns a new glob, ending in "*", for a name whose number cannot be guessed in a later build.
+ * For any other name it returns NULL. Every name of the file must have been counted first.
+ */
+char *pg_renaming_pattern(const char *name, gboolean is_function, GHashTable *rust_paths);
+
+/* Returns a new list of the names that GCC is likely to give the same symbol in a later build. */
+GStrv pg_renaming_spares(const char *name, gboolean has_gcc_lto);
