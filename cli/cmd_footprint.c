@@ -1,17 +1,19 @@
+#include <stdio.h>
 #include <string.h>
 
 #include "command.h"
 #include "footprint_check.h"
-#include "footprint_progress.h"
+#include "footprint_outputs.h"
 #include "footprint_report.h"
 #include "reading.h"
 #include "stream/bytes.h"
-#include "stream/output.h"
+#include "stream/facts.h"
 
 typedef struct {
     GStrv under, excluded, included;
-    char *why, *tar, *folder, *image;
-    gboolean all, check, json;
+    char *why;
+    CliBundleOutputs outputs;
+    gboolean all, check, json, allows_gaps, allows_changes;
     PgSourceOptions connection;
     GStrv sources;
     GStrv command; /* borrowed */
@@ -24,17 +26,18 @@ static void clear_options(Options *options)
     g_strfreev(options->included);
     g_strfreev(options->sources);
     g_free(options->why);
-    g_free(options->tar);
-    g_free(options->folder);
-    g_free(options->image);
+    g_free(options->outputs.tar);
+    g_free(options->outputs.folder);
+    g_free(options->outputs.image);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, clear_options)
 
 typedef struct {
     PgFootprint *footprint;
-    PgModel *first;      /* holds nothing but the first run's header */
-    char *other_host;    /* that a run was recorded on, or NULL */
-    gboolean is_partial; /* a run is damaged, or begins at a checkpoint */
+    PgModel *first;   /* holds nothing but the first run's header */
+    char *other_host; /* that a run was recorded on, or NULL */
+    gboolean is_damaged;
+    gboolean has_gaps; /* a run lost events, is unfinished, or begins at a checkpoint */
 } Runs;
 
 static void clear_runs(Runs *runs)
@@ -45,9 +48,14 @@ static void clear_runs(Runs *runs)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Runs, clear_runs)
 
+static gboolean writes(const Options *options)
+{
+    return options->outputs.tar || options->outputs.folder || options->outputs.image;
+}
+
 static gboolean packs(const Options *options)
 {
-    return options->tar || options->folder || options->image || options->check;
+    return writes(options) || options->check;
 }
 
 static gboolean check_options(Options *options, GError **error)
@@ -56,21 +64,11 @@ static gboolean check_options(Options *options, GError **error)
         return pg_fail(error, PG_ERROR_USAGE, "--check needs a command: --check -- COMMAND");
     if (options->why && packs(options))
         return pg_fail(error, PG_ERROR_USAGE, "--why takes no --tar, --dir, --oci or --check");
-    if (options->tar && g_strcmp0(options->tar, options->image) == 0)
-        return pg_fail(error, PG_ERROR_USAGE, "--tar and --oci need a file each");
-    if ((g_strcmp0(options->tar, "-") == 0 || g_strcmp0(options->image, "-") == 0) &&
-        (options->json || options->check))
-        return pg_fail(error, PG_ERROR_USAGE,
-                       "an archive on standard output leaves no room for --json or --check");
     for (GStrv glob = options->excluded; glob && *glob; glob++)
         for (size_t end = strlen(*glob); end > 1 && (*glob)[end - 1] == '/'; end--)
             (*glob)[end - 1] = '\0';
-    const char *const outputs[] = {options->tar, options->image, options->folder};
-    for (size_t i = 0; i < G_N_ELEMENTS(outputs); i++)
-        if (outputs[i] && !pg_output_check(outputs[i], options->sources, NULL))
-            return pg_fail(error, PG_ERROR_USAGE, "cannot write '%s': %s; name another file",
-                           outputs[i], *outputs[i] ? "it is a source" : "that is no name");
-    return TRUE;
+    options->outputs.prints = options->json || options->check || !writes(options);
+    return cli_bundle_outputs_check(&options->outputs, options->sources, error);
 }
 
 static gboolean parse(const CliCommand *command, GStrv argv, Options *options, GError **error)
@@ -87,12 +85,17 @@ static gboolean parse(const CliCommand *command, GStrv argv, Options *options, G
         {"all", 0, 0, flag, &options->all,
          "Also list failed look-ups, what the run created, folders and stand-ins", NULL},
         {"why", 0, 0, text, &options->why, "Say which processes needed a file, and how", "PATH"},
-        {"tar", 0, 0, text, &options->tar,
+        {"tar", 0, 0, text, &options->outputs.tar,
          "Write an archive, compressed if it ends in .gz, .xz or .zst", "FILE"},
-        {"dir", 0, 0, text, &options->folder, "Write a new folder", "DIR"},
-        {"oci", 0, 0, text, &options->image, "Write a container image, as an OCI archive", "FILE"},
+        {"dir", 0, 0, text, &options->outputs.folder, "Write a new folder", "DIR"},
+        {"oci", 0, 0, text, &options->outputs.image,
+         "Write a container image, as an archive for OCI and Docker", "FILE"},
         {"check", 0, 0, flag, &options->check,
          "Run the command after -- in the bundle and outside it, and compare", NULL},
+        {"allow-changes", 0, 0, flag, &options->allows_changes,
+         "Do not fail for inputs that the run changed or removed", NULL},
+        {"allow-gaps", 0, 0, flag, &options->allows_gaps,
+         "Do not fail for a run that may have missed uses of files", NULL},
         {"sysroot", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, cli_take_search_option,
          "Take the recorded machine's files from under this folder", "DIR"},
         {"json", 0, 0, flag, &options->json, "Print JSON", NULL},
@@ -117,18 +120,17 @@ static gboolean read_run(Runs *runs, const Options *options, const char *source,
     if (!cli_reading_open(&reading, source, &options->connection, error))
         return FALSE;
     const Pagein__RunHeader *header = reading.model->header;
-    if (!header->file_uses &&
-        (packs(options) || header->producer == PAGEIN__PRODUCER__PRODUCER_TEXT))
-        return pg_fail(error, PG_ERROR_FAILED,
-                       "%s does not say which files were used; make one with `pagein record`, or "
-                       "natively with `pagein record --files`",
-                       source);
+    /* A run that knows only its mappings can be listed, but its bundle would not work. */
+    if ((packs(options) || !pg_run_holds(header, PG_FACT(MAPPINGS))) &&
+        !cli_reading_require(&reading, PG_FACT(FILE_USES), error))
+        return FALSE;
     g_autoptr(PgFootprint) run = pg_footprint_new();
     if (!cli_reading_replay(&reading, &(PgObserver){pg_footprint_add, NULL, run}, error))
         return FALSE;
     pg_footprint_unite(runs->footprint, run, reading.model);
-    runs->is_partial |= cli_reading_finish(&reading) != 0;
-    runs->is_partial |= packs(options) && reading.model->restored_part_count;
+    runs->is_damaged |= cli_reading_finish(&reading) != 0;
+    g_auto(PgGaps) gaps = cli_reading_gaps(&reading);
+    runs->has_gaps |= gaps.losses || gaps.unfinished || gaps.trimmed;
     if (!runs->first)
         runs->first = pg_model_new(header);
     g_autofree char *host = pg_bytes_dup(header->host);
@@ -145,7 +147,7 @@ static PgBundle *make_bundle(const Runs *runs, const Options *options, GError **
                                                : "/",
                            (const char *const *)options->under,
                            (const char *const *)options->excluded,
-                           (const char *const *)options->included};
+                           (const char *const *)options->included, packs(options)};
     if (!shape.root && (packs(options) || options->included)) {
         pg_fail(error, PG_ERROR_FAILED,
                 "the run was recorded on %s, not here; give a copy or a mount of that host's files "
@@ -159,34 +161,33 @@ static PgBundle *make_bundle(const Runs *runs, const Options *options, GError **
     return pg_bundle_new(runs->footprint, &shape, error);
 }
 
-/* Without a header it is a plain archive. */
-static gboolean write_archive(const PgBundle *bundle, const Pagein__RunHeader *header,
-                              const char *path, GError **error)
+/* Says why a bundle may not run as the recorded command did. Returns the exit status. */
+static int judge(const Runs *runs, const Options *options, CliShortfall shortfall)
 {
-    g_auto(PgOutput) output = {0};
-    g_auto(CliProgress) shown = {0};
-    PgBundleProgress progress = cli_progress_begin(&shown, bundle);
-    return pg_output_open(&output, path, error) &&
-           (header ? pg_bundle_write_image(bundle, header, output.stream, path, progress, error)
-                   : pg_bundle_write_tar(bundle, output.stream, path, progress, error)) &&
-           pg_output_commit(&output, error);
+    gboolean has_gaps = (runs->has_gaps || runs->footprint->gaps->len) && !options->allows_gaps;
+    /* A check alone keeps no bundle, and gives both of its runs the files as they are now. */
+    gboolean has_changes = shortfall.changed_count && writes(options) && !options->allows_changes;
+    if (runs->is_damaged)
+        pg_say("the bundle may lack files, since a recording is damaged; record again");
+    if (shortfall.lacking_count)
+        pg_say("the bundle lacks files that the run needed");
+    if (has_gaps)
+        pg_say("the bundle may lack files, since the run may have missed some; record again, or "
+               "accept that with --allow-gaps");
+    if (has_changes)
+        pg_say("the bundle has the run's inputs as the run left them; restore them and pack again, "
+               "or accept that with --allow-changes");
+    return runs->is_damaged || shortfall.lacking_count || has_gaps || has_changes;
 }
 
-static gboolean write_all(const PgBundle *bundle, const Options *options,
-                          const Pagein__RunHeader *header, GError **error)
+static int check(const PgBundle *bundle, const Pagein__RunHeader *header, const Options *options,
+                 GError **error)
 {
-    if (options->folder) {
-        g_auto(CliProgress) shown = {0};
-        if (!pg_bundle_write_folder(bundle, options->folder, cli_progress_begin(&shown, bundle),
-                                    error))
-            return FALSE;
-    }
-    if ((options->tar && !write_archive(bundle, NULL, options->tar, error)) ||
-        (options->image && !write_archive(bundle, header, options->image, error)))
-        return FALSE;
-    g_autofree char *contents = cli_footprint_describe(bundle);
-    pg_say("packed %s", contents);
-    return TRUE;
+    g_autofree char *recorded = pg_bytes_dup(header->directory);
+    g_autofree char *directory = *recorded == '/' && g_file_test(recorded, G_FILE_TEST_IS_DIR)
+                                     ? g_steal_pointer(&recorded)
+                                     : g_get_current_dir();
+    return cli_footprint_check(bundle, directory, options->command, options->json, error);
 }
 
 static int run(const CliCommand *command, GStrv argv, GError **error)
@@ -201,27 +202,24 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     g_autoptr(PgBundle) bundle = make_bundle(&runs, &options, error);
     if (!bundle)
         return 1;
+    if (!cli_bundle_outputs_check_files(&options.outputs, bundle, error))
+        return 2;
     if (options.why)
         return !cli_footprint_why(bundle, options.why, (const char *const *)options.sources,
                                   options.json, error) ||
-               runs.is_partial;
+               runs.is_damaged;
     if (!options.check && (options.json || !packs(&options)))
         cli_footprint_list(bundle, options.all, options.json);
-    gboolean lacks_files = cli_footprint_warn(bundle) > 0;
+    CliShortfall shortfall = cli_footprint_warn(bundle, packs(&options));
     if (!packs(&options))
-        return runs.is_partial;
+        return runs.is_damaged;
 
     const Pagein__RunHeader *header = runs.first->header;
-    if ((options.tar || options.folder || options.image) &&
-        !write_all(bundle, &options, header, error))
+    if (writes(&options) && !cli_bundle_outputs_write(&options.outputs, bundle, header, error))
         return 1;
-    if (!options.check)
-        return runs.is_partial || lacks_files;
-    g_autofree char *recorded = pg_bytes_dup(header->directory);
-    g_autofree char *directory = *recorded == '/' && g_file_test(recorded, G_FILE_TEST_IS_DIR)
-                                     ? g_steal_pointer(&recorded)
-                                     : g_get_current_dir();
-    return cli_footprint_check(bundle, directory, options.command, options.json, error);
+    int status = options.check ? check(bundle, header, &options, error) : 0;
+    fflush(stdout);
+    return status ?: judge(&runs, &options, shortfall);
 }
 
 const CliCommand cli_footprint = {
@@ -231,7 +229,8 @@ const CliCommand cli_footprint = {
     .details =
         "Several sources give their union. A bundle leaves out /proc, /sys, /dev, what the run\n"
         "created, and likely secrets that --include does not name. A name that was only seen\n"
-        "in a listed folder gets an empty stand-in.\n\n"
+        "in a listed folder gets a stand-in that cannot be read. Packing and checking exit with 1\n"
+        "if the bundle may lack files, or has inputs that the run itself changed.\n\n"
         "Examples:\n"
         "  pagein footprint app.pagein --under /usr/lib\n"
         "  pagein footprint app.pagein --why /etc/passwd\n"

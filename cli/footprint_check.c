@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <ftw.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -11,13 +10,13 @@
 
 #include "command.h"
 #include "footprint_progress.h"
+#include "formats/bundle_folder.h"
 #include "reading.h"
 #include "signals.h"
 #include "stream/bytes.h"
 #include "table.h"
 
 #define MAX_SHOWN_BYTES 200
-#define OPEN_FOLDERS 16
 
 static const char *const streams[] = {"stdout", "stderr"};
 
@@ -88,14 +87,21 @@ static char *line_at(GMappedFile *output, size_t start)
     return line;
 }
 
+static gboolean write_copy(const PgBundle *bundle, const char *root, GError **error)
+{
+    g_auto(PgBundleFolder) folder = {0};
+    g_auto(CliProgress) progress = {0};
+    return pg_bundle_folder_open(&folder, root, error) &&
+           pg_bundle_folder_write(&folder, bundle, cli_progress_begin(&progress, bundle), error) &&
+           pg_bundle_folder_commit(&folder, error);
+}
+
 static gboolean run_inside(const PgBundle *bundle, const char *scratch, const char *directory,
                            GStrv command, Result *result, GError **error)
 {
     g_autofree char *root = g_build_filename(scratch, "root", NULL);
-    g_auto(CliProgress) progress = {0};
-    if (!pg_bundle_write_folder(bundle, root, cli_progress_begin(&progress, bundle), error))
+    if (!write_copy(bundle, root, error))
         return FALSE;
-    cli_progress_end(&progress);
     /* clang-format off */
     const char *const words[] = {
         "bwrap", "--die-with-parent", "--unshare-pid", "--bind", root, "/", "--proc", "/proc",
@@ -189,10 +195,8 @@ static json_t *find_missed(const PgBundle *bundle, const PgFootprint *footprint,
             S_ISSOCK(used->mode))
             continue;
         const PgBundleEntry *entry = g_hash_table_lookup(bundle->by_path, used->path);
-        gboolean needs_content =
-            used->need == PG_NEED_WHOLE && S_ISREG(used->mode) && used->size_bytes;
-        if (entry && pg_fate_is_held(entry->fate) &&
-            !(entry->fate == PG_FATE_NAME && needs_content))
+        gboolean is_replaced = entry && entry->stand_in && used->need >= PG_NEED_PASSAGE;
+        if (entry && pg_fate_is_held(entry->fate) && !is_replaced)
             continue;
         json_t *row = cli_add_row(rows);
         g_autofree char *uses = pg_footprint_describe_uses(used->uses);
@@ -260,20 +264,6 @@ static int compare_runs(const PgBundle *bundle, const char *scratch, const char 
     return !is_same;
 }
 
-static int open_up(const char *path, const struct stat *status G_GNUC_UNUSED, int kind,
-                   struct FTW *place G_GNUC_UNUSED)
-{
-    if (kind == FTW_D || kind == FTW_DNR)
-        chmod(path, 0700);
-    return 0;
-}
-
-static int remove_one(const char *path, const struct stat *status G_GNUC_UNUSED,
-                      int kind G_GNUC_UNUSED, struct FTW *place G_GNUC_UNUSED)
-{
-    return remove(path);
-}
-
 int cli_footprint_check(const PgBundle *bundle, const char *directory, GStrv command, gboolean json,
                         GError **error)
 {
@@ -285,8 +275,6 @@ int cli_footprint_check(const PgBundle *bundle, const char *directory, GStrv com
         return 1;
     g_autofree char *scratch = g_canonicalize_filename(made, NULL);
     int status = compare_runs(bundle, scratch, directory, command, json, error);
-    nftw(scratch, open_up, OPEN_FOLDERS, FTW_PHYS | FTW_MOUNT);
-    if (nftw(scratch, remove_one, OPEN_FOLDERS, FTW_PHYS | FTW_MOUNT | FTW_DEPTH) != 0)
-        pg_say("cannot remove %s: %s", scratch, g_strerror(errno));
+    pg_folder_remove(scratch);
     return status;
 }

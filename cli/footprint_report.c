@@ -170,7 +170,7 @@ static void print_reasons(const PgBundleEntry *entry, const char *const *sources
     static const char *const fates[PG_FATE_COUNT] = {
         "is packed",
         "is packed, as a folder on the way",
-        "is packed empty, since it is in a folder that was listed",
+        "gets a stand-in, since it is in a folder that was listed",
         "is left out: the run created it",
         "is left out: every look-up of it failed",
         "is left out: it belongs to the kernel",
@@ -242,7 +242,29 @@ static guint warn_of(const PgBundle *bundle, PgFate fate, PgChange change, const
     return count;
 }
 
-guint cli_footprint_warn(const PgBundle *bundle)
+static void warn_of_rights(const PgBundle *bundle)
+{
+    guint dropped_count = 0, owned_count = 0;
+    const char *owned = NULL;
+    for (guint i = 0; i < bundle->entries->len; i++) {
+        const PgBundleEntry *entry = bundle->entries->pdata[i];
+        if (!pg_fate_is_held(entry->fate))
+            continue;
+        if (entry->dropped && ++dropped_count <= MAX_WARNED_PATHS)
+            pg_say("%s is packed without %s", entry->path, entry->dropped);
+        if (entry->has_other_owner && !owned_count++)
+            owned = entry->path;
+    }
+    if (dropped_count > MAX_WARNED_PATHS)
+        pg_say("and so for %u more", dropped_count - MAX_WARNED_PATHS);
+    if (owned_count > 1)
+        pg_say("%s and %u more belong to other users, and a bundle keeps no owners", owned,
+               owned_count - 1);
+    else if (owned)
+        pg_say("%s belongs to another user, and a bundle keeps no owners", owned);
+}
+
+CliShortfall cli_footprint_warn(const PgBundle *bundle, gboolean packs)
 {
     fflush(stdout);
     const GPtrArray *gaps = bundle->footprint->gaps;
@@ -252,13 +274,20 @@ guint cli_footprint_warn(const PgBundle *bundle)
         pg_say("--exclude '%s' matches nothing; --all lists every path",
                (const char *)bundle->idle_globs->pdata[i]);
     warn_of(bundle, PG_FATE_SECRET, 0, "may be a secret, and is left out; --include packs it");
-    warn_of(bundle, 0, PG_CHANGED_BY_RUN,
-            "was changed by the run itself; restore it, or the bundle has it as it is now");
+    if (packs)
+        warn_of_rights(bundle);
     warn_of(bundle, 0, PG_CHANGED_SINCE,
             "has changed since the recording; the bundle has it as it is now");
-    warn_of(bundle, PG_FATE_REMOVED, 0, "was removed by the run itself; restore it to pack it");
-    return warn_of(bundle, PG_FATE_MISSING, 0,
-                   "is gone since the recording; restore it, record again or --exclude it") +
-           warn_of(bundle, PG_FATE_UNREADABLE, 0,
-                   "cannot be read; pack as a user who can, or --exclude it");
+    CliShortfall shortfall = {0};
+    shortfall.changed_count +=
+        warn_of(bundle, 0, PG_CHANGED_BY_RUN,
+                "was changed during the run; restore it with its old time, as `cp -p` does");
+    shortfall.changed_count +=
+        warn_of(bundle, PG_FATE_REMOVED, 0, "was removed by the run itself; restore it to pack it");
+    shortfall.lacking_count +=
+        warn_of(bundle, PG_FATE_MISSING, 0,
+                "is gone since the recording; restore it, record again or --exclude it");
+    shortfall.lacking_count += warn_of(bundle, PG_FATE_UNREADABLE, 0,
+                                       "cannot be read; pack as a user who can, or --exclude it");
+    return shortfall;
 }

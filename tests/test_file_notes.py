@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from support.abilities import lacks, needs_perf_events
 from support.bundles import every_recorder, footprint, lay_out, local, record, recording_words
 from support.file_user import check_known_uses, lay_out_tree
 from support.format import read
@@ -88,7 +89,8 @@ def test_what_is_used_in_a_renamed_folder_is_packed_under_its_old_name(recorder)
     pagein("footprint", "run.pagein", "--under", "work", "--dir", "bundle")
     top = Path(f"bundle{os.getcwd()}/work")
     assert {str(path.relative_to(top)): path.read_bytes() for path in top.rglob("*")
-            if path.is_file()} == {"old/read": b"1", "old/inner/deep": b"3", "old/listed/name": b""}
+            if path.is_file()} == {"old/read": b"1", "old/inner/deep": b"3"}
+    assert os.listdir(top / "old/listed") == ["name"]
 
 
 @every_recorder
@@ -114,8 +116,9 @@ def test_a_user_without_privileges_gets_it_all_from_ptrace():
     [PAGEIN, "record", "--no-files"], [PAGEIN, "record", "--native", "--no-files"],
     [PAGEIN, "record", "--functions"], [PROBE, "--mode", "perf"]], ids=lambda words: words[-1])
 def test_a_run_without_file_notes_lists_its_mappings_and_does_not_pack(words):
-    if run(*words, "-o", "run.pagein", "--", "cat", "/etc/passwd", status=None).returncode:
-        pytest.skip("the kernel refuses this recorder")
+    if "--native" in words or "perf" in words:
+        needs_perf_events()
+    run(*words, "-o", "run.pagein", "--", "cat", "/etc/passwd")
     assert not read("run.pagein").notes("file_use")
     result = pagein("footprint", "run.pagein")
     assert "libc.so" in result.stdout and "passwd" not in result.stdout
@@ -132,6 +135,6 @@ def test_what_cannot_be_seen_is_said():
     record("ptrace", "test", "-e", "/proc/self/root/etc/passwd")
     assert "through /proc/self" in pagein("footprint", "run.pagein").stderr
     if run(require("unshare"), "-r", "true", status=None).returncode != 0:
-        pytest.skip("this user may not make namespaces")
+        lacks("the right to make user namespaces")
     record("ptrace", "unshare", "-r", "--root=/", "true")
     assert "changed its root" in pagein("footprint", "run.pagein").stderr

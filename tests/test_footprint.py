@@ -10,16 +10,12 @@ from pathlib import Path
 
 import pytest
 
-from support.bundles import Uses, footprint, lay_out, local, needs_bubblewrap, record
-from support.programs import PAGEIN, ROOT, pagein, require, run
+from support.bundles import Uses, check, footprint, lay_out, local, record, statuses, within
+from support.programs import PAGEIN, ROOT, pagein, run
 
 ODD_NAMES = [b"two words", b"new\nline", b"\xff\xfe latin", "é composed".encode(),
              "e\u0301 decomposed".encode(), b"-dash", b"back\\slash", b"x" * 255, b"\x1b[31mred",
              b"/".join([b"long" * 30] * 4)]
-
-
-def statuses(*arguments, **options):
-    return {path: row["status"] for path, row in local(footprint(*arguments, **options)).items()}
 
 
 def describe(top):
@@ -33,10 +29,6 @@ def describe(top):
         found[name] = (status.st_mode, status.st_mtime_ns, content,
                        inodes.setdefault(status.st_ino, name))
     return found
-
-
-def within(bundle, path=""):
-    return Path(f"{bundle}{os.getcwd()}", path)
 
 
 @pytest.fixture
@@ -149,57 +141,6 @@ def test_why_names_the_process_and_the_way():
                                            status=1).stderr
 
 
-def test_secrets_are_left_out_unless_named():
-    lay_out({"home/.ssh/id_ed25519": b"x", "home/.ssh/id_ed25519.pub": b"x", "home/.netrc": b"x",
-             "home/.aws/credentials": b"x", "home/etc/shadow": b"x",
-             "home/parser.py": b'START = "-----BEGIN RSA PRIVATE KEY-----"\n'})
-    run(require("openssl"), "req", "-x509", "-newkey", "ed25519", "-nodes", "-subj", "/CN=example",
-        "-keyout", "home/innocent", "-out", "home/certificate.pem")
-    Path("home/account.json").write_text(json.dumps({"key": Path("home/innocent").read_text()}))
-    Uses().use_tree("home").save("run.pagein")
-
-    def packed(*options):
-        shutil.rmtree("out", ignore_errors=True)
-        result = pagein("footprint", "run.pagein", "--dir", "out", *options)
-        names = {path.name for path in Path("out").rglob("*") if path.is_file()}
-        return names, result.stderr.count("may be a secret")
-
-    public = {"id_ed25519.pub", "parser.py", "certificate.pem"}
-    assert packed() == packed("--include", "home") == (public, 6)
-    assert packed("--include", "home/innocent", "--include", "home/.netrc") == (
-        public | {"innocent", ".netrc"}, 4)
-
-
-@pytest.mark.parametrize("kind", [["ed25519"], ["rsa:1024"],
-                                  ["ec", "-pkeyopt", "ec_paramgen_curve:P-384"]])
-def test_a_key_in_der_is_a_secret(kind):
-    openssl, der = require("openssl"), ["-outform", "DER", "-out"]
-    os.mkdir("tree")
-    run(openssl, "req", "-x509", "-newkey", *kind, "-nodes", "-subj", "/CN=example",
-        "-keyout", "key", *der, "tree/certificate")
-    run(openssl, "pkey", "-in", "key", "-pubout", *der, "tree/public")
-    run(openssl, "pkey", "-in", "key", *der, "tree/plain")
-    run(openssl, "pkcs8", "-topk8", "-nocrypt", "-in", "key", *der, "tree/wrapped")
-    Uses().use_tree("tree").save("run.pagein")
-    assert [path for path, status in statuses("run.pagein").items() if status == "secret"] == [
-        "tree/plain", "tree/wrapped"]
-
-
-def test_a_secret_behind_a_link_is_left_out():
-    lay_out({".netrc": "hop", "hop": "store/net", "store/net": b"x", ".kube": "store/cluster",
-             "store/cluster/config": b"x", "store/cluster/plain": b"x", ".env.local": b"x",
-             "more/.pgpass": "words", "more/words": b"x"})
-    record("ptrace", "cat", "hop", ".netrc", ".kube/config", ".kube/plain", ".env.local")
-
-    def secrets(*options):
-        return {path for path, status in statuses("run.pagein", *options).items()
-                if status == "secret"}
-
-    assert secrets() == {"store/net", "store/cluster/config", ".env.local"}
-    assert secrets("--include", ".netrc", "--include", "more") == {
-        "store/cluster/config", ".env.local", "more/words"}
-
-
 def test_a_program_that_is_installed_twice_is_packed_once():
     content = bytes(100000)
     names = "a", "copy", "data", "linked", "newer", "private"
@@ -214,14 +155,6 @@ def test_a_program_that_is_installed_twice_is_packed_once():
     pagein("footprint", "run.pagein", "--dir", "out")
     expected = describe("tree")
     assert describe(within("out", "tree")) == {**expected, "copy": expected["a"]}
-
-
-def test_a_stand_in_does_not_pass_for_a_program():
-    lay_out({"tools/fail": b"#!/bin/sh\nexit 1\n"})
-    os.chmod("tools/fail", 0o755)
-    Uses().use("tools", "list").use("tools/fail", "name").save("run.pagein")
-    pagein("footprint", "run.pagein", "--dir", "out")
-    run("sh", "-c", within("out", "tools/fail"), status=126)
 
 
 def test_an_image_refuses_a_name_that_would_remove_a_file():
@@ -314,7 +247,7 @@ def test_random_notes_reach_nothing_outside_the_root_or_the_output(seed):
         assert result.returncode in (0, 1) and "cannot write" not in result.stderr, result.stderr
     assert describe("outside") == before
     contents = {facts[2] for facts in describe("out").values() if stat.S_ISREG(facts[0])}
-    assert contents - {b""} == {b"theirs"}
+    assert contents == {b"theirs"}
 
 
 def test_a_users_set_user_id_program_does_not_become_roots():
@@ -323,14 +256,11 @@ def test_a_users_set_user_id_program_does_not_become_roots():
         os.chown("program", 1000, 1000)
     os.chmod("program", 0o6755)
     Uses().use("program").save("run.pagein")
-    pagein("footprint", "run.pagein", "--tar", "a.tar")
+    said = pagein("footprint", "run.pagein", "--tar", "a.tar").stderr
+    assert "/program is packed without its set-id bit" in said
+    assert ("keeps no owners" in said) == (os.getuid() == 0)
     with tarfile.open("a.tar") as archive:
         assert archive.getmembers()[-1].mode == 0o755
-
-
-def check(*arguments, status):
-    needs_bubblewrap(require("bwrap"))
-    return json.loads(pagein("footprint", "run.pagein", "--json", *arguments, status=status).stdout)
 
 
 def test_check_compares_and_names_what_is_missed(monkeypatch, tmp_path_factory):
@@ -365,14 +295,15 @@ def test_a_failed_write_is_reported_and_keeps_the_old_file(odd_tree):
                      "footprint", "run.pagein", option, name, status=1)
         assert "File too large" in result.stderr
     assert Path("old").read_text() == "old"
+    assert sorted(os.listdir()) == ["old", "run.pagein", "tree"]
 
 
 @pytest.mark.parametrize("words, status, part", [
     (["--check"], 2, "needs a command"), (["--why", "x", "--tar", "a"], 2, "--why"),
-    (["--tar", "run.pagein"], 2, "it is a source"),
+    (["--tar", "run.pagein"], 2, "overwrite an input"),
     (["--tar", "a", "--oci", "a"], 2, "a file each"),
     (["--tar", "-", "--json"], 2, "standard output"), (["--sysroot", "no"], 2, "needs a folder"),
-    ([ROOT / "tests/samples/pagein.4242"], 1, "pagein record"), (["--tar", "no/a"], 1, "no/a")])
+    ([ROOT / "tests/samples/pagein.4242"], 1, "pagein record --files"), (["--tar", "no/a"], 1, "no/a")])
 def test_mistakes_are_named(words, status, part):
     Uses().save("run.pagein")
     assert part in pagein("footprint", "run.pagein", *words, status=status).stderr

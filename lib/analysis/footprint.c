@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "stream/bytes.h"
+#include "stream/facts.h"
 #include "stream/path_walk.h"
 
 #define MAX_DEPTH 256
@@ -29,6 +30,7 @@ PgFootprint *pg_footprint_new(void)
     PgFootprint *footprint = g_new0(PgFootprint, 1);
     footprint->paths = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_used);
     footprint->gaps = g_ptr_array_new();
+    footprint->options = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     footprint->texts = g_string_chunk_new(1 << 16);
     footprint->by_file = g_hash_table_new(NULL, NULL);
     return footprint;
@@ -38,6 +40,7 @@ void pg_footprint_free(PgFootprint *footprint)
 {
     g_hash_table_unref(footprint->paths);
     g_ptr_array_unref(footprint->gaps);
+    g_hash_table_unref(footprint->options);
     g_string_chunk_free(footprint->texts);
     g_hash_table_unref(footprint->by_file);
     g_free(footprint);
@@ -116,7 +119,19 @@ static void add_io(PgUsedPath *used, const Pagein__FileUse *note)
     }
 }
 
-static void add_note(PgFootprint *footprint, const PgItem *item, const Pagein__FileUse *note)
+/* A listing gives each name's type too, and no system call shows whether a program goes by that. */
+static gboolean goes_by_types(const PgProcess *process)
+{
+    static const char *const programs[] = {"fd", "fdfind", "rg", "tree", NULL};
+    static const char *const words_of_find[] = {"-type", "-xtype", "-printf", NULL};
+    for (GStrv word = process->command; *word; word++)
+        if (g_strv_contains(words_of_find, *word))
+            return TRUE;
+    return g_strv_contains(programs, pg_process_name(process));
+}
+
+static void add_note(PgFootprint *footprint, const PgProcess *process, const PgItem *item,
+                     const Pagein__FileUse *note)
 {
     g_autofree char *path = pg_bytes_dup(note->path);
     if (strlen(path) != note->path.len || !pg_footprint_takes_path(path)) {
@@ -136,6 +151,7 @@ static void add_note(PgFootprint *footprint, const PgItem *item, const Pagein__F
         used->modified_ns = note->modified_ns;
         used->target = keep(footprint, target);
     }
+    used->is_listed_by_type |= use == PG_USE(LIST) && process && goes_by_types(process);
     if (note->error)
         used->error = (int)note->error;
     g_autofree char *asked = pg_bytes_dup(note->asked);
@@ -189,7 +205,7 @@ void pg_footprint_add(const PgModel *model, const PgItem *item, void *footprint)
                     pg_kind_is_fault(item->kind))) {
         add_pages(footprint, model, process, item);
     } else if (note && note->body_case == PG_NOTE(FILE_USE)) {
-        add_note(footprint, item, note->file_use);
+        add_note(footprint, process, item, note->file_use);
     } else if (note && note->body_case == PG_NOTE(FILE_GAP)) {
         g_autofree char *cause = pg_bytes_dup(note->file_gap->cause);
         add_gap(footprint, cause);
@@ -241,8 +257,22 @@ static void unite_facts(PgFootprint *all, PgUsedPath *sum, const PgUsedPath *use
     }
     sum->need = MAX(sum->need, need);
     sum->altered |= need == PG_NEED_WHOLE && used->uses & CHANGING_USES;
+    sum->is_listed_by_type |= used->is_listed_by_type;
     sum->uses |= used->uses;
     sum->error = used->error ? used->error : sum->error;
+}
+
+/* Call it before unite_facts(), while `sum` still tells of the earlier runs alone. */
+static void unite_span(PgUsedPath *sum, const PgUsedPath *used, const PgModel *model)
+{
+    const Pagein__RunHeader *header = model->header;
+    uint64_t end_ns =
+        header->start_wall_ns + model->time_ns - MIN(header->start_time_ns, model->time_ns);
+    gboolean alters = (used->uses & CHANGING_USES) != 0;
+    if (alters == sum->altered ? end_ns > sum->run_end_ns : alters) {
+        sum->run_start_ns = header->start_wall_ns;
+        sum->run_end_ns = end_ns;
+    }
 }
 
 uint64_t pg_used_path_size(const PgUsedPath *used)
@@ -259,9 +289,8 @@ static void unite_amounts(PgUsedPath *sum, const PgUsedPath *used, const PgModel
     pg_ranges_add_all(&sum->faulted, &used->faulted);
     gboolean is_mapped =
         used->uses & (PG_USE_BIT(MAP) | PG_USE_BIT(EXECUTE) | PG_USE_BIT(INTERPRET));
-    sum->knows_touches |=
-        used->uses & ~(PG_USE_BIT(NAME) | PG_USE_BIT(FAIL)) &&
-        (model->header->producer == PAGEIN__PRODUCER__PRODUCER_VALGRIND || !is_mapped);
+    sum->knows_touches |= used->uses & ~(PG_USE_BIT(NAME) | PG_USE_BIT(FAIL)) &&
+                          (pg_run_holds(model->header, PG_FACT(TOUCHES)) || !is_mapped);
     uint64_t end = sum->need == PG_NEED_CREATED ? G_MAXINT64 : sum->size_bytes;
     sum->touched_bytes = pg_ranges_count_bytes(&sum->touched, end);
     sum->faulted_bytes = pg_ranges_count_bytes(&sum->faulted, end);
@@ -269,7 +298,7 @@ static void unite_amounts(PgUsedPath *sum, const PgUsedPath *used, const PgModel
 
 static void unite_gaps(PgFootprint *all, const PgFootprint *run, const PgModel *model)
 {
-    if (!model->header->file_uses)
+    if (!pg_run_holds(model->header, PG_FACT(FILE_USES)))
         add_gap(all, "a run recorded no uses of files, so only those that it mapped are known");
     else if (model->restored_part_count)
         add_gap(all, "a run begins at a checkpoint, which does not keep the uses of files");
@@ -279,13 +308,28 @@ static void unite_gaps(PgFootprint *all, const PgFootprint *run, const PgModel *
         add_gap(all, run->gaps->pdata[i]);
 }
 
+static void add_options(PgFootprint *all, const PgProcess *process)
+{
+    for (GStrv word = process->command; *word; word++) {
+        if (!g_str_has_prefix(*word, "--"))
+            continue;
+        if (strchr(*word, '='))
+            g_hash_table_add(all->options, g_strdup(*word));
+        else if (word[1])
+            g_hash_table_add(all->options, g_strconcat(*word, "=", word[1], NULL));
+    }
+}
+
 void pg_footprint_unite(PgFootprint *all, const PgFootprint *run, const PgModel *model)
 {
     GHashTableIter paths;
     g_hash_table_iter_init(&paths, run->paths);
     for (const PgUsedPath *used; g_hash_table_iter_next(&paths, NULL, (void **)&used);) {
         PgUsedPath *sum = find(all, used->path);
-        unite_facts(all, sum, used, need_of(run, used));
+        PgNeed need = need_of(run, used);
+        if (need == PG_NEED_WHOLE)
+            unite_span(sum, used, model);
+        unite_facts(all, sum, used, need);
         unite_amounts(sum, used, model);
         sum->has_more_users |= used->has_more_users;
         for (guint i = 0; i < used->user_count; i++) {
@@ -297,6 +341,8 @@ void pg_footprint_unite(PgFootprint *all, const PgFootprint *run, const PgModel 
             add_user(all, sum, user);
         }
     }
+    for (guint i = 0; i < model->processes->len; i++)
+        add_options(all, model->processes->pdata[i]);
     unite_gaps(all, run, model);
     all->run_count++;
 }

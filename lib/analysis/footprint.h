@@ -30,9 +30,14 @@ typedef struct {
     const char *path; /* resolved */
     PgNeed need;
     uint32_t uses;
-    int error;        /* of the latest look-up that failed */
-    gboolean altered; /* a run needed it, and then changed it */
-    gboolean varies;  /* the runs needed different versions of it */
+    int error;                  /* of the latest look-up that failed */
+    gboolean altered;           /* a run needed it, and then changed it */
+    gboolean varies;            /* the runs needed different versions of it */
+    gboolean is_listed_by_type; /* a program that tells files from links has listed this folder */
+
+    /* The span of the last run that altered it, or else that needed it; both are since 1970. */
+    uint64_t run_start_ns;
+    uint64_t run_end_ns;
 
     uint32_t mode; /* 0 if it is not known; only the type, if just a mapping tells of it */
     uint64_t size_bytes;
@@ -56,8 +61,9 @@ typedef struct {
 
 /* Read the fields freely. */
 typedef struct {
-    GHashTable *paths; /* PgUsedPath, by path */
-    GPtrArray *gaps;   /* a sentence for each reason why files may be missing */
+    GHashTable *paths;   /* PgUsedPath, by path */
+    GPtrArray *gaps;     /* a sentence for each reason why files may be missing */
+    GHashTable *options; /* the set of the processes' long options, each as "--NAME=VALUE" */
     guint run_count;
     GStringChunk *texts;
     GHashTable *by_file; /* of one run: PgUsedPath, or NULL, by PgFile */

@@ -9,10 +9,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "formats/bundle_attributes.h"
 #include "formats/bundle_secrets.h"
 #include "formats/bundle_twins.h"
 #include "stream/error.h"
 #include "stream/path_walk.h"
+
+/* A list must come quickly, so it looks for keys only this far into each file. */
+#define LIST_SEARCH_BYTES (UINT64_C(16) << 20)
 
 const char *pg_fate_name(PgFate fate)
 {
@@ -27,6 +31,8 @@ static void free_entry(void *data)
     PgBundleEntry *entry = data;
     g_free(entry->path);
     g_free(entry->target);
+    g_clear_pointer(&entry->attributes, g_ptr_array_unref);
+    g_free(entry->dropped);
     g_free(entry);
 }
 
@@ -37,6 +43,7 @@ void pg_bundle_free(PgBundle *bundle)
     g_ptr_array_unref(bundle->idle_globs);
     if (bundle->root_fd >= 0)
         close(bundle->root_fd);
+    g_free(bundle->root);
     g_free(bundle);
 }
 
@@ -146,8 +153,7 @@ static gboolean include_named(PgBundle *bundle, const char *given, GError **erro
                        given);
     struct stat status;
     errno = ENAMETOOLONG;
-    if (!pg_footprint_takes_path(path) ||
-        fstatat(bundle->root_fd, in_root(path), &status, AT_SYMLINK_NOFOLLOW) != 0)
+    if (!pg_footprint_takes_path(path) || pg_bundle_stat(bundle, path, &status) != 0)
         return pg_fail(error, PG_ERROR_IO, "cannot include %s: %s", given, g_strerror(errno));
     PgBundleEntry *entry = include(bundle, path);
     if (entry)
@@ -174,6 +180,22 @@ static gboolean is_outside(const char *const *under, const char *path)
     return *under != NULL;
 }
 
+int pg_bundle_stat(const PgBundle *bundle, const char *path, struct stat *status)
+{
+    return fstatat(bundle->root_fd, in_root(path), status, AT_SYMLINK_NOFOLLOW);
+}
+
+guint pg_bundle_hash_inode(const void *entry)
+{
+    return g_int64_hash(&((const PgBundleEntry *)entry)->inode);
+}
+
+gboolean pg_bundle_is_same_inode(const void *one, const void *other)
+{
+    const PgBundleEntry *a = one, *b = other;
+    return a->inode == b->inode && a->device == b->device;
+}
+
 int pg_bundle_open(const PgBundle *bundle, const PgBundleEntry *entry)
 {
     int fd = openat(bundle->root_fd, in_root(entry->path),
@@ -187,13 +209,26 @@ int pg_bundle_open(const PgBundle *bundle, const PgBundleEntry *entry)
     return -1;
 }
 
-static PgChange change_of(const PgBundleEntry *entry)
+/*
+ * The recorder looks at a file a moment after the program did, and sees no write through a mapping.
+ * So the file's own times tell what a run did to it. One that was put back after the run has its
+ * old time of modification, and a new time of its last change of status.
+ */
+static PgChange change_of(const PgBundleEntry *entry, uint64_t status_changed_ns)
 {
     const PgUsedPath *used = entry->used;
     if (!used || used->need < PG_NEED_PASSAGE)
         return PG_UNCHANGED;
-    if (used->altered && !S_ISDIR(entry->mode))
+    gboolean is_older = entry->modified_ns < used->run_start_ns;
+    if (used->altered && !S_ISDIR(entry->mode)) {
+        if (!is_older || status_changed_ns <= used->run_end_ns)
+            return PG_CHANGED_BY_RUN;
+        if (used->modified_ns >= used->run_start_ns)
+            return PG_UNCHANGED; /* the recorder looked too late to know the old file */
+    } else if (S_ISREG(entry->mode) && used->uses & PG_USE_BIT(OPEN) && !is_older &&
+               entry->modified_ns <= used->run_end_ns) {
         return PG_CHANGED_BY_RUN;
+    }
     uint32_t compared = used->mode & ALLPERMS && S_ISREG(used->mode) ? S_IFMT | ALLPERMS : S_IFMT;
     gboolean differs = used->varies || (used->mode ^ entry->mode) & compared ||
                        g_strcmp0(used->target, entry->target) != 0 ||
@@ -202,14 +237,32 @@ static PgChange change_of(const PgBundleEntry *entry)
     return used->mode && differs ? PG_CHANGED_SINCE : PG_UNCHANGED;
 }
 
+static void take_rights(const PgBundle *bundle, PgBundleEntry *entry, const struct stat *status)
+{
+    g_autoptr(GString) dropped = g_string_new(NULL);
+    /* Everything in a bundle is root's, which must not lend root's rights to a user's program. */
+    uint32_t lent = (status->st_uid ? S_ISUID : 0) | (status->st_gid ? S_ISGID : 0);
+    if (S_ISREG(entry->mode) && entry->mode & lent) {
+        pg_list_append(dropped, "its set-id bit, since it is not root's");
+        entry->mode &= ~lent;
+    }
+    entry->has_other_owner = status->st_uid != 0 && status->st_uid != geteuid();
+    g_autofree char *path = g_build_filename(bundle->root, entry->path, NULL);
+    entry->attributes = pg_attributes_read(path, dropped);
+    entry->dropped = dropped->len ? g_strdup(dropped->str) : NULL;
+}
+
 /* Replaces what was recorded with what is there now. */
 static PgFate look_at(const PgBundle *bundle, PgBundleEntry *entry, PgFate fate)
 {
     struct stat status;
-    if (fstatat(bundle->root_fd, in_root(entry->path), &status, AT_SYMLINK_NOFOLLOW) != 0)
+    if (pg_bundle_stat(bundle, entry->path, &status) != 0)
         return errno == ENOENT ? PG_FATE_MISSING : PG_FATE_UNREADABLE;
-    /* A folder's time moves whenever a file is made in it, such as the bundle itself. */
-    if (!S_ISDIR(status.st_mode) || !S_ISDIR(entry->mode))
+    /*
+     * A folder's time moves whenever a file is made in it, such as the bundle itself. So a folder
+     * keeps its recorded time, and one that only leads to something gets none if it has none.
+     */
+    if (!S_ISDIR(status.st_mode) || (!S_ISDIR(entry->mode) && fate != PG_FATE_PASSAGE))
         entry->modified_ns = pg_timespec_ns(status.st_mtim);
     entry->mode = status.st_mode;
     entry->size_bytes = S_ISREG(status.st_mode) ? status.st_size : 0;
@@ -219,18 +272,17 @@ static PgFate look_at(const PgBundle *bundle, PgBundleEntry *entry, PgFate fate)
     entry->target = S_ISLNK(status.st_mode)
                         ? g_strdup(target_of(entry->path, &(Search){(PgBundle *)bundle, FALSE, ""}))
                         : NULL;
-    entry->change = change_of(entry);
+    entry->has_other_names = S_ISREG(status.st_mode) && status.st_nlink > 1;
+    entry->change = change_of(entry, pg_timespec_ns(status.st_ctim));
+    take_rights(bundle, entry, &status);
     if (!S_ISREG(entry->mode))
         return fate == PG_FATE_PASSAGE && !S_ISDIR(entry->mode) ? PG_FATE_PACKED : fate;
 
-    /* Everything in a bundle is root's, which must not lend root's rights to a user's program. */
-    entry->mode &= ~((status.st_uid ? S_ISUID : 0) | (status.st_gid ? S_ISGID : 0));
     int fd = pg_bundle_open(bundle, entry);
     if (fd < 0)
         return PG_FATE_UNREADABLE;
-    gboolean is_secret = !entry->is_named && pg_content_is_secret(fd);
     close(fd);
-    return is_secret ? PG_FATE_SECRET : PG_FATE_PACKED;
+    return PG_FATE_PACKED;
 }
 
 static PgFate wanted_fate(const PgBundleEntry *entry)
@@ -248,32 +300,6 @@ static PgFate wanted_fate(const PgBundleEntry *entry)
     return entry->leads_to_needed ? MIN(fate, PG_FATE_PASSAGE) : fate;
 }
 
-/* ~/.netrc may be a link to a file of any name, and ~/.kube one to a folder. */
-static void mark_linked_secrets(PgBundle *bundle)
-{
-    for (guint i = 0; i < bundle->entries->len; i++) {
-        const PgBundleEntry *link = bundle->entries->pdata[i];
-        if (!(link->is_included || (link->used && link->used->target)) ||
-            !pg_path_is_secret(link->path))
-            continue;
-        g_autofree char *path = pg_bundle_resolve(bundle, link->path, TRUE);
-        PgBundleEntry *entry = g_hash_table_lookup(bundle->by_path, path);
-        if (entry)
-            entry->has_secret_name = TRUE;
-    }
-}
-
-static gboolean is_known_as_secret(const PgBundleEntry *entry)
-{
-    for (guint i = 0; entry->used && i < entry->used->user_count; i++) {
-        const char *asked = entry->used->users[i].asked;
-        g_autofree char *path = asked ? g_build_filename("/", asked, NULL) : NULL;
-        if (path && pg_path_is_secret(path))
-            return TRUE;
-    }
-    return entry->has_secret_name || pg_path_is_secret(entry->path);
-}
-
 static PgFate fate_of(const PgBundle *bundle, PgBundleEntry *entry)
 {
     PgFate fate = wanted_fate(entry);
@@ -289,9 +315,6 @@ static PgFate fate_of(const PgBundle *bundle, PgBundleEntry *entry)
         return PG_FATE_REMOVED;
     if (!pg_fate_is_held(fate))
         return fate;
-    if (!entry->is_named && !S_ISDIR(entry->mode) && !S_ISLNK(entry->mode) &&
-        is_known_as_secret(entry))
-        return PG_FATE_SECRET;
     gboolean is_plain = S_ISREG(entry->mode) || S_ISDIR(entry->mode) || S_ISFIFO(entry->mode) ||
                         (S_ISLNK(entry->mode) && entry->target);
     return is_plain || (!entry->mode && fate != PG_FATE_NAME) ? fate : PG_FATE_SPECIAL;
@@ -307,13 +330,31 @@ static void settle(PgBundle *bundle, PgBundleEntry *entry)
         entry->target = g_strdup(used->target);
     }
     entry->fate = fate_of(bundle, entry);
-    if (entry->fate == PG_FATE_NAME) {
+    if (entry->fate == PG_FATE_NAME)
         entry->size_bytes = 0;
-        entry->mode &= ~(S_ISUID | S_ISGID);
-        /* A shell would run an empty program, and report success. */
-        if (S_ISREG(entry->mode))
-            entry->mode &= ~(S_IXUSR | S_IXGRP | S_IXOTH);
+}
+
+/* A link that leads to something real in the bundle is true as it is. */
+static PgStandIn stand_in_for(const PgBundle *bundle, const PgBundleEntry *entry)
+{
+    if (S_ISDIR(entry->mode))
+        return PG_STAND_IN_FOLDER;
+    if (S_ISLNK(entry->mode)) {
+        g_autofree char *path = pg_bundle_resolve(bundle, entry->path, TRUE);
+        const PgBundleEntry *end = g_hash_table_lookup(bundle->by_path, path);
+        return end && end->fate <= PG_FATE_PASSAGE ? PG_STAND_IN_NONE : PG_STAND_IN_LINK;
     }
+    const PgUsedPath *folder =
+        entry->parent ? entry->parent->used : g_hash_table_lookup(bundle->footprint->paths, "/");
+    return S_ISREG(entry->mode) && folder && folder->is_listed_by_type ? PG_STAND_IN_FILE
+                                                                       : PG_STAND_IN_LINK;
+}
+
+/* Call it once every fate is known. */
+static void conclude(PgBundle *bundle, PgBundleEntry *entry)
+{
+    if (entry->fate == PG_FATE_NAME)
+        entry->stand_in = stand_in_for(bundle, entry);
     if (pg_fate_is_held(entry->fate)) {
         bundle->held_count++;
         bundle->held_bytes += entry->size_bytes;
@@ -372,6 +413,7 @@ PgBundle *pg_bundle_new(const PgFootprint *footprint, const PgBundleShape *shape
     bundle->entries = g_ptr_array_new_with_free_func(free_entry);
     bundle->idle_globs = g_ptr_array_new_with_free_func(g_free);
     bundle->by_path = g_hash_table_new(g_str_hash, g_str_equal);
+    bundle->root = g_strdup(shape->root);
     bundle->root_fd = shape->root ? open(shape->root, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     if (shape->root && bundle->root_fd < 0) {
         pg_fail(error, PG_ERROR_IO, "cannot use %s as the root: %s", shape->root,
@@ -388,8 +430,10 @@ PgBundle *pg_bundle_new(const PgFootprint *footprint, const PgBundleShape *shape
     for (const char *const *path = shape->included; path && *path; path++)
         if (!include_named(bundle, *path, error))
             return NULL;
-    mark_linked_secrets(bundle);
     settle_all(bundle, shape);
+    pg_bundle_withhold_secrets(bundle, shape->is_for_packing ? G_MAXUINT64 : LIST_SEARCH_BYTES);
+    for (guint i = 0; i < bundle->entries->len; i++)
+        conclude(bundle, bundle->entries->pdata[i]);
     pg_bundle_join_twins(bundle);
     return g_steal_pointer(&bundle);
 }

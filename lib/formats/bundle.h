@@ -5,12 +5,14 @@
  */
 #pragma once
 
+#include <sys/stat.h>
+
 #include "analysis/footprint.h"
 
 typedef enum {
     PG_FATE_PACKED,
     PG_FATE_PASSAGE, /* a folder on the way to something */
-    PG_FATE_NAME,    /* an empty stand-in, so that its folder lists as it did */
+    PG_FATE_NAME,    /* a stand-in, so that its folder lists as it did */
 
     /* The rest are left out. */
     PG_FATE_CREATED,
@@ -31,11 +33,20 @@ typedef enum {
     PG_CHANGED_SINCE,
 } PgChange;
 
+/* How a name is written that the runs only saw in a listing. None passes for the real thing. */
+typedef enum {
+    PG_STAND_IN_NONE,   /* it is written as it is */
+    PG_STAND_IN_LINK,   /* as a link that leads nowhere */
+    PG_STAND_IN_FILE,   /* as a file that has no permissions, and tells root what it is */
+    PG_STAND_IN_FOLDER, /* as a folder with nothing in it but a link that leads nowhere */
+} PgStandIn;
+
 typedef struct PgBundleEntry {
     char *path;
     const PgUsedPath *used; /* NULL if no run used it */
     PgFate fate;
     PgChange change;
+    PgStandIn stand_in;
     gboolean is_included; /* by the user, perhaps with its folder */
 
     /* As it is packed, or else as it was recorded. */
@@ -45,13 +56,16 @@ typedef struct PgBundleEntry {
     char *target;
     uint64_t device;
     uint64_t inode;
+    gboolean has_other_names; /* it is a file with hard links, in the bundle or not */
+    gboolean has_other_owner; /* it belongs neither to root nor to this user */
+    GPtrArray *attributes;    /* PgAttribute (bundle_attributes.h), or NULL */
+    char *dropped;            /* a phrase for the rights and attributes that it loses, or NULL */
 
     const struct PgBundleEntry *parent; /* NULL at the top */
     gboolean is_named;                  /* itself, by the user */
     gboolean leads_to_needed;
     gboolean leads_to_included;
     gboolean is_excluded;
-    gboolean has_secret_name; /* that of a link to it */
 } PgBundleEntry;
 
 /* Relative paths among these start at the working directory. Each list may be NULL. */
@@ -60,6 +74,7 @@ typedef struct {
     const char *const *under;
     const char *const *excluded; /* globs; one with no slash is matched against each name */
     const char *const *included;
+    gboolean is_for_packing; /* so large files are searched for keys to their ends */
 } PgBundleShape;
 
 /* Read the fields freely. It borrows the footprint. */
@@ -68,7 +83,8 @@ typedef struct {
     GPtrArray *entries; /* PgBundleEntry, each folder before what is in it */
     GHashTable *by_path;
     GPtrArray *idle_globs; /* those of the shape that match nothing */
-    int root_fd;           /* -1 if the files are out of reach */
+    char *root;            /* NULL if the files are out of reach */
+    int root_fd;
     guint held_count;
     uint64_t held_bytes;
 } PgBundle;
@@ -87,6 +103,13 @@ const char *pg_fate_name(PgFate fate);
 
 /* A path that the user gave, resolved by the links that were recorded, or else are in the root. */
 char *pg_bundle_resolve(const PgBundle *bundle, const char *path, gboolean follow_last);
+
+/* As lstat(), for a resolved path in the root. */
+int pg_bundle_stat(const PgBundle *bundle, const char *path, struct stat *status);
+
+/* For a table of PgBundleEntry in which the names of one file are one key. */
+guint pg_bundle_hash_inode(const void *entry);
+gboolean pg_bundle_is_same_inode(const void *one, const void *other);
 
 /* Opens a regular file that is packed, unless another has taken its place. -1 and errno if not. */
 int pg_bundle_open(const PgBundle *bundle, const PgBundleEntry *entry);

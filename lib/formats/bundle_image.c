@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "formats/bundle_secret_content.h"
 #include "formats/bundle_write.h"
 #include "formats/libarchive.h"
 #include "formats/quote.h"
@@ -11,6 +12,8 @@
 #include "stream/error.h"
 
 #define MEDIA "application/vnd.oci.image."
+#define BLOBS "blobs/sha256/"
+#define DOCKER_NAME "localhost/pagein-bundle:latest"
 #define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 /* An image names its layer by its sum both before and after compression. */
@@ -79,13 +82,13 @@ static gboolean write_layer(Layer *layer, const PgBundle *bundle, const char *na
     pg_libarchive.write_set_bytes_in_last_block(compressor, 1);
     pg_libarchive.write_open(compressor, layer, NULL, take_compressed, NULL);
 
-    g_autoptr(PgArchive) tar = pg_libarchive.write_new();
-    pg_libarchive.write_set_format_pax(tar);
-    pg_libarchive.write_set_bytes_in_last_block(tar, 1);
+    /* The specification advises against sparse entries, which not all engines read. */
+    g_autoptr(PgArchive) tar = pg_archive_new_pax();
     pg_libarchive.write_open(tar, layer, NULL, take_plain, NULL);
     return pg_archive_check(compressor, begin_entry(compressor, "layer", S_IFREG, 0), name,
                             error) &&
-           pg_bundle_write_entries(bundle, tar, name, progress, error) &&
+           pg_bundle_write_entries(bundle, (PgBundleSink){tar, name, PG_HOLES_FILLED, NULL},
+                                   progress, error) &&
            pg_archive_check(compressor, pg_libarchive.write_close(compressor), name, error);
 }
 
@@ -95,7 +98,8 @@ static char *make_search_path(const PgBundle *bundle, const char *program)
     GString *search = g_string_new(":" USUAL_PATH ":");
     for (guint i = 0; i < bundle->entries->len; i++) {
         const PgBundleEntry *entry = bundle->entries->pdata[i];
-        for (guint j = 0; entry->used && j < entry->used->user_count; j++) {
+        for (guint j = 0;
+             entry->fate == PG_FATE_PACKED && entry->used && j < entry->used->user_count; j++) {
             const PgPathUser *user = &entry->used->users[j];
             const char *path = user->asked && *user->asked == '/' ? user->asked : entry->path;
             if (!(user->uses & PG_USE_BIT(EXECUTE)) || !g_utf8_validate(path, -1, NULL))
@@ -131,7 +135,11 @@ static gboolean begin_config(GString *json, const PgBundle *bundle, const Pagein
     g_autofree char *directory = pg_bytes_dup(header->directory);
     g_autofree char *search = make_search_path(bundle, command[0] ? command[0] : "");
     g_string_append(json, "{\"architecture\":\"amd64\",\"os\":\"linux\",\"config\":{\"Cmd\":[");
-    for (size_t i = 0; command[i]; i++)
+    gboolean has_secret = pg_command_has_secret(command);
+    if (has_secret)
+        pg_say("the recorded command may hold a secret, so the image has no command; give one "
+               "when you run it");
+    for (size_t i = 0; !has_secret && command[i]; i++)
         if (!append_text(json, i ? "," : "", command[i], error))
             return FALSE;
     if (!append_text(json, "],\"WorkingDir\":", *directory ? directory : "/", error) ||
@@ -160,19 +168,30 @@ static char *describe(const char *kind, const char *sum, uint64_t size_bytes)
 static char *add_json_blob(PgArchive *image, const char *kind, const char *json)
 {
     g_autofree char *sum = g_compute_checksum_for_string(G_CHECKSUM_SHA256, json, -1);
-    g_autofree char *path = g_strconcat("blobs/sha256/", sum, NULL);
+    g_autofree char *path = g_strconcat(BLOBS, sum, NULL);
     add_text(image, path, json);
     return describe(kind, sum, strlen(json));
 }
 
 static char *add_layer_blob(PgArchive *image, const Layer *layer)
 {
-    g_autofree char *path = g_strconcat("blobs/sha256/", g_checksum_get_string(layer->sum), NULL);
+    g_autofree char *path = g_strconcat(BLOBS, g_checksum_get_string(layer->sum), NULL);
     begin_entry(image, path, S_IFREG | 0644, layer->size_bytes);
     char block[1 << 16];
     for (size_t size; (size = fread(block, 1, sizeof block, layer->file)) > 0;)
         pg_libarchive.write_data(image, block, size);
     return describe("layer.v1.tar+gzip", g_checksum_get_string(layer->sum), layer->size_bytes);
+}
+
+/* Readers of Docker's archives start at this file, where those of OCI's start at index.json. */
+static void add_docker_manifest(PgArchive *image, const Layer *layer, const char *config)
+{
+    g_autofree char *config_sum = g_compute_checksum_for_string(G_CHECKSUM_SHA256, config, -1);
+    g_autofree char *manifest =
+        g_strdup_printf("[{\"Config\":\"" BLOBS "%s\",\"RepoTags\":[\"" DOCKER_NAME "\"],"
+                        "\"Layers\":[\"" BLOBS "%s\"]}]",
+                        config_sum, g_checksum_get_string(layer->sum));
+    add_text(image, "manifest.json", manifest);
 }
 
 static gboolean write_layout(const Layer *layer, const char *config, FILE *stream, const char *name,
@@ -197,8 +216,10 @@ static gboolean write_layout(const Layer *layer, const char *config, FILE *strea
     g_autofree char *manifest_fields = add_json_blob(image, "manifest.v1+json", manifest);
     g_autofree char *index =
         g_strdup_printf("{\"schemaVersion\":2,\"manifests\":[{%s,\"annotations\":"
-                        "{\"org.opencontainers.image.ref.name\":\"latest\"}}]}",
+                        "{\"io.containerd.image.name\":\"" DOCKER_NAME "\","
+                        "\"org.opencontainers.image.ref.name\":\"latest\"}}]}",
                         manifest_fields);
+    add_docker_manifest(image, layer, config);
     return pg_archive_check(image, add_text(image, "index.json", index), name, error) &&
            pg_archive_check(image, pg_libarchive.write_close(image), name, error);
 }

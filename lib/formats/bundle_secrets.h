@@ -1,9 +1,11 @@
-/* Guesses which files a bundle should not carry around. docs/bundles.md lists the rules. */
+/*
+ * Guesses which files a bundle should not carry around. docs/bundles.md lists the kinds. A file is
+ * judged by its names (bundle_secret_names.h) and by what it holds (bundle_secret_content.h), and
+ * what is a secret under one name is a secret under all.
+ */
 #pragma once
 
-#include <glib.h>
+#include "formats/bundle.h"
 
-gboolean pg_path_is_secret(const char *path);
-
-/* Whether the file is a private key in DER, or text whose first 64 KiB hold one. */
-gboolean pg_content_is_secret(int fd);
+/* Gives PG_FATE_SECRET to the entries that may be secrets, unless the user has named them. */
+void pg_bundle_withhold_secrets(PgBundle *bundle, uint64_t searched_bytes);

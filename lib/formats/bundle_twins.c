@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "formats/bundle_attributes.h"
+
 #define BLOCK_BYTES 32768
 
 static guint hash_facts(const void *entry)
@@ -15,7 +17,8 @@ static guint hash_facts(const void *entry)
 static gboolean has_same_facts(const void *one, const void *other)
 {
     const PgBundleEntry *a = one, *b = other;
-    return a->size_bytes == b->size_bytes && a->modified_ns == b->modified_ns && a->mode == b->mode;
+    return a->size_bytes == b->size_bytes && a->modified_ns == b->modified_ns &&
+           a->mode == b->mode && pg_attributes_equal(a->attributes, b->attributes);
 }
 
 static gboolean has_same_bytes(int one, int other)

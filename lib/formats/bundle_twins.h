@@ -4,8 +4,8 @@
 #include "formats/bundle.h"
 
 /*
- * Gives an executed file the inode of an earlier one with the same mode, time and bytes, so that it
- * is written as a hard link. Data may be written to, and the loader tells libraries apart by their
- * inodes, so those stay as they are.
+ * Gives an executed file the inode of an earlier one with the same mode, time, attributes and
+ * bytes, so that it is written as a hard link. Data may be written to, and the loader tells
+ * libraries apart by their inodes, so those stay as they are.
  */
 void pg_bundle_join_twins(PgBundle *bundle);

@@ -1,21 +1,28 @@
 #include "formats/bundle_write.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <locale.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "formats/bundle_attributes.h"
 #include "formats/libarchive.h"
 #include "stream/error.h"
+#include "stream/ranges.h"
 
 #define BLOCK_BYTES (1 << 18)
 #define SECOND_NS 1000000000
+#define LEAST_HOLE_BYTES (1 << 20) /* a file with less room in its holes is written in full */
+
+/* Nothing is at this path, and nothing can be made there. */
+#define NOWHERE "/proc/pagein/not-packed"
+/* The open parenthesis makes it an error to the parser of any language. */
+#define STAND_IN_TEXT "(pagein did not pack this file; add it with --include\n"
 
 typedef struct {
     const PgBundle *bundle;
-    PgArchive *archive;
-    const char *name;
+    PgBundleSink sink;
     PgBundleProgress progress;
     GHashTable *firsts; /* the first PgBundleEntry of each inode */
     char *block;
@@ -39,97 +46,210 @@ gboolean pg_archive_check(PgArchive *archive, ssize_t result, const char *name, 
                    text && cause > 0 ? ": " : "", cause > 0 ? g_strerror(cause) : "");
 }
 
-static guint hash_inode(const void *entry)
+PgArchive *pg_archive_new_pax(void)
 {
-    return g_int64_hash(&((const PgBundleEntry *)entry)->inode);
+    PgArchive *archive = pg_libarchive.write_new();
+    pg_libarchive.write_set_format_pax(archive);
+    /* Other readers warn of libarchive's own spelling of extended attributes. */
+    pg_libarchive.write_set_format_option(archive, "pax", "xattrheader", "SCHILY");
+    pg_libarchive.write_set_bytes_in_last_block(archive, 1);
+    return archive;
 }
 
-static gboolean is_same_inode(const void *one, const void *other)
+static gboolean check(const Writer *writer, ssize_t result, GError **error)
 {
-    const PgBundleEntry *a = one, *b = other;
-    return a->inode == b->inode && a->device == b->device;
+    return pg_archive_check(writer->sink.archive, result, writer->sink.name, error);
 }
 
-static void advance(Writer *writer, guint count, uint64_t size_bytes)
+/* Fails if the writer is to stop. */
+static gboolean advance(Writer *writer, guint count, uint64_t size_bytes, GError **error)
 {
     writer->done_count += count;
     writer->done_bytes += size_bytes;
     if (writer->progress.report)
         writer->progress.report(writer->done_count, writer->done_bytes, writer->progress.data);
+    sigset_t pending;
+    if (!writer->sink.stops || sigpending(&pending) != 0)
+        return TRUE;
+    sigandset(&pending, &pending, writer->sink.stops);
+    return sigisemptyset(&pending) || pg_fail(error, PG_ERROR_CANCELLED, "packing was interrupted");
 }
 
-static gboolean copy_content(Writer *writer, const PgBundleEntry *entry, int fd, GError **error)
+static gboolean put(Writer *writer, const char *bytes, size_t size_bytes, uint64_t offset,
+                    GError **error)
 {
-    for (uint64_t left = entry->size_bytes; left > 0;) {
-        ssize_t got = fd < 0 ? -1 : read(fd, writer->block, MIN(left, BLOCK_BYTES));
-        if (got <= 0)
-            return pg_fail(error, PG_ERROR_IO, "cannot pack %s: %s", entry->path,
-                           got == 0 || errno == ESTALE ? "it has just changed; pack again"
-                                                       : g_strerror(errno));
-        /* Writing to a disk, libarchive calls a full one a warning. */
-        ssize_t written = pg_libarchive.write_data(writer->archive, writer->block, got);
-        if (!pg_archive_check(writer->archive, written == got ? 0 : ARCHIVE_FATAL, writer->name,
-                              error))
-            return FALSE;
-        left -= got;
-        advance(writer, 0, got);
+    PgArchive *archive = writer->sink.archive;
+    /* Writing to a disk, libarchive calls a full one a warning. */
+    gboolean is_written =
+        writer->sink.holes == PG_HOLES_SKIPPED
+            ? pg_libarchive.write_data_block(archive, bytes, size_bytes, (la_int64_t)offset) >= 0
+            : pg_libarchive.write_data(archive, bytes, size_bytes) == (ssize_t)size_bytes;
+    return check(writer, is_written ? ARCHIVE_OK : ARCHIVE_FATAL, error);
+}
+
+static gboolean fail_to_read(const PgBundleEntry *entry, int cause, GError **error)
+{
+    return pg_fail(error, PG_ERROR_IO, "cannot pack %s: %s", entry->path,
+                   cause == ESTALE ? "it has just changed; pack again" : g_strerror(cause));
+}
+
+/* The parts of a file that are not holes. */
+static PgRanges find_data(const Writer *writer, const PgBundleEntry *entry, int fd)
+{
+    PgRanges data = {0};
+    struct stat status;
+    if (writer->sink.holes != PG_HOLES_FILLED && fstat(fd, &status) == 0 &&
+        (uint64_t)status.st_blocks * 512 + LEAST_HOLE_BYTES <= entry->size_bytes) {
+        off_t start, end = 0;
+        while ((start = lseek(fd, end, SEEK_DATA)) >= 0 && (end = lseek(fd, start, SEEK_HOLE)) > 0)
+            pg_ranges_add(&data, start, end - start);
+        if (errno == ENXIO && (uint64_t)end <= entry->size_bytes)
+            return data;
+        pg_ranges_clear(&data);
     }
-    return TRUE;
+    pg_ranges_add(&data, 0, entry->size_bytes);
+    return data;
 }
 
-static gboolean write_entry(Writer *writer, const PgBundleEntry *entry, GError **error)
+/* A writer of archives must be given a hole's bytes too, though it drops them. */
+static gboolean pass_hole(Writer *writer, uint64_t offset, uint64_t end, GError **error)
 {
-    gboolean is_file = entry->fate == PG_FATE_PACKED && S_ISREG(entry->mode);
-    const PgBundleEntry *first = is_file ? g_hash_table_lookup(writer->firsts, entry) : NULL;
-    if (is_file && !first)
-        g_hash_table_add(writer->firsts, (void *)entry);
+    if (offset < end)
+        memset(writer->block, 0, BLOCK_BYTES);
+    for (uint64_t at = offset; writer->sink.holes == PG_HOLES_LISTED && at < end; at += BLOCK_BYTES)
+        if (!put(writer, writer->block, MIN(end - at, BLOCK_BYTES), at, error))
+            return FALSE;
+    return offset >= end || advance(writer, 0, end - offset, error);
+}
 
+static gboolean copy_content(Writer *writer, const PgBundleEntry *entry, int fd,
+                             const PgRanges *data, GError **error)
+{
+    uint64_t offset = 0;
+    for (const PgRange *part = data->all; part && part < data->all + data->count; part++) {
+        if (!pass_hole(writer, offset, part->start, error))
+            return FALSE;
+        for (offset = part->start; offset < part->end;) {
+            ssize_t got =
+                pread(fd, writer->block, MIN(part->end - offset, BLOCK_BYTES), (off_t)offset);
+            if (got <= 0)
+                return fail_to_read(entry, got ? errno : ESTALE, error);
+            if (!put(writer, writer->block, got, offset, error) || !advance(writer, 0, got, error))
+                return FALSE;
+            offset += got;
+        }
+    }
+    struct stat status;
+    if (fstat(fd, &status) != 0 || pg_timespec_ns(status.st_mtim) != entry->modified_ns)
+        return fail_to_read(entry, ESTALE, error);
+    return pass_hole(writer, offset, entry->size_bytes, error);
+}
+
+static struct archive_entry *new_header(const PgBundleEntry *entry, const char *path, uint32_t mode)
+{
     struct archive_entry *header = pg_libarchive.entry_new();
-    pg_libarchive.entry_copy_pathname(header, entry->path + 1);
-    pg_libarchive.entry_set_mode(header, entry->mode);
+    pg_libarchive.entry_copy_pathname(header, path + 1);
+    pg_libarchive.entry_set_mode(header, mode);
     /* A part of a second would triple the room that a stand-in takes in an archive. */
     pg_libarchive.entry_set_mtime(
         header, (int64_t)entry->modified_ns / SECOND_NS,
         entry->fate == PG_FATE_NAME ? 0 : (int64_t)entry->modified_ns % SECOND_NS);
-    pg_libarchive.entry_set_size(header, first ? 0 : (la_int64_t)entry->size_bytes);
+    pg_libarchive.entry_set_size(header, 0);
+    pg_attributes_add_to_header(entry->attributes, header);
+    return header;
+}
+
+/* Frees the header. */
+static gboolean begin_entry(Writer *writer, struct archive_entry *header, GError **error)
+{
+    int result = pg_libarchive.write_header(writer->sink.archive, header);
+    pg_libarchive.entry_free(header);
+    return check(writer, result, error);
+}
+
+static gboolean write_file(Writer *writer, const PgBundleEntry *entry, GError **error)
+{
+    int fd = pg_bundle_open(writer->bundle, entry);
+    if (fd < 0)
+        return fail_to_read(entry, errno, error);
+    struct archive_entry *header = new_header(entry, entry->path, entry->mode);
+    pg_libarchive.entry_set_size(header, (la_int64_t)entry->size_bytes);
+    PgRanges data = find_data(writer, entry, fd);
+    if (pg_ranges_count_bytes(&data, entry->size_bytes) < entry->size_bytes) {
+        for (size_t i = 0; i < data.count; i++)
+            pg_libarchive.entry_sparse_add_entry(header, (la_int64_t)data.all[i].start,
+                                                 (la_int64_t)(data.all[i].end - data.all[i].start));
+        if (!data.count)
+            pg_libarchive.entry_sparse_add_entry(header, (la_int64_t)entry->size_bytes, 0);
+    }
+    gboolean done =
+        begin_entry(writer, header, error) && copy_content(writer, entry, fd, &data, error);
+    pg_ranges_clear(&data);
+    close(fd);
+    return done;
+}
+
+static gboolean write_link_to_nowhere(Writer *writer, const PgBundleEntry *entry, const char *path,
+                                      GError **error)
+{
+    struct archive_entry *header = new_header(entry, path, S_IFLNK | 0777);
+    pg_libarchive.entry_copy_symlink(header, NOWHERE);
+    return begin_entry(writer, header, error);
+}
+
+static gboolean write_stand_in(Writer *writer, const PgBundleEntry *entry, GError **error)
+{
+    if (entry->stand_in == PG_STAND_IN_LINK)
+        return write_link_to_nowhere(writer, entry, entry->path, error);
+    if (entry->stand_in == PG_STAND_IN_FOLDER) {
+        g_autofree char *inner = g_build_filename(entry->path, strrchr(NOWHERE, '/'), NULL);
+        return begin_entry(writer, new_header(entry, entry->path, S_IFDIR | 0755), error) &&
+               write_link_to_nowhere(writer, entry, inner, error);
+    }
+    struct archive_entry *header = new_header(entry, entry->path, S_IFREG);
+    pg_libarchive.entry_set_size(header, strlen(STAND_IN_TEXT));
+    return begin_entry(writer, header, error) &&
+           put(writer, STAND_IN_TEXT, strlen(STAND_IN_TEXT), 0, error);
+}
+
+static gboolean write_entry(Writer *writer, const PgBundleEntry *entry, GError **error)
+{
+    if (entry->stand_in)
+        return write_stand_in(writer, entry, error);
+    const PgBundleEntry *first =
+        S_ISREG(entry->mode) ? g_hash_table_lookup(writer->firsts, entry) : NULL;
+    if (S_ISREG(entry->mode) && !first) {
+        g_hash_table_add(writer->firsts, (void *)entry);
+        return write_file(writer, entry, error);
+    }
+    struct archive_entry *header = new_header(entry, entry->path, entry->mode);
     if (first)
         pg_libarchive.entry_copy_hardlink(header, first->path + 1);
     else if (S_ISLNK(entry->mode))
         pg_libarchive.entry_copy_symlink(header, entry->target);
-    int result = pg_libarchive.write_header(writer->archive, header);
-    pg_libarchive.entry_free(header);
-    if (!pg_archive_check(writer->archive, result, writer->name, error))
-        return FALSE;
-
-    gboolean done = TRUE;
-    if (!first && entry->size_bytes) {
-        int fd = pg_bundle_open(writer->bundle, entry);
-        done = copy_content(writer, entry, fd, error);
-        if (fd >= 0)
-            close(fd);
-    }
-    advance(writer, 1, first ? entry->size_bytes : 0);
-    return done &&
-           pg_archive_check(writer->archive, pg_libarchive.write_finish_entry(writer->archive),
-                            writer->name, error);
+    writer->done_bytes += entry->size_bytes;
+    return begin_entry(writer, header, error);
 }
 
-gboolean pg_bundle_write_entries(const PgBundle *bundle, PgArchive *archive, const char *name,
+gboolean pg_bundle_write_entries(const PgBundle *bundle, PgBundleSink sink,
                                  PgBundleProgress progress, GError **error)
 {
     /* libarchive takes names to be in the locale's encoding, and keeps the bytes of those that
      * are not. The user's locale must not change the archive. */
     locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL);
     locale_t users = uselocale(utf8);
-    g_autoptr(GHashTable) firsts = g_hash_table_new(hash_inode, is_same_inode);
+    g_autoptr(GHashTable) firsts = g_hash_table_new(pg_bundle_hash_inode, pg_bundle_is_same_inode);
     g_autofree char *block = g_malloc(BLOCK_BYTES);
-    Writer writer = {bundle, archive, name, progress, firsts, block, 0, 0};
+    Writer writer = {bundle, sink, progress, firsts, block, 0, 0};
     gboolean done = TRUE;
     for (guint i = 0; done && i < bundle->entries->len; i++) {
         const PgBundleEntry *entry = bundle->entries->pdata[i];
-        done = !pg_fate_is_held(entry->fate) || write_entry(&writer, entry, error);
+        done = !pg_fate_is_held(entry->fate) ||
+               (write_entry(&writer, entry, error) &&
+                check(&writer, pg_libarchive.write_finish_entry(sink.archive), error) &&
+                advance(&writer, 1, 0, error));
     }
-    done = done && pg_archive_check(archive, pg_libarchive.write_close(archive), name, error);
+    done = done && check(&writer, pg_libarchive.write_close(sink.archive), error);
     uselocale(users);
     if (utf8)
         freelocale(utf8);
@@ -153,43 +273,9 @@ gboolean pg_bundle_write_tar(const PgBundle *bundle, FILE *stream, const char *n
 {
     if (!pg_libarchive_load(error))
         return FALSE;
-    g_autoptr(PgArchive) archive = pg_libarchive.write_new();
-    pg_libarchive.write_set_format_pax(archive);
-    pg_libarchive.write_set_bytes_in_last_block(archive, 1);
+    g_autoptr(PgArchive) archive = pg_archive_new_pax();
     return pg_archive_check(archive, add_filter(archive, name), name, error) &&
            pg_archive_check(archive, pg_libarchive.write_open_FILE(archive, stream), name, error) &&
-           pg_bundle_write_entries(bundle, archive, name, progress, error);
-}
-
-static gboolean write_here(const PgBundle *bundle, const char *name, PgBundleProgress progress,
-                           GError **error)
-{
-    g_autoptr(PgArchive) archive = pg_libarchive.write_disk_new();
-    pg_libarchive.write_disk_set_options(
-        archive, ARCHIVE_EXTRACT_PERM | ARCHIVE_EXTRACT_TIME | ARCHIVE_EXTRACT_SECURE_SYMLINKS |
-                     ARCHIVE_EXTRACT_SECURE_NODOTDOT | ARCHIVE_EXTRACT_SECURE_NOABSOLUTEPATHS);
-    return pg_bundle_write_entries(bundle, archive, name, progress, error);
-}
-
-gboolean pg_bundle_write_folder(const PgBundle *bundle, const char *folder,
-                                PgBundleProgress progress, GError **error)
-{
-    if (!pg_libarchive_load(error))
-        return FALSE;
-    g_autoptr(GDir) names = g_dir_open(folder, 0, NULL);
-    if (names && g_dir_read_name(names))
-        return pg_fail(error, PG_ERROR_IO, "cannot write %s: it is not empty; name a new folder",
-                       folder);
-    int home = open(".", O_PATH | O_CLOEXEC);
-    gboolean done = home >= 0 && g_mkdir_with_parents(folder, 0777) == 0 && chdir(folder) == 0;
-    if (!done)
-        pg_fail(error, PG_ERROR_IO, "cannot write %s: %s", folder, g_strerror(errno));
-    else
-        done = write_here(bundle, folder, progress, error);
-    if (home >= 0 && fchdir(home) != 0 && done)
-        done =
-            pg_fail(error, PG_ERROR_IO, "cannot come back from %s: %s", folder, g_strerror(errno));
-    if (home >= 0)
-        close(home);
-    return done;
+           pg_bundle_write_entries(bundle, (PgBundleSink){archive, name, PG_HOLES_LISTED, NULL},
+                                   progress, error);
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <signal.h>
 #include <stdio.h>
 
 #include "formats/bundle.h"
@@ -18,13 +19,10 @@ typedef struct {
 gboolean pg_bundle_write_tar(const PgBundle *bundle, FILE *stream, const char *name,
                              PgBundleProgress progress, GError **error);
 
-/* Makes the folder, which may be there already if it is empty. Changes the working directory
- * meanwhile. */
-gboolean pg_bundle_write_folder(const PgBundle *bundle, const char *folder,
-                                PgBundleProgress progress, GError **error);
-
-/* An archive of an OCI image layout, whose one image is named "latest" and runs the header's
- * command. */
+/*
+ * An archive of an OCI image layout, which readers of Docker's archives take too. Its one image is
+ * named "latest" and runs the header's command, unless that seems to hold a secret, which is said.
+ */
 gboolean pg_bundle_write_image(const PgBundle *bundle, const Pagein__RunHeader *header,
                                FILE *stream, const char *name, PgBundleProgress progress,
                                GError **error);
@@ -38,6 +36,23 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgArchive, pg_archive_free)
 /* Takes what a libarchive function returned. A warning is no failure. */
 gboolean pg_archive_check(PgArchive *archive, ssize_t result, const char *name, GError **error);
 
-/* Writes every entry that is held to an open archive, and closes it. */
-gboolean pg_bundle_write_entries(const PgBundle *bundle, PgArchive *archive, const char *name,
+/* A new writer of pax archives, which is not open yet. */
+PgArchive *pg_archive_new_pax(void);
+
+/* What becomes of the holes in a sparse file. */
+typedef enum {
+    PG_HOLES_FILLED,  /* they are written as zeros */
+    PG_HOLES_LISTED,  /* the archive lists them */
+    PG_HOLES_SKIPPED, /* the file on the disk has them too */
+} PgHoles;
+
+typedef struct {
+    PgArchive *archive; /* open */
+    const char *name;   /* for messages */
+    PgHoles holes;
+    const sigset_t *stops; /* the write fails once one of these signals is pending; may be NULL */
+} PgBundleSink;
+
+/* Writes every entry that is held, and closes the archive. */
+gboolean pg_bundle_write_entries(const PgBundle *bundle, PgBundleSink sink,
                                  PgBundleProgress progress, GError **error);

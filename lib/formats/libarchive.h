@@ -8,6 +8,7 @@
 // clang-format off
 #define PG_LIBARCHIVE_FUNCTIONS(X) \
     X(copy_error) \
+    X(entry_acl_add_entry) \
     X(entry_copy_hardlink) \
     X(entry_copy_pathname) \
     X(entry_copy_symlink) \
@@ -16,6 +17,8 @@
     X(entry_set_mode) \
     X(entry_set_mtime) \
     X(entry_set_size) \
+    X(entry_sparse_add_entry) \
+    X(entry_xattr_add_entry) \
     X(error_string) \
     X(set_error) \
     X(write_add_filter_gzip) \
@@ -23,6 +26,7 @@
     X(write_add_filter_zstd) \
     X(write_close) \
     X(write_data) \
+    X(write_data_block) \
     X(write_disk_new) \
     X(write_disk_set_options) \
     X(write_finish_entry) \
@@ -33,6 +37,7 @@
     X(write_open_FILE) \
     X(write_set_bytes_in_last_block) \
     X(write_set_filter_option) \
+    X(write_set_format_option) \
     X(write_set_format_pax) \
     X(write_set_format_pax_restricted) \
     X(write_set_format_raw)

@@ -5,11 +5,15 @@ import os
 import stat
 from pathlib import Path
 
+import pytest
+
 from support.bundles import Uses, lay_out, needs_bubblewrap, record
 from support.programs import pagein, require, run
 
 
-def test_skopeo_and_umoci_take_the_image_and_it_runs():
+@pytest.mark.parametrize("source", ["oci-archive:a.oci:latest", "docker-archive:a.oci",
+                                    "docker-archive:a.oci:localhost/pagein-bundle:latest"])
+def test_skopeo_and_umoci_take_the_image_and_it_runs(source):
     lay_out({"tools/greet": b'#!/bin/sh\ncat "$1"\n', "work/say \"it\"": b"hello\n"})
     os.chmod("tools/greet", 0o755)
     command = ["greet", 'say "it"']
@@ -20,9 +24,9 @@ def test_skopeo_and_umoci_take_the_image_and_it_runs():
     assert Path("a.oci").read_bytes() == Path("b.oci").read_bytes()
 
     skopeo = require("skopeo")
-    config = json.loads(run(skopeo, "inspect", "--config", "oci-archive:a.oci").stdout)["config"]
+    config = json.loads(run(skopeo, "inspect", "--config", source).stdout)["config"]
     assert (config["Cmd"], config["WorkingDir"]) == (command, os.path.abspath("work"))
-    run(skopeo, "--insecure-policy", "copy", "oci-archive:a.oci:latest", "oci:layout:copy")
+    run(skopeo, "--insecure-policy", "copy", source, "oci:layout:copy")
     run(require("umoci"), "unpack", "--rootless", "--image", "layout:copy", "unpacked")
     process = json.loads(Path("unpacked/config.json").read_text())["process"]
     result = run(needs_bubblewrap(require("bwrap")), "--bind", "unpacked/rootfs", "/", "--chdir",

@@ -1,15 +1,17 @@
 """Records the uses of files, really or by hand, and reads `pagein footprint`."""
 
+import io
 import json
 import os
 import socket
+import tarfile
 from pathlib import Path
 
 import pytest
 
 from support.abilities import lacks, needs_ebpf
 from support.format import Run, enum, pb
-from support.programs import PAGEIN, pagein, run
+from support.programs import PAGEIN, pagein, require, run
 
 RECORDERS = {"valgrind": [], "ebpf": ["--native"], "ptrace": ["--files"]}
 every_recorder = pytest.mark.parametrize("recorder", RECORDERS)
@@ -35,6 +37,23 @@ def local(rows):
     return {path: row for path, row in rows.items() if not path.startswith("/")}
 
 
+def statuses(*arguments, **options):
+    return {path: row["status"] for path, row in local(footprint(*arguments, **options)).items()}
+
+
+def within(bundle, path=""):
+    return Path(f"{bundle}{os.getcwd()}", path)
+
+
+def image_parts(path):
+    """An image's configuration, and its layer as an open archive."""
+    with tarfile.open(path) as image:
+        [manifest] = json.load(image.extractfile("manifest.json"))
+        layer = io.BytesIO(image.extractfile(*manifest["Layers"]).read())
+        config = json.load(image.extractfile(manifest["Config"]))["config"]
+    return config, tarfile.open(fileobj=layer)
+
+
 def lay_out(tree, root="."):
     """A value is a file's bytes, a link's target as a string, or None for a folder."""
     for name, content in tree.items():
@@ -54,6 +73,11 @@ def needs_bubblewrap(bwrap):
     if result.returncode != 0:
         lacks(f"the right to make namespaces ({result.stderr.strip()})")
     return bwrap
+
+
+def check(*arguments, status):
+    needs_bubblewrap(require("bwrap"))
+    return json.loads(pagein("footprint", "run.pagein", "--json", *arguments, status=status).stdout)
 
 
 class Uses(Run):

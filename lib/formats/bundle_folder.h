@@ -1,0 +1,38 @@
+/*
+ * Writes a bundle as a folder, which appears whole or not at all:
+ *
+ *     g_auto(PgBundleFolder) folder = {0};
+ *     pg_bundle_folder_open(&folder, path, error) && pg_bundle_folder_write(...) &&
+ *         pg_bundle_folder_commit(&folder, error);
+ *
+ * From the write until it is cleared, a signal that would end the program is held back. It makes
+ * the write fail, and takes effect once the unfinished folder has been removed.
+ */
+#pragma once
+
+#include <signal.h>
+
+#include "formats/bundle_write.h"
+
+typedef struct {
+    char *name;       /* as the user gave it */
+    char *draft;      /* where the entries wait for the commit */
+    gboolean existed; /* it was there, empty, and the draft is inside it */
+    sigset_t held;    /* the signals that are held back */
+} PgBundleFolder;
+
+/* Fails unless `path` is new, or is an empty folder. It writes nothing yet. */
+gboolean pg_bundle_folder_open(PgBundleFolder *folder, const char *path, GError **error);
+
+/* Changes the working directory meanwhile. Says which rights and attributes could not be set. */
+gboolean pg_bundle_folder_write(PgBundleFolder *folder, const PgBundle *bundle,
+                                PgBundleProgress progress, GError **error);
+
+gboolean pg_bundle_folder_commit(PgBundleFolder *folder, GError **error);
+
+/* Removes what was not committed. */
+void pg_bundle_folder_clear(PgBundleFolder *folder);
+G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PgBundleFolder, pg_bundle_folder_clear)
+
+/* Removes a folder with all that is in it, whatever its modes, and says so if it cannot. */
+void pg_folder_remove(const char *path);
