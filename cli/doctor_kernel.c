@@ -1,14 +1,13 @@
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #include "command.h"
 #include "doctor.h"
+#include "huge_system.h"
 
 #define KERNEL "Kernel"
 #define HUGE_PAGES "Huge pages"
-#define THP_MODE "/sys/kernel/mm/transparent_hugepage/enabled"
 
 /* The rest of the line of `pagein-probe --check` that begins with `start`; NULL if none does. */
 static const char *line_after(GStrv lines, const char *start)
@@ -58,22 +57,11 @@ void doctor_check_kernel(json_t *rows)
 
 void doctor_check_huge_pages(json_t *rows)
 {
-    g_autofree char *modes = NULL;
-    const char *chosen =
-        g_file_get_contents(THP_MODE, &modes, NULL, NULL) ? strchr(modes, '[') : NULL;
-    if (!chosen)
-        doctor_note(rows, HUGE_PAGES, DOCTOR_WARNING,
-                    "mount /sys, or use a kernel with CONFIG_TRANSPARENT_HUGEPAGE",
-                    "there is no " THP_MODE);
-    else if (g_str_has_prefix(chosen, "[never]"))
-        doctor_note(rows, HUGE_PAGES, DOCTOR_WARNING, "echo madvise | sudo tee " THP_MODE,
-                    "transparent huge pages are switched off");
-    else if (prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) == 1)
-        doctor_note(rows, HUGE_PAGES, DOCTOR_WARNING,
-                    "start from a shell whose ancestors did not set PR_SET_THP_DISABLE",
-                    "transparent huge pages are switched off for this process and its children");
+    CliThp thp = cli_thp_read();
+    CliHindrance hindrance = thp.off.finding ? thp.off : thp.defrag;
+    if (hindrance.finding)
+        doctor_note(rows, HUGE_PAGES, DOCTOR_WARNING, hindrance.fix, "%s", hindrance.finding);
     else
-        doctor_note(rows, HUGE_PAGES, DOCTOR_OK, NULL,
-                    "transparent huge pages are on, in mode %.*s", (int)strcspn(chosen + 1, "]"),
-                    chosen + 1);
+        doctor_note(rows, HUGE_PAGES, DOCTOR_OK, NULL, "transparent huge pages are on, in mode %s",
+                    thp.mode == CLI_THP_ALWAYS ? "always" : "madvise");
 }

@@ -6,6 +6,7 @@
 #include "../preload/obstacle.h"
 #include "../preload/settings.h"
 #include "huge_actions.h"
+#include "huge_pool.h"
 #include "huge_system.h"
 #include "huge_watch.h"
 #include "stream/command_signals.h"
@@ -20,8 +21,9 @@ typedef struct {
     gboolean pool;
     gboolean text;
     gboolean anon;
+    gboolean shared;
     gboolean report;
-    CliThpMode mode;
+    CliThp thp;
     GStrv command;
 } Request;
 
@@ -97,18 +99,20 @@ static void say_costly_tunables(void)
 /* Falls back from the pool to transparent huge pages. Returns whether there are any to be had. */
 static gboolean choose_source(Request *request)
 {
-    const char *reason = NULL;
-    request->mode = cli_thp_mode(&reason);
-    if (request->pool && cli_pool_available_pages() == 0) {
-        pg_say("the pool of huge pages is empty; as root, fill it with `" CLI_POOL_HINT "`%s",
-               reason ? "" : ". Using transparent huge pages instead");
+    request->thp = cli_thp_read();
+    CliHindrance off = request->thp.off;
+    g_autofree char *no_pool = request->pool ? cli_pool_obstacle() : NULL;
+    if (no_pool) {
+        pg_say("%s%s", no_pool, off.finding ? "" : ". Using transparent huge pages instead");
         request->pool = FALSE;
     }
-    if (reason && !request->pool)
-        pg_say("running in small pages: %s", reason);
-    else if (reason && request->anon)
-        pg_say("--anon does nothing: it takes transparent huge pages, which are off");
-    return request->pool || !reason;
+    if (off.finding && !request->pool)
+        pg_say("running in small pages: %s; %s: %s", off.finding,
+               no_pool ? "to get them" : "try --hugetlb, or else", off.fix);
+    else if (off.finding && (request->anon || request->shared))
+        pg_say("--%s takes transparent huge pages, which are off",
+               request->anon ? "anon" : "shared");
+    return request->pool || !off.finding;
 }
 
 static void name_stderr(void)
@@ -129,8 +133,8 @@ static void set_environment(const Request *request)
     preload_library();
     g_autofree char *options = g_strconcat(
         request->pool ? HUGE_OPTION_POOL "," : "", request->text ? HUGE_OPTION_TEXT "," : "",
-        request->anon ? HUGE_OPTION_ANON "," : "",
-        request->mode == CLI_THP_ALWAYS ? HUGE_OPTION_ALWAYS : "", NULL);
+        request->anon ? HUGE_OPTION_ANON "," : "", request->shared ? HUGE_OPTION_SHARED "," : "",
+        request->thp.glibc_advises ? "" : HUGE_OPTION_UNADVISED, NULL);
     g_setenv(HUGE_OPTIONS_VARIABLE, options, TRUE);
     /* AddressSanitizer would end a program that has any library before its own. */
     append_to("ASAN_OPTIONS", "verify_asan_link_order=0");
@@ -153,7 +157,10 @@ static void say_peak(const Request *request, const CliPeak *peak)
 {
     g_autofree char *heap = cli_coverage_describe(peak->heap);
     g_autofree char *code = cli_coverage_describe(peak->code);
-    pg_say("%s (%d): heap %s%s%s", peak->program, peak->pid, heap, request->text ? ", code " : "",
+    g_autofree char *shared = cli_coverage_describe(peak->shared);
+    gboolean shares = request->shared && peak->shared.resident_bytes > 0;
+    pg_say("%s (%d): heap %s%s%s%s%s", peak->program, peak->pid, heap,
+           shares ? ", shared memory " : "", shares ? shared : "", request->text ? ", code " : "",
            request->text ? code : "");
 }
 
@@ -172,7 +179,7 @@ static void report(const Request *request, const GPtrArray *peaks)
     }
     g_autofree char *total = cli_coverage_describe(all);
     if (count > 1)
-        pg_say("all %u processes: heap %s", count, total);
+        pg_say("all %u processes, each at its own peak: heap %s", count, total);
     if (count == 0)
         pg_say("no coverage to report: the command ended before it could be measured");
 }
@@ -186,11 +193,23 @@ static void say_shortfall(const Request *request, const GPtrArray *peaks)
             continue;
         if (!request->report)
             say_peak(request, peak);
-        pg_say("the rest is in small pages: %s%s",
-               request->pool ? "the pool may have run out (see `" CLI_POOL_HINT "`)"
-                             : "free memory may be too fragmented, or a fork has split huge pages",
-               request->anon ? ", or the program maps memory in ways that --anon leaves alone"
-                             : ", or the program maps memory by itself (add --anon)");
+        const char *own = request->anon ? "the program maps memory in ways that --anon leaves alone"
+                                        : "the program maps memory by itself (add --anon)";
+        CliHindrance defrag = request->thp.defrag;
+        if (request->pool)
+            pg_say("the rest is in small pages: the pool may have run out (see `" CLI_POOL_HINT
+                   "`), or %s",
+                   own);
+        else if (peak->refuses_huge_pages)
+            pg_say("the rest is in small pages: %s has switched transparent huge pages off, with "
+                   "PR_SET_THP_DISABLE",
+                   peak->program);
+        else if (defrag.finding)
+            pg_say("the rest is in small pages: %s (%s), or %s", defrag.finding, defrag.fix, own);
+        else
+            pg_say("the rest is in small pages: free memory may be too fragmented, or a fork has "
+                   "split huge pages, or %s",
+                   own);
         return;
     }
 }
@@ -205,6 +224,8 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
          "Also the code of the program and of its large libraries", NULL},
         {"anon", 0, 0, G_OPTION_ARG_NONE, &request.anon,
          "Also the anonymous memory that the program maps by itself, and its .bss", NULL},
+        {"shared", 0, 0, G_OPTION_ARG_NONE, &request.shared,
+         "Also shared memory, which is then filled as soon as it is mapped", NULL},
         {"report", 0, 0, G_OPTION_ARG_NONE, &request.report,
          "At the end, print each process's coverage when its heap was largest", NULL},
         {0},

@@ -1,4 +1,3 @@
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <unistd.h>
@@ -24,8 +23,7 @@ static void add_run(json_t *rows, const CliMap *map, const CliPageRun *run)
 
 static json_t *list_runs(pid_t pid, const GArray *maps)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", pid);
-    int pagemap_fd = open(path, O_RDONLY | O_CLOEXEC);
+    int pagemap_fd = cli_pagemap_open(pid);
     json_t *rows = json_array();
     for (guint i = 0; i < maps->len; i++) {
         const CliMap *map = &g_array_index(maps, CliMap, i);
@@ -73,7 +71,11 @@ static void print_text(json_t *rows, const GArray *maps)
     cli_print_rows(columns, rows, FALSE);
     g_autofree char *heap = cli_coverage_describe(cli_maps_heap(maps));
     g_autofree char *code = cli_coverage_describe(cli_maps_code(maps));
-    printf("\nHeap: %s\nCode: %s\n", heap, code);
+    g_autofree char *shared = cli_coverage_describe(cli_maps_shared(maps));
+    printf("\nHeap: %s\n", heap);
+    if (cli_maps_shared(maps).resident_bytes > 0)
+        printf("Shared memory: %s\n", shared);
+    printf("Code: %s\n", code);
     if (is_mixed)
         pg_say("where the huge pages lie in a mixed mapping takes Linux 6.7 to tell, or root");
 }
@@ -108,9 +110,9 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
         print_text(rows, maps);
         return 0;
     }
-    g_autoptr(json_t) result =
-        json_pack("{si so so sO}", "pid", (int)pid, "heap", json_of(cli_maps_heap(maps)), "code",
-                  json_of(cli_maps_code(maps)), "runs", rows);
+    g_autoptr(json_t) result = json_pack(
+        "{si so so so sO}", "pid", (int)pid, "heap", json_of(cli_maps_heap(maps)), "shared",
+        json_of(cli_maps_shared(maps)), "code", json_of(cli_maps_code(maps)), "runs", rows);
     cli_print_json(result);
     return 0;
 }

@@ -1,53 +1,84 @@
 #include "huge_system.h"
 
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 
-#define THP "/sys/kernel/mm/transparent_hugepage/"
-#define POOL "/sys/kernel/mm/hugepages/hugepages-2048kB/"
+#include "../preload/settings.h"
 
-/* A new string, which is empty if the file cannot be read. */
-static char *read_setting(const char *path)
+#define THP "/sys/kernel/mm/transparent_hugepage/"
+#define FOR_SIZE THP "hugepages-2048kB/"
+#define WRITE(word, path) "echo " word " | sudo tee " path
+
+/* What PR_GET_THP_DISABLE returns. The second bit came with Linux 6.18. */
+#define DISABLED 1
+#define DISABLED_EXCEPT_ADVISED 3
+
+char *cli_read_setting(const char *path)
 {
     char *text;
     return g_file_get_contents(path, &text, NULL, NULL) ? text : g_strdup("");
 }
 
-CliThpMode cli_thp_mode(const char **reason)
+static gboolean is_chosen(const char *path, const char *choice)
 {
-    g_autofree char *general = read_setting(THP "enabled");
-    g_autofree char *for_size = read_setting(THP "hugepages-2048kB/enabled");
-    /* glibc reads only the general setting, and asks for huge pages only if that is `madvise`. */
-    if (!*general)
-        *reason = "this kernel has no transparent huge pages; try --hugetlb";
-    else if (prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0) == 1)
-        *reason = "transparent huge pages are switched off for this process, by a parent's "
-                  "PR_SET_THP_DISABLE; start it from elsewhere, or try --hugetlb";
-    else if (strstr(for_size, "[never]") ||
-             (strstr(for_size, "[madvise]") && !strstr(general, "[madvise]")))
-        *reason =
-            "transparent huge pages of 2 MiB are switched off; as root, write `inherit` to " THP
-            "hugepages-2048kB/enabled, or try --hugetlb";
-    else if (strstr(general, "[madvise]"))
-        return CLI_THP_MADVISE;
-    else if (strstr(general, "[always]") || strstr(for_size, "[always]"))
-        return CLI_THP_ALWAYS;
+    g_autofree char *choices = cli_read_setting(path);
+    return strstr(choices, choice) != NULL;
+}
+
+/* From Linux 6.8, the setting for one size overrides the general one, unless it inherits that. */
+static gboolean has_own_setting(const char *path_for_size)
+{
+    return is_chosen(path_for_size, "[") && !is_chosen(path_for_size, "[inherit]");
+}
+
+static void read_mode(CliThp *thp)
+{
+    gboolean is_overridden = has_own_setting(FOR_SIZE "enabled");
+    const char *path = is_overridden ? FOR_SIZE "enabled" : THP "enabled";
+    int disabled = prctl(PR_GET_THP_DISABLE, 0, 0, 0, 0);
+    if (!is_chosen(path, "["))
+        thp->off = (CliHindrance){"there is no " THP "enabled",
+                                  "mount /sys, or use a kernel with CONFIG_TRANSPARENT_HUGEPAGE"};
+    else if (is_chosen(path, "[never]") && is_overridden)
+        thp->off = (CliHindrance){"transparent huge pages of 2 MiB are switched off",
+                                  WRITE("madvise", FOR_SIZE "enabled")};
+    else if (is_chosen(path, "[never]"))
+        thp->off = (CliHindrance){"transparent huge pages are switched off",
+                                  WRITE("madvise", THP "enabled")};
+    else if (disabled == DISABLED)
+        thp->off = (CliHindrance){
+            "transparent huge pages are switched off for this process and its children",
+            "start from a shell whose ancestors did not set PR_SET_THP_DISABLE"};
+    else if (is_chosen(path, "[always]") && disabled != DISABLED_EXCEPT_ADVISED)
+        thp->mode = CLI_THP_ALWAYS;
     else
-        *reason = "transparent huge pages are switched off; as root, write `madvise` to " THP
-                  "enabled, or try --hugetlb";
-    return CLI_THP_OFF;
+        thp->mode = CLI_THP_MADVISE;
 }
 
-static int64_t read_count(const char *path)
+/* MADV_COLLAPSE overrides every setting but `deny`. Older kernels refuse even an empty range. */
+static CliHindrance hindrance_of_shared(void)
 {
-    g_autofree char *text = read_setting(path);
-    return g_ascii_strtoll(text, NULL, 10);
+    gboolean can_collapse = madvise(NULL, 0, MADV_COLLAPSE) == 0;
+    if (is_chosen(THP "shmem_enabled", "[deny]") ||
+        (!can_collapse && is_chosen(THP "shmem_enabled", "[never]")))
+        return (CliHindrance){"huge pages are switched off for shared memory",
+                              WRITE("advise", THP "shmem_enabled")};
+    return (CliHindrance){0};
 }
 
-uint64_t cli_pool_available_pages(void)
+CliThp cli_thp_read(void)
 {
-    int64_t unreserved = read_count(POOL "free_hugepages") - read_count(POOL "resv_hugepages");
-    int64_t on_demand =
-        read_count(POOL "nr_overcommit_hugepages") - read_count(POOL "surplus_hugepages");
-    return MAX(unreserved, 0) + MAX(on_demand, 0);
+    g_autofree char *max_ptes_none = cli_read_setting(THP "khugepaged/max_ptes_none");
+    CliThp thp = {
+        .glibc_advises = is_chosen(THP "enabled", "[madvise]"),
+        .max_ptes_none = *max_ptes_none ? g_ascii_strtoull(max_ptes_none, NULL, 10) : UINT32_MAX,
+        .shared = hindrance_of_shared(),
+    };
+    read_mode(&thp);
+    if (is_chosen(THP "defrag", "[never]") || is_chosen(THP "defrag", "[defer]"))
+        thp.defrag = (CliHindrance){"the kernel does not compact memory for a huge page that is "
+                                    "asked for, so fragmented memory gives small ones",
+                                    WRITE("madvise", THP "defrag")};
+    return thp;
 }

@@ -1,4 +1,4 @@
-/* What this machine offers in huge pages. */
+/* What this machine's settings allow of transparent huge pages. */
 #pragma once
 
 #include <glib.h>
@@ -10,10 +10,22 @@ typedef enum {
     CLI_THP_ALWAYS
 } CliThpMode;
 
-/* For this process and its children. If they are off, `*reason` says why, and the way out. */
-CliThpMode cli_thp_mode(const char **reason);
+/* Something that stands in the way. Both texts are constants, and NULL if nothing does. */
+typedef struct {
+    const char *finding;
+    const char *fix;
+} CliHindrance;
 
-/* The pool's 2 MiB pages that a new mapping could have now. */
-uint64_t cli_pool_available_pages(void);
+typedef struct {
+    CliThpMode mode;        /* for pages of 2 MiB, in this process and its children */
+    gboolean glibc_advises; /* it reads only the general setting, and asks if that is `madvise` */
+    uint32_t max_ptes_none; /* khugepaged fills a region that lacks at most this many pages */
+    CliHindrance off;       /* why the mode is CLI_THP_OFF */
+    CliHindrance shared;    /* why shared memory cannot have them, though other memory can */
+    CliHindrance defrag;    /* why a fault gets one only if one happens to be free */
+} CliThp;
 
-#define CLI_POOL_HINT "sysctl vm.nr_hugepages=N"
+CliThp cli_thp_read(void);
+
+/* The content of a small file, as a new string, which is empty if the file cannot be read. */
+char *cli_read_setting(const char *path);

@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stddef.h>
+#include <string.h>
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -11,6 +12,7 @@
 #include <unistd.h>
 
 #include "../preload/settings.h"
+#include "huge_system.h"
 #include "signals.h"
 #include "stream/error.h"
 
@@ -18,33 +20,94 @@
 #define LEAST_PAUSE_US 10000
 #define PAUSE_PER_WORK 30
 
+/* A program with a smaller heap than this, such as `env`, is forgotten when it starts another. */
+#define LARGE_HEAP_BYTES (UINT64_C(8) << 20)
+
 typedef struct {
     GPtrArray *peaks;
     GHashTable *living; /* those of the peaks, by pid */
+    GBytes *own_image;
 } Watch;
+
+static void peak_clear(CliPeak *peak)
+{
+    g_free(peak->program);
+    g_clear_pointer(&peak->image, g_bytes_unref);
+}
 
 static void peak_free(void *peak)
 {
-    g_free(((CliPeak *)peak)->program);
+    peak_clear(peak);
     g_free(peak);
 }
 
+static CliPeak *new_peak(Watch *watch, pid_t pid)
+{
+    CliPeak *peak = g_new0(CliPeak, 1);
+    peak->pid = pid;
+    g_ptr_array_add(watch->peaks, peak);
+    return peak;
+}
+
+/* NULL if the process is gone. */
+static GBytes *read_image(const char *folder)
+{
+    g_autofree char *path = g_build_filename(folder, "auxv", NULL);
+    char *vector;
+    gsize size_bytes;
+    return g_file_get_contents(path, &vector, &size_bytes, NULL)
+               ? g_bytes_new_take(vector, size_bytes)
+               : NULL;
+}
+
+/* Whether the heap is the process's own: what a child had before its exec is its parent's. */
+static gboolean is_first_of_image(const Watch *watch, const CliPeak *peak)
+{
+    for (guint i = 0; watch->peaks->pdata[i] != peak; i++) {
+        const CliPeak *earlier = watch->peaks->pdata[i];
+        if (earlier->image && g_bytes_equal(earlier->image, peak->image))
+            return FALSE;
+    }
+    return !watch->own_image || !g_bytes_equal(watch->own_image, peak->image);
+}
+
+static void begin_image(Watch *watch, CliPeak *peak, GBytes *image)
+{
+    if (peak->heap.resident_bytes >= LARGE_HEAP_BYTES && is_first_of_image(watch, peak))
+        *new_peak(watch, peak->pid) = *peak;
+    else
+        peak_clear(peak);
+    *peak = (CliPeak){peak->pid, .image = g_bytes_ref(image)};
+}
+
 /* Returns whether the process is gone. */
-static gboolean measure(void *key G_GNUC_UNUSED, void *value, void *data G_GNUC_UNUSED)
+static gboolean measure(void *key G_GNUC_UNUSED, void *value, void *watch)
 {
     CliPeak *peak = value;
+    g_autofree char *folder = cli_memory_folder(peak->pid);
+    g_autoptr(GBytes) image = read_image(folder);
     g_autoptr(GArray) maps = cli_maps_read(peak->pid, NULL);
-    g_autofree char *path = g_strdup_printf("/proc/%d/comm", peak->pid);
-    g_autofree char *program = NULL;
-    if (!maps || !g_file_get_contents(path, &program, NULL, NULL))
+    g_autofree char *status_path = g_build_filename(folder, "status", NULL);
+    g_autofree char *status = cli_read_setting(status_path);
+    g_autofree char *name_path = g_strdup_printf("/proc/%d/comm", peak->pid);
+    g_autofree char *name = cli_read_setting(name_path);
+    if (!*name)
         return TRUE;
+    if (!maps || !image)
+        return FALSE;
+    if (!peak->image || !g_bytes_equal(image, peak->image))
+        begin_image(watch, peak, image);
     CliCoverage heap = cli_maps_heap(maps);
-    gboolean is_new_program = g_strcmp0(g_strchomp(program), peak->program) != 0;
-    /* What a shell's child had before its exec is the shell's. */
-    if (heap.resident_bytes >= peak->heap.resident_bytes || is_new_program) {
+    if (heap.resident_bytes >= peak->heap.resident_bytes) {
         g_free(peak->program);
-        *peak = (CliPeak){peak->pid, g_steal_pointer(&program), heap, cli_maps_code(maps)};
+        peak->program = g_strchomp(g_steal_pointer(&name));
+        peak->heap = heap;
+        peak->code = cli_maps_code(maps);
+        peak->refuses_huge_pages = strstr(status, "THP_enabled:\t0") != NULL;
     }
+    CliCoverage shared = cli_maps_shared(maps);
+    if (shared.resident_bytes >= peak->shared.resident_bytes)
+        peak->shared = shared;
     return FALSE;
 }
 
@@ -52,9 +115,7 @@ static CliPeak *peak_of(Watch *watch, pid_t pid)
 {
     CliPeak *peak = g_hash_table_lookup(watch->living, GINT_TO_POINTER(pid));
     if (!peak) {
-        peak = g_new0(CliPeak, 1);
-        peak->pid = pid;
-        g_ptr_array_add(watch->peaks, peak);
+        peak = new_peak(watch, pid);
         g_hash_table_insert(watch->living, GINT_TO_POINTER(pid), peak);
     }
     return peak;
@@ -67,7 +128,7 @@ static void serve_check_in(Watch *watch, int listener)
         return;
     struct ucred peer;
     if (getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &(socklen_t){sizeof peer}) == 0)
-        measure(NULL, peak_of(watch, peer.pid), NULL);
+        measure(NULL, peak_of(watch, peer.pid), watch);
     close(fd);
 }
 
@@ -103,7 +164,7 @@ static int follow(Watch *watch, pid_t child, int listener, int signal_fd)
     while (waitpid(child, &status, WNOHANG) == 0) {
         gint64 now_us = g_get_monotonic_time();
         if (now_us >= due_us) {
-            g_hash_table_foreach_remove(watch->living, measure, NULL);
+            g_hash_table_foreach_remove(watch->living, measure, watch);
             due_us =
                 now_us + MAX((g_get_monotonic_time() - now_us) * PAUSE_PER_WORK, LEAST_PAUSE_US);
         }
@@ -137,9 +198,11 @@ GPtrArray *cli_huge_watch(int (*start)(void *), void *data, int *wait_status, GE
     }
     Watch watch = {0};
     if (child > 0) {
-        watch = (Watch){g_ptr_array_new_with_free_func(peak_free), g_hash_table_new(NULL, NULL)};
+        watch = (Watch){g_ptr_array_new_with_free_func(peak_free), g_hash_table_new(NULL, NULL),
+                        read_image("/proc/self")};
         *wait_status = follow(&watch, child, listener, signal_fd);
         g_hash_table_unref(watch.living);
+        g_clear_pointer(&watch.own_image, g_bytes_unref);
         g_ptr_array_sort(watch.peaks, compare_peaks);
     } else {
         pg_fail(error, PG_ERROR_IO, "cannot watch the command: %s", g_strerror(errno));

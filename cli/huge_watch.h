@@ -3,11 +3,15 @@
 
 #include "huge_maps.h"
 
+/* A process has a peak for each program in which it made a large heap. */
 typedef struct {
     pid_t pid;
-    char *program;
+    char *program; /* NULL if it was never measured */
+    GBytes *image; /* its auxiliary vector, which changes at an exec, and not with a new title */
     CliCoverage heap;
+    CliCoverage shared;
     CliCoverage code;
+    gboolean refuses_huge_pages; /* it has switched them off for itself */
 } CliPeak;
 
 /*

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <sys/single_threaded.h>
 
+#include "arenas.h"
 #include "blocks.h"
 #include "heap.h"
 
@@ -10,7 +11,7 @@
 
 static inline bool is_routine(size_t size_bytes)
 {
-    return __builtin_expect(size_bytes < BLOCKS_LARGE_BYTES && !heap_break_has_moved(), 1);
+    return __builtin_expect(size_bytes < heap_routine_bytes && !heap_break_has_moved(), 1);
 }
 
 /* Prepares for a request that is not routine. Returns whether it is for a giant block. */
@@ -26,6 +27,8 @@ static void *finish(void *block)
 {
     if (heap_break_has_moved())
         heap_follow_break();
+    if (library.advises_arenas && block)
+        arenas_note_block(block);
     return block;
 }
 
@@ -77,22 +80,22 @@ EXPORTED void *realloc(void *ptr, size_t size)
 EXPORTED void *memalign(size_t alignment, size_t size)
 {
     void *block = is_routine(size) ? NULL : try_giant(size, alignment, false);
-    return block ? block : next.memalign(alignment, size);
+    return finish(block ? block : next.memalign(alignment, size));
 }
 
 EXPORTED void *aligned_alloc(size_t alignment, size_t size)
 {
     void *block = is_routine(size) ? NULL : try_giant(size, alignment, false);
-    return block ? block : next.aligned_alloc(alignment, size);
+    return finish(block ? block : next.aligned_alloc(alignment, size));
 }
 
 EXPORTED int posix_memalign(void **memptr, size_t alignment, size_t size)
 {
     void *block = is_routine(size) ? NULL : try_giant(size, alignment, false);
-    if (!block)
-        return next.posix_memalign(memptr, alignment, size);
-    *memptr = block;
-    return 0;
+    int failure = block ? 0 : next.posix_memalign(&block, alignment, size);
+    if (!failure)
+        *memptr = finish(block);
+    return failure;
 }
 
 SLOW static void slow_free(void *block)

@@ -4,6 +4,9 @@
 #include <link.h>
 #include <sys/mman.h>
 
+#include "shared.h"
+#include "stranger.h"
+
 #define PLAIN_FLAGS (MAP_PRIVATE | MAP_ANONYMOUS)
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 #define LEAST_SLICE_BYTES (MIB / 4)
@@ -21,11 +24,20 @@ void *anon_map_aligned(size_t size_bytes, int protection, int flags)
         return MAP_FAILED;
     char *start = (char *)round_up((uintptr_t)padded, HUGE_PAGE);
     if (start > padded)
-        munmap(padded, start - padded);
+        next.munmap(padded, start - padded);
     if (start + whole_bytes < padded + padded_bytes)
-        munmap(start + whole_bytes, padded + padded_bytes - (start + whole_bytes));
-    madvise(start, whole_bytes, MADV_HUGEPAGE);
+        next.munmap(start + whole_bytes, padded + padded_bytes - (start + whole_bytes));
+    next.madvise(start, whole_bytes, MADV_HUGEPAGE);
     return start;
+}
+
+bool anon_claim(uintptr_t start, size_t size_bytes, int protection, int flags)
+{
+    void *got =
+        next.mmap((void *)start, size_bytes, protection, flags | MAP_FIXED_NOREPLACE, -1, 0);
+    if (got != MAP_FAILED && got != (void *)start)
+        next.munmap(got, size_bytes);
+    return got == (void *)start;
 }
 
 /* Allocators such as Python's map a half, a quarter or an eighth of a huge page at a time. */
@@ -39,53 +51,59 @@ static void *map_slice(size_t size_bytes)
         return (void *)slice;
     uintptr_t rival = __atomic_exchange_n(rest, slice + size_bytes, __ATOMIC_ACQ_REL);
     if (rival)
-        munmap((void *)rival, round_up(rival, HUGE_PAGE) - rival);
+        next.munmap((void *)rival, round_up(rival, HUGE_PAGE) - rival);
     return (void *)slice;
 }
 
 /* MAP_FAILED if the request is to be passed on as it is. */
-static void *try_map(const void *address, size_t size_bytes, int protection, int flags)
+static void *try_map(size_t size_bytes, int protection, int flags, bool is_for_allocator)
 {
-    library_start();
-    if (!library.anon || address || (flags & ~MAP_NORESERVE) != PLAIN_FLAGS ||
-        size_bytes < LEAST_SLICE_BYTES || size_bytes > PTRDIFF_MAX)
+    if ((flags & ~MAP_NORESERVE) != PLAIN_FLAGS || size_bytes < LEAST_SLICE_BYTES ||
+        size_bytes > PTRDIFF_MAX)
         return MAP_FAILED;
-    int saved_errno = errno;
-    void *start = MAP_FAILED;
     if (size_bytes >= HUGE_PAGE)
-        start = anon_map_aligned(size_bytes, protection, flags);
-    else if (protection == READ_WRITE && HUGE_PAGE % size_bytes == 0)
-        start = map_slice(size_bytes);
-    errno = saved_errno;
-    return start;
+        return (is_for_allocator ? stranger_map : anon_map_aligned)(size_bytes, protection, flags);
+    return protection == READ_WRITE && HUGE_PAGE % size_bytes == 0 ? map_slice(size_bytes)
+                                                                   : MAP_FAILED;
 }
 
-/* A mapping at an address of the program's choice stays there, and gets the huge pages that fit. */
-static void *advise(void *start, size_t size_bytes, int flags)
+static void *map(const void *caller, void *address, size_t size_bytes, int protection, int flags,
+                 int fd, off64_t offset)
 {
-    int ignored_flags = MAP_NORESERVE | MAP_FIXED | MAP_FIXED_NOREPLACE | MAP_32BIT;
-    if (library.anon && start != MAP_FAILED && size_bytes >= HUGE_PAGE &&
-        (flags & ~ignored_flags) == PLAIN_FLAGS) {
-        int saved_errno = errno;
-        madvise(start, size_bytes, MADV_HUGEPAGE);
-        errno = saved_errno;
+    library_start();
+    if (shared_is_wanted(size_bytes, protection, flags, fd))
+        return shared_map(address, size_bytes, protection, flags, fd, offset);
+    bool is_for_allocator = stranger_holds(caller);
+    if (!library.anon && !is_for_allocator)
+        return next.mmap64(address, size_bytes, protection, flags, fd, offset);
+    if (is_for_allocator)
+        stranger_note_request();
+
+    int saved_errno = errno;
+    void *start = address ? MAP_FAILED : try_map(size_bytes, protection, flags, is_for_allocator);
+    if (start == MAP_FAILED) {
+        start = next.mmap64(address, size_bytes, protection, flags, fd, offset);
+        if (start == MAP_FAILED)
+            return MAP_FAILED;
+        /* A mapping at an address of the program's choice stays there, and gets what fits. */
+        int ignored_flags = MAP_NORESERVE | MAP_FIXED | MAP_FIXED_NOREPLACE | MAP_32BIT;
+        if (size_bytes >= HUGE_PAGE && (flags & ~ignored_flags) == PLAIN_FLAGS)
+            next.madvise(start, size_bytes, MADV_HUGEPAGE);
     }
+    errno = saved_errno;
     return start;
 }
 
 EXPORTED void *mmap(void *addr, size_t len, int prot, int flags, int fd, off_t offset)
 {
-    void *start = try_map(addr, len, prot, flags);
-    return start != MAP_FAILED ? start
-                               : advise(next.mmap(addr, len, prot, flags, fd, offset), len, flags);
+    /* In a 32-bit program, glibc takes this offset to have no sign. */
+    return map(__builtin_return_address(0), addr, len, prot, flags, fd,
+               (off64_t)(unsigned long)offset);
 }
 
 EXPORTED void *mmap64(void *addr, size_t len, int prot, int flags, int fd, off64_t offset)
 {
-    void *start = try_map(addr, len, prot, flags);
-    return start != MAP_FAILED
-               ? start
-               : advise(next.mmap64(addr, len, prot, flags, fd, offset), len, flags);
+    return map(__builtin_return_address(0), addr, len, prot, flags, fd, offset);
 }
 
 static int advise_object(struct dl_phdr_info *object, size_t size __attribute__((unused)),
@@ -97,7 +115,7 @@ static int advise_object(struct dl_phdr_info *object, size_t size __attribute__(
         uintptr_t first = round_up(start + segment->p_filesz, HUGE_PAGE);
         uintptr_t end = round_down(start + segment->p_memsz, HUGE_PAGE);
         if (segment->p_type == PT_LOAD && first < end)
-            madvise((void *)first, end - first, MADV_HUGEPAGE);
+            next.madvise((void *)first, end - first, MADV_HUGEPAGE);
     }
     return 0;
 }

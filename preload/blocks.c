@@ -27,7 +27,7 @@ static bool discard(const void *start, size_t size_bytes)
     int saved_errno = errno;
     uintptr_t first = round_up((uintptr_t)start, HUGE_PAGE);
     uintptr_t end = round_down((uintptr_t)start + size_bytes, HUGE_PAGE);
-    bool is_done = first >= end || madvise((void *)first, end - first, MADV_DONTNEED) == 0;
+    bool is_done = first >= end || next.madvise((void *)first, end - first, MADV_DONTNEED) == 0;
     errno = saved_errno;
     return is_done;
 }
@@ -44,7 +44,7 @@ void *blocks_new_giant(size_t size_bytes, bool is_zeroed)
     size_t whole_bytes = round_up(size_bytes, HUGE_PAGE);
     void *block = next.memalign(HUGE_PAGE, whole_bytes);
     if (block)
-        madvise(block, whole_bytes, MADV_HUGEPAGE);
+        next.madvise(block, whole_bytes, MADV_HUGEPAGE);
     if (block && is_zeroed && !discard(block, whole_bytes))
         memset(block, 0, size_bytes);
     return block;
@@ -169,7 +169,7 @@ void blocks_free(void *block)
     }
     bool is_shrinking = streak >= HEAP_GIANT_BYTES;
     if (is_shrinking && streak - size_bytes < HEAP_GIANT_BYTES)
-        watcher_check_in();
+        watcher_before_release();
     size_t stretch_bytes = ((const size_t *)block)[-1] & OWN_MAPPING ? 0 : join_stretch(block);
     void *old_break = __curbrk;
     next.free(block);

@@ -10,6 +10,7 @@
 #include "obstacle.h"
 #include "say.h"
 #include "settings.h"
+#include "watcher.h"
 
 static bool has_setting(char *const *environment, const char *name, const char *part)
 {
@@ -23,13 +24,15 @@ static void check(const char *program, bool searches, char *const *environment)
 {
     int saved_errno = errno;
     library_start();
+    watcher_before_release();
     const char *obstacle = obstacle_of(program, searches);
     bool is_there = (searches && !strchr(program, '/')) || access(program, X_OK) == 0;
     if (!obstacle && is_there &&
         !(has_setting(environment, "LD_PRELOAD=", HUGE_LIBRARY) &&
           has_setting(environment, "GLIBC_TUNABLES=", "glibc.malloc.hugetlb=")))
-        obstacle = "is started without pagein's LD_PRELOAD or GLIBC_TUNABLES, so its heap stays "
-                   "in small pages; put `pagein huge run --` right before it";
+        obstacle =
+            "is started without pagein's LD_PRELOAD or GLIBC_TUNABLES, so huge pages may "
+            "cover only a part of its heap, or none; put `pagein huge run --` right before it";
     if (obstacle)
         say(program, "%s", obstacle);
     errno = saved_errno;

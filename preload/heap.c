@@ -8,11 +8,9 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "blocks.h"
 #include "say.h"
-
-#ifndef MADV_COLLAPSE
-#define MADV_COLLAPSE 25
-#endif
+#include "settings.h"
 
 /*
  * glibc advises only what it opens of an arena's part at first: a request, its headers (112 bytes
@@ -31,6 +29,7 @@
 #define NO_BREAK ((void *)1)
 
 void *heap_seen_break = NO_BREAK;
+size_t heap_routine_bytes = BLOCKS_LARGE_BYTES;
 
 /* It does in `madvise` mode, if it has read the mode rightly. Otherwise the library has to. */
 static bool glibc_advises;
@@ -71,9 +70,9 @@ static void advise_growth(uintptr_t old_break, uintptr_t new_break)
     int saved_errno = errno;
     uintptr_t first = round_down(old_break, HUGE_PAGE);
     /* Advice splits a mapping, and a region must lie within one. */
-    madvise((void *)first, round_down(new_break, HUGE_PAGE) - first, MADV_HUGEPAGE);
+    next.madvise((void *)first, round_down(new_break, HUGE_PAGE) - first, MADV_HUGEPAGE);
     for (uintptr_t region = first; region + HUGE_PAGE <= new_break; region += HUGE_PAGE)
-        madvise((void *)region, HUGE_PAGE, MADV_COLLAPSE);
+        next.madvise((void *)region, HUGE_PAGE, MADV_COLLAPSE);
     errno = saved_errno;
 }
 
@@ -94,22 +93,23 @@ void heap_start(void)
         return;
     }
     tune(&mmap_threshold, HEAP_GIANT_BYTES);
-    tune_break(!library.always);
+    tune_break(!library.unadvised);
     /* The parts of a 32-bit arena have 1 MiB, which no huge page fits. */
     if (sizeof(void *) == 4)
         tune(&arena_max, 1);
 
     /* If the first block needed aligning, glibc would move the break by one more small page. */
     size_t lead_bytes = 16 - 2 * sizeof(size_t);
-    uintptr_t start = (uintptr_t)sbrk(0);
-    if (sbrk((intptr_t)(round_up(start, HUGE_PAGE) + lead_bytes - start)) == (void *)-1)
+    uintptr_t start = (uintptr_t)next.sbrk(0);
+    if (next.sbrk((intptr_t)(round_up(start, HUGE_PAGE) + lead_bytes - start)) == (void *)-1)
         say(program_invocation_short_name,
             "cannot move the break, so the heap's start stays in small pages; see ulimit -d");
 
     heap_seen_break = __curbrk;
     next.free(next.malloc(1));
-    glibc_advises = (uintptr_t)__curbrk % HUGE_PAGE == 0;
-    tune_break(glibc_advises);
+    bool moves_by_huge_pages = (uintptr_t)__curbrk % HUGE_PAGE == 0;
+    glibc_advises = moves_by_huge_pages && !library.unadvised;
+    tune_break(moves_by_huge_pages);
     if (!glibc_advises)
         advise_growth((uintptr_t)heap_seen_break, (uintptr_t)__curbrk);
     heap_seen_break = __curbrk;
@@ -141,10 +141,10 @@ void heap_expect_threads(void)
             limits_data ? "lift ulimit -d" : "raise ulimit -v to 2 GiB");
         return;
     }
-    if (!glibc_advises && !library.always)
-        say(program_invocation_short_name,
-            "glibc does not ask for huge pages, so its threads' arenas stay in small ones; "
-            "mount /sys, or set MALLOC_ARENA_MAX=1");
+    if (!glibc_advises) {
+        library.advises_arenas = true;
+        heap_routine_bytes = 0;
+    }
     tune(&top_pad, ARENA_PAD_BYTES);
     /* No part has this much free, so none shrinks, which it would do by small pages. */
     tune(&trim_threshold, HEAP_ARENA_PART_BYTES);

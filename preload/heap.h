@@ -12,6 +12,9 @@
 extern void *__curbrk;
 extern INTERNAL void *heap_seen_break;
 
+/* A request below this size needs nothing of the library, as long as the break has not moved. */
+extern INTERNAL size_t heap_routine_bytes;
+
 /* Before the first allocation. Whatever the user has tuned is left alone. */
 void heap_start(void);
 

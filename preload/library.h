@@ -36,6 +36,11 @@ typedef struct {
     struct mallinfo2 (*mallinfo2)(void);
     void *(*mmap)(void *, size_t, int, int, int, off_t);
     void *(*mmap64)(void *, size_t, int, int, int, off64_t);
+    int (*munmap)(void *, size_t);
+    int (*madvise)(void *, size_t, int);
+    void *(*shmat)(int, const void *, int);
+    void *(*sbrk)(intptr_t);
+    void (*_exit)(int);
     int (*execve)(const char *, char *const *, char *const *);
     int (*execvpe)(const char *, char *const *, char *const *);
     int (*execveat)(int, const char *, char *const *, char *const *, int);
@@ -49,8 +54,10 @@ typedef struct {
     bool pool;
     bool text;
     bool anon;
-    bool always;
-    bool shapes_blocks; /* the allocator is glibc's, on transparent huge pages */
+    bool shared;
+    bool unadvised;
+    bool shapes_blocks;  /* the allocator is glibc's, on transparent huge pages */
+    bool advises_arenas; /* there are threads, and glibc does not ask for their huge pages */
 } Library;
 
 extern INTERNAL Next next;

@@ -3,17 +3,22 @@
 #include <elf.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/capability.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
+#include <sys/syscall.h>
 #include <sys/xattr.h>
 #include <unistd.h>
 
 #define MAX_SCRIPT_DEPTH 4
-#define SO_SMALL ", so no library can be preloaded and its heap stays in small pages; "
+
+/* The kernel's mode `always` gives some huge pages, and so does the tunable in a static program. */
+#define FEW "huge pages may cover only a part of its heap, or none; "
+#define SO_SMALL ", so no library can be preloaded, and " FEW
 
 typedef union {
     char text[256];
@@ -21,18 +26,46 @@ typedef union {
     Elf64_Ehdr wide;
 } Head;
 
+/* Whether the kernel takes an exec of the file by a user to have gained capabilities. */
+static bool gains_capabilities(const char *path, bool may_gain)
+{
+    /* Those that are meant for another user namespace are longer than this, and so fail. */
+    struct vfs_cap_data granted = {0};
+    if (getuid() == 0 || getxattr(path, "security.capability", &granted, sizeof granted) <= 0)
+        return false;
+    /* This flag counts even where no capability can be gained. */
+    if (granted.magic_etc & VFS_CAP_FLAGS_EFFECTIVE)
+        return true;
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct own[_LINUX_CAPABILITY_U32S_3] = {0};
+    syscall(SYS_capget, &header, own);
+    for (int i = 0; i < VFS_CAP_U32_2; i++) {
+        uint32_t offered =
+            granted.data[i].permitted | (granted.data[i].inheritable & own[i].inheritable);
+        if (offered & (may_gain ? UINT32_MAX : own[i].permitted))
+            return true;
+    }
+    return false;
+}
+
+/* In each of these cases the loader runs in its secure mode, and drops LD_PRELOAD. */
 static const char *obstacle_of_rights(const char *path, const struct stat64 *file)
 {
-    bool changes_user = file->st_mode & S_ISUID && file->st_uid != getuid();
-    bool changes_group = file->st_mode & S_ISGID && file->st_gid != getgid();
-    bool gains = getuid() != 0 && getxattr(path, "security.capability", NULL, 0) > 0;
     struct statvfs64 mount;
-    if (!(changes_user || changes_group || gains) || prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) == 1 ||
-        (statvfs64(path, &mount) == 0 && mount.f_flag & ST_NOSUID))
-        return NULL;
-    return changes_user    ? "is setuid" SO_SMALL "run it as its owner"
-           : changes_group ? "is setgid" SO_SMALL "run it in its group"
-                           : "has file capabilities" SO_SMALL "run it as root";
+    bool is_honoured = statvfs64(path, &mount) != 0 || !(mount.f_flag & ST_NOSUID);
+    bool may_gain = prctl(PR_GET_NO_NEW_PRIVS, 0, 0, 0, 0) != 1;
+    bool sets_user = is_honoured && may_gain && file->st_mode & S_ISUID;
+    bool sets_group = is_honoured && may_gain && file->st_mode & S_ISGID && file->st_mode & S_IXGRP;
+    if (sets_user && file->st_uid != getuid())
+        return "is setuid" SO_SMALL "run it as its owner";
+    if (sets_group && file->st_gid != getgid())
+        return "is setgid" SO_SMALL "run it in its group";
+    if ((!sets_user && geteuid() != getuid()) || (!sets_group && getegid() != getgid()))
+        return "is started with an effective user or group that is not the real one" SO_SMALL
+               "make the two the same";
+    return is_honoured && gains_capabilities(path, may_gain)
+               ? "has file capabilities" SO_SMALL "run it as root, or with ambient capabilities"
+               : NULL;
 }
 
 static bool read_segment(int fd, const Head *head, unsigned index, Elf64_Phdr *segment)
@@ -57,9 +90,7 @@ static const char *obstacle_of_elf(const char *path, int fd, const Head *head)
         char loader[256] = "";
         if (segment.p_type == PT_INTERP &&
             pread64(fd, loader, sizeof loader - 1, segment.p_offset) > 0)
-            return strstr(loader, "ld-musl")
-                       ? "uses musl, so its heap stays in small pages; link it with glibc"
-                       : NULL;
+            return strstr(loader, "ld-musl") ? "uses musl, so " FEW "link it with glibc" : NULL;
     }
     /* The loader has no loader either. */
     return strstr(path, "/ld-linux") ? NULL : "is statically linked" SO_SMALL "link it dynamically";

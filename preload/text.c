@@ -35,17 +35,6 @@ static Range overlap(Range a, Range b)
     return (Range){a.start > b.start ? a.start : b.start, a.end < b.end ? a.end : b.end};
 }
 
-/* Takes the space, if nothing lies in it. */
-static bool claim(Range range)
-{
-    size_t size_bytes = range.end - range.start;
-    void *got = next.mmap((void *)range.start, size_bytes, PROT_NONE,
-                          ANONYMOUS | MAP_FIXED_NOREPLACE, -1, 0);
-    if (got != MAP_FAILED && got != (void *)range.start)
-        munmap(got, size_bytes);
-    return got == (void *)range.start;
-}
-
 /* A huge page has one protection, so its region may hold only this file's code and constants. */
 static bool can_replace(const struct dl_phdr_info *object, Range region)
 {
@@ -61,7 +50,8 @@ static bool can_replace(const struct dl_phdr_info *object, Range region)
         }
     }
     return region.end <= image.end &&
-           (region.start >= image.start || claim((Range){region.start, image.start}));
+           (region.start >= image.start ||
+            anon_claim(region.start, image.start - region.start, PROT_NONE, ANONYMOUS));
 }
 
 /* This happens at once, so the code that it replaces may even be running. */
@@ -79,7 +69,7 @@ static void *new_movable_pool_page(void)
     void *place = anon_map_aligned(HUGE_PAGE, PROT_NONE, ANONYMOUS);
     if (place != MAP_FAILED && move_to(page, place))
         return place;
-    munmap(page, HUGE_PAGE);
+    next.munmap(page, HUGE_PAGE);
     return MAP_FAILED;
 }
 
@@ -97,7 +87,7 @@ static bool replace(const struct dl_phdr_info *object, Range region, bool from_p
     if (mprotect(copy, HUGE_PAGE, PROT_READ | PROT_EXEC) == 0 &&
         move_to(copy, (void *)region.start))
         return true;
-    munmap(copy, HUGE_PAGE);
+    next.munmap(copy, HUGE_PAGE);
     return false;
 }
 

@@ -5,17 +5,25 @@
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "library.h"
 #include "settings.h"
+
+/* A process is measured again once its peak has grown by a 64th and by 1 MiB. */
+#define GROWTH_DIVISOR 64
+#define LEAST_GROWTH_KIB 1024
 
 static struct sockaddr_un address = {.sun_family = AF_UNIX};
 static socklen_t address_bytes;
+static long measured_peak_kib;
 
-void watcher_check_in(void)
+static void check_in(void)
 {
     if (!address_bytes)
         return;
@@ -37,6 +45,24 @@ void watcher_check_in(void)
     errno = saved_errno;
 }
 
+void watcher_before_release(void)
+{
+    struct rusage usage;
+    if (!address_bytes || getrusage(RUSAGE_SELF, &usage) != 0)
+        return;
+    long seen_kib = __atomic_load_n(&measured_peak_kib, __ATOMIC_RELAXED);
+    if (usage.ru_maxrss <= seen_kib + seen_kib / GROWTH_DIVISOR + LEAST_GROWTH_KIB)
+        return;
+    __atomic_store_n(&measured_peak_kib, usage.ru_maxrss, __ATOMIC_RELAXED);
+    check_in();
+}
+
+static void in_child(void)
+{
+    measured_peak_kib = 0;
+    check_in();
+}
+
 void watcher_start(void)
 {
     const char *name = getenv(HUGE_WATCHER_VARIABLE);
@@ -45,11 +71,34 @@ void watcher_start(void)
         return;
     memcpy(address.sun_path + 1, name, length); /* NOLINT(bugprone-not-null-terminated-result) */
     address_bytes = offsetof(struct sockaddr_un, sun_path) + 1 + length;
-    pthread_atfork(NULL, NULL, watcher_check_in);
-    watcher_check_in();
+    pthread_atfork(NULL, NULL, in_child);
+    check_in();
 }
 
 __attribute__((destructor)) static void on_exit_of_process(void)
 {
-    watcher_check_in();
+    check_in();
+}
+
+EXPORTED void _exit(int status)
+{
+    library_start();
+    watcher_before_release();
+    next._exit(status);
+    __builtin_unreachable();
+}
+
+EXPORTED int munmap(void *addr, size_t len)
+{
+    library_start();
+    watcher_before_release();
+    return next.munmap(addr, len);
+}
+
+EXPORTED int madvise(void *addr, size_t len, int advice)
+{
+    library_start();
+    if (advice == MADV_DONTNEED)
+        watcher_before_release();
+    return next.madvise(addr, len, advice);
 }

@@ -3,5 +3,8 @@
 
 void watcher_start(void);
 
-/* Waits to be measured, for a second at most. Does nothing if nobody watches. */
-void watcher_check_in(void);
+/*
+ * Call before memory is given back. If the process is larger than ever, this waits for it to be
+ * measured, for a second at most. It does nothing if nobody watches.
+ */
+void watcher_before_release(void);

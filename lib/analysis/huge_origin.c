@@ -1,5 +1,6 @@
 #include "analysis/huge_origin.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #define HEADER_BYTES 64
@@ -45,4 +46,43 @@ gboolean pg_origin_is_mremap(const PgProcess *process, uint64_t address)
 {
     const char *function = libc_function_at(process, address);
     return function && strstr(function, "mremap");
+}
+
+static gboolean has_no_name(const PgMapping *mapping)
+{
+    return !mapping->file || g_str_has_prefix(mapping->file->path, "/dev/zero");
+}
+
+gboolean pg_origin_names_shared_memory(const char *name)
+{
+    static const char *const starts[] = {"[",       "/dev/zero", "/SYSV",
+                                         "/memfd:", "/dev/shm/", "/run/shm/"};
+    for (size_t i = 0; i < G_N_ELEMENTS(starts); i++)
+        if (g_str_has_prefix(name, starts[i]))
+            return TRUE;
+    return FALSE;
+}
+
+char *pg_origin_identity(const PgMapping *mapping)
+{
+    const PgFile *file = mapping->file;
+    /* Valgrind does not say which System V segment is attached, so its size has to tell. */
+    if (!file && g_strcmp0(mapping->name, "[shm]") == 0)
+        return g_strdup_printf("segment %" PRIu64, mapping->size_bytes);
+    if (has_no_name(mapping))
+        return NULL;
+    if (!mapping->shared)
+        return g_strdup_printf("code %" PRIu32 " %" PRIu64, file->id, mapping->offset);
+    /* The path changes when the file is removed, and the inode of the first segment is 0. */
+    return g_strdup_printf("memory %" PRIu64 " %" PRIu64 " %s", file->device, file->inode,
+                           file->inode ? "" : file->path);
+}
+
+const char *pg_origin_allocator_in(const PgMapping *mapping)
+{
+    static const char *const libraries[] = {"/libjemalloc", "/libmimalloc", "/libtcmalloc"};
+    for (size_t i = 0; i < G_N_ELEMENTS(libraries); i++)
+        if (strstr(mapping->file->path, libraries[i]))
+            return libraries[i] + strlen("/lib");
+    return NULL;
 }

@@ -17,3 +17,15 @@ PgMappingOrigin pg_origin_of_mapping(const PgProcess *process, const PgMapping *
 
 /* Whether executed code is the start of mremap(), by which realloc() extends a block. */
 gboolean pg_origin_is_mremap(const PgProcess *process, uint64_t address);
+
+/* Whether a shared mapping of this name or path is of memory, and not of a file on a disk. */
+gboolean pg_origin_names_shared_memory(const char *name);
+
+/*
+ * A new string that is the same for all mappings of one piece of shared memory, or of one file's
+ * code. It is NULL for memory that only a fork can share.
+ */
+char *pg_origin_identity(const PgMapping *mapping);
+
+/* "jemalloc", "mimalloc" or "tcmalloc" if the mapping is of that library; otherwise NULL. */
+const char *pg_origin_allocator_in(const PgMapping *mapping);

@@ -1,0 +1,13 @@
+/* Which of the options of `pagein huge run` pay for a run, weighed over what is alive together. */
+#pragma once
+
+#include "analysis/huge_advice.h"
+
+typedef struct {
+    PgVerdict verdict;   /* for the whole run; never PG_VERDICT_COPIED */
+    PgHugeGroups groups; /* those to cover; or, if nothing pays, those that the figures are of */
+    PgHugeLoad peak;     /* of those groups together */
+} PgHugeChoice;
+
+/* `areas` is the list of pg_huge_advice_areas(). */
+PgHugeChoice pg_huge_choose(const PgHugeAdvice *advice, const GPtrArray *areas);

@@ -1,0 +1,31 @@
+/*
+ * What one process would have under `pagein huge run`: its areas, and its share in the areas of
+ * others. A forked child starts with its parent's pages, which count once until it writes to them.
+ */
+#pragma once
+
+#include "analysis/huge_area.h"
+
+/* What all the spaces of one run have in common. */
+typedef struct {
+    const PgModel *model;
+    PgAreaContext context;
+    GPtrArray *areas;    /* every PgArea so far */
+    GHashTable *commons; /* the areas that unrelated processes can share, by their identity */
+} PgHugeRun;
+
+void pg_huge_run_init(PgHugeRun *run);
+
+/* Every space must have ended before this. */
+void pg_huge_run_clear(PgHugeRun *run);
+
+typedef struct PgHugeSpace PgHugeSpace;
+
+/* `parent` is the space that the process was forked from, or NULL. */
+PgHugeSpace *pg_huge_space_new(PgHugeRun *run, const PgProcess *process, PgHugeSpace *parent);
+
+/* Gives up the space. Its memory counts for as long as a child that inherited it lives. */
+void pg_huge_space_end(PgHugeSpace *space);
+
+/* Takes any item of the space's process but its end, once the model has applied the item. */
+void pg_huge_space_add(PgHugeSpace *space, const PgItem *item);
