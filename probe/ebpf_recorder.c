@@ -15,7 +15,8 @@
 #include "snapshot.h"
 #include "stream/error.h"
 
-#define SKIP_CHECK_INTERVAL_NS UINT64_C(1000000000)
+#define MISS_CHECK_INTERVAL_NS UINT64_C(1000000000)
+#define LAST_MISS_CHECK_WAIT_US 100000
 
 typedef struct {
     ProbeRecorder base;
@@ -31,8 +32,8 @@ typedef struct {
     gboolean is_in_snapshot; /* which drains too */
 
     uint64_t lost_count;
-    uint64_t skip_count;
-    uint64_t next_skip_check_ns;
+    uint64_t unseen_count;
+    uint64_t next_miss_check_ns;
 } Recorder;
 
 static void read_perf_record(const struct perf_event_header *record, void *data)
@@ -77,6 +78,21 @@ static void report_growth(Recorder *recorder, uint64_t *reported, uint64_t count
     *reported = count;
 }
 
+/* Returns FALSE if a later call may report a miss that has happened already. */
+static gboolean report_misses(Recorder *recorder)
+{
+    g_autoptr(GPtrArray) targets = g_ptr_array_new();
+    gboolean is_certain = probe_hooks_check_misses(recorder->programs->hooks, targets);
+    for (guint i = 0; i < targets->len; i++) {
+        g_autofree char *cause = g_strdup_printf(
+            "the kernel skipped the eBPF program at %s, since too many threads of one CPU were "
+            "preempted in it",
+            (const char *)g_ptr_array_index(targets, i));
+        probe_output_loss(&recorder->processes->output, 0, cause);
+    }
+    return is_certain;
+}
+
 static void read_rings(Recorder *recorder)
 {
     uint64_t now_ns = pg_clock_now_ns();
@@ -88,11 +104,15 @@ static void read_rings(Recorder *recorder)
     report_growth(recorder, &recorder->lost_count,
                   __atomic_load_n(&recorder->programs->state->lost_count, __ATOMIC_RELAXED),
                   "the eBPF ring was full; a larger --buffer may help");
-    if (now_ns >= recorder->next_skip_check_ns) {
-        recorder->next_skip_check_ns = now_ns + SKIP_CHECK_INTERVAL_NS;
-        report_growth(recorder, &recorder->skip_count,
-                      probe_programs_count_skips(recorder->programs),
-                      "the kernel skipped an eBPF program that was already running on that CPU");
+    report_growth(recorder, &recorder->unseen_count,
+                  __atomic_load_n(&recorder->programs->state->unseen_count, __ATOMIC_RELAXED),
+                  recorder->request.mode == PROBE_MODE_FENTRY
+                      ? "too many threads of one CPU were preempted at the end of a fault"
+                      : "faults raised no perf event, as under a set-user-id program or on a CPU "
+                        "that has just come online; --mode fentry needs none");
+    if (recorder->programs->hooks && now_ns >= recorder->next_miss_check_ns) {
+        recorder->next_miss_check_ns = now_ns + MISS_CHECK_INTERVAL_NS;
+        report_misses(recorder);
     }
 }
 
@@ -114,6 +134,7 @@ static GArray *follow_target(Recorder *recorder)
     const ProbeRequest *request = &recorder->request;
     ProbePrograms *programs = recorder->programs;
     GArray *pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    programs->state->awaited_pid = recorder->processes->awaited_pid;
     if (request->target == PROBE_TARGET_COMMAND)
         probe_programs_follow(programs, request->pid, TRUE);
     else if (request->target == PROBE_TARGET_PROCESS)
@@ -162,9 +183,12 @@ static void stop(ProbeRecorder *base)
     Recorder *recorder = (Recorder *)base;
     /* Taking the hooks off one by one would leave the last moments half told. */
     memset(recorder->programs->state->followed, 0, sizeof recorder->programs->state->followed);
+    if (!report_misses(recorder)) {
+        g_usleep(LAST_MISS_CHECK_WAIT_US);
+        report_misses(recorder);
+    }
     probe_programs_detach(recorder->programs);
     probe_rings_disable(recorder->rings);
-    recorder->next_skip_check_ns = 0;
     read_rings(recorder);
     probe_rings_report_last_loss(recorder->rings, &recorder->processes->output);
     /* A run lasts until its last item, and an idle target has had none since the snapshot. */
@@ -199,6 +223,7 @@ static gboolean open_parts(Recorder *recorder, GError **error)
     recorder->ring = probe_ebpf_ring_new(bpf_object__find_map_fd_by_name(programs->object, "ring"),
                                          recorder->request.buffer_bytes, error);
     recorder->base.mode = recorder->request.mode = programs->mode;
+    recorder->base.facts = probe_hooks_facts(programs->hooks);
     recorder->base.wake_fd = probe_rings_wake_fd(recorder->rings);
     return recorder->ring != NULL;
 }

@@ -1,10 +1,24 @@
 #include "hooks.h"
 
 #include <errno.h>
+#include <stdlib.h>
 #include <string.h>
+#include <sys/utsname.h>
 
+#include "gates.h"
 #include "stream/error.h"
 #include "trials.h"
+
+/*
+ * A hook is missed only if this many threads of one CPU are preempted in it at once. Each gate
+ * costs some nanoseconds wherever the hook is passed, which for system calls is all over the
+ * machine.
+ */
+#define GATES 8
+#define SYSTEM_CALL_GATES 4
+
+#define FIRST_VERSION_WITH_PREEMPTIBLE_TRACEPOINTS 7
+#define NO_ARGUMENT UINT32_MAX
 
 /* A feature works only with all of its hooks. */
 typedef enum {
@@ -18,7 +32,10 @@ typedef enum {
     SWAP_WRITE_TRACEPOINT,
     SWAP_READS,
     SHARED_MEMORY,
-    FREEING,
+    FREE_FRAMES,
+    FREE_SLOT_RANGES,
+    FREE_SLOT_ENTRIES,
+    FREE_CLUSTER_SLOTS,
     MIGRATION,
     COLLAPSE,
     SWAP_TYPES,
@@ -32,9 +49,19 @@ static const char *const LIMITATIONS[FEATURE_COUNT] = {
     [UNMAPPING] = "A reclaimed page counts as resident until it is written to swap or dropped.",
     [SWAP_READS] = "Reads from swap are missing, but for the faults that wait for them.",
     [SHARED_MEMORY] = "Swapped shared memory has no slots.",
-    [FREEING] = "The freeing of swapped frames and of slots is missing.",
+    [FREE_FRAMES] = "The freeing of swapped frames is missing.",
+    [FREE_SLOT_RANGES] = "The freeing of slots is missing.",
     [MIGRATION] = "Migration is missing, so frames go stale when memory is compacted.",
     [COLLAPSE] = "Frames go stale when khugepaged collapses them into a huge page.",
+};
+
+/* The features from `first` to `last` are ways to the same end, and only the best one is used. */
+static const struct {
+    Feature first, last;
+} ALTERNATIVES[] = {
+    {FAULT_FUNCTION, FAULT_TRACEPOINTS},
+    {SWAP_WRITE_FUNCTION, SWAP_WRITE_TRACEPOINT},
+    {FREE_SLOT_RANGES, FREE_CLUSTER_SLOTS},
 };
 
 typedef enum {
@@ -79,8 +106,10 @@ static const Hook HOOKS[] = {
     {SWAP_READS, ENTRY, "swap_read_entered", {"swap_readpage", "swap_read_folio"}, 0},
     {SHARED_MEMORY, ENTRY, "shared_write_entered", {"shmem_writepage", "shmem_writeout"}, 0},
     {SHARED_MEMORY, ENTRY, "swap_cache_searched", {"swap_cache_get_folio"}, 0},
-    {FREEING, ENTRY, "folio_evicted", {"workingset_eviction"}, 0},
-    {FREEING, ENTRY, "slots_freed", {"clear_shadow_from_swap_cache"}, 3},
+    {FREE_FRAMES, ENTRY, "folio_evicted", {"workingset_eviction"}, 0},
+    {FREE_SLOT_RANGES, ENTRY, "slot_range_freed", {"clear_shadow_from_swap_cache"}, 3},
+    {FREE_SLOT_ENTRIES, ENTRY, "slot_entries_freed", {"__swap_cache_clear_shadow"}, 2},
+    {FREE_CLUSTER_SLOTS, ENTRY, "cluster_slots_freed", {"__swap_cluster_free_entries"}, 4},
     {MIGRATION, ENTRY, "folio_migrated", {"folio_migrate_flags"}, 2},
     {COLLAPSE, TRACEPOINT, "collapse_done", {"mm_collapse_huge_page"}, 0},
     {COLLAPSE,
@@ -91,31 +120,41 @@ static const Hook HOOKS[] = {
     {SWAP_TYPES, ENTRY, "swap_listed", {"swap_show"}, 2},
 };
 
+G_STATIC_ASSERT(G_N_ELEMENTS(HOOKS) <= PROBE_MAX_HOOKS);
+
+/* What became of a hook on this kernel. */
+typedef struct {
+    const char *target;
+    int function_id;
+    uint32_t folio_argument;
+    uint32_t order_argument;
+    struct bpf_link *link; /* or else it has gates */
+    ProbeGates *gates;
+    uint64_t miss_count; /* those that are certain */
+    uint64_t latest_miss_count;
+} Site;
+
 struct ProbeHooks {
     struct bpf_object *object;
     gboolean missing[FEATURE_COUNT];
-    const char *targets[G_N_ELEMENTS(HOOKS)];
-    uint32_t folio_arguments[FEATURE_COUNT];
-    GPtrArray *links;
+    Site sites[G_N_ELEMENTS(HOOKS)];
 };
 
-/* Where a function takes its page or folio; its place has changed between versions. */
-static uint32_t find_folio_argument(const struct btf *btf, const struct btf_type *prototype)
+/* The position of a function's argument, which can change between versions. */
+static uint32_t find_argument(const struct btf *btf, const struct btf_type *prototype,
+                              const char *name, uint32_t otherwise)
 {
-    for (uint32_t i = 0; i < btf_vlen(prototype); i++) {
-        const char *name = btf__name_by_offset(btf, btf_params(prototype)[i].name_off);
-        if (strcmp(name, "folio") == 0 || strcmp(name, "page") == 0)
+    for (uint32_t i = 0; i < btf_vlen(prototype); i++)
+        if (strcmp(btf__name_by_offset(btf, btf_params(prototype)[i].name_off), name) == 0)
             return i;
-    }
-    return 0;
+    return otherwise;
 }
 
 /* 0, or why the hook cannot be had, as an errno. */
-static int find_target(ProbeHooks *hooks, const struct btf *btf, size_t index)
+static int find_target(const Hook *hook, const struct btf *btf, Site *site)
 {
-    const Hook *hook = &HOOKS[index];
     for (const char *const *target = hook->targets; *target; target++) {
-        hooks->targets[index] = *target;
+        site->target = *target;
         if (hook->place == TRACEPOINT) {
             g_autofree char *type = g_strconcat("btf_trace_", *target, NULL);
             return btf__find_by_name_kind(btf, type, BTF_KIND_TYPEDEF) > 0 ? 0 : ENOENT;
@@ -124,7 +163,10 @@ static int find_target(ProbeHooks *hooks, const struct btf *btf, size_t index)
         if (id <= 0)
             continue;
         const struct btf_type *prototype = btf__type_by_id(btf, btf__type_by_id(btf, id)->type);
-        hooks->folio_arguments[hook->feature] = find_folio_argument(btf, prototype);
+        site->function_id = id;
+        site->folio_argument =
+            find_argument(btf, prototype, "folio", find_argument(btf, prototype, "page", 0));
+        site->order_argument = find_argument(btf, prototype, "order", NO_ARGUMENT);
         if (hook->argument_count && btf_vlen(prototype) != hook->argument_count)
             return ENOENT;
         /* Locked-down kernels refuse these, and a function may have no address of its own. */
@@ -139,14 +181,27 @@ static int find_features(ProbeHooks *hooks, const struct btf *btf, ProbeMode mod
     int refusal = mode == PROBE_MODE_TRACEPOINTS ? ECANCELED : 0;
     for (size_t i = 0; i < G_N_ELEMENTS(HOOKS); i++) {
         gboolean is_function = HOOKS[i].place == ENTRY || HOOKS[i].place == EXIT;
-        int cause = is_function && refusal ? refusal : find_target(hooks, btf, i);
+        int cause =
+            is_function && refusal ? refusal : find_target(&HOOKS[i], btf, &hooks->sites[i]);
         hooks->missing[HOOKS[i].feature] |= cause != 0;
         if (HOOKS[i].feature == FAULT_FUNCTION && cause)
             refusal = cause;
     }
-    hooks->missing[FAULT_TRACEPOINTS] |= !hooks->missing[FAULT_FUNCTION];
-    hooks->missing[SWAP_WRITE_TRACEPOINT] |= !hooks->missing[SWAP_WRITE_FUNCTION];
+    for (size_t i = 0; i < G_N_ELEMENTS(ALTERNATIVES); i++) {
+        gboolean is_found = FALSE;
+        for (Feature way = ALTERNATIVES[i].first; way <= ALTERNATIVES[i].last; way++) {
+            hooks->missing[way] |= is_found;
+            is_found |= !hooks->missing[way];
+        }
+    }
     return refusal;
+}
+
+static gboolean is_lacking(const ProbeHooks *hooks, Feature feature)
+{
+    return hooks->missing[feature] &&
+           (feature != FREE_SLOT_RANGES ||
+            (hooks->missing[FREE_SLOT_ENTRIES] && hooks->missing[FREE_CLUSTER_SLOTS]));
 }
 
 static gboolean check_features(const ProbeHooks *hooks, ProbeMode mode, int refusal, GError **error)
@@ -163,17 +218,11 @@ static gboolean check_features(const ProbeHooks *hooks, ProbeMode mode, int refu
     return TRUE;
 }
 
-static void free_link(void *link)
-{
-    bpf_link__destroy(link);
-}
-
 ProbeHooks *probe_hooks_choose(struct bpf_object *object, const struct btf *btf, ProbeMode *mode,
                                GPtrArray *limitations, GError **error)
 {
     ProbeHooks *hooks = g_new0(ProbeHooks, 1);
     hooks->object = object;
-    hooks->links = g_ptr_array_new_with_free_func(free_link);
     int refusal = find_features(hooks, btf, *mode);
     if (!check_features(hooks, *mode, refusal, error)) {
         probe_hooks_free(hooks);
@@ -182,40 +231,118 @@ ProbeHooks *probe_hooks_choose(struct bpf_object *object, const struct btf *btf,
 
     *mode = refusal ? PROBE_MODE_TRACEPOINTS : PROBE_MODE_FENTRY;
     for (Feature feature = 0; feature < FEATURE_COUNT; feature++)
-        if (hooks->missing[feature] && LIMITATIONS[feature])
+        if (is_lacking(hooks, feature) && LIMITATIONS[feature])
             g_ptr_array_add(limitations, g_strdup(LIMITATIONS[feature]));
     for (size_t i = 0; i < G_N_ELEMENTS(HOOKS); i++) {
         struct bpf_program *program = bpf_object__find_program_by_name(object, HOOKS[i].program);
         if (hooks->missing[HOOKS[i].feature])
             bpf_program__set_autoload(program, false);
         else if (HOOKS[i].place == ENTRY || HOOKS[i].place == EXIT)
-            bpf_program__set_attach_target(program, 0, hooks->targets[i]);
+            bpf_program__set_attach_target(program, 0, hooks->sites[i].target);
     }
     return hooks;
 }
 
+PgFacts probe_hooks_facts(const ProbeHooks *hooks)
+{
+    return PG_FACTS_OF_EBPF & ~(hooks->missing[FAULT_FUNCTION] ? PG_FACT(POPULATED) : 0) &
+           ~(hooks->missing[PAGE_CACHE] ? PG_FACT(PAGE_CACHE) : 0);
+}
+
+static const Site *site_of(const ProbeHooks *hooks, const char *program)
+{
+    size_t i = 0;
+    while (strcmp(HOOKS[i].program, program) != 0)
+        i++;
+    return &hooks->sites[i];
+}
+
+/* 0 if the program cannot be preempted. A kernel with PREEMPT_DYNAMIC may begin to at any time. */
+static guint count_gates(const ProbeHooks *hooks, const Hook *hook)
+{
+    struct utsname kernel;
+    uname(&kernel);
+    g_autofree char *table = g_strconcat(hook->program, "_jump", NULL);
+    if (!bpf_object__find_map_by_name(hooks->object, table) || !strstr(kernel.version, "PREEMPT"))
+        return 0;
+    if (hook->place == TRACEPOINT &&
+        strtol(kernel.release, NULL, 10) < FIRST_VERSION_WITH_PREEMPTIBLE_TRACEPOINTS)
+        return 0;
+    return g_str_has_prefix(hook->targets[0], "sys_") ? SYSTEM_CALL_GATES : GATES;
+}
+
+static gboolean attach(ProbeHooks *hooks, guint index, ProbeState *state)
+{
+    const Hook *hook = &HOOKS[index];
+    Site *site = &hooks->sites[index];
+    ProbeGatesRequest request = {
+        .object = hooks->object,
+        .program = bpf_object__find_program_by_name(hooks->object, hook->program),
+        .tracepoint = hook->place == TRACEPOINT ? site->target : NULL,
+        .function_id = site->function_id,
+        .count = count_gates(hooks, hook),
+        .state = state,
+        .counter = index,
+    };
+    if (request.count)
+        site->gates = probe_gates_attach(&request);
+    else if (request.tracepoint)
+        site->link = bpf_program__attach_raw_tracepoint(request.program, request.tracepoint);
+    else
+        site->link = bpf_program__attach_trace(request.program);
+    return site->gates || site->link;
+}
+
 gboolean probe_hooks_attach(ProbeHooks *hooks, ProbeState *state, GError **error)
 {
-    state->swap_write_argument = hooks->folio_arguments[SWAP_WRITE_FUNCTION];
-    state->swap_read_argument = hooks->folio_arguments[SWAP_READS];
-    for (size_t i = 0; i < G_N_ELEMENTS(HOOKS); i++) {
-        if (hooks->missing[HOOKS[i].feature] || HOOKS[i].place == PERF_EVENT)
-            continue;
-        struct bpf_program *program =
-            bpf_object__find_program_by_name(hooks->object, HOOKS[i].program);
-        struct bpf_link *link = HOOKS[i].place == TRACEPOINT
-                                    ? bpf_program__attach_raw_tracepoint(program, hooks->targets[i])
-                                    : bpf_program__attach_trace(program);
-        if (!link)
+    state->swap_write_argument = site_of(hooks, "swap_write_entered")->folio_argument;
+    state->swap_read_argument = site_of(hooks, "swap_read_entered")->folio_argument;
+    state->shared_write_argument = site_of(hooks, "shared_write_entered")->folio_argument;
+    state->collapse_order_argument = site_of(hooks, "collapse_entered")->order_argument;
+    for (guint i = 0; i < G_N_ELEMENTS(HOOKS); i++)
+        if (!hooks->missing[HOOKS[i].feature] && HOOKS[i].place != PERF_EVENT &&
+            !attach(hooks, i, state))
             return pg_fail(error, PG_ERROR_IO, "cannot attach an eBPF program to %s: %s",
-                           hooks->targets[i], g_strerror(errno));
-        g_ptr_array_add(hooks->links, link);
-    }
+                           hooks->sites[i].target, g_strerror(errno));
     return TRUE;
+}
+
+static uint64_t count_misses(const ProbeHooks *hooks, size_t index)
+{
+    const Site *site = &hooks->sites[index];
+    if (site->gates)
+        return probe_gates_count_misses(site->gates);
+    /* Interrupts are off at a trap, so only a trap that the kernel will not handle can skip these.
+     */
+    if (!site->link || HOOKS[index].feature == FAULT_TRACEPOINTS)
+        return 0;
+    return probe_program_count_skips(
+        bpf_program__fd(bpf_object__find_program_by_name(hooks->object, HOOKS[index].program)));
+}
+
+gboolean probe_hooks_check_misses(ProbeHooks *hooks, GPtrArray *targets)
+{
+    gboolean is_certain = TRUE;
+    for (size_t i = 0; i < G_N_ELEMENTS(HOOKS); i++) {
+        Site *site = &hooks->sites[i];
+        uint64_t count = count_misses(hooks, i);
+        uint64_t lasting_count = MIN(count, site->latest_miss_count);
+        /* While a fault's start is seen, the programs themselves count a missed end as an event. */
+        gboolean is_counted = HOOKS[i].feature == FAULT_FUNCTION && HOOKS[i].place == EXIT;
+        if (lasting_count > site->miss_count && !is_counted)
+            g_ptr_array_add(targets, (void *)site->target);
+        site->miss_count = MAX(site->miss_count, lasting_count);
+        site->latest_miss_count = count;
+        is_certain &= count <= site->miss_count;
+    }
+    return is_certain;
 }
 
 void probe_hooks_free(ProbeHooks *hooks)
 {
-    g_ptr_array_unref(hooks->links);
+    for (size_t i = 0; i < G_N_ELEMENTS(HOOKS); i++) {
+        bpf_link__destroy(hooks->sites[i].link);
+        g_clear_pointer(&hooks->sites[i].gates, probe_gates_free);
+    }
     g_free(hooks);
 }

@@ -15,7 +15,17 @@ typedef struct ProbeHooks ProbeHooks;
 ProbeHooks *probe_hooks_choose(struct bpf_object *object, const struct btf *btf, ProbeMode *mode,
                                GPtrArray *limitations, GError **error);
 
+/* What a recording made with the chosen programs holds. */
+PgFacts probe_hooks_facts(const ProbeHooks *hooks);
+
 gboolean probe_hooks_attach(ProbeHooks *hooks, ProbeState *state, GError **error);
+
+/*
+ * Adds to `targets` the static name of each place at which the kernel has newly failed to run our
+ * program. A miss is believed once two checks in a row have found it. Returns FALSE if one is still
+ * waiting for its second check.
+ */
+gboolean probe_hooks_check_misses(ProbeHooks *hooks, GPtrArray *targets);
 
 /* Detaches. */
 void probe_hooks_free(ProbeHooks *hooks);

@@ -75,6 +75,7 @@ static gboolean configure(ProbePrograms *programs, const ProbeRequest *request,
         .in_pid_namespace = stat("/proc/self/ns/pid", &namespace) != 0 ||
                             namespace.st_ino != FIRST_PID_NAMESPACE_INODE,
         .own_pid = getpid(),
+        .hooks_functions = programs->mode == PROBE_MODE_FENTRY,
         .can_cast = probe_try_cast(kernel),
     };
     if (settings.scope == PROBE_SCOPE_CGROUP &&
@@ -167,11 +168,11 @@ static gboolean set_up(ProbePrograms *programs, const ProbeRequest *request, GPt
         return pg_fail(error, PG_ERROR_IO,
                        "cannot read the kernel's types in /sys/kernel/btf/vmlinux; eBPF needs /sys "
                        "mounted, and a kernel with CONFIG_DEBUG_INFO_BTF");
-    if (configure(programs, request, kernel, limitations, error))
-        programs->hooks =
-            probe_hooks_choose(programs->object, kernel, &programs->mode, limitations, error);
+    programs->hooks =
+        probe_hooks_choose(programs->object, kernel, &programs->mode, limitations, error);
+    gboolean is_ready = programs->hooks && configure(programs, request, kernel, limitations, error);
     btf__free(kernel);
-    return programs->hooks && load(programs, error) && calibrate(programs, error) &&
+    return is_ready && load(programs, error) && calibrate(programs, error) &&
            probe_hooks_attach(programs->hooks, programs->state, error);
 }
 
@@ -225,19 +226,4 @@ void probe_programs_want_frame(ProbePrograms *programs, uint64_t frame)
     uint64_t *word = (uint64_t *)programs->wanted_frames + frame / 64;
     if (!(*word >> frame % 64 & 1))
         __atomic_fetch_or(word, UINT64_C(1) << frame % 64, __ATOMIC_RELAXED);
-}
-
-uint64_t probe_programs_count_skips(const ProbePrograms *programs)
-{
-    uint64_t count = 0;
-    struct bpf_program *program;
-    bpf_object__for_each_program(program, programs->object)
-    {
-        struct bpf_prog_info info = {0};
-        uint32_t size_bytes = sizeof info;
-        if (bpf_program__autoload(program) &&
-            bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size_bytes) == 0)
-            count += info.recursion_misses;
-    }
-    return count;
 }

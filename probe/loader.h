@@ -24,6 +24,3 @@ void probe_programs_follow(ProbePrograms *programs, pid_t pid, gboolean followed
 
 /* Asks to hear what becomes of a frame. */
 void probe_programs_want_frame(ProbePrograms *programs, uint64_t frame);
-
-/* How often the kernel has skipped a program because that CPU was in the middle of it already. */
-uint64_t probe_programs_count_skips(const ProbePrograms *programs);

@@ -20,24 +20,34 @@ struct {
     __type(value, ProbeFrameGroup);
 } wanted_frames SEC(".maps");
 
-/*
- * A program that begins something leaves its notes in a slot chosen by thread id, for the one that
- * ends it. Unlike a hash or task storage this never allocates, so it works when memory has run out.
- */
-#define THREAD_SLOTS 8192
-#define THREAD_SLOT_MAP(name, value_type)                                                          \
-    struct {                                                                                       \
-        __uint(type, BPF_MAP_TYPE_ARRAY);                                                          \
-        __uint(max_entries, THREAD_SLOTS);                                                         \
-        __type(key, uint32_t);                                                                     \
-        __type(value, value_type);                                                                 \
-    } name SEC(".maps") /* NOLINT(bugprone-macro-parentheses) */
+/* Only the gates use this; see probe/gates.h. */
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, 1);
+    __uint(key_size, sizeof(uint32_t));
+    __uint(value_size, PROBE_PID_LIMIT);
+} last_gates SEC(".maps");
 
-static __always_inline void *thread_slot(void *map, uint32_t thread)
-{
-    uint32_t index = thread % THREAD_SLOTS;
-    return bpf_map_lookup_elem(map, &index);
-}
+/*
+ * Begins a program that gates may jump to, through the first entry of its jump table. Several
+ * preempted threads can then be in the middle of it on one CPU, so it must not keep anything in a
+ * place of that CPU. Since Linux 6.13 even its stack would be such a place, unless it has a tail
+ * call, and so it makes one, to an entry that is always empty.
+ */
+#define GATED_PROGRAM(section, name)                                                               \
+    struct {                                                                                       \
+        __uint(type, BPF_MAP_TYPE_PROG_ARRAY);                                                     \
+        __uint(max_entries, 2);                                                                    \
+        __uint(key_size, sizeof(uint32_t));                                                        \
+        __uint(value_size, sizeof(uint32_t));                                                      \
+    } name##_jump SEC(".maps");                                                                    \
+    static __always_inline int name##_body(uint64_t *arguments);                                   \
+    SEC(section) int name(uint64_t *arguments)                                                     \
+    {                                                                                              \
+        bpf_tail_call(arguments, &name##_jump, 1);                                                 \
+        return name##_body(arguments);                                                             \
+    }                                                                                              \
+    static __always_inline int name##_body(uint64_t *arguments __attribute__((unused)))
 
 /* Since Linux 6.2, a cast turns a read into a plain load, which is many times faster. */
 static __always_inline struct __kernel_timespec *as_words(uint64_t address)
@@ -180,12 +190,17 @@ static __always_inline bool is_wanted(uint64_t frame, uint32_t count)
 /* A record with its head filled in, or NULL if the ring is full, which is counted. */
 static __always_inline void *reserve(uint64_t size_bytes, ProbeRecordType type, uint32_t pid)
 {
+    /*
+     * The time comes first. If the thread is preempted in between, the record is then only late,
+     * and does not make the daemon read perf's records ahead of those that follow it in the ring.
+     */
+    uint64_t time_ns = bpf_ktime_get_ns();
     ProbeHead *head = bpf_ringbuf_reserve(&ring, size_bytes, 0);
     if (!head) {
         __sync_fetch_and_add(&state.lost_count, 1);
         return NULL;
     }
-    *head = (ProbeHead){.time_ns = bpf_ktime_get_ns(), .pid = pid, .type = type};
+    *head = (ProbeHead){.time_ns = time_ns, .pid = pid, .type = type};
     return head;
 }
 

@@ -6,6 +6,7 @@
 
 #include "folios.h"
 #include "page_tables.h"
+#include "stacks.h"
 
 enum {
     X86_PF_WRITE = 1 << 1,
@@ -34,6 +35,7 @@ typedef struct {
     uint64_t swap;
     uint64_t witness_frame;
     uint32_t window_before;
+    uint16_t count_before; /* of the thread's faults */
     uint8_t flags;
     bool retrying;
 } Fault;
@@ -108,9 +110,40 @@ static __always_inline Sighting look(const Fault *fault, Directory directory)
     return (Sighting){pair[0] ^ swapped, probe_entry_frame(pair[1] ^ swapped)};
 }
 
-static __always_inline void begin_fault(Fault *fault, struct mm_struct *mm, uint64_t address,
-                                        uint32_t flags)
+static __always_inline uint16_t fault_count_of(struct task_struct *task)
 {
+    return task->min_flt + task->maj_flt;
+}
+
+/*
+ * Closes a fault that the thread began, and whose end no program saw. Either it failed, or the
+ * kernel has counted it, and then it is a loss.
+ */
+static __always_inline void close_fault(Fault *fault, struct task_struct *task)
+{
+    if (fault->thread != (uint32_t)task->pid)
+        return;
+    fault->thread = 0;
+    if (fault->pid && fault->pid != state.awaited_pid &&
+        fault->count_before != fault_count_of(task))
+        __sync_fetch_and_add(&state.unseen_count, 1);
+}
+
+static __always_inline void close_current_fault(void)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    Fault *fault = thread_slot_if_any(&faults, task->pid);
+    if (fault)
+        close_fault(fault, task);
+}
+
+static __always_inline void begin_fault(Fault *fault, struct task_struct *task, uint32_t pid,
+                                        struct mm_struct *mm, uint64_t address, uint32_t flags)
+{
+    close_fault(fault, task);
+    fault->thread = task->pid;
+    fault->pid = pid;
+    fault->count_before = fault_count_of(task);
     fault->address = address;
     fault->retrying = false;
     fault->flags = flags;
@@ -185,8 +218,7 @@ static __always_inline void send_neighbours(const Fault *fault, Directory direct
         send_overhang(fault, table, PROBE_WINDOW_PAGES - 1, own_first_frame, own_count);
 }
 
-static __always_inline void end_fault(void *context, struct task_struct *task, const Fault *fault,
-                                      bool major)
+static __always_inline void end_fault(struct task_struct *task, const Fault *fault, bool major)
 {
     Directory directory = {fault->directory_place, 0, PMD_SHIFT};
     if (directory.place)
@@ -201,13 +233,14 @@ static __always_inline void end_fault(void *context, struct task_struct *task, c
         return;
     record->head.tid = tid_of_typed(task);
     record->address = fault->address;
-    record->ip = ((struct pt_regs *)bpf_task_pt_regs(task))->ip;
+    struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+    record->ip = regs->ip;
     record->frame = frame;
     record->swap = fault->swap;
     record->latency_ns = fault->start_ns ? record->head.time_ns - fault->start_ns : 0;
     record->flags = fault->flags | (major ? PROBE_FAULT_MAJOR : 0);
     if (settings.stack_bytes)
-        bpf_get_stack(context, record->stack, settings.stack_bytes, BPF_F_USER_STACK);
+        read_stack(regs, record->stack);
     submit(record);
 
     if (frame) {
@@ -225,22 +258,21 @@ static __always_inline uint32_t pid_of_current_memory(struct task_struct *task)
 }
 
 /* Ends the current thread's fault. If another thread took its slot, only the start is unknown. */
-static __always_inline void end_current_fault(void *context, uint64_t address, bool major)
+static __always_inline void end_current_fault(uint64_t address, bool major)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    Fault *fault = thread_slot(&faults, task->pid);
-    if (!fault)
-        return;
-    if (fault->thread != (uint32_t)task->pid || fault->address != address) {
+    Fault *fault = thread_slot_if_any(&faults, task->pid);
+    if (!fault || fault->thread != (uint32_t)task->pid || fault->address != address) {
         uint32_t pid = pid_of_current_memory(task);
-        if (!is_followed(pid))
+        fault = is_followed(pid) ? thread_slot(&faults, task->pid) : NULL;
+        if (!fault)
             return;
         *fault = (Fault){.pid = pid, .address = address};
         fault->pgd = (uint64_t)BPF_CORE_READ(task, mm, pgd);
     }
     fault->thread = 0;
     if (fault->pid)
-        end_fault(context, task, fault, major);
+        end_fault(task, fault, major);
 }
 
 /* ---- With tracepoints and perf events ---- */
@@ -250,15 +282,19 @@ int fault_taken(uint64_t *arguments)
 {
     uint64_t address = arguments[0], code = arguments[2];
     struct task_struct *task = bpf_get_current_task_btf();
+    /*
+     * A profiler that follows a bad frame pointer traps too, as our own programs do, perhaps in the
+     * middle of a real fault. The kernel neither handles nor counts such a trap.
+     */
+    if (task->pagefault_disabled || (int64_t)address < 0)
+        return 0;
     uint32_t pid = pid_of_current_memory(task);
-    if (!is_followed(pid) || (int64_t)address < 0)
+    if (!is_followed(pid))
         return 0;
     Fault *fault = thread_slot(&faults, task->pid);
     if (!fault)
         return 0;
-    fault->thread = task->pid;
-    fault->pid = pid;
-    begin_fault(fault, task->mm, address,
+    begin_fault(fault, task, pid, task->mm, address,
                 (code & X86_PF_WRITE   ? PROBE_FAULT_WRITE
                  : code & X86_PF_INSTR ? PROBE_FAULT_EXEC
                                        : PROBE_FAULT_READ) |
@@ -269,21 +305,20 @@ int fault_taken(uint64_t *arguments)
 SEC("perf_event")
 int minor_fault_counted(struct bpf_perf_event_data *context)
 {
-    end_current_fault(context, context->addr, false);
+    end_current_fault(context->addr, false);
     return 0;
 }
 
 SEC("perf_event")
 int major_fault_counted(struct bpf_perf_event_data *context)
 {
-    end_current_fault(context, context->addr, true);
+    end_current_fault(context->addr, true);
     return 0;
 }
 
 /* ---- With fentry and fexit, which also see MAP_POPULATE, mlock and the like ---- */
 
-SEC("fentry")
-int fault_entered(uint64_t *arguments)
+GATED_PROGRAM("fentry", fault_entered)
 {
     struct mm_struct *mm = ((struct vm_area_struct *)arguments[0])->vm_mm;
     uint64_t address = arguments[1];
@@ -295,12 +330,10 @@ int fault_entered(uint64_t *arguments)
     if (is_own && !followed)
         return 0;
     Fault *fault = thread_slot(&faults, task->pid);
-    if (!fault ||
-        (fault->thread == (uint32_t)task->pid && fault->retrying && fault->address == address))
+    if (!fault || (fault->thread == (uint32_t)task->pid && fault->retrying &&
+                   fault->address == address && fault->count_before == fault_count_of(task)))
         return 0;
-    fault->thread = task->pid;
-    fault->pid = followed ? pid : 0;
-    begin_fault(fault, mm, address,
+    begin_fault(fault, task, followed ? pid : 0, mm, address,
                 (flags & FAULT_FLAG_WRITE         ? PROBE_FAULT_WRITE
                  : flags & FAULT_FLAG_INSTRUCTION ? PROBE_FAULT_EXEC
                                                   : PROBE_FAULT_READ) |
@@ -309,15 +342,12 @@ int fault_entered(uint64_t *arguments)
 }
 
 /* Counts as the kernel's mm_account_fault() does. */
-SEC("fexit")
-int fault_handled(uint64_t *arguments)
+GATED_PROGRAM("fexit", fault_handled)
 {
     uint32_t flags = arguments[2], result = arguments[4];
     struct task_struct *task = bpf_get_current_task_btf();
-    Fault *fault = thread_slot(&faults, task->pid);
-    if (!fault)
-        return 0;
-    bool is_ours = fault->thread == (uint32_t)task->pid;
+    Fault *fault = thread_slot_if_any(&faults, task->pid);
+    bool is_ours = fault && fault->thread == (uint32_t)task->pid;
     if (result & (VM_FAULT_RETRY | VM_FAULT_ERROR)) {
         if (is_ours)
             fault->retrying = result & VM_FAULT_RETRY;
@@ -330,19 +360,17 @@ int fault_handled(uint64_t *arguments)
         /* Page tables can be freed while a fault waits to be retried. */
         if (is_ours && fault->retrying)
             fault->directory_place = 0;
-        end_current_fault(arguments, arguments[1],
-                          result & VM_FAULT_MAJOR || flags & FAULT_FLAG_TRIED);
+        end_current_fault(arguments[1], result & VM_FAULT_MAJOR || flags & FAULT_FLAG_TRIED);
     }
     return 0;
 }
 
 /* Shared memory keeps its slots in the page cache, not in page tables. */
-SEC("fentry")
-int swap_cache_searched(void *context)
+GATED_PROGRAM("fentry", swap_cache_searched)
 {
     uint32_t thread = bpf_get_current_pid_tgid();
-    Fault *fault = thread_slot(&faults, thread);
+    Fault *fault = thread_slot_if_any(&faults, thread);
     if (fault && fault->thread == thread && !fault->swap)
-        fault->swap = swap_of_entry(argument(context, 0));
+        fault->swap = swap_of_entry(argument(arguments, 0));
     return 0;
 }

@@ -10,15 +10,11 @@ enum {
     LONGEST_WALK = 512, /* names and mounts */
 };
 
-/* The kernel does not let a program interrupt itself, so each has a place of its own on a CPU. */
-typedef enum {
-    DRAFT_ENTERED,
-    DRAFT_RETURNED,
-    DRAFT_EXECUTED,
-    DRAFT_COUNT
-} DraftIndex;
+/* A record is too large for the stack. Each CPU has several, since a program can be preempted. */
+#define DRAFT_COUNT 8
 
 typedef struct {
+    uint64_t is_taken;
     PgFileArguments call;
     ProbeFileStep record;
 } Draft;
@@ -171,11 +167,24 @@ static __always_inline void send_operand(Draft *draft, const PgFileOperand *oper
     send_step(record);
 }
 
-static __always_inline Draft *take_draft(uint32_t index)
+/* Not static, so that the verifier does not check its callers once for each draft. */
+__noinline uint32_t take_free_draft(void)
 {
-    return is_followed(pid_of_typed(bpf_get_current_task_btf()))
-               ? bpf_map_lookup_elem(&drafts, &index)
-               : NULL;
+    for (uint32_t index = 0; index < DRAFT_COUNT; index++) {
+        Draft *draft = bpf_map_lookup_elem(&drafts, &(uint32_t){index});
+        if (draft && !__sync_lock_test_and_set(&draft->is_taken, true))
+            return index;
+    }
+    __sync_fetch_and_add(&state.lost_count, 1);
+    return DRAFT_COUNT;
+}
+
+/* NULL if the process is not followed, or if all drafts are taken, which is counted. */
+static __always_inline Draft *take_draft(void)
+{
+    if (!is_followed(pid_of_typed(bpf_get_current_task_btf())))
+        return NULL;
+    return bpf_map_lookup_elem(&drafts, &(uint32_t){take_free_draft()});
 }
 
 static __always_inline const PgFileCall *current_file_call(void)
@@ -188,22 +197,24 @@ static __always_inline const PgFileCall *current_file_call(void)
 static __always_inline void file_call_entered(void)
 {
     const PgFileCall *kind = current_file_call();
-    Draft *draft =
-        kind && kind->operands[0].action == PG_FILE_ENTER ? take_draft(DRAFT_ENTERED) : NULL;
+    Draft *draft = kind && kind->operands[0].action == PG_FILE_ENTER ? take_draft() : NULL;
     if (!draft)
         return;
     draft->record.step = (PgFileStep){.action = PG_FILE_LEAVE};
     begin_step(&draft->record);
     add_folder(&draft->record, PG_FILE_CWD);
     send_step(&draft->record);
+    draft->is_taken = false;
 }
 
 /* Everything is read now, when the kernel has just had the path in memory. */
 static __always_inline void file_call_returned(int64_t result)
 {
     const PgFileCall *kind = current_file_call();
-    Draft *draft = kind ? take_draft(DRAFT_RETURNED) : NULL;
-    if (!draft || (kind->operands[0].action == PG_FILE_EXECUTE && result == 0))
+    if (!kind || (kind->operands[0].action == PG_FILE_EXECUTE && result == 0))
+        return;
+    Draft *draft = take_draft();
+    if (!draft)
         return;
     struct task_struct *task = bpf_get_current_task_btf();
     struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
@@ -226,11 +237,12 @@ static __always_inline void file_call_returned(int64_t result)
     send_operand(draft, &kind->operands[0]);
     if (kind->operands[1].action)
         send_operand(draft, &kind->operands[1]);
+    draft->is_taken = false;
 }
 
 static __always_inline void file_executed(struct linux_binprm *program)
 {
-    Draft *draft = take_draft(DRAFT_EXECUTED);
+    Draft *draft = take_draft();
     if (!draft)
         return;
     ProbeFileStep *record = &draft->record;
@@ -241,4 +253,5 @@ static __always_inline void file_executed(struct linux_binprm *program)
     record->text_bytes = record->path_bytes = size_bytes > 0 ? size_bytes : 0;
     add_folder(record, PG_FILE_CWD);
     send_step(record);
+    draft->is_taken = false;
 }

@@ -17,11 +17,11 @@ typedef int64_t __s64;
 
 enum {
     BPF_MAP_TYPE_ARRAY = 2,
+    BPF_MAP_TYPE_PROG_ARRAY = 3,
     BPF_MAP_TYPE_PERCPU_ARRAY = 6,
     BPF_MAP_TYPE_LRU_HASH = 9,
     BPF_MAP_TYPE_RINGBUF = 27,
     BPF_RB_NO_WAKEUP = 1,
-    BPF_F_USER_STACK = 1 << 8,
     BPF_F_MMAPABLE = 1 << 10,
 
     PF_KSWAPD = 0x20000,
@@ -45,10 +45,15 @@ enum pageflags {
     PG_swapbacked,
 };
 
+/* Only a kernel with transparent huge pages has this counter. */
+enum vm_event_item {
+    THP_SWPOUT,
+};
+
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct pt_regs {
-    unsigned long bx, cx, dx, si, di, r8, r10, orig_ax, ip;
+    unsigned long bx, cx, dx, si, di, r8, r10, bp, orig_ax, ip, cs;
 };
 
 struct upid {
@@ -107,7 +112,8 @@ struct thread_info {
 struct task_struct {
     struct thread_info thread_info;
     unsigned int flags;
-    int pid, tgid, exit_code;
+    int pid, tgid, exit_code, pagefault_disabled;
+    unsigned long min_flt, maj_flt;
     struct mm_struct *mm;
     struct task_struct *group_leader, *real_parent;
     struct pid *thread_pid;
@@ -225,6 +231,11 @@ struct __kernel_timespec {
 
 struct swap_info_struct {
     signed char type;
+    struct swap_cluster_info *cluster_info;
+};
+
+struct swap_cluster_info {
+    uint8_t flags;
 };
 
 #pragma clang attribute pop

@@ -62,8 +62,7 @@ static __always_inline void send_cached(ProbePages *pages, uint64_t folio)
     send_pages(pages);
 }
 
-SEC("raw_tp")
-int cache_added(uint64_t *arguments)
+GATED_PROGRAM("raw_tp", cache_added)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     uint32_t pid = pid_of_typed(task);

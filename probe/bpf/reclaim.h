@@ -8,6 +8,8 @@ enum {
     SYS_MADVISE = 28,
     SYS_PROCESS_MADVISE = 440,
     SCAN_SUCCEED = 1,
+    CLUSTER_SLOTS = 512,
+    CLUSTER_SLOTS_WITHOUT_HUGE_PAGES = 256,
 };
 
 typedef struct {
@@ -25,6 +27,7 @@ typedef struct {
     uint64_t shared_file_page;
 
     uint64_t collapsing_address;
+    uint32_t collapsing_order; /* 0 on kernels that collapse only into the largest size */
 } Reclaim;
 
 THREAD_SLOT_MAP(reclaims, Reclaim);
@@ -46,20 +49,17 @@ static __always_inline int set_reason(ProbeReason reason)
     return 0;
 }
 
-SEC("raw_tp")
-int direct_reclaim_began(void)
+GATED_PROGRAM("raw_tp", direct_reclaim_began)
 {
     return set_reason(PROBE_REASON_DIRECT_RECLAIM);
 }
 
-SEC("raw_tp")
-int cgroup_reclaim_began(void)
+GATED_PROGRAM("raw_tp", cgroup_reclaim_began)
 {
     return set_reason(PROBE_REASON_CGROUP_LIMIT);
 }
 
-SEC("raw_tp")
-int reclaim_ended(void)
+GATED_PROGRAM("raw_tp", reclaim_ended)
 {
     return set_reason(PROBE_REASON_UNKNOWN);
 }
@@ -109,18 +109,17 @@ static long search_page(uint32_t index, Search *search)
 }
 
 /* The kernel tries each mapping that could hold the folio, so first see whether this one does. */
-SEC("fentry")
-int unmap_entered(void *context)
+GATED_PROGRAM("fentry", unmap_entered)
 {
-    uint64_t folio = argument(context, 0);
-    struct mm_struct *mm = BPF_CORE_READ((struct vm_area_struct *)argument(context, 1), vm_mm);
+    uint64_t folio = argument(arguments, 0);
+    struct mm_struct *mm = BPF_CORE_READ((struct vm_area_struct *)argument(arguments, 1), vm_mm);
     Reclaim *reclaim = current_reclaim();
     if (!reclaim)
         return 0;
     reclaim->count = 0;
     if (!is_followed(pid_of_memory(mm)))
         return 0;
-    Search search = {(uint64_t)BPF_CORE_READ(mm, pgd), argument(context, 2), frame_of(folio),
+    Search search = {(uint64_t)BPF_CORE_READ(mm, pgd), argument(arguments, 2), frame_of(folio),
                      page_count_of(folio), reclaim};
     bpf_loop(search.folio_count, search_page, &search, 0);
     if (reclaim->count)
@@ -128,14 +127,13 @@ int unmap_entered(void *context)
     return 0;
 }
 
-SEC("fexit")
-int unmap_done(void *context)
+GATED_PROGRAM("fexit", unmap_done)
 {
     Reclaim *reclaim = current_reclaim();
     if (!reclaim || !reclaim->count)
         return 0;
-    struct mm_struct *mm = BPF_CORE_READ((struct vm_area_struct *)argument(context, 1), vm_mm);
-    struct inode *inode = inode_of(argument(context, 0));
+    struct mm_struct *mm = BPF_CORE_READ((struct vm_area_struct *)argument(arguments, 1), vm_mm);
+    struct inode *inode = inode_of(argument(arguments, 0));
     Scan *scan = begin_scan(pid_of_memory(mm), (uint64_t)BPF_CORE_READ(mm, pgd), reclaim->start);
     if (!scan)
         return 0;
@@ -149,10 +147,9 @@ int unmap_done(void *context)
 /* ---- Swap ---- */
 
 /* By the time of the write, the folio has left its file. */
-SEC("fentry")
-int shared_write_entered(void *context)
+GATED_PROGRAM("fentry", shared_write_entered)
 {
-    uint64_t folio = argument(context, 0);
+    uint64_t folio = argument(arguments, state.shared_write_argument);
     Reclaim *reclaim = current_reclaim();
     if (reclaim) {
         reclaim->shared_frame = frame_of(folio);
@@ -180,22 +177,19 @@ static __always_inline int send_swap_write(uint64_t folio)
     return 0;
 }
 
-SEC("fentry")
-int swap_write_entered(void *context)
+GATED_PROGRAM("fentry", swap_write_entered)
 {
-    return send_swap_write(argument(context, state.swap_write_argument));
+    return send_swap_write(argument(arguments, state.swap_write_argument));
 }
 
-SEC("raw_tp")
-int folio_written(uint64_t *arguments)
+GATED_PROGRAM("raw_tp", folio_written)
 {
     return send_swap_write(arguments[0]);
 }
 
-SEC("fentry")
-int swap_read_entered(void *context)
+GATED_PROGRAM("fentry", swap_read_entered)
 {
-    uint64_t folio = argument(context, state.swap_read_argument);
+    uint64_t folio = argument(arguments, state.swap_read_argument);
     ProbePages pages = pages_of(PROBE_SWAP_READ, folio);
     if (!is_followed(pid_of_typed(bpf_get_current_task_btf())))
         return 0;
@@ -207,9 +201,9 @@ int swap_read_entered(void *context)
 
 /* A swapped page keeps its frame until this, and can be had back without I/O. */
 SEC("fentry")
-int folio_evicted(void *context)
+int folio_evicted(uint64_t *arguments)
 {
-    uint64_t folio = argument(context, 0);
+    uint64_t folio = argument(arguments, 0);
     ProbePages pages = pages_of(PROBE_FRAME_FREE, folio);
     if (is_in_swap_cache(folio) && is_wanted(pages.frame, pages.count)) {
         pages.reason = reclaim_reason();
@@ -218,24 +212,53 @@ int folio_evicted(void *context)
     return 0;
 }
 
-SEC("fentry")
-int slots_freed(void *context)
+static __always_inline int send_free_slots(uint64_t swap, uint32_t count)
 {
-    uint64_t type = (uint32_t)argument(context, 0), first = argument(context, 1);
     ProbePages pages;
     __builtin_memset(&pages, 0, sizeof pages);
     pages.head.type = PROBE_SLOT_FREE;
-    pages.swap = (type + 1) << PROBE_SWAP_SHIFT | first;
-    pages.count = argument(context, 2) - first + 1;
+    pages.swap = swap;
+    pages.count = count;
     send_pages(&pages);
     return 0;
 }
 
+/* Up to Linux 6.17, the kernel names a type, and the first and the last slot. */
+SEC("fentry")
+int slot_range_freed(uint64_t *arguments)
+{
+    uint64_t type = (uint32_t)argument(arguments, 0), first = argument(arguments, 1);
+    return send_free_slots((type + 1) << PROBE_SWAP_SHIFT | first,
+                           argument(arguments, 2) - first + 1);
+}
+
+/* Linux 6.18 names an entry and a count. */
+SEC("fentry")
+int slot_entries_freed(uint64_t *arguments)
+{
+    return send_free_slots(swap_of_entry(argument(arguments, 0)), argument(arguments, 1));
+}
+
+/* Later kernels name a device, one of its clusters, the first slot within that, and a count. */
+SEC("fentry")
+int cluster_slots_freed(uint64_t *arguments)
+{
+    struct swap_info_struct *device = (struct swap_info_struct *)argument(arguments, 0);
+    uint64_t cluster = (argument(arguments, 1) - (uint64_t)BPF_CORE_READ(device, cluster_info)) /
+                       bpf_core_type_size(struct swap_cluster_info);
+    uint64_t first = cluster * (bpf_core_enum_value_exists(enum vm_event_item, THP_SWPOUT)
+                                    ? CLUSTER_SLOTS
+                                    : CLUSTER_SLOTS_WITHOUT_HUGE_PAGES) +
+                     (uint32_t)argument(arguments, 2);
+    uint64_t type = BPF_CORE_READ(device, type);
+    return send_free_slots((type + 1) << PROBE_SWAP_SHIFT | first, argument(arguments, 3));
+}
+
 /* /proc/swaps does not show a device's type, and skips the types that are not in use. */
 SEC("fentry")
-int swap_listed(void *context)
+int swap_listed(uint64_t *arguments)
 {
-    struct swap_info_struct *device = (struct swap_info_struct *)argument(context, 1);
+    struct swap_info_struct *device = (struct swap_info_struct *)argument(arguments, 1);
     if ((uint64_t)device > PAGE_BYTES &&
         pid_of_typed(bpf_get_current_task_btf()) == settings.own_pid)
         state.swap_line_types[state.swap_line_count++ % PROBE_SWAP_TYPES] =
@@ -245,12 +268,11 @@ int swap_listed(void *context)
 
 /* ---- Moving ---- */
 
-SEC("fentry")
-int folio_migrated(void *context)
+GATED_PROGRAM("fentry", folio_migrated)
 {
-    ProbePages pages = pages_of(PROBE_MIGRATE, argument(context, 1));
+    ProbePages pages = pages_of(PROBE_MIGRATE, argument(arguments, 1));
     pages.old_frame = pages.frame;
-    pages.frame = frame_of(argument(context, 0));
+    pages.frame = frame_of(argument(arguments, 0));
     bool wanted = is_wanted(pages.old_frame, pages.count);
     set_wanted(pages.frame, pages.count, wanted);
     if (wanted)
@@ -259,17 +281,17 @@ int folio_migrated(void *context)
 }
 
 /* The tracepoint after a collapse into a huge page does not say where it was. */
-SEC("fentry")
-int collapse_entered(void *context)
+GATED_PROGRAM("fentry", collapse_entered)
 {
     Reclaim *reclaim = current_reclaim();
-    if (reclaim)
-        reclaim->collapsing_address = argument(context, 1);
+    if (reclaim) {
+        reclaim->collapsing_address = argument(arguments, 1);
+        reclaim->collapsing_order = argument(arguments, state.collapse_order_argument);
+    }
     return 0;
 }
 
-SEC("raw_tp")
-int collapse_done(uint64_t *arguments)
+GATED_PROGRAM("raw_tp", collapse_done)
 {
     struct mm_struct *mm = (struct mm_struct *)arguments[0];
     uint32_t pid = pid_of_memory(mm);
@@ -277,6 +299,6 @@ int collapse_done(uint64_t *arguments)
     if (reclaim && reclaim->collapsing_address && (int)arguments[2] == SCAN_SUCCEED &&
         is_followed(pid))
         send_mapped(pid, (uint64_t)BPF_CORE_READ(mm, pgd), reclaim->collapsing_address,
-                    TABLE_ENTRIES);
+                    reclaim->collapsing_order ? 1u << reclaim->collapsing_order : TABLE_ENTRIES);
     return 0;
 }

@@ -8,6 +8,7 @@
 
 #define PROBE_PAGE_SHIFT 12
 #define PROBE_PID_LIMIT (1u << 22) /* the kernel's PID_MAX_LIMIT */
+#define PROBE_MAX_HOOKS 40
 #define PROBE_WINDOW_PAGES 32
 #define PROBE_SWAP_TYPES 32
 #define PROBE_SWAP_SHIFT 58 /* a `swap` is a SwapDevice.id above this bit, and a slot below */
@@ -28,13 +29,18 @@ typedef struct {
     uint32_t stack_bytes;
     uint32_t in_pid_namespace;
     uint32_t own_pid;
-    uint64_t files;    /* the system calls on them are wanted */
-    uint64_t can_cast; /* the kernel has bpf_rdonly_cast() */
+    uint64_t files;           /* the system calls on them are wanted */
+    uint64_t hooks_functions; /* the mode is fentry */
+    uint64_t can_cast;        /* the kernel has bpf_rdonly_cast() */
 } ProbeSettings;
 
 /* Both sides write this. Every pid, here and in records, is as the daemon's namespace sees it. */
 typedef struct {
-    uint64_t lost_count;
+    uint64_t lost_count;   /* records that the ring had no room for */
+    uint64_t unseen_count; /* faults that ended without the kernel running our program */
+    uint64_t detour_counts[PROBE_MAX_HOOKS]; /* see probe/gates.c */
+
+    uint64_t awaited_pid; /* a command that is not part of the run until its exec */
 
     /* Found by the program `calibrate`. */
     uint64_t direct_map;
@@ -43,9 +49,11 @@ typedef struct {
     uint32_t pid_level;
     uint32_t five_levels;
 
-    /* Where a function has the folio among its arguments. */
+    /* The positions of the functions' arguments that have moved between versions. */
     uint32_t swap_write_argument;
     uint32_t swap_read_argument;
+    uint32_t shared_write_argument;
+    uint32_t collapse_order_argument;
 
     /* The type of each line of /proc/swaps, as the daemon reads it. */
     uint32_t swap_line_count;
@@ -125,7 +133,7 @@ typedef struct {
     uint64_t swap; /* where the page came from */
     uint64_t latency_ns : 56;
     uint64_t flags : 8;
-    uint64_t stack[]; /* ProbeSettings.stack_bytes, padded with zeroes */
+    uint64_t stack[]; /* ProbeSettings.stack_bytes, which a zero may end early */
 } ProbeFault;
 
 /* The neighbours that a fault mapped. */

@@ -73,9 +73,12 @@ static __always_inline void send_range(ProbeRecordType type, const Call *call, u
 }
 
 /* These are sent beforehand: by the call's end, the addresses may have been used again. */
-SEC("raw_tp")
-int call_entered(void)
+GATED_PROGRAM("raw_tp", call_entered)
 {
+    /* The call may take faults without a trap, which the tracepoints cannot tell from a lost one.
+     */
+    if (!settings.hooks_functions)
+        close_current_fault();
     if (settings.files)
         file_call_entered();
     Call call = current_call();
@@ -88,8 +91,7 @@ int call_entered(void)
     return 0;
 }
 
-SEC("raw_tp")
-int call_returned(uint64_t *arguments)
+GATED_PROGRAM("raw_tp", call_returned)
 {
     uint64_t result = arguments[1];
     if (settings.files)

@@ -1,8 +1,8 @@
 /* Processes that start, exec, change their cgroup and exit. */
 #pragma once
 
+#include "faults.h"
 #include "file_calls.h"
-#include "page_tables.h"
 
 #define CGROUP_DEPTH 24
 
@@ -42,8 +42,7 @@ static __always_inline ProbeTask *reserve_task(ProbeRecordType type, struct task
     return record;
 }
 
-SEC("raw_tp")
-int task_forked(uint64_t *arguments)
+GATED_PROGRAM("raw_tp", task_forked)
 {
     struct task_struct *parent = (struct task_struct *)arguments[0];
     struct task_struct *child = (struct task_struct *)arguments[1];
@@ -64,11 +63,12 @@ int task_forked(uint64_t *arguments)
     return 0;
 }
 
-SEC("raw_tp")
-int task_executed(uint64_t *arguments)
+GATED_PROGRAM("raw_tp", task_executed)
 {
     struct task_struct *task = (struct task_struct *)arguments[0];
     uint32_t pid = pid_of(task);
+    if (pid == state.awaited_pid)
+        state.awaited_pid = 0;
     ProbeTask *record =
         is_followed(pid) ? reserve_task(PROBE_EXEC, task, PROBE_ARGUMENT_BYTES) : NULL;
     if (!record)
@@ -91,8 +91,7 @@ int task_executed(uint64_t *arguments)
     return 0;
 }
 
-SEC("raw_tp")
-int task_changed_cgroup(uint64_t *arguments)
+GATED_PROGRAM("raw_tp", task_changed_cgroup)
 {
     struct task_struct *task = (struct task_struct *)arguments[2];
     uint32_t pid = pid_of(task);
@@ -110,12 +109,12 @@ int task_changed_cgroup(uint64_t *arguments)
     return 0;
 }
 
-SEC("raw_tp")
-int task_exited(uint64_t *arguments)
+GATED_PROGRAM("raw_tp", task_exited)
 {
     struct task_struct *task = (struct task_struct *)arguments[0];
     struct signal_struct *group = BPF_CORE_READ(task, signal);
     uint32_t pid = pid_of(task);
+    close_current_fault();
     if (!is_followed(pid) || BPF_CORE_READ(group, live.counter) != 0)
         return 0;
     set_followed(pid, false);

@@ -1,0 +1,87 @@
+/*
+ * A program that begins something leaves its notes in its thread's slot, for the program that ends
+ * it. Unlike a hash or task storage this never allocates, so it works when memory has run out.
+ *
+ * Each thread has a choice of THREAD_WAYS slots, and takes the one that was used longest ago. A
+ * slot's notes name their thread, which is how a thread learns that another has taken its slot.
+ */
+#pragma once
+
+#include "common.h"
+
+#define THREAD_WAYS 4
+#define THREAD_SETS 2048
+#define THREAD_SLOTS (THREAD_SETS * THREAD_WAYS)
+#define NO_SLOT THREAD_SLOTS
+
+typedef struct {
+    uint32_t threads[THREAD_WAYS];
+    uint32_t used_jiffies[THREAD_WAYS];
+} SlotOwners;
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, THREAD_SETS);
+    __type(key, uint32_t);
+    __type(value, SlotOwners);
+} slot_owners SEC(".maps");
+
+#define THREAD_SLOT_MAP(name, value_type)                                                          \
+    struct {                                                                                       \
+        __uint(type, BPF_MAP_TYPE_ARRAY);                                                          \
+        __uint(max_entries, THREAD_SLOTS);                                                         \
+        __type(key, uint32_t);                                                                     \
+        __type(value, value_type);                                                                 \
+    } name SEC(".maps") /* NOLINT(bugprone-macro-parentheses) */
+
+/* These two are not static, so that the verifier checks each of them once for all of its callers.
+ */
+__noinline uint32_t find_slot(uint32_t thread)
+{
+    uint32_t set = thread % THREAD_SETS;
+    SlotOwners *owners = bpf_map_lookup_elem(&slot_owners, &set);
+    for (uint32_t way = 0; owners && way < THREAD_WAYS; way++) {
+        if (owners->threads[way] == thread) {
+            owners->used_jiffies[way] = bpf_jiffies64();
+            return set * THREAD_WAYS + way;
+        }
+    }
+    return NO_SLOT;
+}
+
+__noinline uint32_t take_slot(uint32_t thread)
+{
+    uint32_t set = thread % THREAD_SETS, now = bpf_jiffies64();
+    SlotOwners *owners = bpf_map_lookup_elem(&slot_owners, &set);
+    if (!owners)
+        return NO_SLOT;
+    uint32_t oldest = 0, oldest_age = 0;
+    for (uint32_t way = 0; way < THREAD_WAYS; way++) {
+        uint32_t age = now - owners->used_jiffies[way];
+        if (age >= oldest_age) {
+            oldest = way;
+            oldest_age = age;
+        }
+    }
+    /* Of two threads that choose the same slot at the same moment, the slower takes the next. */
+    if (__sync_lock_test_and_set(&owners->used_jiffies[oldest], now) == now)
+        oldest = (oldest + 1) % THREAD_WAYS;
+    owners->used_jiffies[oldest] = now;
+    owners->threads[oldest] = thread;
+    return set * THREAD_WAYS + oldest;
+}
+
+/* NULL if the thread has no slot. */
+static __always_inline void *thread_slot_if_any(void *map, uint32_t thread)
+{
+    uint32_t index = find_slot(thread);
+    return bpf_map_lookup_elem(map, &index);
+}
+
+static __always_inline void *thread_slot(void *map, uint32_t thread)
+{
+    uint32_t index = find_slot(thread);
+    if (index == NO_SLOT)
+        index = take_slot(thread);
+    return bpf_map_lookup_elem(map, &index);
+}
