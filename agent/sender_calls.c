@@ -1,16 +1,5 @@
 #include "sender_calls.h"
 
-static void mention(const Process *process, uint64_t address)
-{
-    const PgRegion *region = pg_address_space_find(process->mappings, address);
-    /* Once any generated code is replaced, the rest has no name until it is mentioned again. */
-    if (region && process->generated &&
-        !pg_mapping_find_symbol(region->mapping, PG_SYMBOL_FUNCTION, address))
-        generated_mention(process->generated, region->mapping, address, process->record_time_ns);
-    pg_namer_mention(process->run->namer, region ? region->mapping : NULL, PG_SYMBOL_FUNCTION,
-                     address);
-}
-
 void calls_take_record(Process *process, const RingRecord *record, const void *payload)
 {
     const RingCalls *counts = payload;
@@ -32,8 +21,8 @@ void calls_take_record(Process *process, const RingRecord *record, const void *p
         arc->total_instructions = counts[i].total.instructions;
         arc->total_pages = counts[i].total.pages;
         arc->total_ticks = counts[i].total.ticks;
-        mention(process, arc->caller);
-        mention(process, arc->callee);
+        process_mention(process, PG_SYMBOL_FUNCTION, arc->caller);
+        process_mention(process, PG_SYMBOL_FUNCTION, arc->callee);
     }
     run_add_note(process->run, process->space, PG_NOTE_OF(CALLS, calls, &note));
 }

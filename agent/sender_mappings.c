@@ -25,8 +25,14 @@ static void announce(Process *process, const PgMapping *mapping)
 void mappings_announce_inherited(Process *process)
 {
     for (const PgRegion *region = pg_address_space_next(process->mappings, 0); region;
-         region = pg_address_space_next(process->mappings, region->end))
-        announce(process, region->mapping);
+         region = pg_address_space_next(process->mappings, region->end)) {
+        const PgMapping *mapping = region->mapping;
+        announce(process, mapping);
+        if (!mapping->image || mapping->image == mapping->file || !(region->protection & PROT_EXEC))
+            continue;
+        Pagein__Symbol note = pg_note_placement(mapping->image->id, region->start, mapping->bias);
+        run_add_note(process->run, process->space, PG_NOTE_OF(SYMBOL, symbol, &note));
+    }
 }
 
 static gboolean leads_to(const char *path, const RingMapping *mapping)

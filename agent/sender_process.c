@@ -50,7 +50,7 @@ Link *process_finish(Process *process)
         end(process, abandoned ? PAGEIN__ENDING__ENDING_UNKNOWN : PAGEIN__ENDING__ENDING_KILLED, 0);
     }
     g_clear_pointer(&process->text, text_file_close);
-    g_clear_pointer(&process->generated, generated_free);
+    g_clear_pointer(&process->loose_code, pg_loose_code_free);
     pg_address_space_free(process->mappings);
     g_ptr_array_unref(process->next_command);
     g_strfreev(process->command);
@@ -108,8 +108,10 @@ static gboolean start(Process *process, const RingRecord *record, GError **error
         note.origin = process->space ? PAGEIN__ORIGIN__ORIGIN_EXEC : PAGEIN__ORIGIN__ORIGIN_FORK;
     process->space = ++process->run->space_count;
     run_add_note(process->run, process->space, PG_NOTE_OF(PROCESS_START, process_start, &note));
-    g_clear_pointer(&process->generated, generated_free);
-    process->generated = generated_new(process->run, process->space, process->pid);
+    g_clear_pointer(&process->loose_code, pg_loose_code_free);
+    PgPerfMapSource source = {.pid = (pid_t)process->pid,
+                              .since_wall_ns = pg_clock_wall_ns(process->run->time_ns)};
+    process->loose_code = pg_loose_code_new(process->run->namer, &source);
     mappings_announce_inherited(process);
     return TRUE;
 }
@@ -131,12 +133,23 @@ static void prepare_child(Process *parent, GPtrArray *processes)
     g_ptr_array_add(processes, child);
 }
 
-static const PgMapping *mention(const Process *process, PgSymbolKind kind, uint64_t address)
+static void place_code(const Process *process, uint64_t address)
+{
+    const PgMapping *placed = pg_loose_code_place(process->loose_code, process->mappings, address,
+                                                  process->record_time_ns);
+    if (!placed)
+        return;
+    Pagein__Symbol note = pg_note_placement(placed->image->id, address, placed->bias);
+    run_add_note(process->run, process->space, PG_NOTE_OF(SYMBOL, symbol, &note));
+}
+
+const PgMapping *process_mention(const Process *process, PgSymbolKind kind, uint64_t address)
 {
     const PgRegion *region = pg_address_space_find(process->mappings, address);
     const PgMapping *mapping = region ? region->mapping : NULL;
-    if (region && kind == PG_SYMBOL_FUNCTION && process->generated)
-        generated_mention(process->generated, region->mapping, address, process->record_time_ns);
+    if (mapping && kind == PG_SYMBOL_FUNCTION && process->loose_code &&
+        pg_mapping_may_be_generated(mapping))
+        place_code(process, address);
     pg_namer_mention(process->run->namer, mapping, kind, address);
     return mapping;
 }
@@ -155,17 +168,17 @@ static void add_event(Process *process, const RingRecord *record, const uint64_t
                            .address = record->address,
                            .ip = record->ip,
                            .instructions = record->instructions};
-    const PgMapping *code = mention(process, PG_SYMBOL_FUNCTION, record->ip);
+    const PgMapping *code = process_mention(process, PG_SYMBOL_FUNCTION, record->ip);
     if (process->text && item.kind == PG_KIND(TOUCH))
         text_file_add(process->text, &item, process->word_bits, code);
     if (!run->producer)
         return;
 
-    const PgMapping *page = mention(process, PG_SYMBOL_SECTION, record->address);
+    const PgMapping *page = process_mention(process, PG_SYMBOL_SECTION, record->address);
     pg_namer_mention(run->namer, page, PG_SYMBOL_VARIABLE, record->address);
     size_t depth = MIN(record->payload_bytes / sizeof *stack, RING_MAX_STACK_DEPTH);
     for (size_t i = 1; i < depth; i++)
-        mention(process, PG_SYMBOL_FUNCTION, stack[i]);
+        process_mention(process, PG_SYMBOL_FUNCTION, stack[i]);
     if (depth > 0)
         item.event.stack = pg_stack_ids_get(run->stacks, run->time_ns, stack, depth);
     pg_producer_add(run->producer, &item);
@@ -179,7 +192,7 @@ static void add_block(Process *process, const RingRecord *record, const uint8_t 
     uint64_t last = record->address;
     for (uint16_t i = 0; i + 1 < record->payload_bytes; i++)
         last += lengths[i];
-    const PgMapping *code = mention(process, PG_SYMBOL_FUNCTION, record->address);
+    const PgMapping *code = process_mention(process, PG_SYMBOL_FUNCTION, record->address);
     pg_namer_mention(process->run->namer, code, PG_SYMBOL_FUNCTION, last);
 
     PgItem item = item_of(process, PG_KIND(BLOCK));
@@ -189,7 +202,7 @@ static void add_block(Process *process, const RingRecord *record, const uint8_t 
 
 static void add_data_use(Process *process, const RingRecord *record)
 {
-    const PgMapping *mapping = mention(process, PG_SYMBOL_SECTION, record->address);
+    const PgMapping *mapping = process_mention(process, PG_SYMBOL_SECTION, record->address);
     if (!mapping || !mapping->image)
         return;
     /* One access can cover several small variables. */

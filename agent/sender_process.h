@@ -1,9 +1,9 @@
 /* Turns one traced process's records into the run's items, from its start or fork to its end. */
 #pragma once
 
-#include "sender_generated.h"
 #include "sender_link.h"
 #include "sender_text.h"
+#include "symbols/loose_code.h"
 
 typedef struct {
     Run *run;
@@ -19,7 +19,7 @@ typedef struct {
     GStrv command;
     GPtrArray *next_command;
     PgAddressSpace *mappings;
-    Generated *generated;
+    PgLooseCode *loose_code;
     uint64_t record_time_ns;
 } Process;
 
@@ -28,6 +28,9 @@ Process *process_new(Run *run, Link *link);
 
 /* Ends it, as killed if it has not said otherwise, frees it, and gives its link back. */
 Link *process_finish(Process *process);
+
+/* Announces the symbol at an address, if it is new. Returns the mapping there, or NULL. */
+const PgMapping *process_mention(const Process *process, PgSymbolKind kind, uint64_t address);
 
 /*
  * Handles the record that link_peek() gives. A fork's new process is added to `processes`. Fails

@@ -179,7 +179,7 @@ static void append_span(Lines *lines, const CliReport *report)
     } else if (!pg_run_is_text(model->header)) {
         line(lines, "Ran", "%s", duration);
         const PgProcess *only = model->processes->len == 1 ? model->processes->pdata[0] : NULL;
-        if (model->processes->len > 1)
+        if (model->processes->len > 1 || (only && !only->instructions))
             append_process_count(lines, model);
         if (only && only->instructions)
             more(lines, ", %s", counted(lines, only->instructions, "instruction"));

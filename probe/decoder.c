@@ -4,6 +4,7 @@
 #include <sys/sysmacros.h>
 
 #include "events.h"
+#include "file_keys.h"
 #include "file_steps.h"
 #include "machine.h"
 #include "mappings.h"
@@ -121,12 +122,6 @@ static void read_window(ProbeDecoder *decoder, ProbeProcess *process, const Prob
     probe_run_flush(&run);
 }
 
-static ProbeFileKey key_of(ProbeInode inode)
-{
-    return (ProbeFileKey){makedev(inode.device >> 20, inode.device % (1 << 20)), inode.inode,
-                          inode.generation};
-}
-
 /* Shared memory gets its slot only when it is written, after it has left every page table. */
 static void swap_out_shared(ProbeDecoder *decoder, const ProbePages *write)
 {
@@ -177,7 +172,8 @@ static void read_pages(ProbeDecoder *decoder, ProbeProcess *process, const Probe
                      .old_frame = pages->old_frame};
     set_swap(&event, pages->swap);
     if (pages->file.inode) {
-        event.file = probe_files_cached(decoder->processes->files, key_of(pages->file), NULL, 0);
+        event.file =
+            probe_files_cached(decoder->processes->files, probe_file_key_of(pages->file), NULL, 0);
         event.file_page = pages->file_page;
     } else if (type == PROBE_MAP || type == PROBE_UNMAP) {
         /* A large folio in a private mapping of a file is never a copy. */
@@ -207,11 +203,13 @@ static void read_file_name(ProbeDecoder *decoder, const ProbeFileName *name)
         decoder->mounts = probe_machine_read_mounts();
         decoder->mounts_read_ns = name->head.time_ns;
     }
-    ProbeFileKey key = key_of(name->file);
+    ProbeFileKey key = probe_file_key_of(name->file);
     g_autofree char *inner = join_path(&name->path);
     g_autofree char *path = NULL;
     if (name->path.complete)
-        path = probe_machine_mounted_path(decoder->mounts, key.device, inner);
+        path = probe_machine_mounted_path(
+            decoder->mounts, probe_file_key_of((ProbeInode){.device = name->system_device}).device,
+            inner);
     if (!path && name->path.size_bytes)
         path = g_strdup_printf("[%u:%u]%s%s", major(key.device), minor(key.device),
                                name->path.complete ? "" : "/...", inner);
@@ -225,8 +223,8 @@ static void report_set_user_id(ProbeDecoder *decoder, const ProbeTask *task)
         decoder->request.mode != PROBE_MODE_TRACEPOINTS)
         return;
     g_autofree char *cause = g_strdup_printf(
-        "process %u runs under a set-user-id program, where only --all, --pid and --cgroup "
-        "see faults",
+        "process %u runs under a program that is set-user-id or has file capabilities, where only "
+        "--mode fentry, --all, --pid and --cgroup see faults",
         task->head.pid);
     probe_output_loss(&decoder->processes->output, 0, cause);
 }
@@ -281,10 +279,15 @@ static void read_task(ProbeDecoder *decoder, const ProbeTask *task)
 
 static void read_range(ProbeProcesses *processes, ProbeProcess *process, const ProbeRange *range)
 {
+    if (range->head.type == PROBE_REPLACE)
+        probe_fork_rules_drop(&process->fork_rules, range->start, range->size_bytes);
     if (range->head.type == PROBE_MUNMAP)
         probe_mappings_unmap(processes, process, range->start, range->size_bytes);
-    else if (range->head.type == PROBE_FORGET)
+    else if (range->head.type == PROBE_FORGET || range->head.type == PROBE_REPLACE)
         probe_mappings_forget(processes, process, range->start, range->size_bytes);
+    else if (range->head.type == PROBE_FORK_ADVICE)
+        probe_fork_rules_advise(&process->fork_rules, range->start, range->size_bytes,
+                                (int)range->advice);
     else if (range->head.type == PROBE_MREMAP)
         probe_mappings_remap(processes, process, range->start, range->size_bytes, range->new_start,
                              range->new_size_bytes, range->keeps_old);

@@ -8,7 +8,7 @@
 
 #include "decoder.h"
 #include "ebpf_ring.h"
-#include "loader.h"
+#include "file_keys.h"
 #include "machine.h"
 #include "perf_notes.h"
 #include "perf_rings.h"
@@ -24,6 +24,7 @@ typedef struct {
     ProbePrograms *programs;
     ProbeRings *rings;
     ProbeEbpfRing *ring;
+    ProbeCatcher *catcher;
     ProbeProcesses *processes;
     ProbeDecoder *decoder;
     struct pollfd swaps;
@@ -36,15 +37,19 @@ typedef struct {
     uint64_t next_miss_check_ns;
 } Recorder;
 
-static void read_perf_record(const struct perf_event_header *record, void *data)
+static void read_perf_record(const struct perf_event_header *record, uint64_t time_ns, void *data)
 {
-    probe_perf_note(data, record);
+    Recorder *recorder = data;
+    recorder->processes->output.time_ns = time_ns;
+    if (record->type == PERF_RECORD_LOST)
+        probe_rings_report_loss(recorder->rings, record, &recorder->processes->output);
+    else
+        probe_perf_note(recorder->processes, record);
 }
 
 static void read_perf_until(Recorder *recorder, uint64_t time_ns)
 {
-    probe_rings_read(recorder->rings, time_ns, &recorder->processes->output,
-                     &(ProbeRingReader){.other = read_perf_record, .data = recorder->processes});
+    probe_rings_read(recorder->rings, time_ns, read_perf_record, recorder);
     recorder->processes->output.time_ns = time_ns;
 }
 
@@ -93,6 +98,28 @@ static gboolean report_misses(Recorder *recorder)
     return is_certain;
 }
 
+/* A command's perf events work on every CPU. Those of the whole machine must be opened for each. */
+static void follow_new_cpus(Recorder *recorder)
+{
+    ProbeState *state = recorder->programs->state;
+    if (recorder->request.target == PROBE_TARGET_COMMAND ||
+        !__atomic_exchange_n(&state->any_new_cpu, FALSE, __ATOMIC_ACQUIRE))
+        return;
+    for (int cpu = 0; cpu < PROBE_MAX_CPUS; cpu++) {
+        if (!state->new_cpus[cpu])
+            continue;
+        if (!probe_machine_has_cpu(cpu) || !probe_rings_renew_cpu(recorder->rings, cpu)) {
+            state->any_new_cpu = TRUE;
+            continue;
+        }
+        state->new_cpus[cpu] = FALSE;
+        g_autofree char *cause = g_strdup_printf(
+            "CPU %d came online, and the mappings that were made in its first moments are missing",
+            cpu);
+        probe_output_loss(&recorder->processes->output, 0, cause);
+    }
+}
+
 static void read_rings(Recorder *recorder)
 {
     uint64_t now_ns = pg_clock_now_ns();
@@ -100,6 +127,9 @@ static void read_rings(Recorder *recorder)
         send_swap_devices(recorder);
     if (probe_ebpf_ring_read(recorder->ring, read_record, recorder))
         read_perf_until(recorder, now_ns);
+    if (recorder->catcher)
+        probe_catcher_expire(recorder->catcher, recorder->processes->output.time_ns);
+    follow_new_cpus(recorder);
 
     report_growth(recorder, &recorder->lost_count,
                   __atomic_load_n(&recorder->programs->state->lost_count, __ATOMIC_RELAXED),
@@ -161,15 +191,26 @@ static void want_frame(uint64_t frame, void *programs)
     probe_programs_want_frame(programs, frame);
 }
 
+static void identify_file(const char *opener, ProbeArea *area, void *programs)
+{
+    probe_file_keys_identify(programs, opener, area);
+}
+
 static void start(ProbeRecorder *base, ProbeProcesses *processes)
 {
     Recorder *recorder = (Recorder *)base;
     recorder->processes = processes;
     recorder->decoder = probe_decoder_new(&recorder->request, processes, &recorder->newcomers);
-    if (recorder->request.target != PROBE_TARGET_MACHINE) {
-        processes->on_frame = want_frame;
-        processes->on_frame_data = recorder->programs;
-    }
+    processes->on_frame = recorder->request.target == PROBE_TARGET_MACHINE ? NULL : want_frame;
+    processes->identify_file = identify_file;
+    processes->recorder_data = recorder->programs;
+    /* A command's perf events tell only of its own processes, even of those that have just ended.
+     */
+    const uint64_t *followed = recorder->request.target == PROBE_TARGET_COMMAND
+                                   ? NULL
+                                   : recorder->programs->state->followed;
+    if (recorder->request.read_binaries)
+        processes->catcher = recorder->catcher = probe_catcher_new(&recorder->request, followed);
     probe_machine_send_layout(&processes->output);
     send_swap_devices(recorder);
     g_autoptr(GArray) pids = follow_target(recorder);
@@ -199,6 +240,7 @@ static void stop(ProbeRecorder *base)
 static void free_recorder(ProbeRecorder *base)
 {
     Recorder *recorder = (Recorder *)base;
+    g_clear_pointer(&recorder->catcher, probe_catcher_free);
     g_queue_clear(&recorder->newcomers);
     g_clear_pointer(&recorder->decoder, probe_decoder_free);
     g_clear_pointer(&recorder->ring, probe_ebpf_ring_free);
@@ -213,7 +255,8 @@ static gboolean open_parts(Recorder *recorder, GError **error)
 {
     ProbePrograms *programs = recorder->programs =
         probe_programs_load(&recorder->request, recorder->base.limitations, error);
-    if (!programs || !(recorder->rings = probe_rings_open(&recorder->request, FALSE, error)))
+    if (!programs ||
+        !(recorder->rings = probe_rings_open(&recorder->request, PROBE_RINGS_OF_MAPPINGS, error)))
         return FALSE;
     if (programs->mode == PROBE_MODE_TRACEPOINTS &&
         !probe_rings_run_on_faults(recorder->rings,

@@ -28,7 +28,7 @@ void probe_events_send(ProbeProcesses *processes, const ProbeProcess *process, P
                    .event = event};
     if (processes->on_frame && event.frame && (kind == PG_KIND(MAP) || kind == PG_KIND(RESIDENT)))
         for (uint64_t i = 0; i < page_count; i++)
-            processes->on_frame(event.frame + i, processes->on_frame_data);
+            processes->on_frame(event.frame + i, processes->recorder_data);
     for (uint64_t done = 0; done < page_count; done += PG_MAX_EVENT_PAGES) {
         if (done)
             item.event = later_page(event, done);
@@ -46,18 +46,41 @@ void probe_events_set_file(const ProbeProcesses *processes, const PgMapping *map
     }
 }
 
-static void name_code(ProbeProcesses *processes, const ProbeProcess *process, uint64_t address)
+static PgLooseCode *loose_code_of(const ProbeProcesses *processes, ProbeProcess *process)
 {
-    const PgRegion *region = pg_address_space_find(process->mappings, address);
-    probe_files_name_code(processes->files, region ? region->mapping : NULL, address);
-    probe_processes_trim_files(processes);
+    if (process->loose_code)
+        return process->loose_code;
+    PgPerfMapSource source = {.pid = probe_procfs_inner_pid(process->pid),
+                              .root_pid = process->pid,
+                              .owner = probe_procfs_status(process->pid, "Uid:"),
+                              .since_wall_ns = process->start_wall_ns};
+    return process->loose_code = pg_loose_code_new(probe_files_namer(processes->files), &source);
+}
+
+void probe_events_name_code(ProbeProcesses *processes, ProbeProcess *process,
+                            const PgRegion *region, uint64_t address)
+{
+    if (!region)
+        return;
+    const PgMapping *mapping = region->mapping;
+    if (pg_mapping_may_be_generated(mapping) &&
+        pg_loose_code_place(loose_code_of(processes, process), process->mappings, address,
+                            processes->output.time_ns)) {
+        Pagein__Symbol note = pg_note_placement(probe_files_id(processes->files, mapping->image),
+                                                address, mapping->bias);
+        probe_output_note(&processes->output, process->space, PG_NOTE_OF(SYMBOL, symbol, &note));
+    }
+    pg_namer_mention(probe_files_namer(processes->files), mapping, PG_SYMBOL_FUNCTION, address);
 }
 
 void probe_events_set_code(ProbeProcesses *processes, ProbeProcess *process, PgEvent *event,
                            const uint64_t *stack, size_t depth)
 {
-    if (event->ip != process->named_ip)
-        name_code(processes, process, event->ip);
+    if (event->ip != process->named_ip) {
+        probe_events_name_code(processes, process,
+                               pg_address_space_find(process->mappings, event->ip), event->ip);
+        probe_processes_trim_files(processes);
+    }
     process->named_ip = event->ip;
     if (depth == 0)
         return;
@@ -71,7 +94,7 @@ void probe_events_set_code(ProbeProcesses *processes, ProbeProcess *process, PgE
         if (!region || !(region->protection & PROT_EXEC))
             break;
         ips[count++] = stack[i] - 1;
-        probe_files_name_code(processes->files, region->mapping, stack[i] - 1);
+        probe_events_name_code(processes, process, region, stack[i] - 1);
     }
     event->stack = pg_stack_ids_get(processes->stacks, processes->output.time_ns, ips, count);
 }

@@ -12,6 +12,10 @@ void probe_events_send(ProbeProcesses *processes, const ProbeProcess *process, P
 void probe_events_set_file(const ProbeProcesses *processes, const PgMapping *mapping,
                            PgEvent *event);
 
+/* Announces the function at a code address of `region`, which may be NULL. */
+void probe_events_name_code(ProbeProcesses *processes, ProbeProcess *process,
+                            const PgRegion *region, uint64_t address);
+
 /* Names the event's code, and gives it a stack: return addresses, which may start with its `ip`. */
 void probe_events_set_code(ProbeProcesses *processes, ProbeProcess *process, PgEvent *event,
                            const uint64_t *stack, size_t depth);

@@ -4,8 +4,10 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "stream/bytes.h"
+#include "stream/error.h"
 #include "stream/notes.h"
 
 /* Past this many, files are forgotten, and get a new id when they are met again. */
@@ -25,6 +27,7 @@ struct ProbeFiles {
     GArray *ids;         /* uint32_t, by the namer's id - 1 */
     uint32_t last_id;
     uint64_t trimmed_at_bytes;
+    GHashTable *unread; /* a set of the paths of binaries that could not be read */
 
     /* Of the file that the namer is looking at. */
     uint32_t generation;
@@ -82,7 +85,11 @@ static void announce_file(const PgFile *file, void *data)
 {
     ProbeFiles *files = data;
     ProbeFileKey key = {file->device, file->inode, files->generation};
-    if (file->id > files->ids->len) {
+    if (!file->device && !file->inode) {
+        /* It only holds names, as the vDSO and a perf-PID.map do. */
+        g_array_append_vals(files->ids, &(uint32_t){++files->last_id}, 1);
+        files->status = (struct stat){0};
+    } else if (file->id > files->ids->len) {
         Entry *entry = find_entry(files, key);
         if (!entry || entry->is_mapped)
             entry = add_entry(files, key);
@@ -121,43 +128,68 @@ ProbeFiles *probe_files_new(ProbeOutput *output, gboolean read_binaries)
         pg_namer_new(&(PgNamerSink){announce_file, announce_symbol, files}, read_binaries);
     files->entries = g_hash_table_new_full(hash_entry, is_same_entry, g_free, NULL);
     files->ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    files->unread = g_hash_table_new(g_str_hash, g_str_equal);
     return files;
 }
 
 void probe_files_free(ProbeFiles *files)
 {
+    g_hash_table_unref(files->unread);
     pg_namer_free(files->namer);
     g_hash_table_unref(files->entries);
     g_array_unref(files->ids);
     g_free(files);
 }
 
-const PgFile *probe_files_mapped(ProbeFiles *files, const ProbeArea *area, const char *opener)
+const PgFile *probe_files_mapped(ProbeFiles *files, const ProbeArea *area, ProbeReach reach)
 {
     files->generation = area->generation;
-    if (!opener || stat(opener, &files->status) != 0)
+    if (reach.caught) {
+        files->status = reach.caught->status;
+        return pg_namer_copied_file(files->namer, area->name, area->device, area->inode,
+                                    reach.opener, &files->status, reach.caught->content);
+    }
+    if (!reach.opener || stat(reach.opener, &files->status) != 0)
         files->status = (struct stat){0};
     /* A look at a data file's first bytes would read ahead, and spare it some major faults. */
     gboolean looks_like_code = files->status.st_mode & S_IXUSR ||
                                g_str_has_suffix(area->name, ".so") || strstr(area->name, ".so.");
-    gboolean may_be_code = area->protection & PROT_EXEC || (looks_like_code && !area->shared);
-    return pg_namer_file(files->namer, area->name, area->device, area->inode,
-                         may_be_code ? opener : NULL);
+    gboolean is_code = area->protection & PROT_EXEC;
+    const char *opener =
+        (is_code || (looks_like_code && !area->shared)) && !reach.has_changed ? reach.opener : NULL;
+    /* The build that was last seen under this inode's number may not be the one that was mapped. */
+    if (reach.has_changed ||
+        !find_entry(files, (ProbeFileKey){area->device, area->inode, area->generation}))
+        pg_namer_forget(files->namer, area->name, area->device, area->inode);
+    const PgFile *file = pg_namer_file(files->namer, area->name, area->device, area->inode, opener);
+    if (is_code && !area->shared && !file->segments->len && pg_namer_reads_binaries(files->namer) &&
+        (!opener || access(opener, R_OK) != 0))
+        g_hash_table_add(files->unread, file->path);
+    return file;
 }
 
-void probe_files_forget_build(ProbeFiles *files, const ProbeArea *area)
+void probe_files_say_unread(const ProbeFiles *files)
 {
-    pg_namer_forget(files->namer, area->name, area->device, area->inode);
+    g_autoptr(GList) paths =
+        g_list_sort(g_hash_table_get_keys(files->unread), (GCompareFunc)strcmp);
+    if (!paths)
+        return;
+    g_autofree char *path = pg_printable(paths->data);
+    g_autofree char *others =
+        paths->next ? g_strdup_printf(" and %u more", g_list_length(paths->next)) : g_strdup("");
+    pg_say("names are missing from the code of %s%s, which was deleted, changed or out of reach "
+           "before it could be read; `pagein record` without --native reads it as it is mapped",
+           path, others);
+}
+
+PgNamer *probe_files_namer(const ProbeFiles *files)
+{
+    return files->namer;
 }
 
 uint32_t probe_files_id(const ProbeFiles *files, const PgFile *file)
 {
     return file ? g_array_index(files->ids, uint32_t, file->id - 1) : 0;
-}
-
-void probe_files_name_code(ProbeFiles *files, const PgMapping *mapping, uint64_t address)
-{
-    pg_namer_mention(files->namer, mapping, PG_SYMBOL_FUNCTION, address);
 }
 
 gboolean probe_files_need_trim(const ProbeFiles *files)

@@ -4,8 +4,8 @@
  */
 #pragma once
 
+#include "catcher.h"
 #include "output.h"
-#include "procfs.h"
 #include "symbols/namer.h"
 
 typedef struct ProbeFiles ProbeFiles;
@@ -13,17 +13,23 @@ typedef struct ProbeFiles ProbeFiles;
 ProbeFiles *probe_files_new(ProbeOutput *output, gboolean read_binaries);
 void probe_files_free(ProbeFiles *files);
 
-/* The file of an area. `opener` is as for pg_namer_file(), but only a likely binary is read. */
-const PgFile *probe_files_mapped(ProbeFiles *files, const ProbeArea *area, const char *opener);
+/* How the probe can get at a mapped file. */
+typedef struct {
+    const char *opener;       /* as for pg_namer_file() */
+    gboolean has_changed;     /* what it leads to is no longer what was mapped */
+    const ProbeCatch *caught; /* NULL unless there is a copy of what was mapped */
+} ProbeReach;
 
-/* Call it first for an area that cannot be opened, and may not be the build that was seen last. */
-void probe_files_forget_build(ProbeFiles *files, const ProbeArea *area);
+/* The file of an area. It is read only if it is likely to be a binary. */
+const PgFile *probe_files_mapped(ProbeFiles *files, const ProbeArea *area, ProbeReach reach);
+
+/* Tells the user of the binaries that could not be read, if there were any. */
+void probe_files_say_unread(const ProbeFiles *files);
+
+PgNamer *probe_files_namer(const ProbeFiles *files);
 
 /* The id in the recording of such a file; 0 for NULL. */
 uint32_t probe_files_id(const ProbeFiles *files, const PgFile *file);
-
-/* Announces the function at a code address of `mapping`, which may be NULL. */
-void probe_files_name_code(ProbeFiles *files, const PgMapping *mapping, uint64_t address);
 
 /* Whether enough has been read of binaries that those out of use should be closed. */
 gboolean probe_files_need_trim(const ProbeFiles *files);

@@ -39,7 +39,7 @@ static PgProducer *start_run(const ProbeSession *session, GError **error)
     header.command = words;
     header.directory = pg_bytes_of(directory);
     header.label = pg_bytes_of(session->label);
-    header.names_omitted = !session->read_binaries;
+    header.names_omitted = !session->request.read_binaries;
     header.n_limitations = 1;
     header.limitations = &limitation;
     return pg_producer_new(&header, &session->delivery, error);
@@ -156,7 +156,7 @@ int probe_functions_run(const ProbeSession *session, GError **error)
     if (getrlimit(RLIMIT_NOFILE, &limit) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){limit.rlim_max, limit.rlim_max});
 
-    ProbeProcesses *processes = probe_processes_new(producer, session->read_binaries);
+    ProbeProcesses *processes = probe_processes_new(producer, session->request.read_binaries);
     processes->awaited_pid = child.pid;
     processes->awaited_command = session->command;
     if (session->only_files)

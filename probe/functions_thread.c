@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "events.h"
 #include "mappings.h"
 #include "stream/error.h"
 
@@ -139,11 +140,11 @@ void probe_thread_on_call(ProbeThread *thread, ProbeProcesses *processes)
 
 static void record(const ProbeThread *thread, ProbeProcesses *processes, uint64_t address)
 {
-    const ProbeProcess *process = probe_processes_find(processes, thread->group->pid);
-    const PgRegion *region = process ? pg_address_space_find(process->mappings, address) : NULL;
+    ProbeProcess *process = probe_processes_find(processes, thread->group->pid);
     if (!process)
         return;
-    probe_files_name_code(processes->files, region ? region->mapping : NULL, address);
+    probe_events_name_code(processes, process, pg_address_space_find(process->mappings, address),
+                           address);
     static const uint8_t length = 1;
     PgItem item = {.kind = PG_KIND(BLOCK),
                    .space = process->space,

@@ -39,6 +39,7 @@ typedef enum {
     MIGRATION,
     COLLAPSE,
     SWAP_TYPES,
+    NEW_CPUS,
     FEATURE_COUNT
 } Feature;
 
@@ -118,6 +119,7 @@ static const Hook HOOKS[] = {
      {"collapse_huge_page", "__collapse_huge_page_isolate"},
      0},
     {SWAP_TYPES, ENTRY, "swap_listed", {"swap_show"}, 2},
+    {NEW_CPUS, TRACEPOINT, "cpu_changed", {"cpuhp_enter"}, 0},
 };
 
 G_STATIC_ASSERT(G_N_ELEMENTS(HOOKS) <= PROBE_MAX_HOOKS);

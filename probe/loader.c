@@ -9,6 +9,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "file_keys.h"
 #include "machine.h"
 #include "stream/error.h"
 #include "trials.h"
@@ -62,8 +63,8 @@ static gboolean find_cgroup(const char *folder, uint64_t *id, GError **error)
     return TRUE;
 }
 
-static gboolean configure(ProbePrograms *programs, const ProbeRequest *request,
-                          const struct btf *kernel, GPtrArray *limitations, GError **error)
+static gboolean configure(ProbePrograms *programs, const ProbeRequest *request, struct btf *kernel,
+                          GPtrArray *limitations, GError **error)
 {
     struct stat namespace;
     ProbeSettings settings = {
@@ -76,8 +77,10 @@ static gboolean configure(ProbePrograms *programs, const ProbeRequest *request,
                             namespace.st_ino != FIRST_PID_NAMESPACE_INODE,
         .own_pid = getpid(),
         .hooks_functions = programs->mode == PROBE_MODE_FENTRY,
+        .hides_paths = request->hides_paths,
         .can_cast = probe_try_cast(kernel),
     };
+    probe_file_keys_configure(&settings, kernel);
     if (settings.scope == PROBE_SCOPE_CGROUP &&
         !find_cgroup(request->cgroup, &settings.cgroup_id, error))
         return FALSE;

@@ -36,6 +36,12 @@ static GArray *read_zones(void)
     return zones;
 }
 
+gboolean probe_machine_has_cpu(int cpu)
+{
+    g_auto(GStrv) lines = probe_read_lines("/sys/devices/system/cpu/cpu%d/online", cpu);
+    return g_strcmp0(lines[0], "0") != 0;
+}
+
 uint64_t probe_machine_frame_limit(void)
 {
     g_autoptr(GArray) zones = read_zones();

@@ -3,6 +3,9 @@
 
 #include "output.h"
 
+/* Whether a CPU is online. This waits while it is being brought up or down. */
+gboolean probe_machine_has_cpu(int cpu);
+
 /* One more than the highest frame; 0 if /proc does not say. */
 uint64_t probe_machine_frame_limit(void);
 

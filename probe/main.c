@@ -149,7 +149,10 @@ static gboolean read_request(const Options *options, GArray *pids, ProbeRequest 
         .cgroup = value_of(options->cgroup),
         .stack_depth = depth,
         .files = options->command && !options->no_files,
+        .hides_paths = options->no_files,
+        .read_binaries = !options->no_symbols,
         .buffer_bytes = (size_t)1 << g_bit_storage((buffer_mib << 20) - 1),
+        .is_buffer_chosen = options->buffer != NULL,
     };
     while (mode && strcmp(mode, probe_mode_name(request->mode)) != 0)
         if (++request->mode == PROBE_MODE_COUNT)
@@ -195,7 +198,6 @@ static int run(char **argv, GError **error)
     /* With no command of its own, a run is known by ours. */
     session.command = (const char *const *)(options.command ? options.command : argv);
     session.label = value_of(options.label);
-    session.read_binaries = !options.no_symbols;
     return (options.functions || options.files ? probe_functions_run : probe_session_run)(&session,
                                                                                           error);
 }

@@ -1,42 +1,38 @@
 #include "mappings.h"
 
-#include <inttypes.h>
-#include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
+#include "openers.h"
 #include "stream/bytes.h"
 
 #define SEARCH_INTERVAL_NS UINT64_C(100000000)
 #define ANCESTORS_TRIED 8
 
-static gboolean leads_to(const char *path, const ProbeArea *area)
-{
-    /* Overlayfs and btrfs give stat() another device than the one that they map. */
-    struct stat status;
-    return stat(path, &status) == 0 && status.st_ino == area->inode;
-}
-
-/* A path by which we can reach the area's file. A short-lived process is gone by now, but its
- * parent most likely has the same root. */
 static char *find_opener(ProbeProcesses *processes, const ProbeProcess *process,
                          const ProbeArea *area)
 {
-    struct stat status;
-    if (stat(area->name, &status) == 0 && status.st_ino == area->inode &&
-        status.st_dev == area->device)
-        return g_strdup(area->name);
-    char *path = g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
-                                 probe_procfs_living_thread(process->pid), area->start, area->end);
-    for (int i = 0; !leads_to(path, area); i++) {
-        g_free(path);
-        if (!process || i == ANCESTORS_TRIED)
-            return leads_to(area->name, area) ? g_strdup(area->name) : NULL;
-        path = g_strdup_printf("/proc/%d/root%s", probe_procfs_living_thread(process->pid),
-                               area->name);
-        process = probe_processes_find(processes, process->parent_pid);
-    }
-    return path;
+    pid_t pids[ANCESTORS_TRIED] = {process->pid};
+    size_t count = 1;
+    while (count < ANCESTORS_TRIED &&
+           (process = probe_processes_find(processes, process->parent_pid)))
+        pids[count++] = process->pid;
+    return probe_opener_find(area, pids, count);
+}
+
+static const PgFile *file_of(ProbeProcesses *processes, const ProbeProcess *process, ProbeArea area)
+{
+    uint64_t time_ns = processes->output.time_ns;
+    const ProbeCatch *caught =
+        processes->catcher ? probe_catcher_find(processes->catcher, process->pid, &area, time_ns)
+                           : NULL;
+    g_autofree char *opener = caught ? g_strdup_printf("/proc/self/fd/%d", caught->fd)
+                                     : find_opener(processes, process, &area);
+    ProbeReach reach = {.opener = opener, .caught = caught && caught->content ? caught : NULL};
+    reach.has_changed =
+        opener && !reach.caught && !area.shared && probe_opener_has_changed(opener, &area, time_ns);
+    if (opener && processes->identify_file && !reach.has_changed)
+        processes->identify_file(opener, &area, processes->recorder_data);
+    return probe_files_mapped(processes->files, &area, reach);
 }
 
 static PgMapping mapping_of(ProbeProcesses *processes, const ProbeProcess *process,
@@ -48,8 +44,7 @@ static PgMapping mapping_of(ProbeProcesses *processes, const ProbeProcess *proce
                          .shared = area->shared,
                          .name = area->name};
     if ((area->device || area->inode) && !pg_area_take_memory_path(&mapping, area->name)) {
-        g_autofree char *opener = find_opener(processes, process, area);
-        mapping.file = probe_files_mapped(processes->files, area, opener);
+        mapping.file = file_of(processes, process, *area);
         mapping.offset = area->offset;
     }
     return mapping;
@@ -121,17 +116,22 @@ static void search_procfs(ProbeProcesses *processes, ProbeProcess *process, uint
     process->next_search_ns = processes->output.time_ns + SEARCH_INTERVAL_NS;
 }
 
-const PgMapping *probe_mappings_at(ProbeProcesses *processes, ProbeProcess *process,
-                                   uint64_t address)
+const PgRegion *probe_mappings_find(ProbeProcess *process, uint64_t address)
 {
     const PgRegion *region = process->latest_region;
     if (!region || address < region->start || address >= region->end)
-        region = pg_address_space_find(process->mappings, address);
+        process->latest_region = pg_address_space_find(process->mappings, address);
+    return process->latest_region;
+}
+
+const PgMapping *probe_mappings_at(ProbeProcesses *processes, ProbeProcess *process,
+                                   uint64_t address)
+{
+    const PgRegion *region = probe_mappings_find(process, address);
     if (!region) {
         search_procfs(processes, process, address);
-        region = pg_address_space_find(process->mappings, address);
+        region = probe_mappings_find(process, address);
     }
-    process->latest_region = region;
     return region ? region->mapping : NULL;
 }
 
@@ -149,6 +149,7 @@ void probe_mappings_unmap(ProbeProcesses *processes, ProbeProcess *process, uint
     Pagein__Range range = range_of(start, size_bytes);
     probe_output_note(&processes->output, process->space, PG_NOTE_OF(UNMAP, unmap, &range));
     pg_address_space_unmap(to_change(process), start, size_bytes);
+    probe_fork_rules_drop(&process->fork_rules, start, size_bytes);
 }
 
 void probe_mappings_forget(ProbeProcesses *processes, ProbeProcess *process, uint64_t start,
@@ -171,6 +172,7 @@ void probe_mappings_remap(ProbeProcesses *processes, ProbeProcess *process, uint
         grown.name = g_intern_string(grown.name);
     }
 
+    probe_fork_rules_move(&process->fork_rules, start, size_bytes, new_start, new_size_bytes);
     Pagein__Remap note = PAGEIN__REMAP__INIT;
     note.start = start;
     note.size_bytes = MIN(size_bytes, new_size_bytes);
@@ -201,4 +203,21 @@ void probe_mappings_set_break(ProbeProcesses *processes, ProbeProcess *process, 
     if (above && above->mapping->kind == PG_MAPPING_HEAP)
         probe_mappings_unmap(processes, process, end,
                              above->mapping->start + above->mapping->size_bytes - end);
+}
+
+void probe_mappings_apply_fork_rules(ProbeProcesses *processes, ProbeProcess *child,
+                                     const ProbeProcess *parent)
+{
+    const PgAddressSpace *omitted = parent->fork_rules.omitted;
+    const PgAddressSpace *wiped = parent->fork_rules.wiped;
+    /* The child's own children find these ranges empty too. */
+    for (const PgRegion *range = wiped ? pg_address_space_next(wiped, 0) : NULL; range;
+         range = pg_address_space_next(wiped, range->end)) {
+        probe_mappings_forget(processes, child, range->start, range->end - range->start);
+        probe_fork_rules_advise(&child->fork_rules, range->start, range->end - range->start,
+                                MADV_WIPEONFORK);
+    }
+    for (const PgRegion *range = omitted ? pg_address_space_next(omitted, 0) : NULL; range;
+         range = pg_address_space_next(omitted, range->end))
+        probe_mappings_unmap(processes, child, range->start, range->end - range->start);
 }

@@ -7,6 +7,9 @@
 void probe_mappings_describe(ProbeProcesses *processes, ProbeProcess *process,
                              const ProbeArea *area);
 
+/* The region at an address, or NULL. It is quick when the address is near the last one. */
+const PgRegion *probe_mappings_find(ProbeProcess *process, uint64_t address);
+
 /* The mapping at an address that is known to be mapped; NULL if even /proc does not have it. */
 const PgMapping *probe_mappings_at(ProbeProcesses *processes, ProbeProcess *process,
                                    uint64_t address);
@@ -25,3 +28,7 @@ void probe_mappings_remap(ProbeProcesses *processes, ProbeProcess *process, uint
 
 /* What brk() returned. */
 void probe_mappings_set_break(ProbeProcesses *processes, ProbeProcess *process, uint64_t address);
+
+/* Takes from a child that has just been forked what its parent's madvise() calls keep from it. */
+void probe_mappings_apply_fork_rules(ProbeProcesses *processes, ProbeProcess *child,
+                                     const ProbeProcess *parent);

@@ -21,10 +21,10 @@ typedef struct {
     char name[];
 } NameRecord;
 
-static void note_mapping(ProbeProcesses *processes, const MappingRecord *record)
+pid_t probe_perf_read_mapping(const struct perf_event_header *header, ProbeArea *area)
 {
-    ProbeProcess *process = probe_processes_find(processes, (pid_t)record->pid);
-    ProbeArea area = {
+    const MappingRecord *record = (const MappingRecord *)header;
+    *area = (ProbeArea){
         .start = record->start,
         .end = record->start + record->size_bytes,
         .offset = record->offset,
@@ -35,6 +35,20 @@ static void note_mapping(ProbeProcesses *processes, const MappingRecord *record)
         .shared = (record->flags & MAP_SHARED) != 0,
         .name = strcmp(record->name, "//anon") == 0 ? "" : record->name,
     };
+    return (pid_t)record->pid;
+}
+
+pid_t probe_perf_read_exec(const struct perf_event_header *record)
+{
+    gboolean is_exec =
+        record->type == PERF_RECORD_COMM && record->misc & PERF_RECORD_MISC_COMM_EXEC;
+    return is_exec ? (pid_t)((const NameRecord *)record)->pid : 0;
+}
+
+static void note_mapping(ProbeProcesses *processes, const struct perf_event_header *record)
+{
+    ProbeArea area;
+    ProbeProcess *process = probe_processes_find(processes, probe_perf_read_mapping(record, &area));
     if (process)
         probe_mappings_describe(processes, process, &area);
 }
@@ -42,11 +56,9 @@ static void note_mapping(ProbeProcesses *processes, const MappingRecord *record)
 ProbeProcess *probe_perf_note(ProbeProcesses *processes, const struct perf_event_header *record)
 {
     if (record->type == PERF_RECORD_MMAP2)
-        note_mapping(processes, (const MappingRecord *)record);
-    if (record->type != PERF_RECORD_COMM || !(record->misc & PERF_RECORD_MISC_COMM_EXEC))
-        return NULL;
+        note_mapping(processes, record);
     const NameRecord *exec = (const NameRecord *)record;
-    pid_t pid = (pid_t)exec->pid;
+    pid_t pid = probe_perf_read_exec(record);
     if (!pid || (pid != processes->awaited_pid && !probe_processes_find(processes, pid)))
         return NULL;
     ProbeProcess *process =

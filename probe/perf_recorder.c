@@ -1,17 +1,19 @@
 #include "perf_recorder.h"
 
 #include <string.h>
+#include <unistd.h>
 
 #include "events.h"
 #include "mappings.h"
+#include "perf_backlog.h"
 #include "perf_notes.h"
-#include "perf_rings.h"
+#include "stream/bytes.h"
 #include "stream/error.h"
 
 static const char *const LIMITATIONS[] = {
     "Frames, latencies, swapping and the page cache are missing, and reads look like writes.",
     "Faults that the kernel takes inside system calls are missing.",
-    "Unmapping, the exit status of children and all that a set-user-id program does are missing.",
+    "Unmapping and the exit status of children are missing.",
     "Uses of files are missing, but for mappings; --files records them.",
 };
 
@@ -19,6 +21,8 @@ typedef struct {
     ProbeRecorder base;
     ProbeRequest request;
     ProbeRings *rings;
+    ProbeBacklog *backlog;
+    ProbeCatcher *catcher;
     ProbeProcesses *processes;
 } Recorder;
 
@@ -28,10 +32,8 @@ typedef struct {
     uint32_t tid, parent_tid;
 } TaskRecord;
 
-static void read_sample(const void *record, gboolean major, void *data)
+static void read_sample(Recorder *recorder, const ProbeSample *sample)
 {
-    Recorder *recorder = data;
-    const ProbeSample *sample = record;
     ProbeProcess *process = probe_processes_adopt(recorder->processes, (pid_t)sample->pid);
     if (!process)
         return;
@@ -43,8 +45,14 @@ static void read_sample(const void *record, gboolean major, void *data)
     size_t depth =
         recorder->request.stack_depth && sample->stack_count ? sample->stack_count - 1 : 0;
     probe_events_set_code(recorder->processes, process, &event, sample->stack + 1, depth);
-    probe_events_send(recorder->processes, process, major ? PG_KIND(MAJOR) : PG_KIND(MINOR), event,
-                      1);
+    gboolean is_major = probe_rings_is_major(recorder->rings, sample);
+    probe_events_send(recorder->processes, process, is_major ? PG_KIND(MAJOR) : PG_KIND(MINOR),
+                      event, 1);
+    uint64_t size_bytes = probe_rings_page_bytes(recorder->rings, sample);
+    if (size_bytes > (uint64_t)getpagesize())
+        probe_events_send(recorder->processes, process, PG_KIND(MAP),
+                          (PgEvent){.address = event.address & -size_bytes},
+                          size_bytes / getpagesize());
 }
 
 /* The record has only the program's name. /proc has the rest, unless the process has moved on. */
@@ -56,6 +64,17 @@ static void complete_command(ProbeProcesses *processes, ProbeProcess *process)
     GStrv command = probe_procfs_command(process->pid);
     if (command)
         probe_processes_update(processes, process, command, NULL);
+}
+
+/* Exec takes a process's perf events away, before it maps anything, if it gains rights. */
+static void report_privileged(ProbeProcesses *processes, const ProbeProcess *process)
+{
+    g_autofree char *name = pg_printable(process->kernel_name);
+    g_autofree char *cause = g_strdup_printf(
+        "perf events cannot follow process %d (%s) into a program that is set-user-id, has file "
+        "capabilities or is not readable; record it as root with --mode fentry, or with --pid",
+        process->pid, name);
+    probe_output_loss(&processes->output, 0, cause);
 }
 
 static void read_task(Recorder *recorder, const TaskRecord *task)
@@ -71,34 +90,52 @@ static void read_task(Recorder *recorder, const TaskRecord *task)
     if (!process)
         return;
     process->thread_count += task->header.type == PERF_RECORD_FORK ? 1 : -1;
+    if (process->thread_count == 0 && process->is_in_exec && !process->layout.program &&
+        !processes->output.lost_count)
+        report_privileged(processes, process);
     /* The session ends the command itself, since it learns the status. */
     if (process->thread_count == 0 && process->pid != recorder->request.pid)
         probe_processes_end(processes, process, -1);
 }
 
-static void read_other(const struct perf_event_header *record, void *data)
+static void read_note(Recorder *recorder, const struct perf_event_header *record)
 {
-    Recorder *recorder = data;
-    if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT) {
-        read_task(recorder, (const TaskRecord *)record);
-        return;
-    }
     gboolean has_begun = !recorder->processes->awaited_pid;
     ProbeProcess *process = probe_perf_note(recorder->processes, record);
     if (process && has_begun)
         complete_command(recorder->processes, process);
 }
 
+static void read_record(const struct perf_event_header *record, uint64_t time_ns G_GNUC_UNUSED,
+                        void *data)
+{
+    Recorder *recorder = data;
+    if (record->type == PERF_RECORD_SAMPLE)
+        read_sample(recorder, (const ProbeSample *)record);
+    else if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT)
+        read_task(recorder, (const TaskRecord *)record);
+    else if (record->type == PERF_RECORD_LOST)
+        probe_rings_report_loss(recorder->rings, record, &recorder->processes->output);
+    else
+        read_note(recorder, record);
+}
+
 static void start(ProbeRecorder *base, ProbeProcesses *processes)
 {
-    ((Recorder *)base)->processes = processes;
+    Recorder *recorder = (Recorder *)base;
+    recorder->processes = processes;
+    recorder->backlog = probe_backlog_new(recorder->rings, processes);
+    if (recorder->request.read_binaries)
+        processes->catcher = recorder->catcher = probe_catcher_new(&recorder->request, NULL);
 }
 
 static void drain(ProbeRecorder *base)
 {
     Recorder *recorder = (Recorder *)base;
-    probe_rings_read(recorder->rings, pg_clock_now_ns(), &recorder->processes->output,
-                     &(ProbeRingReader){read_sample, read_other, recorder});
+    uint64_t now_ns = pg_clock_now_ns();
+    probe_backlog_drain(recorder->backlog, read_record, recorder);
+    if (recorder->catcher)
+        probe_catcher_expire(recorder->catcher, now_ns);
 }
 
 static void stop(ProbeRecorder *base)
@@ -111,8 +148,11 @@ static void stop(ProbeRecorder *base)
 
 static void free_recorder(ProbeRecorder *base)
 {
-    probe_rings_free(((Recorder *)base)->rings);
-    g_free(base);
+    Recorder *recorder = (Recorder *)base;
+    g_clear_pointer(&recorder->catcher, probe_catcher_free);
+    g_clear_pointer(&recorder->backlog, probe_backlog_free);
+    probe_rings_free(recorder->rings);
+    g_free(recorder);
 }
 
 ProbeRecorder *probe_perf_recorder_open(const ProbeRequest *request, GError **error)
@@ -122,7 +162,7 @@ ProbeRecorder *probe_perf_recorder_open(const ProbeRequest *request, GError **er
                 "--mode perf records only a command; --all, --pid and --cgroup need eBPF");
         return NULL;
     }
-    ProbeRings *rings = probe_rings_open(request, TRUE, error);
+    ProbeRings *rings = probe_rings_open(request, PROBE_RINGS_OF_FAULTS, error);
     if (!rings)
         return NULL;
     Recorder *recorder = g_new0(Recorder, 1);

@@ -11,24 +11,29 @@
 #include "stream/error.h"
 
 #define SMALLEST_RING_BYTES (64u << 10)
+#define CODE_RING_BYTES (16u << 10)
 #define MAPPINGS_SHARE 8 /* of the buffer, for rings that get no faults */
 #define NO_RECORD UINT64_MAX
 
-static const char LOSS_CAUSE[] = "a perf ring was full; a larger --buffer may help";
+#define MORE_LOCKED_MEMORY "raise ulimit -l or the setting kernel.perf_event_mlock_kb"
+#define EVENTS_OF_A_CPU 3
 
 typedef struct {
     int cpu;
-    int fd;
-    uint64_t minor_id;
+    int fds[EVENTS_OF_A_CPU]; /* the first event has the ring; -1 for those that are not open */
     struct perf_event_mmap_page *control;
     uint64_t next_time_ns; /* of the record at the tail */
 } Ring;
 
 struct ProbeRings {
     ProbeRequest request;
-    GArray *rings; /* Ring */
-    GArray *fds;   /* every event */
+    ProbeRingsKind kind;
+    GArray *rings;         /* Ring */
+    GHashTable *major_ids; /* a set of the ids of the events for major faults */
+    int programs[2];       /* the eBPF programs for minor and major faults, or 0 */
     size_t ring_bytes;
+    gboolean is_capped;       /* the rings are smaller than was asked for */
+    uint64_t page_size_field; /* PERF_SAMPLE_DATA_PAGE_SIZE, if samples end with that */
     int wake_fd;
     uint64_t read_format;
     uint64_t lost_count;
@@ -80,50 +85,19 @@ static struct perf_event_attr attributes_for(const ProbeRings *rings, uint64_t e
     };
 }
 
-static int open_event(ProbeRings *rings, struct perf_event_attr *attributes, int cpu)
+static int open_event(ProbeRings *rings, struct perf_event_attr attributes, int cpu)
 {
-    pid_t pid = attributes->inherit ? rings->request.pid : -1;
-    attributes->read_format = rings->read_format;
-    int fd = syscall(SYS_perf_event_open, attributes, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
-    if (fd < 0 && errno == EINVAL && rings->read_format) {
-        rings->read_format = 0; /* Linux 6.0 began to count losses outside the ring */
-        return open_event(rings, attributes, cpu);
+    pid_t pid = attributes.inherit ? rings->request.pid : -1;
+    for (;;) {
+        struct perf_event_attr all = attributes;
+        all.read_format = rings->read_format;
+        all.sample_type |= rings->page_size_field;
+        int fd = syscall(SYS_perf_event_open, &all, pid, cpu, -1, PERF_FLAG_FD_CLOEXEC);
+        if (fd >= 0 || errno != EINVAL || !(rings->read_format || rings->page_size_field))
+            return fd;
+        /* Linux 6.0 began to count losses outside the ring, and 5.11 to tell a page's size. */
+        *(rings->read_format ? &rings->read_format : &rings->page_size_field) = 0;
     }
-    if (fd >= 0)
-        g_array_append_val(rings->fds, fd);
-    return fd;
-}
-
-static void unmap_rings(ProbeRings *rings)
-{
-    for (guint i = 0; i < rings->rings->len; i++) {
-        Ring *ring = &g_array_index(rings->rings, Ring, i);
-        if (ring->control)
-            munmap(g_steal_pointer(&ring->control), rings->ring_bytes + getpagesize());
-    }
-}
-
-/* Without root, the rings together must fit the limit on locked memory. */
-static gboolean map_rings(ProbeRings *rings, GError **error)
-{
-    for (guint i = 0; i < rings->rings->len; i++) {
-        Ring *ring = &g_array_index(rings->rings, Ring, i);
-        void *memory = mmap(NULL, rings->ring_bytes + getpagesize(), PROT_READ | PROT_WRITE,
-                            MAP_SHARED, ring->fd, 0);
-        if (memory != MAP_FAILED) {
-            ring->control = memory;
-            continue;
-        }
-        if (rings->ring_bytes <= MAX(SMALLEST_RING_BYTES, (size_t)getpagesize()))
-            return pg_fail(error, PG_ERROR_IO,
-                           "cannot map a perf ring: %s; raise ulimit -l or the setting "
-                           "kernel.perf_event_mlock_kb",
-                           g_strerror(errno));
-        unmap_rings(rings);
-        rings->ring_bytes /= 2;
-        return map_rings(rings, error);
-    }
-    return TRUE;
 }
 
 static struct perf_event_attr sampling(const ProbeRings *rings, uint64_t event)
@@ -138,45 +112,125 @@ static struct perf_event_attr sampling(const ProbeRings *rings, uint64_t event)
     return attributes;
 }
 
-static gboolean open_rings(ProbeRings *rings, gboolean sample_faults, GError **error)
+static int open_first_event(ProbeRings *rings, int cpu)
 {
     struct perf_event_attr first =
-        sampling(rings, sample_faults ? PERF_COUNT_SW_PAGE_FAULTS_MIN : PERF_COUNT_SW_DUMMY);
-    first.mmap = first.mmap2 = first.mmap_data = first.comm = first.comm_exec = first.task = TRUE;
-    for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
-        Ring ring = {.cpu = cpu, .fd = open_event(rings, &first, cpu)};
-        if (ring.fd < 0 && errno == ENODEV)
-            continue; /* the CPU is offline */
-        if (ring.fd < 0 || ioctl(ring.fd, PERF_EVENT_IOC_ID, &ring.minor_id) != 0) {
-            fail_to_open(errno, error);
-            return FALSE;
-        }
-        g_array_append_val(rings->rings, ring);
-    }
+        sampling(rings, rings->kind == PROBE_RINGS_OF_FAULTS ? PERF_COUNT_SW_PAGE_FAULTS_MIN
+                                                             : PERF_COUNT_SW_DUMMY);
+    first.mmap = first.mmap2 = TRUE;
+    if (rings->kind == PROBE_RINGS_OF_CODE)
+        first.wakeup_watermark = first.watermark = 1;
+    else
+        first.mmap_data = first.comm = first.comm_exec = first.task = TRUE;
+    return open_event(rings, first, cpu);
+}
 
-    size_t share_bytes = rings->request.buffer_bytes / MAX(rings->rings->len, 1) /
-                         (sample_faults ? 1 : MAPPINGS_SHARE);
-    rings->ring_bytes = MAX(SMALLEST_RING_BYTES, (size_t)1 << (g_bit_storage(share_bytes) - 1));
-    if (!map_rings(rings, error))
-        return FALSE;
+static gboolean map_ring(const ProbeRings *rings, Ring *ring)
+{
+    void *memory = mmap(NULL, rings->ring_bytes + getpagesize(), PROT_READ | PROT_WRITE, MAP_SHARED,
+                        ring->fds[0], 0);
+    ring->control = memory == MAP_FAILED ? NULL : memory;
+    return ring->control != NULL;
+}
 
-    struct perf_event_attr major = sampling(rings, PERF_COUNT_SW_PAGE_FAULTS_MAJ);
-    for (guint i = 0; i < rings->rings->len; i++) {
-        const Ring *ring = &g_array_index(rings->rings, Ring, i);
-        epoll_ctl(rings->wake_fd, EPOLL_CTL_ADD, ring->fd,
-                  &(struct epoll_event){.events = EPOLLIN | EPOLLET});
-        if (!sample_faults)
+static void unmap_ring(const ProbeRings *rings, Ring *ring)
+{
+    if (ring->control)
+        munmap(g_steal_pointer(&ring->control), rings->ring_bytes + getpagesize());
+}
+
+static void close_ring(const ProbeRings *rings, Ring *ring)
+{
+    unmap_ring(rings, ring);
+    for (int i = 0; i < EVENTS_OF_A_CPU; i++)
+        if (ring->fds[i] >= 0)
+            close(ring->fds[i]);
+}
+
+/* Without root, the rings together must fit the limit on locked memory. */
+static gboolean map_rings(ProbeRings *rings, GError **error)
+{
+    Ring *all = (Ring *)rings->rings->data;
+    for (guint i = 0; i < rings->rings->len;) {
+        if (map_ring(rings, &all[i++]))
             continue;
-        int fd = open_event(rings, &major, ring->cpu);
-        if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) != 0) {
-            fail_to_open(errno, error);
-            return FALSE;
-        }
+        if (rings->ring_bytes <= MAX(SMALLEST_RING_BYTES, (size_t)getpagesize()))
+            return pg_fail(error, PG_ERROR_IO, "cannot map a perf ring: %s; " MORE_LOCKED_MEMORY,
+                           g_strerror(errno));
+        while (i > 0)
+            unmap_ring(rings, &all[--i]);
+        rings->ring_bytes /= 2;
+        rings->is_capped = TRUE;
     }
     return TRUE;
 }
 
-ProbeRings *probe_rings_open(const ProbeRequest *request, gboolean sample_faults, GError **error)
+static gboolean attach_programs(ProbeRings *rings, Ring *ring)
+{
+    for (int is_major = 0; is_major < 2; is_major++) {
+        struct perf_event_attr attributes = attributes_for(
+            rings, is_major ? PERF_COUNT_SW_PAGE_FAULTS_MAJ : PERF_COUNT_SW_PAGE_FAULTS_MIN);
+        attributes.sample_type = PERF_SAMPLE_ADDR; /* the kernel prepares even unwritten samples */
+        int fd = ring->fds[1 + is_major] = open_event(rings, attributes, ring->cpu);
+        if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, rings->programs[is_major]) != 0)
+            return FALSE;
+    }
+    return TRUE;
+}
+
+/* Adds a mapped ring's other events. Sets errno if it fails. */
+static gboolean complete_ring(ProbeRings *rings, Ring *ring)
+{
+    epoll_ctl(rings->wake_fd, EPOLL_CTL_ADD, ring->fds[0],
+              &(struct epoll_event){.events = EPOLLIN | EPOLLET});
+    if (rings->kind != PROBE_RINGS_OF_FAULTS)
+        return !rings->programs[0] || attach_programs(rings, ring);
+    uint64_t id;
+    int fd = ring->fds[1] =
+        open_event(rings, sampling(rings, PERF_COUNT_SW_PAGE_FAULTS_MAJ), ring->cpu);
+    return fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fds[0]) == 0 &&
+           ioctl(fd, PERF_EVENT_IOC_ID, &id) == 0 &&
+           g_hash_table_add(rings->major_ids, GSIZE_TO_POINTER(id));
+}
+
+static gboolean do_for_each_ring(ProbeRings *rings, gboolean (*step)(ProbeRings *, Ring *),
+                                 GError **error)
+{
+    for (guint i = 0; i < rings->rings->len; i++)
+        if (!step(rings, &g_array_index(rings->rings, Ring, i))) {
+            fail_to_open(errno, error);
+            return FALSE;
+        }
+    return TRUE;
+}
+
+static gboolean open_rings(ProbeRings *rings, GError **error)
+{
+    for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
+        Ring ring = {cpu, {open_first_event(rings, cpu), -1, -1}, NULL, NO_RECORD};
+        if (ring.fds[0] >= 0) {
+            g_array_append_val(rings->rings, ring);
+        } else if (errno != ENODEV) { /* which means that the CPU is offline */
+            fail_to_open(errno, error);
+            return FALSE;
+        }
+    }
+    size_t share_bytes = rings->request.buffer_bytes / MAX(rings->rings->len, 1) /
+                         (rings->kind == PROBE_RINGS_OF_FAULTS ? 1 : MAPPINGS_SHARE);
+    rings->ring_bytes =
+        rings->kind == PROBE_RINGS_OF_CODE
+            ? MAX(CODE_RING_BYTES, (size_t)getpagesize())
+            : MAX(SMALLEST_RING_BYTES, (size_t)1 << (g_bit_storage(share_bytes) - 1));
+    if (!map_rings(rings, error))
+        return FALSE;
+    if (rings->is_capped && rings->request.is_buffer_chosen)
+        pg_say("the perf rings have only %zu KiB, and not the %zu MiB of --buffer; for "
+               "more, " MORE_LOCKED_MEMORY,
+               rings->ring_bytes * rings->rings->len >> 10, rings->request.buffer_bytes >> 20);
+    return do_for_each_ring(rings, complete_ring, error);
+}
+
+ProbeRings *probe_rings_open(const ProbeRequest *request, ProbeRingsKind kind, GError **error)
 {
     /* A large machine needs more events than the usual 1024 descriptors. */
     struct rlimit files;
@@ -185,41 +239,50 @@ ProbeRings *probe_rings_open(const ProbeRequest *request, gboolean sample_faults
 
     ProbeRings *rings = g_new0(ProbeRings, 1);
     rings->request = *request;
+    rings->kind = kind;
     rings->rings = g_array_new(FALSE, FALSE, sizeof(Ring));
-    rings->fds = g_array_new(FALSE, FALSE, sizeof(int));
+    rings->major_ids = g_hash_table_new(NULL, NULL);
     rings->wake_fd = epoll_create1(EPOLL_CLOEXEC);
     rings->read_format = PERF_FORMAT_LOST;
+    rings->page_size_field = kind == PROBE_RINGS_OF_FAULTS ? PERF_SAMPLE_DATA_PAGE_SIZE : 0;
     rings->clock_offset_ns = probe_procfs_clock_offset_ns();
-    if (!open_rings(rings, sample_faults, error))
+    if (!open_rings(rings, error))
         g_clear_pointer(&rings, probe_rings_free);
     return rings;
 }
 
 void probe_rings_free(ProbeRings *rings)
 {
-    unmap_rings(rings);
-    for (guint i = 0; i < rings->fds->len; i++)
-        close(g_array_index(rings->fds, int, i));
+    for (guint i = 0; i < rings->rings->len; i++)
+        close_ring(rings, &g_array_index(rings->rings, Ring, i));
     close(rings->wake_fd);
-    g_array_unref(rings->fds);
+    g_hash_table_unref(rings->major_ids);
     g_array_unref(rings->rings);
     g_free(rings);
+}
+
+gboolean probe_rings_renew_cpu(ProbeRings *rings, int cpu)
+{
+    for (guint i = rings->rings->len; i-- > 0;)
+        if (g_array_index(rings->rings, Ring, i).cpu == cpu) {
+            close_ring(rings, &g_array_index(rings->rings, Ring, i));
+            g_array_remove_index(rings->rings, i);
+        }
+    Ring ring = {cpu, {open_first_event(rings, cpu), -1, -1}, NULL, NO_RECORD};
+    gboolean is_open = ring.fds[0] >= 0 && map_ring(rings, &ring) && complete_ring(rings, &ring);
+    if (is_open)
+        g_array_append_val(rings->rings, ring);
+    else
+        close_ring(rings, &ring);
+    return is_open;
 }
 
 gboolean probe_rings_run_on_faults(ProbeRings *rings, int minor_program, int major_program,
                                    GError **error)
 {
-    for (guint i = 0; i < rings->rings->len * 2; i++) {
-        struct perf_event_attr attributes = attributes_for(
-            rings, i % 2 ? PERF_COUNT_SW_PAGE_FAULTS_MAJ : PERF_COUNT_SW_PAGE_FAULTS_MIN);
-        attributes.sample_type = PERF_SAMPLE_ADDR; /* the kernel prepares even unwritten samples */
-        int fd = open_event(rings, &attributes, g_array_index(rings->rings, Ring, i / 2).cpu);
-        if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, i % 2 ? major_program : minor_program)) {
-            fail_to_open(errno, error);
-            return FALSE;
-        }
-    }
-    return TRUE;
+    rings->programs[0] = minor_program;
+    rings->programs[1] = major_program;
+    return do_for_each_ring(rings, attach_programs, error);
 }
 
 int probe_rings_wake_fd(const ProbeRings *rings)
@@ -252,8 +315,7 @@ static void look_at_tail(const ProbeRings *rings, Ring *ring)
     ring->next_time_ns = probe_rings_our_time_ns(rings, ring->next_time_ns);
 }
 
-static void read_record(ProbeRings *rings, Ring *ring, ProbeOutput *output,
-                        const ProbeRingReader *reader)
+static void read_record(ProbeRings *rings, Ring *ring, ProbeRingReader reader, void *data)
 {
     uint64_t tail = ring->control->data_tail;
     const struct perf_event_header *record = (const void *)at(rings, ring, tail);
@@ -264,18 +326,7 @@ static void read_record(ProbeRings *rings, Ring *ring, ProbeOutput *output,
         record = (const void *)rings->joined;
     }
 
-    output->time_ns = ring->next_time_ns;
-    if (record->type == PERF_RECORD_SAMPLE) {
-        if (reader->sample)
-            reader->sample(record, ((const ProbeSample *)record)->id != ring->minor_id,
-                           reader->data);
-    } else if (record->type == PERF_RECORD_LOST) {
-        uint64_t count = ((const uint64_t *)record)[2];
-        rings->lost_count += count;
-        probe_output_loss(output, count, LOSS_CAUSE);
-    } else {
-        reader->other(record, reader->data);
-    }
+    reader(record, ring->next_time_ns, data);
     __atomic_store_n(&ring->control->data_tail, tail + record->size, __ATOMIC_RELEASE);
     look_at_tail(rings, ring);
 }
@@ -284,8 +335,7 @@ static void read_record(ProbeRings *rings, Ring *ring, ProbeOutput *output,
  * A record that is still being written when the rings are looked at may be passed over. But all
  * that follows from it is later than the time of looking, so causes stay before their effects.
  */
-void probe_rings_read(ProbeRings *rings, uint64_t until_ns, ProbeOutput *output,
-                      const ProbeRingReader *reader)
+void probe_rings_read(ProbeRings *rings, uint64_t until_ns, ProbeRingReader reader, void *data)
 {
     if (until_ns > rings->looked_ns) {
         struct epoll_event woken[16];
@@ -310,24 +360,59 @@ void probe_rings_read(ProbeRings *rings, uint64_t until_ns, ProbeOutput *output,
         if (!first || rings->earliest_ns > until_ns)
             return;
         while (first->next_time_ns <= MIN(until_ns, second_ns))
-            read_record(rings, first, output, reader);
+            read_record(rings, first, reader, data);
     }
+}
+
+gboolean probe_rings_is_major(const ProbeRings *rings, const ProbeSample *sample)
+{
+    return g_hash_table_contains(rings->major_ids, GSIZE_TO_POINTER(sample->id));
+}
+
+uint64_t probe_rings_page_bytes(const ProbeRings *rings, const ProbeSample *sample)
+{
+    return rings->page_size_field
+               ? ((const uint64_t *)sample)[sample->header.size / sizeof(uint64_t) - 1]
+               : 0;
+}
+
+static int event_at(const ProbeRings *rings, guint index)
+{
+    return g_array_index(rings->rings, Ring, index / EVENTS_OF_A_CPU).fds[index % EVENTS_OF_A_CPU];
 }
 
 void probe_rings_disable(ProbeRings *rings)
 {
-    for (guint i = 0; i < rings->fds->len; i++)
-        ioctl(g_array_index(rings->fds, int, i), PERF_EVENT_IOC_DISABLE, 0);
+    for (guint i = 0; i < rings->rings->len * EVENTS_OF_A_CPU; i++)
+        if (event_at(rings, i) >= 0)
+            ioctl(event_at(rings, i), PERF_EVENT_IOC_DISABLE, 0);
+}
+
+static void add_loss(ProbeRings *rings, uint64_t count, ProbeOutput *output)
+{
+    rings->lost_count += count;
+    probe_output_loss(
+        output, count,
+        rings->is_capped
+            ? "a perf ring was full, and as large as this user may have; " MORE_LOCKED_MEMORY
+            : "a perf ring was full; a larger --buffer may help");
+}
+
+void probe_rings_report_loss(ProbeRings *rings, const struct perf_event_header *record,
+                             ProbeOutput *output)
+{
+    add_loss(rings, ((const uint64_t *)record)[2], output);
 }
 
 void probe_rings_report_last_loss(ProbeRings *rings, ProbeOutput *output)
 {
     uint64_t lost_count = 0;
-    for (guint i = 0; rings->read_format && i < rings->fds->len; i++) {
+    for (guint i = 0; rings->read_format && i < rings->rings->len * EVENTS_OF_A_CPU; i++) {
         uint64_t values[2];
-        if (read(g_array_index(rings->fds, int, i), values, sizeof values) == sizeof values)
+        if (event_at(rings, i) >= 0 &&
+            read(event_at(rings, i), values, sizeof values) == sizeof values)
             lost_count += values[1];
     }
     if (lost_count > rings->lost_count)
-        probe_output_loss(output, lost_count - rings->lost_count, LOSS_CAUSE);
+        add_loss(rings, lost_count - rings->lost_count, output);
 }

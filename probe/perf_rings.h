@@ -7,11 +7,15 @@
 
 typedef struct ProbeRings ProbeRings;
 
-typedef struct {
-    void (*sample)(const void *sample, gboolean major, void *data); /* gets a ProbeSample */
-    void (*other)(const struct perf_event_header *record, void *data);
-    void *data;
-} ProbeRingReader;
+typedef enum {
+    PROBE_RINGS_OF_MAPPINGS, /* with execs, forks and exits */
+    PROBE_RINGS_OF_FAULTS,   /* all of those, and each fault in user code */
+    PROBE_RINGS_OF_CODE,     /* executable mappings, each of which wakes the reader at once */
+} ProbeRingsKind;
+
+/* Gets a record, which lasts until it returns, and the record's time. */
+typedef void (*ProbeRingReader)(const struct perf_event_header *record, uint64_t time_ns,
+                                void *data);
 
 typedef struct {
     struct perf_event_header header;
@@ -25,12 +29,15 @@ typedef struct {
     uint64_t stack[];
 } ProbeSample;
 
-/*
- * Rings that get the mappings, execs, forks and exits of a command and its children, or else of
- * the whole machine. With `sample_faults` they get each fault in user code too.
- */
-ProbeRings *probe_rings_open(const ProbeRequest *request, gboolean sample_faults, GError **error);
+/* Opens rings for a command and its children, or else for the whole machine. */
+ProbeRings *probe_rings_open(const ProbeRequest *request, ProbeRingsKind kind, GError **error);
 void probe_rings_free(ProbeRings *rings);
+
+/*
+ * The events of the whole machine do not follow a CPU that comes online. This replaces that CPU's
+ * events, and its ring with whatever is still unread. It fails while the CPU is offline.
+ */
+gboolean probe_rings_renew_cpu(ProbeRings *rings, int cpu);
 
 /* Runs eBPF programs on each minor and major fault of the same processes. */
 gboolean probe_rings_run_on_faults(ProbeRings *rings, int minor_program, int major_program,
@@ -39,13 +46,20 @@ gboolean probe_rings_run_on_faults(ProbeRings *rings, int minor_program, int maj
 /* Readable when a ring is filling up. */
 int probe_rings_wake_fd(const ProbeRings *rings);
 
-/* The kernel stamps its records by the first time namespace's clock. This gives the time by ours.
- */
+/* Converts a time from the clock of the first time namespace, which the kernel uses, to ours. */
 uint64_t probe_rings_our_time_ns(const ProbeRings *rings, uint64_t kernel_time_ns);
 
-/* Reads the records up to a time that has passed, with `output` at the time of each. */
-void probe_rings_read(ProbeRings *rings, uint64_t until_ns, ProbeOutput *output,
-                      const ProbeRingReader *reader);
+/* Reads the records up to a time that has passed. */
+void probe_rings_read(ProbeRings *rings, uint64_t until_ns, ProbeRingReader reader, void *data);
+
+gboolean probe_rings_is_major(const ProbeRings *rings, const ProbeSample *sample);
+
+/* The size of the page that a fault mapped; 0 if this kernel does not say. */
+uint64_t probe_rings_page_bytes(const ProbeRings *rings, const ProbeSample *sample);
+
+/* Notes the loss that a PERF_RECORD_LOST tells of. */
+void probe_rings_report_loss(ProbeRings *rings, const struct perf_event_header *record,
+                             ProbeOutput *output);
 
 /* Stops all events. */
 void probe_rings_disable(ProbeRings *rings);

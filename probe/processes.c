@@ -13,6 +13,8 @@
 static void free_process(void *data)
 {
     ProbeProcess *process = data;
+    g_clear_pointer(&process->loose_code, pg_loose_code_free);
+    probe_fork_rules_clear(&process->fork_rules);
     pg_address_space_free(process->mappings);
     g_strfreev(process->command);
     g_free(process->kernel_name);
@@ -131,6 +133,7 @@ ProbeProcess *probe_processes_fork(ProbeProcesses *processes, pid_t pid, const P
                               g_strdup(cgroup ? cgroup : parent->cgroup));
     child->kernel_name = g_strdup(parent->kernel_name);
     child->name = g_strdup(parent->name);
+    child->start_wall_ns = pg_clock_wall_ns(processes->output.time_ns);
     child->word_bits = parent->word_bits;
     child->layout = parent->layout;
     child->layout.program_is_mapped = TRUE;
@@ -142,6 +145,8 @@ ProbeProcess *probe_processes_fork(ProbeProcesses *processes, pid_t pid, const P
     start.inherits = TRUE;
     start.inherits_pages = inherits_pages;
     announce(processes, child, start);
+    if (inherits_pages)
+        probe_mappings_apply_fork_rules(processes, child, parent);
     return child;
 }
 
@@ -163,6 +168,7 @@ ProbeProcess *probe_processes_exec(ProbeProcesses *processes, pid_t pid, GStrv c
         add(processes, pid, old ? old->parent_pid : (pid_t)probe_procfs_status(pid, "PPid:"),
             command, old ? g_strdup(old->cgroup) : probe_procfs_cgroup(pid));
     process->is_in_exec = TRUE;
+    process->start_wall_ns = pg_clock_wall_ns(processes->output.time_ns);
     announce(processes, process, start);
     return process;
 }
@@ -229,7 +235,7 @@ void probe_processes_trim_files(ProbeProcesses *processes)
         const ProbeProcess *process = each->data;
         for (const PgRegion *region = pg_address_space_next(process->mappings, 0); region;
              region = pg_address_space_next(process->mappings, region->end))
-            g_hash_table_add(in_use, (void *)region->mapping->file);
+            g_hash_table_add(in_use, (void *)(region->mapping->file ?: region->mapping->image));
     }
     probe_files_trim(processes->files, in_use);
 }

@@ -2,9 +2,11 @@
 #pragma once
 
 #include "files.h"
+#include "fork_rules.h"
 #include "stream/file_notes.h"
 #include "stream/notes.h"
 #include "symbols/areas.h"
+#include "symbols/loose_code.h"
 
 typedef struct {
     pid_t pid;
@@ -16,19 +18,24 @@ typedef struct {
     char *cgroup;
     uint32_t word_bits;
     uint32_t thread_count;
-    gboolean is_in_exec; /* its new address space is known, but not yet its arguments */
+    uint64_t start_wall_ns; /* 0 if it was running already */
+    gboolean is_in_exec;    /* its new address space is known, but not yet its arguments */
 
     PgAddressSpace *mappings;
     PgProgramLayout layout;
+    ProbeForkRules fork_rules;
+    PgLooseCode *loose_code;       /* NULL until it is needed */
     uint64_t named_ip;             /* needs no look-up again, until the mappings change */
     const PgRegion *latest_region; /* likewise */
     uint64_t next_search_ns;       /* for a mapping that no record has described */
+    uint64_t next_check_ns;        /* for a mapping that has moved without a record */
 } ProbeProcess;
 
 typedef struct {
     ProbeOutput output;
     ProbeFiles *files;
     PgFileNotes *file_notes; /* which it owns, if the uses of files are recorded */
+    ProbeCatcher *catcher;   /* may be NULL; the recorder owns it */
     PgStackIds *stacks;
     GHashTable *by_pid;
     ProbeProcess *latest; /* that was looked up */
@@ -36,7 +43,9 @@ typedef struct {
 
     /* If set, told of each frame that a page gets without a fault. */
     void (*on_frame)(uint64_t frame, void *data);
-    void *on_frame_data;
+    /* If set, it gives an area the identity that its file has in the page cache. */
+    void (*identify_file)(const char *opener, ProbeArea *area, void *data);
+    void *recorder_data;
 
     /* The command that the probe started. Its part in the run begins with its exec. */
     pid_t awaited_pid;

@@ -145,6 +145,15 @@ static gboolean counts_pages(const char *line)
            probe_parse_numbers(line, 10, &kilobytes, 1) && kilobytes > 0;
 }
 
+static void read_detail(const char *line, ProbeArea *area)
+{
+    area->has_pages |= counts_pages(line);
+    if (g_str_has_prefix(line, "VmFlags:")) {
+        area->is_omitted_on_fork = strstr(line, " dc ") != NULL;
+        area->is_wiped_on_fork = strstr(line, " wf ") != NULL;
+    }
+}
+
 GArray *probe_procfs_areas(pid_t pid, const char *file)
 {
     GArray *areas = g_array_new(FALSE, FALSE, sizeof(ProbeArea));
@@ -160,8 +169,8 @@ GArray *probe_procfs_areas(pid_t pid, const char *file)
         ProbeArea area;
         if (!g_ascii_isupper(*line) && parse_area(line, &area))
             g_array_append_val(areas, area);
-        else if (areas->len && counts_pages(line))
-            g_array_index(areas, ProbeArea, areas->len - 1).has_pages = TRUE;
+        else if (areas->len)
+            read_detail(line, &g_array_index(areas, ProbeArea, areas->len - 1));
     }
     fclose(stream);
     return areas;
@@ -201,6 +210,16 @@ uint64_t probe_procfs_status(pid_t pid, const char *field)
         if (g_str_has_prefix(*line, field))
             probe_parse_numbers(*line, 10, &value, 1);
     return value;
+}
+
+pid_t probe_procfs_inner_pid(pid_t pid)
+{
+    g_auto(GStrv) lines = read_process_lines(pid, "status");
+    uint64_t inner = pid;
+    for (GStrv line = lines; *line; line++)
+        if (g_str_has_prefix(*line, "NSpid:\t"))
+            probe_parse_numbers(strrchr(*line, '\t'), 10, &inner, 1);
+    return (pid_t)inner;
 }
 
 void probe_procfs_list_all(GArray *pids)

@@ -15,8 +15,12 @@ typedef struct {
     uint32_t generation; /* of the inode; 0 if not known */
     uint32_t protection;
     gboolean shared;
-    const char *name;   /* a path, a name in brackets, or "" */
-    gboolean has_pages; /* resident or swapped; only from smaps */
+    const char *name; /* a path, a name in brackets, or "" */
+
+    /* Only smaps tells these. */
+    gboolean has_pages; /* resident or swapped */
+    gboolean is_omitted_on_fork;
+    gboolean is_wiped_on_fork;
 } ProbeArea;
 
 /* The lines of a file, as a new vector; empty if it cannot be read. */
@@ -50,6 +54,9 @@ char *probe_procfs_kernel_name(pid_t pid); /* as in /proc/PID/comm, so at most 1
 
 /* A field of /proc/PID/status, such as "PPid:"; 0 if it is not known. */
 uint64_t probe_procfs_status(pid_t pid, const char *field);
+
+/* The pid that a process has in its own pid namespace. */
+pid_t probe_procfs_inner_pid(pid_t pid);
 
 /* Adds the pid_t of every process, or of those in a cgroup and the cgroups below it. */
 void probe_procfs_list_all(GArray *pids);

@@ -19,15 +19,18 @@ typedef enum {
     PROBE_TARGET_MACHINE,
 } ProbeTarget;
 
-typedef struct {
+typedef struct ProbeRequest {
     ProbeMode mode;
     ProbeTarget target;
     pid_t pid;    /* of the command */
     GArray *pids; /* pid_t, for PROBE_TARGET_PROCESS */
     const char *cgroup;
     uint32_t stack_depth;
-    gboolean files;      /* a command's uses of them, which perf events cannot show */
-    size_t buffer_bytes; /* a power of two */
+    gboolean files;       /* a command's uses of them, which perf events cannot show */
+    gboolean hides_paths; /* a file that no process maps gets no name */
+    gboolean read_binaries;
+    size_t buffer_bytes;       /* a power of two */
+    gboolean is_buffer_chosen; /* by the user */
 } ProbeRequest;
 
 typedef struct ProbeRecorder ProbeRecorder;

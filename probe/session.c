@@ -131,7 +131,7 @@ static PgProducer *start_run(const Running *running, const ProbeRecorder *record
     header.directory = pg_bytes_of(directory);
     header.label = pg_bytes_of(session->label);
     header.stack_depth = running->request.stack_depth;
-    header.names_omitted = !session->read_binaries;
+    header.names_omitted = !session->request.read_binaries;
     header.file_uses = notes_files(running, recorder);
     header.n_limitations = recorder->limitations->len;
     header.limitations = limitations;
@@ -198,7 +198,8 @@ static gboolean record(Running *running, ProbeRecorder *recorder, PgProducer *pr
 {
     if (recorder->mode != PROBE_MODE_PERF)
         stand_firm();
-    ProbeProcesses *processes = probe_processes_new(producer, running->session->read_binaries);
+    ProbeProcesses *processes =
+        probe_processes_new(producer, running->session->request.read_binaries);
     processes->awaited_pid = running->child.pid;
     processes->awaited_command = running->session->command;
     if (notes_files(running, recorder))
@@ -217,6 +218,7 @@ static gboolean record(Running *running, ProbeRecorder *recorder, PgProducer *pr
     if (running->child.pid && probe_processes_any_runs(processes))
         probe_processes_note_left_running(processes);
     probe_output_say_losses(&processes->output);
+    probe_files_say_unread(processes->files);
     probe_processes_free(processes);
 
     /* From here, a signal ends the wait for a collector. */

@@ -14,7 +14,6 @@ typedef struct {
     PgProducerOptions delivery;
     const char *const *command; /* for PROBE_TARGET_COMMAND */
     const char *label;
-    gboolean read_binaries;
     gboolean only_files;   /* under ptrace, in place of functions */
     gboolean takes_stdout; /* the recording goes there, so the command's output goes to stderr */
 } ProbeSession;

@@ -93,14 +93,25 @@ static void send_area(const Snapshot *snapshot, const ProbeArea *area)
     }
 }
 
+static void note_fork_rules(ProbeProcess *process, const ProbeArea *area)
+{
+    uint64_t size_bytes = area->end - area->start;
+    if (area->is_omitted_on_fork)
+        probe_fork_rules_advise(&process->fork_rules, area->start, size_bytes, MADV_DONTFORK);
+    if (area->is_wiped_on_fork)
+        probe_fork_rules_advise(&process->fork_rules, area->start, size_bytes, MADV_WIPEONFORK);
+}
+
 void probe_snapshot_process(ProbeProcesses *processes, pid_t pid, ProbeRecorder *recorder)
 {
     recorder->drain(recorder);
     processes->output.time_ns = pg_clock_now_ns();
     g_autoptr(GArray) areas = probe_procfs_areas(pid, "smaps");
-    const ProbeProcess *process = areas->len ? probe_processes_adopt(processes, pid) : NULL;
+    ProbeProcess *process = areas->len ? probe_processes_adopt(processes, pid) : NULL;
     if (!process)
         return;
+    for (guint i = 0; i < areas->len; i++)
+        note_fork_rules(process, &g_array_index(areas, ProbeArea, i));
     g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", probe_procfs_living_thread(pid));
     Snapshot snapshot = {processes, recorder, pid, process->space,
                          open(path, O_RDONLY | O_CLOEXEC)};

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "stream/facts.h"
 #include "symbols/demangle.h"
 #include "symbols/search.h"
 
@@ -39,7 +40,7 @@ PgNames *pg_names_new(const PgModel *model)
 {
     PgNames *names = g_new0(PgNames, 1);
     names->model = model;
-    names->is_text = model->header->producer == PAGEIN__PRODUCER__PRODUCER_TEXT;
+    names->is_text = pg_run_is_text(model->header);
     names->uses_debug_files = model->header->names_omitted || pg_search_is_directed();
     names->strings = g_string_chunk_new(1 << 14);
     names->readable = g_hash_table_new(NULL, NULL);

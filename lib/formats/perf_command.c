@@ -84,7 +84,7 @@ char *pg_perf_command_next(PgPerfCommand *command, GError **error)
     /* What was written to a pipe and cut short gets only a warning. */
     if (succeeded && !strstr(text, "unexpected end of event stream"))
         return NULL;
-    pg_fail(error, PG_ERROR_DAMAGED, "perf failed (%s)",
+    pg_fail(error, PG_ERROR_DAMAGED, PG_PERF_FAILED " (%s)",
             has_spoken || succeeded ? g_strstrip(g_strdelimit(text, "\n", ' ')) : failure->message);
     return NULL;
 }

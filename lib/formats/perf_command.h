@@ -3,6 +3,9 @@
 
 #include <glib.h>
 
+/* These words begin the message of an error that perf itself reported. */
+#define PG_PERF_FAILED "perf failed"
+
 typedef struct PgPerfCommand PgPerfCommand;
 
 /* `words` follow "perf", and "-i PATH" follows them. */

@@ -1,12 +1,13 @@
 #include "formats/perf_facts.h"
 
-#include <fcntl.h>
 #include <linux/perf_event.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "formats/perf_command.h"
+#include "formats/perf_file.h"
 #include "formats/perf_script.h"
 #include "stream/error.h"
 #include "symbols/file.h"
@@ -45,7 +46,7 @@ static gboolean read_events(PgPerfFacts *facts, const char *path, GError **error
         return FALSE;
     g_autoptr(GString) others = g_string_new(NULL);
     g_autoptr(GError) failure = NULL;
-    facts->has_stacks = facts->has_frames = TRUE;
+    facts->has_stacks = facts->has_frames = facts->has_page_sizes = TRUE;
     for (char *line; (line = pg_perf_command_next(perf, &failure));) {
         char *attributes = strstr(line, ": ");
         if (!attributes || *line == '#')
@@ -58,6 +59,7 @@ static gboolean read_events(PgPerfFacts *facts, const char *path, GError **error
             continue;
         facts->has_stacks &= samples(attributes, "CALLCHAIN");
         facts->has_frames &= samples(attributes, "PHYS_ADDR");
+        facts->has_page_sizes &= samples(attributes, "DATA_PAGE_SIZE");
         if (event == PG_PERF_OTHER_EVENT) {
             g_string_append_printf(others, "%s%s", others->len ? ", " : ", only ", line);
             continue;
@@ -136,22 +138,6 @@ static void read_build_ids(PgPerfFacts *facts, const char *path)
     }
 }
 
-/* perf itself takes such an end for a record of an unknown type. */
-static gboolean is_cut(const char *path, uint64_t size_bytes)
-{
-    struct {
-        uint64_t magic, header_bytes, attribute_bytes, attributes[2], data_offset, data_bytes;
-    } header;
-    int fd = open(path, O_RDONLY | O_CLOEXEC);
-    if (fd < 0)
-        return FALSE;
-    gboolean is_read = read(fd, &header, sizeof header) == sizeof header;
-    close(fd);
-    /* What was written to a pipe has a shorter header. */
-    return is_read && header.header_bytes >= sizeof header &&
-           header.data_offset + header.data_bytes > size_bytes;
-}
-
 gboolean pg_perf_facts_read(PgPerfFacts *facts, const char *path, GError **error)
 {
     facts->events = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
@@ -163,10 +149,13 @@ gboolean pg_perf_facts_read(PgPerfFacts *facts, const char *path, GError **error
             error, PG_ERROR_FAILED,
             "perf refuses another user's file; if you trust it, read a copy of your own");
     facts->modified_ns = pg_timespec_ns(status.st_mtim);
-    facts->is_cut = is_cut(path, status.st_size);
+    facts->is_cut = pg_perf_file_is_cut(path);
     if (!read_events(facts, path, error))
         return FALSE;
     read_header(facts, path);
+    struct utsname here;
+    facts->is_from_here = uname(&here) == 0 && !g_strcmp0(facts->host, here.nodename) &&
+                          !g_strcmp0(facts->kernel, here.release);
     read_build_ids(facts, path);
     return TRUE;
 }
@@ -179,4 +168,5 @@ void pg_perf_facts_clear(PgPerfFacts *facts)
     g_free(facts->command);
     g_clear_pointer(&facts->events, g_hash_table_unref);
     g_clear_pointer(&facts->build_ids, g_hash_table_unref);
+    *facts = (PgPerfFacts){0};
 }

@@ -18,6 +18,7 @@ typedef struct {
     char *kernel;
     char *architecture;
     char *command;
+    gboolean is_from_here;      /* it was recorded on this machine, under this kernel */
     uint64_t modified_ns;       /* of the file */
     gboolean is_cut;            /* it ends before its samples do */
     uint64_t reference_time_ns; /* one moment, on the samples' clock and since 1970; may be 0 */
@@ -25,9 +26,13 @@ typedef struct {
 
     GHashTable *events; /* PgPerfEvent, by name */
     gboolean has_event[PG_PERF_EVENT_COUNT];
-    gboolean has_stacks; /* these two hold for all the events */
+    gboolean has_stacks; /* these three hold for all the events */
     gboolean has_frames;
+    gboolean has_page_sizes;
     gboolean omits_kernel;
+
+    /* Some versions of perf print offsets in files where others print addresses. */
+    gboolean has_offsets_in_stacks;
 
     GHashTable *build_ids; /* GBytes, by path */
 } PgPerfFacts;

@@ -1,62 +1,45 @@
 #include "formats/perf_files.h"
 
 #include <inttypes.h>
+#include <string.h>
 #include <sys/stat.h>
 
 #include "stream/bytes.h"
 #include "symbols/search.h"
 
 #define MAX_LISTED_FILES 5
-
-typedef struct {
-    PgFile *file;
-    PgBinary *binary; /* may be NULL */
-} Entry;
+#define VDSO "[vdso]"
 
 struct PgPerfFiles {
     const PgPerfFacts *facts;
     PgNoteSink sink;
-    GPtrArray *entries;      /* by id - 1 */
-    GHashTable *by_identity; /* Entry */
+    PgNamer *namer;
+    GHashTable *by_identity; /* PgFile */
 };
 
-static void free_entry(void *data)
-{
-    Entry *entry = data;
-    g_clear_pointer(&entry->binary, pg_binary_free);
-    pg_file_free(entry->file);
-    g_free(entry);
-}
-
-PgPerfFiles *pg_perf_files_new(const PgPerfFacts *facts, PgNoteSink sink)
-{
-    PgPerfFiles *files = g_new(PgPerfFiles, 1);
-    *files = (PgPerfFiles){facts, sink, g_ptr_array_new_with_free_func(free_entry),
-                           g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
-    return files;
-}
-
-void pg_perf_files_free(PgPerfFiles *files)
-{
-    g_hash_table_unref(files->by_identity);
-    g_ptr_array_unref(files->entries);
-    g_free(files);
-}
-
-/* `perf record` keeps a copy of each binary that a sample was in, and `perf archive` moves those.
- */
+/* `perf record` keeps a copy of each binary that it saw run, and `perf archive` moves those. */
 static PgBinary *find_build(const char *path, GBytes *build_id)
 {
     g_autoptr(GPtrArray) refusals = g_ptr_array_new_with_free_func(g_free);
     PgFile file = {.path = (char *)path, .build_id = build_id};
-    PgBinary *binary = pg_search_binary(&file, refusals);
-    if (binary)
-        return binary;
+    gboolean is_vdso = strcmp(path, VDSO) == 0;
+    g_autoptr(PgBinary) binary =
+        is_vdso ? pg_binary_open_vdso() : pg_search_binary(&file, refusals);
+    if (binary && pg_binary_is_recorded(binary, &file))
+        return g_steal_pointer(&binary);
     g_autofree char *digits = pg_build_id_text(build_id);
-    g_autofree char *copy =
-        g_strdup_printf("%s/.debug/.build-id/%.2s/%s/elf", g_get_home_dir(), digits, digits + 2);
+    g_autofree char *copy = g_strdup_printf("%s/.debug/.build-id/%.2s/%s/%s", g_get_home_dir(),
+                                            digits, digits + 2, is_vdso ? "vdso" : "elf");
     file.path = copy;
     return pg_search_binary(&file, refusals);
+}
+
+static PgBinary *find_vdso(const PgPerfFacts *facts)
+{
+    GBytes *build_id = g_hash_table_lookup(facts->build_ids, VDSO);
+    return build_id              ? find_build(VDSO, build_id)
+           : facts->is_from_here ? pg_binary_open_vdso()
+                                 : NULL;
 }
 
 /* Without a build id, it must be the same inode, and not have been written since. */
@@ -68,8 +51,9 @@ static PgBinary *find_inode(const PgPerfFacts *facts, const PgFile *file)
     return is_same ? pg_binary_open(file->path) : NULL;
 }
 
-static void send_file(const PgPerfFiles *files, const PgFile *file)
+static void send_file(const PgFile *file, void *data)
 {
+    const PgPerfFiles *files = data;
     Pagein__File facts = PAGEIN__FILE__INIT;
     facts.id = file->id;
     facts.path = pg_bytes_of(file->path);
@@ -83,6 +67,40 @@ static void send_file(const PgPerfFiles *files, const PgFile *file)
     g_free(note.file);
 }
 
+static void send_symbol(const PgFile *file, PgSymbolKind kind, const PgSymbol *symbol, void *data)
+{
+    const PgPerfFiles *files = data;
+    Pagein__Symbol note = PAGEIN__SYMBOL__INIT;
+    note.file = file->id;
+    note.kind = (Pagein__SymbolKind)kind;
+    note.address = symbol->address;
+    note.size_bytes = symbol->size_bytes;
+    note.name = pg_bytes_of(symbol->name);
+    files->sink.send(&PG_NOTE_OF(SYMBOL, symbol, &note), files->sink.data);
+}
+
+PgPerfFiles *pg_perf_files_new(const PgPerfFacts *facts, PgNoteSink sink)
+{
+    PgPerfFiles *files = g_new(PgPerfFiles, 1);
+    *files = (PgPerfFiles){facts, sink,
+                           pg_namer_new(&(PgNamerSink){send_file, send_symbol, files}, TRUE),
+                           g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
+    pg_namer_set_vdso(files->namer, find_vdso(facts));
+    return files;
+}
+
+void pg_perf_files_free(PgPerfFiles *files)
+{
+    g_hash_table_unref(files->by_identity);
+    pg_namer_free(files->namer);
+    g_free(files);
+}
+
+PgNamer *pg_perf_files_namer(const PgPerfFiles *files)
+{
+    return files->namer;
+}
+
 const PgFile *pg_perf_files_get(PgPerfFiles *files, const PgPerfRecord *record)
 {
     GBytes *build_id =
@@ -90,43 +108,19 @@ const PgFile *pg_perf_files_get(PgPerfFiles *files, const PgPerfRecord *record)
     g_autofree char *digits = pg_build_id_text(build_id);
     g_autofree char *identity = g_strdup_printf("%" PRIu64 " %" PRIu64 " %s %s", record->device,
                                                 record->inode, digits ?: "", record->name);
-    Entry *entry = g_hash_table_lookup(files->by_identity, identity);
-    if (entry)
-        return entry->file;
+    const PgFile *file = g_hash_table_lookup(files->by_identity, identity);
+    if (file)
+        return file;
 
-    entry = g_new(Entry, 1);
-    entry->file = pg_file_new(files->entries->len + 1, record->name);
-    entry->file->device = record->device;
-    entry->file->inode = record->inode;
-    entry->binary =
-        build_id ? find_build(record->name, build_id) : find_inode(files->facts, entry->file);
-    if (entry->binary)
-        pg_binary_describe(entry->binary, entry->file);
-    else if (build_id)
-        entry->file->build_id = g_bytes_ref(build_id);
-    g_ptr_array_add(files->entries, entry);
-    g_hash_table_insert(files->by_identity, g_steal_pointer(&identity), entry);
-    send_file(files, entry->file);
-    return entry->file;
-}
-
-void pg_perf_files_name(PgPerfFiles *files, const PgMapping *mapping, PgSymbolKind kind,
-                        uint64_t address)
-{
-    if (!mapping || !mapping->image || pg_mapping_find_symbol(mapping, kind, address))
-        return;
-    const Entry *entry = files->entries->pdata[mapping->image->id - 1];
-    const PgSymbol *symbol = pg_binary_find_symbol(entry->binary, kind, address - mapping->bias);
-    if (!symbol)
-        return;
-    pg_file_add_symbol(entry->file, kind, symbol);
-    Pagein__Symbol note = PAGEIN__SYMBOL__INIT;
-    note.file = entry->file->id;
-    note.kind = (Pagein__SymbolKind)kind;
-    note.address = symbol->address;
-    note.size_bytes = symbol->size_bytes;
-    note.name = pg_bytes_of(symbol->name);
-    files->sink.send(&PG_NOTE_OF(SYMBOL, symbol, &note), files->sink.data);
+    PgFile facts = {.path = (char *)record->name,
+                    .device = record->device,
+                    .inode = record->inode,
+                    .build_id = build_id};
+    file = pg_namer_adopt(files->namer, &facts,
+                          build_id ? find_build(record->name, build_id)
+                                   : find_inode(files->facts, &facts));
+    g_hash_table_insert(files->by_identity, g_steal_pointer(&identity), (void *)file);
+    return file;
 }
 
 char *pg_perf_files_list_missing(const PgPerfFacts *facts)

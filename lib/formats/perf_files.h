@@ -3,7 +3,7 @@
 
 #include "formats/perf_script.h"
 #include "stream/notes.h"
-#include "symbols/address_space.h"
+#include "symbols/namer.h"
 
 typedef struct PgPerfFiles PgPerfFiles;
 
@@ -14,9 +14,8 @@ void pg_perf_files_free(PgPerfFiles *files);
 /* The file of a mapping's record, which lasts as long as `files`. */
 const PgFile *pg_perf_files_get(PgPerfFiles *files, const PgPerfRecord *record);
 
-/* Sends the symbol of this kind at an address of `mapping`, which may be NULL. */
-void pg_perf_files_name(PgPerfFiles *files, const PgMapping *mapping, PgSymbolKind kind,
-                        uint64_t address);
+/* The namer that reads the files' symbols, which lasts as long as `files`. */
+PgNamer *pg_perf_files_namer(const PgPerfFiles *files);
 
 /* The paths, between commas, of the binaries that perf lists and this machine lacks; or NULL. */
 char *pg_perf_files_list_missing(const PgPerfFacts *facts);

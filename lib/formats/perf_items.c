@@ -6,6 +6,7 @@
 #include "stream/bounds.h"
 #include "stream/bytes.h"
 #include "symbols/areas.h"
+#include "symbols/loose_code.h"
 
 #define KERNEL_BIT (UINT64_C(1) << 63)
 
@@ -18,6 +19,7 @@ typedef struct {
     GHashTable *threads; /* a set of the living tids */
     PgAddressSpace *mappings;
     PgProgramLayout layout;
+    PgLooseCode *loose_code; /* NULL until it is needed */
 } Process;
 
 struct PgPerfItems {
@@ -44,6 +46,7 @@ static void send_run_note(const Pagein__Note *note, void *items)
 static void free_process(void *data)
 {
     Process *process = data;
+    g_clear_pointer(&process->loose_code, pg_loose_code_free);
     pg_address_space_free(process->mappings);
     g_hash_table_unref(process->threads);
     g_free(process->name);
@@ -235,24 +238,43 @@ static const PgMapping *mapping_at(const Process *process, uint64_t address)
 /* The address of an entry of a call chain; 0 if it is not one of code. */
 static uint64_t locate(const Process *process, const PgPerfCaller *caller)
 {
-    const PgRegion *region = pg_address_space_find(process->mappings, caller->address);
-    if (!caller->file ||
-        (region && region->protection & PROT_EXEC &&
-         (!region->mapping->file || strcmp(region->mapping->file->path, caller->file) == 0)))
+    if (!caller->file)
         return caller->address;
-    for (region = pg_address_space_next(process->mappings, 0); region;
-         region = pg_address_space_next(process->mappings, region->end)) {
+    gboolean has_offsets = process->items->facts->has_offsets_in_stacks;
+    for (const PgRegion *region = has_offsets ? pg_address_space_next(process->mappings, 0) : NULL;
+         region; region = pg_address_space_next(process->mappings, region->end)) {
         const PgMapping *mapping = region->mapping;
         uint64_t address = mapping->start + caller->address - mapping->offset;
         if (region->protection & PROT_EXEC && address >= region->start && address < region->end &&
             strcmp(pg_mapping_name(mapping), caller->file) == 0)
             return address;
     }
-    return 0;
+    const PgRegion *region = pg_address_space_find(process->mappings, caller->address);
+    return region && region->protection & PROT_EXEC && !(has_offsets && region->mapping->file)
+               ? caller->address
+               : 0;
+}
+
+static void name_code(Process *process, uint64_t address)
+{
+    PgNamer *namer = pg_perf_files_namer(process->items->files);
+    /* The maps in /tmp belong to the processes of this machine. */
+    PgPerfMapSource source = {.pid = (pid_t)process->pid,
+                              .since_wall_ns =
+                                  process->items->facts->is_from_here ? 0 : UINT64_MAX};
+    if (!process->loose_code)
+        process->loose_code = pg_loose_code_new(namer, &source);
+    const PgMapping *placed =
+        pg_loose_code_place(process->loose_code, process->mappings, address, 0);
+    if (placed) {
+        Pagein__Symbol note = pg_note_placement(placed->image->id, address, placed->bias);
+        send_note(process->items, process->space, &PG_NOTE_OF(SYMBOL, symbol, &note));
+    }
+    pg_namer_mention(namer, mapping_at(process, address), PG_SYMBOL_FUNCTION, address);
 }
 
 /* As the probe does, it blames a fault inside a system call on the code that made the call. */
-static void set_code(const Process *process, const PgPerfRecord *record, PgEvent *event)
+static void set_code(Process *process, const PgPerfRecord *record, PgEvent *event)
 {
     uint64_t ips[PG_MAX_STACK_DEPTH];
     size_t depth = 0;
@@ -265,16 +287,31 @@ static void set_code(const Process *process, const PgPerfRecord *record, PgEvent
             break;
         ip -= depth > 0;
         ips[depth++] = ip;
-        pg_perf_files_name(process->items->files, mapping_at(process, ip), PG_SYMBOL_FUNCTION, ip);
+        name_code(process, ip);
     }
     event->ip = depth ? ips[0] : record->depth ? record->chain[0].address : 0;
     if (depth && process->items->facts->has_stacks)
         event->stack = pg_stack_ids_get(process->items->stacks, 0, ips, depth);
 }
 
+static void add_huge_page(const Process *process, PgEvent fault, uint64_t size_bytes)
+{
+    uint64_t page_count = size_bytes / PG_PERF_PAGE_BYTES;
+    uint64_t pages_before = fault.address % size_bytes / PG_PERF_PAGE_BYTES;
+    for (uint64_t done = 0; done < page_count; done += PG_MAX_EVENT_PAGES) {
+        PgEvent event = {.address =
+                             fault.address - fault.address % size_bytes + done * PG_PERF_PAGE_BYTES,
+                         .frame = fault.frame ? fault.frame - pages_before + done : 0,
+                         .extra_pages = MIN(page_count - done, PG_MAX_EVENT_PAGES) - 1};
+        pg_batch_writer_add(
+            process->items->writer,
+            &(PgItem){PG_KIND(MAP), process->space, process->items->time_ns, .event = event});
+    }
+}
+
 static void add_fault(PgPerfItems *items, const PgPerfRecord *record)
 {
-    const Process *process = active_process_of(items, record->pid);
+    Process *process = active_process_of(items, record->pid);
     PgEvent event = {.tid = record->tid, .address = record->address};
     set_code(process, record, &event);
     if (event.ip == event.address)
@@ -290,11 +327,13 @@ static void add_fault(PgPerfItems *items, const PgPerfRecord *record)
         event.file = mapping->file->id;
         event.file_page = (event.address - mapping->start + mapping->offset) / PG_PERF_PAGE_BYTES;
     }
-    pg_perf_files_name(items->files, mapping, PG_SYMBOL_VARIABLE, event.address);
-    pg_perf_files_name(items->files, mapping, PG_SYMBOL_SECTION, event.address);
+    pg_namer_mention(pg_perf_files_namer(items->files), mapping, PG_SYMBOL_VARIABLE, event.address);
+    pg_namer_mention(pg_perf_files_namer(items->files), mapping, PG_SYMBOL_SECTION, event.address);
     Pagein__Kind kind = record->event == PG_PERF_MAJOR_FAULT ? PG_KIND(MAJOR) : PG_KIND(MINOR);
     pg_batch_writer_add(items->writer,
                         &(PgItem){kind, process->space, items->time_ns, .event = event});
+    if (record->page_size_bytes > PG_PERF_PAGE_BYTES && record->event != PG_PERF_ANY_FAULT)
+        add_huge_page(process, event, record->page_size_bytes);
 }
 
 void pg_perf_items_add_loss(PgPerfItems *items, uint64_t count, const char *cause)

@@ -128,7 +128,18 @@ static char *next_line(PgPerfScript *script)
                ?: pg_perf_command_next(script->perf, script->failure ? NULL : &script->failure);
 }
 
-/* Each entry has a line, "\tADDRESS (FILE)". A last line has the physical address, or is empty. */
+/* "PHYSICAL SIZE", of which each is there only if it was recorded. A size is as "4K" or "N/A". */
+static void take_page(const PgPerfScript *script, char *at, PgPerfRecord *record)
+{
+    static const char units[] = "KMG";
+    uint64_t count;
+    if (script->facts->has_frames)
+        take_number(&at, 16, &record->physical_address);
+    if (take_number(&at, 10, &count) && *at && strchr(units, *at))
+        record->page_size_bytes = count << 10 * (strchr(units, *at) - units + 1);
+}
+
+/* Each entry has a line, "\tADDRESS (FILE)". A last line tells of the page, or is empty. */
 static void read_chain(PgPerfScript *script, PgPerfRecord *record)
 {
     char *at;
@@ -140,10 +151,10 @@ static void read_chain(PgPerfScript *script, PgPerfRecord *record)
         caller.file = g_string_chunk_insert_const(script->strings, at);
         g_array_append_val(script->chain, caller);
     }
-    if (at && strchr(at, '/'))
+    if (at && strchr(at, ':'))
         script->next_line = at;
     else if (at)
-        take_number(&at, 16, &record->physical_address);
+        take_page(script, at, record);
 }
 
 /* "PERIOD EVENT: ADDRESS IP PHYSICAL", or with stacks "PERIOD EVENT: ADDRESS (FILE)". */
@@ -166,7 +177,7 @@ static gboolean parse_sample(PgPerfScript *script, char *at, PgPerfRecord *recor
     } else {
         PgPerfCaller instruction = {0};
         is_whole &= take_number(&at, 16, &instruction.address);
-        take_number(&at, 16, &record->physical_address);
+        take_page(script, at, record);
         g_array_append_val(script->chain, instruction);
     }
     record->depth = script->chain->len;
@@ -220,7 +231,8 @@ PgPerfScript *pg_perf_script_start(const PgPerfFacts *facts, const char *path, g
 {
     g_autofree char *fields =
         g_strconcat("pid,tid,time,period,event,addr,ip", with_stacks ? ",dso" : "",
-                    facts->has_frames ? ",phys_addr" : "", NULL);
+                    facts->has_frames ? ",phys_addr" : "",
+                    facts->has_page_sizes ? ",data_page_size" : "", NULL);
     const char *const words[] = {"script",
                                  "--ns",
                                  "--show-mmap-events",

@@ -14,7 +14,7 @@ typedef enum {
     PG_PERF_UNREADABLE,
 } PgPerfRecordKind;
 
-/* Some versions of perf give an entry of a call chain as an offset in `file`. */
+/* With PgPerfFacts.has_offsets_in_stacks, `address` is an offset in `file`, if that is a file. */
 typedef struct {
     uint64_t address;
     const char *file;
@@ -33,6 +33,7 @@ typedef struct {
     PgPerfEvent event;
     uint64_t address; /* also a mapping's start */
     uint64_t physical_address;
+    uint64_t page_size_bytes; /* 0 if it is not known */
     size_t depth;
     const PgPerfCaller *chain; /* innermost first; without stacks, only the instruction */
 

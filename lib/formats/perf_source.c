@@ -2,8 +2,11 @@
 
 #include <inttypes.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "formats/made_run.h"
+#include "formats/perf_command.h"
+#include "formats/perf_file.h"
 #include "formats/perf_files.h"
 #include "formats/perf_items.h"
 #include "stream/bounds.h"
@@ -12,10 +15,13 @@
 #include "stream/facts.h"
 
 #define MAX_LIMITATIONS 6
+#define NEWER "it comes from a newer perf than this machine's, so read it with one as new; "
 #define CUT_SHORT "it is cut short, so copy or record it again; "
 
 typedef struct {
     char *path;
+    char *input; /* the path that perf is given, which may be that of `copy_fd` */
+    int copy_fd;
     PgPerfFacts facts;
     PgMadeRun run;
     PgPerfScript *script; /* NULL at the end */
@@ -37,6 +43,9 @@ static void perf_source_free(void *state)
     g_hash_table_unref(perf->twins);
     pg_made_run_clear(&perf->run);
     pg_perf_facts_clear(&perf->facts);
+    if (perf->copy_fd >= 0)
+        close(perf->copy_fd);
+    g_free(perf->input);
     g_free(perf->path);
     g_free(perf);
 }
@@ -53,7 +62,7 @@ typedef struct {
  */
 static gboolean survey(PerfSource *perf, GError **error)
 {
-    g_autoptr(PgPerfScript) script = pg_perf_script_start(&perf->facts, perf->path, FALSE, error);
+    g_autoptr(PgPerfScript) script = pg_perf_script_start(&perf->facts, perf->input, FALSE, error);
     if (!script)
         return FALSE;
     const gboolean *has = perf->facts.has_event;
@@ -77,6 +86,54 @@ static gboolean survey(PerfSource *perf, GError **error)
     }
     return !failure || perf->start_time_ns ||
            pg_fail(error, PG_ERROR_FORMAT, "%s", failure->message);
+}
+
+static const PgPerfRecord *next_fault(PgPerfScript *script)
+{
+    const PgPerfRecord *record;
+    while ((record = pg_perf_script_next(script, NULL)) && record->kind != PG_PERF_FAULT)
+        continue;
+    return record;
+}
+
+/*
+ * In a program that is linked at a fixed address, an offset can pass for an address. So this reads
+ * the faults with and without their stacks, and compares the first one in a binary's code.
+ */
+static gboolean has_offsets_in_stacks(const PerfSource *perf)
+{
+    g_autoptr(PgPerfScript) plain = pg_perf_script_start(&perf->facts, perf->input, FALSE, NULL);
+    g_autoptr(PgPerfScript) stacks = pg_perf_script_start(&perf->facts, perf->input, TRUE, NULL);
+    for (const PgPerfRecord *bare, *deep;
+         plain && stacks && (bare = next_fault(plain)) && (deep = next_fault(stacks));)
+        if ((int64_t)bare->chain[0].address > 0 && deep->depth && deep->chain[0].file[0] == '/' &&
+            !g_pattern_match_simple("/tmp/perf-*.map", deep->chain[0].file))
+            return deep->chain[0].address != bare->chain[0].address;
+    return TRUE;
+}
+
+static gboolean read_facts(PerfSource *perf, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    if (pg_perf_facts_read(&perf->facts, perf->input, &failure))
+        return TRUE;
+    if (perf->copy_fd < 0 && strstr(failure->message, PG_PERF_FAILED) &&
+        (perf->copy_fd = pg_perf_file_copy_as_older(perf->path)) >= 0) {
+        g_free(perf->input);
+        perf->input = g_strdup_printf("/proc/%d/fd/%d", getpid(), perf->copy_fd);
+        pg_perf_facts_clear(&perf->facts);
+        return read_facts(perf, error);
+    }
+    g_propagate_error(error, g_steal_pointer(&failure));
+    return FALSE;
+}
+
+/* What to say before perf's own words when it fails. */
+static const char *likely_cause(const PerfSource *perf, const GError *failure)
+{
+    return perf->facts.is_cut ? CUT_SHORT
+           : strstr(failure->message, PG_PERF_FAILED) && pg_perf_file_is_newer(perf->path) ? NEWER
+                                                                                           : "";
 }
 
 static PgFacts facts_of(const PgPerfFacts *facts)
@@ -104,6 +161,8 @@ static size_t list_limitations(const PgPerfFacts *facts, ProtobufCBinaryData *li
     if (facts->omits_kernel)
         list[count++] =
             pg_bytes_of("Faults that the kernel takes inside system calls are missing.");
+    if (!facts->has_page_sizes)
+        list[count++] = pg_bytes_of("A huge page counts as one small page; add --data-page-size.");
     list[count++] =
         pg_bytes_of("Latencies, swapping, the page cache, unmapping, arguments and exit statuses "
                     "are missing, and reads look like writes.");
@@ -188,7 +247,7 @@ static Pagein__Frame *perf_source_read(void *state, GError **error)
         read_record(perf);
     if (g_queue_is_empty(&perf->run.frames) && perf->failure)
         pg_fail(error, PG_ERROR_DAMAGED, "%s is incomplete: %s%s", perf->path,
-                perf->facts.is_cut ? CUT_SHORT : "", perf->failure->message);
+                likely_cause(perf, perf->failure), perf->failure->message);
     return g_queue_pop_head(&perf->run.frames);
 }
 
@@ -202,14 +261,21 @@ PgSource *pg_perf_source_open(const char *path, GError **error)
     static const PgSourceKind kind = {perf_source_read, perf_source_progress, perf_source_free};
     g_autoptr(PerfSource) perf = g_new0(PerfSource, 1);
     perf->path = g_strdup(path);
+    perf->input = g_strdup(path);
+    perf->copy_fd = -1;
     perf->twins = g_hash_table_new(NULL, NULL);
     pg_made_run_init(&perf->run);
-    if (pg_perf_facts_read(&perf->facts, path, error) && survey(perf, error))
-        perf->script = pg_perf_script_start(&perf->facts, path, perf->facts.has_stacks, error);
+    g_autoptr(GError) failure = NULL;
+    if (read_facts(perf, &failure) && survey(perf, &failure))
+        perf->script =
+            pg_perf_script_start(&perf->facts, perf->input, perf->facts.has_stacks, &failure);
     if (!perf->script) {
-        g_prefix_error(error, "cannot read %s: %s", path, perf->facts.is_cut ? CUT_SHORT : "");
+        const char *cause = likely_cause(perf, failure);
+        g_propagate_prefixed_error(error, g_steal_pointer(&failure), "cannot read %s: %s", path,
+                                   cause);
         return NULL;
     }
+    perf->facts.has_offsets_in_stacks = perf->facts.has_stacks && has_offsets_in_stacks(perf);
     send_header(perf);
     perf->items = pg_perf_items_new(perf->run.writer, &perf->facts, perf->start_time_ns);
     return pg_source_new(path, &kind, g_steal_pointer(&perf), error);

@@ -5,6 +5,7 @@
 
 #include "pprof.pb-c.h"
 #include "stream/bytes.h"
+#include "stream/facts.h"
 #include "symbols/search.h"
 
 #define GZIP_WINDOW_BITS (15 + 16)
@@ -101,6 +102,12 @@ static Pprof__Location *location_of(Builder *builder, const PgSite *site)
     location->id = site->index + 1;
     location->mapping = mapping_id(builder, site->mapping);
     location->address = site->ip;
+    if (site->mapping && site->mapping->file && !site->symbol && !site->frames->source) {
+        /* pprof looks for the missing names only in a mapping that claims to have none. */
+        Pprof__Mapping *mapping = builder->mappings->pdata[location->mapping - 1];
+        mapping->has_functions = mapping->has_sources = mapping->has_lines = mapping->has_inlined =
+            FALSE;
+    }
     location->n_lines = site->frame_count;
     location->lines = NEW(builder, Pprof__Line *, site->frame_count);
     for (size_t i = 0; i < site->frame_count; i++) {
@@ -157,7 +164,7 @@ static void describe_run(Builder *builder, Pprof__Profile *profile)
         profile->measures[profile->n_measures++] = entry;
     }
     profile->wall_ns = (int64_t)header->start_wall_ns;
-    if (header->producer != PAGEIN__PRODUCER__PRODUCER_TEXT)
+    if (!pg_run_is_text(header))
         profile->duration_ns = model->time_ns - MIN(model->time_ns, header->start_time_ns);
 
     g_auto(GStrv) words = pg_bytes_dup_all(header->command, header->n_command);

@@ -27,6 +27,15 @@ Pagein__Note pg_note_file(const Pagein__File *file, const Elf64_Phdr *segments,
     return PG_NOTE_OF(FILE, file, copy);
 }
 
+Pagein__Symbol pg_note_placement(uint32_t file, uint64_t address, uint64_t bias)
+{
+    Pagein__Symbol note = PAGEIN__SYMBOL__INIT;
+    note.file = file;
+    note.generated_at = address;
+    note.bias = bias;
+    return note;
+}
+
 struct PgStackIds {
     PgProducer *producer;
     PgNoteSink sink; /* without a producer */

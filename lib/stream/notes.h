@@ -10,6 +10,9 @@
 Pagein__Note pg_note_file(const Pagein__File *file, const Elf64_Phdr *segments,
                           size_t segment_count);
 
+/* The note which says that the mapping at `address` takes its names from a file from now on. */
+Pagein__Symbol pg_note_placement(uint32_t file, uint64_t address, uint64_t bias);
+
 /* Where notes go that belong to no address space, for a maker of runs that is no producer. */
 typedef struct {
     void (*send)(const Pagein__Note *note, void *data);

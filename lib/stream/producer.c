@@ -36,6 +36,11 @@ uint64_t pg_clock_now_ns(void)
     return read_clock_ns(CLOCK_MONOTONIC);
 }
 
+uint64_t pg_clock_wall_ns(uint64_t time_ns)
+{
+    return (uint64_t)g_get_real_time() * 1000 - (pg_clock_now_ns() - time_ns);
+}
+
 static void deliver_batch(const Pagein__Batch *batch, void *data)
 {
     Pagein__Frame frame = PG_FRAME_OF(BATCH, batch, (Pagein__Batch *)batch);

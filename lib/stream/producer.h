@@ -21,6 +21,9 @@ typedef struct {
 
 uint64_t pg_clock_now_ns(void);
 
+/* A time of that clock, which has passed, as one since 1970. */
+uint64_t pg_clock_wall_ns(uint64_t time_ns);
+
 /*
  * Starts a run. `header` holds what only the recorder knows; its id, version, host, kernel,
  * architecture, page size and wall clock are added here, and its start time if that is 0. Fails on

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -51,7 +52,7 @@ PgBinary *pg_binary_open(const char *path)
     return binary;
 }
 
-PgBinary *pg_binary_new(GBytes *content)
+PgBinary *pg_binary_new(GBytes *content, const char *path)
 {
     elf_version(EV_CURRENT);
     g_autoptr(Elf) elf =
@@ -60,7 +61,24 @@ PgBinary *pg_binary_new(GBytes *content)
         return NULL;
     PgBinary *binary = binary_new(g_steal_pointer(&elf));
     binary->content = g_bytes_ref(content);
+    binary->path = path ? realpath(path, NULL) : NULL;
     return binary;
+}
+
+PgBinary *pg_binary_open_vdso(void)
+{
+    const Elf64_Ehdr *header = (const Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+    if (!header)
+        return NULL;
+    /* The section headers come last. */
+    g_autoptr(GBytes) content =
+        g_bytes_new(header, header->e_shoff + (size_t)header->e_shnum * header->e_shentsize);
+    return pg_binary_new(content, NULL);
+}
+
+gboolean pg_binary_has_content(const PgBinary *binary, GBytes *content)
+{
+    return binary->content && g_bytes_equal(binary->content, content);
 }
 
 gboolean pg_binary_is_recorded(const PgBinary *binary, const PgFile *file)

@@ -8,8 +8,15 @@ typedef struct PgBinary PgBinary;
 /* NULL if `path` cannot be opened, or is not a regular ELF file. Holds no descriptor. */
 PgBinary *pg_binary_open(const char *path);
 
-/* An ELF file that lies in memory. NULL if `content` is none. */
-PgBinary *pg_binary_new(GBytes *content);
+/* An ELF file that lies in memory, or NULL if `content` is none. It was read from `path`, if any.
+ */
+PgBinary *pg_binary_new(GBytes *content, const char *path);
+
+/* The vDSO that the kernel gave this process, or NULL. */
+PgBinary *pg_binary_open_vdso(void);
+
+/* Whether pg_binary_new() made it of the same bytes. */
+gboolean pg_binary_has_content(const PgBinary *binary, GBytes *content);
 
 /* Whether it is the very build that was recorded: by build id, or else by size and time. */
 gboolean pg_binary_is_recorded(const PgBinary *binary, const PgFile *file);

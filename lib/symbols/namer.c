@@ -1,7 +1,6 @@
 #include "symbols/namer.h"
 
 #include <string.h>
-#include <sys/stat.h>
 
 #define OPEN_BINARY_BYTES (128u << 10) /* libelf's tables, and the pages around the headers */
 #define FILE_CLOCK_STEP_NS UINT64_C(20000000)
@@ -21,6 +20,9 @@ struct PgNamer {
     GArray *slots;    /* Slot, likewise */
     uint64_t read_bytes;
     GHashTable *newest; /* PgFile, by device, inode and path */
+    gboolean is_vdso_known;
+    PgBinary *vdso_binary; /* until it is first needed */
+    const PgFile *vdso;
 };
 
 static guint hash_file(const void *key)
@@ -74,6 +76,7 @@ PgNamer *pg_namer_new(const PgNamerSink *sink, gboolean read_binaries)
 
 void pg_namer_free(PgNamer *namer)
 {
+    g_clear_pointer(&namer->vdso_binary, pg_binary_free);
     g_hash_table_unref(namer->newest);
     g_array_unref(namer->slots);
     g_ptr_array_unref(namer->files);
@@ -103,6 +106,23 @@ static gboolean is_rebuilt(const PgNamer *namer, const PgFile *file, const char 
     return FALSE;
 }
 
+static PgFile *add_file(PgNamer *namer, const PgFile *facts, Slot slot)
+{
+    PgFile *file = pg_file_new(namer->files->len + 1, facts->path);
+    file->device = facts->device;
+    file->inode = facts->inode;
+    file->size_bytes = facts->size_bytes;
+    file->modified_ns = facts->modified_ns;
+    if (slot.binary)
+        pg_binary_describe(slot.binary, file);
+    else if (facts->build_id)
+        file->build_id = g_bytes_ref(facts->build_id);
+    g_ptr_array_add(namer->files, file);
+    g_array_append_val(namer->slots, slot);
+    namer->sink.file(file, namer->sink.data);
+    return file;
+}
+
 const PgFile *pg_namer_file(PgNamer *namer, const char *path, uint64_t device, uint64_t inode,
                             const char *opener)
 {
@@ -123,20 +143,40 @@ const PgFile *pg_namer_file(PgNamer *namer, const char *path, uint64_t device, u
         return file;
     }
 
-    file = pg_file_new(namer->files->len + 1, path);
-    file->device = device;
-    file->inode = inode;
     if (reachable) {
-        file->size_bytes = status.st_size;
-        file->modified_ns = pg_timespec_ns(status.st_mtim);
+        key.size_bytes = status.st_size;
+        key.modified_ns = pg_timespec_ns(status.st_mtim);
     }
-    Slot slot = reachable && namer->read_binaries ? open_slot(namer, opener, &status) : (Slot){0};
-    if (slot.binary)
-        pg_binary_describe(slot.binary, file);
-    g_ptr_array_add(namer->files, file);
-    g_array_append_val(namer->slots, slot);
+    file =
+        add_file(namer, &key,
+                 reachable && namer->read_binaries ? open_slot(namer, opener, &status) : (Slot){0});
     g_hash_table_add(namer->newest, file);
-    namer->sink.file(file, namer->sink.data);
+    return file;
+}
+
+const PgFile *pg_namer_copied_file(PgNamer *namer, const char *path, uint64_t device,
+                                   uint64_t inode, const char *opener, const struct stat *status,
+                                   GBytes *content)
+{
+    PgFile key = {.path = (char *)path,
+                  .device = device,
+                  .inode = inode,
+                  .size_bytes = status->st_size,
+                  .modified_ns = pg_timespec_ns(status->st_mtim)};
+    PgFile *file = g_hash_table_lookup(namer->newest, &key);
+    Slot *known = file ? slot_of(namer, file) : NULL;
+    if (known && known->binary && pg_binary_has_content(known->binary, content))
+        return file;
+    Slot slot = {.binary = pg_binary_new(content, opener)};
+    note_change_time(&slot, status);
+    namer->read_bytes += g_bytes_get_size(content);
+    if (known && slot.binary && file->build_id && pg_binary_is_recorded(slot.binary, file)) {
+        clear_slot(known);
+        *known = slot;
+        return file;
+    }
+    file = add_file(namer, &key, slot);
+    g_hash_table_add(namer->newest, file);
     return file;
 }
 
@@ -148,13 +188,30 @@ void pg_namer_forget(PgNamer *namer, const char *path, uint64_t device, uint64_t
         g_hash_table_remove(namer->newest, file);
 }
 
-PgFile *pg_namer_new_file(PgNamer *namer, const char *path)
+const PgFile *pg_namer_adopt(PgNamer *namer, const PgFile *facts, PgBinary *binary)
 {
-    PgFile *file = pg_file_new(namer->files->len + 1, path);
-    g_ptr_array_add(namer->files, file);
-    g_array_append_vals(namer->slots, &(Slot){0}, 1);
-    namer->sink.file(file, namer->sink.data);
-    return file;
+    return add_file(namer, facts, (Slot){.binary = binary});
+}
+
+void pg_namer_set_vdso(PgNamer *namer, PgBinary *binary)
+{
+    namer->vdso_binary = binary;
+    namer->is_vdso_known = TRUE;
+}
+
+const PgFile *pg_namer_vdso(PgNamer *namer)
+{
+    if (!namer->is_vdso_known)
+        pg_namer_set_vdso(namer, pg_binary_open_vdso());
+    if (namer->vdso_binary)
+        namer->vdso = pg_namer_adopt(namer, &(PgFile){.path = (char *)"[vdso]"},
+                                     g_steal_pointer(&namer->vdso_binary));
+    return namer->vdso;
+}
+
+gboolean pg_namer_reads_binaries(const PgNamer *namer)
+{
+    return namer->read_binaries;
 }
 
 PgBinary *pg_namer_binary(const PgNamer *namer, const PgFile *file)
@@ -171,7 +228,8 @@ void pg_namer_close_others(PgNamer *namer, GHashTable *kept)
 {
     for (guint i = 0; i < namer->files->len; i++) {
         Slot *slot = &g_array_index(namer->slots, Slot, i);
-        if (slot->binary && !g_hash_table_contains(kept, g_ptr_array_index(namer->files, i))) {
+        const PgFile *file = g_ptr_array_index(namer->files, i);
+        if (slot->binary && file != namer->vdso && !g_hash_table_contains(kept, file)) {
             clear_slot(slot);
             *slot = (Slot){.is_closed = TRUE, .changed_ns = slot->changed_ns};
         }
@@ -190,19 +248,23 @@ static void load_symbols(PgNamer *namer, Slot *slot)
     slot->has_symbols = TRUE;
 }
 
+void pg_namer_add_symbol(PgNamer *namer, const PgFile *file, PgSymbolKind kind,
+                         const PgSymbol *symbol)
+{
+    pg_file_add_symbol(g_ptr_array_index(namer->files, file->id - 1), kind, symbol);
+    namer->sink.symbol(file, kind, symbol, namer->sink.data);
+}
+
 void pg_namer_mention(PgNamer *namer, const PgMapping *mapping, PgSymbolKind kind, uint64_t address)
 {
     if (!mapping || !mapping->image || pg_mapping_find_symbol(mapping, kind, address))
         return;
-    PgFile *file = g_ptr_array_index(namer->files, mapping->image->id - 1);
-    Slot *slot = slot_of(namer, file);
+    Slot *slot = slot_of(namer, mapping->image);
     if (!slot->binary)
         return;
     if (!slot->has_symbols)
         load_symbols(namer, slot);
     const PgSymbol *symbol = pg_binary_find_symbol(slot->binary, kind, address - mapping->bias);
-    if (symbol) {
-        pg_file_add_symbol(file, kind, symbol);
-        namer->sink.symbol(file, kind, symbol, namer->sink.data);
-    }
+    if (symbol)
+        pg_namer_add_symbol(namer, mapping->image, kind, symbol);
 }

@@ -7,20 +7,30 @@
 
 #define MAX_LINE_BYTES 4096 /* a longer name is cut */
 
+/* A file's time comes from a coarser clock. */
+#define FILE_TIME_SLACK_NS 1000000000
+
 struct PgPerfMap {
     int fd;
     GString *line; /* so far */
     PgFile *entries;
 };
 
-PgPerfMap *pg_perf_map_open(const char *path, uint64_t since_wall_ns)
+PgPerfMap *pg_perf_map_open(const PgPerfMapSource *source)
 {
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+    const int flags = O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK;
+    g_autofree char *path = g_strdup_printf("/tmp/perf-%d.map", source->pid);
+    g_autofree char *rooted = g_strdup_printf("/proc/%d/root%s", source->root_pid, path);
+    int fd = source->root_pid ? open(rooted, flags) : -1;
+    /* A pid of another namespace means nothing in our /tmp. */
+    if (fd < 0 && (!source->root_pid || source->root_pid == source->pid))
+        fd = open(path, flags);
     if (fd < 0)
         return NULL;
     struct stat status;
-    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) || status.st_uid != geteuid() ||
-        pg_timespec_ns(status.st_mtim) < since_wall_ns) {
+    if (fstat(fd, &status) != 0 || !S_ISREG(status.st_mode) ||
+        (status.st_uid && status.st_uid != geteuid() && status.st_uid != source->owner) ||
+        pg_timespec_ns(status.st_mtim) + FILE_TIME_SLACK_NS < source->since_wall_ns) {
         close(fd);
         return NULL;
     }
@@ -35,6 +45,11 @@ void pg_perf_map_free(PgPerfMap *map)
     g_string_free(map->line, TRUE);
     pg_file_free(map->entries);
     g_free(map);
+}
+
+char *pg_perf_map_path(const PgPerfMap *map)
+{
+    return map->entries->path;
 }
 
 static gboolean take_number(char **text, uint64_t *number)

@@ -1,16 +1,26 @@
 /* Follows a perf-PID.map, in which a runtime names the code that it generates: START SIZE NAME. */
 #pragma once
 
+#include <sys/types.h>
+
 #include "symbols/file.h"
 
 typedef struct PgPerfMap PgPerfMap;
 
-/*
- * NULL unless `path` is a regular file of this user's that was written at `since_wall_ns` or later:
- * anybody can write in /tmp, and a pid is used again.
- */
-PgPerfMap *pg_perf_map_open(const char *path, uint64_t since_wall_ns);
+/* Anybody can write in /tmp, and a pid is used again, so a map has to meet these conditions. */
+typedef struct {
+    pid_t pid;              /* as the process itself knows it */
+    pid_t root_pid;         /* unless this is 0, the map is first looked for under its root */
+    uid_t owner;            /* the map must belong to this user, to ours, or to root */
+    uint64_t since_wall_ns; /* it must have been written at this time or later */
+} PgPerfMapSource;
+
+/* NULL unless there is such a map, and it is a regular file. */
+PgPerfMap *pg_perf_map_open(const PgPerfMapSource *source);
 void pg_perf_map_free(PgPerfMap *map);
+
+/* The map's path as its process knows it, which the map owns. */
+char *pg_perf_map_path(const PgPerfMap *map);
 
 /* Reads the whole lines that have been added. Each replaces those that it overlaps. */
 void pg_perf_map_update(PgPerfMap *map);

@@ -57,6 +57,22 @@ static __always_inline struct inode *inode_of(uint64_t folio)
     return (uint64_t)mapping & 3 ? NULL : BPF_CORE_READ(mapping, host);
 }
 
+/* The subvolumes of btrfs share a device, and each numbers its inodes from the start. */
+static __always_inline ProbeInode identify(struct inode *inode)
+{
+    ProbeInode file = {BPF_CORE_READ(inode, i_ino), BPF_CORE_READ(inode, i_sb, s_dev),
+                       BPF_CORE_READ(inode, i_generation)};
+    if (settings.btrfs_root_offset && BPF_CORE_READ(inode, i_sb, s_magic) == BTRFS_SUPER_MAGIC) {
+        uint64_t root = 0;
+        bpf_probe_read_kernel(&root, sizeof root, (char *)inode + settings.btrfs_root_offset);
+        uint32_t device = 0;
+        bpf_probe_read_kernel(&device, sizeof device,
+                              (void *)(root + settings.btrfs_device_offset));
+        file.device = device ?: file.device;
+    }
+    return file;
+}
+
 static __always_inline ProbePages pages_of(ProbeRecordType type, uint64_t folio)
 {
     ProbePages pages;

@@ -32,6 +32,8 @@ enum {
     TMPFS_MAGIC = 0x01021994,
 };
 
+#define BTRFS_SUPER_MAGIC 0x9123683eU
+
 /* The context of a program on a perf event. */
 struct bpf_perf_event_data {
     uint64_t regs[21];
@@ -103,6 +105,7 @@ struct mm_struct {
 struct vm_area_struct {
     unsigned long vm_end;
     struct mm_struct *vm_mm;
+    struct file *vm_file;
 };
 
 struct thread_info {

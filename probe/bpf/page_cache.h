@@ -34,7 +34,8 @@ static __noinline void name_file(struct inode *inode, const ProbeInode *file)
     record->size_bytes = BPF_CORE_READ(inode, i_size);
     record->path.size_bytes = 0;
     record->path.complete = false;
-    struct dentry *dentry = dentry_of(inode);
+    record->system_device = BPF_CORE_READ(inode, i_sb, s_dev);
+    struct dentry *dentry = settings.hides_paths ? NULL : dentry_of(inode);
     for (int depth = 0; dentry && depth < PATH_DEPTH; depth++) {
         struct dentry *parent = BPF_CORE_READ(dentry, d_parent);
         const char *name = BPF_CORE_READ(dentry, d_name.name);
@@ -88,4 +89,19 @@ int cache_removed(uint64_t *arguments)
     pages.reason = reclaim_reason();
     send_cached(&pages, arguments[0]);
     return 0;
+}
+
+static long identify_area(struct task_struct *task __attribute__((unused)),
+                          struct vm_area_struct *area, void *data __attribute__((unused)))
+{
+    state.mapped_file = identify(BPF_CORE_READ(area, vm_file, f_mapping, host));
+    return 0;
+}
+
+/* The daemon runs this with the address of a mapping of its own. It returns whether it could tell.
+ */
+SEC("raw_tp")
+int identify_mapping(uint64_t *arguments)
+{
+    return bpf_find_vma(bpf_get_current_task_btf(), arguments[0], identify_area, NULL, 0) == 0;
 }

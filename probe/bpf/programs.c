@@ -1,7 +1,7 @@
 /*
  * The eBPF side of pagein-probe, as one object. probe/hooks.c says where each program is attached.
  *
- * It cannot see KSM merging pages, nor which ranges a fork leaves out (MADV_DONTFORK).
+ * It cannot see KSM merging pages.
  */
 #include "calibrate.h"
 #include "faults.h"

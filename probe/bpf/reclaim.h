@@ -77,12 +77,6 @@ static __always_inline ProbeReason reclaim_reason(void)
                                                               : PROBE_REASON_UNKNOWN;
 }
 
-static __always_inline ProbeInode identify(struct inode *inode)
-{
-    return (ProbeInode){BPF_CORE_READ(inode, i_ino), BPF_CORE_READ(inode, i_sb, s_dev),
-                        BPF_CORE_READ(inode, i_generation)};
-}
-
 /* ---- Unmapping ---- */
 
 typedef struct {

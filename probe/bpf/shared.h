@@ -9,6 +9,7 @@
 #define PROBE_PAGE_SHIFT 12
 #define PROBE_PID_LIMIT (1u << 22) /* the kernel's PID_MAX_LIMIT */
 #define PROBE_MAX_HOOKS 40
+#define PROBE_MAX_CPUS 8192
 #define PROBE_WINDOW_PAGES 32
 #define PROBE_SWAP_TYPES 32
 #define PROBE_SWAP_SHIFT 58 /* a `swap` is a SwapDevice.id above this bit, and a slot below */
@@ -29,10 +30,19 @@ typedef struct {
     uint32_t stack_bytes;
     uint32_t in_pid_namespace;
     uint32_t own_pid;
-    uint64_t files;           /* the system calls on them are wanted */
-    uint64_t hooks_functions; /* the mode is fentry */
-    uint64_t can_cast;        /* the kernel has bpf_rdonly_cast() */
+    uint64_t files;              /* the system calls on them are wanted */
+    uint64_t hooks_functions;    /* the mode is fentry */
+    uint64_t hides_paths;        /* the files of the page cache get no names */
+    int64_t btrfs_root_offset;   /* from a struct inode of btrfs to its subvolume; 0 if not known */
+    int64_t btrfs_device_offset; /* from a subvolume to the device that stat() gives for it */
+    uint64_t can_cast;           /* the kernel has bpf_rdonly_cast() */
 } ProbeSettings;
+
+typedef struct {
+    uint64_t inode;
+    uint32_t device; /* in the kernel's encoding: the major number above 20 bits of minor */
+    uint32_t generation;
+} ProbeInode;
 
 /* Both sides write this. Every pid, here and in records, is as the daemon's namespace sees it. */
 typedef struct {
@@ -58,6 +68,11 @@ typedef struct {
     /* The type of each line of /proc/swaps, as the daemon reads it. */
     uint32_t swap_line_count;
     uint8_t swap_line_types[PROBE_SWAP_TYPES];
+
+    ProbeInode mapped_file; /* the answer of the program `identify_mapping` */
+
+    uint8_t any_new_cpu;
+    uint8_t new_cpus[PROBE_MAX_CPUS]; /* set while a CPU comes online */
 
     uint64_t followed[PROBE_PID_LIMIT / 64];
 } ProbeState;
@@ -87,6 +102,8 @@ typedef enum {
     /* ProbeRange */
     PROBE_MUNMAP,
     PROBE_FORGET,
+    PROBE_REPLACE, /* by mmap() with MAP_FIXED */
+    PROBE_FORK_ADVICE,
     PROBE_MREMAP,
     PROBE_BRK,
 
@@ -145,12 +162,6 @@ typedef struct {
 } ProbeWindow;
 
 typedef struct {
-    uint64_t inode;
-    uint32_t device; /* in the kernel's encoding: the major number above 20 bits of minor */
-    uint32_t generation;
-} ProbeInode;
-
-typedef struct {
     ProbeHead head;
     uint64_t address;
     uint64_t frame;
@@ -169,6 +180,7 @@ typedef struct {
     uint64_t size_bytes;
     uint64_t new_start;
     uint64_t new_size_bytes;
+    uint32_t advice;
     bool keeps_old; /* MREMAP_DONTUNMAP */
 } ProbeRange;
 
@@ -199,7 +211,8 @@ typedef struct {
     ProbeHead head;
     ProbeInode file;
     uint64_t size_bytes;
-    ProbePath path; /* from the root of its file system */
+    uint32_t system_device; /* that of its file system, which a subvolume's is not */
+    ProbePath path;         /* from the root of its file system */
 } ProbeFileName;
 
 /* Its texts are the path, then the names of the folder, then those of what an open led to. */

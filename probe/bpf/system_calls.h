@@ -9,6 +9,10 @@ enum {
     MREMAP_DONTUNMAP = 4,
     MADV_DONTNEED = 4,
     MADV_REMOVE = 9,
+    MADV_DONTFORK = 10,
+    MADV_DOFORK = 11,
+    MADV_WIPEONFORK = 18,
+    MADV_KEEPONFORK = 19,
     MADV_DONTNEED_LOCKED = 24,
     LARGEST_ERRNO = 4095,
 };
@@ -68,6 +72,7 @@ static __always_inline void send_range(ProbeRecordType type, const Call *call, u
     range->size_bytes = (call->arguments[1] + PAGE_BYTES - 1) & -PAGE_BYTES;
     range->new_start = result;
     range->new_size_bytes = (call->arguments[2] + PAGE_BYTES - 1) & -PAGE_BYTES;
+    range->advice = call->arguments[2];
     range->keeps_old = call->arguments[3] & MREMAP_DONTUNMAP;
     submit(range);
 }
@@ -87,7 +92,7 @@ GATED_PROGRAM("raw_tp", call_entered)
     if (call.kind == CALL_MUNMAP)
         send_range(PROBE_MUNMAP, &call, 0);
     else if (call.kind == CALL_MMAP && call.arguments[3] & MAP_FIXED)
-        send_range(PROBE_FORGET, &call, 0);
+        send_range(PROBE_REPLACE, &call, 0);
     return 0;
 }
 
@@ -107,5 +112,8 @@ GATED_PROGRAM("raw_tp", call_returned)
     else if (call.kind == CALL_MADVISE &&
              (advice == MADV_DONTNEED || advice == MADV_REMOVE || advice == MADV_DONTNEED_LOCKED))
         send_range(PROBE_FORGET, &call, 0);
+    else if (call.kind == CALL_MADVISE && (advice == MADV_DONTFORK || advice == MADV_DOFORK ||
+                                           advice == MADV_WIPEONFORK || advice == MADV_KEEPONFORK))
+        send_range(PROBE_FORK_ADVICE, &call, 0);
     return 0;
 }

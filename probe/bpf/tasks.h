@@ -1,4 +1,4 @@
-/* Processes that start, exec, change their cgroup and exit. */
+/* Processes that start, exec, change their cgroup and exit, and the CPUs that they can run on. */
 #pragma once
 
 #include "faults.h"
@@ -125,5 +125,17 @@ GATED_PROGRAM("raw_tp", task_exited)
                               ? BPF_CORE_READ(group, group_exit_code)
                               : BPF_CORE_READ(task, exit_code);
     submit(record);
+    return 0;
+}
+
+/* A CPU passes through a series of states, upwards as it comes online. */
+SEC("raw_tp")
+int cpu_changed(uint64_t *arguments)
+{
+    int target = (int)arguments[1], step = (int)arguments[2];
+    if (step <= target) {
+        state.new_cpus[arguments[0] % PROBE_MAX_CPUS] = true;
+        state.any_new_cpu = true;
+    }
     return 0;
 }

@@ -1,0 +1,34 @@
+/*
+ * Gets hold of each binary at the moment when a process maps it. The probe's main thread comes to a
+ * mapping some milliseconds later. A short-lived program may have been deleted or overwritten by
+ * then, or its mount namespace may be gone.
+ */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "procfs.h"
+
+typedef struct ProbeCatcher ProbeCatcher;
+struct ProbeRequest;
+
+typedef struct {
+    int fd;             /* opened with O_PATH */
+    struct stat status; /* when it was caught */
+    GBytes *content;    /* only of a small file that had just been written; otherwise NULL */
+} ProbeCatch;
+
+/*
+ * Starts a thread that watches the request's processes. Unless `followed` is NULL, it watches only
+ * those whose pid has its bit set there. Returns NULL if the system lacks the resources.
+ */
+ProbeCatcher *probe_catcher_new(const struct ProbeRequest *request, const uint64_t *followed);
+void probe_catcher_free(ProbeCatcher *catcher);
+
+/* The file that a process mapped as code at about `time_ns`, or NULL. It lasts until the next call.
+ */
+const ProbeCatch *probe_catcher_find(ProbeCatcher *catcher, pid_t pid, const ProbeArea *area,
+                                     uint64_t time_ns);
+
+/* Lets go of the files that were mapped well before `time_ns`. */
+void probe_catcher_expire(ProbeCatcher *catcher, uint64_t time_ns);

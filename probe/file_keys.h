@@ -1,0 +1,16 @@
+/*
+ * Makes a file the same file to perf events and to the page cache. On overlayfs, perf events name
+ * the overlay's file, while the pages belong to the one below it. On btrfs, they give the files of
+ * all subvolumes one device, although each subvolume numbers its inodes from the start.
+ */
+#pragma once
+
+#include "loader.h"
+
+/* Fills in what the eBPF programs need to tell subvolumes apart, if the kernel has btrfs now. */
+void probe_file_keys_configure(ProbeSettings *settings, struct btf *kernel);
+
+/* Gives an area the identity by which the page cache knows its file, which is at `opener`. */
+void probe_file_keys_identify(const ProbePrograms *programs, const char *opener, ProbeArea *area);
+
+ProbeFileKey probe_file_key_of(ProbeInode inode);

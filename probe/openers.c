@@ -1,0 +1,65 @@
+#include "openers.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <linux/fs.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "stream/producer.h"
+#include "symbols/file.h"
+
+/* Takes `path`, and returns it if it leads to the area's file. */
+static char *keep_if_right(char *path, const ProbeArea *area)
+{
+    /* Overlayfs and btrfs give stat() another device than the one that they map. */
+    struct stat status;
+    if (stat(path, &status) != 0 || status.st_ino != area->inode)
+        g_clear_pointer(&path, g_free);
+    return path;
+}
+
+char *probe_opener_find(const ProbeArea *area, const pid_t *pids, size_t count)
+{
+    struct stat status;
+    if (stat(area->name, &status) == 0 && status.st_ino == area->inode &&
+        status.st_dev == area->device)
+        return g_strdup(area->name);
+    pid_t tid = probe_procfs_living_thread(pids[0]);
+    char *path = keep_if_right(
+        g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, area->start, area->end),
+        area);
+    for (size_t i = 0; !path && i < count; i++)
+        path = keep_if_right(
+            g_strdup_printf("/proc/%d/root%s", probe_procfs_living_thread(pids[i]), area->name),
+            area);
+    /* Only root may open map_files, but anybody can reach a deleted program of their own. */
+    return path ?: keep_if_right(g_strdup_printf("/proc/%d/exe", tid), area)
+                ?: keep_if_right(g_strdup(area->name), area);
+}
+
+/* A file system gives the number of a deleted file's inode to the next file, but not its
+ * generation. */
+static gboolean has_other_generation(const char *opener, const ProbeArea *area)
+{
+    int fd = area->generation ? open(opener, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
+    if (fd < 0)
+        return FALSE;
+    long generation = 0;
+    gboolean is_known = ioctl(fd, FS_IOC_GETVERSION, &generation) == 0;
+    close(fd);
+    return is_known && (uint32_t)generation != area->generation;
+}
+
+gboolean probe_opener_has_changed(const char *opener, const ProbeArea *area, uint64_t time_ns)
+{
+    struct stat status;
+    if (stat(opener, &status) != 0 || !S_ISREG(status.st_mode))
+        return FALSE;
+    /* Anybody can set a file's time, and a server's clock may be ahead of ours. */
+    uint64_t written_ns = MIN(pg_timespec_ns(status.st_mtim), pg_timespec_ns(status.st_ctim));
+    return (written_ns > pg_clock_wall_ns(time_ns) + 1000 &&
+            written_ns <= (uint64_t)g_get_real_time() * 1000) ||
+           has_other_generation(opener, area);
+}

@@ -1,0 +1,203 @@
+#include "perf_backlog.h"
+
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "mappings.h"
+#include "perf_notes.h"
+
+/* Reading a mapping takes about 1 µs, and holds its process up. That gets a 20th of the time. */
+#define PAUSE_NS_PER_AREA UINT64_C(20000)
+#define PAGEMAP_PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
+#define NEVER G_MAXUINT
+
+typedef struct {
+    uint64_t time_ns;
+    size_t offset; /* of the record in `words` */
+} Entry;
+
+/* What /proc showed of one process during this drain. */
+typedef struct {
+    GArray *areas;        /* ProbeArea; empty if it was not looked at */
+    GHashTable *arrivals; /* for a ProbeArea that has moved, the index of its first record */
+} Sight;
+
+struct ProbeBacklog {
+    ProbeRings *rings;
+    ProbeProcesses *processes;
+    GArray *entries;
+    GArray *words;      /* uint64_t: the records, one after the other */
+    GHashTable *sights; /* by address space */
+};
+
+static void free_sight(void *data)
+{
+    Sight *sight = data;
+    g_array_unref(sight->areas);
+    g_hash_table_unref(sight->arrivals);
+    g_free(sight);
+}
+
+ProbeBacklog *probe_backlog_new(ProbeRings *rings, ProbeProcesses *processes)
+{
+    ProbeBacklog *backlog = g_new0(ProbeBacklog, 1);
+    backlog->rings = rings;
+    backlog->processes = processes;
+    backlog->entries = g_array_new(FALSE, FALSE, sizeof(Entry));
+    backlog->words = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    backlog->sights = g_hash_table_new_full(NULL, NULL, NULL, free_sight);
+    return backlog;
+}
+
+void probe_backlog_free(ProbeBacklog *backlog)
+{
+    g_hash_table_unref(backlog->sights);
+    g_array_unref(backlog->words);
+    g_array_unref(backlog->entries);
+    g_free(backlog);
+}
+
+static void keep(const struct perf_event_header *record, uint64_t time_ns, void *data)
+{
+    ProbeBacklog *backlog = data;
+    g_array_append_vals(backlog->entries, &(Entry){time_ns, backlog->words->len}, 1);
+    g_array_append_vals(backlog->words, record, record->size / sizeof(uint64_t));
+}
+
+/* It lasts until more records are kept. */
+static const struct perf_event_header *record_at(const ProbeBacklog *backlog, guint index)
+{
+    return (const void *)&g_array_index(backlog->words, uint64_t,
+                                        g_array_index(backlog->entries, Entry, index).offset);
+}
+
+static Sight *sight_of(ProbeBacklog *backlog, ProbeProcess *process)
+{
+    Sight *sight = g_hash_table_lookup(backlog->sights, GUINT_TO_POINTER(process->space));
+    if (sight)
+        return sight;
+    uint64_t now_ns = pg_clock_now_ns();
+    gboolean is_due = now_ns >= process->next_check_ns;
+    sight = g_new(Sight, 1);
+    sight->areas = is_due ? probe_procfs_areas(process->pid, "maps")
+                          : g_array_new(FALSE, FALSE, sizeof(ProbeArea));
+    sight->arrivals = g_hash_table_new(NULL, NULL);
+    if (is_due)
+        process->next_check_ns = now_ns + sight->areas->len * PAUSE_NS_PER_AREA;
+    g_hash_table_insert(backlog->sights, GUINT_TO_POINTER(process->space), sight);
+    return sight;
+}
+
+static int direction_of(const void *address, const void *item)
+{
+    const ProbeArea *area = item;
+    return *(const uint64_t *)address < area->start ? -1 : *(const uint64_t *)address >= area->end;
+}
+
+static const ProbeArea *area_at(const Sight *sight, uint64_t address)
+{
+    return sight->areas->len ? bsearch(&address, sight->areas->data, sight->areas->len,
+                                       sizeof(ProbeArea), direction_of)
+                             : NULL;
+}
+
+/* A file may have been renamed, and overlayfs may give it two numbers, but not both at once. */
+static gboolean differs(const PgMapping *mapping, const ProbeArea *area)
+{
+    if (mapping->file)
+        return mapping->file->inode != area->inode && strcmp(mapping->file->path, area->name) != 0;
+    return area->inode && !pg_area_take_memory_path(&(PgMapping){0}, area->name);
+}
+
+/* Whether a record from `first` on tells how the area came to be there. */
+static gboolean is_explained(const ProbeBacklog *backlog, guint first, pid_t pid, uint64_t address)
+{
+    for (guint i = first; i < backlog->entries->len; i++) {
+        const struct perf_event_header *record = record_at(backlog, i);
+        ProbeArea made;
+        if (probe_perf_read_exec(record) == pid ||
+            (record->type == PERF_RECORD_MMAP2 && probe_perf_read_mapping(record, &made) == pid &&
+             direction_of(&address, &made) == 0))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static gboolean has_page(int pagemap, uint64_t page)
+{
+    uint64_t entry;
+    return pread(pagemap, &entry, sizeof entry, (off_t)(page * sizeof entry)) == sizeof entry &&
+           entry & PAGEMAP_PRESENT_OR_SWAPPED;
+}
+
+/*
+ * The index after the last fault that must have been in the old mapping. That is one whose page is
+ * gone now, or had another fault later on. A read and then a write of one page do not count.
+ */
+static guint find_arrival(const ProbeBacklog *backlog, guint first, pid_t pid, const PgRegion *old)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", probe_procfs_living_thread(pid));
+    int pagemap = open(path, O_RDONLY | O_CLOEXEC);
+    if (pagemap < 0)
+        return NEVER;
+    g_autoptr(GHashTable) later = g_hash_table_new(NULL, NULL);
+    guint arrival = backlog->entries->len;
+    for (uint64_t next_page = 0; arrival > first; arrival--) {
+        const ProbeSample *sample = (const ProbeSample *)record_at(backlog, arrival - 1);
+        if (sample->header.type != PERF_RECORD_SAMPLE || (pid_t)sample->pid != pid ||
+            sample->address < old->start || sample->address >= old->end)
+            continue;
+        uint64_t page = sample->address / getpagesize();
+        if (!has_page(pagemap, page) ||
+            (!g_hash_table_add(later, GSIZE_TO_POINTER(page)) && page != next_page))
+            break;
+        next_page = page;
+    }
+    close(pagemap);
+    return arrival;
+}
+
+static void check_fault(ProbeBacklog *backlog, guint index)
+{
+    const ProbeSample *sample = (const ProbeSample *)record_at(backlog, index);
+    uint64_t address = sample->address;
+    ProbeProcess *process = probe_processes_find(backlog->processes, (pid_t)sample->pid);
+    const PgRegion *region = process ? probe_mappings_find(process, address) : NULL;
+    Sight *sight = region ? sight_of(backlog, process) : NULL;
+    const ProbeArea *area = sight ? area_at(sight, address) : NULL;
+    if (!area || !differs(region->mapping, area))
+        return;
+    void *arrival;
+    if (!g_hash_table_lookup_extended(sight->arrivals, area, NULL, &arrival)) {
+        probe_rings_read(backlog->rings, pg_clock_now_ns(), keep, backlog);
+        arrival = GUINT_TO_POINTER(is_explained(backlog, index, process->pid, address)
+                                       ? NEVER
+                                       : find_arrival(backlog, index, process->pid, region));
+        g_hash_table_insert(sight->arrivals, (void *)area, arrival);
+    }
+    if (index >= GPOINTER_TO_UINT(arrival))
+        probe_mappings_describe(backlog->processes, process, area);
+}
+
+void probe_backlog_drain(ProbeBacklog *backlog, ProbeRingReader reader, void *data)
+{
+    probe_rings_read(backlog->rings, pg_clock_now_ns(), keep, backlog);
+    /* Records that a check adds are later than what it saw of /proc, and wait for the next drain.
+     */
+    guint count = backlog->entries->len;
+    guint word_count = backlog->words->len;
+    for (guint i = 0; i < count; i++) {
+        uint64_t time_ns = backlog->processes->output.time_ns =
+            g_array_index(backlog->entries, Entry, i).time_ns;
+        if (record_at(backlog, i)->type == PERF_RECORD_SAMPLE)
+            check_fault(backlog, i);
+        reader(record_at(backlog, i), time_ns, data);
+    }
+    g_array_remove_range(backlog->entries, 0, count);
+    g_array_remove_range(backlog->words, 0, word_count);
+    for (guint i = 0; i < backlog->entries->len; i++)
+        g_array_index(backlog->entries, Entry, i).offset -= word_count;
+    g_hash_table_remove_all(backlog->sights);
+}

@@ -1,0 +1,17 @@
+/*
+ * Holds perf's records for a moment, to find the mappings that have moved. Perf events tell of
+ * neither munmap() nor mremap(), so a block that has moved onto the place of an unmapped file would
+ * pass for that file. /proc shows what is there now, and the later records show since when.
+ */
+#pragma once
+
+#include "perf_rings.h"
+
+typedef struct ProbeBacklog ProbeBacklog;
+
+/* Borrows both. */
+ProbeBacklog *probe_backlog_new(ProbeRings *rings, ProbeProcesses *processes);
+void probe_backlog_free(ProbeBacklog *backlog);
+
+/* Gives `reader` the records up to now. Before a fault in a moved mapping, it describes that. */
+void probe_backlog_drain(ProbeBacklog *backlog, ProbeRingReader reader, void *data);
