@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <sched.h>
+#include <semaphore.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
@@ -31,6 +32,7 @@ typedef struct {
 struct ProbeCatcher {
     const uint64_t *followed;
     int stop_fd;
+    sem_t readiness;
     GThread *thread;
 
     GMutex lock; /* guards the rest; only the main thread removes from `held` */
@@ -99,6 +101,7 @@ static void *watch(void *data)
     sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
     struct pollfd waits[] = {{catcher->stop_fd, POLLIN, 0},
                              {probe_rings_wake_fd(catcher->rings), POLLIN, 0}};
+    sem_post(&catcher->readiness);
     while (!waits[0].revents) {
         poll(waits, G_N_ELEMENTS(waits), -1);
         g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catcher->lock);
@@ -112,11 +115,18 @@ ProbeCatcher *probe_catcher_new(const ProbeRequest *request, const uint64_t *fol
     ProbeCatcher *catcher = g_new0(ProbeCatcher, 1);
     catcher->followed = followed;
     g_mutex_init(&catcher->lock);
+    sem_init(&catcher->readiness, 0, 0);
     catcher->stop_fd = eventfd(0, EFD_CLOEXEC);
+    /* Once there are threads, the table of descriptors takes a grace period of 10 ms to grow. */
+    int highest = fcntl(catcher->stop_fd, F_DUPFD_CLOEXEC, catcher->stop_fd + 2 * MAX_HELD_FILES);
+    if (highest >= 0)
+        close(highest);
     if (catcher->stop_fd >= 0 &&
         (catcher->rings = probe_rings_open(request, PROBE_RINGS_OF_CODE, NULL)))
         catcher->thread = pg_thread_new("catcher", watch, catcher, NULL);
-    if (!catcher->thread)
+    if (catcher->thread)
+        TEMP_FAILURE_RETRY(sem_wait(&catcher->readiness));
+    else
         g_clear_pointer(&catcher, probe_catcher_free);
     return catcher;
 }
@@ -131,6 +141,7 @@ void probe_catcher_free(ProbeCatcher *catcher)
         close(catcher->stop_fd);
     g_clear_pointer(&catcher->rings, probe_rings_free);
     g_queue_clear_full(&catcher->held, free_held);
+    sem_destroy(&catcher->readiness);
     g_mutex_clear(&catcher->lock);
     g_free(catcher);
 }

@@ -133,7 +133,8 @@ ProbeGates *probe_gates_attach(const ProbeGatesRequest *request)
 
 void probe_gates_free(ProbeGates *gates)
 {
-    for (guint i = 0; i < gates->fds->len; i++)
+    /* A tracepoint that loses its first program before the others waits for a grace period. */
+    for (guint i = gates->fds->len; i-- > 0;)
         close(g_array_index(gates->fds, int, i));
     g_array_unref(gates->fds);
     g_free(gates);

@@ -135,4 +135,4 @@ def test_text_and_mappings_get_their_options_and_words_stay_quoted():
 def test_a_source_without_mappings_is_refused():
     sample = Path(__file__).parent / "samples/pagein.4242"
     message = pagein("huge", "advise", sample, status=1).stderr
-    assert "a text file does not say what was mapped" in message and "`pagein record`" in message
+    assert "holds no mappings" in message and "`pagein record`" in message

@@ -126,7 +126,7 @@ def test_what_perf_did_not_take_is_said():
     record(["-e", "faults:u", "-c", "7", "-d"], "ls")
     messages = pagein("import", "perf.data", "-o", "run").stderr
     lost = 6 * len(perf_script("-F", "ip"))
-    assert "all count as minor" in messages and f"lacks {lost} events" in messages
+    assert "does not say which faults were major" in messages and f"lacks {lost} events" in messages
     assert [(loss["events"], "-c 1" in loss["cause"]) for loss in report("run")["losses"]] == [
         (lost, True)]
 

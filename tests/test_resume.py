@@ -61,14 +61,15 @@ def test_each_part_and_batch_is_given_once():
 def test_parts_of_two_checkpoints_are_never_mixed():
     _, status, messages = pull([INFO, *parts(1)[:2]], [INFO, *parts(2), *REST])
     assert status == 1 and "checkpoint that was being read is gone" in messages
-    assert "lacks 1 of its parts" in pagein("dump", "out", status=1).stderr
+    assert not Path("out").exists()
 
 
 def test_a_collector_that_answers_and_never_delivers_is_given_up_on():
     refusal = frame(refusal=pb.Refusal(cause=pb.Refusal.STORE, message="the disk fails"))
     requests, status, messages = pull(*[[INFO, refusal]] * 40)
     assert status == 1 and 1 < len(requests) < 40
-    assert messages.splitlines()[-1].endswith("/7: the disk fails; out holds what was read")
+    assert messages.splitlines()[-1].endswith("/7: the disk fails")
+    assert not Path("out").exists()
 
 
 def watch(target):

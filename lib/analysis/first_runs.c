@@ -10,7 +10,7 @@ struct PgFirstRuns {
     const PgModel *model;
     PgNames *names;
     GArray *functions;
-    GHashTable *seen; /* a set of offsets for each interned path */
+    GHashTable *seen; /* a set of offsets for each PgFile, or else interned name */
 };
 
 PgFirstRuns *pg_first_runs_new(const PgModel *model)
@@ -37,9 +37,12 @@ void pg_first_runs_add(const PgModel *model, const PgItem *item, void *data)
         return;
     PgPlace place = pg_place_of(process, item->block.address);
     const char *file = pg_names_intern(runs->names, pg_names_mapping(runs->names, place.mapping));
-    GHashTable *offsets = g_hash_table_lookup(runs->seen, file);
+    /* Two builds may have run at one path. */
+    const PgFile *build = place.mapping ? place.mapping->file : NULL;
+    const void *key = build ? (const void *)build : file;
+    GHashTable *offsets = g_hash_table_lookup(runs->seen, key);
     if (!offsets)
-        g_hash_table_insert(runs->seen, (void *)file, offsets = g_hash_table_new(NULL, NULL));
+        g_hash_table_insert(runs->seen, (void *)key, offsets = g_hash_table_new(NULL, NULL));
     const PgSymbol *symbol =
         pg_names_find(runs->names, place.mapping, PG_SYMBOL_FUNCTION, item->block.address);
     /* Assembly may have several entries in the unwind tables under one symbol. */
@@ -51,6 +54,7 @@ void pg_first_runs_add(const PgModel *model, const PgItem *item, void *data)
         return;
     PgFirstRun function = {.name = pg_names_readable(runs->names, symbol),
                            .file = file,
+                           .file_id = build ? build->id : 0,
                            .offset = offset,
                            .size_bytes =
                                symbol ? MIN(symbol->size_bytes, LARGEST_FUNCTION_BYTES) : 0,
@@ -68,8 +72,9 @@ static int by_place(const void *left, const void *right)
 {
     const PgFirstRun *a = left;
     const PgFirstRun *b = right;
-    return a->file != b->file ? g_strcmp0(a->file, b->file)
-                              : (a->offset > b->offset) - (a->offset < b->offset);
+    return a->file != b->file         ? g_strcmp0(a->file, b->file)
+           : a->file_id != b->file_id ? (a->file_id > b->file_id) - (a->file_id < b->file_id)
+                                      : (a->offset > b->offset) - (a->offset < b->offset);
 }
 
 static int by_pages(const void *left, const void *right)
@@ -88,7 +93,9 @@ GArray *pg_first_runs_files(const PgFirstRuns *runs)
     GArray *files = g_array_new(FALSE, FALSE, sizeof(PgFileFunctions));
     for (guint i = 0; i < sorted->len;) {
         PgFileFunctions file = {.file = all[i].file};
-        for (uint64_t next_page = 0; i < sorted->len && all[i].file == file.file; i++) {
+        uint32_t file_id = all[i].file_id;
+        for (uint64_t next_page = 0;
+             i < sorted->len && all[i].file == file.file && all[i].file_id == file_id; i++) {
             uint64_t end_page = ((all[i].offset + MAX(all[i].size_bytes, 1) - 1) >> shift) + 1;
             if (end_page > next_page)
                 file.pages += end_page - MAX(next_page, all[i].offset >> shift);

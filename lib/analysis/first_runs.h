@@ -7,6 +7,7 @@
 typedef struct {
     const char *name;
     const char *file;
+    uint32_t file_id; /* tells apart the builds that ran at one path */
     uint64_t offset;
     uint64_t size_bytes; /* 0 without a symbol */
     uint64_t time_ns;

@@ -142,8 +142,8 @@ char *pg_facts_describe(PgFacts facts, const char *conjunction)
 const char *pg_run_recorder(const Pagein__RunHeader *header)
 {
     static const char *const recorders[] = {
-        "an unknown recorder", "Valgrind",    "eBPF",    "perf events",
-        "a text file",         "--functions", "--files",
+        "an unknown recorder", "Valgrind",    "eBPF",   "perf events",
+        "a text file",         "breakpoints", "ptrace",
     };
     return recorders[(unsigned)header->producer < G_N_ELEMENTS(recorders) ? header->producer : 0];
 }
