@@ -103,7 +103,7 @@ static void *watch(void *data)
                              {probe_rings_wake_fd(catcher->rings), POLLIN, 0}};
     sem_post(&catcher->readiness);
     while (!waits[0].revents) {
-        poll(waits, G_N_ELEMENTS(waits), -1);
+        ppoll(waits, G_N_ELEMENTS(waits), NULL, NULL);
         g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catcher->lock);
         probe_rings_read(catcher->rings, UINT64_MAX - 1, catch_mapping, catcher);
     }

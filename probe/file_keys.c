@@ -9,8 +9,9 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-/* The kernel refuses to look at our mappings while another of our threads changes them. */
-#define IDENTIFY_ATTEMPTS 100
+/* The kernel refuses to look at our mappings while another of our threads waits to change them. */
+#define IDENTIFY_ATTEMPTS 1000
+#define IDENTIFY_PAUSE_US 100
 
 /* -1 if there is no such member. */
 static int64_t offset_of(const struct btf *types, const char *structure, const char *member)
@@ -66,8 +67,12 @@ void probe_file_keys_identify(const ProbePrograms *programs, const char *opener,
         return;
     uint64_t address = (uint64_t)page;
     LIBBPF_OPTS(bpf_test_run_opts, run, .ctx_in = &address, .ctx_size_in = sizeof address);
-    for (int i = 0; i < IDENTIFY_ATTEMPTS && !run.retval; i++)
-        bpf_prog_test_run_opts(probe_programs_fd(programs, "identify_mapping"), &run);
+    for (int i = 0; i < IDENTIFY_ATTEMPTS; i++) {
+        if (bpf_prog_test_run_opts(probe_programs_fd(programs, "identify_mapping"), &run) != 0 ||
+            run.retval)
+            break;
+        g_usleep(IDENTIFY_PAUSE_US);
+    }
     munmap(page, getpagesize());
     if (!run.retval)
         return;

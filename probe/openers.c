@@ -27,10 +27,12 @@ char *probe_opener_find(const ProbeArea *area, const pid_t *pids, size_t count)
         status.st_dev == area->device)
         return g_strdup(area->name);
     pid_t tid = probe_procfs_living_thread(pids[0]);
-    char *path = keep_if_right(
-        g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64, tid, area->start, area->end),
-        area);
-    for (size_t i = 0; !path && i < count; i++)
+    /* By now the addresses may map another file, which on btrfs can have the same number. */
+    char *path = keep_if_right(g_strdup_printf("/proc/%d/root%s", tid, area->name), area)
+                     ?: keep_if_right(g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
+                                                      tid, area->start, area->end),
+                                      area);
+    for (size_t i = 1; !path && i < count; i++)
         path = keep_if_right(
             g_strdup_printf("/proc/%d/root%s", probe_procfs_living_thread(pids[i]), area->name),
             area);

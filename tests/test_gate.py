@@ -1,16 +1,18 @@
 """`pagein diff --fail-above` passes only on runs that show the work done within the limit."""
 
 import json
+import os
 import signal
 from pathlib import Path
 
 import pytest
 
-from support.abilities import lacks, needs_ebpf
+from support.abilities import lacks
 from support.client import Client
 from support.collector import Collector
 from support.format import PAGE, Run, pb
 from support.programs import fixture, pagein, require
+from support.recorders import OF_FAULTS, record
 from support.sample_runs import HEAP, MAIN, load_program
 
 MIB = 1 << 20
@@ -80,7 +82,6 @@ def test_runs_that_are_cut_short_or_still_recorded():
     with Collector() as collector, Client(collector.port) as client:
         client.open_run(live.header)
         client.send_batches(live.batches)
-        client.await_ack(len(live.batches))
         assert "wait for it to end" in pagein("diff", "whole", collector.url(), "--fail-above", 0,
                                               status=1).stderr
 
@@ -113,14 +114,14 @@ def test_a_huge_page_counts_as_its_bytes():
         assert row["bytes_after"] - row["bytes_before"] == 18 * MIB
 
 
-@pytest.mark.parametrize("mode", ["tracepoints"])
+@pytest.mark.parametrize("mode", OF_FAULTS)
 def test_the_kernels_huge_pages(mode):
-    needs_ebpf()
     setting = Path("/sys/kernel/mm/transparent_hugepage/enabled")
     if not setting.exists() or "[never]" in setting.read_text():
         lacks("transparent huge pages")
     for size in 2, 100:
-        pagein("record", "--native", "-o", f"{size}.pagein", fixture("fills_huge"), size)
+        record(mode, fixture("fills_huge"), size)
+        os.rename("run", f"{size}.pagein")
     result = json.loads(pagein("diff", "2.pagein", "100.pagein", "--json").stdout)
     row = result["files"][0]
     assert row["file"] == "[anon]"

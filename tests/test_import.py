@@ -161,6 +161,23 @@ def test_the_viewer_shows_the_faults():
         window.wait_for_text(f"{count} up to this moment")
 
 
+@pytest.mark.parametrize("extra, status", [(0, 0), (1, 1)])
+def test_a_file_from_a_newer_perf(extra, status):
+    """No perf knows 1,024 bytes of attributes. They can be left out only if they are all 0."""
+    record(EXACT, "true")
+    whole = bytearray(Path("perf.data").read_bytes())
+    each, start, size = struct.unpack_from("QQQ", whole, 16)
+    entries = bytearray()
+    for at in range(start, start + size, each):
+        entries += (whole[at:at + 4] + struct.pack("I", 1024) +
+                    whole[at + 8:at + each - 16].ljust(1015, b"\0") + bytes([extra]) +
+                    whole[at + each - 16:at + each])
+    struct.pack_into("QQQ", whole, 16, 1024 + 16, len(whole), len(entries))
+    Path("new").write_bytes(whole + entries)
+    said = pagein("import", "new", "-o", "run", status=status).stderr
+    assert "from a newer perf" in said if status else events("run") == events("perf.data")
+
+
 def test_refusals():
     def refusal(name="perf.data", **options):
         result = pagein("import", name, "-o", "run", status=1, **options)

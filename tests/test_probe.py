@@ -5,10 +5,10 @@ full/test_probe_guest.py has all that needs swap or the whole machine.
 
 import collections
 import ctypes
-import functools
 import mmap
 import os
 import random
+import resource
 import shutil
 import signal
 import subprocess
@@ -19,26 +19,19 @@ from pathlib import Path
 
 import pytest
 
+from support.abilities import lacks, needs_ebpf, needs_namespaces, needs_perf_events, needs_root
 from support.collector import Collector
+from support.crowd import check_crowd
 from support.format import pb, read
 from support.probe import (ARENA, FILE_ARENA, PROBE, check_known_faults, in_arena, moments,
                            needs_a_disk, page_of, pager)
-from support.programs import PAGE, ROOT, events, fixture, pagein, require, run, wait_for
+from support.programs import PAGE, ROOT, events, fixture, pagein, run, wait_for
 from support.sample_runs import report
 
 
-@functools.cache
 def needs(mode):
-    result = run(PROBE, "--check", "--mode", mode, status=None)
-    if result.returncode != 0:
-        assert "the kernel refuses" in result.stdout or "/sys/kernel/btf" in result.stdout, result
-        pytest.skip(result.stdout.strip())
+    (needs_perf_events if mode == "perf" else needs_ebpf)()
     return mode
-
-
-def needs_namespaces():
-    if run(require("unshare"), "--pid", "--fork", "--mount", "true", status=None).returncode != 0:
-        pytest.skip("this user may not make namespaces")
 
 
 @pytest.fixture(params=["tracepoints", "perf"])
@@ -230,17 +223,64 @@ def test_a_process_that_has_ended_costs_no_recording():
     assert Path("run.pagein").read_text() == "earlier"
 
 
-def test_a_set_user_id_program_is_a_stated_loss():
-    if os.geteuid() != 0 or os.statvfs(".").f_flag & os.ST_NOSUID:
-        pytest.skip("needs root, and a temporary folder that allows set-user-id programs")
+def test_a_set_user_id_program_is_a_counted_loss():
+    needs_root("make a set-user-id program")
     shutil.copy("/usr/bin/id", "id")
     os.chown("id", 65534, 0)
     os.chmod("id", 0o4755)
-    if probe("tracepoints", "./id", "-u").stdout != "65534\n":
-        pytest.skip("this process may not gain privileges")
+    if run("./id", "-u").stdout != "65534\n":
+        lacks("a temporary folder in which set-user-id programs work")
+    assert probe("tracepoints", "./id", "-u").stdout == "65534\n"
     recording = read("run.pagein")
-    assert [b"set-user-id" in loss.cause for loss in recording.notes("loss")] == [True]
+    assert {b"set-user-id" in loss.cause for loss in recording.notes("loss")} == {True}
+    assert 40 < sum(loss.count for loss in recording.notes("loss")) < 400
     assert recording.notes("process_start")[-1].command == [b"./id", b"-u"]
+
+
+def probe_as_nobody(folder, *words, **options):
+    needs_root("become another user")
+    if int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
+        lacks("perf events for users without root (kernel.perf_event_paranoid)")
+    needs("perf")
+    os.chmod(folder, 0o777)
+    return run(shutil.copy(PROBE, folder), "-o", "run.pagein", *words, cwd=folder, user=65534,
+               **options)
+
+
+@pytest.mark.parametrize("grant", ["chmod 4755", "chmod 711", "setcap cap_net_raw=ep"])
+@pytest.mark.parametrize("launcher", [[], ["sh", "-c", '"$0"; true']], ids=["command", "child"])
+def test_a_program_that_perf_events_cannot_follow_is_a_loss(grant, launcher):
+    with tempfile.TemporaryDirectory() as folder:
+        needs_root("give a program rights")
+        if os.statvfs(folder).f_flag & os.ST_NOSUID:
+            lacks("a temporary folder in which set-user-id programs work")
+        run(*grant.split(), shutil.copy("/bin/true", folder))
+        said = probe_as_nobody(folder, "--mode", "perf", "--", *launcher, "./true").stderr
+        losses = read(f"{folder}/run.pagein").notes("loss")
+    assert [b"(true)" in loss.cause for loss in losses] == [True] and "capabilities" in said
+
+
+def test_rings_that_are_smaller_than_was_asked_for_are_said():
+    def limit():
+        resource.setrlimit(resource.RLIMIT_MEMLOCK, (1 << 20, 1 << 20))
+
+    with tempfile.TemporaryDirectory() as folder:
+        said = probe_as_nobody(folder, "--mode", "perf", "--buffer", 1024, "--",
+                               shutil.copy(pager(), folder), "flood", 2000, preexec_fn=limit).stderr
+    assert "and not the 1024 MiB of --buffer" in said
+    assert "as large as this user may have; raise ulimit -l" in said
+
+
+def test_a_child_lacks_the_pages_that_fork_leaves_out():
+    found = moments("run.pagein", probe("tracepoints", pager(), "unforked").stdout)
+    assert {label: (moment.differences(), moment.count("frame"))
+            for label, moment in found.items()} == {"child": ({}, 48), "grandchild": ({}, 48)}
+
+
+@pytest.mark.parametrize("options", [[], ["--stacks", 8]], ids=str)
+def test_busy_processes_agree_with_getrusage(mode, options):
+    output = probe(mode, pager(), "crowd", 100, options=options).stdout
+    check_crowd("run.pagein", output, 100, access="" if mode == "perf" else "write")
 
 
 def test_no_symbols_reads_no_binaries(mode):
@@ -253,6 +293,8 @@ def test_no_symbols_reads_no_binaries(mode):
 def test_binaries_are_closed_once_out_of_use_and_opened_again():
     for name in "first", *range(300):
         shutil.copy(pager() if name == "first" else "/bin/true", f"copy-{name}")
+    # The probe copies a binary that has only just been written, and maps any other.
+    wait_for(lambda: os.stat("copy-299").st_ctime + 2 < time.time(), "the files to age")
     script = ("./copy-first populate >/dev/null; for each in copy-[0-9]*; do ./$each; done; "
               "./copy-first cow >/dev/null; read -r _")
     with subprocess.Popen([PROBE, "--mode", needs("perf"), "-o", "run.pagein", "--", "sh", "-c",
@@ -276,13 +318,8 @@ def test_streams_to_a_collector(mode):
 
 
 def test_without_root_faults_come_through_perf_events():
-    if os.geteuid() != 0 or int(Path("/proc/sys/kernel/perf_event_paranoid").read_text()) > 2:
-        pytest.skip("needs root, to become another user, and perf_event_paranoid up to 2")
-    needs("perf")
     with tempfile.TemporaryDirectory() as folder:
-        os.chmod(folder, 0o777)
-        result = run(shutil.copy(PROBE, folder), "-o", "run.pagein", "--",
-                     shutil.copy(fixture("pager_small", "-O0"), folder), cwd=folder, user=65534)
+        result = probe_as_nobody(folder, "--", shutil.copy(fixture("pager_small", "-O0"), folder))
         assert result.stderr.startswith(
             "pagein-probe: recording faults only, through perf events: the kernel refuses eBPF")
         assert read(f"{folder}/run.pagein").header.producer == pb.PRODUCER_PERF

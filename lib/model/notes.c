@@ -8,6 +8,7 @@
 #include "model/paging.h"
 #include "stream/bounds.h"
 #include "stream/bytes.h"
+#include "symbols/areas.h"
 
 G_STATIC_ASSERT((int)PG_MAPPING_SPECIAL == PAGEIN__MAPPING_KIND__MAPPING_KIND_SPECIAL);
 G_STATIC_ASSERT((int)PG_SYMBOL_SECTION == PAGEIN__SYMBOL_KIND__SYMBOL_KIND_SECTION);
@@ -154,7 +155,7 @@ static void apply_end(PgModel *model, PgProcess *process, const PgItem *item)
 
 PgMapping pg_notes_mapping(PgModel *model, const Pagein__Mapping *note, const char *name)
 {
-    return (PgMapping){
+    PgMapping mapping = {
         .start = note->start,
         .size_bytes = note->size_bytes,
         .offset = note->offset,
@@ -166,6 +167,10 @@ PgMapping pg_notes_mapping(PgModel *model, const Pagein__Mapping *note, const ch
         .file = pg_notes_file(model, note->file),
         .name = *name ? name : NULL,
     };
+    /* Version 0.1.0 recorded shared anonymous memory as the file by which the kernel lists it. */
+    if (mapping.file)
+        pg_area_take_memory_path(&mapping, mapping.file->path);
+    return mapping;
 }
 
 static void apply_map(PgModel *model, PgProcess *process, const Pagein__Mapping *note)

@@ -443,6 +443,7 @@ const char *pg_mapping_name(const PgMapping *mapping)
         return mapping->name;
     return mapping->kind == PG_MAPPING_HEAP    ? "[heap]"
            : mapping->kind == PG_MAPPING_STACK ? "[stack]"
+           : mapping->shared                   ? "[shared anon]"
                                                : "[anon]";
 }
 

@@ -111,7 +111,7 @@ void pg_address_space_restore_region(PgAddressSpace *space, uint64_t index, uint
 /* Whether the two could be parts of one mapping, wherever each starts and ends. */
 gboolean pg_mapping_continues(const PgMapping *mapping, const PgMapping *other);
 
-/* The path, or "[heap]", "[stack]", "[anon]" or a special mapping's name. */
+/* The path, or "[heap]", "[stack]", "[anon]", "[shared anon]" or a special mapping's name. */
 const char *pg_mapping_name(const PgMapping *mapping);
 
 /* Whether it lies in no ELF file. If it has an `image` all the same, that is a perf-PID.map. */

@@ -5,6 +5,7 @@ import functools
 import os
 import platform
 import struct
+import subprocess
 
 import pytest
 
@@ -80,3 +81,19 @@ def needs_root(purpose):
     """Skips the test unless this user is root. `purpose` goes on from "root's rights, to"."""
     if os.geteuid() != 0:
         lacks(f"root's rights, to {purpose}")
+
+
+def _succeeds(*command):
+    return subprocess.run(command, capture_output=True).returncode == 0
+
+
+def needs_namespaces():
+    """Skips the test unless this user may make pid and mount namespaces."""
+    if not _succeeds("unshare", "--pid", "--fork", "--mount", "true"):
+        lacks("the right to make pid and mount namespaces")
+
+
+def needs_real_time():
+    """Skips the test unless a thread may take a real-time priority, as the probe's catcher does."""
+    if not _succeeds("chrt", "--fifo", "1", "true"):
+        lacks("the right to a real-time priority")
