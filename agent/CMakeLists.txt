@@ -23,16 +23,47 @@ target_link_libraries(pagein-sender PRIVATE pagein_text)
 install(TARGETS pagein-sender DESTINATION ${PAGEIN_LIBEXEC})
 
 # The core's functions that pg_private.h declares with PG_WRAPPED.
-set(wrapped di_notify_mmap should_we_trace_this_child nuke_all_threads_except client_exit kill_self)
-list(TRANSFORM wrapped PREPEND LINKER:--wrap=vgPlain_)
+set(wrapped di_notify_mmap should_we_trace_this_child nuke_all_threads_except client_exit kill_self
+            do_exec pre_exec_check resolve_filename mkstemp unlink gdbserver_report_signal do_syscall)
+list(TRANSFORM wrapped PREPEND vgPlain_)
+list(APPEND wrapped vgModuleLocal_img_strcmp_c)
+list(TRANSFORM wrapped PREPEND LINKER:--wrap= OUTPUT_VARIABLE wrap_options)
 # These give a static executable the PT_DYNAMIC and the DT_DEBUG that pg_rendezvous.c fills in.
 set(rendezvous LINKER:--no-dynamic-linker LINKER:--export-dynamic-symbol=_r_debug
                LINKER:--export-dynamic-symbol=_dl_debug_state)
 file(GLOB tool_sources CONFIGURE_DEPENDS pg_*.c)
 
+# Link-time optimisation joins a call to its function before the linker can wrap it. So in a core
+# that was built that way, the members that define the wrapped functions are compiled here.
+function(pagein_compile_wrapped arch machine_flag result)
+  find_library(VALGRIND_CORE_${arch} coregrind-${arch}-linux PATHS ${VALGRIND_LIBRARY_DIRS}
+               NO_DEFAULT_PATH REQUIRED)
+  set(core ${VALGRIND_CORE_${arch}})
+  file(STRINGS ${core} uses_lto REGEX "^\\.gnu\\.lto_" LIMIT_COUNT 1)
+  if(NOT uses_lto)
+    return()
+  endif()
+  execute_process(COMMAND ${CMAKE_NM} -A --defined-only ${core} OUTPUT_VARIABLE symbols ERROR_QUIET)
+  list(JOIN wrapped "|" names)
+  string(REGEX MATCHALL "[^:\n]+:[0-9a-f]+ T (${names})\n" members "${symbols}")
+  list(TRANSFORM members REPLACE ":.*" "")
+  list(REMOVE_DUPLICATES members)
+  foreach(member ${members})
+    add_custom_command(
+      OUTPUT compiled-${member}
+      COMMAND ${CMAKE_AR} x ${core} ${member}
+      COMMAND ${CMAKE_C_COMPILER} ${machine_flag} -O2 -r -nostdlib -flinker-output=nolto-rel
+              ${member} -o compiled-${member}
+      DEPENDS ${core})
+  endforeach()
+  list(TRANSFORM members PREPEND compiled-)
+  set(${result} ${members} PARENT_SCOPE)
+endfunction()
+
 function(pagein_tool arch machine_flag)
   set(tool pagein-${arch}-linux)
-  add_executable(${tool} ${tool_sources})
+  pagein_compile_wrapped(${arch} ${machine_flag} core_objects)
+  add_executable(${tool} ${tool_sources} ${core_objects})
   target_include_directories(${tool} SYSTEM PRIVATE ${VALGRIND_INCLUDE_DIRS}
                                                     ${VALGRIND_INCLUDE_DIRS}/..)
   target_compile_definitions(${tool} PRIVATE VGA_${arch}=1 VGO_linux=1 VGP_${arch}_linux=1
@@ -41,7 +72,7 @@ function(pagein_tool arch machine_flag)
                          -fno-strict-aliasing -fno-pie -fno-sanitize=all -U_FORTIFY_SOURCE)
   target_link_options(${tool} PRIVATE ${machine_flag} -static -no-pie -nodefaultlibs -nostartfiles
                       -fno-sanitize=all "SHELL:-u _start" LINKER:--build-id=none
-                      LINKER:-Ttext-segment=${valgrind_load_address} ${wrapped} ${rendezvous})
+                      LINKER:-Ttext-segment=${valgrind_load_address} ${wrap_options} ${rendezvous})
   target_link_directories(${tool} PRIVATE ${VALGRIND_LIBRARY_DIRS})
   target_link_libraries(${tool} PRIVATE coregrind-${arch}-linux vex-${arch}-linux gcc
                                         gcc-sup-${arch}-linux)

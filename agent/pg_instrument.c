@@ -6,6 +6,7 @@
 #include "pg_options.h"
 #include "pg_pages.h"
 #include "pg_plan.h"
+#include "pg_signals.h"
 #include "pg_trim.h"
 
 #ifdef VGA_amd64
@@ -176,6 +177,7 @@ IRSB *pg_instrument(VgCallbackClosure *closure, IRSB *in,
     /* Call stacks need the stack pointer of every instruction. */
     if (!pg_settings.stack_depth)
         pg_trim_updates(in);
+    pg_signals_note_block(in);
     pg_plan_begin_block(in);
 
     /* What precedes the first instruction is Valgrind's own, such as its check for changed code. */

@@ -8,6 +8,7 @@
 #include <pub_tool_libcproc.h>
 
 #include "pg_options.h"
+#include "pg_record.h"
 #include "pg_socket.h"
 #include "pg_spawn.h"
 
@@ -276,6 +277,7 @@ void pg_link_confirm(void)
 {
     if (!pg_options.link && ask_sender() == RING_REFUSED) {
         pg_spawn_reap(link.keeper);
+        detach();
         VG_(exit)(1);
     }
 }
@@ -305,11 +307,8 @@ void pg_link_before_fork(void)
         }
         pg_link_after_fork();
     }
-    HChar cause[128];
-    VG_(snprintf)
-    (cause, sizeof cause, "a child of process %d could not be traced: %s", VG_(getpid)(),
-     ring_fd < 0 ? VG_(strerror)(-ring_fd) : "too many descriptors");
-    pg_link_write((RingRecord){.type = RECORD_LOSS}, cause, VG_(strlen)(cause));
+    pg_record_loss("a child of process %d could not be traced: %s", VG_(getpid)(),
+                   ring_fd < 0 ? VG_(strerror)(-ring_fd) : "too many descriptors");
 }
 
 void pg_link_in_child(void)
@@ -332,7 +331,7 @@ void pg_link_after_fork(void)
     link.child_socket = -1;
 }
 
-void pg_link_before_traced_exec(void)
+HChar *pg_link_before_traced_exec(void)
 {
     static HChar option[80] = LINK_OPTION "lost";
     if (link.ring) {
@@ -342,8 +341,5 @@ void pg_link_before_traced_exec(void)
         pg_keep_across_exec(link.ring_fd);
         pg_keep_across_exec(link.token);
     }
-    XArray *arguments = VG_(args_for_valgrind);
-    if (pg_options.link)
-        VG_(dropTailXA)(arguments, 1); /* the image before this one put its own there */
-    VG_(addToXA)(arguments, &(HChar *){option});
+    return option;
 }

@@ -27,5 +27,5 @@ void pg_link_in_child(void);
 /* In the parent, whether or not the fork succeeded. Does nothing when no fork was prepared. */
 void pg_link_after_fork(void);
 
-/* Hands the link on to the Valgrind that is about to replace this one. */
-void pg_link_before_traced_exec(void);
+/* Returns the option that hands the link to the Valgrind that is about to replace this one. */
+HChar *pg_link_before_traced_exec(void);

@@ -19,7 +19,9 @@
 #include <pub_tool_threadstate.h>
 
 #include "pg_calls.h"
+#include "pg_exec.h"
 #include "pg_files.h"
+#include "pg_image.h"
 #include "pg_instrument.h"
 #include "pg_kernel.h"
 #include "pg_mappings.h"
@@ -27,19 +29,17 @@
 #include "pg_options.h"
 #include "pg_record.h"
 #include "pg_segment.h"
+#include "pg_signals.h"
+#include "pg_vgdb.h"
 
 #define UNUSED __attribute__((unused))
 
-static Bool started;
+/* Valgrind's own default is 500. Each costs every process some kilobytes, used or not. */
+#define VALGRINDS_MAX_THREADS 500
+#define MAX_THREADS 4096
 
-/* The exec under way, if any. Valgrind keeps its lock from the system call to the point of no
- * return. */
-static enum {
-    NO_EXEC,
-    UNTRACED_EXEC,
-    TRACED_EXEC
-} exec_call;
-static HChar exec_loss[256]; /* why it is untraced against the user's wish, or empty */
+static Bool started;
+static Bool finished;
 
 static void record_word(const HChar *word)
 {
@@ -57,7 +57,9 @@ static void record_start(void)
 
 static void record_end(RingEnding ending, Int status)
 {
-    pg_calls_flush();
+    /* When Valgrind gives up, its allocator may be what has failed. */
+    if (ending != RING_GAVE_UP)
+        pg_calls_flush();
     pg_record((RingRecord){.type = RECORD_END, .detail = ending, .other = status}, NULL, 0);
 }
 
@@ -78,7 +80,8 @@ static void thread_starts(ThreadId thread)
 
 static void finish(RingEnding ending, Int status)
 {
-    if (started) {
+    if (started && !finished) {
+        finished = True;
         record_end(ending, status);
         pg_link_close();
     }
@@ -93,6 +96,7 @@ void PG_WRAPPER(client_exit)(Int status)
 
 void PG_WRAPPER(kill_self)(Int signal)
 {
+    pg_signals_explain(signal);
     finish(RING_SIGNALLED, signal);
     PG_ORIGINAL(kill_self)(signal);
 }
@@ -101,41 +105,42 @@ static void fini(Int status UNUSED)
 {
 }
 
-Bool PG_WRAPPER(should_we_trace_this_child)(const HChar *program, const HChar **arguments)
+/* Valgrind makes its own system calls through this, the one that ends a failed run included. */
+SysRes PG_WRAPPER(do_syscall)(UWord number, RegWord a, RegWord b, RegWord c, RegWord d, RegWord e,
+                              RegWord f, RegWord g, RegWord h)
 {
-    Bool traced = PG_ORIGINAL(should_we_trace_this_child)(program, arguments);
-    /* Valgrind would make the exec fail, so the program runs natively instead. */
-    Bool privileged = False;
-    if (traced)
-        VG_(check_executable)(&privileged, program, False);
-    exec_loss[0] = '\0';
-    if (privileged) {
-        traced = False;
-        VG_(snprintf)
-        (exec_loss, sizeof exec_loss, "a setuid, setgid or setcap program ran unrecorded: %s",
-         program);
-    }
-    exec_call = traced ? TRACED_EXEC : UNTRACED_EXEC;
-    return traced;
+    if (number == __NR_exit_group)
+        finish(RING_GAVE_UP, a & 0xff);
+    const HChar *path = (const HChar *)a;
+    if (number == __NR_execve)
+        pg_exec_correct(&path, (const HChar **)b);
+    return PG_ORIGINAL(do_syscall)(number, (RegWord)path, b, c, d, e, f, g, h);
 }
 
 /* During an exec, Valgrind calls this once nothing can fail any more. */
 void PG_WRAPPER(nuke_all_threads_except)(ThreadId survivor, Int reason)
 {
-    if (exec_call != NO_EXEC) {
+    PgExec exec = pg_exec_under_way();
+    if (exec != PG_NO_EXEC) {
         pg_kernel_end_syscall(survivor, 0, 0);
         pg_files_after_syscall(survivor, 0);
+        pg_exec_commit();
     }
-    if (exec_call == TRACED_EXEC) {
+    if (exec == PG_TRACED_EXEC)
         record_end(RING_EXECED, 0);
-        pg_link_before_traced_exec();
-    } else if (exec_call == UNTRACED_EXEC) {
-        if (exec_loss[0])
-            pg_record((RingRecord){.type = RECORD_LOSS}, exec_loss, VG_(strlen)(exec_loss));
+    else if (exec == PG_UNTRACED_EXEC)
         finish(RING_EXECED, True);
-    }
-    exec_call = NO_EXEC;
     PG_ORIGINAL(nuke_all_threads_except)(survivor, reason);
+}
+
+/*
+ * Of DWARF, the tool needs only the unwind tables. This hides the other sections, since Valgrind
+ * 3.19 gives up on those that clang writes, and on any that zstd has compressed.
+ */
+Int __wrap_vgModuleLocal_img_strcmp_c(void *file, ULong offset, const HChar *name)
+{
+    Bool is_hidden = VG_(strstr)(name, "debug_") && !VG_(strstr)(name, "debug_frame");
+    return is_hidden ? 1 : __real_vgModuleLocal_img_strcmp_c(file, offset, name);
 }
 
 /* Reading debug information is half of Valgrind's start-up, and only stacks and calls need it. */
@@ -153,6 +158,7 @@ static void before_fork(ThreadId thread UNUSED)
 
 static void in_child(ThreadId thread)
 {
+    pg_vgdb_in_child();
     pg_link_in_child();
     pg_record_learn_thread(thread);
     pg_calls_in_child(thread);
@@ -161,8 +167,23 @@ static void in_child(ThreadId thread)
     record_start();
 }
 
+/* Valgrind would panic, and print the stack of every thread. */
+static void check_thread_count(UInt number, const UWord *arguments)
+{
+    if (number != __NR_clone || !(arguments[0] & VKI_CLONE_THREAD) ||
+        (UInt)VG_(count_living_threads)() + 1 < VG_N_THREADS)
+        return;
+    pg_record_loss("process %d was ended, since it needs more than %u threads; record it with "
+                   "--native, or with valgrind --tool=pagein --max-threads=N",
+                   VG_(getpid)(), VG_N_THREADS - 1);
+    VG_(exit)(1);
+}
+
 static void before_syscall(ThreadId thread, UInt number, UWord *arguments, UInt count UNUSED)
 {
+    check_thread_count(number, arguments);
+    pg_vgdb_before_syscall(number);
+    pg_exec_before_syscall(number);
     pg_calls_before_syscall(number);
     pg_kernel_begin_syscall(thread, number, arguments);
     pg_files_before_syscall(thread, number, arguments);
@@ -172,7 +193,8 @@ static void before_syscall(ThreadId thread, UInt number, UWord *arguments, UInt 
 static void after_syscall(ThreadId thread, UInt number, UWord *arguments, UInt count UNUSED,
                           SysRes result)
 {
-    exec_call = NO_EXEC;
+    pg_exec_after_syscall();
+    pg_vgdb_after_syscall();
     pg_link_after_fork(); /* here, because a failed fork skips the parent's fork hook */
     pg_kernel_end_syscall(thread, sr_Res(result), sr_Err(result));
     pg_files_after_syscall(thread,
@@ -186,8 +208,9 @@ static void code_starts(ThreadId thread, ULong blocks UNUSED)
     pg_segments_start();
 }
 
-static void code_stops(ThreadId thread UNUSED, ULong blocks UNUSED)
+static void code_stops(ThreadId thread, ULong blocks UNUSED)
 {
+    pg_signals_code_stops(thread);
     pg_segments_stop();
 }
 
@@ -205,6 +228,8 @@ static void translation_discarded(Addr entry, VexGuestExtents extents)
 
 static void post_clo_init(void)
 {
+    pg_image_finish();
+    pg_vgdb_init();
     pg_link_open();
     pg_instrument_init();
     pg_segments_init();
@@ -219,6 +244,9 @@ static void pre_clo_init(void)
     VG_(details_copyright_author)("Free software, under the GNU GPL, version 2 or later.");
     VG_(details_bug_reports_to)("pagein's developers");
     VG_(details_avg_translation_sizeB)(330);
+
+    if (VG_(clo_max_threads) == VALGRINDS_MAX_THREADS)
+        VG_N_THREADS = VG_(clo_max_threads) = MAX_THREADS;
 
     VG_(basic_tool_funcs)(post_clo_init, pg_instrument, fini);
     VG_(needs_superblock_discards)(translation_discarded);

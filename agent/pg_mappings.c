@@ -97,6 +97,11 @@ static void record_initial(ThreadId thread)
 {
     Addr stack_end = VG_(thread_get_stack_max)(thread) + 1;
     Addr stack_start = VG_PGROUNDDN(stack_end - VG_(thread_get_stack_size)(thread));
+    /* A program that was run from a memfd has no path. */
+    struct vg_stat program = {0};
+    HChar opener[32];
+    VG_(fstat)(VG_(cl_exec_fd), &program);
+    VG_(sprintf)(opener, "/proc/self/fd/%d", VG_(cl_exec_fd));
     Int count;
     Addr *starts = VG_(get_segment_starts)(SkFileC | SkAnonC | SkShmC, &count);
     for (Int i = 0; i < count; i++) {
@@ -104,9 +109,10 @@ static void record_initial(ThreadId thread)
         /* The heap's first page is there already, perhaps merged with the .bss, but is unused. */
         Bool holds_heap = segment->start <= VG_(brk_base) && VG_(brk_base) <= segment->end;
         Addr end = holds_heap ? VG_PGROUNDUP(VG_(brk_base)) : segment->end + 1;
+        Bool is_program = segment->kind == SkFileC && segment->ino == program.ino;
         if (end > segment->start && end != stack_end)
             record_part(segment, segment->start, end - segment->start,
-                        VG_(am_get_filename)(segment));
+                        is_program ? opener : VG_(am_get_filename)(segment));
     }
     VG_(free)(starts);
     record_mapping(stack_start, stack_end - stack_start, protection_of(True, True, False),

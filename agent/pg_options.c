@@ -80,6 +80,7 @@ static Bool take_option(const HChar *argument)
         pg_settings.call_times = *value_of(argument, "call-times") == 'y';
     else if (!take_text(argument, "out", &pg_options.out) &&
              !take_text(argument, "link", &pg_options.link) &&
+             !take_text(argument, "exec", &unused) &&
              !take_number(argument, "stacks", RING_MAX_STACK_DEPTH, &pg_settings.stack_depth) &&
              !take_number(argument, "interval", 1000000000000000LL,
                           &pg_settings.interval_instructions) &&
@@ -121,7 +122,8 @@ static void print_debug_usage(void)
 {
     VG_(printf)
     ("    --pagein-notify-fd=N       the sender holds N open until the run is stored\n"
-     "    --pagein-link=...          carries the sender's descriptors across exec\n");
+     "    --pagein-link=...          carries the sender's descriptors across exec\n"
+     "    --pagein-exec=FD,NAME      carries a program's descriptor and its argv[0] across exec\n");
 }
 
 void pg_options_register(void)

@@ -12,8 +12,6 @@
 #include <pub_tool_vki.h>
 #include <pub_tool_vkiscnums.h>
 
-extern SysRes VG_(do_syscall)(UWord number, RegWord, RegWord, RegWord, RegWord, RegWord, RegWord,
-                              RegWord, RegWord);
 extern const HChar *VG_(strerror)(UWord error);
 extern SysRes VG_(am_shared_mmap_file_float_valgrind)(SizeT size, UInt protection, Int fd,
                                                       Off64T offset);
@@ -26,6 +24,17 @@ extern Int VG_(fd_hard_limit);
 extern struct {
     Int fd; /* more follows */
 } VG_(log_output_sink);
+
+extern const HChar *VG_(name_of_launcher);
+extern Int VG_(cl_exec_fd); /* the program's own file */
+extern UWord *VG_(client_auxv);
+extern UInt VG_(clo_max_threads);
+extern Bool VG_(clo_trace_children);
+extern Int VG_(count_living_threads)(void);
+extern Int VG_(clo_vgdb); /* 0 for --vgdb=no */
+extern void VG_(disable_vgdb_poll)(void);
+extern SysRes VG_(do_sys_sigaction)(Int signal, const vki_sigaction_toK_t *action,
+                                    vki_sigaction_fromK_t *old_action);
 
 extern Addr VG_(brk_base);
 extern void VG_(trampoline_stuff_start)(void);
@@ -43,6 +52,19 @@ PG_WRAPPED(Bool, should_we_trace_this_child, (const HChar *program, const HChar 
 PG_WRAPPED(void, nuke_all_threads_except, (ThreadId survivor, Int reason));
 PG_WRAPPED(void, client_exit, (Int status));
 PG_WRAPPED(void, kill_self, (Int signal));
+PG_WRAPPED(Int, do_exec, (const HChar *path, void *image));
+PG_WRAPPED(SysRes, pre_exec_check, (const HChar *path, Int *fd, Bool allow_setuid));
+PG_WRAPPED(Bool, resolve_filename, (Int fd, const HChar **path));
+PG_WRAPPED(Int, mkstemp, (const HChar *part, HChar *path));
+PG_WRAPPED(Int, unlink, (const HChar *path));
+PG_WRAPPED(Bool, gdbserver_report_signal, (vki_siginfo_t * info, ThreadId thread));
+PG_WRAPPED(SysRes, do_syscall,
+           (UWord number, RegWord a, RegWord b, RegWord c, RegWord d, RegWord e, RegWord f,
+            RegWord g, RegWord h));
+
+/* The reader of ELF files compares each section's name, at `offset` in its file, through this. */
+Int __wrap_vgModuleLocal_img_strcmp_c(void *file, ULong offset, const HChar *name);
+Int __real_vgModuleLocal_img_strcmp_c(void *file, ULong offset, const HChar *name);
 
 #define PG_PAGE_BITS 12
 #define PG_PAGE_BYTES ((Addr)1 << PG_PAGE_BITS)
@@ -50,6 +72,6 @@ PG_WRAPPED(void, kill_self, (Int signal));
 /* A system call's result, or minus its error. */
 static inline Word pg_syscall(UWord number, UWord a, UWord b, UWord c, UWord d)
 {
-    SysRes result = VG_(do_syscall)(number, a, b, c, d, 0, 0, 0, 0);
+    SysRes result = PG_ORIGINAL(do_syscall)(number, a, b, c, d, 0, 0, 0, 0);
     return sr_isError(result) ? -(Word)sr_Err(result) : (Word)sr_Res(result);
 }

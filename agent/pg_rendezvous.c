@@ -79,8 +79,8 @@ static Bool read_memory(Addr address, void *buffer, SizeT size_bytes)
 {
     struct vki_iovec local = {buffer, size_bytes};
     struct vki_iovec remote = {(void *)address, size_bytes};
-    SysRes result = VG_(do_syscall)(__NR_process_vm_readv, VG_(getpid)(), (UWord)&local, 1,
-                                    (UWord)&remote, 1, 0, 0, 0);
+    SysRes result = PG_ORIGINAL(do_syscall)(__NR_process_vm_readv, VG_(getpid)(), (UWord)&local, 1,
+                                            (UWord)&remote, 1, 0, 0, 0);
     return !sr_isError(result) && sr_Res(result) == size_bytes;
 }
 

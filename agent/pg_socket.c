@@ -25,7 +25,7 @@ Word pg_socket_send(Int socket, HChar signal, const Int *fds, Int fd_count)
     if (fd_count > 0) {
         VG_(memcpy)(control.fds, fds, fd_count * sizeof(Int));
         message.msg_control = &control;
-        message.msg_controllen = sizeof control;
+        message.msg_controllen = control.header.cmsg_len; /* a 32-bit call takes no more */
     }
     return pg_syscall(__NR_sendmsg, socket, (UWord)&message, VKI_MSG_NOSIGNAL | MSG_DONTWAIT, 0);
 }

@@ -47,7 +47,8 @@ typedef enum {
 typedef enum {
     RING_EXITED = 1,
     RING_SIGNALLED,
-    RING_EXECED
+    RING_EXECED,
+    RING_GAVE_UP = 5
 } RingEnding;
 
 /* Its payload fills the slots after it. */

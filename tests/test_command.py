@@ -17,7 +17,6 @@ WRAPPERS = {
     "functions": ["record", "--functions", "-o", "run.pagein"],
     "huge": ["huge", "run", "--report"],
 }
-NATIVE = pytest.mark.parametrize("wrapper", list(WRAPPERS)[1:], indirect=True)
 WAITS = ["sh", "-c", "echo $$ >pid; read line"]
 
 
@@ -96,7 +95,6 @@ def test_a_signal_to_the_parent_does_not_come_back(wrapper):
     run(*wrapper, "sh", "-c", "kill -USR1 $PPID; sleep 0.1")
 
 
-@NATIVE
 def test_ctrl_z_stops_both(wrapper, start):
     process, pid = start(*wrapper, *WAITS)
     os.killpg(process.pid, signal.SIGTSTP)
@@ -108,7 +106,6 @@ def test_ctrl_z_stops_both(wrapper, start):
     assert process.returncode == 0
 
 
-@NATIVE
 def test_the_command_inherits_what_it_would_alone(wrapper):
     def prepare():
         for number in signal.SIGHUP, signal.SIGINT, signal.SIGCHLD, signal.SIGTRAP:

@@ -24,7 +24,8 @@ def arena_names(source="run", column="function"):
 @pytest.mark.parametrize("recorder", OF_PAGES)
 @pytest.mark.parametrize("build", [
     "clang -g -O2 -fPIE -pie", "gcc -g -gz -O2 -static", "clang -g -gsplit-dwarf -O2 -no-pie",
-    "g++ -x c -g -O2 -flto -static-pie"])
+    "g++ -x c -g -O2 -flto -static-pie", "clang -g -O2 -flto=thin -fuse-ld=lld",
+    "gcc -g -O2 -fuse-ld=mold -Wl,--compress-debug-sections=zstd"])
 def test_usual_builds_with_stacks(recorder, build):
     require(build.split()[0])
     Path("other.c").write_text("int other(int n) { return n * n; }")

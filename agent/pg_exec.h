@@ -1,0 +1,22 @@
+/* Makes an exec work under Valgrind wherever it works without, and follows it where it can. */
+#pragma once
+
+#include "pg_private.h"
+
+typedef enum {
+    PG_NO_EXEC,
+    PG_UNTRACED_EXEC,
+    PG_TRACED_EXEC
+} PgExec;
+
+void pg_exec_before_syscall(UInt number);
+void pg_exec_after_syscall(void);
+
+/* The exec under way. Valgrind keeps its lock from the system call to the point of no return. */
+PgExec pg_exec_under_way(void);
+
+/* Call it at that point. It prepares the next image's options, or records why there is none. */
+void pg_exec_commit(void);
+
+/* Corrects the path and the arguments that Valgrind is about to give the kernel. */
+void pg_exec_correct(const HChar **path, const HChar **arguments);

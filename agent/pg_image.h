@@ -1,0 +1,17 @@
+/*
+ * Corrects the image that Valgrind builds for a program, before it has started the tool. Valgrind
+ * loses the first word of a command that a program runs, and all but the last of a chain of
+ * scripts.
+ */
+#pragma once
+
+#include "pg_private.h"
+
+/* A descriptor that only served to load the program, or -1; a comma; and the program's argv[0]. */
+#define PG_EXEC_OPTION "--pagein-exec="
+
+/* Whether the file begins with #!. */
+Bool pg_image_is_script(const HChar *path);
+
+/* Call it once the image is built. It ends the process if the core has not called our wrappers. */
+void pg_image_finish(void);

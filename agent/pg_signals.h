@@ -1,0 +1,14 @@
+/* The signals that a program gets, or does not act on, only because it runs under Valgrind. */
+#pragma once
+
+#include "pg_private.h"
+
+#include <pub_tool_tooliface.h>
+
+/* Remembers where a block ends, if that is at an instruction that Valgrind could not decode. */
+void pg_signals_note_block(const IRSB *block);
+
+void pg_signals_code_stops(ThreadId thread);
+
+/* If Valgrind's ignorance of an instruction has raised the fatal `signal`, this records that. */
+void pg_signals_explain(Int signal);
