@@ -9,8 +9,10 @@ from pathlib import Path
 
 import pytest
 
-from support.huge import HUGE, MIB, big_text, heaps, measurements, needs_madvise_mode
-from support.programs import PAGE, PAGEIN, pagein, run
+from support.abilities import lacks, needs_ebpf
+from support.huge import (ALLOCATORS, HUGE, MIB, THP, allocator, big_text, heaps, measurements,
+                          needs_madvise_mode)
+from support.programs import PAGE, PAGEIN, fixture, pagein, run
 
 TOTAL = 48 * MIB
 
@@ -105,6 +107,46 @@ def test_a_sparse_heap_is_refused_in_words():
     assert heap["regions_by_density"] == [heap["regions"], 0, 0, 0]
     text = pagein("huge", "advise", "run.pagein").stdout
     assert "no: sparse" in text and "Do not use huge pages" in text and "huge run" not in text
+
+
+@needs_madvise_mode
+@pytest.mark.parametrize("name", ALLOCATORS)
+def test_the_advice_holds_under_another_allocator(name):
+    program = fixture("heaps", allocator(name))
+    advice = advise(program, "fill", 2 * TOTAL, 1000, "measure")
+    [real] = measurements(run(PAGEIN, *shlex.split(advice["command"])[1:]).stdout)
+    assert advice["predicted_bytes"] == pytest.approx(real.anonymous, rel=0.1) and real.share > 0.9
+    assert advise(program, "sparse", 2 * TOTAL, MIB)["advice"] == "no"
+
+
+@pytest.mark.parametrize("options", [[], ["--native"]], ids=str)
+def test_memory_that_is_given_back_in_pieces_is_refused(options):
+    if options:
+        needs_ebpf()
+    if Path(THP, "khugepaged/max_ptes_none").read_text() != "511\n":
+        lacks("a khugepaged that fills in any region")
+    advice = advise(heaps(), "thin", TOTAL, 32, options=options)
+    assert (advice["reason"], advice["command"]) == ("released", None)
+    assert advice["refilled_bytes"] == pytest.approx(TOTAL * 31 / 32, rel=0.05)
+
+
+@pytest.mark.parametrize("is_system_v", [0, 1])
+def test_shared_memory_has_a_row_and_counts_once(is_system_v):
+    advice = advise(heaps(), "share", TOTAL, is_system_v, "relay", 0, 3)
+    assert area(advice, "shared")["used_bytes"] == TOTAL and "--shared" in advice["command"]
+    assert advice["used_bytes"] == pytest.approx(TOTAL, rel=0.02)
+
+
+def test_processes_that_never_live_together_are_not_added_up():
+    advice = advise(heaps(), "relay", 8 * MIB, 12)
+    assert advice["used_bytes"] == pytest.approx(8 * MIB, rel=0.1)
+    assert advice["predicted_bytes"] <= 14 * MIB
+
+
+def test_a_run_with_a_part_missing_gets_no_verdict():
+    advise(heaps(), "fill", TOTAL, MIB)
+    Path("cut").write_bytes(Path("run.pagein").read_bytes()[:-20])
+    assert "cannot tell" in pagein("huge", "advise", "cut", status=1).stdout
 
 
 def test_a_small_program_gains_nothing():

@@ -6,11 +6,14 @@ import re
 import shutil
 import signal
 import sys
+import tempfile
 from pathlib import Path
 
 import pytest
 
-from support.huge import HUGE, MIB, big_text, heaps, measurements, needs_madvise_mode, waiting
+from support.abilities import lacks, needs_namespaces, needs_root
+from support.huge import (ALLOCATORS, HUGE, MIB, THP, allocator, big_text, heaps, measurements,
+                          needs_madvise_mode, waiting)
 from support.programs import BUILD, PAGEIN, fixture, pagein, require, run
 
 pytestmark = needs_madvise_mode
@@ -54,9 +57,27 @@ def test_the_heap_is_covered_where_glibc_ignores_its_tunable(bits):
     ignored = ["env", "GLIBC_TUNABLES=glibc.malloc.hugetlb=0", heaps(bits)]
     for size in 200, 3 * MIB, 40 * MIB:
         assert measured(*ignored, "fill", 120 * MIB, size, "measure")[0].share > 0.98
-    result = huge_run(*ignored, "thread", "fill", 20 * MIB, 200, "measure")
-    assert ("arenas stay in small ones" in result.stderr) == (bits == 64)
-    assert (measurements(result.stdout)[0].share > 0.98) == (bits == 32)
+        assert measured(*ignored, "thread", "fill", 120 * MIB, size, "measure")[0].share > 0.98
+
+
+@pytest.mark.parametrize("by_prctl", [True, False])
+def test_huge_pages_on_advice_only_where_the_general_setting_says_always(by_prctl):
+    """This machine's mode, madvise, acts alike. Only the files that tell of it are replaced."""
+    needs_namespaces()
+    Path("general").write_text("[always] madvise never\n")
+    Path("size").write_text("always inherit [madvise] never\n")
+    mounts = f"mount --bind general {THP}/enabled"
+    if by_prctl and run(heaps(), "except-advised", "true", status=None).returncode:
+        lacks("PR_THP_DISABLE_EXCEPT_ADVISED")
+    if not by_prctl and not Path(THP, "hugepages-2048kB").exists():
+        lacks("a setting for each size of huge page")
+    if not by_prctl:
+        mounts += f"; mount --bind size {THP}/hugepages-2048kB/enabled"
+    for where in [], ["thread"]:
+        result = run("unshare", "--mount", "sh", "-ec", f'{mounts}; exec "$@"', "sh",
+                     *[heaps(), "except-advised"] * by_prctl, PAGEIN, "huge", "run", heaps(),
+                     *where, "fill", 48 * MIB, 1000, "measure")
+        assert result.stderr == "" and measurements(result.stdout)[0].share > 0.95
 
 
 def test_children_of_both_sizes_are_covered():
@@ -136,22 +157,49 @@ def test_a_cleared_environment_is_named():
     assert "started without pagein's LD_PRELOAD" in huge_run("env", "-i", "true").stderr
 
 
-def allocator(name):
-    found = re.search(rf"/\S+/{re.escape(name)}$", run(require("ldconfig"), "-p").stdout, re.M)
-    return found[0] if found else require(name)
+@pytest.mark.parametrize("name", ALLOCATORS)
+def test_the_heap_of_another_allocator_is_covered(name):
+    preload = f"LD_PRELOAD={allocator(name)}:{BUILD}/libexec/pagein/huge/x86_64/libpagein-huge.so"
+    for words in ["env", preload, heaps()], [fixture("heaps", allocator(name))]:
+        for steps in ["fill", TOTAL // 2, 1000], ["thread", "fill", TOTAL // 2, 3 * MIB]:
+            [memory] = measured(*words, *steps, "measure")
+            assert memory.share > 0.9, steps
+    assert measured(fixture("heaps", allocator(name)), "churn", 200, 1, "measure")
 
 
-def test_another_allocator_is_named_and_still_works():
-    jemalloc = allocator("libjemalloc.so.2")
-    for words, name in [
-            (["env", f"LD_PRELOAD={jemalloc}:{BUILD}/libexec/pagein/huge/x86_64/libpagein-huge.so",
-              heaps()], "libjemalloc"),
-            ([fixture("heaps", jemalloc)], "libjemalloc"),
-            ([fixture("heaps", allocator("libmimalloc.so.2"))], "libmimalloc"),
-            ([fixture("heaps", "-fsanitize=address")], "libasan")]:
-        result = huge_run(*words, "thread", "grow", 40 * MIB, 4 * MIB, "free", 0, 0, "measure")
-        assert re.fullmatch(rf".* heaps: has another allocator, in \S*{name}.*\n", result.stderr)
-        assert measurements(result.stdout)
+def test_an_allocator_that_goes_straight_to_the_kernel_is_named_and_still_works():
+    result = huge_run(fixture("heaps", "-fsanitize=address"), "thread", "grow", 40 * MIB, 4 * MIB,
+                      "free", 0, 0, "measure")
+    assert re.fullmatch(r".* heaps: has another allocator, in \S*libasan.*\n", result.stderr)
+    assert measurements(result.stdout)
+
+
+@pytest.mark.parametrize("is_system_v", [0, 1])
+def test_shared_memory_is_covered_on_request(is_system_v):
+    if "[deny]" in Path(THP, "shmem_enabled").read_text():
+        lacks("huge pages for shared memory")
+    with waiting("--shared", heaps(), "share", 32 * MIB, is_system_v) as (process, _):
+        assert "ShmemPmdMapped:    32768 kB" in Path(
+            f"/proc/{process.pid}/smaps_rollup").read_text()
+        assert show(process.pid)["shared"]["huge_bytes"] == 32 * MIB
+
+
+def test_the_message_on_a_static_program_agrees_with_its_report():
+    said = huge_run("--report", fixture("heaps", "-static"), "fill", 40 * MIB, 1000).stderr
+    assert "only a part of its heap" in said and "stays in small pages" not in said
+
+
+@pytest.mark.parametrize("launcher", [[], ["setpriv", "--no-new-privs"]], ids=str)
+def test_file_capabilities_are_named(launcher):
+    needs_root("give a program capabilities")
+    with tempfile.TemporaryDirectory() as folder:
+        os.chmod(folder, 0o755)
+        shutil.copytree(BUILD / "libexec/pagein/huge", f"{folder}/libexec/pagein/huge", symlinks=True)
+        os.mkdir(f"{folder}/bin")
+        run(require("setcap"), "cap_net_raw=ep", shutil.copy(heaps(), folder))
+        result = run(*launcher, shutil.copy(PAGEIN, f"{folder}/bin"), "huge", "run", "./heaps",
+                     "measure", cwd=folder, user=65534)
+    assert "./heaps: has file capabilities" in result.stderr and measurements(result.stdout)
 
 
 def test_python_is_not_taken_for_another_allocator_and_anon_covers_it():

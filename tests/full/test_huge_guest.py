@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.guest import KERNELS, Guest
+from support.guest import KERNELS, NEWEST, Guest
 from support.huge import HUGE, MIB, THP, big_text, heaps, measurements
 from support.programs import BUILD, PAGEIN, require
 
@@ -16,7 +16,7 @@ SHAPES = [f"{program} {where} {steps}" for program in ("heaps64", "heaps32") for
     ("thread", f"fill {TOTAL} {9 * MIB}")]]
 
 
-@pytest.fixture(scope="module", params=KERNELS)
+@pytest.fixture(scope="module", params=[*KERNELS, NEWEST])
 def booted(request, tmp_path_factory):
     files = {f"/{LIBRARY.format(platform)}": BUILD / LIBRARY.format(platform)
              for platform in ("x86_64", "i686")}
@@ -56,7 +56,7 @@ def test_each_mode_covers_the_heap_without_root(guest, mode):
 def test_mode_never_is_named(guest):
     guest.run(f"echo never >{THP}/enabled")
     result = as_user(guest, f"run heaps64 fill {8 * MIB} 2000 measure")
-    assert f"switched off; as root, write `madvise` to {THP}/enabled" in result.stderr
+    assert "switched off" in result.stderr and f"sudo tee {THP}/enabled" in result.stderr
     assert measurements(result.stdout)[0].share == 0
 
 
@@ -80,6 +80,21 @@ def test_an_empty_pool_and_one_that_runs_out_are_named(guest):
     result = as_user(guest, f"run --hugetlb heaps64 fill {TOTAL} {MIB} measure")
     assert "the pool may have run out" in result.stderr
     assert 0 < measurements(result.stdout)[0].pool <= 16 * HUGE
+
+
+def test_a_cgroups_limit_on_the_pool_kills_nothing(guest):
+    result = guest.attempt(f"""sysctl -qw vm.nr_hugepages=100; cd /sys/fs/cgroup
+        echo +hugetlb >cgroup.subtree_control; mkdir -p tight/inner
+        echo {8 * HUGE} >tight/hugetlb.2MB.max; echo 0 >tight/inner/cgroup.procs
+        pagein huge run --hugetlb heaps64 fill {TOTAL} {MIB} measure""")
+    assert result.returncode == 0 and "a cgroup allows only 16.0 MiB" in result.stderr
+    assert measurements(result.stdout)[0].transparent >= TOTAL
+
+
+def test_a_forked_child_survives_a_pool_that_has_run_out(guest):
+    guest.run("sysctl -qw vm.nr_hugepages=12")
+    result = as_user(guest, f"run --hugetlb heaps64 fill {16 * MIB} 2000 fork free 0 0 measure")
+    assert len(measurements(result.stdout)) == 1
 
 
 def test_a_setuid_program_is_named_and_still_runs(guest):

@@ -2,15 +2,17 @@
 
 import collections
 import contextlib
+import re
 import subprocess
 from pathlib import Path
 
 from support.abilities import needs
-from support.programs import PAGEIN, fixture
+from support.programs import PAGEIN, fixture, require, run
 
 MIB = 1 << 20
 HUGE = 2 * MIB
 THP = "/sys/kernel/mm/transparent_hugepage"
+ALLOCATORS = ["libjemalloc.so.2", "libmimalloc.so.2", "libtcmalloc_minimal.so.4"]
 
 
 class Memory(collections.namedtuple("Memory", "anonymous transparent pool")):
@@ -25,6 +27,11 @@ def measurements(output):
 
 def heaps(bits=64):
     return fixture("heaps", f"-m{bits}")
+
+
+def allocator(name):
+    found = re.search(rf"/\S+/{re.escape(name)}$", run(require("ldconfig"), "-p").stdout, re.M)
+    return found[0] if found else require(name)
 
 
 def big_text(*flags):
