@@ -95,6 +95,24 @@ static gboolean has_faults(const json_t *total)
     return count_in(total, "minor_faults") || count_in(total, "major_faults");
 }
 
+/* Takes `sql`. */
+static gboolean ask_count(const Asking *asking, char *sql, uint64_t *count, GError **error)
+{
+    g_autoptr(GPtrArray) rows = ask(asking, sql, 1, error);
+    *count = rows ? sum_at(rows, 0) : 0;
+    return rows != NULL;
+}
+
+/* The second statement reads `counts` twice, so it is kept for fleets that have spare copies. */
+static gboolean count_split_runs(const Asking *asking, const char *label, uint64_t *count,
+                                 GError **error)
+{
+    return ask_count(asking, fleet_sql_spares(asking->suffix), count, error) &&
+           (!*count ||
+            ask_count(asking, fleet_sql_split_runs(&asking->question, asking->suffix, label), count,
+                      error));
+}
+
 static json_t *add_total(const Asking *asking, json_t *answer, const char *key, const char *label,
                          GError **error)
 {
@@ -103,7 +121,8 @@ static json_t *add_total(const Asking *asking, json_t *answer, const char *key, 
     g_autoptr(GPtrArray) rows =
         ask(asking, fleet_sql_total(&asking->question, asking->suffix, label),
             first_sum + FLEET_SUM_COUNT, error);
-    if (!rows)
+    uint64_t split_count;
+    if (!rows || !count_split_runs(asking, label, &split_count, error))
         return NULL;
     json_t *total = json_object();
     json_object_set_new(answer, key, total);
@@ -112,6 +131,7 @@ static json_t *add_total(const Asking *asking, json_t *answer, const char *key, 
     for (guint i = 0; i < first_sum + FLEET_SUM_COUNT; i++)
         cli_set_count(total, i < first_sum ? fields[i] : fleet_sums[i - first_sum],
                       sum_at(rows, i));
+    cli_set_count(total, "split_runs", split_count);
     return total;
 }
 
@@ -280,13 +300,6 @@ static gboolean answer_difference(Asking *asking, json_t *answer, GError **error
     return TRUE;
 }
 
-static gboolean count_voids(const Asking *asking, uint64_t *count, GError **error)
-{
-    g_autoptr(GPtrArray) rows = ask(asking, fleet_sql_voids(asking->suffix), 1, error);
-    *count = rows ? sum_at(rows, 0) : 0;
-    return rows != NULL;
-}
-
 /* A statement that reads the voids just before one is added could see an insert and its repeat. */
 static json_t *answer_steadily(PgClickhouse *server, const char *suffix,
                                const FleetQuestion *question, GError **error)
@@ -296,9 +309,9 @@ static json_t *answer_steadily(PgClickhouse *server, const char *suffix,
         g_autoptr(json_t) answer = json_object();
         uint64_t before;
         uint64_t after;
-        if (!count_voids(&asking, &before, error) ||
+        if (!ask_count(&asking, fleet_sql_voids(suffix), &before, error) ||
             !(question->compared[0] ? answer_difference : answer_top)(&asking, answer, error) ||
-            !count_voids(&asking, &after, error))
+            !ask_count(&asking, fleet_sql_voids(suffix), &after, error))
             return NULL;
         if (before == after)
             return g_steal_pointer(&answer);

@@ -20,17 +20,27 @@ static void and_site(GString *sql, const FleetQuestion *question)
     and_match(sql, "function", question->function);
 }
 
-/* Leaves out void inserts, and all but the longest copy of a run that was stored more than once. */
-static void from_counts(GString *sql, const FleetQuestion *question, const char *suffix)
+/* A row for each `spare` copy of a run that was stored more than once, beside its `longest`. */
+static void from_spares(GString *sql, const char *suffix)
 {
     g_string_append_printf(
         sql,
-        " FROM {db}.counts%s WHERE insert_id GLOBAL NOT IN (SELECT insert_id FROM {db}.voided%s)"
-        " AND copy GLOBAL NOT IN (SELECT spare FROM"
-        " (SELECT groupUniqArray(copy) AS copies, argMax(copy, (event_count, copy)) AS longest"
+        " FROM (SELECT groupUniqArray(copy) AS copies, argMax(copy, (event_count, copy)) AS longest"
         " FROM {db}.runs%s GROUP BY id HAVING length(copies) > 1)"
-        " ARRAY JOIN copies AS spare WHERE spare != longest)",
-        suffix, suffix, suffix);
+        " ARRAY JOIN copies AS spare WHERE spare != longest",
+        suffix);
+}
+
+static void from_valid_counts(GString *sql, const char *suffix)
+{
+    g_string_append_printf(
+        sql,
+        " FROM {db}.counts%s WHERE insert_id GLOBAL NOT IN (SELECT insert_id FROM {db}.voided%s)",
+        suffix, suffix);
+}
+
+static void and_scope(GString *sql, const FleetQuestion *question)
+{
     if (question->since_s)
         g_string_append_printf(sql, " AND minute >= toDateTime(%" PRIu64 ")",
                                question->since_s / 60 * 60);
@@ -38,6 +48,33 @@ static void from_counts(GString *sql, const FleetQuestion *question, const char 
         g_string_append_printf(sql, " AND minute < toDateTime(%" PRIu64 ")", question->until_s);
     and_match(sql, "label", question->label);
     and_match(sql, "host", question->host);
+}
+
+/* Leaves out void inserts, and all but the longest copy of a run that was stored more than once. */
+static void from_counts(GString *sql, const FleetQuestion *question, const char *suffix)
+{
+    from_valid_counts(sql, suffix);
+    from_spares(g_string_append(sql, " AND copy GLOBAL NOT IN (SELECT spare"), suffix);
+    and_scope(g_string_append_c(sql, ')'), question);
+}
+
+char *fleet_sql_spares(const char *suffix)
+{
+    GString *sql = g_string_new("SELECT count()");
+    from_spares(sql, suffix);
+    return g_string_free(sql, FALSE);
+}
+
+/* A copy that began in the middle of its run has the rest as a loss, at any time. */
+char *fleet_sql_split_runs(const FleetQuestion *question, const char *suffix, const char *label)
+{
+    GString *sql = g_string_new("SELECT uniqExact(longest)");
+    from_spares(sql, suffix);
+    from_valid_counts(g_string_append(sql, " AND longest IN (SELECT copy"), suffix);
+    from_valid_counts(g_string_append(sql, " AND lost > 0) AND spare IN (SELECT copy"), suffix);
+    and_scope(sql, question);
+    and_match(sql, "label", label);
+    return g_string_free(g_string_append_c(sql, ')'), FALSE);
 }
 
 /* A loss has no site, and a run in which a function never faults still counts for the mean. */

@@ -26,3 +26,9 @@ char *fleet_sql_runs(const char *suffix, const char *copies);
 
 /* One row: how many inserts are void. */
 char *fleet_sql_voids(const char *suffix);
+
+/* The number of copies that are left out, because their runs have longer ones. */
+char *fleet_sql_spares(const char *suffix);
+
+/* The number of runs that have such a copy within the question, while the longest lacks events. */
+char *fleet_sql_split_runs(const FleetQuestion *question, const char *suffix, const char *label);

@@ -136,13 +136,25 @@ void fleet_print(const FleetQuestion *question, const json_t *answer)
     fputs(text->str, stdout);
 }
 
+static uint64_t count_in_totals(const json_t *answer, const char *key)
+{
+    return count_in(json_object_get(answer, "total"), key) +
+           count_in(json_object_get(answer, "before"), key) +
+           count_in(json_object_get(answer, "after"), key);
+}
+
 void fleet_say_losses(const json_t *answer)
 {
-    uint64_t lost_count = count_in(json_object_get(answer, "total"), "lost") +
-                          count_in(json_object_get(answer, "before"), "lost") +
-                          count_in(json_object_get(answer, "after"), "lost");
+    uint64_t lost_count = count_in_totals(answer, "lost");
+    uint64_t split_count = count_in_totals(answer, "split_runs");
     g_autoptr(GString) text = g_string_new(NULL);
-    append_count(text, "these runs lack ", lost_count, "event", "s");
+    append_count(text, "these runs lack at least ", lost_count, "event", "s");
     if (lost_count)
-        pg_say("%s, lost while recording, or dropped by a collector before forwarding", text->str);
+        pg_say("%s: lost while recording, dropped by a collector before forwarding, or imported "
+               "faults that may be minor or major",
+               text->str);
+    append_count(g_string_truncate(text, 0), "the answer is partial: of ", split_count, "run", "s");
+    if (split_count)
+        pg_say("%s on several collectors, none has all events, and only the longest copy counts",
+               text->str);
 }

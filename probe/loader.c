@@ -63,12 +63,13 @@ static gboolean find_cgroup(const char *folder, uint64_t *id, GError **error)
     return TRUE;
 }
 
-static gboolean configure(ProbePrograms *programs, const ProbeRequest *request, struct btf *kernel,
-                          GPtrArray *limitations, GError **error)
+static gboolean configure(ProbePrograms *programs, const ProbeRequest *request, uint64_t cgroup_id,
+                          struct btf *kernel, GPtrArray *limitations, GError **error)
 {
     struct stat namespace;
     ProbeSettings settings = {
         .files = request->files,
+        .cgroup_id = cgroup_id,
         .scope = request->target == PROBE_TARGET_MACHINE  ? PROBE_SCOPE_ALL
                  : request->target == PROBE_TARGET_CGROUP ? PROBE_SCOPE_CGROUP
                                                           : PROBE_SCOPE_TREE,
@@ -81,9 +82,6 @@ static gboolean configure(ProbePrograms *programs, const ProbeRequest *request, 
         .can_cast = probe_try_cast(kernel),
     };
     probe_file_keys_configure(&settings, kernel);
-    if (settings.scope == PROBE_SCOPE_CGROUP &&
-        !find_cgroup(request->cgroup, &settings.cgroup_id, error))
-        return FALSE;
     if (settings.in_pid_namespace && settings.scope != PROBE_SCOPE_TREE)
         g_ptr_array_add(limitations,
                         g_strdup("Processes outside the probe's pid namespace are missing."));
@@ -163,6 +161,9 @@ static gboolean calibrate(const ProbePrograms *programs, GError **error)
 static gboolean set_up(ProbePrograms *programs, const ProbeRequest *request, GPtrArray *limitations,
                        GError **error)
 {
+    uint64_t cgroup_id = 0;
+    if (request->target == PROBE_TARGET_CGROUP && !find_cgroup(request->cgroup, &cgroup_id, error))
+        return FALSE;
     programs->object = bpf_object__open_mem(programs_start, programs_end - programs_start, NULL);
     if (!programs->object)
         return pg_fail(error, PG_ERROR_IO, "cannot open the eBPF programs: %s", g_strerror(errno));
@@ -173,7 +174,8 @@ static gboolean set_up(ProbePrograms *programs, const ProbeRequest *request, GPt
                        "mounted, and a kernel with CONFIG_DEBUG_INFO_BTF");
     programs->hooks =
         probe_hooks_choose(programs->object, kernel, &programs->mode, limitations, error);
-    gboolean is_ready = programs->hooks && configure(programs, request, kernel, limitations, error);
+    gboolean is_ready =
+        programs->hooks && configure(programs, request, cgroup_id, kernel, limitations, error);
     btf__free(kernel);
     return is_ready && load(programs, error) && calibrate(programs, error) &&
            probe_hooks_attach(programs->hooks, programs->state, error);

@@ -7,6 +7,7 @@
 #include "model/restore.h"
 #include "stream/batch_reader.h"
 #include "stream/error.h"
+#include "stream/facts.h"
 #include "symbols/demangle.h"
 
 #define MODEL_LIMIT_BYTES (UINT64_C(2) << 30)
@@ -189,9 +190,20 @@ static Site *site_of(Replay *replay, const PgProcess *process, const PgItem *ite
     return site;
 }
 
+static void count_lost(const Replay *replay, uint64_t event_count, Rows *rows)
+{
+    if (event_count)
+        rows_counts(rows, rows_site(rows, &no_names), replay->model->time_ns)->lost += event_count;
+}
+
 /* Returns the event's site, or 0 if it is not one that is counted. */
 static uint64_t count(Replay *replay, const PgProcess *process, const PgItem *item, Rows *rows)
 {
+    /* The tables have no sum for a fault that may be minor or major, so answers lack it. */
+    if (item->kind == PG_KIND(MINOR) && pg_run_has_unsorted_faults(replay->model->header)) {
+        count_lost(replay, 1, rows);
+        return 0;
+    }
     gboolean is_counted =
         item->space && (item->kind == PG_KIND(TOUCH) ||
                         (item->kind >= PG_KIND(MINOR) && item->kind <= PG_KIND(SWAP_OUT)));
@@ -208,12 +220,6 @@ static uint64_t count(Replay *replay, const PgProcess *process, const PgItem *it
     return site_id(site);
 }
 
-static void count_lost(const Replay *replay, uint64_t event_count, Rows *rows)
-{
-    if (event_count)
-        rows_counts(rows, rows_site(rows, &no_names), replay->model->time_ns)->lost += event_count;
-}
-
 void replay_skip(Replay *replay, uint64_t event_count, Rows *rows, Progress *progress)
 {
     count_lost(replay, event_count - MIN(progress->event_count, event_count), rows);
@@ -228,6 +234,9 @@ void replay_forward(Replay *replay, const Pagein__Batch *batch, Rows *rows, Prog
     uint64_t number = batch->events_before;
     for (PgItem item; reader && pg_batch_reader_next(reader, &item);) {
         apply(replay, &item, FALSE);
+        /* A loss of unknown size is at least one event. The batch has the sum of the others. */
+        if (item.kind == PG_KIND(NOTE) && item.note->body_case == PG_NOTE(LOSS))
+            count_lost(replay, item.note->loss->count == 0, rows);
         if (!pg_kind_is_event(item.kind))
             continue;
         const PgProcess *process = pg_model_process(replay->model, item.space);

@@ -7,12 +7,12 @@ import pytest
 
 from support.bundles import footprint
 from support.file_user import check_known_uses, lay_out_tree
-from support.guest import KERNELS, Guest
+from support.guest import KERNELS, NEWEST, Guest
 from support.probe import PROBE
 from support.programs import fixture, run
 
 
-@pytest.mark.parametrize("version", KERNELS)
+@pytest.mark.parametrize("version", [*KERNELS, NEWEST])
 def test_each_kind_of_use_is_recorded(version, tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
     lay_out_tree()

@@ -10,11 +10,11 @@ from pathlib import Path
 
 import pytest
 
-from support.clickhouse import Cluster, CurrentEngine, Relay, drain
-from support.fleet_runs import assert_equals_reports, busy_run
-from support.format import Run, pb, read
+from support.clickhouse import Cluster, drain, forward
+from support.fleet_runs import assert_equals_reports, busy_run, release
+from support.format import FILE_HEAD, Run, pb, read
 from support.programs import ROOT, events, pagein, wait_for
-from support.sample_runs import HEAP, MAIN, PARSE, fault_run, load_program, report, touch_run
+from support.sample_runs import HEAP, MAIN, fault_run, load_program, report, touch_run
 
 
 @pytest.fixture(scope="module")
@@ -25,8 +25,8 @@ def cluster(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def current(tmp_path_factory):
-    with CurrentEngine(tmp_path_factory.mktemp("engine")) as engine:
-        yield engine
+    with Cluster(tmp_path_factory.mktemp("current"), 2, current=True) as cluster:
+        yield cluster
 
 
 @pytest.fixture
@@ -35,20 +35,6 @@ def fleet(request):
 
 
 on_both_versions = pytest.mark.parametrize("fleet", ["cluster", "current"], indirect=True)
-
-
-def forward(collector, *runs):
-    sources = [collector.push(run.save("next.pagein")) for run in runs]
-    drain(collector)
-    return sources
-
-
-def release(label, in_main, in_parse, **header):
-    run = Run(producer=pb.PRODUCER_EBPF, label=label, **header)
-    space, _ = load_program(run)
-    for ip in [MAIN] * in_main + [PARSE] * in_parse:
-        run.event("minor", space, HEAP, "write", ip=ip)
-    return run
 
 
 def test_real_recordings_add_up_to_their_reports(fleet):
@@ -179,16 +165,45 @@ def test_a_run_on_two_collectors_counts_once_by_its_longest_copy(fleet):
         forward(one, run)
         assert_equals_reports(fleet, whole)
     assert fleet.event_counts()[0] == 2 * run.event_count
+    assert fleet.ask("runs")["total"]["split_runs"] == 0
+
+
+@on_both_versions
+def test_a_run_that_moves_between_collectors_is_said_to_be_partial(fleet):
+    run = release(b"moved", 5, 0, start_wall_ns=1_700_000_040 * 10**9)  # 2023-11-14T22:14:00Z
+    Path("start.pagein").write_bytes(run.encode(end=False))
+    run.time_ns += 3600 * 10**9
+    run.event("minor", 1, HEAP)
+    header, _, *rest = run.frames()
+    with fleet.collector() as one, fleet.collector() as other:
+        pagein("push", "start.pagein", "--host", one.host, status=None)
+        drain(one)
+        Path("rest.pagein").write_bytes(FILE_HEAD + b"".join([header, *rest]))
+        pagein("push", "rest.pagein", "--host", other.host, status=None)
+        forward(other, release(b"stayed", 7, 0))
+    for question, count in ((("--label", "moved"), 1), (("--until", "2023-11-14T22:30Z"), 1),
+                            (("--label", "stayed"), 0)):
+        assert fleet.ask("hosts", *question)["total"]["split_runs"] == count
+        assert fleet.command("hosts", *question).stderr.count("the answer is partial") == count
 
 
 @on_both_versions
 def test_losses_are_told(fleet):
     run = release(b"", 3, 0)
     run.loss(1234, "the ring was full")
+    run.loss(0, "nobody can know how many")
     with fleet.collector() as collector:
         forward(collector, run)
     answer = fleet.command("functions", "--function", "main")
-    assert "lack 1,234 events" in answer.stderr and len(answer.stdout.splitlines()) == 4
+    assert "lack at least 1,235 events" in answer.stderr and len(answer.stdout.splitlines()) == 4
+
+
+def test_faults_that_may_be_major_are_not_counted_as_minor(fleet):
+    facts = 1 << pb.FACT_MAPPINGS | 1 << pb.FACT_FAULTS
+    with fleet.collector() as collector:
+        forward(collector, release(b"", 3, 0), release(b"", 50, 0, facts=facts))
+    total = fleet.ask("hosts")["total"]
+    assert (total["minor_faults"], total["lost"]) == (3, 50)
 
 
 @pytest.mark.parametrize("minutes_apart, function_count", [(1, 1), (0, 30_000)])
@@ -254,58 +269,6 @@ def test_old_days_are_dropped(fleet):
         assert fleet.sql(f"SELECT today() - day AS age FROM {{db}}.{table} WHERE copy = 1"
                          " ORDER BY age", shard=-1) == [["0"], ["2"], ["4"]]
     assert fleet.ask("hosts")["total"]["minor_faults"] == 7
-
-
-def test_a_day_is_dropped_however_large_it_is(current):
-    fleet = current.fleet()
-    with fleet.collector() as collector:
-        forward(collector, release(b"", 5, 0))
-    fleet.sql("INSERT INTO {db}.events (day) SELECT today() - 40")
-    fleet.sql("SET max_partition_size_to_drop = 1")
-    with fleet.collector() as collector:
-        forward(collector, release(b"", 2, 0))
-    assert fleet.sql("SELECT count() FROM {db}.events") == [["7"]]
-
-
-def test_no_insert_is_acknowledged_before_it_is_stored(current):
-    fleet = current.fleet()
-    fleet.sql("SET async_insert = 1, wait_for_async_insert = 0")
-    with Relay(fleet.shards[0], lambda table: None) as relay, \
-            fleet.collector(to=[relay]) as collector:
-        forward(collector, release(b"", 5, 0))
-    fleet.sql("SET wait_for_async_insert = 1")
-    inserts = [path for path in relay.paths if "INSERT" in path]
-    assert inserts and all("&async_insert=0&wait_for_async_insert=1" in path for path in inserts)
-
-
-def test_a_current_engine_plans_each_question_for_several_shards(current):
-    """Both shards of `twice` are the same tables."""
-    fleet = current.fleet()
-    fleet.database += "&cluster=twice"
-    with fleet.collector() as collector:
-        forward(collector, release(b"old", 5, 1), release(b"new", 5, 4))
-    for subject in "hosts", "programs", "files", "functions", "labels", "runs":
-        rows = fleet.ask(subject, "--program", "d*")["rows"]
-        assert sum(row["minor_faults"] for row in rows) == 2 * 15
-    assert [row["change"] for row in fleet.ask("diff", "old", "n*")["rows"]] == [2 * 3]
-
-
-def test_a_server_that_would_answer_in_part_is_overruled(tmp_path):
-    with Cluster(tmp_path / "lax", 2) as lax:
-        users = lax.folder / "users.xml"
-        users.write_text(users.read_text().replace("<profiles><default/>", """<profiles><default>
-            <skip_unavailable_shards>1</skip_unavailable_shards>
-            <max_rows_to_group_by>40</max_rows_to_group_by>
-            <group_by_overflow_mode>any</group_by_overflow_mode></default>"""))
-        fleet, run = lax.fleet(), release(b"", 0, 0)
-        for number in range(50):
-            run.event("minor", run.fork(1, 200 + number, command=[f"job{number}"]), HEAP)
-        with fleet.collector() as collector:
-            forward(collector, run)
-        assert "GROUP BY exceeded" in fleet.command("programs", status=1).stderr
-        assert fleet.ask("hosts")["total"]["minor_faults"] == 50
-        fleet.shards[1].kill()
-        assert "needs every shard" in fleet.command("hosts", status=1).stderr
 
 
 def test_a_cluster_with_replicas_is_refused(tmp_path):

@@ -8,7 +8,7 @@ Comments of the form <!-- test: WORD TEXT --> just before a block say more:
     expect REGEX        the block's output must match; every page needs one
     guest               runs it in a guest that has swap, and to which the shell's machine is `lab`
     meanwhile COMMAND   the block is a probe: once it records, runs this, and then stops the probe
-    skip REASON         does not run it
+    clickhouse URL      from here on, URL is a current ClickHouse whose users have the page's grants
 """
 
 import ctypes
@@ -24,13 +24,14 @@ from typing import NamedTuple
 import pytest
 
 from support.abilities import needs_root
+from support.clickhouse import Cluster, grants_in
 from support.guest import FORWARDED, SWAP_DEVICE, Guest, kernel_folder
 from support.programs import BUILD, ROOT, fixture, require, run, wait_for
 from support.window import display
 
 CLONE_NEWNET = 0x40000000
 KERNEL = "6.12"
-WORDS = {"setup", "expect", "guest", "meanwhile", "skip"}
+WORDS = {"setup", "expect", "guest", "meanwhile", "clickhouse"}
 
 PRELUDE = r"""
 set -eT -o pipefail
@@ -147,9 +148,7 @@ def script_of(block):
 
 
 def follow(page):
-    blocks = [block for block in blocks_of(page) if not block.get("skip")]
-    if not blocks:
-        pytest.skip(blocks_of(page)[0].get("skip")[0])
+    blocks = blocks_of(page)
     assert any(block.get("expect") for block in blocks), "the page expects nothing"
     if any(block.get("guest") for block in blocks):
         kernel_folder(KERNEL)
@@ -158,7 +157,14 @@ def follow(page):
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory(prefix="guide-", dir=BUILD)))
         make_project(folder)
         environment = stack.enter_context(display())
+        urls = [url for block in blocks for url in block.get("clickhouse")]
+        if urls:
+            cluster = stack.enter_context(Cluster(Path.home() / "clickhouse", 1, current=True))
         stack.enter_context(own_network())
+        if urls:
+            for user, grants in grants_in(page).items():
+                cluster.add_user(user, grants)
+            blocks = blocks_of(page.replace(urls[0], cluster.fleet().shards[0].url))
         shell = Shell(folder, environment | {"PATH": f"{BUILD}/bin:/usr/bin:/usr/sbin"})
         stack.callback(shell.close)
         guest = None

@@ -11,7 +11,7 @@ import pytest
 
 from support.collector import Collector
 from support.format import pb, read
-from support.guest import FORWARDED, KERNELS, SWAP_DEVICE, Guest
+from support.guest import FORWARDED, KERNELS, NEWEST, SWAP_DEVICE, Guest
 from support.probe import (ARENA, FILE_ARENA, PROBE, check_known_faults, in_arena, model_at_marks,
                            moments, page_of, pager)
 from support.programs import PAGE, events, pagein, require
@@ -128,7 +128,7 @@ class WholeMachine:
         return [row for row in self.rows if row["pid"] == str(moment.pid)]
 
 
-@pytest.fixture(scope="module", params=KERNELS)
+@pytest.fixture(scope="module", params=[*KERNELS, NEWEST])
 def booted(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
     with pytest.MonkeyPatch.context() as patch:

@@ -15,20 +15,29 @@ import http.server
 import itertools
 import json
 import os
-import platform
+import re
 import socket
 import sqlite3
 import subprocess
-import sys
 import threading
 import urllib.parse
+from xml.sax.saxutils import escape
 
 from support.abilities import lacks_package
-from support import clickhouse_engine
 from support.collector import Collector
-from support.programs import BUILD, ROOT, pagein, require, run, wait_for
+from support.programs import BUILD, ROOT, pagein, run, wait_for
 
 SCRIPT = ROOT / "scripts/clickhouse"
+LACKS_PACKAGE = 69
+PASSWORD = "PASSWORD"  # of the users that tests add
+
+
+def grants_in(page):
+    """The statements that a page of the manual gives for each user."""
+    grants = {}
+    for rights, user in re.findall(r"(?m)^(GRANT .*) TO (\w+);", page):
+        grants.setdefault(user, []).append(rights)
+    return grants
 
 
 class Shard:
@@ -39,9 +48,10 @@ class Shard:
         self.process = None
 
     def start(self):
-        self.process = subprocess.Popen(
-            [SCRIPT, self.cluster.folder, "--only", str(self.number)], env=self.cluster.env,
-            stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+        with open(self.cluster.folder / f"{self.number}/log", "a") as log:
+            self.process = subprocess.Popen(
+                [SCRIPT, self.cluster.folder, "--only", str(self.number)], env=self.cluster.env,
+                stdin=subprocess.DEVNULL, stdout=log, stderr=log)
         wait_for(self._answers, f"shard {self.number}")
 
     def _answers(self):
@@ -68,11 +78,15 @@ class Shard:
 
 
 class Cluster:
-    def __init__(self, folder, shard_count):
+    """Debian's ClickHouse, or with `current`, 26.7. Its settings can be edited before fleet()."""
+
+    def __init__(self, folder, shard_count, current=False):
         self.folder, self.env = folder, {**os.environ, "PAGEIN_BUILD": str(BUILD)}
-        made = run(SCRIPT, folder, "--shards", shard_count, "--only", 0, env=self.env, status=None)
-        if made.returncode:
+        made = run(SCRIPT, folder, "--shards", shard_count, "--only", 0, *["--current"] * current,
+                   env=self.env, status=None, timeout=600)
+        if made.returncode == LACKS_PACKAGE:
             lacks_package(made.stderr)
+        assert made.returncode == 0, made.stderr
         self.credentials = folder / "credentials"
         self.authorization = b"Basic " + base64.b64encode(self.credentials.read_bytes().strip())
         self.shards = [Shard(self, number, urls) for number, urls in
@@ -87,33 +101,30 @@ class Cluster:
             if shard.process:
                 shard.kill()
 
+    def add_user(self, name, grants=(), **settings):
+        """Returns its credentials. Without `grants`, it has every right."""
+        profile = "".join(f"<{key}>{value}</{key}>" for key, value in settings.items())
+        rights = "".join(f"<query>{escape(grant)}</query>" for grant in grants)
+        users = self.folder / "users.xml"
+        users.write_text(
+            users.read_text().replace("<profiles>", f"<profiles><{name}>{profile}</{name}>")
+            .replace("<users>", f"<users><{name}><password>{PASSWORD}</password>"
+                     f"<networks><ip>127.0.0.1</ip></networks><profile>{name}</profile>"
+                     f"<quota>default</quota>{rights and f'<grants>{rights}</grants>'}</{name}>"))
+        (self.folder / name).write_text(f"{name}:{PASSWORD}\n")
+        return self.folder / name
+
+    def reach_shards_as(self, name):
+        for config in self.folder.glob("*/config.xml"):
+            config.write_text(re.sub("<user>.*</password>",
+                                     f"<user>{name}</user><password>{PASSWORD}</password>",
+                                     config.read_text()))
+
     def fleet(self):
         for shard in self.shards:
             if not shard.process or shard.process.poll() is not None:
                 shard.start()
         return Fleet(self, f"fleet{next(self._numbers)}")
-
-
-class CurrentEngine(Cluster):
-    """One shard, which is clickhouse_engine.py. It takes any password."""
-
-    def __init__(self, folder):
-        package = clickhouse_engine.PACKAGE.format(
-            "x64" if platform.machine() == "x86_64" else "arm64")
-        home = BUILD / f"chdb-{clickhouse_engine.VERSION}"
-        if not (home / "package.json").exists():
-            run(require("npm"), "install", "--prefix", home, "--ignore-scripts", "--no-audit",
-                f"{package}@{clickhouse_engine.VERSION}", timeout=300)
-        self.folder, self.credentials, self.authorization = folder, folder / "credentials", ""
-        self.credentials.write_text("pagein:any\n")
-        process = subprocess.Popen(
-            [sys.executable, "-I", clickhouse_engine.__file__,
-             home / "node_modules" / package / "libchdb.so", folder], stdout=subprocess.PIPE)
-        with process.stdout:
-            url = f"http://127.0.0.1:{int(process.stdout.readline())}"
-        self.shards = [Shard(self, 1, {"http": url, "https": None})]
-        self.shards[0].process = process
-        self._numbers = itertools.count(1)
 
 
 class Fleet:
@@ -130,11 +141,12 @@ class Fleet:
         return Collector(*self.options(*(to or self.shards), credentials=credentials), *options,
                          "--clickhouse-interval", "1s", "--metrics", "127.0.0.1:0", **more)
 
-    def command(self, *arguments, **more):
-        return pagein("fleet", *arguments, *self.options(self.shards[0]), **more)
+    def command(self, *arguments, credentials=None, **more):
+        return pagein("fleet", *arguments, *self.options(self.shards[0], credentials=credentials),
+                      **more)
 
-    def ask(self, *arguments):
-        return json.loads(self.command(*arguments, "--json", "--top", 5000).stdout)
+    def ask(self, *arguments, **more):
+        return json.loads(self.command(*arguments, "--json", "--top", 5000, **more).stdout)
 
     def sql(self, statement, shard=0):
         return self.shards[shard].sql(statement.replace("{db}", self.database))
@@ -159,6 +171,12 @@ def drain(collector):
     except AssertionError:
         print(collector.log())
         raise
+
+
+def forward(collector, *runs):
+    sources = [collector.push(run.save("next.pagein")) for run in runs]
+    drain(collector)
+    return sources
 
 
 class Relay(http.server.ThreadingHTTPServer):

@@ -63,3 +63,11 @@ def assert_equals_reports(fleet, sources, subjects=("programs", "files", "functi
         for name in fields:
             assert answer["total"][name] == sum(
                 count for (_, field), count in wanted.items() if field == name)
+
+
+def release(label, in_main, in_parse, **header):
+    run = Run(producer=pb.PRODUCER_EBPF, label=label, **header)
+    space, _ = load_program(run)
+    for ip in [MAIN] * in_main + [PARSE] * in_parse:
+        run.event("minor", space, HEAP, "write", ip=ip)
+    return run

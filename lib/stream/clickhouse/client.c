@@ -38,6 +38,7 @@ struct PgClickhouse {
     struct curl_slist *headers;
     const atomic_bool *cancelled;
     GString *request_url; /* with the settings */
+    GString *clause;      /* the same settings, as they end a SELECT */
     GString *answer;
     char failure[CURL_ERROR_SIZE];
 };
@@ -65,6 +66,7 @@ PgClickhouse *pg_clickhouse_new(const char *url, const PgClickhouseOptions *opti
         return NULL;
     g_autoptr(PgClickhouse) server = g_new0(PgClickhouse, 1);
     server->request_url = g_string_new(NULL);
+    server->clause = g_string_new(NULL);
     server->answer = g_string_new(NULL);
     server->cancelled = options->cancelled;
     if (!pg_clickhouse_access_read(&server->access, url, options->credentials_path, error))
@@ -109,6 +111,7 @@ void pg_clickhouse_free(PgClickhouse *server)
     libcurl.easy_cleanup(server->curl);
     libcurl.slist_free_all(server->headers);
     g_string_free(server->request_url, TRUE);
+    g_string_free(server->clause, TRUE);
     g_string_free(server->answer, TRUE);
     pg_clickhouse_access_clear(&server->access);
     g_free(server);
@@ -121,7 +124,12 @@ const PgClickhouseAccess *pg_clickhouse_access(const PgClickhouse *server)
 
 void pg_clickhouse_set(PgClickhouse *server, const char *name, const char *value)
 {
-    g_string_append_printf(server->request_url, "&%s=%s", name, value);
+    g_string_append_uri_escaped(g_string_append_c(server->request_url, '&'), name, NULL, FALSE);
+    g_string_append_uri_escaped(g_string_append_c(server->request_url, '='), value, NULL, FALSE);
+    /* Of the settings in a URL, a server passes on to other shards only those that differ for it.
+     */
+    g_string_append_printf(server->clause, g_ascii_isdigit(*value) ? "%s %s = %s" : "%s %s = '%s'",
+                           server->clause->len ? "," : " SETTINGS", name, value);
 }
 
 static gboolean fail_to_reach(const PgClickhouse *server, CURLcode code, GError **error)
@@ -203,7 +211,8 @@ static gboolean post(PgClickhouse *server, const char *sql, const GString *rows,
 GPtrArray *pg_clickhouse_select(PgClickhouse *server, const char *sql, guint column_count,
                                 GError **error)
 {
-    g_autofree char *statement = g_strconcat(sql, " FORMAT TabSeparated", NULL);
+    g_autofree char *statement =
+        g_strconcat(sql, server->clause->str, " FORMAT TabSeparated", NULL);
     if (!post(server, statement, NULL, error))
         return NULL;
     g_autoptr(GPtrArray) rows = g_ptr_array_new_with_free_func((GDestroyNotify)g_strfreev);

@@ -34,7 +34,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgClickhouse, pg_clickhouse_free)
 
 const PgClickhouseAccess *pg_clickhouse_access(const PgClickhouse *server);
 
-/* Sends a setting with each later request. Both texts must need no escapes in a URL. */
+/* Sends a setting with each later request. The value must need no escapes in SQL. */
 void pg_clickhouse_set(PgClickhouse *server, const char *name, const char *value);
 
 /*
