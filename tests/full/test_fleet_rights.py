@@ -21,7 +21,6 @@ LAX_SETTINGS = {
     "results": dict(max_result_rows=PROGRAMS // 2, result_overflow_mode="break"),
     "limited": dict(limit=2),
     "shifted": dict(offset=1),
-    "unmerged": dict(distributed_group_by_no_merge=1),
     "filtered": dict(additional_table_filters="{'pagein.counts': 'program = \\'job1\\''}"),
     "fixed": dict(readonly=1, max_rows_to_read_leaf=5000, read_overflow_mode_leaf="break"),
 }
@@ -46,7 +45,7 @@ def fill(fleet, **options):
 
 def is_whole(fleet, credentials):
     rows = fleet.ask("programs", credentials=credentials)["rows"]
-    return [row["minor_faults"] for row in rows] == [2 * MINUTES] * PROGRAMS
+    return [row["minor_faults"] for row in rows] == [len(fleet.shards) * MINUTES] * PROGRAMS
 
 
 def assert_whole_or_refused(fleet, credentials):
@@ -63,8 +62,7 @@ def current(tmp_path_factory):
     with Cluster(tmp_path_factory.mktemp("current"), 2, current=True) as cluster:
         for user, grants in GRANTS.items():
             cluster.add_user(user, grants)
-        for user, settings in LAX_SETTINGS.items():
-            cluster.add_user(user, **settings, **SMALL_STEPS)
+        cluster.add_user("unmerged", distributed_group_by_no_merge=1)
         cluster.add_user("read_only", GRANTS["pagein_reader"], readonly=1)
         cluster.add_user("hasty", async_insert=1, wait_for_async_insert=0,
                          max_partition_size_to_drop=1)
@@ -73,32 +71,37 @@ def current(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def granted(current):
-    """The default database, as a collector with the guide's grants has filled it."""
+def lone(tmp_path_factory):
+    """A second shard of 26.7 can crash when the first one gives up a query."""
+    with Cluster(tmp_path_factory.mktemp("lone"), 1, current=True) as cluster:
+        for user, settings in LAX_SETTINGS.items():
+            cluster.add_user(user, **settings, **SMALL_STEPS)
+        cluster.fleet()
+        fleet = Fleet(cluster, "pagein")
+        with pytest.MonkeyPatch.context() as patch:
+            patch.chdir(cluster.folder)
+            patch.setenv("HOME", str(cluster.folder))
+            patch.delenv("XDG_CONFIG_HOME", raising=False)
+            fill(fleet)
+        yield fleet
+
+
+def test_the_guides_grants_are_enough(current):
     current.fleet()
-    fleet = Fleet(current, "pagein")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.chdir(current.folder)
-        patch.setenv("HOME", str(current.folder))
-        patch.delenv("XDG_CONFIG_HOME", raising=False)
-        fill(fleet, credentials=current.folder / "pagein_collector")
-    return fleet
-
-
-def test_the_guides_grants_are_enough(current, granted):
-    fleet, collector_user = granted, current.folder / "pagein_collector"
+    fleet, collector_user = Fleet(current, "pagein"), current.folder / "pagein_collector"
+    fill(fleet, credentials=collector_user)
     for table in "counts", "events", "runs":
         fleet.sql(f"INSERT INTO {{db}}.{table} (day) SELECT today() - 40")
     with fleet.collector(credentials=collector_user) as collector:
         wait_for(lambda: fleet.sql("SELECT count() FROM {db}.runs") == [["1"]], "the expiry")
         assert "Code:" not in collector.log()
-    assert is_whole(fleet, current.folder / "pagein_reader")
-    assert is_whole(fleet, current.folder / "read_only")
+    for reader in "pagein_reader", "read_only", "unmerged":
+        assert is_whole(fleet, current.folder / reader), reader
 
 
 @pytest.mark.parametrize("user", LAX_SETTINGS)
-def test_no_setting_of_the_user_cuts_an_answer_short(current, granted, user):
-    assert_whole_or_refused(granted, current.folder / user)
+def test_no_setting_of_the_user_cuts_an_answer_short(lone, user):
+    assert_whole_or_refused(lone, lone.cluster.folder / user)
 
 
 def test_no_setting_of_the_shards_user_cuts_an_answer_short(tmp_path):
