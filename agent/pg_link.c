@@ -290,6 +290,11 @@ void pg_link_close(void)
         detach();
 }
 
+Bool pg_link_has_keeper(void)
+{
+    return link.keeper != 0;
+}
+
 void pg_link_before_fork(void)
 {
     if (!link.ring)

@@ -29,3 +29,6 @@ void pg_link_after_fork(void);
 
 /* Returns the option that hands the link to the Valgrind that is about to replace this one. */
 HChar *pg_link_before_traced_exec(void);
+
+/* Whether the sender's keeper is a child of this process. */
+Bool pg_link_has_keeper(void);

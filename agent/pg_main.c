@@ -31,6 +31,7 @@
 #include "pg_segment.h"
 #include "pg_signals.h"
 #include "pg_vgdb.h"
+#include "pg_waits.h"
 
 #define UNUSED __attribute__((unused))
 
@@ -188,6 +189,7 @@ static void before_syscall(ThreadId thread, UInt number, UWord *arguments, UInt 
     pg_kernel_begin_syscall(thread, number, arguments);
     pg_files_before_syscall(thread, number, arguments);
     pg_mappings_before_syscall(number, arguments);
+    pg_waits_before_syscall(number, arguments);
 }
 
 static void after_syscall(ThreadId thread, UInt number, UWord *arguments, UInt count UNUSED,
@@ -200,6 +202,7 @@ static void after_syscall(ThreadId thread, UInt number, UWord *arguments, UInt c
     pg_files_after_syscall(thread,
                            sr_isError(result) ? -(Long)sr_Err(result) : (Long)sr_Res(result));
     pg_mappings_after_syscall(number, arguments, result);
+    pg_waits_after_syscall(number, arguments, result);
 }
 
 static void code_starts(ThreadId thread, ULong blocks UNUSED)

@@ -66,6 +66,16 @@ PG_WRAPPED(SysRes, do_syscall,
 Int __wrap_vgModuleLocal_img_strcmp_c(void *file, ULong offset, const HChar *name);
 Int __real_vgModuleLocal_img_strcmp_c(void *file, ULong offset, const HChar *name);
 
+/* The core calls a handler before each system call, which may complete it in the kernel's place. */
+#define PG_SYSCALL_COMPLETE 1
+typedef struct {
+    Int stage;
+    SysRes result;
+} PgSyscallStatus;
+typedef void PgSyscallHandler(ThreadId thread, void *layout, void *arguments,
+                              PgSyscallStatus *status, UWord *flags);
+extern SysRes VG_(mk_SysRes_Error)(UWord error);
+
 #define PG_PAGE_BITS 12
 #define PG_PAGE_BYTES ((Addr)1 << PG_PAGE_BITS)
 

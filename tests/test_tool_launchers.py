@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.abilities import needs_root
-from support.programs import PAGEIN, events, fixture, pagein, run
+from support.programs import PAGEIN, events, fixture, pagein, require, run
 from support.sample_runs import report
 from support.tool import TOOL, both_architectures, in_arena
 
@@ -42,6 +42,17 @@ def test_a_program_is_followed_however_it_is_started(scenario, bits):
 @pytest.mark.parametrize("scenario", ["memfd", "memfd-closed", "self", "deleted"])
 def test_an_exec_that_is_not_followed_works(scenario):
     assert compare("./app", scenario, prefix=[*TOOL, "--pagein-out=run.pagein"]) == ""
+
+
+@both_architectures
+def test_a_program_that_waits_until_it_has_no_children_ends(bits):
+    assert compare("./app", "reap", flags=[bits]) == ""
+
+
+def test_strace_ends():
+    result = run(*TOOL, "--pagein-out=run.pagein", require("strace"), "-c", "sh", "-c", "exit 7",
+                 status=7)
+    assert "execve" in result.stderr
 
 
 @pytest.mark.parametrize("launcher", [[], ["env"]], ids=["command", "child"])
