@@ -14,6 +14,7 @@
 #include "perf_rings.h"
 #include "snapshot.h"
 #include "stream/error.h"
+#include "swap_devices.h"
 
 #define MISS_CHECK_INTERVAL_NS UINT64_C(1000000000)
 #define LAST_MISS_CHECK_WAIT_US 100000
@@ -28,6 +29,7 @@ typedef struct {
     ProbeProcesses *processes;
     ProbeDecoder *decoder;
     struct pollfd swaps;
+    uint64_t swap_table_address;
     guint swap_device_count;
     GQueue newcomers;        /* the pids that need a snapshot */
     gboolean is_in_snapshot; /* which drains too */
@@ -63,10 +65,8 @@ static void read_record(const void *record, void *data)
 
 static void send_swap_devices(Recorder *recorder)
 {
-    ProbeState *state = recorder->programs->state;
-    state->swap_line_count = 0;
-    guint count = probe_machine_send_swap_devices(&recorder->processes->output,
-                                                  state->swap_line_types, &state->swap_line_count);
+    guint count = probe_swap_devices_send(&recorder->processes->output, recorder->programs,
+                                          &recorder->swap_table_address);
     /* swapoff brings pages back without a fault, and a swapon may have followed it already. */
     if (count <= recorder->swap_device_count) {
         g_autoptr(GList) pids = g_hash_table_get_keys(recorder->processes->by_pid);

@@ -89,28 +89,6 @@ void probe_machine_send_layout(ProbeOutput *output)
     probe_output_note(output, 0, PG_NOTE_OF(MEMORY_LAYOUT, memory_layout, &layout));
 }
 
-guint probe_machine_send_swap_devices(ProbeOutput *output, const volatile uint8_t *types,
-                                      const volatile uint32_t *type_count)
-{
-    g_auto(GStrv) lines = probe_read_lines("/proc/swaps");
-    guint count = 0;
-    for (guint i = 0; lines[0] && lines[i + 1]; i++) {
-        char *rest = lines[i + 1] + strcspn(lines[i + 1], " \t");
-        uint64_t kilobytes;
-        if (!probe_parse_numbers(rest, 10, &kilobytes, 1))
-            continue;
-        *rest = '\0';
-        g_autofree char *path = g_strcompress(lines[i + 1]);
-        Pagein__SwapDevice device = PAGEIN__SWAP_DEVICE__INIT;
-        device.id = (i < *type_count ? types[i] : i) + 1;
-        device.path = pg_bytes_of(path);
-        device.slot_count = kilobytes * 1024 / getpagesize() + 1; /* slot 0 is the header */
-        probe_output_note(output, 0, PG_NOTE_OF(SWAP_DEVICE, swap_device, &device));
-        count++;
-    }
-    return count;
-}
-
 typedef struct {
     uint64_t device;
     char *root; /* the part of the file system that is mounted */

@@ -1,4 +1,4 @@
-/* The machine's physical memory, swap devices and mounts, from /proc. */
+/* The machine's physical memory and mounts, from /proc. */
 #pragma once
 
 #include "output.h"
@@ -10,14 +10,6 @@ gboolean probe_machine_has_cpu(int cpu);
 uint64_t probe_machine_frame_limit(void);
 
 void probe_machine_send_layout(ProbeOutput *output);
-
-/*
- * Sends the devices and returns their number. Reading /proc/swaps may fill in `types`, that of each
- * of its lines, and count them in `*type_count`; if it does not, they are taken to be 0, 1, 2 and
- * so on.
- */
-guint probe_machine_send_swap_devices(ProbeOutput *output, const volatile uint8_t *types,
-                                      const volatile uint32_t *type_count);
 
 /* Our mounts as they are now, in a new array. */
 GPtrArray *probe_machine_read_mounts(void);

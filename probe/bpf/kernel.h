@@ -233,6 +233,7 @@ struct __kernel_timespec {
 };
 
 struct swap_info_struct {
+    unsigned long flags;
     signed char type;
     struct swap_cluster_info *cluster_info;
 };

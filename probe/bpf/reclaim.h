@@ -260,6 +260,20 @@ int swap_listed(uint64_t *arguments)
     return 0;
 }
 
+/*
+ * Without fentry, the daemon runs this with the address of the kernel's `swap_info` and a type. It
+ * returns whether that type is in use.
+ */
+SEC("raw_tp")
+int has_swap_type(uint64_t *arguments)
+{
+    const unsigned long used = 1; /* SWP_USED */
+    uint64_t type = arguments[1];
+    struct swap_info_struct *device = NULL;
+    bpf_probe_read_kernel(&device, sizeof(uint64_t), (uint64_t *)arguments[0] + type);
+    return (BPF_CORE_READ(device, flags) & used) && (uint64_t)BPF_CORE_READ(device, type) == type;
+}
+
 /* ---- Moving ---- */
 
 GATED_PROGRAM("fentry", folio_migrated)

@@ -313,6 +313,8 @@ def test_tracepoints_alone(machine):
     check_known_faults(events(recording), output)
     found = moments(recording, machine.fetch("swap.out").read_text())
     assert exact(found, "written", "out", "back")[1].count("slot") > 200
+    assert [(device.id, device.path.decode())
+            for device in read(recording).notes("swap_device")] == [(2, SWAP_DEVICE)]
     assert any(b"Migration" in sentence for sentence in read(recording).header.limitations)
 
 
