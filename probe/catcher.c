@@ -104,7 +104,7 @@ static void *watch(void *data)
     sem_post(&catcher->readiness);
     while (!waits[0].revents) {
         ppoll(waits, G_N_ELEMENTS(waits), NULL, NULL);
-        g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catcher->lock);
+        g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&catcher->lock);
         probe_rings_read(catcher->rings, UINT64_MAX - 1, catch_mapping, catcher);
     }
     return NULL;
@@ -148,7 +148,7 @@ void probe_catcher_free(ProbeCatcher *catcher)
 
 void probe_catcher_expire(ProbeCatcher *catcher, uint64_t time_ns)
 {
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catcher->lock);
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&catcher->lock);
     for (Held *held;
          (held = g_queue_peek_head(&catcher->held)) && held->time_ns + LIFETIME_NS < time_ns;) {
         catcher->held_bytes -= bytes_of(held);
@@ -160,7 +160,7 @@ const ProbeCatch *probe_catcher_find(ProbeCatcher *catcher, pid_t pid, const Pro
                                      uint64_t time_ns)
 {
     probe_catcher_expire(catcher, time_ns);
-    g_autoptr(GMutexLocker) locker = g_mutex_locker_new(&catcher->lock);
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&catcher->lock);
     const Held *nearest = NULL;
     uint64_t nearest_ns = LIFETIME_NS;
     for (const GList *each = catcher->held.head; each; each = each->next) {

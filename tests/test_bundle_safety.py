@@ -92,7 +92,8 @@ def test_a_stand_in_lists_but_does_not_pass_for_the_real_thing():
     data = within("out", "data")
     assert (data / "alias").read_text() == "1\n"
     for attempt in ("cat module.py", "cat other", "cat pipe", "cat inner/*", "./tool", ". ./tool",
-                    "test -f module.py", "echo >>module.py", f"{sys.executable} -c 'import module'"):
+                    "test -f module.py", "echo >>module.py",
+                    f"{sys.executable} -c 'import module'"):
         assert run("sh", "-c", attempt, cwd=data, status=None).returncode != 0, attempt
 
 

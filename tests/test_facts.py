@@ -94,7 +94,8 @@ def test_streamed_json_is_laid_out_as_a_whole_document_is():
         run.event("touch", run.fork(space, pid), HEAP, "write", ip=MAIN,
                   stack=run.stack(MAIN, MAIN + 9))
     run.save("run")
-    for words in ["report"], ["report", "--by", "stack"], ["report", "--by", "refault"], ["modules"]:
+    for words in (["report"], ["report", "--by", "stack"], ["report", "--by", "refault"],
+                  ["modules"]):
         text = pagein(*words, "--json", "run").stdout
         kept = json.loads(text, parse_float=lambda digits: f"<{digits}>")
         assert text == json.dumps(kept, indent=2).replace('"<', "").replace('>"', "") + "\n"

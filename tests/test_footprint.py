@@ -303,7 +303,8 @@ def test_a_failed_write_is_reported_and_keeps_the_old_file(odd_tree):
     (["--tar", "run.pagein"], 2, "overwrite an input"),
     (["--tar", "a", "--oci", "a"], 2, "a file each"),
     (["--tar", "-", "--json"], 2, "standard output"), (["--sysroot", "no"], 2, "needs a folder"),
-    ([ROOT / "tests/samples/pagein.4242"], 1, "pagein record --files"), (["--tar", "no/a"], 1, "no/a")])
+    ([ROOT / "tests/samples/pagein.4242"], 1, "pagein record --files"),
+    (["--tar", "no/a"], 1, "no/a")])
 def test_mistakes_are_named(words, status, part):
     Uses().save("run.pagein")
     assert part in pagein("footprint", "run.pagein", *words, status=status).stderr

@@ -194,7 +194,8 @@ def test_file_capabilities_are_named(launcher):
     needs_root("give a program capabilities")
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
-        shutil.copytree(BUILD / "libexec/pagein/huge", f"{folder}/libexec/pagein/huge", symlinks=True)
+        shutil.copytree(BUILD / "libexec/pagein/huge", f"{folder}/libexec/pagein/huge",
+                        symlinks=True)
         os.mkdir(f"{folder}/bin")
         run(require("setcap"), "cap_net_raw=ep", shutil.copy(heaps(), folder))
         result = run(*launcher, shutil.copy(PAGEIN, f"{folder}/bin"), "huge", "run", "./heaps",

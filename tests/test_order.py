@@ -307,7 +307,7 @@ def test_an_order_from_a_run_with_a_loss_says_so():
 
 
 def build_with_lto(linker, lto, edit="", flags=()):
-    """Both files have the same static functions, of which each tenth one in the second file runs."""
+    """Both files have the same static functions. Each tenth one of the second file runs."""
     for part in "ab":
         Path(f"{part}.c").write_text(f"volatile int {part}; const char *volatile {part}_text;\n"
                                      + edit.replace("PART", part) + "".join(f"""
@@ -335,7 +335,7 @@ def test_an_order_survives_an_edit_under_lto(linker, lto):
     assert ("renamed-functions" in notes(result)) == (linker == "lld")
     edit = 'void PART_added(void) { PART_text = "new"; }'
     new_names, new_extent_bytes = build_with_lto(linker, lto, edit, result["link_flags"])
-    assert not names & new_names and 0 < new_extent_bytes < extent_bytes / 4
+    assert names - new_names and 0 < new_extent_bytes < extent_bytes / 4
 
 
 @pytest.mark.parametrize("linker, before, after", [

@@ -96,5 +96,6 @@ def test_a_child_that_is_left_running_is_a_loss():
 @pytest.mark.parametrize("recorder", OF_PAGES)
 def test_shared_anonymous_memory_is_no_file(recorder):
     record(recorder, unusual(), "shared")
-    assert {row["mapping"] for row in in_arena(events("run"), "touch", "minor")} == {"[shared anon]"}
+    assert {row["mapping"] for row in in_arena(events("run"), "touch", "minor")} == {
+        "[shared anon]"}
     assert not any("/dev/zero" in (row["file"] or "") for row in rows_by("file"))

@@ -10,7 +10,7 @@ from support.client import Client, send_run
 from support.collector import Collector
 from support.delivery import sample_run
 from support.format import FILE_HEAD, frame, pack, pb, read_frame
-from support.programs import BUILD, PAGEIN, pagein, wait_for
+from support.programs import BUILD, PAGEIN, wait_for
 
 SAMPLE = sample_run()
 INFO = frame(run_info=pb.RunInfo(run=7, header=SAMPLE.header, batch_count=5))

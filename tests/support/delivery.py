@@ -11,7 +11,6 @@ import tempfile
 import threading
 from pathlib import Path
 
-import pytest
 import zstandard
 
 from support.abilities import lacks
