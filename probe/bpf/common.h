@@ -171,17 +171,27 @@ static __always_inline uint64_t *frame_word(ProbeFrameGroup *group, uint64_t fra
     return &group->bits[index % (PROBE_FRAME_GROUP / 64)];
 }
 
+/*
+ * For a loop that has a constant bound too. clang 23 would merge the two bounds into one, which the
+ * verifier then does not know to be small.
+ */
+static __always_inline bool is_below(uint32_t value, uint32_t bound)
+{
+    asm volatile("" : "+r"(value));
+    return value < bound;
+}
+
 static __always_inline void set_wanted(uint64_t frame, uint32_t count, bool wanted)
 {
     ProbeFrameGroup *group = frame_group(frame);
-    for (uint32_t done = 0; group && done < count && done < PROBE_FRAME_GROUP; done += 64)
+    for (uint32_t done = 0; group && done < PROBE_FRAME_GROUP && is_below(done, count); done += 64)
         set_bits(frame_word(group, frame + done), frame_bits(frame, count), wanted);
 }
 
 static __always_inline bool is_wanted(uint64_t frame, uint32_t count)
 {
     ProbeFrameGroup *group = frame_group(frame);
-    for (uint32_t done = 0; group && done < count && done < PROBE_FRAME_GROUP; done += 64)
+    for (uint32_t done = 0; group && done < PROBE_FRAME_GROUP && is_below(done, count); done += 64)
         if (*frame_word(group, frame + done) & frame_bits(frame, count))
             return true;
     return false;
