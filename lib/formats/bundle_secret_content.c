@@ -23,7 +23,12 @@ static gboolean has_key_block(const char *bytes, size_t size_bytes)
                 "OpenVPN\\ Static\\ key\\ V1 )"
                 "\\ ?-{4,5} (?: [\\s\"',+\\#>] | \\\\{1,2}[nr] | \\\\\\n ){1,80}+"
                 "(?: [A-Za-z0-9+/]{32} | (?:Proc-Type|Version|Comment):\\ [\"\\w] )"};
-    static PgPattern line = {.text = "AGE-SECRET-KEY-1[0-9A-Z]{58}"};
+    /* After age's keys comes a PEM key's first line in base64, as Kubernetes keeps it. */
+    static PgPattern line = {
+        .text = "(?x) AGE-SECRET-KEY-1[0-9A-Z]{58}"
+                "| LS0tLS1CRUdJTi (?: BQUklWQVRFIEtFWS | BSU0EgUFJJVkFURSBL | BFQyBQUklWQVRFIEtF"
+                "                   | BPUEVOU1NIIFBSSVZBVEUg | BFTkNSWVBURUQgUFJJVkFURSBL )"
+                "  [A-Za-z0-9+/]{40}"};
     return pg_pattern_is_in(&block, bytes, (gssize)size_bytes) ||
            pg_pattern_is_in(&line, bytes, (gssize)size_bytes);
 }
@@ -102,6 +107,10 @@ static gboolean has_login(const char *text)
             "| authorization [\"']? \\h* [:=] \\h* [\"']? (?:basic|bearer|token) \\h+ [\\w+/.-]{6}"
             "| \\b machine \\h+ \\S+ \\s+ login \\h+ \\S+ \\s+ password \\h+ \\S"
             "| ^ [\\w.-]++ : \\$ (?:[156y]|2[aby]|apr1|argon2id?) \\$"
+            /* A name of a data source in Go's form, a line of .pgpass, and a Kubernetes secret. */
+            "| \\w : [^\\s:/@$<{%*] [^\\s:/@]*+ @ (?:tcp|unix) \\("
+            "| ^ [\\w.*/-]++ : (?:\\d{4,5}|\\*) : [\\w*-]++ : [\\w*@.-]++ : [^\\s:]++ \\r? $"
+            "| ^ kind: \\h* Secret \\r? $ (?s: .*? ) ^ (?:string)? data: \\h* \\r? $"
             /* A pagein key or keyring, and the private part of a JSON Web Key. */
             "| ^ \\W{0,8} \\[ \\h* pagein\\ key(?:ring)? \\h* \\]"
             "| \"d\" \\h* : \\h* \"[\\w-]{43,}+\""};
@@ -113,7 +122,8 @@ static gboolean is_placeholder(const char *value)
 {
     static PgPattern forms = {
         .text = "(?xi) ^ (?: $ | [|>] [+-]? $ | [\\[{] | < .* > $ | [*x.]{3,} $ | [~.]{0,2} /"
-                "| \\$ (?: [{(] | \\w+ $ ) | % [({\\w] | @ \\w+ @ $ | [\\w.]+ [(\\[] | https?:// "
+                "| \\$ (?: [{(] | (?-i: [A-Z\\d_]+ | [a-z\\d_]+ | [A-Za-z_]+ ) $ )"
+                "| % [({\\w] | @ \\w+ @ $ | [\\w.]+ [(\\[] | https?:// "
                 "| [~^] \\d | (?: true|false|yes|no|on|off|none|null|nil|[01~]|required|optional ) "
                 "$ )"};
     return pg_pattern_is_in(&forms, value, -1);
@@ -126,9 +136,10 @@ static gboolean has_group(const GMatchInfo *match, const char *name)
 }
 
 typedef enum {
-    TEXT_CODE,    /* only a value in quotes is a literal */
-    TEXT_SHARED,  /* it may be prose, or a translation */
-    TEXT_PRIVATE, /* other users may not read it */
+    TEXT_CODE, /* it has examples and defaults, so only a value that looks random is a secret */
+    TEXT_SETTINGS_CODE, /* only a value in quotes is a literal, unless it looks random */
+    TEXT_SHARED,        /* it may be prose, or a translation */
+    TEXT_PRIVATE,       /* other users may not read it */
 } TextKind;
 
 static gboolean is_secret_value(const GMatchInfo *match, TextKind kind)
@@ -136,16 +147,21 @@ static gboolean is_secret_value(const GMatchInfo *match, TextKind kind)
     /* Parsers and models have tokens too, and tables have keys, but those are words. */
     static PgPattern random = {.text = "^(?=.*\\d)[\\w+/=.:~-]{8,}$|^[\\w+/=.:~-]{20,}$"};
     static PgPattern word = {.text = "^[\\w+/=.:~-]{6,}$"};
+    static PgPattern generated = {.text = "^(?=(?:.*?\\d[A-Za-z]){2}.*\\d)[\\w+/=-]{12,}$"};
     g_autofree char *value = g_match_info_fetch_named(match, "value");
     gboolean is_phrase = has_group(match, "more") || strchr(value, ' ');
-    if (is_placeholder(value) || (kind == TEXT_CODE && !has_group(match, "quote")))
+    if (is_placeholder(value))
         return FALSE;
+    if (kind == TEXT_CODE || has_group(match, "argument") ||
+        (kind == TEXT_SETTINGS_CODE && !has_group(match, "quote")))
+        return !is_phrase && pg_pattern_is_in(&generated, value, -1);
     if (has_group(match, "bare"))
         return !is_phrase;
     if (has_group(match, "token"))
         return !is_phrase && pg_pattern_is_in(kind == TEXT_PRIVATE ? &word : &random, value, -1);
+    /* A translation has a phrase for the word "password" too, but begins it with a capital. */
     return !is_phrase || kind == TEXT_PRIVATE ||
-           (has_group(match, "quote") && has_group(match, "equals"));
+           (has_group(match, "equals") && (has_group(match, "quote") || g_ascii_islower(*value)));
 }
 
 /* The name of a setting must end in the telling word: password_file and max_tokens tell nothing. */
@@ -163,8 +179,8 @@ static gboolean has_assignment(const char *text, TextKind kind)
             "key[_-](?:data|base)"
             "            | (?: api | app | access | account | auth | client | private | preshared"
             "                | signing | encryption | master ) [_-]? key ) )"
-            "      (?: \"\\ value= | [\"']? \\h* (?: (?<equals> =>? | := ) | : (?!:) ) (?!=) | > ) "
-            "\\h* )"
+            "      (?: \"\\ value= | [\"'] \\h* (?<argument> , ) (?= \\h* [\"'] )"
+            "        | [\"']? \\h* (?: (?<equals> =>? | := ) | : (?!:) ) (?!=) | > ) \\h* )"
             "  (?<quote> [\"'] )?+"
             "  (?<value> (?(<quote>) (?: (?!\\k<quote>) . ){0,256}+ | [^\\s<,;}\\#] [^\\s\"'<,;]*+ "
             ") )"
@@ -204,16 +220,16 @@ static gboolean is_secret_text(const char *text, const char *path, uint32_t mode
             "$"};
     static PgPattern settings = {.text = "(?i)settings|config|secret|credential"};
     const char *name = strrchr(path, '/') + 1;
-    TextKind kind = pg_pattern_is_in(&code, name, -1) || g_str_has_prefix(text, "#!") ? TEXT_CODE
-                    : mode & S_IROTH                                                  ? TEXT_SHARED
-                                     : TEXT_PRIVATE;
+    gboolean is_code = pg_pattern_is_in(&code, name, -1) || g_str_has_prefix(text, "#!");
+    TextKind kind = mode & S_IROTH ? TEXT_SHARED : TEXT_PRIVATE;
+    if (is_code)
+        kind = pg_pattern_is_in(&settings, name, -1) ? TEXT_SETTINGS_CODE : TEXT_CODE;
     if (has_token(text))
         return TRUE;
-    if (pg_path_is_public(path) || (kind == TEXT_CODE && !pg_pattern_is_in(&settings, name, -1)))
+    if (pg_path_is_public(path))
         return FALSE;
-    return has_login(text) || has_assignment(text, kind) ||
-           (kind != TEXT_CODE && !g_str_has_suffix(path, "/etc/passwd") &&
-            is_bare_secret(text, name, kind));
+    return (kind != TEXT_CODE && has_login(text)) || has_assignment(text, kind) ||
+           (!is_code && !g_str_has_suffix(path, "/etc/passwd") && is_bare_secret(text, name, kind));
 }
 
 /* ---- Files ---- */
