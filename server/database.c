@@ -6,6 +6,7 @@
 
 #include "copy_pause.h"
 #include "refusal.h"
+#include "stream/frame.h"
 #include "write_log.h"
 
 #define APPLICATION_ID 1885825390 /* "pgin" */
@@ -220,14 +221,38 @@ gboolean database_copy(Database *database, const char *path, GError **error)
            pg_fail(error, PG_ERROR_IO, "cannot copy %s: %s", database->path, database->failure);
 }
 
+/* SQLite checks its own structure, but not the bytes that it stores. */
+static gboolean has_intact_frames(Database *database)
+{
+    sqlite3_stmt *rows =
+        database_query(database,
+                       "SELECT frame FROM headers UNION ALL SELECT frame FROM batches"
+                       " UNION ALL SELECT frame FROM checkpoints UNION ALL SELECT frame FROM ends",
+                       "");
+    while (database_step(database, rows)) {
+        const uint8_t *bytes = sqlite3_column_blob(rows, 0);
+        size_t size_bytes = sqlite3_column_bytes(rows, 0);
+        g_autoptr(Pagein__Frame) frame =
+            size_bytes >= PG_FRAME_HEAD_BYTES && pg_frame_size(bytes, NULL) == size_bytes
+                ? pg_frame_decode(bytes, size_bytes, NULL)
+                : NULL;
+        if (!frame)
+            return FALSE;
+    }
+    return !database->failure;
+}
+
 gboolean database_check(Database *database, GError **error)
 {
     sqlite3_stmt *verdict = database_query(database, "PRAGMA integrity_check(1)", "");
     gboolean is_sound = database_step(database, verdict) &&
                         g_strcmp0((const char *)sqlite3_column_text(verdict, 0), "ok") == 0;
-    return is_sound ||
+    return (is_sound && has_intact_frames(database)) ||
            pg_fail(error, PG_ERROR_DAMAGED, "%s is damaged or cut short (%s); use another backup",
-                   database->path, database->failure ?: "it fails SQLite's integrity check");
+                   database->path,
+                   database->failure
+                       ?: (is_sound ? "a frame does not match its checksum"
+                                    : "it fails SQLite's integrity check"));
 }
 
 void database_free(Database *database)

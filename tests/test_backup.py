@@ -249,14 +249,18 @@ def test_a_bad_backup_is_refused_and_the_store_is_left_as_it_was():
         collector.kill()
     good = Path("good").read_bytes()
     for name, content in {"empty": b"", "text": b"words\n" * 100, "cut": good[:-4096],
-                          "holed": good[:-4096] + bytes(4096), "newer": good}.items():
+                          "holed": good[:-4096] + bytes(4096), "newer": good,
+                          "flipped": good}.items():
         Path(name).write_bytes(content)
     ask("newer", "PRAGMA user_version = 99")
+    ask("flipped", "UPDATE batches SET frame = CAST(substr(frame, 1, 12)"
+        " || zeroblob(length(frame) - 12) AS BLOB) WHERE number = 2")
     ask("other", "CREATE TABLE runs (run)")
     shutil.copytree(collector.data, "crashed")
     before = {path: path.read_bytes() for path in collector.data.iterdir()}
     for name, message in {"empty": "not a pagein store", "text": "not a database",
                           "cut": "malformed", "holed": "damaged", "newer": "version 99",
+                          "flipped": "checksum",
                           "other": "not a pagein store", "absent": "No such file",
                           "crashed": "Is a directory", "crashed/pagein.db": "not whole"}.items():
         said = tool(collector.data, "--restore", name, status=1).stderr
