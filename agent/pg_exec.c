@@ -7,6 +7,7 @@
 #include <pub_tool_libcfile.h>
 #include <pub_tool_libcproc.h>
 
+#include "pg_exec_check.h"
 #include "pg_image.h"
 #include "pg_options.h"
 #include "pg_record.h"
@@ -16,8 +17,14 @@
 #define MAY_READ 4
 #define OWN_OPTION_COUNT 2
 
+/* Valgrind does not start under a `ulimit -v` or a `ulimit -f` that is much lower than these. */
+#define LEAST_ADDRESS_SPACE_BYTES (256 << 20)
+#define LEAST_FILE_BYTES 8192
+
 static struct {
     Bool is_by_descriptor; /* the system call is execveat() */
+    Addr arguments;
+    Addr environment;
     PgExec kind;
     const HChar *program;
     const HChar *first_word;
@@ -25,9 +32,11 @@ static struct {
     HChar substitute[VKI_PATH_MAX + 1]; /* the path to use in place of `program`, or empty */
 } call;
 
-void pg_exec_before_syscall(UInt number)
+void pg_exec_before_syscall(UInt number, const UWord *arguments)
 {
     call.is_by_descriptor = number == __NR_execveat;
+    call.arguments = arguments[1 + call.is_by_descriptor];
+    call.environment = arguments[2 + call.is_by_descriptor];
 }
 
 void pg_exec_after_syscall(void)
@@ -79,6 +88,12 @@ static Bool has_tool_for(const HChar *program)
     return may(tool, MAY_EXECUTE);
 }
 
+static Bool is_limited(Int resource, UWord least)
+{
+    struct vki_rlimit limit;
+    return VG_(getrlimit)(resource, &limit) == 0 && limit.rlim_cur < least;
+}
+
 /* Where Valgrind cannot run a program, it would make the exec fail or end the process. */
 static const HChar *find_obstacle(const HChar *program)
 {
@@ -88,6 +103,11 @@ static const HChar *find_obstacle(const HChar *program)
         return "a setuid, setgid or setcap program ran unrecorded";
     if (!may(program, MAY_READ))
         return "a program that cannot be read ran unrecorded";
+    if (pg_exec_is_foreign(program))
+        return "a program for another kind of processor ran unrecorded";
+    if (is_limited(RLIMIT_AS, LEAST_ADDRESS_SPACE_BYTES) ||
+        is_limited(RLIMIT_FSIZE, LEAST_FILE_BYTES))
+        return "a program ran unrecorded, since its ulimit leaves no room for Valgrind";
     if (!VG_(name_of_launcher) || !may(VG_(name_of_launcher), MAY_EXECUTE) ||
         !has_tool_for(program) || !may("/proc/self/maps", MAY_READ))
         return "a program ran unrecorded, since its root or its user had no Valgrind, no tool "
@@ -111,6 +131,11 @@ Bool PG_WRAPPER(should_we_trace_this_child)(const HChar *program, const HChar **
 SysRes PG_WRAPPER(pre_exec_check)(const HChar *path, Int *fd, Bool allow_setuid)
 {
     SysRes result = PG_ORIGINAL(pre_exec_check)(path, fd, allow_setuid);
+    Int error = call.kind == PG_NO_EXEC || sr_isError(result)
+                    ? 0
+                    : pg_exec_check(path, call.arguments, call.environment);
+    if (error)
+        return VG_(mk_SysRes_Error)(error);
     struct vg_stat status;
     if (call.kind != PG_UNTRACED_EXEC || sr_Err(result) != VKI_EACCES || may(path, MAY_READ) ||
         !may(path, MAY_EXECUTE))
@@ -133,6 +158,9 @@ static Bool is_own_program(const HChar *path)
 static Int choose_substitute(void)
 {
     call.substitute[0] = '\0';
+    /* The next Valgrind would take such a name for an option. */
+    if (call.kind == PG_TRACED_EXEC && call.program[0] == '-')
+        VG_(snprintf)(call.substitute, sizeof call.substitute, "./%s", call.program);
     Bool is_by_link = VG_(strncmp)(call.program, "/proc/", 6) == 0 ||
                       VG_(strncmp)(call.program, "/dev/fd/", 8) == 0;
     Int fd = is_own_program(call.program) ? pg_syscall(__NR_dup, VG_(cl_exec_fd), 0, 0, 0)

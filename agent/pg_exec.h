@@ -9,7 +9,7 @@ typedef enum {
     PG_TRACED_EXEC
 } PgExec;
 
-void pg_exec_before_syscall(UInt number);
+void pg_exec_before_syscall(UInt number, const UWord *arguments);
 void pg_exec_after_syscall(void);
 
 /* The exec under way. Valgrind keeps its lock from the system call to the point of no return. */

@@ -59,6 +59,17 @@ Bool pg_image_is_script(const HChar *path)
     return read_script(path, &script);
 }
 
+const HChar *pg_image_find_interpreter(const HChar *path)
+{
+    static Script scripts[MAX_SCRIPT_DEPTH + 1];
+    for (Script *script = scripts; script <= scripts + MAX_SCRIPT_DEPTH; script++) {
+        if (!read_script(path, script) || !script->interpreter[0])
+            return path;
+        path = script->interpreter;
+    }
+    return NULL;
+}
+
 static void add_word(const HChar *word)
 {
     VG_(insertIndexXA)(VG_(args_for_client), 0, &word);

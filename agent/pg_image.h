@@ -13,5 +13,11 @@
 /* Whether the file begins with #!. */
 Bool pg_image_is_script(const HChar *path);
 
+/*
+ * The program at the end of a chain of scripts, or `path` if that is no script. It is NULL if the
+ * chain is longer than the kernel allows, and lasts until the next call.
+ */
+const HChar *pg_image_find_interpreter(const HChar *path);
+
 /* Call it once the image is built. It ends the process if the core has not called our wrappers. */
 void pg_image_finish(void);

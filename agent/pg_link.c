@@ -17,7 +17,6 @@
 #define LINK_OPTION "--pagein-link="
 
 /* Valgrind's headers lack these. */
-#define RLIMIT_FSIZE 1
 #define MFD_CLOEXEC 1
 #define POLLOUT 4
 #define POLLHUP 16

@@ -184,7 +184,7 @@ static void before_syscall(ThreadId thread, UInt number, UWord *arguments, UInt 
 {
     check_thread_count(number, arguments);
     pg_vgdb_before_syscall(number);
-    pg_exec_before_syscall(number);
+    pg_exec_before_syscall(number, arguments);
     pg_calls_before_syscall(number);
     pg_kernel_begin_syscall(thread, number, arguments);
     pg_files_before_syscall(thread, number, arguments);

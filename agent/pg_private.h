@@ -76,6 +76,9 @@ typedef void PgSyscallHandler(ThreadId thread, void *layout, void *arguments,
                               PgSyscallStatus *status, UWord *flags);
 extern SysRes VG_(mk_SysRes_Error)(UWord error);
 
+#define RLIMIT_FSIZE 1
+#define RLIMIT_AS 9
+
 #define PG_PAGE_BITS 12
 #define PG_PAGE_BYTES ((Addr)1 << PG_PAGE_BITS)
 

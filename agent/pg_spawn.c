@@ -96,11 +96,24 @@ static void close_everything(void)
         VG_(close)(fd);
 }
 
+static Bool is_stdout(const HChar *path)
+{
+    static const HChar *const names[] = {"-", "/dev/stdout", "/dev/fd/1", "/proc/self/fd/1"};
+    for (SizeT i = 0; path && i < sizeof names / sizeof *names; i++)
+        if (VG_(strcmp)(path, names[i]) == 0)
+            return True;
+    return False;
+}
+
 Word pg_spawn_sender(Int socket, Int ring_fd)
 {
-    const HChar *out =
-        pg_options.out ? VG_(expand_file_name)("--pagein-out", pg_options.out) : NULL;
+    const HChar *out = pg_options.out;
+    if (out && !is_stdout(out))
+        out = VG_(expand_file_name)("--pagein-out", out);
     Word keeper = pg_syscall(__NR_clone, 0, 0, 0, 0);
+    /* The program's own output would damage a recording that goes the same way. */
+    if (keeper > 0 && is_stdout(out))
+        VG_(dup2)(2, 1);
     if (keeper != 0)
         return keeper;
 

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 
+from support.format import read
 from support.programs import PAGEIN, pagein, run, wait_for
 from support.sample_runs import touch_run
 
@@ -104,7 +105,7 @@ def test_messages_do_not_land_in_the_output_when_stderr_is_closed():
 
 VALUABLE = {"program": Path("/bin/true").read_bytes(), "script": b"#!/bin/sh\n",
             "perf": b"PERFILE2" + bytes(96), "key": b"[pagein key]\nversion=1\n",
-            "database": b"SQLite format 3\0" + bytes(84)}
+            "library": b"!<arch>\n" + bytes(60), "database": b"SQLite format 3\0" + bytes(84)}
 
 
 @pytest.mark.parametrize("kind", VALUABLE)
@@ -157,3 +158,20 @@ def test_a_recorder_replaces_nothing_that_the_command_may_need(mode, words):
     result = shell(f'PATH=.:$PATH; "$0" record {mode} {words}', status=None)
     assert result.returncode != 0 and "name another file" in result.stderr
     assert {name: Path(name).read_bytes() for name in os.listdir()} == before
+
+
+@pytest.mark.parametrize("mode", ["", "--files", "--functions"])
+@pytest.mark.parametrize("name", ["-", "/dev/stdout"])
+def test_a_recording_on_standard_output_is_kept_apart_from_the_commands(mode, name):
+    result = shell(f'"$0" record {mode} -o {name} -- echo some words | cat >run')
+    assert result.stderr == "some words\n" and os.listdir() == ["run"]
+    assert read("run").header.command == [b"echo", b"some", b"words"]
+    pagein("pull", "run", "-o", "copy")
+
+
+def test_a_databases_log_is_kept_even_while_it_is_empty():
+    touch_run().save("run")
+    Path("store.db").write_bytes(VALUABLE["database"])
+    Path("store.db-wal").touch()
+    assert "would overwrite a database" in pagein("pull", "run", "-o", "store.db-wal",
+                                                  status=2).stderr

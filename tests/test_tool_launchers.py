@@ -49,6 +49,39 @@ def test_a_program_that_waits_until_it_has_no_children_ends(bits):
     assert compare("./app", "reap", flags=[bits]) == ""
 
 
+EXEC = r"""exec {$ARGV[0]} "first", ("a" x $ARGV[1]) x $ARGV[2]; print "$!\n"; exit 7"""
+
+
+@pytest.mark.parametrize("prefix", [RECORD, [*TOOL, "--pagein-out=run.pagein"]],
+                         ids=["followed", "not followed"])
+@pytest.mark.parametrize("program, word_bytes, word_count, error", [
+    ("/bin/true", 200_000, 1, "too long"), ("/bin/true", 100_000, 70, "too long"),
+    ("missing", 0, 0, "No such"), ("windows", 0, 0, "No such"), ("folder", 0, 0, "denied"),
+    ("endless", 0, 0, "Too many levels"), ("unloadable", 0, 0, "No such")])
+def test_an_exec_that_the_kernel_refuses_returns(prefix, program, word_bytes, word_count, error):
+    true = Path("/bin/true").read_bytes()
+    for name, content in {"missing": b"#!/absent\n", "windows": b"#!/bin/sh\r\n",
+                          "folder": b"#!/tmp\n", "endless": b"#!./endless\n",
+                          "unloadable": true.replace(b"/ld-linux", b"/ld-other", 1)}.items():
+        Path(name).write_bytes(content)
+        os.chmod(name, 0o755)
+    command = require("perl"), "-e", EXEC, os.path.abspath(program), word_bytes, word_count
+    alone, traced = (run(*words, *command, status=7).stdout for words in ([], prefix))
+    assert error in alone and traced == alone
+
+
+@pytest.mark.parametrize("script", [
+    r"cp /bin/true arm; printf '\267' | dd of=arm bs=1 seek=18 conv=notrunc status=none; ./arm",
+    "head -c 200 /bin/true >cut; chmod +x cut; ./cut",
+    "cp /bin/echo ./-x; PATH=:$PATH perl -e 'exec {q(-x)} qw(first second)'",
+    "ulimit -v 100000; exec /bin/echo fits", "ulimit -f 0; /bin/echo fits"],
+    ids=["foreign", "cut", "dash", "address space", "file size"])
+def test_a_program_that_valgrind_cannot_start_ends_as_it_does_alone(script):
+    alone, traced = (run(*words, "bash", "-c", f"({script}); echo $?").stdout
+                     for words in ([], RECORD))
+    assert traced == alone
+
+
 def test_strace_ends():
     result = run(*TOOL, "--pagein-out=run.pagein", require("strace"), "-c", "sh", "-c", "exit 7",
                  status=7)

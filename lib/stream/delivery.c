@@ -105,7 +105,7 @@ static void flush(PgDelivery *delivery, Destination *destination, gboolean worth
     if (!flushed && !worth_saying)
         return;
     if (!flushed && !failed_before)
-        say(delivery, "%s; keeping the run in memory until there is room", failure->message);
+        say(delivery, "%s; keeping the run in memory while that lasts", failure->message);
     else if (flushed && failed_before)
         say(delivery, "there is room for the run on disk again");
     g_clear_error(&destination->failure);

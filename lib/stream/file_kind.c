@@ -20,10 +20,10 @@ static const struct {
     {PG_FILE_MAGIC, PG_FILE_RECORDING},    {"PERFILE2", PG_FILE_PERF_DATA},
     {"\177ELF", PG_FILE_PROGRAM},          {"#!", PG_FILE_PROGRAM},
     {"[pagein key", PG_FILE_KEY},          {"-----BEGIN ", PG_FILE_KEY},
-    {"SQLite format 3", PG_FILE_DATABASE},
+    {"SQLite format 3", PG_FILE_DATABASE}, {"!<arch>\n", PG_FILE_PROGRAM},
 };
 
-PgFileKind pg_file_kind(const char *path)
+static PgFileKind kind_by_content(const char *path)
 {
     char start[32] = "";
     int fd = g_file_test(path, G_FILE_TEST_IS_REGULAR) ? open(path, O_RDONLY | O_CLOEXEC) : -1;
@@ -35,6 +35,20 @@ PgFileKind pg_file_kind(const char *path)
         if (g_str_has_prefix(start, SIGNATURES[i].start))
             return SIGNATURES[i].kind;
     return PG_FILE_OTHER;
+}
+
+/* SQLite keeps a database's latest commits beside it, in files that are empty at times. */
+PgFileKind pg_file_kind(const char *path)
+{
+    static const char *const endings[] = {"-wal", "-shm", "-journal"};
+    for (size_t i = 0; i < G_N_ELEMENTS(endings); i++) {
+        g_autofree char *database = g_str_has_suffix(path, endings[i])
+                                        ? g_strndup(path, strlen(path) - strlen(endings[i]))
+                                        : NULL;
+        if (database && kind_by_content(database) == PG_FILE_DATABASE)
+            return PG_FILE_DATABASE;
+    }
+    return kind_by_content(path);
 }
 
 gboolean pg_file_check_replaceable(const char *path, PgFileKind kind, GError **error)

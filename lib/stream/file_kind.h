@@ -10,7 +10,7 @@ typedef enum {
     PG_FILE_OTHER,
     PG_FILE_RECORDING,
     PG_FILE_PERF_DATA,
-    PG_FILE_PROGRAM, /* an ELF file or a script */
+    PG_FILE_PROGRAM, /* an ELF file, a static library or a script */
     PG_FILE_KEY,
     PG_FILE_DATABASE,
 } PgFileKind;
