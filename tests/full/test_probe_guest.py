@@ -62,6 +62,11 @@ hold() {
     held=$!
     until [ -e ready ]; do kill -0 $held; sleep 0.1; done
 }
+# Each CPU first uses up the slots that it holds of another device, which may be 512.
+prefer_zram() {
+    /bin/swapon -p 5 /dev/zram0
+    for cpus in 1 1 2 2; do taskset $cpus pager swap >/dev/null; done
+}
 release() { kill -USR1 $held; wait $held; }
 within() { mkdir -p /sys/fs/cgroup/$1; sh -c "echo 0 >/sys/fs/cgroup/$1/cgroup.procs; exec $2"; }
 """
@@ -81,7 +86,7 @@ size=/sys/kernel/mm/transparent_hugepage/hugepages-64kB/enabled
 pager folios >folios.txt
 [ ! -e $size ] || echo never >$size
 # The probe names a device from /proc/swaps, and looks at every process again after a swapoff.
-settle; /bin/swapon -p 5 /dev/zram0; settle
+settle; prefer_zram; settle
 pager swap >zram.txt
 settle; swapoff /dev/zram0; settle
 
@@ -220,7 +225,6 @@ def test_swap_out_and_in(whole, scenario, device):
     assert locations(outs, "swap_slot") == slots
     assert locations(outs, "pfn").items() <= kernel_locations(written, "frame").items()
     assert {row["reason"] for row in outs} == {"madvise"}
-    # Each CPU first uses up the slots that it holds of the other device.
     assert [row["swap_device"] for row in outs].count(device) > len(outs) / 3
     assert locations(ins, "swap_slot") == {address: slot for address, slot in slots.items()
                                            if address // PAGE % 2 == 0}
@@ -272,7 +276,12 @@ def test_large_folios(whole, machine):
 def test_frames_and_slots_agree_with_pagemap(whole, label):
     moment = whole.moments("pressure")[label]
     assert moment.count("slot") > 2000 and moment.count("frame") > 2000
-    assert len(moment.differences()) <= len(moment.kernel) / 1000
+    # The libraries lie on a tmpfs, and pagemap shows nothing for such a page once it is swapped.
+    of_files = locations((row for row in whole.rows_of(moment) if row["event"] == "swap-out"
+                          and row["mapping"].startswith("/")), "swap_slot")
+    differences = [address for address, (kernel, model) in moment.differences().items()
+                   if kernel or model[1] != of_files.get(int(address, 16))]
+    assert len(differences) <= len(moment.kernel) / 1000
     strangers = [address for address, owner in moment.owners.items()
                  if owner != "itself" and address in range(ARENA, ARENA + MEMORY_MIB * 256 * PAGE)]
     assert strangers == []
@@ -320,7 +329,7 @@ def test_tracepoints_alone(machine):
 
 @pytest.mark.parametrize("then", ["true", "/bin/swapon /dev/zram0"], ids=["off", "off_and_on"])
 def test_a_process_through_swapoff(machine, then):
-    machine.run(f"""/bin/swapon -p 5 /dev/zram0; hold; start --pid $held -o p.pagein
+    machine.run(f"""prefer_zram; hold; start --pid $held -o p.pagein
                     pager calls >/dev/null
                     kill -STOP $probe; swapoff /dev/zram0; {then}; kill -CONT $probe
                     settle; release; wait $probe
