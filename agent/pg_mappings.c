@@ -23,10 +23,11 @@
 #define NR_MMAP __NR_mmap
 #endif
 
-/* The mmap under way, if any. Valgrind keeps its lock throughout one. */
+/* The mmap or mremap under way, if any. Valgrind keeps its lock throughout one. */
 static struct {
     Int fd;
     Bool shared;
+    Bool is_remap;
 } mmap_call = {.fd = -1};
 
 static UChar protection_of(Bool readable, Bool writable, Bool executable)
@@ -76,7 +77,8 @@ static Bool is_valgrinds(const NSegment *segment, const HChar *path)
 /* `opener` is a path that leads to the mapped file now, or NULL. */
 static void record_part(const NSegment *segment, Addr start, SizeT size_bytes, const HChar *opener)
 {
-    RingMapping mapping = {.kind = RING_ANON, .shared = mmap_call.shared};
+    RingMapping mapping = {
+        .kind = RING_ANON, .shared = mmap_call.shared, .extends = mmap_call.is_remap};
     const HChar *path = VG_(am_get_filename)(segment);
     if (segment->kind == SkShmC) {
         mapping.kind = RING_SYSTEM_V;
@@ -196,6 +198,7 @@ void pg_mappings_start(ThreadId thread)
 
 void pg_mappings_before_syscall(UInt number, const UWord *arguments)
 {
+    mmap_call.is_remap = number == __NR_mremap;
     if (number != NR_MMAP)
         return;
     mmap_call.shared = (arguments[3] & VKI_MAP_SHARED) != 0;
@@ -204,7 +207,7 @@ void pg_mappings_before_syscall(UInt number, const UWord *arguments)
 
 void pg_mappings_after_syscall(UInt number, const UWord *arguments, SysRes result)
 {
-    mmap_call.shared = False;
+    mmap_call.shared = mmap_call.is_remap = False;
     mmap_call.fd = -1;
     /* Valgrind tells a tool nothing of madvise. After ENOMEM the mapped parts were still advised.
      */

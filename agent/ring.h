@@ -81,7 +81,8 @@ typedef struct {
     uint64_t inode;
     uint16_t kind; /* RingMappingKind */
     uint16_t shared;
-    uint16_t valgrind;
+    uint8_t valgrind;
+    uint8_t extends;
     uint16_t has_descriptor; /* an O_PATH descriptor of the file has been sent */
 } RingMapping;
 

@@ -18,6 +18,7 @@ static void announce(Process *process, const PgMapping *mapping)
     note.offset = mapping->offset;
     note.shared = mapping->shared;
     note.valgrind = mapping->valgrind;
+    note.extends = mapping->extends;
     note.name = pg_bytes_of(mapping->name);
     run_add_note(process->run, process->space, PG_NOTE_OF(MAP, map, &note));
 }
@@ -70,6 +71,7 @@ static void map(Process *process, const RingRecord *record, const char *payload)
         .protection = record->detail,
         .shared = details.shared,
         .valgrind = details.valgrind,
+        .extends = details.extends,
         .name = details.kind == RING_SYSTEM_V ? "[shm]" : NULL,
     };
     if (details.kind == RING_FILE) {

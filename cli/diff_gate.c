@@ -23,6 +23,12 @@ static gboolean check_whole(CliGatedRun run, GError **error)
     if (pg_gaps_gravest(&gaps))
         return pg_fail(error, PG_ERROR_FAILED, REFUSAL "%s, since a part of it is missing; %s",
                        name_of(run), gaps.unfinished ? "wait for it to end" : "record it again");
+    const Pagein__RunHeader *header = run.reading->model->header;
+    if (pg_run_holds(header, PG_FACT(FAULTS)) &&
+        !pg_run_require(header, name_of(run), PG_FACT(PAGE_SIZES), error)) {
+        g_prefix_error(error, REFUSAL "a run in which huge pages pass for small ones: ");
+        return FALSE;
+    }
     return run.usage->size_bytes ||
            pg_fail(error, PG_ERROR_FAILED, REFUSAL "%s, which holds no pages; record it again",
                    name_of(run));
@@ -80,30 +86,41 @@ static gboolean check_same_end(CliGatedRun before, CliGatedRun after, GError **e
                    name_of(before), old_end, name_of(after), new_end);
 }
 
-/* Returns their number. `last` is set to one of them, if there are any. */
-static size_t count_crashes(const PgModel *model, const PgProcess **last)
+/* Whether a writer meets a closed pipe is a matter of timing, so that is no failure. */
+static gboolean has_failed(const PgProcess *process)
 {
-    size_t count = 0;
-    for (guint i = 0; i < model->processes->len; i++)
-        if (has_crashed(g_ptr_array_index(model->processes, i))) {
-            *last = g_ptr_array_index(model->processes, i);
-            count++;
-        }
+    return has_crashed(process) || (process->ending == ENDING(EXIT) && process->status) ||
+           (process->ending == ENDING(SIGNAL) && process->status != SIGPIPE);
+}
+
+/* Adds `step` to the count of the processes that ended like this one, and returns the new count. */
+static int count_ending(GHashTable *counts, const PgProcess *process, int step)
+{
+    void *key = GUINT_TO_POINTER(process->status << 8 | process->ending);
+    int count = GPOINTER_TO_INT(g_hash_table_lookup(counts, key)) + step;
+    g_hash_table_insert(counts, key, GINT_TO_POINTER(count));
     return count;
 }
 
-/* A script can exit with 0 although the program that it started has crashed. */
+/* A script can exit with 0 although the program that it started has failed. */
 static gboolean check_children(CliGatedRun before, CliGatedRun after, GError **error)
 {
-    const PgProcess *process = NULL;
-    size_t old_count = count_crashes(before.reading->model, &process);
-    size_t new_count = count_crashes(after.reading->model, &process);
-    if (new_count <= old_count)
-        return TRUE;
-    g_autofree char *end = pg_process_describe_end(process);
-    return pg_fail(error, PG_ERROR_FAILED,
-                   REFUSAL "%s, in which more processes failed than in %s, such as %s %u (%s)",
-                   name_of(after), name_of(before), pg_process_name(process), process->pid, end);
+    const GPtrArray *old = before.reading->model->processes;
+    const GPtrArray *new = after.reading->model->processes;
+    g_autoptr(GHashTable) counts = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < old->len; i++)
+        count_ending(counts, old->pdata[i], 1);
+    for (guint i = 0; i < new->len; i++) {
+        const PgProcess *process = new->pdata[i];
+        if (!has_failed(process) || count_ending(counts, process, -1) >= 0)
+            continue;
+        g_autofree char *end = pg_process_describe_end(process);
+        return pg_fail(error, PG_ERROR_FAILED,
+                       REFUSAL "%s, in which more processes failed than in %s, such as %s %u (%s)",
+                       name_of(after), name_of(before), pg_process_name(process), process->pid,
+                       end);
+    }
+    return TRUE;
 }
 
 static gboolean check_growth(const PgUsage *before, const PgUsage *after, double percent,
@@ -131,7 +148,7 @@ static void say_limits(const PgModel *model)
     PgFacts unseen = (PG_FACT(KERNEL_FAULTS) | PG_FACT(POPULATED)) & ~model->header->facts;
     g_autofree char *text = pg_facts_describe(unseen, "or");
     if (unseen && pg_run_holds(model->header, PG_FACT(FAULTS)))
-        pg_say("the limit is kept, but the runs hold no %s", text);
+        pg_say("the limit is kept in what was recorded, but this recorder cannot see %s", text);
 }
 
 gboolean cli_diff_gate(CliGatedRun before, CliGatedRun after, double percent, GError **error)

@@ -43,8 +43,8 @@ static char *name_area(const PgArea *area)
         return g_strdup("[heap] of another allocator");
     if (area->kind == PG_AREA_SHARED)
         return g_strconcat("[shared] ", mapping->file ? mapping->file->path : "memory", NULL);
-    if (area->kind == PG_AREA_SLICES)
-        return g_strdup("[anon] under 2 MiB each");
+    if (area->kind == PG_AREA_PIECES)
+        return g_strdup("[anon] under 4 MiB each");
     if (area->kind == PG_AREA_SCATTERED)
         return g_strdup("[anon] that no huge page fits");
     if (area->kind == PG_AREA_TEXT)

@@ -76,6 +76,7 @@ static void map(const PgMapping *part, void *data)
     note.offset = part->offset;
     note.shared = part->shared;
     note.name = pg_bytes_of(part->name);
+    note.extends = part->extends;
     note.keeps_pages = TRUE;
     probe_output_note(&processes->output, process->space, PG_NOTE_OF(MAP, map, &note));
     pg_address_space_map(to_change(process), part);
@@ -189,6 +190,7 @@ void probe_mappings_remap(ProbeProcesses *processes, ProbeProcess *process, uint
     }
     if (last && new_size_bytes > size_bytes) {
         grown = pg_area_part(&grown, new_start + size_bytes, new_start + new_size_bytes);
+        grown.extends = TRUE;
         map(&grown, &(Target){processes, process});
     }
 }

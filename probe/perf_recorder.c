@@ -14,6 +14,7 @@ static const char *const LIMITATIONS[] = {
     "Frames, latencies, swapping and the page cache are missing, and reads look like writes.",
     "Faults that the kernel takes inside system calls are missing.",
     "Unmapping and the exit status of children are missing.",
+    "A block that mremap moves in a process's last 10 ms can pass for a file that was there.",
     "Uses of files are missing, but for mappings; --files records them.",
 };
 
@@ -166,14 +167,15 @@ ProbeRecorder *probe_perf_recorder_open(const ProbeRequest *request, GError **er
     if (!rings)
         return NULL;
     Recorder *recorder = g_new0(Recorder, 1);
-    recorder->base = (ProbeRecorder){PROBE_MODE_PERF,
-                                     PG_FACTS_OF_PERF,
-                                     g_ptr_array_new(),
-                                     probe_rings_wake_fd(rings),
-                                     start,
-                                     drain,
-                                     stop,
-                                     free_recorder};
+    recorder->base = (ProbeRecorder){
+        PROBE_MODE_PERF,
+        PG_FACTS_OF_PERF | (probe_rings_have_page_sizes(rings) ? PG_FACT(PAGE_SIZES) : 0),
+        g_ptr_array_new(),
+        probe_rings_wake_fd(rings),
+        start,
+        drain,
+        stop,
+        free_recorder};
     recorder->request = *request;
     recorder->rings = rings;
     for (size_t i = 0; i < G_N_ELEMENTS(LIMITATIONS); i++)

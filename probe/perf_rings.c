@@ -369,6 +369,11 @@ gboolean probe_rings_is_major(const ProbeRings *rings, const ProbeSample *sample
     return g_hash_table_contains(rings->major_ids, GSIZE_TO_POINTER(sample->id));
 }
 
+gboolean probe_rings_have_page_sizes(const ProbeRings *rings)
+{
+    return rings->page_size_field != 0;
+}
+
 uint64_t probe_rings_page_bytes(const ProbeRings *rings, const ProbeSample *sample)
 {
     return rings->page_size_field

@@ -66,3 +66,6 @@ void probe_rings_disable(ProbeRings *rings);
 
 /* Reports what was dropped so late that no record in the ring says so. */
 void probe_rings_report_last_loss(ProbeRings *rings, ProbeOutput *output);
+
+/* Whether samples tell the sizes of their pages, as they do from Linux 5.11 on. */
+gboolean probe_rings_have_page_sizes(const ProbeRings *rings);

@@ -58,10 +58,22 @@ def test_runs_that_end_alike(end, status, words):
     assert words in said and bool(said) == bool(words)
 
 
-def test_a_child_that_crashed_under_a_script_that_did_not():
-    crash = ("signal", signal.SIGSEGV)
-    assert "more processes failed" in gate(work(child_end=("exit", 0)), work(child_end=crash), 1)
-    assert not gate(work(child_end=crash), work(child_end=crash), 0)
+@pytest.mark.parametrize("failure", [("signal", signal.SIGSEGV), ("signal", signal.SIGTERM),
+                                     ("exit", 1)])
+def test_a_child_that_failed_under_a_script_that_did_not(failure):
+    for usual in ("exit", 0), ("killed", 0):
+        assert "more processes failed" in gate(work(child_end=usual), work(child_end=failure), 1)
+    assert not gate(work(child_end=failure), work(child_end=failure), 0)
+    assert not gate(work(child_end=failure), work(child_end=("signal", signal.SIGPIPE)), 0)
+
+
+def test_runs_that_cannot_tell_a_huge_page_from_a_small_one():
+    facts = sum(1 << fact for fact in (pb.FACT_MAPPINGS, pb.FACT_FAULTS))
+    blind, seeing = (work(producer=pb.PRODUCER_PERF, facts=facts | more)
+                     for more in (0, 1 << pb.FACT_PAGE_SIZES))
+    assert "--data-page-size" in gate(blind, blind, 1)
+    assert "holds sizes of pages" in gate(seeing, blind, 1)
+    assert "the limit is kept" in gate(seeing, seeing, 0)
 
 
 def test_runs_without_pages():

@@ -70,6 +70,23 @@ def test_the_advised_command_gives_python_the_predicted_memory():
     assert advice["predicted_bytes"] == pytest.approx(anonymous, rel=0.1)
 
 
+def test_a_programs_mappings_are_not_taken_for_a_grown_block():
+    """Python maps its arenas, which hold the strings, right above the list that realloc grows."""
+    advice = advise(sys.executable, "-S", "-c", "x = [str(i) * 40 for i in range(200000)]")
+    assert area(advice, "heap")["used_bytes"] < 8 * MIB
+    assert area(advice, "anon")["used_bytes"] > 40 * MIB
+
+
+def test_many_small_mappings_add_up():
+    advice = advise(sys.executable, "-S", "-c", """import mmap
+x = [mmap.mmap(-1, 2 << 20, mmap.MAP_PRIVATE) for _ in range(16)]
+for each in x: each[8::4096] = bytes(512)""")
+    assert advice["reason"] == "dense" and area(advice, "anon")["used_bytes"] >= 32 * MIB
+    # The command has line ends, and a shell must get the same words from it.
+    words = run("bash", "-c", "printf '%s\\0' " + advice["command"]).stdout.split("\0")
+    assert "--anon" in words and words[-2].count("\n") == 2
+
+
 @needs_madvise_mode
 def test_the_faults_saved_are_the_kernels():
     def faults(*command):

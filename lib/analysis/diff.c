@@ -8,7 +8,7 @@
 /* Each of these lets a run see some pages that another, without it, would miss. */
 #define DECIDING_FACTS                                                                             \
     (PG_FACT(MINOR_FAULTS) | PG_FACT(MAJOR_FAULTS) | PG_FACT(KERNEL_FAULTS) | PG_FACT(FRAMES) |    \
-     PG_FACT(POPULATED))
+     PG_FACT(POPULATED) | PG_FACT(PAGE_SIZES))
 
 static const char *const KIND_NAMES[] = {
     [PG_USAGE_TOUCHES] = "first touches",

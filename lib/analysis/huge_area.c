@@ -1,8 +1,5 @@
 #include "analysis/huge_area.h"
 
-/* A second-level TLB has 1024 to 3072 entries; the first level for code, 64 to 256. */
-#define LEAST_DATA_BYTES (UINT64_C(4) << 20)
-
 /* A process may have inherited a region from this many generations before it. */
 #define MAX_GENERATIONS 16
 
@@ -225,7 +222,7 @@ PgVerdict pg_area_verdict(const PgArea *area)
         return PG_VERDICT_SPARSE;
     if (pg_area_refilled_bytes(area) > bearable_bytes)
         return PG_VERDICT_RELEASED;
-    if (used_bytes < (is_text ? PG_LEAST_CODE_BYTES : LEAST_DATA_BYTES))
+    if (used_bytes < (is_text ? PG_LEAST_CODE_BYTES : PG_LEAST_DATA_BYTES))
         return PG_VERDICT_SMALL;
     if (area->copied_page_ins > area->page_ins / 2)
         return PG_VERDICT_COPIED;

@@ -10,13 +10,15 @@
 #define PG_DENSITY_STEPS 4
 
 /* `pagein huge run --text` leaves less code than this alone. */
+/* A second-level TLB has 1024 to 3072 entries; the first level for code, 64 to 256. */
+#define PG_LEAST_DATA_BYTES (UINT64_C(4) << 20)
 #define PG_LEAST_CODE_BYTES (UINT64_C(1) << 20)
 
 typedef enum {
     PG_AREA_HEAP,      /* all that glibc's malloc() has: the break, mapped blocks and arenas */
     PG_AREA_ALLOCATOR, /* all that a process maps whose malloc() is another library's */
     PG_AREA_ANON,      /* a mapping of the program's own, or a .bss */
-    PG_AREA_SLICES,    /* all its own mappings of a half, a quarter or an eighth of a region */
+    PG_AREA_PIECES,    /* all its own mappings under PG_LEAST_DATA_BYTES that can be covered */
     PG_AREA_SCATTERED, /* all its own mappings that no huge page fits */
     PG_AREA_SHARED,    /* one piece of shared memory, for all the processes that map it */
     PG_AREA_TEXT,      /* one file's code, for all the processes that run it */

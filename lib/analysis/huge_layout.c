@@ -82,12 +82,19 @@ static PgPlacement place_own(PgLayout *layout, const PgMapping *mapping)
     gboolean is_fixed =
         mapping->image || (layout->library_start && MIN(distance, -distance) > FAR_BYTES);
     uint64_t first = mapping->start + (is_fixed ? -mapping->start % PG_HUGE_BYTES : 0);
-    if (first + PG_HUGE_BYTES <= mapping->start + size_bytes)
-        return in_whole_regions(PG_AREA_ANON, mapping, first);
+    if (first + PG_HUGE_BYTES <= mapping->start + size_bytes) {
+        PgPlacement placement = in_whole_regions(PG_AREA_ANON, mapping, first);
+        /* Each of these is too small to gain by itself, but a program may have thousands. */
+        if (size_bytes < PG_LEAST_DATA_BYTES && !mapping->image) {
+            placement.kind = PG_AREA_PIECES;
+            placement.shift += next_apart(layout);
+        }
+        return placement;
+    }
     if (size_bytes < LEAST_SLICE_BYTES || PG_HUGE_BYTES % size_bytes != 0 || is_fixed ||
         mapping->protection != (PROT_READ | PROT_WRITE))
         return (PgPlacement){TRUE, .kind = PG_AREA_SCATTERED};
-    PgPlacement placement = in_area(PG_AREA_SLICES, PG_ORIGIN_PROGRAM);
+    PgPlacement placement = in_area(PG_AREA_PIECES, PG_ORIGIN_PROGRAM);
     placement.shift = layout->slice_bytes - mapping->start;
     layout->slice_bytes += size_bytes;
     return placement;
@@ -105,8 +112,7 @@ static PgPlacement place_anonymous(PgLayout *layout, const PgModel *model, const
     if (layout->allocator)
         return place_for_allocator(layout, mapping);
     /* realloc() has extended the block, which has no second header to show for it. */
-    if (origin == PG_ORIGIN_PROGRAM && layout->calls_mremap && below &&
-        below->origin == PG_ORIGIN_MALLOC_BLOCK)
+    if (mapping->extends && below && below->origin == PG_ORIGIN_MALLOC_BLOCK)
         return below->is_packed ? place_block(layout, model, mapping) : *below;
     if (origin == PG_ORIGIN_PROGRAM)
         return place_own(layout, mapping);

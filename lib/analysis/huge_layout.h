@@ -28,7 +28,6 @@ typedef struct {
     uint64_t block_bytes; /* packed so far */
     uint64_t slice_bytes;
     uint32_t apart_count;
-    gboolean calls_mremap;
 } PgLayout;
 
 /* Whether a mapping is placed as it is made. The others are placed at their first event. */

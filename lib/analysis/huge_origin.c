@@ -42,12 +42,6 @@ PgMappingOrigin pg_origin_of_mapping(const PgProcess *process, const PgMapping *
     return is_malloc && offset < HEADER_BYTES ? PG_ORIGIN_MALLOC_BLOCK : PG_ORIGIN_PROGRAM;
 }
 
-gboolean pg_origin_is_mremap(const PgProcess *process, uint64_t address)
-{
-    const char *function = libc_function_at(process, address);
-    return function && strstr(function, "mremap");
-}
-
 static gboolean has_no_name(const PgMapping *mapping)
 {
     return !mapping->file || g_str_has_prefix(mapping->file->path, "/dev/zero");

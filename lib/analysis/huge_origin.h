@@ -15,9 +15,6 @@ typedef enum {
 PgMappingOrigin pg_origin_of_mapping(const PgProcess *process, const PgMapping *mapping,
                                      const PgEvent *first);
 
-/* Whether executed code is the start of mremap(), by which realloc() extends a block. */
-gboolean pg_origin_is_mremap(const PgProcess *process, uint64_t address);
-
 /* Whether a shared mapping of this name or path is of memory, and not of a file on a disk. */
 gboolean pg_origin_names_shared_memory(const char *name);
 

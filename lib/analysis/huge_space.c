@@ -509,7 +509,6 @@ static void add_note(PgHugeSpace *space, const Pagein__Note *note)
         drop_pages(space, pages_of(space, note->forget->start, note->forget->size_bytes), TRUE);
         break;
     case PG_NOTE(REMAP):
-        space->layout.calls_mremap = TRUE;
         remap(space, note->remap);
         break;
     case PG_NOTE(INTERVAL):
@@ -527,10 +526,9 @@ void pg_huge_space_add(PgHugeSpace *space, const PgItem *item)
         return;
     }
     space->is_being_announced = FALSE;
-    if (item->kind == PG_KIND(BLOCK)) {
-        space->layout.calls_mremap |= pg_origin_is_mremap(space->process, item->block.address);
-    } else if (item->kind <= PG_KIND(SWAP_IN) || item->kind == PG_KIND(MAP) ||
-               item->kind >= PG_KIND(RESIDENT)) {
+    if (item->kind != PG_KIND(BLOCK) &&
+        (item->kind <= PG_KIND(SWAP_IN) || item->kind == PG_KIND(MAP) ||
+         item->kind >= PG_KIND(RESIDENT))) {
         for (uint64_t n = 0; n <= item->event.extra_pages; n++)
             add_page(space, item, item->event.address + (n << space->run->model->page_shift));
     }

@@ -143,6 +143,7 @@ static PgFacts facts_of(const PgPerfFacts *facts)
         has[PG_PERF_MINOR_FAULT] || (has[PG_PERF_ANY_FAULT] && has[PG_PERF_MAJOR_FAULT]);
     return PG_FACT(MAPPINGS) | PG_FACT(FAULTS) | (knows_minor ? PG_FACT(MINOR_FAULTS) : 0) |
            (has[PG_PERF_MAJOR_FAULT] ? PG_FACT(MAJOR_FAULTS) : 0) |
+           (facts->has_page_sizes ? PG_FACT(PAGE_SIZES) : 0) |
            (facts->omits_kernel ? 0 : PG_FACT(KERNEL_FAULTS));
 }
 

@@ -110,6 +110,7 @@ static void save_mapping(PgSaver *saver, uint32_t space, const PgMapping *mappin
     note.offset = mapping->offset;
     note.shared = mapping->shared;
     note.valgrind = mapping->valgrind;
+    note.extends = mapping->extends;
     note.name = pg_bytes_of(mapping->name);
     Pagein__SavedState__PastMapping past = PAGEIN__SAVED_STATE__PAST_MAPPING__INIT;
     past.mapping = &note;

@@ -164,6 +164,7 @@ PgMapping pg_notes_mapping(PgModel *model, const Pagein__Mapping *note, const ch
         .protection = note->protection & PG_ANY_PROTECTION,
         .shared = note->shared,
         .valgrind = note->valgrind,
+        .extends = note->extends,
         .file = pg_notes_file(model, note->file),
         .name = *name ? name : NULL,
     };

@@ -74,12 +74,25 @@ static gboolean needs_quotes(const char *word)
     return !*word || strpbrk(word, " \t\n'\"\\$`*?[]{}()<>|&;#~!");
 }
 
+/* Only within $'...' does a shell turn \xNN back into its byte. */
+static char *quote(const char *word)
+{
+    g_autofree char *printable = pg_printable(word);
+    if (g_str_equal(printable, word))
+        return needs_quotes(word) ? g_shell_quote(word) : g_strdup(word);
+    g_autoptr(GString) escaped = g_string_new(word);
+    g_string_replace(escaped, "\\", "\\\\", 0);
+    g_string_replace(escaped, "'", "\\'", 0);
+    g_autofree char *inner = pg_printable(escaped->str);
+    return g_strconcat("$'", inner, "'", NULL);
+}
+
 char *pg_printable_command(const char *const *words)
 {
-    g_autoptr(GString) line = g_string_new(NULL);
+    GString *line = g_string_new(NULL);
     for (; words && *words; words++) {
-        g_autofree char *quoted = needs_quotes(*words) ? g_shell_quote(*words) : g_strdup(*words);
+        g_autofree char *quoted = quote(*words);
         g_string_append_printf(line, "%s%s", line->len ? " " : "", quoted);
     }
-    return pg_printable(line->str);
+    return g_string_free(line, FALSE);
 }

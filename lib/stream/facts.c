@@ -22,8 +22,8 @@ static const struct {
                              "with `pagein record --functions`"},
     FACT(MAPPINGS) = {"mappings", "mappings", UNDER_VALGRIND},
     FACT(FAULTS) = {"faults", "page faults", NATIVELY},
-    FACT(MINOR_FAULTS) = {"minor-faults", "count of minor faults", NATIVELY},
-    FACT(MAJOR_FAULTS) = {"major-faults", "count of major faults", NATIVELY},
+    FACT(MINOR_FAULTS) = {"minor-faults", "counts of minor faults", NATIVELY},
+    FACT(MAJOR_FAULTS) = {"major-faults", "counts of major faults", NATIVELY},
     FACT(KERNEL_FAULTS) = {"kernel-faults", "faults inside system calls", WITH_EBPF},
     FACT(LATENCIES) = {"latencies", "latencies", WITH_EBPF},
     FACT(FRAMES) = {"frames", "physical frames", WITH_EBPF},
@@ -37,6 +37,8 @@ static const struct {
     FACT(CALLS) = {"calls", "calls", "with `pagein record --calls`"},
     FACT(CALL_TIMES) = {"call-times", "times of calls", "with `pagein record --call-times`"},
     FACT(FILE_USES) = {"file-uses", "uses of files", "with `pagein record --files`"},
+    FACT(PAGE_SIZES) = {"page-sizes", "sizes of pages",
+                        NATIVELY ", or `perf record --data-page-size`"},
 };
 
 /* A run that lists no facts says what it lacks only in sentences, which begin like these. */

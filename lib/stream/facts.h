@@ -10,7 +10,7 @@
 typedef uint64_t PgFacts;
 
 #define PG_FACT(name) ((PgFacts)1 << PAGEIN__FACT__FACT_##name)
-#define PG_FACT_COUNT (PAGEIN__FACT__FACT_FILE_USES + 1)
+#define PG_FACT_COUNT (PAGEIN__FACT__FACT_PAGE_SIZES + 1)
 
 /* A run that holds either of these has page events. */
 #define PG_FACTS_OF_PAGES (PG_FACT(TOUCHES) | PG_FACT(FAULTS))
@@ -22,7 +22,7 @@ typedef uint64_t PgFacts;
     (PG_FACT(MAPPINGS) | PG_FACT(FAULTS) | PG_FACT(MINOR_FAULTS) | PG_FACT(MAJOR_FAULTS))
 #define PG_FACTS_OF_EBPF                                                                           \
     (PG_FACTS_OF_PERF | PG_FACT(KERNEL_FAULTS) | PG_FACT(LATENCIES) | PG_FACT(FRAMES) |            \
-     PG_FACT(POPULATED) | PG_FACT(PAGE_CACHE))
+     PG_FACT(POPULATED) | PG_FACT(PAGE_CACHE) | PG_FACT(PAGE_SIZES))
 
 /*
  * The facts that the header lists, and those that follow from its other fields. For a header that

@@ -23,6 +23,7 @@ typedef struct {
     uint32_t protection; /* PROT_READ, PROT_WRITE and PROT_EXEC, as first mapped */
     gboolean shared;
     gboolean valgrind; /* there only because of Valgrind */
+    gboolean extends;  /* mremap() added it to the mapping below */
     const PgFile *file;
     const char *name; /* of a special mapping; cut at 255 bytes */
 
