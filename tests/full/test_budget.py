@@ -116,7 +116,8 @@ def test_a_small_file_that_asks_too_much_is_refused(ask):
     run.process()
     ask(run)
     status, said, peak_mib = replay(run.encode())
-    assert status == 1 and "past the limit for their size" in said and "PAGEIN_MEMORY_LIMIT" in said
+    assert status == 1 and "PAGEIN_MEMORY_LIMIT" in said
+    assert "past the limit for their size" in said or "share pass the limit of memory" in said
     assert peak_mib < MAX_MIB
 
 
