@@ -182,12 +182,12 @@ def test_a_refusal_leaves_the_old_file(words, status, message):
 
 
 @pytest.mark.parametrize("format", ["perfetto", "pprof", "folded"])
-@pytest.mark.parametrize("producer, option", [(pb.PRODUCER_SYSTEM_CALLS, "--files"),
-                                              (pb.PRODUCER_BREAKPOINTS, "--functions")])
-def test_a_run_that_cannot_have_page_events_is_refused(format, producer, option):
+@pytest.mark.parametrize("producer, name", [(pb.PRODUCER_SYSTEM_CALLS, "ptrace"),
+                                            (pb.PRODUCER_BREAKPOINTS, "breakpoints")])
+def test_a_run_that_cannot_have_page_events_is_refused(format, producer, name):
     result = pagein("export", Run(producer=producer).save("run"), "--format", format, "-o", "out",
                     status=1)
-    assert f"comes from {option};" in result.stderr and os.listdir() == ["run"]
+    assert f"comes from {name};" in result.stderr and os.listdir() == ["run"]
 
 
 def test_an_empty_profile_says_why():

@@ -74,7 +74,7 @@ def test_a_wrong_url_is_told_and_ingest_goes_on(closed_url):
             answer = pagein("fleet", "hosts", "--clickhouse", url, status=None)
             assert answer.returncode in (1, 2) and message in answer.stderr
             assert "sesame" not in answer.stderr
-        messages[root + "/empty"] = "gives no version"
+        messages[root + "/empty"] = "does not list its settings"
         with Collector(*(f"--clickhouse={url}" for url in messages),
                        "--metrics", "127.0.0.1:0") as collector:
             assert len(events(collector.push(fault_run().save("a.pagein")))) == 11

@@ -38,7 +38,9 @@ Place = collections.namedtuple("Place", "module address")
 def callgrind_calls(*command):
     """Runs callgrind. Returns counts by the caller's and the callee's Place, and their names. A
     function that nothing called has no address."""
-    run(VALGRIND, "-q", "--tool=callgrind", "--callgrind-out-file=callgrind.out",
+    # Like `pagein record`, this passes over Debian's script, which gives the loader more work.
+    launcher = next(VALGRIND.parent.glob("valgrind.bin"), VALGRIND)
+    run(launcher, "-q", "--tool=callgrind", "--callgrind-out-file=callgrind.out",
         "--dump-instr=yes", "--compress-strings=no", "--compress-pos=no", "--separate-recs=1",
         "--show-below-main=yes", *command)
     calls, entries, names, now = [], {}, {}, {}
