@@ -54,7 +54,7 @@ static void on_change(void *data, Change changes G_GNUC_UNUSED)
         const char *name;
         Pagein__Kind kind;
     } counts[] = {
-        {"First touches", PG_KIND(TOUCH)}, {"First writes", PG_KIND(DIRTY)},
+        {"First touches", PG_KIND(TOUCH)}, {"Written later", PG_KIND(DIRTY)},
         {"Retouches", PG_KIND(RETOUCH)},   {"Minor faults", PG_KIND(MINOR)},
         {"Major faults", PG_KIND(MAJOR)},  {"Swap-ins", PG_KIND(SWAP_IN)},
         {"Swap-outs", PG_KIND(SWAP_OUT)},
