@@ -6,6 +6,7 @@
 #include "stream/bytes.h"
 #include "stream/error.h"
 #include "stream/facts.h"
+#include "stream/notes.h"
 
 static void add_file(const PgFile *file, void *data)
 {
@@ -26,12 +27,8 @@ static void add_file(const PgFile *file, void *data)
 
 static void add_symbol(const PgFile *file, PgSymbolKind kind, const PgSymbol *symbol, void *data)
 {
-    Pagein__Symbol note = PAGEIN__SYMBOL__INIT;
-    note.file = file->id;
-    note.kind = (Pagein__SymbolKind)kind;
-    note.address = symbol->address;
-    note.size_bytes = symbol->size_bytes;
-    note.name = pg_bytes_of(symbol->name);
+    Pagein__Symbol note =
+        pg_note_symbol(file->id, kind, symbol->address, symbol->size_bytes, symbol->name);
     run_add_note(data, 0, PG_NOTE_OF(SYMBOL, symbol, &note));
 }
 

@@ -111,12 +111,8 @@ static void announce_symbol(const PgFile *file, PgSymbolKind kind, const PgSymbo
                             void *data)
 {
     ProbeFiles *files = data;
-    Pagein__Symbol note = PAGEIN__SYMBOL__INIT;
-    note.file = probe_files_id(files, file);
-    note.kind = (Pagein__SymbolKind)kind;
-    note.address = symbol->address;
-    note.size_bytes = symbol->size_bytes;
-    note.name = pg_bytes_of(symbol->name);
+    Pagein__Symbol note = pg_note_symbol(probe_files_id(files, file), kind, symbol->address,
+                                         symbol->size_bytes, symbol->name);
     probe_output_note(files->output, 0, PG_NOTE_OF(SYMBOL, symbol, &note));
 }
 

@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 
 #include "stream/bytes.h"
+#include "stream/notes.h"
 #include "symbols/search.h"
 
 #define MAX_LISTED_FILES 5
@@ -70,12 +71,8 @@ static void send_file(const PgFile *file, void *data)
 static void send_symbol(const PgFile *file, PgSymbolKind kind, const PgSymbol *symbol, void *data)
 {
     const PgPerfFiles *files = data;
-    Pagein__Symbol note = PAGEIN__SYMBOL__INIT;
-    note.file = file->id;
-    note.kind = (Pagein__SymbolKind)kind;
-    note.address = symbol->address;
-    note.size_bytes = symbol->size_bytes;
-    note.name = pg_bytes_of(symbol->name);
+    Pagein__Symbol note =
+        pg_note_symbol(file->id, kind, symbol->address, symbol->size_bytes, symbol->name);
     files->sink.send(&PG_NOTE_OF(SYMBOL, symbol, &note), files->sink.data);
 }
 

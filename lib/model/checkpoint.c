@@ -20,12 +20,8 @@ static void save_symbols(PgSaver *saver, const PgFile *file, PgSymbolKind kind)
     GTreeNode *node = file->symbols[kind] ? g_tree_node_first(file->symbols[kind]) : NULL;
     for (; node; node = g_tree_node_next(node)) {
         const PgSymbol *symbol = g_tree_node_value(node);
-        Pagein__Symbol note = PAGEIN__SYMBOL__INIT;
-        note.file = file->id;
-        note.kind = (Pagein__SymbolKind)kind;
-        note.address = symbol->address;
-        note.size_bytes = symbol->size_bytes;
-        note.name = pg_bytes_of(symbol->name);
+        Pagein__Symbol note =
+            pg_note_symbol(file->id, kind, symbol->address, symbol->size_bytes, symbol->name);
         pg_saver_note(saver, 0, 0, &PG_NOTE_OF(SYMBOL, symbol, &note));
     }
 }

@@ -1,5 +1,7 @@
 #include "stream/notes.h"
 
+#include "stream/bytes.h"
+
 #include <sys/mman.h>
 
 #include "stream/bounds.h"
@@ -25,6 +27,18 @@ Pagein__Note pg_note_file(const Pagein__File *file, const Elf64_Phdr *segments,
                             (segments[i].p_flags & PF_X ? PROT_EXEC : 0);
     }
     return PG_NOTE_OF(FILE, file, copy);
+}
+
+Pagein__Symbol pg_note_symbol(uint32_t file, int kind, uint64_t address, uint64_t size_bytes,
+                              const char *name)
+{
+    Pagein__Symbol note = PAGEIN__SYMBOL__INIT;
+    note.file = file;
+    note.kind = (Pagein__SymbolKind)kind;
+    note.address = address;
+    note.size_bytes = size_bytes;
+    note.name = pg_bytes_of(name);
+    return note;
 }
 
 Pagein__Symbol pg_note_placement(uint32_t file, uint64_t address, uint64_t bias)

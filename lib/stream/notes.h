@@ -10,6 +10,10 @@
 Pagein__Note pg_note_file(const Pagein__File *file, const Elf64_Phdr *segments,
                           size_t segment_count);
 
+/* `kind` is a Pagein__SymbolKind. The note borrows `name`. */
+Pagein__Symbol pg_note_symbol(uint32_t file, int kind, uint64_t address, uint64_t size_bytes,
+                              const char *name);
+
 /* The note which says that the mapping at `address` takes its names from a file from now on. */
 Pagein__Symbol pg_note_placement(uint32_t file, uint64_t address, uint64_t bias);
 
