@@ -97,8 +97,7 @@ static void on_file_item(const PgModel *model, const PgItem *item, void *data)
 {
     Dump *dump = data;
     pg_selection_takes(dump->selection, item);
-    if (item->kind == PG_KIND(NOTE) && item->note->body_case == PG_NOTE(FILE_USE) &&
-        pg_selection_is_open(dump->selection) &&
+    if (pg_item_note(item, PG_NOTE(FILE_USE)) && pg_selection_is_open(dump->selection) &&
         pg_selection_has_process(dump->selection, pg_model_process(model, item->space))) {
         pg_events_append_file_use(dump->buffer, dump->format, model, item);
         dump->selection->taken_count++;

@@ -101,7 +101,7 @@ static gboolean check_kinds(uint32_t kinds, const CliReading *reading, GError **
     PgFacts lacking = 0;
     for (Pagein__Kind kind = PG_KIND(TOUCH); kind < PG_KIND_COUNT; kind++)
         if (kinds & 1u << kind)
-            lacking |= pg_kind_needs(kind) & ~pg_run_facts(header);
+            lacking |= (PgFacts)1 << pg_kind_fact(kind) & ~pg_run_facts(header);
     if (!lacking)
         return TRUE;
     g_autofree char *text = pg_facts_describe(lacking, "or");

@@ -13,6 +13,7 @@
 #include "analysis/names.h"
 #include "model/gaps.h"
 #include "model/replay.h"
+#include "stream/facts.h"
 
 typedef struct {
     PgSource *source;

@@ -17,6 +17,8 @@
 #include <protobuf-c/protobuf-c.h>
 #include <stdint.h>
 
+#include "pagein.pb-c.h"
+
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 typedef enum {

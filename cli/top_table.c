@@ -22,7 +22,7 @@ void cli_top_table_clear(CliTopTable *table)
 
 static uint64_t refaults_of(const PgRow *row)
 {
-    return row->counts.swap_refaults + row->counts.cache_refaults;
+    return pg_counts_refaults(&row->counts);
 }
 
 static uint64_t events_of(const PgRow *row)

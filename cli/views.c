@@ -1,6 +1,7 @@
 #include "views.h"
 
 #include "stream/bytes.h"
+#include "stream/facts.h"
 
 #define BRIEF_CHARACTERS 60
 

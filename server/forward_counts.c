@@ -86,7 +86,7 @@ void count_rows_begin_run(CountRows *rows, uint64_t copy, const GString *origin)
 static void put_row(CountRows *rows, const Site *site)
 {
     GString *bytes = rows->encoded;
-    const Counts *counts = &site->counts;
+    const PgCounts *counts = &site->counts.events;
     PG_BINARY_PUT(bytes, uint16_t, rows->day);
     PG_BINARY_PUT(bytes, uint64_t, rows->insert_id);
     PG_BINARY_PUT(bytes, uint64_t, rows->copy);
@@ -94,9 +94,9 @@ static void put_row(CountRows *rows, const Site *site)
     PG_BINARY_PUT(bytes, uint64_t, site->id);
     g_string_append_len(bytes, rows->origin->str, rows->origin->len);
     g_string_append_len(bytes, site->names, site->names_bytes);
-    const uint64_t numbers[] = {counts->touches,    counts->minor_faults, counts->major_faults,
-                                counts->latency_ns, counts->swap_ins,     counts->swap_outs,
-                                counts->lost};
+    const uint64_t numbers[] = {counts->touches,    counts->minor_faults,  counts->major_faults,
+                                counts->latency_ns, counts->swap_refaults, counts->swap_outs,
+                                site->counts.lost};
     g_string_append_len(bytes, (const char *)numbers, sizeof numbers);
 }
 

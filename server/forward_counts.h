@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <stdint.h>
 
+#include "stream/counts.h"
+
 /* Where events happened. A name that is not known is "". */
 typedef struct {
     const char *program;
@@ -15,12 +17,7 @@ typedef struct {
 extern const SiteNames no_names;
 
 typedef struct {
-    uint64_t touches;
-    uint64_t minor_faults;
-    uint64_t major_faults;
-    uint64_t latency_ns;
-    uint64_t swap_ins;
-    uint64_t swap_outs;
+    PgCounts events;
     uint64_t lost;
 } Counts;
 

@@ -1,6 +1,7 @@
 #include "forward_replay.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "model/budget.h"
@@ -204,19 +205,11 @@ static uint64_t count(Replay *replay, const PgProcess *process, const PgItem *it
         count_lost(replay, 1, rows);
         return 0;
     }
-    gboolean is_counted =
-        item->space && (item->kind == PG_KIND(TOUCH) ||
-                        (item->kind >= PG_KIND(MINOR) && item->kind <= PG_KIND(SWAP_OUT)));
+    gboolean is_counted = item->space && pg_kind_is(item->kind, PG_IS_PAGE_IN | PG_IS_SWAP);
     Site *site = is_counted ? site_of(replay, process, item, rows) : NULL;
     if (!site)
         return 0;
-    Counts *counts = rows_counts(rows, site, item->time_ns);
-    counts->touches += item->kind == PG_KIND(TOUCH);
-    counts->minor_faults += item->kind == PG_KIND(MINOR);
-    counts->major_faults += item->kind == PG_KIND(MAJOR);
-    counts->latency_ns += pg_kind_is_fault(item->kind) ? item->event.latency_ns : 0;
-    counts->swap_ins += item->kind == PG_KIND(SWAP_IN) ? item->event.extra_pages + 1 : 0;
-    counts->swap_outs += item->kind == PG_KIND(SWAP_OUT) ? item->event.extra_pages + 1 : 0;
+    pg_counts_add_event(&rows_counts(rows, site, item->time_ns)->events, item, 1);
     return site_id(site);
 }
 

@@ -2,6 +2,7 @@
 
 #include "data/sources.h"
 #include "stream/bytes.h"
+#include "stream/facts.h"
 #include "widgets.h"
 
 typedef struct {

@@ -65,13 +65,13 @@ static uint64_t figure_of(const PgRow *row, guint column)
     case LATENCY:
         return row->counts.latency_ns;
     case REFAULTS:
-        return row->counts.swap_refaults + row->counts.cache_refaults;
+        return pg_counts_refaults(&row->counts);
     case WRITTEN:
         return row->counts.written;
     case MAPPED:
         return row->mapped_pages;
     default:
-        return flame_weight(row);
+        return pg_counts_page_ins(&row->counts);
     }
 }
 
@@ -98,9 +98,9 @@ static char *text_of(void *data, guint index, guint column)
     case FILE_NAME:
         return text_basename(row->file ? row->file : "");
     case SHARE:
-        return g_strdup_printf("%.1f %%",
-                               100.0 * (double)figure /
-                                   (double)MAX(flame_weight(&view->profile->rows->total), 1));
+        return g_strdup_printf(
+            "%.1f %%", 100.0 * (double)figure /
+                           (double)MAX(pg_counts_page_ins(&view->profile->rows->total.counts), 1));
     case LATENCY:
         return figure ? text_duration((double)figure) : NULL;
     default:

@@ -5,6 +5,7 @@
 #include "data/text.h"
 #include "data/wastes.h"
 #include "stream/bytes.h"
+#include "stream/facts.h"
 #include "table.h"
 #include "view.h"
 #include "widgets.h"

@@ -3,6 +3,7 @@
 #include "analysis/huge_area.h"
 #include "data/page.h"
 #include "data/text.h"
+#include "stream/facts.h"
 #include "widgets.h"
 
 #define OPAQUE 0xff000000

@@ -3,6 +3,7 @@
 #include "data/page.h"
 #include "data/text.h"
 #include "map_area.h"
+#include "stream/facts.h"
 #include "view.h"
 #include "widgets.h"
 

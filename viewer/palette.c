@@ -73,7 +73,7 @@ Tone tone_of_accesses(unsigned accesses)
 
 Tone tone_of_event(Pagein__Kind kind, Pagein__Access access)
 {
-    if (kind <= PG_KIND(RETOUCH))
+    if (pg_kind_is(kind, PG_IS_ACCESS) && !pg_kind_is_fault(kind))
         return tone_of_accesses(1 << access);
     if (pg_kind_is_fault(kind))
         return kind == PG_KIND(MINOR) ? TONE_MINOR : TONE_MAJOR;

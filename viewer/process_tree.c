@@ -5,6 +5,7 @@
 #include "data/text.h"
 #include "panels.h"
 #include "stream/bytes.h"
+#include "stream/facts.h"
 #include "widgets.h"
 
 #define RATE_WINDOW_NS 1e9

@@ -4,6 +4,7 @@
 #include "fact_grid.h"
 #include "panels.h"
 #include "stream/bytes.h"
+#include "stream/facts.h"
 #include "widgets.h"
 
 typedef struct {

@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "data/text.h"
+#include "stream/facts.h"
 #include "widgets.h"
 
 #define RULER_HEIGHT 22

@@ -3,6 +3,7 @@
 #include "data/text.h"
 #include "panels.h"
 #include "stream/bytes.h"
+#include "stream/facts.h"
 #include "widgets.h"
 
 typedef struct {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/names.h"
+#include "stream/item.h"
 
 typedef struct {
     uint64_t instructions;

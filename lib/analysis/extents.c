@@ -1,5 +1,8 @@
 #include "analysis/extents.h"
 
+#include "analysis/bits.h"
+#include "analysis/tallies.h"
+#include "stream/facts.h"
 #include "stream/ranges.h"
 
 /* The loader maps a library's segments over its first mapping at once. */

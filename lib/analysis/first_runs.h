@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/model.h"
+#include "stream/item.h"
 
 /* A function that ran in several processes counts once. A string is NULL if it is not known. */
 typedef struct {

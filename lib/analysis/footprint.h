@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/model.h"
+#include "stream/item.h"
 #include "stream/ranges.h"
 
 #define PG_USE_BIT(name) (1u << PG_USE(name))

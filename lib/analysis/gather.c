@@ -1,26 +1,10 @@
 #include "analysis/gather.h"
 
+#include "analysis/tallies.h"
+
 #define SLACK_ROWS 1024
 
 #define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
-
-void pg_counts_add(PgCounts *sum, const PgCounts *counts)
-{
-    sum->touches += counts->touches;
-    sum->code_touches += counts->code_touches;
-    sum->written += counts->written;
-    sum->retouches += counts->retouches;
-    sum->minor_faults += counts->minor_faults;
-    sum->major_faults += counts->major_faults;
-    sum->timed_faults += counts->timed_faults;
-    sum->latency_ns += counts->latency_ns;
-    sum->max_latency_ns = MAX(sum->max_latency_ns, counts->max_latency_ns);
-    sum->swap_outs += counts->swap_outs;
-    sum->swap_refaults += counts->swap_refaults;
-    sum->cache_evictions += counts->cache_evictions;
-    sum->cache_rereads += counts->cache_rereads;
-    sum->cache_refaults += counts->cache_refaults;
-}
 
 void pg_row_add(PgRow *sum, const PgRow *row)
 {
@@ -43,7 +27,7 @@ static uint64_t weight(const PgRow *row, PgOrder order)
     if (order == PG_ORDER_LATENCY)
         return row->counts.latency_ns;
     if (order == PG_ORDER_REFAULTS)
-        return row->counts.swap_refaults + row->counts.cache_refaults;
+        return pg_counts_refaults(&row->counts);
     return activity(row);
 }
 

@@ -1,7 +1,7 @@
 /* Collects the rows that answer a query, keeping no more of them than it must. */
 #pragma once
 
-#include "analysis/tallies.h"
+#include "analysis/summary.h"
 
 typedef struct {
     PgSummary *summary;
@@ -16,8 +16,6 @@ void pg_gather_begin(PgGather *gather, PgSummary *summary, const PgQuery *query)
 void pg_gather_add(PgGather *gather, const PgRow *row);
 
 PgRows *pg_gather_end(PgGather *gather);
-
-void pg_counts_add(PgCounts *sum, const PgCounts *counts);
 
 /* Adds the pages, bytes and counts. */
 void pg_row_add(PgRow *sum, const PgRow *row);

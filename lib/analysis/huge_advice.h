@@ -1,7 +1,9 @@
 /* Replays a run's pages into the places that they would have under `pagein huge run`. */
 #pragma once
 
-#include "analysis/huge_area.h"
+#include "analysis/huge_totals.h"
+#include "model/model.h"
+#include "stream/item.h"
 
 typedef struct PgHugeAdvice PgHugeAdvice;
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/huge_advice.h"
+#include "analysis/huge_area.h"
 
 typedef struct {
     PgVerdict verdict;   /* for the whole run; never PG_VERDICT_COPIED */

@@ -6,6 +6,7 @@
 
 #include "analysis/huge_area.h"
 #include "analysis/huge_origin.h"
+#include "stream/item.h"
 
 /* Where one mapping would lie. */
 typedef struct {

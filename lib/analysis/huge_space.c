@@ -405,7 +405,7 @@ static gboolean is_write(const PgEvent *event)
 
 static gboolean is_fault_of_huge_page(const PgHugeSpace *space, const PgItem *item)
 {
-    return item->kind >= PG_KIND(MINOR) && item->kind <= PG_KIND(MAP) &&
+    return (pg_kind_is(item->kind, PG_IS_FAULT | PG_IS_SWAP) || item->kind == PG_KIND(MAP)) &&
            (item->event.extra_pages + UINT64_C(1)) << space->run->model->page_shift ==
                PG_HUGE_BYTES;
 }
@@ -526,9 +526,7 @@ void pg_huge_space_add(PgHugeSpace *space, const PgItem *item)
         return;
     }
     space->is_being_announced = FALSE;
-    if (item->kind != PG_KIND(BLOCK) &&
-        (item->kind <= PG_KIND(SWAP_IN) || item->kind == PG_KIND(MAP) ||
-         item->kind >= PG_KIND(RESIDENT))) {
+    if (pg_kind_is(item->kind, PG_SHOWS_USE)) {
         for (uint64_t n = 0; n <= item->event.extra_pages; n++)
             add_page(space, item, item->event.address + (n << space->run->model->page_shift));
     }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/huge_area.h"
+#include "stream/item.h"
 
 /* What all the spaces of one run have in common. */
 typedef struct {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/names.h"
+#include "stream/item.h"
 
 typedef struct {
     const PgFrames *frames; /* the line, and the functions into which it was inlined */

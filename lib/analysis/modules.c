@@ -1,5 +1,7 @@
 #include "analysis/modules.h"
 
+#include "stream/facts.h"
+
 /* The mappings of one file that lie together. It may turn out to be only data. */
 typedef struct {
     PgModule module;
@@ -136,8 +138,7 @@ static Space *space_of(PgModules *modules, const PgProcess *process, const PgIte
     space->living = g_tree_new(compare_starts);
     g_hash_table_insert(modules->spaces, (void *)process, space);
 
-    gboolean starts =
-        item->kind == PG_KIND(NOTE) && item->note->body_case == PG_NOTE(PROCESS_START);
+    gboolean starts = pg_item_note(item, PG_NOTE(PROCESS_START)) != NULL;
     /* A run that has each instruction cannot have joined a process that was running already. */
     gboolean is_new = process->origin == PAGEIN__ORIGIN__ORIGIN_EXEC ||
                       pg_run_holds(modules->model->header, PG_FACT(BLOCKS));

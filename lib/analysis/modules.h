@@ -3,6 +3,7 @@
 
 #include "analysis/bits.h"
 #include "analysis/names.h"
+#include "stream/item.h"
 
 /* A library is hardly used if it stays below both of these once its process has started up. */
 #define PG_HARDLY_USED_BYTES 1024

@@ -1,7 +1,9 @@
 /* What lies at an address of a process, at the model's present moment. */
 #pragma once
 
-#include "model/model.h"
+#include "model/process.h"
+#include "stream/item.h"
+#include "symbols/address_space.h"
 
 /* Each pointer may be NULL, and lasts as long as the model. */
 typedef struct {

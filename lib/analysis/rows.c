@@ -1,5 +1,6 @@
 /* Answers the questions that a summary is asked. */
 #include "analysis/extents.h"
+#include "analysis/tallies.h"
 
 static gboolean has_events(const PgCounts *counts)
 {

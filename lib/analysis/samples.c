@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "stream/bounds.h"
+#include "stream/facts.h"
 
 #define SAMPLE_BYTES(depth) (sizeof(PgSample) + (depth) * sizeof(PgSite *))
 
@@ -142,7 +143,7 @@ static void count(uint64_t *values, const PgItem *item)
 void pg_samples_add(PgSamples *samples, const PgItem *item)
 {
     const PgProcess *process = pg_model_process(samples->model, item->space);
-    if (!process || item->kind == PG_KIND(RETOUCH) || item->kind > PG_KIND(MAJOR))
+    if (!process || item->kind == PG_KIND(RETOUCH) || !pg_kind_is(item->kind, PG_IS_ACCESS))
         return;
     const PgMapping *mapping = pg_process_mapping(process, item->event.address);
     if (mapping && mapping->valgrind)

@@ -53,7 +53,7 @@ gboolean pg_selection_has_process(const PgSelection *selection, const PgProcess 
 
 const PgMapping *pg_event_mapping(const PgProcess *process, const PgItem *item)
 {
-    gboolean has_address = item->event.address || item->kind <= PG_KIND(MAJOR);
+    gboolean has_address = pg_event_has_address(item);
     return process && has_address ? pg_process_mapping(process, item->event.address) : NULL;
 }
 

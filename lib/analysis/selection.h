@@ -1,7 +1,9 @@
 /* Picks page events out of a replay, by process, mapping, kind and time. */
 #pragma once
 
-#include "analysis/names.h"
+#include "model/model.h"
+#include "stream/item.h"
+#include "symbols/address_space.h"
 
 /* One end of the span of time. All zeroes is no limit. */
 typedef struct {

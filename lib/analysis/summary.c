@@ -50,32 +50,8 @@ PgNames *pg_summary_names(const PgSummary *summary)
 
 static inline void count(PgCounts *counts, const PgItem *item, uint32_t refaults)
 {
-    const PgEvent *event = &item->event;
-    switch (item->kind) {
-    case PG_KIND(TOUCH):
-        counts->touches++;
-        counts->code_touches += event->access == PG_ACCESS(EXEC);
-        counts->written +=
-            event->access == PG_ACCESS(WRITE) || event->access == PG_ACCESS(KERNEL_WRITE);
-        break;
-    case PG_KIND(DIRTY):
-        counts->written++;
-        break;
-    case PG_KIND(RETOUCH):
-        counts->retouches++;
-        break;
-    case PG_KIND(SWAP_IN):
-        counts->swap_refaults += refaults;
-        break;
-    default:
-        counts->minor_faults += item->kind == PG_KIND(MINOR);
-        counts->major_faults += item->kind == PG_KIND(MAJOR);
-        counts->timed_faults += event->latency_ns != 0;
-        counts->latency_ns += event->latency_ns;
-        counts->max_latency_ns = MAX(counts->max_latency_ns, event->latency_ns);
-        counts->cache_refaults += refaults;
-        break;
-    }
+    pg_counts_add_event(counts, item, 1);
+    counts->cache_refaults += refaults;
 }
 
 static void count_symbols(PgSummary *summary, PgProcessTally *process, PgMappingTally *mapping,
@@ -174,8 +150,8 @@ static void add_swap_in(PgSummary *summary, PgProcessTally *process, PgMappingTa
     uint64_t page = page_in(summary, mapping, item->event.address);
     if (page_in(summary, mapping, fault->address) - page <= item->event.extra_pages)
         caused.event = *fault;
-    const PgLabel *function =
-        charge(summary, process, mapping, &caused, item->event.extra_pages + 1);
+    caused.event.extra_pages = item->event.extra_pages;
+    const PgLabel *function = charge(summary, process, mapping, &caused, 0);
     for (uint32_t n = 0; n <= item->event.extra_pages; n++)
         refault_at(summary, mapping, page + n, function)->from_swap++;
 }

@@ -5,29 +5,10 @@
 #pragma once
 
 #include "analysis/names.h"
+#include "stream/counts.h"
 
 /* Latency bucket n holds those from 2^n up to 2^(n + 1) ns; the last holds all longer ones too. */
 #define PG_LATENCY_BUCKETS 36
-
-typedef struct {
-    uint64_t touches;      /* first touches */
-    uint64_t code_touches; /* those of them that fetched an instruction */
-    uint64_t written;      /* first writes to a page, whether or not it was read before */
-    uint64_t retouches;
-
-    uint64_t minor_faults;
-    uint64_t major_faults;
-    uint64_t timed_faults; /* those whose latency is known */
-    uint64_t latency_ns;   /* their sum */
-    uint64_t max_latency_ns;
-
-    /* These count pages. Evictions have no code, and those from the cache have only a file. */
-    uint64_t swap_outs;
-    uint64_t swap_refaults;   /* needed again from swap */
-    uint64_t cache_evictions; /* left the page cache */
-    uint64_t cache_rereads;   /* came back to it, for whatever reason */
-    uint64_t cache_refaults;  /* a process faulted on them after they had left it */
-} PgCounts;
 
 typedef enum {
     PG_VIEW_PROCESS,   /* `name` is the program's */

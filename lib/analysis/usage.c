@@ -195,7 +195,7 @@ void pg_usage_add(const PgModel *model, const PgItem *item, void *data)
     const PgProcess *process = pg_model_process(model, item->space);
     if (process && item->kind == PG_KIND(BLOCK))
         add_block(usage, process, &item->block);
-    else if (process && (item->kind == PG_KIND(TOUCH) || pg_kind_is_fault(item->kind)))
+    else if (process && (pg_kind_is(item->kind, PG_IS_PAGE_IN)))
         add_event(usage, process, &item->event);
     else if (process && item->kind == PG_KIND(MAP))
         add_filled(usage, process, &item->event);

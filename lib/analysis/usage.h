@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/model.h"
+#include "stream/facts.h"
 
 /* Only runs of one kind can be compared. */
 typedef enum {

@@ -1,5 +1,7 @@
 #include "analysis/used_bytes.h"
 
+#include "stream/facts.h"
+
 /* Bounds the work of one item. Only a system call uses more at once. */
 #define MAX_SPAN_BYTES (UINT64_C(64) << 20)
 
@@ -72,7 +74,7 @@ static gboolean find_span(const PgItem *item, PgSpan *span)
         *span = (PgSpan){item->block.address, item->block.size_bytes};
     else if (item->kind == PG_KIND(TOUCH) && item->event.access != PG_ACCESS(EXEC))
         *span = (PgSpan){item->event.address, 1};
-    else if (item->kind == PG_KIND(NOTE) && item->note->body_case == PG_NOTE(DATA_USE))
+    else if (pg_item_note(item, PG_NOTE(DATA_USE)))
         *span = (PgSpan){item->note->data_use->address, item->note->data_use->size_bytes};
     else
         return FALSE;

@@ -3,6 +3,7 @@
 
 #include "analysis/bits.h"
 #include "model/model.h"
+#include "stream/item.h"
 #include "symbols/pieces.h"
 
 typedef struct {

@@ -6,6 +6,7 @@
 #include "analysis/selection.h"
 #include "formats/quote.h"
 #include "stream/bytes.h"
+#include "stream/facts.h"
 
 /* In the order in which pg_events_append() writes them. New ones go at the end. */
 static const char *const columns[] = {
@@ -183,7 +184,7 @@ void pg_events_append(GString *out, PgEventsFormat format, gboolean with_lines,
     const PgProcess *process = pg_model_process(model, item->space);
     gboolean is_text = pg_run_is_text(model->header);
     gboolean counts_instructions = pg_run_holds(model->header, PG_FACT(BLOCKS));
-    gboolean has_address = event->address || item->kind <= PG_KIND(MAJOR);
+    gboolean has_address = pg_event_has_address(item);
     const PgMapping *mapping = pg_event_mapping(process, item);
     const PgSymbol *variable = pg_names_find(names, mapping, PG_SYMBOL_VARIABLE, event->address);
     const PgSymbol *section = pg_names_find(names, mapping, PG_SYMBOL_SECTION, event->address);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/names.h"
+#include "stream/item.h"
 
 typedef enum {
     PG_EVENTS_CSV,

@@ -4,6 +4,8 @@
 
 #include "formats/trace_json.h"
 #include "stream/bytes.h"
+#include "stream/counts.h"
+#include "stream/facts.h"
 
 /* Above every real pid. It is the kernel's; the next ones stand in for unknown and reused pids. */
 #define FIRST_SPARE_PID (1u << 22)
@@ -216,9 +218,9 @@ static void add_event(PgPerfetto *trace, Track *track, const PgProcess *process,
     const PgMapping *mapping = pg_event_mapping(process, item);
     if (mapping && mapping->valgrind)
         return;
-    track->values[item->kind] += item->kind <= PG_KIND(MAJOR) ? 1 : 1 + item->event.extra_pages;
+    track->values[item->kind] += pg_event_amount(item, 1);
     track->interval_pages += item->kind == PG_KIND(TOUCH) || item->kind == PG_KIND(RETOUCH);
-    if (trace->with_events && process && item->kind <= PG_KIND(SWAP_OUT) &&
+    if (trace->with_events && process && pg_kind_is(item->kind, PG_IS_ACCESS | PG_IS_SWAP) &&
         item->kind != PG_KIND(RETOUCH))
         write_event(trace, track, process, mapping, item);
 }

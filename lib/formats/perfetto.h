@@ -6,6 +6,7 @@
 
 #include <stdio.h>
 
+#include "analysis/names.h"
 #include "analysis/selection.h"
 
 typedef struct PgPerfetto PgPerfetto;

@@ -2,6 +2,7 @@
 
 #include "formats/text/line.h"
 #include "stream/bytes.h"
+#include "stream/facts.h"
 
 #define RECENT_COUNT 4093 /* a prime, since functions are aligned */
 
@@ -99,7 +100,7 @@ void pg_text_writer_append(PgTextWriter *writer, GString *out, const PgItem *ite
     Numbering *numbering = numbering_of(writer, process);
     /* A text file keeps its own numbers, gaps and all, and its own clock. */
     gboolean is_text = pg_run_is_text(writer->model->header);
-    if (is_text && item->kind == PG_KIND(NOTE) && item->note->body_case == PG_NOTE(LOSS))
+    if (is_text && pg_item_note(item, PG_NOTE(LOSS)))
         numbering->next_index += item->note->loss->count;
     if (item->kind != PG_KIND(TOUCH))
         return;

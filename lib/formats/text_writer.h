@@ -5,6 +5,7 @@
 #pragma once
 
 #include "analysis/names.h"
+#include "stream/item.h"
 
 typedef struct PgTextWriter PgTextWriter;
 

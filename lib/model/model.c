@@ -7,6 +7,7 @@
 #include "model/page_ranges.h"
 #include "model/paging.h"
 #include "model/store.h"
+#include "stream/facts.h"
 #include "stream/frame.h"
 
 #define SMALLEST_PAGE_BYTES 4096

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "model/memory.h"
-#include "stream/facts.h"
+#include "stream/item.h"
 
 /* The most that `limit_bytes` starts as. budget.h has the limits that depend on the input. */
 #define PG_MODEL_DEFAULT_LIMIT_BYTES (UINT64_C(8) << 30)

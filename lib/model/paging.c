@@ -222,16 +222,11 @@ static void apply_to_cell(PgModel *model, const PgItem *item, uint32_t n)
     }
 }
 
-static gboolean changes_page(Pagein__Kind kind)
-{
-    return kind <= PG_KIND(UNMAP) || kind >= PG_KIND(RESIDENT);
-}
-
 void pg_paging_apply(PgModel *model, PgProcess *process, const PgItem *item)
 {
     uint64_t first = item->event.address >> model->page_shift;
     for (uint32_t n = 0; n <= item->event.extra_pages; n++) {
-        if (!changes_page(item->kind))
+        if (!pg_kind_is(item->kind, PG_CHANGES_PAGES))
             apply_to_cell(model, item, n);
         else if (process)
             apply_to_page(model, page_for_event(model, process, first + n), item, n);

@@ -1,6 +1,7 @@
 /* One address space of a run, and the process that had it. A pid has a new one after each exec. */
 #pragma once
 
+#include "model/aliases.h"
 #include "model/table.h"
 #include "stream/item.h"
 #include "symbols/address_space.h"

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/model.h"
+#include "stream/item.h"
 
 /* Follows pg_model_apply() for the same note. Whatever the note says, the model stays consistent,
  * and it fails only past the model's budget. */

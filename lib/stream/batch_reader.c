@@ -51,7 +51,7 @@ static gboolean unpack_body(PgBody *unpacked, ProtobufCBinaryData body, GError *
 
 static gboolean check_blocks(const PgBody *body, size_t block_count, GError **error)
 {
-    PgPacked sizes = body->columns[PG_COLUMN_BLOCK_SIZE];
+    PgPacked sizes = body->columns[PG_COLUMN(block_size)];
     gboolean is_sound = sizes.count == block_count;
     size_t left = body->rest->instruction_lengths.len;
     uint64_t values[PG_PACKED_STEP];
@@ -67,7 +67,7 @@ static gboolean check_blocks(const PgBody *body, size_t block_count, GError **er
 
 static gboolean check_events(const PgBody *body, GError **error)
 {
-    PgPacked extra_pages = body->columns[PG_COLUMN_EXTRA_PAGES];
+    PgPacked extra_pages = body->columns[PG_COLUMN(extra_pages)];
     uint64_t values[PG_PACKED_STEP];
     for (size_t count; (count = pg_packed_read(&extra_pages, values));)
         for (size_t i = 0; i < count; i++)
@@ -79,7 +79,7 @@ static gboolean check_events(const PgBody *body, GError **error)
 
 static gboolean check_columns(const PgBody *body, GError **error)
 {
-    PgPacked kinds = body->columns[PG_COLUMN_KIND];
+    PgPacked kinds = body->columns[PG_COLUMN(kind)];
     size_t items = kinds.count;
     if (items > PG_MAX_BATCH_ITEMS)
         return pg_fail(error, PG_ERROR_LIMIT, "a batch of %zu items passes the limit of %u", items,
@@ -102,7 +102,7 @@ static gboolean check_columns(const PgBody *body, GError **error)
         size_t length = pg_column_length(column, items, items - notes - blocks, blocks);
         if (count && count != length)
             return pg_fail(error, PG_ERROR_DAMAGED, "a batch has %zu %s where it needs %zu", count,
-                           pagein__batch_body__descriptor.fields[column].name, length);
+                           pg_column_name(column), length);
     }
     return check_blocks(body, blocks, error) && check_events(body, error);
 }
@@ -112,7 +112,7 @@ PgBatchReader *pg_batch_reader_new(ProtobufCBinaryData body, GError **error)
     g_autoptr(PgBatchReader) reader = g_new0(PgBatchReader, 1);
     if (!unpack_body(&reader->body, body, error) || !check_columns(&reader->body, error))
         return NULL;
-    reader->item_count = reader->body.columns[PG_COLUMN_KIND].count;
+    reader->item_count = reader->body.columns[PG_COLUMN(kind)].count;
     return g_steal_pointer(&reader);
 }
 
@@ -144,35 +144,25 @@ static inline uint64_t get(const PgBatchReader *reader, PgColumn column, size_t 
 
 static inline uint64_t known(uint64_t value, uint64_t value_count)
 {
-    return value < value_count ? value : 0;
+    return !value_count || value < value_count ? value : 0;
 }
 
 static void read_event(PgBatchReader *reader, PgEvent *event)
 {
-    size_t row = take_row(reader, &reader->next_event, PG_COLUMN_ACCESS, PG_COLUMN_BLOCK_ADDRESS);
-    event->access = known(get(reader, PG_COLUMN_ACCESS, row), PG_ACCESS_COUNT);
-    event->tid = get(reader, PG_COLUMN_TID, row);
-    event->address = get(reader, PG_COLUMN_ADDRESS_HIGH, row) << PG_ADDRESS_LOW_BITS |
-                     get(reader, PG_COLUMN_ADDRESS_LOW, row) % (1 << PG_ADDRESS_LOW_BITS);
-    event->ip = get(reader, PG_COLUMN_IP, row);
-    event->instructions = get(reader, PG_COLUMN_INSTRUCTIONS, row);
-    event->stack = get(reader, PG_COLUMN_STACK, row);
-    event->extra_pages = get(reader, PG_COLUMN_EXTRA_PAGES, row);
-    event->frame = get(reader, PG_COLUMN_FRAME, row);
-    event->old_frame = get(reader, PG_COLUMN_OLD_FRAME, row);
-    event->swap_device = get(reader, PG_COLUMN_SWAP_DEVICE, row);
-    event->swap_slot = get(reader, PG_COLUMN_SWAP_SLOT, row);
-    event->file = get(reader, PG_COLUMN_FILE, row);
-    event->file_page = get(reader, PG_COLUMN_FILE_PAGE, row);
-    event->latency_ns = get(reader, PG_COLUMN_LATENCY, row);
-    event->reason = known(get(reader, PG_COLUMN_REASON, row), PG_REASON_COUNT);
+    size_t row =
+        take_row(reader, &reader->next_event, PG_FIRST_EVENT_COLUMN, PG_FIRST_BLOCK_COLUMN);
+    event->address = get(reader, PG_COLUMN(address_high), row) << PG_ADDRESS_LOW_BITS |
+                     get(reader, PG_COLUMN(address_low), row) % (1 << PG_ADDRESS_LOW_BITS);
+#define READ(name, field, coding, type, value_count)                                               \
+    event->name = known(get(reader, PG_COLUMN(name), row), value_count);
+    PG_EVENT_COLUMNS(READ)
 }
 
 static void read_block(PgBatchReader *reader, PgBlock *block)
 {
-    size_t row = take_row(reader, &reader->next_block, PG_COLUMN_BLOCK_ADDRESS, PG_COLUMN_COUNT);
-    block->address = reader->block_end + get(reader, PG_COLUMN_BLOCK_ADDRESS, row);
-    block->instruction_count = get(reader, PG_COLUMN_BLOCK_SIZE, row);
+    size_t row = take_row(reader, &reader->next_block, PG_FIRST_BLOCK_COLUMN, PG_COLUMN_COUNT);
+    block->address = reader->block_end + get(reader, PG_COLUMN(block_address), row);
+    block->instruction_count = get(reader, PG_COLUMN(block_size), row);
     block->lengths = reader->body.rest->instruction_lengths.data + reader->next_length;
     block->size_bytes = 0;
     for (uint32_t i = 0; i < block->instruction_count; i++)
@@ -184,8 +174,8 @@ static void read_block(PgBatchReader *reader, PgBlock *block)
 gboolean pg_batch_reader_next(PgBatchReader *reader, PgItem *item)
 {
     while (reader->next_item < reader->item_count) {
-        size_t row = take_row(reader, &reader->next_item, PG_COLUMN_KIND, PG_COLUMN_ACCESS);
-        uint64_t kind = get(reader, PG_COLUMN_KIND, row);
+        size_t row = take_row(reader, &reader->next_item, PG_COLUMN(kind), PG_FIRST_EVENT_COLUMN);
+        uint64_t kind = get(reader, PG_COLUMN(kind), row);
         if (kind == PG_KIND(NOTE))
             item->note = reader->body.rest->notes[reader->next_note++];
         else if (kind == PG_KIND(BLOCK))
@@ -195,8 +185,8 @@ gboolean pg_batch_reader_next(PgBatchReader *reader, PgItem *item)
         if (kind >= PG_KIND_COUNT)
             continue;
         item->kind = kind;
-        item->time_ns = get(reader, PG_COLUMN_TIME, row);
-        item->space = get(reader, PG_COLUMN_SPACE, row);
+        item->time_ns = get(reader, PG_COLUMN(time_ns), row);
+        item->space = get(reader, PG_COLUMN(space), row);
         return TRUE;
     }
     return FALSE;

@@ -1,8 +1,8 @@
 #include "stream/batch_writer.h"
 
+#include <string.h>
 #include <zstd.h>
 
-#include "stream/bounds.h"
 #include "stream/columns.h"
 
 /* At ten bytes for every value, a full batch still fits a frame without compression. */
@@ -23,7 +23,7 @@ struct PgBatchWriter {
     size_t item_count;
     size_t block_count;
     uint64_t block_end;
-    uint32_t used_columns; /* a bit for each column that holds a value other than 0 */
+    uint64_t used_columns; /* a bit for each column that holds a value other than 0 */
     uint64_t *columns[PG_COLUMN_COUNT];
     GByteArray *lengths;
     GByteArray *notes; /* packed BatchBody messages: concatenated, they merge into one */
@@ -36,7 +36,7 @@ static void start_batch(PgBatchWriter *writer)
 {
     pagein__batch__init(&writer->batch);
     writer->item_count = writer->block_count = writer->block_end = 0;
-    writer->used_columns = 1 << PG_COLUMN_KIND;
+    writer->used_columns = 1 << PG_COLUMN(kind);
     g_byte_array_set_size(writer->lengths, 0);
     g_byte_array_set_size(writer->notes, 0);
     g_byte_array_set_size(writer->plain, 0);
@@ -50,7 +50,7 @@ PgBatchWriter *pg_batch_writer_new(PgBatchSink sink, void *data)
     writer->compressor = ZSTD_createCCtx();
     ZSTD_CCtx_setParameter(writer->compressor, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
     pagein__run_end__init(&writer->finished);
-    writer->columns[PG_COLUMN_KIND] = g_new(uint64_t, FULL_ITEMS);
+    writer->columns[PG_COLUMN(kind)] = g_new(uint64_t, FULL_ITEMS);
     writer->lengths = g_byte_array_new();
     writer->notes = g_byte_array_new();
     writer->plain = g_byte_array_new();
@@ -82,13 +82,13 @@ static void append_packed(GByteArray *bytes, const Pagein__BatchBody *body)
 /* A column is not written until it has something to say: most stay empty with most producers. */
 static inline void put(PgBatchWriter *writer, PgColumn column, size_t row, uint64_t value)
 {
-    if (!(writer->used_columns & 1u << column)) {
+    if (!(writer->used_columns & UINT64_C(1) << column)) {
         if (!value)
             return;
         if (!writer->columns[column])
             writer->columns[column] = g_new(uint64_t, FULL_ITEMS);
         memset(writer->columns[column], 0, row * sizeof(uint64_t));
-        writer->used_columns |= 1u << column;
+        writer->used_columns |= UINT64_C(1) << column;
     }
     writer->columns[column][row] = value;
 }
@@ -96,29 +96,17 @@ static inline void put(PgBatchWriter *writer, PgColumn column, size_t row, uint6
 static void add_event(PgBatchWriter *writer, const PgEvent *event)
 {
     size_t row = writer->batch.event_count++;
-    put(writer, PG_COLUMN_ACCESS, row, event->access);
-    put(writer, PG_COLUMN_TID, row, event->tid);
-    put(writer, PG_COLUMN_ADDRESS_HIGH, row, event->address >> PG_ADDRESS_LOW_BITS);
-    put(writer, PG_COLUMN_ADDRESS_LOW, row, event->address % (1 << PG_ADDRESS_LOW_BITS));
-    put(writer, PG_COLUMN_IP, row, event->ip);
-    put(writer, PG_COLUMN_INSTRUCTIONS, row, event->instructions);
-    put(writer, PG_COLUMN_STACK, row, event->stack);
-    put(writer, PG_COLUMN_EXTRA_PAGES, row, event->extra_pages);
-    put(writer, PG_COLUMN_FRAME, row, event->frame);
-    put(writer, PG_COLUMN_OLD_FRAME, row, event->old_frame);
-    put(writer, PG_COLUMN_SWAP_DEVICE, row, event->swap_device);
-    put(writer, PG_COLUMN_SWAP_SLOT, row, event->swap_slot);
-    put(writer, PG_COLUMN_FILE, row, event->file);
-    put(writer, PG_COLUMN_FILE_PAGE, row, event->file_page);
-    put(writer, PG_COLUMN_LATENCY, row, event->latency_ns);
-    put(writer, PG_COLUMN_REASON, row, event->reason);
+    put(writer, PG_COLUMN(address_high), row, event->address >> PG_ADDRESS_LOW_BITS);
+    put(writer, PG_COLUMN(address_low), row, event->address % (1 << PG_ADDRESS_LOW_BITS));
+#define PUT(name, ...) put(writer, PG_COLUMN(name), row, event->name);
+    PG_EVENT_COLUMNS(PUT)
 }
 
 static void add_block(PgBatchWriter *writer, const PgBlock *block)
 {
     size_t row = writer->block_count++;
-    put(writer, PG_COLUMN_BLOCK_ADDRESS, row, block->address - writer->block_end);
-    put(writer, PG_COLUMN_BLOCK_SIZE, row, block->instruction_count);
+    put(writer, PG_COLUMN(block_address), row, block->address - writer->block_end);
+    put(writer, PG_COLUMN(block_size), row, block->instruction_count);
     g_byte_array_append(writer->lengths, block->lengths, block->instruction_count);
     writer->block_end = block->address;
     for (uint32_t i = 0; i < block->instruction_count; i++)
@@ -138,9 +126,9 @@ static void add_note(PgBatchWriter *writer, const Pagein__Note *note)
 void pg_batch_writer_add(PgBatchWriter *writer, const PgItem *item)
 {
     size_t row = writer->item_count++;
-    put(writer, PG_COLUMN_KIND, row, item->kind);
-    put(writer, PG_COLUMN_TIME, row, item->time_ns);
-    put(writer, PG_COLUMN_SPACE, row, item->space);
+    put(writer, PG_COLUMN(kind), row, item->kind);
+    put(writer, PG_COLUMN(time_ns), row, item->time_ns);
+    put(writer, PG_COLUMN(space), row, item->space);
     if (row == 0)
         writer->batch.first_time_ns = item->time_ns;
     writer->batch.last_time_ns = item->time_ns;
@@ -197,8 +185,10 @@ static ProtobufCBinaryData pack_body(PgBatchWriter *writer)
 {
     guint ends[PG_COLUMN_COUNT + 2];
     size_t end_count = 0;
-    for (PgColumn column = 0; column < PG_COLUMN_COUNT; column++) {
-        if (writer->used_columns & 1u << column) {
+    /* Released readers are quick only if the columns come in the order of the schema. */
+    for (unsigned field = 0; field < pagein__batch_body__descriptor.n_fields; field++) {
+        PgColumn column = pg_column_of_field(&pagein__batch_body__descriptor.fields[field]);
+        if (writer->used_columns & UINT64_C(1) << column) {
             pack_column(writer, column);
             ends[end_count++] = writer->plain->len;
         }

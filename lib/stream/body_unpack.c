@@ -1,7 +1,7 @@
 /*
  * protobuf-c spends most of a replay's decoding on packed numbers, and a batch's do not fit the
- * processor's cache once they are unpacked. Every usual encoder puts the columns first, packed and
- * in order, so those are read here. Anything else goes through protobuf-c to become so.
+ * processor's cache once they are unpacked. Every usual encoder puts the columns first, and packs
+ * them, so those are read here. Anything else goes through protobuf-c to become so.
  */
 #include "stream/body_unpack.h"
 
@@ -106,29 +106,35 @@ size_t pg_packed_read(PgPacked *column, uint64_t values[restrict PG_PACKED_STEP]
     return count;
 }
 
-/* Moves past the column only if it comes next, and is sound. */
-static PgPacked find_column(Bytes *bytes, PgColumn number)
+/* Takes the next field, but only if that is a sound column which has not come before. */
+static gboolean take_column(PgBody *body, Bytes *bytes)
 {
     Bytes field = *bytes;
     uint64_t key;
     uint64_t size_bytes;
-    if (!read_varint(&field, &key) ||
-        key != (pagein__batch_body__descriptor.fields[number].id << 3 | LENGTH_DELIMITED) ||
+    if (!read_varint(&field, &key) || key % 8 != LENGTH_DELIMITED || key > UINT32_MAX ||
         !read_varint(&field, &size_bytes) || size_bytes > (size_t)(field.end - field.at))
-        return (PgPacked){0};
+        return FALSE;
+    PgColumn column = pg_column_of_field(
+        protobuf_c_message_descriptor_get_field(&pagein__batch_body__descriptor, key / 8));
     field.end = field.at + size_bytes;
-    size_t count = count_values(field);
-    if (count)
-        bytes->at = field.end;
-    return (PgPacked){.at = field.at, .count = count, .is_delta = pg_column_is_delta(number)};
+    size_t count =
+        column < PG_COLUMN_COUNT && !body->columns[column].count ? count_values(field) : 0;
+    if (!count)
+        return FALSE;
+    body->columns[column] =
+        (PgPacked){.at = field.at, .count = count, .is_delta = pg_column_is_delta(column)};
+    bytes->at = field.end;
+    return TRUE;
 }
 
-/* Returns the bytes that follow them. */
+/* Finds the columns at the start of the body's data, and returns the bytes that follow them. */
 static Bytes find_columns(PgBody *body, size_t size_bytes)
 {
     Bytes bytes = {body->data, body->data + size_bytes};
-    for (PgColumn number = 0; number < PG_COLUMN_COUNT; number++)
-        body->columns[number] = find_column(&bytes, number);
+    memset(body->columns, 0, sizeof body->columns);
+    while (take_column(body, &bytes))
+        continue;
     return bytes;
 }
 
@@ -148,10 +154,12 @@ static gboolean respell(PgBody *body, size_t size_bytes, GError **error)
                                    &body->used_bytes, error);
     if (!body->rest)
         return FALSE;
-    size_bytes = pagein__batch_body__get_packed_size(body->rest);
+    Pagein__BatchBody columns = *body->rest;
+    columns.n_notes = columns.instruction_lengths.len = 0;
+    size_bytes = pagein__batch_body__get_packed_size(&columns);
     body->data = g_realloc(body->data, size_bytes);
     body->used_bytes += size_bytes;
-    find_columns(body, pagein__batch_body__pack(body->rest, body->data));
+    find_columns(body, pagein__batch_body__pack(&columns, body->data));
     return TRUE;
 }
 

@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <protobuf-c/protobuf-c.h>
 
+#include "pagein.pb-c.h"
+
 /* Borrows `text`, which may be NULL, and cuts it at PG_MAX_STRING_BYTES. */
 ProtobufCBinaryData pg_bytes_of(const char *text);
 

@@ -1,60 +1,73 @@
-/* The numeric columns of a BatchBody, as the batch writer and reader both see them. */
+/*
+ * The one table of the numeric columns of a BatchBody. It gives PgEvent its fields, and the batch
+ * writer and reader their work. A new column of events is a field in proto/pagein.proto, and one
+ * line in PG_EVENT_COLUMNS.
+ */
 #pragma once
 
-#include "stream/item.h"
+#include <glib.h>
 
-/* In the order of the schema's fields. */
+#include "pagein.pb-c.h"
+
+#define PG_ACCESS_COUNT (PAGEIN__ACCESS__ACCESS_KERNEL_WRITE + 1)
+#define PG_REASON_COUNT (PAGEIN__REASON__REASON_MADVISE + 1)
+
+/*
+ * Each row is X(name, field of BatchBody, coding, type of the PgEvent field, number of values).
+ * The coding DELTA stores each value as its difference from the one before. If a column has a
+ * number of values, a larger one comes from a newer pagein, and is read as 0, which means unknown.
+ */
+/* clang-format off */
+#define PG_EVENT_COLUMNS(X)                                                                        \
+    X(access,       accesses,     PLAIN, Pagein__Access, PG_ACCESS_COUNT)                          \
+    X(reason,       reasons,      PLAIN, Pagein__Reason, PG_REASON_COUNT)                          \
+    X(tid,          tids,         DELTA, uint32_t,       0)                                        \
+    X(stack,        stacks,       DELTA, uint32_t,       0)                                        \
+    X(extra_pages,  extra_pages,  PLAIN, uint32_t,       0)                                        \
+    X(swap_device,  swap_devices, PLAIN, uint32_t,       0)                                        \
+    X(file,         files,        DELTA, uint32_t,       0)                                        \
+    X(ip,           ips,          DELTA, uint64_t,       0)                                        \
+    X(instructions, instructions, DELTA, uint64_t,       0)                                        \
+    X(frame,        frames,       DELTA, uint64_t,       0)                                        \
+    X(old_frame,    old_frames,   DELTA, uint64_t,       0)                                        \
+    X(swap_slot,    swap_slots,   DELTA, uint64_t,       0)                                        \
+    X(file_page,    file_pages,   DELTA, uint64_t,       0)                                        \
+    X(latency_ns,   latencies_ns, PLAIN, uint64_t,       0)
+
+/* Every column. Those with a row for each item come first, then those of events, then of blocks. */
+#define PG_COLUMNS(X)                                                                              \
+    X(kind,          kinds,           PLAIN, -, -)                                                 \
+    X(time_ns,       times_ns,        DELTA, -, -)                                                 \
+    X(space,         spaces,          DELTA, -, -)                                                 \
+    X(address_high,  address_highs,   DELTA, -, -)                                                 \
+    X(address_low,   address_lows,    PLAIN, -, -)                                                 \
+    PG_EVENT_COLUMNS(X)                                                                            \
+    X(block_address, block_addresses, PLAIN, -, -)                                                 \
+    X(block_size,    block_sizes,     PLAIN, -, -)
+/* clang-format on */
+
+#define PG_COLUMN(name) PG_COLUMN_##name
+#define PG_COLUMN_ROW(name, ...) PG_COLUMN(name),
 typedef enum {
-    PG_COLUMN_KIND,
-    PG_COLUMN_TIME,
-    PG_COLUMN_SPACE,
-
-    PG_COLUMN_ACCESS,
-    PG_COLUMN_TID,
-    PG_COLUMN_ADDRESS_HIGH,
-    PG_COLUMN_ADDRESS_LOW,
-    PG_COLUMN_IP,
-    PG_COLUMN_INSTRUCTIONS,
-    PG_COLUMN_STACK,
-    PG_COLUMN_EXTRA_PAGES,
-    PG_COLUMN_FRAME,
-    PG_COLUMN_OLD_FRAME,
-    PG_COLUMN_SWAP_DEVICE,
-    PG_COLUMN_SWAP_SLOT,
-    PG_COLUMN_FILE,
-    PG_COLUMN_FILE_PAGE,
-    PG_COLUMN_LATENCY,
-    PG_COLUMN_REASON,
-
-    PG_COLUMN_BLOCK_ADDRESS,
-    PG_COLUMN_BLOCK_SIZE,
-    PG_COLUMN_COUNT
+    PG_COLUMNS(PG_COLUMN_ROW) PG_COLUMN_COUNT
 } PgColumn;
 
+#define PG_FIRST_EVENT_COLUMN PG_COLUMN(address_high)
+#define PG_FIRST_BLOCK_COLUMN PG_COLUMN(block_address)
+
+/* An event's address takes two columns, because only its page is close to the one before. */
 #define PG_ADDRESS_LOW_BITS 12
 
-static inline gboolean pg_column_is_delta(PgColumn column)
-{
-    const uint32_t delta =
-        1 << PG_COLUMN_TIME | 1 << PG_COLUMN_SPACE | 1 << PG_COLUMN_TID |
-        1 << PG_COLUMN_ADDRESS_HIGH | 1 << PG_COLUMN_IP | 1 << PG_COLUMN_INSTRUCTIONS |
-        1 << PG_COLUMN_STACK | 1 << PG_COLUMN_FRAME | 1 << PG_COLUMN_OLD_FRAME |
-        1 << PG_COLUMN_SWAP_SLOT | 1 << PG_COLUMN_FILE | 1 << PG_COLUMN_FILE_PAGE;
-    return delta >> column & 1;
-}
+gboolean pg_column_is_delta(PgColumn column);
 
-/* Of these three, the one that says how many entries a column has. */
-static inline size_t pg_column_length(PgColumn column, size_t items, size_t events, size_t blocks)
-{
-    return column < PG_COLUMN_ACCESS ? items : column < PG_COLUMN_BLOCK_ADDRESS ? events : blocks;
-}
+/* Returns the column that a field of BatchBody holds, or PG_COLUMN_COUNT if it holds none. */
+PgColumn pg_column_of_field(const ProtobufCFieldDescriptor *field);
 
-static inline size_t *pg_column_count(Pagein__BatchBody *body, PgColumn column)
-{
-    return G_STRUCT_MEMBER_P(body, pagein__batch_body__descriptor.fields[column].quantifier_offset);
-}
+const char *pg_column_name(PgColumn column);
 
-static inline uint64_t **pg_column_values(Pagein__BatchBody *body, PgColumn column)
-{
-    return G_STRUCT_MEMBER_P(body, pagein__batch_body__descriptor.fields[column].offset);
-}
+/* Returns whichever of the three counts says how many rows the column has. */
+size_t pg_column_length(PgColumn column, size_t items, size_t events, size_t blocks);
+
+/* These two give the place of a column in a BatchBody. */
+size_t *pg_column_count(Pagein__BatchBody *body, PgColumn column);
+uint64_t **pg_column_values(Pagein__BatchBody *body, PgColumn column);

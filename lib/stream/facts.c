@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "stream/error.h"
+#include "stream/kinds.h"
 
 #define KNOWN_FACTS (((PgFacts)1 << PG_FACT_COUNT) - 1)
 #define UNDER_VALGRIND "with `pagein record`"
@@ -93,27 +94,6 @@ PgFacts pg_run_facts(const Pagein__RunHeader *header)
            (header->data_uses ? PG_FACT(DATA_USES) : 0) | (header->calls ? PG_FACT(CALLS) : 0) |
            (header->call_times ? PG_FACT(CALL_TIMES) : 0) |
            (header->file_uses ? PG_FACT(FILE_USES) : 0);
-}
-
-PgFacts pg_kind_needs(Pagein__Kind kind)
-{
-    switch (kind) {
-    case PG_KIND(TOUCH):
-        return PG_FACT(TOUCHES);
-    case PG_KIND(DIRTY):
-        return PG_FACT(WRITES);
-    case PG_KIND(RETOUCH):
-        return PG_FACT(INTERVALS);
-    case PG_KIND(MINOR):
-        return PG_FACT(MINOR_FAULTS);
-    case PG_KIND(MAJOR):
-        return PG_FACT(MAJOR_FAULTS);
-    case PG_KIND(CACHE_ADD):
-    case PG_KIND(CACHE_REMOVE):
-        return PG_FACT(PAGE_CACHE);
-    default:
-        return PG_FACT(FRAMES);
-    }
 }
 
 const char *pg_run_kind_name(const Pagein__RunHeader *header, Pagein__Kind kind)

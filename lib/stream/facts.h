@@ -4,7 +4,10 @@
  */
 #pragma once
 
-#include "stream/item.h"
+#include <glib.h>
+#include <stdint.h>
+
+#include "pagein.pb-c.h"
 
 /* A set of facts, with a bit for each: PG_FACT(FAULTS) | PG_FACT(FRAMES). */
 typedef uint64_t PgFacts;
@@ -45,9 +48,6 @@ gboolean pg_run_require(const Pagein__RunHeader *header, const char *name, PgFac
 
 /* Fails with PG_ERROR_VERSION if the run requires a fact that this version does not know. */
 gboolean pg_run_check_understood(const Pagein__RunHeader *header, const char *name, GError **error);
-
-/* The fact without which a run cannot say how many page events of `kind` there were. */
-PgFacts pg_kind_needs(Pagein__Kind kind);
 
 /* Whether the run's KIND_MINOR stands for faults of which some may have been major. */
 static inline gboolean pg_run_has_unsorted_faults(const Pagein__RunHeader *header)

@@ -5,9 +5,10 @@
 #include <stdint.h>
 
 #include "pagein.pb-c.h"
+#include "stream/columns.h"
+#include "stream/kinds.h"
 
-/* Short spellings of the generated names: PG_KIND(TOUCH), PG_ACCESS(READ), PG_NOTE(MAP). */
-#define PG_KIND(name) PAGEIN__KIND__KIND_##name
+/* Short spellings of the generated names: PG_ACCESS(READ), PG_NOTE(MAP). */
 #define PG_ACCESS(name) PAGEIN__ACCESS__ACCESS_##name
 #define PG_USE(name) PAGEIN__USE__USE_##name
 #define PG_NOTE(name) PAGEIN__NOTE__BODY_##name
@@ -23,28 +24,13 @@
                      .body_case = PG_FRAME(name),                                                  \
                      .field = (message)})
 
-#define PG_KIND_COUNT (PG_KIND(SWAPPED) + 1)
-#define PG_ACCESS_COUNT (PG_ACCESS(KERNEL_WRITE) + 1)
 #define PG_USE_COUNT (PG_USE(FAIL) + 1)
-#define PG_REASON_COUNT (PAGEIN__REASON__REASON_MADVISE + 1)
 
-/* 0 means unknown in every field. */
+/* A page event. columns.h lists its other fields, and 0 means unknown in each of them. */
+#define PG_EVENT_FIELD(name, field, coding, type, value_count) type name;
 typedef struct {
-    Pagein__Access access;
-    Pagein__Reason reason;
-    uint32_t tid;
-    uint32_t stack;
-    uint32_t extra_pages;
-    uint32_t swap_device;
-    uint32_t file;
-    uint64_t address; /* of the byte, not rounded to its page */
-    uint64_t ip;
-    uint64_t instructions;
-    uint64_t frame;
-    uint64_t old_frame;
-    uint64_t swap_slot;
-    uint64_t file_page;
-    uint64_t latency_ns;
+    uint64_t address; /* This is the address of the byte, which is not rounded to its page. */
+    PG_EVENT_COLUMNS(PG_EVENT_FIELD)
 } PgEvent;
 
 typedef struct {
@@ -66,18 +52,24 @@ typedef struct {
     };
 } PgItem;
 
-static inline gboolean pg_kind_is_event(Pagein__Kind kind)
+/* Returns the item's note if it is one of that type, and otherwise NULL. */
+static inline const Pagein__Note *pg_item_note(const PgItem *item, Pagein__Note__BodyCase type)
 {
-    return kind >= PG_KIND(TOUCH);
+    return item->kind == PG_KIND(NOTE) && item->note->body_case == type ? item->note : NULL;
 }
 
-static inline gboolean pg_kind_is_fault(Pagein__Kind kind)
+/* An event of the page cache may have no address, whereas an access to address 0 has one. */
+static inline gboolean pg_event_has_address(const PgItem *item)
 {
-    return kind == PG_KIND(MINOR) || kind == PG_KIND(MAJOR);
+    return item->event.address || pg_kind_is(item->kind, PG_IS_ACCESS);
 }
 
-/* The names that users see, such as "swap-in" and "kernel-read"; "" for unknown. */
-const char *pg_kind_name(Pagein__Kind kind);
+static inline gboolean pg_access_writes(Pagein__Access access)
+{
+    return access == PG_ACCESS(WRITE) || access == PG_ACCESS(KERNEL_WRITE);
+}
+
+/* These return the names that users see, such as "kernel-read", or "" for an unknown value. */
 const char *pg_access_name(Pagein__Access access);
 const char *pg_use_name(Pagein__Use use);
 const char *pg_reason_name(Pagein__Reason reason);

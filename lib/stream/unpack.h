@@ -4,6 +4,8 @@
 #include <glib.h>
 #include <protobuf-c/protobuf-c.h>
 
+#include "pagein.pb-c.h"
+
 /*
  * Returns a message to free in protobuf-c's usual way, or NULL if it is malformed, holds a string
  * past PG_MAX_STRING_BYTES, or would take more memory than any honest message does.

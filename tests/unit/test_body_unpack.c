@@ -1,4 +1,6 @@
 /* The quick decoder of columns agrees with protobuf-c, on sound bodies and on damaged ones. */
+#include <string.h>
+
 #include "check.h"
 #include "stream/body_unpack.h"
 #include "stream/unpack.h"
@@ -117,7 +119,7 @@ static void test_memory_is_counted_as_unpacked(void **state G_GNUC_UNUSED)
         size_t size_bytes = g_byte_array_append(bytes, lone_kind, kinds * sizeof lone_kind)->len;
         PgBody body;
         assert_true(pg_body_unpack(&body, g_byte_array_free(bytes, FALSE), size_bytes, NULL));
-        assert_int_equal(body.columns[PG_COLUMN_KIND].count, kinds);
+        assert_int_equal(body.columns[PG_COLUMN(kind)].count, kinds);
         size_t least_bytes = size_bytes + count * sizeof(ProtobufCMessageUnknownField);
         assert_in_range(body.used_bytes, least_bytes, 4 * least_bytes);
         pg_body_clear(&body);

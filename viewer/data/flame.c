@@ -5,11 +5,6 @@
 #include "data/text.h"
 #include "stream/bytes.h"
 
-uint64_t flame_weight(const PgRow *row)
-{
-    return row->counts.touches + row->counts.minor_faults + row->counts.major_faults;
-}
-
 void flame_free(Flame *flame)
 {
     g_ptr_array_unref(flame->children);
@@ -72,7 +67,7 @@ Flame *flame_new(const PgRows *rows)
     g_autoptr(GHashTable) nodes = g_hash_table_new(hash_node, is_same_node);
     for (guint i = 0; i < rows->rows->len; i++) {
         const PgRow *row = &g_array_index(rows->rows, PgRow, i);
-        uint64_t weight = flame_weight(row);
+        uint64_t weight = pg_counts_page_ins(&row->counts);
         if (weight == 0)
             continue;
         root->weight += weight;

@@ -14,6 +14,3 @@ typedef struct Flame {
 /* From rows by stack, or from rows by function, which then stand under their files. */
 Flame *flame_new(const PgRows *rows);
 void flame_free(Flame *flame);
-
-/* What a row weighs: its first touches, or its faults. */
-uint64_t flame_weight(const PgRow *row);

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "model/model.h"
+#include "stream/item.h"
 
 typedef enum {
     TALLY_PAGE_INS, /* so far: faults, or first touches */

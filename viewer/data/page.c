@@ -4,6 +4,7 @@
 
 #include "data/text.h"
 #include "stream/bytes.h"
+#include "stream/facts.h"
 
 #define MAX_LISTED_SYMBOLS 4
 

@@ -2,9 +2,7 @@
 
 #include <string.h>
 
-#define PLOTTED_KINDS                                                                              \
-    (1 << PG_KIND(TOUCH) | 1 << PG_KIND(DIRTY) | 1 << PG_KIND(RETOUCH) | 1 << PG_KIND(MINOR) |     \
-     1 << PG_KIND(MAJOR) | 1 << PG_KIND(SWAP_IN) | 1 << PG_KIND(SWAP_OUT) | 1 << PG_KIND(UNMAP))
+#include "stream/counts.h"
 
 Plot *plot_new(uint64_t start_ns, unsigned page_shift)
 {
@@ -54,7 +52,9 @@ static void widen(Plot *plot)
 
 void plot_add(Plot *plot, const PgItem *item, uint64_t position)
 {
-    if (!(PLOTTED_KINDS & 1 << item->kind) || item->time_ns < plot->start_ns)
+    gboolean is_plotted =
+        pg_kind_is(item->kind, PG_IS_ACCESS | PG_IS_SWAP) || item->kind == PG_KIND(UNMAP);
+    if (!is_plotted || item->time_ns < plot->start_ns)
         return;
     while ((item->time_ns - plot->start_ns) >> plot->bucket_shift >= PLOT_BUCKETS)
         widen(plot);
@@ -62,7 +62,7 @@ void plot_add(Plot *plot, const PgItem *item, uint64_t position)
     plot->bucket_count = MAX(plot->bucket_count, index + 1);
 
     PlotBucket *bucket = &plot->buckets[index];
-    bucket->counts[item->kind] += item->kind <= PG_KIND(MAJOR) ? 1 : 1 + item->event.extra_pages;
+    bucket->counts[item->kind] += pg_event_amount(item, 1);
     if (!item->space)
         return;
     bucket->position = position;

@@ -4,6 +4,7 @@
 #include "data/parts.h"
 #include "data/playhead.h"
 #include "data/recent_events.h"
+#include "stream/facts.h"
 
 #define SLOW_MS 150
 #define FLOWING_SLOW_MS 400

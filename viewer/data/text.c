@@ -5,6 +5,7 @@
 
 #include "data/parts.h"
 #include "stream/bytes.h"
+#include "stream/facts.h"
 #include "stream/quantity.h"
 
 char *text_count(uint64_t count)
@@ -110,16 +111,7 @@ char *text_code(const Session *session, const Event *event, uint64_t ip)
 
 const char *text_kind(const Session *session, Pagein__Kind kind)
 {
-    switch (kind) {
-    case PG_KIND(TOUCH):
-        return "first touch";
-    case PG_KIND(DIRTY):
-        return "first write";
-    case PG_KIND(MINOR):
-        return pg_run_has_unsorted_faults(session->run->head->header) ? "fault" : "minor fault";
-    case PG_KIND(MAJOR):
-        return "major fault";
-    default:
-        return pg_kind_name(kind);
-    }
+    gboolean is_unsorted =
+        kind == PG_KIND(MINOR) && pg_run_has_unsorted_faults(session->run->head->header);
+    return is_unsorted ? "fault" : pg_kind_words(kind);
 }
