@@ -4,6 +4,7 @@
 #include <pub_tool_gdbserver.h>
 
 #include "include/pagein.h"
+#include "pg_calls.h"
 #include "pg_record.h"
 #include "pg_segment.h"
 
@@ -21,6 +22,8 @@ static void print_help(void)
 
 static void mark(const HChar *name, SizeT length)
 {
+    /* The calls so far go first, so that a filter which ends at this mark has them all. */
+    pg_calls_flush();
     pg_record((RingRecord){.type = RECORD_MARK}, name, VG_MIN(length, MAX_MARK_BYTES));
 }
 

@@ -53,7 +53,7 @@ static gboolean read_state(const char *name, uint64_t from_time_ns, GError **err
     if (!source)
         return FALSE;
     g_autoptr(PgModel) model = pg_model_new(pg_source_header(source));
-    if (!pg_replay(source, model, NULL, error) || !pg_model_settle(model, error))
+    if (!pg_replay(source, model, NULL, NULL, error) || !pg_model_settle(model, error))
         return FALSE;
     double seconds = (double)(g_get_monotonic_time() - start_us) / 1e6;
     printf("{\"seconds\": %f, \"events\": %" PRIu64 ", \"replayed\": %" PRIu64

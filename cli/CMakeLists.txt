@@ -1,4 +1,3 @@
-pagein_require(JANSSON libjansson-dev jansson)
 pagein_require(NCURSES libncurses-dev ncursesw)
 
 # Each cmd_NAME.c defines the subcommand cli_NAME.
@@ -14,5 +13,5 @@ file(CONFIGURE OUTPUT commands.inc CONTENT "${commands}")
 add_executable(pagein ${sources})
 target_include_directories(pagein PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(pagein PRIVATE PAGEIN_LIBEXEC="${PAGEIN_LIBEXEC}")
-target_link_libraries(pagein PRIVATE pagein_formats pagein_clickhouse PkgConfig::JANSSON PkgConfig::NCURSES)
+target_link_libraries(pagein PRIVATE pagein_formats pagein_clickhouse PkgConfig::NCURSES)
 install(TARGETS pagein DESTINATION bin)

@@ -18,17 +18,25 @@ static void say_what_is_missing(const PgModel *model)
 
 PgCallProfile *cli_read_calls(CliReading *reading, GError **error)
 {
-    if (!reading->model->header->calls) {
+    const CliInput *input = reading->input;
+    if (!pg_run_holds(reading->model->header, pg_calls_analysis.needs)) {
         pg_fail(error, PG_ERROR_FAILED,
                 "%s has no call profile; record with `pagein record --calls` or --pagein-calls=yes",
                 pg_source_name(reading->source));
         return NULL;
     }
-    g_autoptr(PgCallCounter) counter = pg_call_counter_new(reading->model);
-    PgObserver observer = {.item = pg_call_counter_add, .data = counter};
-    if (!cli_reading_replay(reading, &observer, error))
+    if (input->filter && (input->filter->kinds || input->filter->mappings)) {
+        pg_fail(error, PG_ERROR_USAGE,
+                "calls are summed over all of a process's pages, so --kind and --mapping cannot "
+                "choose among them");
+        return NULL;
+    }
+    PgCallCounter *counter = cli_reading_analyse(reading, &pg_calls_analysis, error);
+    if (!counter)
         return NULL;
     say_what_is_missing(reading->model);
-    cli_reading_say_refusals(pg_call_counter_names(counter));
+    if (input->from || input->until)
+        pg_say("calls are summed in parts of up to a second, and a part that lies across --from or "
+               "--until counts on the side where it ends");
     return pg_call_counter_profile(counter);
 }

@@ -4,133 +4,104 @@
 #include "call_reading.h"
 #include "command.h"
 #include "stream/bytes.h"
-#include "table.h"
 
 #define JSON_VERSION 1
 
-static const CliColumn COLUMNS[] = {
-    {"calls", "Calls", CLI_COUNT},      {"instructions", "Instructions", CLI_COUNT},
-    {"each", "Each", CLI_COUNT},        {"share", "Share", CLI_SHARE},
-    {"pages", "Pages", CLI_COUNT},      {"time_ns", "Time", CLI_DURATION},
-    {"function", "Function", CLI_TEXT}, {0}};
-
-static json_t *cost_json(const PgCost *cost, const Pagein__RunHeader *header)
+static void put_cost(PgDocument *document, const char *key, const PgCost *cost,
+                     const Pagein__RunHeader *header)
 {
-    json_t *object = json_object();
-    cli_set_count(object, "instructions", cost->instructions);
-    cli_set_count(object, "pages", cost->pages);
+    pg_put_object(document, key);
+    pg_put(document, "instructions", NULL, pg_count(cost->instructions));
+    pg_put(document, "pages", NULL, pg_count(cost->pages));
     if (header->call_times) {
-        cli_set_count(object, "ticks", cost->ticks);
-        cli_set_count(object, "time_ns", pg_cost_time_ns(cost, header));
+        pg_put(document, "ticks", NULL, pg_count(cost->ticks));
+        pg_put(document, "time_ns", NULL, pg_time(pg_cost_time_ns(cost, header)));
     }
-    return object;
+    pg_put_end(document);
 }
 
-static json_t *calls_json(const PgCallFunction *function, const PgCalls *calls,
-                          const Pagein__RunHeader *header)
+/* Shows people a cost, which was spread over `call_count` calls, as a share of `whole`. */
+static void show_cost(PgDocument *document, const PgCost *cost, uint64_t call_count,
+                      const PgCost *whole, const Pagein__RunHeader *header)
 {
-    json_t *object = json_object();
-    cli_set_text(object, "function", function->name);
-    cli_set_text(object, "module", function->module);
-    cli_set_address(object, "address", function->address);
-    cli_set_count(object, "calls", calls->count);
-    cli_set_count(object, "recursive_calls", calls->recursive_count);
-    json_object_set_new(object, "total", cost_json(&calls->total, header));
-    json_object_set_new(object, "self", cost_json(&calls->self, header));
-    return object;
+    pg_put(document, NULL, "Instructions", pg_count(cost->instructions));
+    pg_put(document, NULL, "Each",
+           pg_if(call_count, pg_count(cost->instructions / MAX(call_count, 1))));
+    pg_put(document, NULL, "Share", pg_share(cost->instructions, MAX(whole->instructions, 1)));
+    pg_put(document, NULL, "Pages", pg_count(cost->pages));
+    pg_put(document, NULL, "Time",
+           pg_if(header->call_times, pg_time(pg_cost_time_ns(cost, header))));
 }
 
-static void print_json(const PgCallProfile *profile, const Pagein__RunHeader *header)
-{
-    json_t *functions = json_array();
-    for (guint i = 0; i < profile->functions->len; i++) {
-        const PgCallFunction *function = profile->functions->pdata[i];
-        json_t *callees = json_array();
-        for (guint j = 0; j < function->callees->len; j++) {
-            const PgCallArc *arc = function->callees->pdata[j];
-            json_array_append_new(callees, calls_json(arc->callee, &arc->calls, header));
-        }
-        json_t *object = calls_json(function, &function->calls, header);
-        json_object_set_new(object, "callees", callees);
-        json_array_append_new(functions, object);
-    }
-    g_autoptr(json_t) all = json_pack("{si}", "version", JSON_VERSION);
-    cli_set_count(all, "calls", profile->call_count);
-    json_object_set_new(all, "total", cost_json(&profile->cost, header));
-    json_object_set_new(all, "functions", functions);
-    cli_print_json(all);
-}
-
-static json_t *add_cost_row(json_t *rows, const PgCost *cost, const PgCost *whole,
-                            const Pagein__RunHeader *header)
-{
-    json_t *row = cost_json(cost, header);
-    json_array_append_new(rows, row);
-    json_object_set_new(
-        row, "share", json_real((double)cost->instructions / (double)MAX(whole->instructions, 1)));
-    return row;
-}
-
-static void add_calls_row(json_t *rows, const char *indent, const PgCallFunction *function,
-                          const PgCalls *calls, const PgCost *whole,
-                          const Pagein__RunHeader *header)
+static void put_calls(PgDocument *document, const char *indent, const PgCallFunction *function,
+                      const PgCalls *calls, const PgCost *whole, const Pagein__RunHeader *header)
 {
     uint64_t outer_count = calls->count - calls->recursive_count;
-    gboolean has_cost = outer_count || calls->total.instructions;
-    json_t *row = has_cost ? add_cost_row(rows, &calls->total, whole, header) : cli_add_row(rows);
-    cli_set_count(row, "calls", calls->count);
-    if (outer_count)
-        cli_set_count(row, "each", calls->total.instructions / outer_count);
-
-    g_autoptr(GString) name = g_string_new(indent);
-    g_string_append(name, function->name);
-    if (function->module) {
-        g_autofree char *module = g_path_get_basename(function->module);
-        g_string_append_printf(name, " (%s)", module);
-    }
-    if (calls->recursive_count) {
-        g_autofree char *count = cli_format(CLI_COUNT, calls->recursive_count);
-        g_string_append_printf(name, " [%s recursive]", count);
-    }
-    cli_set_text(row, "function", name->str);
+    g_autofree char *module = function->module ? g_path_get_basename(function->module) : NULL;
+    pg_put_row(document);
+    pg_put(document, "function", NULL, pg_text(function->name));
+    pg_put(document, "module", NULL, pg_text(function->module));
+    pg_put(document, "address", NULL, pg_address(function->address));
+    pg_put(document, "calls", "Calls", pg_count(calls->count));
+    pg_put(document, "recursive_calls", NULL, pg_count(calls->recursive_count));
+    put_cost(document, "total", &calls->total, header);
+    put_cost(document, "self", &calls->self, header);
+    if (outer_count || calls->total.instructions)
+        show_cost(document, &calls->total, outer_count, whole, header);
+    pg_put(document, NULL, "Function",
+           PG_PHRASE("{}{}{}{}", pg_text(indent), pg_text(function->name),
+                     pg_if(module, PG_PHRASE(" ({})", pg_text(module))),
+                     pg_if(calls->recursive_count,
+                           PG_PHRASE(" [{} recursive]", pg_count(calls->recursive_count)))));
 }
 
-static void print_heading(const PgCallProfile *profile, const Pagein__RunHeader *header)
+static void put_function(PgDocument *document, const PgCallFunction *function, const PgCost *whole,
+                         const Pagein__RunHeader *header)
 {
-    g_auto(GStrv) words = pg_bytes_dup_all(header->command, header->n_command);
-    g_autofree char *title = pg_printable_command((const char *const *)words);
-    g_autofree char *calls = cli_format(CLI_COUNT, profile->call_count);
-    g_autofree char *functions = cli_format(CLI_COUNT, profile->functions->len);
-    g_autofree char *instructions = cli_format(CLI_COUNT, profile->cost.instructions);
-    g_autofree char *pages = cli_format(CLI_COUNT, profile->cost.pages);
-    printf("%s\n  %s calls of %s functions; %s instructions; %s pages first touched\n", title,
-           calls, functions, instructions, pages);
-    puts("  A function's share is of the run, and a callee's is of the function.");
+    const PgCost *total = &function->calls.total;
+    put_calls(document, "", function, &function->calls, whole, header);
+    pg_put_list(document, "callees");
+    if (document->is_for_people) {
+        pg_put_row(document);
+        show_cost(document, &function->calls.self, 0, total, header);
+        pg_put(document, NULL, "Function", pg_text("  self"));
+    }
+    for (guint i = 0; i < function->callees->len; i++) {
+        const PgCallArc *arc = function->callees->pdata[i];
+        put_calls(document, "  ", arc->callee, &arc->calls, total, header);
+    }
+    pg_put_end(document);
+}
+
+static void put_profile(PgDocument *document, const PgCallProfile *profile,
+                        const Pagein__RunHeader *header)
+{
+    g_auto(GStrv) command = pg_bytes_dup_all(header->command, header->n_command);
+    pg_put_object(document, NULL);
+    pg_put(document, "version", NULL, pg_id(JSON_VERSION));
+    pg_put(document, "calls", NULL, pg_count(profile->call_count));
+    put_cost(document, "total", &profile->cost, header);
+    pg_put_heading(document, pg_command(command, 0));
+    pg_put_line(document,
+                PG_PHRASE("  {} calls of {} functions; {} instructions; {} pages first touched",
+                          pg_count(profile->call_count), pg_count(profile->functions->len),
+                          pg_count(profile->cost.instructions), pg_count(profile->cost.pages)));
+    pg_put_line(document,
+                pg_text("  A function's share is of the run, and a callee's is of the function."));
     if (header->call_times)
-        puts(
-            "  Times are real ticks under Valgrind, with translation and waits: not native times.");
-    putchar('\n');
-}
+        pg_put_line(document, pg_text("  Times are real ticks under Valgrind, with translation and "
+                                      "waits: not native times."));
+    pg_put_line(document, pg_text(""));
 
-/* One table, so that the columns of all blocks line up. */
-static void print_text(const PgCallProfile *profile, const Pagein__RunHeader *header)
-{
-    g_autoptr(json_t) rows = json_array();
-    for (guint i = 0; i < profile->functions->len; i++) {
-        const PgCallFunction *function = profile->functions->pdata[i];
-        const PgCost *total = &function->calls.total;
-        if (i > 0)
-            cli_add_row(rows);
-        add_calls_row(rows, "", function, &function->calls, &profile->cost, header);
-        cli_set_text(add_cost_row(rows, &function->calls.self, total, header), "function",
-                     "  self");
-        for (guint j = 0; j < function->callees->len; j++) {
-            const PgCallArc *arc = function->callees->pdata[j];
-            add_calls_row(rows, "  ", arc->callee, &arc->calls, total, header);
+    /* All blocks are one table, so that their columns line up. An empty row parts them. */
+    PG_PUT_TABLE (document, .key = "functions") {
+        for (guint i = 0; i < profile->functions->len; i++) {
+            if (i > 0 && document->is_for_people)
+                pg_put_row(document);
+            put_function(document, profile->functions->pdata[i], &profile->cost, header);
         }
     }
-    print_heading(profile, header);
-    cli_print_rows(COLUMNS, rows, FALSE);
+    pg_put_end(document);
 }
 
 static int run(const CliCommand *command, GStrv argv, GError **error)
@@ -138,21 +109,18 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     gboolean json = FALSE;
     const GOptionEntry options[] = {
         {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON", NULL},
-        CLI_SEARCH_OPTIONS,
         {0},
     };
-    PgSourceOptions source = {0};
-    g_auto(GStrv) operands = cli_parse(command, argv, options, &source, 1, 1, error);
+    g_auto(CliInput) input = {0};
+    g_auto(GStrv) operands = cli_parse_sources(command, argv, options, &input, 1, 1, error);
     g_auto(CliReading) reading = {0};
-    if (!operands || !cli_reading_open(&reading, operands[0], &source, error))
+    if (!operands || !cli_reading_open(&reading, operands[0], &input, error))
         return 1;
     g_autoptr(PgCallProfile) profile = cli_read_calls(&reading, error);
     if (!profile)
         return 1;
-    if (json)
-        print_json(profile, reading.model->header);
-    else
-        print_text(profile, reading.model->header);
+    g_autoptr(PgDocument) document = cli_document_new(json, stdout);
+    put_profile(document, profile, reading.model->header);
     return cli_reading_finish(&reading);
 }
 

@@ -4,6 +4,7 @@
 
 #include "cold_report.h"
 #include "command.h"
+#include "stream/error.h"
 
 #define SEPARATOR "--vs"
 #define DEFAULT_RUNS 10

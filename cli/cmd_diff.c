@@ -4,6 +4,7 @@
 #include "diff_gate.h"
 #include "diff_report.h"
 #include "reading.h"
+#include "stream/error.h"
 
 static gboolean read_percent(const char *text, double *percent, GError **error)
 {
@@ -15,17 +16,12 @@ static gboolean read_percent(const char *text, double *percent, GError **error)
     return TRUE;
 }
 
-static PgUsage *read_usage(CliReading *reading, const char *name, const PgSourceOptions *options,
+static PgUsage *read_usage(CliReading *reading, const char *name, const CliInput *input,
                            GError **error)
 {
-    if (!cli_reading_open(reading, name, options, error) ||
-        !cli_reading_require(reading, PG_FACTS_OF_USAGE, error))
-        return NULL;
-    g_autoptr(PgUsage) usage = pg_usage_new(reading->model);
-    if (!cli_reading_replay(reading, &(PgObserver){.item = pg_usage_add, .data = usage}, error))
-        return NULL;
-    pg_usage_finish(usage);
-    return g_steal_pointer(&usage);
+    return cli_reading_open(reading, name, input, error)
+               ? cli_reading_analyse(reading, &pg_usage_analysis, error)
+               : NULL;
 }
 
 static int run(const CliCommand *command, GStrv argv, GError **error)
@@ -38,20 +34,21 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
         {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON, with every row", NULL},
         {0},
     };
-    PgSourceOptions source = {0};
-    g_auto(GStrv) operands = cli_parse(command, argv, options, &source, 2, 2, error);
+    g_auto(CliInput) input = {0};
+    g_auto(GStrv) operands = cli_parse_sources(command, argv, options, &input, 2, 2, error);
     double percent = 0;
     if (!operands || (limit && !read_percent(limit, &percent, error)))
         return 2;
 
     g_auto(CliReading) first = {0};
     g_auto(CliReading) second = {0};
-    g_autoptr(PgUsage) before = read_usage(&first, operands[0], &source, error);
-    g_autoptr(PgUsage) after = before ? read_usage(&second, operands[1], &source, error) : NULL;
+    const PgUsage *before = read_usage(&first, operands[0], &input, error);
+    const PgUsage *after = before ? read_usage(&second, operands[1], &input, error) : NULL;
     g_autoptr(PgDiff) diff = after ? pg_diff_new(before, after, error) : NULL;
     if (!diff)
         return 1;
-    cli_diff_report(diff, before, after, json);
+    g_autoptr(PgDocument) document = cli_document_new(json, stdout);
+    cli_diff_report(document, diff, before, after);
     int status = cli_reading_finish(&first);
     status |= cli_reading_finish(&second);
     if (limit && !cli_diff_gate((CliGatedRun){&first, before}, (CliGatedRun){&second, after},
@@ -69,6 +66,6 @@ const CliCommand cli_diff = {
         "may lie at different paths, be linked differently, and be loaded anywhere.\n\n"
         "Examples:\n"
         "  pagein diff main.pagein branch.pagein\n"
-        "  pagein diff main.pagein branch.pagein --fail-above 2\n",
+        "  pagein diff main.pagein branch.pagein --fail-above 2 --until ready\n",
     .run = run,
 };

@@ -6,163 +6,121 @@
 #include "formats/events.h"
 #include "formats/text_writer.h"
 #include "reading.h"
+#include "stream/error.h"
 
 #define BUFFER_BYTES (1u << 16)
 
 typedef struct {
-    PgEventsFormat format;
-    PgTextWriter *text; /* NULL for the other formats */
-    PgNames *names;
-    GString *buffer;
-    gboolean with_lines;
-    PgSelection *selection;
+    const PgPass *pass;
+    PgRowWriter rows;
+    PgTextWriter *text; /* It is NULL for the other formats. */
     gboolean follows;
 } Dump;
 
-static void write_buffer(Dump *dump)
+static void write_buffer(GString *buffer)
 {
-    fwrite(dump->buffer->str, 1, dump->buffer->len, stdout);
-    g_string_truncate(dump->buffer, 0);
+    fwrite(buffer->str, 1, buffer->len, stdout);
+    g_string_truncate(buffer, 0);
 }
 
-static void on_item(const PgModel *model, const PgItem *item, void *data)
+static void observe(void *data, const PgStep *step)
 {
     Dump *dump = data;
-    gboolean is_taken = pg_selection_takes(dump->selection, item);
+    gboolean is_row = dump->rows.of_files ? pg_item_note(step->item, PG_NOTE(FILE_USE)) != NULL
+                                          : pg_kind_is_event(step->item->kind);
     if (dump->text)
-        pg_text_writer_append(dump->text, dump->buffer, item, is_taken);
-    else if (is_taken)
-        pg_events_append(dump->buffer, dump->format, dump->with_lines, model, dump->names, item);
-    if (dump->buffer->len >= BUFFER_BYTES)
-        write_buffer(dump);
+        pg_text_writer_append(dump->text, dump->rows.out, step);
+    else if (is_row && !step->left_out)
+        pg_row_writer_append(&dump->rows, step);
+    if (dump->rows.out->len >= BUFFER_BYTES)
+        write_buffer(dump->rows.out);
 }
 
-static gboolean flush(Dump *dump)
+static gboolean flush(void *data, const Pagein__Frame *frame G_GNUC_UNUSED)
 {
-    write_buffer(dump);
-    return fflush(stdout) == 0 && !ferror(stdout);
+    const Dump *dump = data;
+    write_buffer(dump->rows.out);
+    return fflush(stdout) == 0 && !ferror(stdout) && !(dump->follows && dump->pass->has_ended);
 }
 
-static gboolean on_frame(const PgModel *model G_GNUC_UNUSED,
-                         const Pagein__Frame *frame G_GNUC_UNUSED, void *data)
+static void say_what_is_not_shown(const CliReading *reading, gboolean of_files, gboolean is_text)
 {
-    Dump *dump = data;
-    return flush(dump) && !(dump->follows && dump->selection->has_ended);
-}
-
-static int dump_source(CliReading *reading, const char *format, gboolean with_lines,
-                       gboolean follows, CliFilters *filters, GError **error)
-{
-    gboolean is_text = strcmp(format, "text") == 0;
     const Pagein__RunHeader *header = reading->model->header;
-    if (is_text && pg_run_holds(header, PG_FACT(FAULTS)))
-        pg_say("%s holds the kernel's faults, and the text format shows only first touches; "
-               "use --format csv or --format jsonl",
-               pg_source_name(reading->source));
-    else if (is_text && filters->criteria.kinds & ~(1u << PG_KIND(TOUCH)))
-        pg_say("the text format shows only first touches; use --format csv or --format jsonl");
-    if (pg_run_holds(header, PG_FACT(FUNCTION_STARTS)))
+    const char *name = pg_source_name(reading->source);
+    if (of_files) {
+        if (!pg_run_holds(header, PG_FACT(FILE_USES)))
+            pg_say("%s does not say which files were used", name);
+    } else if (pg_run_holds(header, PG_FACT(FUNCTION_STARTS))) {
         pg_say("%s was recorded with --functions, and so has no page events; "
                "`pagein report --by function` lists its functions",
-               pg_source_name(reading->source));
-    else if (!pg_run_holds(header, PG_FACTS_OF_PAGES))
+               name);
+    } else if (!pg_run_holds(header, PG_FACTS_OF_PAGES)) {
         pg_say("%s was recorded with --files, and so has no page events; dump it with --files",
-               pg_source_name(reading->source));
-
-    g_autoptr(PgNames) names = pg_names_new(reading->model);
-    if (with_lines)
-        pg_names_use_debug_files(names);
-    g_autoptr(PgTextWriter) text = is_text ? pg_text_writer_new(reading->model, names) : NULL;
-    g_autoptr(GString) buffer = g_string_new(NULL);
-    Dump dump = {strcmp(format, "csv") == 0 ? PG_EVENTS_CSV : PG_EVENTS_JSONL,
-                 text,
-                 names,
-                 buffer,
-                 with_lines,
-                 &filters->selection,
-                 follows};
-    if (dump.format == PG_EVENTS_CSV)
-        pg_events_append_csv_header(buffer, with_lines);
-    flush(&dump);
-    gboolean played = cli_reading_replay(reading, &(PgObserver){on_item, on_frame, &dump}, error);
-    write_buffer(&dump);
-    cli_reading_say_refusals(names);
-    if (!played)
-        return 1;
-    int status = cli_reading_finish(reading);
-    return cli_filters_finish(filters, error) ? status : 1;
-}
-
-static void on_file_item(const PgModel *model, const PgItem *item, void *data)
-{
-    Dump *dump = data;
-    pg_selection_takes(dump->selection, item);
-    if (pg_item_note(item, PG_NOTE(FILE_USE)) && pg_selection_is_open(dump->selection) &&
-        pg_selection_has_process(dump->selection, pg_model_process(model, item->space))) {
-        pg_events_append_file_use(dump->buffer, dump->format, model, item);
-        dump->selection->taken_count++;
+               name);
+    } else if (is_text && pg_run_holds(header, PG_FACT(FAULTS))) {
+        pg_say("%s holds the kernel's faults, and the text format shows only first touches; "
+               "use --format csv or --format jsonl",
+               name);
+    } else if (is_text && reading->input->filter &&
+               reading->input->filter->kinds & ~PG_KIND_BIT(TOUCH)) {
+        pg_say("the text format shows only first touches; use --format csv or --format jsonl");
     }
 }
 
-static int dump_files(CliReading *reading, const char *format, gboolean follows,
-                      CliFilters *filters, GError **error)
+static int dump_run(CliReading *reading, const char *format, PgRowWriter rows, GError **error)
 {
-    if (!pg_run_holds(reading->model->header, PG_FACT(FILE_USES)))
-        pg_say("%s does not say which files were used", pg_source_name(reading->source));
+    static const PgAnalysis analysis = {.observe = observe, .frame = flush};
+    gboolean is_text = g_str_equal(format, "text");
+    say_what_is_not_shown(reading, rows.of_files, is_text);
     g_autoptr(GString) buffer = g_string_new(NULL);
-    Dump dump = {.format = g_strcmp0(format, "jsonl") == 0 ? PG_EVENTS_JSONL : PG_EVENTS_CSV,
-                 .buffer = buffer,
-                 .selection = &filters->selection,
-                 .follows = follows};
-    if (dump.format == PG_EVENTS_CSV)
-        pg_events_append_file_header(buffer);
-    flush(&dump);
-    if (!cli_reading_replay(reading, &(PgObserver){on_file_item, on_frame, &dump}, error))
-        return 1;
-    int status = cli_reading_finish(reading);
-    return cli_filters_finish(filters, error) ? status : 1;
+    rows.out = buffer;
+    rows.is_json = g_str_equal(format, "jsonl");
+    rows.names = reading->pass->names;
+    if (rows.with_lines)
+        pg_names_use_debug_files(rows.names);
+    g_autoptr(PgTextWriter) text = is_text ? pg_text_writer_new(reading->model, rows.names) : NULL;
+    Dump dump = {reading->pass, rows, text, reading->input->source.follow};
+    if (g_str_equal(format, "csv"))
+        pg_row_writer_append_header(&dump.rows, reading->model);
+    flush(&dump, NULL);
+    pg_pass_join(reading->pass, &analysis, &dump);
+    gboolean played = cli_reading_replay(reading, error);
+    write_buffer(buffer);
+    return played ? cli_reading_finish(reading) : 1;
 }
 
 static int run(const CliCommand *command, GStrv argv, GError **error)
 {
     g_autofree char *format = NULL;
-    gboolean with_lines = FALSE;
-    gboolean files = FALSE;
-    PgSourceOptions source = {0};
-    g_auto(CliFilters) filters = {0};
+    PgRowWriter rows = {0};
+    g_auto(CliInput) input = {0};
+
     const GOptionEntry options[] = {
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &format, "What to print; text is the default",
          "text|csv|jsonl"},
-        {"follow", 0, 0, G_OPTION_ARG_NONE, &source.follow,
+        {"follow", 0, 0, G_OPTION_ARG_NONE, &input.source.follow,
          "Print events as they arrive, until the run ends", NULL},
-        {"lines", 0, 0, G_OPTION_ARG_NONE, &with_lines,
+        {"lines", 0, 0, G_OPTION_ARG_NONE, &rows.with_lines,
          "Add source lines and inlined functions, from debug files", NULL},
-        {"files", 0, 0, G_OPTION_ARG_NONE, &files,
+        {"files", 0, 0, G_OPTION_ARG_NONE, &rows.of_files,
          "Print the uses of files in place of page events, as csv or jsonl", NULL},
-        CLI_FILTER_OPTIONS(&filters),
-        CLI_SEARCH_OPTIONS,
         {0},
     };
-    g_auto(GStrv) operands = cli_parse(command, argv, options, &source, 1, 1, error);
-    if (!operands || !cli_filters_parse(&filters, error))
+    g_auto(GStrv) operands = cli_parse_sources(command, argv, options, &input, 1, 1, error);
+    if (!operands)
         return 2;
     if (format && !g_strv_contains((const char *const[]){"text", "csv", "jsonl", NULL}, format))
         return pg_fail(error, PG_ERROR_USAGE, "unknown format '%s'; use text, csv or jsonl",
                        format);
-    if (files && (g_strcmp0(format, "text") == 0 || with_lines || filters.criteria.kinds ||
-                  filters.criteria.mappings))
-        return pg_fail(error, PG_ERROR_USAGE,
-                       "--files takes no --format text, --lines, --kind or --mapping");
+    if (rows.of_files && (g_strcmp0(format, "text") == 0 || rows.with_lines ||
+                          (input.filter && input.filter->kinds)))
+        return pg_fail(error, PG_ERROR_USAGE, "--files takes no --format text, --lines or --kind");
 
-    source.wait_for_run = source.follow;
+    input.source.wait_for_run = input.source.follow;
     g_auto(CliReading) reading = {0};
-    if (!cli_reading_open(&reading, operands[0], &source, error) ||
-        !cli_filters_start(&filters, &reading, error))
+    if (!cli_reading_open(&reading, operands[0], &input, error))
         return 1;
-    if (files)
-        return dump_files(&reading, format, source.follow, &filters, error);
-    return dump_source(&reading, format ? format : "text", with_lines, source.follow, &filters,
-                       error);
+    return dump_run(&reading, format ?: rows.of_files ? "csv" : "text", rows, error);
 }
 
 const CliCommand cli_dump = {

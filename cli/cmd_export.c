@@ -8,64 +8,39 @@
 #include "formats/folded.h"
 #include "formats/perfetto.h"
 #include "formats/pprof.h"
+#include "stream/error.h"
 #include "stream/output.h"
 
 typedef struct {
-    CliReading reading;
-    CliFilters filters;
-    PgNames *names;
-    PgSamples *samples;
+    CliReading *reading;
+    const PgSamples *samples;
     PgMeasure measure; /* PG_MEASURE_COUNT: the run's main one */
     gboolean with_lines;
     gboolean counters_only;
 } Export;
 
-static void clear_export(Export *export)
-{
-    g_clear_pointer(&export->samples, pg_samples_free);
-    g_clear_pointer(&export->names, pg_names_free);
-    cli_filters_clear(&export->filters);
-    cli_reading_clear(&export->reading);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Export, clear_export)
-
-static gboolean replay(Export *export, const PgObserver *observer, GError **error)
-{
-    return cli_reading_replay(&export->reading, observer, error) &&
-           cli_filters_finish(&export->filters, error);
-}
-
 static gboolean to_perfetto(Export *export, FILE *out, GError **error)
 {
-    g_autoptr(PgPerfetto) trace =
-        pg_perfetto_new(out, &export->filters.selection, export->names, !export->counters_only);
-    if (!replay(export, &(PgObserver){.item = pg_perfetto_add, .data = trace}, error))
+    pg_perfetto_export(export->reading->pass, out, !export->counters_only);
+    if (!cli_reading_replay(export->reading, error))
         return FALSE;
-    pg_perfetto_finish(trace);
-    if (pg_run_is_text(export->reading.model->header))
+    if (!pg_run_holds(export->reading->model->header, PG_FACT(TIMES)))
         pg_say("%s does not say how fast its clock ran, so a tick is shown as a nanosecond",
-               pg_source_name(export->reading.source));
+               pg_source_name(export->reading->source));
     return TRUE;
-}
-
-static void add_sample(const PgModel *model G_GNUC_UNUSED, const PgItem *item, void *data)
-{
-    Export *export = data;
-    if (pg_selection_takes(&export->filters.selection, item))
-        pg_samples_add(export->samples, item);
 }
 
 static gboolean counts_any(const PgSamples *samples, PgMeasure measure)
 {
     for (guint i = 0; i < samples->samples->len; i++)
-        if (((const PgSample *)samples->samples->pdata[i])->values[measure])
+        if (pg_measure_value(measure, &((const PgSample *)samples->samples->pdata[i])->counts))
             return TRUE;
     return FALSE;
 }
 
 static gboolean read_samples(Export *export, GError **error)
 {
-    const PgModel *model = export->reading.model;
+    const PgModel *model = export->reading->model;
     g_autoptr(GString) names = g_string_new(NULL);
     for (PgMeasure measure = 0; measure < PG_MEASURE_COUNT; measure++) {
         if (!pg_measure_suits(measure, model->header))
@@ -76,14 +51,18 @@ static gboolean read_samples(Export *export, GError **error)
     }
     if (!pg_measure_suits(export->measure, model->header))
         return pg_fail(error, PG_ERROR_FAILED, "%s does not record '%s'; --count one of %s",
-                       pg_source_name(export->reading.source), pg_measure_name(export->measure),
+                       pg_source_name(export->reading->source), pg_measure_name(export->measure),
                        names->str);
+    PgPass *pass = export->reading->pass;
+    PgSamples *samples = pg_pass_add(pass, &pg_samples_analysis);
+    export->samples = samples;
+    samples->with_lines = export->with_lines;
     if (export->with_lines)
-        pg_names_use_debug_files(export->names);
-    export->samples = pg_samples_new(model, export->names, export->with_lines);
-    if (!replay(export, &(PgObserver){.item = add_sample, .data = export}, error))
+        pg_names_use_debug_files(pass->names);
+    if (!cli_reading_replay(export->reading, error))
         return FALSE;
-    if (export->filters.selection.taken_count && !counts_any(export->samples, export->measure))
+    if ((pass->filter ? pass->took_any : model->event_count > 0) &&
+        !counts_any(samples, export->measure))
         pg_say("the profile is empty, since no event counts as '%s'; --count takes %s",
                pg_measure_name(export->measure), names->str);
     return TRUE;
@@ -109,11 +88,11 @@ static gboolean to_folded(Export *export, FILE *out, GError **error)
 
 static gboolean to_callgrind(Export *export, FILE *out, GError **error)
 {
-    g_autoptr(PgCallProfile) profile = cli_read_calls(&export->reading, error);
+    g_autoptr(PgCallProfile) profile = cli_read_calls(export->reading, error);
     if (!profile)
         return FALSE;
     g_autoptr(GString) text = g_string_new(NULL);
-    pg_callgrind_append(text, profile, export->reading.model->header);
+    pg_callgrind_append(text, profile, export->reading->model->header);
     fwrite(text->str, 1, text->len, out);
     return TRUE;
 }
@@ -121,14 +100,14 @@ static gboolean to_callgrind(Export *export, FILE *out, GError **error)
 typedef struct {
     const char *name;
     gboolean (*write)(Export *export, FILE *out, GError **error);
-    gboolean takes_filters;
+    PgFacts needs;
     gboolean is_profile; /* it takes --count and --lines */
 } Format;
 
-static const Format FORMATS[] = {{"perfetto", to_perfetto, TRUE, FALSE},
-                                 {"pprof", to_pprof, TRUE, TRUE},
-                                 {"folded", to_folded, TRUE, TRUE},
-                                 {"callgrind", to_callgrind, FALSE, FALSE}};
+static const Format FORMATS[] = {{"perfetto", to_perfetto, PG_FACTS_OF_PAGES, FALSE},
+                                 {"pprof", to_pprof, PG_FACTS_OF_PAGES, TRUE},
+                                 {"folded", to_folded, PG_FACTS_OF_PAGES, TRUE},
+                                 {"callgrind", to_callgrind, 0, FALSE}};
 #define FORMAT_NAMES "perfetto|pprof|folded|callgrind"
 #define MEASURE_NAMES "touches, code, written, faults, minor, major or latency"
 
@@ -148,20 +127,19 @@ static gboolean check_options(Export *export, const Format *format, const char *
         return pg_fail(error, PG_ERROR_USAGE, "--count and --lines are for pprof and folded");
     if (export->counters_only && format->write != to_perfetto)
         return pg_fail(error, PG_ERROR_USAGE, "--counters-only is for perfetto");
-    if (cli_filters_are_set(&export->filters) && !format->takes_filters)
-        return pg_fail(error, PG_ERROR_USAGE, "%s has the whole run's calls, and takes no filters",
-                       format->name);
     while (export->measure < PG_MEASURE_COUNT &&
            !(count && g_ascii_strcasecmp(count, pg_measure_name(export->measure)) == 0))
         export->measure++;
     if (count && export->measure == PG_MEASURE_COUNT)
         return pg_fail(error, PG_ERROR_USAGE, "--count must be " MEASURE_NAMES);
-    return cli_filters_parse(&export->filters, error);
+    return TRUE;
 }
 
 static int run(const CliCommand *command, GStrv argv, GError **error)
 {
-    g_auto(Export) export = {0};
+    g_auto(CliInput) input = {0};
+    g_auto(CliReading) reading = {0};
+    Export export = {.reading = &reading};
     g_autofree char *format_name = NULL;
     g_autofree char *path = NULL;
     g_autofree char *count = NULL;
@@ -174,29 +152,23 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
          "Add source lines and inlined functions to a profile", NULL},
         {"counters-only", 0, 0, G_OPTION_ARG_NONE, &export.counters_only,
          "Leave single page events out of a trace, to keep it small", NULL},
-        CLI_FILTER_OPTIONS(&export.filters),
-        CLI_SEARCH_OPTIONS,
         {0},
     };
-    PgSourceOptions source = {0};
-    g_auto(GStrv) operands = cli_parse(command, argv, options, &source, 1, 1, error);
+    g_auto(GStrv) operands = cli_parse_sources(command, argv, options, &input, 1, 1, error);
     const Format *format = operands ? find_format(format_name, error) : NULL;
     if (!format || !check_options(&export, format, count, error) ||
         !pg_output_check(path, operands, error))
         return 2;
 
     g_auto(PgOutput) output = {0};
-    if (!cli_reading_open(&export.reading, operands[0], &source, error) ||
-        (format->takes_filters &&
-         !cli_reading_require(&export.reading, PG_FACTS_OF_PAGES, error)) ||
-        !cli_filters_start(&export.filters, &export.reading, error) ||
+    if (!cli_reading_open(&reading, operands[0], &input, error) ||
+        (format->needs && !cli_reading_require(&reading, format->needs, error)) ||
         !pg_output_open(&output, path, error))
         return 1;
-    export.names = pg_names_new(export.reading.model);
+
     if (!format->write(&export, output.stream, error) || !pg_output_commit(&output, error))
         return 1;
-    cli_reading_say_refusals(export.names);
-    return cli_reading_finish(&export.reading);
+    return cli_reading_finish(&reading);
 }
 
 const CliCommand cli_export = {

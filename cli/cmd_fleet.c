@@ -2,6 +2,7 @@
 
 #include "command.h"
 #include "fleet_text.h"
+#include "stream/error.h"
 #include "stream/quantity.h"
 
 #define DEFAULT_LIMIT 20
@@ -142,14 +143,10 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     if (!operands || !parse_question(&request, operands, error))
         return 1;
     g_autoptr(PgClickhouse) server = pg_clickhouse_new(request.url, &request.connection, error);
-    g_autoptr(json_t) answer = server ? fleet_ask(server, question, error) : NULL;
+    g_autoptr(FleetAnswer) answer = server ? fleet_ask(server, question, error) : NULL;
     if (!answer)
         return 1;
-    if (request.json)
-        cli_print_json(answer);
-    else
-        fleet_print(question, answer);
-    fleet_say_losses(answer);
+    fleet_report(question, answer, request.json);
     return 0;
 }
 

@@ -7,6 +7,7 @@
 #include "footprint_report.h"
 #include "reading.h"
 #include "stream/bytes.h"
+#include "stream/error.h"
 #include "stream/facts.h"
 
 typedef struct {
@@ -14,7 +15,7 @@ typedef struct {
     char *why;
     CliBundleOutputs outputs;
     gboolean all, check, json, allows_gaps, allows_changes;
-    PgSourceOptions connection;
+    CliInput input;
     GStrv sources;
     GStrv command; /* borrowed */
 } Options;
@@ -25,6 +26,7 @@ static void clear_options(Options *options)
     g_strfreev(options->excluded);
     g_strfreev(options->included);
     g_strfreev(options->sources);
+    cli_input_clear(&options->input);
     g_free(options->why);
     g_free(options->outputs.tar);
     g_free(options->outputs.folder);
@@ -96,8 +98,6 @@ static gboolean parse(const CliCommand *command, GStrv argv, Options *options, G
          "Do not fail for inputs that the run changed or removed", NULL},
         {"allow-gaps", 0, 0, flag, &options->allows_gaps,
          "Do not fail for a run that may have missed uses of files", NULL},
-        {"sysroot", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, cli_take_search_option,
-         "Take the recorded machine's files from under this folder", "DIR"},
         {"json", 0, 0, flag, &options->json, "Print JSON", NULL},
         {0},
     };
@@ -110,22 +110,23 @@ static gboolean parse(const CliCommand *command, GStrv argv, Options *options, G
         for (size_t j = i; options->command && argv[j]; j++)
             g_clear_pointer(&own[j], g_free);
     }
-    options->sources = cli_parse(command, own, entries, &options->connection, 1, G_MAXUINT, error);
+    options->sources =
+        cli_parse_sources(command, own, entries, &options->input, 1, G_MAXUINT, error);
     return options->sources && check_options(options, error);
 }
 
 static gboolean read_run(Runs *runs, const Options *options, const char *source, GError **error)
 {
     g_auto(CliReading) reading = {0};
-    if (!cli_reading_open(&reading, source, &options->connection, error))
+    if (!cli_reading_open(&reading, source, &options->input, error))
         return FALSE;
     const Pagein__RunHeader *header = reading.model->header;
     /* A run that knows only its mappings can be listed, but its bundle would not work. */
     if ((packs(options) || !pg_run_holds(header, PG_FACT(MAPPINGS))) &&
         !cli_reading_require(&reading, PG_FACT(FILE_USES), error))
         return FALSE;
-    g_autoptr(PgFootprint) run = pg_footprint_new();
-    if (!cli_reading_replay(&reading, &(PgObserver){pg_footprint_add, NULL, run}, error))
+    const PgFootprint *run = cli_reading_analyse(&reading, &pg_footprint_analysis, error);
+    if (!run)
         return FALSE;
     pg_footprint_unite(runs->footprint, run, reading.model);
     runs->is_damaged |= cli_reading_finish(&reading) != 0;

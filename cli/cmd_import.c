@@ -1,8 +1,9 @@
 #include "command.h"
+#include "filters.h"
 #include "formats/open.h"
-#include "reading.h"
 #include "saving.h"
 #include "stream/bytes.h"
+#include "stream/error.h"
 #include "stream/output.h"
 
 static int run(const CliCommand *command, GStrv argv, GError **error)
@@ -11,10 +12,11 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     const GOptionEntry options[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &output,
          "The recording to write; - is standard output", "FILE"},
-        CLI_SEARCH_OPTIONS,
+
         {0},
     };
-    g_auto(GStrv) operands = cli_parse(command, argv, options, NULL, 1, 1, error);
+    const GOptionEntry *const tables[] = {options, cli_search_options, NULL};
+    g_auto(GStrv) operands = cli_parse_tables(command, argv, tables, NULL, 1, 1, error);
     if (!operands || !pg_output_check(output, operands, error))
         return 2;
     g_autoptr(PgSource) source = pg_open(operands[0], NULL, error);

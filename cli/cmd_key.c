@@ -1,9 +1,9 @@
 #include <unistd.h>
 
 #include "command.h"
+#include "stream/error.h"
 #include "stream/keyring.h"
 #include "stream/output.h"
-#include "table.h"
 
 typedef struct {
     char *folder;
@@ -23,25 +23,17 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, options_clear)
 static gboolean list(PgKeyring *keyring, const char *name G_GNUC_UNUSED, const Options *options,
                      GError **error G_GNUC_UNUSED)
 {
-    static const CliColumn columns[] = {
-        {"name", "Name", CLI_TEXT},
-        {"rights", "May", CLI_TEXT},
-        {"created", "Created", CLI_TEXT},
-        {0},
-    };
-    g_autoptr(json_t) rows = json_array();
+    g_autoptr(PgDocument) document = cli_document_new(options->json, stdout);
     const GPtrArray *entries = pg_keyring_entries(keyring);
-    for (guint i = 0; i < entries->len; i++) {
-        const PgKeyringEntry *entry = entries->pdata[i];
-        g_autoptr(GDateTime) time = g_date_time_new_from_unix_local(entry->created_s);
-        g_autofree char *created =
-            time ? g_date_time_format(time, options->json ? "%FT%T%:z" : "%F %T") : NULL;
-        json_t *row = cli_add_row(rows);
-        cli_set_text(row, "name", entry->name);
-        cli_set_text(row, "rights", pg_rights_name(entry->rights));
-        cli_set_text(row, "created", created);
+    PG_PUT_TABLE (document, .key = "keys") {
+        for (guint i = 0; i < entries->len; i++) {
+            const PgKeyringEntry *entry = entries->pdata[i];
+            pg_put_row(document);
+            pg_put(document, "name", "Name", pg_text(entry->name));
+            pg_put(document, "rights", "May", pg_text(pg_rights_name(entry->rights)));
+            pg_put(document, "created", "Created", pg_date(entry->created_s));
+        }
     }
-    cli_print_rows(columns, rows, options->json);
     return TRUE;
 }
 

@@ -4,6 +4,7 @@
 #include "command.h"
 #include "formats/linker_order.h"
 #include "order_result.h"
+#include "stream/error.h"
 #include "stream/output.h"
 #include "symbols/direct_calls.h"
 
@@ -14,7 +15,7 @@ typedef struct {
     char *link;
     gboolean likely;
     gboolean json;
-    PgSourceOptions source;
+    CliInput input;
 } Request;
 
 static void clear_request(Request *request)
@@ -23,6 +24,7 @@ static void clear_request(Request *request)
     g_free(request->linker);
     g_free(request->output);
     g_free(request->link);
+    cli_input_clear(&request->input);
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, clear_request)
 
@@ -39,6 +41,9 @@ static gboolean check(const Request *request, GStrv sources, PgLinker *linker, G
     if (cli_recipe_is_stream(request->output) && (request->link || *linker == PG_LINKER_BOLT))
         return pg_fail(error, PG_ERROR_USAGE, "%s, so -o must name a regular file",
                        request->link ? "--link reads the order" : "BOLT needs two files");
+    if (request->link && request->input.filter && request->input.filter->pids)
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "--link records again, with other pids; use --process in place of --pid");
     if (request->json && pg_output_descriptor(request->output) == STDOUT_FILENO)
         return pg_fail(error, PG_ERROR_USAGE,
                        "--json takes standard output, so -o must name a file");
@@ -68,13 +73,10 @@ static int write_order(const Request *request, PgLinker linker, const PgPieces *
          !cli_relink(&relinked, request->binary, request->link, &recipe, runs, error)))
         return 1;
 
-    g_autoptr(json_t) result =
-        cli_order_result(order, &recipe, runs, request->link ? &relinked : NULL);
-    if (request->json)
-        cli_print_json(result);
-    else
-        cli_order_print(result,
-                        pg_output_descriptor(recipe.path) == STDOUT_FILENO ? stderr : stdout);
+    g_autoptr(PgDocument) document = cli_document_new(
+        request->json, pg_output_descriptor(recipe.path) == STDOUT_FILENO ? stderr : stdout);
+    cli_order_report(document, order, &recipe, runs, request->link ? &relinked : NULL);
+
     int status = 0;
     for (guint i = 0; i < runs->len; i++) {
         status |= cli_reading_finish(&((CliOrderRun *)runs->pdata[i])->reading);
@@ -100,7 +102,8 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
         {"json", 0, 0, G_OPTION_ARG_NONE, &request.json, "Print JSON", NULL},
         {0},
     };
-    g_auto(GStrv) sources = cli_parse(command, argv, options, &request.source, 1, G_MAXUINT, error);
+    g_auto(GStrv) sources =
+        cli_parse_sources(command, argv, options, &request.input, 1, G_MAXUINT, error);
     PgLinker linker = 0;
     if (!sources || !check(&request, sources, &linker, error))
         return 2;
@@ -112,7 +115,7 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
         return 1;
     g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func((GDestroyNotify)cli_order_run_free);
     for (GStrv source = sources; *source; source++) {
-        CliOrderRun *read = cli_order_run_read(*source, &request.source, pieces, error);
+        CliOrderRun *read = cli_order_run_read(*source, &request.input, pieces, error);
         if (!read)
             return 1;
         g_ptr_array_add(runs, read);

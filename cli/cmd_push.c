@@ -3,6 +3,7 @@
 
 #include "command.h"
 #include "stream/bounds.h"
+#include "stream/error.h"
 #include "stream/upload.h"
 
 /* Sends every frame, and waits until all are committed. */

@@ -3,6 +3,7 @@
 #include "command.h"
 #include "recorder.h"
 #include "stream/bounds.h"
+#include "stream/error.h"
 
 #define DEFAULT_OUTPUT "run.pagein"
 

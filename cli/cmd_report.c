@@ -1,126 +1,105 @@
-#include <stdio.h>
-#include <string.h>
-
+#include "analysis/first_runs.h"
+#include "analysis/line_counts.h"
 #include "command.h"
-#include "report_functions.h"
-#include "report_lines.h"
-#include "report_text.h"
+#include "filters.h"
+#include "formats/run_report.h"
+#include "formats/views.h"
+#include "reading.h"
+#include "stream/error.h"
 
-static gboolean find_view(const char *name, unsigned *view, GError **error)
+#define EXAMPLES                                                                                   \
+    "Examples:\n"                                                                                  \
+    "  pagein report ls.pagein\n"                                                                  \
+    "  pagein report run.pagein --pid 4242 --from 2s\n"                                            \
+    "  pagein report server.pagein --by stack --until 'start-up done'\n"
+
+static gboolean report_functions(CliReading *reading, const char *view, PgDocument *document,
+                                 GError **error)
 {
-    g_autoptr(GString) names = g_string_new(NULL);
-    for (*view = 0; *view < CLI_VIEW_COUNT; (*view)++) {
-        if (strcmp(name, cli_views[*view].name) == 0 || strcmp(name, cli_views[*view].key) == 0)
-            return TRUE;
-        g_string_append_printf(names, "%s%s", *view ? ", " : "", cli_views[*view].name);
-    }
-    return pg_fail(error, PG_ERROR_USAGE, "cannot report by '%s'; use one of %s, line", name,
-                   names->str);
+    if (view && !g_str_equal(view, "file") && !g_str_equal(view, "function"))
+        return pg_fail(error, PG_ERROR_FAILED,
+                       "%s was recorded with --functions, so it has views by file and by function "
+                       "only; record without that option to see pages",
+                       pg_source_name(reading->source));
+    const PgFirstRuns *runs = cli_reading_analyse(reading, &pg_first_runs_analysis, error);
+    if (runs)
+        pg_put_first_runs(document, reading->model, runs, view);
+    return runs != NULL;
 }
 
-typedef struct {
-    const CliReport *report;
-    unsigned view;
-} Chosen;
-
-static void take_for_text(json_t *row, void *sink)
+static gboolean report_lines(CliReading *reading, PgDocument *document, GError **error)
 {
-    cli_row_for_text(row, FALSE, *(const CliRowSink *)sink);
+    const PgLineCounts *lines = cli_reading_analyse(reading, &pg_line_counts_analysis, error);
+    if (lines)
+        pg_put_lines(document, reading->model, lines);
+    return lines != NULL;
 }
 
-static void give_for_text(const void *data, CliRowSink sink)
+static gboolean report_summary(CliReading *reading, const PgSummaryView *view, PgDocument *document,
+                               GError **error)
 {
-    const Chosen *chosen = data;
-    cli_report_give_view(chosen->report, chosen->view, (CliRowSink){take_for_text, &sink});
-}
-
-static void print_view(const CliReport *report, unsigned view, gboolean json)
-{
-    size_t row_count =
-        json ? cli_report_print_view_json(report, view)
-             : cli_table_print(cli_view_columns(view, report->reading->model),
-                               (CliRowSource){give_for_text, &(Chosen){report, view}});
-    if (row_count == 0)
-        pg_say("%s has nothing to show by %s: %s", pg_source_name(report->reading->source),
-               cli_views[view].name, cli_views[view].if_empty);
-}
-
-static void print_all(const CliReport *report, gboolean json)
-{
-    if (json) {
-        cli_report_print_json(report);
-        return;
-    }
-    g_autoptr(GString) text = g_string_new(NULL);
-    cli_report_append(text, report, cli_terminal_width());
-    fputs(text->str, stdout);
+    PgSummary *summary = cli_reading_analyse(reading, &pg_summary_analysis, error);
+    if (!summary)
+        return FALSE;
+    const CliInput *input = reading->input;
+    const char *name = pg_source_name(reading->source);
+    g_auto(PgGaps) gaps = cli_reading_gaps(reading);
+    if (view)
+        pg_put_view(document, view, reading->model, summary);
+    else
+        pg_put_summary(
+            document,
+            &(PgReportedRun){reading->pass, name, &gaps, input->words, input->from, input->until},
+            summary);
+    if (view && document->row_count == 0)
+        pg_say("%s has nothing to show by %s%s: %s", name, view->name,
+               input->filter ? " that passes the filters" : "", view->if_empty);
+    return TRUE;
 }
 
 static int run(const CliCommand *command, GStrv argv, GError **error)
 {
+    g_autoptr(GString) details = g_string_new("Views:\n");
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (const PgSummaryView *view = pg_summary_views; view->name; view++) {
+        g_string_append_printf(details, "  %-10s  %s\n", view->name, view->about);
+        g_string_append_printf(names, "%s, ", view->name);
+    }
+    CliCommand described = *command;
+    described.details =
+        g_string_append(details, "  line        source lines and inlined functions\n\n" EXAMPLES)
+            ->str;
+
     g_autofree char *by = NULL;
-    g_autofree char *from = NULL;
-    g_autofree char *until = NULL;
     gboolean json = FALSE;
     const GOptionEntry options[] = {
         {"by", 0, 0, G_OPTION_ARG_FILENAME, &by, "Print one view, with all its rows", "VIEW"},
-        {"from", 0, 0, G_OPTION_ARG_FILENAME, &from, "Count only what follows this mark", "MARK"},
-        {"until", 0, 0, G_OPTION_ARG_FILENAME, &until, "Count only what precedes this mark",
-         "MARK"},
         {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON, with every row", NULL},
-        CLI_SEARCH_OPTIONS,
         {0},
     };
-    PgSourceOptions source = {0};
-    g_auto(GStrv) operands = cli_parse(command, argv, options, &source, 1, 1, error);
-    unsigned view = 0;
-    gboolean by_line = g_strcmp0(by, "line") == 0;
-    if (!operands || (by && !by_line && !find_view(by, &view, error)))
+    g_auto(CliInput) input = {0};
+    g_auto(GStrv) operands = cli_parse_sources(&described, argv, options, &input, 1, 1, error);
+    if (!operands)
         return 2;
+    const PgSummaryView *view = by ? pg_summary_view(by) : NULL;
+    if (by && !view && !g_str_equal(by, "line"))
+        return pg_fail(error, PG_ERROR_USAGE, "cannot report by '%s'; use one of %sline", by,
+                       names->str);
 
     g_auto(CliReading) reading = {0};
-    if (!cli_reading_open(&reading, operands[0], &source, error))
+    if (!cli_reading_open(&reading, operands[0], &input, error))
         return 1;
-    if (pg_run_holds(reading.model->header, PG_FACT(FUNCTION_STARTS))) {
-        if (from || until)
-            return pg_fail(error, PG_ERROR_FAILED, "a run recorded with --functions has no marks");
-        return cli_report_functions(&reading, by && !by_line ? cli_views[view].name : by, json,
-                                    error);
-    }
-    PgWindow window = {.from_mark = from, .until_mark = until};
-    if (by_line)
-        return cli_report_lines(&reading, &window, json, error);
-    g_autoptr(PgSummary) summary = pg_summary_new(reading.model, &window);
-    PgObserver observer = {.item = pg_summary_add, .data = summary};
-    if (!cli_reading_replay(&reading, &observer, error))
-        return 1;
-
-    CliReport report = {.reading = &reading, .summary = summary, .window = window};
-    if (pg_summary_span(summary, &report.start_time_ns, &report.end_time_ns, error)) {
-        if (by)
-            print_view(&report, view, json);
-        else
-            print_all(&report, json);
-    }
-    cli_reading_say_refusals(pg_summary_names(summary));
-    return cli_reading_finish(&reading);
+    g_autoptr(PgDocument) document = cli_document_new(json, stdout);
+    gboolean reported = pg_run_holds(reading.model->header, PG_FACT(FUNCTION_STARTS))
+                            ? report_functions(&reading, view ? view->name : by, document, error)
+                        : by && !view ? report_lines(&reading, document, error)
+                                      : report_summary(&reading, view, document, error);
+    return reported ? cli_reading_finish(&reading) : 1;
 }
 
 const CliCommand cli_report = {
     .name = "report",
     .operands = "SOURCE",
     .summary = "Sum up a run: who touched or faulted on which pages",
-    .details = "Views:\n"
-               "  process, file, mapping  pages touched of pages mapped, or faults\n"
-               "  function, stack         the code that touched or faulted\n"
-               "  line                    its source lines and inlined functions\n"
-               "  variable, section       what was touched\n"
-               "  code-page               how many bytes of each page ran\n"
-               "  interval                the working set\n"
-               "  refault                 pages that were evicted and needed again\n"
-               "  latency                 how long faults took\n\n"
-               "Examples:\n"
-               "  pagein report ls.pagein\n"
-               "  pagein report server.pagein --by stack --until 'start-up done'\n",
     .run = run,
 };

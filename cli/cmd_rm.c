@@ -1,5 +1,6 @@
 #include "command.h"
 #include "stream/address.h"
+#include "stream/error.h"
 #include "stream/run_list.h"
 
 typedef struct {

@@ -4,9 +4,9 @@
 #include "command.h"
 #include "stream/address.h"
 #include "stream/bytes.h"
+#include "stream/error.h"
 #include "stream/quantity.h"
 #include "stream/run_list.h"
-#include "table.h"
 
 #define NS_PER_SECOND UINT64_C(1000000000)
 
@@ -60,56 +60,30 @@ static gboolean passes(const Filter *filter, const Pagein__RunInfo *info)
            header->start_wall_ns >= filter->since_ns;
 }
 
-static void set_start(json_t *row, const Pagein__RunHeader *header, gboolean json)
-{
-    g_autoptr(GDateTime) start =
-        g_date_time_new_from_unix_local(header->start_wall_ns / NS_PER_SECOND);
-    g_autofree char *text = g_date_time_format(start, json ? "%FT%T%:z" : "%F %T");
-    cli_set_text(row, "started", header->start_wall_ns ? text : NULL);
-}
-
-static void add_row(json_t *rows, const PgAddress *address, const Pagein__RunInfo *info,
-                    gboolean json)
+static void put_run(PgDocument *document, const PgAddress *address, const Pagein__RunInfo *info)
 {
     const Pagein__RunHeader *header = info->header;
     g_auto(GStrv) words = pg_bytes_dup_all(header->command, header->n_command);
-    g_autofree char *command = pg_printable_command((const char *const *)words);
     g_autofree char *source = pg_url_new(address, info->run);
-    json_t *row = cli_add_row(rows);
-    cli_set_count(row, "run", info->run);
-    cli_set_text(row, "source", source);
-    cli_set_text(row, "state", pg_run_state_name(info->state));
-    set_start(row, header, json);
-    cli_set_count(row, "duration_ns",
-                  info->last_time_ns - MIN(header->start_time_ns, info->last_time_ns));
-    cli_set_string(row, "machine", header->host);
-    cli_set_string(row, "label", header->label);
-    cli_set_count(row, "events", info->event_count);
-    if (json || info->lost_count)
-        cli_set_count(row, "lost", info->lost_count);
-    cli_set_count(row, "batches", info->batch_count);
-    if (json || info->trimmed_batch_count)
-        cli_set_count(row, "trimmed_batches", info->trimmed_batch_count);
-    cli_set_count(row, "size_bytes", info->size_bytes);
-    cli_set_text(row, "command", command);
+    pg_put_row(document);
+    pg_put(document, "run", "Run", pg_id(info->run));
+    pg_put(document, "source", NULL, pg_text(source));
+    pg_put(document, "state", "State", pg_text(pg_run_state_name(info->state)));
+    pg_put(document, "started", "Started", pg_date(header->start_wall_ns / NS_PER_SECOND));
+    pg_put(document, "duration_ns", "Length",
+           pg_time(info->last_time_ns - MIN(header->start_time_ns, info->last_time_ns)));
+    pg_put(document, "events", "Events", pg_count(info->event_count));
+    pg_put(document, "lost", "Lost", pg_quiet(pg_count(info->lost_count)));
+    pg_put(document, "batches", NULL, pg_count(info->batch_count));
+    pg_put(document, "trimmed_batches", "Trimmed", pg_quiet(pg_count(info->trimmed_batch_count)));
+    pg_put(document, "size_bytes", "Size", pg_size(info->size_bytes));
+    pg_put(document, "machine", "Machine", pg_field(header->host));
+    pg_put(document, "label", "Label", pg_field(header->label));
+    pg_put(document, "command", "Command", PG_PHRASE("{}", pg_command(words, 0)));
 }
 
 static int run(const CliCommand *command, GStrv argv, GError **error)
 {
-    static const CliColumn columns[] = {
-        {"run", "Run", CLI_ID},
-        {"state", "State", CLI_TEXT},
-        {"started", "Started", CLI_ID},
-        {"duration_ns", "Length", CLI_DURATION},
-        {"events", "Events", CLI_COUNT},
-        {"lost", "Lost", CLI_COUNT},
-        {"trimmed_batches", "Trimmed", CLI_COUNT},
-        {"size_bytes", "Size", CLI_BYTES},
-        {"machine", "Machine", CLI_TEXT},
-        {"label", "Label", CLI_TEXT},
-        {"command", "Command", CLI_TEXT},
-        {0},
-    };
     g_autofree char *host = NULL;
     g_auto(Filter) filter = {0};
     gboolean json = FALSE;
@@ -140,13 +114,14 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     if (!runs)
         return 1;
 
-    g_autoptr(json_t) rows = json_array();
-    for (guint i = 0; i < runs->len; i++)
-        if (passes(&filter, runs->pdata[i]))
-            add_row(rows, &address, runs->pdata[i], json);
-    if (json || json_array_size(rows))
-        cli_print_rows(columns, rows, json);
-    else if (runs->len)
+    g_autoptr(PgDocument) document = cli_document_new(json, stdout);
+    PG_PUT_TABLE (document, .key = "runs")
+        for (guint i = 0; i < runs->len; i++)
+            if (passes(&filter, runs->pdata[i]))
+                put_run(document, &address, runs->pdata[i]);
+    if (json || document->row_count)
+        return 0;
+    if (runs->len)
         pg_say("no run on %s matches, of the %u there", address.text, runs->len);
     else
         pg_say("%s has no runs yet; `pagein record --host` sends one", address.text);

@@ -6,8 +6,10 @@
 
 #include "command.h"
 #include "feed.h"
-#include "report_text.h"
+#include "formats/run_report.h"
 #include "stream/bytes.h"
+#include "stream/error.h"
+#include "stream/quantity.h"
 #include "top_table.h"
 
 #define UPDATE_US G_USEC_PER_SEC
@@ -16,20 +18,20 @@
 extern const CliCommand cli_report;
 
 static const struct {
-    PgView view;
+    const char *view;
     const char *title;
 } tabs[] = {
-    {PG_VIEW_PROCESS, "Processes"},
-    {PG_VIEW_FILE, "Files"},
-    {PG_VIEW_FUNCTION, "Functions"},
-    {PG_VIEW_REFAULT, "Refaults"},
+    {"process", "Processes"},
+    {"file", "Files"},
+    {"function", "Functions"},
+    {"refault", "Refaults"},
 };
 
 typedef struct {
     CliFeed feed;
     const char *source;
     CliTopTable table;
-    GString *totals;
+    char *totals;
     gboolean has_faults;
     gboolean shows_the_end;
     gboolean was_caught_up;
@@ -44,22 +46,45 @@ static unsigned tab_count(const Top *top)
     return G_N_ELEMENTS(tabs) - !top->has_faults;
 }
 
+/* A document whose text is in `*text` once it has been closed. */
+typedef struct {
+    FILE *stream;
+    size_t size_bytes;
+    PgDocument *document;
+} Sheet;
+
+static PgDocument *open_sheet(Sheet *sheet, char **text)
+{
+    sheet->stream = open_memstream(text, &sheet->size_bytes);
+    return sheet->document = pg_text_document_new(sheet->stream, COLS - 1);
+}
+
+static void close_sheet(Sheet *sheet)
+{
+    pg_document_free(sheet->document);
+    fclose(sheet->stream);
+}
+
 static void update(Top *top)
 {
     CliFeed *feed = &top->feed;
-    top->has_faults = cli_has_faults(feed->reading.model);
+    top->has_faults = pg_run_holds(feed->reading.model->header, PG_FACT(FAULTS));
     top->shows_the_end = feed->finished;
     top->was_caught_up = feed->caught_up;
-    cli_top_table_update(&top->table, feed->summary, tabs[top->tab].view,
+    cli_top_table_update(&top->table, feed->summary, pg_summary_view(tabs[top->tab].view),
                          feed->caught_up && !feed->finished);
-    g_string_truncate(top->totals, 0);
-    cli_report_append_totals(top->totals,
-                             &(CliReport){.reading = &feed->reading, .summary = feed->summary});
-    if (feed->reading.model->restored_event_count)
-        g_string_append_printf(top->totals,
-                               "  Since     a checkpoint; the %" PRIu64
-                               " events before it are not counted\n",
-                               feed->reading.model->restored_event_count);
+    const PgModel *model = feed->reading.model;
+    free(top->totals);
+    Sheet sheet;
+    PgDocument *document = open_sheet(&sheet, &top->totals);
+    pg_put(document, NULL, "Only",
+           pg_if(feed->reading.pass->filter, pg_command(feed->reading.input->words, 0)));
+    pg_put_totals(document, model, feed->summary);
+    if (model->restored_event_count)
+        pg_put(document, NULL, "Since",
+               PG_PHRASE("a checkpoint; the {} events before it are not counted",
+                         pg_count(model->restored_event_count)));
+    close_sheet(&sheet);
 }
 
 /* Draws lines from `y` on, the first with `style`, and returns the line after them. */
@@ -88,15 +113,15 @@ static int draw_warning(int y, const char *message)
 static int draw_heading(const Top *top)
 {
     const CliFeed *feed = &top->feed;
-    g_autofree char *state = feed->finished ? g_strdup("ended")
-                             : feed->caught_up
-                                 ? g_strdup("live")
-                                 : g_strdup_printf("reading, %.0f%%", feed->progress * 100);
+    g_autofree char *progress = pg_format_share(feed->progress);
+    g_autofree char *state = feed->finished    ? g_strdup("ended")
+                             : feed->caught_up ? g_strdup("live")
+                                               : g_strconcat("reading, ", progress, NULL);
     g_autofree char *source = pg_printable(top->source);
     g_autofree char *title = g_strdup_printf("pagein top (%s)  %s", state, source);
     g_autofree char *losses = pg_model_describe_losses(feed->reading.model);
     int y = draw_lines(0, title, A_BOLD);
-    y = draw_lines(y, top->totals->str, A_NORMAL);
+    y = draw_lines(y, top->totals, A_NORMAL);
     y = draw_warning(draw_warning(y, losses), feed->trouble);
 
     move(++y, 0);
@@ -116,10 +141,12 @@ static void draw(Top *top)
     size_t row_count = top->table.rated->len;
     top->row_room = MAX(LINES - y - 2, 1);
     top->first_row = MIN(top->first_row, row_count - MIN(top->row_room, row_count));
-    g_autoptr(GString) text = g_string_new(NULL);
-    cli_top_table_append(text, &top->table, top->feed.reading.model, top->sort, top->first_row,
-                         (CliLayout){.max_rows = top->row_room, .width = COLS - 1, .indent = 1});
-    draw_lines(y, row_count ? text->str : " Nothing so far", row_count ? A_BOLD : A_NORMAL);
+    g_autofree char *text = NULL;
+    Sheet sheet;
+    cli_top_table_put(open_sheet(&sheet, &text), &top->table, top->feed.reading.model, top->sort,
+                      top->first_row, top->row_room, COLS - 1);
+    close_sheet(&sheet);
+    draw_lines(y, row_count ? text : " Nothing so far", row_count ? A_BOLD : A_NORMAL);
 
     g_autofree char *help = g_strdup_printf(
         " q quit  Tab view  s sort (%s)  arrows scroll (%zu-%zu of %zu)",
@@ -160,7 +187,7 @@ static void press(Top *top, int key)
 
 static gboolean is_stale(const Top *top)
 {
-    return !top->table.rows || top->table.view != tabs[top->tab].view ||
+    return !top->table.rows || top->table.view != pg_summary_view(tabs[top->tab].view) ||
            top->feed.finished != top->shows_the_end || top->feed.caught_up != top->was_caught_up ||
            (!top->shows_the_end && g_get_monotonic_time() - top->table.taken_us >= UPDATE_US);
 }
@@ -174,13 +201,13 @@ static void interact(Top *top, int terminal)
     for (int key = ERR; key != 'q' && key != 'Q' && isatty(terminal); key = getch()) {
         if (key != ERR)
             press(top, key);
-        cli_feed_lock(&top->feed);
+        pg_fair_lock(&top->feed.lock);
         gboolean stale = is_stale(top);
         if (stale)
             update(top);
         if (stale || key != ERR)
             draw(top);
-        cli_feed_unlock(&top->feed);
+        pg_fair_unlock(&top->feed.lock);
         refresh();
         timeout(top->shows_the_end ? -1 : POLL_MS);
     }
@@ -211,20 +238,20 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
         {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print the run so far as JSON, and exit", NULL},
         {0},
     };
-    PgSourceOptions source = {0};
-    g_auto(GStrv) operands = cli_parse(command, argv, options, &source, 1, 1, error);
+    g_auto(CliInput) input = {0};
+    g_auto(GStrv) operands = cli_parse_sources(command, argv, options, &input, 1, 1, error);
     if (!operands)
         return 2;
     if (json || !isatty(STDOUT_FILENO) || g_strcmp0(g_getenv("TERM"), "dumb") == 0)
         return cli_report.run(&cli_report, argv, error);
 
-    g_autoptr(GString) totals = g_string_new(NULL);
-    Top top = {.source = operands[0], .totals = totals};
-    source.join_live = TRUE;
-    if (!cli_feed_start(&top.feed, operands[0], source, error))
+    Top top = {.source = operands[0]};
+    input.source.join_live = TRUE;
+    if (!cli_feed_start(&top.feed, operands[0], &input, error))
         return 1;
     gboolean shown = show(&top, error);
     cli_top_table_clear(&top.table);
+    free(top.totals);
     return cli_feed_finish(&top.feed, shown ? error : NULL);
 }
 

@@ -3,9 +3,11 @@
 #include <stdio.h>
 
 #include "analysis/spread.h"
-#include "stream/bytes.h"
+#include "command.h"
+#include "formats/document.h"
+#include "formats/value.h"
+#include "stream/compare.h"
 #include "stream/error.h"
-#include "table.h"
 
 #define LISTED_FILES 10
 
@@ -50,182 +52,147 @@ static PgSpread spread_of(const GArray *runs, size_t offset)
     return pg_spread_of(values);
 }
 
-static void set_times(json_t *row, const CliSubject *subject, const CliSubject *baseline)
+static uint64_t median_of(const GArray *runs, size_t offset)
 {
-    const size_t time = offsetof(CliUsage, time_ns);
-    g_autoptr(GArray) times = column_of(subject->cold, time);
-    g_autoptr(GArray) baseline_times = column_of(baseline->cold, time);
-    PgSpread spread = pg_spread_of(times);
-    cli_set_count(row, "min_time_ns", (uint64_t)spread.min);
-    cli_set_count(row, "lower_quartile_time_ns", (uint64_t)spread.lower_quartile);
-    cli_set_count(row, "upper_quartile_time_ns", (uint64_t)spread.upper_quartile);
-    cli_set_count(row, "max_time_ns", (uint64_t)spread.max);
-    cli_set_count(row, "warm_time_ns", (uint64_t)spread_of(subject->warm, time).median);
+    return (uint64_t)spread_of(runs, offset).median;
+}
+
+#define MEDIAN(runs, field) median_of(runs, offsetof(CliUsage, field))
+
+static void put_ratio(PgDocument *document, const CliSubject *subject, const CliSubject *baseline)
+{
+    g_autoptr(GArray) times = column_of(subject->cold, offsetof(CliUsage, time_ns));
+    g_autoptr(GArray) baseline_times = column_of(baseline->cold, offsetof(CliUsage, time_ns));
     PgRatio ratio = pg_ratio_of(times, baseline_times);
-    gboolean bounded = ratio.has_interval && subject != baseline;
-    json_object_set_new(row, "ratio", json_real(ratio.value));
-    json_object_set_new(row, "ratio_low", bounded ? json_real(ratio.low) : json_null());
-    json_object_set_new(row, "ratio_high", bounded ? json_real(ratio.high) : json_null());
+    gboolean is_bounded = ratio.has_interval && subject != baseline;
+    pg_put(document, "ratio", NULL, pg_ratio(ratio.value));
+    pg_put(document, "ratio_low", NULL, pg_if(is_bounded, pg_ratio(ratio.low)));
+    pg_put(document, "ratio_high", NULL, pg_if(is_bounded, pg_ratio(ratio.high)));
+    const char *verdict = ratio.high < 1  ? "faster"
+                          : ratio.low > 1 ? "slower"
+                                          : "no clear difference";
+    PgValue interval = PG_PHRASE(" (95% interval {} to {}): {}", pg_ratio(ratio.low),
+                                 pg_ratio(ratio.high), pg_text(verdict));
+    if (subject != baseline)
+        pg_put(document, NULL, "Ratio",
+               PG_PHRASE("{} of the first's time{}", pg_ratio(ratio.value),
+                         is_bounded ? interval : pg_text("; too few runs to say how surely")));
 }
 
-static void set_files(json_t *row, const GPtrArray *files)
+static void put_times(PgDocument *document, const CliSubject *subject)
 {
-    json_t *rows = json_array();
-    uint64_t size_bytes = 0;
-    uint64_t cached_bytes = 0;
-    for (guint i = 0; i < files->len; i++) {
-        const CliColdFile *file = files->pdata[i];
-        json_t *entry = cli_add_row(rows);
-        cli_set_text(entry, "path", file->path);
-        cli_set_count(entry, "size_bytes", file->size_bytes);
-        cli_set_count(entry, "cached_bytes", file->cached_bytes);
-        json_object_set_new(entry, "estimated", json_boolean(file->is_estimate));
-        cli_set_text(entry, "reason", REASONS[file->reason].key);
-        cli_set_text(entry, "mapped_by", file->holder);
-        size_bytes += file->size_bytes;
-        cached_bytes += file->cached_bytes;
-    }
-    cli_set_count(row, "file_bytes", size_bytes);
-    cli_set_count(row, "cached_bytes", cached_bytes);
-    json_object_set_new(row, "files", rows);
-}
-
-static void add_subject(json_t *rows, const CliSubject *subject, const CliSubject *baseline)
-{
-    json_t *row = cli_add_row(rows);
-    json_t *words = json_array();
-    for (GStrv word = subject->command; *word; word++)
-        json_array_append_new(words, cli_json_text(*word));
-    json_object_set_new(row, "command", words);
-    for (size_t i = 0; i < G_N_ELEMENTS(FIELDS); i++)
-        cli_set_count(row, FIELDS[i].key,
-                      (uint64_t)spread_of(subject->cold, FIELDS[i].offset).median);
-    set_times(row, subject, baseline);
-    json_t *runs = json_array();
-    for (guint run = 0; run < subject->cold->len; run++) {
-        json_t *entry = cli_add_row(runs);
-        for (size_t i = 0; i < G_N_ELEMENTS(FIELDS); i++)
-            cli_set_count(entry, FIELDS[i].key, field_of(subject->cold, run, FIELDS[i].offset));
-    }
-    json_object_set_new(row, "runs", runs);
-    set_files(row, subject->files);
-    cli_set_text(row, "files_gap", subject->gap);
-}
-
-static uint64_t count_in(const json_t *row, const char *key)
-{
-    return json_integer_value(json_object_get(row, key));
-}
-
-static char *shown(const json_t *row, const char *key, CliType type)
-{
-    return cli_format(type, count_in(row, key));
-}
-
-static void print_ratio(const json_t *row)
-{
-    printf("  Ratio     %.2f of the first's time", json_real_value(json_object_get(row, "ratio")));
-    double low = json_real_value(json_object_get(row, "ratio_low"));
-    double high = json_real_value(json_object_get(row, "ratio_high"));
-    if (high == 0)
-        puts("; too few runs to say how surely");
-    else
-        printf(" (95%% interval %.2f to %.2f): %s\n", low, high,
-               high < 1  ? "faster"
-               : low > 1 ? "slower"
-                         : "no clear difference");
+    PgSpread spread = spread_of(subject->cold, offsetof(CliUsage, time_ns));
+    PgValue min = pg_time((uint64_t)spread.min);
+    PgValue lower = pg_time((uint64_t)spread.lower_quartile);
+    PgValue upper = pg_time((uint64_t)spread.upper_quartile);
+    PgValue max = pg_time((uint64_t)spread.max);
+    guint count = subject->cold->len;
+    pg_put(document, "min_time_ns", NULL, min);
+    pg_put(document, "lower_quartile_time_ns", NULL, lower);
+    pg_put(document, "upper_quartile_time_ns", NULL, upper);
+    pg_put(document, "max_time_ns", NULL, max);
+    pg_put(document, NULL, "Cold",
+           PG_PHRASE("{}{}", pg_time((uint64_t)spread.median),
+                     pg_if(count > 1, PG_PHRASE(", the median of {} runs", pg_count(count)))));
+    pg_put(
+        document, NULL, "Spread",
+        pg_if(count > 1, PG_PHRASE("{} to {}; the middle half {} to {}", min, max, lower, upper)));
 }
 
 static int by_cached_bytes(const void *left, const void *right)
 {
-    const CliColdFile *a = *(CliColdFile *const *)left;
-    const CliColdFile *b = *(CliColdFile *const *)right;
-    return (a->cached_bytes < b->cached_bytes) - (a->cached_bytes > b->cached_bytes);
+    return PG_COMPARE((*(CliColdFile *const *)right)->cached_bytes,
+                      (*(CliColdFile *const *)left)->cached_bytes);
 }
 
-static void print_files(const json_t *row, const GPtrArray *files)
+static void put_file(PgDocument *document, const CliColdFile *file)
 {
-    static const CliColumn columns[] = {{"cached", "Stayed", CLI_ID},
-                                        {"size_bytes", "Of", CLI_BYTES},
-                                        {"why", "Why", CLI_TEXT},
-                                        {"path", "File", CLI_TEXT},
-                                        {0}};
+    pg_put_row(document);
+    pg_put(document, "cached_bytes", NULL, pg_size(file->cached_bytes));
+    pg_put(document, "estimated", NULL, pg_flag(file->is_estimate));
+    pg_put(document, NULL, "Stayed",
+           pg_right(PG_PHRASE(file->is_estimate ? "~{}" : "{}", pg_size(file->cached_bytes))));
+    pg_put(document, "size_bytes", "Of", pg_size(file->size_bytes));
+    pg_put(document, "reason", NULL, pg_text(REASONS[file->reason].key));
+    pg_put(document, "mapped_by", NULL, pg_text(file->holder));
+    pg_put(document, NULL, "Why",
+           PG_PHRASE("{}{}", pg_text(REASONS[file->reason].text), pg_text(file->holder)));
+    pg_put(document, "path", "File", pg_text(file->path));
+}
+
+/* People see only the files that stayed in the cache. */
+static void put_files(PgDocument *document, const GPtrArray *files)
+{
     g_autoptr(GPtrArray) kept = g_ptr_array_new();
-    for (guint i = 0; i < files->len; i++)
-        if (((CliColdFile *)files->pdata[i])->cached_bytes)
-            g_ptr_array_add(kept, files->pdata[i]);
+    uint64_t size_bytes = 0;
+    uint64_t cached_bytes = 0;
+    for (guint i = 0; i < files->len; i++) {
+        CliColdFile *file = files->pdata[i];
+        size_bytes += file->size_bytes;
+        cached_bytes += file->cached_bytes;
+        if (file->cached_bytes)
+            g_ptr_array_add(kept, file);
+    }
     g_ptr_array_sort(kept, by_cached_bytes);
-    g_autofree char *size = shown(row, "file_bytes", CLI_BYTES);
-    g_autofree char *cached = shown(row, "cached_bytes", CLI_BYTES);
-    printf("  Files     %u, of %s; ", files->len, size);
-    if (kept->len == 0) {
-        puts("all were evicted");
-        return;
-    }
-    printf("%s in %u of them could not be evicted:\n", cached, kept->len);
-    g_autoptr(json_t) rows = json_array();
-    for (guint i = 0; i < MIN(kept->len, LISTED_FILES); i++) {
-        const CliColdFile *file = kept->pdata[i];
-        g_autofree char *bytes = cli_format(CLI_BYTES, file->cached_bytes);
-        g_autofree char *amount = g_strconcat(file->is_estimate ? "~" : "", bytes, NULL);
-        g_autofree char *why = g_strconcat(REASONS[file->reason].text, file->holder, NULL);
-        json_t *entry = cli_add_row(rows);
-        cli_set_text(entry, "cached", amount);
-        cli_set_count(entry, "size_bytes", file->size_bytes);
-        cli_set_text(entry, "why", why);
-        cli_set_text(entry, "path", file->path);
-    }
-    g_autoptr(GString) text = g_string_new(NULL);
-    cli_table_append(text, columns, rows, (CliLayout){.width = cli_terminal_width(), .indent = 4});
-    fputs(text->str, stdout);
+    pg_put(document, "file_bytes", NULL, pg_size(size_bytes));
+    pg_put(document, "cached_bytes", NULL, pg_size(cached_bytes));
+    PgValue stayed = PG_PHRASE("{} in {} of them could not be evicted:", pg_size(cached_bytes),
+                               pg_count(kept->len));
+    pg_put(document, NULL, "Files",
+           PG_PHRASE("{}, of {}; {}", pg_count(files->len), pg_size(size_bytes),
+                     kept->len ? stayed : pg_text("all were evicted")));
+    const GPtrArray *listed = document->is_for_people ? kept : files;
+    PG_PUT_TABLE (document, .key = "files", .indent = 4, .max_rows = LISTED_FILES)
+        for (guint i = 0; i < listed->len; i++)
+            put_file(document, listed->pdata[i]);
     if (kept->len > LISTED_FILES)
-        printf("    and %u more; all with --json\n", kept->len - LISTED_FILES);
+        pg_put_line(document, PG_PHRASE("    and {} more; all with --json",
+                                        pg_count(kept->len - LISTED_FILES)));
 }
 
-static void print_subject(const json_t *row, const CliSubject *subject, gboolean is_first)
+static void put_subject(PgDocument *document, const CliSubject *subject, const CliSubject *baseline)
 {
-    g_autofree char *command = pg_printable_command((const char *const *)subject->command);
-    g_autofree char *median = shown(row, "time_ns", CLI_DURATION);
-    g_autofree char *min = shown(row, "min_time_ns", CLI_DURATION);
-    g_autofree char *lower = shown(row, "lower_quartile_time_ns", CLI_DURATION);
-    g_autofree char *upper = shown(row, "upper_quartile_time_ns", CLI_DURATION);
-    g_autofree char *max = shown(row, "max_time_ns", CLI_DURATION);
-    g_autofree char *warm = shown(row, "warm_time_ns", CLI_DURATION);
-    g_autofree char *read = shown(row, "read_bytes", CLI_BYTES);
-    g_autofree char *major = shown(row, "major_faults", CLI_COUNT);
-    g_autofree char *minor = shown(row, "minor_faults", CLI_COUNT);
-    g_autofree char *resident = shown(row, "resident_bytes", CLI_BYTES);
-    printf("%s%s\n  Cold      %s", is_first ? "" : "\n", command, median);
-    if (subject->cold->len > 1)
-        printf(", the median of %u runs\n  Spread    %s to %s; the middle half %s to %s",
-               subject->cold->len, min, max, lower, upper);
-    putchar('\n');
-    if (!is_first)
-        print_ratio(row);
-    printf("  Warm      %s\n  Read      %s\n  Faults    %s major, %s minor\n"
-           "  Resident  %s at most\n",
-           warm, read, major, minor, resident);
-    print_files(row, subject->files);
+    const GArray *cold = subject->cold;
+    pg_put_row(document);
+    pg_put(document, "command", NULL, pg_command(subject->command, 0));
+    pg_put_heading(document, pg_command(subject->command, 0));
+    for (size_t i = 0; i < G_N_ELEMENTS(FIELDS); i++)
+        pg_put(document, FIELDS[i].key, NULL, pg_count(median_of(cold, FIELDS[i].offset)));
+    put_times(document, subject);
+    put_ratio(document, subject, baseline);
+    pg_put(document, "warm_time_ns", "Warm", pg_time(MEDIAN(subject->warm, time_ns)));
+    pg_put(document, NULL, "Read", pg_size(MEDIAN(cold, read_bytes)));
+    pg_put(document, NULL, "Faults",
+           PG_PHRASE("{} major, {} minor", pg_count(MEDIAN(cold, major_faults)),
+                     pg_count(MEDIAN(cold, minor_faults))));
+    pg_put(document, NULL, "Resident",
+           PG_PHRASE("{} at most", pg_size(MEDIAN(cold, resident_bytes))));
+    pg_put_list(document, "runs");
+    for (guint run = 0; run < cold->len; run++) {
+        pg_put_row(document);
+        for (size_t i = 0; i < G_N_ELEMENTS(FIELDS); i++)
+            pg_put(document, FIELDS[i].key, NULL, pg_count(field_of(cold, run, FIELDS[i].offset)));
+    }
+    pg_put_end(document);
+    put_files(document, subject->files);
+    pg_put(document, "files_gap", NULL, pg_text(subject->gap));
 }
 
 void cli_cold_report(const GPtrArray *subjects, gboolean json)
 {
-    g_autoptr(json_t) rows = json_array();
-    for (guint i = 0; i < subjects->len; i++) {
-        add_subject(rows, subjects->pdata[i], subjects->pdata[0]);
-        if (!json)
-            print_subject(json_array_get(rows, i), subjects->pdata[i], i == 0);
-    }
-    if (json)
-        cli_print_json(rows);
+    g_autoptr(PgDocument) document = cli_document_new(json, stdout);
+    pg_put_list(document, NULL);
+    for (guint i = 0; i < subjects->len; i++)
+        put_subject(document, subjects->pdata[i], subjects->pdata[0]);
+    pg_put_end(document);
+
     fflush(stdout);
     for (guint i = 0; i < subjects->len; i++) {
-        const json_t *row = json_array_get(rows, i);
         const CliSubject *subject = subjects->pdata[i];
         if (subject->gap)
             pg_say("%s may use more files than were evicted, so its start may be partly warm: %s",
                    subject->command[0], subject->gap);
-        if (count_in(row, "read_bytes") == 0 && count_in(row, "major_faults") == 0)
+        if (!MEDIAN(subject->cold, read_bytes) && !MEDIAN(subject->cold, major_faults))
             pg_say("%s read nothing from storage, so its start was not cold; copy it to a disk, "
                    "under a name that no running process uses",
                    subject->command[0]);

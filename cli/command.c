@@ -3,6 +3,9 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/ioctl.h>
+
+#include "stream/error.h"
 
 static void add_connection_options(GOptionContext *context, PgSourceOptions *connection,
                                    char **key_file)
@@ -35,8 +38,9 @@ static gboolean check_count(const CliCommand *command, GStrv operands, guint min
     return TRUE;
 }
 
-GStrv cli_parse(const CliCommand *command, GStrv argv, const GOptionEntry *options,
-                PgSourceOptions *connection, guint min_count, guint max_count, GError **error)
+GStrv cli_parse_tables(const CliCommand *command, GStrv argv, const GOptionEntry *const *tables,
+                       PgSourceOptions *connection, guint min_count, guint max_count,
+                       GError **error)
 {
     g_autofree char *key_file = NULL;
     g_auto(GStrv) operands = NULL;
@@ -50,8 +54,8 @@ GStrv cli_parse(const CliCommand *command, GStrv argv, const GOptionEntry *optio
     g_option_context_set_summary(context, command->summary);
     g_option_context_set_description(context, command->details);
     g_option_context_set_strict_posix(context, command->runs_a_command);
-    if (options)
-        g_option_context_add_main_entries(context, options, NULL);
+    for (; *tables; tables++)
+        g_option_context_add_main_entries(context, *tables, NULL);
     if (connection)
         add_connection_options(context, connection, &key_file);
     g_option_context_add_main_entries(context, rest, NULL);
@@ -72,10 +76,25 @@ GStrv cli_parse(const CliCommand *command, GStrv argv, const GOptionEntry *optio
     return g_steal_pointer(&operands);
 }
 
+GStrv cli_parse(const CliCommand *command, GStrv argv, const GOptionEntry *options,
+                PgSourceOptions *connection, guint min_count, guint max_count, GError **error)
+{
+    const GOptionEntry *const tables[] = {options, NULL};
+    return cli_parse_tables(command, argv, tables, connection, min_count, max_count, error);
+}
+
 char *cli_installed_path(const char *relative)
 {
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
     g_autofree char *bin = g_path_get_dirname(self ? self : "/usr/bin/pagein");
     g_autofree char *prefix = g_path_get_dirname(bin);
     return g_build_filename(prefix, relative, NULL);
+}
+
+PgDocument *cli_document_new(gboolean json, FILE *out)
+{
+    struct winsize size;
+    return json ? pg_json_document_new(out)
+                : pg_text_document_new(out, ioctl(fileno(out), TIOCGWINSZ, &size) == 0 ? size.ws_col
+                                                                                       : 0);
 }

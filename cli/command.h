@@ -1,7 +1,7 @@
 /* A subcommand of `pagein`, and what all of them need to read their arguments. */
 #pragma once
 
-#include "stream/error.h"
+#include "formats/document.h"
 #include "stream/source.h"
 
 typedef struct CliCommand CliCommand;
@@ -25,5 +25,13 @@ struct CliCommand {
 GStrv cli_parse(const CliCommand *command, GStrv argv, const GOptionEntry *options,
                 PgSourceOptions *connection, guint min_count, guint max_count, GError **error);
 
+/* Does the same with several tables of options, which end with NULL. */
+GStrv cli_parse_tables(const CliCommand *command, GStrv argv, const GOptionEntry *const *tables,
+                       PgSourceOptions *connection, guint min_count, guint max_count,
+                       GError **error);
+
 /* The path of another part of pagein, from this installation's prefix, as "bin/pagein-probe". */
 char *cli_installed_path(const char *relative);
+
+/* Returns a new document that is drawn on `out` as JSON, or else as text for its terminal. */
+PgDocument *cli_document_new(gboolean json, FILE *out);

@@ -3,7 +3,7 @@
 #include <signal.h>
 
 #include "stream/error.h"
-#include "table.h"
+#include "stream/quantity.h"
 
 #define REFUSAL "--fail-above cannot vouch for "
 #define ENDING(name) PAGEIN__ENDING__ENDING_##name
@@ -129,8 +129,8 @@ static gboolean check_growth(const PgUsage *before, const PgUsage *after, double
     double growth_bytes = (double)after->size_bytes - (double)before->size_bytes;
     if (100 * growth_bytes <= percent * (double)before->size_bytes)
         return TRUE;
-    g_autofree char *old = cli_format(CLI_BYTES, before->size_bytes);
-    g_autofree char *new = cli_format(CLI_BYTES, after->size_bytes);
+    g_autofree char *old = pg_format_size(before->size_bytes);
+    g_autofree char *new = pg_format_size(after->size_bytes);
     return pg_fail(error, PG_ERROR_FAILED,
                    "the memory went from %s to %s (%+.2f%%), which is above the limit of %+g%%",
                    old, new, 100 * growth_bytes / (double)before->size_bytes, percent);

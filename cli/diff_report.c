@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "views.h"
+#include "formats/views.h"
 
 #define DIFF_VERSION 1
 #define SHOWN_ROWS 15
@@ -26,176 +26,126 @@ static const struct {
                             "Pages under functions that ran", "Functions that ran"},
 };
 
-static json_t *add_change(json_t *rows, PgChange change, const char *path)
+static void put_totals(PgDocument *document, const char *key, const PgUsage *usage)
 {
-    json_t *row = cli_add_row(rows);
-    cli_set_text(row, "change", CHANGES[change]);
-    cli_set_text(row, "file", path);
-    return row;
-}
-
-static json_t *file_rows(const GArray *files)
-{
-    json_t *rows = json_array();
-    for (guint i = 0; i < files->len; i++) {
-        const PgFileChange *file = &g_array_index(files, PgFileChange, i);
-        json_t *row = add_change(rows, file->change, file->path);
-        cli_set_text(row, "old_file", file->old_path);
-        json_object_set_new(row, "rebuilt", json_boolean(file->is_rebuilt));
-        cli_set_count(row, "pages_before", file->pages_before);
-        cli_set_count(row, "pages_after", file->pages_after);
-        cli_set_count(row, "bytes_before", file->bytes_before);
-        cli_set_count(row, "bytes_after", file->bytes_after);
-    }
-    return rows;
-}
-
-static json_t *function_rows(const GArray *functions, unsigned page_shift)
-{
-    json_t *rows = json_array();
-    for (guint i = 0; i < functions->len; i++) {
-        const PgFunctionChange *function = &g_array_index(functions, PgFunctionChange, i);
-        json_t *row = add_change(rows, function->change, function->path);
-        cli_set_text(row, "function", function->name);
-        cli_set_count(row, "memory_pages_before", function->memory_pages_before);
-        cli_set_count(row, "memory_pages_after", function->memory_pages_after);
-        cli_set_count(row, "bytes_before", function->memory_pages_before << page_shift);
-        cli_set_count(row, "bytes_after", function->memory_pages_after << page_shift);
-    }
-    return rows;
-}
-
-static json_t *page_rows(const GArray *pages)
-{
-    json_t *rows = json_array();
-    for (guint i = 0; i < pages->len; i++) {
-        const PgPageChange *page = &g_array_index(pages, PgPageChange, i);
-        json_t *row = add_change(rows, page->change, page->path);
-        cli_set_count(row, "offset", page->offset);
-        cli_set_text(row, "symbol", page->name);
-    }
-    return rows;
-}
-
-static json_t *totals(const PgUsage *usage)
-{
-    json_t *object = json_object();
-    cli_set_count(object, "bytes", usage->size_bytes);
-    cli_set_count(object, "pages", usage->page_count);
+    pg_put_object(document, key);
+    pg_put(document, "bytes", NULL, pg_size(usage->size_bytes));
+    pg_put(document, "pages", NULL, pg_count(usage->page_count));
     if (usage->kind == PG_USAGE_FAULTS)
-        cli_set_faults(object, usage->model, usage->minor_faults, usage->major_faults);
-    return object;
+        pg_put_faults(document, usage->model, &usage->counts, FALSE);
+    pg_put_end(document);
 }
 
-static char *format_growth(CliType type, int64_t growth)
+static void put_change(PgDocument *document, const char *title, PgValue before, PgValue after)
 {
-    g_autofree char *size = cli_format(type, ABS(growth));
-    return g_strconcat(growth > 0 ? "+" : growth < 0 ? "-" : "", size, NULL);
+    g_autofree char *percent = g_strdup_printf(
+        "%+.2f%%", 100 * ((double)after.number / (double)MAX(before.number, 1) - 1));
+    PgValue change = PG_PHRASE(" ({}, {})", pg_growth(before, after), pg_text(percent));
+    pg_put_line(document, PG_PHRASE("{}: {} before, {} after{}", pg_text(title), before, after,
+                                    pg_if(before.number && before.number != after.number, change)));
 }
 
-static int64_t count_in(const json_t *row, const char *key)
+static void put_changes(PgDocument *document, const PgUsage *before, const PgUsage *after)
 {
-    return json_integer_value(json_object_get(row, key));
+    const Pagein__RunHeader *header = after->model->header;
+    put_change(document, KINDS[after->kind].bytes, pg_size(before->size_bytes),
+               pg_size(after->size_bytes));
+    put_change(document, KINDS[after->kind].pages, pg_count(before->page_count),
+               pg_count(after->page_count));
+    if (pg_run_has_unsorted_faults(header) && !pg_run_holds(header, PG_FACT(MAJOR_FAULTS)))
+        put_change(document, "Faults", pg_count(pg_counts_page_ins(&before->counts)),
+                   pg_count(pg_counts_page_ins(&after->counts)));
+    if (pg_run_holds(header, PG_FACT(MINOR_FAULTS)))
+        put_change(document, "Minor faults", pg_count(before->counts.minor_faults),
+                   pg_count(after->counts.minor_faults));
+    if (pg_run_holds(header, PG_FACT(MAJOR_FAULTS)))
+        put_change(document, "Major faults", pg_count(before->counts.major_faults),
+                   pg_count(after->counts.major_faults));
 }
 
-/* Appends nothing if the runs do not know that total. */
-static void append_total(GString *text, const json_t *all, CliColumn total)
+static void put_file(PgDocument *document, const PgFileChange *file)
 {
-    if (!json_is_integer(json_object_get(json_object_get(all, "after"), total.key)))
-        return;
-    int64_t before = count_in(json_object_get(all, "before"), total.key);
-    int64_t after = count_in(json_object_get(all, "after"), total.key);
-    g_autofree char *old = cli_format(total.type, before);
-    g_autofree char *new = cli_format(total.type, after);
-    g_autofree char *change = format_growth(total.type, after - before);
-    g_string_append_printf(text, "%s: %s before, %s after", total.title, old, new);
-    if (before && before != after)
-        g_string_append_printf(text, " (%s, %+.2f%%)", change,
-                               100 * (double)(after - before) / (double)before);
-    g_string_append_c(text, '\n');
+    pg_put(document, NULL, "Growth",
+           pg_quiet(pg_growth(pg_size(file->bytes_before), pg_size(file->bytes_after))));
+    pg_put(document, "bytes_before", "Before", pg_size(file->bytes_before));
+    pg_put(document, "bytes_after", "After", pg_size(file->bytes_after));
+    pg_put(document, "pages_before", NULL, pg_count(file->pages_before));
+    pg_put(document, "pages_after", NULL, pg_count(file->pages_after));
+    pg_put(document, "change", NULL, pg_text(CHANGES[file->change]));
+    pg_put(document, "rebuilt", NULL, pg_flag(file->is_rebuilt));
+    pg_put(document, NULL, "Change", pg_text(file->is_rebuilt ? "rebuilt" : CHANGES[file->change]));
+    pg_put(document, "file", "File", pg_text(file->path));
+    pg_put(document, "old_file", g_strcmp0(file->old_path, file->path) ? "Was" : NULL,
+           pg_text(file->old_path));
 }
 
-/* The rows that changed, with the fields that only the text has. */
-static json_t *for_text(const json_t *rows)
+static void put_function(PgDocument *document, const PgFunctionChange *function,
+                         unsigned page_shift)
 {
-    json_t *shown = json_array();
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        json_t *row = json_array_get(rows, i);
-        if (strcmp(json_string_value(json_object_get(row, "change")), "none") == 0)
-            continue;
-        int64_t growth = count_in(row, "bytes_after") - count_in(row, "bytes_before");
-        g_autofree char *text = growth ? format_growth(CLI_BYTES, growth) : NULL;
-        cli_set_text(row, "growth", text);
-        if (json_equal(json_object_get(row, "old_file"), json_object_get(row, "file")))
-            cli_set_null(row, "old_file");
-        if (json_is_true(json_object_get(row, "rebuilt")))
-            cli_set_text(row, "change", "rebuilt");
-        json_array_append(shown, row);
+    PgValue before = pg_size(function->memory_pages_before << page_shift);
+    PgValue after = pg_size(function->memory_pages_after << page_shift);
+    pg_put(document, "change", "Change", pg_text(CHANGES[function->change]));
+    pg_put(document, NULL, "Anonymous memory", pg_quiet(pg_growth(before, after)));
+    pg_put(document, "function", "Function", pg_text(function->name));
+    pg_put(document, "file", "File", pg_text(function->path));
+    pg_put(document, "memory_pages_before", NULL, pg_count(function->memory_pages_before));
+    pg_put(document, "memory_pages_after", NULL, pg_count(function->memory_pages_after));
+    pg_put(document, "bytes_before", NULL, before);
+    pg_put(document, "bytes_after", NULL, after);
+}
+
+static void put_page(PgDocument *document, const PgPageChange *page)
+{
+    pg_put(document, "change", "Change", pg_text(CHANGES[page->change]));
+    pg_put(document, "offset", "Offset", pg_offset(page->offset));
+    pg_put(document, "symbol", "First used for", pg_text(page->name));
+    pg_put(document, "file", "File", pg_text(page->path));
+}
+
+#define PUT_TABLE(key, title, count)                                                               \
+    PG_PUT_TABLE (                                                                                 \
+        document, key,                                                                             \
+        PG_PHRASE("{}{}", pg_text(title),                                                          \
+                  pg_if((count) > SHOWN_ROWS, PG_PHRASE(" ({} of {} changes; all with --json)",    \
+                                                        pg_count(SHOWN_ROWS), pg_count(count)))),  \
+        .max_rows = SHOWN_ROWS)
+
+void cli_diff_report(PgDocument *document, const PgDiff *diff, const PgUsage *before,
+                     const PgUsage *after)
+{
+    pg_put_object(document, NULL);
+    pg_put(document, "version", NULL, pg_id(DIFF_VERSION));
+    pg_put(document, "records", NULL, pg_text(KINDS[after->kind].key));
+    put_totals(document, "before", before);
+    put_totals(document, "after", after);
+    put_changes(document, before, after);
+
+    guint changed_count = 0;
+    for (guint i = 0; i < diff->files->len; i++)
+        changed_count += g_array_index(diff->files, PgFileChange, i).change != PG_CHANGE_NONE;
+    PUT_TABLE ("files", "Files", changed_count) {
+        for (guint i = 0; i < diff->files->len; i++) {
+            const PgFileChange *file = &g_array_index(diff->files, PgFileChange, i);
+            if (document->is_for_people && file->change == PG_CHANGE_NONE)
+                continue;
+            pg_put_row(document);
+            put_file(document, file);
+        }
     }
-    return shown;
-}
-
-static void append_table(GString *text, const char *title, const CliColumn *columns,
-                         const json_t *rows)
-{
-    g_autoptr(json_t) shown = for_text(rows);
-    if (json_array_size(shown) == 0)
-        return;
-    g_autofree char *count = cli_format(CLI_COUNT, json_array_size(shown));
-    g_string_append_printf(text, "\n%s", title);
-    if (json_array_size(shown) > SHOWN_ROWS)
-        g_string_append_printf(text, " (%d of %s changes; all with --json)", SHOWN_ROWS, count);
-    g_string_append_c(text, '\n');
-    cli_table_append(text, columns, shown, (CliLayout){SHOWN_ROWS, cli_terminal_width(), 2});
-}
-
-static void print_text(const json_t *all, const PgUsage *after)
-{
-    static const CliColumn files[] = {{"growth", "Growth", CLI_ID},
-                                      {"bytes_before", "Before", CLI_BYTES},
-                                      {"bytes_after", "After", CLI_BYTES},
-                                      {"change", "Change", CLI_TEXT},
-                                      {"file", "File", CLI_TEXT},
-                                      {"old_file", "Was", CLI_TEXT},
-                                      {0}};
-    static const CliColumn functions[] = {{"change", "Change", CLI_TEXT},
-                                          {"growth", "Anonymous memory", CLI_ID},
-                                          {"function", "Function", CLI_TEXT},
-                                          {"file", "File", CLI_TEXT},
-                                          {0}};
-    static const CliColumn pages[] = {{"change", "Change", CLI_TEXT},
-                                      {"offset", "Offset", CLI_HEX},
-                                      {"symbol", "First used for", CLI_TEXT},
-                                      {"file", "File", CLI_TEXT},
-                                      {0}};
-    g_autoptr(GString) text = g_string_new(NULL);
-    cli_hide_sum_of_faults(json_object_get(all, "after"));
-    append_total(text, all, (CliColumn){"bytes", KINDS[after->kind].bytes, CLI_BYTES});
-    append_total(text, all, (CliColumn){"pages", KINDS[after->kind].pages, CLI_COUNT});
-    append_total(text, all, (CliColumn){"faults", "Faults", CLI_COUNT});
-    append_total(text, all, (CliColumn){"minor_faults", "Minor faults", CLI_COUNT});
-    append_total(text, all, (CliColumn){"major_faults", "Major faults", CLI_COUNT});
-    size_t length = text->len;
-    append_table(text, "Files", files, json_object_get(all, "files"));
-    append_table(text, KINDS[after->kind].functions, functions, json_object_get(all, "functions"));
-    append_table(text, "Pages of files", pages, json_object_get(all, "pages"));
-    if (text->len == length)
-        g_string_append(text, "No file, function or page was added or removed.\n");
-    fputs(text->str, stdout);
-}
-
-void cli_diff_report(const PgDiff *diff, const PgUsage *before, const PgUsage *after, gboolean json)
-{
-    g_autoptr(json_t) all = json_object();
-    cli_set_count(all, "version", DIFF_VERSION);
-    cli_set_text(all, "records", KINDS[after->kind].key);
-    json_object_set_new(all, "before", totals(before));
-    json_object_set_new(all, "after", totals(after));
-    json_object_set_new(all, "files", file_rows(diff->files));
-    json_object_set_new(all, "functions", function_rows(diff->functions, after->model->page_shift));
-    json_object_set_new(all, "pages", page_rows(diff->pages));
-    if (json)
-        cli_print_json(all);
-    else
-        print_text(all, after);
+    PUT_TABLE ("functions", KINDS[after->kind].functions, diff->functions->len) {
+        for (guint i = 0; i < diff->functions->len; i++) {
+            pg_put_row(document);
+            put_function(document, &g_array_index(diff->functions, PgFunctionChange, i),
+                         after->model->page_shift);
+        }
+    }
+    PUT_TABLE ("pages", "Pages of files", diff->pages->len) {
+        for (guint i = 0; i < diff->pages->len; i++) {
+            pg_put_row(document);
+            put_page(document, &g_array_index(diff->pages, PgPageChange, i));
+        }
+    }
+    if (!changed_count && !diff->functions->len && !diff->pages->len)
+        pg_put_line(document, pg_text("No file, function or page was added or removed."));
+    pg_put_end(document);
 }

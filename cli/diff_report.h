@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/diff.h"
+#include "formats/document.h"
 
-void cli_diff_report(const PgDiff *diff, const PgUsage *before, const PgUsage *after,
-                     gboolean json);
+void cli_diff_report(PgDocument *document, const PgDiff *diff, const PgUsage *before,
+                     const PgUsage *after);

@@ -1,6 +1,8 @@
 #include "doctor.h"
 
-void doctor_note(json_t *rows, const char *check, DoctorStatus status, const char *fix,
+#include <string.h>
+
+void doctor_note(Doctor *doctor, const char *check, DoctorStatus status, const char *fix,
                  const char *format, ...)
 {
     static const char *const names[] = {"ok", "warning", "failed"};
@@ -8,11 +10,18 @@ void doctor_note(json_t *rows, const char *check, DoctorStatus status, const cha
     va_start(arguments, format);
     g_autofree char *finding = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    json_t *row = cli_add_row(rows);
-    cli_set_text(row, "check", check);
-    cli_set_text(row, "status", names[status]);
-    cli_set_text(row, "finding", finding);
-    cli_set_text(row, "fix", fix);
+    PgDocument *document = doctor->document;
+    doctor->has_failed |= status == DOCTOR_FAILED;
+    pg_put_row(document);
+    pg_put(document, "check", NULL, pg_text(check));
+    pg_put(document, "status", NULL, pg_text(names[status]));
+    pg_put(document, "finding", NULL, pg_text(finding));
+    pg_put(document, "fix", NULL, pg_text(fix));
+    g_autofree char *start = g_strdup_printf("%-12s%-9s", check, names[status]);
+    g_autofree char *fix_start = g_strdup_printf("%*s", (int)strlen(start), "fix: ");
+    pg_put_folded(document, start, pg_text(finding), 0);
+    if (fix)
+        pg_put_folded(document, fix_start, pg_text(fix), 0);
 }
 
 gboolean doctor_run(const char *const *argv, char **text)

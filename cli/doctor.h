@@ -1,9 +1,9 @@
-/* The checks of `pagein doctor`. Each appends its findings to `rows`, and changes nothing. */
+/* The checks of `pagein doctor`. Each adds its findings to the report, and changes nothing. */
 #pragma once
 
+#include "formats/document.h"
 #include "stream/address.h"
 #include "stream/source.h"
-#include "table.h"
 
 typedef enum {
     DOCTOR_OK,
@@ -11,8 +11,13 @@ typedef enum {
     DOCTOR_FAILED,  /* something that is installed, or was asked for, does not work */
 } DoctorStatus;
 
-/* Appends a row of "check", "status", "finding" and "fix". Only DOCTOR_OK has a NULL `fix`. */
-void doctor_note(json_t *rows, const char *check, DoctorStatus status, const char *fix,
+typedef struct {
+    PgDocument *document;
+    gboolean has_failed;
+} Doctor;
+
+/* Adds a finding. Only DOCTOR_OK has a NULL `fix`. */
+void doctor_note(Doctor *doctor, const char *check, DoctorStatus status, const char *fix,
                  const char *format, ...) G_GNUC_PRINTF(5, 6);
 
 /*
@@ -21,11 +26,11 @@ void doctor_note(json_t *rows, const char *check, DoctorStatus status, const cha
  */
 gboolean doctor_run(const char *const *argv, char **text);
 
-void doctor_check_valgrind(json_t *rows);
-void doctor_check_kernel(json_t *rows);
-void doctor_check_huge_pages(json_t *rows);
-void doctor_check_keys(json_t *rows, const PgSourceOptions *connection);
+void doctor_check_valgrind(Doctor *doctor);
+void doctor_check_kernel(Doctor *doctor);
+void doctor_check_huge_pages(Doctor *doctor);
+void doctor_check_keys(Doctor *doctor, const PgSourceOptions *connection);
 
 /* `is_needed`: the user named it, so its absence is a failure. */
-void doctor_check_collector(json_t *rows, const PgAddress *address, gboolean is_needed,
+void doctor_check_collector(Doctor *doctor, const PgAddress *address, gboolean is_needed,
                             const PgSourceOptions *connection);

@@ -5,7 +5,29 @@
 #include "stream/error.h"
 #include "stream/quantity.h"
 
-#define FAULT_KINDS (1u << PG_KIND(MINOR) | 1u << PG_KIND(MAJOR))
+#define CGROUP_FOLDER "/sys/fs/cgroup"
+
+static gboolean take_search_option(const char *option, const char *folder, void *data G_GNUC_UNUSED,
+                                   GError **error)
+{
+    if (!g_file_test(folder, G_FILE_TEST_IS_DIR))
+        return pg_fail(error, PG_ERROR_USAGE, "%s needs a folder, and %s is none", option, folder);
+    if (strcmp(option, "--sysroot") == 0)
+        return g_setenv("PAGEIN_SYSROOT", folder, TRUE);
+    if (strchr(folder, ':'))
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "%s cannot take %s, which has a colon; give a link to it", option, folder);
+    g_autofree char *folders = g_strjoin(":", folder, g_getenv("PAGEIN_DEBUG_DIRS"), NULL);
+    return g_setenv("PAGEIN_DEBUG_DIRS", folders, TRUE);
+}
+
+const GOptionEntry cli_search_options[] = {
+    {"sysroot", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, take_search_option,
+     "Look for the recorded machine's files under this folder", "DIR"},
+    {"debug-dir", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, take_search_option,
+     "Look for debug files in this folder too; may be repeated", "DIR"},
+    {0},
+};
 
 /* The words of all the values, between commas or spaces. */
 static GStrv split_all(GStrv values)
@@ -14,10 +36,10 @@ static GStrv split_all(GStrv values)
     return g_regex_split_simple("[, ]+", g_strstrip(joined), G_REGEX_RAW, 0);
 }
 
-static gboolean parse_pids(CliFilters *filters, GError **error)
+static gboolean parse_pids(PgFilter *filter, GStrv values, GError **error)
 {
-    g_auto(GStrv) words = split_all(filters->pids);
-    filters->criteria.pids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    g_auto(GStrv) words = split_all(values);
+    filter->pids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     for (GStrv word = words; *word; word++) {
         guint64 pid;
         if (!**word)
@@ -25,37 +47,50 @@ static gboolean parse_pids(CliFilters *filters, GError **error)
         if (!g_ascii_string_to_unsigned(*word, 10, 1, UINT32_MAX, &pid, NULL))
             return pg_fail(error, PG_ERROR_USAGE,
                            "--pid takes numbers, not '%s'; --process takes a name", *word);
-        g_array_append_vals(filters->criteria.pids, &(uint32_t){pid}, 1);
+        g_array_append_vals(filter->pids, &(uint32_t){pid}, 1);
     }
-    return filters->criteria.pids->len || pg_fail(error, PG_ERROR_USAGE, "--pid needs a number");
+    return filter->pids->len || pg_fail(error, PG_ERROR_USAGE, "--pid needs a number");
 }
 
-static uint32_t kinds_named(const char *name)
+static PgKinds kinds_named(const char *name)
 {
-    for (Pagein__Kind kind = PG_KIND(TOUCH); kind < PG_KIND_COUNT; kind++)
-        if (g_ascii_strcasecmp(name, pg_kind_name(kind)) == 0)
-            return 1u << kind;
-    return g_ascii_strcasecmp(name, "fault") == 0 ? FAULT_KINDS : 0;
+    for (Pagein__Kind kind = 0; kind < PG_KIND_COUNT; kind++)
+        if (pg_kind_is_event(kind) && g_ascii_strcasecmp(name, pg_kind_name(kind)) == 0)
+            return (PgKinds)1 << kind;
+    return g_ascii_strcasecmp(name, "fault") == 0 ? pg_kinds_with(PG_IS_FAULT) : 0;
 }
 
 static gboolean fail_for_kind(const char *name, GError **error)
 {
     g_autoptr(GString) names = g_string_new("fault");
-    for (Pagein__Kind kind = PG_KIND(TOUCH); kind < PG_KIND_COUNT; kind++)
-        g_string_append_printf(names, ", %s", pg_kind_name(kind));
+    for (Pagein__Kind kind = 0; kind < PG_KIND_COUNT; kind++)
+        if (pg_kind_is_event(kind))
+            g_string_append_printf(names, ", %s", pg_kind_name(kind));
     return pg_fail(error, PG_ERROR_USAGE, "unknown kind '%s'; use %s", name, names->str);
 }
 
-static gboolean parse_kinds(CliFilters *filters, GError **error)
+static gboolean parse_kinds(PgFilter *filter, GStrv values, GError **error)
 {
-    g_auto(GStrv) words = split_all(filters->kinds);
+    g_auto(GStrv) words = split_all(values);
     for (GStrv word = words; *word; word++) {
-        uint32_t kinds = kinds_named(g_strdelimit(*word, "_", '-'));
+        PgKinds kinds = kinds_named(g_strdelimit(*word, "_", '-'));
         if (**word && !kinds)
             return fail_for_kind(*word, error);
-        filters->criteria.kinds |= kinds;
+        filter->kinds |= kinds;
     }
-    return filters->criteria.kinds || fail_for_kind("", error);
+    return filter->kinds || fail_for_kind("", error);
+}
+
+/* Users copy a cgroup from its folder too, and a shell completes that with a slash. */
+static void tidy_cgroup(char *pattern)
+{
+    const size_t length = strlen(CGROUP_FOLDER);
+    if (g_str_has_prefix(pattern, CGROUP_FOLDER "/"))
+        memmove(pattern, pattern + length, strlen(pattern + length) + 1);
+    else if (g_str_equal(pattern, CGROUP_FOLDER))
+        pattern[1] = '\0';
+    for (size_t end = strlen(pattern); end > 1 && pattern[end - 1] == '/'; end--)
+        pattern[end - 1] = '\0';
 }
 
 static PgMoment parse_moment(const char *text)
@@ -67,90 +102,73 @@ static PgMoment parse_moment(const char *text)
         g_ascii_string_to_unsigned(text + 1, 10, 0, UINT64_MAX, &moment.time_ns, NULL))
         moment.is_absolute = TRUE;
     else if (!pg_parse_duration_ns(text, &moment.time_ns))
-        moment = (PgMoment){.mark = text};
+        moment = (PgMoment){.mark = g_strdup(text)};
     return moment;
 }
 
-gboolean cli_filters_parse(CliFilters *filters, GError **error)
+static gboolean parse_span(CliInput *input, GError **error)
 {
-    PgMoment from = filters->criteria.from = parse_moment(filters->from);
-    PgMoment until = filters->criteria.until = parse_moment(filters->until);
-    if (from.is_time && until.is_time && from.is_absolute == until.is_absolute &&
-        from.time_ns >= until.time_ns)
-        return pg_fail(error, PG_ERROR_USAGE, "--until %s must be later than --from %s",
-                       filters->until, filters->from);
-    return (!filters->pids || parse_pids(filters, error)) &&
-           (!filters->kinds || parse_kinds(filters, error));
+    PgMoment from = input->filter->from = parse_moment(input->from);
+    PgMoment until = input->filter->until = parse_moment(input->until);
+    return !from.is_time || !until.is_time || from.is_absolute != until.is_absolute ||
+           from.time_ns < until.time_ns ||
+           pg_fail(error, PG_ERROR_USAGE, "--until %s must be later than --from %s", input->until,
+                   input->from);
 }
 
-gboolean cli_filters_are_set(const CliFilters *filters)
+static GStrv spell_out(const GOptionEntry *entries)
 {
-    return filters->pids || filters->kinds || filters->from || filters->until ||
-           filters->criteria.programs || filters->criteria.mappings;
-}
-
-/*
- * Says which of the chosen kinds the run cannot hold, so that their absence is not taken for a
- * count of 0. It fails where the filter would take some faults for what they may not be.
- */
-static gboolean check_kinds(uint32_t kinds, const CliReading *reading, GError **error)
-{
-    const Pagein__RunHeader *header = reading->model->header;
-    if (pg_run_holds(header, PG_FACT(FAULTS)) && (kinds & FAULT_KINDS) == FAULT_KINDS)
-        kinds &= ~FAULT_KINDS;
-    PgFacts lacking = 0;
-    for (Pagein__Kind kind = PG_KIND(TOUCH); kind < PG_KIND_COUNT; kind++)
-        if (kinds & 1u << kind)
-            lacking |= (PgFacts)1 << pg_kind_fact(kind) & ~pg_run_facts(header);
-    if (!lacking)
-        return TRUE;
-    g_autofree char *text = pg_facts_describe(lacking, "or");
-    if (pg_run_holds(header, PG_FACT(FAULTS)) &&
-        lacking & (PG_FACT(MINOR_FAULTS) | PG_FACT(MAJOR_FAULTS)))
-        return pg_fail(error, PG_ERROR_FAILED,
-                       "%s holds no %s; --kind fault takes all of its faults",
-                       pg_source_name(reading->source), text);
-    pg_say("%s holds no %s, as it comes from %s", pg_source_name(reading->source), text,
-           pg_run_recorder(header));
-    return TRUE;
-}
-
-gboolean cli_filters_start(CliFilters *filters, const CliReading *reading, GError **error)
-{
-    filters->selection = (PgSelection){.criteria = &filters->criteria, .model = reading->model};
-    if (pg_run_is_text(reading->model->header) && (filters->from || filters->until))
-        return pg_fail(error, PG_ERROR_FAILED,
-                       "%s has no marks, and does not say how fast its clock ran; --from and "
-                       "--until need a recording from `pagein record`",
-                       pg_source_name(reading->source));
-    return check_kinds(filters->criteria.kinds, reading, error);
-}
-
-static gboolean is_bare_number(const PgMoment *moment)
-{
-    return moment->mark && g_ascii_isdigit(*moment->mark) &&
-           !moment->mark[strspn(moment->mark, "0123456789.,")];
-}
-
-gboolean cli_filters_finish(const CliFilters *filters, GError **error)
-{
-    if (!pg_selection_check(&filters->selection, error)) {
-        if (is_bare_number(&filters->criteria.from) || is_bare_number(&filters->criteria.until))
-            g_prefix_error(error, "a time needs its unit, as in 1.5s or 250ms, and ");
-        return FALSE;
+    g_autoptr(GStrvBuilder) words = g_strv_builder_new();
+    for (; entries->long_name; entries++) {
+        g_autofree char *option = g_strconcat("--", entries->long_name, NULL);
+        char *one[] = {*(char **)entries->arg_data, NULL};
+        GStrv values = entries->arg == G_OPTION_ARG_FILENAME ? one : *(GStrv *)entries->arg_data;
+        for (; values && *values; values++)
+            g_strv_builder_addv(words, (const char *[]){option, *values, NULL});
     }
-    if (cli_filters_are_set(filters) && !filters->selection.taken_count)
-        pg_say("no event passes the filters; `pagein report` lists the processes and files");
-    return TRUE;
+    return g_strv_builder_end(words);
 }
 
-void cli_filters_clear(CliFilters *filters)
+GStrv cli_parse_sources(const CliCommand *command, GStrv argv, const GOptionEntry *options,
+                        CliInput *input, guint min_count, guint max_count, GError **error)
 {
-    g_strfreev(filters->pids);
-    g_strfreev(filters->kinds);
-    g_free(filters->from);
-    g_free(filters->until);
-    g_clear_pointer(&filters->criteria.pids, g_array_unref);
-    g_strfreev(filters->criteria.programs);
-    g_strfreev(filters->criteria.mappings);
+    PgFilter *filter = input->filter = pg_filter_new();
+    g_auto(GStrv) pids = NULL;
+    g_auto(GStrv) kinds = NULL;
+    const GOptionArg many = G_OPTION_ARG_FILENAME_ARRAY;
+    const GOptionEntry filters[] = {
+        {"pid", 0, 0, many, &pids, "Only these processes, between commas", "PID"},
+        {"process", 0, 0, many, &filter->programs,
+         "Only programs of this name, which may have * and ?", "NAME"},
+        {"cgroup", 0, 0, many, &filter->cgroups,
+         "Only processes in or below this cgroup, by its path or last name", "NAME"},
+        {"mapping", 0, 0, many, &filter->mappings,
+         "Only pages of this path, file name, [heap], [stack] or [anon]", "NAME"},
+        {"kind", 0, 0, many, &kinds, "Only these events, such as touch or major,swap-in", "KIND"},
+        {"from", 0, 0, G_OPTION_ARG_FILENAME, &input->from,
+         "Only from this mark on, or this time, such as 250ms", "WHEN"},
+        {"until", 0, 0, G_OPTION_ARG_FILENAME, &input->until, "Only before this mark or time",
+         "WHEN"},
+        {0},
+    };
+    const GOptionEntry *const tables[] = {options, filters, cli_search_options, NULL};
+    g_auto(GStrv) operands =
+        cli_parse_tables(command, argv, tables, &input->source, min_count, max_count, error);
+    input->words = spell_out(filters);
+    for (GStrv pattern = filter->cgroups; pattern && *pattern; pattern++)
+        tidy_cgroup(*pattern);
+    if (!operands || !parse_span(input, error) || (pids && !parse_pids(filter, pids, error)) ||
+        (kinds && !parse_kinds(filter, kinds, error)))
+        return NULL;
+    if (!*input->words)
+        g_clear_pointer(&input->filter, pg_filter_unref);
+    return g_steal_pointer(&operands);
+}
+
+void cli_input_clear(CliInput *input)
+{
+    pg_filter_unref(input->filter);
+    g_strfreev(input->words);
+    g_free(input->from);
+    g_free(input->until);
 }

@@ -80,19 +80,9 @@ static uint64_t sum_at(const GPtrArray *rows, guint column)
     return rows->len ? pg_clickhouse_number(rows, 0, column) : 0;
 }
 
-static void set_name(json_t *object, const char *key, const char *text)
+static const char *keep(FleetAnswer *answer, const char *text)
 {
-    cli_set_text(object, key, text && *text ? text : NULL);
-}
-
-static uint64_t count_in(const json_t *object, const char *key)
-{
-    return json_integer_value(json_object_get(object, key));
-}
-
-static gboolean has_faults(const json_t *total)
-{
-    return count_in(total, "minor_faults") || count_in(total, "major_faults");
+    return *text ? g_string_chunk_insert(answer->strings, text) : NULL;
 }
 
 /* Takes `sql`. */
@@ -113,26 +103,19 @@ static gboolean count_split_runs(const Asking *asking, const char *label, uint64
                       error));
 }
 
-static json_t *add_total(const Asking *asking, json_t *answer, const char *key, const char *label,
-                         GError **error)
+static gboolean ask_total(const Asking *asking, const char *label, FleetTotal *total,
+                          GError **error)
 {
-    static const char *const fields[] = {"runs", "hosts", "lost"};
-    const guint first_sum = G_N_ELEMENTS(fields);
     g_autoptr(GPtrArray) rows =
         ask(asking, fleet_sql_total(&asking->question, asking->suffix, label),
-            first_sum + FLEET_SUM_COUNT, error);
-    uint64_t split_count;
-    if (!rows || !count_split_runs(asking, label, &split_count, error))
-        return NULL;
-    json_t *total = json_object();
-    json_object_set_new(answer, key, total);
-    if (label)
-        cli_set_text(total, "label", label);
-    for (guint i = 0; i < first_sum + FLEET_SUM_COUNT; i++)
-        cli_set_count(total, i < first_sum ? fields[i] : fleet_sums[i - first_sum],
-                      sum_at(rows, i));
-    cli_set_count(total, "split_runs", split_count);
-    return total;
+            FIRST_VALUE + FLEET_SUM_COUNT, error);
+    if (!rows)
+        return FALSE;
+    *total = (FleetTotal){
+        .run_count = sum_at(rows, 0), .host_count = sum_at(rows, 1), .lost_count = sum_at(rows, 2)};
+    for (FleetSum sum = 0; sum < FLEET_SUM_COUNT; sum++)
+        total->sums[sum] = sum_at(rows, FIRST_VALUE + sum);
+    return count_split_runs(asking, label, &total->split_run_count, error);
 }
 
 /* For each row of an answer, the run that has most of it. */
@@ -179,101 +162,81 @@ static const char *const *find_row(const GPtrArray *rows, const char *key)
     return unknown;
 }
 
-static const char *const *leader_of(const Leaders *leaders, const char *key)
+static FleetRun leader_of(FleetAnswer *answer, const Leaders *leaders, const char *key)
 {
-    return find_row(leaders->runs, find_row(leaders->by_key, key)[LEADER_COPY]);
+    const char *const *run = find_row(leaders->runs, find_row(leaders->by_key, key)[LEADER_COPY]);
+    return (FleetRun){keep(answer, run[RUN_SOURCE]), keep(answer, run[RUN_HOST]),
+                      keep(answer, run[RUN_LABEL]), keep(answer, run[RUN_COMMAND]),
+                      g_ascii_strtoull(run[RUN_START], NULL, 10)};
 }
 
-static json_t *add_row(json_t *answer, const FleetSubject *subject, const GPtrArray *rows, guint i)
+static FleetRow *add_row(FleetAnswer *answer, const GPtrArray *rows, guint i)
 {
-    json_t *row = cli_add_row(json_object_get(answer, "rows"));
-    if (subject->key)
-        set_name(row, subject->key, pg_clickhouse_text(rows, i, NAME));
-    if (g_strcmp0(subject->key, "function") == 0)
-        set_name(row, "file", pg_clickhouse_text(rows, i, OBJECT));
-    return row;
+    FleetRow row = {.name = keep(answer, pg_clickhouse_text(rows, i, NAME)),
+                    .file = keep(answer, pg_clickhouse_text(rows, i, OBJECT))};
+    return &g_array_index(g_array_append_val(answer->rows, row), FleetRow, i);
 }
 
-static void describe_run(json_t *row, const char *const *run)
+static void choose_measure(Asking *asking, FleetAnswer *answer)
 {
-    gint64 start_s = g_ascii_strtoll(run[RUN_START], NULL, 10);
-    g_autoptr(GDateTime) start = start_s ? g_date_time_new_from_unix_local(start_s) : NULL;
-    g_autofree char *started = start ? g_date_time_format(start, "%FT%T%:z") : NULL;
-    set_name(row, "started", started);
-    set_name(row, "host", run[RUN_HOST]);
-    set_name(row, "label", run[RUN_LABEL]);
-    set_name(row, "command", run[RUN_COMMAND]);
+    gboolean has_faults =
+        fleet_has_faults(&answer->totals[0]) || fleet_has_faults(&answer->totals[1]);
+    answer->measure = asking->question.measure ?: fleet_measure(has_faults ? "faults" : "touches");
+    asking->question.measure = answer->measure;
 }
 
-static void choose_measure(Asking *asking, json_t *answer, gboolean there_are_faults)
+static gboolean answer_top(Asking *asking, FleetAnswer *answer, GError **error)
 {
-    if (!asking->question.measure)
-        asking->question.measure = fleet_measure(there_are_faults ? "faults" : "touches");
-    cli_set_text(answer, "measure", asking->question.measure->name);
-}
-
-static gboolean answer_top(Asking *asking, json_t *answer, GError **error)
-{
-    const FleetQuestion *question = &asking->question;
-    const json_t *total = add_total(asking, answer, "total", NULL, error);
-    if (!total)
+    if (!ask_total(asking, NULL, answer->totals, error))
         return FALSE;
-    choose_measure(asking, answer, has_faults(total));
-    g_autoptr(GPtrArray) rows =
-        ask(asking, fleet_sql_top(question, asking->suffix), FIRST_VALUE + FLEET_SUM_COUNT, error);
+    choose_measure(asking, answer);
+    g_autoptr(GPtrArray) rows = ask(asking, fleet_sql_top(&asking->question, asking->suffix),
+                                    FIRST_VALUE + FLEET_SUM_COUNT, error);
     g_auto(Leaders) leaders = {0};
     if (!rows || !ask_leaders(asking, rows, NULL, &leaders, error))
         return FALSE;
-    json_object_set_new(answer, "rows", json_array());
     for (guint i = 0; i < rows->len; i++) {
-        json_t *row = add_row(answer, question->subject, rows, i);
+        FleetRow *row = add_row(answer, rows, i);
         const char *key = pg_clickhouse_text(rows, i, KEY);
-        const char *const *run = leader_of(&leaders, key);
-        if (question->subject->key)
-            cli_set_count(
-                row, "runs",
-                g_ascii_strtoull(find_row(leaders.by_key, key)[LEADER_RUN_COUNT], NULL, 10));
-        else
-            describe_run(row, run);
-        for (guint sum = 0; sum < FLEET_SUM_COUNT; sum++)
-            cli_set_count(row, fleet_sums[sum], pg_clickhouse_number(rows, i, FIRST_VALUE + sum));
-        set_name(row, "source", run[RUN_SOURCE]);
+        row->leaders[0] = leader_of(answer, &leaders, key);
+        row->run_count =
+            g_ascii_strtoull(find_row(leaders.by_key, key)[LEADER_RUN_COUNT], NULL, 10);
+        for (FleetSum sum = 0; sum < FLEET_SUM_COUNT; sum++)
+            row->sums[sum] = pg_clickhouse_number(rows, i, FIRST_VALUE + sum);
     }
     return TRUE;
 }
 
-static gboolean add_sides(Asking *asking, json_t *answer, uint64_t divisors[2], GError **error)
+static gboolean ask_sides(Asking *asking, FleetAnswer *answer, uint64_t divisors[2], GError **error)
 {
     const FleetQuestion *question = &asking->question;
-    const json_t *totals[2];
+    FleetTotal *totals = answer->totals;
     for (int side = 0; side < 2; side++) {
         const char *label = question->compared[side];
-        if (!(totals[side] = add_total(asking, answer, side ? "after" : "before", label, error)))
+        if (!ask_total(asking, label, &totals[side], error))
             return FALSE;
-        if (!count_in(totals[side], "runs"))
+        if (!totals[side].run_count)
             return pg_fail(error, PG_ERROR_FAILED,
                            "no run that matches has the label '%s'; `pagein fleet labels` lists "
                            "those there are",
                            label);
-        divisors[side] = question->totals ? 1 : count_in(totals[side], "runs");
+        divisors[side] = question->totals ? 1 : totals[side].run_count;
     }
-    if (!question->measure && has_faults(totals[0]) != has_faults(totals[1]) &&
-        count_in(totals[has_faults(totals[0])], "touches"))
+    gboolean first_has_faults = fleet_has_faults(&totals[0]);
+    if (!question->measure && first_has_faults != fleet_has_faults(&totals[1]) &&
+        totals[first_has_faults].sums[FLEET_TOUCHES])
         return pg_fail(error, PG_ERROR_FAILED,
                        "only '%s' has the kernel's faults, and the other label has first touches, "
                        "which are not the same; record both alike, or choose with --measure",
-                       question->compared[has_faults(totals[1])]);
-    choose_measure(asking, answer, has_faults(totals[0]) || has_faults(totals[1]));
-    cli_set_text(answer, "per", question->totals ? "label" : "run");
+                       question->compared[!first_has_faults]);
+    choose_measure(asking, answer);
     return TRUE;
 }
 
-static gboolean answer_difference(Asking *asking, json_t *answer, GError **error)
+static gboolean answer_difference(Asking *asking, FleetAnswer *answer, GError **error)
 {
-    static const char *const fields[2][2] = {{"before", "before_source"},
-                                             {"after", "after_source"}};
     uint64_t divisors[2] = {1, 1};
-    if (!add_sides(asking, answer, divisors, error))
+    if (!ask_sides(asking, answer, divisors, error))
         return FALSE;
     g_autoptr(GPtrArray) rows =
         ask(asking, fleet_sql_difference(&asking->question, asking->suffix, divisors),
@@ -283,30 +246,35 @@ static gboolean answer_difference(Asking *asking, json_t *answer, GError **error
     if (!rows || !ask_leaders(asking, rows, asking->question.compared[0], &before, error) ||
         !ask_leaders(asking, rows, asking->question.compared[1], &after, error))
         return FALSE;
-    json_object_set_new(answer, "rows", json_array());
     for (guint i = 0; i < rows->len; i++) {
-        json_t *row = add_row(answer, asking->question.subject, rows, i);
-        double values[2];
+        FleetRow *row = add_row(answer, rows, i);
         for (guint side = 0; side < 2; side++) {
-            values[side] =
+            row->values[side] =
                 (double)pg_clickhouse_number(rows, i, FIRST_VALUE + side) / (double)divisors[side];
-            json_object_set_new(row, fields[side][0], json_real(values[side]));
-            const char *const *run =
-                leader_of(side ? &after : &before, pg_clickhouse_text(rows, i, KEY));
-            set_name(row, fields[side][1], values[side] > 0 ? run[RUN_SOURCE] : NULL);
+            if (row->values[side] > 0)
+                row->leaders[side] =
+                    leader_of(answer, side ? &after : &before, pg_clickhouse_text(rows, i, KEY));
         }
-        json_object_set_new(row, "change", json_real(values[1] - values[0]));
     }
     return TRUE;
 }
 
+void fleet_answer_free(FleetAnswer *answer)
+{
+    g_array_unref(answer->rows);
+    g_string_chunk_free(answer->strings);
+    g_free(answer);
+}
+
 /* A statement that reads the voids just before one is added could see an insert and its repeat. */
-static json_t *answer_steadily(PgClickhouse *server, const char *suffix,
-                               const FleetQuestion *question, GError **error)
+static FleetAnswer *answer_steadily(PgClickhouse *server, const char *suffix,
+                                    const FleetQuestion *question, GError **error)
 {
     for (int attempt = 0; attempt < MAX_ATTEMPTS; attempt++) {
         Asking asking = {server, suffix, *question};
-        g_autoptr(json_t) answer = json_object();
+        g_autoptr(FleetAnswer) answer = g_new0(FleetAnswer, 1);
+        answer->rows = g_array_new(FALSE, FALSE, sizeof(FleetRow));
+        answer->strings = g_string_chunk_new(1 << 12);
         uint64_t before;
         uint64_t after;
         if (!ask_count(&asking, fleet_sql_voids(suffix), &before, error) ||
@@ -323,13 +291,13 @@ static json_t *answer_steadily(PgClickhouse *server, const char *suffix,
     return NULL;
 }
 
-json_t *fleet_ask(PgClickhouse *server, const FleetQuestion *question, GError **error)
+FleetAnswer *fleet_ask(PgClickhouse *server, const FleetQuestion *question, GError **error)
 {
     const char *suffix = pg_clickhouse_find_tables(server, error);
     if (!suffix)
         return NULL;
     g_autoptr(GError) failure = NULL;
-    json_t *answer = answer_steadily(server, suffix, question, &failure);
+    FleetAnswer *answer = answer_steadily(server, suffix, question, &failure);
     if (failure && *suffix && failure->code == PG_ERROR_REFUSED)
         g_prefix_error(&failure, "an answer needs every shard to be up, and to be in some "
                                  "collector's --clickhouse: ");

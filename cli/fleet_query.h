@@ -1,8 +1,7 @@
-/* Questions to a fleet's tables. Each answer is JSON, as docs/fleet.md describes it. */
+/* Questions to a fleet's tables.  */
 #pragma once
 
 #include "stream/clickhouse/client.h"
-#include "table.h"
 
 /* The names of an answer's runs must fit one statement. */
 #define FLEET_MAX_ROWS 5000
@@ -40,5 +39,62 @@ typedef struct {
     gboolean totals;         /* compare those, and not the means for a run */
 } FleetQuestion;
 
+/* These are in the order of `fleet_sums`. */
+typedef enum {
+    FLEET_MINOR_FAULTS,
+    FLEET_MAJOR_FAULTS,
+    FLEET_LATENCY,
+    FLEET_SWAP_INS,
+    FLEET_SWAP_OUTS,
+    FLEET_TOUCHES,
+    FLEET_SUM_COUNT
+} FleetSum;
+
+/* These are the columns of `counts` that hold the sums, which JSON has by the same names. */
+extern const char *const fleet_sums[FLEET_SUM_COUNT];
+
+/* All that matches a question, or one of the two labels that it compares. */
+typedef struct {
+    uint64_t run_count;
+    uint64_t host_count;
+    uint64_t lost_count;
+    uint64_t split_run_count; /* These runs are on several collectors, and whole on none. */
+    uint64_t sums[FLEET_SUM_COUNT];
+} FleetTotal;
+
+/* The run that has most of a row. Like a row's names, each string is NULL if it is not known. */
+typedef struct {
+    const char *source;
+    const char *host;
+    const char *label;
+    const char *command;
+    uint64_t start_s;
+} FleetRun;
+
+typedef struct {
+    const char *name;
+    const char *file; /* This is the file of a function. */
+    uint64_t run_count;
+    uint64_t sums[FLEET_SUM_COUNT];
+    /* A difference has these for each label. Any other answer has only the first run. */
+    double values[2];
+    FleetRun leaders[2];
+} FleetRow;
+
+typedef struct {
+    const FleetMeasure *measure;
+    FleetTotal totals[2]; /* Only a difference has the second. */
+    GArray *rows;         /* These are FleetRow. */
+    GStringChunk *strings;
+} FleetAnswer;
+
 /* Fails rather than answer without a shard. */
-json_t *fleet_ask(PgClickhouse *server, const FleetQuestion *question, GError **error);
+FleetAnswer *fleet_ask(PgClickhouse *server, const FleetQuestion *question, GError **error);
+
+void fleet_answer_free(FleetAnswer *answer);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(FleetAnswer, fleet_answer_free)
+
+static inline gboolean fleet_has_faults(const FleetTotal *total)
+{
+    return total->sums[FLEET_MINOR_FAULTS] || total->sums[FLEET_MAJOR_FAULTS];
+}

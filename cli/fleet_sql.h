@@ -3,10 +3,6 @@
 
 #include "fleet_query.h"
 
-/* The columns that are summed, which are also their fields in JSON. */
-#define FLEET_SUM_COUNT 6
-extern const char *const fleet_sums[FLEET_SUM_COUNT];
-
 /* One row: runs, hosts, lost events, and the sums. `label` may be NULL. */
 char *fleet_sql_total(const FleetQuestion *question, const char *suffix, const char *label);
 

@@ -1,160 +1,148 @@
 #include "fleet_text.h"
 
 #include <math.h>
-#include <stdio.h>
 
-#include "stream/bytes.h"
+#include "command.h"
+#include "formats/document.h"
+#include "formats/value.h"
 #include "stream/error.h"
-#include "stream/quantity.h"
 
-static const CliColumn sums[] = {
-    {"minor_faults", "Minor", CLI_COUNT}, {"major_faults", "Major", CLI_COUNT},
-    {"latency_ns", "Time", CLI_DURATION}, {"swap_ins", "Swap in", CLI_COUNT},
-    {"swap_outs", "Swap out", CLI_COUNT}, {"touches", "Touches", CLI_COUNT},
-};
+static const char *const TITLES[FLEET_SUM_COUNT] = {"Minor",   "Major",    "Time",
+                                                    "Swap in", "Swap out", "Touches"};
 
-static uint64_t count_in(const json_t *object, const char *key)
+/* People see the sums that `shown`, which may be NULL, has any of. */
+static void put_sums(PgDocument *document, const uint64_t *sums, const FleetTotal *shown)
 {
-    return json_integer_value(json_object_get(object, key));
+    for (FleetSum sum = 0; sum < FLEET_SUM_COUNT; sum++)
+        pg_put(document, fleet_sums[sum], shown && shown->sums[sum] ? TITLES[sum] : NULL,
+               sum == FLEET_LATENCY ? pg_time(sums[sum]) : pg_count(sums[sum]));
 }
 
-static void append_count(GString *text, const char *before, uint64_t count, const char *noun,
-                         const char *plural)
+static void put_total(PgDocument *document, const char *key, const char *label,
+                      const FleetTotal *total)
 {
-    g_autofree char *number = pg_format_count(count);
-    g_string_append_printf(text, "%s%s %s%s", before, number, noun, count == 1 ? "" : plural);
+    const uint64_t *sums = total->sums;
+    PgValue faults = PG_PHRASE(", {} minor and {}", pg_count(sums[FLEET_MINOR_FAULTS]),
+                               pg_count_of(sums[FLEET_MAJOR_FAULTS], "major fault"));
+    PgValue touches = PG_PHRASE(", {}", pg_count_of(sums[FLEET_TOUCHES], "first touch"));
+    pg_put_line(
+        document,
+        PG_PHRASE("{}{} on {}{}{}", pg_if(label, PG_PHRASE("{}: ", pg_text(label))),
+                  pg_count_of(total->run_count, "run"), pg_count_of(total->host_count, "host"),
+                  pg_if(fleet_has_faults(total), faults), pg_if(sums[FLEET_TOUCHES], touches)));
+    pg_put_object(document, key);
+    if (label)
+        pg_put(document, "label", NULL, pg_text(label));
+    pg_put(document, "runs", NULL, pg_count(total->run_count));
+    pg_put(document, "hosts", NULL, pg_count(total->host_count));
+    pg_put(document, "lost", NULL, pg_count(total->lost_count));
+    put_sums(document, sums, NULL);
+    pg_put(document, "split_runs", NULL, pg_count(total->split_run_count));
+    pg_put_end(document);
 }
 
-static void append_total(GString *text, const json_t *total)
+static void put_names(PgDocument *document, const FleetSubject *subject, const FleetRow *row)
 {
-    const char *label = json_string_value(json_object_get(total, "label"));
-    if (label) {
-        g_autofree char *printable = pg_printable(label);
-        g_string_append_printf(text, "%s: ", printable);
-    }
-    append_count(text, "", count_in(total, "runs"), "run", "s");
-    append_count(text, " on ", count_in(total, "hosts"), "host", "s");
-    if (count_in(total, "minor_faults") || count_in(total, "major_faults")) {
-        append_count(text, ", ", count_in(total, "minor_faults"), "minor", "");
-        append_count(text, " and ", count_in(total, "major_faults"), "major fault", "s");
-    }
-    if (count_in(total, "touches"))
-        append_count(text, ", ", count_in(total, "touches"), "first touch", "es");
-    g_string_append_c(text, '\n');
-}
-
-static void add_column(GArray *columns, const char *key, const char *title, CliType type)
-{
-    g_array_append_val(columns, ((CliColumn){key, title, type}));
-}
-
-static void add_names(GArray *columns, json_t *rows, const FleetSubject *subject)
-{
-    add_column(columns, subject->key, subject->title, CLI_TEXT);
+    pg_put(document, subject->key, subject->title,
+           pg_or(pg_text(row->name), g_str_equal(subject->key, "label") ? "(none)" : "?"));
     if (g_str_equal(subject->key, "function"))
-        add_column(columns, "file", "File", CLI_TEXT);
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        if (json_is_null(json_object_get(json_array_get(rows, i), subject->key)))
-            cli_set_text(json_array_get(rows, i), subject->key,
-                         g_str_equal(subject->key, "label") ? "(none)" : "?");
+        pg_put(document, "file", "File", pg_text(row->file));
 }
 
-static void lay_out_top(GString *text, GArray *columns, json_t *rows, const FleetQuestion *question,
-                        const json_t *answer)
+static void put_top_row(PgDocument *document, const FleetSubject *subject, const FleetRow *row,
+                        const FleetTotal *total)
 {
-    const json_t *total = json_object_get(answer, "total");
-    append_total(text, total);
-    for (size_t i = 0; i < G_N_ELEMENTS(sums); i++)
-        if (count_in(total, sums[i].key))
-            g_array_append_val(columns, sums[i]);
-    if (question->subject->key) {
-        add_column(columns, "runs", "Runs", CLI_COUNT);
-        add_column(columns, "source", "Most in", CLI_ID);
-        add_names(columns, rows, question->subject);
+    const FleetRun *run = row->leaders;
+    put_sums(document, row->sums, total);
+    if (subject->key) {
+        pg_put(document, "runs", "Runs", pg_count(row->run_count));
+        pg_put(document, "source", "Most in", pg_right(pg_text(run->source)));
+        put_names(document, subject, row);
         return;
     }
-    add_column(columns, "source", "Run", CLI_ID);
-    add_column(columns, "started", "Started", CLI_ID);
-    add_column(columns, "host", "Host", CLI_TEXT);
-    add_column(columns, "label", "Label", CLI_TEXT);
-    add_column(columns, "command", "Command", CLI_TEXT);
+    pg_put(document, "source", "Run", pg_right(pg_text(run->source)));
+    pg_put(document, "started", "Started", pg_date(run->start_s));
+    pg_put(document, "host", "Host", pg_text(run->host));
+    pg_put(document, "label", "Label", pg_text(run->label));
+    pg_put(document, "command", "Command", pg_text(run->command));
 }
 
 /* A small mean keeps two digits, so that a rare fault is not shown as none. */
-static void spell(json_t *row, const char *key, CliType type, gboolean has_sign)
+static void put_mean(PgDocument *document, const char *key, const char *title, double mean,
+                     gboolean is_time, char sign)
 {
-    double value = json_real_value(json_object_get(row, key));
-    double size = fabs(value);
-    g_autofree char *number = type == CLI_COUNT && size < 10 ? g_strdup_printf("%.2g", size)
-                                                             : cli_format(type, llround(size));
-    g_autofree char *text = g_strconcat(value < 0 ? "-" : has_sign ? "+" : "", number, NULL);
-    cli_set_text(row, key, text);
+    g_autofree char *small = g_strdup_printf("%.2g", fabs(mean));
+    PgValue shown = is_time           ? pg_time(llround(fabs(mean)))
+                    : fabs(mean) < 10 ? pg_right(pg_text(small))
+                                      : pg_count(llround(fabs(mean)));
+    shown.sign = sign;
+    pg_put(document, key, NULL, pg_ratio(mean));
+    pg_put(document, NULL, title, shown);
 }
 
-static void lay_out_difference(GString *text, GArray *columns, json_t *rows,
-                               const FleetQuestion *question, const json_t *answer)
+static void put_difference_row(PgDocument *document, const FleetSubject *subject,
+                               const FleetRow *row, gboolean is_time)
 {
-    const FleetMeasure *measure =
-        fleet_measure(json_string_value(json_object_get(answer, "measure")));
-    CliType type = measure == fleet_measure("time") ? CLI_DURATION : CLI_COUNT;
-    append_total(text, json_object_get(answer, "before"));
-    append_total(text, json_object_get(answer, "after"));
-    g_string_append_printf(text, "\n%s in %s, %s%s\n",
-                           json_array_size(rows) ? "The largest changes" : "No change",
-                           measure->words, question->totals ? "in all" : "for a mean run",
-                           json_array_size(rows) ? ":" : ".");
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        json_t *row = json_array_get(rows, i);
-        gboolean grew = json_real_value(json_object_get(row, "change")) > 0;
-        json_object_set(row, "source",
-                        json_object_get(row, grew ? "after_source" : "before_source"));
-        spell(row, "before", type, FALSE);
-        spell(row, "after", type, FALSE);
-        spell(row, "change", type, TRUE);
+    double change = row->values[1] - row->values[0];
+    put_mean(document, "before", "Before", row->values[0], is_time, 0);
+    put_mean(document, "after", "After", row->values[1], is_time, 0);
+    put_mean(document, "change", "Change", change, is_time, change < 0 ? '-' : '+');
+    pg_put(document, "before_source", change > 0 ? NULL : "Most in",
+           pg_right(pg_text(row->leaders[0].source)));
+    pg_put(document, "after_source", change > 0 ? "Most in" : NULL,
+           pg_right(pg_text(row->leaders[1].source)));
+    put_names(document, subject, row);
+}
+
+static void put_answer(PgDocument *document, const FleetQuestion *question,
+                       const FleetAnswer *answer)
+{
+    guint count = answer->rows->len;
+    pg_put_object(document, NULL);
+    put_total(document, question->compared[0] ? "before" : "total", question->compared[0],
+              &answer->totals[0]);
+    if (question->compared[0]) {
+        put_total(document, "after", question->compared[1], &answer->totals[1]);
+        pg_put(document, "per", NULL, pg_text(question->totals ? "label" : "run"));
+        pg_put_paragraph(
+            document, PG_PHRASE(count ? "The largest changes in {}, {}:" : "No change in {}, {}.",
+                                pg_text(answer->measure->words),
+                                pg_text(question->totals ? "in all" : "for a mean run")));
     }
-    add_column(columns, "before", "Before", CLI_ID);
-    add_column(columns, "after", "After", CLI_ID);
-    add_column(columns, "change", "Change", CLI_ID);
-    add_column(columns, "source", "Most in", CLI_ID);
-    add_names(columns, rows, question->subject);
+    pg_put(document, "measure", NULL, pg_text(answer->measure->name));
+    pg_put_line(document, pg_if(count, pg_text("")));
+    PG_PUT_TABLE (document, .key = "rows") {
+        for (guint i = 0; i < count; i++) {
+            const FleetRow *row = &g_array_index(answer->rows, FleetRow, i);
+            pg_put_row(document);
+            if (question->compared[0])
+                put_difference_row(document, question->subject, row,
+                                   answer->measure == fleet_measure("time"));
+            else
+                put_top_row(document, question->subject, row, answer->totals);
+        }
+    }
+    pg_put_end(document);
 }
 
-void fleet_print(const FleetQuestion *question, const json_t *answer)
+void fleet_report(const FleetQuestion *question, const FleetAnswer *answer, gboolean json)
 {
-    g_autoptr(json_t) rows = json_deep_copy(json_object_get(answer, "rows"));
-    g_autoptr(GArray) columns = g_array_new(TRUE, TRUE, sizeof(CliColumn));
-    g_autoptr(GString) text = g_string_new(NULL);
-    if (!question->compared[0] && !json_array_size(rows)) {
+    g_autoptr(PgDocument) document = cli_document_new(json, stdout);
+    if (json || question->compared[0] || answer->rows->len)
+        put_answer(document, question, answer);
+    else
         pg_say("nothing that has been forwarded matches");
-        return;
-    }
-    (question->compared[0] ? lay_out_difference : lay_out_top)(text, columns, rows, question,
-                                                               answer);
-    if (json_array_size(rows))
-        cli_table_append(g_string_append_c(text, '\n'), &g_array_index(columns, CliColumn, 0), rows,
-                         (CliLayout){.width = cli_terminal_width()});
-    fputs(text->str, stdout);
-}
 
-static uint64_t count_in_totals(const json_t *answer, const char *key)
-{
-    return count_in(json_object_get(answer, "total"), key) +
-           count_in(json_object_get(answer, "before"), key) +
-           count_in(json_object_get(answer, "after"), key);
-}
-
-void fleet_say_losses(const json_t *answer)
-{
-    uint64_t lost_count = count_in_totals(answer, "lost");
-    uint64_t split_count = count_in_totals(answer, "split_runs");
-    g_autoptr(GString) text = g_string_new(NULL);
-    append_count(text, "these runs lack at least ", lost_count, "event", "s");
+    uint64_t lost_count = answer->totals[0].lost_count + answer->totals[1].lost_count;
+    uint64_t split_count = answer->totals[0].split_run_count + answer->totals[1].split_run_count;
+    g_autofree char *lost = pg_value_text(pg_count_of(lost_count, "event"));
+    g_autofree char *split = pg_value_text(pg_count_of(split_count, "run"));
     if (lost_count)
-        pg_say("%s: lost while recording, dropped by a collector before forwarding, or imported "
-               "faults that may be minor or major",
-               text->str);
-    append_count(g_string_truncate(text, 0), "the answer is partial: of ", split_count, "run", "s");
+        pg_say("these runs lack at least %s: lost while recording, dropped by a collector before "
+               "forwarding, or imported faults that may be minor or major",
+               lost);
     if (split_count)
-        pg_say("%s on several collectors, none has all events, and only the longest copy counts",
-               text->str);
+        pg_say("the answer is partial: of %s on several collectors, none has all events, and only "
+               "the longest copy counts",
+               split);
 }

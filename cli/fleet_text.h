@@ -1,9 +1,7 @@
-/* The answers of fleet_query.h, for people. */
+/* Prints the answers of fleet_query.h. docs/reference/fleet.md lists their fields. */
 #pragma once
 
 #include "fleet_query.h"
 
-void fleet_print(const FleetQuestion *question, const json_t *answer);
-
-/* Says on stderr what the answer lacks. */
-void fleet_say_losses(const json_t *answer);
+/* Also says on standard error what the answer lacks. */
+void fleet_report(const FleetQuestion *question, const FleetAnswer *answer, gboolean json);

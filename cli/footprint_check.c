@@ -13,8 +13,7 @@
 #include "formats/bundle_folder.h"
 #include "reading.h"
 #include "signals.h"
-#include "stream/bytes.h"
-#include "table.h"
+#include "stream/error.h"
 
 #define MAX_SHOWN_BYTES 200
 
@@ -136,59 +135,55 @@ static gboolean run_outside(const char *scratch, const char *directory, GStrv co
         return TRUE;
     }
     g_auto(CliReading) reading = {0};
-    g_autoptr(PgFootprint) footprint = pg_footprint_new();
-    if (!cli_reading_open(&reading, recording, NULL, error) ||
-        !cli_reading_replay(&reading, &(PgObserver){pg_footprint_add, NULL, footprint}, error))
+    const PgFootprint *footprint =
+        cli_reading_open(&reading, recording, NULL, error)
+            ? cli_reading_analyse(&reading, &pg_footprint_analysis, error)
+            : NULL;
+    if (!footprint)
         return FALSE;
     pg_footprint_unite(*used = pg_footprint_new(), footprint, reading.model);
     return TRUE;
 }
 
-static void add_difference(json_t *rows, const char *what, const char *inside, const char *outside)
+static void put_difference(PgDocument *document, PgValue what, PgValue inside, PgValue outside)
 {
-    json_t *row = cli_add_row(rows);
-    cli_set_text(row, "what", what);
-    cli_set_text(row, "inside", inside);
-    cli_set_text(row, "outside", outside);
+    pg_put_row(document);
+    pg_put(document, "what", NULL, what);
+    pg_put(document, "inside", NULL, inside);
+    pg_put(document, "outside", NULL, outside);
+    pg_put_line(document, PG_PHRASE("  {}\n    inside   {}\n    outside  {}", what,
+                                    pg_or(inside, "(nothing)"), pg_or(outside, "(nothing)")));
 }
 
-static void compare_output(json_t *rows, int stream, GMappedFile *inside, GMappedFile *outside)
+static gboolean is_same_output(GMappedFile *inside, GMappedFile *outside)
+{
+    g_autoptr(GBytes) a = g_mapped_file_get_bytes(inside);
+    g_autoptr(GBytes) b = g_mapped_file_get_bytes(outside);
+    return g_bytes_equal(a, b);
+}
+
+/* Puts the first line in which two outputs differ. */
+static void put_output_difference(PgDocument *document, int stream, GMappedFile *inside,
+                                  GMappedFile *outside)
 {
     const char *a = g_mapped_file_get_contents(inside), *b = g_mapped_file_get_contents(outside);
-    size_t a_bytes = g_mapped_file_get_length(inside), b_bytes = g_mapped_file_get_length(outside);
+    size_t limit = MIN(g_mapped_file_get_length(inside), g_mapped_file_get_length(outside));
     size_t same = 0, line_start = 0, line = 1;
-    for (; same < MIN(a_bytes, b_bytes) && a[same] == b[same]; same++) {
+    for (; same < limit && a[same] == b[same]; same++) {
         line += a[same] == '\n';
         line_start = a[same] == '\n' ? same + 1 : line_start;
     }
-    if (same == a_bytes && same == b_bytes)
-        return;
     size_t start = MAX(line_start, same - MIN(same, MAX_SHOWN_BYTES / 2));
-    g_autofree char *what = g_strdup_printf("%s, line %zu", streams[stream], line);
     g_autofree char *inside_line = line_at(inside, start);
     g_autofree char *outside_line = line_at(outside, start);
-    add_difference(rows, what, inside_line, outside_line);
-}
-
-static json_t *find_differences(const Result *inside, const Result *outside)
-{
-    json_t *rows = json_array();
-    char statuses[2][16];
-    g_snprintf(statuses[0], sizeof statuses[0], "%d", inside->status);
-    g_snprintf(statuses[1], sizeof statuses[1], "%d", outside->status);
-    if (inside->status != outside->status)
-        add_difference(rows, "exit status", statuses[0], statuses[1]);
-    for (int i = 0; i < 2; i++)
-        compare_output(rows, i, inside->outputs[i], outside->outputs[i]);
-    return rows;
+    put_difference(document, PG_PHRASE("{}, line {}", pg_text(streams[stream]), pg_id(line)),
+                   pg_text(inside_line), pg_text(outside_line));
 }
 
 /* Any new file in a listed folder is a missed name, so those count only if the results differ. */
-static json_t *find_missed(const PgBundle *bundle, const PgFootprint *footprint, gboolean is_same)
+static void put_missed(PgDocument *document, const PgBundle *bundle, const PgBundle *wanted,
+                       gboolean is_same)
 {
-    json_t *rows = json_array();
-    g_autoptr(PgBundle) wanted =
-        footprint ? pg_bundle_new(footprint, &(PgBundleShape){0}, NULL) : NULL;
     for (guint i = 0; wanted && i < wanted->entries->len; i++) {
         const PgUsedPath *used = ((const PgBundleEntry *)wanted->entries->pdata[i])->used;
         if (!used || used->need < (is_same ? PG_NEED_PASSAGE : PG_NEED_NAME) ||
@@ -198,46 +193,48 @@ static json_t *find_missed(const PgBundle *bundle, const PgFootprint *footprint,
         gboolean is_replaced = entry && entry->stand_in && used->need >= PG_NEED_PASSAGE;
         if (entry && pg_fate_is_held(entry->fate) && !is_replaced)
             continue;
-        json_t *row = cli_add_row(rows);
         g_autofree char *uses = pg_footprint_describe_uses(used->uses);
-        cli_set_text(row, "path", used->path);
-        cli_set_text(row, "status",
-                     entry && entry->used ? pg_fate_name(entry->fate) : "unrecorded");
-        cli_set_text(row, "uses", uses);
-        cli_set_text(row, "program", used->user_count ? used->users[0].program : NULL);
+        pg_put_row(document);
+        pg_put(document, "status", "Status",
+               pg_text(entry && entry->used ? pg_fate_name(entry->fate) : "unrecorded"));
+        pg_put(document, "program", "Program",
+               pg_text(used->user_count ? used->users[0].program : NULL));
+        pg_put(document, "uses", "Uses", pg_text(uses));
+        pg_put(document, "path", "Path", pg_text(used->path));
     }
-    return rows;
 }
 
-static void print_verdict(const json_t *differences, const json_t *missed, int status)
+/* `used` is what the command used outside, or NULL. Returns whether the two runs were the same. */
+static gboolean put_verdict(PgDocument *document, const PgBundle *bundle, const PgFootprint *used,
+                            const Result *inside, const Result *outside)
 {
-    static const CliColumn columns[] = {{"status", "Status", CLI_TEXT},
-                                        {"program", "Program", CLI_TEXT},
-                                        {"uses", "Uses", CLI_TEXT},
-                                        {"path", "Path", CLI_TEXT},
-                                        {0}};
-    g_autoptr(GString) text = g_string_new(NULL);
-    if (json_array_size(differences) == 0)
-        g_string_printf(
-            text, "The same in the bundle as outside: the output, and exit status %d.\n", status);
-    else
-        g_string_append(text, "Not the same in the bundle as outside.\n");
-    for (size_t i = 0; i < json_array_size(differences); i++) {
-        const json_t *row = json_array_get(differences, i);
-        g_string_append_printf(text, "  %s\n", json_string_value(json_object_get(row, "what")));
-        for (int side = 0; side < 2; side++) {
-            const char *key = side ? "outside" : "inside";
-            const char *line = json_string_value(json_object_get(row, key));
-            g_autofree char *shown = pg_printable(line ? line : "(nothing)");
-            g_string_append_printf(text, "    %-8s %s\n", key, shown);
-        }
-    }
-    if (json_array_size(missed)) {
-        g_string_append(text, "\nUsed outside, but missed by the bundle; add each with --include, "
-                              "or add a recording of this command:\n");
-        cli_table_append(text, columns, missed, (CliLayout){.indent = 2});
-    }
-    fputs(text->str, stdout);
+    gboolean is_same = inside->status == outside->status &&
+                       is_same_output(inside->outputs[0], outside->outputs[0]) &&
+                       is_same_output(inside->outputs[1], outside->outputs[1]);
+    pg_put_object(document, NULL);
+    pg_put(document, "same", NULL, pg_flag(is_same));
+    pg_put(document, "exit_status", NULL, pg_id(outside->status));
+    pg_put_line(
+        document,
+        is_same ? PG_PHRASE("The same in the bundle as outside: the output, and exit status {}.",
+                            pg_id(outside->status))
+                : pg_text("Not the same in the bundle as outside."));
+    pg_put_list(document, "differences");
+    if (inside->status != outside->status)
+        put_difference(document, pg_text("exit status"), PG_PHRASE("{}", pg_id(inside->status)),
+                       PG_PHRASE("{}", pg_id(outside->status)));
+    for (int i = 0; i < 2; i++)
+        if (!is_same_output(inside->outputs[i], outside->outputs[i]))
+            put_output_difference(document, i, inside->outputs[i], outside->outputs[i]);
+    pg_put_end(document);
+
+    g_autoptr(PgBundle) wanted = used ? pg_bundle_new(used, &(PgBundleShape){0}, NULL) : NULL;
+    PG_PUT_TABLE (document, .key = "missed",
+                  .title = pg_text("Used outside, but missed by the bundle; add each with "
+                                   "--include, or add a recording of this command:"))
+        put_missed(document, bundle, wanted, is_same);
+    pg_put_end(document);
+    return is_same;
 }
 
 static int compare_runs(const PgBundle *bundle, const char *scratch, const char *directory,
@@ -251,17 +248,8 @@ static int compare_runs(const PgBundle *bundle, const char *scratch, const char 
         int interruption = MAX(inside.interruption, outside.interruption);
         return interruption ? -interruption : 1;
     }
-    g_autoptr(json_t) differences = find_differences(&inside, &outside);
-    gboolean is_same = json_array_size(differences) == 0;
-    g_autoptr(json_t) missed = find_missed(bundle, used, is_same);
-    g_autoptr(json_t) verdict =
-        json_pack("{sb si sO sO}", "same", is_same, "exit_status", outside.status, "differences",
-                  differences, "missed", missed);
-    if (json)
-        cli_print_json(verdict);
-    else
-        print_verdict(differences, missed, outside.status);
-    return !is_same;
+    g_autoptr(PgDocument) document = cli_document_new(json, stdout);
+    return !put_verdict(document, bundle, used, &inside, &outside);
 }
 
 int cli_footprint_check(const PgBundle *bundle, const char *directory, GStrv command, gboolean json,

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "table.h"
+#include "stream/quantity.h"
 
 #define REDRAW_US 100000
 #define LARGE_COUNT 10000
@@ -23,8 +23,8 @@ static void report(guint done_count, uint64_t done_bytes, void *data)
     progress->due_us = g_get_monotonic_time() + REDRAW_US;
     progress->tenths = (guint)(share * 10);
     progress->has_line = progress->is_terminal;
-    g_autofree char *done = cli_format(CLI_COUNT, done_count);
-    g_autofree char *count = cli_format(CLI_COUNT, bundle->held_count);
+    g_autofree char *done = pg_format_count(done_count);
+    g_autofree char *count = pg_format_count(bundle->held_count);
     fprintf(stderr, "%spagein: packing, %d%%: %s of %s entries%s",
             progress->is_terminal ? "\r" : "", (int)(share * 100), done, count,
             progress->is_terminal ? "" : "\n");

@@ -4,9 +4,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "stream/bytes.h"
+#include "command.h"
+#include "formats/document.h"
+#include "formats/value.h"
 #include "stream/error.h"
-#include "table.h"
 
 #define MAX_WARNED_PATHS 10
 
@@ -21,64 +22,48 @@ static const char *type_of(uint32_t mode)
                            : NULL;
 }
 
-static void set_uses(json_t *row, uint32_t uses, int error, gboolean json)
+static void put_uses(PgDocument *document, uint32_t uses, int error)
 {
-    if (!json) {
-        g_autofree char *text = pg_footprint_describe_uses(uses);
-        g_autofree char *whole = uses & PG_USE_BIT(FAIL) && strerrorname_np(error)
-                                     ? g_strdup_printf("%s (%s)", text, strerrorname_np(error))
-                                     : NULL;
-        cli_set_text(row, "uses", whole ? whole : text);
-        return;
-    }
-    json_t *names = json_array();
+    g_autofree char *text = pg_footprint_describe_uses(uses);
+    PgValue failure = pg_text(uses & PG_USE_BIT(FAIL) ? strerrorname_np(error) : NULL);
+    pg_put(document, NULL, "Uses",
+           PG_PHRASE("{}{}", pg_text(text), pg_if(failure.is_known, PG_PHRASE(" ({})", failure))));
+    pg_put_list(document, "uses");
     for (int use = 1; use < PG_USE_COUNT; use++)
         if (uses & 1u << use)
-            json_array_append_new(names, json_string(pg_use_name(use)));
-    json_object_set_new(row, "uses", names);
-    cli_set_text(row, "error", uses & PG_USE_BIT(FAIL) ? strerrorname_np(error) : NULL);
+            pg_put(document, NULL, NULL, pg_text(pg_use_name(use)));
+    pg_put_end(document);
+    pg_put(document, "error", NULL, failure);
 }
 
-static void set_bytes(json_t *row, const char *key, gboolean known, uint64_t size_bytes)
-{
-    json_object_set_new(row, key, known ? json_integer((json_int_t)size_bytes) : json_null());
-}
-
-static void set_row(json_t *row, const PgBundleEntry *entry, gboolean json)
+static void put_entry(PgDocument *document, const PgBundleEntry *entry)
 {
     static const PgUsedPath unused = {0};
-    const PgUsedPath *used = entry->used ? entry->used : &unused;
-    g_autofree char *shown = json ? NULL
-                                  : g_strconcat(entry->path, S_ISDIR(entry->mode) ? "/" : "",
-                                                entry->target ? " -> " : NULL, entry->target, NULL);
-    cli_set_text(row, "path", json ? entry->path : shown);
-    cli_set_text(row, "type", type_of(entry->mode));
-    cli_set_text(row, "target", entry->target);
-    gboolean is_plain = entry->fate == PG_FATE_PACKED && !json;
-    cli_set_text(row, "status",
-                 !is_plain       ? pg_fate_name(entry->fate)
-                 : entry->change ? "changed"
-                                 : NULL);
-    cli_set_text(row, "changed", changes[entry->change]);
-
+    const PgUsedPath *used = entry->used ?: &unused;
     gboolean is_file = S_ISREG(entry->mode);
-    uint64_t recorded_bytes = pg_used_path_size(used);
-    gboolean has_share = is_file && used->knows_touches && recorded_bytes;
-    set_bytes(row, "size_bytes", is_file, entry->size_bytes);
-    set_bytes(row, "touched_bytes", is_file && used->knows_touches, used->touched_bytes);
-    json_object_set_new(row, "touched_share",
-                        has_share ? json_real((double)used->touched_bytes / (double)recorded_bytes)
-                                  : json_null());
-    set_bytes(row, "faulted_bytes", used->faulted_bytes != 0, used->faulted_bytes);
-    set_bytes(row, "read_bytes", json || used->read_bytes, used->read_bytes);
-    set_bytes(row, "written_bytes", json || used->written_bytes, used->written_bytes);
-    set_uses(row, used->uses, used->error, json);
-}
-
-static char *count_of(guint count, const char *noun)
-{
-    g_autofree char *number = cli_format(CLI_COUNT, count);
-    return g_strdup_printf("%s %s%s", number, noun, count == 1 ? "" : "s");
+    gboolean knows_touches = is_file && used->knows_touches;
+    const char *fate = pg_fate_name(entry->fate);
+    pg_put_row(document);
+    pg_put(document, "path", NULL, pg_text(entry->path));
+    pg_put(document, "type", NULL, pg_text(type_of(entry->mode)));
+    pg_put(document, "target", NULL, pg_text(entry->target));
+    pg_put(document, "status", NULL, pg_text(fate));
+    pg_put(document, "changed", NULL, pg_text(changes[entry->change]));
+    pg_put(document, "size_bytes", "Size", pg_if(is_file, pg_size(entry->size_bytes)));
+    pg_put(document, "touched_bytes", NULL, pg_if(knows_touches, pg_size(used->touched_bytes)));
+    pg_put(document, "touched_share", "Touched",
+           pg_if(knows_touches, pg_share(used->touched_bytes, pg_used_path_size(used))));
+    pg_put(document, "faulted_bytes", "Faulted in", pg_nonzero(pg_size(used->faulted_bytes)));
+    pg_put(document, "read_bytes", "Read", pg_quiet(pg_size(used->read_bytes)));
+    pg_put(document, "written_bytes", "Written", pg_quiet(pg_size(used->written_bytes)));
+    put_uses(document, used->uses, used->error);
+    pg_put(document, NULL, "Status",
+           pg_text(entry->fate != PG_FATE_PACKED ? fate
+                   : entry->change               ? "changed"
+                                                 : NULL));
+    pg_put(document, NULL, "Path",
+           PG_PHRASE("{}{}{}", pg_text(entry->path), pg_text(S_ISDIR(entry->mode) ? "/" : NULL),
+                     pg_if(entry->target, PG_PHRASE(" -> {}", pg_text(entry->target)))));
 }
 
 char *cli_footprint_describe(const PgBundle *bundle)
@@ -92,15 +77,13 @@ char *cli_footprint_describe(const PgBundle *bundle)
                 : S_ISLNK(entry->mode)                                   ? &link_count
                                                                          : &file_count);
     }
-    g_autofree char *files = count_of(file_count, "file");
-    g_autofree char *size = cli_format(CLI_BYTES, bundle->held_bytes);
-    g_autofree char *links = count_of(link_count, "link");
-    g_autofree char *folders = count_of(folder_count, "folder");
-    g_autofree char *names = count_of(name_count, "stand-in");
-    return g_strdup_printf("%s of %s, %s, %s, %s", files, size, links, folders, names);
+    return pg_value_text(PG_PHRASE("{} of {}, {}, {}, {}", pg_count_of(file_count, "file"),
+                                   pg_size(bundle->held_bytes), pg_count_of(link_count, "link"),
+                                   pg_count_of(folder_count, "folder"),
+                                   pg_count_of(name_count, "stand-in")));
 }
 
-static void print_total(const PgBundle *bundle)
+static void put_total(PgDocument *document, const PgBundle *bundle)
 {
     uint64_t known_bytes = 0, touched_bytes = 0;
     gboolean knows_all = TRUE;
@@ -113,59 +96,49 @@ static void print_total(const PgBundle *bundle)
         touched_bytes += entry->used->touched_bytes;
     }
     g_autofree char *contents = cli_footprint_describe(bundle);
-    g_autofree char *share = cli_format_share((double)touched_bytes / (double)MAX(known_bytes, 1));
-    if (knows_all && known_bytes)
-        printf("\n%s; %s of the bytes were touched\n", contents, share);
-    else
-        printf("\n%s\n", contents);
+    PgValue touched =
+        PG_PHRASE("; {} of the bytes were touched", pg_share(touched_bytes, known_bytes));
+    pg_put_paragraph(
+        document, PG_PHRASE("{}{}", pg_text(contents), pg_if(knows_all && known_bytes, touched)));
+}
+
+static gboolean is_listed(const PgBundleEntry *entry, gboolean all)
+{
+    if (entry->fate == PG_FATE_EXCLUDED)
+        return FALSE;
+    if (all)
+        return entry->used || pg_fate_is_held(entry->fate);
+    gboolean is_needed = entry->is_included || (entry->used && entry->used->need == PG_NEED_WHOLE);
+    return is_needed && (entry->fate != PG_FATE_PASSAGE || !entry->is_excluded);
 }
 
 void cli_footprint_list(const PgBundle *bundle, gboolean all, gboolean json)
 {
-    static const CliColumn columns[] = {
-        {"size_bytes", "Size", CLI_BYTES},
-        {"touched_share", "Touched", CLI_SHARE},
-        {"faulted_bytes", "Faulted in", CLI_BYTES},
-        {"read_bytes", "Read", CLI_BYTES},
-        {"written_bytes", "Written", CLI_BYTES},
-        {"uses", "Uses", CLI_TEXT},
-        {"status", "Status", CLI_TEXT},
-        {"path", "Path", CLI_TEXT},
-        {0},
-    };
-    g_autoptr(json_t) rows = json_array();
-    for (guint i = 0; i < bundle->entries->len; i++) {
-        const PgBundleEntry *entry = bundle->entries->pdata[i];
-        gboolean is_needed =
-            entry->is_included || (entry->used && entry->used->need == PG_NEED_WHOLE);
-        gboolean is_shown = entry->fate != PG_FATE_EXCLUDED && entry->fate != PG_FATE_PASSAGE;
-        if (all ? entry->fate != PG_FATE_EXCLUDED && (entry->used || pg_fate_is_held(entry->fate))
-                : is_needed &&
-                      (is_shown || (entry->fate == PG_FATE_PASSAGE && !entry->is_excluded)))
-            set_row(cli_add_row(rows), entry, json);
-    }
-    cli_print_rows(columns, rows, json);
-    if (!json)
-        print_total(bundle);
+    g_autoptr(PgDocument) document = cli_document_new(json, stdout);
+    PG_PUT_TABLE (document, .key = "paths")
+        for (guint i = 0; i < bundle->entries->len; i++)
+            if (is_listed(bundle->entries->pdata[i], all))
+                put_entry(document, bundle->entries->pdata[i]);
+    put_total(document, bundle);
 }
 
-static void add_users(json_t *rows, const PgBundleEntry *entry, const char *const *sources,
-                      gboolean json)
+static void put_users(PgDocument *document, const PgBundleEntry *entry, const char *const *sources)
 {
     for (guint i = 0; entry->used && i < entry->used->user_count; i++) {
         const PgPathUser *user = &entry->used->users[i];
-        json_t *row = cli_add_row(rows);
-        cli_set_text(row, "path", entry->path);
-        cli_set_text(row, "status", pg_fate_name(entry->fate));
-        cli_set_text(row, "source", json || sources[1] ? sources[user->run] : NULL);
-        cli_set_count(row, "pid", user->pid);
-        cli_set_text(row, "program", user->program);
-        set_uses(row, user->uses, entry->used->error, json);
-        cli_set_text(row, "asked", user->asked);
+        pg_put_row(document);
+        pg_put(document, "path", NULL, pg_text(entry->path));
+        pg_put(document, "status", NULL, pg_text(pg_fate_name(entry->fate)));
+        pg_put(document, "source", sources[1] ? "Source" : NULL, pg_text(sources[user->run]));
+        pg_put(document, "pid", "PID", pg_id(user->pid));
+        pg_put(document, "program", "Program", pg_text(user->program));
+        put_uses(document, user->uses, entry->used->error);
+        pg_put(document, "asked", "Asked for", pg_text(user->asked));
     }
 }
 
-static void print_reasons(const PgBundleEntry *entry, const char *const *sources)
+static void show_reasons(PgDocument *document, const PgBundleEntry *entry,
+                         const char *const *sources)
 {
     static const char *const fates[PG_FATE_COUNT] = {
         "is packed",
@@ -181,51 +154,40 @@ static void print_reasons(const PgBundleEntry *entry, const char *const *sources
         "is left out: it is gone",
         "is left out: it cannot be read",
     };
-    static const CliColumn columns[] = {
-        {"source", "Source", CLI_TEXT},   {"pid", "PID", CLI_ID},
-        {"program", "Program", CLI_TEXT}, {"uses", "Uses", CLI_TEXT},
-        {"asked", "Asked for", CLI_TEXT}, {0},
-    };
-    g_autoptr(json_t) rows = json_array();
-    add_users(rows, entry, sources, FALSE);
-    g_autofree char *path = pg_printable(entry->path);
-    g_autoptr(GString) text = g_string_new(NULL);
-    g_string_printf(text, "%s %s%s\n", path, fates[entry->fate],
-                    entry->is_included ? " (--include)" : "");
-    if (json_array_size(rows))
-        cli_table_append(text, columns, rows, (CliLayout){.indent = 2});
+    pg_put_line(document, PG_PHRASE("{} {}{}", pg_text(entry->path), pg_text(fates[entry->fate]),
+                                    pg_text(entry->is_included ? " (--include)" : NULL)));
+    PG_PUT_TABLE (document, .indent = 2)
+        put_users(document, entry, sources);
     if (entry->used && entry->used->has_more_users)
-        g_string_append(text, "  and more processes\n");
-    fputs(text->str, stdout);
+        pg_put_line(document, pg_text("  and more processes"));
 }
 
 gboolean cli_footprint_why(const PgBundle *bundle, const char *path, const char *const *sources,
                            gboolean json, GError **error)
 {
-    g_autoptr(json_t) rows = json_array();
-    const PgBundleEntry *previous = NULL;
-    /* A link, and then what it leads to. */
+    /* The first is a link, and the second is what that leads to. */
+    g_autoptr(GPtrArray) entries = g_ptr_array_new();
     for (int follows = FALSE; follows <= TRUE; follows++) {
         g_autofree char *resolved = pg_bundle_resolve(bundle, path, follows);
-        const PgBundleEntry *entry = g_hash_table_lookup(bundle->by_path, resolved);
-        if (!entry || entry == previous || (!entry->used && !pg_fate_is_held(entry->fate)))
-            continue;
-        if (json)
-            add_users(rows, entry, sources, TRUE);
-        else
-            print_reasons(entry, sources);
-        previous = entry;
+        PgBundleEntry *entry = g_hash_table_lookup(bundle->by_path, resolved);
+        if (entry && !g_ptr_array_find(entries, entry, NULL) &&
+            (entry->used || pg_fate_is_held(entry->fate)))
+            g_ptr_array_add(entries, entry);
     }
-    if (!previous)
+    if (entries->len == 0)
         return pg_fail(
             error, PG_ERROR_FAILED,
             "no recorded process used %s; --all lists every path, and --include adds one", path);
-    if (json)
-        cli_print_json(rows);
+
+    g_autoptr(PgDocument) document = cli_document_new(json, stdout);
+    pg_put_list(document, NULL);
+    for (guint i = 0; i < entries->len; i++)
+        (document->is_for_people ? show_reasons : put_users)(document, entries->pdata[i], sources);
+    pg_put_end(document);
     return TRUE;
 }
 
-static guint warn_of(const PgBundle *bundle, PgFate fate, PgChange change, const char *trouble)
+static guint warn_of(const PgBundle *bundle, PgFate fate, PgAlteration change, const char *trouble)
 {
     guint count = 0;
     for (guint i = 0; i < bundle->entries->len; i++) {

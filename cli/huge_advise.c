@@ -7,7 +7,8 @@
 #include "huge_system.h"
 #include "reading.h"
 #include "stream/bytes.h"
-#include "table.h"
+#include "stream/error.h"
+#include "stream/quantity.h"
 
 #define SHOWN_AREAS 20
 
@@ -34,61 +35,67 @@ typedef struct {
     GPtrArray *notes;    /* further sentences */
 } Conclusion;
 
-static char *name_area(const PgArea *area)
+static char *name_area(const PgHugeArea *area)
 {
     const PgMapping *mapping = area->mapping;
-    if (area->kind == PG_AREA_HEAP)
+    if (area->kind == PG_HUGE_AREA_HEAP)
         return g_strdup("[heap]");
-    if (area->kind == PG_AREA_ALLOCATOR)
+    if (area->kind == PG_HUGE_AREA_ALLOCATOR)
         return g_strdup("[heap] of another allocator");
-    if (area->kind == PG_AREA_SHARED)
+    if (area->kind == PG_HUGE_AREA_SHARED)
         return g_strconcat("[shared] ", mapping->file ? mapping->file->path : "memory", NULL);
-    if (area->kind == PG_AREA_PIECES)
+    if (area->kind == PG_HUGE_AREA_PIECES)
         return g_strdup("[anon] under 4 MiB each");
-    if (area->kind == PG_AREA_SCATTERED)
+    if (area->kind == PG_HUGE_AREA_SCATTERED)
         return g_strdup("[anon] that no huge page fits");
-    if (area->kind == PG_AREA_TEXT)
+    if (area->kind == PG_HUGE_AREA_TEXT)
         return g_strdup(pg_mapping_name(mapping));
     if (!pg_mapping_may_be_generated(mapping))
         return g_strconcat("[bss] ", mapping->image->path, NULL);
     return g_strdup_printf("[anon] at 0x%" PRIx64, mapping->start);
 }
 
-static void set_count_if_known(json_t *row, const char *key, uint64_t count, gboolean is_known)
+static void put_area(PgDocument *document, const PgHugeArea *area, const Conclusion *conclusion)
 {
-    json_object_set_new(row, key, is_known ? json_integer((json_int_t)count) : json_null());
-}
-
-static void add_area(json_t *rows, const PgArea *area, const Conclusion *conclusion)
-{
-    json_t *row = cli_add_row(rows);
-    cli_set_count(row, "pid", area->process->pid);
-    cli_set_text(row, "program", pg_process_name(area->process));
-    cli_set_text(row, "kind", group_names[pg_area_group(area)]);
     g_autofree char *name = name_area(area);
-    cli_set_text(row, "area", name);
-    cli_set_count(row, "used_bytes", pg_area_used_bytes(area));
-    cli_set_count(row, "predicted_bytes", pg_area_predicted_bytes(area));
-    cli_set_count(row, "added_bytes", pg_area_predicted_bytes(area) - pg_area_used_bytes(area));
-    set_count_if_known(row, "refilled_bytes", pg_area_refilled_bytes(area),
-                       pg_run_holds(conclusion->model->header, FACTS_OF_RELEASES));
-    gboolean has_regions = area->kind != PG_AREA_SCATTERED;
-    cli_set_count(row, "regions", has_regions ? pg_area_predicted_bytes(area) >> PG_HUGE_SHIFT : 0);
-    json_object_set_new(row, "density",
-                        has_regions ? json_real(pg_area_density(area)) : json_null());
-    json_t *quarters = json_array();
-    for (int step = 0; step < PG_DENSITY_STEPS; step++)
-        json_array_append_new(quarters, json_integer((json_int_t)area->regions_by_density[step]));
-    json_object_set_new(row, "regions_by_density", quarters);
-    /* The kernel maps code in batches, so its pages are no count of faults. */
-    set_count_if_known(row, "faults_saved", area->page_ins - area->huge_page_ins,
-                       area->kind != PG_AREA_TEXT);
-    set_count_if_known(row, "tlb_entries_small", area->small_entries, area->small_entries > 0);
-    set_count_if_known(row, "tlb_entries_huge", area->huge_entries, area->small_entries > 0);
+    uint64_t used_bytes = pg_area_used_bytes(area);
+    uint64_t predicted_bytes = pg_area_predicted_bytes(area);
+    gboolean has_regions = area->kind != PG_HUGE_AREA_SCATTERED;
     PgVerdict verdict = pg_area_verdict(area);
     gboolean is_known = !conclusion->unknown && verdict != PG_VERDICT_HIDDEN;
-    cli_set_text(row, "advice", !is_known ? "unknown" : verdict == PG_VERDICT_YES ? "yes" : "no");
-    cli_set_text(row, "reason", reasons[verdict]);
+    gboolean is_yes = is_known && verdict == PG_VERDICT_YES;
+    PgValue advice = pg_text(is_yes ? "yes" : is_known ? "no" : "unknown");
+
+    pg_put_row(document);
+    pg_put(document, "pid", conclusion->model->processes->len > 1 ? "PID" : NULL,
+           pg_id(area->process->pid));
+    pg_put(document, "program", NULL, pg_text(pg_process_name(area->process)));
+    pg_put(document, "kind", NULL, pg_text(group_names[pg_area_group(area)]));
+    pg_put(document, "used_bytes", "Used", pg_size(used_bytes));
+    pg_put(document, "predicted_bytes", NULL, pg_size(predicted_bytes));
+    pg_put(document, "regions", "Regions",
+           pg_count(has_regions ? predicted_bytes >> PG_HUGE_SHIFT : 0));
+    pg_put(document, "density", "Density",
+           pg_if(has_regions, PG_VALUE(SHARE, .real = pg_area_density(area))));
+    pg_put_list(document, "regions_by_density");
+    for (int step = 0; step < PG_DENSITY_STEPS; step++)
+        pg_put(document, NULL, NULL, pg_count(area->regions_by_density[step]));
+    pg_put_end(document);
+    pg_put(document, "added_bytes", "Added", pg_size(predicted_bytes - used_bytes));
+    pg_put(document, "refilled_bytes", "Refilled",
+           pg_if(pg_run_holds(conclusion->model->header, FACTS_OF_RELEASES),
+                 pg_quiet(pg_size(pg_area_refilled_bytes(area)))));
+    /* The kernel maps code in batches, so its pages are no count of faults. */
+    pg_put(document, "faults_saved", "Faults saved",
+           pg_if(area->kind != PG_HUGE_AREA_TEXT, pg_count(area->page_ins - area->huge_page_ins)));
+    pg_put(document, "tlb_entries_small", "TLB now", pg_nonzero(pg_count(area->small_entries)));
+    pg_put(document, "tlb_entries_huge", "TLB huge",
+           pg_if(area->small_entries, pg_count(area->huge_entries)));
+    pg_put(document, "advice", NULL, advice);
+    pg_put(document, "reason", NULL, pg_text(reasons[verdict]));
+    pg_put(document, NULL, "Advice",
+           is_yes ? advice : PG_PHRASE("{}: {}", advice, pg_text(reasons[verdict])));
+    pg_put(document, "area", "Area", pg_text(name));
 }
 
 static char *make_command(const PgModel *model, PgHugeGroups groups)
@@ -109,8 +116,8 @@ static gboolean may_hide_huge_pages(const GPtrArray *areas)
     uint64_t filled = 0;
     uint64_t lone = 0;
     for (guint i = 0; i < areas->len; i++) {
-        const PgArea *area = areas->pdata[i];
-        if (area->kind != PG_AREA_TEXT && !area->original) {
+        const PgHugeArea *area = areas->pdata[i];
+        if (area->kind != PG_HUGE_AREA_TEXT && !area->original) {
             filled += area->filled_regions;
             lone += area->lone_regions;
         }
@@ -118,7 +125,8 @@ static gboolean may_hide_huge_pages(const GPtrArray *areas)
     return lone > 1 && lone > filled / 2;
 }
 
-static void qualify(Conclusion *conclusion, const GPtrArray *areas, const PgGaps *gaps)
+static void qualify(Conclusion *conclusion, const GPtrArray *areas, const PgGaps *gaps,
+                    const PgFilter *filter)
 {
     const Pagein__RunHeader *header = conclusion->model->header;
     gboolean sees_releases = pg_run_holds(header, FACTS_OF_RELEASES);
@@ -135,6 +143,9 @@ static void qualify(Conclusion *conclusion, const GPtrArray *areas, const PgGaps
         conclusion->doubt =
             "This run does not show what memory was freed, or which pages were only "
             "read. To be sure, record it with `pagein record`.";
+    else if (filter && (filter->kinds || filter->from.mark || filter->from.is_time))
+        conclusion->doubt = "--from and --kind leave out pages that are in use, so the memory may "
+                            "look sparser than it was.";
     else if (gaps->unfinished)
         conclusion->doubt = "The run has not ended, and what it does later may change this.";
     else if (!pg_run_holds(header, PG_FACT(TOUCHES) | PG_FACT(POPULATED)) &&
@@ -157,7 +168,7 @@ static void add_notes(Conclusion *conclusion, const CliThp *thp)
     const PgHugeChoice *choice = &conclusion->choice;
     gboolean is_yes = choice->verdict == PG_VERDICT_YES && !conclusion->unknown;
     if (is_yes && choice->peak.refilled_bytes > PG_HUGE_BYTES) {
-        g_autofree char *size = cli_format(CLI_BYTES, choice->peak.refilled_bytes);
+        g_autofree char *size = pg_format_size(choice->peak.refilled_bytes);
         g_ptr_array_add(conclusion->notes,
                         g_strdup_printf("In time, khugepaged would fill in again up to %s of what "
                                         "the program gives back.",
@@ -176,113 +187,74 @@ static void add_notes(Conclusion *conclusion, const CliThp *thp)
         g_ptr_array_add(conclusion->notes, g_strdup(conclusion->doubt));
 }
 
-static json_t *make_result(const Conclusion *conclusion, const GPtrArray *areas)
+static void put_verdict(PgDocument *document, const Conclusion *conclusion, const char *command)
 {
-    const PgHugeChoice *choice = &conclusion->choice;
-    gboolean is_yes = choice->verdict == PG_VERDICT_YES && !conclusion->unknown;
-    g_autofree char *command = is_yes ? make_command(conclusion->model, choice->groups) : NULL;
-    json_t *result = json_object();
-    cli_set_text(result, "advice", conclusion->unknown ? "unknown" : is_yes ? "yes" : "no");
-    cli_set_text(result, "reason",
-                 conclusion->unknown && choice->verdict != PG_VERDICT_HIDDEN
-                     ? "incomplete"
-                     : reasons[choice->verdict]);
-    json_object_set_new(result, "certain",
-                        json_boolean(!conclusion->unknown && !conclusion->doubt));
-    cli_set_text(result, "command", command);
-    cli_set_count(result, "used_bytes", choice->peak.used_bytes);
-    cli_set_count(result, "predicted_bytes", choice->peak.predicted_bytes);
-    set_count_if_known(result, "refilled_bytes", choice->peak.refilled_bytes,
-                       pg_run_holds(conclusion->model->header, FACTS_OF_RELEASES));
-    json_t *notes = json_array();
-    for (guint i = 0; i < conclusion->notes->len; i++)
-        json_array_append_new(notes, cli_json_text(conclusion->notes->pdata[i]));
-    json_object_set_new(result, "notes", notes);
-    json_t *rows = json_array();
-    for (guint i = 0; i < areas->len; i++)
-        add_area(rows, areas->pdata[i], conclusion);
-    json_object_set_new(result, "areas", rows);
-    return result;
-}
-
-static const char *text_of(const json_t *object, const char *key)
-{
-    return json_string_value(json_object_get(object, key));
-}
-
-static void append_areas(GString *text, json_t *rows, gboolean has_several_processes)
-{
-    static const CliColumn columns[] = {
-        {"pid", "PID", CLI_ID},
-        {"used_bytes", "Used", CLI_BYTES},
-        {"regions", "Regions", CLI_COUNT},
-        {"density", "Density", CLI_SHARE},
-        {"added_bytes", "Added", CLI_BYTES},
-        {"refilled", "Refilled", CLI_BYTES},
-        {"faults_saved", "Faults saved", CLI_COUNT},
-        {"tlb_entries_small", "TLB now", CLI_COUNT},
-        {"tlb_entries_huge", "TLB huge", CLI_COUNT},
-        {"verdict", "Advice", CLI_TEXT},
-        {"area", "Area", CLI_TEXT},
-        {0},
-    };
-    size_t count = json_array_size(rows);
-    for (size_t i = 0; i < MIN(count, SHOWN_AREAS); i++) {
-        json_t *row = json_array_get(rows, i);
-        gboolean is_yes = strcmp(text_of(row, "advice"), "yes") == 0;
-        g_autofree char *other =
-            g_strjoin(": ", text_of(row, "advice"), text_of(row, "reason"), NULL);
-        cli_set_text(row, "verdict", is_yes ? "yes" : other);
-        if (json_integer_value(json_object_get(row, "refilled_bytes")) > 0)
-            json_object_set(row, "refilled", json_object_get(row, "refilled_bytes"));
-    }
-    cli_table_append(text, columns + !has_several_processes, rows,
-                     (CliLayout){.max_rows = SHOWN_AREAS, .width = cli_terminal_width()});
-    if (count > SHOWN_AREAS)
-        g_string_append_printf(text, "and %zu smaller areas, which --json lists\n",
-                               count - SHOWN_AREAS);
-}
-
-static void append_verdict(GString *text, const Conclusion *conclusion, const char *command)
-{
-    PgHugeChoice choice = conclusion->choice;
-    g_autofree char *used = cli_format(CLI_BYTES, choice.peak.used_bytes);
-    g_autofree char *predicted = cli_format(CLI_BYTES, choice.peak.predicted_bytes);
-    g_autofree char *refilled = cli_format(CLI_BYTES, choice.peak.refilled_bytes);
-    const char *yes = conclusion->doubt ? "Huge pages would probably pay" : "Use huge pages";
-    const char *no =
-        conclusion->doubt ? "Huge pages would probably not pay" : "Do not use huge pages";
+    PgVerdict verdict = conclusion->choice.verdict;
+    PgValue used = pg_size(conclusion->choice.peak.used_bytes);
+    PgValue predicted = pg_size(conclusion->choice.peak.predicted_bytes);
+    PgValue refilled = pg_size(conclusion->choice.peak.refilled_bytes);
+    PgValue yes = pg_text(conclusion->doubt ? "Huge pages would probably pay" : "Use huge pages");
+    PgValue no =
+        pg_text(conclusion->doubt ? "Huge pages would probably not pay" : "Do not use huge pages");
     if (conclusion->unknown)
-        g_string_append_printf(text, "\nThis run cannot tell whether huge pages would pay: %s.\n",
-                               conclusion->unknown);
+        pg_put_paragraph(document,
+                         PG_PHRASE("This run cannot tell whether huge pages would pay: {}.",
+                                   pg_text(conclusion->unknown)));
     else if (command)
-        g_string_append_printf(text, "\n%s: %s would become %s.\n\n  %s\n", yes, used, predicted,
-                               command);
-    else if (choice.verdict == PG_VERDICT_SPARSE)
-        g_string_append_printf(text, "\n%s: the memory is sparse, and %s would become %s.\n", no,
-                               used, predicted);
-    else if (choice.verdict == PG_VERDICT_RELEASED)
-        g_string_append_printf(text,
-                               "\n%s: the program gives back %s in pieces, which khugepaged would "
-                               "fill in again.\n",
-                               no, refilled);
-    else if (choice.verdict == PG_VERDICT_SCATTERED)
-        g_string_append_printf(text, "\n%s: the memory is in mappings that none fits.\n", no);
+        pg_put_paragraph(document, PG_PHRASE("{}: {} would become {}.\n\n  {}", yes, used,
+                                             predicted, pg_text(command)));
+    else if (verdict == PG_VERDICT_SPARSE)
+        pg_put_paragraph(document, PG_PHRASE("{}: the memory is sparse, and {} would become {}.",
+                                             no, used, predicted));
+    else if (verdict == PG_VERDICT_RELEASED)
+        pg_put_paragraph(
+            document,
+            PG_PHRASE(
+                "{}: the program gives back {} in pieces, which khugepaged would fill in again.",
+                no, refilled));
+    else if (verdict == PG_VERDICT_SCATTERED)
+        pg_put_paragraph(document, PG_PHRASE("{}: the memory is in mappings that none fits.", no));
     else
-        g_string_append_printf(text, "\n%s: too little memory is in use to gain.\n", no);
+        pg_put_paragraph(document, PG_PHRASE("{}: too little memory is in use to gain.", no));
+
+    pg_put(document, "advice", NULL,
+           pg_text(conclusion->unknown ? "unknown"
+                   : command           ? "yes"
+                                       : "no"));
+    pg_put(document, "reason", NULL,
+           pg_text(conclusion->unknown && verdict != PG_VERDICT_HIDDEN ? "incomplete"
+                                                                       : reasons[verdict]));
+    pg_put(document, "certain", NULL, pg_flag(!conclusion->unknown && !conclusion->doubt));
+    pg_put(document, "command", NULL, pg_text(command));
+    pg_put(document, "used_bytes", NULL, used);
+    pg_put(document, "predicted_bytes", NULL, predicted);
+    pg_put(document, "refilled_bytes", NULL,
+           pg_if(pg_run_holds(conclusion->model->header, FACTS_OF_RELEASES), refilled));
 }
 
-static void print_text(const Conclusion *conclusion, json_t *result)
+static void put_advice(PgDocument *document, const Conclusion *conclusion, const GPtrArray *areas)
 {
-    g_autoptr(GString) text = g_string_new(NULL);
-    append_areas(text, json_object_get(result, "areas"), conclusion->model->processes->len > 1);
-    append_verdict(text, conclusion, text_of(result, "command"));
-    for (guint i = 0; i < conclusion->notes->len; i++)
-        g_string_append_printf(text, "\n%s\n", (const char *)conclusion->notes->pdata[i]);
+    gboolean is_yes = conclusion->choice.verdict == PG_VERDICT_YES && !conclusion->unknown;
+    g_autofree char *command =
+        is_yes ? make_command(conclusion->model, conclusion->choice.groups) : NULL;
+    pg_put_object(document, NULL);
+    PG_PUT_TABLE (document, .key = "areas", .max_rows = SHOWN_AREAS)
+        for (guint i = 0; i < areas->len; i++)
+            put_area(document, areas->pdata[i], conclusion);
+    if (areas->len > SHOWN_AREAS)
+        pg_put_line(document, PG_PHRASE("and {} smaller areas, which --json lists",
+                                        pg_count(areas->len - SHOWN_AREAS)));
+    put_verdict(document, conclusion, command);
+    pg_put_list(document, "notes");
+    for (guint i = 0; i < conclusion->notes->len; i++) {
+        pg_put(document, NULL, NULL, pg_text(conclusion->notes->pdata[i]));
+        pg_put_paragraph(document, pg_text(conclusion->notes->pdata[i]));
+    }
+    pg_put_end(document);
     if (!pg_run_holds(conclusion->model->header, PG_FACT(INTERVALS)))
-        g_string_append(text,
-                        "\nFor TLB entries, record with `pagein record --interval 10000000`.\n");
-    fputs(text->str, stdout);
+        pg_put_paragraph(
+            document, pg_text("For TLB entries, record with `pagein record --interval 10000000`."));
+    pg_put_end(document);
 }
 
 static gboolean check_facts(const CliReading *reading, GError **error)
@@ -308,20 +280,20 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
         {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON, with every area", NULL},
         {0},
     };
-    PgSourceOptions source = {0};
-    g_auto(GStrv) operands = cli_parse(command, argv, options, &source, 1, 1, error);
+    g_auto(CliInput) input = {0};
+    g_auto(GStrv) operands = cli_parse_sources(command, argv, options, &input, 1, 1, error);
     if (!operands)
         return 2;
     g_auto(CliReading) reading = {0};
-    g_autoptr(PgHugeAdvice) advice = pg_huge_advice_new();
-    if (!cli_reading_open(&reading, operands[0], &source, error) || !check_facts(&reading, error))
+
+    if (!cli_reading_open(&reading, operands[0], &input, error) || !check_facts(&reading, error))
         return 1;
+    PgHugeAdvice *advice = pg_pass_add(reading.pass, &pg_huge_advice_analysis);
     CliThp here = cli_thp_read();
     const CliThp *thp = is_from_this_machine(reading.model) ? &here : NULL;
     if (thp)
         pg_huge_advice_limit_refills(advice, thp->max_ptes_none);
-    if (!cli_reading_replay(&reading, &(PgObserver){.item = pg_huge_advice_add, .data = advice},
-                            error))
+    if (!cli_reading_replay(&reading, error))
         return 1;
     g_autoptr(GPtrArray) areas = pg_huge_advice_areas(advice);
     if (areas->len == 0) {
@@ -334,13 +306,10 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     g_auto(PgGaps) gaps = cli_reading_gaps(&reading);
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
     Conclusion conclusion = {reading.model, pg_huge_choose(advice, areas), .notes = notes};
-    qualify(&conclusion, areas, &gaps);
+    qualify(&conclusion, areas, &gaps, input.filter);
     add_notes(&conclusion, thp);
-    g_autoptr(json_t) result = make_result(&conclusion, areas);
-    if (json)
-        cli_print_json(result);
-    else
-        print_text(&conclusion, result);
+    g_autoptr(PgDocument) document = cli_document_new(json, stdout);
+    put_advice(document, &conclusion, areas);
     return cli_reading_finish(&reading);
 }
 

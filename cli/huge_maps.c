@@ -9,7 +9,7 @@
 #include "analysis/huge_origin.h"
 #include "huge_system.h"
 #include "stream/error.h"
-#include "table.h"
+#include "stream/quantity.h"
 
 #define POOL_NAME "/anon_hugepage"
 #define LARGEST_GUARD_BYTES (UINT64_C(1) << 20)
@@ -202,8 +202,8 @@ double cli_coverage_share(CliCoverage coverage)
 
 char *cli_coverage_describe(CliCoverage coverage)
 {
-    g_autofree char *huge = cli_format(CLI_BYTES, coverage.huge_bytes);
-    g_autofree char *resident = cli_format(CLI_BYTES, coverage.resident_bytes);
+    g_autofree char *huge = pg_format_size(coverage.huge_bytes);
+    g_autofree char *resident = pg_format_size(coverage.resident_bytes);
     /* Rounded down, since the last tenth of a percent is what users look for. */
     unsigned permille = (unsigned)(cli_coverage_share(coverage) * 1000);
     return g_strdup_printf("%u.%u%% in huge pages (%s of %s)", permille / 10, permille % 10, huge,

@@ -11,7 +11,7 @@
 #include <sys/sysinfo.h>
 
 #include "huge_system.h"
-#include "table.h"
+#include "stream/quantity.h"
 
 #define POOL "/sys/kernel/mm/hugepages/hugepages-2048kB/"
 #define CGROUPS "/sys/fs/cgroup"
@@ -112,7 +112,7 @@ char *cli_pool_obstacle(void)
     uint64_t allowed = may_be_limited() ? try_pages(available) : available;
     if (allowed == available)
         return NULL;
-    g_autofree char *size = cli_format(CLI_BYTES, allowed * HUGE_BYTES);
+    g_autofree char *size = pg_format_size(allowed * HUGE_BYTES);
     return g_strdup_printf(
         "a cgroup allows only %s more of the pool, and the kernel would kill the "
         "program past that; as root, give that cgroup the same limit on "

@@ -10,6 +10,7 @@
 #include "huge_system.h"
 #include "huge_watch.h"
 #include "stream/command_signals.h"
+#include "stream/error.h"
 
 #define HUGETLB_TUNABLE "glibc.malloc.hugetlb="
 #define REPORTED_PROCESSES 10

@@ -4,89 +4,83 @@
 
 #include "huge_actions.h"
 #include "huge_page_runs.h"
-#include "table.h"
+#include "stream/error.h"
 
-static void add_run(json_t *rows, const CliMap *map, const CliPageRun *run)
-{
-    json_t *row = cli_add_row(rows);
-    cli_set_address(row, "address", run->start);
-    cli_set_count(row, "size_bytes", run->end - run->start);
-    cli_set_count(row, "resident_bytes", run->resident_bytes);
-    cli_set_count(row, "huge_bytes", run->huge_bytes);
-    json_object_set_new(row, "page_bytes",
-                        run->page_bytes ? json_integer((json_int_t)run->page_bytes) : json_null());
-    json_object_set_new(row, "pool", json_boolean(map->from_pool));
-    json_object_set_new(row, "heap", json_boolean(map->is_heap));
-    cli_set_text(row, "mode", map->mode);
-    cli_set_text(row, "mapping", map->name);
-}
+typedef struct {
+    const CliMap *map;
+    CliPageRun run;
+} Row;
 
-static json_t *list_runs(pid_t pid, const GArray *maps)
+static GArray *list_runs(pid_t pid, const GArray *maps)
 {
     int pagemap_fd = cli_pagemap_open(pid);
-    json_t *rows = json_array();
+    GArray *rows = g_array_new(FALSE, FALSE, sizeof(Row));
     for (guint i = 0; i < maps->len; i++) {
         const CliMap *map = &g_array_index(maps, CliMap, i);
         g_autoptr(GArray) runs = cli_page_runs(pagemap_fd, map);
         for (guint n = 0; n < runs->len; n++)
-            add_run(rows, map, &g_array_index(runs, CliPageRun, n));
+            g_array_append_val(rows, ((Row){map, g_array_index(runs, CliPageRun, n)}));
     }
     if (pagemap_fd >= 0)
         close(pagemap_fd);
     return rows;
 }
 
-/* Adds the fields that only the text has. Returns whether the row has both sizes of page. */
-static gboolean spell_out(json_t *row)
+static void put_run(PgDocument *document, const CliMap *map, const CliPageRun *run)
 {
-    uint64_t page_bytes = json_integer_value(json_object_get(row, "page_bytes"));
-    int shift = page_bytes >> 30 ? 30 : page_bytes >> 20 ? 20 : 10;
-    g_autofree char *size =
-        g_strdup_printf("%" PRIu64 " %ciB%s", page_bytes >> shift, "KMG"[shift / 10 - 1],
-                        json_is_true(json_object_get(row, "pool")) ? " pool" : "");
-    cli_set_text(row, "pages", page_bytes ? size : "mixed");
-    if (!page_bytes)
-        json_object_set(row, "mixed_huge_bytes", json_object_get(row, "huge_bytes"));
-    if (json_is_true(json_object_get(row, "heap")))
-        cli_set_text(row, "use", "heap");
-    return !page_bytes;
+    int shift = run->page_bytes >> 30 ? 30 : run->page_bytes >> 20 ? 20 : 10;
+    g_autofree char *pages =
+        g_strdup_printf("%" PRIu64 " %ciB%s", run->page_bytes >> shift, "KMG"[shift / 10 - 1],
+                        map -> from_pool ? " pool" : "");
+    pg_put_row(document);
+    pg_put(document, "address", "Address", pg_address(run->start));
+    pg_put(document, "size_bytes", "Size", pg_size(run->end - run->start));
+    pg_put(document, "resident_bytes", "Resident", pg_size(run->resident_bytes));
+    pg_put(document, "page_bytes", NULL, pg_nonzero(pg_size(run->page_bytes)));
+    pg_put(document, "pool", NULL, pg_flag(map->from_pool));
+    pg_put(document, NULL, "Pages", pg_right(pg_text(run->page_bytes ? pages : "mixed")));
+    pg_put(document, "huge_bytes", run->page_bytes ? NULL : "Huge", pg_size(run->huge_bytes));
+    pg_put(document, "mode", "Mode", pg_right(pg_text(map->mode)));
+    pg_put(document, "heap", NULL, pg_flag(map->is_heap));
+    pg_put(document, NULL, "Use", pg_right(pg_text(map->is_heap ? "heap" : NULL)));
+    pg_put(document, "mapping", "Mapping", pg_text(map->name));
 }
 
-static void print_text(json_t *rows, const GArray *maps)
+static void put_coverage(PgDocument *document, const char *key, const char *title,
+                         CliCoverage coverage)
 {
-    static const CliColumn columns[] = {
-        {"address", "Address", CLI_ID},
-        {"size_bytes", "Size", CLI_BYTES},
-        {"resident_bytes", "Resident", CLI_BYTES},
-        {"pages", "Pages", CLI_ID},
-        {"mixed_huge_bytes", "Huge", CLI_BYTES},
-        {"mode", "Mode", CLI_ID},
-        {"use", "Use", CLI_ID},
-        {"mapping", "Mapping", CLI_TEXT},
-        {0},
-    };
+    g_autofree char *text = cli_coverage_describe(coverage);
+    if (title)
+        pg_put_line(document, PG_PHRASE("{}: {}", pg_text(title), pg_text(text)));
+    pg_put_object(document, key);
+    pg_put(document, "resident_bytes", NULL, pg_size(coverage.resident_bytes));
+    pg_put(document, "huge_bytes", NULL, pg_size(coverage.huge_bytes));
+    pg_put(document, "huge_share", NULL,
+           pg_share(coverage.huge_bytes, MAX(coverage.resident_bytes, 1)));
+    pg_put_end(document);
+}
+
+static void put_process(PgDocument *document, pid_t pid, const GArray *maps)
+{
+    g_autoptr(GArray) rows = list_runs(pid, maps);
     gboolean is_mixed = FALSE;
-    for (size_t i = 0; i < json_array_size(rows); i++)
-        is_mixed |= spell_out(json_array_get(rows, i));
-    cli_print_rows(columns, rows, FALSE);
-    g_autofree char *heap = cli_coverage_describe(cli_maps_heap(maps));
-    g_autofree char *code = cli_coverage_describe(cli_maps_code(maps));
-    g_autofree char *shared = cli_coverage_describe(cli_maps_shared(maps));
-    printf("\nHeap: %s\n", heap);
-    if (cli_maps_shared(maps).resident_bytes > 0)
-        printf("Shared memory: %s\n", shared);
-    printf("Code: %s\n", code);
-    if (is_mixed)
+    pg_put_object(document, NULL);
+    pg_put(document, "pid", NULL, pg_id(pid));
+    PG_PUT_TABLE (document, .key = "runs") {
+        for (guint i = 0; i < rows->len; i++) {
+            const Row *row = &g_array_index(rows, Row, i);
+            put_run(document, row->map, &row->run);
+            is_mixed |= !row->run.page_bytes;
+        }
+    }
+    CliCoverage shared = cli_maps_shared(maps);
+    pg_put_line(document, pg_text(""));
+    put_coverage(document, "heap", "Heap", cli_maps_heap(maps));
+    put_coverage(document, "shared", shared.resident_bytes ? "Shared memory" : NULL, shared);
+    put_coverage(document, "code", "Code", cli_maps_code(maps));
+    pg_put_end(document);
+    if (is_mixed && document->is_for_people)
         pg_say("where the huge pages lie in a mixed mapping takes Linux 6.7 to tell, or root");
-}
-
-static json_t *json_of(CliCoverage coverage)
-{
-    json_t *object = json_object();
-    cli_set_count(object, "resident_bytes", coverage.resident_bytes);
-    cli_set_count(object, "huge_bytes", coverage.huge_bytes);
-    json_object_set_new(object, "huge_share", json_real(cli_coverage_share(coverage)));
-    return object;
 }
 
 static int run(const CliCommand *command, GStrv argv, GError **error)
@@ -105,15 +99,8 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     g_autoptr(GArray) maps = cli_maps_read((pid_t)pid, error);
     if (!maps)
         return 1;
-    g_autoptr(json_t) rows = list_runs((pid_t)pid, maps);
-    if (!json) {
-        print_text(rows, maps);
-        return 0;
-    }
-    g_autoptr(json_t) result = json_pack(
-        "{si so so so sO}", "pid", (int)pid, "heap", json_of(cli_maps_heap(maps)), "shared",
-        json_of(cli_maps_shared(maps)), "code", json_of(cli_maps_code(maps)), "runs", rows);
-    cli_print_json(result);
+    g_autoptr(PgDocument) document = cli_document_new(json, stdout);
+    put_process(document, (pid_t)pid, maps);
     return 0;
 }
 

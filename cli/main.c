@@ -1,12 +1,12 @@
 /* `pagein`: finds the subcommand, runs it, and prints its error. */
 #include <errno.h>
-#include <jansson.h>
 #include <locale.h>
 #include <stdio.h>
 #include <string.h>
 
 #include "command.h"
 #include "stream/command_signals.h"
+#include "stream/error.h"
 #include "stream/output.h"
 
 #define COMMAND(name) extern const CliCommand name;
@@ -83,8 +83,6 @@ int main(int argc, char **argv)
     pg_hold_standard_fds();
     setlocale(LC_CTYPE, "");
     g_set_prgname("pagein");
-    /* Short of memory, Jansson would leave values out without a word. GLib ends the program. */
-    json_set_alloc_funcs(g_malloc, g_free);
     int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout)) {
         pg_say("cannot write to standard output: %s", g_strerror(errno));

@@ -3,11 +3,9 @@
 
 #include <stdio.h>
 
+#include "formats/document.h"
 #include "order_link.h"
-#include "table.h"
 
-/* A new object. `relinked` is NULL without --link. */
-json_t *cli_order_result(const PgLinkOrder *order, const CliRecipe *recipe, const GPtrArray *runs,
-                         const CliRelinked *relinked);
-
-void cli_order_print(const json_t *result, FILE *stream);
+/* `relinked` is NULL without --link. */
+void cli_order_report(PgDocument *document, const PgLinkOrder *order, const CliRecipe *recipe,
+                      const GPtrArray *runs, const CliRelinked *relinked);

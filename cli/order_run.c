@@ -3,16 +3,16 @@
 #include <glib/gstdio.h>
 #include <string.h>
 
-#include "command.h"
 #include "order_spawn.h"
 #include "stream/bytes.h"
+#include "stream/error.h"
 #include "stream/facts.h"
 
 #define SHOWN_ID_BYTES 6
 
 void cli_order_run_free(CliOrderRun *run)
 {
-    g_clear_pointer(&run->usage, pg_used_bytes_free);
+
     cli_reading_clear(&run->reading);
     g_free(run);
 }
@@ -42,6 +42,12 @@ static gboolean fail_for_absence(const CliOrderRun *run, const PgFile *binary, G
         return pg_fail(error, PG_ERROR_FAILED,
                        "%s does not say which builds ran; record without --no-symbols", name);
 
+    if (run->reading.input->filter)
+        return pg_fail(error, PG_ERROR_FAILED,
+                       "the filters leave no code of this build of %s in %s; record a command that "
+                       "uses it, or filter less",
+                       binary->path, name);
+
     g_autofree char *wanted = g_path_get_basename(binary->path);
     const GPtrArray *files = pg_used_bytes_files(run->usage);
     const PgUsedFile *busiest = NULL;
@@ -65,14 +71,12 @@ static gboolean fail_for_absence(const CliOrderRun *run, const PgFile *binary, G
                    busiest ? busiest->file->path : "");
 }
 
-CliOrderRun *cli_order_run_read(const char *name, const PgSourceOptions *options,
-                                const PgPieces *pieces, GError **error)
+CliOrderRun *cli_order_run_read(const char *name, const CliInput *input, const PgPieces *pieces,
+                                GError **error)
 {
     g_autoptr(CliOrderRun) run = g_new0(CliOrderRun, 1);
-    run->usage = pg_used_bytes_new();
-    PgObserver observer = {.item = pg_used_bytes_add, .data = run->usage};
-    if (!cli_reading_open(&run->reading, name, options, error) ||
-        !cli_reading_replay(&run->reading, &observer, error))
+    if (!cli_reading_open(&run->reading, name, input, error) ||
+        !(run->usage = cli_reading_analyse(&run->reading, &pg_used_bytes_analysis, error)))
         return NULL;
     run->binary = pg_used_bytes_of_build(run->usage, pieces);
     if (run->binary && run->binary->instructions.count)
@@ -117,7 +121,7 @@ CliOrderRun *cli_order_run_repeat(const CliOrderRun *run, const PgPieces *pieces
     int status;
     CliOrderRun *again = NULL;
     if (cli_spawn_quietly(words, *folder ? folder : NULL, &status, error))
-        again = cli_order_run_read(output, NULL, pieces, error);
+        again = cli_order_run_read(output, run->reading.input, pieces, error);
     g_unlink(output);
     g_rmdir(scratch);
     return again;

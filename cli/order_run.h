@@ -1,8 +1,10 @@
 /* One recording, as `pagein order` needs it. */
 #pragma once
 
-#include "analysis/layout.h"
+#include "analysis/used_bytes.h"
+#include "filters.h"
 #include "reading.h"
+#include "symbols/pieces.h"
 
 typedef struct {
     CliReading reading;
@@ -11,8 +13,8 @@ typedef struct {
 } CliOrderRun;
 
 /* Fails, and says why, unless the run executed code of this very build. */
-CliOrderRun *cli_order_run_read(const char *name, const PgSourceOptions *options,
-                                const PgPieces *pieces, GError **error);
+CliOrderRun *cli_order_run_read(const char *name, const CliInput *input, const PgPieces *pieces,
+                                GError **error);
 void cli_order_run_free(CliOrderRun *run);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(CliOrderRun, cli_order_run_free)
 

@@ -1,28 +1,51 @@
 #include "reading.h"
 
-#include <stdio.h>
-#include <string.h>
-
 #include "formats/open.h"
+#include "model/replay.h"
 #include "stream/error.h"
 
-gboolean cli_reading_open(CliReading *reading, const char *name, const PgSourceOptions *options,
-                          GError **error)
+/*
+ * Says which of the chosen kinds the run cannot hold, so that their absence is not taken for a
+ * count of 0. It fails where the filter would take some faults for what they may not be.
+ */
+static gboolean check_kinds(const CliReading *reading, PgKinds kinds, GError **error)
 {
-    reading->source = pg_open(name, options, error);
-    if (!reading->source)
-        return FALSE;
-    reading->model = pg_model_new(pg_source_header(reading->source));
+    const Pagein__RunHeader *header = reading->model->header;
+    PgKinds faults = pg_kinds_with(PG_IS_FAULT);
+    if (pg_run_holds(header, PG_FACT(FAULTS)) && (kinds & faults) == faults)
+        kinds &= ~faults;
+    PgFacts lacking = 0;
+    for (Pagein__Kind kind = 0; kind < PG_KIND_COUNT; kind++)
+        lacking |= (kinds >> kind & 1) << pg_kind_fact(kind) & ~pg_run_facts(header);
+    if (!lacking)
+        return TRUE;
+    g_autofree char *text = pg_facts_describe(lacking, "or");
+    if (pg_run_holds(header, PG_FACT(FAULTS)) &&
+        lacking & (PG_FACT(MINOR_FAULTS) | PG_FACT(MAJOR_FAULTS)))
+        return pg_fail(error, PG_ERROR_FAILED,
+                       "%s holds no %s; --kind fault takes all of its faults",
+                       pg_source_name(reading->source), text);
+    pg_say("%s holds no %s, as it comes from %s", pg_source_name(reading->source), text,
+           pg_run_recorder(header));
     return TRUE;
 }
 
-gboolean cli_reading_replay(CliReading *reading, const PgObserver *observer, GError **error)
+gboolean cli_reading_open(CliReading *reading, const char *name, const CliInput *input,
+                          GError **error)
 {
-    if (pg_replay(reading->source, reading->model, observer, &reading->late_damage) ||
-        g_error_matches(reading->late_damage, PG_ERROR, PG_ERROR_DAMAGED))
-        return TRUE;
-    g_propagate_error(error, g_steal_pointer(&reading->late_damage));
-    return FALSE;
+    static const CliInput whole;
+    input = reading->input = input ?: &whole;
+    reading->source = pg_open(name, &input->source, error);
+    if (!reading->source)
+        return FALSE;
+    reading->model = pg_model_new(pg_source_header(reading->source));
+    reading->pass = pg_pass_new(reading->model, input->filter);
+    if ((input->from || input->until) && !pg_run_holds(reading->model->header, PG_FACT(TIMES)))
+        return pg_fail(error, PG_ERROR_FAILED,
+                       "%s has no marks, and does not say how fast its clock ran; --from and "
+                       "--until need a recording from `pagein record`",
+                       pg_source_name(reading->source));
+    return !input->filter || check_kinds(reading, input->filter->kinds, error);
 }
 
 gboolean cli_reading_require(const CliReading *reading, PgFacts facts, GError **error)
@@ -30,55 +53,64 @@ gboolean cli_reading_require(const CliReading *reading, PgFacts facts, GError **
     return pg_run_require(reading->model->header, pg_source_name(reading->source), facts, error);
 }
 
+void *cli_reading_add(CliReading *reading, const PgAnalysis *analysis, GError **error)
+{
+    if (analysis->needs && !cli_reading_require(reading, analysis->needs, error))
+        return NULL;
+    return pg_pass_add(reading->pass, analysis);
+}
+
+gboolean cli_reading_replay(CliReading *reading, GError **error)
+{
+    PgPass *pass = reading->pass;
+    if (!pg_replay(reading->source, reading->model, &pass->observer, NULL, &reading->late_damage) &&
+        !g_error_matches(reading->late_damage, PG_ERROR, PG_ERROR_DAMAGED)) {
+        g_propagate_error(error, g_steal_pointer(&reading->late_damage));
+        return FALSE;
+    }
+    if (pg_pass_finish(pass, error))
+        return TRUE;
+    /* A gap may be the reason why a mark is missing. */
+    cli_reading_finish(reading);
+    g_prefix_error(error, "%s: ", pg_source_name(reading->source));
+    return FALSE;
+}
+
+void *cli_reading_analyse(CliReading *reading, const PgAnalysis *analysis, GError **error)
+{
+    void *result = cli_reading_add(reading, analysis, error);
+    return result && cli_reading_replay(reading, error) ? result : NULL;
+}
+
 PgGaps cli_reading_gaps(const CliReading *reading)
 {
     return pg_run_gaps(reading->source, reading->model, reading->late_damage);
-}
-
-char *cli_reading_damage(const CliReading *reading)
-{
-    g_auto(PgGaps) gaps = cli_reading_gaps(reading);
-    return g_steal_pointer(&gaps.damage);
 }
 
 int cli_reading_finish(const CliReading *reading)
 {
     /* On a terminal, the warnings belong under the results, where they are seen. */
     fflush(stdout);
+    const GPtrArray *refusals = pg_names_refusals(reading->pass->names);
+    for (guint i = 0; i < refusals->len; i++)
+        pg_say("%s; give the recorded build with --sysroot or --debug-dir",
+               (const char *)refusals->pdata[i]);
     g_auto(PgGaps) gaps = cli_reading_gaps(reading);
     const char *const sentences[] = {gaps.trimmed, gaps.losses, gaps.damage, gaps.unfinished};
     for (size_t i = 0; i < G_N_ELEMENTS(sentences); i++)
         if (sentences[i])
             pg_say("%s", sentences[i]);
+    if (reading->pass->is_finished && reading->pass->filter && !reading->pass->took_any)
+        pg_say("no event passes the filters in %s; `pagein report` without them lists the "
+               "processes and files",
+               pg_source_name(reading->source));
     return gaps.damage ? 1 : 0;
-}
-
-void cli_reading_say_refusals(const PgNames *names)
-{
-    fflush(stdout);
-    const GPtrArray *refusals = pg_names_refusals(names);
-    for (guint i = 0; i < refusals->len; i++)
-        pg_say("%s; give the recorded build with --sysroot or --debug-dir",
-               (const char *)g_ptr_array_index(refusals, i));
-}
-
-gboolean cli_take_search_option(const char *option, const char *folder, void *data G_GNUC_UNUSED,
-                                GError **error)
-{
-    if (!g_file_test(folder, G_FILE_TEST_IS_DIR))
-        return pg_fail(error, PG_ERROR_USAGE, "%s needs a folder, and %s is none", option, folder);
-    if (strcmp(option, "--sysroot") == 0)
-        return g_setenv("PAGEIN_SYSROOT", folder, TRUE);
-    if (strchr(folder, ':'))
-        return pg_fail(error, PG_ERROR_USAGE,
-                       "%s cannot take %s, which has a colon; give a link to it", option, folder);
-    g_autofree char *folders = g_strjoin(":", folder, g_getenv("PAGEIN_DEBUG_DIRS"), NULL);
-    return g_setenv("PAGEIN_DEBUG_DIRS", folders, TRUE);
 }
 
 void cli_reading_clear(CliReading *reading)
 {
     g_clear_error(&reading->late_damage);
+    g_clear_pointer(&reading->pass, pg_pass_free);
     g_clear_pointer(&reading->model, pg_model_free);
     g_clear_pointer(&reading->source, pg_source_free);
 }

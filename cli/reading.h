@@ -2,61 +2,52 @@
  * How a subcommand reads a SOURCE:
  *
  *     g_auto(CliReading) reading = {0};
- *     if (!cli_reading_open(&reading, name, &options, error) ||
- *         !cli_reading_replay(&reading, &observer, error))
+ *     if (!cli_reading_open(&reading, name, &input, error))
+ *         return 1;
+ *     PgModules *modules = cli_reading_analyse(&reading, &pg_modules_analysis, error);
+ *     if (!modules)
  *         return 1;
  *     ... print the results ...
  *     return cli_reading_finish(&reading);
  */
 #pragma once
 
-#include "analysis/names.h"
+#include "analysis/pass.h"
+#include "filters.h"
 #include "model/gaps.h"
-#include "model/replay.h"
-#include "stream/facts.h"
 
 typedef struct {
+    const CliInput *input;
     PgSource *source;
     PgModel *model;
+    PgPass *pass;
     GError *late_damage;
 } CliReading;
 
-/* Opens any kind of SOURCE, and makes its empty model. `options` may be NULL. */
-gboolean cli_reading_open(CliReading *reading, const char *name, const PgSourceOptions *options,
+/*
+ * Opens any kind of SOURCE, and makes its empty model and its pass. It fails if the run cannot
+ * have what the filters ask for. It borrows `input`, which may be NULL for the whole of a file.
+ */
+gboolean cli_reading_open(CliReading *reading, const char *name, const CliInput *input,
                           GError **error);
-
-/* As pg_replay(), but a source that ends in PG_ERROR_DAMAGED has results too, so that is kept. */
-gboolean cli_reading_replay(CliReading *reading, const PgObserver *observer, GError **error);
 
 /* As pg_run_require(): fails, with the way out, unless the run holds any of `facts`. */
 gboolean cli_reading_require(const CliReading *reading, PgFacts facts, GError **error);
 
+/* Adds an analysis to the pass, and returns its result, or NULL if the run lacks what it needs. */
+void *cli_reading_add(CliReading *reading, const PgAnalysis *analysis, GError **error);
+
+/* Replays the run, and finishes the pass. A source that ends in damage has results too. */
+gboolean cli_reading_replay(CliReading *reading, GError **error);
+
+/* Does both of those, for a command that has one analysis. */
+void *cli_reading_analyse(CliReading *reading, const PgAnalysis *analysis, GError **error);
+
 /* What is missing from the run, once it has been replayed. */
 PgGaps cli_reading_gaps(const CliReading *reading);
 
-/* What is damaged, as a new sentence; NULL if nothing. */
-char *cli_reading_damage(const CliReading *reading);
-
-/* Says each of the run's gaps. Returns 1 after damage, otherwise 0. */
+/* Says each of the run's gaps, and which files were the wrong builds. Returns 1 after damage. */
 int cli_reading_finish(const CliReading *reading);
-
-/* Says which files were not used, being other builds than those recorded. */
-void cli_reading_say_refusals(const PgNames *names);
-
-/* Two entries for a command's options: --sysroot and --debug-dir. */
-#define CLI_SEARCH_OPTIONS                                                                         \
-    {"sysroot",                                                                                    \
-     0,                                                                                            \
-     G_OPTION_FLAG_FILENAME,                                                                       \
-     G_OPTION_ARG_CALLBACK,                                                                        \
-     cli_take_search_option,                                                                       \
-     "Look for the recorded machine's files under this folder",                                    \
-     "DIR"},                                                                                       \
-    {                                                                                              \
-        "debug-dir", 0, G_OPTION_FLAG_FILENAME, G_OPTION_ARG_CALLBACK, cli_take_search_option,     \
-            "Look for debug files in this folder too; may be repeated", "DIR"                      \
-    }
-gboolean cli_take_search_option(const char *option, const char *folder, void *data, GError **error);
 
 void cli_reading_clear(CliReading *reading);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CliReading, cli_reading_clear)

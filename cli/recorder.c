@@ -9,6 +9,7 @@
 
 #include "command.h"
 #include "signals.h"
+#include "stream/error.h"
 #include "valgrind_lib.h"
 
 /* Longer than the sender waits for a collector that is away. */

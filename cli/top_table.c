@@ -3,8 +3,6 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "report_json.h"
-
 #define MAX_PAGE_ROWS 10000 /* a machine that swaps has millions */
 #define ROOMY_WIDTH 110
 
@@ -20,15 +18,9 @@ void cli_top_table_clear(CliTopTable *table)
     g_clear_pointer(&table->counts, g_hash_table_unref);
 }
 
-static uint64_t refaults_of(const PgRow *row)
-{
-    return pg_counts_refaults(&row->counts);
-}
-
 static uint64_t events_of(const PgRow *row)
 {
-    uint64_t events = row->counts.touches + row->counts.minor_faults + row->counts.major_faults;
-    return events ? events : refaults_of(row);
+    return pg_counts_page_ins(&row->counts) ?: pg_counts_refaults(&row->counts);
 }
 
 /* Two builds at one path have the same key: they are told apart by their order. */
@@ -42,18 +34,19 @@ static char *key_of(const PgRow *row, GHashTable *taken)
     return g_string_free(key, FALSE);
 }
 
-void cli_top_table_update(CliTopTable *table, PgSummary *summary, PgView view, gboolean is_live)
+void cli_top_table_update(CliTopTable *table, PgSummary *summary, const PgSummaryView *view,
+                          gboolean is_live)
 {
     g_autoptr(GHashTable) before = g_steal_pointer(&table->counts);
     cli_top_table_clear(table);
     gint64 now_us = g_get_monotonic_time();
     double elapsed_s = (double)MAX(now_us - table->taken_us, 1) / G_USEC_PER_SEC;
-    table->has_rates = before && is_live && view == table->view && view != PG_VIEW_REFAULT;
+    table->has_rates = before && is_live && view == table->view && view->view != PG_VIEW_REFAULT;
     table->view = view;
     table->taken_us = now_us;
-    PgQuery query = {.view = view};
-    if (view == PG_VIEW_REFAULT)
-        query = (PgQuery){.view = view, .order = PG_ORDER_REFAULTS, .max_rows = MAX_PAGE_ROWS};
+    PgQuery query = {.view = view->view};
+    if (view->view == PG_VIEW_REFAULT)
+        query = (PgQuery){view->view, PG_ORDER_REFAULTS, .max_rows = MAX_PAGE_ROWS};
     table->rows = pg_summary_rows(summary, &query);
     table->rated = g_array_new(FALSE, FALSE, sizeof(Rated));
     if (is_live)
@@ -78,7 +71,7 @@ static uint64_t weight(const Rated *rated, CliSort sort)
 {
     return sort == CLI_SORT_RATE       ? rated->rate
            : sort == CLI_SORT_TIME     ? rated->row->counts.latency_ns
-           : sort == CLI_SORT_REFAULTS ? refaults_of(rated->row)
+           : sort == CLI_SORT_REFAULTS ? pg_counts_refaults(&rated->row->counts)
                                        : 0; /* the summary's own order is by total */
 }
 
@@ -93,26 +86,18 @@ static int compare(const void *left, const void *right, void *sort)
     return (a->row > b->row) - (a->row < b->row);
 }
 
-void cli_top_table_append(GString *text, CliTopTable *table, const PgModel *model, CliSort sort,
-                          size_t first, CliLayout layout)
+void cli_top_table_put(PgDocument *document, CliTopTable *table, const PgModel *model, CliSort sort,
+                       size_t first, size_t count, size_t width)
 {
+    static const char *const luxuries[] = {"max_latency_ns", "end", NULL};
     g_array_sort_with_data(table->rated, compare, &sort);
-    g_autoptr(GArray) visible = g_array_new(FALSE, FALSE, sizeof(PgRow));
-    for (size_t i = first; i < MIN(table->rated->len, first + layout.max_rows); i++)
-        g_array_append_vals(visible, g_array_index(table->rated, Rated, i).row, 1);
-    g_autoptr(json_t) rows =
-        cli_json_rows(model, table->view, &(PgRows){.rows = visible, .total = table->rows->total});
-    for (guint i = 0; table->has_rates && i < visible->len; i++)
-        cli_set_count(json_array_get(rows, i), "rate",
-                      g_array_index(table->rated, Rated, first + i).rate);
-
-    g_autoptr(GArray) columns = g_array_new(TRUE, TRUE, sizeof(CliColumn));
-    if (table->has_rates)
-        g_array_append_vals(columns, (&(CliColumn){"rate", "Now/s", CLI_COUNT}), 1);
-    const char *const luxuries[] = {"max_latency_ns", "end", NULL};
-    for (const CliColumn *column = cli_view_columns(table->view, model); column->key; column++)
-        if (layout.width >= ROOMY_WIDTH || !g_strv_contains(luxuries, column->key))
-            g_array_append_vals(columns, column, 1);
-    g_autoptr(json_t) shown = cli_rows_for_overview(rows);
-    cli_table_append(text, (const CliColumn *)columns->data, shown, layout);
+    PgViewWriter writer = {document, model, &table->rows->total, TRUE};
+    PG_PUT_TABLE (document, .indent = 1, .omitted = width < ROOMY_WIDTH ? luxuries : NULL) {
+        for (size_t i = first; i < MIN(table->rated->len, first + count); i++) {
+            const Rated *rated = &g_array_index(table->rated, Rated, i);
+            pg_put_row(document);
+            pg_put(document, NULL, "Now/s", pg_if(table->has_rates, pg_count(rated->rate)));
+            table->view->put_cells(&writer, rated->row);
+        }
+    }
 }

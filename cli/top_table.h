@@ -1,7 +1,10 @@
 /* The table that `pagein top` shows: one view of a summary, with each row's present rate. */
 #pragma once
 
-#include "views.h"
+#include "analysis/summary.h"
+#include "formats/document.h"
+#include "formats/views.h"
+#include "model/model.h"
 
 typedef enum {
     CLI_SORT_RATE,
@@ -13,7 +16,7 @@ typedef enum {
 
 /* All zeroes is an empty table. */
 typedef struct {
-    PgView view;
+    const PgSummaryView *view;
     PgRows *rows;
     GArray *rated;      /* each row's index and rate, in the order in which they are shown */
     GHashTable *counts; /* each row's events when it was taken, if the run was live then */
@@ -24,8 +27,9 @@ typedef struct {
 void cli_top_table_clear(CliTopTable *table);
 
 /* Takes new rows. Rates come from two calls in a row for the same view, while the run is live. */
-void cli_top_table_update(CliTopTable *table, PgSummary *summary, PgView view, gboolean is_live);
+void cli_top_table_update(CliTopTable *table, PgSummary *summary, const PgSummaryView *view,
+                          gboolean is_live);
 
-/* Appends the titles, and the rows from `first` on. */
-void cli_top_table_append(GString *text, CliTopTable *table, const PgModel *model, CliSort sort,
-                          size_t first, CliLayout layout);
+/* Puts a table of `count` rows from `first` on, with fewer columns if `width` is small. */
+void cli_top_table_put(PgDocument *document, CliTopTable *table, const PgModel *model, CliSort sort,
+                       size_t first, size_t count, size_t width);

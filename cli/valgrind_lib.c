@@ -1,6 +1,7 @@
 #include "valgrind_lib.h"
 
 #include "command.h"
+#include "stream/error.h"
 
 char *cli_find_valgrind_lib(GError **error)
 {

@@ -71,7 +71,7 @@ static gboolean note_loss(PgModel *model, uint64_t count, const char *cause, GEr
     loss.cause = pg_bytes_of(cause);
     PgItem item = {
         .kind = PG_KIND(NOTE), .time_ns = model->time_ns, .note = &PG_NOTE_OF(LOSS, loss, &loss)};
-    return pg_model_apply(model, &item, error);
+    return pg_replay_items(&item, 1, model, NULL, error);
 }
 
 static gboolean replay_batch(CheckpointMaker *maker, const Pagein__Frame *frame, GError **error)

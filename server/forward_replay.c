@@ -5,15 +5,12 @@
 #include <string.h>
 
 #include "model/budget.h"
-#include "model/restore.h"
-#include "stream/batch_reader.h"
+#include "model/replay.h"
 #include "stream/error.h"
 #include "stream/facts.h"
 #include "symbols/demangle.h"
 
 #define MODEL_LIMIT_BYTES (UINT64_C(2) << 30)
-#define REMEMBERED_SPACES 64
-#define SAVED(name) PAGEIN__SAVED_STATE__BODY_##name
 
 /* A site, as the model's own pointers, which are cheap to compare. */
 typedef struct {
@@ -22,12 +19,6 @@ typedef struct {
     const PgMapping *code;
     const PgSymbol *function;
 } Place;
-
-typedef struct {
-    uint32_t space;
-    uint64_t address;
-    uint64_t ip;
-} Fault;
 
 /* Faults come in bursts, from one instruction and in one region. */
 typedef struct {
@@ -41,10 +32,13 @@ typedef struct {
 struct Replay {
     uint64_t run;
     PgModel *model;
-    gboolean spent;     /* the model is past its budget, and learns no more */
+    gboolean is_spent;  /* The model is past its budget, and the log says so. */
     GHashTable *places; /* the rows' Site, by Place */
     Burst burst;
-    Fault latest_faults[REMEMBERED_SPACES];
+
+    /* These are for the batch that is being forwarded. */
+    Rows *rows;
+    uint64_t event_number;
 };
 
 static guint place_hash(const void *data)
@@ -65,6 +59,7 @@ Replay *replay_new(uint64_t run, const Pagein__RunHeader *header)
     Replay *replay = g_new0(Replay, 1);
     replay->run = run;
     replay->model = pg_model_new(header);
+    replay->model->keeps_only_names = TRUE;
     if (!replay->model->trusting)
         replay->model->limit_bytes = MODEL_LIMIT_BYTES;
     replay->places = g_hash_table_new_full(place_hash, place_equal, g_free, NULL);
@@ -89,67 +84,26 @@ void replay_forget_rows(Replay *replay)
     replay->burst.site = NULL;
 }
 
-static gboolean holds_mappings(const Pagein__Note *note)
+/* Returns FALSE for a frame that cannot be decoded. */
+static gboolean play(Replay *replay, const Pagein__Frame *frame,
+                     void (*on_step)(void *, const PgStep *))
 {
-    return note->body_case == PG_NOTE(SAVED_STATE) &&
-           (note->saved_state->body_case == SAVED(PAST_MAPPING) ||
-            note->saved_state->body_case == SAVED(REGIONS));
-}
-
-static gboolean renames(const PgModel *model, const PgItem *item)
-{
-    const Pagein__Note *note = item->note;
-    return (note->body_case == PG_NOTE(PROCESS_START) && pg_model_process(model, item->space)) ||
-           (note->body_case == PG_NOTE(FILE) && pg_model_file(model, note->file->id));
-}
-
-static void apply(Replay *replay, const PgItem *item, gboolean restoring)
-{
-    replay->model->time_ns = MAX(replay->model->time_ns, item->time_ns);
-    if (pg_kind_is_fault(item->kind))
-        replay->latest_faults[item->space % REMEMBERED_SPACES] =
-            (Fault){item->space, item->event.address, item->event.ip};
-    if (item->kind != PG_KIND(NOTE) || replay->spent)
-        return;
-    const Pagein__Note *note = item->note;
-    if (note->body_case == PG_NOTE(STACK) || note->body_case == PG_NOTE(MARK))
-        return;
-    replay->burst.site = NULL;
-    if (renames(replay->model, item))
-        replay_forget_rows(replay);
+    gboolean played =
+        pg_replay_frame(frame, replay->model, &(PgObserver){.step = on_step, .data = replay}, NULL);
     g_autoptr(GError) error = NULL;
-    if (pg_model_apply(replay->model, item, &error) &&
-        (!restoring || !holds_mappings(note) || pg_restore_state(replay->model, item, &error)))
-        return;
-    replay->spent = TRUE;
-    pg_say("run %" PRIu64 " is forwarded with no new names from here on: %s", replay->run,
-           error->message);
-}
-
-static PgBatchReader *open_body(Replay *replay, ProtobufCBinaryData body, GError **error)
-{
-    pg_budget_add_input(replay->model, body);
-    return pg_batch_reader_new(body, error);
+    if (replay->model->is_overdrawn && !replay->is_spent &&
+        !pg_budget_check(replay->model, &error)) {
+        replay->is_spent = TRUE;
+        pg_say("run %" PRIu64 " is forwarded with no new names from here on: %s", replay->run,
+               error->message);
+    }
+    return played;
 }
 
 void replay_recall(Replay *replay, const Pagein__Frame *frame)
 {
-    gboolean restoring = frame->body_case == PG_FRAME(CHECKPOINT);
-    g_autoptr(PgBatchReader) reader =
-        open_body(replay, restoring ? frame->checkpoint->body : frame->batch->body, NULL);
-    for (PgItem item; reader && pg_batch_reader_next(reader, &item);)
-        apply(replay, &item, restoring);
-}
-
-/* A swap-in follows its fault, which knows the code. A swap-out is no function's doing. */
-static uint64_t cause_of(const Replay *replay, const PgItem *item)
-{
-    const Fault *fault = &replay->latest_faults[item->space % REMEMBERED_SPACES];
-    unsigned shift = replay->model->page_shift;
-    if (item->kind == PG_KIND(SWAP_IN) && fault->space == item->space &&
-        (fault->address >> shift) - (item->event.address >> shift) <= item->event.extra_pages)
-        return fault->ip;
-    return item->kind == PG_KIND(SWAP_OUT) ? 0 : item->event.ip;
+    play(replay, frame, NULL);
+    replay_forget_rows(replay);
 }
 
 static Site *site_at(Replay *replay, const Place *place, Rows *rows)
@@ -168,12 +122,12 @@ static Site *site_at(Replay *replay, const Place *place, Rows *rows)
     return site;
 }
 
-/* NULL for a page that is there only because of Valgrind. */
-static Site *site_of(Replay *replay, const PgProcess *process, const PgItem *item, Rows *rows)
+static Site *site_of(Replay *replay, const PgStep *step)
 {
+    const PgProcess *process = step->process;
     Place place = {.process = process};
-    uint64_t address = item->event.address;
-    uint64_t ip = cause_of(replay, item);
+    uint64_t address = step->item->event.address;
+    uint64_t ip = pg_step_trigger(step).ip;
     Burst *burst = &replay->burst;
     if (burst->site && burst->process == process && burst->ip == ip && address >= burst->start &&
         address < burst->end)
@@ -181,11 +135,10 @@ static Site *site_of(Replay *replay, const PgProcess *process, const PgItem *ite
 
     const PgRegion *region = process ? pg_address_space_find(process->mappings, address) : NULL;
     place.mapping = region ? region->mapping : NULL;
-    if (place.mapping && place.mapping->valgrind)
-        return NULL;
+
     place.code = process && ip ? pg_process_mapping(process, ip) : NULL;
     place.function = pg_mapping_find_symbol(place.code, PG_SYMBOL_FUNCTION, ip);
-    Site *site = site_at(replay, &place, rows);
+    Site *site = site_at(replay, &place, replay->rows);
     if (region)
         *burst = (Burst){site, process, ip, region->start, region->end};
     return site;
@@ -198,19 +151,36 @@ static void count_lost(const Replay *replay, uint64_t event_count, Rows *rows)
 }
 
 /* Returns the event's site, or 0 if it is not one that is counted. */
-static uint64_t count(Replay *replay, const PgProcess *process, const PgItem *item, Rows *rows)
+static uint64_t count(Replay *replay, const PgStep *step)
 {
+    const PgItem *item = step->item;
     /* The tables have no sum for a fault that may be minor or major, so answers lack it. */
     if (item->kind == PG_KIND(MINOR) && pg_run_has_unsorted_faults(replay->model->header)) {
-        count_lost(replay, 1, rows);
+        count_lost(replay, 1, replay->rows);
         return 0;
     }
-    gboolean is_counted = item->space && pg_kind_is(item->kind, PG_IS_PAGE_IN | PG_IS_SWAP);
-    Site *site = is_counted ? site_of(replay, process, item, rows) : NULL;
-    if (!site)
+    if (!item->space || !step->weight || !pg_kind_is(item->kind, PG_IS_PAGE_IN | PG_IS_SWAP))
         return 0;
-    pg_counts_add_event(&rows_counts(rows, site, item->time_ns)->events, item, 1);
+    Site *site = site_of(replay, step);
+    pg_counts_add_event(&rows_counts(replay->rows, site, item->time_ns)->events, item,
+                        step->weight);
     return site_id(site);
+}
+
+static void forward_step(void *data, const PgStep *step)
+{
+    Replay *replay = data;
+    const PgItem *item = step->item;
+    if (step->changes)
+        replay->burst.site = NULL;
+    if (step->changes & PG_CHANGED_NAMES)
+        replay_forget_rows(replay);
+    /* A loss of unknown size is at least one event. The batch has the sum of the others. */
+    if (pg_item_note(item, PG_NOTE(LOSS)))
+        count_lost(replay, item->note->loss->count == 0, replay->rows);
+    if (pg_kind_is_event(item->kind))
+        rows_add_event(replay->rows, item, ++replay->event_number,
+                       step->process ? step->process->pid : 0, count(replay, step));
 }
 
 void replay_skip(Replay *replay, uint64_t event_count, Rows *rows, Progress *progress)
@@ -222,21 +192,11 @@ void replay_skip(Replay *replay, uint64_t event_count, Rows *rows, Progress *pro
 void replay_forward(Replay *replay, const Pagein__Batch *batch, Rows *rows, Progress *progress)
 {
     replay_skip(replay, batch->events_before, rows, progress);
-    g_autoptr(GError) damage = NULL;
-    g_autoptr(PgBatchReader) reader = open_body(replay, batch->body, &damage);
-    uint64_t number = batch->events_before;
-    for (PgItem item; reader && pg_batch_reader_next(reader, &item);) {
-        apply(replay, &item, FALSE);
-        /* A loss of unknown size is at least one event. The batch has the sum of the others. */
-        if (item.kind == PG_KIND(NOTE) && item.note->body_case == PG_NOTE(LOSS))
-            count_lost(replay, item.note->loss->count == 0, rows);
-        if (!pg_kind_is_event(item.kind))
-            continue;
-        const PgProcess *process = pg_model_process(replay->model, item.space);
-        rows_add_event(rows, &item, ++number, process ? process->pid : 0,
-                       count(replay, process, &item, rows));
-    }
-    count_lost(replay, batch->lost_count + (damage ? batch->event_count : 0), rows);
+    replay->rows = rows;
+    replay->event_number = batch->events_before;
+    gboolean played =
+        play(replay, &PG_FRAME_OF(BATCH, batch, (Pagein__Batch *)batch), forward_step);
+    count_lost(replay, batch->lost_count + (played ? 0 : batch->event_count), rows);
     progress->batch_count = batch->number;
     progress->event_count = batch->events_before + batch->event_count;
 }

@@ -171,7 +171,7 @@ def test_a_damaged_run_gives_what_is_intact():
 @pytest.mark.parametrize("words, status, message", [
     ("folded --count major", 1, "one of touches, code, written"),
     ("folded --count pages", 2, "--count must be"), ("perfetto --lines", 2, "for pprof and"),
-    ("pprof --counters-only", 2, "for perfetto"), ("callgrind --pid 1", 2, "no filters"),
+    ("pprof --counters-only", 2, "for perfetto"), ("callgrind --kind touch", 2, "--kind and"),
     ("perfetto --until done", 1, "its marks are 'ready', 'parsed'"), ("svg", 2, "perfetto|pprof")])
 def test_a_refusal_leaves_the_old_file(words, status, message):
     Path("old").write_text("old")

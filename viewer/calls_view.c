@@ -2,9 +2,12 @@
  */
 #include <string.h>
 
-#include "data/call_graph.h"
+#include "analysis/calls.h"
+#include "data/side_analyses.h"
 #include "data/text.h"
+#include "formats/value.h"
 #include "stream/bytes.h"
+#include "stream/quantity.h"
 #include "table.h"
 #include "view.h"
 #include "widgets.h"
@@ -105,10 +108,10 @@ static char *text_of(void *data, guint index, guint column)
     if (!figure || !header_of(list->view))
         return NULL;
     if (column == SHARE)
-        return g_strdup_printf("%.1f %%", 100.0 * (double)figure / (double)MAX(list->whole, 1));
+        return pg_value_text(pg_share(figure, list->whole));
     if (column == TIME)
-        return text_duration((double)pg_cost_time_ns(&row->calls->total, header_of(list->view)));
-    return text_count(figure);
+        return pg_format_time(pg_cost_time_ns(&row->calls->total, header_of(list->view)));
+    return pg_format_count(figure);
 }
 
 static int compare_rows(const void *left, const void *right, void *data)
@@ -208,7 +211,7 @@ static void describe(CallsView *view)
     if (header && !header->calls) {
         title = g_strdup("This run has no calls. To count them, record with --calls.");
     } else if (header && view->profile) {
-        g_autofree char *count = text_count(view->profile->call_count);
+        g_autofree char *count = pg_format_count(view->profile->call_count);
         title = g_strdup_printf("%s calls over %s%s", count, text_whole(view->session),
                                 header->call_times ? "; times are real ones under Valgrind" : "");
     }

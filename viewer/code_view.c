@@ -4,7 +4,9 @@
 #include "absence.h"
 #include "data/text.h"
 #include "flame_graph.h"
+#include "formats/value.h"
 #include "stream/bytes.h"
+#include "stream/quantity.h"
 #include "table.h"
 #include "view.h"
 #include "widgets.h"
@@ -83,7 +85,7 @@ static char *name_of(const CodeView *view, const PgRow *row)
         g_string_append_printf(text, " %u", row->pid);
     for (uint32_t i = 1; i < row->depth; i++)
         g_string_append_printf(text, " ← %s",
-                               row->frames[i].function ? row->frames[i].function : "?");
+                               row->frames[i]->function ? row->frames[i]->function : "?");
     return pg_printable(text->str);
 }
 
@@ -98,20 +100,19 @@ static char *text_of(void *data, guint index, guint column)
     case FILE_NAME:
         return text_basename(row->file ? row->file : "");
     case SHARE:
-        return g_strdup_printf(
-            "%.1f %%", 100.0 * (double)figure /
-                           (double)MAX(pg_counts_page_ins(&view->profile->rows->total.counts), 1));
+        return pg_value_text(
+            pg_share(figure, pg_counts_page_ins(&view->profile->rows->total.counts)));
     case LATENCY:
-        return figure ? text_duration((double)figure) : NULL;
+        return figure ? pg_format_time(figure) : NULL;
     default:
-        return figure ? text_count(figure) : NULL;
+        return figure ? pg_format_count(figure) : NULL;
     }
 }
 
 static gboolean matches(const PgRow *row, const char *search)
 {
     for (uint32_t i = 0; i < row->depth; i++)
-        if (row->frames[i].function && strcasestr(row->frames[i].function, search))
+        if (row->frames[i]->function && strcasestr(row->frames[i]->function, search))
             return TRUE;
     return !*search || (row->name && strcasestr(row->name, search)) ||
            (row->file && strcasestr(row->file, search));
@@ -152,9 +153,10 @@ static void describe(CodeView *view)
 {
     const Session *session = view->session;
     const Profile *profile = view->profile;
-    g_autofree char *count = text_count(profile->flame->weight);
+    g_autofree char *count = pg_format_count(profile->flame->weight);
     g_autofree char *range = text_range(session);
-    g_autofree char *progress = g_strdup_printf(" (%.0f %% read)", 100 * profile->progress);
+    g_autofree char *progress =
+        pg_value_text(PG_PHRASE(" ({} read)", PG_VALUE(SHARE, .real = profile->progress)));
     label_take_text(view->title,
                     g_strdup_printf("%s %s over %s%s", count,
                                     session_has_faults(session) ? "faults" : "first touches", range,

@@ -5,6 +5,7 @@
 #include "data/playhead.h"
 #include "data/text.h"
 #include "panels.h"
+#include "stream/quantity.h"
 #include "table.h"
 #include "widgets.h"
 
@@ -112,7 +113,7 @@ static void refill(EventList *list)
     table_mark(list->table, marked);
     table_show_row(list->table, count - 1);
 
-    g_autofree char *number = text_count(count);
+    g_autofree char *number = pg_format_count(count);
     label_take_text(list->count, g_strdup_printf(session->recent_is_all || first || !count
                                                      ? "%s up to this moment"
                                                      : "the last %s up to this moment",

@@ -3,10 +3,11 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "analysis/footprint.h"
 #include "canvas.h"
-#include "data/text.h"
-#include "data/used_files.h"
+#include "data/side_analyses.h"
 #include "stream/bytes.h"
+#include "stream/quantity.h"
 #include "table.h"
 #include "view.h"
 #include "widgets.h"
@@ -73,11 +74,9 @@ static char *text_of(void *data, guint row, guint column)
         return pg_printable(path);
     }
     double figure = figure_of(used, column);
-    if (figure < 0 || column != TOUCHED)
-        return figure < 0 ? NULL : text_size((uint64_t)figure);
-    return figure > 0 && figure < 0.01
-               ? g_strdup("<1 %")
-               : g_strdup_printf("%d %%", MIN((int)round(100 * figure), figure < 1 ? 99 : 100));
+    return figure < 0          ? NULL
+           : column == TOUCHED ? pg_format_share(figure)
+                               : pg_format_size((uint64_t)figure);
 }
 
 static char *user_text_of(void *data, guint row, guint column)
@@ -115,8 +114,8 @@ static gboolean on_draw(GtkWidget *area, cairo_t *cr, FilesView *view)
     gboolean has_strip = size_bytes > 0 && (used->knows_touches || used->faulted_bytes);
     g_autofree char *name = pg_printable(used->path);
     g_autofree char *part =
-        text_size(used->knows_touches ? used->touched_bytes : used->faulted_bytes);
-    g_autofree char *whole = text_size(pg_used_path_size(used));
+        pg_format_size(used->knows_touches ? used->touched_bytes : used->faulted_bytes);
+    g_autofree char *whole = pg_format_size(pg_used_path_size(used));
     g_autofree char *caption =
         has_strip ? g_strdup_printf("%s of %s %s: %s", part, whole,
                                     used->knows_touches ? "touched" : "faulted in", name)
@@ -165,8 +164,8 @@ static void describe(const FilesView *view)
         count += used->need == PG_NEED_WHOLE && S_ISREG(used->mode);
         size_bytes += used->need == PG_NEED_WHOLE && S_ISREG(used->mode) ? used->size_bytes : 0;
     }
-    g_autofree char *files = text_count(count);
-    g_autofree char *size = text_size(size_bytes);
+    g_autofree char *files = pg_format_count(count);
+    g_autofree char *size = pg_format_size(size_bytes);
     label_take_text(view->title, view->files ? g_strdup_printf("%s file%s of %s needed", files,
                                                                count == 1 ? "" : "s", size)
                                              : NULL);

@@ -4,7 +4,8 @@
 #include <string.h>
 
 #include "canvas.h"
-#include "data/text.h"
+#include "data/session.h"
+#include "formats/value.h"
 #include "widgets.h"
 
 #define ROW_HEIGHT 20
@@ -107,11 +108,11 @@ static void measure_box(const FlameGraph *graph G_GNUC_UNUSED, Box box, void *da
 
 static char *describe(const FlameGraph *graph, const Flame *flame)
 {
-    g_autofree char *count = text_count(flame->weight);
-    return g_strdup_printf(
-        "%s%s%s\n%s %s, %.1f %%", flame->name, *flame->file ? " in " : "", flame->file, count,
-        session_has_faults(graph->session) ? "faults" : "first touches",
-        100.0 * (double)flame->weight / (double)MAX(graph->profile->flame->weight, 1));
+    const char *noun = session_has_faults(graph->session) ? "fault" : "first touch";
+    return pg_value_text(PG_PHRASE("{}{}{}\n{}, {}", pg_text(flame->name),
+                                   pg_text(*flame->file ? " in " : ""), pg_text(flame->file),
+                                   pg_count_of(flame->weight, noun),
+                                   pg_share(flame->weight, graph->profile->flame->weight)));
 }
 
 static void set_focus(FlameGraph *graph, const Flame *focus)

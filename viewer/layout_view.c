@@ -1,11 +1,15 @@
 /* The tab that shows each file's wasted code, and its pages before and after ordering. */
 #include <math.h>
 
+#include "analysis/layout.h"
+#include "analysis/waste.h"
 #include "canvas.h"
+#include "data/side_analyses.h"
 #include "data/text.h"
-#include "data/wastes.h"
+#include "formats/value.h"
 #include "stream/bytes.h"
 #include "stream/facts.h"
+#include "stream/quantity.h"
 #include "table.h"
 #include "view.h"
 #include "widgets.h"
@@ -60,16 +64,16 @@ static char *text_of(void *data, guint row, guint column)
     const PgWaste *waste = ((LayoutView *)data)->files->pdata[row];
     switch (column) {
     case WASTED:
-        return text_size(waste->wasted_bytes);
+        return pg_format_size(waste->wasted_bytes);
     case SHARE:
-        return g_strdup_printf("%.0f %%", 100.0 * (double)waste->wasted_bytes /
-                                              (double)(waste->wasted_bytes + waste->used_bytes));
+        return pg_value_text(
+            pg_share(waste->wasted_bytes, waste->wasted_bytes + waste->used_bytes));
     case USED:
-        return text_size(waste->used_bytes);
+        return pg_format_size(waste->used_bytes);
     case BEFORE:
-        return text_count(waste->before->len);
+        return pg_format_count(waste->before->len);
     case AFTER:
-        return text_count(waste->after->len);
+        return pg_format_count(waste->after->len);
     default:
         return pg_printable(waste->path);
     }
@@ -122,9 +126,9 @@ static void draw_half(const Canvas *canvas, const PgWaste *waste, gboolean after
     Grid grid = fit_grid(waste->code, width, canvas->height / 2 - canvas->line_height - 2 * MARGIN);
     const GArray *pages = after ? waste->after : waste->before;
     g_autofree char *name = text_basename(waste->path);
-    g_autofree char *count = text_count(pages->len);
+    g_autofree char *count = pg_format_count(pages->len);
     g_autofree char *wasted =
-        text_size((uint64_t)pages->len * PG_LAYOUT_PAGE_BYTES - waste->used_bytes);
+        pg_format_size((uint64_t)pages->len * PG_LAYOUT_PAGE_BYTES - waste->used_bytes);
     g_autoptr(GString) caption = g_string_new(NULL);
     g_string_printf(caption, "%s %s: %s pages touched, %s wasted", name,
                     after ? "with its named functions in order, predicted" : "as linked", count,
@@ -163,7 +167,7 @@ static char *make_title(const LayoutView *view, uint64_t wasted_bytes)
                             ? "This run does not say which code ran in the chosen processes."
                             : "This run does not say which code ran. Make one with pagein record, "
                               "without --native.");
-    g_autofree char *size = text_size(wasted_bytes);
+    g_autofree char *size = pg_format_size(wasted_bytes);
     if (pg_run_holds(session->run->head->header, PG_FACT(FUNCTION_STARTS)))
         return g_strdup_printf(
             "Roughly %s of code wasted: a function counts whole, or as one byte if unnamed", size);

@@ -21,7 +21,7 @@ struct MapArea {
     GtkWidget *scrollbar;
     GtkAdjustment *scroll;
 
-    Filter *spaces;
+    PgFilter *spaces;
     Colouring colouring;
     gboolean fits; /* the zoom follows the content */
     int zoom;
@@ -316,11 +316,11 @@ GtkWidget *map_area_widget(const MapArea *area)
     return area->widget;
 }
 
-void map_area_set_spaces(MapArea *area, Filter *spaces)
+void map_area_set_spaces(MapArea *area, PgFilter *spaces)
 {
-    if (!filter_equal(area->spaces, spaces))
+    if (!pg_filter_has_same_spaces(area->spaces, spaces))
         invalidate(area);
-    filter_unref(area->spaces);
+    pg_filter_unref(area->spaces);
     area->spaces = spaces;
 }
 

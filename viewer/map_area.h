@@ -11,7 +11,7 @@ MapArea *map_area_new(Session *session, PlaceKind kind, const char *name, void (
 GtkWidget *map_area_widget(const MapArea *area);
 
 /* The address spaces that a virtual map shows. Takes the filter. */
-void map_area_set_spaces(MapArea *area, Filter *spaces);
+void map_area_set_spaces(MapArea *area, PgFilter *spaces);
 void map_area_set_colouring(MapArea *area, Colouring colouring);
 
 void map_area_zoom_in(MapArea *area);

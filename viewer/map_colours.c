@@ -54,7 +54,7 @@ static Colour colour_of_cell(Colourist *colourist, PlaceKind kind, const PgCell 
 {
     const Colour *tones = colourist->palette->tones;
     gboolean by_state = colourist->colouring == COLOUR_BY_STATE;
-    if (!filter_passes(colourist->session->filter, cell->space))
+    if (!pg_filter_takes_space(colourist->session->filter, cell->space))
         return tones[TONE_OTHER];
     if (by_state && kind == PLACE_SLOT)
         return tones[TONE_SWAPPED];
@@ -150,8 +150,8 @@ static void append_processes(GString *markup, const Colourist *colourist, PlaceK
     g_autoptr(GPtrArray) processes = g_ptr_array_new();
     for (guint i = 0; i < colourist->model->processes->len; i++) {
         PgProcess *process = colourist->model->processes->pdata[i];
-        if (filter_passes(colourist->session->filter, process->space) && process->page_order &&
-            (!process->ended || kind == PLACE_PAGE))
+        if (pg_filter_takes_space(colourist->session->filter, process->space) &&
+            process->page_order && (!process->ended || kind == PLACE_PAGE))
             g_ptr_array_add(processes, process);
     }
     g_ptr_array_sort(processes, compare_sizes);
@@ -174,7 +174,7 @@ static void append_colouring(GString *markup, const Colourist *colourist, PlaceK
 {
     const Palette *palette = colourist->palette;
     gboolean faults = session_has_faults(colourist->session);
-    gboolean is_text = pg_run_is_text(colourist->model->header);
+    gboolean is_text = !pg_run_holds(colourist->model->header, PG_FACT(TIMES));
     switch (colourist->colouring) {
     case COLOUR_BY_ACCESS:
         append_tones(markup, palette, TONE_EXEC,

@@ -5,7 +5,7 @@
 
 #include "data/page.h"
 #include "data/playhead.h"
-#include "data/text.h"
+#include "stream/quantity.h"
 
 #define GRID_FROM_PIXELS 5
 #define ADDRESS_FROM_PIXELS 48
@@ -217,7 +217,8 @@ static void draw_band(const Picture *picture, const Tile *tile)
     }
     write_gutter(picture, tile);
     if (band->kind == BAND_FOLD) {
-        g_autofree char *size = text_size(band->count << picture->colourist->model->page_shift);
+        g_autofree char *size =
+            pg_format_size(band->count << picture->colourist->model->page_shift);
         g_autofree char *text = g_strdup_printf("⋯ %s unused", size);
         canvas_text(canvas, tones[TONE_DIM], MAP_GUTTER, y - text_lift(picture), canvas->width,
                     text);

@@ -4,6 +4,7 @@
 #include "data/text.h"
 #include "map_area.h"
 #include "stream/facts.h"
+#include "stream/quantity.h"
 #include "view.h"
 #include "widgets.h"
 
@@ -31,7 +32,7 @@ static uint32_t choose_space(const MapView *view, const PgModel *model)
     double best_score = -1;
     for (guint i = 0; i < model->processes->len; i++) {
         const PgProcess *process = model->processes->pdata[i];
-        const uint64_t *events = process->events_by_kind;
+        const uint64_t *events = process->totals;
         double score =
             (double)(events[PG_KIND(TOUCH)] + events[PG_KIND(MINOR)] + events[PG_KIND(MAJOR)]);
         gboolean at_rest = view->session->following && view->session->run->state >= RUN_COMPLETE;
@@ -51,12 +52,12 @@ static char *describe_process(const Session *session, const PgProcess *process)
     unsigned page_shift = session->run->head->page_shift;
     g_autofree char *name = text_process(session, process->space);
     if (!session_has_faults(session)) {
-        g_autofree char *count = text_count(pages[PG_PAGE_TOUCHED]);
+        g_autofree char *count = pg_format_count(pages[PG_PAGE_TOUCHED]);
         return g_strdup_printf("%s · %s %s touched", name, count,
                                pages[PG_PAGE_TOUCHED] == 1 ? "page" : "pages");
     }
-    g_autofree char *resident = text_size(pages[PG_PAGE_RESIDENT] << page_shift);
-    g_autofree char *swapped = text_size(pages[PG_PAGE_SWAPPED] << page_shift);
+    g_autofree char *resident = pg_format_size(pages[PG_PAGE_RESIDENT] << page_shift);
+    g_autofree char *swapped = pg_format_size(pages[PG_PAGE_SWAPPED] << page_shift);
     return g_strdup_printf(
         "%s · %s%s%s%s", name, resident, pages[PG_PAGE_SWAPPED] ? " + " : " resident",
         pages[PG_PAGE_SWAPPED] ? swapped : "", pages[PG_PAGE_SWAPPED] ? " in swap" : "");
@@ -64,12 +65,13 @@ static char *describe_process(const Session *session, const PgProcess *process)
 
 static char *make_title(const MapView *view, const PgModel *model)
 {
-    const Filter *filter = view->session->filter;
+    const PgFilter *filter = view->session->filter;
     if (view->kind != PLACE_PAGE)
         return g_strdup(view->kind == PLACE_FRAME ? "The machine’s frames" : "Swap slots");
-    if (filter && filter->count > 1)
-        return g_strdup_printf("%u processes", filter->count);
-    const PgProcess *process = pg_model_process(model, filter ? filter->spaces[0] : view->space);
+    if (filter && filter->spaces->len > 1)
+        return g_strdup_printf("%u processes", filter->spaces->len);
+    const PgProcess *process =
+        pg_model_process(model, filter ? g_array_index(filter->spaces, uint32_t, 0) : view->space);
     return process ? describe_process(view->session, process) : NULL;
 }
 
@@ -111,8 +113,9 @@ static void update_spaces(MapView *view, const PgModel *model)
     if (view->kind != PLACE_PAGE || !model)
         return;
     view->space = choose_space(view, model);
-    Filter *filter = view->session->filter;
-    map_area_set_spaces(view->area, filter ? filter_ref(filter) : filter_new(&view->space, 1));
+    PgFilter *filter = view->session->filter;
+    map_area_set_spaces(view->area,
+                        filter ? pg_filter_ref(filter) : pg_filter_of_spaces(&view->space, 1));
 }
 
 static void update(void *data)
@@ -133,7 +136,7 @@ static void update(void *data)
     label_take_text(view->title, is_empty ? NULL : make_title(view, model));
 
     uint64_t cell_pages = is_empty ? 1 : map_area_cell_pages(view->area);
-    g_autofree char *size = is_empty ? NULL : text_size(cell_pages << model->page_shift);
+    g_autofree char *size = is_empty ? NULL : pg_format_size(cell_pages << model->page_shift);
     label_take_text(view->scale, size ? g_strdup_printf("1 cell = %s", size) : NULL);
 
     int colouring = gtk_combo_box_get_active(GTK_COMBO_BOX(view->colouring));
@@ -165,8 +168,8 @@ static uint32_t default_owner(const MapView *view, const PgModel *model)
 {
     const Session *session = view->session;
     if (view->kind == PLACE_PAGE)
-        return session->filter && !filter_passes(session->filter, view->space)
-                   ? session->filter->spaces[0]
+        return session->filter && !pg_filter_takes_space(session->filter, view->space)
+                   ? g_array_index(session->filter->spaces, uint32_t, 0)
                    : view->space;
     Place selected = place_in(model, session->page, view->kind);
     for (uint32_t device = 0; view->kind == PLACE_SLOT && device < PG_MAX_SWAP_DEVICES; device++)

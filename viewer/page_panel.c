@@ -7,6 +7,7 @@
 #include "data/text.h"
 #include "fact_grid.h"
 #include "panels.h"
+#include "stream/quantity.h"
 #include "table.h"
 #include "widgets.h"
 
@@ -73,7 +74,7 @@ static char *describe_cause(const Session *session, const Event *event)
     if (fields->tid)
         g_string_append_printf(text, ", thread\u00a0%u", fields->tid);
     if (fields->latency_ns) {
-        g_autofree char *latency = text_duration((double)fields->latency_ns);
+        g_autofree char *latency = pg_format_time(fields->latency_ns);
         g_string_append_printf(text, ", took %s", latency);
     }
     return g_string_free(text, FALSE);

@@ -6,6 +6,7 @@
 #include "panels.h"
 #include "stream/bytes.h"
 #include "stream/facts.h"
+#include "stream/quantity.h"
 #include "widgets.h"
 
 #define RATE_WINDOW_NS 1e9
@@ -69,7 +70,7 @@ static char *text_of(const ProcessTree *tree, const PgProcess *process, int colu
         return process->pid ? g_strdup_printf("%u", process->pid) : NULL;
     double figure = rate_of(tree, process->space, TALLY_PAGE_INS);
     if (column == FIRST_FIGURE && !session_has_faults(tree->session))
-        figure = (double)process->events_by_kind[PG_KIND(TOUCH)];
+        figure = (double)process->totals[PG_KIND(TOUCH)];
     else if (column == SECOND_FIGURE && session_has_faults(tree->session))
         figure = rate_of(tree, process->space, TALLY_SWAP_INS) +
                  rate_of(tree, process->space, TALLY_SWAP_OUTS);
@@ -150,11 +151,11 @@ static GHashTable *choose_rows(ProcessTree *tree, const PgModel *model)
     guint room = gtk_toggle_button_get_active(toggle) ? MAX_ENDED : 0;
 
     GHashTable *rows = g_hash_table_new(NULL, NULL);
-    const Filter *filter = tree->session->filter;
+    const PgFilter *filter = tree->session->filter;
     tree->top_activity = 1;
     for (guint i = model->processes->len; i-- > 0;) {
         const PgProcess *process = model->processes->pdata[i];
-        gboolean is_chosen = filter && filter_passes(filter, process->space);
+        gboolean is_chosen = filter && pg_filter_takes_space(filter, process->space);
         if (process->ended && !is_chosen && (room == 0 || is_transient(process)))
             continue;
         room -= process->ended && room;
@@ -209,7 +210,7 @@ static void update_rows(ProcessTree *tree, const PgModel *model)
     g_autoptr(GHashTable) iters = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     prune(tree, NULL, rows, iters);
     GtkTreeSelection *selection = gtk_tree_view_get_selection(tree->tree);
-    const Filter *filter = tree->session->filter;
+    const PgFilter *filter = tree->session->filter;
     for (guint i = 0; i < model->processes->len; i++) {
         uint32_t space = ((const PgProcess *)model->processes->pdata[i])->space;
         if (!g_hash_table_contains(rows, GUINT_TO_POINTER(space)) ||
@@ -225,7 +226,7 @@ static void update_rows(ProcessTree *tree, const PgModel *model)
                 gtk_tree_model_get_path(GTK_TREE_MODEL(tree->store), parent);
             gtk_tree_view_expand_row(tree->tree, path, FALSE);
         }
-        if (filter && filter_passes(filter, space))
+        if (filter && pg_filter_takes_space(filter, space))
             gtk_tree_selection_select_iter(selection, iter);
     }
     if (!filter)
@@ -254,7 +255,7 @@ static void choose_period(ProcessTree *tree)
         tree->until_ns =
             fade.length_ns > 0 ? run->origin_ns + (uint64_t)fade.now_ns : playhead_time_ns(session);
         tree->from_ns = tree->until_ns - MIN((uint64_t)window_ns, tree->until_ns);
-        g_autofree char *length = text_duration(window_ns);
+        g_autofree char *length = pg_format_time(window_ns);
         words = g_strdup_printf("Rates over the last %s", length);
     }
     label_take_text(tree->period, words);
@@ -298,7 +299,8 @@ static void on_selection(GtkTreeSelection *selection, ProcessTree *tree)
         return;
     g_autoptr(GArray) spaces = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     gtk_tree_selection_selected_foreach(selection, collect_space, spaces);
-    session_set_filter(tree->session, filter_new((const uint32_t *)spaces->data, spaces->len));
+    session_set_filter(tree->session,
+                       pg_filter_of_spaces((const uint32_t *)spaces->data, spaces->len));
 }
 
 static void on_show_ended(ProcessTree *tree)

@@ -1,10 +1,10 @@
 /* The run as a whole, shown while no page is selected. */
 #include "data/playhead.h"
-#include "data/text.h"
 #include "fact_grid.h"
 #include "panels.h"
 #include "stream/bytes.h"
 #include "stream/facts.h"
+#include "stream/quantity.h"
 #include "widgets.h"
 
 typedef struct {
@@ -68,17 +68,17 @@ static void on_change(void *data, Change changes G_GNUC_UNUSED)
         return;
     int row = show_header(panel, head->header);
     fact_grid_take(panel->facts, row++, "Length",
-                   text_duration((double)(playhead_end_ns(session) - session->run->origin_ns)));
-    fact_grid_take(panel->facts, row++, "Events", text_count(head->event_count));
+                   pg_format_time(playhead_end_ns(session) - session->run->origin_ns));
+    fact_grid_take(panel->facts, row++, "Events", pg_format_count(head->event_count));
     for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
-        uint64_t count = head->events_by_kind[counts[i].kind];
+        uint64_t count = head->totals[counts[i].kind];
         gboolean is_unsorted =
             counts[i].kind == PG_KIND(MINOR) && pg_run_has_unsorted_faults(head->header);
         fact_grid_take(panel->facts, row++, is_unsorted ? "Faults" : counts[i].name,
-                       count ? text_count(count) : NULL);
+                       count ? pg_format_count(count) : NULL);
     }
     fact_grid_take(panel->facts, row, "Lost",
-                   head->lost_count ? text_count(head->lost_count) : NULL);
+                   head->lost_count ? pg_format_count(head->lost_count) : NULL);
 }
 
 GtkWidget *run_panel_new(Session *session)

@@ -3,8 +3,8 @@
 #include <math.h>
 
 #include "data/playhead.h"
-#include "data/text.h"
 #include "stream/bytes.h"
+#include "stream/quantity.h"
 
 #define BAR_PIXELS 3
 #define MAX_SERIES 4
@@ -85,7 +85,7 @@ double time_axis_draw_rates(const TimeAxis *axis, const Canvas *canvas, const Ch
 static char *describe(const PgMilestone *milestone, gboolean is_loss)
 {
     g_autofree char *text = pg_printable(milestone->text);
-    g_autofree char *count = text_count(milestone->lost_count);
+    g_autofree char *count = pg_format_count(milestone->lost_count);
     return is_loss ? g_strdup_printf("%s lost: %s", milestone->lost_count ? count : "events", text)
                    : g_steal_pointer(&text);
 }

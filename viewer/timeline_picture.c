@@ -4,6 +4,7 @@
 
 #include "data/text.h"
 #include "stream/facts.h"
+#include "stream/quantity.h"
 #include "widgets.h"
 
 #define RULER_HEIGHT 22
@@ -37,14 +38,14 @@ static const Series *main_series(const Session *session)
     if (!session_has_faults(session))
         return touch_series;
     const PgModel *head = session->run->head;
-    return pg_run_has_unsorted_faults(head->header) && head->events_by_kind[PG_KIND(MINOR)]
+    return pg_run_has_unsorted_faults(head->header) && head->totals[PG_KIND(MINOR)]
                ? unsorted_series
                : fault_series;
 }
 
 static gboolean has_swap(const Session *session)
 {
-    const uint64_t *events = session->run->head->events_by_kind;
+    const uint64_t *events = session->run->head->totals;
     return events[PG_KIND(SWAP_IN)] || events[PG_KIND(SWAP_OUT)] || events[PG_KIND(SWAPPED)];
 }
 
@@ -218,7 +219,7 @@ static void draw_memory_lane(const Timeline *timeline, const Canvas *canvas, dou
               has_intervals                           ? "Working set"
               : session_has_faults(timeline->session) ? "Mapped memory"
                                                       : "Touched memory",
-              text_size((uint64_t)peak << timeline->session->run->head->page_shift));
+              pg_format_size((uint64_t)peak << timeline->session->run->head->page_shift));
 }
 
 void timeline_draw(const Timeline *timeline, const Canvas *canvas)
@@ -245,7 +246,7 @@ static void append_series(GString *markup, const Palette *palette, const Session
                           const Series *series)
 {
     for (; series->kinds; series++)
-        if (session->run->head->events_by_kind[__builtin_ctz(series->kinds)])
+        if (session->run->head->totals[__builtin_ctz(series->kinds)])
             legend_append(markup, palette->tones[series->tone], series->name);
 }
 
@@ -259,7 +260,7 @@ GString *timeline_legend(const Session *session, const Palette *palette)
         legend_append(markup, palette->tones[TONE_EXEC + i], accesses[i]);
     append_series(markup, palette, session, main_series(session));
     append_series(markup, palette, session, swap_series);
-    if (head->events_by_kind[PG_KIND(UNMAP)])
+    if (head->totals[PG_KIND(UNMAP)])
         legend_append(markup, palette->tones[TONE_EVICTED], "page-out");
     if (head->header->interval_instructions)
         legend_append(markup, palette->tones[TONE_OTHER], "touched so far");

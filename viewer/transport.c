@@ -3,6 +3,7 @@
 #include "data/playhead.h"
 #include "data/text.h"
 #include "panels.h"
+#include "stream/quantity.h"
 #include "time_axis.h"
 #include "widgets.h"
 
@@ -114,8 +115,7 @@ static gboolean on_draw_time(GtkWidget *widget, cairo_t *cr, Transport *transpor
     if (!session_model(session))
         return TRUE;
     g_autofree char *now = text_time(session, playhead_time_ns(session));
-    g_autofree char *length =
-        text_duration((double)(playhead_end_ns(session) - session->run->origin_ns));
+    g_autofree char *length = pg_format_time(playhead_end_ns(session) - session->run->origin_ns);
     g_autofree char *whole = g_strdup_printf("of %s", length);
     double middle = canvas.height / 2.0;
     canvas_text(&canvas, canvas.palette->tones[TONE_TEXT], canvas.width - 6,

@@ -1,6 +1,5 @@
 /* Says what is wrong with the run: a lost link, damage, losses. It is hidden while all is well. */
 #include "data/parts.h"
-#include "data/text.h"
 #include "panels.h"
 #include "stream/bytes.h"
 #include "stream/facts.h"
@@ -34,7 +33,7 @@ static void on_change(void *data, Change changes G_GNUC_UNUSED)
         if ((run->head && run->head->is_overdrawn) || (run->cursor && run->cursor->is_overdrawn))
             add_line(text, "the maps lack some pages that processes share, which pass the limit of "
                            "memory; to allow more, set PAGEIN_MEMORY_LIMIT to a number of MiB");
-        if (run->head && pg_run_is_text(run->head->header))
+        if (run->head && pg_run_holds(run->head->header, PG_FACT(DESCRIPTIONS)))
             add_line(text, "a text file has cycles, not times; a billion are shown as a second");
         if (run->checkpoint->len && !run->has_earlier)
             add_line(

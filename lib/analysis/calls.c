@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "stream/compare.h"
+
 /* In place of addresses; see CallArc in the schema. */
 #define NO_CALLER 0
 #define SIGNAL 1
@@ -22,6 +24,7 @@ typedef struct {
 
 struct PgCallCounter {
     PgNames *names;
+    gboolean is_unchanged;
     GHashTable *functions; /* a set of Function */
     GHashTable *arcs;      /* a set of Arc */
 };
@@ -52,25 +55,21 @@ static gboolean is_same_arc(const void *left, const void *right)
     return a->caller == b->caller && a->callee == b->callee;
 }
 
-PgCallCounter *pg_call_counter_new(const PgModel *model)
+static void *start(const PgPass *pass)
 {
     PgCallCounter *counter = g_new0(PgCallCounter, 1);
-    counter->names = pg_names_new(model);
+    counter->names = pass->names;
     counter->functions = g_hash_table_new_full(hash_function, is_same_function, g_free, NULL);
     counter->arcs = g_hash_table_new_full(hash_arc, is_same_arc, g_free, NULL);
     return counter;
 }
 
-const PgNames *pg_call_counter_names(const PgCallCounter *counter)
+static void free_result(void *data)
 {
-    return counter->names;
-}
-
-void pg_call_counter_free(PgCallCounter *counter)
-{
+    PgCallCounter *counter = data;
     g_hash_table_unref(counter->arcs);
     g_hash_table_unref(counter->functions);
-    pg_names_free(counter->names);
+
     g_free(counter);
 }
 
@@ -115,12 +114,14 @@ static void add_calls(PgCalls *sum, const PgCalls *calls)
     add_cost(&sum->total, &calls->total);
 }
 
-void pg_call_counter_add(const PgModel *model, const PgItem *item, void *data)
+static void observe(void *data, const PgStep *step)
 {
     PgCallCounter *counter = data;
-    if (item->kind != PG_KIND(NOTE) || item->note->body_case != PG_NOTE(CALLS))
+    const PgItem *item = step->item;
+    const PgProcess *process = step->process;
+    if (!pg_item_note(item, PG_NOTE(CALLS)) || !step->weight)
         return;
-    const PgProcess *process = pg_model_process(model, item->space);
+    counter->is_unchanged = FALSE;
     for (size_t i = 0; i < item->note->calls->n_arcs; i++) {
         const Pagein__CallArc *part = item->note->calls->arcs[i];
         Arc key = {.callee = function_at(counter, process, part->callee)};
@@ -161,26 +162,21 @@ static void free_function(void *data)
     g_free(function);
 }
 
-static int larger_first(uint64_t a, uint64_t b)
-{
-    return (a < b) - (a > b);
-}
-
 static int compare_functions(const void *left, const void *right)
 {
     const PgCallFunction *a = *(const PgCallFunction *const *)left;
     const PgCallFunction *b = *(const PgCallFunction *const *)right;
-    int order = larger_first(a->calls.total.instructions, b->calls.total.instructions);
+    int order = PG_COMPARE(b->calls.total.instructions, a->calls.total.instructions);
     order = order ? order : strcmp(a->name, b->name);
     order = order ? order : g_strcmp0(a->module, b->module);
-    return order ? order : larger_first(b->address, a->address);
+    return order ? order : PG_COMPARE(a->address, b->address);
 }
 
 static int compare_arcs(const void *left, const void *right)
 {
     const PgCallArc *a = *(const PgCallArc *const *)left;
     const PgCallArc *b = *(const PgCallArc *const *)right;
-    int order = larger_first(a->calls.total.instructions, b->calls.total.instructions);
+    int order = PG_COMPARE(b->calls.total.instructions, a->calls.total.instructions);
     order = order ? order : compare_functions(&a->caller, &b->caller);
     return order ? order : compare_functions(&a->callee, &b->callee);
 }
@@ -200,8 +196,14 @@ static void add_arc(PgCallProfile *profile, const Arc *arc)
     g_ptr_array_add(callee->callers, copy);
 }
 
-PgCallProfile *pg_call_counter_profile(const PgCallCounter *counter)
+gboolean pg_call_counter_has_news(const PgCallCounter *counter)
 {
+    return !counter->is_unchanged;
+}
+
+PgCallProfile *pg_call_counter_profile(PgCallCounter *counter)
+{
+    counter->is_unchanged = TRUE;
     PgCallProfile *profile = g_new0(PgCallProfile, 1);
     profile->functions = g_ptr_array_new_with_free_func(free_function);
     g_ptr_array_set_size(profile->functions, (int)g_hash_table_size(counter->functions));
@@ -233,3 +235,9 @@ uint64_t pg_cost_time_ns(const PgCost *cost, const Pagein__RunHeader *header)
     double time_ns = 1e9 * (double)cost->ticks / (double)MAX(header->cycles_per_second, 1);
     return (uint64_t)MIN(time_ns, 9e18);
 }
+
+const PgAnalysis pg_calls_analysis = {.needs = PG_FACT(CALLS),
+                                      .reads_only_notes = TRUE,
+                                      .start = start,
+                                      .observe = observe,
+                                      .free = free_result};

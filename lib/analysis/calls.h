@@ -1,8 +1,7 @@
 /* The call profile of a run: what each function cost, and who called whom. */
 #pragma once
 
-#include "analysis/names.h"
-#include "stream/item.h"
+#include "analysis/pass.h"
 
 typedef struct {
     uint64_t instructions;
@@ -42,20 +41,18 @@ typedef struct {
 void pg_call_profile_free(PgCallProfile *profile);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgCallProfile, pg_call_profile_free)
 
-/* Adds up the Calls notes that it is given. The model must outlive it. */
 typedef struct PgCallCounter PgCallCounter;
 
-PgCallCounter *pg_call_counter_new(const PgModel *model);
-void pg_call_counter_free(PgCallCounter *counter);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgCallCounter, pg_call_counter_free)
+/*
+ * Its result is a PgCallCounter, which adds up the run's Calls notes. Each of those sums up to a
+ * second of one process, so a filter can choose processes and time, but no kinds or mappings.
+ */
+extern const PgAnalysis pg_calls_analysis;
 
-/* What names the functions; borrowed. */
-const PgNames *pg_call_counter_names(const PgCallCounter *counter);
+/* Returns a new profile of what has been added so far. */
+PgCallProfile *pg_call_counter_profile(PgCallCounter *counter);
 
-/* A PgObserver.item, whose `data` is the counter. */
-void pg_call_counter_add(const PgModel *model, const PgItem *item, void *data);
-
-/* A new profile of what has been added so far. */
-PgCallProfile *pg_call_counter_profile(const PgCallCounter *counter);
+/* Tells whether a new profile would differ from the last one that was made. */
+gboolean pg_call_counter_has_news(const PgCallCounter *counter);
 
 uint64_t pg_cost_time_ns(const PgCost *cost, const Pagein__RunHeader *header);

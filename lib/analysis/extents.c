@@ -28,13 +28,15 @@ static void visit_parts(PgGather *gather, const PgProcessTally *process, PartVis
 {
     static const PgMappingTally nothing;
     const PgMappingTally *outside = g_hash_table_lookup(process->mappings, NULL);
-    if (outside)
+    const PgFilter *filter = gather->summary->filter;
+    if (outside && pg_filter_takes_mapping(filter, NULL))
         visit(gather, (Part){process->process, NULL, 0, outside}, data);
     const PgAddressSpace *space = process->process->mappings;
     for (guint i = 0, count = pg_address_space_mapping_count(space); i < count; i++) {
         const PgMapping *mapping = pg_address_space_mapping(space, i);
         const PgMappingTally *tally = g_hash_table_lookup(process->mappings, mapping);
-        if (!mapping->valgrind)
+        if (!mapping->valgrind &&
+            (!filter || pg_filter_takes_mapping(filter, pg_mapping_name(mapping))))
             visit(gather, (Part){process->process, mapping, i, tally ? tally : &nothing}, data);
     }
 }
@@ -112,9 +114,8 @@ static PgRow row_of_part(const PgGather *gather, Part part)
 
 static gboolean is_blank(const PgRow *row)
 {
-    return !(row->mapped_pages || row->filled_pages || row->executed_bytes || row->counts.written ||
-             row->counts.retouches || row->counts.swap_outs || row->counts.swap_refaults ||
-             row->counts.cache_evictions || row->counts.cache_rereads);
+    return !row->mapped_pages && !row->filled_pages && !row->executed_bytes &&
+           pg_counts_are_empty(&row->counts);
 }
 
 static void add_mapping(PgGather *gather, Part part, void *data G_GNUC_UNUSED)
@@ -259,9 +260,11 @@ void pg_gather_files(PgGather *gather)
     GHashTableIter iterator;
     const PgFile *file;
     const PgCacheTally *cache;
+    gboolean takes_all = !pg_filter_chooses_processes(gather->summary->filter) &&
+                         !pg_filter_chooses_processes(gather->query->processes);
     g_hash_table_iter_init(&iterator, gather->summary->caches);
     while (g_hash_table_iter_next(&iterator, (void **)&file, (void **)&cache))
-        if (!gather->query->spaces || g_hash_table_contains(groups, file))
+        if (takes_all || g_hash_table_contains(groups, file))
             pg_counts_add(&group_of(gather, groups, file, file->path)->row.counts, &cache->counts);
 
     Group *group;

@@ -1,7 +1,6 @@
 #include "analysis/first_runs.h"
 
 #include "analysis/names.h"
-#include "analysis/place.h"
 
 /* A symbol's size comes from the recording, so its pages are counted only up to this. */
 #define LARGEST_FUNCTION_BYTES (UINT64_C(1) << 30)
@@ -13,43 +12,44 @@ struct PgFirstRuns {
     GHashTable *seen; /* a set of offsets for each PgFile, or else interned name */
 };
 
-PgFirstRuns *pg_first_runs_new(const PgModel *model)
+static void *start(const PgPass *pass)
 {
     PgFirstRuns runs = {
-        model, pg_names_new(model), g_array_new(FALSE, FALSE, sizeof(PgFirstRun)),
+        pass->model, pass->names, g_array_new(FALSE, FALSE, sizeof(PgFirstRun)),
         g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)g_hash_table_unref)};
     return g_memdup2(&runs, sizeof runs);
 }
 
-void pg_first_runs_free(PgFirstRuns *runs)
+static void free_result(void *data)
 {
+    PgFirstRuns *runs = data;
     g_hash_table_unref(runs->seen);
     g_array_unref(runs->functions);
-    pg_names_free(runs->names);
+
     g_free(runs);
 }
 
-void pg_first_runs_add(const PgModel *model, const PgItem *item, void *data)
+static void observe(void *data, const PgStep *step)
 {
     PgFirstRuns *runs = data;
-    const PgProcess *process = pg_model_process(model, item->space);
-    if (item->kind != PG_KIND(BLOCK) || !process)
+    const PgItem *item = step->item;
+    if (item->kind != PG_KIND(BLOCK) || !step->process || !step->weight)
         return;
-    PgPlace place = pg_place_of(process, item->block.address);
-    const char *file = pg_names_intern(runs->names, pg_names_mapping(runs->names, place.mapping));
+
+    uint64_t address = item->block.address;
+    const PgMapping *mapping = pg_process_mapping(step->process, address);
+    const char *file = pg_names_symbol_file(runs->names, mapping, NULL);
     /* Two builds may have run at one path. */
-    const PgFile *build = place.mapping ? place.mapping->file : NULL;
+    const PgFile *build = mapping ? mapping->file : NULL;
     const void *key = build ? (const void *)build : file;
     GHashTable *offsets = g_hash_table_lookup(runs->seen, key);
     if (!offsets)
         g_hash_table_insert(runs->seen, (void *)key, offsets = g_hash_table_new(NULL, NULL));
-    const PgSymbol *symbol =
-        pg_names_find(runs->names, place.mapping, PG_SYMBOL_FUNCTION, item->block.address);
+
     /* Assembly may have several entries in the unwind tables under one symbol. */
-    uint64_t offset =
-        !place.mapping ? item->block.address
-        : symbol ? place.offset - (item->block.address - place.mapping->bias - symbol->address)
-                 : place.offset;
+    const PgSymbol *symbol = pg_names_find(runs->names, mapping, PG_SYMBOL_FUNCTION, address);
+    uint64_t entry = symbol ? symbol->address + mapping->bias : address;
+    uint64_t offset = mapping ? entry - mapping->start + mapping->offset : entry;
     if (!g_hash_table_add(offsets, GSIZE_TO_POINTER(offset)))
         return;
     PgFirstRun function = {.name = pg_names_readable(runs->names, symbol),
@@ -59,7 +59,7 @@ void pg_first_runs_add(const PgModel *model, const PgItem *item, void *data)
                            .size_bytes =
                                symbol ? MIN(symbol->size_bytes, LARGEST_FUNCTION_BYTES) : 0,
                            .time_ns = item->time_ns,
-                           .pid = process->pid};
+                           .pid = step->process->pid};
     g_array_append_val(runs->functions, function);
 }
 
@@ -111,3 +111,6 @@ GArray *pg_first_runs_files(const PgFirstRuns *runs)
     g_array_sort(files, by_pages);
     return files;
 }
+
+const PgAnalysis pg_first_runs_analysis = {
+    .needs = PG_FACT(FUNCTION_STARTS), .start = start, .observe = observe, .free = free_result};

@@ -1,8 +1,7 @@
 /* The functions of a breakpoint recording, in the order in which they first ran. */
 #pragma once
 
-#include "model/model.h"
-#include "stream/item.h"
+#include "analysis/pass.h"
 
 /* A function that ran in several processes counts once. A string is NULL if it is not known. */
 typedef struct {
@@ -26,13 +25,8 @@ typedef struct {
 
 typedef struct PgFirstRuns PgFirstRuns;
 
-/* Borrows `model`. */
-PgFirstRuns *pg_first_runs_new(const PgModel *model);
-void pg_first_runs_free(PgFirstRuns *runs);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgFirstRuns, pg_first_runs_free)
-
-/* Fits PgObserver, with a PgFirstRuns as its data. */
-void pg_first_runs_add(const PgModel *model, const PgItem *item, void *data);
+/* Its result is a PgFirstRuns. */
+extern const PgAnalysis pg_first_runs_analysis;
 
 /* PgFirstRun, in order. */
 const GArray *pg_first_runs_functions(const PgFirstRuns *runs);

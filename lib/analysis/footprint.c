@@ -159,6 +159,16 @@ static void add_note(PgFootprint *footprint, const PgProcess *process, const PgI
     add_io(used, note);
 }
 
+/* A file that the run itself created is not one that it needs, even if the filter hides its maker.
+ */
+static void note_creation(PgFootprint *footprint, const Pagein__FileUse *note)
+{
+    g_autofree char *path = pg_bytes_dup(note->path);
+    PgUsedPath *used = pg_footprint_takes_path(path) ? find(footprint, path) : NULL;
+    if (used && !(used->uses & CONTENT_USES))
+        used->need = PG_NEED_CREATED;
+}
+
 /* NULL for Valgrind's own, and for memory that only looks like a file. */
 static PgUsedPath *find_mapped(PgFootprint *footprint, const PgMapping *mapping)
 {
@@ -197,25 +207,43 @@ static void add_pages(PgFootprint *footprint, const PgModel *model, const PgProc
                   ((uint64_t)item->event.extra_pages + 1) << model->page_shift);
 }
 
-void pg_footprint_add(const PgModel *model, const PgItem *item, void *footprint)
+static void observe(void *footprint, const PgStep *step)
 {
-    const Pagein__Note *note = item->kind == PG_KIND(NOTE) ? item->note : NULL;
-    const PgProcess *process = pg_model_process(model, item->space);
-    if (process && (item->kind == PG_KIND(TOUCH) || item->kind == PG_KIND(MAP) ||
-                    pg_kind_is_fault(item->kind))) {
-        add_pages(footprint, model, process, item);
-    } else if (note && note->body_case == PG_NOTE(FILE_USE)) {
-        add_note(footprint, process, item, note->file_use);
-    } else if (note && note->body_case == PG_NOTE(FILE_GAP)) {
-        g_autofree char *cause = pg_bytes_dup(note->file_gap->cause);
+    const PgItem *item = step->item;
+    const PgProcess *process = step->process;
+    if (pg_item_note(item, PG_NOTE(FILE_GAP))) {
+        g_autofree char *cause = pg_bytes_dup(item->note->file_gap->cause);
         add_gap(footprint, cause);
-    } else if (note && note->body_case == PG_NOTE(MAP) && process) {
-        PgUsedPath *used = find_mapped(footprint, pg_process_mapping(process, note->map->start));
+    } else if (pg_item_note(item, PG_NOTE(FILE_USE))) {
+        const Pagein__FileUse *use = item->note->file_use;
+        if (step->weight)
+            add_note(footprint, process, item, use);
+        else if (use->use == PG_USE(CREATE))
+            note_creation(footprint, use);
+    } else if (!process || !step->weight) {
+        return;
+    } else if (pg_kind_is(item->kind, PG_IS_PAGE_IN) || item->kind == PG_KIND(MAP)) {
+        add_pages(footprint, step->model, process, item);
+    } else if (pg_item_note(item, PG_NOTE(MAP))) {
+        const PgMapping *mapping = pg_process_mapping(process, item->note->map->start);
+        gboolean is_chosen = mapping && pg_filter_takes_mapping(((PgFootprint *)footprint)->filter,
+                                                                pg_mapping_name(mapping));
+        PgUsedPath *used = is_chosen ? find_mapped(footprint, mapping) : NULL;
         /* A forked child has its parent's mappings, and has not asked for them. */
         if (used && (process->origin != PAGEIN__ORIGIN__ORIGIN_FORK || !used->uses))
             add_use(footprint, used, item, PG_USE(MAP), NULL);
     }
 }
+
+static void *start(const PgPass *pass)
+{
+    PgFootprint *footprint = pg_footprint_new();
+    footprint->filter = pass->filter;
+    return footprint;
+}
+
+const PgAnalysis pg_footprint_analysis = {
+    .start = start, .observe = observe, .free = (GDestroyNotify)pg_footprint_free};
 
 static gboolean is_within_created(const PgFootprint *run, const char *path)
 {
@@ -325,6 +353,8 @@ void pg_footprint_unite(PgFootprint *all, const PgFootprint *run, const PgModel 
     GHashTableIter paths;
     g_hash_table_iter_init(&paths, run->paths);
     for (const PgUsedPath *used; g_hash_table_iter_next(&paths, NULL, (void **)&used);) {
+        if (!used->uses && used->need == PG_NEED_CREATED)
+            continue;
         PgUsedPath *sum = find(all, used->path);
         PgNeed need = need_of(run, used);
         if (need == PG_NEED_WHOLE)

@@ -1,6 +1,7 @@
 /* The files that runs have used: how, by whom and how much, and which of them had to be there. */
 #pragma once
 
+#include "analysis/pass.h"
 #include "model/model.h"
 #include "stream/item.h"
 #include "stream/ranges.h"
@@ -66,6 +67,7 @@ typedef struct {
     GPtrArray *gaps;     /* a sentence for each reason why files may be missing */
     GHashTable *options; /* the set of the processes' long options, each as "--NAME=VALUE" */
     guint run_count;
+    const PgFilter *filter;
     GStringChunk *texts;
     GHashTable *by_file; /* of one run: PgUsedPath, or NULL, by PgFile */
 } PgFootprint;
@@ -74,8 +76,8 @@ PgFootprint *pg_footprint_new(void);
 void pg_footprint_free(PgFootprint *footprint);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgFootprint, pg_footprint_free)
 
-/* A PgObserver's `item`, for the footprint of one run. Read it through a union. */
-void pg_footprint_add(const PgModel *model, const PgItem *item, void *footprint);
+/* Its result is the PgFootprint of one run, which is to be read through a union. */
+extern const PgAnalysis pg_footprint_analysis;
 
 /* Adds a run as it stands to a union, which needs neither argument afterwards. */
 void pg_footprint_unite(PgFootprint *all, const PgFootprint *run, const PgModel *model);

@@ -1,10 +1,9 @@
 #include "analysis/gather.h"
 
 #include "analysis/tallies.h"
+#include "stream/compare.h"
 
 #define SLACK_ROWS 1024
-
-#define COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 void pg_row_add(PgRow *sum, const PgRow *row)
 {
@@ -39,15 +38,21 @@ static int compare_rows(const void *left, const void *right, void *data)
     PgOrder order = *(const PgOrder *)data;
     int sign = 0;
     if (order != PG_ORDER_PLACE)
-        sign = COMPARE(weight(b, order), weight(a, order)) ?: COMPARE(activity(b), activity(a));
-    sign = sign ?: COMPARE(a->space, b->space) ?: COMPARE(a->address, b->address);
-    sign = sign ?: g_strcmp0(a->file, b->file) ?: COMPARE(a->offset, b->offset);
+        sign =
+            PG_COMPARE(weight(b, order), weight(a, order)) ?: PG_COMPARE(activity(b), activity(a));
+    sign = sign ?: PG_COMPARE(a->space, b->space) ?: PG_COMPARE(a->address, b->address);
+    sign = sign ?: g_strcmp0(a->file, b->file) ?: PG_COMPARE(a->offset, b->offset);
     sign = sign ?: g_strcmp0(a->name, b->name);
     for (uint32_t i = 1; !sign && i < MIN(a->depth, b->depth); i++) {
-        sign = g_strcmp0(a->frames[i].function, b->frames[i].function);
-        sign = sign ?: g_strcmp0(a->frames[i].file, b->frames[i].file);
+        sign = g_strcmp0(a->frames[i]->function, b->frames[i]->function);
+        sign = sign ?: g_strcmp0(a->frames[i]->file, b->frames[i]->file);
     }
-    return sign ?: COMPARE(a->depth, b->depth);
+    sign = sign ?: PG_COMPARE(a->depth, b->depth);
+    /* Rows by place come in the order of time, which the sort keeps. The others come in none. */
+    if (sign || order == PG_ORDER_PLACE)
+        return sign;
+    sign = PG_COMPARE(b->pages, a->pages) ?: PG_COMPARE(b->mapped_pages, a->mapped_pages) ?: PG_COMPARE(b->executed_bytes, a->executed_bytes);
+    return sign ?: memcmp(&b->counts, &a->counts, sizeof a->counts);
 }
 
 static void keep_best(PgGather *gather)
@@ -64,11 +69,13 @@ void pg_gather_begin(PgGather *gather, PgSummary *summary, const PgQuery *query)
     gather->result->rows = g_array_new(FALSE, FALSE, sizeof(PgRow));
     gather->result->strings = g_string_chunk_new(1 << 12);
     gather->result->stacks = g_ptr_array_new_with_free_func(g_free);
-    if (query->space && pg_model_process(summary->model, query->space))
+    gather->result->frames = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    const PgProcess *only = pg_model_process(summary->model, query->space);
+    if (only && pg_summary_has_process(summary, query->processes, only))
         g_ptr_array_add(gather->processes, pg_tally_process(summary, query->space));
     for (guint i = 0; !query->space && i < summary->model->processes->len; i++) {
         const PgProcess *process = g_ptr_array_index(summary->model->processes, i);
-        if (pg_spaces_include(query->spaces, process->space))
+        if (pg_summary_has_process(summary, query->processes, process))
             g_ptr_array_add(gather->processes, pg_tally_process(summary, process->space));
     }
 }
@@ -93,6 +100,19 @@ static const char *own(PgRows *result, const char *text)
     return text ? g_string_chunk_insert_const(result->strings, text) : NULL;
 }
 
+static const PgStackFrame *own_frame(PgRows *result, const PgStackFrame *frame)
+{
+    PgStackFrame *copy = g_hash_table_lookup(result->frames, frame);
+    if (!copy) {
+        copy = g_new(PgStackFrame, 1);
+        *copy = (PgStackFrame){.function = own(result, frame->function),
+                               .file = own(result, frame->file),
+                               .label = own(result, frame->label)};
+        g_hash_table_insert(result->frames, (void *)frame, copy);
+    }
+    return copy;
+}
+
 PgRows *pg_gather_end(PgGather *gather)
 {
     keep_best(gather);
@@ -103,10 +123,9 @@ PgRows *pg_gather_end(PgGather *gather)
         row->file = own(result, row->file);
         if (!row->depth)
             continue;
-        PgCode *frames = g_new(PgCode, row->depth);
+        const PgStackFrame **frames = g_new(const PgStackFrame *, row->depth);
         for (uint32_t n = 0; n < row->depth; n++)
-            frames[n] =
-                (PgCode){own(result, row->frames[n].function), own(result, row->frames[n].file)};
+            frames[n] = own_frame(result, row->frames[n]);
         row->frames = frames;
         g_ptr_array_add(result->stacks, frames);
     }
@@ -119,5 +138,6 @@ void pg_rows_free(PgRows *rows)
     g_array_unref(rows->rows);
     g_string_chunk_free(rows->strings);
     g_ptr_array_unref(rows->stacks);
+    g_hash_table_unref(rows->frames);
     g_free(rows);
 }

@@ -3,21 +3,26 @@
 #include "analysis/huge_space.h"
 
 struct PgHugeAdvice {
+    const PgPass *pass;
     PgHugeRun run;
     GHashTable *spaces; /* PgHugeSpace of each living process, by its PgProcess */
 };
 
-PgHugeAdvice *pg_huge_advice_new(void)
+static void *start(const PgPass *pass)
 {
     PgHugeAdvice *advice = g_new0(PgHugeAdvice, 1);
+    advice->pass = pass;
     pg_huge_run_init(&advice->run);
+    advice->run.model = pass->model;
+    advice->run.context.page_shift = MIN(pass->model->page_shift, PG_HUGE_SHIFT);
     advice->run.context.max_ptes_none = UINT32_MAX;
     advice->spaces = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)pg_huge_space_end);
     return advice;
 }
 
-void pg_huge_advice_free(PgHugeAdvice *advice)
+static void free_result(void *data)
 {
+    PgHugeAdvice *advice = data;
     g_hash_table_unref(advice->spaces);
     pg_huge_run_clear(&advice->run);
     g_free(advice);
@@ -41,16 +46,16 @@ static PgHugeSpace *space_of(PgHugeAdvice *advice, const PgProcess *process)
     return space;
 }
 
-void pg_huge_advice_add(const PgModel *model, const PgItem *item, void *data)
+static void observe(void *data, const PgStep *step)
 {
     PgHugeAdvice *advice = data;
-    advice->run.model = model;
-    advice->run.context.page_shift = MIN(model->page_shift, PG_HUGE_SHIFT);
-    const PgProcess *process = pg_model_process(model, item->space);
-    if (process && process->ended)
-        g_hash_table_remove(advice->spaces, process);
-    else if (process)
-        pg_huge_space_add(space_of(advice, process), item);
+    if (!step->process || advice->pass->has_ended)
+        return;
+    /* The notes that are left out still say where the later pages lie. */
+    if (step->process->ended)
+        g_hash_table_remove(advice->spaces, step->process);
+    else if (!step->left_out || step->item->kind == PG_KIND(NOTE))
+        pg_huge_space_add(space_of(advice, step->process), step->item);
 }
 
 const PgHugeTotals *pg_huge_advice_totals(const PgHugeAdvice *advice)
@@ -60,8 +65,8 @@ const PgHugeTotals *pg_huge_advice_totals(const PgHugeAdvice *advice)
 
 static int compare_areas(const void *left, const void *right)
 {
-    uint64_t a = pg_area_used_bytes(*(PgArea *const *)left);
-    uint64_t b = pg_area_used_bytes(*(PgArea *const *)right);
+    uint64_t a = pg_area_used_bytes(*(PgHugeArea *const *)left);
+    uint64_t b = pg_area_used_bytes(*(PgHugeArea *const *)right);
     return (a < b) - (a > b);
 }
 
@@ -69,11 +74,14 @@ GPtrArray *pg_huge_advice_areas(const PgHugeAdvice *advice)
 {
     GPtrArray *areas = g_ptr_array_new();
     for (guint i = 0; i < advice->run.areas->len; i++) {
-        PgArea *area = advice->run.areas->pdata[i];
+        PgHugeArea *area = advice->run.areas->pdata[i];
         /* Every process has a few scattered pages. */
-        if (pg_area_used_bytes(area) > (area->kind == PG_AREA_SCATTERED ? PG_HUGE_BYTES : 0))
+        if (pg_area_used_bytes(area) > (area->kind == PG_HUGE_AREA_SCATTERED ? PG_HUGE_BYTES : 0))
             g_ptr_array_add(areas, area);
     }
     g_ptr_array_sort(areas, compare_areas);
     return areas;
 }
+
+const PgAnalysis pg_huge_advice_analysis = {
+    .needs = PG_FACT(MAPPINGS), .start = start, .observe = observe, .free = free_result};

@@ -11,44 +11,44 @@ typedef struct {
     gboolean is_inherited;
 } Region;
 
-PgArea *pg_area_new(PgAreaKind kind, const PgProcess *process, const PgMapping *mapping,
-                    PgAreaContext *context)
+PgHugeArea *pg_area_new(PgAreaKind kind, const PgProcess *process, const PgMapping *mapping,
+                        PgAreaContext *context)
 {
-    PgArea area = {.kind = kind,
-                   .process = process,
-                   .mapping = mapping,
-                   .context = context,
-                   .regions = pg_table_new(sizeof(Region), &context->table_bytes)};
+    PgHugeArea area = {.kind = kind,
+                       .process = process,
+                       .mapping = mapping,
+                       .context = context,
+                       .regions = pg_table_new(sizeof(Region), &context->table_bytes)};
     return g_memdup2(&area, sizeof area);
 }
 
-void pg_area_free(PgArea *area)
+void pg_area_free(PgHugeArea *area)
 {
     pg_table_free(area->regions);
     g_free(area);
 }
 
-PgHugeGroup pg_area_group(const PgArea *area)
+PgHugeGroup pg_area_group(const PgHugeArea *area)
 {
     switch (area->kind) {
-    case PG_AREA_HEAP:
-    case PG_AREA_ALLOCATOR:
+    case PG_HUGE_AREA_HEAP:
+    case PG_HUGE_AREA_ALLOCATOR:
         return PG_GROUP_HEAP;
-    case PG_AREA_SHARED:
+    case PG_HUGE_AREA_SHARED:
         return PG_GROUP_SHARED;
-    case PG_AREA_TEXT:
+    case PG_HUGE_AREA_TEXT:
         return PG_GROUP_TEXT;
     default:
         return PG_GROUP_ANON;
     }
 }
 
-gboolean pg_area_can_be_covered(const PgArea *area)
+gboolean pg_area_can_be_covered(const PgHugeArea *area)
 {
-    return area->kind != PG_AREA_TEXT || area->mapping->size_bytes >= PG_LEAST_CODE_BYTES;
+    return area->kind != PG_HUGE_AREA_TEXT || area->mapping->size_bytes >= PG_LEAST_CODE_BYTES;
 }
 
-static PgHugeLoad load_of(const PgArea *area)
+static PgHugeLoad load_of(const PgHugeArea *area)
 {
     unsigned shift = area->context->page_shift;
     /* Packing is an estimate, which can overfill a region. */
@@ -64,7 +64,7 @@ static void move_level(PgLevel *level, uint64_t change)
 }
 
 /* Each change is a number of small pages, modulo 2^64. */
-static void change(PgArea *area, uint64_t used, uint64_t huge, uint64_t refilled)
+static void change(PgHugeArea *area, uint64_t used, uint64_t huge, uint64_t refilled)
 {
     PgHugeTotals *totals = &area->context->totals;
     PgHugeLoad before = load_of(area);
@@ -77,26 +77,27 @@ static void change(PgArea *area, uint64_t used, uint64_t huge, uint64_t refilled
     area->changed_at = totals->clock;
 }
 
-static uint32_t region_pages(const PgArea *area)
+static uint32_t region_pages(const PgHugeArea *area)
 {
     return PG_HUGE_BYTES >> area->context->page_shift;
 }
 
 /* The kernel copies one small page for each write, until khugepaged finds half of them unshared. */
-static gboolean has_small_copies(const PgArea *area, const Region *region)
+static gboolean has_small_copies(const PgHugeArea *area, const Region *region)
 {
     return region->is_inherited && region->page_count < region_pages(area) / 2;
 }
 
-static uint64_t refilled_pages_of(const PgArea *area, const Region *region)
+static uint64_t refilled_pages_of(const PgHugeArea *area, const Region *region)
 {
     gboolean is_refilled = region->hole_count <= area->context->max_ptes_none;
     return is_refilled && !has_small_copies(area, region) ? region->hole_count : 0;
 }
 
-static uint64_t huge_pages_of(const PgArea *area, const Region *region)
+static uint64_t huge_pages_of(const PgHugeArea *area, const Region *region)
 {
-    if (area->kind == PG_AREA_SHARED || area->kind == PG_AREA_TEXT || region->page_count == 0)
+    if (area->kind == PG_HUGE_AREA_SHARED || area->kind == PG_HUGE_AREA_TEXT ||
+        region->page_count == 0)
         return 0;
     if (has_small_copies(area, region))
         return region->page_count;
@@ -104,14 +105,14 @@ static uint64_t huge_pages_of(const PgArea *area, const Region *region)
     return region_pages(area) - MIN(lasting_holes, region_pages(area));
 }
 
-static void change_region(PgArea *area, const Region *before, const Region *after)
+static void change_region(PgHugeArea *area, const Region *before, const Region *after)
 {
     change(area, (uint64_t)after->page_count - before->page_count,
            huge_pages_of(area, after) - huge_pages_of(area, before),
            refilled_pages_of(area, after) - refilled_pages_of(area, before));
 }
 
-static gboolean is_inherited(const PgArea *area, uint32_t index)
+static gboolean is_inherited(const PgHugeArea *area, uint32_t index)
 {
     for (int i = 0; area->original && i < MAX_GENERATIONS; i++, area = area->original) {
         const Region *region = pg_table_peek(area->original->regions, index);
@@ -121,13 +122,13 @@ static gboolean is_inherited(const PgArea *area, uint32_t index)
     return FALSE;
 }
 
-static uint64_t *tally_of(PgArea *area, uint32_t page_count)
+static uint64_t *tally_of(PgHugeArea *area, uint32_t page_count)
 {
     uint64_t step = (page_count - 1) * (uint64_t)PG_DENSITY_STEPS / region_pages(area);
     return &area->regions_by_density[MIN(step, PG_DENSITY_STEPS - 1)];
 }
 
-static void note_fullest(PgArea *area, Region *region)
+static void note_fullest(PgHugeArea *area, Region *region)
 {
     if (region->page_count <= region->most_pages)
         return;
@@ -139,7 +140,7 @@ static void note_fullest(PgArea *area, Region *region)
     area->lone_regions -= region->most_pages == 2;
 }
 
-void pg_area_add_page(PgArea *area, uint32_t index)
+void pg_area_add_page(PgHugeArea *area, uint32_t index)
 {
     area->page_ins++;
     if (index == PG_NO_REGION) {
@@ -161,7 +162,7 @@ void pg_area_add_page(PgArea *area, uint32_t index)
     change_region(area, &before, region);
 }
 
-void pg_area_remove_page(PgArea *area, uint32_t index, gboolean stays_mapped)
+void pg_area_remove_page(PgHugeArea *area, uint32_t index, gboolean stays_mapped)
 {
     if (index == PG_NO_REGION) {
         change(area, UINT64_MAX, UINT64_MAX, 0);
@@ -174,47 +175,47 @@ void pg_area_remove_page(PgArea *area, uint32_t index, gboolean stays_mapped)
     change_region(area, &before, region);
 }
 
-void pg_area_reserve(PgArea *area, int64_t size_bytes)
+void pg_area_reserve(PgHugeArea *area, int64_t size_bytes)
 {
     change(area, 0, size_bytes / (INT64_C(1) << area->context->page_shift), 0);
 }
 
-void pg_area_empty(PgArea *area)
+void pg_area_empty(PgHugeArea *area)
 {
     if (area->pages.now || area->huge_pages.now)
         change(area, -area->pages.now, -area->huge_pages.now, -area->refilled_pages.now);
     pg_table_clear(area->regions, 0, PG_NO_REGION);
 }
 
-uint64_t pg_area_used_bytes(const PgArea *area)
+uint64_t pg_area_used_bytes(const PgHugeArea *area)
 {
     return area->pages.peak << area->context->page_shift;
 }
 
-uint64_t pg_area_predicted_bytes(const PgArea *area)
+uint64_t pg_area_predicted_bytes(const PgHugeArea *area)
 {
     return MAX(area->huge_pages.peak, area->pages.peak) << area->context->page_shift;
 }
 
-uint64_t pg_area_refilled_bytes(const PgArea *area)
+uint64_t pg_area_refilled_bytes(const PgHugeArea *area)
 {
     return area->refilled_pages.peak << area->context->page_shift;
 }
 
-double pg_area_density(const PgArea *area)
+double pg_area_density(const PgHugeArea *area)
 {
     return (double)pg_area_used_bytes(area) / (double)MAX(pg_area_predicted_bytes(area), 1);
 }
 
-PgVerdict pg_area_verdict(const PgArea *area)
+PgVerdict pg_area_verdict(const PgHugeArea *area)
 {
     uint64_t used_bytes = pg_area_used_bytes(area);
-    gboolean is_text = area->kind == PG_AREA_TEXT;
+    gboolean is_text = area->kind == PG_HUGE_AREA_TEXT;
     /* One region is only rounding. Code is never dense, and its misses stall the most. */
     uint64_t bearable_bytes = (is_text ? used_bytes * 3 : used_bytes / 4) + PG_HUGE_BYTES;
     if (area->hidden_page_ins > area->page_ins / 2)
         return PG_VERDICT_HIDDEN;
-    if (area->kind == PG_AREA_SCATTERED)
+    if (area->kind == PG_HUGE_AREA_SCATTERED)
         return PG_VERDICT_SCATTERED;
     if (!pg_area_can_be_covered(area))
         return PG_VERDICT_SMALL;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "analysis/huge_totals.h"
-#include "model/model.h"
+#include "model/process.h"
 
 #define PG_HUGE_SHIFT 21
 #define PG_HUGE_BYTES (UINT64_C(1) << PG_HUGE_SHIFT)
@@ -15,13 +15,13 @@
 #define PG_LEAST_CODE_BYTES (UINT64_C(1) << 20)
 
 typedef enum {
-    PG_AREA_HEAP,      /* all that glibc's malloc() has: the break, mapped blocks and arenas */
-    PG_AREA_ALLOCATOR, /* all that a process maps whose malloc() is another library's */
-    PG_AREA_ANON,      /* a mapping of the program's own, or a .bss */
-    PG_AREA_PIECES,    /* all its own mappings under PG_LEAST_DATA_BYTES that can be covered */
-    PG_AREA_SCATTERED, /* all its own mappings that no huge page fits */
-    PG_AREA_SHARED,    /* one piece of shared memory, for all the processes that map it */
-    PG_AREA_TEXT,      /* one file's code, for all the processes that run it */
+    PG_HUGE_AREA_HEAP,      /* all that glibc's malloc() has: the break, mapped blocks and arenas */
+    PG_HUGE_AREA_ALLOCATOR, /* all that a process maps whose malloc() is another library's */
+    PG_HUGE_AREA_ANON,      /* a mapping of the program's own, or a .bss */
+    PG_HUGE_AREA_PIECES,    /* all its own mappings under PG_LEAST_DATA_BYTES that can be covered */
+    PG_HUGE_AREA_SCATTERED, /* all its own mappings that no huge page fits */
+    PG_HUGE_AREA_SHARED,    /* one piece of shared memory, for all the processes that map it */
+    PG_HUGE_AREA_TEXT,      /* one file's code, for all the processes that run it */
 } PgAreaKind;
 
 typedef enum {
@@ -47,17 +47,17 @@ typedef struct {
     uint64_t table_bytes;
 } PgAreaContext;
 
-typedef struct PgArea PgArea;
+typedef struct PgHugeArea PgHugeArea;
 
 /* Read the fields freely. */
-struct PgArea {
+struct PgHugeArea {
     PgAreaKind kind;
     const PgProcess *process; /* its first */
     const PgMapping *mapping; /* its first */
     PgAreaContext *context;
 
     /* In a forked child, the area that it inherited, and the totals' clock at the fork. */
-    const PgArea *original;
+    const PgHugeArea *original;
     uint64_t forked_at;
 
     PgLevel pages;      /* in use; a page of private data that was only read takes no memory */
@@ -86,37 +86,37 @@ struct PgArea {
 #define PG_NO_REGION UINT32_MAX
 
 /* The context must outlive the area. */
-PgArea *pg_area_new(PgAreaKind kind, const PgProcess *process, const PgMapping *mapping,
-                    PgAreaContext *context);
-void pg_area_free(PgArea *area);
+PgHugeArea *pg_area_new(PgAreaKind kind, const PgProcess *process, const PgMapping *mapping,
+                        PgAreaContext *context);
+void pg_area_free(PgHugeArea *area);
 
-PgHugeGroup pg_area_group(const PgArea *area);
+PgHugeGroup pg_area_group(const PgHugeArea *area);
 
 /* Whether `pagein huge run` can change it at all. The totals leave out the other areas. */
-gboolean pg_area_can_be_covered(const PgArea *area);
+gboolean pg_area_can_be_covered(const PgHugeArea *area);
 
-void pg_area_add_page(PgArea *area, uint32_t index);
+void pg_area_add_page(PgHugeArea *area, uint32_t index);
 
 /* With `stays_mapped`, the page leaves a hole that khugepaged may fill. */
-void pg_area_remove_page(PgArea *area, uint32_t index, gboolean stays_mapped);
+void pg_area_remove_page(PgHugeArea *area, uint32_t index, gboolean stays_mapped);
 
 /* Shared memory and code get their huge pages all at once, used or not. This adds or takes some. */
-void pg_area_reserve(PgArea *area, int64_t size_bytes);
+void pg_area_reserve(PgHugeArea *area, int64_t size_bytes);
 
 /* Takes away all that the area has now. Its peaks stay. */
-void pg_area_empty(PgArea *area);
+void pg_area_empty(PgHugeArea *area);
 
 /* At the peak, without and with huge pages. */
-uint64_t pg_area_used_bytes(const PgArea *area);
-uint64_t pg_area_predicted_bytes(const PgArea *area);
+uint64_t pg_area_used_bytes(const PgHugeArea *area);
+uint64_t pg_area_predicted_bytes(const PgHugeArea *area);
 
 /* The most that the program had given back at one moment, and khugepaged would fill in again. */
-uint64_t pg_area_refilled_bytes(const PgArea *area);
+uint64_t pg_area_refilled_bytes(const PgHugeArea *area);
 
 /* From 0 to 1: how much of its huge pages would be in use. */
-double pg_area_density(const PgArea *area);
+double pg_area_density(const PgHugeArea *area);
 
-PgVerdict pg_area_verdict(const PgArea *area);
+PgVerdict pg_area_verdict(const PgHugeArea *area);
 
 static inline gboolean pg_page_is_in_memory(const PgPage *page)
 {

@@ -22,7 +22,7 @@ static int compare_steps(const void *left, const void *right)
 }
 
 /* What an area gains by, or else what it costs or hides. */
-static uint64_t weight_of(const PgArea *area, PgVerdict verdict)
+static uint64_t weight_of(const PgHugeArea *area, PgVerdict verdict)
 {
     if (verdict == PG_VERDICT_RELEASED)
         return pg_area_refilled_bytes(area);
@@ -36,7 +36,7 @@ static uint64_t weigh(const GPtrArray *areas, PgHugeGroups groups, PgVerdict ver
 {
     g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(Step));
     for (guint i = 0; i < areas->len; i++) {
-        const PgArea *area = areas->pdata[i];
+        const PgHugeArea *area = areas->pdata[i];
         if (!(groups & 1U << pg_area_group(area)) || !pg_area_can_be_covered(area) ||
             pg_area_verdict(area) != verdict)
             continue;
@@ -77,7 +77,7 @@ static gboolean pays(const GPtrArray *areas, PgHugeGroups groups)
 static PgHugeGroups least_groups(const GPtrArray *areas)
 {
     for (guint i = 0; i < areas->len; i++)
-        if (((const PgArea *)areas->pdata[i])->kind == PG_AREA_ALLOCATOR)
+        if (((const PgHugeArea *)areas->pdata[i])->kind == PG_HUGE_AREA_ALLOCATOR)
             return HEAP | ANON;
     return HEAP;
 }

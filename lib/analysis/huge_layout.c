@@ -22,23 +22,23 @@ static PgPlacement in_area(PgAreaKind kind, PgMappingOrigin origin)
     return (PgPlacement){TRUE, kind, origin, .huge_end = UINT64_MAX};
 }
 
-static PgPlacement in_heap(const PgLayout *layout, PgMappingOrigin origin)
+static PgPlacement in_heap(const PgHugeLayout *layout, PgMappingOrigin origin)
 {
-    return in_area(layout->allocator ? PG_AREA_ALLOCATOR : PG_AREA_HEAP, origin);
+    return in_area(layout->allocator ? PG_HUGE_AREA_ALLOCATOR : PG_HUGE_AREA_HEAP, origin);
 }
 
-static uint64_t next_apart(PgLayout *layout)
+static uint64_t next_apart(PgHugeLayout *layout)
 {
     return APART + layout->apart_count++ % APART_COUNT * APART_SPACING;
 }
 
-static uint64_t pack(PgLayout *layout, uint64_t size_bytes)
+static uint64_t pack(PgHugeLayout *layout, uint64_t size_bytes)
 {
     layout->block_bytes += size_bytes;
     return layout->break_bytes + layout->block_bytes - size_bytes;
 }
 
-static PgPlacement place_block(PgLayout *layout, const PgModel *model, const PgMapping *mapping)
+static PgPlacement place_block(PgHugeLayout *layout, const PgModel *model, const PgMapping *mapping)
 {
     PgPlacement placement = in_heap(layout, PG_ORIGIN_MALLOC_BLOCK);
     placement.is_packed = mapping->size_bytes < GIANT_BYTES;
@@ -52,7 +52,7 @@ static PgPlacement place_block(PgLayout *layout, const PgModel *model, const PgM
     return placement;
 }
 
-static PgPlacement place_for_allocator(PgLayout *layout, const PgMapping *mapping)
+static PgPlacement place_for_allocator(PgHugeLayout *layout, const PgMapping *mapping)
 {
     PgPlacement placement = in_heap(layout, PG_ORIGIN_PROGRAM);
     /* mimalloc aligns its segments by itself, and tcmalloc maps only once the break cannot grow. */
@@ -75,7 +75,7 @@ static PgPlacement in_whole_regions(PgAreaKind kind, const PgMapping *mapping, u
     return placement;
 }
 
-static PgPlacement place_own(PgLayout *layout, const PgMapping *mapping)
+static PgPlacement place_own(PgHugeLayout *layout, const PgMapping *mapping)
 {
     uint64_t size_bytes = mapping->size_bytes;
     uint64_t distance = mapping->start - layout->library_start;
@@ -83,26 +83,26 @@ static PgPlacement place_own(PgLayout *layout, const PgMapping *mapping)
         mapping->image || (layout->library_start && MIN(distance, -distance) > FAR_BYTES);
     uint64_t first = mapping->start + (is_fixed ? -mapping->start % PG_HUGE_BYTES : 0);
     if (first + PG_HUGE_BYTES <= mapping->start + size_bytes) {
-        PgPlacement placement = in_whole_regions(PG_AREA_ANON, mapping, first);
+        PgPlacement placement = in_whole_regions(PG_HUGE_AREA_ANON, mapping, first);
         /* Each of these is too small to gain by itself, but a program may have thousands. */
         if (size_bytes < PG_LEAST_DATA_BYTES && !mapping->image) {
-            placement.kind = PG_AREA_PIECES;
+            placement.kind = PG_HUGE_AREA_PIECES;
             placement.shift += next_apart(layout);
         }
         return placement;
     }
     if (size_bytes < LEAST_SLICE_BYTES || PG_HUGE_BYTES % size_bytes != 0 || is_fixed ||
         mapping->protection != (PROT_READ | PROT_WRITE))
-        return (PgPlacement){TRUE, .kind = PG_AREA_SCATTERED};
-    PgPlacement placement = in_area(PG_AREA_PIECES, PG_ORIGIN_PROGRAM);
+        return (PgPlacement){TRUE, .kind = PG_HUGE_AREA_SCATTERED};
+    PgPlacement placement = in_area(PG_HUGE_AREA_PIECES, PG_ORIGIN_PROGRAM);
     placement.shift = layout->slice_bytes - mapping->start;
     layout->slice_bytes += size_bytes;
     return placement;
 }
 
-static PgPlacement place_anonymous(PgLayout *layout, const PgModel *model, const PgProcess *process,
-                                   const PgMapping *mapping, const PgEvent *first,
-                                   const PgPlacement *below)
+static PgPlacement place_anonymous(PgHugeLayout *layout, const PgModel *model,
+                                   const PgProcess *process, const PgMapping *mapping,
+                                   const PgEvent *first, const PgPlacement *below)
 {
     if (mapping->image)
         return place_own(layout, mapping);
@@ -134,12 +134,14 @@ static PgPlacement place_shared(const PgMapping *mapping)
         mapping->size_bytes < PG_HUGE_BYTES)
         return (PgPlacement){0};
     uint64_t lead_bytes = -mapping->offset % PG_HUGE_BYTES;
-    PgPlacement placement = in_whole_regions(PG_AREA_SHARED, mapping, mapping->start + lead_bytes);
+    PgPlacement placement =
+        in_whole_regions(PG_HUGE_AREA_SHARED, mapping, mapping->start + lead_bytes);
     placement.shift = mapping->offset - mapping->start;
     return placement;
 }
 
-static PgPlacement place_code(PgLayout *layout, const PgProcess *process, const PgMapping *mapping)
+static PgPlacement place_code(PgHugeLayout *layout, const PgProcess *process,
+                              const PgMapping *mapping)
 {
     const PgRegion *lowest = pg_address_space_next(process->mappings, 0);
     if (lowest->mapping->file != mapping->file) {
@@ -148,7 +150,7 @@ static PgPlacement place_code(PgLayout *layout, const PgProcess *process, const 
         if (mapping->size_bytes < PG_HUGE_BYTES)
             return (PgPlacement){0};
     }
-    PgPlacement placement = in_area(PG_AREA_TEXT, PG_ORIGIN_PROGRAM);
+    PgPlacement placement = in_area(PG_HUGE_AREA_TEXT, PG_ORIGIN_PROGRAM);
     placement.shift = -mapping->start;
     return placement;
 }
@@ -163,7 +165,7 @@ gboolean pg_layout_places_at_once(const PgMapping *mapping)
     return mapping->shared || is_code(mapping);
 }
 
-PgPlacement pg_layout_place(PgLayout *layout, const PgModel *model, const PgProcess *process,
+PgPlacement pg_layout_place(PgHugeLayout *layout, const PgModel *model, const PgProcess *process,
                             const PgMapping *mapping, const PgEvent *first,
                             const PgPlacement *below)
 {
@@ -178,13 +180,13 @@ PgPlacement pg_layout_place(PgLayout *layout, const PgModel *model, const PgProc
     return (PgPlacement){0};
 }
 
-PgPlacement pg_layout_place_break(PgLayout *layout, const PgMapping *mapping)
+PgPlacement pg_layout_place_break(PgHugeLayout *layout, const PgMapping *mapping)
 {
     layout->break_start = layout->break_start ? layout->break_start : mapping->start;
     return in_heap(layout, PG_ORIGIN_PROGRAM);
 }
 
-uint32_t pg_layout_region(PgLayout *layout, const PgModel *model, const PgMapping *mapping,
+uint32_t pg_layout_region(PgHugeLayout *layout, const PgModel *model, const PgMapping *mapping,
                           PgPlacement *placement, uint64_t address)
 {
     if (placement->reach && address >= placement->reach) {

@@ -6,6 +6,7 @@
 
 #include "analysis/huge_area.h"
 #include "analysis/huge_origin.h"
+#include "model/model.h"
 #include "stream/item.h"
 
 /* Where one mapping would lie. */
@@ -29,7 +30,7 @@ typedef struct {
     uint64_t block_bytes; /* packed so far */
     uint64_t slice_bytes;
     uint32_t apart_count;
-} PgLayout;
+} PgHugeLayout;
 
 /* Whether a mapping is placed as it is made. The others are placed at their first event. */
 gboolean pg_layout_places_at_once(const PgMapping *mapping);
@@ -38,13 +39,13 @@ gboolean pg_layout_places_at_once(const PgMapping *mapping);
  * `first` is the mapping's first event, or NULL for one that is placed at once. `below` is the
  * placement of what ends where the mapping starts, or NULL.
  */
-PgPlacement pg_layout_place(PgLayout *layout, const PgModel *model, const PgProcess *process,
+PgPlacement pg_layout_place(PgHugeLayout *layout, const PgModel *model, const PgProcess *process,
                             const PgMapping *mapping, const PgEvent *first,
                             const PgPlacement *below);
 
 /* The placement of the break, which grows and shrinks without being placed again. */
-PgPlacement pg_layout_place_break(PgLayout *layout, const PgMapping *mapping);
+PgPlacement pg_layout_place_break(PgHugeLayout *layout, const PgMapping *mapping);
 
 /* The index of the region that a page would lie in, or PG_NO_REGION. */
-uint32_t pg_layout_region(PgLayout *layout, const PgModel *model, const PgMapping *mapping,
+uint32_t pg_layout_region(PgHugeLayout *layout, const PgModel *model, const PgMapping *mapping,
                           PgPlacement *placement, uint64_t address);

@@ -6,14 +6,15 @@
 #define MAX_ENDED_ANCESTORS 8
 
 typedef struct {
-    PgArea *area; /* set while a private page is in use; it is an ancestor's until it is copied */
+    PgHugeArea
+        *area; /* set while a private page is in use; it is an ancestor's until it is copied */
     uint32_t region;
     uint32_t interval; /* the latest in which the process used the page */
 } Page;
 
 /* An area as its users hold it. Shared memory and code can have several users. */
 typedef struct {
-    PgArea *area;
+    PgHugeArea *area;
     PgTable *pages; /* of shared memory and code: a word for each page, set once it is in use */
     uint64_t reserved_bytes; /* of shared memory */
     uint64_t user_count;
@@ -54,12 +55,13 @@ struct PgHugeSpace {
     gboolean has_ended;
     gboolean is_being_announced; /* a recorder may repeat a child's mappings before it runs */
 
-    PgLayout layout;
+    PgHugeLayout layout;
     PgTable *pages;
     PgTable *spans;
     Site *break_site;
-    Use *gathering[PG_AREA_SCATTERED + 1]; /* by kind, for the areas that many mappings make up */
-    GHashTable *uses;                      /* Use, by its Holding */
+    Use *gathering[PG_HUGE_AREA_SCATTERED +
+                   1]; /* by kind, for the areas that many mappings make up */
+    GHashTable *uses;  /* Use, by its Holding */
     GPtrArray *sites;
     uint32_t interval;
 };
@@ -88,7 +90,7 @@ void pg_huge_run_clear(PgHugeRun *run)
 
 static gboolean is_common(PgAreaKind kind)
 {
-    return kind == PG_AREA_SHARED || kind == PG_AREA_TEXT;
+    return kind == PG_HUGE_AREA_SHARED || kind == PG_HUGE_AREA_TEXT;
 }
 
 static void let_go(Use *use)
@@ -144,7 +146,7 @@ static Use *use_new_area(PgHugeSpace *space, PgAreaKind kind, const PgMapping *m
 
 static Use *use_private_area(PgHugeSpace *space, PgAreaKind kind, const PgMapping *mapping)
 {
-    if (kind == PG_AREA_ANON)
+    if (kind == PG_HUGE_AREA_ANON)
         return use_new_area(space, kind, mapping);
     if (space->gathering[kind])
         return space->gathering[kind];
@@ -172,10 +174,10 @@ static Use *use_common_area(PgHugeSpace *space, const PgPlacement *placement,
         g_hash_table_insert(space->run->commons, g_steal_pointer(&identity),
                             g_rc_box_acquire(holding));
     uint64_t whole_bytes = placement->huge_end - placement->huge_start;
-    if (holding->area->kind == PG_AREA_SHARED && whole_bytes > holding->reserved_bytes) {
+    if (holding->area->kind == PG_HUGE_AREA_SHARED && whole_bytes > holding->reserved_bytes) {
         pg_area_reserve(holding->area, (int64_t)(whole_bytes - holding->reserved_bytes));
         holding->reserved_bytes = whole_bytes;
-    } else if (holding->area->kind == PG_AREA_TEXT && !use->copy_bytes) {
+    } else if (holding->area->kind == PG_HUGE_AREA_TEXT && !use->copy_bytes) {
         use->copy_bytes = (mapping->size_bytes + PG_HUGE_BYTES - 1) & -PG_HUGE_BYTES;
         pg_area_reserve(holding->area, (int64_t)use->copy_bytes);
     }
@@ -192,7 +194,7 @@ PgHugeSpace *pg_huge_space_new(PgHugeRun *run, const PgProcess *process, PgHugeS
         .forked_at = run->context.totals.clock,
         .holder_count = 1,
         .is_being_announced = parent != NULL,
-        .layout = parent ? parent->layout : (PgLayout){0},
+        .layout = parent ? parent->layout : (PgHugeLayout){0},
         .pages = parent ? pg_table_copy(parent->pages, table_bytes)
                         : pg_table_new(sizeof(Page), table_bytes),
         .spans = parent ? pg_table_copy(parent->spans, table_bytes)
@@ -294,7 +296,7 @@ static Use *own_use(PgHugeSpace *space, const Site *site, const PgMapping *mappi
     if (is_common(site->placement.kind))
         return use_holding(space, site->use->holding);
     Use *use = use_private_area(space, site->placement.kind, mapping);
-    if (site->placement.kind == PG_AREA_ANON) {
+    if (site->placement.kind == PG_HUGE_AREA_ANON) {
         use->holding->area->original = site->use->holding->area;
         use->holding->area->forked_at = space->forked_at;
     }
@@ -354,7 +356,7 @@ static Site *own_site(PgHugeSpace *space, const PgMapping *mapping, uint64_t add
 
 static void count_entries(PgHugeSpace *space, Use *use, uint32_t region)
 {
-    PgArea *area = use->holding->area;
+    PgHugeArea *area = use->holding->area;
     if (use->interval != space->interval)
         use->small_entries = use->huge_entries = 0;
     use->interval = space->interval;
@@ -417,7 +419,7 @@ static void add_page(PgHugeSpace *space, const PgItem *item, uint64_t address)
     Site *site = mapping ? own_site(space, mapping, address, &item->event) : NULL;
     if (!site || !site->use)
         return;
-    PgArea *area = site->use->holding->area;
+    PgHugeArea *area = site->use->holding->area;
     uint64_t page_index = address >> model->page_shift;
     Page *page = pg_table_get(space->pages, page_index);
     Page old = *page;

@@ -5,13 +5,14 @@
 #pragma once
 
 #include "analysis/huge_area.h"
+#include "model/model.h"
 #include "stream/item.h"
 
 /* What all the spaces of one run have in common. */
 typedef struct {
     const PgModel *model;
     PgAreaContext context;
-    GPtrArray *areas;    /* every PgArea so far */
+    GPtrArray *areas;    /* every PgHugeArea so far */
     GHashTable *commons; /* the areas that unrelated processes can share, by their identity */
 } PgHugeRun;
 

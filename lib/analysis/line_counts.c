@@ -1,79 +1,63 @@
 #include "analysis/line_counts.h"
 
-#include "analysis/place.h"
+#include "stream/compare.h"
 
-struct PgLineCounts {
-    PgNames *names;
-    GPtrArray *rows; /* in the order of their first event */
-    GHashTable *set;
-};
-
-static guint hash_row(const void *key)
+static void *start(const PgPass *pass)
 {
-    const PgLineCount *row = key;
-    return g_direct_hash(row->frames) ^ g_direct_hash(row->file);
+    pg_names_use_debug_files(pass->names);
+    PgLineCounts *lines = g_new(PgLineCounts, 1);
+    *lines = (PgLineCounts){g_ptr_array_new_with_free_func(g_free), pass->names,
+                            g_hash_table_new(NULL, NULL)};
+    return lines;
 }
 
-static gboolean is_same_row(const void *left, const void *right)
+static void observe(void *data, const PgStep *step)
 {
-    const PgLineCount *a = left;
-    const PgLineCount *b = right;
-    return a->frames == b->frames && a->file == b->file;
-}
-
-PgLineCounts *pg_line_counts_new(PgNames *names)
-{
-    PgLineCounts *counts = g_new(PgLineCounts, 1);
-    *counts = (PgLineCounts){names, g_ptr_array_new_with_free_func(g_free),
-                             g_hash_table_new(hash_row, is_same_row)};
-    return counts;
-}
-
-void pg_line_counts_free(PgLineCounts *counts)
-{
-    g_hash_table_unref(counts->set);
-    g_ptr_array_unref(counts->rows);
-    g_free(counts);
-}
-
-void pg_line_counts_add(PgLineCounts *counts, const PgModel *model, const PgItem *item)
-{
-    if (item->kind != PG_KIND(TOUCH) && !pg_kind_is_fault(item->kind))
+    PgLineCounts *lines = data;
+    if (!step->process || !step->weight || !pg_kind_is(step->item->kind, PG_IS_PAGE_IN))
         return;
-    const PgProcess *process = pg_model_process(model, item->space);
-    if (!process || pg_event_is_valgrinds(process, &item->event))
-        return;
-    const PgMapping *code = pg_process_mapping(process, item->event.ip);
-    const char *file =
-        code && code->image ? code->image->path : pg_names_mapping(counts->names, code);
-    PgLineCount key = {.frames = pg_names_frames(counts->names, code, item->event.ip),
-                       .file = pg_names_intern(counts->names, file)};
-    PgLineCount *row = g_hash_table_lookup(counts->set, &key);
+    uint64_t ip = step->item->event.ip;
+    const PgStackFrame *frame =
+        pg_names_source_frame(lines->names, pg_process_mapping(step->process, ip), ip);
+    PgLineCount *row = g_hash_table_lookup(lines->by_frame, frame);
     if (!row) {
-        row = g_memdup2(&key, sizeof key);
-        g_ptr_array_add(counts->rows, row);
-        g_hash_table_add(counts->set, row);
+        row = g_memdup2(&(PgLineCount){.frame = frame}, sizeof *row);
+        g_ptr_array_add(lines->rows, row);
+        g_hash_table_insert(lines->by_frame, (void *)frame, row);
     }
-    row->touches += item->kind == PG_KIND(TOUCH);
-    row->minor_faults += item->kind == PG_KIND(MINOR);
-    row->major_faults += item->kind == PG_KIND(MAJOR);
+    pg_counts_add_event(&row->counts, step->item, step->weight);
 }
 
-static uint64_t activity(const void *entry)
-{
-    const PgLineCount *row = *(PgLineCount *const *)entry;
-    return row->touches + row->minor_faults + row->major_faults;
-}
-
+/* Ties go by name and place, since the order of first events differs from run to run. */
 static int compare_rows(const void *left, const void *right)
 {
-    return (activity(left) < activity(right)) - (activity(left) > activity(right));
+    const PgLineCount *a = *(PgLineCount *const *)left;
+    const PgLineCount *b = *(PgLineCount *const *)right;
+    int sign = PG_COMPARE(pg_counts_page_ins(&b->counts), pg_counts_page_ins(&a->counts));
+    const PgStackFrame *x = a->frame;
+    const PgStackFrame *y = b->frame;
+    for (; !sign && x && y; x = x->inlined_in, y = y->inlined_in) {
+        sign = g_strcmp0(x->file, y->file) ?: g_strcmp0(x->source, y->source);
+        sign = sign ?: PG_COMPARE(x->line, y->line) ?: g_strcmp0(x->function, y->function);
+    }
+    return sign ?: PG_COMPARE(x != NULL, y != NULL);
 }
 
-GPtrArray *pg_line_counts_rows(const PgLineCounts *counts)
+static void finish(void *lines)
 {
-    GPtrArray *rows = g_ptr_array_copy(counts->rows, NULL, NULL);
-    g_ptr_array_set_free_func(rows, NULL);
-    g_ptr_array_sort(rows, compare_rows);
-    return rows;
+    g_ptr_array_sort(((PgLineCounts *)lines)->rows, compare_rows);
 }
+
+static void free_lines(void *data)
+{
+    PgLineCounts *lines = data;
+    g_hash_table_unref(lines->by_frame);
+    g_ptr_array_unref(lines->rows);
+    g_free(lines);
+}
+
+const PgAnalysis pg_line_counts_analysis = {.needs = PG_FACTS_OF_PAGES,
+                                            .start = start,
+                                            .observe = observe,
+                                            .finish = finish,
+                                            .free = free_lines};

@@ -20,8 +20,7 @@ typedef struct {
 } Space;
 
 struct PgModules {
-    const PgModel *model;
-    PgNames *names;
+    const PgPass *pass;
     GHashTable *spaces; /* Space, by PgProcess */
 };
 
@@ -44,24 +43,19 @@ static void space_free(void *data)
     g_free(space);
 }
 
-PgModules *pg_modules_new(const PgModel *model)
+static void *start(const PgPass *pass)
 {
     PgModules *modules = g_new0(PgModules, 1);
-    modules->model = model;
-    modules->names = pg_names_new(model);
+    modules->pass = pass;
     modules->spaces = g_hash_table_new_full(NULL, NULL, NULL, space_free);
     return modules;
 }
 
-const PgNames *pg_modules_names(const PgModules *modules)
+static void free_result(void *data)
 {
-    return modules->names;
-}
-
-void pg_modules_free(PgModules *modules)
-{
+    PgModules *modules = data;
     g_hash_table_unref(modules->spaces);
-    pg_names_free(modules->names);
+
     g_free(modules);
 }
 
@@ -141,7 +135,7 @@ static Space *space_of(PgModules *modules, const PgProcess *process, const PgIte
     gboolean starts = pg_item_note(item, PG_NOTE(PROCESS_START)) != NULL;
     /* A run that has each instruction cannot have joined a process that was running already. */
     gboolean is_new = process->origin == PAGEIN__ORIGIN__ORIGIN_EXEC ||
-                      pg_run_holds(modules->model->header, PG_FACT(BLOCKS));
+                      pg_run_holds(modules->pass->model->header, PG_FACT(BLOCKS));
     if (starts && process->origin == PAGEIN__ORIGIN__ORIGIN_FORK)
         space->loading = PG_LOADED_BY_FORK;
     else if (starts && is_new)
@@ -186,7 +180,7 @@ static void add_note(PgModules *modules, Space *space, const PgItem *item)
 {
     const Pagein__Note *note = item->note;
     if (note->body_case == PG_NOTE(LOAD))
-        add_caller(modules->names, space, note->load);
+        add_caller(modules->pass->names, space, note->load);
     if (note->body_case == PG_NOTE(UNMAP))
         unload_within(space, note->unmap->start, note->unmap->size_bytes, item->time_ns);
     if (note->body_case != PG_NOTE(MAP))
@@ -229,7 +223,7 @@ static uint64_t add_new(PgBits *bits, uint64_t first, uint64_t count)
 static void add_access(const PgModel *model, Space *space, const PgItem *item)
 {
     const PgEvent *event = &item->event;
-    follow_code(space, event->ip);
+
     Candidate *candidate = candidate_at(space, event->address);
     if (!candidate)
         return;
@@ -237,13 +231,13 @@ static void add_access(const PgModel *model, Space *space, const PgItem *item)
     uint64_t page = event->address >> model->page_shift;
     uint64_t new_pages = add_new(&module->pages, page, 1);
     module->later_pages += space->loading == PG_LOADED_LATER ? new_pages : 0;
-    if (event->access == PG_ACCESS(WRITE) || event->access == PG_ACCESS(KERNEL_WRITE))
+    if (pg_access_writes(event->access))
         pg_bits_add(&module->written, page, 1);
 }
 
 static void add_block(Space *space, const PgBlock *block)
 {
-    follow_code(space, block->address);
+
     Candidate *candidate = candidate_at(space, block->address);
     if (!candidate)
         return;
@@ -252,30 +246,50 @@ static void add_block(Space *space, const PgBlock *block)
     module->later_executed_bytes += space->loading == PG_LOADED_LATER ? new_bytes : 0;
 }
 
-void pg_modules_add(const PgModel *model, const PgItem *item, void *modules)
+static void observe(void *modules, const PgStep *step)
 {
-    const PgProcess *process = pg_model_process(model, item->space);
-    if (!process)
+    const PgItem *item = step->item;
+    if (!step->process)
         return;
-    Space *space = space_of(modules, process, item);
-    if (item->kind == PG_KIND(NOTE))
+    Space *space = space_of(modules, step->process, item);
+    if (item->kind == PG_KIND(NOTE)) {
         add_note(modules, space, item);
-    else if (item->kind == PG_KIND(BLOCK))
-        add_block(space, &item->block);
-    else if (item->kind == PG_KIND(TOUCH) || item->kind == PG_KIND(DIRTY) ||
-             pg_kind_is_fault(item->kind))
-        add_access(model, space, item);
+    } else if (item->kind == PG_KIND(BLOCK)) {
+        follow_code(space, item->block.address);
+        if (!step->left_out)
+            add_block(space, &item->block);
+    } else if (pg_kind_is(item->kind, PG_IS_ACCESS) && item->kind != PG_KIND(RETOUCH)) {
+        follow_code(space, item->event.ip);
+        /* Valgrind's modules are listed too, so this does not go by the weight. */
+        if (!step->left_out)
+            add_access(step->model, space, item);
+    }
+}
+
+static gboolean is_chosen(const PgPass *pass, const PgModule *module)
+{
+    uint64_t begin_ns;
+    uint64_t end_ns;
+    pg_pass_span(pass, &begin_ns, &end_ns);
+    const PgProcess *process = module->process;
+    uint64_t gone_ns = module->unloaded ? module->unload_time_ns
+                       : process->ended ? process->end_time_ns
+                                        : UINT64_MAX;
+    gboolean is_in_span =
+        gone_ns >= begin_ns && (!pass->has_ended || module->load_time_ns < end_ns);
+    return !pass->filter || (is_in_span && pg_filter_ever_takes_process(pass->filter, process) &&
+                             pg_filter_takes_mapping(pass->filter, module->file->path));
 }
 
 GPtrArray *pg_modules_list(const PgModules *modules)
 {
     GPtrArray *list = g_ptr_array_new();
-    const GPtrArray *processes = modules->model->processes;
+    const GPtrArray *processes = modules->pass->model->processes;
     for (guint i = 0; i < processes->len; i++) {
         const Space *space = g_hash_table_lookup(modules->spaces, g_ptr_array_index(processes, i));
         for (guint n = 0; space && n < space->candidates->len; n++) {
             Candidate *candidate = g_ptr_array_index(space->candidates, n);
-            if (candidate->is_loaded)
+            if (candidate->is_loaded && is_chosen(modules->pass, &candidate->module))
                 g_ptr_array_add(list, &candidate->module);
         }
     }
@@ -288,3 +302,6 @@ gboolean pg_module_is_hardly_used(const PgModule *module)
            module->later_executed_bytes < PG_HARDLY_USED_BYTES &&
            module->later_pages < PG_HARDLY_USED_PAGES;
 }
+
+const PgAnalysis pg_modules_analysis = {
+    .needs = PG_FACT(MAPPINGS), .start = start, .observe = observe, .free = free_result};

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "analysis/bits.h"
-#include "analysis/names.h"
-#include "stream/item.h"
+#include "analysis/pass.h"
 
 /* A library is hardly used if it stays below both of these once its process has started up. */
 #define PG_HARDLY_USED_BYTES 1024
@@ -41,16 +40,8 @@ typedef struct {
 
 typedef struct PgModules PgModules;
 
-/* Borrows `model`. */
-PgModules *pg_modules_new(const PgModel *model);
-void pg_modules_free(PgModules *modules);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgModules, pg_modules_free)
-
-/* What names the callers; borrowed. */
-const PgNames *pg_modules_names(const PgModules *modules);
-
-/* Takes each item that the model has just applied. Fits PgObserver. */
-void pg_modules_add(const PgModel *model, const PgItem *item, void *modules);
+/* Its result is a PgModules. A filter chooses among the modules, and what counts as their use. */
+extern const PgAnalysis pg_modules_analysis;
 
 /* A new array of borrowed PgModule, by process and then in the order of their loading. */
 GPtrArray *pg_modules_list(const PgModules *modules);

@@ -6,13 +6,15 @@
 #include "symbols/demangle.h"
 #include "symbols/search.h"
 
+#define RECENT_COUNT 2039 /* It is a prime, since functions are aligned. */
+
 /* What this machine has of a recorded file. */
 typedef struct {
     PgBinary *binary;
     PgBinary *debug_file;
     gboolean debug_file_tried;
     PgFile *layout;     /* the binary's segments, which a run without names does not have */
-    GHashTable *frames; /* PgFrames, by linked address */
+    GHashTable *frames; /* The innermost PgStackFrame, by linked address. */
 } Local;
 
 struct PgNames {
@@ -22,9 +24,27 @@ struct PgNames {
     GStringChunk *strings;
     GHashTable *readable; /* by PgSymbol */
     GHashTable *locals;   /* Local, by PgFile */
-    GHashTable *frames;   /* a set of GBytes, each a PgFrames */
+    GHashTable *frames;   /* A set of PgStackFrame. */
     GPtrArray *refusals;
+    /* Named code that was looked up lately, by a hash of its linked address. */
+    struct {
+        const PgFile *image;
+        const PgFile *file;
+        uint64_t address;
+        const PgStackFrame *frame;
+    } recent[RECENT_COUNT];
 };
+
+static guint hash_frame(const void *key)
+{
+    const PgStackFrame *frame = key;
+    return g_direct_hash(frame->label) * 31 + g_direct_hash(frame->inlined_in) + frame->line;
+}
+
+static gboolean is_same_frame(const void *left, const void *right)
+{
+    return memcmp(left, right, sizeof(PgStackFrame)) == 0;
+}
 
 static void local_free(void *data)
 {
@@ -40,13 +60,12 @@ PgNames *pg_names_new(const PgModel *model)
 {
     PgNames *names = g_new0(PgNames, 1);
     names->model = model;
-    names->is_text = pg_run_is_text(model->header);
+    names->is_text = pg_run_holds(model->header, PG_FACT(DESCRIPTIONS));
     names->uses_debug_files = model->header->names_omitted || pg_search_is_directed();
     names->strings = g_string_chunk_new(1 << 14);
     names->readable = g_hash_table_new(NULL, NULL);
     names->locals = g_hash_table_new_full(NULL, NULL, NULL, local_free);
-    names->frames =
-        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    names->frames = g_hash_table_new_full(hash_frame, is_same_frame, g_free, NULL);
     names->refusals = g_ptr_array_new_with_free_func(g_free);
     return names;
 }
@@ -145,48 +164,83 @@ const PgSymbol *pg_names_find(PgNames *names, const PgMapping *mapping, PgSymbol
     return binary ? pg_binary_find_symbol(binary, kind, address) : NULL;
 }
 
-static const PgFrames *intern_frames(PgNames *names, const GArray *found, const char *function)
+/* The strings of `frame` must have been interned. */
+static const PgStackFrame *intern_frame(PgNames *names, PgStackFrame frame)
 {
-    size_t count = MAX(found->len, 1);
-    size_t size_bytes = sizeof(PgFrames) + count * sizeof(PgSourceFrame);
-    PgFrames *frames = g_malloc0(size_bytes); /* its padding is compared too */
-    frames->count = count;
-    for (guint i = 0; i < found->len; i++) {
-        const PgSourceFrame *frame = &g_array_index(found, PgSourceFrame, i);
-        g_autofree char *name = frame->function ? pg_demangle(frame->function) : NULL;
-        frames->frames[i].function = pg_names_intern(names, name);
-        frames->frames[i].source = pg_names_intern(names, frame->source);
-        frames->frames[i].line = frame->line;
-    }
-    const PgSourceFrame *outer =
-        found->len ? &g_array_index(found, PgSourceFrame, count - 1) : NULL;
-    if (function && !(outer && outer->is_folded && outer->function))
-        frames->frames[count - 1].function = function;
-
-    g_autoptr(GBytes) bytes = g_bytes_new_take(frames, size_bytes);
-    if (!g_hash_table_contains(names->frames, bytes))
-        g_hash_table_add(names->frames, g_bytes_ref(bytes));
-    return g_bytes_get_data(g_hash_table_lookup(names->frames, bytes), NULL);
+    g_autofree char *label = frame.function ? NULL : pg_stack_frame_label_of_file(frame.file);
+    frame.label = frame.function ?: pg_names_intern(names, label);
+    PgStackFrame *known = g_hash_table_lookup(names->frames, &frame);
+    if (!known)
+        g_hash_table_add(names->frames, known = g_memdup2(&frame, sizeof frame));
+    return known;
 }
 
-const PgFrames *pg_names_frames(PgNames *names, const PgMapping *mapping, uint64_t ip)
+const PgStackFrame *pg_names_frame(PgNames *names, const PgMapping *mapping, uint64_t ip)
+{
+    const PgFile *image = mapping ? mapping->image : NULL;
+    uint64_t address = image ? ip - mapping->bias : 0;
+    typeof(*names->recent) *recent = &names->recent[address % RECENT_COUNT];
+    if (image && recent->image == image && recent->file == mapping->file &&
+        recent->address == address)
+        return recent->frame;
+
+    const PgSymbol *symbol = pg_names_find(names, mapping, PG_SYMBOL_FUNCTION, ip);
+    const char *file = pg_names_symbol_file(names, mapping, symbol);
+    const PgStackFrame *frame = intern_frame(
+        names, (PgStackFrame){.function = pg_names_readable(names, symbol), .file = file});
+    /* Code that has no name now may get one from a later note. */
+    if (image && symbol)
+        *recent = (typeof(*recent)){image, mapping->file, address, frame};
+    return frame;
+}
+
+const PgStackFrame *pg_names_source_frame(PgNames *names, const PgMapping *mapping, uint64_t ip)
 {
     uint64_t address = ip;
     const PgFile *file = pg_names_link(names, mapping, &address);
-    GHashTable *known = file ? local_of(names, file)->frames : NULL;
-    const PgFrames *frames = known ? g_hash_table_lookup(known, GSIZE_TO_POINTER(address)) : NULL;
-    if (frames)
-        return frames;
-
-    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(PgSourceFrame));
     PgBinary *binary = pg_names_lines(names, file);
-    if (binary)
-        pg_binary_find_frames(binary, address, found);
-    const PgSymbol *symbol = pg_names_find(names, mapping, PG_SYMBOL_FUNCTION, ip);
-    frames = intern_frames(names, found, pg_names_readable(names, symbol));
-    if (known && binary)
-        g_hash_table_insert(known, GSIZE_TO_POINTER(address), (void *)frames);
-    return frames;
+    if (!binary)
+        return pg_names_frame(names, mapping, ip);
+    GHashTable *known = local_of(names, file)->frames;
+    const PgStackFrame *frame = g_hash_table_lookup(known, GSIZE_TO_POINTER(address));
+    if (frame)
+        return frame;
+
+    const PgStackFrame *plain = pg_names_frame(names, mapping, ip);
+    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(PgStackFrame));
+    pg_binary_find_frames(binary, address, found);
+    for (guint i = found->len; i-- > 0;) {
+        const PgStackFrame *next = &g_array_index(found, PgStackFrame, i);
+        /* The symbol names the outermost frame, unless several functions were folded into it. */
+        gboolean takes_symbol = !frame && plain->function && !(next->is_folded && next->function);
+        g_autofree char *name =
+            next->function && !takes_symbol ? pg_demangle(next->function) : NULL;
+        frame = intern_frame(names,
+                             (PgStackFrame){.function = takes_symbol ? plain->function
+                                                                     : pg_names_intern(names, name),
+                                            .source = pg_names_intern(names, next->source),
+                                            .line = next->line,
+                                            .file = plain->file,
+                                            .inlined_in = frame});
+    }
+    g_hash_table_insert(known, GSIZE_TO_POINTER(address), (void *)(frame ?: plain));
+    return frame ?: plain;
+}
+
+PgSite pg_names_site(PgNames *names, const PgProcess *process, uint64_t ip)
+{
+    const PgMapping *mapping = process ? pg_process_mapping(process, ip) : NULL;
+    return (PgSite){ip, mapping, pg_names_frame(names, mapping, ip)};
+}
+
+size_t pg_names_stack(PgNames *names, const PgProcess *process, PgTrigger trigger,
+                      PgSite sites[PG_MAX_STACK_DEPTH])
+{
+    const PgStack *stack = trigger.stack ? pg_model_stack(names->model, trigger.stack) : NULL;
+    size_t depth = stack ? stack->depth : 0;
+    for (size_t i = 0; i < MAX(depth, 1); i++)
+        sites[i] = pg_names_site(names, process, depth ? stack->ips[i] : trigger.ip);
+    return MAX(depth, 1);
 }
 
 const char *pg_names_find_place(const char *description)
@@ -240,6 +294,14 @@ const char *pg_names_mapping(const PgNames *names, const PgMapping *mapping)
 {
     const char *name = mapping ? pg_mapping_name(mapping) : NULL;
     return name && names->is_text && *name == '[' ? NULL : name;
+}
+
+const char *pg_names_symbol_file(PgNames *names, const PgMapping *mapping, const PgSymbol *symbol)
+{
+    /* A .bss is anonymous memory, but its variables belong to a file. */
+    if (symbol && !mapping->file)
+        return pg_names_intern(names, mapping->image->path);
+    return pg_names_intern(names, pg_names_mapping(names, mapping));
 }
 
 const char *pg_names_intern(PgNames *names, const char *text)

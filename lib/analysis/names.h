@@ -2,7 +2,9 @@
 #pragma once
 
 #include "model/model.h"
+#include "stream/bounds.h"
 #include "symbols/binary.h"
+#include "symbols/stack_frame.h"
 
 /* Serves one model, which must outlive it. What it returns lasts as long as it does. */
 typedef struct PgNames PgNames;
@@ -31,20 +33,40 @@ const PgFile *pg_names_link(PgNames *names, const PgMapping *mapping, uint64_t *
 const PgSymbol *pg_names_find(PgNames *names, const PgMapping *mapping, PgSymbolKind kind,
                               uint64_t address);
 
-/* A code address in the source: innermost first, all but the last being inlined. */
-typedef struct {
-    size_t count; /* at least 1 */
-    PgSourceFrame frames[];
-} PgFrames;
+/*
+ * Returns the frame of a code address in `mapping`, which may be NULL. Its function is demangled.
+ * Equal frames are the same pointer.
+ */
+const PgStackFrame *pg_names_frame(PgNames *names, const PgMapping *mapping, uint64_t ip);
 
-/* `mapping` may be NULL. The names are demangled. Equal frames are the same pointer. */
-const PgFrames *pg_names_frames(PgNames *names, const PgMapping *mapping, uint64_t ip);
+/* Returns the innermost frame of the address in the source, with its line, from debug files. */
+const PgStackFrame *pg_names_source_frame(PgNames *names, const PgMapping *mapping, uint64_t ip);
+
+/* One code address of a call stack. */
+typedef struct {
+    uint64_t ip;
+    const PgMapping *mapping; /* It is NULL if the address lies in none. */
+    const PgStackFrame *frame;
+} PgSite;
+
+/* `process` may be NULL. */
+PgSite pg_names_site(PgNames *names, const PgProcess *process, uint64_t ip);
+
+/*
+ * Gives the call stack of an access, innermost first, and returns its depth. If the run has no
+ * stack for it, that is the one site of the access itself.
+ */
+size_t pg_names_stack(PgNames *names, const PgProcess *process, PgTrigger trigger,
+                      PgSite sites[PG_MAX_STACK_DEPTH]);
 
 /* The demangled name; NULL for a NULL or nameless symbol. Equal names are the same pointer. */
 const char *pg_names_readable(PgNames *names, const PgSymbol *symbol);
 
 /* As pg_mapping_name(), but NULL if `mapping` is NULL or the run does not say what it is. */
 const char *pg_names_mapping(const PgNames *names, const PgMapping *mapping);
+
+/* Returns the interned name of the file that holds a symbol of `mapping`. Both may be NULL. */
+const char *pg_names_symbol_file(PgNames *names, const PgMapping *mapping, const PgSymbol *symbol);
 
 /* A copy of `text`, or NULL for NULL. Equal texts are the same pointer. */
 const char *pg_names_intern(PgNames *names, const char *text);

@@ -2,12 +2,6 @@
 #include "analysis/extents.h"
 #include "analysis/tallies.h"
 
-static gboolean has_events(const PgCounts *counts)
-{
-    return counts->touches || counts->written || counts->retouches || counts->minor_faults ||
-           counts->major_faults || counts->swap_refaults;
-}
-
 static void gather_labels(PgGather *gather)
 {
     g_autoptr(GHashTable) sums = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -17,7 +11,7 @@ static void gather_labels(PgGather *gather)
         const PgProcessTally *process = g_ptr_array_index(gather->processes, i);
         g_hash_table_iter_init(&iterator, process->labels);
         while (g_hash_table_iter_next(&iterator, NULL, (void **)&tally)) {
-            if (tally->label->view != gather->query->view || !has_events(&tally->counts))
+            if (tally->label->view != gather->query->view || pg_counts_are_empty(&tally->counts))
                 continue;
             PgLabelTally *sum = g_hash_table_lookup(sums, tally->label);
             if (sum)
@@ -30,12 +24,11 @@ static void gather_labels(PgGather *gather)
     g_hash_table_iter_init(&iterator, sums);
     while (g_hash_table_iter_next(&iterator, NULL, (void **)&tally)) {
         const PgLabel *label = tally->label;
-        gboolean is_stack = label->view == PG_VIEW_STACK;
-        pg_gather_add(gather, &(PgRow){.name = label->frames[0].function,
-                                       .file = label->frames[0].file,
+        pg_gather_add(gather, &(PgRow){.name = label->name,
+                                       .file = label->file,
                                        .counts = tally->counts,
-                                       .depth = is_stack ? label->depth : 0,
-                                       .frames = is_stack ? label->frames : NULL});
+                                       .depth = label->depth,
+                                       .frames = label->frames});
     }
 }
 
@@ -51,7 +44,7 @@ static void gather_refaults_of(PgGather *gather, const PgProcess *process,
             if (!run[i].function)
                 continue;
             uint64_t offset = (page + i) << gather->summary->model->page_shift;
-            pg_gather_add(gather, &(PgRow){.name = run[i].function->frames[0].function,
+            pg_gather_add(gather, &(PgRow){.name = run[i].function->name,
                                            .file = tally->name,
                                            .space = process->space,
                                            .pid = process->pid,
@@ -92,20 +85,21 @@ PgRows *pg_summary_rows(PgSummary *summary, const PgQuery *query)
     return pg_gather_end(&gather);
 }
 
-/* The tally of the model's nth process; NULL if it has none, or is not among `spaces`. */
-static const PgProcessTally *selected(const PgSummary *summary, guint index, GHashTable *spaces)
+/* The tally of the model's nth process; NULL if it has none, or is not chosen. */
+static const PgProcessTally *selected(const PgSummary *summary, guint index,
+                                      const PgFilter *processes)
 {
     const PgProcess *process = g_ptr_array_index(summary->model->processes, index);
-    if (!pg_spaces_include(spaces, process->space))
+    if (!pg_summary_has_process(summary, processes, process))
         return NULL;
     return g_hash_table_lookup(summary->processes, GUINT_TO_POINTER(process->space));
 }
 
-GArray *pg_summary_intervals(const PgSummary *summary, GHashTable *spaces)
+GArray *pg_summary_intervals(const PgSummary *summary, const PgFilter *processes)
 {
     GArray *intervals = g_array_new(FALSE, FALSE, sizeof(PgInterval));
     for (guint i = 0; summary->has_intervals && i < summary->model->processes->len; i++) {
-        const PgProcessTally *tally = selected(summary, i, spaces);
+        const PgProcessTally *tally = selected(summary, i, processes);
         if (!tally)
             continue;
         g_array_append_vals(intervals, tally->intervals->data, tally->intervals->len);
@@ -119,11 +113,11 @@ GArray *pg_summary_intervals(const PgSummary *summary, GHashTable *spaces)
     return intervals;
 }
 
-PgLatencies pg_summary_latencies(const PgSummary *summary, GHashTable *spaces)
+PgLatencies pg_summary_latencies(const PgSummary *summary, const PgFilter *processes)
 {
     PgLatencies sum = {0};
     for (guint i = 0; i < summary->model->processes->len; i++) {
-        const PgProcessTally *tally = selected(summary, i, spaces);
+        const PgProcessTally *tally = selected(summary, i, processes);
         for (int bucket = 0; tally && bucket < PG_LATENCY_BUCKETS; bucket++) {
             sum.minor[bucket] += tally->latencies.minor[bucket];
             sum.major[bucket] += tally->latencies.major[bucket];

@@ -5,7 +5,7 @@
 #include "stream/bounds.h"
 #include "stream/facts.h"
 
-#define SAMPLE_BYTES(depth) (sizeof(PgSample) + (depth) * sizeof(PgSite *))
+#define SAMPLE_BYTES(depth) (sizeof(PgSample) + (depth) * sizeof(PgSampleSite *))
 
 const char *pg_measure_name(PgMeasure measure)
 {
@@ -26,24 +26,27 @@ gboolean pg_measure_suits(PgMeasure measure, const Pagein__RunHeader *header)
     return pg_run_holds(header, needs[measure]);
 }
 
+uint64_t pg_measure_value(PgMeasure measure, const PgCounts *counts)
+{
+    const uint64_t values[PG_MEASURE_COUNT] = {
+        counts->touches,      counts->code_touches,
+        counts->written,      counts->minor_faults + counts->major_faults,
+        counts->minor_faults, counts->major_faults,
+        counts->latency_ns,
+    };
+    return values[measure];
+}
+
 static guint hash_site(const void *key)
 {
     const PgSite *site = key;
     return (guint)site->ip * 31 + g_direct_hash(site->mapping);
 }
 
-/* The symbol counts too, since generated code is replaced in place. */
+/* The frame counts too, since generated code is replaced in place. */
 static gboolean is_same_site(const void *left, const void *right)
 {
-    const PgSite *a = left;
-    const PgSite *b = right;
-    return a->ip == b->ip && a->mapping == b->mapping && a->symbol == b->symbol;
-}
-
-static void free_site(void *site)
-{
-    g_free(((PgSite *)site)->frames);
-    g_free(site);
+    return memcmp(left, right, sizeof(PgSite)) == 0;
 }
 
 static guint hash_sample(const void *key)
@@ -63,22 +66,22 @@ static gboolean is_same_sample(const void *left, const void *right)
            memcmp(a->sites, b->sites, a->depth * sizeof *a->sites) == 0;
 }
 
-PgSamples *pg_samples_new(const PgModel *model, PgNames *names, gboolean with_lines)
+static void *start(const PgPass *pass)
 {
     PgSamples *samples = g_new(PgSamples, 1);
-    *samples = (PgSamples){.model = model,
+    *samples = (PgSamples){.model = pass->model,
+                           .names = pass->names,
                            .samples = g_ptr_array_new_with_free_func(g_free),
-                           .sites = g_ptr_array_new_with_free_func(free_site),
-                           .names = names,
-                           .with_lines = with_lines,
+                           .sites = g_ptr_array_new_with_free_func(g_free),
                            .sample_set = g_hash_table_new(hash_sample, is_same_sample),
                            .site_set = g_hash_table_new(hash_site, is_same_site),
                            .key = g_malloc0(SAMPLE_BYTES(PG_MAX_STACK_DEPTH))};
     return samples;
 }
 
-void pg_samples_free(PgSamples *samples)
+static void free_samples(void *data)
 {
+    PgSamples *samples = data;
     g_free(samples->key);
     g_hash_table_unref(samples->site_set);
     g_hash_table_unref(samples->sample_set);
@@ -87,76 +90,35 @@ void pg_samples_free(PgSamples *samples)
     g_free(samples);
 }
 
-static const char *stand_in_name(PgNames *names, const PgMapping *mapping)
+static const PgSampleSite *keep_site(PgSamples *samples, const PgSite *site)
 {
-    const char *path = pg_names_mapping(names, mapping) ?: "[unknown]";
-    const char *slash = strrchr(path, '/');
-    g_autofree char *name = slash ? g_strdup_printf("[%s]", slash + 1) : g_strdup(path);
-    return pg_names_intern(names, name);
+    PgSampleSite *kept = g_hash_table_lookup(samples->site_set, site);
+    if (kept)
+        return kept;
+    kept = g_new(PgSampleSite, 1);
+    *kept = (PgSampleSite){*site, site->frame, samples->sites->len};
+    if (samples->with_lines)
+        kept->frame = pg_names_source_frame(samples->names, site->mapping, site->ip);
+    g_ptr_array_add(samples->sites, kept);
+    g_hash_table_add(samples->site_set, kept);
+    return kept;
 }
 
-static void name_site(const PgSamples *samples, PgSite *site)
+static void observe(void *data, const PgStep *step)
 {
-    if (samples->with_lines) {
-        const PgFrames *found = pg_names_frames(samples->names, site->mapping, site->ip);
-        site->frame_count = found->count;
-        site->frames = g_memdup2(found->frames, found->count * sizeof *found->frames);
-    } else {
-        site->frame_count = 1;
-        site->frames = g_new0(PgSourceFrame, 1);
-        site->frames->function = pg_names_readable(samples->names, site->symbol);
-    }
-    for (size_t i = 0; i < site->frame_count; i++)
-        if (!site->frames[i].function)
-            site->frames[i].function = stand_in_name(samples->names, site->mapping);
-}
-
-static const PgSite *site_at(PgSamples *samples, const PgProcess *process, uint64_t ip)
-{
-    PgSite key = {.mapping = pg_process_mapping(process, ip), .ip = ip};
-    key.symbol = pg_names_find(samples->names, key.mapping, PG_SYMBOL_FUNCTION, ip);
-    PgSite *site = g_hash_table_lookup(samples->site_set, &key);
-    if (site)
-        return site;
-    site = g_memdup2(&key, sizeof key);
-    site->index = samples->sites->len;
-    name_site(samples, site);
-    g_ptr_array_add(samples->sites, site);
-    g_hash_table_add(samples->site_set, site);
-    return site;
-}
-
-static void count(uint64_t *values, const PgItem *item)
-{
-    Pagein__Access access = item->event.access;
-    gboolean is_touch = item->kind == PG_KIND(TOUCH);
-    gboolean writes = access == PG_ACCESS(WRITE) || access == PG_ACCESS(KERNEL_WRITE);
-    values[PG_MEASURE_TOUCHES] += is_touch;
-    values[PG_MEASURE_CODE_TOUCHES] += is_touch && access == PG_ACCESS(EXEC);
-    values[PG_MEASURE_WRITTEN] += (is_touch && writes) || item->kind == PG_KIND(DIRTY);
-    values[PG_MEASURE_FAULTS] += pg_kind_is_fault(item->kind);
-    values[PG_MEASURE_MINOR] += item->kind == PG_KIND(MINOR);
-    values[PG_MEASURE_MAJOR] += item->kind == PG_KIND(MAJOR);
-    values[PG_MEASURE_LATENCY] += item->event.latency_ns;
-}
-
-void pg_samples_add(PgSamples *samples, const PgItem *item)
-{
-    const PgProcess *process = pg_model_process(samples->model, item->space);
-    if (!process || item->kind == PG_KIND(RETOUCH) || !pg_kind_is(item->kind, PG_IS_ACCESS))
-        return;
-    const PgMapping *mapping = pg_process_mapping(process, item->event.address);
-    if (mapping && mapping->valgrind)
+    PgSamples *samples = data;
+    const PgItem *item = step->item;
+    if (!step->process || !step->weight || !pg_kind_is(item->kind, PG_IS_ACCESS) ||
+        item->kind == PG_KIND(RETOUCH))
         return;
 
-    const PgStack *stack = pg_model_stack(samples->model, item->event.stack);
-    gboolean has_stack = stack && stack->depth;
+    PgSite sites[PG_MAX_STACK_DEPTH];
     PgSample *key = samples->key;
-    key->process = process;
-    key->mapping = pg_names_intern(samples->names, pg_names_mapping(samples->names, mapping));
-    key->depth = has_stack ? MIN(stack->depth, PG_MAX_STACK_DEPTH) : 1;
+    key->process = step->process;
+    key->mapping = pg_names_symbol_file(samples->names, pg_step_mapping(step), NULL);
+    key->depth = pg_names_stack(samples->names, step->process, pg_step_trigger(step), sites);
     for (size_t i = 0; i < key->depth; i++)
-        key->sites[i] = site_at(samples, process, has_stack ? stack->ips[i] : item->event.ip);
+        key->sites[i] = keep_site(samples, &sites[i]);
 
     PgSample *sample = g_hash_table_lookup(samples->sample_set, key);
     if (!sample) {
@@ -164,5 +126,8 @@ void pg_samples_add(PgSamples *samples, const PgItem *item)
         g_ptr_array_add(samples->samples, sample);
         g_hash_table_add(samples->sample_set, sample);
     }
-    count(sample->values, item);
+    pg_counts_add_event(&sample->counts, item, step->weight);
 }
+
+const PgAnalysis pg_samples_analysis = {
+    .needs = PG_FACTS_OF_PAGES, .start = start, .observe = observe, .free = free_samples};

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "analysis/names.h"
-#include "stream/item.h"
+#include "analysis/pass.h"
+#include "stream/counts.h"
 
 typedef enum {
     PG_MEASURE_TOUCHES,
@@ -21,42 +22,36 @@ const char *pg_measure_name(PgMeasure measure);
 /* Whether a run can have it. The first that it can is its main one. */
 gboolean pg_measure_suits(PgMeasure measure, const Pagein__RunHeader *header);
 
-/* A code address in one mapping. */
+/* Returns the figure of a measure. */
+uint64_t pg_measure_value(PgMeasure measure, const PgCounts *counts);
+
+/* A code address that some sample has in its stack. */
 typedef struct {
-    const PgMapping *mapping; /* may be NULL */
-    uint64_t ip;
-    const PgSymbol *symbol; /* may be NULL */
-    guint index;            /* in `sites` */
-    size_t frame_count;     /* at least 1 */
-    /* Innermost first. Nameless code is called after its file, as "[libc.so.6]". */
-    PgSourceFrame *frames;
-} PgSite;
+    PgSite site;
+    const PgStackFrame *frame; /* With lines, this is the innermost one in the source. */
+    guint index;               /* This is its place in `sites`. */
+} PgSampleSite;
 
 typedef struct {
     const PgProcess *process;
-    const char *mapping; /* of the page; NULL if that is not known */
-    uint64_t values[PG_MEASURE_COUNT];
-    size_t depth;          /* at least 1 */
-    const PgSite *sites[]; /* innermost first */
+    const char *mapping; /* This is where the page lies, or NULL if that is not known. */
+    PgCounts counts;
+    size_t depth;                /* It is at least 1. */
+    const PgSampleSite *sites[]; /* The innermost comes first. */
 } PgSample;
 
-/* Read the first three freely. The lists are in the order of first use. */
+/* Read the fields of the first group freely. The lists are in the order of first use. */
 typedef struct {
     const PgModel *model;
+    PgNames *names;
     GPtrArray *samples;
     GPtrArray *sites;
+    gboolean with_lines; /* Set it before the replay, for source lines and inlined functions. */
 
-    PgNames *names;
-    gboolean with_lines;
     GHashTable *sample_set;
     GHashTable *site_set;
     PgSample *key;
 } PgSamples;
 
-/* Borrows both. `with_lines` adds source lines and inlined functions. */
-PgSamples *pg_samples_new(const PgModel *model, PgNames *names, gboolean with_lines);
-void pg_samples_free(PgSamples *samples);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgSamples, pg_samples_free)
-
-/* Takes a page event that the model has just applied. Valgrind's own pages count nowhere. */
-void pg_samples_add(PgSamples *samples, const PgItem *item);
+/* Its result is a PgSamples. */
+extern const PgAnalysis pg_samples_analysis;

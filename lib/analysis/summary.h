@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "analysis/names.h"
+#include "analysis/pass.h"
 #include "stream/counts.h"
 
 /* Latency bucket n holds those from 2^n up to 2^(n + 1) ns; the last holds all longer ones too. */
@@ -43,13 +43,8 @@ typedef struct {
     PgCounts counts;
 
     uint32_t depth;
-    const struct PgCode *frames; /* innermost first */
+    const PgStackFrame *const *frames; /* innermost first */
 } PgRow;
-
-typedef struct PgCode {
-    const char *function;
-    const char *file;
-} PgCode;
 
 typedef enum {
     PG_ORDER_ACTIVITY, /* most faults, pages or touches first */
@@ -61,9 +56,9 @@ typedef enum {
 typedef struct {
     PgView view;
     PgOrder order;
-    size_t max_rows;    /* 0: all */
-    GHashTable *spaces; /* a set of GUINT_TO_POINTER(space): only these processes; NULL: all */
-    uint32_t space;     /* only this process, which takes no time for the others; 0: any */
+    size_t max_rows;           /* 0: all */
+    const PgFilter *processes; /* It may narrow the choice of processes that the pass made. */
+    uint32_t space;            /* only this process, which takes no time for the others; 0: any */
 } PgQuery;
 
 /* Owns all that its rows point to, so it can outlive the summary or pass to another thread. */
@@ -73,6 +68,7 @@ typedef struct {
     PgRow total;      /* the sums of them all */
     GStringChunk *strings;
     GPtrArray *stacks;
+    GHashTable *frames; /* The copy of each frame, by the original. */
 } PgRows;
 
 /* One point of a process's working-set curve. */
@@ -91,46 +87,18 @@ typedef struct {
     uint64_t major[PG_LATENCY_BUCKETS];
 } PgLatencies;
 
-/* The part of a run that counts: what meets every limit. All zeroes is the whole run. */
-typedef struct {
-    uint64_t from_time_ns;
-    uint64_t until_time_ns; /* exclusive; 0: the end */
-    const char *from_mark;  /* the first mark of that name */
-    const char *until_mark; /* the first of that name from then on */
-} PgWindow;
-
 typedef struct PgSummary PgSummary;
 
-/* Borrows `model`, and copies `window`, which may be NULL. */
-PgSummary *pg_summary_new(const PgModel *model, const PgWindow *window);
-void pg_summary_free(PgSummary *summary);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgSummary, pg_summary_free)
-
-/* Takes each item that the model has just applied, even outside the window. Fits PgObserver. */
-void pg_summary_add(const PgModel *model, const PgItem *item, void *summary);
-
-/* Whether an item of that time would count, if it came next. */
-gboolean pg_summary_is_inside(const PgSummary *summary, uint64_t time_ns);
-
-/* What names its rows; borrowed. */
-PgNames *pg_summary_names(const PgSummary *summary);
-
-/* The times at which the window's marks came. FALSE, with a message that lists the run's marks, if
- * one of them has not. */
-gboolean pg_summary_span(const PgSummary *summary, uint64_t *start_time_ns, uint64_t *end_time_ns,
-                         GError **error);
-
-/* Sets that error, for a mark that was awaited from the start (`after` is NULL) or after another.
- */
-gboolean pg_fail_for_mark(const PgModel *model, const char *wanted, const char *after,
-                          GError **error);
+/* Its result is a PgSummary. */
+extern const PgAnalysis pg_summary_analysis;
 
 /* Takes time in proportion to the view's rows and pages, not to the events. */
 PgRows *pg_summary_rows(PgSummary *summary, const PgQuery *query);
 void pg_rows_free(PgRows *rows);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgRows, pg_rows_free)
 
-/* PgInterval, by process and then time; empty for a run without intervals. `spaces` as above. */
-GArray *pg_summary_intervals(const PgSummary *summary, GHashTable *spaces);
+/* PgInterval, by process and then time; empty for a run without intervals. `processes` is as in
+ * PgQuery. */
+GArray *pg_summary_intervals(const PgSummary *summary, const PgFilter *processes);
 
-PgLatencies pg_summary_latencies(const PgSummary *summary, GHashTable *spaces);
+PgLatencies pg_summary_latencies(const PgSummary *summary, const PgFilter *processes);

@@ -9,22 +9,21 @@
 /* Room for a label of any depth, while it is looked up. */
 typedef union {
     PgLabel label;
-    char bytes[sizeof(PgLabel) + PG_MAX_STACK_DEPTH * sizeof(PgCode)];
+    char bytes[sizeof(PgLabel) + PG_MAX_STACK_DEPTH * sizeof(PgStackFrame *)];
 } LabelBuffer;
 
 static size_t label_bytes(const PgLabel *label)
 {
-    return sizeof *label + label->depth * sizeof(PgCode);
+    return sizeof *label + label->depth * sizeof(PgStackFrame *);
 }
 
 static guint hash_label(const void *key)
 {
     const PgLabel *label = key;
-    uint64_t hash = label->view;
-    for (uint64_t i = 0; i < label->depth; i++)
-        hash =
-            (hash + (uintptr_t)label->frames[i].function + 31 * (uintptr_t)label->frames[i].file) *
-            GOLDEN_RATIO;
+    uint64_t hash =
+        (label->view + (uintptr_t)label->name + 31 * (uintptr_t)label->file) * GOLDEN_RATIO;
+    for (uint32_t i = 0; i < label->depth; i++)
+        hash = (hash + (uintptr_t)label->frames[i]) * GOLDEN_RATIO;
     return hash >> 32;
 }
 
@@ -62,20 +61,26 @@ static void cache_free(void *data)
     g_free(tally);
 }
 
-void pg_tallies_init(PgSummary *summary)
+void *pg_tallies_new(const PgPass *pass)
 {
-    summary->names = pg_names_new(summary->model);
+    PgSummary *summary = g_new0(PgSummary, 1);
+    summary->model = pass->model;
+    summary->filter = pass->filter;
+    summary->names = pass->names;
+    summary->has_intervals = pg_run_holds(pass->model->header, PG_FACT(INTERVALS));
     summary->processes = g_hash_table_new_full(NULL, NULL, NULL, process_free);
     summary->caches = g_hash_table_new_full(NULL, NULL, NULL, cache_free);
     summary->labels = g_hash_table_new_full(hash_label, is_same_label, g_free, NULL);
+    return summary;
 }
 
-void pg_tallies_clear(PgSummary *summary)
+void pg_tallies_free(void *data)
 {
+    PgSummary *summary = data;
     g_hash_table_unref(summary->processes);
     g_hash_table_unref(summary->caches);
     g_hash_table_unref(summary->labels);
-    pg_names_free(summary->names);
+    g_free(summary);
 }
 
 void pg_tally_forget_lookups(PgSummary *summary, PgProcessTally *process)
@@ -167,13 +172,9 @@ static PgLabelTally *tally_of_label(PgSummary *summary, PgProcessTally *process,
 }
 
 static PgLabelTally *tally_of_name(PgSummary *summary, PgProcessTally *process, PgView view,
-                                   PgCode name)
+                                   const char *name, const char *file)
 {
-    LabelBuffer buffer;
-    buffer.label.view = view;
-    buffer.label.depth = 1;
-    buffer.label.frames[0] = name;
-    return tally_of_label(summary, process, &buffer.label);
+    return tally_of_label(summary, process, &(PgLabel){view, 0, name, file});
 }
 
 PgLabelTally *pg_tally_symbol(PgSummary *summary, PgProcessTally *process, PgMappingTally *mapping,
@@ -188,21 +189,19 @@ PgLabelTally *pg_tally_symbol(PgSummary *summary, PgProcessTally *process, PgMap
     if (!symbol)
         return NULL;
 
-    /* A .bss is anonymous memory, but its variables are a file's. */
-    PgCode name = {pg_names_readable(summary->names, symbol),
-                   mapping->mapping->file
-                       ? mapping->name
-                       : pg_names_intern(summary->names, mapping->mapping->image->path)};
     mapping->recent[kind].image = mapping->mapping->image;
     mapping->recent[kind].symbol = symbol;
-    mapping->recent[kind].tally = tally_of_name(summary, process, views[kind], name);
+    mapping->recent[kind].tally =
+        tally_of_name(summary, process, views[kind], pg_names_readable(summary->names, symbol),
+                      pg_names_symbol_file(summary->names, mapping->mapping, symbol));
     return mapping->recent[kind].tally;
 }
 
 PgLabelTally *pg_tally_unnamed_data(PgSummary *summary, PgProcessTally *process,
                                     const PgLabelTally *section)
 {
-    return tally_of_name(summary, process, PG_VIEW_VARIABLE, section->label->frames[0]);
+    return tally_of_name(summary, process, PG_VIEW_VARIABLE, section->label->name,
+                         section->label->file);
 }
 
 PgLabelTally *pg_tally_function(PgSummary *summary, PgProcessTally *process, uint64_t ip)
@@ -215,26 +214,26 @@ PgLabelTally *pg_tally_function(PgSummary *summary, PgProcessTally *process, uin
     PgMappingTally *code = pg_tally_mapping(summary, process, ip);
     PgLabelTally *tally = pg_tally_symbol(summary, process, code, PG_SYMBOL_FUNCTION, ip);
     if (!tally)
-        tally = tally_of_name(summary, process, PG_VIEW_FUNCTION, (PgCode){NULL, code->name});
+        tally = tally_of_name(summary, process, PG_VIEW_FUNCTION, NULL, code->name);
     summary->recent_ips[slot].ip = ip;
     summary->recent_ips[slot].generation = process->generation;
     summary->recent_ips[slot].tally = tally;
     return tally;
 }
 
-PgLabelTally *pg_tally_stack(PgSummary *summary, PgProcessTally *process, uint32_t id)
+PgLabelTally *pg_tally_stack(PgSummary *summary, PgProcessTally *process, PgTrigger trigger)
 {
-    PgLabelTally *tally = g_hash_table_lookup(process->stacks, GUINT_TO_POINTER(id));
-    const PgStack *stack = tally ? NULL : pg_model_stack(summary->model, id);
-    if (!stack || !stack->depth)
+    PgLabelTally *tally = g_hash_table_lookup(process->stacks, GUINT_TO_POINTER(trigger.stack));
+    if (tally || !pg_model_stack(summary->model, trigger.stack))
         return tally;
+
+    PgSite sites[PG_MAX_STACK_DEPTH];
+    size_t depth = pg_names_stack(summary->names, process->process, trigger, sites);
     LabelBuffer buffer;
-    buffer.label.view = PG_VIEW_STACK;
-    buffer.label.depth = stack->depth;
-    for (uint32_t i = 0; i < stack->depth; i++)
-        buffer.label.frames[i] =
-            pg_tally_function(summary, process, stack->ips[i])->label->frames[0];
+    buffer.label = (PgLabel){PG_VIEW_STACK, depth, sites->frame->function, sites->frame->file};
+    for (size_t i = 0; i < depth; i++)
+        buffer.label.frames[i] = sites[i].frame;
     tally = tally_of_label(summary, process, &buffer.label);
-    g_hash_table_insert(process->stacks, GUINT_TO_POINTER(id), tally);
+    g_hash_table_insert(process->stacks, GUINT_TO_POINTER(trigger.stack), tally);
     return tally;
 }

@@ -10,9 +10,11 @@
 
 /* What a function, stack, variable or section is called. There is one of each, in any process. */
 typedef struct {
-    uint64_t view;
-    uint64_t depth;
-    PgCode frames[]; /* of interned strings */
+    PgView view;
+    uint32_t depth;   /* It is 0 unless this is a stack. */
+    const char *name; /* These two are interned. */
+    const char *file;
+    const PgStackFrame *frames[];
 } PgLabel;
 
 typedef struct {
@@ -62,7 +64,6 @@ typedef struct {
     } regions[PG_RECENT_REGIONS];
     unsigned next_region;
 
-    PgEvent latest_fault;
 } PgProcessTally;
 
 typedef struct {
@@ -71,19 +72,10 @@ typedef struct {
     PgBits evicted; /* pages that have left it, and had no fault since */
 } PgCacheTally;
 
-typedef enum {
-    PG_PHASE_BEFORE,
-    PG_PHASE_INSIDE,
-    PG_PHASE_AFTER
-} PgPhase;
-
 struct PgSummary {
     const PgModel *model;
+    const PgFilter *filter;
     PgNames *names;
-    PgWindow window;
-    PgPhase phase; /* by the marks */
-    uint64_t start_time_ns;
-    uint64_t end_time_ns;
     gboolean has_intervals;
 
     GHashTable *processes; /* PgProcessTally, by space */
@@ -100,8 +92,9 @@ struct PgSummary {
     } recent_ips[1 << PG_RECENT_IP_BITS];
 };
 
-void pg_tallies_init(PgSummary *summary);
-void pg_tallies_clear(PgSummary *summary);
+/* These two are the `start` and the `free` of the analysis. */
+void *pg_tallies_new(const PgPass *pass);
+void pg_tallies_free(void *data);
 
 /* Each of these finds a tally, or makes it. The process is NULL for a space that is none. */
 PgProcessTally *pg_tally_process(PgSummary *summary, uint32_t space);
@@ -110,7 +103,7 @@ PgMappingTally *pg_tally_mapping(PgSummary *summary, PgProcessTally *process, ui
 PgLabelTally *pg_tally_function(PgSummary *summary, PgProcessTally *process, uint64_t ip);
 
 /* NULL if the run has no such stack, or no such symbol there. */
-PgLabelTally *pg_tally_stack(PgSummary *summary, PgProcessTally *process, uint32_t id);
+PgLabelTally *pg_tally_stack(PgSummary *summary, PgProcessTally *process, PgTrigger trigger);
 PgLabelTally *pg_tally_symbol(PgSummary *summary, PgProcessTally *process, PgMappingTally *mapping,
                               PgSymbolKind kind, uint64_t address);
 
@@ -121,7 +114,10 @@ PgLabelTally *pg_tally_unnamed_data(PgSummary *summary, PgProcessTally *process,
 /* Call it when the process's addresses may have come to mean something else. */
 void pg_tally_forget_lookups(PgSummary *summary, PgProcessTally *process);
 
-static inline gboolean pg_spaces_include(GHashTable *spaces, uint32_t space)
+/* `processes` is as in PgQuery. */
+static inline gboolean pg_summary_has_process(const PgSummary *summary, const PgFilter *processes,
+                                              const PgProcess *process)
 {
-    return !spaces || g_hash_table_contains(spaces, GUINT_TO_POINTER(space));
+    return pg_filter_ever_takes_process(summary->filter, process) &&
+           pg_filter_ever_takes_process(processes, process);
 }

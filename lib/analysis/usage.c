@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "analysis/names.h"
-#include "analysis/tallies.h"
 #include "symbols/demangle.h"
 
 /* The pages of a huge page. Sizes come from the recording, so no item may stand for more. */
@@ -31,26 +30,27 @@ static PgUsageKind kind_of(const Pagein__RunHeader *header)
         return PG_USAGE_FAULTS;
     if (pg_run_holds(header, PG_FACT(FUNCTION_STARTS)))
         return PG_USAGE_FUNCTIONS;
-    return pg_run_is_text(header) ? PG_USAGE_TEXT : PG_USAGE_TOUCHES;
+    return pg_run_holds(header, PG_FACT(DESCRIPTIONS)) ? PG_USAGE_TEXT : PG_USAGE_TOUCHES;
 }
 
-PgUsage *pg_usage_new(const PgModel *model)
+static void *start(const PgPass *pass)
 {
-    PgUsage usage = {.model = model,
-                     .kind = kind_of(model->header),
+    PgUsage usage = {.model = pass->model,
+                     .kind = kind_of(pass->model->header),
                      .files = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_file),
-                     .summary = pg_summary_new(model, NULL),
-                     .names = pg_names_new(model),
+                     .summary = pg_summary_analysis.start(pass),
+                     .names = pass->names,
                      .names_by_symbol = g_hash_table_new(NULL, NULL)};
     return g_memdup2(&usage, sizeof usage);
 }
 
-void pg_usage_free(PgUsage *usage)
+static void free_result(void *data)
 {
+    PgUsage *usage = data;
     g_hash_table_unref(usage->files);
     g_hash_table_unref(usage->names_by_symbol);
-    pg_summary_free(usage->summary);
-    pg_names_free(usage->names);
+    pg_summary_analysis.free(usage->summary);
+
     g_free(usage);
 }
 
@@ -160,7 +160,7 @@ static gboolean is_memory(const PgMapping *mapping)
 /* The rest of a huge page follows its fault, and belongs to the function that faulted. */
 static void add_filled(PgUsage *usage, const PgProcess *process, const PgEvent *event)
 {
-    const PgEvent *fault = &pg_tally_process(usage->summary, process->space)->latest_fault;
+    const PgTrigger *fault = &process->latest_fault;
     const PgMapping *mapping = pg_process_mapping(process, event->address);
     uint64_t first = event->address >> usage->model->page_shift;
     uint64_t faulted = fault->address >> usage->model->page_shift;
@@ -175,8 +175,6 @@ static void add_filled(PgUsage *usage, const PgProcess *process, const PgEvent *
 static void add_event(PgUsage *usage, const PgProcess *process, const PgEvent *event)
 {
     const PgMapping *mapping = pg_process_mapping(process, event->address);
-    if (mapping && mapping->valgrind)
-        return;
     run_function(usage, pg_process_mapping(process, event->ip), event->ip,
                  is_memory(mapping) ? event->extra_pages + 1 : 0);
     gboolean is_code = event->access == PG_ACCESS(EXEC);
@@ -188,11 +186,12 @@ static void add_event(PgUsage *usage, const PgProcess *process, const PgEvent *e
               is_code || (symbol && symbol->size_bytes >> usage->model->page_shift));
 }
 
-void pg_usage_add(const PgModel *model, const PgItem *item, void *data)
+static void observe(void *data, const PgStep *step)
 {
     PgUsage *usage = data;
-    pg_summary_add(model, item, usage->summary);
-    const PgProcess *process = pg_model_process(model, item->space);
+    pg_summary_analysis.observe(usage->summary, step);
+    const PgItem *item = step->item;
+    const PgProcess *process = step->weight ? step->process : NULL;
     if (process && item->kind == PG_KIND(BLOCK))
         add_block(usage, process, &item->block);
     else if (process && (pg_kind_is(item->kind, PG_IS_PAGE_IN)))
@@ -201,8 +200,9 @@ void pg_usage_add(const PgModel *model, const PgItem *item, void *data)
         add_filled(usage, process, &item->event);
 }
 
-void pg_usage_finish(PgUsage *usage)
+static void finish(void *data)
 {
+    PgUsage *usage = data;
     g_autoptr(PgRows) rows = pg_summary_rows(usage->summary, &(PgQuery){.view = PG_VIEW_FILE});
     for (guint i = 0; i < rows->rows->len; i++) {
         const PgRow *row = &g_array_index(rows->rows, PgRow, i);
@@ -212,8 +212,7 @@ void pg_usage_finish(PgUsage *usage)
         file->page_count += row->pages;
         file->size_bytes += row->filled_pages << usage->model->page_shift;
     }
-    usage->minor_faults = rows->total.counts.minor_faults;
-    usage->major_faults = rows->total.counts.major_faults;
+    usage->counts = rows->total.counts;
     g_autoptr(GList) files = g_hash_table_get_values(usage->files);
     for (const GList *each = files; each; each = each->next) {
         PgUsageFile *file = each->data;
@@ -225,3 +224,9 @@ void pg_usage_finish(PgUsage *usage)
         usage->size_bytes += file->size_bytes;
     }
 }
+
+const PgAnalysis pg_usage_analysis = {.needs = PG_FACTS_OF_PAGES | PG_FACT(FUNCTION_STARTS),
+                                      .finish = finish,
+                                      .start = start,
+                                      .observe = observe,
+                                      .free = free_result};

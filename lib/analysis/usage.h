@@ -1,8 +1,10 @@
 /* What a run used, in terms that do not depend on where things were loaded. A diff compares two. */
 #pragma once
 
+#include "analysis/pass.h"
+#include "analysis/summary.h"
 #include "model/model.h"
-#include "stream/facts.h"
+#include "stream/counts.h"
 
 /* Only runs of one kind can be compared. */
 typedef enum {
@@ -37,24 +39,12 @@ typedef struct PgUsage {
     const PgUsageFile *program; /* the first that ran and is no library; may be NULL */
     uint64_t page_count;
     uint64_t size_bytes;
-    uint64_t minor_faults;
-    uint64_t major_faults;
+    PgCounts counts;
 
-    struct PgSummary *summary;
-    struct PgNames *names;
+    PgSummary *summary;
+    PgNames *names;
     GHashTable *names_by_symbol;
 } PgUsage;
 
-/* A run must hold one of these to have a usage. */
-#define PG_FACTS_OF_USAGE (PG_FACTS_OF_PAGES | PG_FACT(FUNCTION_STARTS))
-
-/* Borrows `model`. Names are readable, and lack the suffixes that change from link to link. */
-PgUsage *pg_usage_new(const PgModel *model);
-void pg_usage_free(PgUsage *usage);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgUsage, pg_usage_free)
-
-/* Fits PgObserver, with a PgUsage as its data. */
-void pg_usage_add(const PgModel *model, const PgItem *item, void *data);
-
-/* Fills in the counts, once, after the last item. */
-void pg_usage_finish(PgUsage *usage);
+/* Its result is a PgUsage. Names are readable, and lack the suffixes that change at each link. */
+extern const PgAnalysis pg_usage_analysis;

@@ -19,7 +19,7 @@ static void free_file_usage(void *data)
     g_free(usage);
 }
 
-PgUsedBytes *pg_used_bytes_new(void)
+static void *start(const PgPass *pass G_GNUC_UNUSED)
 {
     PgUsedBytes *usage = g_new0(PgUsedBytes, 1);
     usage->files = g_ptr_array_new_with_free_func(free_file_usage);
@@ -27,8 +27,9 @@ PgUsedBytes *pg_used_bytes_new(void)
     return usage;
 }
 
-void pg_used_bytes_free(PgUsedBytes *usage)
+static void free_result(void *data)
 {
+    PgUsedBytes *usage = data;
     g_hash_table_unref(usage->by_file);
     g_ptr_array_unref(usage->files);
     g_free(usage);
@@ -81,10 +82,11 @@ static gboolean find_span(const PgItem *item, PgSpan *span)
     return TRUE;
 }
 
-void pg_used_bytes_add(const PgModel *model, const PgItem *item, void *data)
+static void observe(void *data, const PgStep *step)
 {
+    const PgItem *item = step->item;
     PgSpan span;
-    const PgProcess *process = find_span(item, &span) ? pg_model_process(model, item->space) : NULL;
+    const PgProcess *process = step->weight && find_span(item, &span) ? step->process : NULL;
     const PgMapping *mapping = process ? pg_process_mapping(process, span.address) : NULL;
     if (!mapping || !mapping->image || mapping->valgrind)
         return;
@@ -92,7 +94,7 @@ void pg_used_bytes_add(const PgModel *model, const PgItem *item, void *data)
     span.size_bytes = MIN(span.size_bytes, MAX_SPAN_BYTES);
     if (span.address >> 63)
         return;
-    PgUsedFile *usage = usage_of_file(data, model, mapping->image);
+    PgUsedFile *usage = usage_of_file(data, step->model, mapping->image);
     add_span(usage, span);
     if (item->kind != PG_KIND(BLOCK))
         return;
@@ -158,3 +160,5 @@ GArray *pg_used_file_spans(const PgUsedFile *usage, const PgPieces *pieces)
     pg_spans_merge(spans);
     return spans;
 }
+
+const PgAnalysis pg_used_bytes_analysis = {.start = start, .observe = observe, .free = free_result};

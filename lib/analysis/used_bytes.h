@@ -2,8 +2,7 @@
 #pragma once
 
 #include "analysis/bits.h"
-#include "model/model.h"
-#include "stream/item.h"
+#include "analysis/pass.h"
 #include "symbols/pieces.h"
 
 typedef struct {
@@ -21,15 +20,10 @@ typedef struct {
     gboolean knows_data;  /* otherwise it has one byte for each page of data */
 } PgUsedFile;
 
-/* Serves one model, which must outlive it. */
 typedef struct PgUsedBytes PgUsedBytes;
 
-PgUsedBytes *pg_used_bytes_new(void);
-void pg_used_bytes_free(PgUsedBytes *usage);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgUsedBytes, pg_used_bytes_free)
-
-/* A PgObserver's `item`, with the PgUsedBytes as its data. */
-void pg_used_bytes_add(const PgModel *model, const PgItem *item, void *data);
+/* Its result is a PgUsedBytes. */
+extern const PgAnalysis pg_used_bytes_analysis;
 
 /* PgUsedFile, in the order of first use. */
 const GPtrArray *pg_used_bytes_files(const PgUsedBytes *usage);

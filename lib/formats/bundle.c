@@ -214,7 +214,7 @@ int pg_bundle_open(const PgBundle *bundle, const PgBundleEntry *entry)
  * So the file's own times tell what a run did to it. One that was put back after the run has its
  * old time of modification, and a new time of its last change of status.
  */
-static PgChange change_of(const PgBundleEntry *entry, uint64_t status_changed_ns)
+static PgAlteration change_of(const PgBundleEntry *entry, uint64_t status_changed_ns)
 {
     const PgUsedPath *used = entry->used;
     if (!used || used->need < PG_NEED_PASSAGE)

@@ -31,7 +31,7 @@ typedef enum {
     PG_UNCHANGED,
     PG_CHANGED_BY_RUN,
     PG_CHANGED_SINCE,
-} PgChange;
+} PgAlteration;
 
 /* How a name is written that the runs only saw in a listing. None passes for the real thing. */
 typedef enum {
@@ -45,7 +45,7 @@ typedef struct PgBundleEntry {
     char *path;
     const PgUsedPath *used; /* NULL if no run used it */
     PgFate fate;
-    PgChange change;
+    PgAlteration change;
     PgStandIn stand_in;
     gboolean is_included; /* by the user, perhaps with its folder */
 

@@ -1,145 +1,70 @@
 #include "formats/events.h"
 
 #include <inttypes.h>
-#include <string.h>
 
-#include "analysis/selection.h"
 #include "formats/quote.h"
 #include "stream/bytes.h"
 #include "stream/facts.h"
 
-/* In the order in which pg_events_append() writes them. New ones go at the end. */
-static const char *const columns[] = {
-    "pid",        "tid",      "event",    "access",  "page",       "ip",        "instructions",
-    "time_ns",    "function", "mapping",  "offset",  "pfn",        "swap_slot", "valgrind",
-    "address",    "space",    "variable", "section", "latency_ns", "reason",    "swap_device",
-    "page_count", "stack",    "old_pfn",  "cycles",  "source",     "line",      "inlined",
-};
-#define LINE_COLUMN_COUNT 3
-
-static const char *const file_columns[] = {
-    "pid",  "space",      "time_ns",     "use",    "path",     "asked",  "error",
-    "mode", "size_bytes", "modified_ns", "target", "io_bytes", "ranges",
-};
-
-typedef struct {
-    GString *out;
-    gboolean json;
-    size_t column;
-    const char *const *names;
-} Row;
-
-void pg_events_append_csv_header(GString *out, gboolean with_lines)
-{
-    size_t count = G_N_ELEMENTS(columns) - (with_lines ? 0 : LINE_COLUMN_COUNT);
-    for (size_t i = 0; i < count; i++)
-        g_string_append_printf(out, "%s%c", columns[i], i + 1 < count ? ',' : '\n');
-}
-
 /* Begins the next field, and says whether its value must follow. */
-static gboolean begin(Row *row, gboolean known)
+static inline gboolean begin(PgRowWriter *row, const char *name, gboolean known)
 {
-    if (row->json) {
+    if (row->is_json) {
         g_string_append(row->out, row->column ? ",\"" : "{\"");
-        g_string_append(row->out, row->names[row->column]);
+        g_string_append(row->out, name);
         g_string_append(row->out, known ? "\":" : "\":null");
     } else if (row->column) {
         g_string_append_c(row->out, ',');
     }
     row->column++;
-    return known;
+    if (row->is_header)
+        g_string_append(row->out, name);
+    return known && !row->is_header;
 }
 
-static void put_number_if(Row *row, gboolean known, uint64_t value)
+static void end(PgRowWriter *row)
 {
-    if (begin(row, known))
+    g_string_append(row->out, row->is_json ? "}\n" : "\n");
+    row->column = 0;
+}
+
+static void put_number_if(PgRowWriter *row, const char *name, gboolean known, uint64_t value)
+{
+    if (begin(row, name, known))
         pg_append_digits(row->out, value, 10);
 }
 
-static void put_number(Row *row, uint64_t value)
+static void put_number(PgRowWriter *row, const char *name, uint64_t value)
 {
-    put_number_if(row, value != 0, value);
+    put_number_if(row, name, value != 0, value);
 }
 
-static void put_address(Row *row, gboolean known, uint64_t address)
+static void put_address(PgRowWriter *row, const char *name, gboolean known, uint64_t address)
 {
-    if (!begin(row, known))
+    if (!begin(row, name, known))
         return;
-    g_string_append(row->out, row->json ? "\"0x" : "0x");
+    g_string_append(row->out, row->is_json ? "\"0x" : "0x");
     pg_append_digits(row->out, address, 16);
-    if (row->json)
+    if (row->is_json)
         g_string_append_c(row->out, '"');
 }
 
-static void put_text(Row *row, const char *text)
+static void put_text(PgRowWriter *row, const char *name, const char *text)
 {
-    if (begin(row, text && *text))
-        (row->json ? pg_quote_json : pg_quote_csv)(row->out, text);
+    if (begin(row, name, text && *text))
+        (row->is_json ? pg_quote_json : pg_quote_csv)(row->out, text);
 }
 
-static void put_mark(Row *row, gboolean marked)
+static void put_bytes(PgRowWriter *row, const char *name, ProtobufCBinaryData bytes)
 {
-    if (begin(row, row->json || marked))
-        g_string_append(row->out, !row->json ? "1" : marked ? "true" : "false");
+    g_autofree char *text = pg_bytes_dup(bytes);
+    put_text(row, name, text);
 }
 
-static const char *function_at(PgNames *names, const PgProcess *process, uint64_t ip)
+static void put_flag(PgRowWriter *row, const char *name, gboolean is_set)
 {
-    const PgMapping *code = process ? pg_process_mapping(process, ip) : NULL;
-    return pg_names_readable(names, pg_names_find(names, code, PG_SYMBOL_FUNCTION, ip));
-}
-
-static void put_stack(Row *row, PgNames *names, const PgProcess *process, const PgStack *stack)
-{
-    if (!begin(row, stack && stack->depth))
-        return;
-    g_autoptr(GString) list = g_string_new(NULL);
-    for (uint32_t i = 0; i < stack->depth; i++) {
-        const char *function = function_at(names, process, stack->ips[i]);
-        if (row->json) {
-            g_string_append_printf(row->out,
-                                   "%c{\"ip\":\"0x%" PRIx64 "\",\"function\":", i ? ',' : '[',
-                                   stack->ips[i]);
-            if (function)
-                pg_quote_json(row->out, function);
-            g_string_append(row->out, function ? "}" : "null}");
-        } else if (function) {
-            g_string_append_printf(list, ";%s", function);
-        } else {
-            g_string_append_printf(list, ";0x%" PRIx64, stack->ips[i]);
-        }
-    }
-    if (row->json)
-        g_string_append_c(row->out, ']');
-    else
-        pg_quote_csv(row->out, list->str + 1);
-}
-
-/* The `mapping` and `offset`. An event of the page cache has a file, and often no address. */
-static void put_place(Row *row, const PgModel *model, PgNames *names, const PgMapping *mapping,
-                      const PgEvent *event)
-{
-    const PgFile *file = !mapping && event->file ? pg_model_file(model, event->file) : NULL;
-    if (file) {
-        put_text(row, file->path);
-        put_number_if(row, TRUE, event->file_page << model->page_shift);
-        return;
-    }
-    put_text(row, pg_names_mapping(names, mapping));
-    gboolean known = mapping && mapping->file && pg_run_holds(model->header, PG_FACT(MAPPINGS));
-    uint64_t page = event->address >> model->page_shift << model->page_shift;
-    put_number_if(row, known, known ? page - mapping->start + mapping->offset : 0);
-}
-
-static void put_cycles(Row *row, const PgModel *model, const PgProcess *process, uint64_t time_ns)
-{
-    if (pg_run_is_text(model->header)) {
-        put_number_if(row, TRUE, time_ns);
-        return;
-    }
-    gboolean known = process && model->header->cycles_per_second;
-    unsigned __int128 elapsed_ns = known ? time_ns - process->first_touch_time_ns : 0;
-    put_number_if(row, known, elapsed_ns * model->header->cycles_per_second / 1000000000);
+    if (begin(row, name, row->is_json || is_set))
+        g_string_append(row->out, !row->is_json ? "1" : is_set ? "true" : "false");
 }
 
 static void append_json_text(GString *out, const char *before, const char *text)
@@ -151,115 +76,168 @@ static void append_json_text(GString *out, const char *before, const char *text)
         g_string_append(out, "null");
 }
 
-/* The source line, and each inlined function with the place from which it was called. */
-static void put_lines(Row *row, const PgFrames *frames)
+static void put_stack(PgRowWriter *row, const PgStep *step)
 {
-    put_text(row, frames->frames[0].source);
-    put_number_if(row, frames->frames[0].source != NULL, frames->frames[0].line);
-    if (!begin(row, frames->count > 1))
+    const PgEvent *event = &step->item->event;
+    const PgStack *stack = event->stack ? pg_model_stack(step->model, event->stack) : NULL;
+    if (!begin(row, "stack", stack && stack->depth))
         return;
+    PgSite sites[PG_MAX_STACK_DEPTH];
+    size_t depth = pg_names_stack(row->names, step->process, pg_trigger_of(event), sites);
     g_autoptr(GString) list = g_string_new(NULL);
-    for (size_t i = 0; i + 1 < frames->count; i++) {
-        const char *function = frames->frames[i].function;
-        const PgSourceFrame *site = &frames->frames[i + 1];
-        if (row->json) {
-            append_json_text(row->out, i ? ",{\"function\":" : "[{\"function\":", function);
-            append_json_text(row->out, ",\"call_source\":", site->source);
-            g_string_append_printf(row->out, ",\"call_line\":%d}", site->line);
+    for (size_t i = 0; i < depth; i++) {
+        const char *function = sites[i].frame->function;
+        if (row->is_json) {
+            g_string_append_printf(row->out, "%c{\"ip\":\"0x%" PRIx64, i ? ',' : '[', sites[i].ip);
+            append_json_text(row->out, "\",\"function\":", function);
+            g_string_append_c(row->out, '}');
+        } else if (function) {
+            g_string_append(g_string_append_c(list, ';'), function);
         } else {
-            g_string_append_printf(list, ";%s at %s:%d", function ?: "???", site->source ?: "???",
-                                   site->line);
+            g_string_append_printf(list, ";0x%" PRIx64, sites[i].ip);
         }
     }
-    if (row->json)
+    if (row->is_json)
         g_string_append_c(row->out, ']');
     else
         pg_quote_csv(row->out, list->str + 1);
 }
 
-void pg_events_append(GString *out, PgEventsFormat format, gboolean with_lines,
-                      const PgModel *model, PgNames *names, const PgItem *item)
+/* An event of the page cache has a file, and often no address. */
+static void put_place(PgRowWriter *row, const PgStep *step, const PgMapping *mapping)
 {
-    const PgEvent *event = &item->event;
-    const PgProcess *process = pg_model_process(model, item->space);
-    gboolean is_text = pg_run_is_text(model->header);
-    gboolean counts_instructions = pg_run_holds(model->header, PG_FACT(BLOCKS));
-    gboolean has_address = pg_event_has_address(item);
-    const PgMapping *mapping = pg_event_mapping(process, item);
-    const PgSymbol *variable = pg_names_find(names, mapping, PG_SYMBOL_VARIABLE, event->address);
-    const PgSymbol *section = pg_names_find(names, mapping, PG_SYMBOL_SECTION, event->address);
-    Row row = {out, format == PG_EVENTS_JSONL, 0, columns};
-
-    put_number(&row, process ? process->pid : 0);
-    put_number(&row, event->tid);
-    put_text(&row, pg_run_kind_name(model->header, item->kind));
-    put_text(&row, pg_access_name(event->access));
-    put_address(&row, has_address, event->address >> model->page_shift << model->page_shift);
-    put_address(&row, event->ip != 0, event->ip);
-    put_number_if(&row, event->instructions || counts_instructions, event->instructions);
-    put_number(&row, is_text ? 0 : item->time_ns);
-    put_text(&row, event->ip ? function_at(names, process, event->ip) : NULL);
-    put_place(&row, model, names, mapping, event);
-    put_number(&row, event->frame);
-    put_number(&row, event->swap_slot);
-    put_mark(&row, mapping && mapping->valgrind);
-    put_address(&row, has_address && !is_text, event->address);
-    put_number(&row, item->space);
-    put_text(&row, pg_names_readable(names, variable));
-    put_text(&row, section ? section->name : NULL);
-    put_number(&row, event->latency_ns);
-    put_text(&row, pg_reason_name(event->reason));
-    put_text(&row, event->swap_device && event->swap_device < PG_MAX_SWAP_DEVICES
-                       ? model->memory.swap[event->swap_device].path
-                       : NULL);
-    put_number(&row, event->extra_pages + 1);
-    put_stack(&row, names, process, event->stack ? pg_model_stack(model, event->stack) : NULL);
-    put_number(&row, event->old_frame);
-    put_cycles(&row, model, process, item->time_ns);
-    if (with_lines)
-        put_lines(&row,
-                  pg_names_frames(names, process ? pg_process_mapping(process, event->ip) : NULL,
-                                  event->ip));
-    g_string_append(out, row.json ? "}\n" : "\n");
+    const PgModel *model = step->model;
+    const PgEvent *event = &step->item->event;
+    const PgFile *file = !mapping && event->file ? pg_model_file(model, event->file) : NULL;
+    gboolean is_mapped = mapping && mapping->file && pg_run_holds(model->header, PG_FACT(MAPPINGS));
+    uint64_t page = event->address >> model->page_shift << model->page_shift;
+    put_text(row, "mapping", file ? file->path : pg_names_mapping(row->names, mapping));
+    put_number_if(row, "offset", file || is_mapped,
+                  is_mapped ? page - mapping->start + mapping->offset
+                            : event->file_page << model->page_shift);
 }
 
-void pg_events_append_file_header(GString *out)
+/* A text file has only this clock. */
+static void put_cycles(PgRowWriter *row, const PgStep *step, gboolean has_times)
 {
-    for (size_t i = 0; i < G_N_ELEMENTS(file_columns); i++)
-        g_string_append_printf(out, "%s%c", file_columns[i],
-                               i + 1 < G_N_ELEMENTS(file_columns) ? ',' : '\n');
+    uint64_t rate = step->model->header->cycles_per_second;
+    gboolean known = step->process && rate;
+    unsigned __int128 elapsed_ns =
+        known ? step->item->time_ns - step->process->first_touch_time_ns : 0;
+    put_number_if(row, "cycles", known || !has_times,
+                  has_times ? elapsed_ns * rate / 1000000000 : step->item->time_ns);
 }
 
-static void put_bytes(Row *row, ProtobufCBinaryData bytes)
+/* Puts the source line, and each inlined function with the place from which it was called. */
+static void put_lines(PgRowWriter *row, const PgStackFrame *frame)
 {
-    g_autofree char *text = pg_bytes_dup(bytes);
-    put_text(row, text);
-}
-
-void pg_events_append_file_use(GString *out, PgEventsFormat format, const PgModel *model,
-                               const PgItem *item)
-{
-    const Pagein__FileUse *use = item->note->file_use;
-    const PgProcess *process = pg_model_process(model, item->space);
-    Row row = {out, format == PG_EVENTS_JSONL, 0, file_columns};
-    put_number(&row, process ? process->pid : 0);
-    put_number(&row, item->space);
-    put_number(&row, item->time_ns);
-    put_text(&row, pg_use_name(use->use));
-    put_bytes(&row, use->path);
-    put_bytes(&row, use->asked);
-    put_text(&row, use->error ? strerrorname_np((int)use->error) : NULL);
-    put_number(&row, use->mode);
-    put_number_if(&row, use->mode != 0, use->size_bytes);
-    put_number(&row, use->modified_ns);
-    put_bytes(&row, use->target);
-    put_number(&row, use->io_bytes);
-    g_autoptr(GString) ranges = g_string_new(NULL);
-    for (uint64_t i = 0, end = 0; i + 1 < use->n_ranges; i += 2) {
-        g_string_append_printf(ranges, "%s%" PRIu64 "+%" PRIu64, i ? " " : "", end + use->ranges[i],
-                               use->ranges[i + 1]);
-        end += use->ranges[i] + use->ranges[i + 1];
+    put_text(row, "source", frame->source);
+    put_number_if(row, "line", frame->source != NULL, frame->line);
+    if (!begin(row, "inlined", frame->inlined_in != NULL))
+        return;
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (const char *opening = "["; frame->inlined_in; frame = frame->inlined_in, opening = ",") {
+        const PgStackFrame *caller = frame->inlined_in;
+        if (row->is_json) {
+            append_json_text(g_string_append(row->out, opening), "{\"function\":", frame->function);
+            append_json_text(row->out, ",\"call_source\":", caller->source);
+            g_string_append_printf(row->out, ",\"call_line\":%d}", caller->line);
+        } else {
+            g_string_append_printf(list, ";%s at %s:%d", frame->function ?: "???",
+                                   caller->source ?: "???", caller->line);
+        }
     }
-    put_text(&row, ranges->str);
-    g_string_append(out, row.json ? "}\n" : "\n");
+    if (row->is_json)
+        g_string_append_c(row->out, ']');
+    else
+        pg_quote_csv(row->out, list->str + 1);
+}
+
+/* Readers go by the order of the columns, so a new one goes at the end. */
+static void put_event(PgRowWriter *row, const PgStep *step)
+{
+    const PgModel *model = step->model;
+    const PgItem *item = step->item;
+    const PgEvent *event = &item->event;
+    gboolean has_times = pg_run_holds(model->header, PG_FACT(TIMES));
+    gboolean has_instructions = event->instructions || pg_run_holds(model->header, PG_FACT(BLOCKS));
+    gboolean has_device = event->swap_device && event->swap_device < PG_MAX_SWAP_DEVICES;
+    const PgMapping *mapping = pg_step_mapping(step);
+    const PgSymbol *variable =
+        pg_names_find(row->names, mapping, PG_SYMBOL_VARIABLE, event->address);
+    const PgSymbol *section = pg_names_find(row->names, mapping, PG_SYMBOL_SECTION, event->address);
+    PgSite code = pg_names_site(row->names, step->process, event->ip);
+
+    put_number(row, "pid", step->process ? step->process->pid : 0);
+    put_number(row, "tid", event->tid);
+    put_text(row, "event", pg_run_kind_name(model->header, item->kind));
+    put_text(row, "access", pg_access_name(event->access));
+    put_address(row, "page", pg_event_has_address(item),
+                event->address >> model->page_shift << model->page_shift);
+    put_address(row, "ip", event->ip != 0, event->ip);
+    put_number_if(row, "instructions", has_instructions, event->instructions);
+    put_number(row, "time_ns", has_times ? item->time_ns : 0);
+    put_text(row, "function", event->ip ? code.frame->function : NULL);
+    put_place(row, step, mapping);
+    put_number(row, "pfn", event->frame);
+    put_number(row, "swap_slot", event->swap_slot);
+    put_flag(row, "valgrind", mapping && mapping->valgrind);
+    put_address(row, "address", pg_event_has_address(item) && has_times, event->address);
+    put_number(row, "space", item->space);
+    put_text(row, "variable", pg_names_readable(row->names, variable));
+    put_text(row, "section", section ? section->name : NULL);
+    put_number(row, "latency_ns", event->latency_ns);
+    put_text(row, "reason", pg_reason_name(event->reason));
+    put_text(row, "swap_device", has_device ? model->memory.swap[event->swap_device].path : NULL);
+    put_number(row, "page_count", event->extra_pages + 1);
+    put_stack(row, step);
+    put_number(row, "old_pfn", event->old_frame);
+    put_cycles(row, step, has_times);
+    if (row->with_lines)
+        put_lines(row, pg_names_source_frame(row->names, code.mapping, code.ip));
+    end(row);
+}
+
+static void put_file_use(PgRowWriter *row, const PgStep *step, const Pagein__FileUse *use)
+{
+    g_autoptr(GString) ranges = g_string_new(NULL);
+    for (uint64_t i = 0, last = 0; i + 1 < use->n_ranges; i += 2) {
+        g_string_append_printf(ranges, "%s%" PRIu64 "+%" PRIu64, i ? " " : "",
+                               last + use->ranges[i], use->ranges[i + 1]);
+        last += use->ranges[i] + use->ranges[i + 1];
+    }
+    put_number(row, "pid", step->process ? step->process->pid : 0);
+    put_number(row, "space", step->item->space);
+    put_number(row, "time_ns", step->item->time_ns);
+    put_text(row, "use", pg_use_name(use->use));
+    put_bytes(row, "path", use->path);
+    put_bytes(row, "asked", use->asked);
+    put_text(row, "error", use->error ? strerrorname_np((int)use->error) : NULL);
+    put_number(row, "mode", use->mode);
+    put_number_if(row, "size_bytes", use->mode != 0, use->size_bytes);
+    put_number(row, "modified_ns", use->modified_ns);
+    put_bytes(row, "target", use->target);
+    put_number(row, "io_bytes", use->io_bytes);
+    put_text(row, "ranges", ranges->str);
+    end(row);
+}
+
+void pg_row_writer_append(PgRowWriter *row, const PgStep *step)
+{
+    row->is_header = FALSE;
+    if (row->of_files)
+        put_file_use(row, step, step->item->note->file_use);
+    else
+        put_event(row, step);
+}
+
+/* The header is the row of an empty item, with each field's name in place of its value. */
+void pg_row_writer_append_header(PgRowWriter *row, const PgModel *model)
+{
+    PgStep nothing = {.model = model, .item = &(PgItem){.event = {0}}};
+    row->is_header = TRUE;
+    if (row->of_files)
+        put_file_use(row, &nothing, &(Pagein__FileUse)PAGEIN__FILE_USE__INIT);
+    else
+        put_event(row, &nothing);
 }

@@ -1,22 +1,26 @@
-/* Page events as rows of CSV or as lines of JSON, with the same fields in both. */
+/* Page events, or uses of files, as rows of CSV or as lines of JSON, with the same fields in both.
+ */
 #pragma once
 
 #include "analysis/names.h"
-#include "stream/item.h"
+#include "model/model.h"
+#include "model/step.h"
 
-typedef enum {
-    PG_EVENTS_CSV,
-    PG_EVENTS_JSONL,
-} PgEventsFormat;
+/* Start it as {.out = ..., .is_json = ...}. */
+typedef struct {
+    GString *out;
+    gboolean is_json;
+    gboolean of_files;
+    /* It adds the fields `source`, `line` and `inlined`, which take debug files to fill. */
+    gboolean with_lines;
+    PgNames *names; /* Page events need it. */
 
-/* `with_lines` adds the fields `source`, `line` and `inlined`, which take debug files to fill. */
-void pg_events_append_csv_header(GString *out, gboolean with_lines);
+    gboolean is_header;
+    size_t column;
+} PgRowWriter;
 
-/* Appends the line of a page event that `model` has just applied. */
-void pg_events_append(GString *out, PgEventsFormat format, gboolean with_lines,
-                      const PgModel *model, PgNames *names, const PgItem *item);
+/* Appends the first line of a CSV file. */
+void pg_row_writer_append_header(PgRowWriter *row, const PgModel *model);
 
-/* Likewise for FileUse notes, which have columns of their own. */
-void pg_events_append_file_header(GString *out);
-void pg_events_append_file_use(GString *out, PgEventsFormat format, const PgModel *model,
-                               const PgItem *item);
+/* Appends the line of a page event, or with `of_files`, that of a FileUse note. */
+void pg_row_writer_append(PgRowWriter *row, const PgStep *step);

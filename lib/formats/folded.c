@@ -14,13 +14,20 @@ static void append_frame(GString *line, const char *name)
     g_string_append(line, g_strdelimit(printable, ";", ':'));
 }
 
+/* Appends the outermost function first. */
+static void append_inlined(GString *line, const PgStackFrame *frame)
+{
+    if (frame->inlined_in)
+        append_inlined(line, frame->inlined_in);
+    append_frame(line, frame->label);
+}
+
 static char *fold(const PgSample *sample)
 {
     GString *line = g_string_new(NULL);
     append_frame(line, pg_process_name(sample->process));
     for (size_t i = sample->depth; i-- > 0;)
-        for (size_t j = sample->sites[i]->frame_count; j-- > 0;)
-            append_frame(line, sample->sites[i]->frames[j].function);
+        append_inlined(line, sample->sites[i]->frame);
     /* A number there would be read as the first of two counts, those of a differential graph. */
     char *space = strrchr(line->str, ' ');
     if (space && !space[1 + strspn(space + 1, "0123456789.")])
@@ -44,7 +51,7 @@ void pg_folded_write(FILE *out, const PgSamples *samples, PgMeasure measure)
     g_autoptr(GTree) counts = g_tree_new_full(compare_lines, NULL, g_free, g_free);
     for (guint i = 0; i < samples->samples->len; i++) {
         const PgSample *sample = samples->samples->pdata[i];
-        if (!sample->values[measure])
+        if (!pg_measure_value(measure, &sample->counts))
             continue;
         g_autofree char *line = fold(sample);
         uint64_t *count = g_tree_lookup(counts, line);
@@ -52,7 +59,7 @@ void pg_folded_write(FILE *out, const PgSamples *samples, PgMeasure measure)
             count = g_new0(uint64_t, 1);
             g_tree_insert(counts, g_steal_pointer(&line), count);
         }
-        *count += sample->values[measure];
+        *count += pg_measure_value(measure, &sample->counts);
     }
     g_tree_foreach(counts, write_line, out);
 }

@@ -39,10 +39,10 @@ typedef struct {
     uint64_t interval_pages;
 } Track;
 
-struct PgPerfetto {
+typedef struct {
     PgTraceJson json;
     const PgModel *model;
-    PgSelection *selection;
+    const PgPass *pass;
     PgNames *names;
     gboolean with_events;
     uint64_t first_ns; /* the span that was selected */
@@ -53,9 +53,9 @@ struct PgPerfetto {
     GHashTable *by_space;
     GHashTable *pids;       /* a set */
     GHashTable *slice_ends; /* the time at which a thread's latest slice ended, by tid */
-};
+} Trace;
 
-static Track *add_track(PgPerfetto *trace, uint32_t pid)
+static Track *add_track(Trace *trace, uint32_t pid)
 {
     Track *track = g_new0(Track, 1);
     gboolean is_free =
@@ -65,26 +65,9 @@ static Track *add_track(PgPerfetto *trace, uint32_t pid)
     return track;
 }
 
-PgPerfetto *pg_perfetto_new(FILE *out, PgSelection *selection, PgNames *names, gboolean with_events)
+static void free_trace(void *data)
 {
-    PgPerfetto *trace = g_new(PgPerfetto, 1);
-    *trace =
-        (PgPerfetto){.json = {.out = out, .origin_ns = selection->model->header->start_time_ns},
-                     .model = selection->model,
-                     .selection = selection,
-                     .names = names,
-                     .with_events = with_events,
-                     .last_spare_pid = FIRST_SPARE_PID - 1,
-                     .tracks = g_ptr_array_new_with_free_func(g_free),
-                     .by_space = g_hash_table_new(NULL, NULL),
-                     .pids = g_hash_table_new(NULL, NULL),
-                     .slice_ends = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
-    add_track(trace, 0);
-    return trace;
-}
-
-void pg_perfetto_free(PgPerfetto *trace)
-{
+    Trace *trace = data;
     g_hash_table_unref(trace->slice_ends);
     g_hash_table_unref(trace->pids);
     g_hash_table_unref(trace->by_space);
@@ -93,7 +76,7 @@ void pg_perfetto_free(PgPerfetto *trace)
     g_free(trace);
 }
 
-static Track *track_of(PgPerfetto *trace, const PgProcess *process)
+static Track *track_of(Trace *trace, const PgProcess *process)
 {
     if (!process)
         return trace->tracks->pdata[0];
@@ -108,7 +91,7 @@ static Track *track_of(PgPerfetto *trace, const PgProcess *process)
     return track;
 }
 
-static void begin(PgPerfetto *trace, Track *track, PgTraceEvent event)
+static void begin(Trace *trace, Track *track, PgTraceEvent event)
 {
     track->is_used = TRUE;
     event.pid = track->pid;
@@ -117,7 +100,7 @@ static void begin(PgPerfetto *trace, Track *track, PgTraceEvent event)
 }
 
 /* Perfetto calls the counter's track by the name and the key together. */
-static void write_counter(PgPerfetto *trace, Track *track, const char *name, const char *key,
+static void write_counter(Trace *trace, Track *track, const char *name, const char *key,
                           uint64_t time_ns, uint64_t value)
 {
     begin(trace, track, (PgTraceEvent){PG_TRACE_COUNTER, .name = name, .time_ns = time_ns});
@@ -125,9 +108,9 @@ static void write_counter(PgPerfetto *trace, Track *track, const char *name, con
     pg_trace_end(&trace->json);
 }
 
-static void write_counters(PgPerfetto *trace, Track *track)
+static void write_counters(Trace *trace, Track *track)
 {
-    for (int i = PG_KIND(TOUCH); i < COUNTER_COUNT; i++) {
+    for (int i = 0; i < COUNTER_COUNT; i++) {
         if (track->values[i] == track->written[i])
             continue;
         const char *name = i == RESIDENT_NOW  ? "in memory"
@@ -139,7 +122,7 @@ static void write_counters(PgPerfetto *trace, Track *track)
     }
 }
 
-static void update_counters(PgPerfetto *trace, Track *track, uint64_t time_ns)
+static void update_counters(Trace *trace, Track *track, uint64_t time_ns)
 {
     if (time_ns >= track->due_ns) {
         write_counters(trace, track);
@@ -156,7 +139,7 @@ static void update_counters(PgPerfetto *trace, Track *track, uint64_t time_ns)
     }
 }
 
-static void end_interval(PgPerfetto *trace, Track *track, uint64_t time_ns)
+static void end_interval(Trace *trace, Track *track, uint64_t time_ns)
 {
     if (trace->model->header->interval_instructions && track->interval_pages)
         write_counter(trace, track, "working set", "pages",
@@ -167,7 +150,7 @@ static void end_interval(PgPerfetto *trace, Track *track, uint64_t time_ns)
 
 /* A fault is noted when it ends. Slices must nest, within the program's too, or readers drop them.
  */
-static void make_slice(PgPerfetto *trace, const PgProcess *process, uint64_t latency_ns,
+static void make_slice(Trace *trace, const PgProcess *process, uint64_t latency_ns,
                        PgTraceEvent *event)
 {
     uint64_t *end_ns = g_hash_table_lookup(trace->slice_ends, GUINT_TO_POINTER(event->tid));
@@ -183,7 +166,7 @@ static void make_slice(PgPerfetto *trace, const PgProcess *process, uint64_t lat
     event->time_ns -= event->duration_ns;
 }
 
-static void write_event(PgPerfetto *trace, Track *track, const PgProcess *process,
+static void write_event(Trace *trace, Track *track, const PgProcess *process,
                         const PgMapping *mapping, const PgItem *item)
 {
     const PgEvent *page = &item->event;
@@ -198,12 +181,11 @@ static void write_event(PgPerfetto *trace, Track *track, const PgProcess *proces
         make_slice(trace, process, page->latency_ns, &event);
     begin(trace, track, event);
 
-    const PgSymbol *function = pg_names_find(trace->names, pg_process_mapping(process, page->ip),
-                                             PG_SYMBOL_FUNCTION, page->ip);
     unsigned shift = trace->model->page_shift;
     pg_trace_address(&trace->json, "page", page->address >> shift << shift);
     pg_trace_text(&trace->json, "access", pg_access_name(page->access));
-    pg_trace_text(&trace->json, "function", pg_names_readable(trace->names, function));
+    pg_trace_text(&trace->json, "function",
+                  pg_names_site(trace->names, process, page->ip).frame->function);
     pg_trace_text(&trace->json, "mapping", pg_names_mapping(trace->names, mapping));
     pg_trace_text(&trace->json, "reason", pg_reason_name(page->reason));
     if (page->latency_ns != event.duration_ns)
@@ -213,19 +195,17 @@ static void write_event(PgPerfetto *trace, Track *track, const PgProcess *proces
     pg_trace_end(&trace->json);
 }
 
-static void add_event(PgPerfetto *trace, Track *track, const PgProcess *process, const PgItem *item)
+static void add_event(Trace *trace, Track *track, const PgStep *step)
 {
-    const PgMapping *mapping = pg_event_mapping(process, item);
-    if (mapping && mapping->valgrind)
-        return;
-    track->values[item->kind] += pg_event_amount(item, 1);
+    const PgItem *item = step->item;
+    track->values[item->kind] += pg_event_amount(item, step->weight);
     track->interval_pages += item->kind == PG_KIND(TOUCH) || item->kind == PG_KIND(RETOUCH);
-    if (trace->with_events && process && pg_kind_is(item->kind, PG_IS_ACCESS | PG_IS_SWAP) &&
+    if (trace->with_events && step->process && pg_kind_is(item->kind, PG_IS_ACCESS | PG_IS_SWAP) &&
         item->kind != PG_KIND(RETOUCH))
-        write_event(trace, track, process, mapping, item);
+        write_event(trace, track, step->process, pg_step_mapping(step), item);
 }
 
-static void write_mark(PgPerfetto *trace, Track *track, const PgItem *item)
+static void write_mark(Trace *trace, Track *track, const PgItem *item)
 {
     g_autofree char *name = pg_bytes_dup(item->note->mark->name);
     begin(trace, track,
@@ -233,7 +213,7 @@ static void write_mark(PgPerfetto *trace, Track *track, const PgItem *item)
     pg_trace_end(&trace->json);
 }
 
-static void write_loss(PgPerfetto *trace, Track *track, const PgItem *item)
+static void write_loss(Trace *trace, Track *track, const PgItem *item)
 {
     g_autofree char *cause = pg_bytes_dup(item->note->loss->cause);
     begin(trace, track,
@@ -244,15 +224,23 @@ static void write_loss(PgPerfetto *trace, Track *track, const PgItem *item)
     pg_trace_end(&trace->json);
 }
 
-void pg_perfetto_add(const PgModel *model, const PgItem *item, void *data)
+/* An event on a frame can take pages from a process that has no event of its own for long. */
+static void on_page_changed(void *data, const PgProcess *process, PgPage before, PgPage after)
 {
-    PgPerfetto *trace = data;
-    gboolean is_taken = pg_selection_takes(trace->selection, item);
+    Trace *trace = data;
+    if (before.state != after.state && process != trace->model->step.process && trace->has_span &&
+        !trace->pass->has_ended && pg_filter_takes_process(trace->pass->filter, process))
+        update_counters(trace, track_of(trace, process), trace->model->time_ns);
+}
+
+static void observe(void *data, const PgStep *step)
+{
+    Trace *trace = data;
+    const PgItem *item = step->item;
     if (item->kind == PG_KIND(BLOCK))
         return;
-    const PgProcess *process = pg_model_process(model, item->space);
-    Track *track = track_of(trace, process);
-    if (!pg_selection_is_open(trace->selection))
+    Track *track = track_of(trace, step->process);
+    if (step->left_out & PG_OTHER_TIME)
         return;
     if (!trace->has_span)
         trace->first_ns = item->time_ns;
@@ -262,11 +250,11 @@ void pg_perfetto_add(const PgModel *model, const PgItem *item, void *data)
     Pagein__Note__BodyCase note = item->kind == PG_KIND(NOTE) ? item->note->body_case : 0;
     if (note == PG_NOTE(LOSS))
         write_loss(trace, track, item);
-    if (!pg_selection_has_process(trace->selection, process))
+    if (step->left_out & PG_OTHER_PROCESS)
         return;
     update_counters(trace, track, item->time_ns);
-    if (is_taken)
-        add_event(trace, track, process, item);
+    if (step->weight && pg_kind_is_event(item->kind))
+        add_event(trace, track, step);
     else if (note == PG_NOTE(MARK))
         write_mark(trace, track, item);
     else if (note == PG_NOTE(INTERVAL) || note == PG_NOTE(PROCESS_START) ||
@@ -275,12 +263,12 @@ void pg_perfetto_add(const PgModel *model, const PgItem *item, void *data)
 }
 
 /* An address space's life is a slice of its first thread, around that thread's faults. */
-static void write_life(PgPerfetto *trace, const PgProcess *process)
+static void write_life(Trace *trace, const PgProcess *process)
 {
     uint64_t start_ns = MAX(process->start_time_ns, trace->first_ns);
     uint64_t end_ns = process->ended ? MIN(process->end_time_ns, trace->last_ns) : trace->last_ns;
     if (!trace->has_span || end_ns < start_ns ||
-        !pg_selection_has_process(trace->selection, process))
+        !pg_filter_ever_takes_process(trace->pass->filter, process))
         return;
     g_autofree char *command = pg_printable_command((const char *const *)process->command);
     g_autofree char *end = pg_process_describe_end(process);
@@ -296,7 +284,7 @@ static void write_life(PgPerfetto *trace, const PgProcess *process)
     pg_trace_end(&trace->json);
 }
 
-static void finish_track(PgPerfetto *trace, Track *track)
+static void finish_track(Trace *trace, Track *track)
 {
     write_counters(trace, track);
     end_interval(trace, track, trace->last_ns);
@@ -309,8 +297,9 @@ static void finish_track(PgPerfetto *trace, Track *track)
     }
 }
 
-void pg_perfetto_finish(PgPerfetto *trace)
+static void finish(void *data)
 {
+    Trace *trace = data;
     for (guint i = 0; i < trace->model->processes->len; i++)
         write_life(trace, trace->model->processes->pdata[i]);
     for (guint i = 0; i < trace->tracks->len; i++)
@@ -327,4 +316,24 @@ void pg_perfetto_finish(PgPerfetto *trace)
     pg_trace_text(&trace->json, "losses", losses);
     pg_trace_number(&trace->json, "start_time_ns", header->start_time_ns);
     pg_trace_end_epilogue(&trace->json);
+}
+
+static const PgAnalysis ANALYSIS = {
+    .observe = observe, .page_changed = on_page_changed, .finish = finish, .free = free_trace};
+
+void pg_perfetto_export(PgPass *pass, FILE *out, gboolean with_events)
+{
+    Trace *trace = g_new(Trace, 1);
+    *trace = (Trace){.json = {.out = out, .origin_ns = pass->model->header->start_time_ns},
+                     .model = pass->model,
+                     .pass = pass,
+                     .names = pass->names,
+                     .with_events = with_events,
+                     .last_spare_pid = FIRST_SPARE_PID - 1,
+                     .tracks = g_ptr_array_new_with_free_func(g_free),
+                     .by_space = g_hash_table_new(NULL, NULL),
+                     .pids = g_hash_table_new(NULL, NULL),
+                     .slice_ends = g_hash_table_new_full(NULL, NULL, NULL, g_free)};
+    add_track(trace, 0);
+    pg_pass_join(pass, &ANALYSIS, trace);
 }

@@ -6,19 +6,10 @@
 
 #include <stdio.h>
 
-#include "analysis/names.h"
-#include "analysis/selection.h"
+#include "analysis/pass.h"
 
-typedef struct PgPerfetto PgPerfetto;
-
-/* Borrows all three. Without `with_events`, page events show only in the counters. */
-PgPerfetto *pg_perfetto_new(FILE *out, PgSelection *selection, PgNames *names,
-                            gboolean with_events);
-void pg_perfetto_free(PgPerfetto *trace);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgPerfetto, pg_perfetto_free)
-
-/* A PgObserver.item, whose `data` is the trace. It feeds the selection. */
-void pg_perfetto_add(const PgModel *model, const PgItem *item, void *data);
-
-/* Writes what is known only at the end. */
-void pg_perfetto_finish(PgPerfetto *trace);
+/*
+ * Has the pass write the trace to `out`, which is complete once the pass has finished. Without
+ * `with_events`, page events show only in the counters.
+ */
+void pg_perfetto_export(PgPass *pass, FILE *out, gboolean with_events);

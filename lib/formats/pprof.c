@@ -69,16 +69,17 @@ static uint64_t mapping_id(Builder *builder, const PgMapping *mapping)
 static void add_program(Builder *builder)
 {
     for (guint i = 0; i < builder->samples->sites->len && !builder->mappings->len; i++) {
-        const PgMapping *mapping = ((const PgSite *)builder->samples->sites->pdata[i])->mapping;
+        const PgMapping *mapping =
+            ((const PgSampleSite *)builder->samples->sites->pdata[i])->site.mapping;
         if (mapping && mapping->file && !g_str_has_suffix(mapping->file->path, ".so") &&
             !strstr(mapping->file->path, ".so."))
             mapping_id(builder, mapping);
     }
 }
 
-static uint64_t function_id(Builder *builder, const PgSourceFrame *frame)
+static uint64_t function_id(Builder *builder, const PgStackFrame *frame)
 {
-    int64_t name = string_id(builder, frame->function);
+    int64_t name = string_id(builder, frame->label);
     int64_t source = string_id(builder, frame->source);
     int64_t key = source << 32 | name;
     guint id = GPOINTER_TO_UINT(g_hash_table_lookup(builder->function_ids, &key));
@@ -95,26 +96,27 @@ static uint64_t function_id(Builder *builder, const PgSourceFrame *frame)
     return entry->id;
 }
 
-static Pprof__Location *location_of(Builder *builder, const PgSite *site)
+static Pprof__Location *location_of(Builder *builder, const PgSampleSite *kept)
 {
+    const PgSite *site = &kept->site;
     Pprof__Location *location = NEW(builder, Pprof__Location, 1);
     pprof__location__init(location);
-    location->id = site->index + 1;
+    location->id = kept->index + 1;
     location->mapping = mapping_id(builder, site->mapping);
     location->address = site->ip;
-    if (site->mapping && site->mapping->file && !site->symbol && !site->frames->source) {
+    if (site->mapping && site->mapping->file && !site->frame->function && !kept->frame->source) {
         /* pprof looks for the missing names only in a mapping that claims to have none. */
         Pprof__Mapping *mapping = builder->mappings->pdata[location->mapping - 1];
         mapping->has_functions = mapping->has_sources = mapping->has_lines = mapping->has_inlined =
             FALSE;
     }
-    location->n_lines = site->frame_count;
-    location->lines = NEW(builder, Pprof__Line *, site->frame_count);
-    for (size_t i = 0; i < site->frame_count; i++) {
-        Pprof__Line *line = location->lines[i] = NEW(builder, Pprof__Line, 1);
-        pprof__line__init(line);
-        line->function = function_id(builder, &site->frames[i]);
-        line->line = site->frames[i].line;
+    for (const PgStackFrame *frame = kept->frame; frame; frame = frame->inlined_in)
+        location->n_lines++;
+    Pprof__Line **line = location->lines = NEW(builder, Pprof__Line *, location->n_lines);
+    for (const PgStackFrame *frame = kept->frame; frame; frame = frame->inlined_in, line++) {
+        pprof__line__init(*line = NEW(builder, Pprof__Line, 1));
+        (*line)->function = function_id(builder, frame);
+        (*line)->line = frame->line;
     }
     return location;
 }
@@ -139,7 +141,8 @@ static Pprof__Sample *sample_of(Builder *builder, const PgSample *sample)
     entry->values = NEW(builder, int64_t, PG_MEASURE_COUNT);
     for (PgMeasure measure = 0; measure < PG_MEASURE_COUNT; measure++)
         if (pg_measure_suits(measure, builder->samples->model->header))
-            entry->values[entry->n_values++] = (int64_t)MIN(sample->values[measure], INT64_MAX);
+            entry->values[entry->n_values++] =
+                (int64_t)MIN(pg_measure_value(measure, &sample->counts), INT64_MAX);
 
     g_autofree char *pid = g_strdup_printf("%u", sample->process->pid);
     entry->labels = NEW(builder, Pprof__Label *, MAX_LABELS);
@@ -164,7 +167,7 @@ static void describe_run(Builder *builder, Pprof__Profile *profile)
         profile->measures[profile->n_measures++] = entry;
     }
     profile->wall_ns = (int64_t)header->start_wall_ns;
-    if (!pg_run_is_text(header))
+    if (pg_run_holds(header, PG_FACT(TIMES)))
         profile->duration_ns = model->time_ns - MIN(model->time_ns, header->start_time_ns);
 
     g_auto(GStrv) words = pg_bytes_dup_all(header->command, header->n_command);

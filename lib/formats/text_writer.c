@@ -91,15 +91,15 @@ static const char *describe(PgTextWriter *writer, PgTextLine *line)
     return recent->text;
 }
 
-void pg_text_writer_append(PgTextWriter *writer, GString *out, const PgItem *item,
-                           gboolean is_shown)
+void pg_text_writer_append(PgTextWriter *writer, GString *out, const PgStep *step)
 {
-    const PgProcess *process = pg_model_process(writer->model, item->space);
+    const PgItem *item = step->item;
+    const PgProcess *process = step->process;
     if (!process)
         return;
     Numbering *numbering = numbering_of(writer, process);
     /* A text file keeps its own numbers, gaps and all, and its own clock. */
-    gboolean is_text = pg_run_is_text(writer->model->header);
+    gboolean is_text = !pg_run_holds(writer->model->header, PG_FACT(TIMES));
     if (is_text && pg_item_note(item, PG_NOTE(LOSS)))
         numbering->next_index += item->note->loss->count;
     if (item->kind != PG_KIND(TOUCH))
@@ -107,7 +107,7 @@ void pg_text_writer_append(PgTextWriter *writer, GString *out, const PgItem *ite
 
     if (numbering->next_index == 0 && !is_text)
         numbering->first_touch_time_ns = item->time_ns;
-    if (!is_shown) {
+    if (step->left_out) {
         numbering->next_index++;
         return;
     }

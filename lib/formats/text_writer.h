@@ -5,7 +5,7 @@
 #pragma once
 
 #include "analysis/names.h"
-#include "stream/item.h"
+#include "model/step.h"
 
 typedef struct PgTextWriter PgTextWriter;
 
@@ -14,9 +14,6 @@ PgTextWriter *pg_text_writer_new(const PgModel *model, PgNames *names);
 void pg_text_writer_free(PgTextWriter *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgTextWriter, pg_text_writer_free)
 
-/*
- * Takes every item that the model has just applied, and appends the lines of first touches. One
- * that is not shown still uses up its number.
+/* Takes every step, and appends the line of a first touch. One that is left out uses up its number.
  */
-void pg_text_writer_append(PgTextWriter *writer, GString *out, const PgItem *item,
-                           gboolean is_shown);
+void pg_text_writer_append(PgTextWriter *writer, GString *out, const PgStep *step);

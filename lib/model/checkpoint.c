@@ -146,11 +146,19 @@ static void save_life(PgSaver *saver, const PgProcess *process)
     g_autofree ProtobufCBinaryData *words =
         pg_bytes_of_command((const char *const *)process->command, &start.n_command);
     start.command = words;
-    start.name = pg_bytes_of(process->name);
-    start.cgroup = pg_bytes_of(process->cgroup);
     start.word_bits = process->word_bits;
-    pg_saver_note(saver, process->space, process->start_time_ns,
-                  &PG_NOTE_OF(PROCESS_START, process_start, &start));
+    uint64_t time_ns = process->start_time_ns;
+    guint past_count = process->past ? process->past->len : 0;
+    for (guint i = 0; i <= past_count; i++) {
+        PgPastIdentity identity = i < past_count
+                                      ? g_array_index(process->past, PgPastIdentity, i)
+                                      : (PgPastIdentity){process->name, process->cgroup, 0};
+        start.name = pg_bytes_of(identity.name);
+        start.cgroup = pg_bytes_of(identity.cgroup);
+        pg_saver_note(saver, process->space, time_ns,
+                      &PG_NOTE_OF(PROCESS_START, process_start, &start));
+        time_ns = identity.until_ns;
+    }
 
     Pagein__ProcessEnd end = PAGEIN__PROCESS_END__INIT;
     end.ending = process->ending;
@@ -161,7 +169,7 @@ static void save_life(PgSaver *saver, const PgProcess *process)
 
     Pagein__SavedState__Process counts = PAGEIN__SAVED_STATE__PROCESS__INIT;
     counts.n_events_by_kind = PG_KIND_COUNT;
-    counts.events_by_kind = (uint64_t *)process->events_by_kind;
+    counts.events_by_kind = (uint64_t *)process->totals;
     counts.first_touch_time_ns = process->first_touch_time_ns;
     counts.instructions = process->instructions;
     counts.page_order = process->page_order;
@@ -253,6 +261,8 @@ static void save_counts(PgSaver *saver, const PgModel *model, guint omitted_coun
     Pagein__SavedState__Run run = PAGEIN__SAVED_STATE__RUN__INIT;
     run.n_events_by_kind = PG_KIND_COUNT;
     run.events_by_kind = (uint64_t *)model->events_by_kind;
+    run.n_totals_by_kind = PG_KIND_COUNT;
+    run.totals_by_kind = (uint64_t *)model->totals;
     run.lost_count = model->lost_count;
     run.loss_count = model->loss_count;
     run.uncounted_loss_count = model->uncounted_loss_count;

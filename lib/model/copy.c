@@ -11,6 +11,9 @@ static PgProcess *copy_process(const PgProcess *process, uint64_t *used_bytes)
     copy->command = g_strdupv(process->command);
     copy->name = g_strdup(process->name);
     copy->cgroup = g_strdup(process->cgroup);
+    copy->past = NULL;
+    for (guint i = 0; process->past && i < process->past->len; i++)
+        pg_process_add_past(copy, &g_array_index(process->past, PgPastIdentity, i));
     copy->mappings = pg_address_space_share(process->mappings);
     copy->borrows_mappings = TRUE;
     copy->loans = NULL;

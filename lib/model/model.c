@@ -7,6 +7,7 @@
 #include "model/page_ranges.h"
 #include "model/paging.h"
 #include "model/store.h"
+#include "stream/counts.h"
 #include "stream/facts.h"
 #include "stream/frame.h"
 
@@ -81,7 +82,7 @@ const PgStack *pg_model_stack(const PgModel *model, uint32_t id)
 static PgProcess *process_of(PgModel *model, const PgItem *item)
 {
     PgProcess *process = (PgProcess *)pg_model_process(model, item->space);
-    if (!process && item->space) {
+    if (!process && item->space && !model->is_overdrawn) {
         process = pg_process_new(item->space, item->time_ns, &model->used_bytes);
         g_ptr_array_add(model->processes, process);
         g_hash_table_insert(model->processes_by_space, GUINT_TO_POINTER(item->space), process);
@@ -92,17 +93,32 @@ static PgProcess *process_of(PgModel *model, const PgItem *item)
     return process;
 }
 
-static void apply_event(PgModel *model, PgProcess *process, const PgItem *item)
+static void count_event(PgModel *model, PgProcess *process, const PgItem *item)
 {
-    model->step_count += item->event.extra_pages;
     model->event_count++;
     model->events_by_kind[item->kind]++;
-    if (process) {
-        process->events_by_kind[item->kind]++;
-        process->instructions = MAX(process->instructions, item->event.instructions);
-        if (!process->first_touch_time_ns)
-            process->first_touch_time_ns = item->time_ns;
+    if (model->header->facts & PG_FACT(TOUCHES)) {
+        const PgMapping *mapping = pg_step_mapping(&model->step);
+        model->step.weight = !(mapping && mapping->valgrind);
     }
+    uint64_t amount = pg_event_amount(item, model->step.weight);
+    model->totals[item->kind] += amount;
+    if (!process)
+        return;
+    process->totals[item->kind] += amount;
+    process->instructions = MAX(process->instructions, item->event.instructions);
+    if (!process->first_touch_time_ns)
+        process->first_touch_time_ns = item->time_ns;
+    if (pg_kind_is_fault(item->kind))
+        process->latest_fault = pg_trigger_of(&item->event);
+}
+
+static void apply_event(PgModel *model, PgProcess *process, const PgItem *item)
+{
+    count_event(model, process, item);
+    if (model->keeps_only_names)
+        return;
+    model->step_count += item->event.extra_pages;
     uint64_t pages_above = ~item->event.address >> model->page_shift;
     if (G_LIKELY(item->event.extra_pages <= pages_above)) {
         pg_paging_apply(model, process, item);
@@ -113,19 +129,28 @@ static void apply_event(PgModel *model, PgProcess *process, const PgItem *item)
     pg_paging_apply(model, process, &within);
 }
 
+static gboolean is_wanted(const PgModel *model, const Pagein__Note *note)
+{
+    return !model->keeps_only_names || (!model->is_overdrawn && note->body_case != PG_NOTE(STACK) &&
+                                        note->body_case != PG_NOTE(MARK));
+}
+
 gboolean pg_model_apply(PgModel *model, const PgItem *item, GError **error)
 {
-    if (!pg_budget_check(model, error))
+    if (model->keeps_only_names)
+        pg_budget_allows_more(model);
+    else if (!pg_budget_check(model, error))
         return FALSE;
     model->step_count++;
     model->time_ns = MAX(model->time_ns, item->time_ns);
     PgProcess *process = process_of(model, item);
-    if (item->kind == PG_KIND(NOTE))
-        pg_notes_apply(model, process, item);
-    else if (pg_kind_is_event(item->kind))
+    model->step = (PgStep){.model = model, .item = item, .process = process, .weight = 1};
+    if (pg_kind_is_event(item->kind))
         apply_event(model, process, item);
-    else
+    else if (item->kind == PG_KIND(BLOCK))
         model->step_count += item->block.instruction_count;
+    else if (is_wanted(model, item->note))
+        pg_notes_apply(model, process, item);
     return TRUE;
 }
 
@@ -141,6 +166,14 @@ void pg_model_prefetch(const PgModel *model, const PgItem *item)
 {
     if (pg_kind_is_event(item->kind))
         pg_paging_prefetch(model, pg_model_process(model, item->space), &item->event);
+}
+
+gboolean pg_model_knows_cgroups(const PgModel *model)
+{
+    for (guint i = 0; i < model->processes->len; i++)
+        if (*((const PgProcess *)model->processes->pdata[i])->cgroup)
+            return TRUE;
+    return FALSE;
 }
 
 uint64_t pg_model_live_page_bytes(const PgModel *model)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/memory.h"
+#include "model/step.h"
 #include "stream/item.h"
 
 /* The most that `limit_bytes` starts as. budget.h has the limits that depend on the input. */
@@ -23,7 +24,7 @@ typedef struct {
 } PgMilestone;
 
 /* Read the fields freely, but not while another thread applies items. */
-typedef struct {
+typedef struct PgModel {
     const Pagein__RunHeader *header;
     unsigned page_shift;
     uint64_t limit_bytes;
@@ -35,9 +36,20 @@ typedef struct {
     gboolean is_overdrawn;  /* some work was left undone, since it would have passed the budget */
     gboolean is_unsettled;  /* pg_model_settle() may have something to do */
 
+    /*
+     * Set this for a model that is cheap to keep. It has the processes, files, symbols and
+     * mappings, but no pages, stacks or marks. Past its budget it never fails: it becomes
+     * overdrawn, and learns no more.
+     */
+    gboolean keeps_only_names;
+
+    PgStep step;                /* What the latest item did. */
+    const PgObserver *observer; /* It is set only while a replay plays items. */
+
     uint64_t time_ns; /* of the latest item */
     uint64_t event_count;
     uint64_t events_by_kind[PG_KIND_COUNT];
+    uint64_t totals[PG_KIND_COUNT]; /* Each is a sum of pg_event_amount(), as in reports. */
     uint64_t lost_count;
     uint64_t loss_count;           /* Loss notes; after a checkpoint, `losses` may have fewer */
     uint64_t uncounted_loss_count; /* those that could not say how much was lost */
@@ -65,7 +77,10 @@ PgModel *pg_model_new(const Pagein__RunHeader *header);
 void pg_model_free(PgModel *model);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgModel, pg_model_free)
 
-/* Fails only past its budget. An item may refer to things that were lost with another batch. */
+/*
+ * Applies one item, and describes it in `step`. Readers call it through replay.h. It fails only
+ * past the budget, since an item may refer to things that were lost with another batch.
+ */
 gboolean pg_model_apply(PgModel *model, const PgItem *item, GError **error);
 
 /*
@@ -82,6 +97,9 @@ void pg_model_prefetch(const PgModel *model, const PgItem *item);
 const PgProcess *pg_model_process(const PgModel *model, uint32_t space);
 const PgFile *pg_model_file(const PgModel *model, uint32_t id);
 const PgStack *pg_model_stack(const PgModel *model, uint32_t id);
+
+/* Tells whether the run gives the cgroup of any process. */
+gboolean pg_model_knows_cgroups(const PgModel *model);
 
 /* The part of `used_bytes` that is frames, slots and the pages of living processes. */
 uint64_t pg_model_live_page_bytes(const PgModel *model);

@@ -1,5 +1,6 @@
 #include "model/notes.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "model/budget.h"
@@ -32,6 +33,8 @@ static void fill_in(uint64_t *field, uint64_t value)
 
 static void apply_file(PgModel *model, const Pagein__File *note)
 {
+    if (pg_model_file(model, note->id))
+        model->step.changes |= PG_CHANGED_NAMES;
     PgFile *file = pg_notes_file(model, note->id);
     if (!file)
         return;
@@ -112,20 +115,32 @@ static void apply_loss(PgModel *model, const PgItem *item)
     g_array_append_val(model->losses, loss);
 }
 
-static void apply_start(PgModel *model, PgProcess *process, const Pagein__ProcessStart *note)
+static void identify(PgModel *model, PgProcess *process, const Pagein__ProcessStart *note)
 {
+    g_autofree char *old_name = g_strdup(pg_process_name(process));
+    g_autofree char *old_cgroup = process->cgroup;
     g_strfreev(process->command);
     process->command = pg_bytes_dup_all(note->command, note->n_command);
     model->used_bytes += note->n_command * 32;
     g_free(process->name);
     process->name = note->name.len ? pg_bytes_dup(note->name) : NULL;
-    g_free(process->cgroup);
     process->cgroup = pg_bytes_dup(note->cgroup);
-    gboolean is_update = process->pid != 0;
+    if (process->pid && (strcmp(old_name, pg_process_name(process)) != 0 ||
+                         strcmp(old_cgroup, process->cgroup) != 0))
+        pg_process_add_past(process,
+                            &(PgPastIdentity){old_name, old_cgroup, model->step.item->time_ns});
     process->pid = note->pid;
+}
+
+static void apply_start(PgModel *model, PgProcess *process, const Pagein__ProcessStart *note)
+{
+    gboolean is_update = process->pid != 0;
+    gboolean was_seen = is_update || process->first_touch_time_ns;
+    model->step.changes |= PG_CHANGED_PROCESS | (was_seen ? PG_CHANGED_NAMES : 0);
+    identify(model, process, note);
     if (is_update)
         return;
-
+    model->step.changes |= PG_CHANGED_ADDRESSES;
     process->parent_pid = note->parent_pid;
     process->origin = note->origin;
     process->word_bits = note->word_bits == 32 ? 32 : 64;
@@ -211,13 +226,16 @@ static void apply_to_process(PgModel *model, PgProcess *process, const PgItem *i
         break;
     case PG_NOTE(SYMBOL):
         apply_generated(model, process, note->symbol);
+        model->step.changes |= PG_CHANGED_ADDRESSES;
         break;
     case PG_NOTE(MAP):
         apply_map(model, process, note->map);
+        model->step.changes |= PG_CHANGED_ADDRESSES;
         break;
     case PG_NOTE(UNMAP):
         pg_page_ranges_forget(model, process, note->unmap->start, note->unmap->size_bytes);
         pg_address_space_unmap(process->mappings, note->unmap->start, note->unmap->size_bytes);
+        model->step.changes |= PG_CHANGED_ADDRESSES;
         break;
     case PG_NOTE(PROTECT):
         pg_address_space_protect(process->mappings, note->protect->start, note->protect->size_bytes,
@@ -225,6 +243,7 @@ static void apply_to_process(PgModel *model, PgProcess *process, const PgItem *i
         break;
     case PG_NOTE(REMAP):
         apply_remap(model, process, note->remap);
+        model->step.changes |= PG_CHANGED_ADDRESSES;
         break;
     case PG_NOTE(FORGET):
         pg_page_ranges_forget(model, process, note->forget->start, note->forget->size_bytes);
@@ -249,6 +268,7 @@ static gboolean apply_to_run(PgModel *model, const PgItem *item)
         return TRUE;
     case PG_NOTE(SYMBOL):
         apply_symbol(model, note->symbol);
+        model->step.changes |= PG_CHANGED_SYMBOLS;
         return TRUE;
     case PG_NOTE(STACK):
         apply_stack(model, note->stack);

@@ -67,9 +67,12 @@ static gboolean move(PgModel *model, PgPageRef page, PgPageState state, uint64_t
     moved.state = state;
     moved.location = location;
     moved.swap_device = device;
+    PgPage before = *page.state;
     *page.state = moved;
     pg_page_count(page, 1);
     pg_page_claim(model, page);
+    if (model->observer && model->observer->page_changed)
+        model->observer->page_changed(model->observer->data, page.process, before, moved);
     return TRUE;
 }
 

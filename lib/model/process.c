@@ -27,7 +27,27 @@ void pg_process_free(PgProcess *process)
     g_strfreev(process->command);
     g_free(process->name);
     g_free(process->cgroup);
+    g_clear_pointer(&process->past, g_array_unref);
     g_free(process);
+}
+
+static void clear_identity(void *identity)
+{
+    g_free(((PgPastIdentity *)identity)->name);
+    g_free(((PgPastIdentity *)identity)->cgroup);
+}
+
+void pg_process_add_past(PgProcess *process, const PgPastIdentity *identity)
+{
+    if (!process->past) {
+        process->past = g_array_new(FALSE, FALSE, sizeof(PgPastIdentity));
+        g_array_set_clear_func(process->past, clear_identity);
+    }
+    if (process->past->len == PG_MAX_PAST_IDENTITIES)
+        g_array_remove_index(process->past, 0);
+    PgPastIdentity copy = {g_strdup(identity->name), g_strdup(identity->cgroup),
+                           identity->until_ns};
+    g_array_append_val(process->past, copy);
 }
 
 void pg_process_own_mappings(PgProcess *process)

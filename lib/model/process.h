@@ -24,6 +24,29 @@ typedef struct {
     uint8_t accesses;     /* a bit for each Pagein__Access of those */
 } PgPage;
 
+/* An access by the program: which byte it wanted, and which code wanted it. */
+typedef struct {
+    uint64_t address;
+    uint64_t ip;
+    uint32_t stack;
+    Pagein__Access access;
+} PgTrigger;
+
+static inline PgTrigger pg_trigger_of(const PgEvent *event)
+{
+    return (PgTrigger){event->address, event->ip, event->stack, event->access};
+}
+
+/* A name and a cgroup that a process had together, until it changed one of them. */
+typedef struct {
+    char *name;
+    char *cgroup;
+    uint64_t until_ns;
+} PgPastIdentity;
+
+/* A process keeps only this many of its latest past identities. */
+#define PG_MAX_PAST_IDENTITIES 64
+
 /* Only the model changes it. */
 typedef struct {
     uint32_t space;
@@ -34,6 +57,7 @@ typedef struct {
     GStrv command; /* never NULL */
     char *name;    /* NULL if the command gives it; see pg_process_name() */
     char *cgroup;  /* never NULL */
+    GArray *past;  /* PgPastIdentity, the oldest first. It is NULL until there is one. */
     uint32_t word_bits;
 
     uint64_t start_time_ns;
@@ -44,8 +68,9 @@ typedef struct {
     uint32_t status;
 
     uint64_t instructions; /* at its latest item */
-    uint64_t events_by_kind[PG_KIND_COUNT];
-    uint32_t page_order;                          /* of its latest page */
+    PgTrigger latest_fault;
+    uint64_t totals[PG_KIND_COUNT]; /* Each is a sum of pg_event_amount(), as in reports. */
+    uint32_t page_order;            /* of its latest page */
     uint64_t pages_by_state[PG_PAGE_STATE_COUNT]; /* but for PG_PAGE_FRESH */
 
     /* Both stay as they were when the process ended, but for the pages that it only inherited. */
@@ -73,6 +98,9 @@ const PgMapping *pg_process_mapping(const PgProcess *process, uint64_t address);
 
 PgProcess *pg_process_new(uint32_t space, uint64_t time_ns, uint64_t *used_bytes);
 void pg_process_free(PgProcess *process);
+
+/* Adds a past identity, and copies its strings. */
+void pg_process_add_past(PgProcess *process, const PgPastIdentity *identity);
 
 /* Call it before changing the mappings. */
 void pg_process_own_mappings(PgProcess *process);

@@ -4,6 +4,8 @@
 #include "model/restore.h"
 #include "stream/batch_reader.h"
 
+#define PREFETCHED_ITEMS 16
+
 /* A part counts if it follows those restored so far, and nothing has been played since. */
 static gboolean takes_part(PgModel *model, const Pagein__Checkpoint *checkpoint)
 {
@@ -31,29 +33,44 @@ static PgBatchReader *open_body(const Pagein__Frame *frame, PgModel *model, GErr
     return pg_batch_reader_new(body, damage);
 }
 
-/* An analysis keeps sets of pages too, even of those that cost the model nothing. */
-static void observe(PgModel *model, const PgItem *item, const PgObserver *observer)
+static inline gboolean play_item(const PgItem *item, const PgItem *next, PgModel *model,
+                                 GError **error)
 {
-    uint64_t before_bytes = pg_table_total_bytes();
-    observer->item(model, item, observer->data);
-    model->observer_bytes += (int64_t)(pg_table_total_bytes() - before_bytes);
+    if (!pg_model_apply(model, item, error))
+        return FALSE;
+    model->step.next = next;
+    if (model->observer && model->observer->step)
+        model->observer->step(model->observer->data, &model->step);
+    return TRUE;
+}
+
+gboolean pg_replay_items(const PgItem *items, size_t count, PgModel *model,
+                         const PgObserver *observer, GError **error)
+{
+    model->observer = observer;
+    size_t done = 0;
+    for (; done < count; done++) {
+        if (done + PREFETCHED_ITEMS < count)
+            pg_model_prefetch(model, &items[done + PREFETCHED_ITEMS]);
+        if (!play_item(&items[done], done + 1 < count ? &items[done + 1] : NULL, model, error))
+            break;
+    }
+    model->observer = NULL;
+    return done == count;
 }
 
 static gboolean play(const Pagein__Frame *frame, PgBatchReader *reader, PgModel *model,
                      const PgObserver *observer, GError **error)
 {
     gboolean restoring = frame->body_case == PG_FRAME(CHECKPOINT);
-    gboolean observed = !restoring && observer && observer->item;
-    for (PgItem item; reader && pg_batch_reader_next(reader, &item);) {
-        if (!pg_model_apply(model, &item, error))
-            return FALSE;
-        if (observed)
-            observe(model, &item, observer);
-        if (restoring && item.kind == PG_KIND(NOTE) &&
-            item.note->body_case == PG_NOTE(SAVED_STATE) && !pg_restore_state(model, &item, error))
-            return FALSE;
-    }
-    return pg_budget_check(model, error);
+    model->observer = restoring ? NULL : observer;
+    gboolean played = TRUE;
+    for (PgItem item; played && reader && pg_batch_reader_next(reader, &item);)
+        played = play_item(&item, NULL, model, error) &&
+                 (!restoring || !pg_item_note(&item, PG_NOTE(SAVED_STATE)) ||
+                  pg_restore_state(model, &item, error));
+    model->observer = NULL;
+    return played && (model->keeps_only_names || pg_budget_check(model, error));
 }
 
 gboolean pg_replay_frame(const Pagein__Frame *frame, PgModel *model, const PgObserver *observer,
@@ -68,20 +85,23 @@ gboolean pg_replay_frame(const Pagein__Frame *frame, PgModel *model, const PgObs
     return play(frame, reader, model, observer, error);
 }
 
-gboolean pg_replay(PgSource *source, PgModel *model, const PgObserver *observer, GError **error)
+gboolean pg_replay(PgSource *source, PgModel *model, const PgObserver *observer, PgFairLock *lock,
+                   GError **error)
 {
     g_autoptr(GError) failure = NULL;
-    for (const Pagein__Frame *frame; (frame = pg_source_next(source, &failure));) {
+    gboolean goes_on = TRUE;
+    for (const Pagein__Frame *frame; goes_on && (frame = pg_source_next(source, &failure));) {
+        if (lock)
+            pg_fair_lock(lock);
         g_autoptr(GError) damage = NULL;
         g_autoptr(PgBatchReader) reader = open_body(frame, model, &damage);
         if (damage)
             pg_source_reject_batch(source, damage);
-        if (!play(frame, reader, model, observer, error)) {
-            g_prefix_error(error, "cannot read %s: ", pg_source_name(source));
-            return FALSE;
-        }
-        if (observer && observer->frame && !observer->frame(model, frame, observer->data))
-            return TRUE;
+        goes_on = play(frame, reader, model, observer, &failure) &&
+                  (!observer || !observer->frame || observer->frame(observer->data, frame));
+        g_prefix_error(&failure, "cannot read %s: ", pg_source_name(source));
+        if (lock)
+            pg_fair_unlock(lock);
     }
     if (!failure)
         return TRUE;

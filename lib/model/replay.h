@@ -1,23 +1,21 @@
-/* Plays a source into a model, and lets an observer see each item in the state of its moment. */
+/*
+ * The one replay. It plays items into a model, and tells an observer what each of them changed
+ * (step.h). Each function takes NULL for no observer.
+ */
 #pragma once
 
 #include "model/model.h"
+#include "stream/item.h"
 #include "stream/source.h"
-
-/* Any member may be NULL. */
-typedef struct {
-    /* Called once the model has applied the item; not for the items of a checkpoint. */
-    void (*item)(const PgModel *model, const PgItem *item, void *data);
-    /* Called after each frame and its items. FALSE stops the replay, which then succeeds. */
-    gboolean (*frame)(const PgModel *model, const Pagein__Frame *frame, void *data);
-    void *data;
-} PgObserver;
+#include "stream/thread.h"
 
 /*
- * Reads to the end. Damage is no failure: what is intact is played, and pg_source_damage() says
- * what was not. `observer` may be NULL.
+ * Plays a source to its end. Damage is no failure: what is intact is played, and
+ * pg_source_damage() says what was not. Unless `lock` is NULL, it is held while a frame is played
+ * and observed, but not while the next one is awaited.
  */
-gboolean pg_replay(PgSource *source, PgModel *model, const PgObserver *observer, GError **error);
+gboolean pg_replay(PgSource *source, PgModel *model, const PgObserver *observer, PgFairLock *lock,
+                   GError **error);
 
 /*
  * Plays one frame, whatever its kind. A batch that cannot be decoded changes nothing, and neither
@@ -25,3 +23,7 @@ gboolean pg_replay(PgSource *source, PgModel *model, const PgObserver *observer,
  */
 gboolean pg_replay_frame(const Pagein__Frame *frame, PgModel *model, const PgObserver *observer,
                          GError **error);
+
+/* Plays items that have been decoded already. It fails only past the model's budget. */
+gboolean pg_replay_items(const PgItem *items, size_t count, PgModel *model,
+                         const PgObserver *observer, GError **error);

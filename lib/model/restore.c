@@ -1,5 +1,7 @@
 #include "model/restore.h"
 
+#include <string.h>
+
 #include "model/budget.h"
 #include "model/notes.h"
 #include "model/saved_rows.h"
@@ -10,11 +12,12 @@
 #define PREFETCHED_ROWS 64
 #define LOCATION_MASK ((UINT64_C(1) << 48) - 1)
 
-static uint64_t restore_kinds(uint64_t *events_by_kind, const uint64_t *saved, size_t count)
+static uint64_t restore_kinds(uint64_t *by_kind, const uint64_t *saved, size_t count)
 {
     uint64_t total = 0;
-    for (size_t kind = PG_KIND(TOUCH); kind < MIN(count, PG_KIND_COUNT); kind++)
-        total += events_by_kind[kind] = saved[kind];
+    for (size_t kind = 0; kind < MIN(count, PG_KIND_COUNT); kind++)
+        if (pg_kind_is_event(kind))
+            total += by_kind[kind] = saved[kind];
     return total;
 }
 
@@ -22,6 +25,8 @@ static void restore_run(PgModel *model, const Pagein__SavedState__Run *run)
 {
     model->event_count = model->restored_event_count =
         restore_kinds(model->events_by_kind, run->events_by_kind, run->n_events_by_kind);
+    memcpy(model->totals, model->events_by_kind, sizeof model->totals);
+    restore_kinds(model->totals, run->totals_by_kind, run->n_totals_by_kind);
     model->lost_count = run->lost_count;
     model->loss_count = run->loss_count;
     model->uncounted_loss_count = run->uncounted_loss_count;
@@ -30,7 +35,7 @@ static void restore_run(PgModel *model, const Pagein__SavedState__Run *run)
 
 static void restore_process(PgProcess *process, const Pagein__SavedState__Process *saved)
 {
-    restore_kinds(process->events_by_kind, saved->events_by_kind, saved->n_events_by_kind);
+    restore_kinds(process->totals, saved->events_by_kind, saved->n_events_by_kind);
     process->first_touch_time_ns = saved->first_touch_time_ns;
     process->instructions = saved->instructions;
     process->page_order = saved->page_order;
@@ -147,6 +152,12 @@ gboolean pg_restore_state(PgModel *model, const PgItem *item, GError **error)
 {
     const Pagein__SavedState *state = item->note->saved_state;
     PgProcess *process = (PgProcess *)pg_model_process(model, item->space);
+    if (model->keeps_only_names) {
+        gboolean holds_mappings =
+            state->body_case == SAVED(PAST_MAPPING) || state->body_case == SAVED(REGIONS);
+        if (!holds_mappings || model->is_overdrawn)
+            return TRUE;
+    }
     switch (state->body_case) {
     case SAVED(RUN):
         restore_run(model, state->run);

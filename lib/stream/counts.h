@@ -1,6 +1,8 @@
 /* The one counter of page events. Every report, export, picture and fleet table adds them here. */
 #pragma once
 
+#include <string.h>
+
 #include "stream/item.h"
 #include "stream/kinds.h"
 
@@ -80,4 +82,9 @@ static inline uint64_t pg_counts_page_ins(const PgCounts *counts)
 static inline uint64_t pg_counts_refaults(const PgCounts *counts)
 {
     return counts->swap_refaults + counts->cache_refaults;
+}
+
+static inline gboolean pg_counts_are_empty(const PgCounts *counts)
+{
+    return memcmp(counts, &(PgCounts){0}, sizeof *counts) == 0;
 }

@@ -40,6 +40,8 @@ static const struct {
     FACT(FILE_USES) = {"file-uses", "uses of files", "with `pagein record --files`"},
     FACT(PAGE_SIZES) = {"page-sizes", "sizes of pages",
                         NATIVELY ", or `perf record --data-page-size`"},
+    FACT(TIMES) = {"times", "times or marks", UNDER_VALGRIND},
+    FACT(DESCRIPTIONS) = {"descriptions", "descriptions of code", "with `valgrind --tool=pagein`"},
 };
 
 /* A run that lists no facts says what it lacks only in sentences, which begin like these. */
@@ -88,7 +90,10 @@ static PgFacts derive_facts(const Pagein__RunHeader *header)
 
 PgFacts pg_run_facts(const Pagein__RunHeader *header)
 {
-    return (header->facts ?: derive_facts(header)) | (header->names_omitted ? 0 : PG_FACT(NAMES)) |
+    gboolean is_text = header->producer == PAGEIN__PRODUCER__PRODUCER_TEXT;
+    return (header->facts ?: derive_facts(header)) |
+           (is_text ? PG_FACT(DESCRIPTIONS) : PG_FACT(TIMES)) |
+           (header->names_omitted ? 0 : PG_FACT(NAMES)) |
            (header->stack_depth ? PG_FACT(STACKS) : 0) |
            (header->interval_instructions ? PG_FACT(INTERVALS) : 0) |
            (header->data_uses ? PG_FACT(DATA_USES) : 0) | (header->calls ? PG_FACT(CALLS) : 0) |

@@ -13,7 +13,7 @@
 typedef uint64_t PgFacts;
 
 #define PG_FACT(name) ((PgFacts)1 << PAGEIN__FACT__FACT_##name)
-#define PG_FACT_COUNT (PAGEIN__FACT__FACT_PAGE_SIZES + 1)
+#define PG_FACT_COUNT (PAGEIN__FACT__FACT_DESCRIPTIONS + 1)
 
 /* A run that holds either of these has page events. */
 #define PG_FACTS_OF_PAGES (PG_FACT(TOUCHES) | PG_FACT(FAULTS))
@@ -57,15 +57,6 @@ static inline gboolean pg_run_has_unsorted_faults(const Pagein__RunHeader *heade
 
 /* As pg_kind_name(), but a fault that may have been minor or major is called "fault". */
 const char *pg_run_kind_name(const Pagein__RunHeader *header, Pagein__Kind kind);
-
-/*
- * Whether the run was read from the tool's text format. Such a run has no clock in nanoseconds, and
- * the name of each of its functions includes the place in the source.
- */
-static inline gboolean pg_run_is_text(const Pagein__RunHeader *header)
-{
-    return header->producer == PAGEIN__PRODUCER__PRODUCER_TEXT;
-}
 
 /* The name of a fact in JSON, as "page-cache". */
 const char *pg_fact_name(Pagein__Fact fact);

@@ -76,3 +76,31 @@ char *pg_format_count(uint64_t count)
         g_string_insert_c(text, at, ',');
     return g_string_free(text, FALSE);
 }
+
+static char *format_scaled(uint64_t value, unsigned step, const char *const *units)
+{
+    if (value < step)
+        return g_strdup_printf("%" PRIu64 " %s", value, *units);
+    double scaled = (double)value;
+    for (; scaled >= step - 0.5 && units[1]; units++)
+        scaled /= step;
+    return g_strdup_printf("%.*f %s", scaled < 99.95, scaled, *units);
+}
+
+char *pg_format_size(uint64_t size_bytes)
+{
+    return format_scaled(size_bytes, 1024,
+                         (const char *[]){"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB", NULL});
+}
+
+char *pg_format_time(uint64_t time_ns)
+{
+    return format_scaled(time_ns, 1000, (const char *[]){"ns", "us", "ms", "s", NULL});
+}
+
+char *pg_format_share(double share)
+{
+    if (share > 0 && share < 0.01)
+        return g_strdup("<1%");
+    return g_strdup_printf("%.0f%%", share < 1 ? MIN(share * 100, 99) : share * 100);
+}

@@ -15,3 +15,8 @@ gboolean pg_parse_bytes(const char *text, uint64_t *size_bytes, GError **error);
 
 /* 1,234,567, whatever the locale. A new string. */
 char *pg_format_count(uint64_t count);
+
+/* These return new strings too: "1.2 KiB", "1.2 us" and "12%". */
+char *pg_format_size(uint64_t size_bytes);
+char *pg_format_time(uint64_t time_ns);
+char *pg_format_share(double share); /* Rounding never makes a little none, or most all. */

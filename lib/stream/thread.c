@@ -12,3 +12,15 @@ GThread *pg_thread_new(const char *name, GThreadFunc function, void *data, GErro
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     return thread;
 }
+
+void pg_fair_lock(PgFairLock *lock)
+{
+    g_mutex_lock(&lock->turnstile);
+    g_mutex_lock(&lock->mutex);
+    g_mutex_unlock(&lock->turnstile);
+}
+
+void pg_fair_unlock(PgFairLock *lock)
+{
+    g_mutex_unlock(&lock->mutex);
+}

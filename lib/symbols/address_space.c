@@ -454,3 +454,9 @@ const PgSymbol *pg_mapping_find_symbol(const PgMapping *mapping, PgSymbolKind ki
         return NULL;
     return pg_file_find_symbol(mapping->image, kind, address - mapping->bias);
 }
+
+const char *pg_protection_name(uint32_t protection)
+{
+    static const char *const names[] = {"---", "r--", "-w-", "rw-", "--x", "r-x", "-wx", "rwx"};
+    return names[protection % G_N_ELEMENTS(names)];
+}

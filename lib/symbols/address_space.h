@@ -124,3 +124,6 @@ static inline gboolean pg_mapping_may_be_generated(const PgMapping *mapping)
 /* The symbol at an address of this mapping, which may be NULL; NULL if there is none. */
 const PgSymbol *pg_mapping_find_symbol(const PgMapping *mapping, PgSymbolKind kind,
                                        uint64_t address);
+
+/* Returns a protection as /proc spells it, such as "r-x". */
+const char *pg_protection_name(uint32_t protection);

@@ -13,6 +13,7 @@
 #include "symbols/elf_file.h"
 #include "symbols/go_table.h"
 #include "symbols/source_lines.h"
+#include "symbols/stack_frame.h"
 #include "symbols/symbol_table.h"
 
 struct PgBinary {
@@ -218,7 +219,7 @@ void pg_binary_find_frames(PgBinary *binary, uint64_t address, GArray *frames)
     if (pg_binary_has_dwarf(binary) &&
         pg_source_lines_find_frames(binary->source_lines, address, frames))
         return;
-    PgSourceFrame frame = {0};
+    PgStackFrame frame = {0};
     frame.source = pg_binary_find_line(binary, address, &frame.line);
     if (frame.source)
         g_array_append_val(frames, frame);

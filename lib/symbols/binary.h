@@ -54,16 +54,8 @@ const PgSymbol *pg_binary_find_symbol(PgBinary *binary, PgSymbolKind kind, uint6
 /* The source file and line of a linked address, by its own DWARF or Go table; or NULL. */
 const char *pg_binary_find_line(PgBinary *binary, uint64_t address, int *line);
 
-/* Either string may be NULL. */
-typedef struct {
-    const char *function;
-    const char *source;
-    int line;
-    gboolean is_folded; /* the linker has merged several functions, so a symbol may name another */
-} PgSourceFrame;
-
 /*
- * Appends a PgSourceFrame for each function that is inlined at a linked address, innermost first,
+ * Appends a PgStackFrame for each function that is inlined at a linked address, innermost first,
  * and one for the function that holds them; or nothing, if the binary does not cover it. Names
  * are as linked, and last as long as the binary.
  */

@@ -8,6 +8,7 @@
 #include "symbols/packed_sections.h"
 #include "symbols/search.h"
 #include "symbols/split_units.h"
+#include "symbols/stack_frame.h"
 
 #define MAX_NESTING 256
 
@@ -234,12 +235,12 @@ static const Span *choose_twin(const Span *sequences, const Span *function)
     return best;
 }
 
-static PgSourceFrame place_in(const PgSourceLines *lines, Unit *unit, uint64_t address)
+static PgStackFrame place_in(const PgSourceLines *lines, Unit *unit, uint64_t address)
 {
     if (!unit->sequences)
         read_sequences(lines, unit);
     const Span *span = span_at(unit->sequence_spans, address);
-    PgSourceFrame frame = {.is_folded = span && span->twin};
+    PgStackFrame frame = {.is_folded = span && span->twin};
     if (frame.is_folded)
         span = choose_twin(span, function_at(lines, unit, address));
     const PgLineRow *row = span ? pg_line_sequence_find(span->owner, address) : NULL;
@@ -253,7 +254,7 @@ static PgSourceFrame place_in(const PgSourceLines *lines, Unit *unit, uint64_t a
 const char *pg_source_lines_find(PgSourceLines *lines, uint64_t address, int *line)
 {
     const Span *unit = unit_at(lines, address);
-    PgSourceFrame frame = unit ? place_in(lines, unit->owner, address) : (PgSourceFrame){0};
+    PgStackFrame frame = unit ? place_in(lines, unit->owner, address) : (PgStackFrame){0};
     *line = frame.line;
     return frame.source;
 }
@@ -268,15 +269,15 @@ static const char *linked_name(Dwarf_Die *function)
     return name;
 }
 
-static PgSourceFrame call_site(Unit *unit, Dwarf_Die *inlined)
+static PgStackFrame call_site(Unit *unit, Dwarf_Die *inlined)
 {
     Dwarf_Attribute attribute;
     Dwarf_Word file;
     Dwarf_Word line;
     if (dwarf_formudata(dwarf_attr(inlined, DW_AT_call_file, &attribute), &file) != 0 ||
         dwarf_formudata(dwarf_attr(inlined, DW_AT_call_line, &attribute), &line) != 0)
-        return (PgSourceFrame){0};
-    return (PgSourceFrame){.source = file_name(unit, file), .line = (int)line};
+        return (PgStackFrame){0};
+    return (PgStackFrame){.source = file_name(unit, file), .line = (int)line};
 }
 
 static gboolean covers(const Unit *unit, Dwarf_Die *die, uint64_t address)
@@ -314,7 +315,7 @@ gboolean pg_source_lines_find_frames(PgSourceLines *lines, uint64_t address, GAr
     if (!span)
         return FALSE;
     Unit *unit = span->owner;
-    PgSourceFrame frame = place_in(lines, unit, address);
+    PgStackFrame frame = place_in(lines, unit, address);
     gboolean is_folded = frame.is_folded || span->twin;
     const Span *function = function_at(lines, unit, address);
     g_autoptr(GArray) inlined = g_array_new(FALSE, FALSE, sizeof(Dwarf_Die));

@@ -19,7 +19,7 @@ def test_it_lists_searches_and_keeps_to_the_chosen_process():
         window.press("ctrl+f")
         window.type(os.path.basename(os.getcwd()) + "/")
         window.wait(lambda: names() == {"/half-read", "/way → half-read"}, "the search")
-        assert window.rows("Used files")[0]["cells"][1] == "50 %"
+        assert window.rows("Used files")[0]["cells"][1] == "50%"
         [user] = window.rows("Users of the file")
         assert (user["cells"][0].split()[0], user["cells"][1:]) == ("head", ["read", "way"])
         window.click_on(window.find("All paths"))

@@ -19,7 +19,7 @@ static void read_file(const uint8_t *data, size_t size_bytes)
         return;
     g_autoptr(PgModel) model = pg_model_new(pg_source_header(source));
     fuzz_shrink_budget(model);
-    gboolean replayed = pg_replay(source, model, NULL, &error);
+    gboolean replayed = pg_replay(source, model, NULL, NULL, &error);
     g_assert(replayed == !error);
     g_free(pg_source_damage(source));
     g_assert(pg_source_progress(source) >= 0 && pg_source_progress(source) <= 1);

@@ -4,6 +4,7 @@
  * own.
  */
 #include "analysis/huge_advice.h"
+#include "analysis/huge_area.h"
 #include "analysis/summary.h"
 #include "fuzz.h"
 #include "model/checkpoint.h"
@@ -27,7 +28,7 @@ static gboolean play(const uint8_t *data, size_t size_bytes, PgModel *model,
     return pg_budget_check(model, NULL);
 }
 
-static void read_summary(PgSummary *summary, PgOrder order)
+static void read_summary(const PgPass *pass, PgSummary *summary, PgOrder order)
 {
     for (PgView view = 0; view < PG_VIEW_COUNT; view++)
         pg_rows_free(pg_summary_rows(summary, &(PgQuery){.view = view, .order = order}));
@@ -35,8 +36,8 @@ static void read_summary(PgSummary *summary, PgOrder order)
     pg_summary_latencies(summary, NULL);
     uint64_t start_time_ns;
     uint64_t end_time_ns;
-    if (pg_summary_span(summary, &start_time_ns, &end_time_ns, NULL))
-        g_assert(start_time_ns <= end_time_ns);
+    pg_pass_span(pass, &start_time_ns, &end_time_ns);
+    g_assert(start_time_ns <= end_time_ns);
 }
 
 static void check_checkpoint(PgModel *model)
@@ -60,23 +61,11 @@ static void check_checkpoint(PgModel *model)
     g_assert_cmpstr(got, ==, wanted);
 }
 
-typedef struct {
-    PgSummary *summary;
-    PgHugeAdvice *advice;
-} Analyses;
-
-static void analyse(const PgModel *model, const PgItem *item, void *data)
-{
-    const Analyses *analyses = data;
-    pg_summary_add(model, item, analyses->summary);
-    pg_huge_advice_add(model, item, analyses->advice);
-}
-
 static void check_advice(const PgHugeAdvice *advice)
 {
     g_autoptr(GPtrArray) areas = pg_huge_advice_areas(advice);
     for (guint i = 0; i < areas->len; i++) {
-        const PgArea *area = areas->pdata[i];
+        const PgHugeArea *area = areas->pdata[i];
         g_assert(area->pages.now <= area->pages.peak && area->huge_page_ins <= area->page_ins);
     }
 }
@@ -87,19 +76,21 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
     header.interval_instructions = 100;
     g_autoptr(PgModel) model = pg_model_new(&header);
     fuzz_shrink_budget(model);
-    PgWindow window = {.until_mark = size_bytes % 2 ? "ready" : NULL};
-    g_autoptr(PgSummary) summary = pg_summary_new(model, &window);
-    g_autoptr(PgHugeAdvice) advice = pg_huge_advice_new();
-    PgObserver observer = {.item = analyse, .data = &(Analyses){summary, advice}};
+    g_autoptr(PgFilter) filter = pg_filter_new();
+    filter->until.mark = g_strdup(size_bytes % 2 ? "ready" : NULL);
+    g_autoptr(PgPass) pass = pg_pass_new(model, filter);
+    PgSummary *summary = pg_pass_add(pass, &pg_summary_analysis);
+    const PgHugeAdvice *advice = pg_pass_add(pass, &pg_huge_advice_analysis);
+
     for (size_t done = 0; done < size_bytes;) {
         const uint8_t *next = memmem(data + done, size_bytes - done, SEPARATOR, strlen(SEPARATOR));
         size_t end = next ? (size_t)(next - data) : size_bytes;
-        if (!play(data + done, end - done, model, &observer))
+        if (!play(data + done, end - done, model, &pass->observer))
             return 0;
         done = end + strlen(SEPARATOR);
     }
     g_free(pg_model_describe_losses(model));
-    read_summary(summary, size_bytes % (PG_ORDER_PLACE + 1));
+    read_summary(pass, summary, size_bytes % (PG_ORDER_PLACE + 1));
     check_advice(advice);
     check_checkpoint(model);
     return 0;

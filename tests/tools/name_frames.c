@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "symbols/search.h"
+#include "symbols/stack_frame.h"
 
 int main(int argc, char **argv)
 {
@@ -21,10 +22,10 @@ int main(int argc, char **argv)
         uint64_t address = g_ascii_strtoull(line, NULL, 16);
         const PgSymbol *symbol = pg_binary_find_symbol(binary, PG_SYMBOL_FUNCTION, address);
         printf("%s", symbol ? symbol->name : "");
-        g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(PgSourceFrame));
+        g_autoptr(GArray) frames = g_array_new(FALSE, FALSE, sizeof(PgStackFrame));
         pg_binary_find_frames(debug_file ?: binary, address, frames);
         for (guint i = 0; i < frames->len; i++) {
-            const PgSourceFrame *frame = &g_array_index(frames, PgSourceFrame, i);
+            const PgStackFrame *frame = &g_array_index(frames, PgStackFrame, i);
             printf("\t%s\t%s\t%d", frame->function ?: "", frame->source ?: "", frame->line);
         }
         putchar('\n');

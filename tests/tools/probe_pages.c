@@ -17,8 +17,10 @@ static const char *describe_owner(const PgStore *store, const PgPage *page, uint
     return cell->space == space && cell->page_index == index ? "itself" : "another";
 }
 
-static void print_at_mark(const PgModel *model, const PgItem *item, void *data G_GNUC_UNUSED)
+static void print_at_mark(void *data G_GNUC_UNUSED, const PgStep *step)
 {
+    const PgModel *model = step->model;
+    const PgItem *item = step->item;
     if (!pg_kind_is_fault(item->kind))
         return;
     uint64_t mark = (item->event.address >> model->page_shift) - FIRST_MARK_PAGE;
@@ -49,7 +51,7 @@ int main(int argc, char **argv)
     if (!source)
         return pg_error_exit_status(error);
     g_autoptr(PgModel) model = pg_model_new(pg_source_header(source));
-    return pg_replay(source, model, &(PgObserver){.item = print_at_mark}, &error)
+    return pg_replay(source, model, &(PgObserver){.step = print_at_mark}, NULL, &error)
                ? 0
                : pg_error_exit_status(error);
 }

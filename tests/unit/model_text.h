@@ -27,7 +27,12 @@ static inline void put_process(GString *text, const PgProcess *process)
         process->instructions, process->page_order);
     for (char **word = process->command; *word; word++)
         PUT(text, *word, 0);
-    put_numbers(text, process->cgroup, process->events_by_kind, PG_KIND_COUNT);
+    put_numbers(text, process->cgroup, process->totals, PG_KIND_COUNT);
+    for (guint i = 0; process->past && i < process->past->len; i++) {
+        const PgPastIdentity *past = &g_array_index(process->past, PgPastIdentity, i);
+        PUT(text, past->name, past->until_ns);
+        PUT(text, past->cgroup, 0);
+    }
     put_numbers(text, "states", process->pages_by_state, PG_PAGE_STATE_COUNT);
     for (guint i = 0; i < pg_address_space_mapping_count(process->mappings); i++) {
         const PgMapping *mapping = pg_address_space_mapping(process->mappings, i);
@@ -100,6 +105,7 @@ static inline char *model_text(PgModel *model)
     PUT(text, "run", model->time_ns, model->event_count, model->lost_count, model->loss_count,
         model->uncounted_loss_count, model->omitted_process_count);
     put_numbers(text, "events", model->events_by_kind, PG_KIND_COUNT);
+    put_numbers(text, "totals", model->totals, PG_KIND_COUNT);
     for (guint i = 0; i < model->processes->len; i++)
         put_process(text, g_ptr_array_index(model->processes, i));
     g_autoptr(GList) files = g_list_sort(g_hash_table_get_keys(model->files), compare_keys);

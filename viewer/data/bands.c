@@ -5,6 +5,7 @@
 #include "data/page.h"
 #include "data/text.h"
 #include "stream/bytes.h"
+#include "stream/quantity.h"
 
 #define FOLD_PAGES 256 /* the grain of folding; two of them in a row are folded */
 #define MAX_BANDS 20000
@@ -109,7 +110,7 @@ static void add_sections(Builder *builder, Band band, const PgRegion *region)
     const PgMapping *mapping = region->mapping;
     unsigned page_shift = builder->model->page_shift;
     GTree *sections = mapping->image ? mapping->image->symbols[PG_SYMBOL_SECTION] : NULL;
-    g_autofree char *protection = text_protection(region->protection);
+    const char *protection = pg_protection_name(region->protection);
     g_autofree char *title = g_steal_pointer(&band.title);
     for (uint64_t end = band.first.index + band.count; band.first.index < end;) {
         /* A page belongs to the section that has its last byte, or else to the one before. */
@@ -154,20 +155,21 @@ static void add_process(Builder *builder, const PgProcess *process, gboolean det
         if (detailed) {
             add_sections(builder, band, region);
         } else {
-            band.detail = text_size(band.count << builder->model->page_shift);
+            band.detail = pg_format_size(band.count << builder->model->page_shift);
             add_folded(builder, band, TRUE);
         }
     }
     add_strays(builder, covered, MAX_INDEX, "[unknown]");
 }
 
-static void add_processes(Builder *builder, const Filter *spaces, gboolean detailed)
+static void add_processes(Builder *builder, const PgFilter *spaces, gboolean detailed)
 {
-    for (guint i = 0; spaces && i < spaces->count; i++) {
-        const PgProcess *process = pg_model_process(builder->model, spaces->spaces[i]);
+    for (guint i = 0; spaces && i < spaces->spaces->len; i++) {
+        const PgProcess *process =
+            pg_model_process(builder->model, g_array_index(spaces->spaces, uint32_t, i));
         if (!process)
             continue;
-        if (spaces->count > 1) {
+        if (spaces->spaces->len > 1) {
             Band heading = {.kind = BAND_HEADING,
                             .first = {PLACE_PAGE, process->space, 0},
                             .title = text_process(builder->session, process->space)};
@@ -180,7 +182,7 @@ static void add_processes(Builder *builder, const Filter *spaces, gboolean detai
 static void add_whole(Builder *builder, Place first, uint64_t count, char *title)
 {
     Band band = {.first = first, .count = count, .title = title};
-    band.detail = text_size(count << builder->model->page_shift);
+    band.detail = pg_format_size(count << builder->model->page_shift);
     g_array_append_val(builder->bands, band);
 }
 
@@ -224,7 +226,7 @@ static void add_slots(Builder *builder)
     }
 }
 
-GArray *bands_new(const Session *session, PlaceKind kind, const Filter *spaces, gboolean detailed)
+GArray *bands_new(const Session *session, PlaceKind kind, const PgFilter *spaces, gboolean detailed)
 {
     Builder builder = {.session = session, .model = session_model(session)};
     builder.selected = place_in(builder.model, session->page, kind);

@@ -1,6 +1,7 @@
 /* What a map is made of: runs of pages, frames or slots, each with a name. */
 #pragma once
 
+#include "analysis/filter.h"
 #include "data/session.h"
 
 typedef enum {
@@ -28,4 +29,5 @@ typedef struct {
  * has nothing for it. The virtual map shows `spaces`, with a band for each file, or if `detailed`
  * for each of its regions and sections. Needs the lock, and a model.
  */
-GArray *bands_new(const Session *session, PlaceKind kind, const Filter *spaces, gboolean detailed);
+GArray *bands_new(const Session *session, PlaceKind kind, const PgFilter *spaces,
+                  gboolean detailed);

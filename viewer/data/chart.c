@@ -22,7 +22,7 @@ struct Charter {
 
 typedef struct {
     gboolean detailed;
-    Filter *filter;
+    PgFilter *filter;
     Plot *plot; /* NULL: the run's own */
     uint64_t until_ns;
     uint64_t first;
@@ -52,7 +52,7 @@ static void *prepare(void *owner)
         return NULL;
     Task *task = g_new0(Task, 1);
     task->detailed = charter->detailed;
-    task->filter = filter_ref(session->filter);
+    task->filter = pg_filter_ref(session->filter);
     task->until_ns = charter->detailed ? session->until_ns : 0;
     task->first = charter->charted;
     task->end = run->position;
@@ -66,7 +66,7 @@ static void *prepare(void *owner)
 static void task_free(void *data)
 {
     Task *task = data;
-    filter_unref(task->filter);
+    pg_filter_unref(task->filter);
     g_free(task->plot);
     g_clear_pointer(&task->chart, chart_free);
     g_free(task);
@@ -75,7 +75,7 @@ static void task_free(void *data)
 static gboolean visit(const PgItem *item, uint64_t position, void *data)
 {
     Task *task = data;
-    if (filter_passes(task->filter, item->space))
+    if (pg_filter_takes_space(task->filter, item->space))
         plot_add(task->plot, item, position);
     return TRUE;
 }
@@ -83,7 +83,8 @@ static gboolean visit(const PgItem *item, uint64_t position, void *data)
 /* Plots the next part of what the task is for, and moves its `end` back to where that ended. */
 static void extend_plot(Run *run, Task *task, GCancellable *cancel)
 {
-    Walk walk = {task->first, task->end, FALSE, task->filter ? task->filter->bits : 0, visit, task};
+    Walk walk = {task->first, task->end, FALSE, task->filter ? task->filter->space_bits : 0,
+                 visit,       task};
     if (task->until_ns) {
         uint64_t before_ns = MAX(task->plot->start_ns, 1) - 1;
         walk.first = MAX(walk.first, history_position_after(run->history, before_ns));
@@ -183,8 +184,9 @@ static void sum_levels(const Session *session, const Task *task)
     double levels_per_ns = CHART_LEVELS / (double)(chart->end_ns - chart->start_ns);
     for (guint i = 0; i < head->processes->len; i++) {
         uint32_t space = ((const PgProcess *)head->processes->pdata[i])->space;
-        const GArray *samples =
-            filter_passes(task->filter, space) ? ledger_samples(session->run->ledger, space) : NULL;
+        const GArray *samples = pg_filter_takes_space(task->filter, space)
+                                    ? ledger_samples(session->run->ledger, space)
+                                    : NULL;
         const uint64_t *before = (const uint64_t[TALLY_COUNT]){0};
         for (guint n = 0; samples && n < samples->len; n++) {
             const Sample *sample = &g_array_index(samples, Sample, n);

@@ -32,11 +32,10 @@ static gboolean is_same_node(const void *left, const void *right)
     return a->parent == b->parent && !strcmp(a->name, b->name) && !strcmp(a->file, b->file);
 }
 
-static Flame *descend(GHashTable *nodes, Flame *parent, PgCode code, uint64_t weight)
+static Flame *descend(GHashTable *nodes, Flame *parent, const PgStackFrame *frame, uint64_t weight)
 {
-    g_autofree char *file = text_basename(code.file ? code.file : "");
-    g_autofree char *name = code.function ? pg_printable(code.function)
-                                          : g_strdup_printf("[%s]", *file ? file : "unknown");
+    g_autofree char *file = text_basename(frame->file ?: "");
+    g_autofree char *name = pg_printable(frame->label);
     Flame *node = g_hash_table_lookup(nodes, &(Flame){name, file, 0, parent, NULL});
     if (!node) {
         node = new_node((Flame){g_steal_pointer(&name), g_steal_pointer(&file), 0, parent, NULL});
@@ -74,10 +73,12 @@ Flame *flame_new(const PgRows *rows)
         Flame *node = root;
         for (uint32_t frame = row->depth; frame-- > 0;)
             node = descend(nodes, node, row->frames[frame], weight);
-        if (row->depth == 0)
-            node = descend(nodes, node, (PgCode){NULL, row->file}, weight);
-        if (row->depth == 0 && row->name)
-            descend(nodes, node, (PgCode){row->name, row->file}, weight);
+        if (row->depth)
+            continue;
+        g_autofree char *file = pg_stack_frame_label_of_file(row->file);
+        node = descend(nodes, node, &(PgStackFrame){.file = row->file, .label = file}, weight);
+        if (row->name)
+            descend(nodes, node, &(PgStackFrame){.file = row->file, .label = row->name}, weight);
     }
     sort(root);
     return root;

@@ -4,6 +4,8 @@
 #include <fcntl.h>
 #include <unistd.h>
 
+#include "analysis/filter.h"
+#include "model/replay.h"
 #include "stream/bounds.h"
 
 #define CACHED_ITEMS (6 << 15)
@@ -106,7 +108,7 @@ static Items *decode(ProtobufCBinaryData body, const Entry *entry, GError **erro
         if (!pg_batch_reader_next(reader, item))
             break;
         item->time_ns = time_ns = MAX(time_ns, item->time_ns);
-        items->spaces |= history_space_bit(item->space);
+        items->spaces |= pg_space_bit(item->space);
     }
     items->weight = weight_of(items);
     return items;
@@ -299,5 +301,22 @@ void history_walk(History *history, const Walk *walk, GCancellable *cancel)
             end = low;
         else
             first = high;
+    }
+}
+
+void history_replay(History *history, uint64_t first, uint64_t end, PgModel *model,
+                    const PgObserver *observer, GCancellable *cancel)
+{
+    Entry entry;
+    guint number;
+    while (first < end && !g_cancellable_is_cancelled(cancel) &&
+           look_up(history, first, &entry, &number)) {
+        g_autoptr(Items) items = load(history, &entry);
+        entry_clear(&entry);
+        uint64_t count = MIN(end, entry.position + entry.count) - first;
+        if (items &&
+            !pg_replay_items(&items->items[first - entry.position], count, model, observer, NULL))
+            return;
+        first += count;
     }
 }

@@ -6,6 +6,7 @@
 
 #include <gio/gio.h>
 
+#include "model/model.h"
 #include "stream/batch_reader.h"
 
 typedef struct History History;
@@ -16,7 +17,7 @@ typedef struct {
     uint32_t count;
     uint32_t weight; /* its memory, in items: more than `count` if they are large or few */
     PgItem *items;   /* whose times never fall */
-    uint64_t spaces; /* the history_space_bit() of each */
+    uint64_t spaces; /* the pg_space_bit() of each */
     PgBatchReader *reader;
     GBytes *body; /* as it came, in what history_append() returns */
 } Items;
@@ -52,14 +53,13 @@ typedef struct {
     uint64_t first;
     uint64_t end;
     gboolean backwards;
-    uint64_t spaces; /* if not 0, skip batches with no history_space_bit() of these */
+    uint64_t spaces; /* if not 0, skip batches with no pg_space_bit() of these */
     gboolean (*visit)(const PgItem *item, uint64_t position, void *data); /* FALSE stops it */
     void *data;
 } Walk;
 
 void history_walk(History *history, const Walk *walk, GCancellable *cancel);
 
-static inline uint64_t history_space_bit(uint32_t space)
-{
-    return UINT64_C(1) << space % 64;
-}
+/* Plays the items from `first` up to `end` into a model that no other thread uses. */
+void history_replay(History *history, uint64_t first, uint64_t end, PgModel *model,
+                    const PgObserver *observer, GCancellable *cancel);

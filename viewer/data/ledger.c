@@ -1,5 +1,7 @@
 #include "data/ledger.h"
 
+#include "stream/compare.h"
+
 #define MAX_SLICES 4096
 
 typedef struct {
@@ -14,6 +16,7 @@ struct Ledger {
     const PgModel *head;
     GHashTable *accounts; /* by space */
     Account *recent;
+    uint64_t position;
     uint64_t start_ns;
     unsigned slice_shift;
     uint64_t pages; /* resident or swapped, of all processes */
@@ -49,19 +52,19 @@ static Account *find(const Ledger *ledger, uint32_t space)
     return g_hash_table_lookup(ledger->accounts, GUINT_TO_POINTER(space));
 }
 
-static Account *account_of(Ledger *ledger, const PgItem *item)
+static Account *account_of(Ledger *ledger, const PgProcess *process, uint64_t time_ns)
 {
-    if (ledger->recent && ledger->recent->process->space == item->space)
+    if (ledger->recent && ledger->recent->process == process)
         return ledger->recent;
     if (!ledger->recent)
-        ledger->start_ns = item->time_ns;
-    Account *account = find(ledger, item->space);
+        ledger->start_ns = time_ns;
+    Account *account = find(ledger, process->space);
     if (!account) {
         account = g_new0(Account, 1);
-        account->process = pg_model_process(ledger->head, item->space);
+        account->process = process;
         account->samples = g_array_new(FALSE, FALSE, sizeof(Sample));
         account->births = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-        g_hash_table_insert(ledger->accounts, GUINT_TO_POINTER(item->space), account);
+        g_hash_table_insert(ledger->accounts, GUINT_TO_POINTER(process->space), account);
     }
     return ledger->recent = account;
 }
@@ -93,23 +96,9 @@ static gboolean is_superseded(const Ledger *ledger, const PgItem *item, const Pg
            slice_of(ledger, next->time_ns) == slice_of(ledger, item->time_ns);
 }
 
-void ledger_add(Ledger *ledger, const PgItem *item, const PgItem *next, uint64_t position)
+static void take_sample(Ledger *ledger, Account *account, const PgItem *item)
 {
-    if (!item->space || item->kind == PG_KIND(BLOCK))
-        return;
-    Account *account = account_of(ledger, item);
-    if (pg_kind_is_fault(item->kind))
-        ledger->fault_time_ns = item->time_ns;
-    if (account->samples->len && is_superseded(ledger, item, next))
-        return;
     const PgProcess *process = account->process;
-    if (account->samples->len == 0)
-        account->first_mapping_count = pg_address_space_mapping_count(process->mappings);
-    else if (item->kind == PG_KIND(NOTE))
-        while (account->first_mapping_count + account->births->len <
-               pg_address_space_mapping_count(process->mappings))
-            g_array_append_val(account->births, position);
-
     if (slice_of(ledger, item->time_ns) >= MAX_SLICES) {
         while (slice_of(ledger, item->time_ns) >= MAX_SLICES)
             ledger->slice_shift++;
@@ -121,7 +110,7 @@ void ledger_add(Ledger *ledger, const PgItem *item, const PgItem *next, uint64_t
             slice_of(ledger, item->time_ns))
         g_array_set_size(samples, samples->len + 1);
 
-    const uint64_t *events = process->events_by_kind;
+    const uint64_t *events = process->totals;
     const uint64_t *pages = process->pages_by_state;
     g_array_index(samples, Sample, samples->len - 1) = (Sample){
         .time_ns = item->time_ns,
@@ -145,6 +134,49 @@ void ledger_add(Ledger *ledger, const PgItem *item, const PgItem *next, uint64_t
     ledger->fault_time_ns = 0;
 }
 
+static void on_step(void *data, const PgStep *step)
+{
+    Ledger *ledger = data;
+    const PgItem *item = step->item;
+    uint64_t position = ledger->position++;
+    if (!step->process || item->kind == PG_KIND(BLOCK))
+        return;
+    Account *account = account_of(ledger, step->process, item->time_ns);
+    if (pg_kind_is_fault(item->kind))
+        ledger->fault_time_ns = item->time_ns;
+    if (account->samples->len && is_superseded(ledger, item, step->next))
+        return;
+    if (account->samples->len == 0)
+        account->first_mapping_count = pg_address_space_mapping_count(step->process->mappings);
+    else if (step->changes & PG_CHANGED_ADDRESSES)
+        while (account->first_mapping_count + account->births->len <
+               pg_address_space_mapping_count(step->process->mappings))
+            g_array_append_val(account->births, position);
+    take_sample(ledger, account, item);
+}
+
+/* An event on a frame can take pages from a process that has no event of its own for long. */
+static void on_page_changed(void *data, const PgProcess *process, PgPage before, PgPage after)
+{
+    Ledger *ledger = data;
+    const PgStep *step = &ledger->head->step;
+    Account *account = process != step->process && before.state != after.state
+                           ? find(ledger, process->space)
+                           : NULL;
+    if (account)
+        take_sample(ledger, account, step->item);
+}
+
+PgObserver ledger_observer(Ledger *ledger)
+{
+    return (PgObserver){.step = on_step, .page_changed = on_page_changed, .data = ledger};
+}
+
+uint64_t ledger_position(const Ledger *ledger)
+{
+    return ledger->position;
+}
+
 uint64_t ledger_fullest_time_ns(const Ledger *ledger)
 {
     return ledger->pages < ledger->most_pages / 8 ? ledger->fullest_time_ns : 0;
@@ -156,25 +188,10 @@ const GArray *ledger_samples(const Ledger *ledger, uint32_t space)
     return account ? account->samples : NULL;
 }
 
-/* In an array whose elements begin with a rising uint64_t, how many have one up to `limit`. */
-static guint count_up_to(GArray *array, uint64_t limit)
-{
-    size_t element_bytes = g_array_get_element_size(array);
-    guint low = 0;
-    for (guint high = array->len; low < high;) {
-        guint middle = low + (high - low) / 2;
-        if (*(const uint64_t *)(array->data + middle * element_bytes) <= limit)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
 Sample ledger_sample(const Ledger *ledger, uint32_t space, uint64_t time_ns)
 {
     const Account *account = find(ledger, space);
-    guint count = account ? count_up_to(account->samples, time_ns) : 0;
+    guint count = account ? PG_ARRAY_COUNT_UP_TO(account->samples, Sample, time_ns, time_ns) : 0;
     return count ? g_array_index(account->samples, Sample, count - 1) : (Sample){0};
 }
 
@@ -186,7 +203,9 @@ const PgMapping *ledger_mapping(const Ledger *ledger, uint32_t space, uint64_t a
     const PgMapping *now = process ? pg_process_mapping(process, address) : NULL;
     if (!account)
         return now;
-    guint count = account->first_mapping_count + count_up_to(account->births, position);
+    guint count =
+        account->first_mapping_count +
+        pg_count_up_to(account->births->data, account->births->len, sizeof position, 0, position);
     if (now && now->index < count)
         return now;
     while (count-- > 0) {

@@ -3,7 +3,6 @@
 #pragma once
 
 #include "model/model.h"
-#include "stream/item.h"
 
 typedef enum {
     TALLY_PAGE_INS, /* so far: faults, or first touches */
@@ -26,8 +25,11 @@ typedef struct Ledger Ledger;
 Ledger *ledger_new(const PgModel *head);
 void ledger_free(Ledger *ledger);
 
-/* Call it once the model has applied the item. `next` is NULL unless it follows at once. */
-void ledger_add(Ledger *ledger, const PgItem *item, const PgItem *next, uint64_t position);
+/* Returns the observer through which the ledger follows the replay into `head`. */
+PgObserver ledger_observer(Ledger *ledger);
+
+/* Returns the number of items that it has seen. */
+uint64_t ledger_position(const Ledger *ledger);
 
 /* Every Sample of a process, by time: the last of each slice of the run. NULL if it has none. */
 const GArray *ledger_samples(const Ledger *ledger, uint32_t space);

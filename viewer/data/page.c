@@ -5,6 +5,7 @@
 #include "data/text.h"
 #include "stream/bytes.h"
 #include "stream/facts.h"
+#include "stream/quantity.h"
 
 #define MAX_LISTED_SYMBOLS 4
 
@@ -109,7 +110,7 @@ static void describe_region(const Session *session, const PgRegion *region, uint
     const PgMapping *mapping = region->mapping;
     const char *path = pg_names_mapping(session->names, mapping);
     g_autofree char *name = text_basename(path ? path : "unknown");
-    g_autofree char *protection = text_protection(region->protection);
+    const char *protection = pg_protection_name(region->protection);
     texts[FACT_MAPPING] =
         g_strdup_printf("%s %s%s%s", name, protection, mapping->shared ? ", shared" : "",
                         mapping->valgrind ? ", Valgrind’s own" : "");
@@ -159,8 +160,8 @@ static void describe_page(const Session *session, Place place, char **texts)
         texts[FACT_ORDER] = g_strdup("inherited from its parent");
     } else if (page && page->state) {
         texts[FACT_ACCESS] = list_accesses(page->accesses);
-        g_autofree char *order = text_count(page->order);
-        g_autofree char *total = text_count(process->page_order);
+        g_autofree char *order = pg_format_count(page->order);
+        g_autofree char *total = pg_format_count(process->page_order);
         texts[FACT_ORDER] = g_strdup_printf("%s of %s", order, total);
     }
 }

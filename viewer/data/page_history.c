@@ -56,7 +56,7 @@ static gboolean visit(const PgItem *item, uint64_t position, void *data)
 static void work(Run *run, void *task, GCancellable *cancel)
 {
     Search *search = task;
-    uint64_t spaces = search->place.kind == PLACE_PAGE ? history_space_bit(search->place.owner) : 0;
+    uint64_t spaces = search->place.kind == PLACE_PAGE ? pg_space_bit(search->place.owner) : 0;
     history_walk(run->history, &(Walk){search->first, search->end, FALSE, spaces, visit, search},
                  cancel);
 }

@@ -12,7 +12,7 @@ typedef struct {
     uint64_t time_ns;
     uint64_t position; /* UINT64_MAX: after all of `time_ns` */
     int steps;
-    Filter *filter;
+    PgFilter *filter;
     uint64_t limit;
     Place stepped_to;
     guint serial;
@@ -34,7 +34,7 @@ static void *prepare(void *owner)
 {
     Playhead *playhead = owner;
     Target *target = g_memdup2(&playhead->wanted, sizeof *target);
-    target->filter = filter_ref(playhead->session->filter);
+    target->filter = pg_filter_ref(playhead->session->filter);
     target->limit = playhead->session->run->position;
     playhead->wanted.steps = 0;
     return target;
@@ -42,14 +42,14 @@ static void *prepare(void *owner)
 
 static void target_free(void *task)
 {
-    filter_unref(((Target *)task)->filter);
+    pg_filter_unref(((Target *)task)->filter);
     g_free(task);
 }
 
 static gboolean visit_step(const PgItem *item, uint64_t position, void *data)
 {
     Target *target = data;
-    if (!pg_kind_is_event(item->kind) || !filter_passes(target->filter, item->space))
+    if (!pg_kind_is_event(item->kind) || !pg_filter_takes_space(target->filter, item->space))
         return TRUE;
     target->position = position + 1;
     target->time_ns = item->time_ns;
@@ -72,7 +72,7 @@ static void work(Run *run, void *task, GCancellable *cancel)
         Walk walk = {target->position, target->limit, FALSE, 0, visit_step, target};
         if (target->steps < 0)
             walk = (Walk){0, MAX(target->position, 1) - 1, TRUE, 0, visit_step, target};
-        walk.spaces = target->filter ? target->filter->bits : 0;
+        walk.spaces = target->filter ? target->filter->space_bits : 0;
         history_walk(run->history, &walk, cancel);
     }
     seek_cursor(run, target->position, cancel);

@@ -2,12 +2,19 @@
 #pragma once
 
 #include "data/flame.h"
-#include "data/session.h"
+#include "data/job.h"
+#include "data/side_replay.h"
 
 typedef enum {
     PROFILE_FOR_TABLES = 1 << 0,
     PROFILE_FOR_TIMELINE = 1 << 1,
 } ProfileUser;
+
+typedef struct {
+    Session *session;
+    SideReplay *replay;
+    ProfileUser users;
+} ProfileOwner;
 
 /* Read the results freely; each is NULL until it is ready, and replaced before CHANGE_PROFILE. */
 typedef struct {
@@ -17,7 +24,7 @@ typedef struct {
     GArray *intervals; /* PgInterval */
     double progress;   /* the share of the run that they cover */
 
-    struct ProfilePrivate *inner;
+    ProfileOwner owner;
 } Profile;
 
 Profile *profile_new(Session *session);

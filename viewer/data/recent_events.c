@@ -10,7 +10,7 @@ typedef struct {
 typedef struct {
     uint64_t first;
     uint64_t end;
-    Filter *filter;
+    PgFilter *filter;
     GArray *found; /* Event, newest first */
 } Search;
 
@@ -23,7 +23,7 @@ static void *prepare(void *owner)
     Search *search = g_new0(Search, 1);
     search->first = keeper->is_stale || position < keeper->position ? 0 : keeper->position;
     search->end = position;
-    search->filter = filter_ref(keeper->session->filter);
+    search->filter = pg_filter_ref(keeper->session->filter);
     search->found = g_array_sized_new(FALSE, FALSE, sizeof(Event),
                                       MIN(position - search->first, RECENT_EVENTS));
     return search;
@@ -32,7 +32,7 @@ static void *prepare(void *owner)
 static void search_free(void *task)
 {
     Search *search = task;
-    filter_unref(search->filter);
+    pg_filter_unref(search->filter);
     g_array_unref(search->found);
     g_free(search);
 }
@@ -40,7 +40,7 @@ static void search_free(void *task)
 static gboolean visit(const PgItem *item, uint64_t position, void *data)
 {
     Search *search = data;
-    if (pg_kind_is_event(item->kind) && filter_passes(search->filter, item->space))
+    if (pg_kind_is_event(item->kind) && pg_filter_takes_space(search->filter, item->space))
         g_array_append_vals(search->found, &(Event){position, *item}, 1);
     return search->found->len < RECENT_EVENTS;
 }
@@ -48,7 +48,7 @@ static gboolean visit(const PgItem *item, uint64_t position, void *data)
 static void work(Run *run, void *task, GCancellable *cancel)
 {
     Search *search = task;
-    uint64_t spaces = search->filter ? search->filter->bits : 0;
+    uint64_t spaces = search->filter ? search->filter->space_bits : 0;
     history_walk(run->history, &(Walk){search->first, search->end, TRUE, spaces, visit, search},
                  cancel);
 }

@@ -20,8 +20,7 @@ typedef struct RunPrivate {
     gatomicrefcount references;
     RunOptions options;
     GCancellable *stop;
-    GMutex turnstile;
-    GMutex lock;
+    PgFairLock lock;
     int notice_is_due;
     void (*changed)(void *);
     void *changed_data;
@@ -89,15 +88,12 @@ void run_unref(Run *run)
 
 void run_lock(Run *run)
 {
-    /* Whoever waits holds the turnstile, so a busy thread cannot take the lock straight back. */
-    g_mutex_lock(&run->inner->turnstile);
-    g_mutex_lock(&run->inner->lock);
-    g_mutex_unlock(&run->inner->turnstile);
+    pg_fair_lock(&run->inner->lock);
 }
 
 void run_unlock(Run *run)
 {
-    g_mutex_unlock(&run->inner->lock);
+    pg_fair_unlock(&run->inner->lock);
 }
 
 static gboolean deliver_notice(void *data)
@@ -189,6 +185,7 @@ static void apply_items(Run *run, const Items *items)
     g_autoptr(GError) error = NULL;
     gboolean is_long_load = FALSE;
     gboolean has_filled = FALSE;
+    PgObserver observer = ledger_observer(run->ledger);
     for (uint32_t i = 0; i < items->count && !error;) {
         run_lock(run);
         if (is_frozen(run)) {
@@ -197,10 +194,10 @@ static void apply_items(Run *run, const Items *items)
         }
         if (i == 0)
             begin_batch(run, items->body);
-        for (uint32_t end = MIN(i + RUN_SLICE_ITEMS, items->count);
-             i < end && run_apply_item(run->head, items, i, &error); i++)
-            ledger_add(run->ledger, &items->items[i], i + 1 < end ? &items->items[i + 1] : NULL,
-                       run->position++);
+        uint32_t count = MIN(RUN_SLICE_ITEMS, items->count - i);
+        pg_replay_items(&items->items[i], count, run->head, &observer, &error);
+        run->position = ledger_position(run->ledger);
+        i += count;
         is_long_load = !run->caught_up && run->position > LONG_LOAD_ITEMS;
         if (i == items->count) {
             snapshots_thin(run->snapshots, run->head, run->cursor ? &run->cursor_position : NULL);

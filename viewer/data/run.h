@@ -11,7 +11,6 @@
 
 #define RUN_DEFAULT_MIB 256
 #define RUN_SLICE_ITEMS 1024 /* applied for each taking of the lock */
-#define RUN_PREFETCH_ITEMS 16
 
 typedef enum {
     RUN_OPENING,
@@ -91,11 +90,3 @@ void run_stop(Run *run);
 
 /* Frees a model from its budget, to replay what the head has already been through. */
 void run_trust_replay(PgModel *model);
-
-static inline gboolean run_apply_item(PgModel *model, const Items *items, uint32_t index,
-                                      GError **error)
-{
-    if (index + RUN_PREFETCH_ITEMS < items->count)
-        pg_model_prefetch(model, &items->items[index + RUN_PREFETCH_ITEMS]);
-    return pg_model_apply(model, &items->items[index], error);
-}

@@ -1,6 +1,7 @@
 #include "data/seek.h"
 
 #include "model/copy.h"
+#include "model/replay.h"
 
 #define MIN_SEEK_SPACING_ITEMS 8192
 
@@ -24,8 +25,9 @@ static void replay_slice(Seek *seek, const Items *items, uint64_t end)
 {
     Run *run = seek->run;
     run_lock(run);
-    for (; seek->position < end; seek->position++)
-        run_apply_item(seek->model, items, seek->position - items->position, NULL);
+    pg_replay_items(&items->items[seek->position - items->position], end - seek->position,
+                    seek->model, NULL, NULL);
+    seek->position = end;
     if (seek->model == run->cursor)
         run->cursor_position = seek->position;
     if (seek->position >= seek->next_snapshot) {

@@ -110,7 +110,7 @@ static void replace_run(Session *session, Run *run)
     session->run = run;
     g_clear_pointer(&session->names, pg_names_free);
     g_clear_pointer(&old, run_close);
-    g_clear_pointer(&session->filter, filter_unref);
+    g_clear_pointer(&session->filter, pg_filter_unref);
     session->page = (Place){0};
     session->from_ns = session->until_ns = 0;
     session_announce(session, CHANGE_ALL);
@@ -124,7 +124,7 @@ void session_open(Session *session, const char *source)
 
 void session_continue(Session *session, Run *part)
 {
-    Filter *filter = filter_ref(session->filter);
+    PgFilter *filter = pg_filter_ref(session->filter);
     Place page = session->page;
     run_set_listener(part, on_run_changed, session);
     replace_run(session, part);
@@ -168,13 +168,13 @@ void session_hold(Session *session)
     session_announce(session, CHANGE_DATA | CHANGE_TIME | CHANGE_MODEL);
 }
 
-void session_set_filter(Session *session, Filter *filter)
+void session_set_filter(Session *session, PgFilter *filter)
 {
-    if (filter_equal(session->filter, filter)) {
-        filter_unref(filter);
+    if (pg_filter_has_same_spaces(session->filter, filter)) {
+        pg_filter_unref(filter);
         return;
     }
-    filter_unref(session->filter);
+    pg_filter_unref(session->filter);
     session->filter = filter;
     session_announce(session, CHANGE_FILTER);
 }

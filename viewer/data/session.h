@@ -1,8 +1,8 @@
 /* What every widget of a window shows: the run, the moment, the chosen processes and the page. */
 #pragma once
 
+#include "analysis/filter.h"
 #include "analysis/names.h"
-#include "data/filter.h"
 #include "data/job.h"
 
 typedef enum {
@@ -43,7 +43,7 @@ struct Session {
     RunOptions options;
     Run *run;       /* or NULL */
     PgNames *names; /* NULL until the run has a model */
-    Filter *filter;
+    PgFilter *filter;
     Place page;       /* the selected one */
     uint64_t from_ns; /* the chosen range; both are 0 if there is none */
     uint64_t until_ns;
@@ -99,7 +99,7 @@ gboolean session_is_busy(const Session *session);
 void session_hold(Session *session);
 
 /* Takes the filter. */
-void session_set_filter(Session *session, Filter *filter);
+void session_set_filter(Session *session, PgFilter *filter);
 void session_set_range(Session *session, uint64_t from_ns, uint64_t until_ns);
 
 /* A frame or a slot that a process has selects that process's page. */

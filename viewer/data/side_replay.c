@@ -1,15 +1,16 @@
 #include "data/side_replay.h"
 
+#include "data/session.h"
 #include "model/replay.h"
 
+#define PART_ITEMS (1 << 21)
 #define LIVE_PERIOD_MS 1000
 
 /* It shares nothing with the run's models, and so needs no lock. */
 typedef struct {
-    const SideAnalysis *analysis;
     PgModel *model;
-    void *state;
-    Filter *filter;
+    PgPass *pass;
+    void *result;
     uint64_t position;
 } Replay;
 
@@ -17,26 +18,44 @@ struct SideReplay {
     Session *session;
     const SideAnalysis *analysis;
     Job *job;
-    void (*changed)(void *data, void *result);
+    void (*changed)(void *data, void *answer);
     void *data;
     gboolean in_use;
-    Replay *replay; /* a task has it while it works */
-    void *result;
+    int choice;
+    Replay *replay; /* A task has it while it works. */
+    void *answer;
+    gboolean is_stale; /* The answer is to another question. */
     guint timer;
 };
 
 typedef struct {
     const SideAnalysis *analysis;
     Replay *replay;
-    GPtrArray *checkpoint;
+    GPtrArray *checkpoint; /* It is complete once the run has items. */
     uint64_t end;
-    void *result;
+    SideQuestion question;
+    void *answer;
 } Task;
+
+static Replay *replay_new(const Session *session, const SideAnalysis *analysis)
+{
+    g_autoptr(PgFilter) range = session->until_ns ? pg_filter_new() : NULL;
+    if (range) {
+        range->from = (PgMoment){NULL, TRUE, TRUE, session->from_ns};
+        range->until = (PgMoment){NULL, TRUE, TRUE, session->until_ns};
+    }
+    Replay *replay = g_new0(Replay, 1);
+    replay->model = pg_model_new(session->run->head->header);
+    replay->model->keeps_only_names = analysis->analysis->reads_only_notes;
+    run_trust_replay(replay->model);
+    replay->pass = pg_pass_new(replay->model, analysis->follows_range ? range : session->filter);
+    replay->result = pg_pass_add(replay->pass, analysis->analysis);
+    return replay;
+}
 
 static void replay_free(Replay *replay)
 {
-    replay->analysis->free_state(replay->state);
-    filter_unref(replay->filter);
+    pg_pass_free(replay->pass);
     pg_model_free(replay->model);
     g_free(replay);
 }
@@ -45,8 +64,9 @@ static void task_free(void *data)
 {
     Task *task = data;
     g_clear_pointer(&task->replay, replay_free);
-    if (task->result)
-        task->analysis->free_result(task->result);
+    pg_filter_unref((PgFilter *)task->question.processes);
+    if (task->answer)
+        task->analysis->free_answer(task->answer);
     g_free(task);
 }
 
@@ -54,29 +74,17 @@ static void *prepare(void *owner)
 {
     SideReplay *side = owner;
     const Run *run = side->session->run;
-    if (!side->in_use || run->position == (side->replay ? side->replay->position : 0))
+    uint64_t position = side->replay ? side->replay->position : 0;
+    if (!side->in_use || run->position == 0 || (position == run->position && !side->is_stale))
         return NULL;
-    Task *task = g_new0(Task, 1);
-    *task = (Task){side->analysis, g_steal_pointer(&side->replay), run->checkpoint, run->position,
-                   NULL};
-    if (!task->replay) {
-        task->replay = g_new0(Replay, 1);
-        *task->replay = (Replay){side->analysis, pg_model_new(run->head->header),
-                                 side->analysis->new_state(), filter_ref(side->session->filter), 0};
-        run_trust_replay(task->replay->model);
-    }
-    return task;
-}
-
-static gboolean visit(const PgItem *item, uint64_t position G_GNUC_UNUSED, void *data)
-{
-    Replay *replay = data;
-    if (replay->analysis->only_notes && item->kind != PG_KIND(NOTE))
-        return TRUE;
-    if (!pg_model_apply(replay->model, item, NULL))
-        return FALSE;
-    replay->analysis->add(replay->state, replay->model, item, replay->filter);
-    return TRUE;
+    side->is_stale = FALSE;
+    Replay *replay = g_steal_pointer(&side->replay) ?: replay_new(side->session, side->analysis);
+    uint64_t end =
+        side->analysis->follows_range ? MIN(run->position, position + PART_ITEMS) : run->position;
+    SideQuestion question = {replay->model, pg_filter_ref(side->session->filter), side->choice,
+                             (double)end / (double)run->position};
+    return g_memdup2(&(Task){side->analysis, replay, run->checkpoint, end, question, NULL},
+                     sizeof(Task));
 }
 
 static void work(Run *run, void *data, GCancellable *cancel)
@@ -85,19 +93,20 @@ static void work(Run *run, void *data, GCancellable *cancel)
     Replay *replay = task->replay;
     for (guint i = 0; replay->position == 0 && i < task->checkpoint->len; i++)
         pg_replay_frame(task->checkpoint->pdata[i], replay->model, NULL, NULL);
-    history_walk(run->history, &(Walk){replay->position, task->end, FALSE, 0, visit, replay},
-                 cancel);
+    history_replay(run->history, replay->position, task->end, replay->model,
+                   &replay->pass->observer, cancel);
     replay->position = task->end;
     if (!g_cancellable_is_cancelled(cancel))
-        task->result = task->analysis->conclude(replay->state, replay->model, replay->filter);
+        task->answer = task->analysis->answer(replay->result, &task->question);
 }
 
-static void publish(SideReplay *side, void *result)
+static void publish(SideReplay *side, void *answer)
 {
-    side->changed(side->data, result);
-    if (side->result)
-        side->analysis->free_result(side->result);
-    side->result = result;
+    void *old = side->answer;
+    side->answer = answer;
+    side->changed(side->data, answer);
+    if (old)
+        side->analysis->free_answer(old);
 }
 
 static void finish(void *owner, void *data)
@@ -105,8 +114,10 @@ static void finish(void *owner, void *data)
     SideReplay *side = owner;
     Task *task = data;
     side->replay = g_steal_pointer(&task->replay);
-    if (task->result)
-        publish(side, g_steal_pointer(&task->result));
+    if (task->answer)
+        publish(side, g_steal_pointer(&task->answer));
+    if (task->question.progress < 1)
+        job_request(side->job);
 }
 
 static gboolean refresh(void *data)
@@ -120,31 +131,43 @@ static gboolean refresh(void *data)
 static void on_change(void *data, Change changes)
 {
     SideReplay *side = data;
-    if (changes & CHANGE_FILTER) {
+    gboolean follows_range = side->analysis->follows_range;
+    if (changes & (follows_range ? CHANGE_RANGE : CHANGE_FILTER)) {
         job_cancel(side->job);
         g_clear_pointer(&side->replay, replay_free);
-        publish(side, NULL);
     }
-    if (!side->result || side->session->run->state != RUN_LIVE)
+    if (changes & (follows_range ? CHANGE_RUN : CHANGE_FILTER))
+        publish(side, NULL);
+    side->is_stale |= follows_range && changes & (CHANGE_FILTER | CHANGE_RANGE);
+
+    /* Rows that changed all the time could not be read. */
+    if (!side->answer || side->is_stale || side->session->run->state != RUN_LIVE)
         job_request(side->job);
     else if (side->in_use && !side->timer)
         side->timer = g_timeout_add(LIVE_PERIOD_MS, refresh, side);
 }
 
 SideReplay *side_replay_new(Session *session, const SideAnalysis *analysis,
-                            void (*changed)(void *data, void *result), void *data)
+                            void (*changed)(void *data, void *answer), void *data)
 {
     static const JobKind kind = {prepare, work, finish, task_free};
     SideReplay *side = g_new(SideReplay, 1);
     *side =
         (SideReplay){.session = session, .analysis = analysis, .changed = changed, .data = data};
     side->job = job_new(session, &kind, side);
-    session_watch(session, CHANGE_DATA | CHANGE_FILTER, on_change, side);
+    session_watch(session, CHANGE_DATA | CHANGE_FILTER | CHANGE_RANGE, on_change, side);
     return side;
 }
 
 void side_replay_use(SideReplay *side, gboolean in_use)
 {
     side->in_use = in_use;
+    job_request(side->job);
+}
+
+void side_replay_choose(SideReplay *side, int choice)
+{
+    side->choice = choice;
+    side->is_stale = TRUE;
     job_request(side->job);
 }

@@ -8,11 +8,6 @@
 #include "stream/facts.h"
 #include "stream/quantity.h"
 
-char *text_count(uint64_t count)
-{
-    return pg_format_count(count);
-}
-
 /* Three digits at most, in the first of `units` that allows it. */
 static char *scaled(double number, double step, const char *const *units)
 {
@@ -26,23 +21,6 @@ char *text_rounded(double number)
 {
     number = number >= 10 ? (double)(uint64_t)(MIN(number, 1e18) + 0.5) : number;
     return scaled(number, 1000, (const char *[]){"", " k", " M", " G", NULL});
-}
-
-char *text_size(uint64_t bytes)
-{
-    return scaled((double)bytes, 1024,
-                  (const char *[]){" B", " KiB", " MiB", " GiB", " TiB", " PiB", " EiB", NULL});
-}
-
-char *text_duration(double time_ns)
-{
-    return scaled(time_ns, 1000, (const char *[]){" ns", " µs", " ms", " s", NULL});
-}
-
-char *text_protection(uint32_t protection)
-{
-    return g_strdup_printf("%c%c%c", protection & PROT_READ ? 'r' : '-',
-                           protection & PROT_WRITE ? 'w' : '-', protection & PROT_EXEC ? 'x' : '-');
 }
 
 char *text_basename(const char *path)
@@ -67,7 +45,7 @@ char *text_range(const Session *session)
 {
     if (!session->until_ns)
         return g_strdup(text_whole(session));
-    g_autofree char *length = text_duration((double)(session->until_ns - session->from_ns));
+    g_autofree char *length = pg_format_time(session->until_ns - session->from_ns);
     g_autofree char *start = text_time(session, session->from_ns);
     return g_strdup_printf("%s from %s", length, start);
 }
@@ -99,8 +77,7 @@ char *text_code(const Session *session, const Event *event, uint64_t ip)
     if (!ip)
         return g_strdup("");
     const PgMapping *mapping = mapping_of(session, event, ip);
-    const char *function = pg_names_readable(
-        session->names, pg_names_find(session->names, mapping, PG_SYMBOL_FUNCTION, ip));
+    const char *function = pg_names_frame(session->names, mapping, ip)->function;
     if (function)
         return pg_printable(function);
     if (!mapping || !mapping->file)

@@ -3,11 +3,7 @@
 
 #include "data/session.h"
 
-char *text_count(uint64_t count);    /* 1,234,567 */
-char *text_rounded(double number);   /* 1.2 M */
-char *text_size(uint64_t bytes);     /* 1.5 MiB */
-char *text_duration(double time_ns); /* 12.3 ms */
-char *text_protection(uint32_t protection);
+char *text_rounded(double number); /* This is a rate, such as "1.2 M". */
 char *text_basename(const char *path);
 
 /* The rest need the lock. */

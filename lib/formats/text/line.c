@@ -20,7 +20,7 @@ static char *describe_code(const PgTextLine *line)
     uint64_t ip = line->touch->event.ip;
     const PgMapping *code = line->code;
     const PgSymbol *symbol = line->function ?: pg_mapping_find_symbol(code, PG_SYMBOL_FUNCTION, ip);
-    if (symbol && pg_run_is_text(line->header))
+    if (symbol && pg_run_holds(line->header, PG_FACT(DESCRIPTIONS)))
         return g_strdup(symbol->name); /* the whole description, as it was read */
     g_autofree char *function = pg_demangle(symbol ? symbol->name : "???");
 

@@ -1,4 +1,4 @@
-#include "order_notes.h"
+#include "order_advice.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -7,67 +7,56 @@
 
 /* Fewer pages than this are not worth a word. */
 #define NOTABLE_PAGES 8
+#define NOTE_COLUMNS 80
 
-void cli_order_note(json_t *notes, const char *kind, const char *format, ...)
+void cli_order_note(PgDocument *document, const char *kind, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     g_autofree char *text = g_strdup_vprintf(format, arguments);
     va_end(arguments);
-    json_t *note = cli_add_row(notes);
-    cli_set_text(note, "kind", kind);
-    cli_set_text(note, "text", text);
+    pg_put_row(document);
+    pg_put(document, "kind", NULL, pg_text(kind));
+    pg_put(document, "text", NULL, pg_text(text));
+    pg_put_line(document, pg_text(""));
+    pg_put_folded(document, "", pg_text(text), NOTE_COLUMNS);
 }
 
-/* The sum of a column over the rows of code, or over those of data. */
-static uint64_t sum(const json_t *rows, const char *key, gboolean of_text)
-{
-    uint64_t total = 0;
-    for (size_t i = 0; i < json_array_size(rows); i++) {
-        const json_t *row = json_array_get(rows, i);
-        const char *section = json_string_value(json_object_get(row, "section"));
-        if ((strcmp(section, pg_area_name(PG_AREA_TEXT)) == 0) == of_text)
-            total += json_integer_value(json_object_get(row, key));
-    }
-    return total;
-}
-
-static void advise_on_sections(json_t *notes, const PgLinkOrder *order)
+static void advise_on_sections(PgDocument *document, const PgLinkOrder *order)
 {
     guint count = order->wanted[PG_AREA_TEXT]->len;
     if (order->joined_count > count / 10 && order->joined_count > 1)
-        cli_order_note(notes, "no-function-sections",
+        cli_order_note(document, "no-function-sections",
                        "%" PRIu32 " of the %u functions that ran have no section of their own, so "
                        "the linker cannot move them one by one. Compile them with "
                        "-ffunction-sections -fdata-sections, or use --linker bolt.",
                        order->joined_count, count);
     else if (order->unknown_count > count / 2)
-        cli_order_note(notes, "unknown-function-sections",
+        cli_order_note(document, "unknown-function-sections",
                        "The file does not show whether it was compiled with -ffunction-sections. "
                        "The prediction takes it that it was; if not, the order changes little. "
                        "With -g it would show, and --link measures the result.");
     if (order->namesake_count > count / 20)
-        cli_order_note(notes, "namesakes",
+        cli_order_note(document, "namesakes",
                        "%" PRIu32 " unused static functions come along, since they have the names "
                        "of used ones. Clang's -funique-internal-linkage-names parts them, and so "
                        "does --linker bolt.",
                        order->namesake_count);
 }
 
-static void advise_on_data(json_t *notes, const PgLinkOrder *order, const json_t *rows)
+static void advise_on_data(PgDocument *document, const PgLinkOrder *order, const CliOrderSums *sums)
 {
     if (order->knows_data && order->pieces->lacks_data_sections)
-        cli_order_note(notes, "no-data-sections",
+        cli_order_note(document, "no-data-sections",
                        "Variables have no sections of their own, so they stay where they are. "
                        "Compile with -fdata-sections.");
-    if (!order->knows_data &&
-        sum(rows, "pages_before", FALSE) >= NOTABLE_PAGES * order->usages->len)
-        cli_order_note(notes, "no-data-uses",
+    if (!order->knows_data && sums->data_before >= NOTABLE_PAGES * order->usages->len)
+        cli_order_note(document, "no-data-uses",
                        "Variables stay where they are. To order them too, record with "
                        "`pagein record --data`.");
 }
 
-static void advise_on_relocations(json_t *notes, const PgPieces *pieces)
+static void advise_on_relocations(PgDocument *document, const PgPieces *pieces)
 {
     uint64_t written = pg_layout_relocated_pages(pieces, PG_AREA_RELRO) +
                        pg_layout_relocated_pages(pieces, PG_AREA_DATA);
@@ -77,7 +66,7 @@ static void advise_on_relocations(json_t *notes, const PgPieces *pieces)
     if (written + read < NOTABLE_PAGES)
         return;
     cli_order_note(
-        notes, "relocations",
+        document, "relocations",
         "Whatever the order, the loader reads %" PRIu64 " pages of relocations and "
         "writes to %" PRIu64 " pages of .data.rel.ro and .data.%s%s",
         read, written, can_fix ? " Linking with -no-pie avoids both." : "",
@@ -92,49 +81,49 @@ static gboolean has_cold_parts(const PgPieces *pieces)
     return FALSE;
 }
 
-static void advise_on_bolt(json_t *notes, const PgLinkOrder *order, gboolean is_relinked)
+static void advise_on_bolt(PgDocument *document, const PgLinkOrder *order, gboolean is_relinked)
 {
     if (!order->pieces->keeps_relocations && !is_relinked)
-        cli_order_note(notes, "no-relocations",
+        cli_order_note(document, "no-relocations",
                        "BOLT can move functions only in a file that was linked with "
                        "-Wl,--emit-relocs, and this one was not. Link the same objects again with "
                        "it; the profile will still fit.");
     if (has_cold_parts(order->pieces))
-        cli_order_note(notes, "cold-parts",
+        cli_order_note(document, "cold-parts",
                        "GCC has split .cold parts off some functions, and BOLT may leave those "
                        "functions alone. Compile with -fno-reorder-blocks-and-partition.");
     if (order->only_starts)
-        cli_order_note(notes, "no-blocks",
+        cli_order_note(document, "no-blocks",
                        "A --functions recording does not say which blocks ran, so BOLT is told to "
                        "move whole functions. To have it split off cold blocks, use only "
                        "recordings made without --functions.");
 }
 
-void cli_order_advise(json_t *notes, const PgLinkOrder *order, const json_t *rows)
+void cli_order_advise(PgDocument *document, const PgLinkOrder *order, const CliOrderSums *sums)
 {
-    uint64_t measured = sum(rows, "pages_measured", TRUE);
+    uint64_t measured = sums->code_measured;
     if (order->linker == PG_LINKER_BOLT) {
-        advise_on_bolt(notes, order, measured > 0);
+        advise_on_bolt(document, order, measured > 0);
     } else {
-        advise_on_sections(notes, order);
-        advise_on_data(notes, order, rows);
+        advise_on_sections(document, order);
+        advise_on_data(document, order, sums);
     }
-    advise_on_relocations(notes, order->pieces);
+    advise_on_relocations(document, order->pieces);
 
-    uint64_t predicted = sum(rows, "pages_predicted", TRUE);
+    uint64_t predicted = sums->code_predicted;
     if (measured > predicted + predicted / 10 + 2 * order->usages->len)
-        cli_order_note(notes, "worse-than-predicted",
+        cli_order_note(document, "worse-than-predicted",
                        "The code takes more pages than predicted. Either it was not compiled with "
                        "-ffunction-sections, or the flags did not reach the linker, or the command "
                        "did other work this time.");
-    if (predicted >= sum(rows, "pages_before", TRUE) && !pg_order_lacks_sections(order))
-        cli_order_note(notes, "no-gain",
+    if (predicted >= sums->code_before && !pg_order_lacks_sections(order))
+        cli_order_note(document, "no-gain",
                        "No order will shrink the code that ran: it lies together already.%s",
                        order->linker == PG_LINKER_BOLT
                            ? ""
                            : " --linker bolt can also move the unused parts of functions away.");
     if (order->only_starts)
-        cli_order_note(notes, "whole-functions",
+        cli_order_note(document, "whole-functions",
                        "For a --functions recording, the pages are those of whole functions, and "
                        "so a few more than were touched.");
 }

@@ -1,8 +1,8 @@
-#include "curve.h"
+#include "formats/text_curve.h"
 
 #include <string.h>
 
-#include "table.h"
+#include "stream/quantity.h"
 
 #define HEIGHT 6
 #define STEPS 8 /* of a line */
@@ -16,14 +16,14 @@ static uint64_t largest(const uint64_t *values, size_t first, size_t end)
     return peak;
 }
 
-void cli_curve_append(GString *text, const uint64_t *values, size_t count, size_t width,
-                      const char *first_label, const char *last_label)
+void pg_curve_append(GString *text, const uint64_t *values, size_t count, size_t width,
+                     const char *first_label, const char *last_label)
 {
     static const char *const blocks[] = {" ", "▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     static const char *const ascii[] = {" ", "_", "_", ".", ".", "o", "o", "#", "#"};
     const char *const *shapes = g_get_charset(NULL) ? blocks : ascii;
     uint64_t peak = MAX(largest(values, 0, count), 1);
-    g_autofree char *top = cli_format(CLI_COUNT, peak);
+    g_autofree char *top = pg_format_count(peak);
     int margin = (int)strlen(top) + 2;
     size_t room = MAX(width, (size_t)margin + 20) - margin - 2;
     size_t columns = count > room ? room : count * MIN(room / count, MAX_STRETCH);

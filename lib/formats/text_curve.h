@@ -5,5 +5,5 @@
 #include <stdint.h>
 
 /* With more values than fit in `width`, a column shows the largest of several. */
-void cli_curve_append(GString *text, const uint64_t *values, size_t count, size_t width,
-                      const char *first_label, const char *last_label);
+void pg_curve_append(GString *text, const uint64_t *values, size_t count, size_t width,
+                     const char *first_label, const char *last_label);

@@ -1,0 +1,244 @@
+#include "analysis/pass.h"
+
+#include "stream/bytes.h"
+#include "stream/error.h"
+
+#define MAX_LISTED_MARKS 20
+
+typedef struct {
+    const PgAnalysis *analysis;
+    void *result;
+} Member;
+
+static uint64_t time_of(const PgPass *pass, const PgMoment *moment)
+{
+    uint64_t origin_ns = moment->is_absolute ? 0 : pass->model->header->start_time_ns;
+    return origin_ns + MIN(moment->time_ns, UINT64_MAX - origin_ns);
+}
+
+/* Tells whether the item reaches a moment, and sets `time_ns` to when that was. */
+static gboolean reaches(const PgPass *pass, const PgMoment *moment, const PgItem *item,
+                        uint64_t *time_ns)
+{
+    *time_ns = moment->is_time ? time_of(pass, moment) : item->time_ns;
+    if (moment->is_time)
+        return MAX(item->time_ns, pass->model->header->start_time_ns) >= *time_ns;
+    if (!moment->mark || !pg_item_note(item, PG_NOTE(MARK)))
+        return FALSE;
+    g_autofree char *name = pg_bytes_dup(item->note->mark->name);
+    return g_str_equal(name, moment->mark);
+}
+
+static void follow_span(PgPass *pass, const PgItem *item)
+{
+    const PgFilter *filter = pass->filter;
+    if (!pass->has_begun) {
+        pass->has_begun = reaches(pass, &filter->from, item, &pass->begin_ns);
+        /* If both marks have one name, the span ends when that name comes for the second time. */
+        if (!pass->has_begun || (filter->from.mark && filter->until.mark))
+            return;
+    }
+    if (!pass->has_ended)
+        pass->has_ended = reaches(pass, &filter->until, item, &pass->end_ns);
+}
+
+static gboolean takes_process(PgPass *pass, const PgStep *step)
+{
+    if (!step->process && step->item->kind == PG_KIND(NOTE))
+        return TRUE;
+    if (!step->process || step->process != pass->judged_process ||
+        step->changes & PG_CHANGED_PROCESS)
+        pass->takes_process = pg_filter_takes_process(pass->filter, step->process);
+    pass->judged_process = step->process;
+    return pass->takes_process;
+}
+
+static gboolean takes_address(PgPass *pass, const PgProcess *process, uint64_t address)
+{
+    const PgMapping *mapping = process ? pg_process_mapping(process, address) : NULL;
+    if (mapping && mapping != pass->judged_mapping) {
+        pass->judged_mapping = mapping;
+        pass->takes_mapping = pg_filter_takes_mapping(pass->filter, pg_mapping_name(mapping));
+    }
+    return mapping && pass->takes_mapping;
+}
+
+/* A note passes unless it tells of the use of some other file or mapping. */
+static gboolean takes_place(PgPass *pass, const PgStep *step)
+{
+    const PgItem *item = step->item;
+    if (item->kind == PG_KIND(BLOCK))
+        return takes_address(pass, step->process, item->block.address);
+    if (pg_item_note(item, PG_NOTE(DATA_USE)))
+        return takes_address(pass, step->process, item->note->data_use->address);
+    if (pg_item_note(item, PG_NOTE(FILE_USE))) {
+        g_autofree char *path = pg_bytes_dup(item->note->file_use->path);
+        return pg_filter_takes_mapping(pass->filter, path);
+    }
+    if (item->kind == PG_KIND(NOTE))
+        return TRUE;
+    if (pg_step_mapping(step))
+        return takes_address(pass, step->process, item->event.address);
+    const PgFile *file = pg_model_file(step->model, item->event.file);
+    return file && pg_filter_takes_mapping(pass->filter, file->path);
+}
+
+static PgLeftOut judge(PgPass *pass, const PgStep *step)
+{
+    const PgFilter *filter = pass->filter;
+    Pagein__Kind kind = step->item->kind;
+    follow_span(pass, step->item);
+    PgLeftOut left_out = pass->has_begun && !pass->has_ended ? 0 : PG_OTHER_TIME;
+    if (!takes_process(pass, step))
+        left_out |= PG_OTHER_PROCESS;
+    if (filter->mappings && !takes_place(pass, step))
+        left_out |= PG_OTHER_MAPPING;
+    /* Executed code is the detail of first touches, so it goes with them. */
+    if (filter->kinds && kind != PG_KIND(NOTE) &&
+        !(filter->kinds >> (kind == PG_KIND(BLOCK) ? PG_KIND(TOUCH) : kind) & 1))
+        left_out |= PG_OTHER_KIND;
+    if (!left_out && !pass->took_any)
+        pass->took_any =
+            pg_run_holds(pass->model->header, PG_FACTS_OF_PAGES)
+                ? pg_kind_is_event(kind)
+                : kind == PG_KIND(BLOCK) || pg_item_note(step->item, PG_NOTE(FILE_USE));
+    return left_out;
+}
+
+static void on_step(void *data, const PgStep *step)
+{
+    PgPass *pass = data;
+    PgStep judged;
+    if (pass->filter) {
+        judged = *step;
+        judged.left_out = judge(pass, step);
+        judged.weight = judged.left_out ? 0 : step->weight;
+        step = &judged;
+    }
+    /* An analysis keeps sets of pages too, even of those that cost the model nothing. */
+    uint64_t before_bytes = pg_table_total_bytes();
+    for (guint i = 0; i < pass->members->len; i++) {
+        const Member *member = &g_array_index(pass->members, Member, i);
+        if (member->analysis->observe)
+            member->analysis->observe(member->result, step);
+    }
+    ((PgModel *)pass->model)->observer_bytes += (int64_t)(pg_table_total_bytes() - before_bytes);
+}
+
+static void on_page_changed(void *data, const PgProcess *process, PgPage before, PgPage after)
+{
+    const PgPass *pass = data;
+    for (guint i = 0; i < pass->members->len; i++) {
+        const Member *member = &g_array_index(pass->members, Member, i);
+        if (member->analysis->page_changed)
+            member->analysis->page_changed(member->result, process, before, after);
+    }
+}
+
+static gboolean on_frame(void *data, const Pagein__Frame *frame)
+{
+    const PgPass *pass = data;
+    gboolean goes_on = TRUE;
+    for (guint i = 0; i < pass->members->len; i++) {
+        const Member *member = &g_array_index(pass->members, Member, i);
+        goes_on &= !member->analysis->frame || member->analysis->frame(member->result, frame);
+    }
+    return goes_on;
+}
+
+PgPass *pg_pass_new(PgModel *model, PgFilter *filter)
+{
+    PgPass *pass = g_new(PgPass, 1);
+    *pass = (PgPass){.model = model,
+                     .filter = pg_filter_ref(filter),
+                     .names = pg_names_new(model),
+                     .observer = {.step = on_step, .frame = on_frame, .data = pass},
+                     .has_begun = !filter || !(filter->from.mark || filter->from.is_time),
+                     .members = g_array_new(FALSE, FALSE, sizeof(Member))};
+    return pass;
+}
+
+void pg_pass_free(PgPass *pass)
+{
+    for (guint i = pass->members->len; i-- > 0;) {
+        const Member *member = &g_array_index(pass->members, Member, i);
+        if (member->analysis->free)
+            member->analysis->free(member->result);
+    }
+    g_array_unref(pass->members);
+    pg_names_free(pass->names);
+    pg_filter_unref((PgFilter *)pass->filter);
+    g_free(pass);
+}
+
+void pg_pass_join(PgPass *pass, const PgAnalysis *analysis, void *result)
+{
+    g_array_append_val(pass->members, ((Member){analysis, result}));
+    if (analysis->page_changed)
+        pass->observer.page_changed = on_page_changed;
+}
+
+void *pg_pass_add(PgPass *pass, const PgAnalysis *analysis)
+{
+    void *result = analysis->start(pass);
+    pg_pass_join(pass, analysis, result);
+    return result;
+}
+
+/* `after` names what the mark was awaited after, or is NULL if it was awaited from the start. */
+static gboolean fail_for_mark(const PgModel *model, const char *wanted, const char *after,
+                              GError **error)
+{
+    g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GString) list = g_string_new(NULL);
+    for (guint i = 0; i < model->marks->len; i++) {
+        char *name = g_array_index(model->marks, PgMilestone, i).text;
+        if (g_hash_table_add(seen, name) && g_hash_table_size(seen) <= MAX_LISTED_MARKS)
+            g_string_append_printf(list, "%s'%s'", list->len ? ", " : "", name);
+    }
+    if (g_hash_table_size(seen) > MAX_LISTED_MARKS)
+        g_string_append_printf(list, " and %u more", g_hash_table_size(seen) - MAX_LISTED_MARKS);
+
+    gboolean is_number = g_ascii_isdigit(*wanted) && !wanted[strspn(wanted, "0123456789.,")];
+    const char *hint = is_number ? "a time needs its unit, as in 1.5s or 250ms, and " : "";
+    if (!list->len)
+        return pg_fail(error, PG_ERROR_FAILED,
+                       "%sthe run has no mark '%s', nor any other; a program makes them with the "
+                       "requests in pagein.h",
+                       hint, wanted);
+    if (after && g_hash_table_contains(seen, wanted))
+        return pg_fail(error, PG_ERROR_FAILED,
+                       "the run has no mark '%s' after '%s'; its marks are %s", wanted, after,
+                       list->str);
+    return pg_fail(error, PG_ERROR_FAILED, "%sthe run has no mark '%s'; its marks are %s", hint,
+                   wanted, list->str);
+}
+
+gboolean pg_pass_finish(PgPass *pass, GError **error)
+{
+    const PgFilter *filter = pass->filter;
+    if (filter && filter->from.mark && !pass->has_begun)
+        return fail_for_mark(pass->model, filter->from.mark, NULL, error);
+    if (filter && filter->until.mark && !pass->has_ended)
+        return fail_for_mark(pass->model, filter->until.mark,
+                             filter->from.is_time ? "--from" : filter->from.mark, error);
+    if (filter && filter->cgroups && !pg_model_knows_cgroups(pass->model))
+        return pg_fail(error, PG_ERROR_FAILED,
+                       "the run does not say which cgroups its processes were in; record it with "
+                       "`pagein record --native` or pagein-probe");
+    for (guint i = 0; i < pass->members->len; i++) {
+        const Member *member = &g_array_index(pass->members, Member, i);
+        if (member->analysis->finish)
+            member->analysis->finish(member->result);
+    }
+    pass->is_finished = TRUE;
+    return TRUE;
+}
+
+void pg_pass_span(const PgPass *pass, uint64_t *begin_ns, uint64_t *end_ns)
+{
+    const PgModel *model = pass->model;
+    *end_ns = MAX(pass->has_ended ? pass->end_ns : model->time_ns, model->header->start_time_ns);
+    *begin_ns =
+        pass->has_begun ? CLAMP(pass->begin_ns, model->header->start_time_ns, *end_ns) : *end_ns;
+}

@@ -1,0 +1,76 @@
+/*
+ * One pass over a run: a filter, and the analyses that share a replay of it.
+ *
+ *     g_autoptr(PgPass) pass = pg_pass_new(model, filter);
+ *     PgSummary *summary = pg_pass_add(pass, &pg_summary_analysis);
+ *     if (pg_replay(source, model, &pass->observer, NULL, error) && pg_pass_finish(pass, error))
+ *         ... read the summary ...
+ */
+#pragma once
+
+#include "analysis/filter.h"
+#include "analysis/names.h"
+#include "model/model.h"
+#include "model/step.h"
+#include "stream/facts.h"
+
+typedef struct PgPass PgPass;
+
+/* The interface of every analysis. Its result is the object that `start` returns. */
+typedef struct {
+    /* A run must hold one of these facts to be analysed. It is 0 if any run will do. */
+    PgFacts needs;
+    /* It reads only notes, so a model that keeps only names is enough for it. */
+    gboolean reads_only_notes;
+    void *(*start)(const PgPass *pass);
+    /*
+     * It sees every step, even one that the filter leaves out, because what is counted may depend
+     * on it: a refault needs the earlier eviction. It counts each by the step's weight.
+     */
+    void (*observe)(void *result, const PgStep *step);
+    /* The rest may be NULL. The first two are as in PgObserver. */
+    void (*page_changed)(void *result, const PgProcess *process, PgPage before, PgPage after);
+    gboolean (*frame)(void *result, const Pagein__Frame *frame);
+    void (*finish)(void *result); /* It is called once, after the last step. */
+    GDestroyNotify free;
+} PgAnalysis;
+
+/* Read the fields of the first group freely. */
+struct PgPass {
+    const PgModel *model;
+    const PgFilter *filter; /* It is NULL if everything counts. */
+    PgNames *names;
+    PgObserver observer; /* Give this to the replay. */
+    gboolean has_begun;  /* The replay has reached the start of the filter's span. */
+    gboolean has_ended;  /* It has reached the end of that span. */
+    gboolean took_any;   /* Some of what the run is about has passed the filter. */
+    gboolean is_finished;
+
+    GArray *members;
+    uint64_t begin_ns;
+    uint64_t end_ns;
+    const PgProcess *judged_process;
+    gboolean takes_process;
+    const PgMapping *judged_mapping;
+    gboolean takes_mapping;
+};
+
+/* Borrows `model`, and keeps a reference to `filter`. */
+PgPass *pg_pass_new(PgModel *model, PgFilter *filter);
+void pg_pass_free(PgPass *pass);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgPass, pg_pass_free)
+
+/* Starts an analysis before the replay, and returns its result, which the pass owns. */
+void *pg_pass_add(PgPass *pass, const PgAnalysis *analysis);
+
+/* Adds an analysis whose result the caller has made, and so needs no `start`. */
+void pg_pass_join(PgPass *pass, const PgAnalysis *analysis, void *result);
+
+/*
+ * Finishes the analyses. It fails if the run lacks what the filter asks for, which is a mark or
+ * the cgroups of processes, since the results would then pass for those of a quiet run.
+ */
+gboolean pg_pass_finish(PgPass *pass, GError **error);
+
+/* Gives the part of the run so far that lies within the filter's span, on the run's clock. */
+void pg_pass_span(const PgPass *pass, uint64_t *begin_ns, uint64_t *end_ns);

@@ -1,0 +1,31 @@
+/* The documents of `pagein report`. docs/reference/reports.md lists their fields. */
+#pragma once
+
+#include "analysis/first_runs.h"
+#include "analysis/line_counts.h"
+#include "analysis/pass.h"
+#include "analysis/summary.h"
+#include "formats/document.h"
+#include "model/gaps.h"
+
+/* The run that a report is about, once it has been replayed. */
+typedef struct {
+    const PgPass *pass;
+    const char *source;
+    const PgGaps *gaps;
+    GStrv filter_words; /* These are the options that made the filter. It may be NULL. */
+    const char *from;   /* These two are as they were typed, or NULL. */
+    const char *until;
+} PgReportedRun;
+
+/* People get the first rows of the views that matter, and programs get every row of every view. */
+void pg_put_summary(PgDocument *document, const PgReportedRun *run, PgSummary *summary);
+
+/* Puts only the totals of that. */
+void pg_put_totals(PgDocument *document, const PgModel *model, PgSummary *summary);
+
+void pg_put_lines(PgDocument *document, const PgModel *model, const PgLineCounts *lines);
+
+/* Puts the report of a breakpoint recording. `view` is "file", "function", or NULL for both. */
+void pg_put_first_runs(PgDocument *document, const PgModel *model, const PgFirstRuns *runs,
+                       const char *view);

@@ -1,0 +1,408 @@
+#include "formats/views.h"
+
+#include "stream/compare.h"
+
+#define BRIEF_CHARACTERS 60
+
+/* The groups of figures that a view has, and those of them that people see too. */
+typedef enum {
+    HAS_PAGES = 1 << 0, /* It measures memory. Any other view has each row's share of the events. */
+    HAS_CACHE = 1 << 1,
+    SHOWS_FAULTS = 1 << 2,
+    SHOWS_PAGES = 1 << 3,
+    SHOWS_MAPPED = 1 << 4,
+    SHOWS_TOUCHES = 1 << 5,
+    SHOWS_ACCESSES = 1 << 6,
+    SHOWS_WRITTEN = 1 << 7,
+    SHOWS_FILE = 1 << 8, /* These are the figures of code and of evictions. */
+} Figures;
+
+#define TITLE(group, title) (figures & (group) ? (title) : NULL)
+
+/* Gives a count that is known only if the run holds all of `facts`. */
+static PgValue held(const PgModel *model, PgFacts facts, uint64_t count)
+{
+    return pg_if((model->header->facts & facts) == facts, pg_count(count));
+}
+
+void pg_put_faults(PgDocument *document, const PgModel *model, const PgCounts *counts,
+                   gboolean has_titles)
+{
+    PgValue minor = held(model, PG_FACT(MINOR_FAULTS), counts->minor_faults);
+    PgValue major = held(model, PG_FACT(MAJOR_FAULTS), counts->major_faults);
+    /* A run that has only one kind of fault does not know how many there were in all. */
+    pg_put(document, "faults", has_titles && !minor.is_known ? "Faults" : NULL,
+           pg_if(minor.is_known == major.is_known, pg_count(minor.number + major.number)));
+    pg_put(document, "minor_faults", has_titles ? "Minor" : NULL, minor);
+    pg_put(document, "major_faults", has_titles ? "Major" : NULL, major);
+}
+
+void pg_put_pid(PgDocument *document, const PgModel *model, uint32_t space, const char *title)
+{
+    const PgProcess *process = pg_model_process(model, space);
+    pg_put(document, "pid", title, pg_nonzero(pg_id(process ? process->pid : 0)));
+    pg_put(document, "space", NULL, pg_nonzero(pg_id(space)));
+}
+
+/* People see either the sum, under `title`, or its two parts. */
+static void put_refaults(const PgViewWriter *writer, const PgCounts *counts, const char *title,
+                         gboolean shows_parts)
+{
+    PgDocument *document = writer->document;
+    const PgModel *model = writer->model;
+    pg_put(
+        document, "refaults", title,
+        pg_quiet(held(model, PG_FACT(FRAMES) | PG_FACT(PAGE_CACHE), pg_counts_refaults(counts))));
+    pg_put(document, "swap_refaults", shows_parts ? "Swap" : NULL,
+           pg_quiet(held(model, PG_FACT(FRAMES), counts->swap_refaults)));
+    pg_put(document, "cache_refaults", shows_parts ? "Cache" : NULL,
+           pg_quiet(held(model, PG_FACT(PAGE_CACHE), counts->cache_refaults)));
+}
+
+static void put_fault_figures(const PgViewWriter *writer, const PgRow *row, Figures figures)
+{
+    PgDocument *document = writer->document;
+    const PgModel *model = writer->model;
+    const PgCounts *counts = &row->counts;
+    uint64_t timed = counts->timed_faults;
+    pg_put_faults(document, model, counts, (figures & SHOWS_FAULTS) != 0);
+    pg_put(document, "latency_ns", TITLE(SHOWS_FAULTS, "Time"),
+           pg_if(timed, pg_time(counts->latency_ns)));
+    pg_put(document, "mean_latency_ns", NULL,
+           pg_if(timed, pg_time(counts->latency_ns / MAX(timed, 1))));
+    pg_put(document, "max_latency_ns", TITLE(SHOWS_FAULTS, "Longest"),
+           pg_if(timed, pg_time(counts->max_latency_ns)));
+    put_refaults(writer, counts, TITLE(SHOWS_FAULTS, "Refaults"), FALSE);
+    if (figures & HAS_PAGES) {
+        gboolean shows_pages = (figures & (SHOWS_MAPPED | SHOWS_FILE)) == SHOWS_MAPPED;
+        pg_put(document, "faulted_pages", shows_pages ? "Pages" : NULL, pg_count(row->pages));
+        pg_put(document, "mapped_pages", shows_pages ? "Mapped" : NULL,
+               pg_nonzero(pg_count(row->mapped_pages)));
+        pg_put(document, "evictions", TITLE(SHOWS_FILE, "Evicted"),
+               pg_quiet(held(model, PG_FACT(FRAMES) | PG_FACT(PAGE_CACHE),
+                             counts->swap_outs + counts->cache_evictions)));
+        pg_put(document, "swap_outs", NULL, held(model, PG_FACT(FRAMES), counts->swap_outs));
+    } else {
+        pg_put(document, "share", NULL,
+               pg_share(pg_counts_page_ins(counts), pg_counts_page_ins(&writer->total->counts)));
+    }
+    if (figures & HAS_CACHE) {
+        pg_put(document, "cache_evictions", NULL,
+               held(model, PG_FACT(PAGE_CACHE), counts->cache_evictions));
+        pg_put(document, "cache_rereads", NULL,
+               held(model, PG_FACT(PAGE_CACHE), counts->cache_rereads));
+    }
+}
+
+static void put_touch_figures(const PgViewWriter *writer, const PgRow *row, Figures figures)
+{
+    PgDocument *document = writer->document;
+    const PgModel *model = writer->model;
+    const PgCounts *counts = &row->counts;
+    const PgFacts touches = PG_FACT(TOUCHES);
+    pg_put(document, "touches", TITLE(SHOWS_TOUCHES, "Touches"),
+           held(model, touches, counts->touches));
+    if (figures & HAS_PAGES) {
+        PgValue pages = held(model, touches, row->pages);
+        pg_put(document, "touched_pages", TITLE(SHOWS_PAGES, "Touched"), pages);
+        pg_put(document, "mapped_pages", TITLE(SHOWS_MAPPED, "Mapped"),
+               pg_nonzero(pg_count(row->mapped_pages)));
+        pg_put(document, "touched_share", TITLE(SHOWS_MAPPED, "Share"),
+               pg_if(pages.is_known, pg_share(row->pages, row->mapped_pages)));
+    } else {
+        pg_put(document, "share", TITLE(SHOWS_TOUCHES, "Share"),
+               pg_share(counts->touches, writer->total->counts.touches));
+    }
+    pg_put(document, "code_touches", TITLE(SHOWS_ACCESSES, "Code"),
+           pg_quiet(held(model, touches, counts->code_touches)));
+    pg_put(document, "data_touches", TITLE(SHOWS_ACCESSES, "Data"),
+           pg_quiet(held(model, touches, counts->touches - counts->code_touches)));
+    pg_put(document, "written_pages", TITLE(SHOWS_WRITTEN, "Written"),
+           pg_quiet(held(model, PG_FACT(WRITES), counts->written)));
+    pg_put(document, "retouches", NULL, held(model, touches, counts->retouches));
+    if (figures & HAS_PAGES) {
+        pg_put(document, "code_pages", TITLE(SHOWS_FILE, "Code pages"),
+               pg_quiet(held(model, PG_FACT(BLOCKS), row->code_pages)));
+        pg_put(document, "executed_bytes", NULL, held(model, PG_FACT(BLOCKS), row->executed_bytes));
+        pg_put(document, "executed_share", TITLE(SHOWS_FILE, "Ran"),
+               pg_share(row->executed_bytes, row->code_pages << model->page_shift));
+    }
+}
+
+static void put_figures(const PgViewWriter *writer, const PgRow *row, Figures figures)
+{
+    (pg_run_holds(writer->model->header, PG_FACT(FAULTS)) ? put_fault_figures : put_touch_figures)(
+        writer, row, figures);
+}
+
+void pg_put_total_figures(PgDocument *document, const PgModel *model, const PgRow *total)
+{
+    put_figures(&(PgViewWriter){document, model, total, FALSE}, total, HAS_PAGES | HAS_CACHE);
+}
+
+static void put_name(const PgViewWriter *writer, const char *key, const char *title,
+                     const char *name)
+{
+    pg_put(writer->document, key, title,
+           pg_or(pg_text(name), g_str_equal(key, "file") ? "[unknown]" : "???"));
+}
+
+static void put_process(const PgViewWriter *writer, const PgRow *row)
+{
+    PgDocument *document = writer->document;
+    const PgProcess *process = pg_model_process(writer->model, row->space);
+    gboolean has_times = pg_run_holds(writer->model->header, PG_FACT(TIMES));
+    uint64_t end_ns = process->ended ? process->end_time_ns : writer->model->time_ns;
+    g_autofree char *end = has_times ? pg_process_describe_end(process) : NULL;
+    g_autofree GStrv words =
+        g_memdup2(process->command, (g_strv_length(process->command) + 1) * sizeof *words);
+    if (writer->is_brief && *words)
+        *words = (char *)row->name;
+
+    pg_put_pid(document, writer->model, row->space, "PID");
+    pg_put(document, "parent_pid", NULL, pg_nonzero(pg_id(process->parent_pid)));
+    pg_put(document, "parent_space", NULL, pg_nonzero(pg_id(process->parent_space)));
+    pg_put(document, "name", NULL, pg_text(row->name));
+    pg_put(document, "cgroup", NULL, pg_if(*process->cgroup, pg_text(process->cgroup)));
+    put_figures(writer, row, HAS_PAGES | SHOWS_FAULTS | SHOWS_PAGES);
+    pg_put(document, "instructions", "Instructions", pg_nonzero(pg_count(process->instructions)));
+    pg_put(document, "duration_ns", NULL,
+           pg_if(has_times, pg_time(end_ns - MIN(process->start_time_ns, end_ns))));
+    pg_put(document, "exit_status", NULL,
+           pg_if(process->ending == PAGEIN__ENDING__ENDING_EXIT, pg_id(process->status)));
+    pg_put(document, "end", "End", pg_text(end));
+    pg_put(document, "command", "Command",
+           pg_command(words, writer->is_brief ? BRIEF_CHARACTERS : 0));
+}
+
+static void put_file(const PgViewWriter *writer, const PgRow *row)
+{
+    put_figures(writer, row,
+                HAS_PAGES | HAS_CACHE | SHOWS_FAULTS | SHOWS_PAGES | SHOWS_MAPPED | SHOWS_WRITTEN |
+                    SHOWS_FILE);
+    put_name(writer, "file", "File", row->file);
+}
+
+static void put_mapping(const PgViewWriter *writer, const PgRow *row)
+{
+    PgDocument *document = writer->document;
+    put_figures(writer, row, HAS_PAGES | SHOWS_FAULTS | SHOWS_PAGES | SHOWS_MAPPED);
+    pg_put_pid(document, writer->model, row->space, "PID");
+    pg_put(document, "address", "Address", pg_if(row->size_bytes, pg_address(row->address)));
+    pg_put(document, "size_bytes", NULL, pg_nonzero(pg_size(row->size_bytes)));
+    pg_put(document, "protection", "Prot",
+           pg_if(row->size_bytes, pg_text(pg_protection_name(row->protection))));
+    pg_put(document, "offset", "Offset", pg_if(row->has_offset, pg_offset(row->offset)));
+    put_name(writer, "file", "Mapping", row->file);
+}
+
+static void put_function(const PgViewWriter *writer, const PgRow *row)
+{
+    put_figures(writer, row, SHOWS_FAULTS | SHOWS_TOUCHES | (row->depth ? 0 : SHOWS_ACCESSES));
+    put_name(writer, "function", "Function", row->name);
+    put_name(writer, "file", "File", row->file);
+}
+
+static void put_stack(const PgViewWriter *writer, const PgRow *row)
+{
+    PgDocument *document = writer->document;
+    put_function(writer, row);
+    pg_put_list(document, "frames");
+    /* People have seen the first frame in the row itself. */
+    for (uint32_t i = document->is_for_people; i < row->depth; i++) {
+        PgValue function = pg_or(pg_text(row->frames[i]->function), "???");
+        pg_put_row(document);
+        pg_put(document, "function", NULL, function);
+        pg_put(document, NULL, "Function", PG_PHRASE("  {}", function));
+        put_name(writer, "file", "File", row->frames[i]->file);
+    }
+    pg_put_end(document);
+}
+
+static void put_variable(const PgViewWriter *writer, const PgRow *row)
+{
+    put_figures(writer, row, SHOWS_FAULTS | SHOWS_TOUCHES | SHOWS_WRITTEN);
+    pg_put(writer->document, "variable", "Variable or section", pg_text(row->name));
+    put_name(writer, "file", "File", row->file);
+}
+
+static void put_section(const PgViewWriter *writer, const PgRow *row)
+{
+    put_figures(writer, row, SHOWS_FAULTS | SHOWS_TOUCHES | SHOWS_WRITTEN);
+    pg_put(writer->document, "section", "Section", pg_text(row->name));
+    put_name(writer, "file", "File", row->file);
+}
+
+static void put_page(const PgViewWriter *writer, const PgRow *row, const char *file_title,
+                     const char *function_title)
+{
+    pg_put_pid(writer->document, writer->model, row->space, "PID");
+    pg_put(writer->document, "address", "Address", pg_if(row->space, pg_address(row->address)));
+    pg_put(writer->document, "offset", "Offset", pg_if(row->has_offset, pg_offset(row->offset)));
+    put_name(writer, "file", file_title, row->file);
+    put_name(writer, "function", function_title, row->name);
+}
+
+static void put_code_page(const PgViewWriter *writer, const PgRow *row)
+{
+    PgValue share = pg_share(row->executed_bytes, writer->model->header->page_size);
+    pg_put(writer->document, "executed_bytes", "Bytes run",
+           held(writer->model, PG_FACT(BLOCKS), row->executed_bytes));
+    pg_put(writer->document, "executed_share", "Share", share);
+    pg_put_bar(writer->document, share);
+    put_page(writer, row, "File", "First function");
+}
+
+static void put_refault(const PgViewWriter *writer, const PgRow *row)
+{
+    put_refaults(writer, &row->counts, NULL, TRUE);
+    put_page(writer, row, "Mapping", "Needed by");
+}
+
+static void put_intervals(const PgViewWriter *writer, const PgSummary *summary)
+{
+    PgDocument *document = writer->document;
+    g_autoptr(GArray) intervals = pg_summary_intervals(summary, NULL);
+    for (guint i = 0; i < intervals->len; i++) {
+        const PgInterval *interval = &g_array_index(intervals, PgInterval, i);
+        pg_put_row(document);
+        pg_put_pid(document, writer->model, interval->space, "PID");
+        pg_put(document, "start_instructions", "From instruction",
+               pg_count(interval->start_instructions));
+        pg_put(document, "end_instructions", NULL, pg_count(interval->end_instructions));
+        pg_put(document, "start_time_ns", NULL, pg_time(interval->start_time_ns));
+        pg_put(document, "end_time_ns", NULL, pg_time(interval->end_time_ns));
+        pg_put(document, "new_pages", "New", pg_count(interval->new_pages));
+        pg_put(document, "pages", "Pages", pg_count(interval->pages));
+        pg_put_bar(document, pg_count(interval->pages));
+    }
+}
+
+static void put_latencies(const PgViewWriter *writer, const PgSummary *summary)
+{
+    PgDocument *document = writer->document;
+    PgLatencies latencies = pg_summary_latencies(summary, NULL);
+    int first = 0;
+    int end = PG_LATENCY_BUCKETS;
+    while (first < end && !latencies.minor[first] && !latencies.major[first])
+        first++;
+    while (first < end && !latencies.minor[end - 1] && !latencies.major[end - 1])
+        end--;
+    for (int bucket = first; bucket < end; bucket++) {
+        pg_put_row(document);
+        pg_put(document, "from_ns", NULL, pg_time(UINT64_C(1) << bucket));
+        pg_put(document, "below_ns", "Under",
+               pg_if(bucket + 1 < PG_LATENCY_BUCKETS, pg_time(UINT64_C(2) << bucket)));
+        pg_put(document, "minor_faults", "Minor", pg_quiet(pg_count(latencies.minor[bucket])));
+        pg_put_bar(document, pg_count(latencies.minor[bucket]));
+        pg_put(document, "major_faults", "Major", pg_quiet(pg_count(latencies.major[bucket])));
+        pg_put_bar(document, pg_count(latencies.major[bucket]));
+    }
+}
+
+/* clang-format off */
+const PgSummaryView pg_summary_views[] = {
+    {"process", "processes", "Processes", "each address space, with its command",
+     "it has no processes", PG_VIEW_PROCESS, PG_ORDER_PLACE, put_process, NULL},
+    {"file", "files", "Files", "pages touched of pages mapped, or faults",
+     "nothing was mapped or touched", PG_VIEW_FILE, PG_ORDER_ACTIVITY, put_file, NULL},
+    {"mapping", "mappings", "Mappings", "the same for each mapping of each process",
+     "it does not say what was mapped; a recording from `pagein record` does",
+     PG_VIEW_MAPPING, PG_ORDER_PLACE, put_mapping, NULL},
+    {"function", "functions", "Functions", "the code that touched or faulted",
+     "it has no touches or faults", PG_VIEW_FUNCTION, PG_ORDER_ACTIVITY, put_function, NULL},
+    {"stack", "stacks", "Stacks", "that code with its callers",
+     "`pagein record --stacks N` records them", PG_VIEW_STACK, PG_ORDER_ACTIVITY, put_stack, NULL},
+    {"variable", "variables", "Data", "the data that was touched",
+     "it names no data", PG_VIEW_VARIABLE, PG_ORDER_ACTIVITY, put_variable, NULL},
+    {"section", "sections", "Sections", "the ELF sections that were touched",
+     "it names no sections", PG_VIEW_SECTION, PG_ORDER_ACTIVITY, put_section, NULL},
+    {"code-page", "code_pages", "Code pages", "how many bytes of each page ran",
+     "only a recording from the Valgrind tool says which code ran",
+     PG_VIEW_CODE_PAGE, PG_ORDER_PLACE, put_code_page, NULL},
+    {"refault", "refaults", "Evicted, then needed again", "pages that were evicted and needed again",
+     "no page was evicted and needed again, or it was not pagein-probe that recorded it",
+     PG_VIEW_REFAULT, PG_ORDER_REFAULTS, put_refault, NULL},
+    {"interval", "intervals", "Working set", "the working set",
+     "`pagein record --interval INSTRUCTIONS` records them", .put_rows = put_intervals},
+    {"latency", "latencies", "Latency", "how long faults took",
+     "only pagein-probe times faults", .put_rows = put_latencies},
+    {0},
+};
+/* clang-format on */
+
+const PgSummaryView *pg_summary_view(const char *name)
+{
+    for (const PgSummaryView *view = pg_summary_views; view->name; view++)
+        if (g_str_equal(name, view->name) || g_str_equal(name, view->key))
+            return view;
+    return NULL;
+}
+
+static void put_rows(PgViewWriter writer, const PgSummaryView *view, const PgRows *rows)
+{
+    writer.total = &rows->total;
+    for (guint i = 0; i < rows->rows->len; i++) {
+        pg_put_row(writer.document);
+        view->put_cells(&writer, &g_array_index(rows->rows, PgRow, i));
+    }
+}
+
+static int compare_spaces(const void *left, const void *right)
+{
+    return PG_COMPARE((*(const PgProcess *const *)left)->space,
+                      (*(const PgProcess *const *)right)->space);
+}
+
+/* Each fork has a row for each mapping that it inherits, so these are made a process at a time. */
+static void put_mappings(const PgViewWriter *writer, const PgSummaryView *view, PgSummary *summary)
+{
+    g_autoptr(GPtrArray) processes = g_ptr_array_new();
+    g_ptr_array_extend(processes, writer->model->processes, NULL, NULL);
+    g_ptr_array_sort(processes, compare_spaces);
+    for (guint i = 0; i < processes->len; i++) {
+        const PgProcess *process = processes->pdata[i];
+        g_autoptr(PgRows) rows =
+            pg_summary_rows(summary, &(PgQuery){view->view, view->order, .space = process->space});
+        put_rows(*writer, view, rows);
+    }
+}
+
+void pg_put_view(PgDocument *document, const PgSummaryView *view, const PgModel *model,
+                 PgSummary *summary)
+{
+    PgViewWriter writer = {.document = document, .model = model};
+    gboolean is_whole = view->put_cells && view->view != PG_VIEW_MAPPING;
+    g_autoptr(PgRows) rows =
+        is_whole ? pg_summary_rows(summary, &(PgQuery){.view = view->view, .order = view->order})
+                 : NULL;
+    PG_PUT_TABLE (document, .key = view->key) {
+        if (rows)
+            put_rows(writer, view, rows);
+        else if (view->put_rows)
+            view->put_rows(&writer, summary);
+        else
+            put_mappings(&writer, view, summary);
+    }
+}
+
+gboolean pg_put_top_of_view(PgDocument *document, const PgSummaryView *view, const PgModel *model,
+                            PgSummary *summary, size_t max_rows)
+{
+    PgViewWriter writer = {.document = document, .model = model, .is_brief = TRUE};
+    if (view->put_rows) {
+        PG_PUT_TABLE (document, .title = pg_text(view->title))
+            view->put_rows(&writer, summary);
+        return FALSE;
+    }
+    gboolean all_fit = view->view == PG_VIEW_PROCESS && model->processes->len <= max_rows;
+    PgOrder order = view->order == PG_ORDER_PLACE && !all_fit ? PG_ORDER_ACTIVITY : view->order;
+    g_autoptr(PgRows) rows =
+        pg_summary_rows(summary, &(PgQuery){view->view, order, .max_rows = max_rows});
+    PgValue rest = PG_PHRASE(" (top {} of {}; all with --by {})", pg_count(max_rows),
+                             pg_count(rows->row_count), pg_text(view->name));
+    PG_PUT_TABLE (document, .title = PG_PHRASE("{}{}", pg_text(view->title),
+                                               pg_if(rows->row_count > max_rows, rest)))
+        put_rows(writer, view, rows);
+    return rows->rows->len && !g_array_index(rows->rows, PgRow, 0).name;
+}

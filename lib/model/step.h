@@ -1,0 +1,63 @@
+/* What the model tells its observers of each item that it applies. */
+#pragma once
+
+#include "model/process.h"
+#include "stream/item.h"
+#include "symbols/address_space.h"
+
+typedef enum {
+    /* An address of the item's process may now lie in another mapping, or have another name. */
+    PG_CHANGED_ADDRESSES = 1 << 0,
+    /* The item's process has started, or has a new pid, command, name or cgroup. */
+    PG_CHANGED_PROCESS = 1 << 1,
+    /* A process or a file that the model knew already may now be called something else. */
+    PG_CHANGED_NAMES = 1 << 2,
+    /* A file has a new symbol, which may name an address of any process. */
+    PG_CHANGED_SYMBOLS = 1 << 3,
+} PgChanges;
+
+/* The parts of a filter that an item can fail. */
+typedef enum {
+    PG_OTHER_TIME = 1 << 0,
+    PG_OTHER_PROCESS = 1 << 1,
+    PG_OTHER_MAPPING = 1 << 2,
+    PG_OTHER_KIND = 1 << 3,
+} PgLeftOut;
+
+/* A step, and all that it points to, lasts only until the observer returns. */
+typedef struct {
+    const struct PgModel *model; /* It has applied the item. */
+    const PgItem *item;
+    const PgItem *next;       /* The item that follows at once, or NULL if that is not known. */
+    const PgProcess *process; /* It is NULL if the item belongs to no address space. */
+    PgChanges changes;
+    PgLeftOut left_out; /* It is 0 unless a filter leaves the item out. */
+    /*
+     * The number of times that the item counts. That is 0 if it is left out, and for an event on a
+     * page that is there only because of Valgrind.
+     */
+    uint64_t weight;
+} PgStep;
+
+/* Each function of an observer may be NULL. None is called for the items of a checkpoint. */
+typedef struct {
+    void (*step)(void *data, const PgStep *step);
+    /*
+     * An event has put one page into another state, frame or slot. This comes before the event's
+     * step. The page may be any process's, since an event on a frame changes all that map it. A
+     * note changes whole ranges of its own process, and is not reported page by page.
+     */
+    void (*page_changed)(void *data, const PgProcess *process, PgPage before, PgPage after);
+    /* A frame of a source has been played. FALSE stops the replay, which then succeeds. */
+    gboolean (*frame)(void *data, const Pagein__Frame *frame);
+    void *data;
+} PgObserver;
+
+/*
+ * Returns the access that explains a page event. A swap-in follows the fault that knows its code
+ * and its very byte. A swap-out is no code's doing. Any other event explains itself.
+ */
+PgTrigger pg_step_trigger(const PgStep *step);
+
+/* Returns the mapping in which a page event's address lies, or NULL if there is none. */
+const PgMapping *pg_step_mapping(const PgStep *step);

@@ -1,0 +1,20 @@
+/* The analyses behind the tabs that show what `pagein calls`, `footprint` and `order` would. */
+#pragma once
+
+#include "analysis/footprint.h"
+#include "data/side_replay.h"
+
+/* Its answer is a PgCallProfile. */
+extern const SideAnalysis call_graph_analysis;
+
+/* Its answer is a GPtrArray of PgWaste. */
+extern const SideAnalysis wastes_analysis;
+
+typedef struct {
+    PgFootprint *footprint;
+    GPtrArray
+        *paths; /* These are the PgUsedPath of the chosen processes, in the order of a tree. */
+} UsedFiles;
+
+/* Its answer is a UsedFiles, which comes from the recording alone. */
+extern const SideAnalysis used_files_analysis;
