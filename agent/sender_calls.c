@@ -24,5 +24,5 @@ void calls_take_record(Process *process, const RingRecord *record, const void *p
         process_mention(process, PG_SYMBOL_FUNCTION, arc->caller);
         process_mention(process, PG_SYMBOL_FUNCTION, arc->callee);
     }
-    run_add_note(process->run, process->space, PG_NOTE_OF(CALLS, calls, &note));
+    pg_write_note(&process->run->notes, process->space, PG_NOTE_OF(CALLS, calls, &note));
 }

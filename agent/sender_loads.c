@@ -49,5 +49,5 @@ void loads_take_record(Process *process, const RingRecord *record, const uint8_t
     Pagein__Load note = PAGEIN__LOAD__INIT;
     note.address = record->address;
     note.caller = unwind.ip;
-    run_add_note(process->run, process->space, PG_NOTE_OF(LOAD, load, &note));
+    pg_write_note(&process->run->notes, process->space, PG_NOTE_OF(LOAD, load, &note));
 }

@@ -4,37 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "stream/bytes.h"
 #include "symbols/areas.h"
-
-static void announce(Process *process, const PgMapping *mapping)
-{
-    Pagein__Mapping note = PAGEIN__MAPPING__INIT;
-    note.start = mapping->start;
-    note.size_bytes = mapping->size_bytes;
-    note.kind = (Pagein__MappingKind)mapping->kind;
-    note.protection = mapping->protection;
-    note.file = mapping->file ? mapping->file->id : 0;
-    note.offset = mapping->offset;
-    note.shared = mapping->shared;
-    note.valgrind = mapping->valgrind;
-    note.extends = mapping->extends;
-    note.name = pg_bytes_of(mapping->name);
-    run_add_note(process->run, process->space, PG_NOTE_OF(MAP, map, &note));
-}
-
-void mappings_announce_inherited(Process *process)
-{
-    for (const PgRegion *region = pg_address_space_next(process->mappings, 0); region;
-         region = pg_address_space_next(process->mappings, region->end)) {
-        const PgMapping *mapping = region->mapping;
-        announce(process, mapping);
-        if (!mapping->image || mapping->image == mapping->file || !(region->protection & PROT_EXEC))
-            continue;
-        Pagein__Symbol note = pg_note_placement(mapping->image->id, region->start, mapping->bias);
-        run_add_note(process->run, process->space, PG_NOTE_OF(SYMBOL, symbol, &note));
-    }
-}
 
 static gboolean leads_to(const char *path, const RingMapping *mapping)
 {
@@ -78,51 +48,19 @@ static void map(Process *process, const RingRecord *record, const char *payload)
         mapping.file = file_of(process, &details, payload + sizeof details);
         pg_area_take_memory_path(&mapping, mapping.file->path);
     }
-    pg_address_space_map(process->mappings, &mapping);
-    announce(process, &mapping);
-}
-
-static void release(Process *process, const RingRecord *record)
-{
-    Pagein__Range range = PAGEIN__RANGE__INIT;
-    range.start = record->address;
-    range.size_bytes = record->other;
-    if (record->type == RECORD_UNMAP)
-        pg_address_space_unmap(process->mappings, range.start, range.size_bytes);
-    run_add_note(process->run, process->space,
-                 record->type == RECORD_UNMAP ? PG_NOTE_OF(UNMAP, unmap, &range)
-                                              : PG_NOTE_OF(FORGET, forget, &range));
-}
-
-static void protect(Process *process, const RingRecord *record)
-{
-    Pagein__Protect note = PAGEIN__PROTECT__INIT;
-    note.start = record->address;
-    note.size_bytes = record->other;
-    note.protection = record->detail;
-    pg_address_space_protect(process->mappings, note.start, note.size_bytes, note.protection);
-    run_add_note(process->run, process->space, PG_NOTE_OF(PROTECT, protect, &note));
-}
-
-static void remap(Process *process, const RingRecord *record)
-{
-    Pagein__Remap note = PAGEIN__REMAP__INIT;
-    note.start = record->address;
-    note.size_bytes = record->other;
-    note.new_start = record->new_address;
-    pg_address_space_copy(process->mappings, note.new_start, process->mappings, note.start,
-                          note.size_bytes);
-    run_add_note(process->run, process->space, PG_NOTE_OF(REMAP, remap, &note));
+    pg_space_map(process_space(process), &mapping, FALSE);
 }
 
 void mappings_take_record(Process *process, const RingRecord *record, const char *payload)
 {
     if (record->type == RECORD_MAP)
         map(process, record, payload);
-    else if (record->type == RECORD_UNMAP || record->type == RECORD_FORGET)
-        release(process, record);
+    else if (record->type == RECORD_UNMAP)
+        pg_space_unmap(process_space(process), record->address, record->other);
+    else if (record->type == RECORD_FORGET)
+        pg_space_forget(process_space(process), record->address, record->other);
     else if (record->type == RECORD_PROTECT)
-        protect(process, record);
+        pg_space_protect(process_space(process), record->address, record->other, record->detail);
     else if (record->type == RECORD_REMAP)
-        remap(process, record);
+        pg_space_remap(process_space(process), record->address, record->other, record->new_address);
 }

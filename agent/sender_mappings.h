@@ -5,6 +5,3 @@
 
 /* Does nothing with a record of another kind. */
 void mappings_take_record(Process *process, const RingRecord *record, const char *payload);
-
-/* Announces what a new address space starts with: its parent's mappings at the time of the fork. */
-void mappings_announce_inherited(Process *process);

@@ -5,13 +5,11 @@
 #include "sender_calls.h"
 #include "sender_loads.h"
 #include "sender_mappings.h"
-#include "stream/bytes.h"
 #include "stream/error.h"
 
 G_STATIC_ASSERT((int)RING_KERNEL_WRITE == PG_ACCESS(KERNEL_WRITE));
 G_STATIC_ASSERT((int)RING_EXECED == PAGEIN__ENDING__ENDING_EXEC);
 G_STATIC_ASSERT((int)RING_GAVE_UP == PAGEIN__ENDING__ENDING_RECORDER_FAILED);
-G_STATIC_ASSERT(RECORD_RETOUCH - RECORD_TOUCH == PG_KIND(RETOUCH) - PG_KIND(TOUCH));
 
 Process *process_new(Run *run, Link *link)
 {
@@ -32,11 +30,8 @@ static void end(Process *process, Pagein__Ending ending, uint32_t status)
     if (files && is_exec && status)
         pg_file_notes_add_gap(files, "a program ran outside Valgrind; `pagein record` follows all "
                                      "but set-user-id ones");
-    Pagein__ProcessEnd note = PAGEIN__PROCESS_END__INIT;
-    note.ending = ending;
-    note.status = is_exec ? 0 : status;
-    note.instructions = process->instructions;
-    run_add_note(process->run, process->space, PG_NOTE_OF(PROCESS_END, process_end, &note));
+    pg_write_end(&process->run->notes, process->space, ending, is_exec ? 0 : status,
+                 process->instructions);
     process->ended = TRUE;
 }
 
@@ -97,23 +92,20 @@ static gboolean start(Process *process, const RingRecord *record, GError **error
     if (!open_outputs(process, error))
         return FALSE;
 
-    Pagein__ProcessStart note = PAGEIN__PROCESS_START__INIT;
-    g_autofree ProtobufCBinaryData *words =
-        pg_bytes_of_command((const char *const *)process->command, &note.n_command);
-    note.command = words;
-    note.pid = process->pid;
-    note.parent_pid = record->other;
-    note.word_bits = process->word_bits;
-    note.parent_space = process->space ? process->space : process->parent_space;
+    PgProcessStart note = {.pid = process->pid,
+                           .parent_pid = record->other,
+                           .parent_space = process->space ?: process->parent_space,
+                           .command = (const char *const *)process->command,
+                           .word_bits = process->word_bits};
     if (note.parent_space)
         note.origin = process->space ? PAGEIN__ORIGIN__ORIGIN_EXEC : PAGEIN__ORIGIN__ORIGIN_FORK;
     process->space = ++process->run->space_count;
-    run_add_note(process->run, process->space, PG_NOTE_OF(PROCESS_START, process_start, &note));
+    pg_write_start(&process->run->notes, process->space, &note);
     g_clear_pointer(&process->loose_code, pg_loose_code_free);
     PgPerfMapSource source = {.pid = (pid_t)process->pid,
                               .since_wall_ns = pg_clock_wall_ns(process->run->time_ns)};
     process->loose_code = pg_loose_code_new(process->run->namer, &source);
-    mappings_announce_inherited(process);
+    pg_space_restate(process_space(process));
     return TRUE;
 }
 
@@ -134,23 +126,14 @@ static void prepare_child(Process *parent, GPtrArray *processes)
     g_ptr_array_add(processes, child);
 }
 
-static void place_code(const Process *process, uint64_t address)
-{
-    const PgMapping *placed = pg_loose_code_place(process->loose_code, process->mappings, address,
-                                                  process->record_time_ns);
-    if (!placed)
-        return;
-    Pagein__Symbol note = pg_note_placement(placed->image->id, address, placed->bias);
-    run_add_note(process->run, process->space, PG_NOTE_OF(SYMBOL, symbol, &note));
-}
-
 const PgMapping *process_mention(const Process *process, PgSymbolKind kind, uint64_t address)
 {
     const PgRegion *region = pg_address_space_find(process->mappings, address);
     const PgMapping *mapping = region ? region->mapping : NULL;
     if (mapping && kind == PG_SYMBOL_FUNCTION && process->loose_code &&
         pg_mapping_may_be_generated(mapping))
-        place_code(process, address);
+        pg_space_place_code(process_space(process), process->loose_code, address,
+                            process->record_time_ns);
     pg_namer_mention(process->run->namer, mapping, kind, address);
     return mapping;
 }
@@ -163,7 +146,9 @@ static PgItem item_of(const Process *process, Pagein__Kind kind)
 static void add_event(Process *process, const RingRecord *record, const uint64_t *stack)
 {
     Run *run = process->run;
-    PgItem item = item_of(process, PG_KIND(TOUCH) + (record->type - RECORD_TOUCH));
+    PgItem item = item_of(process, record->type == RECORD_TOUCH   ? PG_KIND(TOUCH)
+                                   : record->type == RECORD_DIRTY ? PG_KIND(DIRTY)
+                                                                  : PG_KIND(RETOUCH));
     item.event = (PgEvent){.access = record->detail,
                            .tid = record->tid,
                            .address = record->address,
@@ -181,7 +166,7 @@ static void add_event(Process *process, const RingRecord *record, const uint64_t
     for (size_t i = 1; i < depth; i++)
         process_mention(process, PG_SYMBOL_FUNCTION, stack[i]);
     if (depth > 0)
-        item.event.stack = pg_stack_ids_get(run->stacks, run->time_ns, stack, depth);
+        item.event.stack = pg_stack_ids_get(run->stacks, stack, depth);
     pg_producer_add(run->producer, &item);
 }
 
@@ -213,23 +198,14 @@ static void add_data_use(Process *process, const RingRecord *record)
     note.address = record->address;
     note.size_bytes = record->other;
     note.written = record->detail;
-    run_add_note(process->run, process->space, PG_NOTE_OF(DATA_USE, data_use, &note));
-}
-
-static void add_mark(Process *process, const RingRecord *record, const char *name)
-{
-    Pagein__Mark note = PAGEIN__MARK__INIT;
-    note.name = pg_bytes_of(name);
-    note.tid = record->tid;
-    note.instructions = record->instructions;
-    run_add_note(process->run, process->space, PG_NOTE_OF(MARK, mark, &note));
+    pg_write_note(&process->run->notes, process->space, PG_NOTE_OF(DATA_USE, data_use, &note));
 }
 
 static void add_interval(Process *process, const RingRecord *record)
 {
     Pagein__Interval note = PAGEIN__INTERVAL__INIT;
     note.instructions = record->instructions;
-    run_add_note(process->run, process->space, PG_NOTE_OF(INTERVAL, interval, &note));
+    pg_write_note(&process->run->notes, process->space, PG_NOTE_OF(INTERVAL, interval, &note));
 }
 
 static void add_file_step(Process *process, const RingRecord *record, const char *payload)
@@ -291,7 +267,8 @@ gboolean process_take_record(Process *process, GPtrArray *processes, GError **er
         add_file_step(process, &record, payload.text);
         break;
     case RECORD_MARK:
-        add_mark(process, &record, payload.text);
+        pg_write_mark(&process->run->notes, process->space, payload.text, record.tid,
+                      record.instructions);
         break;
     case RECORD_INTERVAL:
         add_interval(process, &record);

@@ -4,6 +4,7 @@
 #include "sender_link.h"
 #include "sender_text.h"
 #include "symbols/loose_code.h"
+#include "symbols/space_writer.h"
 
 typedef struct {
     Run *run;
@@ -22,6 +23,11 @@ typedef struct {
     PgLooseCode *loose_code;
     uint64_t record_time_ns;
 } Process;
+
+static inline PgSpaceWriter process_space(const Process *process)
+{
+    return (PgSpaceWriter){&process->run->notes, process->space, process->mappings};
+}
 
 /* Takes the link. */
 Process *process_new(Run *run, Link *link);

@@ -6,30 +6,13 @@
 #include "stream/bytes.h"
 #include "stream/error.h"
 #include "stream/facts.h"
-#include "stream/notes.h"
 
-static void add_file(const PgFile *file, void *data)
+/* A run that is written as text has no producer, and needs no notes. */
+static void add_item(void *data, const PgItem *item)
 {
-    Pagein__File note = PAGEIN__FILE__INIT;
-    note.id = file->id;
-    note.path = pg_bytes_of(file->path);
-    if (file->build_id)
-        note.build_id.data = (uint8_t *)g_bytes_get_data(file->build_id, &note.build_id.len);
-    note.size_bytes = file->size_bytes;
-    note.device = file->device;
-    note.inode = file->inode;
-    note.modified_ns = file->modified_ns;
-    Pagein__Note complete =
-        pg_note_file(&note, (const Elf64_Phdr *)file->segments->data, file->segments->len);
-    run_add_note(data, 0, complete);
-    g_free(complete.file);
-}
-
-static void add_symbol(const PgFile *file, PgSymbolKind kind, const PgSymbol *symbol, void *data)
-{
-    Pagein__Symbol note =
-        pg_note_symbol(file->id, kind, symbol->address, symbol->size_bytes, symbol->name);
-    run_add_note(data, 0, PG_NOTE_OF(SYMBOL, symbol, &note));
+    const Run *run = data;
+    if (run->producer)
+        pg_producer_add(run->producer, item);
 }
 
 typedef struct {
@@ -83,7 +66,9 @@ Run *run_new(const SenderOptions *options, const RingSettings *settings)
     header->call_times = settings->calls && settings->call_times;
     header->file_uses = settings->files != 0;
     header->names_omitted = g_strcmp0(options->symbols, "no") == 0;
-    run->namer = pg_namer_new(&(PgNamerSink){add_file, add_symbol, run}, !header->names_omitted);
+    run->notes = (PgNoteWriter){.add = add_item, .data = run, .time_ns = &run->time_ns};
+    PgNamerSink sink = pg_note_writer_namer_sink(&run->notes);
+    run->namer = pg_namer_new(&sink, !header->names_omitted);
     return run;
 }
 
@@ -111,23 +96,15 @@ gboolean run_start(Run *run, const char *const *command, GError **error)
                                  .insecure = g_strcmp0(run->options->insecure, "yes") == 0};
     run->producer = pg_producer_new(&header, &outputs, error);
     if (run->producer)
-        run->stacks = pg_stack_ids_new(run->producer);
+        run->stacks = pg_stack_ids_new(&run->notes);
     if (run->producer && header.file_uses)
         run->files = pg_file_notes_new(run->producer, run->options->out);
     return run->producer != NULL;
 }
 
-void run_add_note(Run *run, uint32_t space, Pagein__Note note)
-{
-    if (run->producer)
-        pg_producer_add_note(run->producer, space, run->time_ns, &note);
-}
-
 void run_add_loss(Run *run, uint32_t space, const char *cause)
 {
-    Pagein__Loss loss = PAGEIN__LOSS__INIT;
-    loss.cause = pg_bytes_of(cause);
-    run_add_note(run, space, PG_NOTE_OF(LOSS, loss, &loss));
+    pg_write_loss(&run->notes, space, 0, cause);
     pg_say("%s", cause);
 }
 

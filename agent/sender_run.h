@@ -4,13 +4,14 @@
 #include "ring.h"
 #include "sender_options.h"
 #include "stream/file_notes.h"
-#include "stream/notes.h"
 #include "symbols/namer.h"
+#include "symbols/note_writer.h"
 
 typedef struct {
     const SenderOptions *options;
     Pagein__RunHeader header;
     PgProducer *producer; /* NULL before the start, and if the run is written as text */
+    PgNoteWriter notes;
     PgStackIds *stacks;
     PgFileNotes *files; /* NULL unless files are recorded */
     PgNamer *namer;
@@ -26,7 +27,6 @@ gboolean run_start(Run *run, const char *const *command, GError **error);
 
 gboolean run_is_text(const Run *run);
 
-void run_add_note(Run *run, uint32_t space, Pagein__Note note);
 void run_add_loss(Run *run, uint32_t space, const char *cause);
 
 /* Completes the outputs and frees the run. FALSE if any of them is incomplete. */

@@ -19,16 +19,16 @@ static void say_what_is_missing(const PgModel *model)
 PgCallProfile *cli_read_calls(CliReading *reading, GError **error)
 {
     const CliInput *input = reading->input;
-    if (!pg_run_holds(reading->model->header, pg_calls_analysis.needs)) {
-        pg_fail(error, PG_ERROR_FAILED,
-                "%s has no call profile; record with `pagein record --calls` or --pagein-calls=yes",
-                pg_source_name(reading->source));
-        return NULL;
-    }
     if (input->filter && (input->filter->kinds || input->filter->mappings)) {
         pg_fail(error, PG_ERROR_USAGE,
                 "calls are summed over all of a process's pages, so --kind and --mapping cannot "
                 "choose among them");
+        return NULL;
+    }
+    if (!pg_run_holds(reading->model->header, pg_calls_analysis.needs)) {
+        pg_fail(error, PG_ERROR_FAILED,
+                "%s has no call profile; record with `pagein record --calls` or --pagein-calls=yes",
+                pg_source_name(reading->source));
         return NULL;
     }
     PgCallCounter *counter = cli_reading_analyse(reading, &pg_calls_analysis, error);

@@ -17,11 +17,10 @@
      PTRACE_O_TRACECLONE)
 
 typedef struct {
-    pid_t child;
+    PgChild *child;
     GHashTable *paths;
     GHashTable *opening; /* the threads that are inside an open() */
     gboolean was_shut_out;
-    int wait_status;
     int cause;
 } Trace;
 
@@ -104,32 +103,31 @@ static void handle_stop(Trace *trace, pid_t tid, int status)
 static void *follow(void *data)
 {
     Trace *trace = data;
-    if (ptrace(PTRACE_SEIZE, trace->child, 0L, (long)OPTIONS) != 0) {
+    if (ptrace(PTRACE_SEIZE, trace->child->pid, 0L, (long)OPTIONS) != 0) {
         trace->cause = errno;
-        kill(trace->child, SIGKILL);
-        waitpid(trace->child, NULL, 0);
+        pg_child_cancel(trace->child);
         return NULL;
     }
-    kill(trace->child, SIGCONT);
+    pg_child_release(trace->child);
     int status = 0;
     for (pid_t tid; (tid = TEMP_FAILURE_RETRY(waitpid(-1, &status, __WALL))) > 0;) {
         if (WIFSTOPPED(status))
             handle_stop(trace, tid, status);
-        else if (tid == trace->child)
+        else if (tid == trace->child->pid)
             break;
     }
-    trace->wait_status = status;
+    trace->child->wait_status = status;
     return NULL;
 }
 
-int cli_trace_files(pid_t child, GHashTable *paths, int *wait_status, gboolean *was_shut_out)
+int cli_trace_files(PgChild *child, GHashTable *paths, gboolean *was_shut_out)
 {
     g_autoptr(GHashTable) opening = g_hash_table_new(NULL, NULL);
     Trace trace = {.child = child, .paths = paths, .opening = opening};
-    TEMP_FAILURE_RETRY(waitpid(child, NULL, WUNTRACED));
+
     /* The end of a thread lets go of all that it traces, such as a daemon that was left behind. */
     g_thread_join(g_thread_new("tracer", follow, &trace));
-    *wait_status = trace.wait_status;
+
     *was_shut_out = trace.was_shut_out;
     return trace.cause;
 }

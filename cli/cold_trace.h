@@ -4,9 +4,11 @@
 #include <glib.h>
 #include <sys/types.h>
 
+#include "stream/child.h"
+
 /*
- * Runs a child that stops itself with SIGSTOP to its end, and reaps it. Adds to a set of strings
+ * Releases a child that waits to exec, and follows it to its end. Adds to a set of strings
  * what it and its descendants execute or open to read. Returns 0, or why it cannot be traced.
  * It sets `was_shut_out` if the kernel hid the files of some process from us.
  */
-int cli_trace_files(pid_t child, GHashTable *paths, int *wait_status, gboolean *was_shut_out);
+int cli_trace_files(PgChild *child, GHashTable *paths, gboolean *was_shut_out);

@@ -12,7 +12,7 @@
 #include "footprint_progress.h"
 #include "formats/bundle_folder.h"
 #include "reading.h"
-#include "signals.h"
+#include "stream/child.h"
 #include "stream/error.h"
 
 #define MAX_SHOWN_BYTES 200
@@ -32,9 +32,9 @@ static void clear_result(Result *result)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Result, clear_result)
 
-static void restore_signals(void *signals)
+static void name_directory(const void *directory)
 {
-    cli_signals_restore(signals);
+    g_setenv("PWD", directory, TRUE);
 }
 
 /* The run's words are `prefix`, which has `count` of them, and then the command's. */
@@ -46,7 +46,7 @@ static gboolean run(const char *scratch, const char *directory, const char *cons
         g_strv_builder_add(words, prefix[i]);
     g_strv_builder_addv(words, (const char **)command);
     g_auto(GStrv) argv = g_strv_builder_end(words);
-    g_auto(GStrv) environment = g_environ_setenv(g_get_environ(), "PWD", directory, TRUE);
+
     int fds[2];
     for (int i = 0; i < 2; i++) {
         g_autofree char *path = g_build_filename(scratch, streams[i], NULL);
@@ -54,19 +54,18 @@ static gboolean run(const char *scratch, const char *directory, const char *cons
         unlink(path);
     }
     /* Ctrl-C ends the command, and we live to remove the copy of the bundle. */
-    CliSignals signals = cli_signals_hold();
-    GPid child;
-    int status = 0;
+    PgRelay relay;
+    pg_relay_begin(&relay, TRUE);
+    PgChildPlan plan = {
+        (const char *const *)argv, &relay,           directory, {PG_CHILD_NOTHING, fds[0], fds[1]},
+        .prepare = name_directory, .data = directory};
+    PgChild child = {0};
     gboolean done = fds[1] >= 0 || pg_fail(error, PG_ERROR_IO, "cannot write in %s: %s", scratch,
                                            g_strerror(errno));
-    done = done &&
-           g_spawn_async_with_fds(directory, argv, environment,
-                                  G_SPAWN_SEARCH_PATH | G_SPAWN_DO_NOT_REAP_CHILD, restore_signals,
-                                  &signals, &child, -1, fds[0], fds[1], error);
-    if (done)
-        status = cli_signals_wait(&signals, child);
-    cli_signals_restore(&signals);
-    result->interruption = signals.interruption;
+    done = done && pg_child_run(&child, &plan, error);
+    pg_relay_end(&relay);
+    result->interruption = relay.interruption;
+    int status = child.wait_status;
     result->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
     done = done && !result->interruption;
     for (int i = 0; i < 2; i++) {

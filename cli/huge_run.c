@@ -9,7 +9,6 @@
 #include "huge_pool.h"
 #include "huge_system.h"
 #include "huge_watch.h"
-#include "stream/command_signals.h"
 #include "stream/error.h"
 
 #define HUGETLB_TUNABLE "glibc.malloc.hugetlb="
@@ -141,17 +140,11 @@ static void set_environment(const Request *request)
     append_to("ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
-/* Returns only on failure, with a shell's exit status for it. */
-static int start(void *data)
+static void name_first_process(const void *data)
 {
-    const Request *request = data;
     g_autofree char *pid = g_strdup_printf("%d", getpid());
-    if (request->text)
+    if (((const Request *)data)->text)
         g_setenv(HUGE_FIRST_PID_VARIABLE, pid, TRUE);
-    execvp(request->command[0], request->command);
-    int cause = errno;
-    pg_say("cannot run %s: %s", request->command[0], g_strerror(cause));
-    return cause == ENOENT ? 127 : 126;
 }
 
 static void say_peak(const Request *request, const CliPeak *peak)
@@ -242,11 +235,17 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     if (obstacle)
         pg_say("%s: %s", words[0], obstacle);
     /* When the pool runs out, glibc takes small pages without a word, so that is watched too. */
-    if (!request.report && !request.pool)
-        return start(&request);
+    if (!request.report && !request.pool) {
+        name_first_process(&request);
+        execvp(request.command[0], request.command);
+        return pg_command_refuse(request.command[0], errno);
+    }
 
     int status;
-    g_autoptr(GPtrArray) peaks = cli_huge_watch(start, &request, &status, error);
+    g_autoptr(GPtrArray) peaks =
+        cli_huge_watch((PgChildPlan){(const char *const *)request.command,
+                                     .prepare = name_first_process, .data = &request},
+                       &status, error);
     if (!peaks)
         return 1;
     if (request.report)

@@ -13,7 +13,6 @@
 
 #include "../preload/settings.h"
 #include "huge_system.h"
-#include "signals.h"
 #include "stream/error.h"
 
 /* Reading smaps holds up a process's own mapping calls, so it gets a small share of the time. */
@@ -148,34 +147,22 @@ static int listen_for_check_ins(void)
     return fd;
 }
 
-static void relay_signal(int signal_fd, pid_t child)
+static void follow(Watch *watch, PgChild *child, int listener)
 {
-    struct signalfd_siginfo info;
-    if (read(signal_fd, &info, sizeof info) == sizeof info &&
-        pg_command_missed_signal((int)info.ssi_signo, info.ssi_code, (pid_t)info.ssi_pid == child))
-        kill(child, (int)info.ssi_signo);
-}
-
-static int follow(Watch *watch, pid_t child, int listener, int signal_fd)
-{
-    peak_of(watch, child);
-    int status = 0;
+    peak_of(watch, child->pid);
     gint64 due_us = g_get_monotonic_time() + LEAST_PAUSE_US;
-    while (waitpid(child, &status, WNOHANG) == 0) {
+    while (pg_child_runs(child)) {
         gint64 now_us = g_get_monotonic_time();
         if (now_us >= due_us) {
             g_hash_table_foreach_remove(watch->living, measure, watch);
             due_us =
                 now_us + MAX((g_get_monotonic_time() - now_us) * PAUSE_PER_WORK, LEAST_PAUSE_US);
         }
-        struct pollfd fds[] = {{listener, POLLIN, 0}, {signal_fd, POLLIN, 0}};
+        struct pollfd fds[] = {{listener, POLLIN, 0}, {child->relay->fd, POLLIN, 0}};
         poll(fds, G_N_ELEMENTS(fds), (int)((due_us - now_us) / 1000 + 1));
         if (fds[0].revents)
             serve_check_in(watch, listener);
-        if (fds[1].revents)
-            relay_signal(signal_fd, child);
     }
-    return status;
 }
 
 static int compare_peaks(const void *left, const void *right)
@@ -185,29 +172,29 @@ static int compare_peaks(const void *left, const void *right)
     return (a < b) - (a > b);
 }
 
-GPtrArray *cli_huge_watch(int (*start)(void *), void *data, int *wait_status, GError **error)
+GPtrArray *cli_huge_watch(PgChildPlan plan, int *wait_status, GError **error)
 {
-    CliSignals signals = cli_signals_hold();
-
     int listener = listen_for_check_ins();
-    int signal_fd = listener < 0 ? -1 : signalfd(-1, &signals.held, SFD_CLOEXEC);
-    pid_t child = signal_fd < 0 ? -1 : fork();
-    if (child == 0) {
-        cli_signals_restore(&signals);
-        _exit(start(data));
+    if (listener < 0) {
+        pg_fail(error, PG_ERROR_IO, "cannot watch the command: %s", g_strerror(errno));
+        return NULL;
     }
+    PgRelay relay;
+    pg_relay_begin(plan.relay = &relay, TRUE);
+    PgChild child;
     Watch watch = {0};
-    if (child > 0) {
+    if (pg_child_start(&child, &plan, error)) {
         watch = (Watch){g_ptr_array_new_with_free_func(peak_free), g_hash_table_new(NULL, NULL),
                         read_image("/proc/self")};
-        *wait_status = follow(&watch, child, listener, signal_fd);
+        follow(&watch, &child, listener);
+        g_autoptr(GError) failure = NULL;
+        if (!pg_child_finish(&child, &failure))
+            pg_say("%s", failure->message);
+        *wait_status = child.wait_status;
         g_hash_table_unref(watch.living);
         g_clear_pointer(&watch.own_image, g_bytes_unref);
         g_ptr_array_sort(watch.peaks, compare_peaks);
-    } else {
-        pg_fail(error, PG_ERROR_IO, "cannot watch the command: %s", g_strerror(errno));
     }
-    close(signal_fd);
     close(listener);
     return watch.peaks;
 }

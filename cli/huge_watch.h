@@ -2,6 +2,7 @@
 #pragma once
 
 #include "huge_maps.h"
+#include "stream/child.h"
 
 /* A process has a peak for each program in which it made a large heap. */
 typedef struct {
@@ -14,8 +15,5 @@ typedef struct {
     gboolean refuses_huge_pages; /* it has switched them off for itself */
 } CliPeak;
 
-/*
- * `start` is called in a new process, and returns an exit status if it cannot exec. Returns
- * CliPeak pointers, the largest heap first, and the status in `*wait_status`; or NULL.
- */
-GPtrArray *cli_huge_watch(int (*start)(void *), void *data, int *wait_status, GError **error);
+/* Returns CliPeak pointers, the largest heap first, and the status in `*wait_status`; or NULL. */
+GPtrArray *cli_huge_watch(PgChildPlan plan, int *wait_status, GError **error);

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "command.h"
-#include "stream/command_signals.h"
 #include "stream/error.h"
 #include "stream/output.h"
+#include "stream/relay.h"
 
 #define COMMAND(name) extern const CliCommand name;
 #include "commands.inc"

@@ -182,8 +182,7 @@ gboolean cli_relink(CliRelinked *relinked, const char *binary, const char *comma
     if (!check_runs(path, runs, error))
         return FALSE;
 
-    sigset_t before;
-    cli_spawn_hold_signals(&before);
+    cli_spawn_begin();
     gboolean done = move(path, original, error);
     if (done) {
         done = link_and_record(relinked, path, command, recipe, runs, error);
@@ -196,6 +195,6 @@ gboolean cli_relink(CliRelinked *relinked, const char *binary, const char *comma
             pg_say("%s is back as it was", path);
         }
     }
-    sigprocmask(SIG_SETMASK, &before, NULL);
+    cli_spawn_end();
     return done;
 }

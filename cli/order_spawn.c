@@ -1,63 +1,41 @@
 #include "order_spawn.h"
 
-#include <signal.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "stream/child.h"
 #include "stream/error.h"
 
-#define FLAGS (G_SPAWN_SEARCH_PATH | G_SPAWN_CHILD_INHERITS_STDIN | G_SPAWN_LEAVE_DESCRIPTORS_OPEN)
+static PgRelay relay;
 
-static const int HELD_SIGNALS[] = {SIGHUP, SIGINT, SIGPIPE, SIGQUIT, SIGTERM};
-
-static sigset_t held;
-
-void cli_spawn_hold_signals(sigset_t *before)
+void cli_spawn_begin(void)
 {
-    sigemptyset(&held);
-    for (size_t i = 0; i < G_N_ELEMENTS(HELD_SIGNALS); i++) {
-        /* One that is ignored, as under nohup, would be pending if it were blocked. */
-        struct sigaction action;
-        if (sigaction(HELD_SIGNALS[i], NULL, &action) == 0 && action.sa_handler != SIG_IGN)
-            sigaddset(&held, HELD_SIGNALS[i]);
-    }
-    sigprocmask(SIG_BLOCK, &held, before);
+    pg_relay_begin(&relay, TRUE);
+    pg_relay_hold(&relay, SIGPIPE);
     prctl(PR_SET_CHILD_SUBREAPER, 1L);
 }
 
-static gboolean is_interrupted(void)
+void cli_spawn_end(void)
 {
-    sigset_t pending;
-    sigpending(&pending);
-    for (size_t i = 0; i < G_N_ELEMENTS(HELD_SIGNALS); i++)
-        if (sigismember(&pending, HELD_SIGNALS[i]))
-            return TRUE;
-    return FALSE;
+    pg_relay_end(&relay);
+    if (relay.interruption)
+        raise(relay.interruption);
 }
 
-/* Signals are held back while the original binary is away from its place, but not for a child. */
-static void prepare_child(void *to_stderr)
-{
-    /* GLib has just reset those that were ignored. */
-    for (size_t i = 0; i < G_N_ELEMENTS(HELD_SIGNALS); i++)
-        if (HELD_SIGNALS[i] != SIGPIPE && !sigismember(&held, HELD_SIGNALS[i]))
-            signal(HELD_SIGNALS[i], SIG_IGN);
-    sigset_t none;
-    sigemptyset(&none);
-    sigprocmask(SIG_SETMASK, &none, NULL);
-    if (to_stderr)
-        dup2(STDERR_FILENO, STDOUT_FILENO);
-}
-
-static gboolean spawn(GStrv words, const char *folder, gboolean is_quiet, int *wait_status,
+static gboolean spawn(GStrv words, const char *folder, int output_fd, int *wait_status,
                       GError **error)
 {
-    if (!is_interrupted() &&
-        !g_spawn_sync(folder, words, NULL, FLAGS | (is_quiet ? G_SPAWN_STDOUT_TO_DEV_NULL : 0),
-                      prepare_child, is_quiet ? NULL : words, NULL, NULL, wait_status, error))
+    PgChild child = {0};
+    pg_relay_pass_on(&relay, 0);
+    if (!relay.interruption &&
+        !pg_child_run(&child,
+                      &(PgChildPlan){(const char *const *)words, &relay, folder,
+                                     .fds[STDOUT_FILENO] = output_fd},
+                      error))
         return FALSE;
-    if (!is_interrupted())
+    *wait_status = child.wait_status;
+    if (!relay.interruption)
         return TRUE;
     /* make outlives the shell that started it, and then deletes its target. That must not be the
      * original, back in its place. A daemon has another process group, and is not waited for. */
@@ -70,12 +48,13 @@ gboolean cli_spawn_step(const char *what, GStrv words, GError **error)
 {
     g_autoptr(GError) cause = NULL;
     int status = 0;
-    if (spawn(words, NULL, FALSE, &status, &cause) && g_spawn_check_wait_status(status, &cause))
+    if (spawn(words, NULL, STDERR_FILENO, &status, &cause) &&
+        g_spawn_check_wait_status(status, &cause))
         return TRUE;
     return pg_fail(error, PG_ERROR_FAILED, "%s failed: %s", what, cause->message);
 }
 
 gboolean cli_spawn_quietly(GStrv words, const char *folder, int *wait_status, GError **error)
 {
-    return spawn(words, folder, TRUE, wait_status, error);
+    return spawn(words, folder, PG_CHILD_NOTHING, wait_status, error);
 }

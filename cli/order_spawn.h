@@ -4,8 +4,12 @@
 #include <glib.h>
 #include <signal.h>
 
-/* Comes first. Holds back the signals that would end pagein; a step that meets one fails. */
-void cli_spawn_hold_signals(sigset_t *before);
+/*
+ * The steps lie between these two, while the original binary is away from its place. A signal that
+ * asks pagein to end fails the step that it meets, and ends pagein only in cli_spawn_end().
+ */
+void cli_spawn_begin(void);
+void cli_spawn_end(void);
 
 /* Fails, naming `what` it was, unless the command exits with 0. Its output goes to stderr. */
 gboolean cli_spawn_step(const char *what, GStrv words, GError **error);

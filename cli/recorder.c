@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "command.h"
-#include "signals.h"
+#include "stream/child.h"
 #include "stream/error.h"
 #include "valgrind_lib.h"
 
@@ -102,19 +102,25 @@ static GStrv valgrind_command(const CliRecording *recording, const char *folder,
 }
 
 /* The sender writes a byte if the run is whole. A signal ends the wait, but not the recording. */
-static gboolean wait_for_sender(int notify_fd, sigset_t signals)
+static gboolean wait_for_sender(int notify_fd, PgRelay *relay)
 {
-    sigdelset(&signals, SIGCHLD);
-    sigdelset(&signals, SIGWINCH);
-    struct pollfd fds[] = {{notify_fd, POLLIN, 0},
-                           {signalfd(-1, &signals, SFD_CLOEXEC), POLLIN, 0}};
-    if (poll(fds, G_N_ELEMENTS(fds), QUIET_WAIT_MS) == 0) {
-        pg_say("the command has exited, but its children still run; Ctrl-C leaves them recording");
-        poll(fds, G_N_ELEMENTS(fds), -1);
+    struct pollfd fds[] = {{notify_fd, POLLIN, 0}, {relay->fd, POLLIN, 0}};
+    for (int wait_ms = QUIET_WAIT_MS; !fds[0].revents;) {
+        if (poll(fds, G_N_ELEMENTS(fds), wait_ms) == 0) {
+            pg_say(
+                "the command has exited, but its children still run; Ctrl-C leaves them recording");
+            wait_ms = -1;
+        }
+        if (!fds[0].revents && pg_relay_pass_on(relay, 0))
+            return TRUE;
     }
-    close(fds[1].fd);
     char byte;
-    return !fds[0].revents || read(notify_fd, &byte, 1) == 1;
+    return read(notify_fd, &byte, 1) == 1;
+}
+
+static void name_valgrind_lib(const void *folder)
+{
+    g_setenv("VALGRIND_LIB", folder, TRUE);
 }
 
 int cli_record_under_valgrind(const CliRecording *recording, GStrv command, GError **error)
@@ -122,24 +128,24 @@ int cli_record_under_valgrind(const CliRecording *recording, GStrv command, GErr
     g_autofree char *folder = cli_find_valgrind_lib(error);
     if (!folder)
         return 1;
-    CliSignals signals = cli_signals_hold();
-
-    int notify[2] = {-1, -1};
-    pid_t child = pipe2(notify, O_CLOEXEC) == 0 ? fork() : -1;
-    if (child == 0) {
-        GStrv argv = valgrind_command(recording, folder, fcntl(notify[1], F_DUPFD, 3), command);
-        cli_signals_restore(&signals);
-        g_setenv("VALGRIND_LIB", folder, TRUE);
-        execv(argv[0], argv);
-        pg_say("cannot run Valgrind (%s): %s; install the valgrind package", argv[0],
-               g_strerror(errno));
-        _exit(1);
-    }
-    if (child < 0)
-        pg_fail(error, PG_ERROR_IO, "cannot start Valgrind: %s", g_strerror(errno));
+    int notify[2];
+    if (pipe(notify) != 0)
+        return !pg_fail(error, PG_ERROR_IO, "cannot start Valgrind: %s", g_strerror(errno));
+    fcntl(notify[0], F_SETFD, FD_CLOEXEC);
+    g_auto(GStrv) argv = valgrind_command(recording, folder, notify[1], command);
+    PgRelay relay;
+    pg_relay_begin(&relay, TRUE);
+    PgChild child;
+    gboolean started = pg_child_start(&child,
+                                      &(PgChildPlan){(const char *const *)argv, &relay,
+                                                     .prepare = name_valgrind_lib, .data = folder},
+                                      error);
     close(notify[1]);
-    int status = child > 0 ? pg_command_status(cli_signals_wait(&signals, child)) : 1;
-    if (!wait_for_sender(notify[0], signals.held) && status == 0)
+    g_autoptr(GError) failure = NULL;
+    if (started && !pg_child_finish(&child, &failure))
+        pg_fail(error, PG_ERROR_FAILED, "%s; install the valgrind package", failure->message);
+    int status = started ? pg_command_status(child.wait_status) : 1;
+    if (!wait_for_sender(notify[0], &relay) && status == 0)
         status = 1;
     close(notify[0]);
     return status;

@@ -22,6 +22,7 @@ int probe_check(ProbeRequest request)
 {
     /* Nothing is recorded: the probe stands in for a command that never starts. */
     request.target = PROBE_TARGET_COMMAND;
+    request.trace = PROBE_TRACE_NOTHING;
     request.pid = getpid();
     gboolean works = FALSE;
     for (ProbeMode mode = PROBE_MODE_FENTRY; mode < PROBE_MODE_COUNT; mode++)

@@ -4,6 +4,8 @@
 #include <malloc.h>
 #include <poll.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "decoder.h"
@@ -18,6 +20,7 @@
 
 #define MISS_CHECK_INTERVAL_NS UINT64_C(1000000000)
 #define LAST_MISS_CHECK_WAIT_US 100000
+#define PRIORITY (-10)
 
 typedef struct {
     ProbeRecorder base;
@@ -196,9 +199,23 @@ static void identify_file(const char *opener, ProbeArea *area, void *programs)
     probe_file_keys_identify(programs, opener, area);
 }
 
+/* The probe is needed most when memory is short. Whatever of this is refused, it does without. */
+static void stand_firm(void)
+{
+    setpriority(PRIO_PROCESS, 0, MIN(PRIORITY, getpriority(PRIO_PROCESS, 0)));
+    /* Not MCL_FUTURE: that would pin the pages of the binaries that are read for names. */
+    mlockall(MCL_CURRENT | MCL_ONFAULT);
+    int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
+    if (fd >= 0) {
+        G_GNUC_UNUSED ssize_t written = write(fd, "-900", 4);
+        close(fd);
+    }
+}
+
 static void start(ProbeRecorder *base, ProbeProcesses *processes)
 {
     Recorder *recorder = (Recorder *)base;
+    stand_firm();
     recorder->processes = processes;
     recorder->decoder = probe_decoder_new(&recorder->request, processes, &recorder->newcomers);
     processes->on_frame = recorder->request.target == PROBE_TARGET_MACHINE ? NULL : want_frame;
@@ -265,7 +282,8 @@ static gboolean open_parts(Recorder *recorder, GError **error)
         return FALSE;
     recorder->ring = probe_ebpf_ring_new(bpf_object__find_map_fd_by_name(programs->object, "ring"),
                                          recorder->request.buffer_bytes, error);
-    recorder->base.mode = recorder->request.mode = programs->mode;
+    recorder->request.mode = programs->mode;
+    recorder->base.name = probe_mode_name(programs->mode);
     recorder->base.facts = probe_hooks_facts(programs->hooks);
     recorder->base.wake_fd = probe_rings_wake_fd(recorder->rings);
     return recorder->ring != NULL;
@@ -280,7 +298,9 @@ ProbeRecorder *probe_ebpf_recorder_open(const ProbeRequest *request, GError **er
         return NULL;
     }
     Recorder *recorder = g_new0(Recorder, 1);
-    recorder->base = (ProbeRecorder){.limitations = g_ptr_array_new_with_free_func(g_free),
+    recorder->base = (ProbeRecorder){.producer = PAGEIN__PRODUCER__PRODUCER_EBPF,
+                                     .notes_files = request->files,
+                                     .limitations = g_ptr_array_new_with_free_func(g_free),
                                      .start = start,
                                      .drain = drain,
                                      .stop = stop,

@@ -63,13 +63,9 @@ void probe_events_name_code(ProbeProcesses *processes, ProbeProcess *process,
     if (!region)
         return;
     const PgMapping *mapping = region->mapping;
-    if (pg_mapping_may_be_generated(mapping) &&
-        pg_loose_code_place(loose_code_of(processes, process), process->mappings, address,
-                            processes->output.time_ns)) {
-        Pagein__Symbol note = pg_note_placement(probe_files_id(processes->files, mapping->image),
-                                                address, mapping->bias);
-        probe_output_note(&processes->output, process->space, PG_NOTE_OF(SYMBOL, symbol, &note));
-    }
+    if (pg_mapping_may_be_generated(mapping))
+        pg_space_place_code(probe_processes_space(processes, process),
+                            loose_code_of(processes, process), address, processes->output.time_ns);
     pg_namer_mention(probe_files_namer(processes->files), mapping, PG_SYMBOL_FUNCTION, address);
 }
 
@@ -96,7 +92,7 @@ void probe_events_set_code(ProbeProcesses *processes, ProbeProcess *process, PgE
         ips[count++] = stack[i] - 1;
         probe_events_name_code(processes, process, region, stack[i] - 1);
     }
-    event->stack = pg_stack_ids_get(processes->stacks, processes->output.time_ns, ips, count);
+    event->stack = pg_stack_ids_get(processes->stacks, ips, count);
 }
 
 void probe_run_add(ProbeRun *run, Pagein__Kind kind, const PgEvent *page)

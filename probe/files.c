@@ -8,7 +8,6 @@
 
 #include "stream/bytes.h"
 #include "stream/error.h"
-#include "stream/notes.h"
 
 /* Past this many, files are forgotten, and get a new id when they are met again. */
 #define REMEMBERED_FILES 100000
@@ -70,17 +69,6 @@ static Entry *add_entry(ProbeFiles *files, ProbeFileKey key)
     return entry;
 }
 
-static Pagein__File describe(uint32_t id, const char *path, ProbeFileKey key, uint64_t size_bytes)
-{
-    Pagein__File file = PAGEIN__FILE__INIT;
-    file.id = id;
-    file.path = pg_bytes_of(path);
-    file.device = key.device;
-    file.inode = key.inode;
-    file.size_bytes = size_bytes;
-    return file;
-}
-
 static void announce_file(const PgFile *file, void *data)
 {
     ProbeFiles *files = data;
@@ -96,30 +84,30 @@ static void announce_file(const PgFile *file, void *data)
         entry->is_mapped = TRUE;
         g_array_append_val(files->ids, entry->id);
     }
-    Pagein__File facts =
-        describe(probe_files_id(files, file), file->path, key, files->status.st_size);
-    facts.modified_ns = pg_timespec_ns(files->status.st_mtim);
-    if (file->build_id)
-        facts.build_id.data = (uint8_t *)g_bytes_get_data(file->build_id, &facts.build_id.len);
-    Pagein__Note note =
-        pg_note_file(&facts, (Elf64_Phdr *)file->segments->data, file->segments->len);
-    probe_output_note(files->output, 0, note);
-    g_free(note.file);
+    PgFile described = *file;
+    described.id = probe_files_id(files, file);
+    described.size_bytes = files->status.st_size;
+    described.modified_ns = pg_timespec_ns(files->status.st_mtim);
+    pg_write_file(&files->output->notes, &described);
 }
 
 static void announce_symbol(const PgFile *file, PgSymbolKind kind, const PgSymbol *symbol,
                             void *data)
 {
-    ProbeFiles *files = data;
-    Pagein__Symbol note = pg_note_symbol(probe_files_id(files, file), kind, symbol->address,
-                                         symbol->size_bytes, symbol->name);
-    probe_output_note(files->output, 0, PG_NOTE_OF(SYMBOL, symbol, &note));
+    pg_write_symbol(&((ProbeFiles *)data)->output->notes, file, kind, symbol);
+}
+
+static uint32_t id_of(void *output, const PgFile *file)
+{
+    return probe_files_id(((ProbeOutput *)output)->files, file);
 }
 
 ProbeFiles *probe_files_new(ProbeOutput *output, gboolean read_binaries)
 {
     ProbeFiles *files = g_new0(ProbeFiles, 1);
     files->output = output;
+    output->files = files;
+    output->notes.file_id = id_of;
     files->namer =
         pg_namer_new(&(PgNamerSink){announce_file, announce_symbol, files}, read_binaries);
     files->entries = g_hash_table_new_full(hash_entry, is_same_entry, g_free, NULL);
@@ -208,7 +196,8 @@ uint32_t probe_files_cached(ProbeFiles *files, ProbeFileKey key, const char *pat
     entry = add_entry(files, key);
     g_autofree char *stand_in = g_strdup_printf("[inode %" PRIu64 " on %u:%u]", key.inode,
                                                 major(key.device), minor(key.device));
-    Pagein__File file = describe(entry->id, path ? path : stand_in, key, size_bytes);
-    probe_output_note(files->output, 0, PG_NOTE_OF(FILE, file, &file));
+    pg_write_file(&files->output->notes,
+                  &(PgFile){entry->id, (char *)(path ?: stand_in), .size_bytes = size_bytes,
+                            .device = key.device, .inode = key.inode});
     return entry->id;
 }

@@ -86,7 +86,7 @@ void probe_machine_send_layout(ProbeOutput *output)
     Pagein__MemoryLayout layout = PAGEIN__MEMORY_LAYOUT__INIT;
     layout.n_ranges = ranges->len;
     layout.ranges = (Pagein__FrameRange **)ranges->pdata;
-    probe_output_note(output, 0, PG_NOTE_OF(MEMORY_LAYOUT, memory_layout, &layout));
+    pg_write_note(&output->notes, 0, PG_NOTE_OF(MEMORY_LAYOUT, memory_layout, &layout));
 }
 
 typedef struct {

@@ -5,8 +5,7 @@
 #include <unistd.h>
 
 #include "check.h"
-#include "functions_session.h"
-#include "stream/command_signals.h"
+#include "session.h"
 #include "stream/error.h"
 #include "stream/output.h"
 
@@ -145,6 +144,9 @@ static gboolean read_request(const Options *options, GArray *pids, ProbeRequest 
                   : options->cgroup ? PROBE_TARGET_CGROUP
                   : options->pids   ? PROBE_TARGET_PROCESS
                                     : PROBE_TARGET_COMMAND,
+        .trace = options->functions ? PROBE_TRACE_FUNCTIONS
+                 : options->files   ? PROBE_TRACE_FILES
+                                    : PROBE_TRACE_NOTHING,
         .pids = pids,
         .cgroup = value_of(options->cgroup),
         .stack_depth = depth,
@@ -188,7 +190,6 @@ static int run(char **argv, GError **error)
                        "--files takes a command, and no --stacks, --mode, --buffer, --functions or "
                        "--no-files");
 
-    session.only_files = options.files;
     session.delivery = (PgProducerOptions){.path = value_of(options.output),
                                            .host = value_of(options.host),
                                            .key_file = value_of(options.key_file),
@@ -198,8 +199,7 @@ static int run(char **argv, GError **error)
     /* With no command of its own, a run is known by ours. */
     session.command = (const char *const *)(options.command ? options.command : argv);
     session.label = value_of(options.label);
-    return (options.functions || options.files ? probe_functions_run : probe_session_run)(&session,
-                                                                                          error);
+    return probe_session_run(&session, error);
 }
 
 int main(int argc G_GNUC_UNUSED, char **argv)

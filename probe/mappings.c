@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "openers.h"
-#include "stream/bytes.h"
 
 #define SEARCH_INTERVAL_NS UINT64_C(100000000)
 #define ANCESTORS_TRIED 8
@@ -50,55 +49,19 @@ static PgMapping mapping_of(ProbeProcesses *processes, const ProbeProcess *proce
     return mapping;
 }
 
-/* The mappings, for a change to them. */
-static PgAddressSpace *to_change(ProbeProcess *process)
+/* Returns the writer for a change to the mappings, which outdates what was looked up in them. */
+static PgSpaceWriter to_change(ProbeProcesses *processes, ProbeProcess *process)
 {
     process->named_ip = 0;
     process->latest_region = NULL;
-    return process->mappings;
-}
-
-typedef struct {
-    ProbeProcesses *processes;
-    ProbeProcess *process;
-} Target;
-
-static void map(const PgMapping *part, void *data)
-{
-    ProbeProcesses *processes = ((Target *)data)->processes;
-    ProbeProcess *process = ((Target *)data)->process;
-    Pagein__Mapping note = PAGEIN__MAPPING__INIT;
-    note.start = part->start;
-    note.size_bytes = part->size_bytes;
-    note.kind = (Pagein__MappingKind)part->kind;
-    note.protection = part->protection;
-    note.file = probe_files_id(processes->files, part->file);
-    note.offset = part->offset;
-    note.shared = part->shared;
-    note.name = pg_bytes_of(part->name);
-    note.extends = part->extends;
-    note.keeps_pages = TRUE;
-    probe_output_note(&processes->output, process->space, PG_NOTE_OF(MAP, map, &note));
-    pg_address_space_map(to_change(process), part);
-}
-
-static void protect(uint64_t start, uint64_t size_bytes, uint32_t protection, void *data)
-{
-    ProbeProcesses *processes = ((Target *)data)->processes;
-    ProbeProcess *process = ((Target *)data)->process;
-    Pagein__Protect note = PAGEIN__PROTECT__INIT;
-    note.start = start;
-    note.size_bytes = size_bytes;
-    note.protection = protection;
-    probe_output_note(&processes->output, process->space, PG_NOTE_OF(PROTECT, protect, &note));
-    pg_address_space_protect(to_change(process), start, size_bytes, protection);
+    return probe_processes_space(processes, process);
 }
 
 void probe_mappings_describe(ProbeProcesses *processes, ProbeProcess *process,
                              const ProbeArea *area)
 {
-    pg_area_describe(process->mappings, &process->layout, mapping_of(processes, process, area),
-                     &(PgAreaSink){map, protect, &(Target){processes, process}});
+    pg_area_describe(to_change(processes, process), &process->layout,
+                     mapping_of(processes, process, area));
 }
 
 /* Perf events say nothing of mremap(), nor of a process after it runs a set-user-id program. */
@@ -136,28 +99,17 @@ const PgMapping *probe_mappings_at(ProbeProcesses *processes, ProbeProcess *proc
     return region ? region->mapping : NULL;
 }
 
-static Pagein__Range range_of(uint64_t start, uint64_t size_bytes)
-{
-    Pagein__Range range = PAGEIN__RANGE__INIT;
-    range.start = start;
-    range.size_bytes = size_bytes;
-    return range;
-}
-
 void probe_mappings_unmap(ProbeProcesses *processes, ProbeProcess *process, uint64_t start,
                           uint64_t size_bytes)
 {
-    Pagein__Range range = range_of(start, size_bytes);
-    probe_output_note(&processes->output, process->space, PG_NOTE_OF(UNMAP, unmap, &range));
-    pg_address_space_unmap(to_change(process), start, size_bytes);
+    pg_space_unmap(to_change(processes, process), start, size_bytes);
     probe_fork_rules_drop(&process->fork_rules, start, size_bytes);
 }
 
 void probe_mappings_forget(ProbeProcesses *processes, ProbeProcess *process, uint64_t start,
                            uint64_t size_bytes)
 {
-    Pagein__Range range = range_of(start, size_bytes);
-    probe_output_note(&processes->output, process->space, PG_NOTE_OF(FORGET, forget, &range));
+    pg_space_forget(probe_processes_space(processes, process), start, size_bytes);
 }
 
 void probe_mappings_remap(ProbeProcesses *processes, ProbeProcess *process, uint64_t start,
@@ -174,14 +126,9 @@ void probe_mappings_remap(ProbeProcesses *processes, ProbeProcess *process, uint
     }
 
     probe_fork_rules_move(&process->fork_rules, start, size_bytes, new_start, new_size_bytes);
-    Pagein__Remap note = PAGEIN__REMAP__INIT;
-    note.start = start;
-    note.size_bytes = MIN(size_bytes, new_size_bytes);
-    note.new_start = new_start;
     if (new_start != start) {
-        probe_output_note(&processes->output, process->space, PG_NOTE_OF(REMAP, remap, &note));
-        pg_address_space_copy(to_change(process), new_start, process->mappings, start,
-                              note.size_bytes);
+        pg_space_remap(to_change(processes, process), start, MIN(size_bytes, new_size_bytes),
+                       new_start);
         (keeps_old ? probe_mappings_forget : probe_mappings_unmap)(processes, process, start,
                                                                    size_bytes);
     } else if (new_size_bytes < size_bytes) {
@@ -191,7 +138,7 @@ void probe_mappings_remap(ProbeProcesses *processes, ProbeProcess *process, uint
     if (last && new_size_bytes > size_bytes) {
         grown = pg_area_part(&grown, new_start + size_bytes, new_start + new_size_bytes);
         grown.extends = TRUE;
-        map(&grown, &(Target){processes, process});
+        pg_space_map(to_change(processes, process), &grown, TRUE);
     }
 }
 

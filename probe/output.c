@@ -2,25 +2,27 @@
 
 #include <inttypes.h>
 
-#include "stream/bytes.h"
 #include "stream/error.h"
 
-void probe_output_note(ProbeOutput *output, uint32_t space, Pagein__Note note)
+static void add_item(void *output, const PgItem *item)
 {
-    pg_producer_add_note(output->producer, space, output->time_ns, &note);
+    pg_producer_add(((ProbeOutput *)output)->producer, item);
+}
+
+void probe_output_init(ProbeOutput *output, PgProducer *producer)
+{
+    output->producer = producer;
+    output->notes = (PgNoteWriter){.add = add_item, .data = output, .time_ns = &output->time_ns};
 }
 
 void probe_output_loss(ProbeOutput *output, uint64_t count, const char *cause)
 {
-    Pagein__Loss loss = PAGEIN__LOSS__INIT;
-    loss.count = count;
-    loss.cause = pg_bytes_of(cause);
     output->lost_count += count;
     output->uncounted_loss_count += count == 0;
     char **first_cause = count ? &output->counted_cause : &output->uncounted_cause;
     if (!*first_cause)
         *first_cause = g_strdup(cause);
-    probe_output_note(output, 0, PG_NOTE_OF(LOSS, loss, &loss));
+    pg_write_loss(&output->notes, 0, count, cause);
 }
 
 void probe_output_say_losses(const ProbeOutput *output)

@@ -2,17 +2,21 @@
 #pragma once
 
 #include "stream/producer.h"
+#include "symbols/note_writer.h"
 
 typedef struct {
     PgProducer *producer;
-    uint64_t time_ns; /* of the kernel's record that is being handled */
+    PgNoteWriter notes;
+    struct ProbeFiles *files; /* It gives the files of the notes their ids. */
+    uint64_t time_ns;         /* of the kernel's record that is being handled */
     uint64_t lost_count;
     char *counted_cause; /* of the first loss that has a count */
     uint64_t uncounted_loss_count;
     char *uncounted_cause; /* of the first loss that has none */
 } ProbeOutput;
 
-void probe_output_note(ProbeOutput *output, uint32_t space, Pagein__Note note);
+/* `output` must be all zeroes, and stay where it is. */
+void probe_output_init(ProbeOutput *output, PgProducer *producer);
 
 /* `count` is 0 if nobody can know it. */
 void probe_output_loss(ProbeOutput *output, uint64_t count, const char *cause);

@@ -25,6 +25,7 @@ typedef struct {
     ProbeBacklog *backlog;
     ProbeCatcher *catcher;
     ProbeProcesses *processes;
+    gboolean has_ended_command;
 } Recorder;
 
 typedef struct {
@@ -94,7 +95,7 @@ static void read_task(Recorder *recorder, const TaskRecord *task)
     if (process->thread_count == 0 && process->is_in_exec && !process->layout.program &&
         !processes->output.lost_count)
         report_privileged(processes, process);
-    /* The session ends the command itself, since it learns the status. */
+    /* The command ends in drain(), which knows its status. */
     if (process->thread_count == 0 && process->pid != recorder->request.pid)
         probe_processes_end(processes, process, -1);
 }
@@ -135,6 +136,14 @@ static void drain(ProbeRecorder *base)
     Recorder *recorder = (Recorder *)base;
     uint64_t now_ns = pg_clock_now_ns();
     probe_backlog_drain(recorder->backlog, read_record, recorder);
+    /* No record has the command's status, so it ends once its parent has learnt that. */
+    int wait_status = recorder->request.child->wait_status;
+    ProbeProcess *command = wait_status < 0 || recorder->has_ended_command
+                                ? NULL
+                                : probe_processes_find(recorder->processes, recorder->request.pid);
+    if (command)
+        probe_processes_end(recorder->processes, command, wait_status);
+    recorder->has_ended_command = wait_status >= 0;
     if (recorder->catcher)
         probe_catcher_expire(recorder->catcher, now_ns);
 }
@@ -168,14 +177,15 @@ ProbeRecorder *probe_perf_recorder_open(const ProbeRequest *request, GError **er
         return NULL;
     Recorder *recorder = g_new0(Recorder, 1);
     recorder->base = (ProbeRecorder){
-        PROBE_MODE_PERF,
-        PG_FACTS_OF_PERF | (probe_rings_have_page_sizes(rings) ? PG_FACT(PAGE_SIZES) : 0),
-        g_ptr_array_new(),
-        probe_rings_wake_fd(rings),
-        start,
-        drain,
-        stop,
-        free_recorder};
+        .name = probe_mode_name(PROBE_MODE_PERF),
+        .producer = PAGEIN__PRODUCER__PRODUCER_PERF,
+        .facts = PG_FACTS_OF_PERF | (probe_rings_have_page_sizes(rings) ? PG_FACT(PAGE_SIZES) : 0),
+        .limitations = g_ptr_array_new(),
+        .wake_fd = probe_rings_wake_fd(rings),
+        .start = start,
+        .drain = drain,
+        .stop = stop,
+        .free = free_recorder};
     recorder->request = *request;
     recorder->rings = rings;
     for (size_t i = 0; i < G_N_ELEMENTS(LIMITATIONS); i++)

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "mappings.h"
-#include "stream/bytes.h"
 #include "title.h"
 
 static void free_process(void *data)
@@ -26,9 +25,9 @@ static void free_process(void *data)
 ProbeProcesses *probe_processes_new(PgProducer *producer, gboolean read_binaries)
 {
     ProbeProcesses *processes = g_new0(ProbeProcesses, 1);
-    processes->output.producer = producer;
+    probe_output_init(&processes->output, producer);
     processes->files = probe_files_new(&processes->output, read_binaries);
-    processes->stacks = pg_stack_ids_new(producer);
+    processes->stacks = pg_stack_ids_new(&processes->output.notes);
     processes->by_pid = g_hash_table_new_full(NULL, NULL, NULL, free_process);
     return processes;
 }
@@ -57,19 +56,16 @@ ProbeProcess *probe_processes_find(ProbeProcesses *processes, pid_t pid)
     return processes->latest;
 }
 
-static void announce(ProbeProcesses *processes, const ProbeProcess *process,
-                     Pagein__ProcessStart start)
+/* `start` has only what the process itself does not. */
+static void announce(ProbeProcesses *processes, const ProbeProcess *process, PgProcessStart start)
 {
-    g_autofree ProtobufCBinaryData *command =
-        pg_bytes_of_command((const char *const *)process->command, &start.n_command);
-    start.command = command;
     start.pid = process->pid;
     start.parent_pid = process->parent_pid;
-    start.name = pg_bytes_of(process->name);
-    start.cgroup = pg_bytes_of(process->cgroup);
+    start.command = (const char *const *)process->command;
+    start.name = process->name;
+    start.cgroup = process->cgroup;
     start.word_bits = process->word_bits;
-    probe_output_note(&processes->output, process->space,
-                      PG_NOTE_OF(PROCESS_START, process_start, &start));
+    pg_write_start(&processes->output.notes, process->space, &start);
 }
 
 static void announce_end(ProbeProcesses *processes, const ProbeProcess *process,
@@ -77,11 +73,7 @@ static void announce_end(ProbeProcesses *processes, const ProbeProcess *process,
 {
     if (processes->file_notes)
         pg_file_notes_end_space(processes->file_notes, process->space);
-    Pagein__ProcessEnd end = PAGEIN__PROCESS_END__INIT;
-    end.ending = ending;
-    end.status = status;
-    probe_output_note(&processes->output, process->space,
-                      PG_NOTE_OF(PROCESS_END, process_end, &end));
+    pg_write_end(&processes->output.notes, process->space, ending, status, 0);
 }
 
 /* Takes `command` and `cgroup`, and replaces whatever process had the pid. */
@@ -109,8 +101,7 @@ ProbeProcess *probe_processes_adopt(ProbeProcesses *processes, pid_t pid)
     g_autoptr(GArray) areas = probe_procfs_areas(pid, "maps");
     pid_t parent_pid = (pid_t)probe_procfs_status(pid, "PPid:");
     const ProbeProcess *parent = probe_processes_find(processes, parent_pid);
-    Pagein__ProcessStart start = PAGEIN__PROCESS_START__INIT;
-    start.parent_space = parent ? parent->space : 0;
+    PgProcessStart start = {.parent_space = parent ? parent->space : 0};
     process = add(processes, pid, parent_pid, probe_procfs_command(pid), probe_procfs_cgroup(pid));
     process->kernel_name = probe_procfs_kernel_name(pid);
     process->name = probe_title_tidy(process->command, process->kernel_name);
@@ -139,12 +130,11 @@ ProbeProcess *probe_processes_fork(ProbeProcesses *processes, pid_t pid, const P
     child->layout.program_is_mapped = TRUE;
     pg_address_space_copy(child->mappings, 0, parent->mappings, 0, UINT64_MAX);
 
-    Pagein__ProcessStart start = PAGEIN__PROCESS_START__INIT;
-    start.parent_space = parent->space;
-    start.origin = PAGEIN__ORIGIN__ORIGIN_FORK;
-    start.inherits = TRUE;
-    start.inherits_pages = inherits_pages;
-    announce(processes, child, start);
+    announce(processes, child,
+             (PgProcessStart){.parent_space = parent->space,
+                              .origin = PAGEIN__ORIGIN__ORIGIN_FORK,
+                              .inherits = TRUE,
+                              .inherits_pages = inherits_pages});
     if (inherits_pages)
         probe_mappings_apply_fork_rules(processes, child, parent);
     return child;
@@ -157,7 +147,7 @@ ProbeProcess *probe_processes_exec(ProbeProcesses *processes, pid_t pid, GStrv c
         command = g_strdupv((GStrv)processes->awaited_command);
         processes->awaited_pid = 0;
     }
-    Pagein__ProcessStart start = PAGEIN__PROCESS_START__INIT;
+    PgProcessStart start = {0};
     const ProbeProcess *old = probe_processes_find(processes, pid);
     if (old) {
         announce_end(processes, old, PAGEIN__ENDING__ENDING_EXEC, 0);
@@ -186,7 +176,7 @@ void probe_processes_update(ProbeProcesses *processes, ProbeProcess *process, GS
         g_free(process->cgroup);
         process->cgroup = g_strdup(cgroup);
     }
-    announce(processes, process, (Pagein__ProcessStart)PAGEIN__PROCESS_START__INIT);
+    announce(processes, process, (PgProcessStart){0});
 }
 
 void probe_processes_end(ProbeProcesses *processes, ProbeProcess *process, int wait_status)

@@ -4,7 +4,6 @@
 #include "files.h"
 #include "fork_rules.h"
 #include "stream/file_notes.h"
-#include "stream/notes.h"
 #include "symbols/areas.h"
 #include "symbols/loose_code.h"
 
@@ -54,6 +53,12 @@ typedef struct {
 
 ProbeProcesses *probe_processes_new(PgProducer *producer, gboolean read_binaries);
 void probe_processes_free(ProbeProcesses *processes);
+
+static inline PgSpaceWriter probe_processes_space(const ProbeProcesses *processes,
+                                                  const ProbeProcess *process)
+{
+    return (PgSpaceWriter){&processes->output.notes, process->space, process->mappings};
+}
 
 /* Delivers what has waited long enough. Call it every few milliseconds. */
 void probe_processes_tick(ProbeProcesses *processes);

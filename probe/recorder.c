@@ -2,6 +2,7 @@
 
 #include "ebpf_recorder.h"
 #include "perf_recorder.h"
+#include "ptrace_recorder.h"
 #include "stream/error.h"
 
 const char *probe_mode_name(ProbeMode mode)
@@ -12,6 +13,8 @@ const char *probe_mode_name(ProbeMode mode)
 
 ProbeRecorder *probe_recorder_open(const ProbeRequest *request, GError **error)
 {
+    if (request->trace)
+        return probe_ptrace_recorder_open(request, error);
     if (request->mode == PROBE_MODE_PERF)
         return probe_perf_recorder_open(request, error);
     if (request->mode != PROBE_MODE_AUTO || request->target != PROBE_TARGET_COMMAND)

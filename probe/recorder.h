@@ -1,7 +1,8 @@
-/* A way of recording: eBPF or perf events. The session drives whichever one could be opened. */
+/* The interface of a recorder: eBPF, perf events or ptrace. The one session loop drives any. */
 #pragma once
 
 #include "processes.h"
+#include "stream/child.h"
 #include "stream/facts.h"
 
 typedef enum {
@@ -19,11 +20,20 @@ typedef enum {
     PROBE_TARGET_MACHINE,
 } ProbeTarget;
 
+/* What a command is traced for with ptrace, in place of its faults. */
+typedef enum {
+    PROBE_TRACE_NOTHING,
+    PROBE_TRACE_FUNCTIONS,
+    PROBE_TRACE_FILES,
+} ProbeTrace;
+
 typedef struct ProbeRequest {
     ProbeMode mode;
+    ProbeTrace trace;
     ProbeTarget target;
-    pid_t pid;    /* of the command */
-    GArray *pids; /* pid_t, for PROBE_TARGET_PROCESS */
+    pid_t pid;      /* of the command */
+    PgChild *child; /* This is that command. It is NULL if the recorder is only being tried. */
+    GArray *pids;   /* pid_t, for PROBE_TARGET_PROCESS */
     const char *cgroup;
     uint32_t stack_depth;
     gboolean files;       /* a command's uses of them, which perf events cannot show */
@@ -33,19 +43,29 @@ typedef struct ProbeRequest {
     gboolean is_buffer_chosen; /* by the user */
 } ProbeRequest;
 
+#define PROBE_DRAIN_INTERVAL_MS 10
+
 typedef struct ProbeRecorder ProbeRecorder;
 
 struct ProbeRecorder {
-    ProbeMode mode;
+    const char *name; /* It ends the sentence "recording with ...". */
+    Pagein__Producer producer;
     PgFacts facts;          /* what its events can tell, whatever was asked for besides */
     GPtrArray *limitations; /* sentences, for the run's header */
     int wake_fd;            /* readable when `drain` should not wait for its next turn */
+    gboolean notes_files;   /* It notes the command's uses of files. */
+    /* It waits for the command itself, sets its status, and says each loss as it happens. */
+    gboolean is_tracer;
+
     /* Describes what is already there. Everything from now on goes to `processes`. */
     void (*start)(ProbeRecorder *recorder, ProbeProcesses *processes);
-    /* Passes on what has happened. */
+    /* Passes on what has happened. It may wait for more, but for no longer than the interval. */
     void (*drain)(ProbeRecorder *recorder);
     /* Detaches from the kernel, and passes on the rest. */
     void (*stop)(ProbeRecorder *recorder);
+    /* It may be NULL. It tells whether any process is still followed, if the recorder knows best.
+     */
+    gboolean (*follows_any)(const ProbeRecorder *recorder);
     void (*free)(ProbeRecorder *recorder);
 };
 

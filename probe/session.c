@@ -10,94 +10,22 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "child.h"
 #include "stream/bytes.h"
-#include "stream/command_signals.h"
 #include "stream/error.h"
 #include "title.h"
 
-#define DRAIN_INTERVAL_MS 10
-#define PRIORITY (-10)
+/* Children that outlive the command are recorded to their end. That is said after this long. */
+#define QUIET_WAIT_NS UINT64_C(2000000000)
 
 typedef struct {
     const ProbeSession *session;
     ProbeRequest request;
-    ProbeChild child;
-    int ends_fd;         /* tells when a process of --pid ends; -1 for other targets */
-    guint running_count; /* of those processes */
-    sigset_t old_mask;
-    int signal_fd;
-    gboolean was_told_to_end; /* while the command ran */
-    int wait_status;          /* the command's, or -1 */
-    uint64_t notice_ns;       /* when the command's children have outlived it for long */
+    PgRelay relay;
+    PgChild child;       /* Its pid is 0 unless a command is recorded. */
+    int ends_fd;         /* It tells when a process of --pid ends, and is -1 for other targets. */
+    guint running_count; /* This counts those processes. */
+    uint64_t notice_ns;  /* By then, the command's children have outlived it for long. */
 } Running;
-
-/* For a command, the signals that it is likely to be sent; otherwise those that ask us to stop. */
-static void take_signals(Running *running)
-{
-    sigset_t signals = pg_command_signals();
-    if (!running->child.pid) {
-        sigemptyset(&signals);
-        sigaddset(&signals, SIGINT);
-        sigaddset(&signals, SIGTERM);
-        struct sigaction old;
-        if (sigaction(SIGHUP, NULL, &old) == 0 && old.sa_handler != SIG_IGN) /* as under nohup */
-            sigaddset(&signals, SIGHUP);
-    }
-    sigprocmask(SIG_BLOCK, &signals, &running->old_mask);
-    running->signal_fd = signalfd(-1, &signals, SFD_NONBLOCK | SFD_CLOEXEC);
-    signal(SIGPIPE, SIG_IGN);
-    signal(SIGXFSZ, SIG_IGN);
-}
-
-gboolean probe_signal_asks_to_end(int number)
-{
-    return number == SIGINT || number == SIGTERM || number == SIGHUP || number == SIGQUIT;
-}
-
-/* Returns whether a signal has ended the recording. */
-static gboolean read_signals(Running *running)
-{
-    pid_t child = running->child.pid;
-    gboolean command_ran = child && running->wait_status < 0;
-    gboolean over = FALSE;
-    for (struct signalfd_siginfo info; read(running->signal_fd, &info, sizeof info) > 0;) {
-        int number = (int)info.ssi_signo;
-        if (number == SIGCHLD)
-            continue;
-        if (!command_ran) {
-            over |= number != SIGWINCH;
-            continue;
-        }
-        running->was_told_to_end |= probe_signal_asks_to_end(number);
-        if (pg_command_missed_signal(number, info.ssi_code, (pid_t)info.ssi_pid == child))
-            kill(child, number);
-    }
-    int status;
-    if (command_ran && waitpid(child, &status, WNOHANG) == child) {
-        running->wait_status = status;
-        running->notice_ns = pg_clock_now_ns() + PROBE_QUIET_WAIT_NS;
-    }
-    return over;
-}
-
-/* The probe is needed most when memory is short. Whatever of this is refused, it does without. */
-static void stand_firm(void)
-{
-    setpriority(PRIO_PROCESS, 0, MIN(PRIORITY, getpriority(PRIO_PROCESS, 0)));
-    /* Not MCL_FUTURE: that would pin the pages of the binaries that are read for names. */
-    mlockall(MCL_CURRENT | MCL_ONFAULT);
-    int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
-    if (fd >= 0) {
-        G_GNUC_UNUSED ssize_t written = write(fd, "-900", 4);
-        close(fd);
-    }
-}
-
-static gboolean notes_files(const Running *running, const ProbeRecorder *recorder)
-{
-    return running->request.files && recorder->mode != PROBE_MODE_PERF;
-}
 
 /* A run of one running process is known by that process's command. NULL for any other run. */
 static GStrv read_attached_command(const ProbeRequest *request)
@@ -124,15 +52,14 @@ static PgProducer *start_run(const Running *running, const ProbeRecorder *record
 
     Pagein__RunHeader header = PAGEIN__RUN_HEADER__INIT;
     g_autofree ProtobufCBinaryData *words = pg_bytes_of_command(command, &header.n_command);
-    header.producer = recorder->mode == PROBE_MODE_PERF ? PAGEIN__PRODUCER__PRODUCER_PERF
-                                                        : PAGEIN__PRODUCER__PRODUCER_EBPF;
+    header.producer = recorder->producer;
     header.facts = recorder->facts;
     header.command = words;
     header.directory = pg_bytes_of(directory);
     header.label = pg_bytes_of(session->label);
     header.stack_depth = running->request.stack_depth;
     header.names_omitted = !session->request.read_binaries;
-    header.file_uses = notes_files(running, recorder);
+    header.file_uses = recorder->notes_files;
     header.n_limitations = recorder->limitations->len;
     header.limitations = limitations;
     return pg_producer_new(&header, &session->delivery, error);
@@ -148,82 +75,101 @@ static pid_t take_ended(Running *running)
     return (pid_t)end.data.u32;
 }
 
-/* Call it once the command has ended. Returns whether to wait on for its children. */
-static gboolean awaits_children(Running *running, ProbeRecorder *recorder,
-                                ProbeProcesses *processes)
+static gboolean follows_any(ProbeRecorder *recorder, ProbeProcesses *processes)
 {
+    if (recorder->follows_any)
+        return recorder->follows_any(recorder);
     /* A process may have forked just before it ended, which only the next records tell. */
     gboolean any_runs = probe_processes_any_runs(processes);
     uint32_t last_space = processes->last_space;
     recorder->drain(recorder);
-    if (!any_runs && processes->last_space == last_space)
+    return any_runs || processes->last_space != last_space;
+}
+
+/* Call it once the command has ended. Returns whether to wait on for its children. */
+static gboolean awaits_children(Running *running, ProbeRecorder *recorder,
+                                ProbeProcesses *processes)
+{
+    running->notice_ns = running->notice_ns ?: pg_clock_now_ns() + QUIET_WAIT_NS;
+    if (!follows_any(recorder, processes))
         return FALSE;
     if (pg_clock_now_ns() < running->notice_ns)
         return TRUE;
-    if (running->was_told_to_end)
+    if (running->relay.interruption)
         return FALSE;
-    pg_say(PROBE_CHILDREN_NOTICE);
+    pg_say(
+        "the command has exited, but its children still run; Ctrl-C ends the recording, and lets "
+        "them go on");
     running->notice_ns = UINT64_MAX;
     return TRUE;
 }
 
+/* Signals belong to the command while it runs. Returns whether one has ended the recording. */
+static gboolean take_signals(Running *running, const ProbeRecorder *recorder)
+{
+    PgChild *child = &running->child;
+    if (!child->pid || child->wait_status >= 0)
+        return pg_relay_pass_on(&running->relay, 0);
+    if (recorder->is_tracer)
+        pg_relay_pass_on(&running->relay, child->pid);
+    else
+        pg_child_runs(child);
+    return FALSE;
+}
+
 static void drain_until_over(Running *running, ProbeRecorder *recorder, ProbeProcesses *processes)
 {
-    struct pollfd waits[] = {{running->signal_fd, POLLIN, 0},
+    struct pollfd waits[] = {{running->relay.fd, POLLIN, 0},
                              {running->ends_fd, POLLIN, 0},
                              {recorder->wake_fd, POLLIN, 0}};
     for (int wait_ms = 0;;) {
         poll(waits, G_N_ELEMENTS(waits), wait_ms);
-        gboolean command_ran = running->wait_status < 0;
-        if ((waits[0].revents && read_signals(running)) ||
+        if ((waits[0].revents && take_signals(running, recorder)) ||
             (waits[1].revents && take_ended(running) && running->running_count == 0))
             return;
         uint64_t start_ns = pg_clock_now_ns();
         recorder->drain(recorder);
-        if (running->wait_status >= 0) {
-            ProbeProcess *command = probe_processes_find(processes, running->child.pid);
-            if (command_ran && command && recorder->mode == PROBE_MODE_PERF)
-                probe_processes_end(processes, command, running->wait_status);
-            if (!awaits_children(running, recorder, processes))
-                return;
-        }
+        if (running->child.wait_status >= 0 && !awaits_children(running, recorder, processes))
+            return;
         probe_processes_tick(processes);
         uint64_t spent_ms = (pg_clock_now_ns() - start_ns) / 1000000;
-        wait_ms = DRAIN_INTERVAL_MS - (int)MIN(spent_ms, DRAIN_INTERVAL_MS);
+        wait_ms = PROBE_DRAIN_INTERVAL_MS - (int)MIN(spent_ms, PROBE_DRAIN_INTERVAL_MS);
     }
 }
 
 /* Returns whether all of the run was delivered. */
 static gboolean record(Running *running, ProbeRecorder *recorder, PgProducer *producer)
 {
-    if (recorder->mode != PROBE_MODE_PERF)
-        stand_firm();
+    PgChild *child = &running->child;
     ProbeProcesses *processes =
         probe_processes_new(producer, running->session->request.read_binaries);
-    processes->awaited_pid = running->child.pid;
+    processes->awaited_pid = child->pid;
     processes->awaited_command = running->session->command;
-    if (notes_files(running, recorder))
+    if (recorder->notes_files)
         processes->file_notes = pg_file_notes_new(producer, running->session->delivery.path);
     recorder->start(recorder, processes);
-    if (running->child.pid)
-        probe_child_release(&running->child);
+    if (child->pid)
+        pg_child_release(child);
     else
-        pg_say("recording with %s; stop with Ctrl-C", probe_mode_name(recorder->mode));
-
+        pg_say("recording with %s; stop with Ctrl-C", recorder->name);
     drain_until_over(running, recorder, processes);
     recorder->stop(recorder);
-    ProbeProcess *command = probe_processes_find(processes, running->child.pid);
-    if (command)
-        probe_processes_end(processes, command, running->wait_status);
-    if (running->child.pid && probe_processes_any_runs(processes))
-        probe_processes_note_left_running(processes);
-    probe_output_say_losses(&processes->output);
-    probe_files_say_unread(processes->files);
-    probe_processes_free(processes);
 
+    g_autoptr(GError) failure = NULL;
+    if (child->pid && !pg_child_finish(child, &failure))
+        pg_say("%s", failure->message);
+    ProbeProcess *command = probe_processes_find(processes, child->pid);
+    if (command)
+        probe_processes_end(processes, command, child->wait_status);
+    if (!recorder->is_tracer) {
+        if (child->pid && probe_processes_any_runs(processes))
+            probe_processes_note_left_running(processes);
+        probe_output_say_losses(&processes->output);
+        probe_files_say_unread(processes->files);
+    }
+    probe_processes_free(processes);
     /* From here, a signal ends the wait for a collector. */
-    read_signals(running);
-    sigprocmask(SIG_SETMASK, &running->old_mask, NULL);
+    pg_relay_end(&running->relay);
     return pg_producer_finish(producer);
 }
 
@@ -242,12 +188,18 @@ static gboolean watch_process(Running *running, pid_t *pid, GError **error)
 static gboolean find_target(Running *running, GError **error)
 {
     ProbeRequest *request = &running->request;
-    if (request->target == PROBE_TARGET_COMMAND &&
-        !probe_child_fork(&running->child, running->session->command,
-                          running->session->takes_stdout, error))
+    /* The command is forked early, so that it inherits nothing of the recorder's. */
+    PgChildPlan plan = {running->session->command, &running->relay,
+                        .fds[STDOUT_FILENO] = running->session->takes_stdout ? STDERR_FILENO : 0,
+                        .waits = TRUE};
+    if (request->target == PROBE_TARGET_COMMAND && !pg_child_start(&running->child, &plan, error))
         return FALSE;
+    signal(SIGPIPE, SIG_IGN);
+    signal(SIGXFSZ, SIG_IGN);
+    request->child = &running->child;
     request->pid = running->child.pid;
-    /* Each CPU and each process of --pid takes descriptors. The command keeps the old limit. */
+    /* Each CPU and each process that is followed takes descriptors. The command keeps the old
+     * limit. */
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
@@ -279,24 +231,26 @@ static gboolean check_alive(Running *running, GError **error)
 int probe_session_run(const ProbeSession *session, GError **error)
 {
     /* Before the output is opened, so that a mistyped command costs no earlier recording. */
-    int status = session->request.target == PROBE_TARGET_COMMAND
-                     ? probe_child_check(session->command[0])
-                     : 0;
-    Running running = {
-        .session = session, .request = session->request, .ends_fd = -1, .wait_status = -1};
-    if (status != 0 || !find_target(&running, error))
+    gboolean has_command = session->request.target == PROBE_TARGET_COMMAND;
+    int status = has_command ? pg_command_check(session->command[0]) : 0;
+    if (status != 0)
         return status;
-    take_signals(&running);
+    Running running = {
+        .session = session, .request = session->request, .child.wait_status = -1, .ends_fd = -1};
+    pg_relay_begin(&running.relay, has_command);
+    if (!find_target(&running, error))
+        return 1;
+
     g_autoptr(ProbeRecorder) recorder = probe_recorder_open(&running.request, error);
     PgProducer *producer =
         recorder && check_alive(&running, error) ? start_run(&running, recorder, error) : NULL;
     if (!producer) {
         if (running.child.pid)
-            probe_child_cancel(&running.child);
+            pg_child_cancel(&running.child);
         return 1;
     }
     gboolean delivered = record(&running, recorder, producer);
     if (running.child.pid)
-        status = pg_command_status(running.wait_status);
+        status = pg_command_status(running.child.wait_status);
     return status != 0 ? status : !delivered;
 }

@@ -1,6 +1,7 @@
 #include "swap_devices.h"
 
 #include <bpf/bpf.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "procfs.h"
@@ -52,7 +53,7 @@ guint probe_swap_devices_send(ProbeOutput *output, const ProbePrograms *programs
         device.id = type + 1;
         device.path = pg_bytes_of(path);
         device.slot_count = kilobytes * 1024 / getpagesize() + 1; /* slot 0 is the header */
-        probe_output_note(output, 0, PG_NOTE_OF(SWAP_DEVICE, swap_device, &device));
+        pg_write_note(&output->notes, 0, PG_NOTE_OF(SWAP_DEVICE, swap_device, &device));
         count++;
     }
     return count;

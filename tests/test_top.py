@@ -95,7 +95,8 @@ def test_a_collectors_run_is_joined_at_a_checkpoint_only_while_it_is_live(termin
         producer.send_batches(sample.batches[:-1])
         wait_for(lambda: collector.metrics()["checkpoints_total"], "a checkpoint")
         terminal.start(f'for time in 1 2; do "$0" top {collector.url()}; done')
-        skipped = int(terminal.see(r"\(live\)[\s\S]*the (\d+) events before it")[1])
+        skipped = int(terminal.see(r"\(live\)[\s\S]*the ([\d,]+) events before it")[1]
+                      .replace(",", ""))
         terminal.see(f"Faults +{19800 - skipped:,} minor")
         producer.send(*sample.frames()[-2:])
         terminal.see(rf"\(ended\).*\n +Faults +{20000 - skipped:,} minor")

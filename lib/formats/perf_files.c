@@ -4,8 +4,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "stream/bytes.h"
-#include "stream/notes.h"
 #include "symbols/search.h"
 
 #define MAX_LISTED_FILES 5
@@ -13,7 +11,6 @@
 
 struct PgPerfFiles {
     const PgPerfFacts *facts;
-    PgNoteSink sink;
     PgNamer *namer;
     GHashTable *by_identity; /* PgFile */
 };
@@ -52,35 +49,11 @@ static PgBinary *find_inode(const PgPerfFacts *facts, const PgFile *file)
     return is_same ? pg_binary_open(file->path) : NULL;
 }
 
-static void send_file(const PgFile *file, void *data)
-{
-    const PgPerfFiles *files = data;
-    Pagein__File facts = PAGEIN__FILE__INIT;
-    facts.id = file->id;
-    facts.path = pg_bytes_of(file->path);
-    facts.device = file->device;
-    facts.inode = file->inode;
-    if (file->build_id)
-        facts.build_id.data = (uint8_t *)g_bytes_get_data(file->build_id, &facts.build_id.len);
-    Pagein__Note note =
-        pg_note_file(&facts, (Elf64_Phdr *)file->segments->data, file->segments->len);
-    files->sink.send(&note, files->sink.data);
-    g_free(note.file);
-}
-
-static void send_symbol(const PgFile *file, PgSymbolKind kind, const PgSymbol *symbol, void *data)
-{
-    const PgPerfFiles *files = data;
-    Pagein__Symbol note =
-        pg_note_symbol(file->id, kind, symbol->address, symbol->size_bytes, symbol->name);
-    files->sink.send(&PG_NOTE_OF(SYMBOL, symbol, &note), files->sink.data);
-}
-
-PgPerfFiles *pg_perf_files_new(const PgPerfFacts *facts, PgNoteSink sink)
+PgPerfFiles *pg_perf_files_new(const PgPerfFacts *facts, const PgNoteWriter *notes)
 {
     PgPerfFiles *files = g_new(PgPerfFiles, 1);
-    *files = (PgPerfFiles){facts, sink,
-                           pg_namer_new(&(PgNamerSink){send_file, send_symbol, files}, TRUE),
+    PgNamerSink sink = pg_note_writer_namer_sink(notes);
+    *files = (PgPerfFiles){facts, pg_namer_new(&sink, TRUE),
                            g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL)};
     pg_namer_set_vdso(files->namer, find_vdso(facts));
     return files;

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "formats/perf_script.h"
-#include "stream/notes.h"
 #include "symbols/namer.h"
+#include "symbols/note_writer.h"
 
 typedef struct PgPerfFiles PgPerfFiles;
 
 /* Borrows `facts`. Each file and symbol is sent once. */
-PgPerfFiles *pg_perf_files_new(const PgPerfFacts *facts, PgNoteSink sink);
+PgPerfFiles *pg_perf_files_new(const PgPerfFacts *facts, const PgNoteWriter *notes);
 void pg_perf_files_free(PgPerfFiles *files);
 
 /* The file of a mapping's record, which lasts as long as `files`. */

@@ -4,7 +4,6 @@
 
 #include "formats/perf_files.h"
 #include "stream/bounds.h"
-#include "stream/bytes.h"
 #include "symbols/areas.h"
 #include "symbols/loose_code.h"
 
@@ -24,6 +23,7 @@ typedef struct {
 
 struct PgPerfItems {
     PgBatchWriter *writer;
+    PgNoteWriter notes;
     const PgPerfFacts *facts;
     PgPerfFiles *files;
     PgStackIds *stacks;
@@ -31,17 +31,6 @@ struct PgPerfItems {
     uint32_t last_space;
     uint64_t time_ns;
 };
-
-static void send_note(PgPerfItems *items, uint32_t space, const Pagein__Note *note)
-{
-    pg_batch_writer_add(items->writer,
-                        &(PgItem){PG_KIND(NOTE), space, items->time_ns, .note = note});
-}
-
-static void send_run_note(const Pagein__Note *note, void *items)
-{
-    send_note(items, 0, note);
-}
 
 static void free_process(void *data)
 {
@@ -57,13 +46,13 @@ PgPerfItems *pg_perf_items_new(PgBatchWriter *writer, const PgPerfFacts *facts,
                                uint64_t start_time_ns)
 {
     PgPerfItems *items = g_new(PgPerfItems, 1);
-    PgNoteSink sink = {send_run_note, items};
     *items = (PgPerfItems){.writer = writer,
+                           .notes = {pg_batch_writer_take, writer, &items->time_ns, NULL},
                            .facts = facts,
-                           .files = pg_perf_files_new(facts, sink),
-                           .stacks = pg_stack_ids_new_with_sink(sink),
                            .processes = g_hash_table_new_full(NULL, NULL, NULL, free_process),
                            .time_ns = start_time_ns};
+    items->files = pg_perf_files_new(facts, &items->notes);
+    items->stacks = pg_stack_ids_new(&items->notes);
     return items;
 }
 
@@ -98,17 +87,12 @@ static Process *process_of(PgPerfItems *items, uint32_t pid)
 
 static void start_space(Process *process, Pagein__Origin origin, uint32_t parent_space)
 {
-    ProtobufCBinaryData name = pg_bytes_of(process->name);
-    Pagein__ProcessStart start = PAGEIN__PROCESS_START__INIT;
-    start.pid = process->pid;
-    start.parent_pid = process->parent_pid;
-    start.parent_space = parent_space;
-    start.origin = parent_space ? origin : PAGEIN__ORIGIN__ORIGIN_UNKNOWN;
-    start.inherits = start.origin == PAGEIN__ORIGIN__ORIGIN_FORK;
-    start.n_command = process->name != NULL;
-    start.command = &name;
+    origin = parent_space ? origin : PAGEIN__ORIGIN__ORIGIN_UNKNOWN;
     process->space = ++process->items->last_space;
-    send_note(process->items, process->space, &PG_NOTE_OF(PROCESS_START, process_start, &start));
+    pg_write_start(&process->items->notes, process->space,
+                   &(PgProcessStart){process->pid, process->parent_pid, parent_space, origin,
+                                     (const char *[]){process->name, NULL},
+                                     .inherits = origin == PAGEIN__ORIGIN__ORIGIN_FORK});
 }
 
 static Process *active_process_of(PgPerfItems *items, uint32_t pid)
@@ -121,10 +105,8 @@ static Process *active_process_of(PgPerfItems *items, uint32_t pid)
 
 static void end_space(const Process *process, Pagein__Ending ending)
 {
-    Pagein__ProcessEnd end = PAGEIN__PROCESS_END__INIT;
-    end.ending = ending;
     if (process->space)
-        send_note(process->items, process->space, &PG_NOTE_OF(PROCESS_END, process_end, &end));
+        pg_write_end(&process->items->notes, process->space, ending, 0, 0);
 }
 
 static void end_process(Process *process)
@@ -184,32 +166,9 @@ static void add_exit(PgPerfItems *items, const PgPerfRecord *record)
         end_process(process);
 }
 
-static void map(const PgMapping *part, void *data)
+static PgSpaceWriter space_of(const Process *process)
 {
-    Process *process = data;
-    Pagein__Mapping note = PAGEIN__MAPPING__INIT;
-    note.start = part->start;
-    note.size_bytes = part->size_bytes;
-    note.offset = part->offset;
-    note.file = part->file ? part->file->id : 0;
-    note.kind = (Pagein__MappingKind)part->kind;
-    note.name = pg_bytes_of(part->name);
-    note.protection = part->protection;
-    note.shared = part->shared;
-    note.keeps_pages = TRUE;
-    send_note(process->items, process->space, &PG_NOTE_OF(MAP, map, &note));
-    pg_address_space_map(process->mappings, part);
-}
-
-static void protect(uint64_t start, uint64_t size_bytes, uint32_t protection, void *data)
-{
-    Process *process = data;
-    Pagein__Protect note = PAGEIN__PROTECT__INIT;
-    note.start = start;
-    note.size_bytes = size_bytes;
-    note.protection = protection;
-    send_note(process->items, process->space, &PG_NOTE_OF(PROTECT, protect, &note));
-    pg_address_space_protect(process->mappings, start, size_bytes, protection);
+    return (PgSpaceWriter){&process->items->notes, process->space, process->mappings};
 }
 
 static void add_mapping(PgPerfItems *items, const PgPerfRecord *record)
@@ -225,8 +184,7 @@ static void add_mapping(PgPerfItems *items, const PgPerfRecord *record)
         area.file = pg_perf_files_get(items->files, record);
         area.offset = record->offset;
     }
-    pg_area_describe(process->mappings, &process->layout, area,
-                     &(PgAreaSink){map, protect, process});
+    pg_area_describe(space_of(process), &process->layout, area);
 }
 
 static const PgMapping *mapping_at(const Process *process, uint64_t address)
@@ -264,12 +222,7 @@ static void name_code(Process *process, uint64_t address)
                                   process->items->facts->is_from_here ? 0 : UINT64_MAX};
     if (!process->loose_code)
         process->loose_code = pg_loose_code_new(namer, &source);
-    const PgMapping *placed =
-        pg_loose_code_place(process->loose_code, process->mappings, address, 0);
-    if (placed) {
-        Pagein__Symbol note = pg_note_placement(placed->image->id, address, placed->bias);
-        send_note(process->items, process->space, &PG_NOTE_OF(SYMBOL, symbol, &note));
-    }
+    pg_space_place_code(space_of(process), process->loose_code, address, 0);
     pg_namer_mention(namer, mapping_at(process, address), PG_SYMBOL_FUNCTION, address);
 }
 
@@ -291,7 +244,7 @@ static void set_code(Process *process, const PgPerfRecord *record, PgEvent *even
     }
     event->ip = depth ? ips[0] : record->depth ? record->chain[0].address : 0;
     if (depth && process->items->facts->has_stacks)
-        event->stack = pg_stack_ids_get(process->items->stacks, 0, ips, depth);
+        event->stack = pg_stack_ids_get(process->items->stacks, ips, depth);
 }
 
 static void add_huge_page(const Process *process, PgEvent fault, uint64_t size_bytes)
@@ -338,10 +291,7 @@ static void add_fault(PgPerfItems *items, const PgPerfRecord *record)
 
 void pg_perf_items_add_loss(PgPerfItems *items, uint64_t count, const char *cause)
 {
-    Pagein__Loss loss = PAGEIN__LOSS__INIT;
-    loss.count = count;
-    loss.cause = pg_bytes_of(cause);
-    send_note(items, 0, &PG_NOTE_OF(LOSS, loss, &loss));
+    pg_write_loss(&items->notes, 0, count, cause);
 }
 
 void pg_perf_items_add(PgPerfItems *items, const PgPerfRecord *record)

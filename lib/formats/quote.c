@@ -57,13 +57,13 @@ void pg_quote_json(GString *out, const char *text)
     g_autofree char *printable = g_utf8_validate(text, -1, NULL) ? NULL : pg_printable(text);
     g_string_append_c(out, '"');
     for (const char *at = printable ? printable : text; *at; at++) {
-        if (g_ascii_iscntrl(*at)) {
+        static const char escaped[] = "\"\\\b\f\n\r\t";
+        if (!g_ascii_iscntrl(*at) && *at != '"' && *at != '\\')
+            g_string_append_c(out, *at);
+        else if (strchr(escaped, *at))
+            g_string_append_printf(out, "\\%c", "\"\\bfnrt"[strchr(escaped, *at) - escaped]);
+        else
             g_string_append_printf(out, "\\u%04x", *at);
-            continue;
-        }
-        if (*at == '"' || *at == '\\')
-            g_string_append_c(out, '\\');
-        g_string_append_c(out, *at);
     }
     g_string_append_c(out, '"');
 }

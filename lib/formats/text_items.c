@@ -4,10 +4,11 @@
 #include <sys/mman.h>
 
 #include "analysis/names.h"
-#include "stream/bytes.h"
+#include "symbols/note_writer.h"
+#include "symbols/space_writer.h"
 
 typedef struct {
-    uint32_t id;
+    PgFile file;              /* It has only its id and its path. */
     const char *path;         /* interned; "" if the lines do not say */
     GHashTable *descriptions; /* interned, by code address */
 } Object;
@@ -21,7 +22,7 @@ typedef struct {
 } Process;
 
 struct PgTextItems {
-    PgBatchWriter *writer;
+    PgNoteWriter notes;
     GStringChunk *strings;
     GPtrArray *objects;
     GHashTable *objects_by_path; /* the newest of each */
@@ -51,7 +52,7 @@ static void process_free(void *process)
 PgTextItems *pg_text_items_new(PgBatchWriter *writer, uint32_t pid)
 {
     PgTextItems *items = g_new0(PgTextItems, 1);
-    items->writer = writer;
+    items->notes = (PgNoteWriter){pg_batch_writer_take, writer, &items->time_ns, NULL};
     items->default_pid = pid;
     items->strings = g_string_chunk_new(1 << 14);
     items->objects = g_ptr_array_new_with_free_func(object_free);
@@ -77,25 +78,15 @@ const char *const *pg_text_items_command(const PgTextItems *items)
     return (const char *const *)items->command;
 }
 
-static void add_note(PgTextItems *items, const Pagein__Note *note)
-{
-    pg_batch_writer_add(items->writer, &(PgItem){.kind = PG_KIND(NOTE),
-                                                 .space = items->current->space,
-                                                 .time_ns = items->time_ns,
-                                                 .note = note});
-}
-
 static void announce(PgTextItems *items, uint32_t space_before_exec)
 {
-    Pagein__ProcessStart start = PAGEIN__PROCESS_START__INIT;
-    g_autofree ProtobufCBinaryData *command =
-        pg_bytes_of_command(pg_text_items_command(items), &start.n_command);
-    start.command = command;
-    start.pid = items->current->pid;
-    start.word_bits = items->current->word_bits;
-    start.parent_space = space_before_exec;
-    start.origin = space_before_exec ? PAGEIN__ORIGIN__ORIGIN_EXEC : PAGEIN__ORIGIN__ORIGIN_UNKNOWN;
-    add_note(items, &PG_NOTE_OF(PROCESS_START, process_start, &start));
+    PgProcessStart start = {.pid = items->current->pid,
+                            .parent_space = space_before_exec,
+                            .origin = space_before_exec ? PAGEIN__ORIGIN__ORIGIN_EXEC
+                                                        : PAGEIN__ORIGIN__ORIGIN_UNKNOWN,
+                            .command = pg_text_items_command(items),
+                            .word_bits = items->current->word_bits};
+    pg_write_start(&items->notes, items->current->space, &start);
 }
 
 static void begin_space(PgTextItems *items, uint32_t word_bits)
@@ -139,20 +130,17 @@ static void choose_process(PgTextItems *items, const PgTextRecord *record)
 static Object *new_object(PgTextItems *items, const char *path)
 {
     Object *object = g_new(Object, 1);
-    *object = (Object){items->objects->len + 1, path, g_hash_table_new(NULL, NULL)};
+    *object = (Object){
+        {.id = items->objects->len + 1, .path = (char *)path}, path, g_hash_table_new(NULL, NULL)};
     g_ptr_array_add(items->objects, object);
     g_hash_table_insert(items->objects_by_path, (void *)path, object);
 
     /* With one segment that covers everything, an address is its own linked address. */
-    Pagein__Segment segment = PAGEIN__SEGMENT__INIT;
-    segment.file_size = segment.memory_size = UINT64_MAX;
-    segment.protection = PROT_READ | PROT_EXEC;
-    Pagein__File file = PAGEIN__FILE__INIT;
-    file.id = object->id;
-    file.path = pg_bytes_of(path);
-    file.n_segments = 1;
-    file.segments = (Pagein__Segment *[]){&segment};
-    add_note(items, &PG_NOTE_OF(FILE, file, &file));
+    Elf64_Phdr segment = {.p_flags = PF_R | PF_X, .p_filesz = UINT64_MAX, .p_memsz = UINT64_MAX};
+    g_autoptr(GArray) segments =
+        g_array_append_val(g_array_new(FALSE, FALSE, sizeof segment), segment);
+    pg_write_file(&items->notes,
+                  &(PgFile){object->file.id, object->file.path, .segments = segments});
     return object;
 }
 
@@ -180,24 +168,19 @@ static void describe_code(PgTextItems *items, const PgTextRecord *record)
 
     if (object != mapped) {
         g_hash_table_insert(items->current->objects, GSIZE_TO_POINTER(page), object);
-        Pagein__Mapping mapping = PAGEIN__MAPPING__INIT;
-        mapping.start = mapping.offset = page;
-        mapping.size_bytes = PG_TEXT_PAGE_BYTES;
-        mapping.kind = PAGEIN__MAPPING_KIND__MAPPING_KIND_FILE;
-        mapping.protection = PROT_READ | PROT_EXEC;
-        mapping.file = object->id;
-        mapping.valgrind = strstr(object->path, "/vgpreload_") != NULL;
-        mapping.keeps_pages = TRUE;
-        add_note(items, &PG_NOTE_OF(MAP, map, &mapping));
+        PgMapping mapping = {page,
+                             PG_TEXT_PAGE_BYTES,
+                             page,
+                             PG_MAPPING_FILE,
+                             PROT_READ | PROT_EXEC,
+                             .valgrind = strstr(object->path, "/vgpreload_") != NULL,
+                             .file = &object->file};
+        pg_space_map((PgSpaceWriter){&items->notes, items->current->space, NULL}, &mapping, TRUE);
     }
     if (known != description) {
         g_hash_table_insert(object->descriptions, ip, (void *)description);
-        Pagein__Symbol symbol = PAGEIN__SYMBOL__INIT;
-        symbol.file = object->id;
-        symbol.address = record->ip;
-        symbol.size_bytes = 1;
-        symbol.name = pg_bytes_of(description);
-        add_note(items, &PG_NOTE_OF(SYMBOL, symbol, &symbol));
+        pg_write_symbol(&items->notes, &object->file, PG_SYMBOL_FUNCTION,
+                        &(PgSymbol){record->ip, 1, description});
     }
 }
 
@@ -218,12 +201,10 @@ void pg_text_items_add(PgTextItems *items, const PgTextRecord *record)
     }
     items->time_ns = record->clock;
     choose_process(items, record);
-    if (record->index > items->current->next_index) {
-        Pagein__Loss loss = PAGEIN__LOSS__INIT;
-        loss.count = record->index - items->current->next_index;
-        loss.cause = pg_bytes_of("the numbers of the text file's lines have a gap");
-        add_note(items, &PG_NOTE_OF(LOSS, loss, &loss));
-    }
+    if (record->index > items->current->next_index)
+        pg_write_loss(&items->notes, items->current->space,
+                      record->index - items->current->next_index,
+                      "the numbers of the text file's lines have a gap");
     items->current->next_index = record->index + 1;
     describe_code(items, record);
     PgItem touch = {
@@ -234,5 +215,5 @@ void pg_text_items_add(PgTextItems *items, const PgTextRecord *record)
                   .address = record->page,
                   .ip = record->ip},
     };
-    pg_batch_writer_add(items->writer, &touch);
+    pg_batch_writer_add(items->notes.data, &touch);
 }

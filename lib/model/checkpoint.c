@@ -1,9 +1,9 @@
 #include "model/checkpoint.h"
 
+#include "model/saved_rows.h"
 #include "model/saver.h"
 #include "stream/bounds.h"
 #include "stream/bytes.h"
-#include "stream/notes.h"
 
 static int compare_ids(const void *left, const void *right)
 {
@@ -18,12 +18,8 @@ static GList *sorted_ids(GHashTable *table)
 static void save_symbols(PgSaver *saver, const PgFile *file, PgSymbolKind kind)
 {
     GTreeNode *node = file->symbols[kind] ? g_tree_node_first(file->symbols[kind]) : NULL;
-    for (; node; node = g_tree_node_next(node)) {
-        const PgSymbol *symbol = g_tree_node_value(node);
-        Pagein__Symbol note =
-            pg_note_symbol(file->id, kind, symbol->address, symbol->size_bytes, symbol->name);
-        pg_saver_note(saver, 0, 0, &PG_NOTE_OF(SYMBOL, symbol, &note));
-    }
+    for (; node; node = g_tree_node_next(node))
+        pg_write_symbol(pg_saver_at(saver, 0), file, kind, g_tree_node_value(node));
 }
 
 static void save_files(PgSaver *saver, const PgModel *model)
@@ -31,19 +27,7 @@ static void save_files(PgSaver *saver, const PgModel *model)
     g_autoptr(GList) ids = sorted_ids(model->files);
     for (const GList *id = ids; id; id = id->next) {
         const PgFile *file = g_hash_table_lookup(model->files, id->data);
-        Pagein__File plain = PAGEIN__FILE__INIT;
-        plain.id = file->id;
-        plain.path = pg_bytes_of(file->path);
-        if (file->build_id)
-            plain.build_id.data = (uint8_t *)g_bytes_get_data(file->build_id, &plain.build_id.len);
-        plain.size_bytes = file->size_bytes;
-        plain.device = file->device;
-        plain.inode = file->inode;
-        plain.modified_ns = file->modified_ns;
-        Pagein__Note note =
-            pg_note_file(&plain, (const Elf64_Phdr *)file->segments->data, file->segments->len);
-        pg_saver_note(saver, 0, 0, &note);
-        g_free(note.file);
+        pg_write_file(pg_saver_at(saver, 0), file);
         for (PgSymbolKind kind = 0; kind < PG_SYMBOL_KIND_COUNT; kind++)
             save_symbols(saver, file, kind);
     }
@@ -58,11 +42,7 @@ static void save_stacks(PgSaver *saver, const PgModel *model)
         total_bytes += PG_STACK_WEIGHT_BYTES(stack->depth);
         if (total_bytes > PG_STACK_WINDOW_BYTES)
             break;
-        Pagein__Stack note = PAGEIN__STACK__INIT;
-        note.id = GPOINTER_TO_UINT(id->data);
-        note.n_ips = stack->depth;
-        note.ips = stack->ips;
-        pg_saver_note(saver, 0, 0, &PG_NOTE_OF(STACK, stack, &note));
+        pg_write_stack(pg_saver_at(saver, 0), GPOINTER_TO_UINT(id->data), stack->ips, stack->depth);
     }
 }
 
@@ -84,30 +64,20 @@ static void save_machine(PgSaver *saver, const PgMemory *memory)
     layout.n_ranges = count;
     layout.ranges = pointers;
     if (count)
-        pg_saver_note(saver, 0, 0, &PG_NOTE_OF(MEMORY_LAYOUT, memory_layout, &layout));
+        pg_write_note(pg_saver_at(saver, 0), 0, PG_NOTE_OF(MEMORY_LAYOUT, memory_layout, &layout));
 
     Pagein__SwapDevice device = PAGEIN__SWAP_DEVICE__INIT;
     for (; device.id < PG_MAX_SWAP_DEVICES; device.id++) {
         device.path = pg_bytes_of(memory->swap[device.id].path);
         device.slot_count = memory->swap[device.id].cell_count;
         if (memory->swap[device.id].path)
-            pg_saver_note(saver, 0, 0, &PG_NOTE_OF(SWAP_DEVICE, swap_device, &device));
+            pg_write_note(pg_saver_at(saver, 0), 0, PG_NOTE_OF(SWAP_DEVICE, swap_device, &device));
     }
 }
 
 static void save_mapping(PgSaver *saver, uint32_t space, const PgMapping *mapping)
 {
-    Pagein__Mapping note = PAGEIN__MAPPING__INIT;
-    note.start = mapping->start;
-    note.size_bytes = mapping->size_bytes;
-    note.kind = (Pagein__MappingKind)mapping->kind;
-    note.protection = mapping->protection;
-    note.file = mapping->file ? mapping->file->id : 0;
-    note.offset = mapping->offset;
-    note.shared = mapping->shared;
-    note.valgrind = mapping->valgrind;
-    note.extends = mapping->extends;
-    note.name = pg_bytes_of(mapping->name);
+    Pagein__Mapping note = pg_mapping_message(pg_saver_at(saver, 0), mapping);
     Pagein__SavedState__PastMapping past = PAGEIN__SAVED_STATE__PAST_MAPPING__INIT;
     past.mapping = &note;
     past.replaced_bytes = mapping->replaced_bytes;
@@ -138,34 +108,27 @@ static void save_mappings(PgSaver *saver, const PgProcess *process, guint dead_a
 
 static void save_life(PgSaver *saver, const PgProcess *process)
 {
-    Pagein__ProcessStart start = PAGEIN__PROCESS_START__INIT;
-    start.pid = process->pid;
-    start.parent_pid = process->parent_pid;
-    start.parent_space = process->parent_space;
-    start.origin = process->origin;
-    g_autofree ProtobufCBinaryData *words =
-        pg_bytes_of_command((const char *const *)process->command, &start.n_command);
-    start.command = words;
-    start.word_bits = process->word_bits;
+    PgProcessStart start = {process->pid,
+                            process->parent_pid,
+                            process->parent_space,
+                            process->origin,
+                            (const char *const *)process->command,
+                            .word_bits = process->word_bits};
     uint64_t time_ns = process->start_time_ns;
     guint past_count = process->past ? process->past->len : 0;
     for (guint i = 0; i <= past_count; i++) {
         PgPastIdentity identity = i < past_count
                                       ? g_array_index(process->past, PgPastIdentity, i)
                                       : (PgPastIdentity){process->name, process->cgroup, 0};
-        start.name = pg_bytes_of(identity.name);
-        start.cgroup = pg_bytes_of(identity.cgroup);
-        pg_saver_note(saver, process->space, time_ns,
-                      &PG_NOTE_OF(PROCESS_START, process_start, &start));
+        start.name = identity.name;
+        start.cgroup = identity.cgroup;
+        pg_write_start(pg_saver_at(saver, time_ns), process->space, &start);
         time_ns = identity.until_ns;
     }
 
-    Pagein__ProcessEnd end = PAGEIN__PROCESS_END__INIT;
-    end.ending = process->ending;
-    end.status = process->status;
     if (process->ended)
-        pg_saver_note(saver, process->space, process->end_time_ns,
-                      &PG_NOTE_OF(PROCESS_END, process_end, &end));
+        pg_write_end(pg_saver_at(saver, process->end_time_ns), process->space, process->ending,
+                     process->status, 0);
 
     Pagein__SavedState__Process counts = PAGEIN__SAVED_STATE__PROCESS__INIT;
     counts.n_events_by_kind = PG_KIND_COUNT;
@@ -241,18 +204,16 @@ static void save_milestones(PgSaver *saver, const GArray *milestones, gboolean a
     guint skipped = milestones->len - MIN(milestones->len, PG_CHECKPOINT_MILESTONES);
     for (guint i = 0; i < milestones->len; i += i == 0 ? skipped + 1 : 1) {
         const PgMilestone *milestone = &g_array_index(milestones, PgMilestone, i);
-        Pagein__Mark mark = PAGEIN__MARK__INIT;
-        mark.name = pg_bytes_of(milestone->text);
-        mark.instructions = milestone->instructions;
-        Pagein__Loss loss = PAGEIN__LOSS__INIT;
-        loss.cause = mark.name;
-        loss.count = milestone->lost_count;
-        Pagein__Note note =
-            are_marks ? PG_NOTE_OF(MARK, mark, &mark) : PG_NOTE_OF(LOSS, loss, &loss);
         gboolean orphan = g_hash_table_contains(omitted, GUINT_TO_POINTER(milestone->space));
         pg_saver_state(saver, 0,
                        &PG_SAVED_OF(EVENTS_BEFORE, events_before, milestone->events_before));
-        pg_saver_note(saver, orphan ? 0 : milestone->space, milestone->time_ns, &note);
+        const PgNoteWriter *writer = pg_saver_at(saver, milestone->time_ns);
+        if (are_marks)
+            pg_write_mark(writer, orphan ? 0 : milestone->space, milestone->text, 0,
+                          milestone->instructions);
+        else
+            pg_write_loss(writer, orphan ? 0 : milestone->space, milestone->lost_count,
+                          milestone->text);
     }
 }
 
@@ -267,8 +228,8 @@ static void save_counts(PgSaver *saver, const PgModel *model, guint omitted_coun
     run.loss_count = model->loss_count;
     run.uncounted_loss_count = model->uncounted_loss_count;
     run.omitted_process_count = model->omitted_process_count + omitted_count;
-    pg_saver_note(saver, 0, model->time_ns,
-                  &PG_NOTE_OF(SAVED_STATE, saved_state, &PG_SAVED_OF(RUN, run, &run)));
+    pg_write_note(pg_saver_at(saver, model->time_ns), 0,
+                  PG_NOTE_OF(SAVED_STATE, saved_state, &PG_SAVED_OF(RUN, run, &run)));
 }
 
 GPtrArray *pg_checkpoint_save(PgModel *model, uint64_t batch_count, GError **error)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "model/saved_rows.h"
 #include "stream/batch_writer.h"
 #include "stream/frame.h"
 
@@ -13,6 +14,8 @@
 
 struct PgSaver {
     PgBatchWriter *writer;
+    PgNoteWriter notes;
+    uint64_t time_ns;
     GPtrArray *bodies; /* GBytes */
     size_t entry_count;
 
@@ -35,6 +38,8 @@ PgSaver *pg_saver_new(void)
     PgSaver *saver = g_new0(PgSaver, 1);
     saver->bodies = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     saver->writer = pg_batch_writer_new(keep_body, saver->bodies);
+    saver->notes = (PgNoteWriter){
+        .add = pg_batch_writer_take, .data = saver->writer, .time_ns = &saver->time_ns};
     return saver;
 }
 
@@ -55,16 +60,16 @@ GPtrArray *pg_saver_finish(PgSaver *saver, Pagein__Checkpoint head)
     return parts;
 }
 
-void pg_saver_note(PgSaver *saver, uint32_t space, uint64_t time_ns, const Pagein__Note *note)
+const PgNoteWriter *pg_saver_at(PgSaver *saver, uint64_t time_ns)
 {
-    PgItem item = {.kind = PG_KIND(NOTE), .space = space, .time_ns = time_ns, .note = note};
-    pg_batch_writer_add(saver->writer, &item);
+    saver->time_ns = time_ns;
+    return &saver->notes;
 }
 
 void pg_saver_state(PgSaver *saver, uint32_t space, const Pagein__SavedState *state)
 {
-    pg_saver_note(saver, space, 0,
-                  &PG_NOTE_OF(SAVED_STATE, saved_state, (Pagein__SavedState *)state));
+    pg_write_note(pg_saver_at(saver, 0), space,
+                  PG_NOTE_OF(SAVED_STATE, saved_state, (Pagein__SavedState *)state));
 }
 
 static void begin_table(PgSaver *saver, uint32_t space, Pagein__SavedState state,

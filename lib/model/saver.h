@@ -1,8 +1,8 @@
 /* Gathers a checkpoint's notes and tables into parts. Only pg_checkpoint_save() calls these. */
 #pragma once
 
-#include "model/model.h"
-#include "model/saved_rows.h"
+#include "model/memory.h"
+#include "symbols/note_writer.h"
 
 typedef struct PgSaver PgSaver;
 
@@ -11,7 +11,8 @@ PgSaver *pg_saver_new(void);
 /* Frees the saver, and returns the encoded parts, which take all but their body from `head`. */
 GPtrArray *pg_saver_finish(PgSaver *saver, Pagein__Checkpoint head);
 
-void pg_saver_note(PgSaver *saver, uint32_t space, uint64_t time_ns, const Pagein__Note *note);
+/* Returns the writer of the checkpoint's notes, which get this time until the next call. */
+const PgNoteWriter *pg_saver_at(PgSaver *saver, uint64_t time_ns);
 void pg_saver_state(PgSaver *saver, uint32_t space, const Pagein__SavedState *state);
 
 /* `indices` gives the place in the saved history of each mapping in the process's own. */

@@ -15,6 +15,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgBatchWriter, pg_batch_writer_free)
 /* Copies the item, and finishes the batch if that fills it. */
 void pg_batch_writer_add(PgBatchWriter *writer, const PgItem *item);
 
+/* Does the same, as the `add` of a PgNoteWriter whose data is the batch writer. */
+static inline void pg_batch_writer_take(void *writer, const PgItem *item)
+{
+    pg_batch_writer_add(writer, item);
+}
+
 /* Finishes the batch, unless it is empty. */
 void pg_batch_writer_flush(PgBatchWriter *writer);
 

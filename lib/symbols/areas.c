@@ -92,15 +92,14 @@ PgMapping pg_area_part(const PgMapping *whole, uint64_t start, uint64_t end)
     return part;
 }
 
-static void map(const PgAreaSink *sink, const PgMapping *whole, uint64_t start, uint64_t end)
+static void map(PgSpaceWriter space, const PgMapping *whole, uint64_t start, uint64_t end)
 {
     PgMapping part = pg_area_part(whole, start, end);
     if (start < end)
-        sink->map(&part, sink->data);
+        pg_space_map(space, &part, TRUE);
 }
 
-void pg_area_describe(const PgAddressSpace *space, PgProgramLayout *layout, PgMapping area,
-                      const PgAreaSink *sink)
+void pg_area_describe(PgSpaceWriter space, PgProgramLayout *layout, PgMapping area)
 {
     uint64_t end = area.start + area.size_bytes;
     area.kind = kind_of(layout, &area);
@@ -108,13 +107,13 @@ void pg_area_describe(const PgAddressSpace *space, PgProgramLayout *layout, PgMa
         area.name = NULL;
     follow_program(layout, &area);
     if (area.kind == PG_MAPPING_STACK)
-        extend_stack(space, &area);
+        extend_stack(space.mappings, &area);
     if (area.kind == PG_MAPPING_HEAP && !layout->heap_start)
         layout->heap_start = area.start;
 
     uint64_t new_start = area.start;
     for (uint64_t at = area.start; at < end;) {
-        const PgRegion *found = pg_address_space_next(space, at);
+        const PgRegion *found = pg_address_space_next(space.mappings, at);
         if (!found || found->start >= end)
             break;
         uint64_t start = MAX(found->start, at);
@@ -122,9 +121,9 @@ void pg_area_describe(const PgAddressSpace *space, PgProgramLayout *layout, PgMa
         if (!stands_for(found, &area))
             continue;
         if (found->protection != area.protection)
-            sink->protect(start, at - start, area.protection, sink->data);
-        map(sink, &area, new_start, start);
+            pg_space_protect(space, start, at - start, area.protection);
+        map(space, &area, new_start, start);
         new_start = at;
     }
-    map(sink, &area, new_start, end);
+    map(space, &area, new_start, end);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "symbols/address_space.h"
+#include "symbols/space_writer.h"
 
 /* What tells a process's heap from other memory. All zeroes after an exec. */
 typedef struct {
@@ -14,19 +15,11 @@ typedef struct {
     uint64_t heap_start; /* 0 until it is known */
 } PgProgramLayout;
 
-/* Each must make its change to the address space before it returns. */
-typedef struct {
-    void (*map)(const PgMapping *part, void *data);
-    void (*protect)(uint64_t start, uint64_t size_bytes, uint32_t protection, void *data);
-    void *data;
-} PgAreaSink;
-
 /*
  * `area` has its range, protection, sharing and name, and its file and offset if it has a file.
  * The name is one in brackets, or "", for memory of no file.
  */
-void pg_area_describe(const PgAddressSpace *space, PgProgramLayout *layout, PgMapping area,
-                      const PgAreaSink *sink);
+void pg_area_describe(PgSpaceWriter space, PgProgramLayout *layout, PgMapping area);
 
 /*
  * The kernel gives shared anonymous memory, anonymous huge pages and System V segments the path of

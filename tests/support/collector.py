@@ -48,8 +48,12 @@ class Collector:
         self.host, self.port = line[1], int(line[2])
 
     def stop(self):
+        is_frozen = self.process.poll() is None and \
+            ") T " in Path(f"/proc/{self.process.pid}/stat").read_text()
         self.process.terminate()
-        self.process.send_signal(signal.SIGCONT)
+        # A SIGCONT that came while it exits would cancel the stop that LeakSanitizer waits for.
+        if is_frozen:
+            self.process.send_signal(signal.SIGCONT)
         assert self.process.wait(60) == 0, self.log()
 
     def kill(self):

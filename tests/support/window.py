@@ -261,7 +261,7 @@ class Window:
         self.type(number + "\n")
         self.wait(self.facts, "a page to be selected")
         self.press("0", *["plus"] * steps)
-        self.wait_for_text("1 cell = 4 KiB")
+        self.wait_for_text("1 cell = 4.0 KiB")
 
         def ring():
             """The selection's ring is the only thing of the text's colour right of the names."""

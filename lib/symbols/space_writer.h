@@ -1,0 +1,29 @@
+/* Changes the mappings that a recorder keeps of one address space, and notes each change. */
+#pragma once
+
+#include "symbols/address_space.h"
+#include "symbols/loose_code.h"
+#include "symbols/note_writer.h"
+
+typedef struct {
+    const PgNoteWriter *notes;
+    uint32_t space;
+    PgAddressSpace *mappings; /* It may be NULL for a writer that only ever maps. */
+} PgSpaceWriter;
+
+/* With `keeps_pages`, the mapping describes memory that was there already. */
+void pg_space_map(PgSpaceWriter space, const PgMapping *mapping, gboolean keeps_pages);
+void pg_space_unmap(PgSpaceWriter space, uint64_t start, uint64_t size_bytes);
+void pg_space_protect(PgSpaceWriter space, uint64_t start, uint64_t size_bytes,
+                      uint32_t protection);
+void pg_space_remap(PgSpaceWriter space, uint64_t start, uint64_t size_bytes, uint64_t new_start);
+
+/* Notes that pages are gone, while their addresses stay mapped. */
+void pg_space_forget(PgSpaceWriter space, uint64_t start, uint64_t size_bytes);
+
+/* Notes every mapping that the space has, for a child that readers are to know afresh. */
+void pg_space_restate(PgSpaceWriter space);
+
+/* Does pg_loose_code_place() for code that ran at `time_ns`, and notes any image that is new. */
+void pg_space_place_code(PgSpaceWriter space, PgLooseCode *code, uint64_t address,
+                         uint64_t time_ns);
