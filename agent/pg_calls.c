@@ -6,6 +6,7 @@
 
 #include "pg_call_arcs.h"
 #include "pg_options.h"
+#include "pg_pages.h"
 #include "pg_record.h"
 #include "pg_segment.h"
 
@@ -188,12 +189,6 @@ VG_REGPARM(3) void pg_calls_return(Addr target, Addr sp, Word budget)
         follow_jump(current, target, sp);
 }
 
-void pg_calls_count_page(void)
-{
-    if (threads)
-        threads[VG_(get_running_tid)()].now.pages++;
-}
-
 static void count_open_frames(const Thread *thread, Word step)
 {
     for (const Frame *frame = thread->frames; frame && frame <= thread->top; frame++)
@@ -282,11 +277,17 @@ static void thread_ends(ThreadId id)
     drop(&threads[id]);
 }
 
+static void count_page(void)
+{
+    threads[VG_(get_running_tid)()].now.pages++;
+}
+
 void pg_calls_init(void)
 {
     if (!pg_settings.calls)
         return;
     threads = VG_(calloc)("pagein.calls", VG_N_THREADS, sizeof *threads);
+    pg_on_fresh_page = count_page;
     pg_arcs_init();
     VG_(track_pre_thread_ll_exit)(thread_ends);
 }

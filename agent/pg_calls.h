@@ -23,9 +23,6 @@ VG_REGPARM(3) void pg_calls_call(Addr target, Addr sp, Word budget);
 VG_REGPARM(3) void pg_calls_return(Addr target, Addr sp, Word budget);
 VG_REGPARM(3) void pg_calls_jump(Addr target, Addr sp, Word budget);
 
-/* The running thread has touched a fresh page. */
-void pg_calls_count_page(void);
-
 /* The rest are for when no translated code runs. */
 void pg_calls_code_starts(ThreadId id);
 void pg_calls_before_signal(ThreadId id, Bool changes_stack);

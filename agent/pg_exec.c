@@ -184,17 +184,17 @@ void pg_exec_commit(void)
 {
     Int fd = choose_substitute();
     if (call.obstacle)
-        pg_record_loss("%s: %s", call.obstacle, call.program);
+        pg_channel_write_loss("%s: %s", call.obstacle, call.program);
     if (call.kind != PG_TRACED_EXEC)
         return;
     if (fd >= 0)
         pg_keep_across_exec(fd);
     HChar *options[OWN_OPTION_COUNT] = {
         VG_(malloc)("pagein.exec", sizeof PG_EXEC_OPTION + 16 + VG_(strlen)(call.first_word)),
-        pg_link_before_traced_exec()};
+        pg_channel_before_traced_exec()};
     VG_(sprintf)(options[0], PG_EXEC_OPTION "%d,%s", fd, call.first_word);
     /* The image before this one put its own options at the end. */
-    if (pg_options.link)
+    if (pg_options.channel)
         VG_(dropTailXA)(VG_(args_for_valgrind), OWN_OPTION_COUNT);
     for (Int i = 0; i < OWN_OPTION_COUNT; i++)
         VG_(addToXA)(VG_(args_for_valgrind), &options[i]);

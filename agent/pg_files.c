@@ -212,7 +212,7 @@ static void add_program(const HChar *name)
 
 void pg_files_start(void)
 {
-    if (!pg_settings.files || pg_options.link)
+    if (!pg_settings.files || pg_options.channel)
         return;
     payload.step = (PgFileStep){.action = PG_FILE_EXECUTE, .follows = True};
     add_path_of(PG_FILE_CWD);

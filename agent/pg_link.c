@@ -8,13 +8,13 @@
 #include <pub_tool_libcproc.h>
 
 #include "pg_options.h"
-#include "pg_record.h"
+
 #include "pg_socket.h"
 #include "pg_spawn.h"
 
 #define PATIENCE_MS 30000
 #define LONG_NAP_MS 100
-#define LINK_OPTION "--pagein-link="
+#define CHANNEL_OPTION "--pagein-channel="
 
 /* Valgrind's headers lack these. */
 #define MFD_CLOEXEC 1
@@ -32,7 +32,7 @@ static struct {
     Int keeper; /* if it is this process's child; otherwise 0 */
     Int child_socket; /* while a fork is prepared; otherwise -1 */
     Int child_ring_fd;
-} link = {.child_socket = -1};
+} channel = {.child_socket = -1};
 
 static ULong now_ns(void)
 {
@@ -43,18 +43,18 @@ static ULong now_ns(void)
 
 static void detach(void)
 {
-    VG_(am_munmap_valgrind)((Addr)link.ring, link.ring_bytes);
-    VG_(close)(link.socket);
-    VG_(close)(link.ring_fd);
-    link.ring = NULL;
+    VG_(am_munmap_valgrind)((Addr)channel.ring, channel.ring_bytes);
+    VG_(close)(channel.socket);
+    VG_(close)(channel.ring_fd);
+    channel.ring = NULL;
 }
 
 static void lose_sender(const HChar *cause)
 {
     ULong token;
-    if (VG_(read)(link.token, &token, sizeof token) > 0)
+    if (VG_(read)(channel.token, &token, sizeof token) > 0)
         VG_(fmsg)("pagein-sender %s; the program goes on, and the rest is not recorded\n", cause);
-    link.ring->abandoned = True;
+    channel.ring->abandoned = True;
     detach();
 }
 
@@ -65,19 +65,19 @@ static void lose_sender(const HChar *cause)
 static Bool wait_for_sender(Short events, UInt *waited_ms)
 {
     Int nap_ms = events ? LONG_NAP_MS : VG_MIN(1 + *waited_ms / 16, LONG_NAP_MS);
-    Word happened = pg_socket_poll(link.socket, events, nap_ms);
+    Word happened = pg_socket_poll(channel.socket, events, nap_ms);
     *waited_ms += nap_ms;
     if (happened & POLLHUP)
         lose_sender("has died");
     else if (!happened && *waited_ms > PATIENCE_MS)
         lose_sender("has been stuck for 30 seconds");
-    return link.ring != NULL;
+    return channel.ring != NULL;
 }
 
 static Bool signal_sender(HChar signal, const Int *fds, Int fd_count)
 {
-    for (UInt waited_ms = 0; link.ring;) {
-        Word result = pg_socket_send(link.socket, signal, fds, fd_count);
+    for (UInt waited_ms = 0; channel.ring;) {
+        Word result = pg_socket_send(channel.socket, signal, fds, fd_count);
         if (result == -VKI_EPIPE)
             lose_sender("has died");
         else if (result != -VKI_EAGAIN)
@@ -91,16 +91,16 @@ static Bool signal_sender(HChar signal, const Int *fds, Int fd_count)
 /* The sender's answer once it has read the ring; 0 if it is lost. */
 static HChar ask_sender(void)
 {
-    if (!link.ring)
+    if (!channel.ring)
         return 0;
     /* A sender that refused the run has gone, but its answer is still there to be read. */
-    while (pg_socket_send(link.socket, RING_WAITING, NULL, 0) == -VKI_EAGAIN)
+    while (pg_socket_send(channel.socket, RING_WAITING, NULL, 0) == -VKI_EAGAIN)
         if (!signal_sender(RING_WAKE, NULL, 0))
             return 0;
     HChar answer;
     for (UInt waited_ms = 0;; waited_ms += LONG_NAP_MS) {
-        if (pg_socket_poll(link.socket, VKI_POLLIN, LONG_NAP_MS)) {
-            Int got = VG_(read)(link.socket, &answer, 1);
+        if (pg_socket_poll(channel.socket, VKI_POLLIN, LONG_NAP_MS)) {
+            Int got = VG_(read)(channel.socket, &answer, 1);
             if (got == 1)
                 return answer;
             if (got != 0)
@@ -113,15 +113,15 @@ static HChar ask_sender(void)
 
 static UInt free_slots(void)
 {
-    UInt tail = __atomic_load_n(&link.ring->tail, __ATOMIC_ACQUIRE);
-    return link.slot_count - 1 - ring_distance(tail, link.ring->head, link.slot_count);
+    UInt tail = __atomic_load_n(&channel.ring->tail, __ATOMIC_ACQUIRE);
+    return channel.slot_count - 1 - ring_distance(tail, channel.ring->head, channel.slot_count);
 }
 
-void pg_link_write(RingRecord record, const void *payload, SizeT payload_bytes)
+void pg_channel_write(RingRecord record, const void *payload, SizeT payload_bytes)
 {
-    if (!link.ring)
+    if (!channel.ring)
         return;
-    SizeT largest = VG_MIN(RING_MAX_PAYLOAD_BYTES, link.ring_bytes / 4 * 3);
+    SizeT largest = VG_MIN(RING_MAX_PAYLOAD_BYTES, channel.ring_bytes / 4 * 3);
     record.payload_bytes = VG_MIN(payload_bytes, largest);
     record.time_ns = now_ns();
     UInt slots = ring_slots_for(record.payload_bytes);
@@ -129,26 +129,26 @@ void pg_link_write(RingRecord record, const void *payload, SizeT payload_bytes)
         if (!wait_for_sender(0, &waited_ms))
             return;
 
-    Ring *ring = link.ring;
+    Ring *ring = channel.ring;
     ring->slots[ring->head] = record;
-    UInt next = (ring->head + 1) % link.slot_count;
+    UInt next = (ring->head + 1) % channel.slot_count;
     if (record.payload_bytes) {
         SizeT before_wrap =
-            VG_MIN(record.payload_bytes, (link.slot_count - next) * sizeof(RingRecord));
+            VG_MIN(record.payload_bytes, (channel.slot_count - next) * sizeof(RingRecord));
         VG_(memcpy)(&ring->slots[next], payload, before_wrap);
         VG_(memcpy)
         (ring->slots, (const HChar *)payload + before_wrap, record.payload_bytes - before_wrap);
     }
-    __atomic_store_n(&ring->head, (ring->head + slots) % link.slot_count, __ATOMIC_RELEASE);
+    __atomic_store_n(&ring->head, (ring->head + slots) % channel.slot_count, __ATOMIC_RELEASE);
 
-    link.slots_since_wake += slots;
-    if (link.slots_since_wake > link.slot_count / 4) {
-        link.slots_since_wake = 0;
+    channel.slots_since_wake += slots;
+    if (channel.slots_since_wake > channel.slot_count / 4) {
+        channel.slots_since_wake = 0;
         signal_sender(RING_WAKE, NULL, 0);
     }
 }
 
-Bool pg_link_send_descriptor(Int fd)
+Bool pg_channel_send_descriptor(Int fd)
 {
     return signal_sender(RING_MAPPED_FILE, &fd, 1);
 }
@@ -174,7 +174,7 @@ static Word create_ring(void)
 }
 
 /* Returns the ring's descriptor, or minus the error. */
-static Word create_link(Int ends[2])
+static Word create_channel(Int ends[2])
 {
     Word ring_fd = create_ring();
     Word result = ring_fd < 0 ? ring_fd : pg_socket_pair(ends);
@@ -202,18 +202,18 @@ static void attach(Int socket, Int ring_fd)
         VG_(fmsg)("cannot map pagein's ring: %s\n", VG_(strerror)(sr_Err(mapped)));
         VG_(exit)(1);
     }
-    link.ring = (Ring *)sr_Res(mapped);
-    link.ring_bytes = status.size;
-    link.slot_count = ring_slot_count(status.size);
-    link.socket = hide(socket);
-    link.ring_fd = hide(ring_fd);
+    channel.ring = (Ring *)sr_Res(mapped);
+    channel.ring_bytes = status.size;
+    channel.slot_count = ring_slot_count(status.size);
+    channel.socket = hide(socket);
+    channel.ring_fd = hide(ring_fd);
 }
 
 static void attach_new(Int socket, Int ring_fd)
 {
     attach(socket, ring_fd);
-    link.ring->version = RING_VERSION;
-    link.ring->settings = pg_settings;
+    channel.ring->version = RING_VERSION;
+    channel.ring->settings = pg_settings;
 }
 
 static Word or_exit(Word result)
@@ -230,11 +230,11 @@ static Word or_exit(Word result)
 static void start_run(void)
 {
     Int ends[2];
-    Int ring_fd = or_exit(create_link(ends));
+    Int ring_fd = or_exit(create_channel(ends));
     attach_new(ends[0], ring_fd);
     ends[1] = hide(ends[1]); /* or it could take the place of a closed stdin */
-    link.token = hide(or_exit(pg_syscall(__NR_eventfd2, 1, PG_CLOEXEC | VKI_O_NONBLOCK, 0, 0)));
-    link.keeper = or_exit(pg_spawn_sender(ends[1], link.ring_fd));
+    channel.token = hide(or_exit(pg_syscall(__NR_eventfd2, 1, PG_CLOEXEC | VKI_O_NONBLOCK, 0, 0)));
+    channel.keeper = or_exit(pg_spawn_sender(ends[1], channel.ring_fd));
     VG_(close)(ends[1]);
     if (pg_options.notify_fd >= 0)
         VG_(close)(pg_options.notify_fd);
@@ -251,11 +251,11 @@ static void resume_run(const HChar *text)
         text = *end ? end + 1 : end;
     }
     attach(numbers[0], numbers[1]);
-    link.token = hide(numbers[2]);
-    link.keeper = numbers[3];
-    link.slots_since_wake = link.slot_count;
-    if (link.ring->version == RING_VERSION) {
-        pg_settings = link.ring->settings;
+    channel.token = hide(numbers[2]);
+    channel.keeper = numbers[3];
+    channel.slots_since_wake = channel.slot_count;
+    if (channel.ring->version == RING_VERSION) {
+        pg_settings = channel.ring->settings;
         return;
     }
     VG_(fmsg)
@@ -264,86 +264,97 @@ static void resume_run(const HChar *text)
     detach();
 }
 
-void pg_link_open(void)
+void pg_channel_open(void)
 {
-    if (pg_options.link)
-        resume_run(pg_options.link);
+    if (pg_options.channel)
+        resume_run(pg_options.channel);
     else
         start_run();
 }
 
-void pg_link_confirm(void)
+void pg_channel_confirm(void)
 {
-    if (!pg_options.link && ask_sender() == RING_REFUSED) {
-        pg_spawn_reap(link.keeper);
+    if (!pg_options.channel && ask_sender() == RING_REFUSED) {
+        pg_spawn_reap(channel.keeper);
         detach();
         VG_(exit)(1);
     }
 }
 
-void pg_link_close(void)
+void pg_channel_close(void)
 {
-    if (ask_sender() == RING_FINISHED && link.keeper)
-        pg_spawn_reap(link.keeper);
-    if (link.ring)
+    if (ask_sender() == RING_FINISHED && channel.keeper)
+        pg_spawn_reap(channel.keeper);
+    if (channel.ring)
         detach();
 }
 
-Bool pg_link_has_keeper(void)
+Bool pg_channel_has_keeper(void)
 {
-    return link.keeper != 0;
+    return channel.keeper != 0;
 }
 
-void pg_link_before_fork(void)
+void pg_channel_write_loss(const HChar *format, ...)
 {
-    if (!link.ring)
+    HChar cause[512];
+    va_list arguments;
+    va_start(arguments, format);
+    VG_(vsnprintf)(cause, sizeof cause, format, arguments);
+    va_end(arguments);
+    pg_channel_write((RingRecord){.type = RECORD_LOSS}, cause, VG_(strlen)(cause));
+}
+
+void pg_channel_before_fork(void)
+{
+    if (!channel.ring)
         return;
     Int ends[2];
-    Word ring_fd = create_link(ends);
+    Word ring_fd = create_channel(ends);
     if (ring_fd >= 0) {
-        link.child_socket = ends[0];
-        link.child_ring_fd = ring_fd;
+        channel.child_socket = ends[0];
+        channel.child_ring_fd = ring_fd;
         Bool sent = signal_sender(RING_CHILD, (Int[]){ends[1], ring_fd}, 2);
         VG_(close)(ends[1]);
         if (sent) {
-            pg_link_write((RingRecord){.type = RECORD_FORK}, NULL, 0);
+            pg_channel_write((RingRecord){.type = RECORD_FORK}, NULL, 0);
             return;
         }
-        pg_link_after_fork();
+        pg_channel_after_fork();
     }
-    pg_record_loss("a child of process %d could not be traced: %s", VG_(getpid)(),
-                   ring_fd < 0 ? VG_(strerror)(-ring_fd) : "too many descriptors");
+    pg_channel_write_loss("a child of process %d could not be traced: %s", VG_(getpid)(),
+                          ring_fd < 0 ? VG_(strerror)(-ring_fd) : "too many descriptors");
 }
 
-void pg_link_in_child(void)
+void pg_channel_in_child(void)
 {
-    if (link.ring)
+    if (channel.ring)
         detach();
-    link.keeper = 0;
-    link.slots_since_wake = 0;
-    if (link.child_socket >= 0)
-        attach_new(link.child_socket, link.child_ring_fd);
-    link.child_socket = -1;
+    channel.keeper = 0;
+    channel.slots_since_wake = 0;
+    if (channel.child_socket >= 0)
+        attach_new(channel.child_socket, channel.child_ring_fd);
+    channel.child_socket = -1;
 }
 
-void pg_link_after_fork(void)
+void pg_channel_after_fork(void)
 {
-    if (link.child_socket < 0)
+    if (channel.child_socket < 0)
         return;
-    VG_(close)(link.child_socket);
-    VG_(close)(link.child_ring_fd);
-    link.child_socket = -1;
+    VG_(close)(channel.child_socket);
+    VG_(close)(channel.child_ring_fd);
+    channel.child_socket = -1;
 }
 
-HChar *pg_link_before_traced_exec(void)
+HChar *pg_channel_before_traced_exec(void)
 {
-    static HChar option[80] = LINK_OPTION "lost";
-    if (link.ring) {
+    static HChar option[80] = CHANNEL_OPTION "lost";
+    if (channel.ring) {
         VG_(sprintf)
-        (option, LINK_OPTION "%d,%d,%d,%d", link.socket, link.ring_fd, link.token, link.keeper);
-        pg_keep_across_exec(link.socket);
-        pg_keep_across_exec(link.ring_fd);
-        pg_keep_across_exec(link.token);
+        (option, CHANNEL_OPTION "%d,%d,%d,%d", channel.socket, channel.ring_fd, channel.token,
+         channel.keeper);
+        pg_keep_across_exec(channel.socket);
+        pg_keep_across_exec(channel.ring_fd);
+        pg_keep_across_exec(channel.token);
     }
     return option;
 }

@@ -1,34 +1,37 @@
 /*
- * This process's link to the sender. If the sender dies, or is stuck for half a minute, the link
- * says so once and from then on drops what it is given: the program always goes on.
+ * This process's channel to the sender. If the sender dies, or is stuck for half a minute, the
+ * channel says so once and from then on drops what it is given: the program always goes on.
  */
 #pragma once
 
 #include "pg_private.h"
 #include "ring.h"
 
-/* Starts a sender, or takes over the link of the image before an exec. Exits on failure. */
-void pg_link_open(void);
+/* Starts a sender, or takes over the channel of the image before an exec. Exits on failure. */
+void pg_channel_open(void);
 
 /* Waits until a new sender has opened its outputs, and exits if it could not. */
-void pg_link_confirm(void);
+void pg_channel_confirm(void);
 
 /* Stamps the record with the time, and waits for room. A payload too long for the ring is cut. */
-void pg_link_write(RingRecord record, const void *payload, SizeT payload_bytes);
+void pg_channel_write(RingRecord record, const void *payload, SizeT payload_bytes);
 
 /* Sends a descriptor for the next record. The caller still closes it. */
-Bool pg_link_send_descriptor(Int fd);
+Bool pg_channel_send_descriptor(Int fd);
 
 /* Waits until the sender has everything, and if this was the last process, has stored the run. */
-void pg_link_close(void);
+void pg_channel_close(void);
 
-void pg_link_before_fork(void);
-void pg_link_in_child(void);
+void pg_channel_before_fork(void);
+void pg_channel_in_child(void);
 /* In the parent, whether or not the fork succeeded. Does nothing when no fork was prepared. */
-void pg_link_after_fork(void);
+void pg_channel_after_fork(void);
 
-/* Returns the option that hands the link to the Valgrind that is about to replace this one. */
-HChar *pg_link_before_traced_exec(void);
+/* Returns the option that hands the channel to the Valgrind that is about to replace this one. */
+HChar *pg_channel_before_traced_exec(void);
 
 /* Whether the sender's keeper is a child of this process. */
-Bool pg_link_has_keeper(void);
+Bool pg_channel_has_keeper(void);
+
+/* Records a loss, whose cause the sender also tells the user. */
+void pg_channel_write_loss(const HChar *format, ...) PRINTF_CHECK(1, 2);

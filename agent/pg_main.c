@@ -74,7 +74,7 @@ static void thread_starts(ThreadId thread)
     for (Word i = 0; i < VG_(sizeXA)(VG_(args_for_client)); i++)
         record_word(*(HChar **)VG_(indexXA)(VG_(args_for_client), i));
     record_start();
-    pg_link_confirm();
+    pg_channel_confirm();
     pg_files_start();
     pg_mappings_start(thread);
 }
@@ -84,7 +84,7 @@ static void finish(RingEnding ending, Int status)
     if (started && !finished) {
         finished = True;
         record_end(ending, status);
-        pg_link_close();
+        pg_channel_close();
     }
 }
 
@@ -154,13 +154,13 @@ ULong PG_WRAPPER(di_notify_mmap)(Addr address, Bool allow_valgrinds, Int fd)
 
 static void before_fork(ThreadId thread UNUSED)
 {
-    pg_link_before_fork();
+    pg_channel_before_fork();
 }
 
 static void in_child(ThreadId thread)
 {
     pg_vgdb_in_child();
-    pg_link_in_child();
+    pg_channel_in_child();
     pg_record_learn_thread(thread);
     pg_calls_in_child(thread);
     pg_segments_restart();
@@ -174,9 +174,10 @@ static void check_thread_count(UInt number, const UWord *arguments)
     if (number != __NR_clone || !(arguments[0] & VKI_CLONE_THREAD) ||
         (UInt)VG_(count_living_threads)() + 1 < VG_N_THREADS)
         return;
-    pg_record_loss("process %d was ended, since it needs more than %u threads; record it with "
-                   "--native, or with valgrind --tool=pagein --max-threads=N",
-                   VG_(getpid)(), VG_N_THREADS - 1);
+    pg_channel_write_loss(
+        "process %d was ended, since it needs more than %u threads; record it with "
+        "--native, or with valgrind --tool=pagein --max-threads=N",
+        VG_(getpid)(), VG_N_THREADS - 1);
     VG_(exit)(1);
 }
 
@@ -197,7 +198,7 @@ static void after_syscall(ThreadId thread, UInt number, UWord *arguments, UInt c
 {
     pg_exec_after_syscall();
     pg_vgdb_after_syscall();
-    pg_link_after_fork(); /* here, because a failed fork skips the parent's fork hook */
+    pg_channel_after_fork(); /* here, because a failed fork skips the parent's fork hook */
     pg_kernel_end_syscall(thread, sr_Res(result), sr_Err(result));
     pg_files_after_syscall(thread,
                            sr_isError(result) ? -(Long)sr_Err(result) : (Long)sr_Res(result));
@@ -233,7 +234,7 @@ static void post_clo_init(void)
 {
     pg_image_finish();
     pg_vgdb_init();
-    pg_link_open();
+    pg_channel_open();
     pg_instrument_init();
     pg_segments_init();
     pg_calls_init();

@@ -63,7 +63,7 @@ static Bool send_file(const HChar *path)
     Int fd = VG_(fd_open)(path, O_PATH | PG_CLOEXEC, 0);
     if (fd < 0)
         return False;
-    Bool sent = pg_link_send_descriptor(fd);
+    Bool sent = pg_channel_send_descriptor(fd);
     VG_(close)(fd);
     return sent;
 }

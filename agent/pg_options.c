@@ -3,7 +3,10 @@
 #include <pub_tool_options.h>
 #include <pub_tool_tooliface.h>
 
+#include "pg_usage.h"
+
 #define PREFIX "--pagein-"
+#define HELP_TEXT_COLUMN 31
 
 PgOptions pg_options = {.notify_fd = -1};
 RingSettings pg_settings = {.files = True};
@@ -79,7 +82,7 @@ static Bool take_option(const HChar *argument)
     else if (take_choice(argument, "call-times", "yes", "no"))
         pg_settings.call_times = *value_of(argument, "call-times") == 'y';
     else if (!take_text(argument, "out", &pg_options.out) &&
-             !take_text(argument, "link", &pg_options.link) &&
+             !take_text(argument, "channel", &pg_options.channel) &&
              !take_text(argument, "exec", &unused) &&
              !take_number(argument, "stacks", RING_MAX_STACK_DEPTH, &pg_settings.stack_depth) &&
              !take_number(argument, "interval", 1000000000000000LL,
@@ -92,37 +95,24 @@ static Bool take_option(const HChar *argument)
 
 static void print_usage(void)
 {
-    VG_(printf)
-    ("%s",
-     "    Usage: valgrind --tool=pagein [OPTION...] PROGRAM [ARGUMENT...]\n\n"
-     "    Record the first touch of every page, under Valgrind.\n\n"
-     "    Options:\n"
-     "    --pagein-host=HOST[:PORT]  stream to a collector [port 7246]\n"
-     "    --pagein-out=FILE          write a recording; %p and %q{VAR} expand\n"
-     "    --pagein-label=TEXT        a name for the run\n"
-     "    --pagein-key-file=FILE     the collector's key [from $XDG_CONFIG_HOME/pagein]\n"
-     "    --pagein-insecure=no|yes   use no key, for a collector started with --insecure [no]\n"
-     "    --pagein-clock=cycles|instructions  the text's clock column [cycles]\n"
-     "    --pagein-stacks=N          record N frames of each first touch's call stack [0]\n"
-     "    --pagein-interval=N        record the working set of every N instructions [0: off]\n"
-     "    --pagein-data=no|yes       record the first use of each byte of static data [no]\n"
-     "    --pagein-calls=no|yes      count every call, for `pagein calls` [no]\n"
-     "    --pagein-call-times=no|yes also time those calls, as they run under Valgrind [no]\n"
-     "    --pagein-files=yes|no      record the files that are used, for `pagein footprint` [yes]\n"
-     "    --pagein-symbols=yes|no    read the binaries, to name functions and data [yes]\n"
-     "\n"
-     "    With no host and no recording, each process writes pagein.PID, as text.\n"
-     "    This is pagein " PAGEIN_VERSION ".\n\n"
-     "    Examples:\n"
-     "      valgrind --tool=pagein ls -l\n"
-     "      valgrind --tool=pagein --pagein-host=lab --trace-children=yes make\n");
+    VG_(printf)("    Usage: " PG_TOOL_USAGE "\n\n    " PG_TOOL_SUMMARY "\n\n    Options:\n");
+    for (UInt i = 0; i < sizeof PG_TOOL_OPTIONS / sizeof *PG_TOOL_OPTIONS; i++) {
+        UInt column =
+            VG_(printf)("    --%s=%s ", PG_TOOL_OPTIONS[i].name, PG_TOOL_OPTIONS[i].value);
+        while (column++ < HELP_TEXT_COLUMN)
+            VG_(printf)(" ");
+        VG_(printf)("%s\n", PG_TOOL_OPTIONS[i].text);
+    }
+    /* Valgrind indents all of a tool's help. */
+    for (const HChar *at = "\n" PG_TOOL_DETAILS; *at; at++)
+        VG_(printf)(*at == '\n' && at[1] && at[1] != '\n' ? "%c    " : "%c", *at);
 }
 
 static void print_debug_usage(void)
 {
     VG_(printf)
     ("    --pagein-notify-fd=N       the sender holds N open until the run is stored\n"
-     "    --pagein-link=...          carries the sender's descriptors across exec\n"
+     "    --pagein-channel=...       carries the sender's descriptors across exec\n"
      "    --pagein-exec=FD,NAME      carries a program's descriptor and its argv[0] across exec\n");
 }
 

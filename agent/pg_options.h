@@ -10,8 +10,8 @@ typedef struct {
     const HChar *out;
     XArray *for_sender; /* const HChar *: the options that only the sender acts on */
 
-    int64_t notify_fd; /* from `pagein record`, or -1 */
-    const HChar *link; /* from the image before a traced exec, or NULL */
+    int64_t notify_fd;    /* from `pagein record`, or -1 */
+    const HChar *channel; /* from the image before a traced exec, or NULL */
 } PgOptions;
 
 extern PgOptions pg_options;

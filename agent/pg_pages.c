@@ -2,7 +2,6 @@
 
 #include <pub_tool_oset.h>
 
-#include "pg_calls.h"
 #include "pg_data.h"
 #include "pg_options.h"
 
@@ -22,6 +21,7 @@ typedef struct {
     UChar states[CHUNK_PAGES];
 } Chunk;
 
+void (*pg_on_fresh_page)(void);
 UWord pg_read_table[PG_TABLE_ENTRIES];
 UWord pg_write_table[PG_TABLE_ENTRIES];
 
@@ -109,8 +109,9 @@ static void report(RingRecordType type, Addr address, RingAccess access, const P
 {
     ULong stack[RING_MAX_STACK_DEPTH];
     UInt depth = pg_settings.stack_depth && type != RECORD_RETOUCH ? pg_stack(origin, stack) : 0;
-    if (type == RECORD_TOUCH)
-        pg_calls_count_page();
+
+    if (type == RECORD_TOUCH && pg_on_fresh_page)
+        pg_on_fresh_page();
     pg_record((RingRecord){.type = type, .detail = access, .address = address, .ip = origin->ip},
               stack, depth * sizeof stack[0]);
 }

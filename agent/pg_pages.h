@@ -14,6 +14,9 @@
 extern UWord pg_read_table[PG_TABLE_ENTRIES];
 extern UWord pg_write_table[PG_TABLE_ENTRIES];
 
+/* If it is set, this is called whenever the running thread touches a fresh page. */
+extern void (*pg_on_fresh_page)(void);
+
 /* `unpinned` is called whenever a pinned page would have to be reported again. */
 void pg_pages_init(void (*unpinned)(void));
 

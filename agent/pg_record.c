@@ -20,15 +20,5 @@ void pg_record(RingRecord record, const void *payload, SizeT payload_bytes)
     record.tid = kernel_ids[VG_(get_running_tid)()];
     record.instructions = pg_instructions;
     pg_touch_count += record.type == RECORD_TOUCH;
-    pg_link_write(record, payload, payload_bytes);
-}
-
-void pg_record_loss(const HChar *format, ...)
-{
-    HChar cause[512];
-    va_list arguments;
-    va_start(arguments, format);
-    VG_(vsnprintf)(cause, sizeof cause, format, arguments);
-    va_end(arguments);
-    pg_link_write((RingRecord){.type = RECORD_LOSS}, cause, VG_(strlen)(cause));
+    pg_channel_write(record, payload, payload_bytes);
 }

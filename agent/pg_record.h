@@ -13,6 +13,3 @@ void pg_record(RingRecord record, const void *payload, SizeT payload_bytes);
 
 /* Notes the kernel's id of the calling thread: at its start, and after a fork. */
 void pg_record_learn_thread(ThreadId thread);
-
-/* Records a loss, whose cause the sender also tells the user. */
-void pg_record_loss(const HChar *format, ...) PRINTF_CHECK(1, 2);

@@ -34,7 +34,7 @@ void pg_signals_explain(Int signal)
     /* A program uses ud0, ud1 and ud2 in order to get this signal. */
     if (code[0] == 0x0f && (code[1] == 0x0b || code[1] == 0xb9 || code[1] == 0xff))
         return;
-    pg_record_loss(
+    pg_channel_write_loss(
         "process %d ended at %s (%02x %02x %02x %02x at %#lx), which Valgrind cannot run; "
         "build it without -march=native, or record it with --native or --functions",
         VG_(getpid)(),

@@ -47,14 +47,14 @@ static UWord options_of(UInt number, const UWord *arguments)
 void pg_waits_before_syscall(UInt number, const UWord *arguments)
 {
     UWord options = options_of(number, arguments);
-    finds_only_keeper = (options & (__VKI_WALL | __VKI_WCLONE)) && pg_link_has_keeper() &&
+    finds_only_keeper = (options & (__VKI_WALL | __VKI_WCLONE)) && pg_channel_has_keeper() &&
                         !has_clone() && !((options & __VKI_WALL) && has_child(P_ALL, 0, 0));
 }
 
 void pg_waits_after_syscall(UInt number, const UWord *arguments, SysRes result)
 {
     UWord child = sr_isError(result) ? 0 : sr_Res(result);
-    if (number != __NR_clone || !child || !pg_link_has_keeper() ||
+    if (number != __NR_clone || !child || !pg_channel_has_keeper() ||
         (arguments[0] & VKI_CLONE_THREAD) || (arguments[0] & VKI_CSIGNAL) == VKI_SIGCHLD)
         return;
     if (!clones)

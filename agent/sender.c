@@ -9,6 +9,7 @@
 
 #include "sender_detach.h"
 #include "sender_process.h"
+#include "sender_records.h"
 #include "stream/error.h"
 
 /* The tool wakes the sender only when its ring is filling, so this bounds a record's wait. */
@@ -32,11 +33,11 @@ static void receive(Sender *sender, int timeout_ms)
     guint count = sender->processes->len;
     g_autofree struct pollfd *sockets = g_new(struct pollfd, count);
     for (guint i = 0; i < count; i++)
-        sockets[i] = (struct pollfd){process_at(sender, i)->link->socket, POLLIN, 0};
+        sockets[i] = (struct pollfd){process_at(sender, i)->channel->socket, POLLIN, 0};
     poll(sockets, count, timeout_ms);
     for (guint i = 0; i < count; i++)
         if (sockets[i].revents)
-            link_receive(process_at(sender, i)->link);
+            channel_receive(process_at(sender, i)->channel);
 }
 
 /* The process with the oldest record up to `*until_ns`, which becomes the time of the runner-up. */
@@ -46,7 +47,7 @@ static Process *find_oldest(const Sender *sender, uint64_t *until_ns)
     uint64_t oldest_ns = *until_ns;
     for (guint i = 0; i < sender->processes->len; i++) {
         Process *process = process_at(sender, i);
-        const RingRecord *record = link_peek(process->link);
+        const RingRecord *record = channel_peek(process->channel);
         if (!record)
             continue;
         if (record->time_ns <= oldest_ns) {
@@ -75,17 +76,18 @@ static gboolean merge(Sender *sender, GError **error)
         guint process_count = sender->processes->len;
         const RingRecord *next;
         do {
-            if (!process_take_record(process, sender->processes, error))
+            if (!records_take_next(process, sender->processes, error))
                 return FALSE;
-            next = link_peek(process->link);
+            next = channel_peek(process->channel);
         } while (next && next->time_ns <= until_ns && sender->processes->len == process_count);
     }
 }
 
 static gboolean has_said_all(Process *process)
 {
-    const Link *link = process->link;
-    return (link->gone || (link->waiting && process->ended)) && !link_peek(process->link);
+    const Channel *channel = process->channel;
+    return (channel->gone || (channel->waiting && process->ended)) &&
+           !channel_peek(process->channel);
 }
 
 /* Lets go of the processes that are done, and answers those that wait. Keeps the last one. */
@@ -104,12 +106,12 @@ static void settle(Sender *sender)
             sender_release_log(sender->options);
             sender->first = NULL;
         }
-        Link *link =
-            done ? process_finish(g_ptr_array_remove_index(sender->processes, i)) : process->link;
-        if (link->waiting && !link_peek(link))
-            link_answer(link, RING_READ_UP);
+        Channel *channel = done ? process_finish(g_ptr_array_remove_index(sender->processes, i))
+                                : process->channel;
+        if (channel->waiting && !channel_peek(channel))
+            channel_answer(channel, RING_READ_UP);
         if (done)
-            link_free(link);
+            channel_free(channel);
     }
 }
 
@@ -144,21 +146,21 @@ int main(int argc, char **argv)
     if (!sender_options_parse(&options, argv, &error))
         return pg_error_exit_status(error);
     Sender sender = {.options = &options, .inherited = sender_detach(&options)};
-    Link *link = link_new(options.socket, options.ring_fd);
-    if (!link) {
+    Channel *channel = channel_new(options.socket, options.ring_fd);
+    if (!channel) {
         pg_say("pagein-sender cannot map the tool's ring");
         return 1;
     }
-    if (link->ring->version != RING_VERSION) {
+    if (channel->ring->version != RING_VERSION) {
         pg_say("%s and the Valgrind tool are of different builds; install pagein again", argv[0]);
-        link_answer(link, RING_REFUSED);
-        link_free(link);
+        channel_answer(channel, RING_REFUSED);
+        channel_free(channel);
         return 1;
     }
 
-    sender.run = run_new(&options, &link->ring->settings);
+    sender.run = run_new(&options, &channel->ring->settings);
     sender.processes = g_ptr_array_new();
-    g_ptr_array_add(sender.processes, process_new(sender.run, link));
+    g_ptr_array_add(sender.processes, process_new(sender.run, channel));
     sender.first = process_at(&sender, 0);
     gboolean started = serve(&sender, &error);
     g_clear_pointer(&sender.inherited, sender_close_inherited);
@@ -166,12 +168,12 @@ int main(int argc, char **argv)
         pg_say("%s", error->message);
 
     /* The last process waits for its answer until the run is stored. */
-    link = process_finish(process_at(&sender, 0));
+    channel = process_finish(process_at(&sender, 0));
     g_ptr_array_unref(sender.processes);
     gboolean complete = run_finish(sender.run) && started;
     if (options.notify_fd >= 0 && complete && write(options.notify_fd, "+", 1) != 1)
         complete = FALSE;
-    link_answer(link, started ? RING_FINISHED : RING_REFUSED);
-    link_free(link);
+    channel_answer(channel, started ? RING_FINISHED : RING_REFUSED);
+    channel_free(channel);
     return !complete;
 }

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-Link *link_new(int socket, int ring_fd)
+Channel *channel_new(int socket, int ring_fd)
 {
     struct stat status;
     void *ring = MAP_FAILED;
@@ -18,25 +18,25 @@ Link *link_new(int socket, int ring_fd)
         close(socket);
         return NULL;
     }
-    Link *link = g_new0(Link, 1);
-    link->socket = socket;
-    link->ring = ring;
-    link->ring_bytes = status.st_size;
-    link->slot_count = ring_slot_count(status.st_size);
-    return link;
+    Channel *channel = g_new0(Channel, 1);
+    channel->socket = socket;
+    channel->ring = ring;
+    channel->ring_bytes = status.st_size;
+    channel->slot_count = ring_slot_count(status.st_size);
+    return channel;
 }
 
-void link_free(Link *link)
+void channel_free(Channel *channel)
 {
-    while (!g_queue_is_empty(&link->descriptors))
-        close(link_take_descriptor(link));
-    munmap(link->ring, link->ring_bytes);
-    close(link->socket);
-    g_free(link);
+    while (!g_queue_is_empty(&channel->descriptors))
+        close(channel_take_descriptor(channel));
+    munmap(channel->ring, channel->ring_bytes);
+    close(channel->socket);
+    g_free(channel);
 }
 
 /* Returns what recvmsg() does. */
-static ssize_t receive_one(Link *link)
+static ssize_t receive_one(Channel *channel)
 {
     char signal = 0;
     _Alignas(struct cmsghdr) char control[CMSG_SPACE(2 * sizeof(int))];
@@ -44,10 +44,10 @@ static ssize_t receive_one(Link *link)
                              .msg_iovlen = 1,
                              .msg_control = control,
                              .msg_controllen = sizeof control};
-    ssize_t got = recvmsg(link->socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
+    ssize_t got = recvmsg(channel->socket, &message, MSG_DONTWAIT | MSG_CMSG_CLOEXEC);
     if (got <= 0)
         return got;
-    link->waiting |= signal == RING_WAITING;
+    channel->waiting |= signal == RING_WAITING;
 
     /* Where the kernel had no room for a descriptor, -1 keeps the others in their places. */
     int fds[2] = {-1, -1};
@@ -55,57 +55,58 @@ static ssize_t receive_one(Link *link)
     if (rights)
         memcpy(fds, CMSG_DATA(rights), MIN(rights->cmsg_len - CMSG_LEN(0), sizeof fds));
     for (int i = 0; i < (signal == RING_CHILD ? 2 : signal == RING_MAPPED_FILE); i++)
-        g_queue_push_tail(&link->descriptors, GINT_TO_POINTER(fds[i]));
+        g_queue_push_tail(&channel->descriptors, GINT_TO_POINTER(fds[i]));
     return got;
 }
 
-void link_receive(Link *link)
+void channel_receive(Channel *channel)
 {
     /* ECONNRESET only says that the process left an answer unread; its own messages follow. */
     ssize_t got;
     do
-        got = receive_one(link);
+        got = receive_one(channel);
     while (got > 0 || (got < 0 && (errno == EINTR || errno == ECONNRESET)));
-    link->gone = got == 0 || errno != EAGAIN;
+    channel->gone = got == 0 || errno != EAGAIN;
 }
 
-int link_take_descriptor(Link *link)
+int channel_take_descriptor(Channel *channel)
 {
-    if (g_queue_is_empty(&link->descriptors))
-        link_receive(link);
-    return g_queue_is_empty(&link->descriptors)
+    if (g_queue_is_empty(&channel->descriptors))
+        channel_receive(channel);
+    return g_queue_is_empty(&channel->descriptors)
                ? -1
-               : GPOINTER_TO_INT(g_queue_pop_head(&link->descriptors));
+               : GPOINTER_TO_INT(g_queue_pop_head(&channel->descriptors));
 }
 
-const RingRecord *link_peek(Link *link)
+const RingRecord *channel_peek(Channel *channel)
 {
-    if (link->tail == link->head)
-        link->head = __atomic_load_n(&link->ring->head, __ATOMIC_ACQUIRE) % link->slot_count;
-    return link->tail == link->head ? NULL : &link->ring->slots[link->tail];
+    if (channel->tail == channel->head)
+        channel->head =
+            __atomic_load_n(&channel->ring->head, __ATOMIC_ACQUIRE) % channel->slot_count;
+    return channel->tail == channel->head ? NULL : &channel->ring->slots[channel->tail];
 }
 
-RingRecord link_take(Link *link, char payload[RING_MAX_PAYLOAD_BYTES + 1])
+RingRecord channel_take(Channel *channel, char payload[RING_MAX_PAYLOAD_BYTES + 1])
 {
     /* The ring lies in the program's address space, where a wild store can reach it. */
-    RingRecord record = link->ring->slots[link->tail];
-    uint32_t available = ring_distance(link->tail, link->head, link->slot_count);
+    RingRecord record = channel->ring->slots[channel->tail];
+    uint32_t available = ring_distance(channel->tail, channel->head, channel->slot_count);
     if (ring_slots_for(record.payload_bytes) > available)
         record.payload_bytes = 0;
 
-    uint32_t next = (link->tail + 1) % link->slot_count;
-    size_t before_wrap = MIN(record.payload_bytes, (link->slot_count - next) * sizeof record);
-    memcpy(payload, &link->ring->slots[next], before_wrap);
-    memcpy(payload + before_wrap, link->ring->slots, record.payload_bytes - before_wrap);
+    uint32_t next = (channel->tail + 1) % channel->slot_count;
+    size_t before_wrap = MIN(record.payload_bytes, (channel->slot_count - next) * sizeof record);
+    memcpy(payload, &channel->ring->slots[next], before_wrap);
+    memcpy(payload + before_wrap, channel->ring->slots, record.payload_bytes - before_wrap);
     payload[record.payload_bytes] = '\0';
 
-    link->tail = (link->tail + ring_slots_for(record.payload_bytes)) % link->slot_count;
-    __atomic_store_n(&link->ring->tail, link->tail, __ATOMIC_RELEASE);
+    channel->tail = (channel->tail + ring_slots_for(record.payload_bytes)) % channel->slot_count;
+    __atomic_store_n(&channel->ring->tail, channel->tail, __ATOMIC_RELEASE);
     return record;
 }
 
-void link_answer(Link *link, char answer)
+void channel_answer(Channel *channel, char answer)
 {
-    send(link->socket, &answer, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
-    link->waiting = FALSE;
+    send(channel->socket, &answer, 1, MSG_NOSIGNAL | MSG_DONTWAIT);
+    channel->waiting = FALSE;
 }

@@ -16,22 +16,22 @@ typedef struct {
     uint32_t head; /* as last seen */
     uint32_t tail;
     GQueue descriptors;
-} Link;
+} Channel;
 
 /* Takes both descriptors. NULL if either is not what it should be. */
-Link *link_new(int socket, int ring_fd);
-void link_free(Link *link);
+Channel *channel_new(int socket, int ring_fd);
+void channel_free(Channel *channel);
 
 /* Reads whatever has arrived on the socket, without waiting. */
-void link_receive(Link *link);
+void channel_receive(Channel *channel);
 
 /* The next descriptor that the process sent, for the caller to close; -1 if it did not arrive. */
-int link_take_descriptor(Link *link);
+int channel_take_descriptor(Channel *channel);
 
 /* The next record, still in the ring, or NULL. */
-const RingRecord *link_peek(Link *link);
+const RingRecord *channel_peek(Channel *channel);
 
-/* Takes the record that link_peek() gave. Its payload is copied, and ended with a 0 byte. */
-RingRecord link_take(Link *link, char payload[RING_MAX_PAYLOAD_BYTES + 1]);
+/* Takes the record that channel_peek() gave. Its payload is copied, and ended with a 0 byte. */
+RingRecord channel_take(Channel *channel, char payload[RING_MAX_PAYLOAD_BYTES + 1]);
 
-void link_answer(Link *link, char answer);
+void channel_answer(Channel *channel, char answer);

@@ -15,7 +15,7 @@ static gboolean leads_to(const char *path, const RingMapping *mapping)
 
 static const PgFile *file_of(Process *process, const RingMapping *mapping, const char *path)
 {
-    int fd = mapping->has_descriptor ? link_take_descriptor(process->link) : -1;
+    int fd = mapping->has_descriptor ? channel_take_descriptor(process->channel) : -1;
     g_autofree char *by_descriptor = g_strdup_printf("/proc/self/fd/%d", fd);
     const char *opener = fd >= 0 ? by_descriptor : leads_to(path, mapping) ? path : NULL;
     const PgFile *file = pg_namer_file(process->run->namer, *path ? path : "[unknown file]",

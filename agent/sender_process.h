@@ -1,4 +1,4 @@
-/* Turns one traced process's records into the run's items, from its start or fork to its end. */
+/* What the sender knows of one traced process, from its start or its fork to its end. */
 #pragma once
 
 #include "sender_link.h"
@@ -8,7 +8,7 @@
 
 typedef struct {
     Run *run;
-    Link *link;
+    Channel *channel;
     TextFile *text;
 
     uint32_t pid;
@@ -29,17 +29,14 @@ static inline PgSpaceWriter process_space(const Process *process)
     return (PgSpaceWriter){&process->run->notes, process->space, process->mappings};
 }
 
-/* Takes the link. */
-Process *process_new(Run *run, Link *link);
+/* Takes the channel. */
+Process *process_new(Run *run, Channel *channel);
 
-/* Ends it, as killed if it has not said otherwise, frees it, and gives its link back. */
-Link *process_finish(Process *process);
+/* Ends it, as killed if it has not said otherwise, frees it, and gives its channel back. */
+Channel *process_finish(Process *process);
 
 /* Announces the symbol at an address, if it is new. Returns the mapping there, or NULL. */
 const PgMapping *process_mention(const Process *process, PgSymbolKind kind, uint64_t address);
 
-/*
- * Handles the record that link_peek() gives. A fork's new process is added to `processes`. Fails
- * only if the run cannot start.
- */
-gboolean process_take_record(Process *process, GPtrArray *processes, GError **error);
+/* Notes the end of the present address space. After an exec, another one follows. */
+void process_end(Process *process, Pagein__Ending ending, uint32_t status);

@@ -11,6 +11,7 @@
 #include "stream/error.h"
 #include "stream/frame.h"
 #include "stream/producer.h"
+#include "stream/remote_source.h"
 #include "stream/upload.h"
 
 #define BATCHES_PER_SECOND (1000 / PG_PRODUCER_LATENCY_MS)
@@ -119,7 +120,7 @@ int main(int argc, char **argv)
     g_autoptr(GPtrArray) frames = make_frames(strtoul(argv[5], NULL, 10) * BATCHES_PER_SECOND,
                                               strtoul(argv[4], NULL, 10) / BATCHES_PER_SECOND);
 
-    PgLinkTarget target = pg_link_target(&address, PG_MAY_SEND, NULL);
+    PgConnectionTarget target = pg_connection_target(&address, PG_MAY_SEND, NULL);
     g_autofree PgUpload *uploads = g_new0(PgUpload, producer_count);
     for (guint i = 0; i < producer_count; i++) {
         Pagein__RunHeader header = workload_header();

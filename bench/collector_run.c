@@ -6,8 +6,10 @@
 #include <stdio.h>
 
 #include "collector_workload.h"
+#include "model/apply.h"
 #include "model/replay.h"
 #include "stream/error.h"
+#include "stream/remote_source.h"
 #include "write_frames.h"
 
 static gboolean make(const char *path, uint64_t event_count, uint64_t frame_count, GError **error)

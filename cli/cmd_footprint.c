@@ -5,6 +5,7 @@
 #include "footprint_check.h"
 #include "footprint_outputs.h"
 #include "footprint_report.h"
+#include "model/apply.h"
 #include "reading.h"
 #include "stream/bytes.h"
 #include "stream/error.h"

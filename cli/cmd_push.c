@@ -4,6 +4,8 @@
 #include "command.h"
 #include "stream/bounds.h"
 #include "stream/error.h"
+#include "stream/item.h"
+#include "stream/remote_source.h"
 #include "stream/upload.h"
 
 /* Sends every frame, and waits until all are committed. */
@@ -27,7 +29,7 @@ static gboolean send_all(PgUpload *upload, PgSource *source, GError **error)
     return pg_upload_await(upload, error);
 }
 
-static int push(PgSource *source, const PgLinkTarget *target, GError **error)
+static int push(PgSource *source, const PgConnectionTarget *target, GError **error)
 {
     const char *name = pg_source_name(source);
     if (pg_source_header(source)->id.len != PG_RUN_ID_BYTES)
@@ -76,7 +78,7 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     if (!operands || !pg_address_parse(host ? host : "localhost", &address, error))
         return 1;
     g_autoptr(PgSource) source = pg_source_open(operands[0], NULL, error);
-    PgLinkTarget target = pg_link_target(&address, PG_MAY_SEND, &connection);
+    PgConnectionTarget target = pg_connection_target(&address, PG_MAY_SEND, &connection);
     return source ? push(source, &target, error) : 1;
 }
 

@@ -7,8 +7,8 @@
 #include "command.h"
 #include "feed.h"
 #include "formats/run_report.h"
-#include "stream/bytes.h"
 #include "stream/error.h"
+#include "stream/printable.h"
 #include "stream/quantity.h"
 #include "top_table.h"
 

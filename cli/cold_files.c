@@ -11,6 +11,7 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "stream/procfs.h"
 #include "symbols/file.h"
 
 #define SAMPLED_PAGES 64
@@ -103,19 +104,16 @@ static uint64_t estimate_cached(const CliColdFile *file, int fd)
     return page_count * cached_count / sample_count * getpagesize();
 }
 
-/* The name of a process that maps the file, among those that we may look at; or NULL. */
+/* Returns the name of a process that maps the file, among those that we may look at, or NULL. */
 static char *find_holder(const CliColdFile *file)
 {
-    g_autofree char *ending = g_strconcat(" ", file->path, "\n", NULL);
-    g_autoptr(GDir) processes = g_dir_open("/proc", 0, NULL);
-    for (const char *pid; processes && (pid = g_dir_read_name(processes));) {
-        g_autofree char *maps_path = g_strconcat("/proc/", pid, "/maps", NULL);
-        g_autofree char *name_path = g_strconcat("/proc/", pid, "/comm", NULL);
-        g_autofree char *maps = NULL;
-        char *name;
-        if (g_ascii_isdigit(*pid) && g_file_get_contents(maps_path, &maps, NULL, NULL) &&
-            strstr(maps, ending) && g_file_get_contents(name_path, &name, NULL, NULL))
-            return g_strchomp(name);
+    g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    pg_procfs_list_all(pids);
+    for (guint i = 0; i < pids->len; i++) {
+        g_autoptr(GArray) areas = pg_procfs_areas(g_array_index(pids, pid_t, i), "maps");
+        for (guint n = 0; n < areas->len; n++)
+            if (g_str_equal(g_array_index(areas, PgProcArea, n).name, file->path))
+                return pg_procfs_kernel_name(g_array_index(pids, pid_t, i));
     }
     return NULL;
 }

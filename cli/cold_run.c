@@ -9,8 +9,8 @@
 #include <unistd.h>
 
 #include "cold_trace.h"
-#include "stream/bytes.h"
 #include "stream/error.h"
+#include "stream/printable.h"
 #include "stream/producer.h"
 
 #define QUOTED_BYTES 400

@@ -11,6 +11,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "stream/procfs.h"
+
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define OPTIONS                                                                                    \
     (PTRACE_O_TRACESYSGOOD | PTRACE_O_TRACEEXEC | PTRACE_O_TRACEFORK | PTRACE_O_TRACEVFORK |       \
@@ -62,16 +64,10 @@ static void note_descriptor(Trace *trace, pid_t tid, int fd)
 /* The kernel opens the program and its loader itself. */
 static void note_program(Trace *trace, pid_t tid)
 {
-    g_autofree char *maps = read_proc(tid, "maps");
-    g_auto(GStrv) lines = g_strsplit(maps, "\n", -1);
-    for (GStrv line = lines; *line; line++) {
-        const char *name = strchr(*line, '/');
-        if (!name)
-            continue;
-        GString *path = g_string_new(name);
-        g_string_replace(path, "\\012", "\n", 0);
-        g_hash_table_add(trace->paths, g_string_free(path, FALSE));
-    }
+    g_autoptr(GArray) areas = pg_procfs_areas(tid, "maps");
+    for (guint i = 0; i < areas->len; i++)
+        if (*g_array_index(areas, PgProcArea, i).name == '/')
+            g_hash_table_add(trace->paths, g_strdup(g_array_index(areas, PgProcArea, i).name));
 }
 
 static void note_call(Trace *trace, pid_t tid)

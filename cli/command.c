@@ -6,26 +6,7 @@
 #include <sys/ioctl.h>
 
 #include "stream/error.h"
-
-static void add_connection_options(GOptionContext *context, PgSourceOptions *connection,
-                                   char **key_file)
-{
-    const GOptionEntry options[] = {
-        {"key-file", 0, 0, G_OPTION_ARG_FILENAME, key_file,
-         "The collector's key (default: from $XDG_CONFIG_HOME/pagein)", "FILE"},
-        {"insecure", 0, 0, G_OPTION_ARG_NONE, &connection->insecure,
-         "Use no key, with a collector that was started with --insecure", NULL},
-        {0},
-    };
-    g_option_context_add_main_entries(context, options, NULL);
-}
-
-/* Exits, as GOption does after --help. */
-static gboolean print_version(const char *option G_GNUC_UNUSED, const char *value G_GNUC_UNUSED,
-                              void *data G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
-{
-    exit(puts("pagein " PAGEIN_VERSION) < 0 || fflush(stdout) != 0);
-}
+#include "stream/options.h"
 
 static gboolean check_count(const CliCommand *command, GStrv operands, guint min_count,
                             guint max_count, GError **error)
@@ -43,33 +24,20 @@ GStrv cli_parse_tables(const CliCommand *command, GStrv argv, const GOptionEntry
                        GError **error)
 {
     g_autofree char *key_file = NULL;
-    g_auto(GStrv) operands = NULL;
-    const GOptionEntry rest[] = {
-        {"version", 0, G_OPTION_FLAG_NO_ARG, G_OPTION_ARG_CALLBACK, print_version,
-         "Print the version", NULL},
-        {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &operands, NULL, NULL},
-        {0},
-    };
-    g_autoptr(GOptionContext) context = g_option_context_new(command->operands);
-    g_option_context_set_summary(context, command->summary);
-    g_option_context_set_description(context, command->details);
-    g_option_context_set_strict_posix(context, command->runs_a_command);
+    const GOptionEntry keys[] = {
+        PG_KEY_OPTIONS(G_OPTION_ARG_FILENAME, &key_file, connection ? &connection->insecure : NULL),
+        {0}};
+    g_autoptr(GPtrArray) all = g_ptr_array_new();
     for (; *tables; tables++)
-        g_option_context_add_main_entries(context, *tables, NULL);
-    if (connection)
-        add_connection_options(context, connection, &key_file);
-    g_option_context_add_main_entries(context, rest, NULL);
-
-    /* GOption begins the usage line with the program's name. */
-    g_autofree char *full_name = g_strconcat("pagein ", command->name, NULL);
-    g_set_prgname(full_name);
-    g_auto(GStrv) words = g_strdupv(argv);
-    gboolean parsed = g_option_context_parse_strv(context, &words, error);
-    g_set_prgname("pagein");
-
-    if (!operands)
-        operands = g_new0(char *, 1);
-    if (!parsed || !check_count(command, operands, min_count, max_count, error))
+        g_ptr_array_add(all, (void *)*tables);
+    g_ptr_array_add(all, connection ? (void *)keys : NULL);
+    g_ptr_array_add(all, NULL);
+    g_autofree char *name = g_strconcat("pagein ", command->name, NULL);
+    PgSyntax syntax = {name, command->operands, command->summary, command->details,
+                       command->runs_a_command};
+    g_auto(GStrv) operands =
+        pg_options_parse(&syntax, (const GOptionEntry *const *)all->pdata, argv, error);
+    if (!operands || !check_count(command, operands, min_count, max_count, error))
         return NULL;
     if (connection && key_file)
         connection->key_file = g_intern_string(key_file);

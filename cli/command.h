@@ -17,10 +17,9 @@ struct CliCommand {
 };
 
 /*
- * Parses `options`, which may be NULL, and answers --help and --version. If `connection` is not
- * NULL, also takes --key-file and --insecure into it. Returns the operands, or NULL unless they
- * number from `min_count` to `max_count`. Use G_OPTION_ARG_FILENAME for text: it leaves the bytes
- * alone. Man pages and completions are made from the help: see packaging/manual/help.h.
+ * Reads `options`, which may be NULL, as pg_options_parse() does. If `connection` is not NULL, it
+ * also takes --key-file and --insecure into that. Returns the operands, or NULL unless they number
+ * from `min_count` to `max_count`.
  */
 GStrv cli_parse(const CliCommand *command, GStrv argv, const GOptionEntry *options,
                 PgSourceOptions *connection, guint min_count, guint max_count, GError **error);

@@ -63,9 +63,9 @@ static GError *try_right(const PgAddress *address, PgRights right,
                          const PgSourceOptions *connection)
 {
     GError *error = NULL;
-    PgLinkTarget target = pg_link_target(address, right, connection);
-    PgLink *link = pg_link_open(&target, &error);
-    g_clear_pointer(&link, pg_link_free);
+    PgConnectionTarget target = pg_connection_target(address, right, connection);
+    PgConnection *admitted = pg_connection_open(&target, &error);
+    g_clear_pointer(&admitted, pg_connection_free);
     return error;
 }
 

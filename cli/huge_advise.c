@@ -8,6 +8,7 @@
 #include "reading.h"
 #include "stream/bytes.h"
 #include "stream/error.h"
+#include "stream/printable.h"
 #include "stream/quantity.h"
 
 #define SHOWN_AREAS 20

@@ -5,18 +5,12 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "stream/procfs.h"
+
 typedef struct {
-    uint64_t start;
-    uint64_t end;
-    char mode[5]; /* as "rw-p" */
-    char *name;   /* a path, or a word in brackets */
-    uint64_t page_bytes;
-    uint64_t resident_bytes;
-    uint64_t huge_bytes;
-    gboolean from_pool;
-    gboolean is_shared_memory;   /* shared, and backed by no disk */
-    gboolean refuses_huge_pages; /* by MADV_NOHUGEPAGE, or from Linux 6.7 by MAP_STACK */
-    gboolean has_swap;
+    PgProcArea area;           /* Anonymous memory has the name "[anon]". */
+    char mode[5];              /* This is as /proc spells it, such as "rw-p". */
+    gboolean is_shared_memory; /* It is shared, and no disk backs it. */
     /* The kernel does not know malloc's mappings from a program's own, so the heap is all private
      * anonymous data but stacks and .bss. */
     gboolean is_heap;
@@ -27,13 +21,7 @@ typedef struct {
     uint64_t huge_bytes;
 } CliCoverage;
 
-/*
- * The folder in /proc that shows the process's memory, as a new string. Once the main thread has
- * ended, that is the folder of another thread.
- */
-char *cli_memory_folder(pid_t pid);
-
-/* Opens the pagemap in that folder. Returns -1 on failure. */
+/* Opens a process's pagemap. Returns -1 on failure. */
 int cli_pagemap_open(pid_t pid);
 
 /* CliMap, by address. */

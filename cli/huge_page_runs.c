@@ -32,7 +32,7 @@ static void extend(GArray *runs, const CliMap *map, uint64_t end, uint64_t page_
                    uint64_t resident_bytes)
 {
     CliPageRun *last = runs->len ? &g_array_index(runs, CliPageRun, runs->len - 1) : NULL;
-    uint64_t start = last ? last->end : map->start;
+    uint64_t start = last ? last->end : map->area.start;
     if (end <= start)
         return;
     if (!last || last->page_bytes != page_bytes) {
@@ -48,14 +48,14 @@ static gboolean scan(int pagemap_fd, const CliMap *map, GArray *runs)
 {
     ScanRange found[256];
     ScanRequest request = {.size = sizeof request,
-                           .end = map->end,
-                           .walk_end = map->start,
+                           .end = map->area.end,
+                           .walk_end = map->area.start,
                            .found = (uintptr_t)found,
                            .found_count = G_N_ELEMENTS(found),
                            .inverted = SCAN_ZERO_PAGE,
                            .required = SCAN_PRESENT | SCAN_ZERO_PAGE,
                            .reported = SCAN_HUGE};
-    while ((request.start = request.walk_end) < map->end) {
+    while ((request.start = request.walk_end) < map->area.end) {
         int count = ioctl(pagemap_fd, SCAN, &request);
         if (count < 0)
             return FALSE;
@@ -65,7 +65,7 @@ static gboolean scan(int pagemap_fd, const CliMap *map, GArray *runs)
                    range->end - range->start);
         }
     }
-    extend(runs, map, map->end, SMALL_BYTES, 0);
+    extend(runs, map, map->area.end, SMALL_BYTES, 0);
     return TRUE;
 }
 
@@ -75,11 +75,11 @@ static gboolean scan(int pagemap_fd, const CliMap *map, GArray *runs)
  */
 static gboolean infer(int pagemap_fd, const CliMap *map, GArray *runs)
 {
-    if (map->end - map->start > LARGEST_READ_BYTES)
+    if (map->area.end - map->area.start > LARGEST_READ_BYTES)
         return FALSE;
     uint64_t huge_bytes = 0;
-    for (uint64_t start = map->start, end; start < map->end; start = end) {
-        end = MIN(start - start % HUGE_BYTES + HUGE_BYTES, map->end);
+    for (uint64_t start = map->area.start, end; start < map->area.end; start = end) {
+        end = MIN(start - start % HUGE_BYTES + HUGE_BYTES, map->area.end);
         uint64_t entries[PAGES_PER_HUGE];
         size_t count = (end - start) / SMALL_BYTES;
         if (pread(pagemap_fd, entries, count * sizeof *entries,
@@ -96,17 +96,17 @@ static gboolean infer(int pagemap_fd, const CliMap *map, GArray *runs)
         extend(runs, map, end, is_huge ? HUGE_BYTES : SMALL_BYTES, present * SMALL_BYTES);
         huge_bytes += is_huge ? HUGE_BYTES : 0;
     }
-    return huge_bytes == map->huge_bytes;
+    return huge_bytes == map->area.huge_bytes;
 }
 
 GArray *cli_page_runs(int pagemap_fd, const CliMap *map)
 {
     GArray *runs = g_array_new(FALSE, FALSE, sizeof(CliPageRun));
-    gboolean is_uniform = map->from_pool || map->huge_bytes == 0;
+    gboolean is_uniform = map->area.from_pool || map->area.huge_bytes == 0;
     if (!is_uniform &&
         (scan(pagemap_fd, map, runs) || infer(pagemap_fd, map, g_array_set_size(runs, 0))))
         return runs;
-    CliPageRun whole = {map->start, map->end, is_uniform ? map->page_bytes : 0, map->resident_bytes,
-                        map->huge_bytes};
+    CliPageRun whole = {map->area.start, map->area.end, is_uniform ? map->area.page_bytes : 0,
+                        map->area.resident_bytes, map->area.huge_bytes};
     return g_array_append_val(g_array_set_size(runs, 0), whole);
 }

@@ -31,19 +31,19 @@ static void put_run(PgDocument *document, const CliMap *map, const CliPageRun *r
     int shift = run->page_bytes >> 30 ? 30 : run->page_bytes >> 20 ? 20 : 10;
     g_autofree char *pages =
         g_strdup_printf("%" PRIu64 " %ciB%s", run->page_bytes >> shift, "KMG"[shift / 10 - 1],
-                        map -> from_pool ? " pool" : "");
+                        map -> area.from_pool ? " pool" : "");
     pg_put_row(document);
     pg_put(document, "address", "Address", pg_address(run->start));
     pg_put(document, "size_bytes", "Size", pg_size(run->end - run->start));
     pg_put(document, "resident_bytes", "Resident", pg_size(run->resident_bytes));
     pg_put(document, "page_bytes", NULL, pg_nonzero(pg_size(run->page_bytes)));
-    pg_put(document, "pool", NULL, pg_flag(map->from_pool));
+    pg_put(document, "pool", NULL, pg_flag(map->area.from_pool));
     pg_put(document, NULL, "Pages", pg_right(pg_text(run->page_bytes ? pages : "mixed")));
     pg_put(document, "huge_bytes", run->page_bytes ? NULL : "Huge", pg_size(run->huge_bytes));
     pg_put(document, "mode", "Mode", pg_right(pg_text(map->mode)));
     pg_put(document, "heap", NULL, pg_flag(map->is_heap));
     pg_put(document, NULL, "Use", pg_right(pg_text(map->is_heap ? "heap" : NULL)));
-    pg_put(document, "mapping", "Mapping", pg_text(map->name));
+    pg_put(document, "mapping", "Mapping", pg_text(map->area.name));
 }
 
 static void put_coverage(PgDocument *document, const char *key, const char *title,

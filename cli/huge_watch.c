@@ -83,7 +83,7 @@ static void begin_image(Watch *watch, CliPeak *peak, GBytes *image)
 static gboolean measure(void *key G_GNUC_UNUSED, void *value, void *watch)
 {
     CliPeak *peak = value;
-    g_autofree char *folder = cli_memory_folder(peak->pid);
+    g_autofree char *folder = g_strdup_printf("/proc/%d", pg_procfs_living_thread(peak->pid));
     g_autoptr(GBytes) image = read_image(folder);
     g_autoptr(GArray) maps = cli_maps_read(peak->pid, NULL);
     g_autofree char *status_path = g_build_filename(folder, "status", NULL);

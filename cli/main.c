@@ -6,6 +6,7 @@
 
 #include "command.h"
 #include "stream/error.h"
+#include "stream/options.h"
 #include "stream/output.h"
 #include "stream/relay.h"
 
@@ -19,22 +20,28 @@ static const CliCommand *const commands[] = {
 #undef COMMAND
 };
 
-static void print_help(FILE *stream)
+/* Answers an option that comes before any command, such as --help. */
+static int answer(const char *option)
 {
-    fputs("Usage: pagein COMMAND [OPTION...]\n\n"
-          "Shows which pages a program touches, in what order and why.\n\nCommands:\n",
-          stream);
+    g_autoptr(GString) summary =
+        g_string_new("Shows which pages a program touches, in what order and why.\n\nCommands:");
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
-        fprintf(stream, "  %-14s%s\n", commands[i]->name, commands[i]->summary);
-    fputs("\nOptions:\n"
-          "  -h, --help    Show this help; after a COMMAND, show that one's\n"
-          "  --version     Print the version\n"
-          "\nA SOURCE is a recording, a pagein.PID text file, a perf.data, - for standard\n"
-          "input, or pagein://HOST[:PORT]/RUN, where RUN is a number or `last`.\n\nExamples:\n"
-          "  pagein record -o ls.pagein -- ls -l\n"
-          "  pagein report ls.pagein\n"
-          "  pagein report --help\n",
-          stream);
+        g_string_append_printf(summary, "\n  %-14s%s", commands[i]->name, commands[i]->summary);
+    PgSyntax syntax = {
+        .name = "pagein",
+        .operands = "COMMAND ...",
+        .summary = summary->str,
+        .details =
+            "Each COMMAND has its own --help. A SOURCE is a recording, a pagein.PID text file,\n"
+            "a perf.data, - for standard input, or pagein://HOST[:PORT]/RUN, where RUN is a\n"
+            "number or `last`.\n\nExamples:\n"
+            "  pagein record -o ls.pagein -- ls -l\n"
+            "  pagein report ls.pagein\n"
+            "  pagein report --help\n"};
+    g_strfreev(pg_options_parse(&syntax, (const GOptionEntry *[]){NULL},
+                                (char *[]){"pagein", (char *)option, NULL}, NULL));
+    pg_say("unknown option '%s'; see `pagein --help`", option);
+    return 2;
 }
 
 static int run(const CliCommand *command, GStrv argv)
@@ -54,28 +61,19 @@ static int run_named(GStrv argv)
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++)
         if (strcmp(argv[0], commands[i]->name) == 0)
             return run(commands[i], argv);
-    pg_say("unknown %s '%s'; see `pagein --help`", argv[0][0] == '-' ? "option" : "command",
-           argv[0]);
+    pg_say("unknown command '%s'; see `pagein --help`", argv[0]);
     return 2;
 }
 
 static int dispatch(int argc, char **argv)
 {
     if (argc < 2) {
-        print_help(stderr);
+        pg_say("give a COMMAND; see `pagein --help`");
         return 2;
     }
-    if (argc > 2 && strcmp(argv[1], "help") == 0)
-        return run_named((char *[]){argv[2], "--help", NULL});
-    if (g_strv_contains((const char *const[]){"--help", "-h", "help", NULL}, argv[1])) {
-        print_help(stdout);
-        return 0;
-    }
-    if (strcmp(argv[1], "--version") == 0) {
-        puts("pagein " PAGEIN_VERSION);
-        return 0;
-    }
-    return run_named(argv + 1);
+    if (strcmp(argv[1], "help") == 0)
+        return argc > 2 ? run_named((char *[]){argv[2], "--help", NULL}) : answer("--help");
+    return argv[1][0] == '-' ? answer(argv[1]) : run_named(argv + 1);
 }
 
 int main(int argc, char **argv)

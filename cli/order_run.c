@@ -7,6 +7,7 @@
 #include "stream/bytes.h"
 #include "stream/error.h"
 #include "stream/facts.h"
+#include "stream/printable.h"
 
 #define SHOWN_ID_BYTES 6
 

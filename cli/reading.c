@@ -1,6 +1,7 @@
 #include "reading.h"
 
 #include "formats/open.h"
+#include "model/apply.h"
 #include "model/replay.h"
 #include "stream/error.h"
 

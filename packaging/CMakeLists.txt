@@ -1,8 +1,8 @@
-# Man pages and completions are made from each program's --help, so they cannot fall behind it.
+# Man pages and completions are made from the same option tables as --help, so they cannot fall behind it.
 file(GLOB sources CONFIGURE_DEPENDS manual/*.c)
 file(GLOB prose CONFIGURE_DEPENDS man/*.roff)
 add_executable(make-manual EXCLUDE_FROM_ALL ${sources})
-target_link_libraries(make-manual PRIVATE pagein_hosted)
+target_link_libraries(make-manual PRIVATE pagein_stream)
 set_target_properties(make-manual PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 # pagein_manual(COMPONENT TARGET PROGRAM) describes PROGRAM, which TARGET builds.
@@ -14,8 +14,7 @@ function(pagein_manual component target program)
   add_custom_command(
     OUTPUT ${share}.stamp
     COMMAND ${CMAKE_COMMAND} -E rm -rf ${share}
-    COMMAND ${CMAKE_COMMAND} -E env VALGRIND_LIB=${PROJECT_BINARY_DIR}/${PAGEIN_LIBEXEC}
-            $<TARGET_FILE:make-manual> ${CMAKE_CURRENT_SOURCE_DIR} ${share} ${program}
+    COMMAND make-manual ${CMAKE_CURRENT_SOURCE_DIR} ${share} ${program}
     COMMAND ${CMAKE_COMMAND} -E touch ${share}.stamp
     DEPENDS make-manual ${target} completion.bash ${prose}
     COMMENT "Making the manual of ${target}"
@@ -24,7 +23,7 @@ function(pagein_manual component target program)
   install(DIRECTORY ${share}/ DESTINATION share COMPONENT ${component})
 endfunction()
 
-pagein_manual(agent pagein-amd64-linux "${VALGRIND_PROGRAM}")
+pagein_manual(agent pagein-amd64-linux valgrind)
 pagein_manual(probe pagein-probe $<TARGET_FILE:pagein-probe>)
 pagein_manual(collector pagein-collector $<TARGET_FILE:pagein-collector>)
 pagein_manual(viewer pagein-viewer $<TARGET_FILE:pagein-viewer>)

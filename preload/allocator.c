@@ -6,6 +6,7 @@
 #include "arenas.h"
 #include "blocks.h"
 #include "heap.h"
+#include "start.h"
 
 #define SLOW __attribute__((noinline))
 
@@ -14,19 +15,26 @@ static inline bool is_routine(size_t size_bytes)
     return __builtin_expect(size_bytes < heap_routine_bytes && !heap_break_has_moved(), 1);
 }
 
+static void follow_break(void)
+{
+    library_start();
+    if (library.started)
+        heap_follow_break();
+}
+
 /* Prepares for a request that is not routine. Returns whether it is for a giant block. */
 static bool prepare(size_t size_bytes)
 {
     if (heap_break_has_moved())
-        heap_follow_break();
-    return library.shapes_blocks && size_bytes >= BLOCKS_LARGE_BYTES &&
+        follow_break();
+    return library.shapes_blocks && size_bytes >= HEAP_LARGE_BYTES &&
            blocks_note_request(size_bytes);
 }
 
 static void *finish(void *block)
 {
     if (heap_break_has_moved())
-        heap_follow_break();
+        follow_break();
     if (library.advises_arenas && block)
         arenas_note_block(block);
     return block;

@@ -5,7 +5,6 @@
 #include <string.h>
 #include <sys/mman.h>
 
-#include "heap.h"
 #include "watcher.h"
 
 #define PREVIOUS_IN_USE 1
@@ -100,7 +99,7 @@ void *blocks_resize_giant(void *block, size_t size_bytes)
 
 static uintptr_t *hint_for(uintptr_t address)
 {
-    return &hints[address / BLOCKS_LARGE_BYTES % HINT_COUNT];
+    return &hints[address / HEAP_LARGE_BYTES % HINT_COUNT];
 }
 
 /* About how long the free stretch will be that `block` is about to join. */
@@ -114,7 +113,7 @@ static size_t join_stretch(const void *block)
 
     bool is_after_free = __atomic_exchange_n(hint_for(after), 0, __ATOMIC_RELAXED) == after;
     /* Small blocks leave few hints, and matter only while one after the other is freed. */
-    is_after_free |= blocks_size_of(block) < BLOCKS_LARGE_BYTES && after_bytes >= HUGE_PAGE;
+    is_after_free |= blocks_size_of(block) < HEAP_LARGE_BYTES && after_bytes >= HUGE_PAGE;
     uintptr_t start = (uintptr_t)block - before_bytes;
     __atomic_store_n(hint_for(start), start, __ATOMIC_RELAXED);
 
@@ -161,7 +160,7 @@ void blocks_free(void *block)
 {
     size_t size_bytes = blocks_size_of(block);
     size_t streak;
-    if (size_bytes >= BLOCKS_LARGE_BYTES) {
+    if (size_bytes >= HEAP_LARGE_BYTES) {
         streak = __atomic_add_fetch(&streak_bytes, size_bytes, __ATOMIC_RELAXED);
     } else {
         streak = follow_small_blocks(block);

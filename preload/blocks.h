@@ -5,9 +5,7 @@
  */
 #pragma once
 
-#include "library.h"
-
-#define BLOCKS_LARGE_BYTES ((size_t)128 << 10)
+#include "heap.h"
 
 /* glibc keeps a block's size, with three flags, in the word before it. */
 static inline size_t blocks_size_of(const void *block)
@@ -32,8 +30,7 @@ void *blocks_resize_giant(void *block, size_t size_bytes);
 static inline bool blocks_is_notable(const void *block)
 {
     size_t size_bytes = blocks_size_of(block);
-    return size_bytes >= BLOCKS_LARGE_BYTES ||
-           (uintptr_t)block % HUGE_PAGE + size_bytes >= HUGE_PAGE;
+    return size_bytes >= HEAP_LARGE_BYTES || (uintptr_t)block % HUGE_PAGE + size_bytes >= HUGE_PAGE;
 }
 
 /* free(), for a notable block. */

@@ -6,10 +6,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "library.h"
 #include "obstacle.h"
 #include "say.h"
 #include "settings.h"
+#include "start.h"
 #include "watcher.h"
 
 static bool has_setting(char *const *environment, const char *name, const char *part)

@@ -8,7 +8,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "blocks.h"
 #include "say.h"
 #include "settings.h"
 
@@ -29,7 +28,7 @@
 #define NO_BREAK ((void *)1)
 
 void *heap_seen_break = NO_BREAK;
-size_t heap_routine_bytes = BLOCKS_LARGE_BYTES;
+size_t heap_routine_bytes = HEAP_LARGE_BYTES;
 
 /* It does in `madvise` mode, if it has read the mode rightly. Otherwise the library has to. */
 static bool glibc_advises;
@@ -152,9 +151,7 @@ void heap_expect_threads(void)
 
 void heap_follow_break(void)
 {
-    library_start();
-    if (!library.started)
-        return;
+
     uintptr_t now = (uintptr_t)__atomic_load_n(&__curbrk, __ATOMIC_RELAXED);
     uintptr_t before =
         (uintptr_t)__atomic_exchange_n(&heap_seen_break, (void *)now, __ATOMIC_RELAXED);

@@ -3,6 +3,9 @@
 
 #include "library.h"
 
+/* From this size on, plain glibc would map a block by itself. */
+#define HEAP_LARGE_BYTES ((size_t)128 << 10)
+
 /* From this size on, a block has a mapping of its own. Plain glibc's limit rises to the same. */
 #define HEAP_GIANT_BYTES (32 * MIB)
 

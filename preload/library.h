@@ -63,9 +63,6 @@ typedef struct {
 extern INTERNAL Next next;
 extern INTERNAL Library library;
 
-/* Fills in both. Other libraries' constructors may call in before this library's has run. */
-void library_start(void);
-
 static inline uintptr_t round_down(uintptr_t value, size_t unit)
 {
     return value & ~(unit - 1);

@@ -83,9 +83,8 @@ void *shared_map(void *address, size_t size_bytes, int protection, int flags, in
     return start;
 }
 
-EXPORTED void *shmat(int shmid, const void *shmaddr, int shmflg)
+void *shared_attach(int shmid, const void *shmaddr, int shmflg)
 {
-    library_start();
     int saved_errno = errno;
     struct shmid_ds segment;
     bool is_wanted = library.shared && !shmaddr && !(shmflg & SHM_REMAP) &&

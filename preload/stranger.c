@@ -97,7 +97,7 @@ void *stranger_map(size_t size_bytes, int protection, int flags)
 }
 
 /* tcmalloc moves the break by 1 MiB at a time, under a lock of its own. */
-static void *grow_break(size_t size_bytes)
+void *stranger_grow_break(size_t size_bytes)
 {
     stranger_note_request();
     uintptr_t real = (uintptr_t)next.sbrk(0);
@@ -112,17 +112,6 @@ static void *grow_break(size_t size_bytes)
     stranger.break_used = used + size_bytes;
     stranger.break_end = end;
     return (void *)used;
-}
-
-/* Only tcmalloc calls it by this name. glibc's allocator calls its own, which nothing can replace.
- */
-EXPORTED void *__sbrk(intptr_t increment); /* NOLINT(bugprone-reserved-identifier) */
-EXPORTED void *__sbrk(intptr_t increment)  /* NOLINT(bugprone-reserved-identifier) */
-{
-    library_start();
-    bool is_growing = increment > 0 && increment < PTRDIFF_MAX / 2;
-    return is_growing && stranger_holds(__builtin_return_address(0)) ? grow_break(increment)
-                                                                     : next.sbrk(increment);
 }
 
 void stranger_check(void)

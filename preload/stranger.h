@@ -23,3 +23,6 @@ void stranger_note_request(void);
 
 /* Says so if there is one that takes its memory in some other way. */
 void stranger_check(void);
+
+/* Does its call of sbrk(), and moves the real break by whole huge pages. */
+void *stranger_grow_break(size_t size_bytes);

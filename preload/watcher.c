@@ -5,14 +5,13 @@
 #include <stddef.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
+
 #include <sys/resource.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "library.h"
 #include "settings.h"
 
 /* A process is measured again once its peak has grown by a 64th and by 1 MiB. */
@@ -78,27 +77,4 @@ void watcher_start(void)
 __attribute__((destructor)) static void on_exit_of_process(void)
 {
     check_in();
-}
-
-EXPORTED void _exit(int status)
-{
-    library_start();
-    watcher_before_release();
-    next._exit(status);
-    __builtin_unreachable();
-}
-
-EXPORTED int munmap(void *addr, size_t len)
-{
-    library_start();
-    watcher_before_release();
-    return next.munmap(addr, len);
-}
-
-EXPORTED int madvise(void *addr, size_t len, int advice)
-{
-    library_start();
-    if (advice == MADV_DONTNEED)
-        watcher_before_release();
-    return next.madvise(addr, len, advice);
 }

@@ -69,7 +69,7 @@ static void free_held(void *data)
 static void catch_mapping(const struct perf_event_header *record, uint64_t time_ns, void *data)
 {
     ProbeCatcher *catcher = data;
-    ProbeArea area;
+    PgProcArea area;
     pid_t pid = record->type == PERF_RECORD_MMAP2 ? probe_perf_read_mapping(record, &area) : 0;
     if (!pid || !area.inode || area.shared || catcher->held.length >= MAX_HELD_FILES ||
         (catcher->followed &&
@@ -156,7 +156,7 @@ void probe_catcher_expire(ProbeCatcher *catcher, uint64_t time_ns)
     }
 }
 
-const ProbeCatch *probe_catcher_find(ProbeCatcher *catcher, pid_t pid, const ProbeArea *area,
+const ProbeCatch *probe_catcher_find(ProbeCatcher *catcher, pid_t pid, const PgProcArea *area,
                                      uint64_t time_ns)
 {
     probe_catcher_expire(catcher, time_ns);

@@ -7,7 +7,7 @@
 
 #include <sys/stat.h>
 
-#include "procfs.h"
+#include "stream/procfs.h"
 
 typedef struct ProbeCatcher ProbeCatcher;
 struct ProbeRequest;
@@ -27,7 +27,7 @@ void probe_catcher_free(ProbeCatcher *catcher);
 
 /* The file that a process mapped as code at about `time_ns`, or NULL. It lasts until the next call.
  */
-const ProbeCatch *probe_catcher_find(ProbeCatcher *catcher, pid_t pid, const ProbeArea *area,
+const ProbeCatch *probe_catcher_find(ProbeCatcher *catcher, pid_t pid, const PgProcArea *area,
                                      uint64_t time_ns);
 
 /* Lets go of the files that were mapped well before `time_ns`. */

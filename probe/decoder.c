@@ -187,7 +187,7 @@ static void read_pages(ProbeDecoder *decoder, ProbeProcess *process, const Probe
 
 static char *join_path(const ProbePath *path)
 {
-    g_auto(GStrv) names = probe_split_words(path->names, path->size_bytes);
+    g_auto(GStrv) names = pg_split_words(path->names, path->size_bytes);
     GString *text = g_string_new(NULL);
     for (guint i = g_strv_length(names); i-- > 0;)
         g_string_append_printf(text, "/%s", names[i]);
@@ -233,7 +233,7 @@ static void read_exec(ProbeDecoder *decoder, const ProbeTask *task, const char *
 {
     ProbeProcesses *processes = decoder->processes;
     pid_t pid = (pid_t)task->head.pid;
-    GStrv command = probe_split_words(task->arguments, task->argument_bytes);
+    GStrv command = pg_split_words(task->arguments, task->argument_bytes);
     ProbeProcess *process = probe_processes_find(processes, pid);
     if (!process || !process->is_in_exec)
         process = probe_processes_exec(processes, pid, g_strdupv(command));

@@ -173,9 +173,9 @@ static GArray *follow_target(Recorder *recorder)
     else if (request->target == PROBE_TARGET_PROCESS)
         g_array_append_vals(pids, request->pids->data, request->pids->len);
     else if (request->target == PROBE_TARGET_CGROUP)
-        probe_procfs_list_cgroup(request->cgroup, pids);
+        pg_procfs_list_cgroup(request->cgroup, pids);
     else
-        probe_procfs_list_all(pids);
+        pg_procfs_list_all(pids);
 
     if (request->target == PROBE_TARGET_MACHINE)
         memset(programs->wanted_frames, 0xff,
@@ -194,7 +194,7 @@ static void want_frame(uint64_t frame, void *programs)
     probe_programs_want_frame(programs, frame);
 }
 
-static void identify_file(const char *opener, ProbeArea *area, void *programs)
+static void identify_file(const char *opener, PgProcArea *area, void *programs)
 {
     probe_file_keys_identify(programs, opener, area);
 }
@@ -291,7 +291,7 @@ static gboolean open_parts(Recorder *recorder, GError **error)
 
 ProbeRecorder *probe_ebpf_recorder_open(const ProbeRequest *request, GError **error)
 {
-    if (request->target != PROBE_TARGET_COMMAND && !probe_procfs_is_ours()) {
+    if (request->target != PROBE_TARGET_COMMAND && !pg_procfs_is_ours()) {
         pg_fail(error, PG_ERROR_IO,
                 "/proc does not show this pid namespace; mount one that does: "
                 "mount -t proc proc /proc");

@@ -50,9 +50,9 @@ static PgLooseCode *loose_code_of(const ProbeProcesses *processes, ProbeProcess 
 {
     if (process->loose_code)
         return process->loose_code;
-    PgPerfMapSource source = {.pid = probe_procfs_inner_pid(process->pid),
+    PgPerfMapSource source = {.pid = pg_procfs_inner_pid(process->pid),
                               .root_pid = process->pid,
-                              .owner = probe_procfs_status(process->pid, "Uid:"),
+                              .owner = pg_procfs_status(process->pid, "Uid:"),
                               .since_wall_ns = process->start_wall_ns};
     return process->loose_code = pg_loose_code_new(probe_files_namer(processes->files), &source);
 }

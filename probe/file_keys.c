@@ -60,7 +60,7 @@ static void *map_unread(const char *opener)
     return page;
 }
 
-void probe_file_keys_identify(const ProbePrograms *programs, const char *opener, ProbeArea *area)
+void probe_file_keys_identify(const ProbePrograms *programs, const char *opener, PgProcArea *area)
 {
     void *page = map_unread(opener);
     if (page == MAP_FAILED)

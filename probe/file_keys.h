@@ -11,6 +11,6 @@
 void probe_file_keys_configure(ProbeSettings *settings, struct btf *kernel);
 
 /* Gives an area the identity by which the page cache knows its file, which is at `opener`. */
-void probe_file_keys_identify(const ProbePrograms *programs, const char *opener, ProbeArea *area);
+void probe_file_keys_identify(const ProbePrograms *programs, const char *opener, PgProcArea *area);
 
 ProbeFileKey probe_file_key_of(ProbeInode inode);

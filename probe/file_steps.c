@@ -95,10 +95,10 @@ static gboolean identify(const ProbeTracee *tracee, int fd, PgFileStep *step)
 
 static uint64_t position_of(const ProbeTracee *tracee, int fd)
 {
-    g_auto(GStrv) lines = probe_read_lines("/proc/%d/fdinfo/%d", tracee->tid, fd);
+    g_auto(GStrv) lines = pg_read_lines("/proc/%d/fdinfo/%d", tracee->tid, fd);
     uint64_t position = 0;
     if (lines[0])
-        probe_parse_numbers(lines[0], 10, &position, 1);
+        pg_parse_numbers(lines[0], 10, &position, 1);
     return position;
 }
 

@@ -6,8 +6,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "stream/bytes.h"
 #include "stream/error.h"
+#include "stream/printable.h"
 
 /* Past this many, files are forgotten, and get a new id when they are met again. */
 #define REMEMBERED_FILES 100000
@@ -125,7 +125,7 @@ void probe_files_free(ProbeFiles *files)
     g_free(files);
 }
 
-const PgFile *probe_files_mapped(ProbeFiles *files, const ProbeArea *area, ProbeReach reach)
+const PgFile *probe_files_mapped(ProbeFiles *files, const PgProcArea *area, ProbeReach reach)
 {
     files->generation = area->generation;
     if (reach.caught) {

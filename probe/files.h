@@ -21,7 +21,7 @@ typedef struct {
 } ProbeReach;
 
 /* The file of an area. It is read only if it is likely to be a binary. */
-const PgFile *probe_files_mapped(ProbeFiles *files, const ProbeArea *area, ProbeReach reach);
+const PgFile *probe_files_mapped(ProbeFiles *files, const PgProcArea *area, ProbeReach reach);
 
 /* Tells the user of the binaries that could not be read, if there were any. */
 void probe_files_say_unread(const ProbeFiles *files);

@@ -5,6 +5,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "stream/procfs.h"
+
 long probe_call_number(const ProbeCall *call)
 {
     static const short from_i386[] = {[1] = SYS_exit,
@@ -57,7 +59,7 @@ uint64_t probe_call_clone_flags(const ProbeCall *call, int memory_fd)
 
 uint64_t probe_status_bits(pid_t tid, const char *field)
 {
-    g_auto(GStrv) lines = probe_read_lines("/proc/%d/status", tid);
+    g_auto(GStrv) lines = pg_read_lines("/proc/%d/status", tid);
     for (GStrv line = lines; *line; line++)
         if (g_str_has_prefix(*line, field))
             return g_ascii_strtoull(*line + strlen(field), NULL, 16);

@@ -1,10 +1,11 @@
 /* Reads the system calls that matter to the tracer, in the spelling of x86-64 or of i386. */
 #pragma once
 
+#include <glib.h>
+#include <stdint.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-
-#include "procfs.h"
+#include <sys/types.h>
 
 typedef struct __ptrace_syscall_info ProbeCall;
 

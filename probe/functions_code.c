@@ -113,7 +113,7 @@ static const GArray *sites_of(ProbeCode *code, const PgFile *file, const ProbeTr
     return sites;
 }
 
-static void add_area(ProbeCode *code, const ProbeTracee *tracee, const ProbeArea *area,
+static void add_area(ProbeCode *code, const ProbeTracee *tracee, const PgProcArea *area,
                      const char *link)
 {
     const ProbeProcess *process = probe_processes_find(tracee->processes, tracee->pid);
@@ -141,9 +141,9 @@ static void add_area(ProbeCode *code, const ProbeTracee *tracee, const ProbeArea
 void probe_code_add_program(ProbeCode *code, const ProbeTracee *tracee)
 {
     ProbeProcess *process = probe_processes_find(tracee->processes, tracee->pid);
-    g_autoptr(GArray) areas = probe_procfs_areas(tracee->tid, "maps");
+    g_autoptr(GArray) areas = pg_procfs_areas(tracee->tid, "maps");
     for (guint i = 0; i < areas->len; i++) {
-        const ProbeArea *area = &g_array_index(areas, ProbeArea, i);
+        const PgProcArea *area = &g_array_index(areas, PgProcArea, i);
         probe_mappings_describe(tracee->processes, process, area);
         add_area(code, tracee, area, "exe");
         if (strcmp(area->name, "[vdso]") == 0) {
@@ -159,7 +159,7 @@ static void add_file(ProbeCode *code, const ProbeTracee *tracee, const GArray *a
                      const char *link)
 {
     ProbeProcess *process = probe_processes_find(tracee->processes, tracee->pid);
-    const ProbeArea *all = (const ProbeArea *)areas->data;
+    const PgProcArea *all = (const PgProcArea *)areas->data;
     guint first = index;
     while (first > 0 && all[first - 1].inode == all[index].inode)
         first--;
@@ -170,8 +170,8 @@ static void add_file(ProbeCode *code, const ProbeTracee *tracee, const GArray *a
 
 void probe_code_add_library(ProbeCode *code, const ProbeTracee *tracee, uint64_t address, int fd)
 {
-    g_autoptr(GArray) areas = probe_procfs_areas(tracee->tid, "maps");
-    const ProbeArea *all = (const ProbeArea *)areas->data;
+    g_autoptr(GArray) areas = pg_procfs_areas(tracee->tid, "maps");
+    const PgProcArea *all = (const PgProcArea *)areas->data;
     guint found = 0;
     while (found < areas->len && all[found].end <= address)
         found++;
@@ -196,7 +196,7 @@ static gboolean overlaps(void *address, void *size_bytes, void *data)
 }
 
 /* The loader makes known code executable again after it has applied text relocations. */
-static gboolean is_known(const ProbeCode *code, const ProbeTracee *tracee, const ProbeArea *area)
+static gboolean is_known(const ProbeCode *code, const ProbeTracee *tracee, const PgProcArea *area)
 {
     const ProbeProcess *process = probe_processes_find(tracee->processes, tracee->pid);
     const PgRegion *region = pg_address_space_find(process->mappings, area->start);
@@ -217,9 +217,9 @@ void probe_code_wake(ProbeCode *code, const ProbeTracee *tracee, uint64_t addres
     Range changed = {.start = address, .end = address + size_bytes};
     if (!g_hash_table_find(code->dormant, overlaps, &changed))
         return;
-    g_autoptr(GArray) areas = probe_procfs_areas(tracee->tid, "maps");
+    g_autoptr(GArray) areas = pg_procfs_areas(tracee->tid, "maps");
     for (guint i = 0; i < areas->len; i++) {
-        const ProbeArea *area = &g_array_index(areas, ProbeArea, i);
+        const PgProcArea *area = &g_array_index(areas, PgProcArea, i);
         if (area->inode && area->start < changed.end && changed.start < area->end &&
             !is_known(code, tracee, area))
             add_file(code, tracee, areas, i, "exe");
@@ -259,9 +259,9 @@ static void patch_all(const ProbeCode *code, pid_t tid, gboolean set)
 {
     if (!code->ranges->len)
         return;
-    g_autoptr(GArray) areas = probe_procfs_areas(tid, "maps");
+    g_autoptr(GArray) areas = pg_procfs_areas(tid, "maps");
     for (guint i = 0; i < areas->len; i++) {
-        const ProbeArea *area = &g_array_index(areas, ProbeArea, i);
+        const PgProcArea *area = &g_array_index(areas, PgProcArea, i);
         if (!(area->protection & PROT_EXEC) || area->shared || (set && !area->inode))
             continue;
         for (guint n = code->ranges->len; n-- > 0;) {

@@ -46,12 +46,12 @@ static char *read_interpreter(const char *path)
 static gboolean grants_rights(pid_t tid, const char *path, const struct stat *file)
 {
     struct statvfs mount;
-    if (probe_procfs_status(tid, "NoNewPrivs:") || statvfs(path, &mount) != 0 ||
+    if (pg_procfs_status(tid, "NoNewPrivs:") || statvfs(path, &mount) != 0 ||
         mount.f_flag & ST_NOSUID || access(path, X_OK) != 0)
         return FALSE;
-    uint64_t user = probe_procfs_status(tid, "Uid:");
+    uint64_t user = pg_procfs_status(tid, "Uid:");
     return (file->st_mode & S_ISUID && file->st_uid != user) ||
-           (file->st_mode & S_ISGID && file->st_gid != probe_procfs_status(tid, "Gid:")) ||
+           (file->st_mode & S_ISGID && file->st_gid != pg_procfs_status(tid, "Gid:")) ||
            (user != 0 && getxattr(path, "security.capability", NULL, 0) > 0);
 }
 
@@ -133,10 +133,10 @@ ProbeObstacle probe_obstacle_of(const ProbeTracee *tracee, const ProbeCall *call
 /* Reads a thread's id in each pid namespace from ours down to its own, and returns their count. */
 static size_t read_ids(pid_t tid, uint64_t *ids)
 {
-    g_auto(GStrv) lines = probe_read_lines("/proc/%d/status", tid);
+    g_auto(GStrv) lines = pg_read_lines("/proc/%d/status", tid);
     for (GStrv line = lines; *line; line++)
         if (g_str_has_prefix(*line, "NSpid:"))
-            return probe_parse_numbers(*line, 10, ids, MAX_PID_NAMESPACES);
+            return pg_parse_numbers(*line, 10, ids, MAX_PID_NAMESPACES);
     return 0;
 }
 

@@ -5,6 +5,7 @@
 #include <gelf.h>
 #include <string.h>
 
+#include "stream/compare.h"
 #include "symbols/go_table.h"
 
 /* Less code than this may be only the start files and the linker's stubs. */
@@ -241,13 +242,5 @@ GArray *probe_sites_read(int fd, const char *path, char **shortfall)
 
 guint probe_sites_from(const GArray *sites, uint64_t offset)
 {
-    guint low = 0;
-    for (guint high = sites->len; low < high;) {
-        guint middle = low + (high - low) / 2;
-        if (g_array_index(sites, ProbeSite, middle).offset < offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return PG_FIRST_WHERE(i, sites->len, g_array_index(sites, ProbeSite, i).offset >= offset);
 }

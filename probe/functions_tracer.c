@@ -51,7 +51,7 @@ static ProbeThread *find_thread(const ProbeTracer *tracer, pid_t tid)
 
 gboolean probe_tracer_attach(pid_t child, GError **error)
 {
-    if (!probe_procfs_is_ours())
+    if (!pg_procfs_is_ours())
         return pg_fail(error, PG_ERROR_FAILED,
                        "--functions and --files need the /proc of this pid namespace; mount it");
     return ptrace(PTRACE_SEIZE, child, 0L, (long)OPTIONS) == 0 ||
@@ -134,7 +134,7 @@ static ProbeThread *on_exec(ProbeTracer *tracer, ProbeGroup *group)
     if ((pid_t)former != pid)
         g_hash_table_remove(tracer->threads, GINT_TO_POINTER(former));
 
-    ProbeProcess *process = probe_processes_exec(processes, pid, probe_procfs_command(pid));
+    ProbeProcess *process = probe_processes_exec(processes, pid, pg_procfs_command(pid));
     process->word_bits = group->is_32_bit ? 32 : 64;
     probe_processes_update(processes, process, NULL, NULL);
     probe_code_unref(group->code);
@@ -170,7 +170,7 @@ static ProbeGroup *fork_group(ProbeTracer *tracer, const ProbeThread *maker, pid
 
 static void add_child(ProbeTracer *tracer, const ProbeThread *maker, pid_t tid)
 {
-    pid_t pid = (pid_t)probe_procfs_status(tid, "Tgid:");
+    pid_t pid = (pid_t)pg_procfs_status(tid, "Tgid:");
     if (!pid || find_thread(tracer, tid))
         return;
     add_thread(tracer, tid, pid == tid ? fork_group(tracer, maker, pid) : maker->group);
@@ -185,8 +185,8 @@ static void adopt_orphans(ProbeTracer *tracer, const ProbeThread *leader)
     g_autoptr(GList) tids = g_hash_table_get_keys(tracer->early);
     for (const GList *each = tids; each; each = each->next) {
         pid_t tid = GPOINTER_TO_INT(each->data);
-        if ((pid_t)probe_procfs_status(tid, "Tgid:") == tid &&
-            !find_thread(tracer, (pid_t)probe_procfs_status(tid, "PPid:")))
+        if ((pid_t)pg_procfs_status(tid, "Tgid:") == tid &&
+            !find_thread(tracer, (pid_t)pg_procfs_status(tid, "PPid:")))
             add_child(tracer, leader, tid);
     }
 }

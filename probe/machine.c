@@ -4,8 +4,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "procfs.h"
 #include "stream/bytes.h"
+#include "stream/procfs.h"
 
 typedef struct {
     uint64_t first_frame;
@@ -17,12 +17,12 @@ typedef struct {
 static GArray *read_zones(void)
 {
     GArray *zones = g_array_new(FALSE, FALSE, sizeof(Zone));
-    g_auto(GStrv) lines = probe_read_lines("/proc/zoneinfo");
+    g_auto(GStrv) lines = pg_read_lines("/proc/zoneinfo");
     Zone zone = {0};
     for (GStrv at = lines; *at; at++) {
         const char *line = g_strstrip(*at);
         uint64_t number = 0;
-        probe_parse_numbers(line, 10, &number, 1);
+        pg_parse_numbers(line, 10, &number, 1);
         if (g_str_has_prefix(line, "Node ")) {
             zone.node = number;
             g_strlcpy(zone.name, strrchr(line, ' ') + 1, sizeof zone.name);
@@ -38,7 +38,7 @@ static GArray *read_zones(void)
 
 gboolean probe_machine_has_cpu(int cpu)
 {
-    g_auto(GStrv) lines = probe_read_lines("/sys/devices/system/cpu/cpu%d/online", cpu);
+    g_auto(GStrv) lines = pg_read_lines("/sys/devices/system/cpu/cpu%d/online", cpu);
     return g_strcmp0(lines[0], "0") != 0;
 }
 
@@ -72,12 +72,12 @@ void probe_machine_send_layout(ProbeOutput *output)
     g_autoptr(GArray) zones = read_zones();
     g_autoptr(GPtrArray) ranges = g_ptr_array_new_with_free_func(g_free);
     /* A zone spans its holes. Without CAP_SYS_ADMIN, /proc/iomem shows every address as 0. */
-    g_auto(GStrv) lines = probe_read_lines("/proc/iomem");
+    g_auto(GStrv) lines = pg_read_lines("/proc/iomem");
     for (guint i = 0; i < zones->len; i++) {
         guint count_before = ranges->len;
         uint64_t bytes[2];
         for (GStrv line = lines; *line; line++)
-            if (strstr(*line, ": System RAM") && probe_parse_numbers(*line, 16, bytes, 2) == 2)
+            if (strstr(*line, ": System RAM") && pg_parse_numbers(*line, 16, bytes, 2) == 2)
                 add_range(ranges, &g_array_index(zones, Zone, i), bytes[0] / getpagesize(),
                           (bytes[1] + 1) / getpagesize());
         if (ranges->len == count_before)
@@ -106,11 +106,11 @@ static void free_mount(void *data)
 GPtrArray *probe_machine_read_mounts(void)
 {
     GPtrArray *mounts = g_ptr_array_new_with_free_func(free_mount);
-    g_auto(GStrv) lines = probe_read_lines("/proc/self/mountinfo");
+    g_auto(GStrv) lines = pg_read_lines("/proc/self/mountinfo");
     for (GStrv line = lines; *line; line++) {
         g_auto(GStrv) fields = g_strsplit(*line, " ", 6);
         uint64_t device[2];
-        if (g_strv_length(fields) < 6 || probe_parse_numbers(fields[2], 10, device, 2) != 2)
+        if (g_strv_length(fields) < 6 || pg_parse_numbers(fields[2], 10, device, 2) != 2)
             continue;
         Mount mount = {makedev(device[0], device[1]), g_strcompress(fields[3]),
                        g_strcompress(fields[4])};

@@ -7,25 +7,32 @@
 #include "check.h"
 #include "session.h"
 #include "stream/error.h"
+#include "stream/options.h"
 #include "stream/output.h"
 
 #define MAX_STACK_DEPTH 127 /* the kernel's default perf_event_max_stack */
 #define DEFAULT_BUFFER_MIB 16
 #define MAX_BUFFER_MIB 1024
 
-static const char DETAILS[] =
-    "A command needs no root: without it, only faults are recorded, through perf events.\n"
-    "The exit status is then the command's.\n"
-    "\n"
-    "Examples:\n"
-    "  pagein-probe -o make.pagein --stacks 16 -- make\n"
-    "  pagein-probe --host collector.example --all\n"
-    "  pagein-probe --check\n";
+static const PgSyntax SYNTAX = {
+    .name = "pagein-probe",
+    .operands = "(--host HOST | -o FILE) (--all | --pid PID | --cgroup DIR | -- COMMAND...)",
+    .summary = "Record page faults, swapping and the page cache.",
+    .details =
+        "A command needs no root: without it, only faults are recorded, through perf events.\n"
+        "The exit status is then the command's.\n"
+        "\n"
+        "Examples:\n"
+        "  pagein-probe -o make.pagein --stacks 16 -- make\n"
+        "  pagein-probe --host collector.example --all\n"
+        "  pagein-probe --check\n",
+    .runs_a_command = TRUE,
+};
 
 /* Each option with a value gets all the values that it was given, or NULL. */
 typedef struct {
     GStrv output, host, key_file, label, cgroup, mode, pids, stacks, buffer, command;
-    gboolean all, insecure, no_symbols, functions, files, no_files, check, version;
+    gboolean all, insecure, no_symbols, functions, files, no_files, check;
 } Options;
 
 static void clear_options(Options *options)
@@ -75,29 +82,20 @@ static gboolean parse(Options *options, char **argv, GError **error)
         {"no-symbols", 0, 0, flag, &options->no_symbols,
          "Read no binaries, and so leave the page cache alone", NULL},
         {"label", 0, 0, text, &options->label, "Name the run", "TEXT"},
-        {"key-file", 0, 0, text, &options->key_file,
-         "The collector's key (default: from $XDG_CONFIG_HOME/pagein)", "FILE"},
-        {"insecure", 0, 0, flag, &options->insecure,
-         "Use no key, with a collector that was started with --insecure", NULL},
+        PG_KEY_OPTIONS(text, &options->key_file, &options->insecure),
         {"buffer", 0, 0, text, &options->buffer,
          "The size of the kernel's ring (default: " G_STRINGIFY(DEFAULT_BUFFER_MIB) ")", "MIB"},
         {"mode", 0, 0, text, &options->mode,
          "fentry, tracepoints or perf (default: auto, the best)", "MODE"},
         {"check", 0, 0, flag, &options->check, "Say what this kernel can supply", NULL},
-        {"version", 0, 0, flag, &options->version, "Print the version", NULL},
-        {G_OPTION_REMAINING, 0, 0, text, &options->command, NULL, NULL},
         {0},
     };
-    g_autoptr(GOptionContext) context = g_option_context_new(
-        "(--host HOST | -o FILE) (--all | --pid PID | --cgroup DIR | -- COMMAND...)");
-    g_option_context_set_summary(context, "Record page faults, swapping and the page cache.");
-    g_option_context_set_description(context, DETAILS);
-    g_option_context_set_strict_posix(context, TRUE);
-    g_option_context_add_main_entries(context, entries, NULL);
-    g_auto(GStrv) words = g_strdupv(argv);
-    if (!g_option_context_parse_strv(context, &words, error))
+    if (!(options->command =
+              pg_options_parse(&SYNTAX, (const GOptionEntry *[]){entries, NULL}, argv, error)))
         return FALSE;
-    for (const GOptionEntry *entry = entries; *entry->long_name; entry++)
+    if (!*options->command)
+        g_clear_pointer(&options->command, g_strfreev);
+    for (const GOptionEntry *entry = entries; entry->long_name; entry++)
         if (entry->arg == text && entry->arg_data != &options->pids &&
             !check_one_value(entry->long_name, *(GStrv *)entry->arg_data, error))
             return FALSE;
@@ -170,8 +168,7 @@ static int run(char **argv, GError **error)
     g_autoptr(GArray) pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
     if (!parse(&options, argv, error) || !read_request(&options, pids, &session.request, error))
         return 2;
-    if (options.version)
-        return printf("pagein-probe " PAGEIN_VERSION "\n") < 0;
+
     if (options.check)
         return probe_check(session.request);
     if (options.all + !!options.pids + !!options.cgroup + !!options.command != 1)

@@ -8,7 +8,7 @@
 #define ANCESTORS_TRIED 8
 
 static char *find_opener(ProbeProcesses *processes, const ProbeProcess *process,
-                         const ProbeArea *area)
+                         const PgProcArea *area)
 {
     pid_t pids[ANCESTORS_TRIED] = {process->pid};
     size_t count = 1;
@@ -18,7 +18,8 @@ static char *find_opener(ProbeProcesses *processes, const ProbeProcess *process,
     return probe_opener_find(area, pids, count);
 }
 
-static const PgFile *file_of(ProbeProcesses *processes, const ProbeProcess *process, ProbeArea area)
+static const PgFile *file_of(ProbeProcesses *processes, const ProbeProcess *process,
+                             PgProcArea area)
 {
     uint64_t time_ns = processes->output.time_ns;
     const ProbeCatch *caught =
@@ -35,7 +36,7 @@ static const PgFile *file_of(ProbeProcesses *processes, const ProbeProcess *proc
 }
 
 static PgMapping mapping_of(ProbeProcesses *processes, const ProbeProcess *process,
-                            const ProbeArea *area)
+                            const PgProcArea *area)
 {
     PgMapping mapping = {.start = area->start,
                          .size_bytes = area->end - area->start,
@@ -58,7 +59,7 @@ static PgSpaceWriter to_change(ProbeProcesses *processes, ProbeProcess *process)
 }
 
 void probe_mappings_describe(ProbeProcesses *processes, ProbeProcess *process,
-                             const ProbeArea *area)
+                             const PgProcArea *area)
 {
     pg_area_describe(to_change(processes, process), &process->layout,
                      mapping_of(processes, process, area));
@@ -69,9 +70,9 @@ static void search_procfs(ProbeProcesses *processes, ProbeProcess *process, uint
 {
     if (processes->output.time_ns < process->next_search_ns)
         return;
-    g_autoptr(GArray) areas = probe_procfs_areas(process->pid, "maps");
+    g_autoptr(GArray) areas = pg_procfs_areas(process->pid, "maps");
     for (guint i = 0; i < areas->len; i++) {
-        const ProbeArea *area = &g_array_index(areas, ProbeArea, i);
+        const PgProcArea *area = &g_array_index(areas, PgProcArea, i);
         if (address >= area->start && address < area->end) {
             probe_mappings_describe(processes, process, area);
             return;

@@ -5,7 +5,7 @@
 
 /* Sends only what is new of an area, as symbols/areas.h works it out. */
 void probe_mappings_describe(ProbeProcesses *processes, ProbeProcess *process,
-                             const ProbeArea *area);
+                             const PgProcArea *area);
 
 /* The region at an address, or NULL. It is quick when the address is near the last one. */
 const PgRegion *probe_mappings_find(ProbeProcess *process, uint64_t address);

@@ -11,7 +11,7 @@
 #include "symbols/file.h"
 
 /* Takes `path`, and returns it if it leads to the area's file. */
-static char *keep_if_right(char *path, const ProbeArea *area)
+static char *keep_if_right(char *path, const PgProcArea *area)
 {
     /* Overlayfs and btrfs give stat() another device than the one that they map. */
     struct stat status;
@@ -20,13 +20,13 @@ static char *keep_if_right(char *path, const ProbeArea *area)
     return path;
 }
 
-char *probe_opener_find(const ProbeArea *area, const pid_t *pids, size_t count)
+char *probe_opener_find(const PgProcArea *area, const pid_t *pids, size_t count)
 {
     struct stat status;
     if (stat(area->name, &status) == 0 && status.st_ino == area->inode &&
         status.st_dev == area->device)
         return g_strdup(area->name);
-    pid_t tid = probe_procfs_living_thread(pids[0]);
+    pid_t tid = pg_procfs_living_thread(pids[0]);
     /* By now the addresses may map another file, which on btrfs can have the same number. */
     char *path = keep_if_right(g_strdup_printf("/proc/%d/root%s", tid, area->name), area)
                      ?: keep_if_right(g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
@@ -34,8 +34,7 @@ char *probe_opener_find(const ProbeArea *area, const pid_t *pids, size_t count)
                                       area);
     for (size_t i = 1; !path && i < count; i++)
         path = keep_if_right(
-            g_strdup_printf("/proc/%d/root%s", probe_procfs_living_thread(pids[i]), area->name),
-            area);
+            g_strdup_printf("/proc/%d/root%s", pg_procfs_living_thread(pids[i]), area->name), area);
     /* Only root may open map_files, but anybody can reach a deleted program of their own. */
     return path ?: keep_if_right(g_strdup_printf("/proc/%d/exe", tid), area)
                 ?: keep_if_right(g_strdup(area->name), area);
@@ -43,7 +42,7 @@ char *probe_opener_find(const ProbeArea *area, const pid_t *pids, size_t count)
 
 /* A file system gives the number of a deleted file's inode to the next file, but not its
  * generation. */
-static gboolean has_other_generation(const char *opener, const ProbeArea *area)
+static gboolean has_other_generation(const char *opener, const PgProcArea *area)
 {
     int fd = area->generation ? open(opener, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;
     if (fd < 0)
@@ -54,7 +53,7 @@ static gboolean has_other_generation(const char *opener, const ProbeArea *area)
     return is_known && (uint32_t)generation != area->generation;
 }
 
-gboolean probe_opener_has_changed(const char *opener, const ProbeArea *area, uint64_t time_ns)
+gboolean probe_opener_has_changed(const char *opener, const PgProcArea *area, uint64_t time_ns)
 {
     struct stat status;
     if (stat(opener, &status) != 0 || !S_ISREG(status.st_mode))

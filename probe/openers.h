@@ -1,13 +1,13 @@
 /* Finds a path by which the probe can reach the file that another process has mapped. */
 #pragma once
 
-#include "procfs.h"
+#include "stream/procfs.h"
 
 /*
  * Returns a new path, or NULL. `pids` are those of the process and then of its ancestors: a
  * short-lived process is gone by now, but its parent most likely has the same root.
  */
-char *probe_opener_find(const ProbeArea *area, const pid_t *pids, size_t count);
+char *probe_opener_find(const PgProcArea *area, const pid_t *pids, size_t count);
 
 /* Whether the file at `opener` has been written or replaced since it was mapped at `time_ns`. */
-gboolean probe_opener_has_changed(const char *opener, const ProbeArea *area, uint64_t time_ns);
+gboolean probe_opener_has_changed(const char *opener, const PgProcArea *area, uint64_t time_ns);

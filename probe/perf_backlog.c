@@ -20,8 +20,8 @@ typedef struct {
 
 /* What /proc showed of one process during this drain. */
 typedef struct {
-    GArray *areas;        /* ProbeArea; empty if it was not looked at */
-    GHashTable *arrivals; /* for a ProbeArea that has moved, the index of its first record */
+    GArray *areas;        /* PgProcArea; empty if it was not looked at */
+    GHashTable *arrivals; /* for a PgProcArea that has moved, the index of its first record */
 } Sight;
 
 struct ProbeBacklog {
@@ -81,8 +81,8 @@ static Sight *sight_of(ProbeBacklog *backlog, ProbeProcess *process)
     uint64_t now_ns = pg_clock_now_ns();
     gboolean is_due = now_ns >= process->next_check_ns;
     sight = g_new(Sight, 1);
-    sight->areas = is_due ? probe_procfs_areas(process->pid, "maps")
-                          : g_array_new(FALSE, FALSE, sizeof(ProbeArea));
+    sight->areas = is_due ? pg_procfs_areas(process->pid, "maps")
+                          : g_array_new(FALSE, FALSE, sizeof(PgProcArea));
     sight->arrivals = g_hash_table_new(NULL, NULL);
     if (is_due)
         process->next_check_ns = now_ns + sight->areas->len * PAUSE_NS_PER_AREA;
@@ -92,19 +92,19 @@ static Sight *sight_of(ProbeBacklog *backlog, ProbeProcess *process)
 
 static int direction_of(const void *address, const void *item)
 {
-    const ProbeArea *area = item;
+    const PgProcArea *area = item;
     return *(const uint64_t *)address < area->start ? -1 : *(const uint64_t *)address >= area->end;
 }
 
-static const ProbeArea *area_at(const Sight *sight, uint64_t address)
+static const PgProcArea *area_at(const Sight *sight, uint64_t address)
 {
     return sight->areas->len ? bsearch(&address, sight->areas->data, sight->areas->len,
-                                       sizeof(ProbeArea), direction_of)
+                                       sizeof(PgProcArea), direction_of)
                              : NULL;
 }
 
 /* A file may have been renamed, and overlayfs may give it two numbers, but not both at once. */
-static gboolean differs(const PgMapping *mapping, const ProbeArea *area)
+static gboolean differs(const PgMapping *mapping, const PgProcArea *area)
 {
     if (mapping->file)
         return mapping->file->inode != area->inode && strcmp(mapping->file->path, area->name) != 0;
@@ -116,7 +116,7 @@ static gboolean is_explained(const ProbeBacklog *backlog, guint first, pid_t pid
 {
     for (guint i = first; i < backlog->entries->len; i++) {
         const struct perf_event_header *record = record_at(backlog, i);
-        ProbeArea made;
+        PgProcArea made;
         if (probe_perf_read_exec(record) == pid ||
             (record->type == PERF_RECORD_MMAP2 && probe_perf_read_mapping(record, &made) == pid &&
              direction_of(&address, &made) == 0))
@@ -138,7 +138,7 @@ static gboolean has_page(int pagemap, uint64_t page)
  */
 static guint find_arrival(const ProbeBacklog *backlog, guint first, pid_t pid, const PgRegion *old)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", probe_procfs_living_thread(pid));
+    g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", pg_procfs_living_thread(pid));
     int pagemap = open(path, O_RDONLY | O_CLOEXEC);
     if (pagemap < 0)
         return NEVER;
@@ -166,7 +166,7 @@ static void check_fault(ProbeBacklog *backlog, guint index)
     ProbeProcess *process = probe_processes_find(backlog->processes, (pid_t)sample->pid);
     const PgRegion *region = process ? probe_mappings_find(process, address) : NULL;
     Sight *sight = region ? sight_of(backlog, process) : NULL;
-    const ProbeArea *area = sight ? area_at(sight, address) : NULL;
+    const PgProcArea *area = sight ? area_at(sight, address) : NULL;
     if (!area || !differs(region->mapping, area))
         return;
     void *arrival;

@@ -21,10 +21,10 @@ typedef struct {
     char name[];
 } NameRecord;
 
-pid_t probe_perf_read_mapping(const struct perf_event_header *header, ProbeArea *area)
+pid_t probe_perf_read_mapping(const struct perf_event_header *header, PgProcArea *area)
 {
     const MappingRecord *record = (const MappingRecord *)header;
-    *area = (ProbeArea){
+    *area = (PgProcArea){
         .start = record->start,
         .end = record->start + record->size_bytes,
         .offset = record->offset,
@@ -47,7 +47,7 @@ pid_t probe_perf_read_exec(const struct perf_event_header *record)
 
 static void note_mapping(ProbeProcesses *processes, const struct perf_event_header *record)
 {
-    ProbeArea area;
+    PgProcArea area;
     ProbeProcess *process = probe_processes_find(processes, probe_perf_read_mapping(record, &area));
     if (process)
         probe_mappings_describe(processes, process, &area);
@@ -62,7 +62,7 @@ ProbeProcess *probe_perf_note(ProbeProcesses *processes, const struct perf_event
     if (!pid || (pid != processes->awaited_pid && !probe_processes_find(processes, pid)))
         return NULL;
     ProbeProcess *process =
-        probe_processes_exec(processes, pid, probe_split_words(exec->name, strlen(exec->name)));
+        probe_processes_exec(processes, pid, pg_split_words(exec->name, strlen(exec->name)));
     process->kernel_name = g_strdup(exec->name);
     return process;
 }

@@ -7,8 +7,8 @@
 #include "mappings.h"
 #include "perf_backlog.h"
 #include "perf_notes.h"
-#include "stream/bytes.h"
 #include "stream/error.h"
+#include "stream/printable.h"
 
 static const char *const LIMITATIONS[] = {
     "Frames, latencies, swapping and the page cache are missing, and reads look like writes.",
@@ -60,10 +60,10 @@ static void read_sample(Recorder *recorder, const ProbeSample *sample)
 /* The record has only the program's name. /proc has the rest, unless the process has moved on. */
 static void complete_command(ProbeProcesses *processes, ProbeProcess *process)
 {
-    g_auto(GStrv) name = probe_read_lines("/proc/%d/comm", process->pid);
+    g_auto(GStrv) name = pg_read_lines("/proc/%d/comm", process->pid);
     if (!name[0] || !process->command[0] || strcmp(name[0], process->command[0]) != 0)
         return;
-    GStrv command = probe_procfs_command(process->pid);
+    GStrv command = pg_procfs_command(process->pid);
     if (command)
         probe_processes_update(processes, process, command, NULL);
 }

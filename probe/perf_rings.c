@@ -45,10 +45,10 @@ struct ProbeRings {
 
 static void fail_to_open(int cause, GError **error)
 {
-    g_auto(GStrv) level = probe_read_lines("/proc/sys/kernel/perf_event_paranoid");
+    g_auto(GStrv) level = pg_read_lines("/proc/sys/kernel/perf_event_paranoid");
     uint64_t number = 0;
     if (level[0])
-        probe_parse_numbers(level[0], 10, &number, 1);
+        pg_parse_numbers(level[0], 10, &number, 1);
     if ((cause == EACCES || cause == EPERM) && number > 2 && geteuid() != 0)
         pg_fail(error, PG_ERROR_IO,
                 "the kernel refuses perf events, since kernel.perf_event_paranoid is %s; "
@@ -245,7 +245,7 @@ ProbeRings *probe_rings_open(const ProbeRequest *request, ProbeRingsKind kind, G
     rings->wake_fd = epoll_create1(EPOLL_CLOEXEC);
     rings->read_format = PERF_FORMAT_LOST;
     rings->page_size_field = kind == PROBE_RINGS_OF_FAULTS ? PERF_SAMPLE_DATA_PAGE_SIZE : 0;
-    rings->clock_offset_ns = probe_procfs_clock_offset_ns();
+    rings->clock_offset_ns = pg_procfs_clock_offset_ns();
     if (!open_rings(rings, error))
         g_clear_pointer(&rings, probe_rings_free);
     return rings;

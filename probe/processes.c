@@ -98,19 +98,19 @@ ProbeProcess *probe_processes_adopt(ProbeProcesses *processes, pid_t pid)
     if (process || !pid || pid == processes->awaited_pid)
         return process;
 
-    g_autoptr(GArray) areas = probe_procfs_areas(pid, "maps");
-    pid_t parent_pid = (pid_t)probe_procfs_status(pid, "PPid:");
+    g_autoptr(GArray) areas = pg_procfs_areas(pid, "maps");
+    pid_t parent_pid = (pid_t)pg_procfs_status(pid, "PPid:");
     const ProbeProcess *parent = probe_processes_find(processes, parent_pid);
     PgProcessStart start = {.parent_space = parent ? parent->space : 0};
-    process = add(processes, pid, parent_pid, probe_procfs_command(pid), probe_procfs_cgroup(pid));
-    process->kernel_name = probe_procfs_kernel_name(pid);
+    process = add(processes, pid, parent_pid, pg_procfs_command(pid), pg_procfs_cgroup(pid));
+    process->kernel_name = pg_procfs_kernel_name(pid);
     process->name = probe_title_tidy(process->command, process->kernel_name);
     process->layout.program_is_mapped = TRUE;
     if (areas->len)
-        process->word_bits = g_array_index(areas, ProbeArea, areas->len - 1).start >> 32 ? 64 : 32;
+        process->word_bits = g_array_index(areas, PgProcArea, areas->len - 1).start >> 32 ? 64 : 32;
     announce(processes, process, start);
     for (guint i = 0; i < areas->len; i++)
-        probe_mappings_describe(processes, process, &g_array_index(areas, ProbeArea, i));
+        probe_mappings_describe(processes, process, &g_array_index(areas, PgProcArea, i));
     return process;
 }
 
@@ -155,8 +155,8 @@ ProbeProcess *probe_processes_exec(ProbeProcesses *processes, pid_t pid, GStrv c
         start.origin = PAGEIN__ORIGIN__ORIGIN_EXEC;
     }
     ProbeProcess *process =
-        add(processes, pid, old ? old->parent_pid : (pid_t)probe_procfs_status(pid, "PPid:"),
-            command, old ? g_strdup(old->cgroup) : probe_procfs_cgroup(pid));
+        add(processes, pid, old ? old->parent_pid : (pid_t)pg_procfs_status(pid, "PPid:"), command,
+            old ? g_strdup(old->cgroup) : pg_procfs_cgroup(pid));
     process->is_in_exec = TRUE;
     process->start_wall_ns = pg_clock_wall_ns(processes->output.time_ns);
     announce(processes, process, start);

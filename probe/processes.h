@@ -43,7 +43,7 @@ typedef struct {
     /* If set, told of each frame that a page gets without a fault. */
     void (*on_frame)(uint64_t frame, void *data);
     /* If set, it gives an area the identity that its file has in the page cache. */
-    void (*identify_file)(const char *opener, ProbeArea *area, void *data);
+    void (*identify_file)(const char *opener, PgProcArea *area, void *data);
     void *recorder_data;
 
     /* The command that the probe started. Its part in the run begins with its exec. */

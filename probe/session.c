@@ -33,8 +33,8 @@ static GStrv read_attached_command(const ProbeRequest *request)
     if (request->target != PROBE_TARGET_PROCESS || request->pids->len != 1)
         return NULL;
     pid_t pid = g_array_index(request->pids, pid_t, 0);
-    GStrv command = probe_procfs_command(pid);
-    g_autofree char *kernel_name = probe_procfs_kernel_name(pid);
+    GStrv command = pg_procfs_command(pid);
+    g_autofree char *kernel_name = pg_procfs_kernel_name(pid);
     g_free(probe_title_tidy(command, kernel_name));
     return command;
 }
@@ -176,7 +176,7 @@ static gboolean record(Running *running, ProbeRecorder *recorder, PgProducer *pr
 /* `*pid` may be that of a thread, and becomes that of its process. */
 static gboolean watch_process(Running *running, pid_t *pid, GError **error)
 {
-    *pid = (pid_t)probe_procfs_status(*pid, "Tgid:") ?: *pid;
+    *pid = (pid_t)pg_procfs_status(*pid, "Tgid:") ?: *pid;
     int fd = syscall(SYS_pidfd_open, *pid, 0);
     struct epoll_event end = {.events = EPOLLIN | EPOLLONESHOT, .data.u32 = *pid};
     if (fd < 0 || epoll_ctl(running->ends_fd, EPOLL_CTL_ADD, fd, &end) != 0)

@@ -72,7 +72,7 @@ static void report_gap(const Snapshot *snapshot, const char *cause)
     probe_output_loss(&snapshot->processes->output, 0, text);
 }
 
-static void send_area(const Snapshot *snapshot, const ProbeArea *area)
+static void send_area(const Snapshot *snapshot, const PgProcArea *area)
 {
     uint64_t page_bytes = getpagesize();
     uint64_t entries[PART_PAGES];
@@ -93,7 +93,7 @@ static void send_area(const Snapshot *snapshot, const ProbeArea *area)
     }
 }
 
-static void note_fork_rules(ProbeProcess *process, const ProbeArea *area)
+static void note_fork_rules(ProbeProcess *process, const PgProcArea *area)
 {
     uint64_t size_bytes = area->end - area->start;
     if (area->is_omitted_on_fork)
@@ -106,13 +106,13 @@ void probe_snapshot_process(ProbeProcesses *processes, pid_t pid, ProbeRecorder 
 {
     recorder->drain(recorder);
     processes->output.time_ns = pg_clock_now_ns();
-    g_autoptr(GArray) areas = probe_procfs_areas(pid, "smaps");
+    g_autoptr(GArray) areas = pg_procfs_areas(pid, "smaps");
     ProbeProcess *process = areas->len ? probe_processes_adopt(processes, pid) : NULL;
     if (!process)
         return;
     for (guint i = 0; i < areas->len; i++)
-        note_fork_rules(process, &g_array_index(areas, ProbeArea, i));
-    g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", probe_procfs_living_thread(pid));
+        note_fork_rules(process, &g_array_index(areas, PgProcArea, i));
+    g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", pg_procfs_living_thread(pid));
     Snapshot snapshot = {processes, recorder, pid, process->space,
                          open(path, O_RDONLY | O_CLOEXEC)};
     if (snapshot.pagemap < 0) {
@@ -121,7 +121,8 @@ void probe_snapshot_process(ProbeProcesses *processes, pid_t pid, ProbeRecorder 
         return;
     }
     for (guint i = 0; i < areas->len; i++)
-        if (g_array_index(areas, ProbeArea, i).has_pages)
-            send_area(&snapshot, &g_array_index(areas, ProbeArea, i));
+        if (g_array_index(areas, PgProcArea, i).resident_bytes ||
+            g_array_index(areas, PgProcArea, i).has_swap)
+            send_area(&snapshot, &g_array_index(areas, PgProcArea, i));
     close(snapshot.pagemap);
 }

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "procfs.h"
 #include "stream/bytes.h"
+#include "stream/procfs.h"
 
 #define NO_ADDRESS UINT64_MAX
 
@@ -38,12 +38,12 @@ guint probe_swap_devices_send(ProbeOutput *output, const ProbePrograms *programs
     /* With fentry, reading the file makes a program note the type of each line. */
     volatile ProbeState *state = programs->state;
     state->swap_line_count = 0;
-    g_auto(GStrv) lines = probe_read_lines("/proc/swaps");
+    g_auto(GStrv) lines = pg_read_lines("/proc/swaps");
     guint count = 0;
     for (guint i = 0, type = 0; lines[0] && lines[i + 1]; i++, type++) {
         char *rest = lines[i + 1] + strcspn(lines[i + 1], " \t");
         uint64_t kilobytes;
-        if (!probe_parse_numbers(rest, 10, &kilobytes, 1))
+        if (!pg_parse_numbers(rest, 10, &kilobytes, 1))
             continue;
         *rest = '\0';
         g_autofree char *path = g_strcompress(lines[i + 1]);

@@ -36,8 +36,8 @@ gboolean admission_greet(Connection *connection, const Pagein__Frame *frame, GEr
                       server->settings.max_connections);
 
     connection->digests = g_steal_pointer(&digests);
-    g_queue_unlink(&server->strangers, &connection->link);
-    g_queue_push_tail_link(&server->clients, &connection->link);
+    g_queue_unlink(&server->strangers, &connection->entry);
+    g_queue_push_tail_link(&server->clients, &connection->entry);
     Pagein__Welcome welcome = PAGEIN__WELCOME__INIT;
     welcome.protocol_version = PG_PROTOCOL_VERSION;
     welcome.may_send = (rights & PG_MAY_SEND) != 0;

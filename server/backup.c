@@ -79,7 +79,7 @@ static gboolean examine(const char *path, const char *name, gboolean is_thorough
     contents->run_count =
         database_run(database, database_query(database, "SELECT count(*) FROM runs", ""));
     contents->reached.run = store_highest_run(database);
-    /* A store of version 1 has no ticket, which then reads as 0. */
+
     contents->reached.sequence = forward_store_ticket(database).sequence;
     return TRUE;
 }

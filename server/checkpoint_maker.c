@@ -2,6 +2,7 @@
 
 #include "checkpoint_store.h"
 #include "cursor.h"
+#include "model/apply.h"
 #include "model/budget.h"
 #include "model/checkpoint.h"
 #include "model/replay.h"

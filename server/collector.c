@@ -208,10 +208,6 @@ int main(int argc G_GNUC_UNUSED, char **argv)
         pg_say("%s; see `pagein-collector --help`", error->message);
         return 2;
     }
-    if (options.version) {
-        puts("pagein-collector " PAGEIN_VERSION);
-        return 0;
-    }
 
     umask(077);
     signal(SIGPIPE, SIG_IGN);

@@ -52,7 +52,7 @@ void connection_close(Connection *connection)
     if (!connection->stream)
         return;
     release_partial(connection);
-    g_queue_unlink(connection->digests ? &server->clients : &server->strangers, &connection->link);
+    g_queue_unlink(connection->digests ? &server->clients : &server->strangers, &connection->entry);
     g_clear_pointer(&connection->stream, bufferevent_free);
     connection_unref(connection);
 }
@@ -245,9 +245,9 @@ void connection_accept(Server *server, int fd, const char *peer)
     connection->server = server;
     connection->stream = stream;
     connection->peer = g_strdup(peer);
-    connection->link.data = connection;
+    connection->entry.data = connection;
     connection->deadline_us = g_get_monotonic_time() + REQUEST_US;
-    g_queue_push_tail_link(&server->strangers, &connection->link);
+    g_queue_push_tail_link(&server->strangers, &connection->entry);
     server->totals.connections++;
     bufferevent_setcb(stream, on_readable, on_writable, on_event, connection);
     bufferevent_setwatermark(stream, EV_WRITE, OUTPUT_ROOM_BYTES, 0);

@@ -29,7 +29,7 @@ struct Connection {
 
     struct bufferevent *stream; /* NULL once closed */
     char *peer;
-    GList link;          /* in the server's strangers or clients */
+    GList entry;         /* in the server's strangers or clients */
     GByteArray *digests; /* of its secrets; NULL for a stranger */
     gboolean paused;
     gboolean ending;

@@ -21,7 +21,7 @@
 
 /* Frames are stored as they are sent. AUTOINCREMENT keeps a run's number from being reused. */
 /* clang-format off */
-static const char version_1[] =
+static const char schema[] =
     "BEGIN;"
     "CREATE TABLE runs (run INTEGER PRIMARY KEY AUTOINCREMENT, id BLOB NOT NULL UNIQUE,"
     " ended INTEGER DEFAULT 0, batch_count INTEGER DEFAULT 0, event_count INTEGER DEFAULT 0,"
@@ -39,25 +39,16 @@ static const char version_1[] =
     " frame BLOB NOT NULL, UNIQUE (run, batch_count, part));"
     "CREATE INDEX checkpoints_by_age ON checkpoints (stored_s) WHERE part = 0;"
     "CREATE TABLE removed (run INTEGER PRIMARY KEY);"
-    "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID) ";"
-    "PRAGMA user_version = 1;"
-    "COMMIT";
-
-/* For forward_store.h. */
-static const char version_2[] =
-    "BEGIN;"
     "CREATE TABLE unforwarded (run INTEGER PRIMARY KEY, copy INTEGER UNIQUE DEFAULT " RANDOM_ID ","
     " sent_batches INTEGER DEFAULT 0, sent_events INTEGER DEFAULT 0,"
     " dropped_events INTEGER DEFAULT 0);"
-    "INSERT INTO unforwarded (run) SELECT run FROM runs;"
+    
     "CREATE TABLE ticket (store INTEGER, sequence INTEGER, insert_id INTEGER);"
     "INSERT INTO ticket VALUES (" RANDOM_ID ", 1, " RANDOM_ID ");"
-    "PRAGMA user_version = 2;"
+    "PRAGMA application_id = " G_STRINGIFY(APPLICATION_ID) ";"
+    "PRAGMA user_version = " G_STRINGIFY(SCHEMA_VERSION) ";"
     "COMMIT";
 /* clang-format on */
-
-/* Each takes a store to the next version, and a new store goes through them all. */
-static const char *const migrations[SCHEMA_VERSION] = {version_1, version_2};
 
 struct Database {
     sqlite3 *handle;
@@ -110,11 +101,11 @@ static uint64_t ask(Database *database, const char *sql)
 
 static gboolean check_version(const Database *database, uint64_t version, GError **error)
 {
-    return version <= SCHEMA_VERSION ||
-           pg_fail(error, PG_ERROR_VERSION,
-                   "cannot open %s: it has version %" PRIu64
-                   ", and this collector reads up to %d; use a newer pagein",
-                   database->path, version, SCHEMA_VERSION);
+    return version == SCHEMA_VERSION || pg_fail(error, PG_ERROR_VERSION,
+                                                "cannot open %s: it has version %" PRIu64
+                                                ", and this collector reads %d; use a %s pagein",
+                                                database->path, version, SCHEMA_VERSION,
+                                                version > SCHEMA_VERSION ? "newer" : "matching");
 }
 
 static void begin_generation(Database *database)
@@ -144,15 +135,15 @@ static gboolean prepare_to_write(Database *database, GError **error)
         return pg_fail(error, PG_ERROR_FORMAT,
                        "cannot open %s: it is not a pagein store; name another folder with --data",
                        database->path);
-    if (!check_version(database, version, error))
+    if (!is_empty && !check_version(database, version, error))
         return FALSE;
     if (is_empty)
         execute(database, "PRAGMA auto_vacuum = FULL");
     execute(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
                       "PRAGMA secure_delete = FAST; PRAGMA cache_size = -16384;"
                       "PRAGMA journal_size_limit = 8388608");
-    for (uint64_t step = is_empty ? 0 : version; step < SCHEMA_VERSION; step++)
-        execute(database, migrations[step]);
+    if (is_empty)
+        execute(database, schema);
     /* A collector that was killed may have left a commit in the log and not synced it. */
     database_compact(database);
     sqlite3_wal_hook(database->handle, after_commit, database);

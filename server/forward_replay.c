@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "model/apply.h"
 #include "model/budget.h"
 #include "model/replay.h"
 #include "stream/error.h"

@@ -3,6 +3,7 @@
 #include "forward_events.h"
 #include "stream/bytes.h"
 #include "stream/clickhouse/binary.h"
+#include "stream/printable.h"
 #include "stream/thread.h"
 
 #define FULL_BYTES (64u << 20)

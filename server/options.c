@@ -1,5 +1,6 @@
 #include "options.h"
 
+#include "stream/options.h"
 #include "stream/quantity.h"
 
 #define DEFAULT_MAX_CONNECTIONS 4096
@@ -59,23 +60,22 @@ gboolean options_parse(Options *options, char **argv, GError **error)
          "Copy the store, even while a collector runs, to a new file, and exit", "FILE"},
         {"restore", 0, 0, G_OPTION_ARG_FILENAME, &options->restore_path,
          "Make this backup the store, keep the earlier one aside, and exit", "FILE"},
-        {"version", 0, 0, G_OPTION_ARG_NONE, &options->version, "Print the version", NULL},
         {0},
     };
-    g_autoptr(GOptionContext) context = g_option_context_new(NULL);
-    g_option_context_set_summary(
-        context, "Stores the runs that producers send, and serves them to readers.");
-    g_option_context_set_description(
-        context, "Examples:\n"
-                 "  pagein-collector\n"
-                 "  pagein-collector --listen 0.0.0.0:7246 --max-age 30d --max-size 20G\n"
-                 "  pagein-collector --backup monday.db\n");
-    g_option_context_add_main_entries(context, entries, NULL);
-    g_auto(GStrv) words = g_strdupv(argv);
-    if (!g_option_context_parse_strv(context, &words, error))
+    static const PgSyntax syntax = {
+        .name = "pagein-collector",
+        .summary = "Stores the runs that producers send, and serves them to readers.",
+        .details = "Examples:\n"
+                   "  pagein-collector\n"
+                   "  pagein-collector --listen 0.0.0.0:7246 --max-age 30d --max-size 20G\n"
+                   "  pagein-collector --backup monday.db\n",
+    };
+    g_auto(GStrv) operands =
+        pg_options_parse(&syntax, (const GOptionEntry *[]){entries, NULL}, argv, error);
+    if (!operands)
         return FALSE;
-    if (words[1])
-        return pg_fail(error, PG_ERROR_USAGE, "unexpected argument '%s'", words[1]);
+    if (*operands)
+        return pg_fail(error, PG_ERROR_USAGE, "unexpected argument '%s'", *operands);
     if (options->backup_path && options->restore_path)
         return pg_fail(error, PG_ERROR_USAGE, "give either --backup or --restore");
     if (max_connections < 1)

@@ -14,7 +14,7 @@ typedef struct {
     char *backup_path;
     char *restore_path;
     gboolean insecure;
-    gboolean version;
+
     Settings settings;
 } Options;
 

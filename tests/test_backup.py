@@ -206,7 +206,7 @@ def test_a_restore_keeps_the_earlier_store_and_producers_resume():
         assert_holds(collector, [1, 2, 4])
 
 
-@pytest.mark.parametrize("sample", ["collector-1/data", "collector-2"])
+@pytest.mark.parametrize("sample", ["keys-1/data", "collector-2"])
 def test_released_stores_go_through_a_pipe(sample):
     shutil.copytree(ROOT / "tests/samples" / sample, "old")
     run("bash", "-c", f"set -o pipefail; {COLLECTOR} --data old --backup - | "

@@ -199,8 +199,8 @@ def test_a_store_that_is_newer_or_foreign_is_left_alone(collector):
     assert "not a database" in refusal("--data", collector.data)
 
 
-def test_the_store_and_keys_of_version_1_still_work():
-    shutil.copytree(ROOT / "tests/samples/collector-1", "old")
+def test_a_released_store_and_its_keys_still_work():
+    shutil.copytree(ROOT / "tests/samples/keys-1", "old")
     with Collector("--keys", "old/keys", data="old/data") as collector:
         key = "--key-file", "old/keys/read.key"
         assert [(row["label"], row["state"], row["events"], row["trimmed_batches"] > 0)

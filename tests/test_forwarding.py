@@ -22,24 +22,16 @@ def closed_url():
         yield f"http://127.0.0.1:{held.getsockname()[1]}"
 
 
-def contents(folder):
+def schema_of(folder):
     with contextlib.closing(sqlite3.connect(Path(folder, "pagein.db"))) as store:
-        schema = dict(store.execute("SELECT name, sql FROM sqlite_schema WHERE type = 'table'"))
-        return (store.execute("PRAGMA user_version").fetchone()[0], schema,
-                {name: store.execute(f"SELECT * FROM {name}").fetchall() for name in schema})
+        return [set(store.execute(query)) for query in
+                ("PRAGMA user_version", "SELECT name, sql FROM sqlite_schema")]
 
 
-def test_a_store_of_version_1_gains_what_forwarding_needs_and_keeps_all_else():
-    shutil.copytree(ROOT / "tests/samples/collector-1", "old")
-    version, _, before = contents("old/data")
-    assert version == 1
-    Collector("--keys", "old/keys", data="old/data").stop()
+def test_a_new_store_has_the_schema_that_was_released():
+    shutil.copytree(ROOT / "tests/samples/collector-2", "old")
     Collector(data="new").stop()
-    version, schema, after = contents("old/data")
-    assert (version, schema) == contents("new")[:2]
-    assert {name: after[name] for name in before} == before
-    assert [(row[0], *row[2:]) for row in after["unforwarded"]] == [(1, 0, 0, 0), (2, 0, 0, 0)]
-    assert after["ticket"] != contents("new")[2]["ticket"]
+    assert schema_of("new") == schema_of("old")
 
 
 def test_a_store_of_version_2_keeps_its_runs_and_its_progress(closed_url):

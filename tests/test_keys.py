@@ -161,7 +161,7 @@ def test_keys_are_added_and_revoked_while_it_runs(collector):
 
 def test_a_key_is_read_however_it_was_saved(collector):
     text = (keys() / "read.key").read_text()
-    for spelling in [text.replace("\n", "\r\n").encode("utf-8-sig"), text.encode("utf-16"),
+    for spelling in [text.replace("\n", "\r\n").encode("utf-8-sig"),
                      ("\n# mine\n" + text.replace("\n", " \t\n\n  ")).encode(),
                      text.replace("\n", " ; mine\n").replace("=1 ", '="1" ').encode(),
                      text.replace("\n", "\r").replace("=", " = ").strip().encode()]:
@@ -173,6 +173,9 @@ def test_a_key_is_read_however_it_was_saved(collector):
         Path("copy.key").write_text(spelling)
         assert message in pagein("runs", "--host", collector.host, "--key-file", "copy.key",
                                  status=1).stderr
+    Path("copy.key").write_text(text, "utf-16")
+    assert "in UTF-8" in pagein("runs", "--host", collector.host, "--key-file", "copy.key",
+                                status=1).stderr
 
 
 def test_a_keyring_that_is_newer_or_of_another_identity_is_refused():

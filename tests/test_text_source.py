@@ -51,8 +51,6 @@ SPELLINGS = {
     "CRLF": TEXT.replace("\n", "\r\n"),
     "CR": TEXT.replace("\n", "\r"),
     "byte-order mark": "\ufeff" + TEXT,
-    "UTF-16": TEXT.replace("\n", "\r\n").encode("utf-16"),
-    "big-endian UTF-16": ("\ufeff" + TEXT).encode("utf-16-be"),
     "tabs": re.sub(" +", "\t", TEXT),
     "no-break spaces": TEXT.replace(" ", "\xa0"),
     "collapsed spaces": re.sub(" +", " ", TEXT).replace("\n ", "\n"),
@@ -69,6 +67,12 @@ SPELLINGS = {
 def test_every_spelling_gives_the_text_back(spelling):
     result = pagein("dump", save(SPELLINGS[spelling]))
     assert (result.stdout, result.stderr) == (TEXT, "")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "utf-32"])
+def test_another_encoding_is_refused_and_never_misread(encoding):
+    result = pagein("dump", save(TEXT.encode(encoding)), status=1)
+    assert result.stdout == "" and "in UTF-8" in result.stderr
 
 
 @pytest.mark.parametrize("command", ['cat text | "$0" dump -', '"$0" dump - <text',

@@ -1,8 +1,8 @@
 #include "absence.h"
 
 #include "data/sources.h"
-#include "stream/bytes.h"
 #include "stream/facts.h"
+#include "stream/printable.h"
 #include "widgets.h"
 
 typedef struct {

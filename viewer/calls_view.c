@@ -6,7 +6,7 @@
 #include "data/side_analyses.h"
 #include "data/text.h"
 #include "formats/value.h"
-#include "stream/bytes.h"
+#include "stream/printable.h"
 #include "stream/quantity.h"
 #include "table.h"
 #include "view.h"

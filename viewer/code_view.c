@@ -5,7 +5,7 @@
 #include "data/text.h"
 #include "flame_graph.h"
 #include "formats/value.h"
-#include "stream/bytes.h"
+#include "stream/printable.h"
 #include "stream/quantity.h"
 #include "table.h"
 #include "view.h"

@@ -1,7 +1,7 @@
 #include "dialogs.h"
 
 #include "screenshot.h"
-#include "stream/bytes.h"
+#include "stream/printable.h"
 
 static GtkFileChooser *new_chooser(GtkWidget *widget, const char *title,
                                    GtkFileChooserAction action)

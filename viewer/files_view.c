@@ -6,7 +6,7 @@
 #include "analysis/footprint.h"
 #include "canvas.h"
 #include "data/side_analyses.h"
-#include "stream/bytes.h"
+#include "stream/printable.h"
 #include "stream/quantity.h"
 #include "table.h"
 #include "view.h"

@@ -7,6 +7,7 @@
 #include "data/sources.h"
 #include "screenshot.h"
 #include "stream/error.h"
+#include "stream/options.h"
 #include "stream/output.h"
 #include "window.h"
 
@@ -15,7 +16,7 @@ typedef struct {
     char *screenshot;
     char *key_file;
     gboolean insecure;
-    gboolean version;
+
     int history_mib;
     GStrv operands;
 } Arguments;
@@ -29,38 +30,35 @@ static void arguments_clear(Arguments *arguments)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
 
-static gboolean parse(Arguments *arguments, int argc, char **argv, GError **error)
+static gboolean parse(Arguments *arguments, char **argv, GError **error)
 {
     const GOptionEntry options[] = {
         {"view", 0, 0, G_OPTION_ARG_STRING, &arguments->view,
          "The first tab: virtual, physical, swap, timeline, code, layout, calls or files", "VIEW"},
         {"screenshot", 0, 0, G_OPTION_ARG_FILENAME, &arguments->screenshot,
          "Save the window once it has caught up, and exit", "FILE.png"},
-        {"key-file", 0, 0, G_OPTION_ARG_FILENAME, &arguments->key_file,
-         "The collector's key (default: from $XDG_CONFIG_HOME/pagein)", "FILE"},
-        {"insecure", 0, 0, G_OPTION_ARG_NONE, &arguments->insecure,
-         "Use no key, with a collector that was started with --insecure", NULL},
+        PG_KEY_OPTIONS(G_OPTION_ARG_FILENAME, &arguments->key_file, &arguments->insecure),
         {"history", 0, 0, G_OPTION_ARG_INT, &arguments->history_mib,
          "Memory for the run's past; the rest goes to disk (default: 256)", "MIB"},
-        {"version", 0, 0, G_OPTION_ARG_NONE, &arguments->version, "Show the version", NULL},
-        {G_OPTION_REMAINING, 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &arguments->operands, NULL, NULL},
         {0},
     };
-    g_autoptr(GOptionContext) context = g_option_context_new("[HOST[:PORT] | SOURCE]");
-    g_option_context_set_summary(
-        context, "Shows which pages a program or a machine uses, live or from a recording.");
-    g_option_context_set_description(
-        context, "SOURCE is a recording, a pagein.PID text file, a perf.data, or\n"
-                 "pagein://HOST[:PORT]/RUN.\n"
-                 "Given only a host, it opens the last run, or waits for the first.\n\n"
-                 "Examples:\n"
-                 "  pagein-viewer lab7\n"
-                 "  pagein-viewer run.pagein --view timeline --screenshot run.png\n");
-    g_option_context_add_main_entries(context, options, NULL);
+    static const PgSyntax syntax = {
+        .name = "pagein-viewer",
+        .operands = "[HOST[:PORT] | SOURCE]",
+        .summary = "Shows which pages a program or a machine uses, live or from a recording.",
+        .details = "SOURCE is a recording, a pagein.PID text file, a perf.data, or\n"
+                   "pagein://HOST[:PORT]/RUN.\n"
+                   "Given only a host, it opens the last run, or waits for the first.\n\n"
+                   "Examples:\n"
+                   "  pagein-viewer lab7\n"
+                   "  pagein-viewer run.pagein --view timeline --screenshot run.png\n",
+    };
     g_autoptr(GError) failure = NULL;
-    if (!g_option_context_parse(context, &argc, &argv, &failure))
+    arguments->operands =
+        pg_options_parse(&syntax, (const GOptionEntry *[]){options, NULL}, argv, &failure);
+    if (failure)
         return pg_fail(error, PG_ERROR_USAGE, "%s; see pagein-viewer --help", failure->message);
-    if (arguments->operands && arguments->operands[1])
+    if (arguments->operands[0] && arguments->operands[1])
         return pg_fail(error, PG_ERROR_USAGE, "unexpected argument '%s'; a window shows one run",
                        arguments->operands[1]);
     if (arguments->view && window_find_tab(arguments->view) < 0)
@@ -86,7 +84,7 @@ static void say_failure(void *data, Change changes G_GNUC_UNUSED)
 static gboolean show(const Arguments *arguments, GError **error)
 {
     g_autofree char *source = NULL;
-    if (arguments->operands && !(source = source_of_argument(arguments->operands[0], error)))
+    if (arguments->operands[0] && !(source = source_of_argument(arguments->operands[0], error)))
         return FALSE;
     if (arguments->screenshot &&
         !pg_output_check(arguments->screenshot, (char *[]){(char *)source, NULL}, error))
@@ -141,7 +139,7 @@ G_GNUC_NORETURN static void leave(int status)
     _exit(status);
 }
 
-int main(int argc, char **argv)
+int main(int argc G_GNUC_UNUSED, char **argv)
 {
     pg_hold_standard_fds();
     setlocale(LC_ALL, "");
@@ -152,9 +150,8 @@ int main(int argc, char **argv)
 
     g_auto(Arguments) arguments = {.history_mib = RUN_DEFAULT_MIB};
     g_autoptr(GError) error = NULL;
-    if (!parse(&arguments, argc, argv, &error))
+    if (!parse(&arguments, argv, &error))
         return pg_error_exit_status(error);
-    if (arguments.version)
-        return printf("pagein-viewer %s\n", PAGEIN_VERSION) < 0;
+
     leave(show(&arguments, &error) ? 0 : pg_error_exit_status(error));
 }

@@ -173,7 +173,7 @@ static uint32_t default_owner(const MapView *view, const PgModel *model)
                    : view->space;
     Place selected = place_in(model, session->page, view->kind);
     for (uint32_t device = 0; view->kind == PLACE_SLOT && device < PG_MAX_SWAP_DEVICES; device++)
-        if (!selected.kind && model->memory.swap[device].cells)
+        if (!selected.kind && model->memory.swap[device].table)
             return device;
     return selected.owner;
 }

@@ -4,8 +4,8 @@
 #include "data/playhead.h"
 #include "data/text.h"
 #include "panels.h"
-#include "stream/bytes.h"
 #include "stream/facts.h"
+#include "stream/printable.h"
 #include "stream/quantity.h"
 #include "widgets.h"
 

@@ -8,6 +8,7 @@
 #include "panels.h"
 #include "stream/address.h"
 #include "stream/bytes.h"
+#include "stream/printable.h"
 #include "stream/run_list.h"
 #include "table.h"
 #include "widgets.h"

@@ -4,6 +4,7 @@
 #include "panels.h"
 #include "stream/bytes.h"
 #include "stream/facts.h"
+#include "stream/printable.h"
 #include "stream/quantity.h"
 #include "widgets.h"
 

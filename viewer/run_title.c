@@ -1,8 +1,8 @@
 /* What is open: its command above, and where it comes from below. */
-#include "data/text.h"
 #include "panels.h"
 #include "stream/address.h"
 #include "stream/bytes.h"
+#include "stream/printable.h"
 #include "widgets.h"
 
 typedef struct {

@@ -4,8 +4,7 @@
 #include "data/sources.h"
 #include "dialogs.h"
 #include "panels.h"
-#include "stream/address.h"
-#include "stream/bytes.h"
+#include "stream/printable.h"
 #include "widgets.h"
 
 #define PAGE_WIDTH 560

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "data/playhead.h"
-#include "stream/bytes.h"
+#include "stream/printable.h"
 #include "stream/quantity.h"
 
 #define BAR_PIXELS 3

@@ -1,8 +1,9 @@
-/* Says what is wrong with the run: a lost link, damage, losses. It is hidden while all is well. */
+/* Says what is wrong with the run: a lost connection, damage, losses. It is hidden while all is
+ * well. */
 #include "data/parts.h"
 #include "panels.h"
-#include "stream/bytes.h"
 #include "stream/facts.h"
+#include "stream/printable.h"
 #include "widgets.h"
 
 typedef struct {

@@ -1,5 +1,7 @@
 #include "analysis/layout.h"
 
+#include "stream/compare.h"
+
 /*
  * What BOLT adds to the bytes that ran, on average, as measured on x86-64. A branch to a block that
  * is now far away takes its long form, and each function is aligned.
@@ -27,17 +29,9 @@ static int compare_moves(const void *left, const void *right)
 /* The first of some Move or PgSpan, both of which begin alike, that ends after `address`. */
 static guint search(const GArray *array, uint64_t address)
 {
-    size_t element_bytes = g_array_get_element_size((GArray *)array);
-    guint low = 0;
-    for (guint high = array->len; low < high;) {
-        guint middle = low + (high - low) / 2;
-        const uint64_t *fields = (const uint64_t *)(array->data + middle * element_bytes);
-        if (fields[0] + fields[1] > address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    size_t stride = g_array_get_element_size((GArray *)array) / sizeof(uint64_t);
+    const uint64_t *fields = (const uint64_t *)array->data;
+    return PG_FIRST_WHERE(i, array->len, fields[i * stride] + fields[i * stride + 1] > address);
 }
 
 /* From the area's first orderable section to the end of its last. */

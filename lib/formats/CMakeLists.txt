@@ -3,7 +3,8 @@ add_library(pagein_text STATIC text/line.c)
 target_link_libraries(pagein_text PUBLIC pagein_stream pagein_symbols)
 
 pagein_require(ARCHIVE libarchive-dev libarchive>=3.4)
-pagein_library(formats pagein_text pagein_analysis)
+pagein_require(JANSSON libjansson-dev jansson)
+pagein_library(formats pagein_text pagein_analysis PkgConfig::JANSSON)
 target_include_directories(pagein_formats SYSTEM PRIVATE ${ARCHIVE_INCLUDE_DIRS})
 
 add_custom_command(

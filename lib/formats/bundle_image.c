@@ -1,5 +1,6 @@
 /* A bundle as an image of one layer, after the OCI Image Format Specification 1.0. */
 #include <errno.h>
+#include <jansson.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -7,7 +8,6 @@
 #include "formats/bundle_secret_content.h"
 #include "formats/bundle_write.h"
 #include "formats/libarchive.h"
-#include "formats/quote.h"
 #include "stream/bytes.h"
 #include "stream/error.h"
 
@@ -15,6 +15,8 @@
 #define BLOBS "blobs/sha256/"
 #define DOCKER_NAME "localhost/pagein-bundle:latest"
 #define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
 /* An image names its layer by its sum both before and after compression. */
 typedef struct {
@@ -118,109 +120,102 @@ static char *make_search_path(const PgBundle *bundle, const char *program)
     return g_string_free(g_string_prepend(g_string_erase(search, 0, 1), "PATH="), FALSE);
 }
 
-static gboolean append_text(GString *json, const char *before, const char *text, GError **error)
-{
-    pg_quote_json(g_string_append(json, before), text);
-    return g_utf8_validate(text, -1, NULL) ||
-           pg_fail(error, PG_ERROR_FAILED,
-                   "an image's command and directory must be UTF-8, and %s is not; use --tar",
-                   text);
-}
-
-/* Ends where the layer's sum belongs. */
-static gboolean begin_config(GString *json, const PgBundle *bundle, const Pagein__RunHeader *header,
+/* Returns how an engine is to run the image, or NULL if JSON cannot say that. */
+static json_t *make_settings(const PgBundle *bundle, const Pagein__RunHeader *header,
                              GError **error)
 {
     g_auto(GStrv) command = pg_bytes_dup_all(header->command, header->n_command);
     g_autofree char *directory = pg_bytes_dup(header->directory);
     g_autofree char *search = make_search_path(bundle, command[0] ? command[0] : "");
-    g_string_append(json, "{\"architecture\":\"amd64\",\"os\":\"linux\",\"config\":{\"Cmd\":[");
     gboolean has_secret = pg_command_has_secret(command);
     if (has_secret)
         pg_say("the recorded command may hold a secret, so the image has no command; give one "
                "when you run it");
-    for (size_t i = 0; !has_secret && command[i]; i++)
-        if (!append_text(json, i ? "," : "", command[i], error))
-            return FALSE;
-    if (!append_text(json, "],\"WorkingDir\":", *directory ? directory : "/", error) ||
-        !append_text(json, ",\"Env\":[", search, error))
-        return FALSE;
-    g_string_append(json, "]},\"history\":[{\"created_by\":\"pagein footprint\"}],"
-                          "\"rootfs\":{\"type\":\"layers\",\"diff_ids\":[\"sha256:");
-    return TRUE;
+    g_autoptr(json_t) words = json_array();
+    const char *refused = NULL;
+    for (size_t i = 0; !has_secret && !refused && command[i]; i++)
+        if (json_array_append_new(words, json_string(command[i])) != 0)
+            refused = command[i];
+    json_t *settings = refused ? NULL
+                               : json_pack("{sO ss s[s]}", "Cmd", words, "WorkingDir",
+                                           *directory ? directory : "/", "Env", search);
+    if (!settings)
+        pg_fail(error, PG_ERROR_FAILED,
+                "an image's command and directory must be UTF-8, and %s is not; use --tar",
+                refused ?: directory);
+    return settings;
 }
 
-static int add_text(PgArchive *image, const char *path, const char *text)
+static json_t *describe_blob(const char *kind, const char *sum, uint64_t size_bytes)
 {
-    int result = begin_entry(image, path, S_IFREG | 0644, strlen(text));
-    return result == ARCHIVE_OK ? (int)MIN(pg_libarchive.write_data(image, text, strlen(text)), 0)
-                                : result;
+    return json_pack("{ss+ ss+ sI}", "mediaType", MEDIA, kind, "digest", "sha256:", sum, "size",
+                     (json_int_t)size_bytes);
 }
 
-static char *describe(const char *kind, const char *sum, uint64_t size_bytes)
+static const char *sum_of_blob(const json_t *descriptor)
 {
-    return g_strdup_printf("\"mediaType\":\"" MEDIA
-                           "%s\",\"digest\":\"sha256:%s\",\"size\":%" G_GUINT64_FORMAT,
-                           kind, sum, size_bytes);
+    return strchr(json_string_value(json_object_get(descriptor, "digest")), ':') + 1;
 }
 
-/* These two return the fields of the blob's descriptor. A failure shows in all that follows. */
-static char *add_json_blob(PgArchive *image, const char *kind, const char *json)
+/*
+ * Adds a document, and takes its reference. If `path` is NULL, it becomes a blob of that `kind`,
+ * and the result is the blob's descriptor. A failure shows in all later calls on the archive.
+ */
+static json_t *add_document(PgArchive *image, const char *path, const char *kind, json_t *document)
 {
-    g_autofree char *sum = g_compute_checksum_for_string(G_CHECKSUM_SHA256, json, -1);
-    g_autofree char *path = g_strconcat(BLOBS, sum, NULL);
-    add_text(image, path, json);
-    return describe(kind, sum, strlen(json));
+    g_autofree char *text = json_dumps(document, JSON_COMPACT);
+    json_decref(document);
+    g_autofree char *sum = g_compute_checksum_for_string(G_CHECKSUM_SHA256, text, -1);
+    g_autofree char *blob_path = g_strconcat(BLOBS, sum, NULL);
+    begin_entry(image, path ?: blob_path, S_IFREG | 0644, strlen(text));
+    pg_libarchive.write_data(image, text, strlen(text));
+    return path ? NULL : describe_blob(kind, sum, strlen(text));
 }
 
-static char *add_layer_blob(PgArchive *image, const Layer *layer)
+static json_t *add_layer(PgArchive *image, const Layer *layer)
 {
     g_autofree char *path = g_strconcat(BLOBS, g_checksum_get_string(layer->sum), NULL);
     begin_entry(image, path, S_IFREG | 0644, layer->size_bytes);
     char block[1 << 16];
     for (size_t size; (size = fread(block, 1, sizeof block, layer->file)) > 0;)
         pg_libarchive.write_data(image, block, size);
-    return describe("layer.v1.tar+gzip", g_checksum_get_string(layer->sum), layer->size_bytes);
+    return describe_blob("layer.v1.tar+gzip", g_checksum_get_string(layer->sum), layer->size_bytes);
 }
 
-/* Readers of Docker's archives start at this file, where those of OCI's start at index.json. */
-static void add_docker_manifest(PgArchive *image, const Layer *layer, const char *config)
-{
-    g_autofree char *config_sum = g_compute_checksum_for_string(G_CHECKSUM_SHA256, config, -1);
-    g_autofree char *manifest =
-        g_strdup_printf("[{\"Config\":\"" BLOBS "%s\",\"RepoTags\":[\"" DOCKER_NAME "\"],"
-                        "\"Layers\":[\"" BLOBS "%s\"]}]",
-                        config_sum, g_checksum_get_string(layer->sum));
-    add_text(image, "manifest.json", manifest);
-}
-
-static gboolean write_layout(const Layer *layer, const char *config, FILE *stream, const char *name,
+static gboolean write_layout(const Layer *layer, json_t *settings, FILE *stream, const char *name,
                              GError **error)
 {
     g_autoptr(PgArchive) image = pg_libarchive.write_new();
     pg_libarchive.write_set_format_pax_restricted(image);
     pg_libarchive.write_open_FILE(image, stream);
-    add_text(image, "oci-layout", "{\"imageLayoutVersion\":\"1.0.0\"}");
+    add_document(image, "oci-layout", NULL, json_pack("{ss}", "imageLayoutVersion", "1.0.0"));
     begin_entry(image, "blobs", S_IFDIR | 0755, 0);
     begin_entry(image, "blobs/sha256", S_IFDIR | 0755, 0);
     gboolean is_whole = fseek(layer->file, 0, SEEK_SET) == 0;
-    g_autofree char *layer_fields = add_layer_blob(image, layer);
+    g_autoptr(json_t) files = add_layer(image, layer);
     if (!is_whole || ferror(layer->file))
         return pg_fail(error, PG_ERROR_IO, "cannot write %s: its layer could not be kept in %s",
                        name, g_get_tmp_dir());
-    g_autofree char *config_fields = add_json_blob(image, "config.v1+json", config);
-    g_autofree char *manifest =
-        g_strdup_printf("{\"schemaVersion\":2,\"mediaType\":\"" MEDIA "manifest.v1+json\","
-                        "\"config\":{%s},\"layers\":[{%s}]}",
-                        config_fields, layer_fields);
-    g_autofree char *manifest_fields = add_json_blob(image, "manifest.v1+json", manifest);
-    g_autofree char *index =
-        g_strdup_printf("{\"schemaVersion\":2,\"manifests\":[{%s,\"annotations\":"
-                        "{\"io.containerd.image.name\":\"" DOCKER_NAME "\","
-                        "\"org.opencontainers.image.ref.name\":\"latest\"}}]}",
-                        manifest_fields);
-    add_docker_manifest(image, layer, config);
-    return pg_archive_check(image, add_text(image, "index.json", index), name, error) &&
+    g_autoptr(json_t) config = add_document(
+        image, NULL, "config.v1+json",
+        json_pack("{ss ss sO s[{ss}] s{ss s[s+]}}", "architecture", "amd64", "os", "linux",
+                  "config", settings, "history", "created_by", "pagein footprint", "rootfs", "type",
+                  "layers", "diff_ids", "sha256:", g_checksum_get_string(layer->plain_sum)));
+    json_t *manifest =
+        add_document(image, NULL, "manifest.v1+json",
+                     json_pack("{si ss sO s[O]}", "schemaVersion", 2, "mediaType",
+                               MEDIA "manifest.v1+json", "config", config, "layers", files));
+    json_object_set_new(manifest, "annotations",
+                        json_pack("{ss ss}", "io.containerd.image.name", DOCKER_NAME,
+                                  "org.opencontainers.image.ref.name", "latest"));
+
+    /* Readers of Docker's archives start at manifest.json, and those of OCI's at index.json. */
+    add_document(image, "manifest.json", NULL,
+                 json_pack("[{ss+ s[s] s[s+]}]", "Config", BLOBS, sum_of_blob(config), "RepoTags",
+                           DOCKER_NAME, "Layers", BLOBS, sum_of_blob(files)));
+    add_document(image, "index.json", NULL,
+                 json_pack("{si s[o]}", "schemaVersion", 2, "manifests", manifest));
+    return pg_archive_check(image, pg_libarchive.write_finish_entry(image), name, error) &&
            pg_archive_check(image, pg_libarchive.write_close(image), name, error);
 }
 
@@ -244,13 +239,11 @@ gboolean pg_bundle_write_image(const PgBundle *bundle, const Pagein__RunHeader *
 {
     if (!pg_libarchive_load(error))
         return FALSE;
-    g_autoptr(GString) config = g_string_new(NULL);
+    g_autoptr(json_t) settings = NULL;
     g_auto(Layer) layer = {.compressor = pg_libarchive.write_new(),
                            .plain_sum = g_checksum_new(G_CHECKSUM_SHA256),
                            .sum = g_checksum_new(G_CHECKSUM_SHA256)};
-    if (!check_names(bundle, error) || !begin_config(config, bundle, header, error) ||
-        !write_layer(&layer, bundle, name, progress, error))
-        return FALSE;
-    g_string_append_printf(config, "%s\"]}}", g_checksum_get_string(layer.plain_sum));
-    return write_layout(&layer, config->str, stream, name, error);
+    return check_names(bundle, error) && (settings = make_settings(bundle, header, error)) &&
+           write_layer(&layer, bundle, name, progress, error) &&
+           write_layout(&layer, settings, stream, name, error);
 }

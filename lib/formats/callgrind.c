@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "stream/bytes.h"
+#include "stream/printable.h"
 
 typedef struct {
     GString *out;

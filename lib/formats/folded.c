@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "stream/bytes.h"
+#include "stream/printable.h"
 
 /* The format has no quoting, and Rust's and Java's names have semicolons. */
 static void append_frame(GString *line, const char *name)

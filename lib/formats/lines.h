@@ -1,4 +1,4 @@
-/* The lines of a text file, however it was saved: gzipped, in UTF-16, with any line ends. */
+/* Reads the lines of a text file in UTF-8, which may be gzipped and may have any line ends. */
 #pragma once
 
 #include <glib.h>

@@ -14,6 +14,7 @@
 #include "stream/bounds.h"
 #include "stream/error.h"
 #include "stream/frame.h"
+#include "stream/remote_source.h"
 
 #define SNIFFED_BYTES (PG_FILE_HEAD_BYTES + PG_FRAME_MARKER_BYTES)
 

@@ -6,6 +6,7 @@
 #include "stream/bytes.h"
 #include "stream/counts.h"
 #include "stream/facts.h"
+#include "stream/printable.h"
 
 /* Above every real pid. It is the kernel's; the next ones stand in for unknown and reused pids. */
 #define FIRST_SPARE_PID (1u << 22)

@@ -6,6 +6,7 @@
 #include "pprof.pb-c.h"
 #include "stream/bytes.h"
 #include "stream/facts.h"
+#include "stream/printable.h"
 #include "symbols/search.h"
 
 #define GZIP_WINDOW_BITS (15 + 16)
@@ -104,7 +105,9 @@ static Pprof__Location *location_of(Builder *builder, const PgSampleSite *kept)
     location->id = kept->index + 1;
     location->mapping = mapping_id(builder, site->mapping);
     location->address = site->ip;
-    if (site->mapping && site->mapping->file && !site->frame->function && !kept->frame->source) {
+    /* A run that has only Valgrind's descriptions does not know where its files were mapped. */
+    if (site->mapping && site->mapping->file && !site->frame->function && !kept->frame->source &&
+        !pg_run_holds(builder->samples->model->header, PG_FACT(DESCRIPTIONS))) {
         /* pprof looks for the missing names only in a mapping that claims to have none. */
         Pprof__Mapping *mapping = builder->mappings->pdata[location->mapping - 1];
         mapping->has_functions = mapping->has_sources = mapping->has_lines = mapping->has_inlined =

@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "stream/bytes.h"
+#include "stream/printable.h"
 
 /* Tabs and line ends are CSV's to carry; other control characters would drive a terminal. */
 static void append_printable(GString *out, const char *text)

@@ -4,7 +4,7 @@
 #include "formats/document.h"
 #include "formats/text_curve.h"
 #include "formats/text_table.h"
-#include "stream/bytes.h"
+#include "stream/printable.h"
 
 #define INDENT 2
 #define LABEL_WIDTH 10

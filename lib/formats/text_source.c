@@ -130,7 +130,7 @@ PgSource *pg_text_source_open(const char *name, int fd, GError **error)
     if (text->touch_count)
         return pg_source_new(name, &kind, g_steal_pointer(&text), error);
     pg_fail(error, PG_ERROR_FORMAT,
-            "cannot read %s: it is not a pagein recording, and as a pagein.PID text file, "
+            "cannot read %s: it is not a pagein recording, and as a pagein.PID text file in UTF-8, "
             "%s`pagein record` makes a recording",
             name, first_problem ? first_problem : "it has no pages; ");
     return NULL;

@@ -1,8 +1,8 @@
 #include "formats/text_writer.h"
 
 #include "formats/text/line.h"
-#include "stream/bytes.h"
 #include "stream/facts.h"
+#include "stream/printable.h"
 
 #define RECENT_COUNT 4093 /* a prime, since functions are aligned */
 

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "stream/bytes.h"
+#include "stream/printable.h"
 #include "stream/quantity.h"
 
 static char *format_command(const PgValue *value)

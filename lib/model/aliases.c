@@ -1,5 +1,7 @@
 #include "model/aliases.h"
 
+#include "stream/compare.h"
+
 #define FIRST_AREA (UINT64_C(1) << 53) /* the index of a page has at most 52 bits */
 #define AREA_PAGES (UINT64_C(1) << 36)
 #define MIN_ALIASED_PAGES 16 /* fewer are as cheap to move as an alias is */
@@ -45,15 +47,8 @@ static PgAlias *at(const PgAliases *aliases, guint position)
 /* The position of the first alias that ends after `index`. */
 static guint position_after(const PgAliases *aliases, uint64_t index)
 {
-    guint low = 0;
-    for (guint high = aliases->list->len; low < high;) {
-        guint middle = low + (high - low) / 2;
-        if (g_array_index(aliases->list, PgAlias, middle).end <= index)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return PG_FIRST_WHERE(i, aliases->list->len,
+                          g_array_index(aliases->list, PgAlias, i).end > index);
 }
 
 uint64_t pg_aliases_find(const PgAliases *aliases, uint64_t index, uint64_t end, uint64_t *count)

@@ -1,5 +1,6 @@
 #include "model/checkpoint.h"
 
+#include "model/apply.h"
 #include "model/saved_rows.h"
 #include "model/saver.h"
 #include "stream/bounds.h"

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "model/apply.h"
 #include "model/store.h"
 #include "stream/frame.h"
 
@@ -60,8 +61,8 @@ PgModel *pg_model_copy(PgModel *model)
     }
 
     copy->memory.layout = g_array_copy(model->memory.layout);
-    pg_store_unshare(&copy->memory.frames, &copy->used_bytes);
+    pg_cells_unshare(&copy->memory.frames, &copy->used_bytes);
     for (int device = 0; device < PG_MAX_SWAP_DEVICES; device++)
-        pg_store_unshare(&copy->memory.swap[device], &copy->used_bytes);
+        pg_cells_unshare(&copy->memory.swap[device], &copy->used_bytes);
     return copy;
 }

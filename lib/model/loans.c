@@ -3,6 +3,7 @@
 #include "model/aliases.h"
 #include "model/budget.h"
 #include "model/page.h"
+#include "stream/compare.h"
 #include "stream/ranges.h"
 
 #define BLOCK_BITS 9
@@ -19,7 +20,7 @@ typedef struct {
     uint32_t fork_number;
     GArray *ranges; /* PgRange, in order */
     PgTable *taken; /* a byte for each page */
-    GList link;     /* in the lender's `lent` */
+    GList entry;    /* in the lender's `lent` */
 } Loan;
 
 struct PgLoans {
@@ -70,7 +71,7 @@ void pg_loans_free(PgLoans *loans)
 static void end_loan(Loan *loan)
 {
     PgLoans *lender = loan->lender->loans;
-    g_queue_unlink(&lender->lent, &loan->link);
+    g_queue_unlink(&lender->lent, &loan->entry);
     if (g_queue_is_empty(&lender->lent))
         pg_table_clear(lender->changes, 0, UINT64_MAX);
     g_ptr_array_remove(loan->borrower->loans->borrowed, loan);
@@ -84,15 +85,7 @@ static PgRange *range_at(const GArray *ranges, guint position)
 /* The position of the first range that ends after `index`. */
 static guint position_after(const GArray *ranges, uint64_t index)
 {
-    guint low = 0;
-    for (guint high = ranges->len; low < high;) {
-        guint middle = low + (high - low) / 2;
-        if (range_at(ranges, middle)->end <= index)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return PG_FIRST_WHERE(i, ranges->len, range_at(ranges, i)->end > index);
 }
 
 /* Moves `part` on to the next part of `ranges` that lies after it and before `end`. */
@@ -141,8 +134,9 @@ void pg_loans_before_change(PgModel *model, PgProcess *process, uint64_t index)
         return;
     const PgPage *page = pg_table_peek(process->pages, index);
     uint32_t *fork_count = pg_table_get(loans->changes, index);
-    for (const GList *link = loans->lent.tail; link && page && page->location; link = link->prev) {
-        const Loan *loan = link->data;
+    for (const GList *entry = loans->lent.tail; entry && page && page->location;
+         entry = entry->prev) {
+        const Loan *loan = entry->data;
         if (loan->fork_number <= *fork_count)
             break;
         model->step_count++;
@@ -201,7 +195,7 @@ static Census count_pages(PgModel *model, const PgProcess *process, const Loan *
         if (!census.has_own)
             census.has_own =
                 page->state == PG_PAGE_SWAPPED ||
-                !((const PgCell *)pg_table_peek(model->memory.frames.cells, page->location))->file;
+                !((const PgCell *)pg_table_peek(model->memory.frames.table, page->location))->file;
     }
     return census;
 }
@@ -313,13 +307,13 @@ static void add_loan(PgModel *model, PgProcess *child, PgProcess *lender, const 
     *loan = (Loan){.lender = lender,
                    .borrower = child,
                    .ranges = g_array_new(FALSE, FALSE, sizeof(PgRange)),
-                   .link.data = loan};
+                   .entry.data = loan};
     g_ptr_array_add(loans_of(model, child)->borrowed, loan);
     if (!earlier) {
         loan->fork_number = ++lender->loans->fork_count;
         loan->taken = pg_table_new(sizeof(uint8_t), &model->used_bytes);
         g_array_append_vals(loan->ranges, wanted->all, wanted->count);
-        g_queue_push_tail_link(&lender->loans->lent, &loan->link);
+        g_queue_push_tail_link(&lender->loans->lent, &loan->entry);
         return;
     }
     loan->fork_number = earlier->fork_number;
@@ -328,7 +322,7 @@ static void add_loan(PgModel *model, PgProcess *child, PgProcess *lender, const 
     for (const PgRange *range = wanted->all; range < wanted->all + wanted->count; range++)
         for (PgRange part = {.end = range->start}; next_part(earlier->ranges, &part, range->end);)
             g_array_append_val(loan->ranges, part);
-    g_queue_insert_after_link(&lender->loans->lent, &earlier->link, &loan->link);
+    g_queue_insert_after_link(&lender->loans->lent, &earlier->entry, &loan->entry);
 }
 
 void pg_loans_make(PgModel *model, PgProcess *child, PgProcess *parent)

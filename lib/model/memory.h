@@ -1,7 +1,7 @@
 /* The machine's side of paging: which pages have which frames and swap slots. */
 #pragma once
 
-#include "model/process.h"
+#include "model/table.h"
 
 #define PG_MAX_SWAP_DEVICES 64
 
@@ -26,13 +26,13 @@ typedef struct {
 typedef struct {
     char *path;          /* NULL if the run never described it */
     uint64_t cell_count; /* likewise 0 */
-    PgTable *cells;      /* PgCell, by frame or slot; NULL until it has been mentioned */
+    PgTable *table;      /* PgCell, by frame or slot; NULL until it has been mentioned */
     GHashTable *sharers; /* an entry for each owner of each cell that has several */
-} PgStore;
+} PgCells;
 
 /* Only the model changes it. */
 typedef struct {
     GArray *layout; /* PgFrameRange */
-    PgStore frames;
-    PgStore swap[PG_MAX_SWAP_DEVICES]; /* by SwapDevice.id */
+    PgCells frames;
+    PgCells swap[PG_MAX_SWAP_DEVICES]; /* by SwapDevice.id */
 } PgMemory;

@@ -3,7 +3,6 @@
 
 #include "model/memory.h"
 #include "model/step.h"
-#include "stream/item.h"
 
 /* The most that `limit_bytes` starts as. budget.h has the limits that depend on the input. */
 #define PG_MODEL_DEFAULT_LIMIT_BYTES (UINT64_C(8) << 30)
@@ -72,27 +71,6 @@ typedef struct PgModel {
     PgProcess *recent_processes[64]; /* by the low bits of their space */
 } PgModel;
 
-/* Copies the header, fills in its facts, and makes its page size a power of two if it is not. */
-PgModel *pg_model_new(const Pagein__RunHeader *header);
-void pg_model_free(PgModel *model);
-G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgModel, pg_model_free)
-
-/*
- * Applies one item, and describes it in `step`. Readers call it through replay.h. It fails only
- * past the budget, since an item may refer to things that were lost with another batch.
- */
-gboolean pg_model_apply(PgModel *model, const PgItem *item, GError **error);
-
-/*
- * Fork and mremap take no time for each page, because the model puts that work off. This does it.
- * Call it before reading a process's `pages` or the owner of a frame or a slot; counts are right
- * without it. It fails, and leaves some pages out, only if they pass the budget.
- */
-gboolean pg_model_settle(PgModel *model, GError **error);
-
-/* Starts to load what an item will change, for a caller that knows it some items ahead. */
-void pg_model_prefetch(const PgModel *model, const PgItem *item);
-
 /* NULL for an id that the run has not mentioned. Each lasts as long as the model. */
 const PgProcess *pg_model_process(const PgModel *model, uint32_t space);
 const PgFile *pg_model_file(const PgModel *model, uint32_t id);
@@ -106,3 +84,12 @@ uint64_t pg_model_live_page_bytes(const PgModel *model);
 
 /* What the run lost while it was recorded, as a new sentence; NULL if nothing. */
 char *pg_model_describe_losses(const PgModel *model);
+
+/*
+ * Returns the access that explains a page event. A swap-in follows the fault that knows its code
+ * and its very byte. A swap-out is no code's doing. Any other event explains itself.
+ */
+PgTrigger pg_step_trigger(const PgStep *step);
+
+/* Returns the mapping in which a page event's address lies, or NULL if there is none. */
+const PgMapping *pg_step_mapping(const PgStep *step);

@@ -21,7 +21,7 @@ static inline PgOwner pg_page_owner(PgPageRef page)
 }
 
 /* Where the page's `location` lies; NULL if it has none, or its process has ended. */
-static inline PgStore *pg_page_store(PgModel *model, PgPageRef page)
+static inline PgCells *pg_page_cells(PgModel *model, PgPageRef page)
 {
     if (!page.state->location || page.process->ended)
         return NULL;
@@ -32,17 +32,17 @@ static inline PgStore *pg_page_store(PgModel *model, PgPageRef page)
 /* Makes the page an owner of its frame or slot. */
 static inline void pg_page_claim(PgModel *model, PgPageRef page)
 {
-    PgStore *store = pg_page_store(model, page);
-    if (store)
-        pg_store_attach(store, page.state->location, pg_page_owner(page), &model->used_bytes);
+    PgCells *cells = pg_page_cells(model, page);
+    if (cells)
+        pg_cells_attach(cells, page.state->location, pg_page_owner(page), &model->used_bytes);
 }
 
 /* Takes the page off the owners of its frame or slot. */
 static inline void pg_page_release(PgModel *model, PgPageRef page)
 {
-    PgStore *store = pg_page_store(model, page);
-    if (store)
-        pg_store_detach(store, page.state->location, pg_page_owner(page), &model->used_bytes);
+    PgCells *cells = pg_page_cells(model, page);
+    if (cells)
+        pg_cells_detach(cells, page.state->location, pg_page_owner(page), &model->used_bytes);
 }
 
 /* Adds `change` to the process's count of the pages in this page's state. */

@@ -66,9 +66,9 @@ static uint64_t relocate(PgModel *model, PgProcess *process, uint64_t first, uin
             }
             PgPageRef page = pg_page_at(process, new_index);
             *page.state = *old.state;
-            PgStore *store = pg_page_store(model, page);
-            if (store)
-                pg_store_replace(store, page.state->location, pg_page_owner(old),
+            PgCells *cells = pg_page_cells(model, page);
+            if (cells)
+                pg_cells_replace(cells, page.state->location, pg_page_owner(old),
                                  pg_page_owner(page), &model->used_bytes);
         }
     }

@@ -16,9 +16,9 @@ void pg_paging_init(PgModel *model)
 void pg_paging_clear(PgModel *model)
 {
     g_array_unref(model->memory.layout);
-    pg_store_clear(&model->memory.frames);
+    pg_cells_clear(&model->memory.frames);
     for (int device = 0; device < PG_MAX_SWAP_DEVICES; device++)
-        pg_store_clear(&model->memory.swap[device]);
+        pg_cells_clear(&model->memory.swap[device]);
 }
 
 void pg_paging_set_layout(PgModel *model, const Pagein__MemoryLayout *layout)
@@ -36,17 +36,17 @@ void pg_paging_set_layout(PgModel *model, const Pagein__MemoryLayout *layout)
     }
 }
 
-static PgStore *swap_store(PgModel *model, uint32_t device)
+static PgCells *swap_cells(PgModel *model, uint32_t device)
 {
     return &model->memory.swap[device < PG_MAX_SWAP_DEVICES ? device : 0];
 }
 
 void pg_paging_set_swap_device(PgModel *model, const Pagein__SwapDevice *device)
 {
-    PgStore *store = swap_store(model, device->id);
-    g_free(store->path);
-    store->path = pg_bytes_dup(device->path);
-    store->cell_count = device->slot_count & LOCATION_MASK;
+    PgCells *cells = swap_cells(model, device->id);
+    g_free(cells->path);
+    cells->path = pg_bytes_dup(device->path);
+    cells->cell_count = device->slot_count & LOCATION_MASK;
 }
 
 /* Returns whether that changed anything. */
@@ -62,7 +62,8 @@ static gboolean move(PgModel *model, PgPageRef page, PgPageState state, uint64_t
         pg_loans_before_change(model, page.process, page.index);
     pg_page_release(model, page);
     pg_page_count(page, -1);
-    /* As one store: the fields share a word, whose next load would wait for narrower ones. */
+    /* This is one write, since the fields share a word, whose next load would wait for narrower
+     * ones. */
     PgPage moved = *page.state;
     moved.state = state;
     moved.location = location;
@@ -102,10 +103,10 @@ static uint64_t nth(uint64_t first, uint32_t n)
 }
 
 /* With no `file`, a cell that has no owner either is free. */
-static void set_file(PgModel *model, PgStore *store, uint64_t index, uint32_t file,
+static void set_file(PgModel *model, PgCells *cells, uint64_t index, uint32_t file,
                      uint64_t file_page)
 {
-    PgCell *cell = pg_store_cell(store, index, &model->used_bytes);
+    PgCell *cell = pg_cells_get(cells, index, &model->used_bytes);
     cell->file = file;
     cell->file_page = file ? file_page : 0;
     cell->used = TRUE;
@@ -120,7 +121,7 @@ static void make_resident(PgModel *model, PgPageRef page, const PgEvent *event, 
     if (!frame && page.state->location)
         return;
     gboolean is_new = move(model, page, PG_PAGE_RESIDENT, frame, 0);
-    if (pg_page_store(model, page) && (is_new || event->file))
+    if (pg_page_cells(model, page) && (is_new || event->file))
         set_file(model, &model->memory.frames, frame, event->file, event->file_page + n);
 }
 
@@ -138,8 +139,8 @@ static void apply_to_page(PgModel *model, PgPageRef page, const PgItem *item, ui
     case PG_KIND(MAJOR):
         make_resident(model, page, event, n);
         count_access(page.state, event);
-        if (event->frame && page.state->state == PG_PAGE_RESIDENT && pg_page_store(model, page)) {
-            PgCell *cell = pg_table_get(model->memory.frames.cells, page.state->location);
+        if (event->frame && page.state->state == PG_PAGE_RESIDENT && pg_page_cells(model, page)) {
+            PgCell *cell = pg_table_get(model->memory.frames.table, page.state->location);
             cell->fault_count += cell->fault_count < UINT16_MAX;
         }
         break;
@@ -161,38 +162,38 @@ static void apply_to_page(PgModel *model, PgPageRef page, const PgItem *item, ui
 }
 
 /* Moves every owner of a frame or a slot to another place. */
-static void move_owners(PgModel *model, PgStore *store, uint64_t index, PgPageState state,
+static void move_owners(PgModel *model, PgCells *cells, uint64_t index, PgPageState state,
                         uint64_t location, uint32_t device)
 {
-    for (PgOwner owner; pg_store_owner(store, index, &owner); model->step_count += OWNER_STEPS)
+    for (PgOwner owner; pg_cells_owner(cells, index, &owner); model->step_count += OWNER_STEPS)
         move(model, pg_page_at((PgProcess *)pg_model_process(model, owner.space), owner.page_index),
              state, location, device);
 }
 
-static void empty(PgModel *model, PgStore *store, uint64_t index)
+static void empty(PgModel *model, PgCells *cells, uint64_t index)
 {
-    if (!store->cells || !pg_table_find(store->cells, index))
+    if (!cells->table || !pg_table_find(cells->table, index))
         return;
-    move_owners(model, store, index, PG_PAGE_EVICTED, 0, 0);
-    set_file(model, store, index, 0, 0);
+    move_owners(model, cells, index, PG_PAGE_EVICTED, 0, 0);
+    set_file(model, cells, index, 0, 0);
 }
 
 static void migrate(PgModel *model, uint64_t old_frame, uint64_t frame)
 {
-    PgStore *frames = &model->memory.frames;
-    PgCell old = *pg_store_cell(frames, old_frame, &model->used_bytes);
+    PgCells *frames = &model->memory.frames;
+    PgCell old = *pg_cells_get(frames, old_frame, &model->used_bytes);
     empty(model, frames, frame);
     move_owners(model, frames, old_frame, PG_PAGE_RESIDENT, frame, 0);
     set_file(model, frames, frame, old.file, old.file_page);
-    pg_store_cell(frames, frame, &model->used_bytes)->fault_count = old.fault_count;
+    pg_cells_get(frames, frame, &model->used_bytes)->fault_count = old.fault_count;
     set_file(model, frames, old_frame, 0, 0);
 }
 
 static void apply_to_cell(PgModel *model, const PgItem *item, uint32_t n)
 {
     const PgEvent *event = &item->event;
-    PgStore *frames = &model->memory.frames;
-    PgStore *slots = swap_store(model, event->swap_device);
+    PgCells *frames = &model->memory.frames;
+    PgCells *slots = swap_cells(model, event->swap_device);
     uint64_t frame = nth(event->frame, n);
     uint64_t old_frame = nth(event->old_frame, n);
     uint64_t slot = nth(event->swap_slot, n);
@@ -238,8 +239,8 @@ void pg_paging_apply(PgModel *model, PgProcess *process, const PgItem *item)
 
 void pg_paging_prefetch(const PgModel *model, const PgProcess *process, const PgEvent *event)
 {
-    const PgTable *frames = model->memory.frames.cells;
-    const PgTable *slots = model->memory.swap[event->swap_device % PG_MAX_SWAP_DEVICES].cells;
+    const PgTable *frames = model->memory.frames.table;
+    const PgTable *slots = model->memory.swap[event->swap_device % PG_MAX_SWAP_DEVICES].table;
     if (process)
         pg_table_prefetch(process->pages, event->address >> model->page_shift);
     if (event->frame && frames)

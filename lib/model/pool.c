@@ -24,7 +24,7 @@ typedef struct {
 
 /* At the start of its own huge page, so that a block's address leads to it. */
 typedef struct {
-    GList link;
+    GList entry;
     Pool *pool;
     size_t block_bytes;
     size_t used_count;
@@ -52,7 +52,7 @@ static Slab *slab_new(Pool *pool, size_t block_bytes)
     madvise(start, SLAB_BYTES, MADV_HUGEPAGE);
 
     Slab *slab = (Slab *)start;
-    *slab = (Slab){.link.data = slab,
+    *slab = (Slab){.entry.data = slab,
                    .pool = pool,
                    .block_bytes = block_bytes,
                    .fresh_offset = round_up(sizeof *slab)};
@@ -79,7 +79,7 @@ void *pg_pool_alloc(size_t size_bytes)
     Pool *pool = &pools[round_up(size_bytes) / GRAIN_BYTES];
     g_mutex_lock(&pool->lock);
     if (!pool->roomy.head)
-        g_queue_push_head_link(&pool->roomy, &slab_new(pool, round_up(size_bytes))->link);
+        g_queue_push_head_link(&pool->roomy, &slab_new(pool, round_up(size_bytes))->entry);
     Slab *slab = pool->roomy.head->data;
     void **block = slab->freed ? slab->freed : (char *)slab + slab->fresh_offset;
     SANITIZED(ASAN_UNPOISON_MEMORY_REGION(block, size_bytes));
@@ -89,7 +89,7 @@ void *pg_pool_alloc(size_t size_bytes)
         slab->fresh_offset += slab->block_bytes;
     slab->used_count++;
     if (!has_room(slab))
-        g_queue_unlink(&pool->roomy, &slab->link);
+        g_queue_unlink(&pool->roomy, &slab->entry);
     g_mutex_unlock(&pool->lock);
     return block;
 }
@@ -100,13 +100,13 @@ void pg_pool_free(void *block)
     Pool *pool = slab->pool;
     g_mutex_lock(&pool->lock);
     if (!has_room(slab))
-        g_queue_push_tail_link(&pool->roomy, &slab->link);
+        g_queue_push_tail_link(&pool->roomy, &slab->entry);
     *(void **)block = slab->freed;
     slab->freed = block;
     SANITIZED(ASAN_POISON_MEMORY_REGION(block, slab->block_bytes));
     /* The last stays, or one block that comes and goes would have a huge page cleared each time. */
     if (--slab->used_count == 0 && pool->roomy.length > 1) {
-        g_queue_unlink(&pool->roomy, &slab->link);
+        g_queue_unlink(&pool->roomy, &slab->entry);
         slab_free(slab);
     }
     g_mutex_unlock(&pool->lock);

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "model/aliases.h"
-#include "model/loans.h"
 
 PgProcess *pg_process_new(uint32_t space, uint64_t time_ns, uint64_t *used_bytes)
 {
@@ -20,7 +19,7 @@ PgProcess *pg_process_new(uint32_t space, uint64_t time_ns, uint64_t *used_bytes
 
 void pg_process_free(PgProcess *process)
 {
-    pg_loans_free(process->loans);
+
     pg_aliases_free(process->aliases);
     pg_table_free(process->pages);
     pg_address_space_free(process->mappings);

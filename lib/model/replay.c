@@ -1,5 +1,6 @@
 #include "model/replay.h"
 
+#include "model/apply.h"
 #include "model/budget.h"
 #include "model/restore.h"
 #include "stream/batch_reader.h"

@@ -79,7 +79,7 @@ static void restore_pages(PgModel *model, PgProcess *process, const PgSavedRow *
     if (state == PG_PAGE_FRESH || state > PG_PAGE_EVICTED || device >= PG_MAX_SWAP_DEVICES ||
         row->at[PG_SAVED_INDEX] > UINT64_MAX >> model->page_shift)
         return;
-    PgStore *store = state == PG_PAGE_SWAPPED ? &model->memory.swap[device] : &model->memory.frames;
+    PgCells *cells = state == PG_PAGE_SWAPPED ? &model->memory.swap[device] : &model->memory.frames;
     gboolean located =
         row->at[PG_SAVED_LOCATION] && (state == PG_PAGE_SWAPPED || state == PG_PAGE_RESIDENT);
 
@@ -98,16 +98,16 @@ static void restore_pages(PgModel *model, PgProcess *process, const PgSavedRow *
         };
         process->pages_by_state[state]++;
         if (page->location && !process->ended)
-            pg_store_attach(store, page->location, owner, &model->used_bytes);
+            pg_cells_attach(cells, page->location, owner, &model->used_bytes);
     }
 }
 
-static void restore_cells(PgModel *model, PgStore *store, const PgSavedRow *row)
+static void restore_cells(PgModel *model, PgCells *cells, const PgSavedRow *row)
 {
     uint64_t length = take_length(model, row);
     for (uint64_t n = 0; n < length; n++) {
         PgCell *cell =
-            pg_store_cell(store, (row->at[PG_SAVED_INDEX] + n) & LOCATION_MASK, &model->used_bytes);
+            pg_cells_get(cells, (row->at[PG_SAVED_INDEX] + n) & LOCATION_MASK, &model->used_bytes);
         cell->file = row->at[PG_SAVED_FILE];
         cell->file_page = row->at[PG_SAVED_FILE_PAGE] + (cell->file ? n : 0);
         cell->fault_count = row->at[PG_SAVED_FAULT_COUNT];
@@ -119,7 +119,7 @@ static void restore_cells(PgModel *model, PgStore *store, const PgSavedRow *row)
 static void prefetch_frames(const PgModel *model, const Pagein__SavedState__Pages *pages,
                             size_t first, uint64_t location)
 {
-    const PgTable *cells = model->memory.frames.cells;
+    const PgTable *cells = model->memory.frames.table;
     for (size_t i = first; cells && i < MIN(first + PREFETCHED_ROWS, pages->n_locations); i++) {
         location += pages->locations[i];
         __builtin_prefetch(pg_table_peek(cells, location));

@@ -199,18 +199,18 @@ static void add_cell(PgSaver *saver, uint64_t index, const PgCell *cell)
     add_entry(saver, &row, &next);
 }
 
-static void save_cells(PgSaver *saver, const PgStore *store)
+static void save_cells(PgSaver *saver, const PgCells *cells)
 {
-    if (!store->cells)
+    if (!cells->table)
         return;
     uint64_t index = 0;
     size_t count;
-    for (const PgCell *cells; (cells = next_entries(store->cells, &index, &count));
+    for (const PgCell *entries; (entries = next_entries(cells->table, &index, &count));
          index += count) {
         make_room(saver, PG_TABLE_CHUNK_ENTRIES);
         for (size_t i = 0; i < count; i++)
-            if (cells[i].used)
-                add_cell(saver, index + i, &cells[i]);
+            if (entries[i].used)
+                add_cell(saver, index + i, &entries[i]);
     }
     write_rows(saver);
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/memory.h"
+#include "model/process.h"
 #include "symbols/note_writer.h"
 
 typedef struct PgSaver PgSaver;

@@ -3,7 +3,6 @@
 
 #include "model/process.h"
 #include "stream/item.h"
-#include "symbols/address_space.h"
 
 typedef enum {
     /* An address of the item's process may now lie in another mapping, or have another name. */
@@ -52,12 +51,3 @@ typedef struct {
     gboolean (*frame)(void *data, const Pagein__Frame *frame);
     void *data;
 } PgObserver;
-
-/*
- * Returns the access that explains a page event. A swap-in follows the fault that knows its code
- * and its very byte. A swap-out is no code's doing. Any other event explains itself.
- */
-PgTrigger pg_step_trigger(const PgStep *step);
-
-/* Returns the mapping in which a page event's address lies, or NULL if there is none. */
-const PgMapping *pg_step_mapping(const PgStep *step);

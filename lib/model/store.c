@@ -39,61 +39,61 @@ static GHashTable *new_sharers(void)
     return g_hash_table_new_full(hash_sharer, is_same_sharer, g_free, NULL);
 }
 
-static Sharer *find_sharer(const PgStore *store, uint64_t index, PgOwner owner)
+static Sharer *find_sharer(const PgCells *cells, uint64_t index, PgOwner owner)
 {
-    return g_hash_table_lookup(store->sharers, &(Sharer){.index = index, .owner = owner});
+    return g_hash_table_lookup(cells->sharers, &(Sharer){.index = index, .owner = owner});
 }
 
-static Sharer *add_sharer(PgStore *store, Sharer sharer, uint64_t *used_bytes)
+static Sharer *add_sharer(PgCells *cells, Sharer sharer, uint64_t *used_bytes)
 {
     Sharer *copy = g_memdup2(&sharer, sizeof sharer);
-    g_hash_table_add(store->sharers, copy);
+    g_hash_table_add(cells->sharers, copy);
     *used_bytes += SHARER_COST_BYTES;
     return copy;
 }
 
-static void remove_sharer(PgStore *store, Sharer *sharer, uint64_t *used_bytes)
+static void remove_sharer(PgCells *cells, Sharer *sharer, uint64_t *used_bytes)
 {
-    g_hash_table_remove(store->sharers, sharer);
+    g_hash_table_remove(cells->sharers, sharer);
     *used_bytes -= SHARER_COST_BYTES;
 }
 
-void pg_store_clear(PgStore *store)
+void pg_cells_clear(PgCells *cells)
 {
-    g_clear_pointer(&store->cells, pg_table_free);
-    g_clear_pointer(&store->sharers, g_hash_table_unref);
-    g_clear_pointer(&store->path, g_free);
+    g_clear_pointer(&cells->table, pg_table_free);
+    g_clear_pointer(&cells->sharers, g_hash_table_unref);
+    g_clear_pointer(&cells->path, g_free);
 }
 
-uint64_t pg_store_bytes(const PgStore *store)
+uint64_t pg_cells_bytes(const PgCells *cells)
 {
-    if (!store->cells)
+    if (!cells->table)
         return 0;
-    return pg_table_bytes(store->cells) +
-           (uint64_t)g_hash_table_size(store->sharers) * SHARER_COST_BYTES;
+    return pg_table_bytes(cells->table) +
+           (uint64_t)g_hash_table_size(cells->sharers) * SHARER_COST_BYTES;
 }
 
-void pg_store_unshare(PgStore *store, uint64_t *used_bytes)
+void pg_cells_unshare(PgCells *cells, uint64_t *used_bytes)
 {
-    store->path = g_strdup(store->path);
-    if (!store->cells)
+    cells->path = g_strdup(cells->path);
+    if (!cells->table)
         return;
-    store->cells = pg_table_copy(store->cells, used_bytes);
+    cells->table = pg_table_copy(cells->table, used_bytes);
 
     GHashTableIter iterator;
-    g_hash_table_iter_init(&iterator, store->sharers);
-    store->sharers = new_sharers();
+    g_hash_table_iter_init(&iterator, cells->sharers);
+    cells->sharers = new_sharers();
     for (void *sharer; g_hash_table_iter_next(&iterator, &sharer, NULL);)
-        g_hash_table_add(store->sharers, g_memdup2(sharer, sizeof(Sharer)));
+        g_hash_table_add(cells->sharers, g_memdup2(sharer, sizeof(Sharer)));
 }
 
-PgCell *pg_store_cell(PgStore *store, uint64_t index, uint64_t *used_bytes)
+PgCell *pg_cells_get(PgCells *cells, uint64_t index, uint64_t *used_bytes)
 {
-    if (!store->cells) {
-        store->cells = pg_table_new(sizeof(PgCell), used_bytes);
-        store->sharers = new_sharers();
+    if (!cells->table) {
+        cells->table = pg_table_new(sizeof(PgCell), used_bytes);
+        cells->sharers = new_sharers();
     }
-    return pg_table_get(store->cells, index);
+    return pg_table_get(cells->table, index);
 }
 
 static void show(PgCell *cell, PgOwner owner)
@@ -102,16 +102,16 @@ static void show(PgCell *cell, PgOwner owner)
     cell->space = owner.space;
 }
 
-PgCell *pg_store_attach(PgStore *store, uint64_t index, PgOwner owner, uint64_t *used_bytes)
+PgCell *pg_cells_attach(PgCells *cells, uint64_t index, PgOwner owner, uint64_t *used_bytes)
 {
-    PgCell *cell = pg_store_cell(store, index, used_bytes);
+    PgCell *cell = pg_cells_get(cells, index, used_bytes);
     if (cell->space) {
         PgOwner shown = {cell->page_index, cell->space};
-        Sharer *next = find_sharer(store, index, shown);
+        Sharer *next = find_sharer(cells, index, shown);
         if (!next)
-            next = add_sharer(store, (Sharer){index, shown, shown, shown}, used_bytes);
-        add_sharer(store, (Sharer){index, owner, next->previous, shown}, used_bytes);
-        find_sharer(store, index, next->previous)->next = owner;
+            next = add_sharer(cells, (Sharer){index, shown, shown, shown}, used_bytes);
+        add_sharer(cells, (Sharer){index, owner, next->previous, shown}, used_bytes);
+        find_sharer(cells, index, next->previous)->next = owner;
         next->previous = owner;
         cell->shared = TRUE;
     }
@@ -120,13 +120,13 @@ PgCell *pg_store_attach(PgStore *store, uint64_t index, PgOwner owner, uint64_t 
     return cell;
 }
 
-void pg_store_detach(PgStore *store, uint64_t index, PgOwner owner, uint64_t *used_bytes)
+void pg_cells_detach(PgCells *cells, uint64_t index, PgOwner owner, uint64_t *used_bytes)
 {
-    PgCell *cell = store->cells ? pg_table_find(store->cells, index) : NULL;
+    PgCell *cell = cells->table ? pg_table_find(cells->table, index) : NULL;
     if (!cell)
         return;
     gboolean is_shown = is_same_owner(owner, (PgOwner){cell->page_index, cell->space});
-    Sharer *sharer = cell->shared ? find_sharer(store, index, owner) : NULL;
+    Sharer *sharer = cell->shared ? find_sharer(cells, index, owner) : NULL;
     if (!sharer) {
         if (is_shown && cell->file)
             show(cell, (PgOwner){0});
@@ -135,33 +135,33 @@ void pg_store_detach(PgStore *store, uint64_t index, PgOwner owner, uint64_t *us
         return;
     }
 
-    Sharer *previous = find_sharer(store, index, sharer->previous);
-    Sharer *next = find_sharer(store, index, sharer->next);
+    Sharer *previous = find_sharer(cells, index, sharer->previous);
+    Sharer *next = find_sharer(cells, index, sharer->next);
     previous->next = next->owner;
     next->previous = previous->owner;
     if (is_shown)
         show(cell, next->owner);
-    remove_sharer(store, sharer, used_bytes);
+    remove_sharer(cells, sharer, used_bytes);
     cell->shared = next != previous;
     if (!cell->shared)
-        remove_sharer(store, next, used_bytes);
+        remove_sharer(cells, next, used_bytes);
 }
 
-void pg_store_replace(PgStore *store, uint64_t index, PgOwner old, PgOwner owner,
+void pg_cells_replace(PgCells *cells, uint64_t index, PgOwner old, PgOwner owner,
                       uint64_t *used_bytes)
 {
-    PgCell *cell = pg_store_cell(store, index, used_bytes);
+    PgCell *cell = pg_cells_get(cells, index, used_bytes);
     if (!cell->shared) {
         show(cell, owner);
         return;
     }
-    pg_store_attach(store, index, owner, used_bytes);
-    pg_store_detach(store, index, old, used_bytes);
+    pg_cells_attach(cells, index, owner, used_bytes);
+    pg_cells_detach(cells, index, old, used_bytes);
 }
 
-gboolean pg_store_owner(const PgStore *store, uint64_t index, PgOwner *owner)
+gboolean pg_cells_owner(const PgCells *cells, uint64_t index, PgOwner *owner)
 {
-    const PgCell *cell = store->cells ? pg_table_find(store->cells, index) : NULL;
+    const PgCell *cell = cells->table ? pg_table_find(cells->table, index) : NULL;
     if (!cell || !cell->space)
         return FALSE;
     *owner = (PgOwner){cell->page_index, cell->space};

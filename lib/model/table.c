@@ -131,10 +131,10 @@ static void release(const PgTable *table, Node *node)
         g_free(node);
 }
 
-/* Makes the node at `link` this table's alone. The path to it must be so already. */
-static Node *own(const PgTable *table, Node **link)
+/* Makes the node at `place` this table's alone. The path to it must be so already. */
+static Node *own(const PgTable *table, Node **place)
 {
-    Node *node = *link;
+    Node *node = *place;
     if (G_LIKELY(node->references == 1))
         return node;
     node->references--;
@@ -142,7 +142,7 @@ static Node *own(const PgTable *table, Node **link)
     for (unsigned way = 0; node->shift && way < WAYS; way++)
         if (node->ways[way])
             node->ways[way]->references++;
-    return *link = node;
+    return *place = node;
 }
 
 PgTable *pg_table_new(size_t entry_bytes, uint64_t *used_bytes)
@@ -192,11 +192,11 @@ void *pg_table_find(const PgTable *table, uint64_t index)
     Node *chunk = recall(&table->written, index);
     if (chunk)
         return writable_entry(table, chunk, index);
-    for (Node **link = (Node **)&table->root; *link && covers(*link, index);) {
-        Node *node = own(table, link);
+    for (Node **place = (Node **)&table->root; *place && covers(*place, index);) {
+        Node *node = own(table, place);
         if (!node->shift)
             return writable_entry(table, node, index);
-        link = &node->ways[way_of(node, index)];
+        place = &node->ways[way_of(node, index)];
     }
     return NULL;
 }
@@ -216,16 +216,16 @@ void *pg_table_get(PgTable *table, uint64_t index)
     Node *chunk = recall(&table->written, index);
     if (chunk)
         return writable_entry(table, chunk, index);
-    for (Node **link = &table->root;;) {
-        if (!*link)
-            *link = new_node(table, 0, index);
-        else if (!covers(*link, index))
-            *link = new_fork(table, *link, index);
-        Node *node = own(table, link);
+    for (Node **place = &table->root;;) {
+        if (!*place)
+            *place = new_node(table, 0, index);
+        else if (!covers(*place, index))
+            *place = new_fork(table, *place, index);
+        Node *node = own(table, place);
         if (!node->shift)
             return writable_entry(table, remember(&table->written, index, node), index);
         node->occupied |= UINT64_C(1) << way_of(node, index);
-        link = &node->ways[way_of(node, index)];
+        place = &node->ways[way_of(node, index)];
     }
 }
 
@@ -326,10 +326,10 @@ void *pg_table_next(const PgTable *table, uint64_t *index, uint64_t end, size_t 
 }
 
 /* Removes the chunk at `index`, which exists, and the nodes that this leaves empty. */
-static void remove_chunk(PgTable *table, Node **link, uint64_t index)
+static void remove_chunk(PgTable *table, Node **place, uint64_t index)
 {
-    if ((*link)->shift) {
-        Node *node = own(table, link);
+    if ((*place)->shift) {
+        Node *node = own(table, place);
         unsigned way = way_of(node, index);
         remove_chunk(table, &node->ways[way], index);
         if (!node->ways[way])
@@ -337,8 +337,8 @@ static void remove_chunk(PgTable *table, Node **link, uint64_t index)
         if (node->occupied)
             return;
     }
-    charge(table, -node_cost_bytes(table, (*link)->shift));
-    release(table, g_steal_pointer(link));
+    charge(table, -node_cost_bytes(table, (*place)->shift));
+    release(table, g_steal_pointer(place));
 }
 
 void pg_table_clear(PgTable *table, uint64_t first, uint64_t end)

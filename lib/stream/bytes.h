@@ -1,4 +1,4 @@
-/* Strings in the schema are arbitrary bytes. These carry them to C strings and to people. */
+/* Strings in the schema are arbitrary bytes. These carry them to C strings and back. */
 #pragma once
 
 #include <glib.h>
@@ -15,9 +15,3 @@ ProtobufCBinaryData *pg_bytes_of_command(const char *const *words, size_t *count
 /* A new C string, never NULL. */
 char *pg_bytes_dup(ProtobufCBinaryData bytes);
 GStrv pg_bytes_dup_all(const ProtobufCBinaryData *list, size_t count);
-
-/* A new UTF-8 string in which control characters and invalid bytes are spelled \xNN. */
-char *pg_printable(const char *text);
-
-/* A new printable string: the command as one would type it into a shell. */
-char *pg_printable_command(const char *const *words);

@@ -8,23 +8,18 @@
 #define PG_COMPARE(a, b) (((a) > (b)) - ((a) < (b)))
 
 /*
- * Returns how many elements have a key of at most `limit`. Each element is `element_bytes` long,
- * and has its key, a uint64_t, at `key_offset`. The keys must not fall.
+ * Searches by halves for the first `index` below `count` of which `condition` is true, and gives
+ * `count` if there is none. Once the condition is true, it must be true of every later index.
  */
-static inline size_t pg_count_up_to(const void *elements, size_t count, size_t element_bytes,
-                                    size_t key_offset, uint64_t limit)
-{
-    size_t low = 0;
-    for (size_t high = count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (G_STRUCT_MEMBER(uint64_t, elements, middle * element_bytes + key_offset) <= limit)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
-}
-
-/* Does the same for a GArray of `Type`, whose key is `member`. */
-#define PG_ARRAY_COUNT_UP_TO(array, Type, member, limit)                                           \
-    pg_count_up_to((array)->data, (array)->len, sizeof(Type), offsetof(Type, member), limit)
+#define PG_FIRST_WHERE(index, count, condition)                                                    \
+    ({                                                                                             \
+        size_t low_ = 0;                                                                           \
+        for (size_t high_ = (count); low_ < high_;) {                                              \
+            size_t index = low_ + (high_ - low_) / 2;                                              \
+            if (condition)                                                                         \
+                high_ = index;                                                                     \
+            else                                                                                   \
+                low_ = (index) + 1;                                                                \
+        }                                                                                          \
+        low_;                                                                                      \
+    })

@@ -6,6 +6,7 @@
 #include "stream/error.h"
 #include "stream/frame.h"
 #include "stream/output.h"
+#include "stream/printable.h"
 #include "stream/recording.h"
 #include "stream/uplink.h"
 
@@ -30,7 +31,7 @@ struct PgDelivery {
     char *path; /* NULL if the recording goes to a descriptor */
 
     Destination collector;
-    PgLinkTarget target;
+    PgConnectionTarget target;
     PgUplink *uplink;
 };
 
@@ -64,7 +65,7 @@ static char *name_after(const Pagein__RunHeader *header)
 PgDelivery *pg_delivery_new(const Pagein__RunHeader *header, const PgProducerOptions *options,
                             GError **error)
 {
-    PgLinkTarget target = {.rights = PG_MAY_SEND, .insecure = options->insecure};
+    PgConnectionTarget target = {.rights = PG_MAY_SEND, .insecure = options->insecure};
     if (options->host && !pg_address_parse(options->host, &target.address, error))
         return NULL;
     g_autoptr(GBytes) encoded =
@@ -174,7 +175,7 @@ static gboolean finish_file(PgDelivery *delivery)
     return FALSE;
 }
 
-static char *push_command(const PgLinkTarget *target, const char *path)
+static char *push_command(const PgConnectionTarget *target, const char *path)
 {
     const char *words[8] = {"pagein", "push", path, "--host", target->address.text};
     if (target->insecure) {

@@ -2,7 +2,7 @@
 
 #include <stdio.h>
 
-#include "stream/bytes.h"
+#include "stream/printable.h"
 
 G_DEFINE_QUARK(pagein_error, pg_error)
 

@@ -31,10 +31,7 @@ static GString *read_file(const char *path, size_t limit_bytes, GError **error)
 /* Without a byte order mark, comments, quotes, or anything around each line. */
 static char *plain_text(const GString *raw)
 {
-    g_autofree char *converted = NULL;
-    if (g_str_has_prefix(raw->str, "\xff\xfe") || g_str_has_prefix(raw->str, "\xfe\xff"))
-        converted = g_convert(raw->str, raw->len, "UTF-8", "UTF-16", NULL, NULL, NULL);
-    const char *text = converted ? converted : raw->str;
+    const char *text = raw->str;
     if (g_str_has_prefix(text, "\xef\xbb\xbf"))
         text += 3;
     g_auto(GStrv) lines = g_strsplit_set(text, "\r\n", -1);
@@ -56,7 +53,7 @@ GKeyFile *pg_key_text_load(const char *path, const char *group, size_t limit_byt
     gboolean parsed = g_key_file_load_from_data(file, text, -1, G_KEY_FILE_NONE, NULL);
     guint64 version = parsed ? g_key_file_get_uint64(file, group, "version", NULL) : 0;
     if (version == 0)
-        pg_fail(error, PG_ERROR_FORMAT, "it is damaged, or is not a %s", group);
+        pg_fail(error, PG_ERROR_FORMAT, "it is damaged, or is not a %s in UTF-8", group);
     else if (version > PG_KEY_VERSION)
         pg_fail(error, PG_ERROR_VERSION,
                 "it has version %" G_GUINT64_FORMAT

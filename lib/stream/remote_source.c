@@ -1,11 +1,12 @@
 #include "stream/remote_source.h"
 
 #include "stream/error.h"
+#include "stream/file_source.h"
 #include "stream/frame.h"
 #include "stream/reader_link.h"
 
 typedef struct {
-    PgReaderLink reader;
+    PgReaderConnection reader;
     char *name;
     uint64_t run;
     Pagein__Frame *info; /* the first RunInfo */
@@ -20,7 +21,7 @@ typedef struct {
 static void remote_source_free(void *state)
 {
     RemoteSource *remote = state;
-    pg_reader_link_clear(&remote->reader);
+    pg_reader_connection_clear(&remote->reader);
     pg_frame_free(remote->info);
     g_free(remote->name);
     g_free(remote);
@@ -32,7 +33,7 @@ static gboolean is_within_checkpoint(const RemoteSource *remote)
     return remote->checkpoint.part + 1 < remote->checkpoint.part_count;
 }
 
-static gboolean request(PgLink *link, void *data, GError **error)
+static gboolean request(PgConnection *connection, void *data, GError **error)
 {
     RemoteSource *remote = data;
     Pagein__ReadRun read = PAGEIN__READ_RUN__INIT;
@@ -45,17 +46,17 @@ static gboolean request(PgLink *link, void *data, GError **error)
     /* The number may mean another run on a collector that came back with another store. */
     if (remote->info)
         read.id = remote->info->run_info->header->id;
-    return pg_link_send(link, &PG_FRAME_OF(READ_RUN, read_run, &read), error);
+    return pg_connection_send(connection, &PG_FRAME_OF(READ_RUN, read_run, &read), error);
 }
 
 static Pagein__Frame *receive(RemoteSource *remote, GError **error)
 {
     for (;;) {
         GError *failure = NULL;
-        Pagein__Frame *frame = pg_link_receive(remote->reader.link, &failure);
+        Pagein__Frame *frame = pg_connection_receive(remote->reader.connection, &failure);
         if (frame)
             return frame;
-        if (!pg_reader_link_recover(&remote->reader, failure, request, remote, error)) {
+        if (!pg_reader_connection_recover(&remote->reader, failure, request, remote, error)) {
             remote->done = TRUE;
             return NULL;
         }
@@ -75,11 +76,11 @@ static void note_state(RemoteSource *remote, Pagein__RunInfo__State state)
     if (!remote->reader.options.follow)
         remote->done = TRUE;
     else if (state == PAGEIN__RUN_INFO__STATE__INTERRUPTED)
-        pg_reader_link_tell(&remote->reader, PG_SOURCE_INTERRUPTED,
-                            "the producer of %s is away; waiting for it", remote->name);
+        pg_reader_connection_tell(&remote->reader, PG_SOURCE_INTERRUPTED,
+                                  "the producer of %s is away; waiting for it", remote->name);
     else
-        pg_reader_link_tell(&remote->reader, PG_SOURCE_CONNECTED, "the producer of %s is back",
-                            remote->name);
+        pg_reader_connection_tell(&remote->reader, PG_SOURCE_CONNECTED,
+                                  "the producer of %s is back", remote->name);
 }
 
 static gboolean note_frame(RemoteSource *remote, const Pagein__Frame *frame, GError **error)
@@ -114,7 +115,7 @@ static Pagein__Frame *remote_source_read(void *state, GError **error)
         if (frame && (frame->body_case == PG_FRAME(RUN_INFO) || is_repeat(remote, frame)))
             continue;
         if (frame && note_frame(remote, frame, error)) {
-            pg_reader_link_note_progress(&remote->reader);
+            pg_reader_connection_note_progress(&remote->reader);
             return g_steal_pointer(&frame);
         }
         g_prefix_error(error, "cannot read %s: ", remote->name);
@@ -136,18 +137,19 @@ static double remote_source_progress(const void *state)
 /* Only the first answer tells that a run is live, and a connection takes only one request. */
 static gboolean join_live_end(RemoteSource *remote, GError **error)
 {
-    PgReaderLink *reader = &remote->reader;
+    PgReaderConnection *reader = &remote->reader;
     reader->options.from_time_ns = UINT64_MAX;
-    pg_reader_link_clear(reader);
-    reader->link = pg_link_open(&reader->target, error);
-    return reader->link && request(reader->link, remote, error);
+    pg_reader_connection_clear(reader);
+    reader->connection = pg_connection_open(&reader->target, error);
+    return reader->connection && request(reader->connection, remote, error);
 }
 
 static gboolean start(RemoteSource *remote, const PgAddress *address,
                       const PgSourceOptions *options, GError **error)
 {
-    if (!pg_reader_link_open(&remote->reader, address, options, error) ||
-        !request(remote->reader.link, remote, error) || !(remote->info = receive(remote, error)))
+    if (!pg_reader_connection_open(&remote->reader, address, options, error) ||
+        !request(remote->reader.connection, remote, error) ||
+        !(remote->info = receive(remote, error)))
         return FALSE;
     if (remote->info->body_case != PG_FRAME(RUN_INFO) || !remote->info->run_info->header)
         return pg_fail(error, PG_ERROR_DAMAGED, "the collector did not describe the run");
@@ -157,7 +159,7 @@ static gboolean start(RemoteSource *remote, const PgAddress *address,
            join_live_end(remote, error);
 }
 
-PgSource *pg_remote_source_open(const char *url, const PgSourceOptions *options, GError **error)
+static PgSource *open_url(const char *url, const PgSourceOptions *options, GError **error)
 {
     static const PgSourceKind kind = {remote_source_read, remote_source_progress,
                                       remote_source_free};
@@ -171,4 +173,13 @@ PgSource *pg_remote_source_open(const char *url, const PgSourceOptions *options,
     }
     const char *name = remote->name;
     return pg_source_new(name, &kind, g_steal_pointer(&remote), error);
+}
+
+PgSource *pg_source_open(const char *name, const PgSourceOptions *options, GError **error)
+{
+    const PgSourceOptions defaults = {0};
+    if (!options)
+        options = &defaults;
+    return pg_is_url(name) ? open_url(name, options, error)
+                           : pg_file_source_open(name, options, error);
 }

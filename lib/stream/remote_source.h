@@ -3,5 +3,9 @@
 
 #include "stream/source.h"
 
-/* Its name is the URL with the run's number, also when `url` said `last`. */
-PgSource *pg_remote_source_open(const char *url, const PgSourceOptions *options, GError **error);
+/*
+ * Opens pagein://HOST[:PORT]/RUN, or else a recording or "-", and reads its header. `options` may
+ * be NULL. The name of a collector's run has its number, even if the URL said `last`. A file of
+ * another kind fails with PG_ERROR_FORMAT; pg_open() in lib/import reads those too.
+ */
+PgSource *pg_source_open(const char *name, const PgSourceOptions *options, GError **error);

@@ -2,20 +2,21 @@
 
 #include "stream/error.h"
 #include "stream/frame.h"
+#include "stream/item.h"
 #include "stream/reader_link.h"
 
 struct PgRunList {
-    PgReaderLink reader;
+    PgReaderConnection reader;
     uint64_t limit;
 };
 
-static gboolean request(PgLink *link, void *data, GError **error)
+static gboolean request(PgConnection *connection, void *data, GError **error)
 {
     const PgRunList *list = data;
     Pagein__ListRuns ask = PAGEIN__LIST_RUNS__INIT;
     ask.watch = list->reader.options.follow;
     ask.limit = list->limit;
-    return pg_link_send(link, &PG_FRAME_OF(LIST_RUNS, list_runs, &ask), error);
+    return pg_connection_send(connection, &PG_FRAME_OF(LIST_RUNS, list_runs, &ask), error);
 }
 
 PgRunList *pg_run_list_open(const char *host, uint64_t limit, const PgSourceOptions *options,
@@ -26,8 +27,8 @@ PgRunList *pg_run_list_open(const char *host, uint64_t limit, const PgSourceOpti
         return NULL;
     g_autoptr(PgRunList) list = g_new0(PgRunList, 1);
     list->limit = limit;
-    if (pg_reader_link_open(&list->reader, &address, options, error) &&
-        request(list->reader.link, list, error))
+    if (pg_reader_connection_open(&list->reader, &address, options, error) &&
+        request(list->reader.connection, list, error))
         return g_steal_pointer(&list);
     g_prefix_error(error, "cannot list the runs on %s: ", address.text);
     return NULL;
@@ -35,7 +36,7 @@ PgRunList *pg_run_list_open(const char *host, uint64_t limit, const PgSourceOpti
 
 void pg_run_list_free(PgRunList *list)
 {
-    pg_reader_link_clear(&list->reader);
+    pg_reader_connection_clear(&list->reader);
     g_free(list);
 }
 
@@ -44,11 +45,12 @@ static void run_info_free(void *info)
     pagein__run_info__free_unpacked(info, NULL);
 }
 
-static GPtrArray *receive(PgLink *link, GError **error)
+static GPtrArray *receive(PgConnection *connection, GError **error)
 {
     g_autoptr(GPtrArray) runs = g_ptr_array_new_with_free_func(run_info_free);
     for (gboolean more = TRUE; more;) {
-        g_autoptr(Pagein__Frame) frame = pg_link_expect(link, PG_FRAME(RUN_LIST), error);
+        g_autoptr(Pagein__Frame) frame =
+            pg_connection_expect(connection, PG_FRAME(RUN_LIST), error);
         if (!frame)
             return NULL;
         Pagein__RunList *part = frame->run_list;
@@ -70,16 +72,16 @@ GPtrArray *pg_run_list_next(PgRunList *list, GError **error)
     GError *failure = NULL;
     do {
         failure = NULL;
-        if (!list->reader.link) {
+        if (!list->reader.connection) {
             pg_fail(&failure, PG_ERROR_NETWORK, "the connection has ended");
             continue;
         }
-        GPtrArray *runs = receive(list->reader.link, &failure);
+        GPtrArray *runs = receive(list->reader.connection, &failure);
         if (runs) {
-            pg_reader_link_note_progress(&list->reader);
+            pg_reader_connection_note_progress(&list->reader);
             return runs;
         }
-    } while (pg_reader_link_recover(&list->reader, failure, request, list, error));
+    } while (pg_reader_connection_recover(&list->reader, failure, request, list, error));
     g_prefix_error(error, "cannot list the runs on %s: ", list->reader.target.address.text);
     return NULL;
 }
@@ -96,13 +98,14 @@ uint64_t pg_run_remove(const char *host, uint64_t run, const PgSourceOptions *op
     PgAddress address;
     if (!pg_address_parse(host, &address, error))
         return 0;
-    PgLinkTarget target = pg_link_target(&address, PG_MAY_REMOVE, options);
+    PgConnectionTarget target = pg_connection_target(&address, PG_MAY_REMOVE, options);
     Pagein__RemoveRun remove = PAGEIN__REMOVE_RUN__INIT;
     remove.run = run;
-    g_autoptr(PgLink) link = pg_link_open(&target, error);
+    g_autoptr(PgConnection) connection = pg_connection_open(&target, error);
     g_autoptr(Pagein__Frame) answer = NULL;
-    if (link && pg_link_send(link, &PG_FRAME_OF(REMOVE_RUN, remove_run, &remove), error))
-        answer = pg_link_expect(link, PG_FRAME(RUN_INFO), error);
+    if (connection &&
+        pg_connection_send(connection, &PG_FRAME_OF(REMOVE_RUN, remove_run, &remove), error))
+        answer = pg_connection_expect(connection, PG_FRAME(RUN_INFO), error);
     if (answer)
         return answer->run_info->run;
     g_autofree char *url = pg_url_new(&address, run);

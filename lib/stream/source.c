@@ -2,12 +2,9 @@
 
 #include <inttypes.h>
 
-#include "stream/address.h"
 #include "stream/error.h"
 #include "stream/facts.h"
-#include "stream/file_source.h"
 #include "stream/frame.h"
-#include "stream/remote_source.h"
 
 #define DEFAULT_PAGE_SIZE 4096
 #define MAX_PAGE_SIZE (1u << 21)
@@ -84,15 +81,6 @@ PgSource *pg_source_new(const char *name, const PgSourceKind *kind, void *state,
     source->state = state;
     source->problems = g_string_new(NULL);
     return read_header(source, error) ? g_steal_pointer(&source) : NULL;
-}
-
-PgSource *pg_source_open(const char *name, const PgSourceOptions *options, GError **error)
-{
-    const PgSourceOptions defaults = {0};
-    if (!options)
-        options = &defaults;
-    return pg_is_url(name) ? pg_remote_source_open(name, options, error)
-                           : pg_file_source_open(name, options, error);
 }
 
 void pg_source_free(PgSource *source)

@@ -1,7 +1,9 @@
 /* A run as a reader sees it, whether it comes from a file or from a collector. */
 #pragma once
 
-#include "stream/item.h"
+#include <glib.h>
+
+#include "pagein.pb-c.h"
 
 typedef struct PgSource PgSource;
 
@@ -24,11 +26,6 @@ typedef struct {
     void *on_state_data;
 } PgSourceOptions;
 
-/*
- * Opens a recording, "-" or pagein://HOST[:PORT]/RUN, and reads its header. `options` may be NULL.
- * A file of another kind fails with PG_ERROR_FORMAT; pg_open() in lib/formats reads those too.
- */
-PgSource *pg_source_open(const char *name, const PgSourceOptions *options, GError **error);
 void pg_source_free(PgSource *source);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgSource, pg_source_free)
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "stream/bounds.h"
+#include "stream/compare.h"
 #include "stream/error.h"
 #include "stream/frame.h"
 #include "stream/recording.h"
@@ -210,15 +211,7 @@ uint64_t pg_spool_start(PgSpool *spool)
 /* The number of frames in memory that begin before `position`. */
 static guint count_before(const PgSpool *spool, uint64_t position)
 {
-    guint low = 0;
-    for (guint high = spool->memory->len; low < high;) {
-        guint middle = low + (high - low) / 2;
-        if (held_at(spool, middle)->position < position)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return PG_FIRST_WHERE(i, spool->memory->len, held_at(spool, i)->position >= position);
 }
 
 static off_t offset_of(const PgSpool *spool, uint64_t position)

@@ -24,7 +24,7 @@ typedef struct {
 } Milestone;
 
 struct PgUplink {
-    PgLinkTarget target;
+    PgConnectionTarget target;
     Pagein__Frame *header;
     PgSpool *spool;
     PgUplinkReport report;
@@ -114,7 +114,7 @@ static gboolean send_or_wait(PgUplink *uplink, PgUpload *upload, GQueue *in_flig
     if (!encoded) {
         if (uplink->failure_count && in_flight->length == 0 && !upload->end_sent)
             note_progress(uplink, FALSE); /* the outage is over, with nothing to make up for */
-        gboolean connected = pg_link_wait(upload->link, uplink->wake_fd, error);
+        gboolean connected = pg_connection_wait(upload->connection, uplink->wake_fd, error);
         eventfd_read(uplink->wake_fd, &(eventfd_t){0});
         return connected;
     }
@@ -159,8 +159,8 @@ static void *work(void *data)
     }
 }
 
-PgUplink *pg_uplink_new(const PgLinkTarget *target, const Pagein__RunHeader *header, PgSpool *spool,
-                        PgUplinkReport report, void *data)
+PgUplink *pg_uplink_new(const PgConnectionTarget *target, const Pagein__RunHeader *header,
+                        PgSpool *spool, PgUplinkReport report, void *data)
 {
     PgUplink *uplink = g_new0(PgUplink, 1);
     uplink->target = *target;

@@ -10,8 +10,8 @@ typedef struct PgUplink PgUplink;
 typedef void (*PgUplinkReport)(const char *message, void *data);
 
 /* Copies the target and the header. The spool must last until pg_uplink_finish(). */
-PgUplink *pg_uplink_new(const PgLinkTarget *target, const Pagein__RunHeader *header, PgSpool *spool,
-                        PgUplinkReport report, void *data);
+PgUplink *pg_uplink_new(const PgConnectionTarget *target, const Pagein__RunHeader *header,
+                        PgSpool *spool, PgUplinkReport report, void *data);
 
 /* Says that the spool has grown. */
 void pg_uplink_wake(PgUplink *uplink);

@@ -1,6 +1,7 @@
 #include "stream/upload.h"
 
 #include "stream/frame.h"
+#include "stream/item.h"
 
 static void take_ack(PgUpload *upload, const Pagein__Ack *ack)
 {
@@ -10,14 +11,16 @@ static void take_ack(PgUpload *upload, const Pagein__Ack *ack)
     upload->committed.missing_event_count = ack->missing_event_count;
 }
 
-gboolean pg_upload_open(PgUpload *upload, const PgLinkTarget *target,
+gboolean pg_upload_open(PgUpload *upload, const PgConnectionTarget *target,
                         const Pagein__RunHeader *header, GError **error)
 {
-    *upload = (PgUpload){.link = pg_link_open(target, error), .committed = PAGEIN__ACK__INIT};
+    *upload =
+        (PgUpload){.connection = pg_connection_open(target, error), .committed = PAGEIN__ACK__INIT};
     Pagein__Frame opening = PG_FRAME_OF(HEADER, header, (Pagein__RunHeader *)header);
-    if (!upload->link || !pg_link_send(upload->link, &opening, error))
+    if (!upload->connection || !pg_connection_send(upload->connection, &opening, error))
         return FALSE;
-    g_autoptr(Pagein__Frame) answer = pg_link_expect(upload->link, PG_FRAME(ACK), error);
+    g_autoptr(Pagein__Frame) answer =
+        pg_connection_expect(upload->connection, PG_FRAME(ACK), error);
     if (!answer)
         return FALSE;
     take_ack(upload, answer->ack);
@@ -27,7 +30,7 @@ gboolean pg_upload_open(PgUpload *upload, const PgLinkTarget *target,
 
 void pg_upload_clear(PgUpload *upload)
 {
-    g_clear_pointer(&upload->link, pg_link_free);
+    g_clear_pointer(&upload->connection, pg_connection_free);
 }
 
 gboolean pg_upload_send(PgUpload *upload, const Pagein__Frame *frame, GError **error)
@@ -39,12 +42,12 @@ gboolean pg_upload_send(PgUpload *upload, const Pagein__Frame *frame, GError **e
     if (before > upload->sent_batch_count) {
         Pagein__Gap gap = PAGEIN__GAP__INIT;
         upload->missing_batch_count += before - upload->sent_batch_count;
-        if (!pg_link_send(upload->link, &PG_FRAME_OF(GAP, gap, &gap), error))
+        if (!pg_connection_send(upload->connection, &PG_FRAME_OF(GAP, gap, &gap), error))
             return FALSE;
     }
     upload->sent_batch_count = before + is_batch;
     upload->end_sent = !is_batch;
-    return pg_link_send(upload->link, frame, error);
+    return pg_connection_send(upload->connection, frame, error);
 }
 
 gboolean pg_upload_collect(PgUpload *upload, GError **error)
@@ -52,7 +55,8 @@ gboolean pg_upload_collect(PgUpload *upload, GError **error)
     for (;;) {
         g_autoptr(GError) failure = NULL;
         g_autoptr(Pagein__Frame) frame =
-            upload->committed.ended ? NULL : pg_link_try_receive(upload->link, &failure);
+            upload->committed.ended ? NULL
+                                    : pg_connection_try_receive(upload->connection, &failure);
         if (failure) {
             g_propagate_error(error, g_steal_pointer(&failure));
             return FALSE;
@@ -68,7 +72,8 @@ gboolean pg_upload_await(PgUpload *upload, GError **error)
 {
     while (!upload->committed.ended &&
            (upload->end_sent || upload->committed.batch_count < upload->sent_batch_count)) {
-        g_autoptr(Pagein__Frame) frame = pg_link_expect(upload->link, PG_FRAME(ACK), error);
+        g_autoptr(Pagein__Frame) frame =
+            pg_connection_expect(upload->connection, PG_FRAME(ACK), error);
         if (!frame)
             return FALSE;
         take_ack(upload, frame->ack);

@@ -4,7 +4,7 @@
 #include "stream/link.h"
 
 typedef struct {
-    PgLink *link;
+    PgConnection *connection;
     Pagein__Ack committed;
     uint64_t sent_batch_count;    /* or skipped, since the collector has them */
     uint64_t missing_batch_count; /* that neither side has */
@@ -12,7 +12,7 @@ typedef struct {
 } PgUpload;
 
 /* Connects, and learns from the collector's first Ack what it has. Clear it even on failure. */
-gboolean pg_upload_open(PgUpload *upload, const PgLinkTarget *target,
+gboolean pg_upload_open(PgUpload *upload, const PgConnectionTarget *target,
                         const Pagein__RunHeader *header, GError **error);
 void pg_upload_clear(PgUpload *upload);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PgUpload, pg_upload_clear)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "stream/compare.h"
+
 #define MEAN_BLOCK_BITS 5
 #define MAX_BLOCK_MAPPINGS 128
 
@@ -42,17 +44,15 @@ static gboolean is_same(const PgMapping *a, const PgMapping *b)
     return a->start == b->start && a->size_bytes == b->size_bytes && pg_mapping_continues(a, b);
 }
 
+static uint64_t end_of_block(const Block *block)
+{
+    return end_of(&block->mappings[block->count - 1]);
+}
+
 static const Part *part_after(const PgBequest *bequest, uint64_t address)
 {
-    guint low = 0;
-    for (guint high = bequest->part_count; low < high;) {
-        guint middle = low + (high - low) / 2;
-        const Block *block = bequest->parts[middle].block;
-        if (end_of(&block->mappings[block->count - 1]) <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low =
+        PG_FIRST_WHERE(i, bequest->part_count, end_of_block(bequest->parts[i].block) > address);
     return low < bequest->part_count ? &bequest->parts[low] : NULL;
 }
 

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "stream/compare.h"
 #include "symbols/renaming.h"
 
 /* A wider gap holds something that has no symbol. */
@@ -158,16 +159,8 @@ PgPieces *pg_pieces_of_recorded(const PgFile *file)
 
 uint32_t pg_pieces_search(const PgPieces *pieces, uint64_t address)
 {
-    uint32_t low = 0;
-    for (uint32_t high = pieces->pieces->len; low < high;) {
-        uint32_t middle = low + (high - low) / 2;
-        const PgPiece *piece = pg_piece(pieces, middle);
-        if (piece->address + piece->size_bytes > address)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    return PG_FIRST_WHERE(i, pieces->pieces->len,
+                          pg_piece(pieces, i)->address + pg_piece(pieces, i)->size_bytes > address);
 }
 
 static gboolean has_same_segments(const PgFile *a, const PgFile *b)

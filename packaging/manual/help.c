@@ -2,8 +2,9 @@
 
 #include <string.h>
 
-#define TOOL_START "  user options for pagein:\n"
-#define TOOL_END "\n  Extra options read from"
+#include "../../agent/pg_usage.h"
+#include "stream/options.h"
+
 #define MAX_DEPTH 2 /* pagein COMMAND ACTION */
 
 /* The groups of the first match, from 1; NULL if there is none. */
@@ -112,17 +113,14 @@ static char *find_choices(const Help *help, const HelpOption *option)
     return found && has("^[A-Z]{4,}$", option->value) ? replace(", | or ", found[1], " ") : NULL;
 }
 
-static gboolean add_option(Help *help, const char *line)
+static void add_option(Help *help, char letter, const char *name, const char *value,
+                       const char *text)
 {
-    g_auto(GStrv) found = match("^ *(?:-(.), )?--([a-z0-9-]+)(?:=(\\S+))? +(.+)", line);
-    if (!found)
-        return FALSE;
-    HelpOption option = {.letter = found[1][0],
-                         .name = g_strdup(found[2]),
-                         .value = *found[3] ? g_strdup(found[3]) : NULL,
-                         .text = g_strdup(found[4])};
+    HelpOption option = {letter,         g_strdup(name),       *value ? g_strdup(value) : NULL,
+                         g_strdup(text), kind_of_value(value), NULL};
+    if (option.value && !option.kind && (option.choices = find_choices(help, &option)))
+        option.kind = HELP_CHOICE;
     g_ptr_array_add(help->options, g_memdup2(&option, sizeof option));
-    return TRUE;
 }
 
 static HelpBlock *add_block(Help *help, char *heading, gboolean indented)
@@ -133,18 +131,16 @@ static HelpBlock *add_block(Help *help, char *heading, gboolean indented)
     return block;
 }
 
+/* Splits prose into its paragraphs and its indented lists. */
 static void read_body(Help *help, GStrv lines)
 {
     HelpBlock *block = NULL;
-    gboolean in_options = FALSE;
+
     for (; *lines; lines++) {
         const char *line = *lines;
         gboolean indented = g_str_has_prefix(line, "  ");
-        if (!*line || has("^([A-Z][a-z]+ )?Options:$", line)) {
+        if (!*line) {
             block = NULL;
-            in_options = *line != '\0';
-        } else if (in_options && add_option(help, line)) {
-            continue;
         } else if (has("^[A-Z][a-z]+( [a-z]+)?:$", line)) {
             block = add_block(help, g_strndup(line, strlen(line) - 1), TRUE);
         } else {
@@ -155,46 +151,47 @@ static void read_body(Help *help, GStrv lines)
     }
 }
 
-static Help *parse(const char *name, const char *text, GError **error)
+static Help *help_new(const char *name, const char *usage, const char *summary, const char *details)
 {
-    g_auto(GStrv) parts = match("(?s)^Usage:\\s+(.*?)\n\n(.*?)\n\n(.*)", text);
-    if (!parts) {
-        g_set_error(error, G_MARKUP_ERROR, G_MARKUP_ERROR_PARSE,
-                    "`%s --help` does not begin with its usage and a summary", name);
-        return NULL;
-    }
     const char *space = strrchr(name, ' ');
+    g_autofree char *prose = g_strconcat(summary, "\n\n", details, NULL);
+    g_auto(GStrv) lines = g_strsplit(prose, "\n", 0);
     Help *help = g_new(Help, 1);
     *help = (Help){.name = g_strdup(name),
                    .word = g_strdup(space ? space + 1 : name),
-                   .usage = g_strchomp(replace("…", parts[1], "...")),
-                   .summary = replace("\\.$", parts[2], ""),
+                   .usage = g_strchomp(g_strdup(usage)),
+                   .summary = replace("\\.$", lines[0], ""),
+                   .operands = kind_of_operands(usage),
                    .options = g_ptr_array_new_with_free_func(free_option),
                    .blocks = g_ptr_array_new_with_free_func(free_block),
                    .children = g_ptr_array_new_with_free_func((GDestroyNotify)help_free)};
-    help->operands = kind_of_operands(help->usage);
-    g_auto(GStrv) lines = g_strsplit(parts[3], "\n", 0);
-    read_body(help, lines);
-    for (guint i = 0; i < help->options->len; i++) {
-        HelpOption *option = help->options->pdata[i];
-        if (option->value && !(option->kind = kind_of_value(option->value)) &&
-            (option->choices = find_choices(help, option)))
-            option->kind = HELP_CHOICE;
-    }
+    read_body(help, lines + 1);
     return help;
 }
 
-static char *ask(const char *program, const char *arguments, GError **error)
+/* Asks a program for the option tables of `name`, which is the program or one of its commands. */
+static Help *ask(const char *program, const char *name, GError **error)
 {
     g_autofree char *quoted = g_shell_quote(program);
-    g_autofree char *command = g_strdup_printf("%s %s --help", quoted, arguments);
-    g_autofree char *text = NULL;
+    g_autofree char *command = g_strconcat(quoted, strchrnul(name, ' '), " --" PG_DESCRIBE, NULL);
+    g_autofree char *answer = NULL;
+    g_autoptr(GVariant) description = NULL;
     int status;
-    if (g_spawn_command_line_sync(command, &text, NULL, &status, error) &&
-        g_spawn_check_wait_status(status, error))
-        return g_steal_pointer(&text);
-    g_prefix_error(error, "%s: ", command);
-    return NULL;
+    if (!g_spawn_command_line_sync(command, &answer, NULL, &status, error) ||
+        !g_spawn_check_wait_status(status, error) ||
+        !(description =
+              g_variant_parse(G_VARIANT_TYPE(PG_DESCRIPTION_TYPE), answer, NULL, NULL, error))) {
+        g_prefix_error(error, "%s: ", command);
+        return NULL;
+    }
+    const char *operands, *summary, *details, *option, *value, *text;
+    g_autoptr(GVariantIter) options = NULL;
+    g_variant_get(description, "(&s&s&sa(ysss))", &operands, &summary, &details, &options);
+    g_autofree char *usage = g_strconcat(name, " [OPTION...] ", operands, NULL);
+    Help *help = help_new(name, usage, summary, details);
+    for (char letter; g_variant_iter_next(options, "(y&s&s&s)", &letter, &option, &value, &text);)
+        add_option(help, letter, option, value, text);
+    return help;
 }
 
 /* Each begins with the word that chooses it: the lines of "Commands:", or "list | add NAME". */
@@ -216,9 +213,7 @@ static GStrv find_children(const Help *help)
 
 static Help *read_tree(const char *program, const char *name, guint depth, GError **error)
 {
-    const char *arguments = strchr(name, ' ');
-    g_autofree char *text = ask(program, arguments ? arguments : "", error);
-    g_autoptr(Help) help = text ? parse(name, text, error) : NULL;
+    g_autoptr(Help) help = ask(program, name, error);
     if (!help || depth == MAX_DEPTH)
         return g_steal_pointer(&help);
     g_auto(GStrv) children = find_children(help);
@@ -228,7 +223,7 @@ static Help *read_tree(const char *program, const char *name, guint depth, GErro
         Help *child = read_tree(program, child_name, depth + 1, error);
         if (!child)
             return NULL;
-        child->repeats_parent = g_str_equal(child->usage, help->usage);
+        child->repeats_parent = g_str_equal(child->summary, help->summary);
         if (child->repeats_parent)
             child->operands = kind_of_operands(*line);
         g_ptr_array_add(help->children, child);
@@ -242,12 +237,11 @@ Help *help_of_program(const char *program, GError **error)
     return read_tree(program, name, 0, error);
 }
 
-Help *help_of_tool(const char *valgrind, GError **error)
+Help *help_of_tool(void)
 {
-    g_autofree char *all = ask(valgrind, "--command-line-only=yes --tool=pagein", error);
-    if (!all)
-        return NULL;
-    g_auto(GStrv) found = match("(?s)" TOOL_START "(.*?)" TOOL_END, all);
-    g_autofree char *text = replace("(?m)^    ", found ? found[1] : "", "");
-    return parse("pagein tool", text, error);
+    Help *help = help_new("pagein tool", PG_TOOL_USAGE, PG_TOOL_SUMMARY, PG_TOOL_DETAILS);
+    for (size_t i = 0; i < G_N_ELEMENTS(PG_TOOL_OPTIONS); i++)
+        add_option(help, 0, PG_TOOL_OPTIONS[i].name, PG_TOOL_OPTIONS[i].value,
+                   PG_TOOL_OPTIONS[i].text);
+    return help;
 }

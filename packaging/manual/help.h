@@ -1,4 +1,5 @@
-/* What a program says of itself in --help: the one source of its man pages and completions. */
+/* A program's syntax and option tables, which are the one source of its man pages and completions.
+ */
 #pragma once
 
 #include <glib.h>
@@ -43,11 +44,11 @@ typedef struct {
     GPtrArray *children; /* Help: its subcommands or actions */
 } Help;
 
-/* Runs `program --help`, and likewise each subcommand and action that this names. */
+/* Asks a program for its own tables, and for those of each of its commands and their actions. */
 Help *help_of_program(const char *program, GError **error);
 
-/* The tool's part of `valgrind --tool=pagein --help`, as "pagein tool". */
-Help *help_of_tool(const char *valgrind, GError **error);
+/* Describes the Valgrind tool, under the name "pagein tool". */
+Help *help_of_tool(void);
 
 void help_free(Help *help);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Help, help_free)

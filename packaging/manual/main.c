@@ -55,11 +55,10 @@ int main(int argc, char **argv)
         fputs("usage: make-manual PACKAGING OUTPUT PROGRAM\n", stderr);
         return 2;
     }
-    g_setenv("LC_ALL", "C.UTF-8", TRUE);
-    g_unsetenv("LANGUAGE");
+
     g_autoptr(GError) error = NULL;
-    gboolean is_tool = g_str_has_suffix(argv[3], "valgrind");
-    g_autoptr(Help) help = (is_tool ? help_of_tool : help_of_program)(argv[3], &error);
+    gboolean is_tool = g_str_equal(argv[3], "valgrind");
+    g_autoptr(Help) help = is_tool ? help_of_tool() : help_of_program(argv[3], &error);
     /* Valgrind's own completions ask the tool for its options. */
     if (help && save_pages(argv[1], argv[2], help, NULL, &error) &&
         (is_tool || save_completions(argv[1], argv[2], help, &error)))

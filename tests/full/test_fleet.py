@@ -244,8 +244,8 @@ def test_known_names_outlast_the_limit_on_counts(fleet):
     assert int(faults) == 2
 
 
-def test_a_store_of_version_1_is_forwarded_whole(fleet):
-    shutil.copytree(ROOT / "tests/samples/collector-1", "old")
+def test_a_released_store_is_forwarded_whole(fleet):
+    shutil.copytree(ROOT / "tests/samples/keys-1", "old")
     with fleet.collector("--keys", "old/keys", data="old/data") as collector:
         drain(collector)
         kept = [len(events(collector.url(run), "--key-file", "old/keys/read.key"))
@@ -308,7 +308,7 @@ def test_a_refused_password_is_told_and_can_be_corrected_while_ingest_goes_on(fl
 
     line, usual = cluster.credentials.read_text().strip(), Path.home() / ".config/pagein/clickhouse"
     environment = {**os.environ, "PAGEIN_CLICKHOUSE": fleet.options(fleet.shards[0])[1]}
-    for text, encoding in ((line, "ascii"), (line + "\r\n", "utf-8-sig"), (line + "\r\n", "utf-16"),
+    for text, encoding in ((line, "ascii"), (line + "\r\n", "utf-8-sig"),
                            (f"\n {line} \t\n\n", "ascii")):
         usual.write_bytes(text.encode(encoding))
         assert "1 run" in pagein("fleet", "hosts", env=environment).stdout

@@ -4,6 +4,7 @@
 
 #include "formats/open.h"
 #include "fuzz.h"
+#include "model/apply.h"
 #include "model/replay.h"
 
 static void read_file(const uint8_t *data, size_t size_bytes)

@@ -2,16 +2,18 @@
 #include <inttypes.h>
 #include <stdio.h>
 
+#include "model/apply.h"
 #include "model/replay.h"
 #include "stream/error.h"
+#include "stream/remote_source.h"
 
 #define FIRST_MARK_PAGE 0x20000
 #define MARK_COUNT 16
 
-static const char *describe_owner(const PgStore *store, const PgPage *page, uint32_t space,
+static const char *describe_owner(const PgCells *store, const PgPage *page, uint32_t space,
                                   uint64_t index)
 {
-    const PgCell *cell = store->cells ? pg_table_peek(store->cells, page->location) : NULL;
+    const PgCell *cell = store->table ? pg_table_peek(store->table, page->location) : NULL;
     if (!cell || !cell->used || !cell->space)
         return "nobody";
     return cell->space == space && cell->page_index == index ? "itself" : "another";

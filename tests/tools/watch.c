@@ -9,6 +9,8 @@
 
 #include "stream/address.h"
 #include "stream/error.h"
+#include "stream/item.h"
+#include "stream/remote_source.h"
 #include "stream/run_list.h"
 
 static void print_state(PgSourceState state, const char *message G_GNUC_UNUSED,

@@ -3,6 +3,7 @@
 
 #include <inttypes.h>
 
+#include "model/apply.h"
 #include "model/model.h"
 
 /* One line: a label, then any number of integers. */
@@ -73,11 +74,11 @@ static inline void put_file(GString *text, const PgFile *file)
 }
 
 /* Which of a cell's owners it shows is left open, so only whether it has one is written. */
-static inline void put_store(GString *text, const PgStore *store)
+static inline void put_store(GString *text, const PgCells *store)
 {
     PUT(text, store->path, store->cell_count);
     const PgCell *cell;
-    for (uint64_t i = 0; store->cells && (cell = pg_table_peek_next(store->cells, &i, UINT64_MAX));
+    for (uint64_t i = 0; store->table && (cell = pg_table_peek_next(store->table, &i, UINT64_MAX));
          i++)
         PUT(text, "cell", i, cell->space != 0, cell->file, cell->file_page, cell->fault_count,
             cell->used);

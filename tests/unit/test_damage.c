@@ -1,4 +1,5 @@
 /* Wherever a recording is cut or damaged, its intact batches are given and the rest is named. */
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -8,7 +9,7 @@
 #include "stream/bounds.h"
 #include "stream/error.h"
 #include "stream/frame.h"
-#include "stream/recording.h"
+#include "stream/remote_source.h"
 #include "stream/source.h"
 
 /* Frame 0 is the header, frames 1 to BATCH_COUNT are the batches, and the last is the end. */

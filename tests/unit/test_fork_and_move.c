@@ -2,9 +2,11 @@
  * The model puts off the work of fork and mremap. Whenever it is settled, it must agree with a
  * naive model that copies and moves each page at once; its counts must agree even before that.
  */
+#include <string.h>
+
 #include "check.h"
+#include "model/apply.h"
 #include "model/model.h"
-#include "model/store.h"
 
 #define PAGE_BYTES UINT64_C(4096)
 #define PAGES 4096
@@ -211,7 +213,7 @@ static void check_pages_and_owners(const Both *both)
         }
     }
     for (uint64_t frame = 1; frame <= FRAMES; frame++) {
-        const PgCell *cell = pg_table_peek(both->model->memory.frames.cells, frame) ?: &(PgCell){0};
+        const PgCell *cell = pg_table_peek(both->model->memory.frames.table, frame) ?: &(PgCell){0};
         assert_true((cell->space != 0) == (owner_counts[frame] > 0) &&
                     cell->shared == (owner_counts[frame] > 1));
         assert_true(!cell->space || both->pages[cell->space][cell->page_index].location == frame);

@@ -1,5 +1,8 @@
 /* The model's mappings, pages and owners agree with a naive model that has an array of pages. */
+#include <string.h>
+
 #include "check.h"
+#include "model/apply.h"
 #include "model/copy.h"
 #include "random_run.h"
 
@@ -178,7 +181,7 @@ static void check_mapping(const PgProcess *process, uint64_t address, const Naiv
     assert_false(next && next->mapping == mapping && next->protection == region->protection);
 }
 
-static const PgStore *store_of(const PgModel *model, const NaivePage *page)
+static const PgCells *store_of(const PgModel *model, const NaivePage *page)
 {
     return page->state == PG_PAGE_SWAPPED ? &model->memory.swap[page->device]
                                           : &model->memory.frames;
@@ -194,15 +197,15 @@ static void check_page(const Both *both, const PgProcess *process, uint64_t inde
     assert_int_equal(page.swap_device, wanted->device);
     assert_int_equal(page.event_count, wanted->event_count);
     if (wanted->location && !process->ended) {
-        const PgCell *cell = pg_table_peek(store_of(both->model, wanted)->cells, wanted->location);
+        const PgCell *cell = pg_table_peek(store_of(both->model, wanted)->table, wanted->location);
         assert_true(cell->used && cell->space);
     }
 }
 
-static void check_owners(const Both *both, const PgStore *store)
+static void check_owners(const Both *both, const PgCells *store)
 {
     const PgCell *cell;
-    for (uint64_t i = 0; store->cells && (cell = pg_table_peek_next(store->cells, &i, UINT64_MAX));
+    for (uint64_t i = 0; store->table && (cell = pg_table_peek_next(store->table, &i, UINT64_MAX));
          i++) {
         if (!cell->space)
             continue;
@@ -264,14 +267,14 @@ static void test_a_frame_with_very_many_owners(void **state G_GNUC_UNUSED)
     const PgProcess *process = pg_model_process(model, 1);
     item = (PgItem){PG_KIND(UNMAP), 1, .event = {0}};
     for (uint64_t i = 0; i < count; i++) {
-        const PgCell *cell = pg_table_peek(model->memory.frames.cells, 9);
+        const PgCell *cell = pg_table_peek(model->memory.frames.table, 9);
         assert_int_equal(cell->space, 1);
         assert_int_equal(
             ((const PgPage *)pg_table_peek(process->pages, cell->page_index))->location, 9);
         item.event.address = i * 7919 % count * PAGE_BYTES;
         assert_true(pg_model_apply(model, &item, NULL));
     }
-    assert_false(((const PgCell *)pg_table_peek(model->memory.frames.cells, 9))->used);
+    assert_false(((const PgCell *)pg_table_peek(model->memory.frames.table, 9))->used);
 }
 
 static void apply_to_first(PgModel *model, const Pagein__Note *note)

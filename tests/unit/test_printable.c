@@ -1,6 +1,6 @@
 /* Any bytes become valid UTF-8 that cannot steer a terminal, and ordinary text stays as it is. */
 #include "check.h"
-#include "stream/bytes.h"
+#include "stream/printable.h"
 
 static void test_examples(void **state G_GNUC_UNUSED)
 {

@@ -4,7 +4,7 @@
 
 #include "data/page.h"
 #include "data/text.h"
-#include "stream/bytes.h"
+#include "stream/printable.h"
 #include "stream/quantity.h"
 
 #define FOLD_PAGES 256 /* the grain of folding; two of them in a row are folded */
@@ -216,13 +216,13 @@ static void add_frames(Builder *builder)
 static void add_slots(Builder *builder)
 {
     for (uint32_t device = 0; device < PG_MAX_SWAP_DEVICES; device++) {
-        const PgStore *store = &builder->session->run->head->memory.swap[device];
+        const PgCells *cells = &builder->session->run->head->memory.swap[device];
         builder->table = place_table(builder->model, PLACE_SLOT, device);
-        g_autofree char *title = store->path && *store->path ? pg_printable(store->path)
+        g_autofree char *title = cells->path && *cells->path ? pg_printable(cells->path)
                                                              : g_strdup_printf("Device %u", device);
-        if (store->cell_count)
-            add_whole(builder, (Place){PLACE_SLOT, device, 0}, store->cell_count, g_strdup(title));
-        add_strays(builder, (Place){PLACE_SLOT, device, store->cell_count}, MAX_INDEX, title);
+        if (cells->cell_count)
+            add_whole(builder, (Place){PLACE_SLOT, device, 0}, cells->cell_count, g_strdup(title));
+        add_strays(builder, (Place){PLACE_SLOT, device, cells->cell_count}, MAX_INDEX, title);
     }
 }
 

@@ -3,7 +3,7 @@
 #include <string.h>
 
 #include "data/text.h"
-#include "stream/bytes.h"
+#include "stream/printable.h"
 
 void flame_free(Flame *flame)
 {

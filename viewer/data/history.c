@@ -7,6 +7,7 @@
 #include "analysis/filter.h"
 #include "model/replay.h"
 #include "stream/bounds.h"
+#include "stream/compare.h"
 
 #define CACHED_ITEMS (6 << 15)
 
@@ -197,17 +198,9 @@ Items *history_append(History *history, ProtobufCBinaryData body, GError **error
 /* The number of the first entry that ends after both, or the count of entries. */
 static guint search(const History *history, uint64_t position, const uint64_t *time_ns)
 {
-    guint low = 0;
-    for (guint high = history->entries->len; low < high;) {
-        guint middle = low + (high - low) / 2;
-        const Entry *entry = entry_at(history, middle);
-        if (entry->position + entry->count > position &&
-            (!time_ns || entry->last_time_ns > *time_ns))
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    return PG_FIRST_WHERE(i, history->entries->len,
+                          entry_at(history, i)->position + entry_at(history, i)->count > position &&
+                              (!time_ns || entry_at(history, i)->last_time_ns > *time_ns));
 }
 
 /* Copies the entry of a position, with references of its own. */

@@ -191,7 +191,10 @@ const GArray *ledger_samples(const Ledger *ledger, uint32_t space)
 Sample ledger_sample(const Ledger *ledger, uint32_t space, uint64_t time_ns)
 {
     const Account *account = find(ledger, space);
-    guint count = account ? PG_ARRAY_COUNT_UP_TO(account->samples, Sample, time_ns, time_ns) : 0;
+    guint count = account
+                      ? PG_FIRST_WHERE(i, account->samples->len,
+                                       g_array_index(account->samples, Sample, i).time_ns > time_ns)
+                      : 0;
     return count ? g_array_index(account->samples, Sample, count - 1) : (Sample){0};
 }
 
@@ -203,9 +206,9 @@ const PgMapping *ledger_mapping(const Ledger *ledger, uint32_t space, uint64_t a
     const PgMapping *now = process ? pg_process_mapping(process, address) : NULL;
     if (!account)
         return now;
-    guint count =
-        account->first_mapping_count +
-        pg_count_up_to(account->births->data, account->births->len, sizeof position, 0, position);
+    guint count = account->first_mapping_count +
+                  PG_FIRST_WHERE(i, account->births->len,
+                                 g_array_index(account->births, uint64_t, i) > position);
     if (now && now->index < count)
         return now;
     while (count-- > 0) {

@@ -2,6 +2,8 @@
 
 #include <math.h>
 
+#include "stream/compare.h"
+
 #define BAND_GAP 3
 #define HEADING_HEIGHT 26
 #define FIRST_DETAILED_ZOOM 8
@@ -58,28 +60,16 @@ int map_fitting_zoom(GArray *bands, int width, int height)
 
 guint map_band_at(const MapLayout *layout, double y)
 {
-    guint low = 0;
-    for (guint high = layout->bands->len; low < high;) {
-        guint middle = low + (high - low) / 2;
-        if (band_at(layout, middle)->y + band_at(layout, middle)->height > y)
-            high = middle;
-        else
-            low = middle + 1;
-    }
-    return low;
+    return PG_FIRST_WHERE(i, layout->bands->len,
+                          band_at(layout, i)->y + band_at(layout, i)->height > y);
 }
 
 const Band *map_band_of(const MapLayout *layout, Place place)
 {
-    guint low = 0;
-    for (guint high = layout->bands->len; low < high;) {
-        guint middle = low + (high - low) / 2;
-        Place first = band_at(layout, middle)->first;
-        if (first.owner != place.owner ? first.owner > place.owner : first.index > place.index)
-            high = middle;
-        else
-            low = middle + 1;
-    }
+    size_t low =
+        PG_FIRST_WHERE(i, layout->bands->len,
+                       (PG_COMPARE(band_at(layout, i)->first.owner, place.owner)
+                            ?: PG_COMPARE(band_at(layout, i)->first.index, place.index)) > 0);
     const Band *band = low ? band_at(layout, low - 1) : NULL;
     return band && band->kind == BAND_CELLS && band->first.kind == place.kind &&
                    band->first.owner == place.owner && place.index - band->first.index < band->count

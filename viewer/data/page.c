@@ -3,8 +3,9 @@
 #include <inttypes.h>
 
 #include "data/text.h"
-#include "stream/bytes.h"
+#include "model/apply.h"
 #include "stream/facts.h"
+#include "stream/printable.h"
 #include "stream/quantity.h"
 
 #define MAX_LISTED_SYMBOLS 4
@@ -17,8 +18,8 @@ const PgTable *place_table(const PgModel *model, PlaceKind kind, uint32_t owner)
         return process ? process->pages : NULL;
     }
     if (kind == PLACE_SLOT)
-        return owner < PG_MAX_SWAP_DEVICES ? model->memory.swap[owner].cells : NULL;
-    return kind == PLACE_FRAME ? model->memory.frames.cells : NULL;
+        return owner < PG_MAX_SWAP_DEVICES ? model->memory.swap[owner].table : NULL;
+    return kind == PLACE_FRAME ? model->memory.frames.table : NULL;
 }
 
 static const void *entry_at(const PgModel *model, Place place)

@@ -112,7 +112,7 @@ static void on_change(void *data, Change changes)
     if (playhead->is_opening && session->names && session->run->caught_up) {
         const Run *run = session->run;
         playhead->is_opening = FALSE;
-        if (session->following && run->state == RUN_COMPLETE && run->head->memory.frames.cells &&
+        if (session->following && run->state == RUN_COMPLETE && run->head->memory.frames.table &&
             ledger_fullest_time_ns(run->ledger))
             playhead_go_to_time(session, ledger_fullest_time_ns(run->ledger));
     }

@@ -3,6 +3,7 @@
 #include <malloc.h>
 
 #include "formats/open.h"
+#include "model/apply.h"
 #include "model/budget.h"
 #include "model/replay.h"
 #include "stream/address.h"

@@ -1,5 +1,6 @@
 #include "data/seek.h"
 
+#include "model/apply.h"
 #include "model/copy.h"
 #include "model/replay.h"
 

@@ -1,6 +1,7 @@
 #include "data/side_replay.h"
 
 #include "data/session.h"
+#include "model/apply.h"
 #include "model/replay.h"
 
 #define PART_ITEMS (1 << 21)

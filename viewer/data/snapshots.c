@@ -2,6 +2,7 @@
 
 #include <math.h>
 
+#include "model/apply.h"
 #include "model/copy.h"
 
 #define MAX_SNAPSHOTS 256

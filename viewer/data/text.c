@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "data/parts.h"
-#include "stream/bytes.h"
 #include "stream/facts.h"
+#include "stream/printable.h"
 #include "stream/quantity.h"
 
 /* Three digits at most, in the first of `units` that allows it. */

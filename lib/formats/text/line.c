@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "stream/bytes.h"
 #include "stream/facts.h"
+#include "stream/printable.h"
 #include "symbols/demangle.h"
 
 static uint64_t clock_value(const PgTextLine *line)

@@ -65,17 +65,15 @@ static gboolean read_credentials(PgClickhouseAccess *access, const char *path, G
         return pg_fail(error, PG_ERROR_IO, "cannot read ClickHouse's credentials from %s: %s", path,
                        g_strerror(cause));
 
-    gboolean is_utf16 = g_str_has_prefix(bytes, "\xff\xfe") || g_str_has_prefix(bytes, "\xfe\xff");
-    g_autofree char *converted =
-        is_utf16 ? g_convert(bytes, size_bytes, "UTF-8", "UTF-16", NULL, NULL, NULL) : NULL;
-    char *line = converted ? converted : bytes;
+    char *line = bytes;
     line += g_str_has_prefix(line, BYTE_ORDER_MARK) ? strlen(BYTE_ORDER_MARK) : 0;
     line += strspn(line, " \t\r\n");
     size_t length = strcspn(line, "\r\n");
     size_t user_length = strcspn(line, ":");
     if (size_bytes == MAX_CREDENTIALS_BYTES || !user_length || user_length >= length ||
         *g_strchug(line + length))
-        return pg_fail(error, PG_ERROR_FORMAT, "%s must hold one line, USER:PASSWORD", path);
+        return pg_fail(error, PG_ERROR_FORMAT, "%s must hold one line, USER:PASSWORD, in UTF-8",
+                       path);
     access->user = g_strndup(line, user_length);
     access->password = g_strchomp(g_strndup(line + user_length + 1, length - user_length - 1));
     access->credentials_path = g_strdup(path);

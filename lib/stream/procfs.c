@@ -1,4 +1,4 @@
-#include "procfs.h"
+#include "stream/procfs.h"
 
 #include <errno.h>
 #include <stdio.h>
@@ -7,7 +7,7 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-GStrv probe_read_lines(const char *format, ...)
+GStrv pg_read_lines(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -18,7 +18,7 @@ GStrv probe_read_lines(const char *format, ...)
     return g_strsplit(text ? text : "", "\n", -1);
 }
 
-size_t probe_parse_numbers(const char *text, guint base, uint64_t *numbers, size_t count)
+size_t pg_parse_numbers(const char *text, guint base, uint64_t *numbers, size_t count)
 {
     for (size_t i = 0; i < count; i++) {
         text += strcspn(text, base == 16 ? "0123456789abcdef" : "0123456789");
@@ -29,7 +29,7 @@ size_t probe_parse_numbers(const char *text, guint base, uint64_t *numbers, size
     return count;
 }
 
-GStrv probe_split_words(const char *words, size_t size_bytes)
+GStrv pg_split_words(const char *words, size_t size_bytes)
 {
     GPtrArray *list = g_ptr_array_new();
     for (size_t at = 0; at < size_bytes; at += strnlen(words + at, size_bytes - at) + 1)
@@ -38,27 +38,27 @@ GStrv probe_split_words(const char *words, size_t size_bytes)
     return (GStrv)g_ptr_array_free(list, FALSE);
 }
 
-gboolean probe_procfs_is_ours(void)
+gboolean pg_procfs_is_ours(void)
 {
     static int answer = -1;
     if (answer < 0) {
         /* NSpid has our pid in each namespace from that of /proc down to our own. */
-        g_auto(GStrv) lines = probe_read_lines("/proc/self/status");
+        g_auto(GStrv) lines = pg_read_lines("/proc/self/status");
         uint64_t pids[2];
         answer = lines[0] != NULL;
         for (GStrv line = lines; *line; line++)
             if (g_str_has_prefix(*line, "NSpid:"))
-                answer = probe_parse_numbers(*line, 10, pids, 2) == 1;
+                answer = pg_parse_numbers(*line, 10, pids, 2) == 1;
     }
     return answer;
 }
 
-int64_t probe_procfs_clock_offset_ns(void)
+int64_t pg_procfs_clock_offset_ns(void)
 {
     /* The offsets are those of our children's namespace, which after unshare() is not ours. */
     g_autofree char *ours = g_file_read_link("/proc/self/ns/time", NULL);
     g_autofree char *theirs = g_file_read_link("/proc/self/ns/time_for_children", NULL);
-    g_auto(GStrv) lines = probe_read_lines("/proc/self/timens_offsets");
+    g_auto(GStrv) lines = pg_read_lines("/proc/self/timens_offsets");
     if (g_strcmp0(ours, theirs) != 0 || !lines[0])
         return 0;
     /* As in "monotonic  -5  0": seconds and nanoseconds. */
@@ -76,7 +76,7 @@ static void add_pid(GArray *pids, const char *text)
 
 static void list_folder(const char *path, GArray *pids)
 {
-    g_autoptr(GDir) folder = probe_procfs_is_ours() ? g_dir_open(path, 0, NULL) : NULL;
+    g_autoptr(GDir) folder = pg_procfs_is_ours() ? g_dir_open(path, 0, NULL) : NULL;
     for (const char *name; folder && (name = g_dir_read_name(folder));)
         add_pid(pids, name);
 }
@@ -88,7 +88,7 @@ static gboolean has_no_memory(pid_t tid)
     return readlink(path, &first, 1) < 0 && errno == ENOENT;
 }
 
-pid_t probe_procfs_living_thread(pid_t pid)
+pid_t pg_procfs_living_thread(pid_t pid)
 {
     if (!has_no_memory(pid))
         return pid;
@@ -103,26 +103,26 @@ pid_t probe_procfs_living_thread(pid_t pid)
 
 static GStrv read_process_lines(pid_t pid, const char *file)
 {
-    return probe_procfs_is_ours() ? probe_read_lines("/proc/%d/%s", pid, file) : g_new0(char *, 1);
+    return pg_procfs_is_ours() ? pg_read_lines("/proc/%d/%s", pid, file) : g_new0(char *, 1);
 }
 
 static void clear_area(void *area)
 {
-    g_free((char *)((ProbeArea *)area)->name);
+    g_free((char *)((PgProcArea *)area)->name);
 }
 
 /* As in "7f00-7f10 r-xp 00028000 fe:00 1234   /lib/libc.so.6". */
-static gboolean parse_area(const char *line, ProbeArea *area)
+static gboolean parse_area(const char *line, PgProcArea *area)
 {
     g_auto(GStrv) fields = g_strsplit(line, " ", 6);
     uint64_t range[2], device[2];
     if (g_strv_length(fields) < 5 || strlen(fields[1]) != 4 ||
-        probe_parse_numbers(fields[0], 16, range, 2) != 2 ||
-        probe_parse_numbers(fields[3], 16, device, 2) != 2)
+        pg_parse_numbers(fields[0], 16, range, 2) != 2 ||
+        pg_parse_numbers(fields[3], 16, device, 2) != 2)
         return FALSE;
     g_autoptr(GString) name = g_string_new(fields[5] ? g_strchug(fields[5]) : "");
     g_string_replace(name, "\\012", "\n", 0);
-    *area = (ProbeArea){
+    *area = (PgProcArea){
         .start = range[0],
         .end = range[1],
         .offset = g_ascii_strtoull(fields[2], NULL, 16),
@@ -137,106 +137,112 @@ static gboolean parse_area(const char *line, ProbeArea *area)
     return TRUE;
 }
 
-static gboolean counts_pages(const char *line)
+static void read_detail(const char *line, PgProcArea *area)
 {
-    uint64_t kilobytes;
-    return (g_str_has_prefix(line, "Rss:") || g_str_has_prefix(line, "Swap:") ||
-            strstr(line, "_Hugetlb:")) &&
-           probe_parse_numbers(line, 10, &kilobytes, 1) && kilobytes > 0;
-}
-
-static void read_detail(const char *line, ProbeArea *area)
-{
-    area->has_pages |= counts_pages(line);
+    uint64_t size_bytes = g_ascii_strtoull(line + strcspn(line, " "), NULL, 10) << 10;
+    gboolean is_pool = strstr(line, "_Hugetlb:") != NULL;
+    if (is_pool || g_str_has_prefix(line, "Rss:"))
+        area->resident_bytes += size_bytes;
+    if (is_pool || g_str_has_prefix(line, "AnonHugePages:") || strstr(line, "PmdMapped:"))
+        area->huge_bytes += size_bytes;
+    if (g_str_has_prefix(line, "KernelPageSize:"))
+        area->page_bytes = size_bytes;
+    if (g_str_has_prefix(line, "Swap:"))
+        area->has_swap = size_bytes > 0;
     if (g_str_has_prefix(line, "VmFlags:")) {
-        area->is_omitted_on_fork = strstr(line, " dc ") != NULL;
-        area->is_wiped_on_fork = strstr(line, " wf ") != NULL;
+        area->from_pool = strstr(line, " ht") != NULL;
+        area->refuses_huge_pages = strstr(line, " nh") != NULL;
+        area->is_omitted_on_fork = strstr(line, " dc") != NULL;
+        area->is_wiped_on_fork = strstr(line, " wf") != NULL;
     }
 }
 
-GArray *probe_procfs_areas(pid_t pid, const char *file)
+GArray *pg_procfs_areas(pid_t pid, const char *file)
 {
-    GArray *areas = g_array_new(FALSE, FALSE, sizeof(ProbeArea));
+    GArray *areas = g_array_new(FALSE, FALSE, sizeof(PgProcArea));
     g_array_set_clear_func(areas, clear_area);
-    g_autofree char *path = g_strdup_printf("/proc/%d/%s", probe_procfs_living_thread(pid), file);
-    FILE *stream = probe_procfs_is_ours() ? fopen(path, "re") : NULL;
-    if (!stream)
+    g_autofree char *path = g_strdup_printf("/proc/%d/%s", pg_procfs_living_thread(pid), file);
+    FILE *stream = pg_procfs_is_ours() ? fopen(path, "re") : NULL;
+    if (!stream) {
+        errno = pg_procfs_is_ours() ? errno : ESRCH;
         return areas;
+    }
     g_autofree char *line = NULL;
     size_t capacity = 0;
     while (getline(&line, &capacity, stream) > 0) {
         line[strcspn(line, "\n")] = '\0';
-        ProbeArea area;
+        PgProcArea area;
         if (!g_ascii_isupper(*line) && parse_area(line, &area))
             g_array_append_val(areas, area);
         else if (areas->len)
-            read_detail(line, &g_array_index(areas, ProbeArea, areas->len - 1));
+            read_detail(line, &g_array_index(areas, PgProcArea, areas->len - 1));
     }
     fclose(stream);
+    errno = 0;
     return areas;
 }
 
-GStrv probe_procfs_command(pid_t pid)
+GStrv pg_procfs_command(pid_t pid)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/cmdline", probe_procfs_living_thread(pid));
+    g_autofree char *path = g_strdup_printf("/proc/%d/cmdline", pg_procfs_living_thread(pid));
     g_autofree char *words = NULL;
     size_t size_bytes;
-    if (!probe_procfs_is_ours() || !g_file_get_contents(path, &words, &size_bytes, NULL) ||
+    if (!pg_procfs_is_ours() || !g_file_get_contents(path, &words, &size_bytes, NULL) ||
         size_bytes == 0)
         return NULL;
-    return probe_split_words(words, size_bytes);
+    return pg_split_words(words, size_bytes);
 }
 
-char *probe_procfs_cgroup(pid_t pid)
+char *pg_procfs_cgroup(pid_t pid)
 {
-    g_auto(GStrv) lines = read_process_lines(probe_procfs_living_thread(pid), "cgroup");
+    g_auto(GStrv) lines = read_process_lines(pg_procfs_living_thread(pid), "cgroup");
     for (GStrv line = lines; *line; line++)
         if (g_str_has_prefix(*line, "0::"))
             return g_strdup(*line + strlen("0::"));
     return NULL;
 }
 
-char *probe_procfs_kernel_name(pid_t pid)
+char *pg_procfs_kernel_name(pid_t pid)
 {
     g_auto(GStrv) lines = read_process_lines(pid, "comm");
     return g_strdup(lines[0]);
 }
 
-uint64_t probe_procfs_status(pid_t pid, const char *field)
+uint64_t pg_procfs_status(pid_t pid, const char *field)
 {
     g_auto(GStrv) lines = read_process_lines(pid, "status");
     uint64_t value = 0;
     for (GStrv line = lines; *line; line++)
         if (g_str_has_prefix(*line, field))
-            probe_parse_numbers(*line, 10, &value, 1);
+            pg_parse_numbers(*line, 10, &value, 1);
     return value;
 }
 
-pid_t probe_procfs_inner_pid(pid_t pid)
+pid_t pg_procfs_inner_pid(pid_t pid)
 {
     g_auto(GStrv) lines = read_process_lines(pid, "status");
     uint64_t inner = pid;
     for (GStrv line = lines; *line; line++)
         if (g_str_has_prefix(*line, "NSpid:\t"))
-            probe_parse_numbers(strrchr(*line, '\t'), 10, &inner, 1);
+            pg_parse_numbers(strrchr(*line, '\t'), 10, &inner, 1);
     return (pid_t)inner;
 }
 
-void probe_procfs_list_all(GArray *pids)
+void pg_procfs_list_all(GArray *pids)
 {
     list_folder("/proc", pids);
 }
 
-void probe_procfs_list_cgroup(const char *folder, GArray *pids)
+void pg_procfs_list_cgroup(const char *folder, GArray *pids)
 {
     g_autoptr(GDir) entries = g_dir_open(folder, 0, NULL);
     if (!entries)
         return;
-    g_auto(GStrv) lines = probe_read_lines("%s/cgroup.procs", folder);
+    g_auto(GStrv) lines = pg_read_lines("%s/cgroup.procs", folder);
     for (GStrv line = lines; *line; line++)
         add_pid(pids, *line);
     for (const char *name; (name = g_dir_read_name(entries));) {
         g_autofree char *path = g_build_filename(folder, name, NULL);
-        probe_procfs_list_cgroup(path, pids);
+        pg_procfs_list_cgroup(path, pids);
     }
 }

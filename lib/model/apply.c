@@ -1,0 +1,150 @@
+#include "model/apply.h"
+
+#include "model/budget.h"
+#include "model/loans.h"
+#include "model/notes.h"
+#include "model/page_ranges.h"
+#include "model/paging.h"
+#include "stream/counts.h"
+#include "stream/facts.h"
+#include "stream/frame.h"
+
+#define SMALLEST_PAGE_BYTES 4096
+
+static void milestone_clear(void *milestone)
+{
+    g_free(((PgMilestone *)milestone)->text);
+}
+
+static GArray *new_milestones(void)
+{
+    GArray *milestones = g_array_new(FALSE, FALSE, sizeof(PgMilestone));
+    g_array_set_clear_func(milestones, milestone_clear);
+    return milestones;
+}
+
+PgModel *pg_model_new(const Pagein__RunHeader *header)
+{
+    Pagein__Frame frame = PG_FRAME_OF(HEADER, header, (Pagein__RunHeader *)header);
+
+    PgModel *model = g_new0(PgModel, 1);
+    model->header_frame = pg_frame_copy(&frame);
+    model->header = model->header_frame->header;
+    model->page_shift = g_bit_storage(MAX(header->page_size, SMALLEST_PAGE_BYTES)) - 1;
+    model->header_frame->header->page_size = 1u << model->page_shift;
+    model->header_frame->header->facts = pg_run_facts(header);
+    pg_budget_init(model);
+    model->time_ns = header->start_time_ns;
+    model->processes = g_ptr_array_new_with_free_func((GDestroyNotify)pg_process_free);
+    model->processes_by_space = g_hash_table_new(NULL, NULL);
+    model->files = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)pg_file_free);
+    model->stacks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    model->marks = new_milestones();
+    model->losses = new_milestones();
+    pg_paging_init(model);
+    return model;
+}
+
+void pg_model_free(PgModel *model)
+{
+    for (guint i = 0; i < model->processes->len; i++)
+        pg_loans_free(((PgProcess *)model->processes->pdata[i])->loans);
+    pg_paging_clear(model);
+    g_array_unref(model->losses);
+    g_array_unref(model->marks);
+    g_hash_table_unref(model->processes_by_space);
+    g_ptr_array_unref(model->processes);
+    g_hash_table_unref(model->stacks);
+    g_hash_table_unref(model->files);
+    pg_frame_free(model->header_frame);
+    g_free(model);
+}
+
+static PgProcess *process_of(PgModel *model, const PgItem *item)
+{
+    PgProcess *process = (PgProcess *)pg_model_process(model, item->space);
+    if (!process && item->space && !model->is_overdrawn) {
+        process = pg_process_new(item->space, item->time_ns, &model->used_bytes);
+        g_ptr_array_add(model->processes, process);
+        g_hash_table_insert(model->processes_by_space, GUINT_TO_POINTER(item->space), process);
+        model->used_bytes += PG_PROCESS_COST_BYTES;
+    }
+    if (process)
+        model->recent_processes[item->space % G_N_ELEMENTS(model->recent_processes)] = process;
+    return process;
+}
+
+static void count_event(PgModel *model, PgProcess *process, const PgItem *item)
+{
+    model->event_count++;
+    model->events_by_kind[item->kind]++;
+    if (model->header->facts & PG_FACT(TOUCHES)) {
+        const PgMapping *mapping = pg_step_mapping(&model->step);
+        model->step.weight = !(mapping && mapping->valgrind);
+    }
+    uint64_t amount = pg_event_amount(item, model->step.weight);
+    model->totals[item->kind] += amount;
+    if (!process)
+        return;
+    process->totals[item->kind] += amount;
+    process->instructions = MAX(process->instructions, item->event.instructions);
+    if (!process->first_touch_time_ns)
+        process->first_touch_time_ns = item->time_ns;
+    if (pg_kind_is_fault(item->kind))
+        process->latest_fault = pg_trigger_of(&item->event);
+}
+
+static void apply_event(PgModel *model, PgProcess *process, const PgItem *item)
+{
+    count_event(model, process, item);
+    if (model->keeps_only_names)
+        return;
+    model->step_count += item->event.extra_pages;
+    uint64_t pages_above = ~item->event.address >> model->page_shift;
+    if (G_LIKELY(item->event.extra_pages <= pages_above)) {
+        pg_paging_apply(model, process, item);
+        return;
+    }
+    PgItem within = *item;
+    within.event.extra_pages = pages_above;
+    pg_paging_apply(model, process, &within);
+}
+
+static gboolean is_wanted(const PgModel *model, const Pagein__Note *note)
+{
+    return !model->keeps_only_names || (!model->is_overdrawn && note->body_case != PG_NOTE(STACK) &&
+                                        note->body_case != PG_NOTE(MARK));
+}
+
+gboolean pg_model_apply(PgModel *model, const PgItem *item, GError **error)
+{
+    if (model->keeps_only_names)
+        pg_budget_allows_more(model);
+    else if (!pg_budget_check(model, error))
+        return FALSE;
+    model->step_count++;
+    model->time_ns = MAX(model->time_ns, item->time_ns);
+    PgProcess *process = process_of(model, item);
+    model->step = (PgStep){.model = model, .item = item, .process = process, .weight = 1};
+    if (pg_kind_is_event(item->kind))
+        apply_event(model, process, item);
+    else if (item->kind == PG_KIND(BLOCK))
+        model->step_count += item->block.instruction_count;
+    else if (is_wanted(model, item->note))
+        pg_notes_apply(model, process, item);
+    return TRUE;
+}
+
+gboolean pg_model_settle(PgModel *model, GError **error)
+{
+    if (model->is_unsettled)
+        pg_page_ranges_settle(model);
+    model->is_unsettled = FALSE;
+    return !model->is_overdrawn || pg_budget_check(model, error);
+}
+
+void pg_model_prefetch(const PgModel *model, const PgItem *item)
+{
+    if (pg_kind_is_event(item->kind))
+        pg_paging_prefetch(model, pg_model_process(model, item->space), &item->event);
+}

@@ -1,0 +1,10 @@
+/* Makes any bytes safe to show to people. */
+#pragma once
+
+#include <glib.h>
+
+/* A new UTF-8 string in which control characters and invalid bytes are spelled \xNN. */
+char *pg_printable(const char *text);
+
+/* A new printable string: the command as one would type it into a shell. */
+char *pg_printable_command(const char *const *words);
