@@ -9,7 +9,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${PAGEIN_LIBEXEC})
 file(MAKE_DIRECTORY ${CMAKE_RUNTIME_OUTPUT_DIRECTORY})
 
 # Any change to the ring makes a new version, so nobody has to remember to count.
-foreach(header ring.h ../lib/stream/file_calls.h)
+foreach(header ring.h ../lib/producer/file_uses/calls.h)
   set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${header})
   file(SHA1 ${CMAKE_CURRENT_SOURCE_DIR}/${header} header_hash)
   string(SHA1 ring_hash "${ring_hash}${header_hash}")
@@ -17,22 +17,22 @@ endforeach()
 string(SUBSTRING ${ring_hash} 0 16 ring_hash)
 add_compile_definitions(RING_VERSION=0x${ring_hash}ULL)
 
-file(GLOB sender_sources CONFIGURE_DEPENDS sender*.c)
+file(GLOB sender_sources CONFIGURE_DEPENDS sender.c sender/*.c)
 add_executable(pagein-sender ${sender_sources})
-target_link_libraries(pagein-sender PRIVATE pagein_text)
+target_link_libraries(pagein-sender PRIVATE pagein_producer)
 install(TARGETS pagein-sender DESTINATION ${PAGEIN_LIBEXEC})
 
-# The core's functions that pg_private.h declares with PG_WRAPPED.
+# The core's functions that tool/private.h declares with PG_WRAPPED.
 set(wrapped di_notify_mmap should_we_trace_this_child nuke_all_threads_except client_exit kill_self
             do_exec pre_exec_check resolve_filename mkstemp unlink gdbserver_report_signal do_syscall)
 list(TRANSFORM wrapped PREPEND vgPlain_)
 list(APPEND wrapped vgModuleLocal_img_strcmp_c vgSysWrap_generic_sys_wait4_before
      vgSysWrap_generic_sys_waitpid_before vgSysWrap_linux_sys_waitid_before)
 list(TRANSFORM wrapped PREPEND LINKER:--wrap= OUTPUT_VARIABLE wrap_options)
-# These give a static executable the PT_DYNAMIC and the DT_DEBUG that pg_rendezvous.c fills in.
+# These give a static executable the PT_DYNAMIC and the DT_DEBUG that tool/rendezvous.c fills in.
 set(rendezvous LINKER:--no-dynamic-linker LINKER:--export-dynamic-symbol=_r_debug
                LINKER:--export-dynamic-symbol=_dl_debug_state)
-file(GLOB tool_sources CONFIGURE_DEPENDS pg_*.c)
+file(GLOB_RECURSE tool_sources CONFIGURE_DEPENDS pg_main.c tool/*.c)
 
 # Link-time optimisation joins a call to its function before the linker can wrap it. So in a core
 # that was built that way, the members that define the wrapped functions are compiled here.

@@ -7,9 +7,10 @@
  * unasked (MAP_POPULATE, fault-around). The program runs on Valgrind's CPU, with no vDSO and no
  * AVX-512, so a library may choose other code than it does natively.
  *
- * This file follows the process's life. Records go through a ring to pagein-sender (pg_link.h).
+ * This file follows the process's life. Records go through a ring to pagein-sender
+ * (agent/tool/channel.h).
  */
-#include "pg_private.h"
+#include "agent/tool/private.h"
 
 #include <pub_tool_xarray.h>
 
@@ -18,20 +19,20 @@
 #include <pub_tool_options.h>
 #include <pub_tool_threadstate.h>
 
-#include "pg_calls.h"
-#include "pg_exec.h"
-#include "pg_files.h"
-#include "pg_image.h"
-#include "pg_instrument.h"
-#include "pg_kernel.h"
-#include "pg_mappings.h"
-#include "pg_monitor.h"
-#include "pg_options.h"
-#include "pg_record.h"
-#include "pg_segment.h"
-#include "pg_signals.h"
-#include "pg_vgdb.h"
-#include "pg_waits.h"
+#include "agent/tool/code/calls.h"
+#include "agent/tool/code/instrument.h"
+#include "agent/tool/code/segment.h"
+#include "agent/tool/exec.h"
+#include "agent/tool/files.h"
+#include "agent/tool/image.h"
+#include "agent/tool/kernel.h"
+#include "agent/tool/mappings.h"
+#include "agent/tool/monitor.h"
+#include "agent/tool/options.h"
+#include "agent/tool/record.h"
+#include "agent/tool/signals.h"
+#include "agent/tool/vgdb.h"
+#include "agent/tool/waits.h"
 
 #define UNUSED __attribute__((unused))
 

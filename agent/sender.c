@@ -7,10 +7,10 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "sender_detach.h"
-#include "sender_process.h"
-#include "sender_records.h"
-#include "stream/error.h"
+#include "agent/sender/detach.h"
+#include "agent/sender/process.h"
+#include "agent/sender/records.h"
+#include "lib/base/error.h"
 
 /* The tool wakes the sender only when its ring is filling, so this bounds a record's wait. */
 #define POLL_MS 20

@@ -7,12 +7,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "collector_workload.h"
-#include "stream/error.h"
-#include "stream/frame.h"
-#include "stream/producer.h"
-#include "stream/remote_source.h"
-#include "stream/upload.h"
+#include "bench/collector_workload.h"
+#include "lib/base/error.h"
+#include "lib/net/remote_source.h"
+#include "lib/net/upload.h"
+#include "lib/producer/producer.h"
+#include "lib/recording/frame.h"
 
 #define BATCHES_PER_SECOND (1000 / PG_PRODUCER_LATENCY_MS)
 #define FRAME_COUNT 4096

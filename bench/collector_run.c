@@ -5,12 +5,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "collector_workload.h"
-#include "model/apply.h"
-#include "model/replay.h"
-#include "stream/error.h"
-#include "stream/remote_source.h"
-#include "write_frames.h"
+#include "bench/collector_workload.h"
+#include "bench/write_frames.h"
+#include "lib/base/error.h"
+#include "lib/model/apply.h"
+#include "lib/model/replay.h"
+#include "lib/net/remote_source.h"
 
 static gboolean make(const char *path, uint64_t event_count, uint64_t frame_count, GError **error)
 {

@@ -1,7 +1,7 @@
-#include "collector_workload.h"
+#include "bench/collector_workload.h"
 
-#include "stream/bounds.h"
-#include "stream/bytes.h"
+#include "lib/recording/bounds.h"
+#include "lib/recording/bytes.h"
 
 #define PROCESS_COUNT 16
 #define PAGE_BYTES UINT64_C(4096)

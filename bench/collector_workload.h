@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "stream/batch_writer.h"
+#include "lib/recording/batch_writer.h"
 
 typedef struct Workload Workload;
 

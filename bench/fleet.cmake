@@ -1,2 +1,2 @@
 add_executable(fleet_runs fleet_runs.c)
-target_link_libraries(fleet_runs PRIVATE pagein_stream)
+target_link_libraries(fleet_runs PRIVATE pagein_producer)

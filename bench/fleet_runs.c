@@ -7,11 +7,11 @@
 #include <math.h>
 #include <sys/mman.h>
 
-#include "stream/batch_writer.h"
-#include "stream/bounds.h"
-#include "stream/bytes.h"
-#include "stream/error.h"
-#include "write_frames.h"
+#include "bench/write_frames.h"
+#include "lib/base/error.h"
+#include "lib/recording/batch_writer.h"
+#include "lib/recording/bounds.h"
+#include "lib/recording/bytes.h"
 
 #define PROGRAMS 8
 #define LIBRARIES 16

@@ -1,10 +1,10 @@
 /* Reads the probe's ring through libbpf. Linked first, it takes the place of the probe's own. */
-#include "ebpf_ring.h"
+#include "probe/ebpf/ring.h"
 
 #include <bpf/libbpf.h>
 #include <errno.h>
 
-#include "stream/error.h"
+#include "lib/base/error.h"
 
 struct ProbeEbpfRing {
     struct ring_buffer *buffer;

@@ -21,9 +21,9 @@ DUKTAPE = Path("/usr/share/duktape")
 SECTIONS = ["-O2", "-ffunction-sections", "-fdata-sections"]
 SCRIPT = "JSON.stringify([3, 1, 2].sort().map(function (n) { return /b+/.exec('abbc') + n; }))"
 
-# The driver's inputs are these files of lib/stream, as IR. Most parts use only the first.
-TRAINING = ["bytes", "frame", "address", "error"]
-UNSEEN = "key_text"
+# The driver's inputs are these files of lib/, as IR. Most parts use only the first.
+TRAINING = ["base/printable", "recording/frame", "net/address", "base/error"]
+UNSEEN = "net/key_text"
 
 # For the comparison, BOLT also chooses the order of functions, by its best method.
 BOLT_OWN = ["-reorder-functions=hfsort+", "-reorder-blocks=ext-tsp", "-split-functions",
@@ -59,10 +59,10 @@ class Subject(NamedTuple):
 
 
 def ir(name: str) -> str:
-    return str(made(f"{name}.ll", "clang-14", "-O2", "-Xclang", "-disable-llvm-passes", "-S",
-                    "-emit-llvm", "-D_GNU_SOURCE", "-I", ROOT / "lib", "-I", BUILD / "proto",
+    return str(made(f"{Path(name).name}.ll", "clang-14", "-O2", "-Xclang", "-disable-llvm-passes", "-S",
+                    "-emit-llvm", "-D_GNU_SOURCE", "-I", ROOT, "-I", BUILD / "proto",
                     *words("pkg-config", "--cflags", "glib-2.0"),
-                    ROOT / f"lib/stream/{name}.c", "-o"))
+                    ROOT / f"lib/{name}.c", "-o"))
 
 
 def llvm() -> Subject:
@@ -90,7 +90,7 @@ def recorded(binary: Path, argument: str, *options: str) -> Path:
 
 
 def recorded_elsewhere(binary: Path, argument: str, number: int) -> Path:
-    """With its blocks at other addresses, as docs/start-faster.md advises for BOLT."""
+    """With its blocks at other addresses, as docs/guides/start-faster.md advises for BOLT."""
     path = WORK / f"{binary.name}-elsewhere-{number}.pagein"
     if not path.exists():
         run("env", f"GLIBC_TUNABLES=glibc.malloc.tcache_count={number}",

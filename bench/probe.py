@@ -89,9 +89,9 @@ def storms(tools: Sequence[str], access: str, rounds: int) -> dict[str, float]:
 
 def compile_cost(probes: Sequence[str], added_ns: dict[str, dict[str, float]]) -> None:
     """The cost is far below the noise of timing a compile, so it is worked out."""
-    command = ["gcc", "-O2", "-c", "-o", "compiled.o", "-D_GNU_SOURCE", f"-I{ROOT}/lib",
+    command = ["gcc", "-O2", "-c", "-o", "compiled.o", "-D_GNU_SOURCE", f"-I{ROOT}",
                f"-I{BUILD}/proto", *output_of("pkg-config", "--cflags", "glib-2.0").split(),
-               ROOT / "probe/mappings.c"]
+               ROOT / "probe/track/mappings.c"]
     seconds = median(measure(command) for _ in range(5)).wall_s
     peak_mb = {}
     for tool in reversed(probes):

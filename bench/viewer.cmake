@@ -1,6 +1,6 @@
 if(TARGET pagein_viewer)
   add_executable(viewer_load viewer_load.c)
-  target_link_libraries(viewer_load PRIVATE pagein_stream)
+  target_link_libraries(viewer_load PRIVATE pagein_producer)
   add_executable(viewer_drive viewer_drive.c)
   target_link_libraries(viewer_drive PRIVATE pagein_viewer)
 endif()

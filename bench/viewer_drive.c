@@ -6,8 +6,8 @@
 #include <string.h>
 #include <sys/resource.h>
 
-#include "data/playhead.h"
-#include "window.h"
+#include "viewer/data/playhead.h"
+#include "viewer/window.h"
 
 #define FRAMES 200
 #define INPUT_PERIOD_US 50000

@@ -6,9 +6,9 @@
  */
 #include <stdlib.h>
 
-#include "stream/bytes.h"
-#include "stream/error.h"
-#include "stream/producer.h"
+#include "lib/base/error.h"
+#include "lib/producer/producer.h"
+#include "lib/recording/bytes.h"
 
 #define PROCESSES 64
 #define PAGE 4096

@@ -1,9 +1,9 @@
 /* Writes a made-up recording, and exits on failure. write_batch() suits a PgBatchWriter. */
 #pragma once
 
-#include "stream/error.h"
-#include "stream/frame.h"
-#include "stream/recording.h"
+#include "lib/base/error.h"
+#include "lib/recording/frame.h"
+#include "lib/recording/recording.h"
 
 static inline void write_frame(PgRecordingWriter *file, const Pagein__Frame *frame)
 {

@@ -1,17 +1,19 @@
 pagein_require(NCURSES libncurses-dev ncursesw)
 
-# Each cmd_NAME.c defines the subcommand cli_NAME.
-file(GLOB sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
-set(commands "")
+# Each FOLDER/cmd_NAME.c defines the subcommand cli_NAME.
+file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
 foreach(source ${sources})
-  if(source MATCHES "^cmd_(.*)\\.c$")
-    string(APPEND commands "COMMAND(cli_${CMAKE_MATCH_1})\n")
+  if(source MATCHES "/cmd_(.*)\\.c$")
+    list(APPEND commands "COMMAND(cli_${CMAKE_MATCH_1})\n")
   endif()
 endforeach()
+list(SORT commands)
+list(JOIN commands "" commands)
 file(CONFIGURE OUTPUT commands.inc CONTENT "${commands}")
 
 add_executable(pagein ${sources})
 target_include_directories(pagein PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
 target_compile_definitions(pagein PRIVATE PAGEIN_LIBEXEC="${PAGEIN_LIBEXEC}")
-target_link_libraries(pagein PRIVATE pagein_formats pagein_clickhouse PkgConfig::NCURSES)
+target_link_libraries(pagein PRIVATE pagein_import pagein_export pagein_bundle pagein_clickhouse
+                                     pagein_producer PkgConfig::NCURSES)
 install(TARGETS pagein DESTINATION bin)

@@ -1,12 +1,12 @@
-#include "command.h"
+#include "cli/command.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 
-#include "stream/error.h"
-#include "stream/options.h"
+#include "lib/base/error.h"
+#include "lib/base/options.h"
 
 static gboolean check_count(const CliCommand *command, GStrv operands, guint min_count,
                             guint max_count, GError **error)

@@ -1,8 +1,8 @@
 /* A subcommand of `pagein`, and what all of them need to read their arguments. */
 #pragma once
 
-#include "formats/document.h"
-#include "stream/source.h"
+#include "lib/recording/source.h"
+#include "lib/report/document.h"
 
 typedef struct CliCommand CliCommand;
 

@@ -1,9 +1,9 @@
-#include "filters.h"
+#include "cli/filters.h"
 
 #include <string.h>
 
-#include "stream/error.h"
-#include "stream/quantity.h"
+#include "lib/base/error.h"
+#include "lib/base/quantity.h"
 
 #define CGROUP_FOLDER "/sys/fs/cgroup"
 

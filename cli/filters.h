@@ -1,8 +1,8 @@
 /* The options of every command that analyses a SOURCE: where it is, and which part of it counts. */
 #pragma once
 
-#include "analysis/filter.h"
-#include "command.h"
+#include "cli/command.h"
+#include "lib/analysis/filter.h"
 
 /* All zeroes reads the whole of a source, with the default key. */
 typedef struct {

@@ -4,11 +4,11 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "command.h"
-#include "stream/error.h"
-#include "stream/options.h"
-#include "stream/output.h"
-#include "stream/relay.h"
+#include "cli/command.h"
+#include "lib/base/error.h"
+#include "lib/base/options.h"
+#include "lib/base/relay.h"
+#include "lib/recording/output.h"
 
 #define COMMAND(name) extern const CliCommand name;
 #include "commands.inc"

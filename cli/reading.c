@@ -1,9 +1,9 @@
-#include "reading.h"
+#include "cli/reading.h"
 
-#include "formats/open.h"
-#include "model/apply.h"
-#include "model/replay.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "lib/import/open.h"
+#include "lib/model/apply.h"
+#include "lib/model/replay.h"
 
 /*
  * Says which of the chosen kinds the run cannot hold, so that their absence is not taken for a

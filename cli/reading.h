@@ -12,9 +12,9 @@
  */
 #pragma once
 
-#include "analysis/pass.h"
-#include "filters.h"
-#include "model/gaps.h"
+#include "cli/filters.h"
+#include "lib/analysis/pass.h"
+#include "lib/model/gaps.h"
 
 typedef struct {
     const CliInput *input;

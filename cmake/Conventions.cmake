@@ -15,6 +15,13 @@ add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototy
                     $<$<BOOL:${PAGEIN_WERROR}>:-Werror>)
 add_compile_definitions(PAGEIN_VERSION="${PROJECT_VERSION}")
 
+# Every include is spelled from the root of the tree, and checked against the table of folders.
+include(Folders)
+include_directories(${PROJECT_SOURCE_DIR})
+add_custom_target(check-includes ALL
+                  COMMAND ${CMAKE_COMMAND} -P cmake/CheckIncludes.cmake
+                  WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+
 find_package(PkgConfig REQUIRED)
 
 # pagein_require(TARGET PACKAGE MODULE...) finds pkg-config modules as PkgConfig::TARGET.
@@ -30,7 +37,6 @@ pagein_require(GLIB libglib2.0-dev glib-2.0>=2.68)
 # For all code that runs on a libc, which is all but the Valgrind tool and the eBPF programs.
 add_library(pagein_hosted INTERFACE)
 target_compile_definitions(pagein_hosted INTERFACE _GNU_SOURCE)
-target_include_directories(pagein_hosted INTERFACE ${PROJECT_SOURCE_DIR}/lib)
 target_link_libraries(pagein_hosted INTERFACE PkgConfig::GLIB m)
 target_link_options(pagein_hosted INTERFACE LINKER:--as-needed)
 if(PAGEIN_SANITIZE)
@@ -39,11 +45,22 @@ if(PAGEIN_SANITIZE)
   target_link_options(pagein_hosted INTERFACE ${sanitizers})
 endif()
 
-# pagein_library(NAME LIBRARY...) makes the current folder's sources into pagein_NAME.
-function(pagein_library name)
-  file(GLOB sources CONFIGURE_DEPENDS *.c)
-  add_library(pagein_${name} STATIC ${sources})
-  target_link_libraries(pagein_${name} PUBLIC pagein_hosted ${ARGN})
+# pagein_library(LIBRARY...) makes the sources in and below the current folder into the target
+# pagein_FOLDER. That links to the folders that Folders.cmake lets it use, and to each LIBRARY.
+function(pagein_library)
+  file(RELATIVE_PATH folder ${PROJECT_SOURCE_DIR} ${CMAKE_CURRENT_SOURCE_DIR})
+  get_filename_component(name ${folder} NAME)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} *.c)
+  file(GLOB inner_lists RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} */CMakeLists.txt)
+  foreach(inner_list ${inner_lists})
+    get_filename_component(inner ${inner_list} DIRECTORY)
+    add_subdirectory(${inner})
+    list(FILTER sources EXCLUDE REGEX "^${inner}/")
+  endforeach()
+  pagein_uses(${folder} uses)
+  list(TRANSFORM uses REPLACE ".*/" pagein_)
+  add_library(pagein_${name} STATIC EXCLUDE_FROM_ALL ${sources})
+  target_link_libraries(pagein_${name} PUBLIC pagein_hosted ${uses} ${ARGN})
 endfunction()
 
 # pagein_folder(FOLDER OPTION) builds a folder that can be switched off. What it installs is the

@@ -2,7 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS manual/*.c)
 file(GLOB prose CONFIGURE_DEPENDS man/*.roff)
 add_executable(make-manual EXCLUDE_FROM_ALL ${sources})
-target_link_libraries(make-manual PRIVATE pagein_stream)
+target_link_libraries(make-manual PRIVATE pagein_base)
 set_target_properties(make-manual PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 # pagein_manual(COMPONENT TARGET PROGRAM) describes PROGRAM, which TARGET builds.

@@ -4,11 +4,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "check.h"
-#include "session.h"
-#include "stream/error.h"
-#include "stream/options.h"
-#include "stream/output.h"
+#include "lib/base/error.h"
+#include "lib/base/options.h"
+#include "lib/recording/output.h"
+#include "probe/check.h"
+#include "probe/session.h"
 
 #define MAX_STACK_DEPTH 127 /* the kernel's default perf_event_max_stack */
 #define DEFAULT_BUFFER_MIB 16

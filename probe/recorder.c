@@ -1,9 +1,9 @@
-#include "recorder.h"
+#include "probe/recorder.h"
 
-#include "ebpf_recorder.h"
-#include "perf_recorder.h"
-#include "ptrace_recorder.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "probe/ebpf/recorder.h"
+#include "probe/perf/recorder.h"
+#include "probe/ptrace/recorder.h"
 
 const char *probe_mode_name(ProbeMode mode)
 {

@@ -1,9 +1,9 @@
 /* The interface of a recorder: eBPF, perf events or ptrace. The one session loop drives any. */
 #pragma once
 
-#include "processes.h"
-#include "stream/child.h"
-#include "stream/facts.h"
+#include "lib/base/child.h"
+#include "lib/recording/facts.h"
+#include "probe/track/processes.h"
 
 typedef enum {
     PROBE_MODE_AUTO,

@@ -1,4 +1,4 @@
-#include "session.h"
+#include "probe/session.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,9 +10,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "stream/bytes.h"
-#include "stream/error.h"
-#include "title.h"
+#include "lib/base/error.h"
+#include "lib/recording/bytes.h"
+#include "probe/track/title.h"
 
 /* Children that outlive the command are recorded to their end. That is said after this long. */
 #define QUIET_WAIT_NS UINT64_C(2000000000)

@@ -1,7 +1,7 @@
 /* One recording, from its start to the end of the command, the process or the user's patience. */
 #pragma once
 
-#include "recorder.h"
+#include "probe/recorder.h"
 
 typedef struct {
     ProbeRequest request;

@@ -13,16 +13,16 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
-#include "backup.h"
-#include "checkpointer.h"
-#include "connection.h"
-#include "forward_lag.h"
-#include "forwarder.h"
-#include "janitor.h"
-#include "listener.h"
-#include "metrics.h"
-#include "options.h"
-#include "stream/output.h"
+#include "lib/recording/output.h"
+#include "server/forward/forwarder.h"
+#include "server/forward/lag.h"
+#include "server/metrics.h"
+#include "server/net/connection.h"
+#include "server/net/listener.h"
+#include "server/options.h"
+#include "server/store/backup.h"
+#include "server/store/checkpointer.h"
+#include "server/store/janitor.h"
 
 #define TICK_US 200000
 

@@ -1,11 +1,11 @@
-#include "metrics.h"
+#include "server/metrics.h"
 
 #include <event2/buffer.h>
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "roles.h"
+#include "server/net/roles.h"
 
 #define TIMEOUT_S 10
 #define MAX_REQUEST_BYTES 8192

@@ -1,7 +1,7 @@
-#include "options.h"
+#include "server/options.h"
 
-#include "stream/options.h"
-#include "stream/quantity.h"
+#include "lib/base/options.h"
+#include "lib/base/quantity.h"
 
 #define DEFAULT_MAX_CONNECTIONS 4096
 #define DEFAULT_FORWARD_INTERVAL "5s"

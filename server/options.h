@@ -1,8 +1,8 @@
 /* The collector's command line. */
 #pragma once
 
-#include "server.h"
-#include "stream/address.h"
+#include "lib/net/address.h"
+#include "server/server.h"
 
 typedef struct {
     PgAddress listen;

@@ -1,4 +1,4 @@
-#include "refusal.h"
+#include "server/refusal.h"
 
 G_DEFINE_QUARK(pagein_refusal, refusal_error)
 

@@ -1,8 +1,8 @@
 /* Errors that a client is told of. Their code is the Refusal's cause. */
 #pragma once
 
-#include "stream/error.h"
-#include "stream/item.h"
+#include "lib/base/error.h"
+#include "lib/recording/item.h"
 
 #define REFUSAL_ERROR (refusal_error_quark())
 #define CAUSE(name) PAGEIN__REFUSAL__CAUSE__##name

@@ -1,4 +1,4 @@
-#include "server.h"
+#include "server/server.h"
 
 void server_log(Server *server, const char *format, ...)
 {

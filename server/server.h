@@ -1,13 +1,13 @@
 /* What the parts of the collector share. All of it belongs to the event loop's thread. */
 #pragma once
 
-#include "folder.h"
-#include "forward_store.h"
-#include "gate.h"
-#include "hub.h"
-#include "refusal.h"
-#include "stream/clickhouse/client.h"
-#include "worker.h"
+#include "lib/clickhouse/client.h"
+#include "server/forward/progress.h"
+#include "server/net/gate.h"
+#include "server/net/hub.h"
+#include "server/refusal.h"
+#include "server/store/folder.h"
+#include "server/worker.h"
 
 #define LOG_LINES_PER_MINUTE 20
 

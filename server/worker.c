@@ -1,4 +1,4 @@
-#include "worker.h"
+#include "server/worker.h"
 
 #include <errno.h>
 #include <stdatomic.h>
@@ -6,8 +6,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "refusal.h"
-#include "stream/thread.h"
+#include "lib/base/thread.h"
+#include "server/refusal.h"
 
 #define GROUP_BYTES (4u << 20)
 #define GROUP_JOBS 4096

@@ -3,7 +3,7 @@
 
 #include <event2/event.h>
 
-#include "database.h"
+#include "server/store/database.h"
 
 typedef struct Worker Worker;
 typedef struct Job Job;

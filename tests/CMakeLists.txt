@@ -1,15 +1,18 @@
-# unit/test_*.c are cmocka programs. test_*.py drive the built programs through pytest, and
-# full/test_*.py do so slowly: they carry the label "full".
+# The tests lie in folders that mirror the tree. Each test_*.c is a cmocka program, and each test_*.py
+# drives the built programs through pytest. Those in a folder full/ are slow, and have that label.
 pagein_require(CMOCKA libcmocka-dev cmocka)
 find_program(PAGEIN_PYTHON python3 PATHS /usr/bin NO_DEFAULT_PATH REQUIRED)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
+set(libraries pagein_import pagein_export pagein_producer)
+
+file(GLOB_RECURSE unit_tests CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.c)
 foreach(source ${unit_tests})
-  get_filename_component(name ${source} NAME_WE)
-  add_executable(unit_${name} ${source})
-  target_link_libraries(unit_${name} PRIVATE pagein_formats PkgConfig::CMOCKA)
-  add_test(NAME unit/${name} COMMAND unit_${name})
+  string(REGEX REPLACE "\\.c$" "" name ${source})
+  string(REPLACE / _ program ${name})
+  add_executable(${program} ${source})
+  target_link_libraries(${program} PRIVATE ${libraries} PkgConfig::CMOCKA)
+  add_test(NAME ${name} COMMAND ${program})
 endforeach()
 
 # tools/*.c are programs on top of the libraries, for the Python tests to run.
@@ -17,7 +20,7 @@ file(GLOB tools CONFIGURE_DEPENDS tools/*.c)
 foreach(source ${tools})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
-  target_link_libraries(${name} PRIVATE pagein_formats)
+  target_link_libraries(${name} PRIVATE ${libraries})
 endforeach()
 
 # fuzz/fuzz_*.c are libFuzzer targets. scripts/fuzz builds them, with clang, in a tree of its own;
@@ -32,21 +35,20 @@ foreach(source ${fuzzers})
   else()
     add_library(${name} OBJECT ${source})
   endif()
-  target_include_directories(${name} PRIVATE .)
-  target_link_libraries(${name} PRIVATE pagein_formats)
+  target_link_libraries(${name} PRIVATE ${libraries})
 endforeach()
 
-file(GLOB suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py full/test_*.py)
+file(GLOB_RECURSE suites CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} test_*.py)
 foreach(suite ${suites})
   string(REGEX REPLACE "\\.py$" "" name ${suite})
   add_test(NAME ${name} COMMAND ${PAGEIN_PYTHON} -B -m pytest ${suite}
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(${name} PROPERTIES ENVIRONMENT PAGEIN_BUILD=${PROJECT_BINARY_DIR}
                                           SKIP_RETURN_CODE 77 TIMEOUT 1200)
-  if(suite MATCHES "^full/")
+  if(suite MATCHES "/full/")
     set_tests_properties(${name} PROPERTIES LABELS full TIMEOUT 2400 COST 10)
   endif()
 endforeach()
 
 # The longest suites start first, so that none of them is left to run alone at the end.
-set_tests_properties(full/test_packages full/test_probe_guest PROPERTIES COST 100)
+set_tests_properties(packaging/full/test_packages probe/full/test_probe_guest PROPERTIES COST 100)

@@ -4,11 +4,10 @@ pagein_require(GTK libgtk-3-dev gtk+-3.0>=3.22)
 # What the window shows, apart from how it is drawn. It cannot reach GTK.
 file(GLOB data_sources CONFIGURE_DEPENDS data/*.c)
 add_library(pagein_viewer_data STATIC ${data_sources})
-target_include_directories(pagein_viewer_data PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
-target_link_libraries(pagein_viewer_data PUBLIC pagein_formats PkgConfig::GIO)
+target_link_libraries(pagein_viewer_data PUBLIC pagein_import pagein_export PkgConfig::GIO)
 
 # A library, so that the benchmark can time the very same window.
-file(GLOB widget_sources CONFIGURE_DEPENDS *.c)
+file(GLOB widget_sources CONFIGURE_DEPENDS *.c panels/*.c tabs/*.c widgets/*.c)
 list(FILTER widget_sources EXCLUDE REGEX "/gtk_main\\.c$")
 add_library(pagein_viewer STATIC ${widget_sources})
 target_link_libraries(pagein_viewer PUBLIC pagein_viewer_data PkgConfig::GTK)

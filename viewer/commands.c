@@ -1,10 +1,10 @@
-#include "commands.h"
+#include "viewer/commands.h"
 
-#include "data/page.h"
-#include "data/parts.h"
-#include "data/playhead.h"
-#include "dialogs.h"
-#include "widgets.h"
+#include "viewer/data/page.h"
+#include "viewer/data/parts.h"
+#include "viewer/data/playhead.h"
+#include "viewer/dialogs.h"
+#include "viewer/widgets/widgets.h"
 
 typedef enum {
     OPEN,

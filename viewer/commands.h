@@ -1,7 +1,7 @@
 /* What the window does on a key. One list serves the keys, the menu and the shortcuts window. */
 #pragma once
 
-#include "window.h"
+#include "viewer/window.h"
 
 GtkWidget *commands_menu_new(Window *window);
 

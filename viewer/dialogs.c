@@ -1,7 +1,7 @@
-#include "dialogs.h"
+#include "viewer/dialogs.h"
 
-#include "screenshot.h"
-#include "stream/printable.h"
+#include "lib/base/printable.h"
+#include "viewer/screenshot.h"
 
 static GtkFileChooser *new_chooser(GtkWidget *widget, const char *title,
                                    GtkFileChooserAction action)

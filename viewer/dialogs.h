@@ -3,7 +3,7 @@
 
 #include <gtk/gtk.h>
 
-#include "data/session.h"
+#include "viewer/data/session.h"
 
 /* `widget` is any in the window. Not under the lock. */
 void dialog_open_file(GtkWidget *widget, Session *session);

@@ -4,12 +4,12 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "data/sources.h"
-#include "screenshot.h"
-#include "stream/error.h"
-#include "stream/options.h"
-#include "stream/output.h"
-#include "window.h"
+#include "lib/base/error.h"
+#include "lib/base/options.h"
+#include "lib/recording/output.h"
+#include "viewer/data/sources.h"
+#include "viewer/screenshot.h"
+#include "viewer/window.h"
 
 typedef struct {
     char *view;

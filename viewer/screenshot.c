@@ -1,10 +1,10 @@
-#include "screenshot.h"
+#include "viewer/screenshot.h"
 
 #include <stdio.h>
 
-#include "data/parts.h"
-#include "stream/error.h"
-#include "stream/output.h"
+#include "lib/base/error.h"
+#include "lib/recording/output.h"
+#include "viewer/data/parts.h"
 
 #define POLL_MS 20
 #define QUIET_POLLS 3 /* for the last changes to be laid out */

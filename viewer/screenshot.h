@@ -3,7 +3,7 @@
 
 #include <gtk/gtk.h>
 
-#include "data/session.h"
+#include "viewer/data/session.h"
 
 /* Not under the lock. */
 GBytes *screenshot_take(GtkWidget *window);

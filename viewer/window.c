@@ -1,11 +1,11 @@
-#include "window.h"
+#include "viewer/window.h"
 
 #include <string.h>
 
-#include "commands.h"
-#include "dialogs.h"
-#include "panels.h"
-#include "widgets.h"
+#include "viewer/commands.h"
+#include "viewer/dialogs.h"
+#include "viewer/panels/panels.h"
+#include "viewer/widgets/widgets.h"
 
 #define WIDTH 1280
 #define HEIGHT 800

@@ -1,7 +1,7 @@
 /* The main window, which lasts as long as the program. */
 #pragma once
 
-#include "view.h"
+#include "viewer/tabs/view.h"
 
 #define WINDOW_TABS 8
 

@@ -1,4 +1,4 @@
-#include "sender_calls.h"
+#include "agent/sender/calls.h"
 
 void calls_take_record(Process *process, const RingRecord *record, const void *payload)
 {

@@ -1,4 +1,4 @@
-#include "sender_link.h"
+#include "agent/sender/channel.h"
 
 #include <errno.h>
 #include <string.h>

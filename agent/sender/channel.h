@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-#include "ring.h"
+#include "agent/ring.h"
 
 typedef struct {
     int socket;

@@ -1,4 +1,4 @@
-#include "sender_detach.h"
+#include "agent/sender/detach.h"
 
 #include <dirent.h>
 #include <fcntl.h>

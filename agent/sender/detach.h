@@ -1,7 +1,7 @@
 /* Keeps the sender out of the traced program's way, and alive for as long as that is. */
 #pragma once
 
-#include "sender_options.h"
+#include "agent/sender/options.h"
 
 /*
  * Makes Valgrind's log the sender's stderr, and returns the program's other descriptors. An output

@@ -1,8 +1,8 @@
-#include "sender_loads.h"
+#include "agent/sender/loads.h"
 
 #include <string.h>
 
-#include "symbols/unwind.h"
+#include "lib/symbols/unwind.h"
 
 /* dlopen lies in one of these, and calls the loader. */
 static gboolean is_c_library(const PgFile *file)

@@ -1,10 +1,10 @@
-#include "sender_mappings.h"
+#include "agent/sender/mappings.h"
 
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "symbols/areas.h"
+#include "lib/producer/writer/areas.h"
 
 static gboolean leads_to(const char *path, const RingMapping *mapping)
 {

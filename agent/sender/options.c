@@ -1,6 +1,6 @@
-#include "sender_options.h"
+#include "agent/sender/options.h"
 
-#include "stream/error.h"
+#include "lib/base/error.h"
 
 gboolean sender_options_parse(SenderOptions *options, char **argv, GError **error)
 {

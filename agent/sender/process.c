@@ -1,4 +1,4 @@
-#include "sender_process.h"
+#include "agent/sender/process.h"
 
 #include <string.h>
 

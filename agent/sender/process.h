@@ -1,10 +1,10 @@
 /* What the sender knows of one traced process, from its start or its fork to its end. */
 #pragma once
 
-#include "sender_link.h"
-#include "sender_text.h"
-#include "symbols/loose_code.h"
-#include "symbols/space_writer.h"
+#include "agent/sender/channel.h"
+#include "agent/sender/text.h"
+#include "lib/producer/writer/space_writer.h"
+#include "lib/symbols/loose_code.h"
 
 typedef struct {
     Run *run;

@@ -1,11 +1,11 @@
-#include "sender_records.h"
+#include "agent/sender/records.h"
 
 #include <string.h>
 
-#include "sender_calls.h"
-#include "sender_loads.h"
-#include "sender_mappings.h"
-#include "stream/error.h"
+#include "agent/sender/calls.h"
+#include "agent/sender/loads.h"
+#include "agent/sender/mappings.h"
+#include "lib/base/error.h"
 
 G_STATIC_ASSERT((int)RING_KERNEL_WRITE == PG_ACCESS(KERNEL_WRITE));
 G_STATIC_ASSERT((int)RING_EXECED == PAGEIN__ENDING__ENDING_EXEC);

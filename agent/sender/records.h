@@ -1,7 +1,7 @@
 /* Turns a traced process's records into the run's items. */
 #pragma once
 
-#include "sender_process.h"
+#include "agent/sender/process.h"
 
 /*
  * Handles the record that channel_peek() gives. A fork's new process is added to `processes`. Fails

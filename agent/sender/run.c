@@ -1,11 +1,11 @@
-#include "sender_run.h"
+#include "agent/sender/run.h"
 
 #include <unistd.h>
 #include <x86intrin.h>
 
-#include "stream/bytes.h"
-#include "stream/error.h"
-#include "stream/facts.h"
+#include "lib/base/error.h"
+#include "lib/recording/bytes.h"
+#include "lib/recording/facts.h"
 
 /* A run that is written as text has no producer, and needs no notes. */
 static void add_item(void *data, const PgItem *item)

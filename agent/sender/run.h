@@ -1,11 +1,11 @@
 /* What all the processes of a run share: its outputs, its names and its clock. */
 #pragma once
 
-#include "ring.h"
-#include "sender_options.h"
-#include "stream/file_notes.h"
-#include "symbols/namer.h"
-#include "symbols/note_writer.h"
+#include "agent/ring.h"
+#include "agent/sender/options.h"
+#include "lib/producer/file_uses/notes.h"
+#include "lib/producer/writer/note_writer.h"
+#include "lib/symbols/namer.h"
 
 typedef struct {
     const SenderOptions *options;

@@ -1,12 +1,12 @@
-#include "sender_text.h"
+#include "agent/sender/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <unistd.h>
 
-#include "formats/text/line.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "lib/producer/writer/text_line.h"
 
 #define FLUSH_BYTES (1u << 16)
 #define MAX_UNWRITTEN_BYTES (16u << 20)

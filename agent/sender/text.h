@@ -1,7 +1,7 @@
 /* One process's pagein.PID file. */
 #pragma once
 
-#include "sender_run.h"
+#include "agent/sender/run.h"
 
 typedef struct TextFile TextFile;
 

@@ -1,4 +1,4 @@
-#include "pg_link.h"
+#include "agent/tool/channel.h"
 
 #include <pub_tool_aspacemgr.h>
 #include <pub_tool_xarray.h>
@@ -7,10 +7,10 @@
 #include <pub_tool_libcfile.h>
 #include <pub_tool_libcproc.h>
 
-#include "pg_options.h"
+#include "agent/tool/options.h"
 
-#include "pg_socket.h"
-#include "pg_spawn.h"
+#include "agent/tool/socket.h"
+#include "agent/tool/spawn.h"
 
 #define PATIENCE_MS 30000
 #define LONG_NAP_MS 100

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "pg_private.h"
-#include "ring.h"
+#include "agent/ring.h"
+#include "agent/tool/private.h"
 
 /* Starts a sender, or takes over the channel of the image before an exec. Exits on failure. */
 void pg_channel_open(void);

@@ -1,4 +1,4 @@
-#include "pg_exec.h"
+#include "agent/tool/exec.h"
 
 #include <pub_tool_aspacemgr.h>
 #include <pub_tool_xarray.h>
@@ -7,11 +7,11 @@
 #include <pub_tool_libcfile.h>
 #include <pub_tool_libcproc.h>
 
-#include "pg_exec_check.h"
-#include "pg_image.h"
-#include "pg_options.h"
-#include "pg_record.h"
-#include "pg_socket.h"
+#include "agent/tool/exec_check.h"
+#include "agent/tool/image.h"
+#include "agent/tool/options.h"
+#include "agent/tool/record.h"
+#include "agent/tool/socket.h"
 
 #define MAY_EXECUTE 1 /* X_OK */
 #define MAY_READ 4

@@ -1,7 +1,7 @@
 /* Makes an exec work under Valgrind wherever it works without, and follows it where it can. */
 #pragma once
 
-#include "pg_private.h"
+#include "agent/tool/private.h"
 
 typedef enum {
     PG_NO_EXEC,

@@ -1,4 +1,4 @@
-#include "pg_exec_check.h"
+#include "agent/tool/exec_check.h"
 
 #include <pub_tool_aspacemgr.h>
 #include <pub_tool_libcfile.h>
@@ -6,7 +6,7 @@
 
 #include <elf.h>
 
-#include "pg_image.h"
+#include "agent/tool/image.h"
 
 /* These are the kernel's. */
 #define LONGEST_WORD_BYTES (128 << 10)

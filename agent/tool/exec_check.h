@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "pg_private.h"
+#include "agent/tool/private.h"
 
 /* The error that the kernel would give for a program that may be executed, or 0. */
 Int pg_exec_check(const HChar *path, Addr arguments, Addr environment);

@@ -1,4 +1,4 @@
-#include "pg_files.h"
+#include "agent/tool/files.h"
 
 #include <pub_tool_aspacemgr.h>
 #include <pub_tool_xarray.h>
@@ -9,9 +9,9 @@
 #include <pub_tool_machine.h>
 #include <pub_tool_threadstate.h>
 
-#include "../lib/stream/file_calls.h"
-#include "pg_options.h"
-#include "pg_record.h"
+#include "agent/tool/options.h"
+#include "agent/tool/record.h"
+#include "lib/producer/file_uses/calls.h"
 
 /* Debian's `valgrind` script adds this to LD_LIBRARY_PATH. */
 #define DEBUG_LIBRARIES "/usr/lib/debug"

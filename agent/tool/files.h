@@ -1,7 +1,7 @@
 /* Records the program's system calls on files. The sender resolves their paths. */
 #pragma once
 
-#include "pg_private.h"
+#include "agent/tool/private.h"
 
 /* Records the exec that no call shows: that of the run's first program. */
 void pg_files_start(void);

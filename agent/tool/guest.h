@@ -1,7 +1,7 @@
 /* Where things lie in the guest state, on x86-64 and x86. */
 #pragma once
 
-#include "pg_private.h"
+#include "agent/tool/private.h"
 
 #include <pub_tool_guest.h>
 

@@ -1,4 +1,4 @@
-#include "pg_image.h"
+#include "agent/tool/image.h"
 
 #include <pub_tool_xarray.h>
 
@@ -6,7 +6,7 @@
 #include <pub_tool_libcfile.h>
 #include <pub_tool_libcproc.h>
 
-#include "pg_socket.h"
+#include "agent/tool/socket.h"
 
 /* These are the kernel's. */
 #define SCRIPT_LINE_BYTES 256

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "pg_private.h"
+#include "agent/tool/private.h"
 
 /* A descriptor that only served to load the program, or -1; a comma; and the program's argv[0]. */
 #define PG_EXEC_OPTION "--pagein-exec="

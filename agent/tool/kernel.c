@@ -3,7 +3,7 @@
  * can be more than the kernel transferred, so they are held until the result is known. Its accounts
  * are written for Memcheck, and those that name the wrong memory are corrected here.
  */
-#include "pg_kernel.h"
+#include "agent/tool/kernel.h"
 
 #include <pub_tool_aspacemgr.h>
 #include <pub_tool_machine.h>
@@ -11,8 +11,8 @@
 #include <pub_tool_tooliface.h>
 #include <pub_tool_xarray.h>
 
-#include "pg_pages.h"
-#include "pg_segment.h"
+#include "agent/tool/code/pages.h"
+#include "agent/tool/code/segment.h"
 
 #define SYSCALL_INSTRUCTION_BYTES 2
 #define SYSCALL_ARGUMENTS 6

@@ -1,7 +1,7 @@
 /* The kernel's reads and writes of the program's memory, for system calls and signal frames. */
 #pragma once
 
-#include "pg_private.h"
+#include "agent/tool/private.h"
 
 void pg_kernel_register(void);
 

@@ -1,11 +1,11 @@
-#include "pg_loads.h"
+#include "agent/tool/loads.h"
 
 #include <pub_tool_aspacemgr.h>
 #include <pub_tool_machine.h>
 #include <pub_tool_threadstate.h>
 
-#include "pg_record.h"
-#include "pg_stack.h"
+#include "agent/tool/code/stack.h"
+#include "agent/tool/record.h"
 
 /* glibc's frames, from dlopen down to the mmap of a library that another needs, take about 5 KiB.
  */

@@ -1,7 +1,7 @@
 /* Records the stack on which a library is loaded, for the sender to find out who asked for it. */
 #pragma once
 
-#include "pg_private.h"
+#include "agent/tool/private.h"
 
 /* Call it within the loader's system call. `header` is the library's first address. */
 void pg_loads_record(Addr header);

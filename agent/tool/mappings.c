@@ -1,4 +1,4 @@
-#include "pg_mappings.h"
+#include "agent/tool/mappings.h"
 
 #include <pub_tool_aspacehl.h>
 #include <pub_tool_aspacemgr.h>
@@ -6,10 +6,10 @@
 #include <pub_tool_machine.h>
 #include <pub_tool_tooliface.h>
 
-#include "pg_calls.h"
-#include "pg_pages.h"
-#include "pg_rendezvous.h"
-#include "pg_socket.h"
+#include "agent/tool/code/calls.h"
+#include "agent/tool/code/pages.h"
+#include "agent/tool/rendezvous.h"
+#include "agent/tool/socket.h"
 
 /* Valgrind's headers lack these. */
 #define O_PATH 010000000

@@ -1,7 +1,7 @@
 /* Records the program's mappings as they change, and keeps the pages' states in step. */
 #pragma once
 
-#include "pg_private.h"
+#include "agent/tool/private.h"
 
 /* Records what is mapped when the first thread starts, and every change from then on. */
 void pg_mappings_start(ThreadId thread);

@@ -1,12 +1,12 @@
-#include "pg_monitor.h"
+#include "agent/tool/monitor.h"
 
 #include <pub_tool_aspacemgr.h>
 #include <pub_tool_gdbserver.h>
 
-#include "include/pagein.h"
-#include "pg_calls.h"
-#include "pg_record.h"
-#include "pg_segment.h"
+#include "agent/include/pagein.h"
+#include "agent/tool/code/calls.h"
+#include "agent/tool/code/segment.h"
+#include "agent/tool/record.h"
 
 #define MAX_WORD_BYTES 32
 #define MAX_MARK_BYTES 1024

@@ -1,9 +1,9 @@
-#include "pg_options.h"
+#include "agent/tool/options.h"
 
 #include <pub_tool_options.h>
 #include <pub_tool_tooliface.h>
 
-#include "pg_usage.h"
+#include "agent/tool/usage.h"
 
 #define PREFIX "--pagein-"
 #define HELP_TEXT_COLUMN 31

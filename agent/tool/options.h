@@ -1,8 +1,8 @@
 /* The tool's command line. */
 #pragma once
 
-#include "pg_private.h"
-#include "ring.h"
+#include "agent/ring.h"
+#include "agent/tool/private.h"
 
 #include <pub_tool_xarray.h>
 

@@ -1,4 +1,4 @@
-#include "pg_record.h"
+#include "agent/tool/record.h"
 
 #include <pub_tool_libcproc.h>
 #include <pub_tool_threadstate.h>

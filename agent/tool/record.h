@@ -1,7 +1,7 @@
 /* Writes records on behalf of a thread, at the present count of instructions. */
 #pragma once
 
-#include "pg_link.h"
+#include "agent/tool/channel.h"
 
 /* Completed in this address space. Up to date except while translated code runs. */
 extern ULong pg_instructions;

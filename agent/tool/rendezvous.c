@@ -1,11 +1,11 @@
-#include "pg_rendezvous.h"
+#include "agent/tool/rendezvous.h"
 
 #include <elf.h>
 #include <pub_tool_aspacehl.h>
 #include <pub_tool_aspacemgr.h>
 #include <pub_tool_libcproc.h>
 
-#include "pg_loads.h"
+#include "agent/tool/loads.h"
 
 #if VG_WORDSIZE == 8
 #define ELF(type) Elf64_##type

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "pg_private.h"
+#include "agent/tool/private.h"
 
 /* Lists the tool itself, and what Valgrind has loaded: the program and its interpreter. */
 void pg_rendezvous_start(void);

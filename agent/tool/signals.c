@@ -1,11 +1,11 @@
-#include "pg_signals.h"
+#include "agent/tool/signals.h"
 
 #include <pub_tool_aspacemgr.h>
 #include <pub_tool_libcproc.h>
 #include <pub_tool_libcsignal.h>
 #include <pub_tool_machine.h>
 
-#include "pg_record.h"
+#include "agent/tool/record.h"
 
 #define EVEX_PREFIX 0x62
 #define SHOWN_BYTES 4

@@ -1,7 +1,7 @@
 /* The signals that a program gets, or does not act on, only because it runs under Valgrind. */
 #pragma once
 
-#include "pg_private.h"
+#include "agent/tool/private.h"
 
 #include <pub_tool_tooliface.h>
 

@@ -1,4 +1,4 @@
-#include "pg_socket.h"
+#include "agent/tool/socket.h"
 
 /* Valgrind's headers lack these. */
 #define SOCK_SEQPACKET 5

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "pg_private.h"
+#include "agent/tool/private.h"
 
 #define PG_CLOEXEC 02000000
 

@@ -3,15 +3,15 @@
  * program's wait() never sees it. An exec would restore SIGCHLD, which is why there are two. The
  * keeper stays alive so that the sender is not handed to a program that is a subreaper or PID 1.
  */
-#include "pg_spawn.h"
+#include "agent/tool/spawn.h"
 
 #include <pub_tool_libcfile.h>
 #include <pub_tool_libcproc.h>
 #include <pub_tool_options.h>
 
-#include "pg_options.h"
-#include "pg_socket.h"
-#include "ring.h"
+#include "agent/ring.h"
+#include "agent/tool/options.h"
+#include "agent/tool/socket.h"
 
 #define NR_CLOSE_RANGE 436
 

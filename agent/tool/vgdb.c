@@ -1,4 +1,4 @@
-#include "pg_vgdb.h"
+#include "agent/tool/vgdb.h"
 
 #include <pub_tool_gdbserver.h>
 #include <pub_tool_libcfile.h>

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "pg_private.h"
+#include "agent/tool/private.h"
 
 void pg_vgdb_init(void);
 void pg_vgdb_before_syscall(UInt number);

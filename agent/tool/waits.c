@@ -1,8 +1,8 @@
-#include "pg_waits.h"
+#include "agent/tool/waits.h"
 
 #include <pub_tool_xarray.h>
 
-#include "pg_link.h"
+#include "agent/tool/channel.h"
 
 #define P_ALL 0
 #define P_PID 1

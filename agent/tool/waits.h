@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "pg_private.h"
+#include "agent/tool/private.h"
 
 void pg_waits_before_syscall(UInt number, const UWord *arguments);
 void pg_waits_after_syscall(UInt number, const UWord *arguments, SysRes result);

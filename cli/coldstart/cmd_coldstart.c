@@ -2,9 +2,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "cold_report.h"
-#include "command.h"
-#include "stream/error.h"
+#include "cli/coldstart/report.h"
+#include "cli/command.h"
+#include "lib/base/error.h"
 
 #define SEPARATOR "--vs"
 #define DEFAULT_RUNS 10

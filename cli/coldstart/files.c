@@ -1,4 +1,4 @@
-#include "cold_files.h"
+#include "cli/coldstart/files.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,8 +11,8 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "stream/procfs.h"
-#include "symbols/file.h"
+#include "lib/base/procfs.h"
+#include "lib/symbols/file.h"
 
 #define SAMPLED_PAGES 64
 #define ATTEMPTS 3

@@ -1,13 +1,13 @@
-#include "cold_report.h"
+#include "cli/coldstart/report.h"
 
 #include <stdio.h>
 
-#include "analysis/spread.h"
-#include "command.h"
-#include "formats/document.h"
-#include "formats/value.h"
-#include "stream/compare.h"
-#include "stream/error.h"
+#include "cli/coldstart/spread.h"
+#include "cli/command.h"
+#include "lib/base/compare.h"
+#include "lib/base/error.h"
+#include "lib/report/document.h"
+#include "lib/report/value.h"
 
 #define LISTED_FILES 10
 

@@ -1,8 +1,8 @@
 /* Prints what `pagein coldstart` measured. */
 #pragma once
 
-#include "cold_files.h"
-#include "cold_run.h"
+#include "cli/coldstart/files.h"
+#include "cli/coldstart/run.h"
 
 typedef struct {
     GStrv command;

@@ -1,4 +1,4 @@
-#include "cold_run.h"
+#include "cli/coldstart/run.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,10 +8,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cold_trace.h"
-#include "stream/error.h"
-#include "stream/printable.h"
-#include "stream/producer.h"
+#include "cli/coldstart/trace.h"
+#include "lib/base/error.h"
+#include "lib/base/printable.h"
+#include "lib/producer/producer.h"
 
 #define QUOTED_BYTES 400
 #define BLOCK_BYTES 512

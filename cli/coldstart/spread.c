@@ -1,4 +1,4 @@
-#include "analysis/spread.h"
+#include "cli/coldstart/spread.h"
 
 #define RESAMPLE_COUNT 2000
 #define FEWEST_FOR_INTERVAL 5

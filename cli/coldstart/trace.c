@@ -1,4 +1,4 @@
-#include "cold_trace.h"
+#include "cli/coldstart/trace.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "stream/procfs.h"
+#include "lib/base/procfs.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define OPTIONS                                                                                    \

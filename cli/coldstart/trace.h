@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <sys/types.h>
 
-#include "stream/child.h"
+#include "lib/base/child.h"
 
 /*
  * Releases a child that waits to exec, and follows it to its end. Adds to a set of strings

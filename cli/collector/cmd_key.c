@@ -1,9 +1,9 @@
 #include <unistd.h>
 
-#include "command.h"
-#include "stream/error.h"
-#include "stream/keyring.h"
-#include "stream/output.h"
+#include "cli/command.h"
+#include "lib/base/error.h"
+#include "lib/net/keyring.h"
+#include "lib/recording/output.h"
 
 typedef struct {
     char *folder;

@@ -1,7 +1,7 @@
-#include "command.h"
-#include "formats/open.h"
-#include "saving.h"
-#include "stream/output.h"
+#include "cli/command.h"
+#include "cli/convert/saving.h"
+#include "lib/import/open.h"
+#include "lib/recording/output.h"
 
 static int run(const CliCommand *command, GStrv argv, GError **error)
 {

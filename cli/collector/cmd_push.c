@@ -1,12 +1,12 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "command.h"
-#include "stream/bounds.h"
-#include "stream/error.h"
-#include "stream/item.h"
-#include "stream/remote_source.h"
-#include "stream/upload.h"
+#include "cli/command.h"
+#include "lib/base/error.h"
+#include "lib/net/remote_source.h"
+#include "lib/net/upload.h"
+#include "lib/recording/bounds.h"
+#include "lib/recording/item.h"
 
 /* Sends every frame, and waits until all are committed. */
 static gboolean send_all(PgUpload *upload, PgSource *source, GError **error)

@@ -1,7 +1,7 @@
-#include "command.h"
-#include "stream/address.h"
-#include "stream/error.h"
-#include "stream/run_list.h"
+#include "cli/command.h"
+#include "lib/base/error.h"
+#include "lib/net/address.h"
+#include "lib/net/run_list.h"
 
 typedef struct {
     PgAddress address;

@@ -1,12 +1,12 @@
 #include <fnmatch.h>
 #include <string.h>
 
-#include "command.h"
-#include "stream/address.h"
-#include "stream/bytes.h"
-#include "stream/error.h"
-#include "stream/quantity.h"
-#include "stream/run_list.h"
+#include "cli/command.h"
+#include "lib/base/error.h"
+#include "lib/base/quantity.h"
+#include "lib/net/address.h"
+#include "lib/net/run_list.h"
+#include "lib/recording/bytes.h"
 
 #define NS_PER_SECOND UINT64_C(1000000000)
 

@@ -1,12 +1,12 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "command.h"
-#include "filters.h"
-#include "formats/events.h"
-#include "formats/text_writer.h"
-#include "reading.h"
-#include "stream/error.h"
+#include "cli/command.h"
+#include "cli/filters.h"
+#include "cli/reading.h"
+#include "lib/base/error.h"
+#include "lib/export/events.h"
+#include "lib/export/text_writer.h"
 
 #define BUFFER_BYTES (1u << 16)
 

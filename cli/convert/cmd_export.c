@@ -1,15 +1,15 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "call_reading.h"
-#include "command.h"
-#include "filters.h"
-#include "formats/callgrind.h"
-#include "formats/folded.h"
-#include "formats/perfetto.h"
-#include "formats/pprof.h"
-#include "stream/error.h"
-#include "stream/output.h"
+#include "cli/command.h"
+#include "cli/filters.h"
+#include "cli/report/call_reading.h"
+#include "lib/base/error.h"
+#include "lib/export/callgrind.h"
+#include "lib/export/folded.h"
+#include "lib/export/perfetto.h"
+#include "lib/export/pprof.h"
+#include "lib/recording/output.h"
 
 typedef struct {
     CliReading *reading;

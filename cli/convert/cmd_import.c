@@ -1,10 +1,10 @@
-#include "command.h"
-#include "filters.h"
-#include "formats/open.h"
-#include "saving.h"
-#include "stream/bytes.h"
-#include "stream/error.h"
-#include "stream/output.h"
+#include "cli/command.h"
+#include "cli/convert/saving.h"
+#include "cli/filters.h"
+#include "lib/base/error.h"
+#include "lib/import/open.h"
+#include "lib/recording/bytes.h"
+#include "lib/recording/output.h"
 
 static int run(const CliCommand *command, GStrv argv, GError **error)
 {

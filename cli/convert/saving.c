@@ -1,10 +1,10 @@
-#include "saving.h"
+#include "cli/convert/saving.h"
 
-#include "stream/error.h"
-#include "stream/frame.h"
-#include "stream/output.h"
-#include "stream/quantity.h"
-#include "stream/recording.h"
+#include "lib/base/error.h"
+#include "lib/base/quantity.h"
+#include "lib/recording/frame.h"
+#include "lib/recording/output.h"
+#include "lib/recording/recording.h"
 
 static gboolean write_frame(PgRecordingWriter *file, const Pagein__Frame *frame, GError **error)
 {

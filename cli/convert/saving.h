@@ -1,7 +1,7 @@
 /* Saves a source as a recording, for `pagein pull` and `pagein import`. */
 #pragma once
 
-#include "stream/source.h"
+#include "lib/recording/source.h"
 
 /*
  * Returns the exit status. The file appears once it is whole, unless it `grows`: then others can

@@ -1,10 +1,10 @@
 #include <math.h>
 
-#include "command.h"
-#include "diff_gate.h"
-#include "diff_report.h"
-#include "reading.h"
-#include "stream/error.h"
+#include "cli/command.h"
+#include "cli/diff/gate.h"
+#include "cli/diff/report.h"
+#include "cli/reading.h"
+#include "lib/base/error.h"
 
 static gboolean read_percent(const char *text, double *percent, GError **error)
 {

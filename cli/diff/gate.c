@@ -1,9 +1,9 @@
-#include "diff_gate.h"
+#include "cli/diff/gate.h"
 
 #include <signal.h>
 
-#include "stream/error.h"
-#include "stream/quantity.h"
+#include "lib/base/error.h"
+#include "lib/base/quantity.h"
 
 #define REFUSAL "--fail-above cannot vouch for "
 #define ENDING(name) PAGEIN__ENDING__ENDING_##name

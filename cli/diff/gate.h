@@ -1,8 +1,8 @@
 /* The verdict of `pagein diff --fail-above`. */
 #pragma once
 
-#include "analysis/usage.h"
-#include "reading.h"
+#include "cli/reading.h"
+#include "lib/analysis/diff/usage.h"
 
 typedef struct {
     const CliReading *reading;

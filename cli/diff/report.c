@@ -1,10 +1,10 @@
-#include "diff_report.h"
+#include "cli/diff/report.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "formats/views.h"
+#include "lib/report/views.h"
 
 #define DIFF_VERSION 1
 #define SHOWN_ROWS 15

@@ -1,8 +1,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "command.h"
-#include "doctor.h"
+#include "cli/command.h"
+#include "cli/doctor/doctor.h"
 
 static int run(const CliCommand *command, GStrv argv, GError **error)
 {

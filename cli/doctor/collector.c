@@ -1,8 +1,8 @@
 #include <sys/stat.h>
 
-#include "doctor.h"
-#include "stream/error.h"
-#include "stream/link.h"
+#include "cli/doctor/doctor.h"
+#include "lib/base/error.h"
+#include "lib/net/connection.h"
 
 #define KEYS "Keys"
 #define COLLECTOR "Collector"

@@ -1,4 +1,4 @@
-#include "doctor.h"
+#include "cli/doctor/doctor.h"
 
 #include <string.h>
 

@@ -1,9 +1,9 @@
 /* The checks of `pagein doctor`. Each adds its findings to the report, and changes nothing. */
 #pragma once
 
-#include "formats/document.h"
-#include "stream/address.h"
-#include "stream/source.h"
+#include "lib/net/address.h"
+#include "lib/recording/source.h"
+#include "lib/report/document.h"
 
 typedef enum {
     DOCTOR_OK,

@@ -2,9 +2,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "command.h"
-#include "doctor.h"
-#include "huge_system.h"
+#include "cli/command.h"
+#include "cli/doctor/doctor.h"
+#include "cli/huge/system.h"
 
 #define KERNEL "Kernel"
 #define HUGE_PAGES "Huge pages"

@@ -1,9 +1,9 @@
 #include <string.h>
 
-#include "command.h"
-#include "fleet_text.h"
-#include "stream/error.h"
-#include "stream/quantity.h"
+#include "cli/command.h"
+#include "cli/fleet/report.h"
+#include "lib/base/error.h"
+#include "lib/base/quantity.h"
 
 #define DEFAULT_LIMIT 20
 #define MEASURES "faults|minor|major|time|swap-ins|swap-outs|touches"

@@ -1,11 +1,11 @@
-#include "fleet_text.h"
+#include "cli/fleet/report.h"
 
 #include <math.h>
 
-#include "command.h"
-#include "formats/document.h"
-#include "formats/value.h"
-#include "stream/error.h"
+#include "cli/command.h"
+#include "lib/base/error.h"
+#include "lib/report/document.h"
+#include "lib/report/value.h"
 
 static const char *const TITLES[FLEET_SUM_COUNT] = {"Minor",   "Major",    "Time",
                                                     "Swap in", "Swap out", "Touches"};

@@ -1,7 +1,8 @@
-/* Prints the answers of fleet_query.h. docs/reference/fleet.md lists their fields. */
+/* Prints the answers of lib/clickhouse/fleet_query.h. docs/reference/fleet.md lists their fields.
+ */
 #pragma once
 
-#include "fleet_query.h"
+#include "lib/clickhouse/fleet_query.h"
 
 /* Also says on standard error what the answer lacks. */
 void fleet_report(const FleetQuestion *question, const FleetAnswer *answer, gboolean json);

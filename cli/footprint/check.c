@@ -1,4 +1,4 @@
-#include "footprint_check.h"
+#include "cli/footprint/check.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,12 +8,12 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "command.h"
-#include "footprint_progress.h"
-#include "formats/bundle_folder.h"
-#include "reading.h"
-#include "stream/child.h"
-#include "stream/error.h"
+#include "cli/command.h"
+#include "cli/footprint/progress.h"
+#include "cli/reading.h"
+#include "lib/base/child.h"
+#include "lib/base/error.h"
+#include "lib/bundle/folder.h"
 
 #define MAX_SHOWN_BYTES 200
 

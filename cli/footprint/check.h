@@ -1,7 +1,7 @@
 /* Tries a bundle: runs a command in it alone, with bubblewrap, and then outside it. */
 #pragma once
 
-#include "formats/bundle.h"
+#include "lib/bundle/bundle.h"
 
 /*
  * Both runs start in `directory`, and have no input. Prints the verdict and the files that the

@@ -1,15 +1,15 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "command.h"
-#include "footprint_check.h"
-#include "footprint_outputs.h"
-#include "footprint_report.h"
-#include "model/apply.h"
-#include "reading.h"
-#include "stream/bytes.h"
-#include "stream/error.h"
-#include "stream/facts.h"
+#include "cli/command.h"
+#include "cli/footprint/check.h"
+#include "cli/footprint/outputs.h"
+#include "cli/footprint/report.h"
+#include "cli/reading.h"
+#include "lib/base/error.h"
+#include "lib/model/apply.h"
+#include "lib/recording/bytes.h"
+#include "lib/recording/facts.h"
 
 typedef struct {
     GStrv under, excluded, included;

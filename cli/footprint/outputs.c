@@ -1,13 +1,13 @@
-#include "footprint_outputs.h"
+#include "cli/footprint/outputs.h"
 
 #include <unistd.h>
 
-#include "footprint_progress.h"
-#include "footprint_report.h"
-#include "formats/bundle_folder.h"
-#include "stream/error.h"
-#include "stream/output.h"
-#include "stream/path_walk.h"
+#include "cli/footprint/progress.h"
+#include "cli/footprint/report.h"
+#include "lib/base/error.h"
+#include "lib/base/path_walk.h"
+#include "lib/bundle/folder.h"
+#include "lib/recording/output.h"
 
 static gboolean examine(const char *path, struct stat *status)
 {

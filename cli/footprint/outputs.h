@@ -1,7 +1,7 @@
 /* The outputs of `pagein footprint`, none of which may replace what the user did not mean. */
 #pragma once
 
-#include "formats/bundle.h"
+#include "lib/bundle/bundle.h"
 
 typedef struct {
     char *tar; /* each path may be NULL */

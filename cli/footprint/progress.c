@@ -1,8 +1,8 @@
-#include "footprint_progress.h"
+#include "cli/footprint/progress.h"
 
 #include <unistd.h>
 
-#include "stream/quantity.h"
+#include "lib/base/quantity.h"
 
 #define REDRAW_US 100000
 #define LARGE_COUNT 10000

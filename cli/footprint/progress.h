@@ -1,7 +1,7 @@
 /* Shows on stderr how far the packing of a bundle has come, if that takes a while. */
 #pragma once
 
-#include "formats/bundle_write.h"
+#include "lib/bundle/write.h"
 
 typedef struct {
     const PgBundle *bundle;

@@ -1,13 +1,13 @@
-#include "footprint_report.h"
+#include "cli/footprint/report.h"
 
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "command.h"
-#include "formats/document.h"
-#include "formats/value.h"
-#include "stream/error.h"
+#include "cli/command.h"
+#include "lib/base/error.h"
+#include "lib/report/document.h"
+#include "lib/report/value.h"
 
 #define MAX_WARNED_PATHS 10
 

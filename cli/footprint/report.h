@@ -1,7 +1,7 @@
 /* What `pagein footprint` says of a bundle. */
 #pragma once
 
-#include "formats/bundle.h"
+#include "lib/bundle/bundle.h"
 
 /* Without `all`, only what the runs needed, and not the folders on the way. */
 void cli_footprint_list(const PgBundle *bundle, gboolean all, gboolean json);

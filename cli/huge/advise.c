@@ -2,14 +2,14 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "analysis/huge_choice.h"
-#include "huge_actions.h"
-#include "huge_system.h"
-#include "reading.h"
-#include "stream/bytes.h"
-#include "stream/error.h"
-#include "stream/printable.h"
-#include "stream/quantity.h"
+#include "cli/huge/actions.h"
+#include "cli/huge/system.h"
+#include "cli/reading.h"
+#include "lib/analysis/huge/choice.h"
+#include "lib/base/error.h"
+#include "lib/base/printable.h"
+#include "lib/base/quantity.h"
+#include "lib/recording/bytes.h"
 
 #define SHOWN_AREAS 20
 

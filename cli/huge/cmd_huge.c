@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "huge_actions.h"
-#include "stream/error.h"
+#include "cli/huge/actions.h"
+#include "lib/base/error.h"
 
 static const CliCommand *const actions[] = {&cli_huge_advise, &cli_huge_run, &cli_huge_show};
 

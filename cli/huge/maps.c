@@ -1,4 +1,4 @@
-#include "huge_maps.h"
+#include "cli/huge/maps.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -6,9 +6,9 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "analysis/huge_origin.h"
-#include "stream/error.h"
-#include "stream/quantity.h"
+#include "lib/analysis/huge/origin.h"
+#include "lib/base/error.h"
+#include "lib/base/quantity.h"
 
 #define POOL_NAME "/anon_hugepage"
 #define LARGEST_GUARD_BYTES (UINT64_C(1) << 20)

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#include "stream/procfs.h"
+#include "lib/base/procfs.h"
 
 typedef struct {
     PgProcArea area;           /* Anonymous memory has the name "[anon]". */

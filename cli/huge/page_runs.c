@@ -1,4 +1,4 @@
-#include "huge_page_runs.h"
+#include "cli/huge/page_runs.h"
 
 #include <sys/ioctl.h>
 #include <unistd.h>

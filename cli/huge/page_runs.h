@@ -1,7 +1,7 @@
 /* Where within a mapping the huge pages lie, from /proc/PID/pagemap. */
 #pragma once
 
-#include "huge_maps.h"
+#include "cli/huge/maps.h"
 
 typedef struct {
     uint64_t start;

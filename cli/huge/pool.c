@@ -3,15 +3,15 @@
  * takes small pages. A cgroup's plain limit is enforced only at a fault, with SIGBUS. So the pool
  * is safe only if one of the first two comes before the third.
  */
-#include "huge_pool.h"
+#include "cli/huge/pool.h"
 
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysinfo.h>
 
-#include "huge_system.h"
-#include "stream/quantity.h"
+#include "cli/huge/system.h"
+#include "lib/base/quantity.h"
 
 #define POOL "/sys/kernel/mm/hugepages/hugepages-2048kB/"
 #define CGROUPS "/sys/fs/cgroup"

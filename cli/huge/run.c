@@ -3,13 +3,13 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "../preload/obstacle.h"
-#include "../preload/settings.h"
-#include "huge_actions.h"
-#include "huge_pool.h"
-#include "huge_system.h"
-#include "huge_watch.h"
-#include "stream/error.h"
+#include "cli/huge/actions.h"
+#include "cli/huge/pool.h"
+#include "cli/huge/system.h"
+#include "cli/huge/watch.h"
+#include "lib/base/error.h"
+#include "preload/huge/obstacle.h"
+#include "preload/huge/settings.h"
 
 #define HUGETLB_TUNABLE "glibc.malloc.hugetlb="
 #define REPORTED_PROCESSES 10

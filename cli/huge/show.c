@@ -2,9 +2,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
-#include "huge_actions.h"
-#include "huge_page_runs.h"
-#include "stream/error.h"
+#include "cli/huge/actions.h"
+#include "cli/huge/page_runs.h"
+#include "lib/base/error.h"
 
 typedef struct {
     const CliMap *map;

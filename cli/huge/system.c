@@ -1,10 +1,10 @@
-#include "huge_system.h"
+#include "cli/huge/system.h"
 
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 
-#include "../preload/settings.h"
+#include "preload/huge/settings.h"
 
 #define THP "/sys/kernel/mm/transparent_hugepage/"
 #define FOR_SIZE THP "hugepages-2048kB/"

@@ -1,4 +1,4 @@
-#include "huge_watch.h"
+#include "cli/huge/watch.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -11,9 +11,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "../preload/settings.h"
-#include "huge_system.h"
-#include "stream/error.h"
+#include "cli/huge/system.h"
+#include "lib/base/error.h"
+#include "preload/huge/settings.h"
 
 /* Reading smaps holds up a process's own mapping calls, so it gets a small share of the time. */
 #define LEAST_PAUSE_US 10000

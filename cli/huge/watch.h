@@ -1,8 +1,8 @@
 /* Runs a command, and measures each process of its tree when its heap is largest. */
 #pragma once
 
-#include "huge_maps.h"
-#include "stream/child.h"
+#include "cli/huge/maps.h"
+#include "lib/base/child.h"
 
 /* A process has a peak for each program in which it made a large heap. */
 typedef struct {

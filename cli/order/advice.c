@@ -1,9 +1,9 @@
-#include "order_advice.h"
+#include "cli/order/advice.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "analysis/layout.h"
+#include "lib/analysis/order/layout.h"
 
 /* Fewer pages than this are not worth a word. */
 #define NOTABLE_PAGES 8

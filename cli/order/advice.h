@@ -1,8 +1,8 @@
 /* Says where an order cannot help, and what would. */
 #pragma once
 
-#include "analysis/order.h"
-#include "formats/document.h"
+#include "lib/analysis/order/order.h"
+#include "lib/report/document.h"
 
 /* The pages of all recordings together, from which the advice follows. */
 typedef struct {

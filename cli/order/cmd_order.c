@@ -1,12 +1,12 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "command.h"
-#include "formats/linker_order.h"
-#include "order_result.h"
-#include "stream/error.h"
-#include "stream/output.h"
-#include "symbols/direct_calls.h"
+#include "cli/command.h"
+#include "cli/order/result.h"
+#include "lib/analysis/order/elf/direct_calls.h"
+#include "lib/base/error.h"
+#include "lib/export/linker_order.h"
+#include "lib/recording/output.h"
 
 typedef struct {
     char *binary;

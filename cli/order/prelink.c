@@ -1,12 +1,12 @@
-#include "order_prelink.h"
+#include "cli/order/prelink.h"
 
 #include <errno.h>
 #include <glib/gstdio.h>
 #include <string.h>
 #include <wordexp.h>
 
-#include "order_spawn.h"
-#include "stream/error.h"
+#include "cli/order/spawn.h"
+#include "lib/base/error.h"
 
 typedef struct {
     GStrvBuilder *prelink;

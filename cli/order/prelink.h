@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "order_recipe.h"
+#include "cli/order/recipe.h"
 
 /* Runs both steps. `command` must be a plain call of the compiler driver. */
 gboolean cli_link_with_mold(const CliRecipe *recipe, const char *command, GError **error);

@@ -1,12 +1,12 @@
-#include "order_recipe.h"
+#include "cli/order/recipe.h"
 
 #include <string.h>
 #include <sys/stat.h>
 
-#include "formats/bolt_profile.h"
-#include "formats/linker_order.h"
-#include "stream/error.h"
-#include "stream/output.h"
+#include "lib/base/error.h"
+#include "lib/export/bolt_profile.h"
+#include "lib/export/linker_order.h"
+#include "lib/recording/output.h"
 
 #define NEWEST_BOLT 40
 #define OLDEST_BOLT 14

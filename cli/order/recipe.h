@@ -1,7 +1,7 @@
 /* The files and commands that put an order to use. */
 #pragma once
 
-#include "analysis/order.h"
+#include "lib/analysis/order/order.h"
 
 typedef struct {
     PgLinker linker;

@@ -1,4 +1,4 @@
-#include "order_link.h"
+#include "cli/order/relink.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,10 +10,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "order_prelink.h"
-#include "order_spawn.h"
-#include "stream/error.h"
-#include "stream/file_kind.h"
+#include "cli/order/prelink.h"
+#include "cli/order/spawn.h"
+#include "lib/base/error.h"
+#include "lib/recording/file_kind.h"
 
 #define FLAGS_VARIABLE "PAGEIN_LDFLAGS"
 #define ORIGINAL_SUFFIX ".original"

@@ -1,8 +1,8 @@
 /* `pagein order --link`: links with the order, and records the result. */
 #pragma once
 
-#include "order_recipe.h"
-#include "order_run.h"
+#include "cli/order/recipe.h"
+#include "cli/order/run.h"
 
 typedef struct {
     char *path; /* of the new binary */

@@ -1,11 +1,11 @@
-#include "order_result.h"
+#include "cli/order/result.h"
 
 #include <stdio.h>
 #include <string.h>
 
-#include "analysis/layout.h"
-#include "formats/linker_order.h"
-#include "order_advice.h"
+#include "cli/order/advice.h"
+#include "lib/analysis/order/layout.h"
+#include "lib/export/linker_order.h"
 
 /* The pages of one section that one recording used. */
 typedef struct {

@@ -3,8 +3,8 @@
 
 #include <stdio.h>
 
-#include "formats/document.h"
-#include "order_link.h"
+#include "cli/order/relink.h"
+#include "lib/report/document.h"
 
 /* `relinked` is NULL without --link. */
 void cli_order_report(PgDocument *document, const PgLinkOrder *order, const CliRecipe *recipe,

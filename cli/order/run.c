@@ -1,13 +1,13 @@
-#include "order_run.h"
+#include "cli/order/run.h"
 
 #include <glib/gstdio.h>
 #include <string.h>
 
-#include "order_spawn.h"
-#include "stream/bytes.h"
-#include "stream/error.h"
-#include "stream/facts.h"
-#include "stream/printable.h"
+#include "cli/order/spawn.h"
+#include "lib/base/error.h"
+#include "lib/base/printable.h"
+#include "lib/recording/bytes.h"
+#include "lib/recording/facts.h"
 
 #define SHOWN_ID_BYTES 6
 

@@ -1,10 +1,10 @@
 /* One recording, as `pagein order` needs it. */
 #pragma once
 
-#include "analysis/used_bytes.h"
-#include "filters.h"
-#include "reading.h"
-#include "symbols/pieces.h"
+#include "cli/filters.h"
+#include "cli/reading.h"
+#include "lib/analysis/order/elf/pieces.h"
+#include "lib/analysis/order/used_bytes.h"
 
 typedef struct {
     CliReading reading;

@@ -1,11 +1,11 @@
-#include "order_spawn.h"
+#include "cli/order/spawn.h"
 
 #include <sys/prctl.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "stream/child.h"
-#include "stream/error.h"
+#include "lib/base/child.h"
+#include "lib/base/error.h"
 
 static PgRelay relay;
 

@@ -1,9 +1,9 @@
 #include <stdio.h>
 
-#include "command.h"
-#include "recorder.h"
-#include "stream/bounds.h"
-#include "stream/error.h"
+#include "cli/command.h"
+#include "cli/record/recorder.h"
+#include "lib/base/error.h"
+#include "lib/recording/bounds.h"
 
 #define DEFAULT_OUTPUT "run.pagein"
 

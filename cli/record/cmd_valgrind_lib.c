@@ -1,7 +1,7 @@
 #include <stdio.h>
 
-#include "command.h"
-#include "valgrind_lib.h"
+#include "cli/command.h"
+#include "cli/record/valgrind_lib.h"
 
 static int run(const CliCommand *command, GStrv argv, GError **error)
 {

@@ -1,4 +1,4 @@
-#include "recorder.h"
+#include "cli/record/recorder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,10 +7,10 @@
 #include <sys/signalfd.h>
 #include <unistd.h>
 
-#include "command.h"
-#include "stream/child.h"
-#include "stream/error.h"
-#include "valgrind_lib.h"
+#include "cli/command.h"
+#include "cli/record/valgrind_lib.h"
+#include "lib/base/child.h"
+#include "lib/base/error.h"
 
 /* Longer than the sender waits for a collector that is away. */
 #define QUIET_WAIT_MS 8000

@@ -1,7 +1,7 @@
 /* Runs a command under one of the recorders, which are programs of their own. */
 #pragma once
 
-#include "stream/source.h"
+#include "lib/recording/source.h"
 
 typedef struct {
     char *output;

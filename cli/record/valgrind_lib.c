@@ -1,7 +1,7 @@
-#include "valgrind_lib.h"
+#include "cli/record/valgrind_lib.h"
 
-#include "command.h"
-#include "stream/error.h"
+#include "cli/command.h"
+#include "lib/base/error.h"
 
 char *cli_find_valgrind_lib(GError **error)
 {

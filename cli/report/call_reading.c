@@ -1,6 +1,6 @@
-#include "call_reading.h"
+#include "cli/report/call_reading.h"
 
-#include "stream/error.h"
+#include "lib/base/error.h"
 
 static void say_what_is_missing(const PgModel *model)
 {

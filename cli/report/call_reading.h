@@ -1,8 +1,8 @@
 /* Reads a run's call profile, for the commands that show or export it. */
 #pragma once
 
-#include "analysis/calls.h"
-#include "reading.h"
+#include "cli/reading.h"
+#include "lib/analysis/calls/calls.h"
 
 /* Replays an open reading. NULL if that fails, or if the run was recorded without calls. */
 PgCallProfile *cli_read_calls(CliReading *reading, GError **error);

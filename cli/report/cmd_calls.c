@@ -1,9 +1,9 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "call_reading.h"
-#include "command.h"
-#include "stream/bytes.h"
+#include "cli/command.h"
+#include "cli/report/call_reading.h"
+#include "lib/recording/bytes.h"
 
 #define JSON_VERSION 1
 

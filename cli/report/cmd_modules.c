@@ -1,10 +1,10 @@
 #include <stdio.h>
 
-#include "analysis/modules.h"
-#include "command.h"
-#include "reading.h"
-#include "stream/error.h"
-#include "symbols/search.h"
+#include "cli/command.h"
+#include "cli/reading.h"
+#include "lib/analysis/modules/modules.h"
+#include "lib/base/error.h"
+#include "lib/symbols/search.h"
 
 static const char *const loadings[] = {
     [PG_LOADED_EARLIER] = "earlier",   [PG_LOADED_BY_EXEC] = "exec",   [PG_LOADED_BY_FORK] = "fork",

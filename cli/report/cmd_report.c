@@ -1,11 +1,11 @@
-#include "analysis/first_runs.h"
-#include "analysis/line_counts.h"
-#include "command.h"
-#include "filters.h"
-#include "formats/run_report.h"
-#include "formats/views.h"
-#include "reading.h"
-#include "stream/error.h"
+#include "cli/command.h"
+#include "cli/filters.h"
+#include "cli/reading.h"
+#include "lib/analysis/summary/first_runs.h"
+#include "lib/analysis/summary/line_counts.h"
+#include "lib/base/error.h"
+#include "lib/report/run_report.h"
+#include "lib/report/views.h"
 
 #define EXAMPLES                                                                                   \
     "Examples:\n"                                                                                  \

@@ -4,13 +4,13 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "command.h"
-#include "feed.h"
-#include "formats/run_report.h"
-#include "stream/error.h"
-#include "stream/printable.h"
-#include "stream/quantity.h"
-#include "top_table.h"
+#include "cli/command.h"
+#include "cli/top/feed.h"
+#include "cli/top/table.h"
+#include "lib/base/error.h"
+#include "lib/base/printable.h"
+#include "lib/base/quantity.h"
+#include "lib/report/run_report.h"
 
 #define UPDATE_US G_USEC_PER_SEC
 #define POLL_MS 100

@@ -1,11 +1,11 @@
-#include "feed.h"
+#include "cli/top/feed.h"
 
 #include <signal.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "model/replay.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "lib/model/replay.h"
 
 #define STOP_WAIT_US (500 * G_TIME_SPAN_MILLISECOND)
 

@@ -1,10 +1,10 @@
 /* Follows a source on a thread of its own, into a summary that can be looked at meanwhile. */
 #pragma once
 
-#include "analysis/summary.h"
-#include "filters.h"
-#include "reading.h"
-#include "stream/thread.h"
+#include "cli/filters.h"
+#include "cli/reading.h"
+#include "lib/analysis/summary/summary.h"
+#include "lib/base/thread.h"
 
 /* While `lock` is held, all but the source may be read. */
 typedef struct {

@@ -1,4 +1,4 @@
-#include "top_table.h"
+#include "cli/top/table.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,10 +1,10 @@
 /* The table that `pagein top` shows: one view of a summary, with each row's present rate. */
 #pragma once
 
-#include "analysis/summary.h"
-#include "formats/document.h"
-#include "formats/views.h"
-#include "model/model.h"
+#include "lib/analysis/summary/summary.h"
+#include "lib/model/model.h"
+#include "lib/report/document.h"
+#include "lib/report/views.h"
 
 typedef enum {
     CLI_SORT_RATE,

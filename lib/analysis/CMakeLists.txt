@@ -1,1 +1,1 @@
-pagein_library(analysis pagein_model)
+pagein_library()

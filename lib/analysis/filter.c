@@ -1,8 +1,8 @@
-#include "analysis/filter.h"
+#include "lib/analysis/filter.h"
 
 #include <string.h>
 
-#include "stream/compare.h"
+#include "lib/base/compare.h"
 
 PgFilter *pg_filter_new(void)
 {

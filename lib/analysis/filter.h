@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "model/process.h"
-#include "stream/kinds.h"
+#include "lib/model/process.h"
+#include "lib/recording/kinds.h"
 
 /* One end of the span of time. All zeroes is no limit. */
 typedef struct {

@@ -1,10 +1,10 @@
-#include "analysis/names.h"
+#include "lib/analysis/names.h"
 
 #include <string.h>
 
-#include "stream/facts.h"
-#include "symbols/demangle.h"
-#include "symbols/search.h"
+#include "lib/recording/facts.h"
+#include "lib/symbols/demangle.h"
+#include "lib/symbols/search.h"
 
 #define RECENT_COUNT 2039 /* It is a prime, since functions are aligned. */
 

@@ -1,10 +1,10 @@
 /* The reading side of naming: symbols as people read them, and the binaries on this machine. */
 #pragma once
 
-#include "model/model.h"
-#include "stream/bounds.h"
-#include "symbols/binary.h"
-#include "symbols/stack_frame.h"
+#include "lib/model/model.h"
+#include "lib/recording/bounds.h"
+#include "lib/symbols/binary.h"
+#include "lib/symbols/stack_frame.h"
 
 /* Serves one model, which must outlive it. What it returns lasts as long as it does. */
 typedef struct PgNames PgNames;

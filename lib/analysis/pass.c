@@ -1,7 +1,7 @@
-#include "analysis/pass.h"
+#include "lib/analysis/pass.h"
 
-#include "stream/bytes.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "lib/recording/bytes.h"
 
 #define MAX_LISTED_MARKS 20
 

@@ -8,11 +8,11 @@
  */
 #pragma once
 
-#include "analysis/filter.h"
-#include "analysis/names.h"
-#include "model/model.h"
-#include "model/step.h"
-#include "stream/facts.h"
+#include "lib/analysis/filter.h"
+#include "lib/analysis/names.h"
+#include "lib/model/model.h"
+#include "lib/model/step.h"
+#include "lib/recording/facts.h"
 
 typedef struct PgPass PgPass;
 

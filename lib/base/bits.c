@@ -1,4 +1,4 @@
-#include "analysis/bits.h"
+#include "lib/base/bits.h"
 
 #define WORD_BITS 64
 

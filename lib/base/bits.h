@@ -1,7 +1,7 @@
 /* A sparse set of numbers, such as the pages of a file. All zeroes is the empty set. */
 #pragma once
 
-#include "model/table.h"
+#include "lib/base/table.h"
 
 typedef struct {
     PgTable *words;

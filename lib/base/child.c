@@ -1,4 +1,4 @@
-#include "stream/child.h"
+#include "lib/base/child.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "stream/error.h"
+#include "lib/base/error.h"
 
 static int status_for(int cause)
 {

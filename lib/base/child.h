@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <sys/resource.h>
 
-#include "stream/relay.h"
+#include "lib/base/relay.h"
 
 /* All but `command` may be left out. */
 typedef struct {

@@ -1,8 +1,8 @@
-#include "stream/error.h"
+#include "lib/base/error.h"
 
 #include <stdio.h>
 
-#include "stream/printable.h"
+#include "lib/base/printable.h"
 
 G_DEFINE_QUARK(pagein_error, pg_error)
 

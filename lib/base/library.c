@@ -1,9 +1,9 @@
-#include "stream/library.h"
+#include "lib/base/library.h"
 
 #include <dlfcn.h>
 #include <string.h>
 
-#include "stream/error.h"
+#include "lib/base/error.h"
 
 static gboolean import_all(const PgLibrary *library)
 {

@@ -1,4 +1,4 @@
-#include "stream/new_file.h"
+#include "lib/base/new_file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -6,7 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "stream/error.h"
+#include "lib/base/error.h"
 
 static gboolean fail(const PgNewFile *file, int cause, GError **error)
 {

@@ -1,7 +1,7 @@
 /*
  * A private file that must replace no other, and must outlast a power cut: a key, or a backup. It
- * is written as a draft beside its place, and gets its name only once it is whole. stream/output.h
- * serves all other outputs.
+ * is written as a draft beside its place, and gets its name only once it is whole.
+ * lib/recording/output.h serves all other outputs.
  */
 #pragma once
 

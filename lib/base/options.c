@@ -1,4 +1,4 @@
-#include "stream/options.h"
+#include "lib/base/options.h"
 
 #include <stdio.h>
 #include <stdlib.h>

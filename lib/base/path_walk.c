@@ -1,4 +1,4 @@
-#include "stream/path_walk.h"
+#include "lib/base/path_walk.h"
 
 #include <string.h>
 

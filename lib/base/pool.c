@@ -1,4 +1,4 @@
-#include "model/pool.h"
+#include "lib/base/pool.h"
 
 #include <errno.h>
 #include <glib.h>

@@ -1,4 +1,4 @@
-#include "stream/printable.h"
+#include "lib/base/printable.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "stream/procfs.h"
+#include "lib/base/procfs.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -1,9 +1,9 @@
-#include "stream/quantity.h"
+#include "lib/base/quantity.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "stream/error.h"
+#include "lib/base/error.h"
 
 typedef struct {
     const char *spellings; /* each between bars */

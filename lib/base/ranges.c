@@ -1,4 +1,4 @@
-#include "stream/ranges.h"
+#include "lib/base/ranges.h"
 
 #include <stdlib.h>
 

@@ -1,4 +1,4 @@
-#include "stream/relay.h"
+#include "lib/base/relay.h"
 
 #include <sys/prctl.h>
 #include <sys/signalfd.h>

@@ -1,12 +1,12 @@
 /* A radix tree of 64 ways that skips the levels with one child, and copies a shared path to write.
  */
-#include "model/table.h"
+#include "lib/base/table.h"
 
 #include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
 
-#include "model/pool.h"
+#include "lib/base/pool.h"
 
 #define LEVEL_BITS 6
 #define WAYS (1 << LEVEL_BITS)

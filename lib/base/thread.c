@@ -1,4 +1,4 @@
-#include "stream/thread.h"
+#include "lib/base/thread.h"
 
 #include <signal.h>
 

@@ -1,4 +1,4 @@
-#include "formats/bundle_attributes.h"
+#include "lib/bundle/attributes.h"
 
 #include <errno.h>
 #include <string.h>
@@ -7,8 +7,8 @@
 #include <linux/posix_acl.h>
 #include <linux/posix_acl_xattr.h>
 
-#include "formats/bundle_secret_content.h"
-#include "formats/libarchive.h"
+#include "lib/bundle/libarchive.h"
+#include "lib/bundle/secret_content.h"
 
 #define ACCESS_ACL "system.posix_acl_access"
 #define DEFAULT_ACL "system.posix_acl_default"

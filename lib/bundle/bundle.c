@@ -1,4 +1,4 @@
-#include "formats/bundle.h"
+#include "lib/bundle/bundle.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -9,11 +9,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "formats/bundle_attributes.h"
-#include "formats/bundle_secrets.h"
-#include "formats/bundle_twins.h"
-#include "stream/error.h"
-#include "stream/path_walk.h"
+#include "lib/base/error.h"
+#include "lib/base/path_walk.h"
+#include "lib/bundle/attributes.h"
+#include "lib/bundle/secrets.h"
+#include "lib/bundle/twins.h"
 
 /* A list must come quickly, so it looks for keys only this far into each file. */
 #define LIST_SEARCH_BYTES (UINT64_C(16) << 20)

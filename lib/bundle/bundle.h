@@ -7,7 +7,7 @@
 
 #include <sys/stat.h>
 
-#include "analysis/footprint.h"
+#include "lib/analysis/footprint/footprint.h"
 
 typedef enum {
     PG_FATE_PACKED,
@@ -58,7 +58,7 @@ typedef struct PgBundleEntry {
     uint64_t inode;
     gboolean has_other_names; /* it is a file with hard links, in the bundle or not */
     gboolean has_other_owner; /* it belongs neither to root nor to this user */
-    GPtrArray *attributes;    /* PgAttribute (bundle_attributes.h), or NULL */
+    GPtrArray *attributes;    /* PgAttribute (attributes.h), or NULL */
     char *dropped;            /* a phrase for the rights and attributes that it loses, or NULL */
 
     const struct PgBundleEntry *parent; /* NULL at the top */

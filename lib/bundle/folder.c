@@ -1,4 +1,4 @@
-#include "formats/bundle_folder.h"
+#include "lib/bundle/folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "formats/bundle_attributes.h"
-#include "formats/libarchive.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "lib/bundle/attributes.h"
+#include "lib/bundle/libarchive.h"
 
 #define OPEN_FOLDERS 16
 #define MAX_SAID_LOSSES 10

@@ -12,7 +12,7 @@
 
 #include <signal.h>
 
-#include "formats/bundle_write.h"
+#include "lib/bundle/write.h"
 
 typedef struct {
     char *name;       /* as the user gave it */

@@ -5,11 +5,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "formats/bundle_secret_content.h"
-#include "formats/bundle_write.h"
-#include "formats/libarchive.h"
-#include "stream/bytes.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "lib/bundle/libarchive.h"
+#include "lib/bundle/secret_content.h"
+#include "lib/bundle/write.h"
+#include "lib/recording/bytes.h"
 
 #define MEDIA "application/vnd.oci.image."
 #define BLOBS "blobs/sha256/"

@@ -1,6 +1,6 @@
-#include "formats/libarchive.h"
+#include "lib/bundle/libarchive.h"
 
-#include "stream/library.h"
+#include "lib/base/library.h"
 
 #define IMPORT(name) {"archive_" #name, &pg_libarchive.name},
 

@@ -1,4 +1,4 @@
-#include "formats/bundle_secret_content.h"
+#include "lib/bundle/secret_content.h"
 
 #include <elf.h>
 #include <errno.h>
@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "formats/bundle_pattern.h"
-#include "formats/bundle_secret_names.h"
+#include "lib/bundle/pattern.h"
+#include "lib/bundle/secret_names.h"
 
 #define BLOCK_BYTES (1 << 18) /* also the size up to which a file may be configuration */
 #define OVERLAP_BYTES 1024    /* more than any match of a key's pattern has */

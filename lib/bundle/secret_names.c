@@ -1,9 +1,9 @@
-#include "formats/bundle_secret_names.h"
+#include "lib/bundle/secret_names.h"
 
 #include <fnmatch.h>
 #include <string.h>
 
-#include "formats/bundle_pattern.h"
+#include "lib/bundle/pattern.h"
 
 const PgSecretPlace PG_SECRET_PLACES[] = {
     /* pagein's own. The last three rows hold for any $XDG_CONFIG_HOME. */

@@ -1,14 +1,14 @@
-#include "formats/bundle_secrets.h"
+#include "lib/bundle/secrets.h"
 
 #include <fnmatch.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "formats/bundle_secret_content.h"
-#include "formats/bundle_secret_names.h"
-#include "stream/key.h"
-#include "stream/path_walk.h"
+#include "lib/base/path_walk.h"
+#include "lib/bundle/secret_content.h"
+#include "lib/bundle/secret_names.h"
+#include "lib/net/key.h"
 
 #define PLACE_DEPTH 3 /* the levels of a place such as ~/.aws that are searched */
 

@@ -1,10 +1,10 @@
-#include "formats/bundle_twins.h"
+#include "lib/bundle/twins.h"
 
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "formats/bundle_attributes.h"
+#include "lib/bundle/attributes.h"
 
 #define BLOCK_BYTES 32768
 

@@ -1,7 +1,7 @@
 /* Packs a program once if it is installed twice, as Debian's git is. */
 #pragma once
 
-#include "formats/bundle.h"
+#include "lib/bundle/bundle.h"
 
 /*
  * Gives an executed file the inode of an earlier one with the same mode, time, attributes and

@@ -1,4 +1,4 @@
-#include "formats/bundle_write.h"
+#include "lib/bundle/write.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -6,10 +6,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "formats/bundle_attributes.h"
-#include "formats/libarchive.h"
-#include "stream/error.h"
-#include "stream/ranges.h"
+#include "lib/base/error.h"
+#include "lib/base/ranges.h"
+#include "lib/bundle/attributes.h"
+#include "lib/bundle/libarchive.h"
 
 #define BLOCK_BYTES (1 << 18)
 #define SECOND_NS 1000000000

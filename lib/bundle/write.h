@@ -7,7 +7,7 @@
 #include <signal.h>
 #include <stdio.h>
 
-#include "formats/bundle.h"
+#include "lib/bundle/bundle.h"
 
 /* Called after each entry, and within a large one. `report` may be NULL. */
 typedef struct {

@@ -1,4 +1,4 @@
-# A target of its own, so that the recorders need no libcurl.
+# It loads libcurl when that is first needed, and so takes only its headers.
 pagein_require(CURL libcurl4-openssl-dev libcurl>=7.62)
-pagein_library(clickhouse pagein_stream)
+pagein_library()
 target_include_directories(pagein_clickhouse SYSTEM PRIVATE ${CURL_INCLUDE_DIRS})

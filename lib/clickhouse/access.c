@@ -1,10 +1,10 @@
-#include "stream/clickhouse/access.h"
+#include "lib/clickhouse/access.h"
 
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "stream/error.h"
+#include "lib/base/error.h"
 
 #define DEFAULT_NAME "pagein"
 #define MAX_CREDENTIALS_BYTES 4096

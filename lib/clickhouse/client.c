@@ -1,10 +1,10 @@
-#include "stream/clickhouse/client.h"
+#include "lib/clickhouse/client.h"
 
 #include <curl/curl.h>
 #include <string.h>
 
-#include "stream/error.h"
-#include "stream/library.h"
+#include "lib/base/error.h"
+#include "lib/base/library.h"
 
 #define CONNECT_TIMEOUT_S 5L
 #define MAX_ANSWER_BYTES (256u << 20)

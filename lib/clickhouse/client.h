@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 #include <stdint.h>
 
-#include "stream/clickhouse/access.h"
+#include "lib/clickhouse/access.h"
 
 typedef struct PgClickhouse PgClickhouse;
 
@@ -39,7 +39,7 @@ void pg_clickhouse_set(PgClickhouse *server, const char *name, const char *value
 
 /*
  * In all SQL, {db} stands for the database. Text from users or runs gets in only through
- * stream/clickhouse/literal.h, which writes no brace.
+ * lib/clickhouse/literal.h, which writes no brace.
  */
 
 /* The rows, each a GStrv of `column_count` fields. */

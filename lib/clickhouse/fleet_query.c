@@ -1,8 +1,8 @@
-#include "fleet_query.h"
+#include "lib/clickhouse/fleet_query.h"
 
-#include "fleet_sql.h"
-#include "stream/clickhouse/schema.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "lib/clickhouse/fleet_sql.h"
+#include "lib/clickhouse/schema.h"
 
 #define MAX_ATTEMPTS 5
 

@@ -1,7 +1,7 @@
 /* Questions to a fleet's tables.  */
 #pragma once
 
-#include "stream/clickhouse/client.h"
+#include "lib/clickhouse/client.h"
 
 /* The names of an answer's runs must fit one statement. */
 #define FLEET_MAX_ROWS 5000

@@ -1,8 +1,8 @@
-#include "fleet_sql.h"
+#include "lib/clickhouse/fleet_sql.h"
 
 #include <inttypes.h>
 
-#include "stream/clickhouse/literal.h"
+#include "lib/clickhouse/literal.h"
 
 const char *const fleet_sums[FLEET_SUM_COUNT] = {"minor_faults", "major_faults", "latency_ns",
                                                  "swap_ins",     "swap_outs",    "touches"};

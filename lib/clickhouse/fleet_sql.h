@@ -1,7 +1,7 @@
 /* The statements behind fleet_query.h. Each is a new string; `suffix` is that of the tables. */
 #pragma once
 
-#include "fleet_query.h"
+#include "lib/clickhouse/fleet_query.h"
 
 /* One row: runs, hosts, lost events, and the sums. `label` may be NULL. */
 char *fleet_sql_total(const FleetQuestion *question, const char *suffix, const char *label);

@@ -1,4 +1,4 @@
-#include "stream/clickhouse/literal.h"
+#include "lib/clickhouse/literal.h"
 
 #include <string.h>
 

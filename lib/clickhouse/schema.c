@@ -1,16 +1,16 @@
-#include "stream/clickhouse/schema.h"
+#include "lib/clickhouse/schema.h"
 
 #include <inttypes.h>
 
-#include "stream/clickhouse/settings.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "lib/clickhouse/settings.h"
 
 typedef struct {
     const char *name;
     const char *definition;
 } Table;
 
-/* server/forward_rows.c and forward_counts.c write the columns in this order. */
+/* server/forward_rows.c and server/forward/counts.c write the columns in this order. */
 static const Table tables[] = {
     {"voided", "(insert_id UInt64) ENGINE = ReplacingMergeTree ORDER BY insert_id"},
     {"runs", "(day Date, copy UInt64, id FixedString(16), store UInt64, sequence UInt64,"

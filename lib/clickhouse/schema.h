@@ -1,10 +1,10 @@
 /*
- * A fleet's tables, which docs/fleet.md describes. Each server has its own part of each table, and
- * in a cluster also NAME_all, which reads the parts of all shards.
+ * A fleet's tables, which docs/guides/fleet.md describes. Each server has its own part of each
+ * table, and in a cluster also NAME_all, which reads the parts of all shards.
  */
 #pragma once
 
-#include "stream/clickhouse/client.h"
+#include "lib/clickhouse/client.h"
 
 #define PG_CLICKHOUSE_SCHEMA_VERSION 1
 

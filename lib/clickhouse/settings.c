@@ -1,6 +1,6 @@
-#include "stream/clickhouse/settings.h"
+#include "lib/clickhouse/settings.h"
 
-#include "stream/error.h"
+#include "lib/base/error.h"
 
 static const struct {
     const char *name; /* or a pattern with * */

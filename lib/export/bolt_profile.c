@@ -1,4 +1,4 @@
-#include "formats/bolt_profile.h"
+#include "lib/export/bolt_profile.h"
 
 #include <inttypes.h>
 

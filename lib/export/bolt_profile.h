@@ -1,7 +1,7 @@
 /* What BOLT needs to move the blocks that ran away from those that did not. */
 #pragma once
 
-#include "analysis/order.h"
+#include "lib/analysis/order/order.h"
 
 #define PG_BOLT_PROFILE_START "no_lbr"
 

@@ -1,9 +1,9 @@
-#include "formats/callgrind.h"
+#include "lib/export/callgrind.h"
 
 #include <inttypes.h>
 
-#include "stream/bytes.h"
-#include "stream/printable.h"
+#include "lib/base/printable.h"
+#include "lib/recording/bytes.h"
 
 typedef struct {
     GString *out;

@@ -1,10 +1,10 @@
-#include "formats/events.h"
+#include "lib/export/events.h"
 
 #include <inttypes.h>
 
-#include "formats/quote.h"
-#include "stream/bytes.h"
-#include "stream/facts.h"
+#include "lib/recording/bytes.h"
+#include "lib/recording/facts.h"
+#include "lib/report/quote.h"
 
 /* Begins the next field, and says whether its value must follow. */
 static inline gboolean begin(PgRowWriter *row, const char *name, gboolean known)

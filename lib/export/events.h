@@ -2,9 +2,9 @@
  */
 #pragma once
 
-#include "analysis/names.h"
-#include "model/model.h"
-#include "model/step.h"
+#include "lib/analysis/names.h"
+#include "lib/model/model.h"
+#include "lib/model/step.h"
 
 /* Start it as {.out = ..., .is_json = ...}. */
 typedef struct {

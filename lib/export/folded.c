@@ -1,9 +1,9 @@
-#include "formats/folded.h"
+#include "lib/export/folded.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "stream/printable.h"
+#include "lib/base/printable.h"
 
 /* The format has no quoting, and Rust's and Java's names have semicolons. */
 static void append_frame(GString *line, const char *name)

@@ -3,6 +3,6 @@
 
 #include <stdio.h>
 
-#include "analysis/samples.h"
+#include "lib/analysis/samples/samples.h"
 
 void pg_folded_write(FILE *out, const PgSamples *samples, PgMeasure measure);

@@ -1,9 +1,9 @@
-#include "formats/linker_order.h"
+#include "lib/export/linker_order.h"
 
 #include <string.h>
 
-#include "formats/bolt_profile.h"
-#include "symbols/renaming.h"
+#include "lib/analysis/order/elf/renaming.h"
+#include "lib/export/bolt_profile.h"
 
 #define STARTUP_SECTION ".text.startup"
 #define COLD_PREFIX ".text.unlikely."

@@ -1,7 +1,7 @@
 /* An order as each linker takes it. */
 #pragma once
 
-#include "analysis/order.h"
+#include "lib/analysis/order/order.h"
 
 /* "lld", "gold", "bfd", "mold" or "bolt". */
 const char *pg_linker_name(PgLinker linker);

@@ -1,12 +1,12 @@
-#include "formats/perfetto.h"
+#include "lib/export/perfetto.h"
 
 #include <string.h>
 
-#include "formats/trace_json.h"
-#include "stream/bytes.h"
-#include "stream/counts.h"
-#include "stream/facts.h"
-#include "stream/printable.h"
+#include "lib/base/printable.h"
+#include "lib/export/trace_json.h"
+#include "lib/recording/bytes.h"
+#include "lib/recording/counts.h"
+#include "lib/recording/facts.h"
 
 /* Above every real pid. It is the kernel's; the next ones stand in for unknown and reused pids. */
 #define FIRST_SPARE_PID (1u << 22)

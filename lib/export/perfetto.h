@@ -6,7 +6,7 @@
 
 #include <stdio.h>
 
-#include "analysis/pass.h"
+#include "lib/analysis/pass.h"
 
 /*
  * Has the pass write the trace to `out`, which is complete once the pass has finished. Without

@@ -1,13 +1,13 @@
-#include "formats/pprof.h"
+#include "lib/export/pprof.h"
 
 #include <string.h>
 #include <zlib.h>
 
+#include "lib/base/printable.h"
+#include "lib/recording/bytes.h"
+#include "lib/recording/facts.h"
+#include "lib/symbols/search.h"
 #include "pprof.pb-c.h"
-#include "stream/bytes.h"
-#include "stream/facts.h"
-#include "stream/printable.h"
-#include "symbols/search.h"
 
 #define GZIP_WINDOW_BITS (15 + 16)
 #define GZIP_MEMORY_LEVEL 8

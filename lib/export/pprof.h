@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "analysis/samples.h"
+#include "lib/analysis/samples/samples.h"
 
 /* `shown` is the measure that a reader starts with. */
 void pg_pprof_write(FILE *out, const PgSamples *samples, PgMeasure shown);

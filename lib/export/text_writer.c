@@ -1,8 +1,8 @@
-#include "formats/text_writer.h"
+#include "lib/export/text_writer.h"
 
-#include "formats/text/line.h"
-#include "stream/facts.h"
-#include "stream/printable.h"
+#include "lib/base/printable.h"
+#include "lib/producer/writer/text_line.h"
+#include "lib/recording/facts.h"
 
 #define RECENT_COUNT 4093 /* a prime, since functions are aligned */
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "analysis/names.h"
-#include "model/step.h"
+#include "lib/analysis/names.h"
+#include "lib/model/step.h"
 
 typedef struct PgTextWriter PgTextWriter;
 

@@ -1,6 +1,6 @@
-#include "formats/trace_json.h"
+#include "lib/export/trace_json.h"
 
-#include "formats/quote.h"
+#include "lib/report/quote.h"
 
 #define BUFFER_BYTES (1u << 16)
 #define OPENING "{\"traceEvents\":[\n"

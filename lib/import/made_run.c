@@ -1,8 +1,8 @@
-#include "formats/made_run.h"
+#include "lib/import/made_run.h"
 
-#include "stream/bounds.h"
-#include "stream/facts.h"
-#include "stream/frame.h"
+#include "lib/recording/bounds.h"
+#include "lib/recording/facts.h"
+#include "lib/recording/frame.h"
 
 static void queue_batch(const Pagein__Batch *batch, void *data)
 {

@@ -1,7 +1,7 @@
 /* The frames of a run that is being made from another tool's file, for its source to hand out. */
 #pragma once
 
-#include "stream/batch_writer.h"
+#include "lib/recording/batch_writer.h"
 
 /* It must not move. */
 typedef struct {

@@ -1,4 +1,4 @@
-#include "formats/open.h"
+#include "lib/import/open.h"
 
 #include <fcntl.h>
 #include <linux/magic.h>
@@ -8,13 +8,13 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "formats/perf_source.h"
-#include "formats/text_source.h"
-#include "stream/address.h"
-#include "stream/bounds.h"
-#include "stream/error.h"
-#include "stream/frame.h"
-#include "stream/remote_source.h"
+#include "lib/base/error.h"
+#include "lib/import/perf/source.h"
+#include "lib/import/text/source.h"
+#include "lib/net/address.h"
+#include "lib/net/remote_source.h"
+#include "lib/recording/bounds.h"
+#include "lib/recording/frame.h"
 
 #define SNIFFED_BYTES (PG_FILE_HEAD_BYTES + PG_FRAME_MARKER_BYTES)
 

@@ -1,7 +1,7 @@
 /* Opens whatever a user may call a SOURCE. */
 #pragma once
 
-#include "stream/source.h"
+#include "lib/recording/source.h"
 
 /* A recording, a pagein.PID text file, a perf.data, "-" or pagein://HOST[:PORT]/RUN. `options` may
  * be NULL. */

@@ -1,1 +1,1 @@
-pagein_library(model pagein_stream pagein_symbols)
+pagein_library()

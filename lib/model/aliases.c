@@ -1,6 +1,6 @@
-#include "model/aliases.h"
+#include "lib/model/aliases.h"
 
-#include "stream/compare.h"
+#include "lib/base/compare.h"
 
 #define FIRST_AREA (UINT64_C(1) << 53) /* the index of a page has at most 52 bits */
 #define AREA_PAGES (UINT64_C(1) << 36)

@@ -1,13 +1,13 @@
-#include "model/apply.h"
+#include "lib/model/apply.h"
 
-#include "model/budget.h"
-#include "model/loans.h"
-#include "model/notes.h"
-#include "model/page_ranges.h"
-#include "model/paging.h"
-#include "stream/counts.h"
-#include "stream/facts.h"
-#include "stream/frame.h"
+#include "lib/model/apply_note.h"
+#include "lib/model/budget.h"
+#include "lib/model/loans.h"
+#include "lib/model/page_ranges.h"
+#include "lib/model/paging.h"
+#include "lib/recording/counts.h"
+#include "lib/recording/facts.h"
+#include "lib/recording/frame.h"
 
 #define SMALLEST_PAGE_BYTES 4096
 

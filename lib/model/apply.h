@@ -1,8 +1,8 @@
 /* Makes a model, and changes it. All else only reads it, through model.h. */
 #pragma once
 
-#include "model/model.h"
-#include "stream/item.h"
+#include "lib/model/model.h"
+#include "lib/recording/item.h"
 
 /* Copies the header, fills in its facts, and makes its page size a power of two if it is not. */
 PgModel *pg_model_new(const Pagein__RunHeader *header);

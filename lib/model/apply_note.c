@@ -1,15 +1,15 @@
-#include "model/notes.h"
+#include "lib/model/apply_note.h"
 
 #include <stdio.h>
 #include <string.h>
 
-#include "model/budget.h"
-#include "model/loans.h"
-#include "model/page_ranges.h"
-#include "model/paging.h"
-#include "stream/bounds.h"
-#include "stream/bytes.h"
-#include "symbols/areas.h"
+#include "lib/model/budget.h"
+#include "lib/model/loans.h"
+#include "lib/model/page_ranges.h"
+#include "lib/model/paging.h"
+#include "lib/producer/writer/areas.h"
+#include "lib/recording/bounds.h"
+#include "lib/recording/bytes.h"
 
 G_STATIC_ASSERT((int)PG_MAPPING_SPECIAL == PAGEIN__MAPPING_KIND__MAPPING_KIND_SPECIAL);
 G_STATIC_ASSERT((int)PG_SYMBOL_SECTION == PAGEIN__SYMBOL_KIND__SYMBOL_KIND_SECTION);

@@ -1,7 +1,7 @@
 /* How each note changes the model. */
 #pragma once
 
-#include "model/model.h"
+#include "lib/model/model.h"
 
 #define PG_ANY_PROTECTION (PROT_READ | PROT_WRITE | PROT_EXEC)
 

@@ -1,9 +1,9 @@
-#include "model/budget.h"
+#include "lib/model/budget.h"
 
 #include <inttypes.h>
 
-#include "stream/batch_reader.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "lib/recording/batch_reader.h"
 
 #define FRAME_OVERHEAD_BYTES 32
 #define DECODED_BYTES_PER_STEP 4

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "model/model.h"
+#include "lib/model/model.h"
 
 /* A replay may take the base, and so much more for each byte of the frames that it has read. */
 #define PG_BASE_BUDGET_BYTES (UINT64_C(256) << 20)

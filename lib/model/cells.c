@@ -1,4 +1,4 @@
-#include "model/store.h"
+#include "lib/model/cells.h"
 
 /* With its place in the hash table and the allocator's overhead. */
 #define SHARER_COST_BYTES 96

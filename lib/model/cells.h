@@ -1,7 +1,7 @@
 /* Keeps the owners of frames, or of one device's slots. Only the model calls these. */
 #pragma once
 
-#include "model/memory.h"
+#include "lib/model/memory.h"
 
 typedef struct {
     uint64_t page_index;

@@ -1,10 +1,10 @@
-#include "model/copy.h"
+#include "lib/model/copy.h"
 
 #include <string.h>
 
-#include "model/apply.h"
-#include "model/store.h"
-#include "stream/frame.h"
+#include "lib/model/apply.h"
+#include "lib/model/cells.h"
+#include "lib/recording/frame.h"
 
 static PgProcess *copy_process(const PgProcess *process, uint64_t *used_bytes)
 {

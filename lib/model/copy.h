@@ -1,7 +1,7 @@
 /* Cheap snapshots of a model, from which a replay can go on. */
 #pragma once
 
-#include "model/model.h"
+#include "lib/model/model.h"
 
 /*
  * Settles the model, and then takes time for each process and shared frame, but not for each page.

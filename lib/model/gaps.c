@@ -1,4 +1,4 @@
-#include "model/gaps.h"
+#include "lib/model/gaps.h"
 
 #include <inttypes.h>
 

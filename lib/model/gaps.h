@@ -1,11 +1,11 @@
 /*
- * What is missing from a run that has been replayed. Its facts (stream/facts.h) say what it was
- * meant to hold; its gaps say where it falls short of that.
+ * What is missing from a run that has been replayed. Its facts (lib/recording/facts.h) say what it
+ * was meant to hold; its gaps say where it falls short of that.
  */
 #pragma once
 
-#include "model/model.h"
-#include "stream/source.h"
+#include "lib/model/model.h"
+#include "lib/recording/source.h"
 
 /* Each member is a sentence that names the run, or NULL if the run has no such gap. */
 typedef struct {

@@ -1,10 +1,10 @@
-#include "model/loans.h"
+#include "lib/model/loans.h"
 
-#include "model/aliases.h"
-#include "model/budget.h"
-#include "model/page.h"
-#include "stream/compare.h"
-#include "stream/ranges.h"
+#include "lib/base/compare.h"
+#include "lib/base/ranges.h"
+#include "lib/model/aliases.h"
+#include "lib/model/budget.h"
+#include "lib/model/page.h"
 
 #define BLOCK_BITS 9
 #define BLOCK_PAGES (UINT64_C(1) << BLOCK_BITS)

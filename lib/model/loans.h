@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "model/model.h"
+#include "lib/model/model.h"
 
 typedef struct PgLoans PgLoans;
 

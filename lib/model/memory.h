@@ -1,7 +1,7 @@
 /* The machine's side of paging: which pages have which frames and swap slots. */
 #pragma once
 
-#include "model/table.h"
+#include "lib/base/table.h"
 
 #define PG_MAX_SWAP_DEVICES 64
 

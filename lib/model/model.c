@@ -1,8 +1,8 @@
-#include "model/model.h"
+#include "lib/model/model.h"
 
 #include <inttypes.h>
 
-#include "model/store.h"
+#include "lib/model/cells.h"
 
 const PgProcess *pg_model_process(const PgModel *model, uint32_t space)
 {

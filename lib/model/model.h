@@ -1,8 +1,8 @@
 /* The state of a run after the items applied so far. Every report and picture is made from it. */
 #pragma once
 
-#include "model/memory.h"
-#include "model/step.h"
+#include "lib/model/memory.h"
+#include "lib/model/step.h"
 
 /* The most that `limit_bytes` starts as. budget.h has the limits that depend on the input. */
 #define PG_MODEL_DEFAULT_LIMIT_BYTES (UINT64_C(8) << 30)

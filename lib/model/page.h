@@ -1,8 +1,8 @@
 /* One page of a process, and its tie to a frame or a slot. Only the model uses these. */
 #pragma once
 
-#include "model/model.h"
-#include "model/store.h"
+#include "lib/model/cells.h"
+#include "lib/model/model.h"
 
 typedef struct {
     PgProcess *process;

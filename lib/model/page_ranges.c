@@ -1,10 +1,10 @@
-#include "model/page_ranges.h"
+#include "lib/model/page_ranges.h"
 
 #include <string.h>
 
-#include "model/aliases.h"
-#include "model/loans.h"
-#include "model/page.h"
+#include "lib/model/aliases.h"
+#include "lib/model/loans.h"
+#include "lib/model/page.h"
 
 /* Takes a range of the table off the owners of its frames and slots, and off the counts. */
 static void release_range(PgModel *model, PgProcess *process, uint64_t index, uint64_t end)

@@ -1,7 +1,7 @@
 /* How notes change whole ranges of a process's pages. Only the model calls these. */
 #pragma once
 
-#include "model/model.h"
+#include "lib/model/model.h"
 
 void pg_page_ranges_forget(PgModel *model, PgProcess *process, uint64_t start, uint64_t size_bytes);
 void pg_page_ranges_remap(PgModel *model, PgProcess *process, const Pagein__Remap *remap);

@@ -1,9 +1,9 @@
-#include "model/paging.h"
+#include "lib/model/paging.h"
 
-#include "model/aliases.h"
-#include "model/loans.h"
-#include "model/page.h"
-#include "stream/bytes.h"
+#include "lib/model/aliases.h"
+#include "lib/model/loans.h"
+#include "lib/model/page.h"
+#include "lib/recording/bytes.h"
 
 #define LOCATION_MASK ((UINT64_C(1) << 48) - 1)
 #define OWNER_STEPS 32 /* moving one takes several searches of a hash table */

@@ -1,7 +1,7 @@
 /* How page events change pages, frames and slots. Only the model calls these. */
 #pragma once
 
-#include "model/model.h"
+#include "lib/model/model.h"
 
 void pg_paging_init(PgModel *model);
 void pg_paging_clear(PgModel *model);

@@ -1,8 +1,8 @@
-#include "model/process.h"
+#include "lib/model/process.h"
 
 #include <string.h>
 
-#include "model/aliases.h"
+#include "lib/model/aliases.h"
 
 PgProcess *pg_process_new(uint32_t space, uint64_t time_ns, uint64_t *used_bytes)
 {

@@ -1,10 +1,10 @@
 /* One address space of a run, and the process that had it. A pid has a new one after each exec. */
 #pragma once
 
-#include "model/aliases.h"
-#include "model/table.h"
-#include "stream/item.h"
-#include "symbols/address_space.h"
+#include "lib/base/table.h"
+#include "lib/model/aliases.h"
+#include "lib/recording/item.h"
+#include "lib/symbols/address_space.h"
 
 typedef enum {
     PG_PAGE_FRESH,    /* nothing has happened to it since it was mapped */

@@ -1,9 +1,9 @@
-#include "model/replay.h"
+#include "lib/model/replay.h"
 
-#include "model/apply.h"
-#include "model/budget.h"
-#include "model/restore.h"
-#include "stream/batch_reader.h"
+#include "lib/model/apply.h"
+#include "lib/model/budget.h"
+#include "lib/model/checkpoint/restore.h"
+#include "lib/recording/batch_reader.h"
 
 #define PREFETCHED_ITEMS 16
 

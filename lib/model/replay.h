@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "model/model.h"
-#include "stream/item.h"
-#include "stream/source.h"
-#include "stream/thread.h"
+#include "lib/base/thread.h"
+#include "lib/model/model.h"
+#include "lib/recording/item.h"
+#include "lib/recording/source.h"
 
 /*
  * Plays a source to its end. Damage is no failure: what is intact is played, and

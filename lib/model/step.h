@@ -1,8 +1,8 @@
 /* What the model tells its observers of each item that it applies. */
 #pragma once
 
-#include "model/process.h"
-#include "stream/item.h"
+#include "lib/model/process.h"
+#include "lib/recording/item.h"
 
 typedef enum {
     /* An address of the item's process may now lie in another mapping, or have another name. */

@@ -1,10 +1,10 @@
-#include "stream/address.h"
+#include "lib/net/address.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "stream/bounds.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "lib/recording/bounds.h"
 
 static gboolean is_host(const char *host)
 {

@@ -1,12 +1,12 @@
-#include "stream/link.h"
+#include "lib/net/connection.h"
 
 #include <string.h>
 
-#include "stream/bounds.h"
-#include "stream/dial.h"
-#include "stream/error.h"
-#include "stream/frame.h"
-#include "stream/tls.h"
+#include "lib/base/error.h"
+#include "lib/net/dial.h"
+#include "lib/net/tls.h"
+#include "lib/recording/bounds.h"
+#include "lib/recording/frame.h"
 
 /* A collector pings every two seconds, so this much silence means that the connection is dead. */
 #define SILENCE_US (7 * G_TIME_SPAN_SECOND)

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "stream/address.h"
-#include "stream/key.h"
-#include "stream/source.h"
+#include "lib/net/address.h"
+#include "lib/net/key.h"
+#include "lib/recording/source.h"
 
 typedef struct PgConnection PgConnection;
 

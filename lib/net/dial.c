@@ -1,4 +1,4 @@
-#include "stream/dial.h"
+#include "lib/net/dial.h"
 
 #include <errno.h>
 #include <netdb.h>
@@ -7,8 +7,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "stream/error.h"
-#include "stream/thread.h"
+#include "lib/base/error.h"
+#include "lib/base/thread.h"
 
 #define LOOKUP_US (30 * G_TIME_SPAN_SECOND)
 #define CONNECT_US (5 * G_TIME_SPAN_SECOND)

@@ -1,7 +1,7 @@
 /* Reaches a host over TCP. Every wait, even that for its name, has an end and can be cancelled. */
 #pragma once
 
-#include "stream/address.h"
+#include "lib/net/address.h"
 
 /*
  * Polls until one of up to two `fds` is ready. Fails with PG_ERROR_NETWORK at `deadline_us`, on

@@ -1,11 +1,11 @@
-#include "stream/key.h"
+#include "lib/net/key.h"
 
 #include <string.h>
 
-#include "stream/error.h"
-#include "stream/key_text.h"
-#include "stream/new_file.h"
-#include "stream/output.h"
+#include "lib/base/error.h"
+#include "lib/base/new_file.h"
+#include "lib/net/key_text.h"
+#include "lib/recording/output.h"
 
 #define GROUP "pagein key"
 #define MAX_FILE_BYTES (1u << 16)

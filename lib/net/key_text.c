@@ -1,11 +1,11 @@
-#include "stream/key_text.h"
+#include "lib/net/key_text.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "stream/error.h"
+#include "lib/base/error.h"
 
 static GString *read_file(const char *path, size_t limit_bytes, GError **error)
 {

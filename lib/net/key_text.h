@@ -1,7 +1,7 @@
 /* The spelling that a client's key file and a collector's keyring share: GLib key files. */
 #pragma once
 
-#include "stream/key.h"
+#include "lib/net/key.h"
 
 /*
  * Reads a file, whatever an editor did to its line ends and encoding, and checks the version in

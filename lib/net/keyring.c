@@ -1,4 +1,4 @@
-#include "stream/keyring.h"
+#include "lib/net/keyring.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,8 +8,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "stream/error.h"
-#include "stream/key_text.h"
+#include "lib/base/error.h"
+#include "lib/net/key_text.h"
 
 #define GROUP "pagein keyring"
 #define ENTRY_PREFIX "key "

@@ -1,7 +1,7 @@
 /* The keys that a collector admits. It holds their digests, and none of their secrets. */
 #pragma once
 
-#include "stream/key.h"
+#include "lib/net/key.h"
 
 typedef struct PgKeyring PgKeyring;
 

@@ -1,7 +1,7 @@
-#include "stream/reader_link.h"
+#include "lib/net/reader_connection.h"
 
-#include "stream/dial.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "lib/net/dial.h"
 
 #define PATIENCE_US (5 * G_TIME_SPAN_SECOND)
 

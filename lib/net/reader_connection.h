@@ -1,7 +1,7 @@
 /* A reader's connection, which comes back after an outage and tells the user how it is doing. */
 #pragma once
 
-#include "stream/link.h"
+#include "lib/net/connection.h"
 
 typedef struct {
     PgConnectionTarget target;

@@ -1,9 +1,9 @@
-#include "stream/remote_source.h"
+#include "lib/net/remote_source.h"
 
-#include "stream/error.h"
-#include "stream/file_source.h"
-#include "stream/frame.h"
-#include "stream/reader_link.h"
+#include "lib/base/error.h"
+#include "lib/net/reader_connection.h"
+#include "lib/recording/file_source.h"
+#include "lib/recording/frame.h"
 
 typedef struct {
     PgReaderConnection reader;

@@ -1,7 +1,7 @@
 /* Reads a run from a collector, and resumes where it was after an outage. */
 #pragma once
 
-#include "stream/source.h"
+#include "lib/recording/source.h"
 
 /*
  * Opens pagein://HOST[:PORT]/RUN, or else a recording or "-", and reads its header. `options` may

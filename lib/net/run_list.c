@@ -1,9 +1,9 @@
-#include "stream/run_list.h"
+#include "lib/net/run_list.h"
 
-#include "stream/error.h"
-#include "stream/frame.h"
-#include "stream/item.h"
-#include "stream/reader_link.h"
+#include "lib/base/error.h"
+#include "lib/net/reader_connection.h"
+#include "lib/recording/frame.h"
+#include "lib/recording/item.h"
 
 struct PgRunList {
     PgReaderConnection reader;

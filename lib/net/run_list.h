@@ -1,7 +1,7 @@
 /* Lists, watches and removes a collector's runs. Every call blocks, and can be cancelled. */
 #pragma once
 
-#include "stream/source.h"
+#include "lib/recording/source.h"
 
 typedef struct PgRunList PgRunList;
 

@@ -1,4 +1,4 @@
-#include "stream/tls.h"
+#include "lib/net/tls.h"
 
 #include <errno.h>
 #include <openssl/err.h>
@@ -6,8 +6,8 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "stream/dial.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "lib/net/dial.h"
 
 struct PgTls {
     int fd;

@@ -1,7 +1,7 @@
 /* A client's TLS 1.3 session on a socket that does not block. It raises no SIGPIPE. */
 #pragma once
 
-#include "stream/key.h"
+#include "lib/net/key.h"
 
 typedef struct PgTls PgTls;
 

@@ -1,7 +1,7 @@
-#include "stream/upload.h"
+#include "lib/net/upload.h"
 
-#include "stream/frame.h"
-#include "stream/item.h"
+#include "lib/recording/frame.h"
+#include "lib/recording/item.h"
 
 static void take_ack(PgUpload *upload, const Pagein__Ack *ack)
 {

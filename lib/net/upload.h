@@ -1,7 +1,7 @@
 /* A producer's side of one connection: opens a run, and sends what the collector lacks of it. */
 #pragma once
 
-#include "stream/link.h"
+#include "lib/net/connection.h"
 
 typedef struct {
     PgConnection *connection;

@@ -1,14 +1,14 @@
-#include "stream/delivery.h"
+#include "lib/producer/delivery.h"
 
 #include <string.h>
 
-#include "stream/bytes.h"
-#include "stream/error.h"
-#include "stream/frame.h"
-#include "stream/output.h"
-#include "stream/printable.h"
-#include "stream/recording.h"
-#include "stream/uplink.h"
+#include "lib/base/error.h"
+#include "lib/base/printable.h"
+#include "lib/producer/uplink.h"
+#include "lib/recording/bytes.h"
+#include "lib/recording/frame.h"
+#include "lib/recording/output.h"
+#include "lib/recording/recording.h"
 
 /* A run that is smaller than this, and whose collector is there, never touches the disk. */
 #define SPILL_BYTES (1u << 20)

@@ -1,7 +1,7 @@
 /* Takes a producer's frames to its file and its collector, and says what became of them. */
 #pragma once
 
-#include "stream/producer.h"
+#include "lib/producer/producer.h"
 
 typedef struct PgDelivery PgDelivery;
 

@@ -1,15 +1,15 @@
-#include "stream/producer.h"
+#include "lib/producer/producer.h"
 
 #include <sys/random.h>
 #include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
 
-#include "stream/batch_writer.h"
-#include "stream/bounds.h"
-#include "stream/bytes.h"
-#include "stream/delivery.h"
-#include "stream/facts.h"
+#include "lib/producer/delivery.h"
+#include "lib/recording/batch_writer.h"
+#include "lib/recording/bounds.h"
+#include "lib/recording/bytes.h"
+#include "lib/recording/facts.h"
 
 #define NS_PER_MS UINT64_C(1000000)
 #define NS_PER_SECOND UINT64_C(1000000000)

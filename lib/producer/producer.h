@@ -2,7 +2,7 @@
  * or both. */
 #pragma once
 
-#include "stream/item.h"
+#include "lib/recording/item.h"
 
 /* An item waits no longer than this for its batch to fill, if pg_producer_tick() is called. */
 #define PG_PRODUCER_LATENCY_MS 50

@@ -1,15 +1,15 @@
-#include "stream/spool.h"
+#include "lib/producer/spool.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <unistd.h>
 
-#include "stream/bounds.h"
-#include "stream/compare.h"
-#include "stream/error.h"
-#include "stream/frame.h"
-#include "stream/recording.h"
+#include "lib/base/compare.h"
+#include "lib/base/error.h"
+#include "lib/recording/bounds.h"
+#include "lib/recording/frame.h"
+#include "lib/recording/recording.h"
 
 #define MEMORY_LIMIT_BYTES (32u << 20)
 

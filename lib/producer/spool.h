@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "stream/item.h"
+#include "lib/recording/item.h"
 
 typedef struct PgSpool PgSpool;
 

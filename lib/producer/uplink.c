@@ -1,14 +1,14 @@
-#include "stream/uplink.h"
+#include "lib/producer/uplink.h"
 
 #include <errno.h>
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "stream/dial.h"
-#include "stream/error.h"
-#include "stream/frame.h"
-#include "stream/thread.h"
-#include "stream/upload.h"
+#include "lib/base/error.h"
+#include "lib/base/thread.h"
+#include "lib/net/dial.h"
+#include "lib/net/upload.h"
+#include "lib/recording/frame.h"
 
 /* How long the end of a run waits for a collector that is away, and for one that is slow. */
 #define AWAY_PATIENCE_US (3 * G_TIME_SPAN_SECOND)

@@ -1,8 +1,8 @@
 /* A thread that delivers a spool to a collector, through any number of outages. */
 #pragma once
 
-#include "stream/link.h"
-#include "stream/spool.h"
+#include "lib/net/connection.h"
+#include "lib/producer/spool.h"
 
 typedef struct PgUplink PgUplink;
 

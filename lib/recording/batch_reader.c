@@ -1,10 +1,10 @@
-#include "stream/batch_reader.h"
+#include "lib/recording/batch_reader.h"
 
 #include <zstd.h>
 
-#include "stream/body_unpack.h"
-#include "stream/bounds.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "lib/recording/body_unpack.h"
+#include "lib/recording/bounds.h"
 
 struct PgBatchReader {
     PgBody body;

@@ -1,7 +1,7 @@
 /* Gives back the items of a batch. */
 #pragma once
 
-#include "stream/item.h"
+#include "lib/recording/item.h"
 
 typedef struct PgBatchReader PgBatchReader;
 

@@ -1,9 +1,9 @@
-#include "stream/batch_writer.h"
+#include "lib/recording/batch_writer.h"
 
 #include <string.h>
 #include <zstd.h>
 
-#include "stream/columns.h"
+#include "lib/recording/columns.h"
 
 /* At ten bytes for every value, a full batch still fits a frame without compression. */
 #define FULL_ITEMS (1u << 15)

@@ -1,7 +1,7 @@
 /* Turns a sequence of items into numbered, compressed batches. */
 #pragma once
 
-#include "stream/item.h"
+#include "lib/recording/item.h"
 
 typedef struct PgBatchWriter PgBatchWriter;
 

@@ -3,11 +3,11 @@
  * processor's cache once they are unpacked. Every usual encoder puts the columns first, and packs
  * them, so those are read here. Anything else goes through protobuf-c to become so.
  */
-#include "stream/body_unpack.h"
+#include "lib/recording/body_unpack.h"
 
 #include <string.h>
 
-#include "stream/unpack.h"
+#include "lib/recording/unpack.h"
 
 #define LENGTH_DELIMITED 2
 #define MAX_VARINT_BYTES 10

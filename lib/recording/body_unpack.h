@@ -1,7 +1,7 @@
 /* Decodes a BatchBody as pg_unpack() does, but leaves its columns packed until they are read. */
 #pragma once
 
-#include "stream/columns.h"
+#include "lib/recording/columns.h"
 
 #define PG_PACKED_STEP 32
 

@@ -1,4 +1,5 @@
-/* The versions and limits of the format. docs/protocol.md states them for other implementations. */
+/* The versions and limits of the format. docs/reference/protocol.md states them for other
+ * implementations. */
 #pragma once
 
 #define PG_FILE_MAGIC "\x89pagein\n"

@@ -1,8 +1,8 @@
-#include "stream/bytes.h"
+#include "lib/recording/bytes.h"
 
 #include <string.h>
 
-#include "stream/bounds.h"
+#include "lib/recording/bounds.h"
 
 ProtobufCBinaryData pg_bytes_of(const char *text)
 {

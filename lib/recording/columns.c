@@ -1,4 +1,4 @@
-#include "stream/columns.h"
+#include "lib/recording/columns.h"
 
 #define PLAIN FALSE
 #define DELTA TRUE

@@ -3,8 +3,8 @@
 
 #include <string.h>
 
-#include "stream/item.h"
-#include "stream/kinds.h"
+#include "lib/recording/item.h"
+#include "lib/recording/kinds.h"
 
 /*
  * Each row is X(field). Touches and faults count once each, and the last five count pages. Only the

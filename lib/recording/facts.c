@@ -1,9 +1,9 @@
-#include "stream/facts.h"
+#include "lib/recording/facts.h"
 
 #include <string.h>
 
-#include "stream/error.h"
-#include "stream/kinds.h"
+#include "lib/base/error.h"
+#include "lib/recording/kinds.h"
 
 #define KNOWN_FACTS (((PgFacts)1 << PG_FACT_COUNT) - 1)
 #define UNDER_VALGRIND "with `pagein record`"

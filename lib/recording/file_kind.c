@@ -1,4 +1,4 @@
-#include "stream/file_kind.h"
+#include "lib/recording/file_kind.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -6,8 +6,8 @@
 #include <sys/file.h>
 #include <unistd.h>
 
-#include "stream/bounds.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "lib/recording/bounds.h"
 
 /* Readers take the lock for an instant, and a writer that was killed needs a moment to go. */
 #define LOCK_PATIENCE_US G_TIME_SPAN_SECOND

@@ -1,4 +1,4 @@
-#include "stream/file_source.h"
+#include "lib/recording/file_source.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "stream/bounds.h"
-#include "stream/error.h"
-#include "stream/frame.h"
+#include "lib/base/error.h"
+#include "lib/recording/bounds.h"
+#include "lib/recording/frame.h"
 
 #define READ_BYTES (1u << 18)
 #define FOLLOW_POLL_MS 20

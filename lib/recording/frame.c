@@ -1,11 +1,11 @@
-#include "stream/frame.h"
+#include "lib/recording/frame.h"
 
 #include <string.h>
 #include <zlib.h>
 
-#include "stream/bounds.h"
-#include "stream/error.h"
-#include "stream/unpack.h"
+#include "lib/base/error.h"
+#include "lib/recording/bounds.h"
+#include "lib/recording/unpack.h"
 
 enum {
     LENGTH_OFFSET = 4,

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "stream/item.h"
+#include "lib/recording/item.h"
 
 #define PG_FRAME_MARKER "\xb7pgf"
 #define PG_FRAME_MARKER_BYTES 4

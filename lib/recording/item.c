@@ -1,4 +1,4 @@
-#include "stream/item.h"
+#include "lib/recording/item.h"
 
 const char *pg_access_name(Pagein__Access access)
 {

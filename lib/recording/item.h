@@ -4,9 +4,9 @@
 #include <glib.h>
 #include <stdint.h>
 
+#include "lib/recording/columns.h"
+#include "lib/recording/kinds.h"
 #include "pagein.pb-c.h"
-#include "stream/columns.h"
-#include "stream/kinds.h"
 
 /* Short spellings of the generated names: PG_ACCESS(READ), PG_NOTE(MAP). */
 #define PG_ACCESS(name) PAGEIN__ACCESS__ACCESS_##name

@@ -1,4 +1,4 @@
-#include "stream/kinds.h"
+#include "lib/recording/kinds.h"
 
 #define ROW(kind, name, words, traits, fact)                                                       \
     [PG_KIND(kind)] = {name, words, PAGEIN__FACT__FACT_##fact},

@@ -1,4 +1,4 @@
-#include "stream/output.h"
+#include "lib/recording/output.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -8,7 +8,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "stream/error.h"
+#include "lib/base/error.h"
 
 #define OWN_FDS "/proc/self/fd"
 #define DRAFT_PREFIX "pagein-part-"

@@ -17,7 +17,7 @@
 
 #include <stdio.h>
 
-#include "stream/file_kind.h"
+#include "lib/recording/file_kind.h"
 
 typedef struct {
     PgFileKind kind; /* what will be written; set it before opening, unless it is PG_FILE_OTHER */

@@ -1,4 +1,4 @@
-#include "stream/recording.h"
+#include "lib/recording/recording.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,9 +7,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "stream/bounds.h"
-#include "stream/error.h"
-#include "stream/output.h"
+#include "lib/base/error.h"
+#include "lib/recording/bounds.h"
+#include "lib/recording/output.h"
 
 struct PgRecordingWriter {
     char *path;

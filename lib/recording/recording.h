@@ -1,7 +1,7 @@
 /* Writes a .pagein file: a magic number, a version, and frames. */
 #pragma once
 
-#include "stream/item.h"
+#include "lib/recording/item.h"
 
 typedef struct PgRecordingWriter PgRecordingWriter;
 

@@ -1,10 +1,10 @@
-#include "stream/source.h"
+#include "lib/recording/source.h"
 
 #include <inttypes.h>
 
-#include "stream/error.h"
-#include "stream/facts.h"
-#include "stream/frame.h"
+#include "lib/base/error.h"
+#include "lib/recording/facts.h"
+#include "lib/recording/frame.h"
 
 #define DEFAULT_PAGE_SIZE 4096
 #define MAX_PAGE_SIZE (1u << 21)

@@ -1,10 +1,10 @@
-#include "stream/unpack.h"
+#include "lib/recording/unpack.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-#include "stream/bounds.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "lib/recording/bounds.h"
 
 /* Two bytes of input can ask protobuf-c for a hundred, so the input's size is no bound. */
 #define MAX_UNPACKED_BYTES (4 * (size_t)PG_MAX_BODY_BYTES)

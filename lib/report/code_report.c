@@ -1,7 +1,7 @@
 /* The reports that are about code alone: source lines, and the functions of a breakpoint run. */
-#include "formats/run_report.h"
-#include "formats/views.h"
-#include "stream/bytes.h"
+#include "lib/recording/bytes.h"
+#include "lib/report/run_report.h"
+#include "lib/report/views.h"
 
 #define REPORT_VERSION 1
 #define SHOWN_ROWS 10

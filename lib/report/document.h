@@ -20,7 +20,7 @@
 #include <glib.h>
 #include <stdio.h>
 
-#include "formats/value.h"
+#include "lib/report/value.h"
 
 typedef struct PgDocument PgDocument;
 

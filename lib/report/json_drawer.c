@@ -2,8 +2,8 @@
 #include <math.h>
 #include <string.h>
 
-#include "formats/document.h"
-#include "formats/quote.h"
+#include "lib/report/document.h"
+#include "lib/report/quote.h"
 
 #define INDENT 2
 #define MAX_DEPTH 16

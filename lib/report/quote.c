@@ -1,8 +1,8 @@
-#include "formats/quote.h"
+#include "lib/report/quote.h"
 
 #include <string.h>
 
-#include "stream/printable.h"
+#include "lib/base/printable.h"
 
 /* Tabs and line ends are CSV's to carry; other control characters would drive a terminal. */
 static void append_printable(GString *out, const char *text)

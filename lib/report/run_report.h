@@ -1,12 +1,12 @@
 /* The documents of `pagein report`. docs/reference/reports.md lists their fields. */
 #pragma once
 
-#include "analysis/first_runs.h"
-#include "analysis/line_counts.h"
-#include "analysis/pass.h"
-#include "analysis/summary.h"
-#include "formats/document.h"
-#include "model/gaps.h"
+#include "lib/analysis/pass.h"
+#include "lib/analysis/summary/first_runs.h"
+#include "lib/analysis/summary/line_counts.h"
+#include "lib/analysis/summary/summary.h"
+#include "lib/model/gaps.h"
+#include "lib/report/document.h"
 
 /* The run that a report is about, once it has been replayed. */
 typedef struct {

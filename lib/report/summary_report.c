@@ -1,7 +1,7 @@
 /* The default report: what a run was, its totals, and its views. */
-#include "formats/run_report.h"
-#include "formats/views.h"
-#include "stream/bytes.h"
+#include "lib/recording/bytes.h"
+#include "lib/report/run_report.h"
+#include "lib/report/views.h"
 
 #define REPORT_VERSION 1
 #define MAX_MARKS 6

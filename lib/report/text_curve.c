@@ -1,8 +1,8 @@
-#include "formats/text_curve.h"
+#include "lib/report/text_curve.h"
 
 #include <string.h>
 
-#include "stream/quantity.h"
+#include "lib/base/quantity.h"
 
 #define HEIGHT 6
 #define STEPS 8 /* of a line */

@@ -1,10 +1,10 @@
 /* Draws a document as text for a terminal or a log. */
 #include <string.h>
 
-#include "formats/document.h"
-#include "formats/text_curve.h"
-#include "formats/text_table.h"
-#include "stream/printable.h"
+#include "lib/base/printable.h"
+#include "lib/report/document.h"
+#include "lib/report/text_curve.h"
+#include "lib/report/text_table.h"
 
 #define INDENT 2
 #define LABEL_WIDTH 10

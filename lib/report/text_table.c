@@ -1,4 +1,4 @@
-#include "formats/text_table.h"
+#include "lib/report/text_table.h"
 
 #include <math.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "formats/value.h"
+#include "lib/report/value.h"
 
 typedef struct PgTextTable PgTextTable;
 

@@ -1,10 +1,10 @@
-#include "formats/value.h"
+#include "lib/report/value.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "stream/printable.h"
-#include "stream/quantity.h"
+#include "lib/base/printable.h"
+#include "lib/base/quantity.h"
 
 static char *format_command(const PgValue *value)
 {

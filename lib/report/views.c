@@ -1,6 +1,6 @@
-#include "formats/views.h"
+#include "lib/report/views.h"
 
-#include "stream/compare.h"
+#include "lib/base/compare.h"
 
 #define BRIEF_CHARACTERS 60
 

@@ -1,10 +1,10 @@
 /* The tables of a summary, as `pagein report` and `pagein top` show them. */
 #pragma once
 
-#include "analysis/summary.h"
-#include "formats/document.h"
-#include "model/model.h"
-#include "stream/counts.h"
+#include "lib/analysis/summary/summary.h"
+#include "lib/model/model.h"
+#include "lib/recording/counts.h"
+#include "lib/report/document.h"
 
 /* What a view's rows are drawn from, and where they go. */
 typedef struct {

@@ -1,9 +1,9 @@
-#include "symbols/address_space.h"
+#include "lib/symbols/address_space.h"
 
 #include <string.h>
 
-#include "symbols/bequest.h"
-#include "symbols/image.h"
+#include "lib/symbols/bequest.h"
+#include "lib/symbols/image.h"
 
 /* Every copy of a mapping holds its name. */
 #define MAX_NAME_BYTES 255

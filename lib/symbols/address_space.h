@@ -3,7 +3,7 @@
 
 #include <sys/mman.h>
 
-#include "symbols/file.h"
+#include "lib/symbols/file.h"
 
 typedef enum {
     PG_MAPPING_ANON,

@@ -1,8 +1,8 @@
-#include "symbols/bequest.h"
+#include "lib/symbols/bequest.h"
 
 #include <string.h>
 
-#include "stream/compare.h"
+#include "lib/base/compare.h"
 
 #define MEAN_BLOCK_BITS 5
 #define MAX_BLOCK_MAPPINGS 128

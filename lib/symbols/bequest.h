@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "symbols/address_space.h"
+#include "lib/symbols/address_space.h"
 
 typedef struct PgBequest PgBequest;
 

@@ -1,4 +1,4 @@
-#include "symbols/binary.h"
+#include "lib/symbols/binary.h"
 
 #include <elfutils/libdw.h>
 #include <elfutils/libdwelf.h>
@@ -10,11 +10,11 @@
 #include <sys/uio.h>
 #include <unistd.h>
 
-#include "symbols/elf_file.h"
-#include "symbols/go_table.h"
-#include "symbols/source_lines.h"
-#include "symbols/stack_frame.h"
-#include "symbols/symbol_table.h"
+#include "lib/symbols/elf_file.h"
+#include "lib/symbols/go_table.h"
+#include "lib/symbols/source_lines.h"
+#include "lib/symbols/stack_frame.h"
+#include "lib/symbols/symbol_table.h"
 
 struct PgBinary {
     Elf *elf;

@@ -1,7 +1,7 @@
 /* An ELF file on this machine. Symbols and lines are read when first asked for. */
 #pragma once
 
-#include "symbols/file.h"
+#include "lib/symbols/file.h"
 
 typedef struct PgBinary PgBinary;
 

@@ -1,4 +1,4 @@
-#include "symbols/cursor.h"
+#include "lib/symbols/cursor.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "symbols/demangle.h"
+#include "lib/symbols/demangle.h"
 
 #include <pthread.h>
 #include <setjmp.h>
@@ -7,7 +7,7 @@
 #define HAVE_DECL_BASENAME 1 /* or libiberty.h declares its own */
 #include <libiberty/demangle.h>
 
-#include "symbols/file.h"
+#include "lib/symbols/file.h"
 
 /* Back-references let a short name expand exponentially, so the output is what must be bounded. */
 #define LEAST_LIMIT_BYTES (1u << 16)

@@ -1,4 +1,4 @@
-#include "symbols/elf_file.h"
+#include "lib/symbols/elf_file.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "symbols/search.h"
-#include "symbols/symbol_table.h"
+#include "lib/symbols/search.h"
+#include "lib/symbols/symbol_table.h"
 
 #define DEBUG_ROOT "/usr/lib/debug"
 

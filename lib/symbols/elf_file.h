@@ -4,8 +4,8 @@
 #include <gelf.h>
 #include <sys/stat.h>
 
-#include "symbols/cursor.h"
-#include "symbols/file.h"
+#include "lib/symbols/cursor.h"
+#include "lib/symbols/file.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
 

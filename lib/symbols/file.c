@@ -1,4 +1,4 @@
-#include "symbols/file.h"
+#include "lib/symbols/file.h"
 
 #include <string.h>
 

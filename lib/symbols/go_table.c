@@ -1,4 +1,4 @@
-#include "symbols/go_table.h"
+#include "lib/symbols/go_table.h"
 
 /* Each layout's magic number, by the version of Go that brought it. */
 #define GO_1_2 0xfffffffbU

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "symbols/elf_file.h"
+#include "lib/symbols/elf_file.h"
 
 typedef struct PgGoTable PgGoTable;
 

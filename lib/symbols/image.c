@@ -1,4 +1,4 @@
-#include "symbols/image.h"
+#include "lib/symbols/image.h"
 
 #define SMALLEST_PAGE_BYTES UINT64_C(4096)
 

@@ -1,7 +1,7 @@
 /* Works out where a mapping lies within a loaded ELF file. */
 #pragma once
 
-#include "symbols/address_space.h"
+#include "lib/symbols/address_space.h"
 
 /*
  * Sets the mapping's `image` and `bias`. An offset alone is not enough, since segments share pages

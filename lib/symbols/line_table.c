@@ -1,4 +1,4 @@
-#include "symbols/line_table.h"
+#include "lib/symbols/line_table.h"
 
 #include <dwarf.h>
 #include <string.h>

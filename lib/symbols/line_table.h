@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "symbols/cursor.h"
+#include "lib/symbols/cursor.h"
 
 typedef struct {
     uint64_t address;

@@ -1,4 +1,4 @@
-#include "symbols/loose_code.h"
+#include "lib/symbols/loose_code.h"
 
 #include <string.h>
 

@@ -5,8 +5,8 @@
  */
 #pragma once
 
-#include "symbols/namer.h"
-#include "symbols/perf_map.h"
+#include "lib/symbols/namer.h"
+#include "lib/symbols/perf_map.h"
 
 typedef struct PgLooseCode PgLooseCode;
 

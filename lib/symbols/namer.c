@@ -1,4 +1,4 @@
-#include "symbols/namer.h"
+#include "lib/symbols/namer.h"
 
 #include <string.h>
 

@@ -3,8 +3,8 @@
 
 #include <sys/stat.h>
 
-#include "symbols/address_space.h"
-#include "symbols/binary.h"
+#include "lib/symbols/address_space.h"
+#include "lib/symbols/binary.h"
 
 typedef struct PgNamer PgNamer;
 

@@ -1,4 +1,4 @@
-#include "symbols/packed_sections.h"
+#include "lib/symbols/packed_sections.h"
 
 #include <lzma.h>
 #include <zstd.h>

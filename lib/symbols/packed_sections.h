@@ -1,7 +1,7 @@
 /* Unpacks the compressed debug information. */
 #pragma once
 
-#include "symbols/elf_file.h"
+#include "lib/symbols/elf_file.h"
 
 /*
  * The ELF file in .gnu_debugdata ("MiniDebugInfo"), in which Fedora and Android keep a stripped

@@ -1,4 +1,4 @@
-#include "symbols/perf_map.h"
+#include "lib/symbols/perf_map.h"
 
 #include <fcntl.h>
 #include <string.h>

@@ -3,7 +3,7 @@
 
 #include <sys/types.h>
 
-#include "symbols/file.h"
+#include "lib/symbols/file.h"
 
 typedef struct PgPerfMap PgPerfMap;
 

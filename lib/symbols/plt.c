@@ -1,4 +1,4 @@
-#include "symbols/plt.h"
+#include "lib/symbols/plt.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* The stubs through which x86 code calls another library, an IFUNC, or an exported function. */
 #pragma once
 
-#include "symbols/elf_file.h"
+#include "lib/symbols/elf_file.h"
 
 typedef struct {
     uint64_t address;

@@ -1,4 +1,4 @@
-#include "symbols/search.h"
+#include "lib/symbols/search.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

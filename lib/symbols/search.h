@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "symbols/binary.h"
+#include "lib/symbols/binary.h"
 
 /* Whether the user has named a sysroot or a folder. */
 gboolean pg_search_is_directed(void);

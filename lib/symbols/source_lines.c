@@ -1,14 +1,14 @@
-#include "symbols/source_lines.h"
+#include "lib/symbols/source_lines.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 #include <string.h>
 
-#include "symbols/line_table.h"
-#include "symbols/packed_sections.h"
-#include "symbols/search.h"
-#include "symbols/split_units.h"
-#include "symbols/stack_frame.h"
+#include "lib/symbols/line_table.h"
+#include "lib/symbols/packed_sections.h"
+#include "lib/symbols/search.h"
+#include "lib/symbols/split_units.h"
+#include "lib/symbols/stack_frame.h"
 
 #define MAX_NESTING 256
 

@@ -6,7 +6,7 @@
 
 #include <gelf.h>
 
-#include "symbols/binary.h"
+#include "lib/symbols/binary.h"
 
 typedef struct PgSourceLines PgSourceLines;
 

@@ -1,9 +1,9 @@
-#include "symbols/split_units.h"
+#include "lib/symbols/split_units.h"
 
 #include <dwarf.h>
 #include <string.h>
 
-#include "symbols/packed_sections.h"
+#include "lib/symbols/packed_sections.h"
 
 /* The sections that a unit's functions need. */
 typedef enum {

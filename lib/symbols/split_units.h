@@ -7,7 +7,7 @@
 
 #include <elfutils/libdw.h>
 
-#include "symbols/elf_file.h"
+#include "lib/symbols/elf_file.h"
 
 typedef struct PgSplitUnits PgSplitUnits;
 

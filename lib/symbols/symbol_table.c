@@ -1,11 +1,11 @@
-#include "symbols/symbol_table.h"
+#include "lib/symbols/symbol_table.h"
 
 #include <dwarf.h>
 #include <string.h>
 
-#include "symbols/go_table.h"
-#include "symbols/packed_sections.h"
-#include "symbols/plt.h"
+#include "lib/symbols/go_table.h"
+#include "lib/symbols/packed_sections.h"
+#include "lib/symbols/plt.h"
 
 typedef struct {
     PgSymbol symbol;

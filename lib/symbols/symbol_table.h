@@ -3,7 +3,7 @@
 
 #include <gelf.h>
 
-#include "symbols/file.h"
+#include "lib/symbols/file.h"
 
 /* Whether the file has a .symtab, and not only a .dynsym. */
 gboolean pg_symbol_table_is_full(Elf *elf);

@@ -1,4 +1,4 @@
-#include "symbols/unwind.h"
+#include "lib/symbols/unwind.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>

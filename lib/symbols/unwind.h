@@ -1,7 +1,7 @@
 /* Walks up a copy of an x86 or x86-64 stack, by the binaries' unwind tables. */
 #pragma once
 
-#include "symbols/binary.h"
+#include "lib/symbols/binary.h"
 
 typedef struct {
     uint64_t ip; /* a caller's lies within its call instruction */

@@ -1,4 +1,4 @@
-#include "completion.h"
+#include "packaging/manual/completion.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* A program's completion for each shell, as a new string. */
 #pragma once
 
-#include "help.h"
+#include "packaging/manual/help.h"
 
 /* `engine` is the text of completion.bash, which reads the tables that are written after it. */
 char *completion_for_bash(const Help *help, const char *engine);

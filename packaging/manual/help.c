@@ -1,9 +1,9 @@
-#include "help.h"
+#include "packaging/manual/help.h"
 
 #include <string.h>
 
-#include "../../agent/pg_usage.h"
-#include "stream/options.h"
+#include "agent/tool/usage.h"
+#include "lib/base/options.h"
 
 #define MAX_DEPTH 2 /* pagein COMMAND ACTION */
 

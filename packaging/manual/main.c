@@ -4,8 +4,8 @@
  */
 #include <stdio.h>
 
-#include "completion.h"
-#include "man.h"
+#include "packaging/manual/completion.h"
+#include "packaging/manual/man.h"
 
 static gboolean save(const char *output, const char *place, const char *name, const char *text,
                      GError **error)

@@ -1,4 +1,4 @@
-#include "man.h"
+#include "packaging/manual/man.h"
 
 #include <stdlib.h>
 #include <string.h>

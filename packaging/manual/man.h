@@ -1,7 +1,7 @@
 /* Man pages, in roff. */
 #pragma once
 
-#include "help.h"
+#include "packaging/manual/help.h"
 
 /* The page's name, such as "pagein-key", as a new string. */
 char *man_name(const Help *help);

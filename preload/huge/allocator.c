@@ -3,10 +3,10 @@
 #include <stdlib.h>
 #include <sys/single_threaded.h>
 
-#include "arenas.h"
-#include "blocks.h"
-#include "heap.h"
-#include "start.h"
+#include "preload/huge/arenas.h"
+#include "preload/huge/blocks.h"
+#include "preload/huge/heap.h"
+#include "preload/huge/start.h"
 
 #define SLOW __attribute__((noinline))
 

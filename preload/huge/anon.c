@@ -1,4 +1,4 @@
-#include "anon.h"
+#include "preload/huge/anon.h"
 
 #include <link.h>
 #include <sys/mman.h>

@@ -1,7 +1,7 @@
 /* --anon: transparent huge pages for what a program maps by itself, and for its static data. */
 #pragma once
 
-#include "library.h"
+#include "preload/huge/library.h"
 
 /* A new mapping that starts on a huge page's boundary, and is advised; or MAP_FAILED. */
 void *anon_map_aligned(size_t size_bytes, int protection, int flags);

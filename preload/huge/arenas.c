@@ -1,11 +1,11 @@
-#include "arenas.h"
+#include "preload/huge/arenas.h"
 
 #include <errno.h>
 #include <sys/mman.h>
 
-#include "blocks.h"
-#include "heap.h"
-#include "settings.h"
+#include "preload/huge/blocks.h"
+#include "preload/huge/heap.h"
+#include "preload/huge/settings.h"
 
 #define IN_THREAD_ARENA 4
 #define KNOWN_COUNT 4096

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "library.h"
+#include "preload/huge/library.h"
 
 /* Call with each block that glibc has just handed out. */
 void arenas_note_block(const void *block);

@@ -1,11 +1,11 @@
-#include "blocks.h"
+#include "preload/huge/blocks.h"
 
 #include <errno.h>
 #include <malloc.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include "watcher.h"
+#include "preload/huge/watcher.h"
 
 #define PREVIOUS_IN_USE 1
 #define OWN_MAPPING 2

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "heap.h"
+#include "preload/huge/heap.h"
 
 /* glibc keeps a block's size, with three flags, in the word before it. */
 static inline size_t blocks_size_of(const void *block)

@@ -6,11 +6,11 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "obstacle.h"
-#include "say.h"
-#include "settings.h"
-#include "start.h"
-#include "watcher.h"
+#include "preload/huge/obstacle.h"
+#include "preload/huge/say.h"
+#include "preload/huge/settings.h"
+#include "preload/huge/start.h"
+#include "preload/huge/watcher.h"
 
 static bool has_setting(char *const *environment, const char *name, const char *part)
 {

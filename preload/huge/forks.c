@@ -1,4 +1,4 @@
-#include "forks.h"
+#include "preload/huge/forks.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -10,8 +10,8 @@
 #include <sys/sysinfo.h>
 #include <unistd.h>
 
-#include "anon.h"
-#include "say.h"
+#include "preload/huge/anon.h"
+#include "preload/huge/say.h"
 
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)

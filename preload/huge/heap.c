@@ -1,4 +1,4 @@
-#include "heap.h"
+#include "preload/huge/heap.h"
 
 #include <errno.h>
 #include <malloc.h>
@@ -8,8 +8,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "say.h"
-#include "settings.h"
+#include "preload/huge/say.h"
+#include "preload/huge/settings.h"
 
 /*
  * glibc advises only what it opens of an arena's part at first: a request, its headers (112 bytes

@@ -1,7 +1,7 @@
 /* Tunes glibc's allocator, so that the break and the threads' arenas grow by whole huge pages. */
 #pragma once
 
-#include "library.h"
+#include "preload/huge/library.h"
 
 /* From this size on, plain glibc would map a block by itself. */
 #define HEAP_LARGE_BYTES ((size_t)128 << 10)

@@ -1,4 +1,4 @@
-#include "library.h"
+#include "preload/huge/library.h"
 
 Next next;
 Library library;

@@ -4,11 +4,11 @@
 #include <sys/shm.h>
 #include <unistd.h>
 
-#include "anon.h"
-#include "shared.h"
-#include "start.h"
-#include "stranger.h"
-#include "watcher.h"
+#include "preload/huge/anon.h"
+#include "preload/huge/shared.h"
+#include "preload/huge/start.h"
+#include "preload/huge/stranger.h"
+#include "preload/huge/watcher.h"
 
 #define PLAIN_FLAGS (MAP_PRIVATE | MAP_ANONYMOUS)
 #define READ_WRITE (PROT_READ | PROT_WRITE)

@@ -1,4 +1,4 @@
-#include "obstacle.h"
+#include "preload/huge/obstacle.h"
 
 #include <elf.h>
 #include <fcntl.h>

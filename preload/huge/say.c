@@ -1,4 +1,4 @@
-#include "say.h"
+#include "preload/huge/say.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -11,7 +11,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "settings.h"
+#include "preload/huge/settings.h"
 
 /* While it redirects, a shell keeps the old descriptors from 10 up. */
 #define SEARCHED_FDS 32

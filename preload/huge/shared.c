@@ -2,7 +2,7 @@
  * --shared: transparent huge pages for shared memory. Most machines give it none at a fault, and a
  * tmpfs has a setting of its own. MADV_COLLAPSE overrides both, so the memory is filled at once.
  */
-#include "shared.h"
+#include "preload/huge/shared.h"
 
 #include <errno.h>
 #include <linux/magic.h>
@@ -11,9 +11,9 @@
 #include <sys/sysinfo.h>
 #include <sys/vfs.h>
 
-#include "anon.h"
-#include "say.h"
-#include "settings.h"
+#include "preload/huge/anon.h"
+#include "preload/huge/say.h"
+#include "preload/huge/settings.h"
 
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
 

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "library.h"
+#include "preload/huge/library.h"
 
 /* Whether a call of mmap() with these arguments is for shared_map(). */
 bool shared_is_wanted(size_t size_bytes, int protection, int flags, int fd);

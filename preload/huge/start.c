@@ -1,4 +1,4 @@
-#include "start.h"
+#include "preload/huge/start.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -6,14 +6,14 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "anon.h"
-#include "forks.h"
-#include "heap.h"
-#include "say.h"
-#include "settings.h"
-#include "stranger.h"
-#include "text.h"
-#include "watcher.h"
+#include "preload/huge/anon.h"
+#include "preload/huge/forks.h"
+#include "preload/huge/heap.h"
+#include "preload/huge/say.h"
+#include "preload/huge/settings.h"
+#include "preload/huge/stranger.h"
+#include "preload/huge/text.h"
+#include "preload/huge/watcher.h"
 
 #define FIND_NEXT(name) (next.name = (__typeof__(next.name))dlsym(RTLD_NEXT, #name))
 

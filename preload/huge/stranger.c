@@ -1,4 +1,4 @@
-#include "stranger.h"
+#include "preload/huge/stranger.h"
 
 #include <dlfcn.h>
 #include <errno.h>
@@ -7,8 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "anon.h"
-#include "say.h"
+#include "preload/huge/anon.h"
+#include "preload/huge/say.h"
 
 #define NO_BREAK ((void *)-1)
 

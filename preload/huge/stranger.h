@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "library.h"
+#include "preload/huge/library.h"
 
 /* The file that defines a function, if that is neither the C library nor this one; or NULL. */
 const char *stranger_at(const void *function);

@@ -1,10 +1,10 @@
-#include "text.h"
+#include "preload/huge/text.h"
 
 #include <link.h>
 #include <string.h>
 #include <sys/mman.h>
 
-#include "anon.h"
+#include "preload/huge/anon.h"
 
 #define ANONYMOUS (MAP_PRIVATE | MAP_ANONYMOUS)
 

@@ -1,4 +1,4 @@
-#include "watcher.h"
+#include "preload/huge/watcher.h"
 
 #include <errno.h>
 #include <pthread.h>
@@ -12,7 +12,7 @@
 #include <sys/un.h>
 #include <unistd.h>
 
-#include "settings.h"
+#include "preload/huge/settings.h"
 
 /* A process is measured again once its peak has grown by a 64th and by 1 MiB. */
 #define GROWTH_DIVISOR 64

@@ -1,13 +1,13 @@
-#include "decoder.h"
+#include "probe/ebpf/decoder.h"
 
 #include <string.h>
 #include <sys/sysmacros.h>
 
-#include "events.h"
-#include "file_keys.h"
-#include "file_steps.h"
-#include "machine.h"
-#include "mappings.h"
+#include "probe/ebpf/file_keys.h"
+#include "probe/track/events.h"
+#include "probe/track/file_steps.h"
+#include "probe/track/machine.h"
+#include "probe/track/mappings.h"
 
 #define PAGE_BYTES (UINT64_C(1) << PROBE_PAGE_SHIFT)
 #define SLOT_MASK ((UINT64_C(1) << PROBE_SWAP_SHIFT) - 1)

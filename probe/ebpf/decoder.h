@@ -1,8 +1,8 @@
 /* Turns the eBPF programs' records into items. */
 #pragma once
 
-#include "bpf/shared.h"
-#include "recorder.h"
+#include "probe/ebpf/bpf/shared.h"
+#include "probe/recorder.h"
 
 typedef struct ProbeDecoder ProbeDecoder;
 

@@ -1,4 +1,4 @@
-#include "file_keys.h"
+#include "probe/ebpf/file_keys.h"
 
 #include <bpf/bpf.h>
 #include <bpf/btf.h>

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "loader.h"
+#include "probe/ebpf/loader.h"
 
 /* Fills in what the eBPF programs need to tell subvolumes apart, if the kernel has btrfs now. */
 void probe_file_keys_configure(ProbeSettings *settings, struct btf *kernel);

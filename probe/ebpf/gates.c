@@ -1,4 +1,4 @@
-#include "gates.h"
+#include "probe/ebpf/gates.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>

@@ -11,7 +11,7 @@
 #include <bpf/libbpf.h>
 #include <glib.h>
 
-#include "bpf/shared.h"
+#include "probe/ebpf/bpf/shared.h"
 
 typedef struct ProbeGates ProbeGates;
 

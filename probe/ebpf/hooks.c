@@ -1,13 +1,13 @@
-#include "hooks.h"
+#include "probe/ebpf/hooks.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "gates.h"
-#include "stream/error.h"
-#include "trials.h"
+#include "lib/base/error.h"
+#include "probe/ebpf/gates.h"
+#include "probe/ebpf/trials.h"
 
 /*
  * A hook is missed only if this many threads of one CPU are preempted in it at once. Each gate

@@ -3,8 +3,8 @@
 
 #include <bpf/libbpf.h>
 
-#include "bpf/shared.h"
-#include "recorder.h"
+#include "probe/ebpf/bpf/shared.h"
+#include "probe/recorder.h"
 
 typedef struct ProbeHooks ProbeHooks;
 

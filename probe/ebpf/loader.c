@@ -1,4 +1,4 @@
-#include "loader.h"
+#include "probe/ebpf/loader.h"
 
 #include <bpf/bpf.h>
 #include <errno.h>
@@ -9,10 +9,10 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
-#include "file_keys.h"
-#include "machine.h"
-#include "stream/error.h"
-#include "trials.h"
+#include "lib/base/error.h"
+#include "probe/ebpf/file_keys.h"
+#include "probe/ebpf/trials.h"
+#include "probe/track/machine.h"
 
 #define FIRST_PID_NAMESPACE_INODE 0xeffffffc
 #define FRAMES_PER_GIGABYTE (UINT64_C(1) << (30 - PROBE_PAGE_SHIFT))
@@ -128,7 +128,7 @@ static gboolean load(ProbePrograms *programs, GError **error)
     return TRUE;
 }
 
-/* See bpf/calibrate.h. */
+/* See probe/ebpf/bpf/calibrate.h. */
 static gboolean calibrate(const ProbePrograms *programs, GError **error)
 {
     int fd = memfd_create("pagein-calibration", MFD_CLOEXEC);

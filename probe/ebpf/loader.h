@@ -1,7 +1,7 @@
 /* Puts the eBPF programs into the kernel, and gives access to their maps. */
 #pragma once
 
-#include "hooks.h"
+#include "probe/ebpf/hooks.h"
 
 typedef struct {
     ProbeMode mode;

@@ -1,4 +1,4 @@
-#include "ebpf_recorder.h"
+#include "probe/ebpf/recorder.h"
 
 #include <fcntl.h>
 #include <malloc.h>
@@ -8,15 +8,15 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "decoder.h"
-#include "ebpf_ring.h"
-#include "file_keys.h"
-#include "machine.h"
-#include "perf_notes.h"
-#include "perf_rings.h"
-#include "snapshot.h"
-#include "stream/error.h"
-#include "swap_devices.h"
+#include "lib/base/error.h"
+#include "probe/ebpf/decoder.h"
+#include "probe/ebpf/file_keys.h"
+#include "probe/ebpf/ring.h"
+#include "probe/ebpf/swap_devices.h"
+#include "probe/perf/records.h"
+#include "probe/perf/rings.h"
+#include "probe/track/machine.h"
+#include "probe/track/snapshot.h"
 
 #define MISS_CHECK_INTERVAL_NS UINT64_C(1000000000)
 #define LAST_MISS_CHECK_WAIT_US 100000

@@ -1,4 +1,4 @@
-#include "ebpf_ring.h"
+#include "probe/ebpf/ring.h"
 
 #include <errno.h>
 #include <linux/bpf.h>
@@ -6,8 +6,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "bpf/shared.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "probe/ebpf/bpf/shared.h"
 
 /* The kernel repeats the ring after its end, so that a record which wraps around is whole. */
 #define OVERHANG_BYTES 8192

@@ -1,11 +1,11 @@
-#include "swap_devices.h"
+#include "probe/ebpf/swap_devices.h"
 
 #include <bpf/bpf.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "stream/bytes.h"
-#include "stream/procfs.h"
+#include "lib/base/procfs.h"
+#include "lib/recording/bytes.h"
 
 #define NO_ADDRESS UINT64_MAX
 

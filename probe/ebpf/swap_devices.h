@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "loader.h"
-#include "output.h"
+#include "probe/ebpf/loader.h"
+#include "probe/track/output.h"
 
 /*
  * Sends the devices and returns their number. `*table_address` starts as 0, and keeps an address in

@@ -1,4 +1,4 @@
-#include "trials.h"
+#include "probe/ebpf/trials.h"
 
 #include <bpf/bpf.h>
 #include <unistd.h>

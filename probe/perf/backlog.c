@@ -1,12 +1,12 @@
-#include "perf_backlog.h"
+#include "probe/perf/backlog.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "mappings.h"
-#include "perf_notes.h"
+#include "probe/perf/records.h"
+#include "probe/track/mappings.h"
 
 /* Reading a mapping takes about 1 µs, and holds its process up. That gets a 20th of the time. */
 #define PAUSE_NS_PER_AREA UINT64_C(20000)

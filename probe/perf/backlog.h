@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "perf_rings.h"
+#include "probe/perf/rings.h"
 
 typedef struct ProbeBacklog ProbeBacklog;
 

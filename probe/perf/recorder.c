@@ -1,14 +1,14 @@
-#include "perf_recorder.h"
+#include "probe/perf/recorder.h"
 
 #include <string.h>
 #include <unistd.h>
 
-#include "events.h"
-#include "mappings.h"
-#include "perf_backlog.h"
-#include "perf_notes.h"
-#include "stream/error.h"
-#include "stream/printable.h"
+#include "lib/base/error.h"
+#include "lib/base/printable.h"
+#include "probe/perf/backlog.h"
+#include "probe/perf/records.h"
+#include "probe/track/events.h"
+#include "probe/track/mappings.h"
 
 static const char *const LIMITATIONS[] = {
     "Frames, latencies, swapping and the page cache are missing, and reads look like writes.",

@@ -1,9 +1,9 @@
-#include "perf_notes.h"
+#include "probe/perf/records.h"
 
 #include <string.h>
 #include <sys/sysmacros.h>
 
-#include "mappings.h"
+#include "probe/track/mappings.h"
 
 typedef struct {
     struct perf_event_header header;

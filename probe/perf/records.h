@@ -3,7 +3,7 @@
 
 #include <linux/perf_event.h>
 
-#include "processes.h"
+#include "probe/track/processes.h"
 
 /* Returns the process that a record began, if it was an exec. Other kinds are ignored. */
 ProbeProcess *probe_perf_note(ProbeProcesses *processes, const struct perf_event_header *record);

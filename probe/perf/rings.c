@@ -1,4 +1,4 @@
-#include "perf_rings.h"
+#include "probe/perf/rings.h"
 
 #include <errno.h>
 #include <string.h>
@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "stream/error.h"
+#include "lib/base/error.h"
 
 #define SMALLEST_RING_BYTES (64u << 10)
 #define CODE_RING_BYTES (16u << 10)

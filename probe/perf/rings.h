@@ -3,7 +3,7 @@
 
 #include <linux/perf_event.h>
 
-#include "recorder.h"
+#include "probe/recorder.h"
 
 typedef struct ProbeRings ProbeRings;
 

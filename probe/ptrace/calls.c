@@ -1,11 +1,11 @@
-#include "functions_calls.h"
+#include "probe/ptrace/calls.h"
 
 #include <linux/audit.h>
 #include <sched.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "stream/procfs.h"
+#include "lib/base/procfs.h"
 
 long probe_call_number(const ProbeCall *call)
 {

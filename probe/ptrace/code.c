@@ -1,4 +1,4 @@
-#include "functions_code.h"
+#include "probe/ptrace/code.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -6,9 +6,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "functions_sites.h"
-#include "mappings.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "probe/ptrace/sites.h"
+#include "probe/track/mappings.h"
 
 #define WINDOW_BYTES (256 << 10)
 

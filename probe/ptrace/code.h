@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "file_steps.h"
+#include "probe/track/file_steps.h"
 
 /* Read the fields freely. */
 typedef struct {

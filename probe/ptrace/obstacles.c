@@ -1,4 +1,4 @@
-#include "functions_obstacles.h"
+#include "probe/ptrace/obstacles.h"
 
 #include <fcntl.h>
 #include <linux/capability.h>

@@ -1,8 +1,8 @@
 /* Recognises the system calls that would not work as usual in a process that is being traced. */
 #pragma once
 
-#include "file_steps.h"
-#include "functions_calls.h"
+#include "probe/ptrace/calls.h"
+#include "probe/track/file_steps.h"
 
 typedef enum {
     PROBE_OBSTACLE_NONE,

@@ -1,4 +1,4 @@
-#include "functions_pin.h"
+#include "probe/ptrace/pin.h"
 
 void probe_pin_take(ProbePin *pin, pid_t tid)
 {

@@ -6,7 +6,7 @@
 
 #include <sched.h>
 
-#include "functions_calls.h"
+#include "probe/ptrace/calls.h"
 
 /* Starts as all zeroes. */
 typedef struct {

@@ -1,9 +1,9 @@
-#include "ptrace_recorder.h"
+#include "probe/ptrace/recorder.h"
 
 #include <sys/wait.h>
 
-#include "functions_tracer.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "probe/ptrace/tracer.h"
 
 #define INTERVAL_NS (PROBE_DRAIN_INTERVAL_MS * UINT64_C(1000000))
 

@@ -1,12 +1,12 @@
-#include "functions_sites.h"
+#include "probe/ptrace/sites.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <gelf.h>
 #include <string.h>
 
-#include "stream/compare.h"
-#include "symbols/go_table.h"
+#include "lib/base/compare.h"
+#include "lib/symbols/go_table.h"
 
 /* Less code than this may be only the start files and the linker's stubs. */
 #define MIN_JUDGED_BYTES 4096

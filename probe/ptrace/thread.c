@@ -1,10 +1,10 @@
-#include "functions_thread.h"
+#include "probe/ptrace/thread.h"
 
 #include <unistd.h>
 
-#include "events.h"
-#include "mappings.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "probe/track/events.h"
+#include "probe/track/mappings.h"
 
 #define OPCODE_PUSH 0x50 /* plus the number of a register */
 #define OPCODE_RETURN 0xc3

@@ -1,8 +1,8 @@
 /* A traced thread, and what to do when it stops at a breakpoint, a signal or a system call. */
 #pragma once
 
-#include "file_steps.h"
-#include "functions_trap.h"
+#include "probe/ptrace/trap.h"
+#include "probe/track/file_steps.h"
 
 typedef struct ProbeThread ProbeThread;
 
@@ -15,7 +15,7 @@ typedef struct {
     gboolean is_32_bit;
     pid_t vfork_parent; /* the thread whose memory it has borrowed, or 0 */
 
-    /* functions_turns.h explains these. */
+    /* turns.h explains these. */
     ProbeThread *trap_taker;
     gboolean is_leaving;
 } ProbeGroup;

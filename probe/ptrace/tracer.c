@@ -1,12 +1,12 @@
-#include "functions_tracer.h"
+#include "probe/ptrace/tracer.h"
 
 #include <errno.h>
 #include <linux/sched.h>
 #include <sys/wait.h>
 
-#include "functions_obstacles.h"
-#include "functions_turns.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "probe/ptrace/obstacles.h"
+#include "probe/ptrace/turns.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
 #define CODE_SEGMENT_32 0x23

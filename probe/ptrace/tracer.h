@@ -1,8 +1,8 @@
 /* Follows a command's threads and processes with ptrace, through clone, fork, exec and exit. */
 #pragma once
 
-#include "functions_pin.h"
-#include "processes.h"
+#include "probe/ptrace/pin.h"
+#include "probe/track/processes.h"
 
 /* Read the fields freely. */
 typedef struct {

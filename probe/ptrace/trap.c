@@ -1,4 +1,4 @@
-#include "functions_trap.h"
+#include "probe/ptrace/trap.h"
 
 #include <string.h>
 #include <unistd.h>

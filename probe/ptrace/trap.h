@@ -9,8 +9,8 @@
 #include <signal.h>
 #include <sys/user.h>
 
-#include "functions_calls.h"
-#include "functions_code.h"
+#include "probe/ptrace/calls.h"
+#include "probe/ptrace/code.h"
 
 #define PROBE_TRAP_BIT (UINT64_C(1) << (SIGTRAP - 1))
 

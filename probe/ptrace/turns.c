@@ -1,4 +1,4 @@
-#include "functions_turns.h"
+#include "probe/ptrace/turns.h"
 
 #include <errno.h>
 

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "functions_thread.h"
+#include "probe/ptrace/thread.h"
 
 /*
  * Lets those threads go on that may. `stopped` is the thread whose `stop` has just been filled in,

@@ -1,4 +1,4 @@
-#include "catcher.h"
+#include "probe/track/catcher.h"
 
 #include <fcntl.h>
 #include <poll.h>
@@ -7,10 +7,10 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "openers.h"
-#include "perf_notes.h"
-#include "perf_rings.h"
-#include "stream/thread.h"
+#include "lib/base/thread.h"
+#include "probe/perf/records.h"
+#include "probe/perf/rings.h"
+#include "probe/track/openers.h"
 
 /* The other mappings of a binary are made within this time of that of its code. */
 #define LIFETIME_NS UINT64_C(50000000)

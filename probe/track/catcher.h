@@ -7,7 +7,7 @@
 
 #include <sys/stat.h>
 
-#include "stream/procfs.h"
+#include "lib/base/procfs.h"
 
 typedef struct ProbeCatcher ProbeCatcher;
 struct ProbeRequest;

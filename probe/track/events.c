@@ -1,8 +1,8 @@
-#include "events.h"
+#include "probe/track/events.h"
 
 #include <unistd.h>
 
-#include "stream/bounds.h"
+#include "lib/recording/bounds.h"
 
 static uint64_t advance(uint64_t value, uint64_t step)
 {

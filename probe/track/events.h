@@ -1,7 +1,7 @@
 /* Completes page events with what the mappings know, and sends them. */
 #pragma once
 
-#include "processes.h"
+#include "probe/track/processes.h"
 
 /* Sends any number of pages, as events of the size that the format allows. `process` may be NULL.
  */

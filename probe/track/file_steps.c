@@ -1,4 +1,4 @@
-#include "file_steps.h"
+#include "probe/track/file_steps.h"
 
 #include <elf.h>
 #include <errno.h>

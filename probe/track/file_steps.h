@@ -3,8 +3,8 @@
 
 #include <sys/ptrace.h>
 
-#include "bpf/shared.h"
-#include "processes.h"
+#include "probe/ebpf/bpf/shared.h"
+#include "probe/track/processes.h"
 
 void probe_file_steps_read(ProbeProcesses *processes, const ProbeProcess *process,
                            const ProbeFileStep *record);

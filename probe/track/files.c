@@ -1,4 +1,4 @@
-#include "files.h"
+#include "probe/track/files.h"
 
 #include <inttypes.h>
 #include <string.h>
@@ -6,8 +6,8 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "stream/error.h"
-#include "stream/printable.h"
+#include "lib/base/error.h"
+#include "lib/base/printable.h"
 
 /* Past this many, files are forgotten, and get a new id when they are met again. */
 #define REMEMBERED_FILES 100000

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "catcher.h"
-#include "output.h"
-#include "symbols/namer.h"
+#include "lib/symbols/namer.h"
+#include "probe/track/catcher.h"
+#include "probe/track/output.h"
 
 typedef struct ProbeFiles ProbeFiles;
 

@@ -1,4 +1,4 @@
-#include "fork_rules.h"
+#include "probe/track/fork_rules.h"
 
 void probe_fork_rules_clear(ProbeForkRules *rules)
 {

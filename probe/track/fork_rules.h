@@ -1,7 +1,7 @@
 /* The ranges that a process has kept from its children with madvise(). */
 #pragma once
 
-#include "symbols/address_space.h"
+#include "lib/symbols/address_space.h"
 
 /* Each space has a region for each range, and is NULL until there is one. Start with all zeroes. */
 typedef struct {

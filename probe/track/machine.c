@@ -1,11 +1,11 @@
-#include "machine.h"
+#include "probe/track/machine.h"
 
 #include <string.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#include "stream/bytes.h"
-#include "stream/procfs.h"
+#include "lib/base/procfs.h"
+#include "lib/recording/bytes.h"
 
 typedef struct {
     uint64_t first_frame;

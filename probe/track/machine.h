@@ -1,7 +1,7 @@
 /* The machine's physical memory and mounts, from /proc. */
 #pragma once
 
-#include "output.h"
+#include "probe/track/output.h"
 
 /* Whether a CPU is online. This waits while it is being brought up or down. */
 gboolean probe_machine_has_cpu(int cpu);

@@ -1,8 +1,8 @@
-#include "mappings.h"
+#include "probe/track/mappings.h"
 
 #include <unistd.h>
 
-#include "openers.h"
+#include "probe/track/openers.h"
 
 #define SEARCH_INTERVAL_NS UINT64_C(100000000)
 #define ANCESTORS_TRIED 8

@@ -1,9 +1,9 @@
 /* Keeps a process's mappings in step with the kernel's, and sends the changes as notes. */
 #pragma once
 
-#include "processes.h"
+#include "probe/track/processes.h"
 
-/* Sends only what is new of an area, as symbols/areas.h works it out. */
+/* Sends only what is new of an area, as lib/producer/writer/areas.h works it out. */
 void probe_mappings_describe(ProbeProcesses *processes, ProbeProcess *process,
                              const PgProcArea *area);
 

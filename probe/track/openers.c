@@ -1,4 +1,4 @@
-#include "openers.h"
+#include "probe/track/openers.h"
 
 #include <fcntl.h>
 #include <inttypes.h>
@@ -7,8 +7,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "stream/producer.h"
-#include "symbols/file.h"
+#include "lib/producer/producer.h"
+#include "lib/symbols/file.h"
 
 /* Takes `path`, and returns it if it leads to the area's file. */
 static char *keep_if_right(char *path, const PgProcArea *area)

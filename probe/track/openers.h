@@ -1,7 +1,7 @@
 /* Finds a path by which the probe can reach the file that another process has mapped. */
 #pragma once
 
-#include "stream/procfs.h"
+#include "lib/base/procfs.h"
 
 /*
  * Returns a new path, or NULL. `pids` are those of the process and then of its ancestors: a

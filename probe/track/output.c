@@ -1,8 +1,8 @@
-#include "output.h"
+#include "probe/track/output.h"
 
 #include <inttypes.h>
 
-#include "stream/error.h"
+#include "lib/base/error.h"
 
 static void add_item(void *output, const PgItem *item)
 {

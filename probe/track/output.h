@@ -1,8 +1,8 @@
 /* Where items go, and the time that they get. */
 #pragma once
 
-#include "stream/producer.h"
-#include "symbols/note_writer.h"
+#include "lib/producer/producer.h"
+#include "lib/producer/writer/note_writer.h"
 
 typedef struct {
     PgProducer *producer;

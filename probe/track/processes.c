@@ -1,4 +1,4 @@
-#include "processes.h"
+#include "probe/track/processes.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -6,8 +6,8 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "mappings.h"
-#include "title.h"
+#include "probe/track/mappings.h"
+#include "probe/track/title.h"
 
 static void free_process(void *data)
 {

@@ -1,11 +1,11 @@
 /* The living processes of a run, by pid, and the notes that tell their lives. */
 #pragma once
 
-#include "files.h"
-#include "fork_rules.h"
-#include "stream/file_notes.h"
-#include "symbols/areas.h"
-#include "symbols/loose_code.h"
+#include "lib/producer/file_uses/notes.h"
+#include "lib/producer/writer/areas.h"
+#include "lib/symbols/loose_code.h"
+#include "probe/track/files.h"
+#include "probe/track/fork_rules.h"
 
 typedef struct {
     pid_t pid;

@@ -1,10 +1,10 @@
-#include "snapshot.h"
+#include "probe/track/snapshot.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "events.h"
+#include "probe/track/events.h"
 
 #define PART_PAGES 4096
 

@@ -1,7 +1,7 @@
 /* What a process has resident or swapped already, from /proc/PID/pagemap. */
 #pragma once
 
-#include "recorder.h"
+#include "probe/recorder.h"
 
 /*
  * Takes in a process, unless it is a kernel thread or gone, and sends its pages. Between the

@@ -1,4 +1,4 @@
-#include "title.h"
+#include "probe/track/title.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
-#include "forward_counts.h"
+#include "server/forward/counts.h"
 
-#include "stream/clickhouse/binary.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "lib/clickhouse/binary.h"
 
 #define NS_PER_MINUTE UINT64_C(60000000000)
 

@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdint.h>
 
-#include "stream/counts.h"
+#include "lib/recording/counts.h"
 
 /* Where events happened. A name that is not known is "". */
 typedef struct {

@@ -1,8 +1,8 @@
-#include "forward_events.h"
+#include "server/forward/events.h"
 
 #include <string.h>
 
-#include "stream/clickhouse/binary.h"
+#include "lib/clickhouse/binary.h"
 
 /* Few enough to stay in the cache while each column is picked from them. */
 #define BLOCK_ROWS 8192

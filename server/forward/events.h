@@ -1,7 +1,7 @@
 /* The rows of the table `events`, which are most of an insert, in ClickHouse's format Native. */
 #pragma once
 
-#include "stream/item.h"
+#include "lib/recording/item.h"
 
 typedef struct {
     uint64_t number; /* counts the run's events from 1 */

@@ -1,9 +1,9 @@
-#include "forwarder.h"
+#include "server/forward/forwarder.h"
 
 #include <inttypes.h>
 
-#include "forward_shards.h"
-#include "forward_sweep.h"
+#include "server/forward/shards.h"
+#include "server/forward/sweep.h"
 
 #define RETRY_US (G_TIME_SPAN_SECOND / 2)
 

@@ -9,8 +9,8 @@
  */
 #pragma once
 
-#include "server.h"
-#include "stream/address.h"
+#include "lib/net/address.h"
+#include "server/server.h"
 
 typedef struct Forwarder Forwarder;
 

@@ -1,4 +1,4 @@
-#include "forward_lag.h"
+#include "server/forward/lag.h"
 
 #include <inttypes.h>
 

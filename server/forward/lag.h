@@ -1,7 +1,7 @@
 /* Keeps the server's `lag` up to date, and warns when retention is getting near what waits. */
 #pragma once
 
-#include "server.h"
+#include "server/server.h"
 
 typedef struct LagWatch LagWatch;
 

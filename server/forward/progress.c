@@ -1,4 +1,4 @@
-#include "forward_store.h"
+#include "server/forward/progress.h"
 
 #define SELECT_PROGRESS "SELECT run, copy, sent_batches, sent_events FROM unforwarded "
 

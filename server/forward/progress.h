@@ -1,7 +1,7 @@
 /* How far runs have been forwarded. Each function works within the caller's transaction. */
 #pragma once
 
-#include "store.h"
+#include "server/store/store.h"
 
 /* A run has one from its start, with or without --clickhouse, until its end is forwarded. */
 typedef struct {

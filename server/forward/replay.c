@@ -1,15 +1,15 @@
-#include "forward_replay.h"
+#include "server/forward/replay.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-#include "model/apply.h"
-#include "model/budget.h"
-#include "model/replay.h"
-#include "stream/error.h"
-#include "stream/facts.h"
-#include "symbols/demangle.h"
+#include "lib/base/error.h"
+#include "lib/model/apply.h"
+#include "lib/model/budget.h"
+#include "lib/model/replay.h"
+#include "lib/recording/facts.h"
+#include "lib/symbols/demangle.h"
 
 #define MODEL_LIMIT_BYTES (UINT64_C(2) << 30)
 

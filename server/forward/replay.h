@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "forward_rows.h"
-#include "model/model.h"
+#include "lib/model/model.h"
+#include "server/forward/rows.h"
 
 typedef struct Replay Replay;
 

@@ -1,10 +1,10 @@
-#include "forward_rows.h"
+#include "server/forward/rows.h"
 
-#include "forward_events.h"
-#include "stream/bytes.h"
-#include "stream/clickhouse/binary.h"
-#include "stream/printable.h"
-#include "stream/thread.h"
+#include "lib/base/printable.h"
+#include "lib/base/thread.h"
+#include "lib/clickhouse/binary.h"
+#include "lib/recording/bytes.h"
+#include "server/forward/events.h"
 
 #define FULL_BYTES (64u << 20)
 #define FULL_EVENTS (1u << 22)

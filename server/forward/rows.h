@@ -1,9 +1,9 @@
-/* The rows of one insert, for the tables of stream/clickhouse/schema.c. */
+/* The rows of one insert, for the tables of lib/clickhouse/schema.c. */
 #pragma once
 
-#include "forward_counts.h"
-#include "forward_store.h"
-#include "stream/clickhouse/client.h"
+#include "lib/clickhouse/client.h"
+#include "server/forward/counts.h"
+#include "server/forward/progress.h"
 
 typedef struct Rows Rows;
 

@@ -1,6 +1,6 @@
-#include "forward_shards.h"
+#include "server/forward/shards.h"
 
-#include "stream/clickhouse/schema.h"
+#include "lib/clickhouse/schema.h"
 
 #define REQUEST_TIMEOUT_S 60
 #define FIRST_PAUSE_US (G_TIME_SPAN_SECOND / 2)

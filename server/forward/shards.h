@@ -1,7 +1,7 @@
 /* The ClickHouse servers that take inserts in turn, and their health. One thread at a time. */
 #pragma once
 
-#include "server.h"
+#include "server/server.h"
 
 typedef struct Shards Shards;
 

@@ -1,11 +1,11 @@
-#include "forward_sweep.h"
+#include "server/forward/sweep.h"
 
 #include <inttypes.h>
 
-#include "cursor.h"
-#include "forward_replay.h"
-#include "refusal.h"
-#include "stream/frame.h"
+#include "lib/recording/frame.h"
+#include "server/forward/replay.h"
+#include "server/refusal.h"
+#include "server/store/cursor.h"
 
 /* A model that is not kept is made again from the run's last checkpoint. */
 #define KEPT_BYTES (UINT64_C(1) << 30)

@@ -1,8 +1,8 @@
 /* Goes round the runs that have something to forward, and fills inserts. One thread at a time. */
 #pragma once
 
-#include "forward_rows.h"
-#include "stream/address.h"
+#include "lib/net/address.h"
+#include "server/forward/rows.h"
 
 typedef struct Sweep Sweep;
 

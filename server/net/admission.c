@@ -1,7 +1,7 @@
-#include "admission.h"
+#include "server/net/admission.h"
 
-#include "roles.h"
-#include "stream/keyring.h"
+#include "lib/net/keyring.h"
+#include "server/net/roles.h"
 
 gboolean admission_greet(Connection *connection, const Pagein__Frame *frame, GError **error)
 {

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "connection.h"
+#include "server/net/connection.h"
 
 gboolean admission_greet(Connection *connection, const Pagein__Frame *frame, GError **error);
 gboolean admission_start(Connection *connection, const Pagein__Frame *frame, GBytes *encoded,

@@ -1,4 +1,4 @@
-#include "connection.h"
+#include "server/net/connection.h"
 
 #include <event2/buffer.h>
 #include <event2/bufferevent_ssl.h>
@@ -7,8 +7,8 @@
 #include <openssl/err.h>
 #include <unistd.h>
 
-#include "admission.h"
-#include "stream/frame.h"
+#include "lib/recording/frame.h"
+#include "server/net/admission.h"
 
 #define REQUEST_US (10 * G_TIME_SPAN_SECOND)
 #define LARGE_FRAME_US (5 * G_TIME_SPAN_MINUTE)

@@ -3,7 +3,7 @@
 
 #include <event2/bufferevent.h>
 
-#include "server.h"
+#include "server/server.h"
 
 typedef struct Connection Connection;
 

@@ -4,9 +4,9 @@
  */
 #include <string.h>
 
-#include "cursor.h"
-#include "roles.h"
-#include "stream/frame.h"
+#include "lib/recording/frame.h"
+#include "server/net/roles.h"
+#include "server/store/cursor.h"
 
 /* All that the worker needs, and may change. */
 typedef struct {

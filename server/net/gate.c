@@ -1,13 +1,13 @@
-#include "gate.h"
+#include "server/net/gate.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "identity.h"
-#include "stream/error.h"
-#include "stream/keyring.h"
+#include "lib/base/error.h"
+#include "lib/net/keyring.h"
+#include "server/net/identity.h"
 
 struct Gate {
     char *key_folder;

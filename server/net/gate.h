@@ -3,7 +3,7 @@
 
 #include <openssl/ssl.h>
 
-#include "stream/key.h"
+#include "lib/net/key.h"
 
 typedef struct Gate Gate;
 

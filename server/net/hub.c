@@ -1,4 +1,4 @@
-#include "hub.h"
+#include "server/net/hub.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Where a run's producers and its readers meet, for as long as either is connected. */
 #pragma once
 
-#include "store.h"
+#include "server/store/store.h"
 
 typedef struct Hub Hub;
 

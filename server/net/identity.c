@@ -1,9 +1,9 @@
-#include "identity.h"
+#include "server/net/identity.h"
 
 #include <openssl/err.h>
 #include <openssl/pem.h>
 
-#include "stream/error.h"
+#include "lib/base/error.h"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(BIO, BIO_free)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(X509, X509_free)

@@ -3,7 +3,7 @@
 
 #include <openssl/ssl.h>
 
-#include "stream/key.h"
+#include "lib/net/key.h"
 
 /* Makes a new identity, and writes it to `path`. */
 gboolean identity_create(const char *path, GError **error);

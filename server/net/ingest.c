@@ -3,9 +3,9 @@
 #include <netinet/tcp.h>
 #include <string.h>
 
-#include "checkpointer.h"
-#include "roles.h"
-#include "stream/batch_reader.h"
+#include "lib/recording/batch_reader.h"
+#include "server/net/roles.h"
+#include "server/store/checkpointer.h"
 
 #define MAX_HEADER_BYTES (1u << 20)
 #define MAX_COUNT (UINT64_C(1) << 62)

@@ -1,10 +1,10 @@
-#include "listener.h"
+#include "server/net/listener.h"
 
 #include <errno.h>
 #include <netdb.h>
 #include <string.h>
 
-#include "connection.h"
+#include "server/net/connection.h"
 
 #define BACKLOG 4096
 

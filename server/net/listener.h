@@ -3,8 +3,8 @@
 
 #include <event2/listener.h>
 
-#include "server.h"
-#include "stream/address.h"
+#include "lib/net/address.h"
+#include "server/server.h"
 
 /*
  * Binds `address`, and accepts nothing until a callback is set. `option` is the flag that chose the

@@ -1,6 +1,6 @@
 /* Gives the list of runs, a frame at a time, and again after each change if the client watches. */
-#include "roles.h"
-#include "stream/frame.h"
+#include "lib/recording/frame.h"
+#include "server/net/roles.h"
 
 #define PAGE_BYTES (128u << 10)
 #define WATCH_INTERVAL_US (400 * G_TIME_SPAN_MILLISECOND)

@@ -1,9 +1,9 @@
 /* Removes a run for a client. */
 #include <inttypes.h>
 
-#include "janitor.h"
-#include "roles.h"
-#include "stream/frame.h"
+#include "lib/recording/frame.h"
+#include "server/net/roles.h"
+#include "server/store/janitor.h"
 
 typedef struct {
     Job job;

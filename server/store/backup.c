@@ -1,4 +1,4 @@
-#include "backup.h"
+#include "server/store/backup.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -7,12 +7,12 @@
 #include <signal.h>
 #include <unistd.h>
 
-#include "folder.h"
-#include "forward_store.h"
-#include "stream/error.h"
-#include "stream/key.h"
-#include "stream/new_file.h"
-#include "write_log.h"
+#include "lib/base/error.h"
+#include "lib/base/new_file.h"
+#include "lib/net/key.h"
+#include "server/forward/progress.h"
+#include "server/store/folder.h"
+#include "server/store/write_log.h"
 
 #define CHUNK_BYTES (1u << 20)
 

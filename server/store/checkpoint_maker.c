@@ -1,13 +1,13 @@
-#include "checkpoint_maker.h"
+#include "server/store/checkpoint_maker.h"
 
-#include "checkpoint_store.h"
-#include "cursor.h"
-#include "model/apply.h"
-#include "model/budget.h"
-#include "model/checkpoint.h"
-#include "model/replay.h"
-#include "stream/bytes.h"
-#include "stream/frame.h"
+#include "lib/model/apply.h"
+#include "lib/model/budget.h"
+#include "lib/model/checkpoint/checkpoint.h"
+#include "lib/model/replay.h"
+#include "lib/recording/bytes.h"
+#include "lib/recording/frame.h"
+#include "server/store/checkpoint_store.h"
+#include "server/store/cursor.h"
 
 /* A reader at the live end replays about this much after the last checkpoint, at most. */
 #define INTERVAL_EVENTS 1000000

@@ -4,7 +4,7 @@
 
 #include <stdatomic.h>
 
-#include "server.h"
+#include "server/server.h"
 
 typedef struct CheckpointMaker CheckpointMaker;
 

@@ -1,4 +1,4 @@
-#include "checkpoint_store.h"
+#include "server/store/checkpoint_store.h"
 
 /* An old checkpoint is kept if the batches since the one before are this many times its size. */
 #define SPAN_PER_SIZE 4

@@ -1,7 +1,7 @@
 /* Checkpoints in the database. */
 #pragma once
 
-#include "server.h"
+#include "server/server.h"
 
 /* Retention can cut a run in at least about this many places within each of its limits. */
 #define CUTS_PER_LIMIT 8

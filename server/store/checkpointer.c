@@ -1,8 +1,8 @@
-#include "checkpointer.h"
+#include "server/store/checkpointer.h"
 
 #include <inttypes.h>
 
-#include "checkpoint_maker.h"
+#include "server/store/checkpoint_maker.h"
 
 /* Runs take turns, a checkpoint each, so only one model is in memory. */
 struct Checkpointer {

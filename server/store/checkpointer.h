@@ -1,7 +1,7 @@
 /* Saves the state of long runs, in the background, for late readers and for retention. */
 #pragma once
 
-#include "server.h"
+#include "server/server.h"
 
 typedef struct Checkpointer Checkpointer;
 

@@ -1,6 +1,6 @@
-#include "copy_pause.h"
+#include "server/store/copy_pause.h"
 
-#include "stream/error.h"
+#include "lib/base/error.h"
 
 /* This is less than the time for which a producer that ends waits for a slow collector. */
 #define LONGEST_PAUSE_S 7

@@ -1,8 +1,8 @@
-#include "cursor.h"
+#include "server/store/cursor.h"
 
 #include <inttypes.h>
 
-#include "refusal.h"
+#include "server/refusal.h"
 
 #define READ_BYTES (256u << 10)
 

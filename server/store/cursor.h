@@ -1,7 +1,7 @@
 /* Reads a stored run a little at a time, so that no transaction has to stay open. */
 #pragma once
 
-#include "store.h"
+#include "server/store/store.h"
 
 typedef struct {
     uint64_t batch_count; /* that have been read, or that the checkpoint stands for */

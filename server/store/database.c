@@ -1,13 +1,13 @@
-#include "database.h"
+#include "server/store/database.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <sys/statvfs.h>
 
-#include "copy_pause.h"
-#include "refusal.h"
-#include "stream/frame.h"
-#include "write_log.h"
+#include "lib/recording/frame.h"
+#include "server/refusal.h"
+#include "server/store/copy_pause.h"
+#include "server/store/write_log.h"
 
 #define APPLICATION_ID 1885825390 /* "pgin" */
 #define SCHEMA_VERSION 2

@@ -1,4 +1,4 @@
-#include "folder.h"
+#include "server/store/folder.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,8 +9,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "stream/error.h"
-#include "write_log.h"
+#include "lib/base/error.h"
+#include "server/store/write_log.h"
 
 #define HIGH_WATER_NAME "high-water"
 

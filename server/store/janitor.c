@@ -1,4 +1,4 @@
-#include "janitor.h"
+#include "server/store/janitor.h"
 
 #include <inttypes.h>
 

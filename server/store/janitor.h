@@ -1,7 +1,7 @@
 /* Applies retention, frees the room of removed runs, and notices when a full disk has healed. */
 #pragma once
 
-#include "server.h"
+#include "server/server.h"
 
 typedef struct Janitor Janitor;
 

@@ -1,10 +1,10 @@
-#include "store.h"
+#include "server/store/store.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "refusal.h"
-#include "stream/frame.h"
+#include "lib/recording/frame.h"
+#include "server/refusal.h"
 
 #define SWEEP_BYTES (1u << 20)
 

@@ -1,9 +1,9 @@
 /* Runs in the database. Each function works within the caller's transaction. */
 #pragma once
 
-#include "database.h"
-#include "stream/bounds.h"
-#include "stream/item.h"
+#include "lib/recording/bounds.h"
+#include "lib/recording/item.h"
+#include "server/store/database.h"
 
 typedef struct {
     uint8_t bytes[PG_RUN_ID_BYTES];

@@ -1,5 +1,5 @@
 /* sqlite.org/fileformat2.html describes the layouts that are read here. */
-#include "write_log.h"
+#include "server/store/write_log.h"
 
 #include <stdio.h>
 #include <string.h>

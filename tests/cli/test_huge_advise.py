@@ -12,7 +12,7 @@ import pytest
 from support.abilities import lacks, needs_ebpf
 from support.huge import (ALLOCATORS, HUGE, MIB, THP, allocator, big_text, heaps, measurements,
                           needs_madvise_mode)
-from support.programs import PAGE, PAGEIN, fixture, pagein, run
+from support.programs import PAGE, PAGEIN, ROOT, fixture, pagein, run
 
 TOTAL = 48 * MIB
 
@@ -192,6 +192,6 @@ def test_text_and_mappings_get_their_options_and_words_stay_quoted():
 
 
 def test_a_source_without_mappings_is_refused():
-    sample = Path(__file__).parent / "samples/pagein.4242"
+    sample = ROOT / "tests/samples/pagein.4242"
     message = pagein("huge", "advise", sample, status=1).stderr
     assert "holds no mappings" in message and "`pagein record`" in message

@@ -11,7 +11,7 @@ import pytest
 
 from support.ordering import (SECTIONS, compile_objects, executed_pages, lie_together, notes, order,
                               record, scattered, section, symbols, use)
-from support.programs import PAGEIN, pagein, require, run, wait_for
+from support.programs import PAGEIN, ROOT, pagein, require, run, wait_for
 from support.sample_runs import report
 
 LINKERS = ["lld", "gold", "bfd", "mold"]
@@ -379,6 +379,6 @@ def test_wrong_inputs_are_named():
     Path("cut").write_bytes(Path("app").read_bytes()[:5000])
     assert "cut short" in refusal(binary="cut")
     assert "No space left" in refusal(output="/dev/full")
-    assert "does not show which code ran" in refusal(Path(__file__).parent / "samples/pagein.4242")
+    assert "does not show which code ran" in refusal(ROOT / "tests/samples/pagein.4242")
     run("gcc", "main.o", "many.o", "-o", "other")
     assert "ran no code" in refusal(binary="other")

@@ -4,8 +4,8 @@
 #include <string.h>
 #include <zlib.h>
 
-#include "model/budget.h"
-#include "stream/frame.h"
+#include "lib/model/budget.h"
+#include "lib/recording/frame.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes);
 

@@ -1,7 +1,7 @@
 /* The input is a batch's body, or a plain BatchBody. Its items must survive being written again. */
-#include "fuzz.h"
-#include "stream/batch_reader.h"
-#include "stream/batch_writer.h"
+#include "lib/recording/batch_reader.h"
+#include "lib/recording/batch_writer.h"
+#include "tests/fuzz/fuzz.h"
 
 static gboolean next_item(PgBatchReader *reader, PgItem *item)
 {

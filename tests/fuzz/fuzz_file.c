@@ -2,10 +2,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "formats/open.h"
-#include "fuzz.h"
-#include "model/apply.h"
-#include "model/replay.h"
+#include "lib/import/open.h"
+#include "lib/model/apply.h"
+#include "lib/model/replay.h"
+#include "tests/fuzz/fuzz.h"
 
 static void read_file(const uint8_t *data, size_t size_bytes)
 {

@@ -1,6 +1,6 @@
 /* The input is a Frame message. One that decodes must encode to a frame that decodes the same. */
-#include "fuzz.h"
-#include "stream/batch_reader.h"
+#include "lib/recording/batch_reader.h"
+#include "tests/fuzz/fuzz.h"
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
 {

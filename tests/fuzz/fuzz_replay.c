@@ -3,13 +3,13 @@
  * of a checkpoint. They are played and analysed, and the model must survive a checkpoint of its
  * own.
  */
-#include "analysis/huge_advice.h"
-#include "analysis/huge_area.h"
-#include "analysis/summary.h"
-#include "fuzz.h"
-#include "model/checkpoint.h"
-#include "model/replay.h"
-#include "unit/model_text.h"
+#include "lib/analysis/huge/advice.h"
+#include "lib/analysis/huge/area.h"
+#include "lib/analysis/summary/summary.h"
+#include "lib/model/checkpoint/checkpoint.h"
+#include "lib/model/replay.h"
+#include "tests/fuzz/fuzz.h"
+#include "tests/support/model_text.h"
 
 #define SEPARATOR "|||"
 

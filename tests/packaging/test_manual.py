@@ -12,7 +12,7 @@ from support.shells import complete
 
 SHARES = [path for path in (BUILD / "packaging").iterdir() if (path / "man").exists()]
 PROGRAMS = sorted(path.name for path in (BUILD / "bin").iterdir())
-SUBCOMMANDS = sorted(path.stem[4:].replace("_", "-") for path in ROOT.glob("cli/cmd_*.c"))
+SUBCOMMANDS = sorted(path.stem[4:].replace("_", "-") for path in ROOT.glob("cli/*/cmd_*.c"))
 ACTIONS = ["huge advise", "huge run", "huge show"]  # those with a help of their own
 COMMANDS = PROGRAMS + [f"pagein {name}" for name in SUBCOMMANDS + ACTIONS]
 VERSION = re.search(r"project\(pagein VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
@@ -162,7 +162,7 @@ def test_every_link_in_the_guides_leads_somewhere_and_every_page_is_linked():
                 for title in re.findall(r"(?m)^#+ (.*)", page.read_text())}
 
     linked = set()
-    for page in [ROOT / "README.md", *ROOT.glob("docs/*.md")]:
+    for page in [ROOT / "README.md", ROOT / "CHANGELOG.md", *ROOT.glob("docs/**/*.md")]:
         for name, anchor in re.findall(r"]\(([^#):]*)#?([^):]*)\)", page.read_text()):
             target = (page.parent / name).resolve() if name else page
             assert target.exists(), (page, name)

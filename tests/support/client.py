@@ -1,4 +1,4 @@
-"""A collector's client, from proto/pagein.proto and docs/protocol.md alone."""
+"""A collector's client, from proto/pagein.proto and docs/reference/protocol.md alone."""
 
 import configparser
 import hashlib

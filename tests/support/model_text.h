@@ -3,8 +3,8 @@
 
 #include <inttypes.h>
 
-#include "model/apply.h"
-#include "model/model.h"
+#include "lib/model/apply.h"
+#include "lib/model/model.h"
 
 /* One line: a label, then any number of integers. */
 #define PUT(text, label, ...)                                                                      \

@@ -1,8 +1,8 @@
 /* Seeded items of every kind, crowded into few addresses and frames so that they collide. */
 #pragma once
 
-#include "stream/bytes.h"
-#include "stream/item.h"
+#include "lib/recording/bytes.h"
+#include "lib/recording/item.h"
 
 #define PAGE_BYTES UINT64_C(4096)
 #define RUN_PAGES 200

@@ -11,8 +11,8 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "symbols/demangle.h"
-#include "symbols/namer.h"
+#include "lib/symbols/demangle.h"
+#include "lib/symbols/namer.h"
 
 static void ignore_file(const PgFile *file G_GNUC_UNUSED, void *data G_GNUC_UNUSED)
 {

@@ -4,8 +4,8 @@
  */
 #include <stdio.h>
 
-#include "symbols/search.h"
-#include "symbols/stack_frame.h"
+#include "lib/symbols/search.h"
+#include "lib/symbols/stack_frame.h"
 
 int main(int argc, char **argv)
 {

@@ -2,10 +2,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "model/apply.h"
-#include "model/replay.h"
-#include "stream/error.h"
-#include "stream/remote_source.h"
+#include "lib/base/error.h"
+#include "lib/model/apply.h"
+#include "lib/model/replay.h"
+#include "lib/net/remote_source.h"
 
 #define FIRST_MARK_PAGE 0x20000
 #define MARK_COUNT 16

@@ -10,8 +10,8 @@
 #include <stdio.h>
 #include <string.h>
 
-#include "stream/error.h"
-#include "stream/producer.h"
+#include "lib/base/error.h"
+#include "lib/producer/producer.h"
 
 static void add_events(PgProducer *producer, uint64_t *total, uint64_t count, gboolean noisy)
 {

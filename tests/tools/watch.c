@@ -7,11 +7,11 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "stream/address.h"
-#include "stream/error.h"
-#include "stream/item.h"
-#include "stream/remote_source.h"
-#include "stream/run_list.h"
+#include "lib/base/error.h"
+#include "lib/net/address.h"
+#include "lib/net/remote_source.h"
+#include "lib/net/run_list.h"
+#include "lib/recording/item.h"
 
 static void print_state(PgSourceState state, const char *message G_GNUC_UNUSED,
                         void *data G_GNUC_UNUSED)

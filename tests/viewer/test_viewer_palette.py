@@ -9,7 +9,7 @@ import pytest
 from support.programs import ROOT
 
 TONES = {name: colours for name, *colours in re.findall(
-    r"\[TONE_(\w+)\] = \{0x(\w+), 0x(\w+)\}", (ROOT / "viewer/palette.c").read_text())}
+    r"\[TONE_(\w+)\] = \{0x(\w+), 0x(\w+)\}", (ROOT / "viewer/widgets/palette.c").read_text())}
 TOGETHER = [
     "EMPTY EXEC READ WRITE KERNEL VALGRIND PAGE_IN",
     "EMPTY ANON FILE SWAPPED EVICTED PAGE_IN PAGE_OUT SWAP_IN SWAP_OUT",

@@ -1,11 +1,11 @@
-#include "data/bands.h"
+#include "viewer/data/bands.h"
 
 #include <inttypes.h>
 
-#include "data/page.h"
-#include "data/text.h"
-#include "stream/printable.h"
-#include "stream/quantity.h"
+#include "lib/base/printable.h"
+#include "lib/base/quantity.h"
+#include "viewer/data/page.h"
+#include "viewer/data/text.h"
 
 #define FOLD_PAGES 256 /* the grain of folding; two of them in a row are folded */
 #define MAX_BANDS 20000

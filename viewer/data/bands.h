@@ -1,8 +1,8 @@
 /* What a map is made of: runs of pages, frames or slots, each with a name. */
 #pragma once
 
-#include "analysis/filter.h"
-#include "data/session.h"
+#include "lib/analysis/filter.h"
+#include "viewer/data/session.h"
 
 typedef enum {
     BAND_CELLS,

@@ -1,8 +1,8 @@
-#include "data/chart.h"
+#include "viewer/data/chart.h"
 
 #include <string.h>
 
-#include "data/text.h"
+#include "viewer/data/text.h"
 
 #define PART_ITEMS (1 << 21)
 #define STRIPE_PROBES 400

@@ -1,7 +1,7 @@
 /* What a timeline draws of the chosen processes, worked out in the background. */
 #pragma once
 
-#include "data/session.h"
+#include "viewer/data/session.h"
 
 #define CHART_LEVELS 1024
 

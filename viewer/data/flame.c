@@ -1,9 +1,9 @@
-#include "data/flame.h"
+#include "viewer/data/flame.h"
 
 #include <string.h>
 
-#include "data/text.h"
-#include "stream/printable.h"
+#include "lib/base/printable.h"
+#include "viewer/data/text.h"
 
 void flame_free(Flame *flame)
 {

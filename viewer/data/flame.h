@@ -1,7 +1,7 @@
 /* A summary's rows as a tree of callers and callees. */
 #pragma once
 
-#include "analysis/summary.h"
+#include "lib/analysis/summary/summary.h"
 
 typedef struct Flame {
     char *name; /* printable */

@@ -1,13 +1,13 @@
-#include "data/history.h"
+#include "viewer/data/history.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "analysis/filter.h"
-#include "model/replay.h"
-#include "stream/bounds.h"
-#include "stream/compare.h"
+#include "lib/analysis/filter.h"
+#include "lib/base/compare.h"
+#include "lib/model/replay.h"
+#include "lib/recording/bounds.h"
 
 #define CACHED_ITEMS (6 << 15)
 

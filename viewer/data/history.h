@@ -6,8 +6,8 @@
 
 #include <gio/gio.h>
 
-#include "model/model.h"
-#include "stream/batch_reader.h"
+#include "lib/model/model.h"
+#include "lib/recording/batch_reader.h"
 
 typedef struct History History;
 

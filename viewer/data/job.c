@@ -1,6 +1,6 @@
-#include "data/job.h"
+#include "viewer/data/job.h"
 
-#include "data/session.h"
+#include "viewer/data/session.h"
 
 struct Job {
     Session *session;

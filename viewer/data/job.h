@@ -1,7 +1,7 @@
 /* Work for another thread that is asked for again and again. Only the latest request counts. */
 #pragma once
 
-#include "data/run.h"
+#include "viewer/data/run.h"
 
 typedef struct Session Session;
 typedef struct Job Job;

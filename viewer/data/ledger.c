@@ -1,6 +1,6 @@
-#include "data/ledger.h"
+#include "viewer/data/ledger.h"
 
-#include "stream/compare.h"
+#include "lib/base/compare.h"
 
 #define MAX_SLICES 4096
 

@@ -2,7 +2,7 @@
  * what. */
 #pragma once
 
-#include "model/model.h"
+#include "lib/model/model.h"
 
 typedef enum {
     TALLY_PAGE_INS, /* so far: faults, or first touches */

@@ -1,8 +1,8 @@
-#include "data/map_layout.h"
+#include "viewer/data/map_layout.h"
 
 #include <math.h>
 
-#include "stream/compare.h"
+#include "lib/base/compare.h"
 
 #define BAND_GAP 3
 #define HEADING_HEIGHT 26

@@ -2,7 +2,7 @@
  */
 #pragma once
 
-#include "data/bands.h"
+#include "viewer/data/bands.h"
 
 #define MAP_GUTTER 190 /* for the names, left of the cells */
 #define MAP_MARGIN 8

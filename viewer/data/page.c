@@ -1,12 +1,12 @@
-#include "data/page.h"
+#include "viewer/data/page.h"
 
 #include <inttypes.h>
 
-#include "data/text.h"
-#include "model/apply.h"
-#include "stream/facts.h"
-#include "stream/printable.h"
-#include "stream/quantity.h"
+#include "lib/base/printable.h"
+#include "lib/base/quantity.h"
+#include "lib/model/apply.h"
+#include "lib/recording/facts.h"
+#include "viewer/data/text.h"
 
 #define MAX_LISTED_SYMBOLS 4
 

@@ -1,7 +1,7 @@
 /* One page, followed across the three maps and through time. */
 #pragma once
 
-#include "data/session.h"
+#include "viewer/data/session.h"
 
 /*
  * The table behind a place's map, of PgPage or PgCell; NULL if the model has none. It settles the

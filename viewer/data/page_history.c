@@ -1,6 +1,6 @@
-#include "data/page_history.h"
+#include "viewer/data/page_history.h"
 
-#include "data/page.h"
+#include "viewer/data/page.h"
 
 /* A long run is searched in parts, so that the first events are shown early. */
 #define PART_ITEMS (1 << 21)

@@ -1,7 +1,7 @@
 /* Every event of the selected page, found in the background. */
 #pragma once
 
-#include "data/session.h"
+#include "viewer/data/session.h"
 
 /* A page with more keeps its latest. */
 #define PAGE_HISTORY_EVENTS 10000

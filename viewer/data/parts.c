@@ -1,8 +1,8 @@
-#include "data/parts.h"
+#include "viewer/data/parts.h"
 
 #include <string.h>
 
-#include "data/playhead.h"
+#include "viewer/data/playhead.h"
 
 #define NEWEST UINT64_MAX
 

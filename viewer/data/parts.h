@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "data/session.h"
+#include "viewer/data/session.h"
 
 typedef struct Parts Parts;
 

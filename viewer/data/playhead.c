@@ -1,6 +1,6 @@
-#include "data/playhead.h"
+#include "viewer/data/playhead.h"
 
-#include "data/seek.h"
+#include "viewer/data/seek.h"
 
 #define TICK_MS 25
 #define FLASH_NS 1.2e9          /* by the wall clock */

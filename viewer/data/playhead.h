@@ -1,7 +1,7 @@
 /* The moment that a session shows: it follows the run, or is moved, stepped and played. */
 #pragma once
 
-#include "data/session.h"
+#include "viewer/data/session.h"
 
 typedef struct Playhead Playhead;
 

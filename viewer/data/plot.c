@@ -1,8 +1,8 @@
-#include "data/plot.h"
+#include "viewer/data/plot.h"
 
 #include <string.h>
 
-#include "stream/counts.h"
+#include "lib/recording/counts.h"
 
 Plot *plot_new(uint64_t start_ns, unsigned page_shift)
 {

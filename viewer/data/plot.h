@@ -1,7 +1,7 @@
 /* Events against time, in constant memory: exact counts, and a fair sample of the addresses. */
 #pragma once
 
-#include "stream/item.h"
+#include "lib/recording/item.h"
 
 #define PLOT_BUCKETS 2048
 #define PLOT_BUCKET_POINTS 64

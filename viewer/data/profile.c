@@ -1,6 +1,6 @@
-#include "data/profile.h"
+#include "viewer/data/profile.h"
 
-#include "data/session.h"
+#include "viewer/data/session.h"
 
 static void *answer(void *summary, const SideQuestion *question)
 {

@@ -1,9 +1,9 @@
 /* The analysis behind `pagein report`, for the chosen processes and range, in the background. */
 #pragma once
 
-#include "data/flame.h"
-#include "data/job.h"
-#include "data/side_replay.h"
+#include "viewer/data/flame.h"
+#include "viewer/data/job.h"
+#include "viewer/data/side_replay.h"
 
 typedef enum {
     PROFILE_FOR_TABLES = 1 << 0,

@@ -1,4 +1,4 @@
-#include "data/recent_events.h"
+#include "viewer/data/recent_events.h"
 
 typedef struct {
     Session *session;

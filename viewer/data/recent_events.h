@@ -1,7 +1,7 @@
 /* Keeps a session's `recent` events up with its moment and its filter. */
 #pragma once
 
-#include "data/session.h"
+#include "viewer/data/session.h"
 
 #define RECENT_EVENTS 20000
 

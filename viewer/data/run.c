@@ -1,14 +1,14 @@
-#include "data/run.h"
+#include "viewer/data/run.h"
 
 #include <malloc.h>
 
-#include "formats/open.h"
-#include "model/apply.h"
-#include "model/budget.h"
-#include "model/replay.h"
-#include "stream/address.h"
-#include "stream/error.h"
-#include "stream/frame.h"
+#include "lib/base/error.h"
+#include "lib/import/open.h"
+#include "lib/model/apply.h"
+#include "lib/model/budget.h"
+#include "lib/model/replay.h"
+#include "lib/net/address.h"
+#include "lib/recording/frame.h"
 
 #define NOTICE_MS 33
 #define LOADING_NOTICE_MS 500 /* drawing holds the lock, which slows a load down */

@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "data/history.h"
-#include "data/ledger.h"
-#include "data/plot.h"
-#include "data/snapshots.h"
+#include "viewer/data/history.h"
+#include "viewer/data/ledger.h"
+#include "viewer/data/plot.h"
+#include "viewer/data/snapshots.h"
 
 #define RUN_DEFAULT_MIB 256
 #define RUN_SLICE_ITEMS 1024 /* applied for each taking of the lock */

@@ -1,6 +1,6 @@
-#include "data/run_watch.h"
+#include "viewer/data/run_watch.h"
 
-#include "stream/run_list.h"
+#include "lib/net/run_list.h"
 
 #define LISTED_RUNS 1000
 

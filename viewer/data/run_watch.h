@@ -1,7 +1,7 @@
 /* Follows a collector's list of runs, on a thread of its own. */
 #pragma once
 
-#include "data/run.h"
+#include "viewer/data/run.h"
 
 typedef struct RunWatch RunWatch;
 

@@ -1,8 +1,8 @@
-#include "data/seek.h"
+#include "viewer/data/seek.h"
 
-#include "model/apply.h"
-#include "model/copy.h"
-#include "model/replay.h"
+#include "lib/model/apply.h"
+#include "lib/model/copy.h"
+#include "lib/model/replay.h"
 
 #define MIN_SEEK_SPACING_ITEMS 8192
 

@@ -1,7 +1,7 @@
 /* The model of a past moment, replayed from the nearest snapshot. */
 #pragma once
 
-#include "data/run.h"
+#include "viewer/data/run.h"
 
 /* Brings `cursor` to a position up to the head's. For one worker at a time, without the lock. */
 void seek_cursor(Run *run, uint64_t position, GCancellable *cancel);

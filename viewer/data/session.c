@@ -1,10 +1,10 @@
-#include "data/session.h"
+#include "viewer/data/session.h"
 
-#include "data/page.h"
-#include "data/parts.h"
-#include "data/playhead.h"
-#include "data/recent_events.h"
-#include "stream/facts.h"
+#include "lib/recording/facts.h"
+#include "viewer/data/page.h"
+#include "viewer/data/parts.h"
+#include "viewer/data/playhead.h"
+#include "viewer/data/recent_events.h"
 
 #define SLOW_MS 150
 #define FLOWING_SLOW_MS 400

@@ -1,9 +1,9 @@
 /* What every widget of a window shows: the run, the moment, the chosen processes and the page. */
 #pragma once
 
-#include "analysis/filter.h"
-#include "analysis/names.h"
-#include "data/job.h"
+#include "lib/analysis/filter.h"
+#include "lib/analysis/names.h"
+#include "viewer/data/job.h"
 
 typedef enum {
     CHANGE_RUN = 1 << 0,    /* another run, or none; comes with all the others */

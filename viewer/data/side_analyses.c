@@ -1,8 +1,8 @@
-#include "data/side_analyses.h"
+#include "viewer/data/side_analyses.h"
 
-#include "analysis/calls.h"
-#include "analysis/used_bytes.h"
-#include "analysis/waste.h"
+#include "lib/analysis/calls/calls.h"
+#include "lib/analysis/order/used_bytes.h"
+#include "lib/analysis/order/waste.h"
 
 static void *answer_calls(void *counter, const SideQuestion *question)
 {

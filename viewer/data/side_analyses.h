@@ -1,8 +1,8 @@
 /* The analyses behind the tabs that show what `pagein calls`, `footprint` and `order` would. */
 #pragma once
 
-#include "analysis/footprint.h"
-#include "data/side_replay.h"
+#include "lib/analysis/footprint/footprint.h"
+#include "viewer/data/side_replay.h"
 
 /* Its answer is a PgCallProfile. */
 extern const SideAnalysis call_graph_analysis;

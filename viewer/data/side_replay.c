@@ -1,8 +1,8 @@
-#include "data/side_replay.h"
+#include "viewer/data/side_replay.h"
 
-#include "data/session.h"
-#include "model/apply.h"
-#include "model/replay.h"
+#include "lib/model/apply.h"
+#include "lib/model/replay.h"
+#include "viewer/data/session.h"
 
 #define PART_ITEMS (1 << 21)
 #define LIVE_PERIOD_MS 1000

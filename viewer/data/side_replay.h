@@ -1,8 +1,8 @@
 /* Runs one of the analyses that `pagein` has, by a second replay in the background. */
 #pragma once
 
-#include "analysis/pass.h"
-#include "data/job.h"
+#include "lib/analysis/pass.h"
+#include "viewer/data/job.h"
 
 /* What is wanted of an analysis that has been brought up to date. */
 typedef struct {

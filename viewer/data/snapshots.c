@@ -1,9 +1,9 @@
-#include "data/snapshots.h"
+#include "viewer/data/snapshots.h"
 
 #include <math.h>
 
-#include "model/apply.h"
-#include "model/copy.h"
+#include "lib/model/apply.h"
+#include "lib/model/copy.h"
 
 #define MAX_SNAPSHOTS 256
 #define MIN_SPACING_ITEMS (1 << 15)

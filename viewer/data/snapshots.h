@@ -1,7 +1,7 @@
 /* Copies of the model along a run, to replay from. They thin out to stay within a budget. */
 #pragma once
 
-#include "model/model.h"
+#include "lib/model/model.h"
 
 typedef struct {
     PgModel *model;

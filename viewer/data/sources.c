@@ -1,9 +1,9 @@
-#include "data/sources.h"
+#include "viewer/data/sources.h"
 
 #include <string.h>
 
-#include "stream/address.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "lib/net/address.h"
 
 #define MAX_RECENTS 8
 #define RECENTS_VERSION 1

@@ -1,12 +1,12 @@
-#include "data/text.h"
+#include "viewer/data/text.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "data/parts.h"
-#include "stream/facts.h"
-#include "stream/printable.h"
-#include "stream/quantity.h"
+#include "lib/base/printable.h"
+#include "lib/base/quantity.h"
+#include "lib/recording/facts.h"
+#include "viewer/data/parts.h"
 
 /* Three digits at most, in the first of `units` that allows it. */
 static char *scaled(double number, double step, const char *const *units)

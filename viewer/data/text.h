@@ -1,7 +1,7 @@
 /* Numbers and names as the window shows them. Each returns a new, printable UTF-8 string. */
 #pragma once
 
-#include "data/session.h"
+#include "viewer/data/session.h"
 
 char *text_rounded(double number); /* This is a rate, such as "1.2 M". */
 char *text_basename(const char *path);

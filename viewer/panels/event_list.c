@@ -1,13 +1,13 @@
 /* The events that lead up to the moment, newest last. */
 #include <inttypes.h>
 
-#include "data/page.h"
-#include "data/playhead.h"
-#include "data/text.h"
-#include "panels.h"
-#include "stream/quantity.h"
-#include "table.h"
-#include "widgets.h"
+#include "lib/base/quantity.h"
+#include "viewer/data/page.h"
+#include "viewer/data/playhead.h"
+#include "viewer/data/text.h"
+#include "viewer/panels/panels.h"
+#include "viewer/widgets/table.h"
+#include "viewer/widgets/widgets.h"
 
 enum {
     TIME,

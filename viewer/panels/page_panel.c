@@ -1,15 +1,15 @@
 /* The selected page: its properties, the code that brought it in, and its history. */
 #include <inttypes.h>
 
-#include "data/page.h"
-#include "data/page_history.h"
-#include "data/playhead.h"
-#include "data/text.h"
-#include "fact_grid.h"
-#include "panels.h"
-#include "stream/quantity.h"
-#include "table.h"
-#include "widgets.h"
+#include "lib/base/quantity.h"
+#include "viewer/data/page.h"
+#include "viewer/data/page_history.h"
+#include "viewer/data/playhead.h"
+#include "viewer/data/text.h"
+#include "viewer/panels/panels.h"
+#include "viewer/widgets/fact_grid.h"
+#include "viewer/widgets/table.h"
+#include "viewer/widgets/widgets.h"
 
 static const Column columns[] = {
     {"Time", 88, COLUMN_NUMBER},

@@ -3,7 +3,7 @@
 
 #include <gtk/gtk.h>
 
-#include "data/session.h"
+#include "viewer/data/session.h"
 
 GtkWidget *event_list_new(Session *session);
 GtkWidget *page_panel_new(Session *session);

@@ -1,8 +1,8 @@
 /* Says which part of a long run is held, and leads to the others. It is hidden for a whole run. */
-#include "data/parts.h"
-#include "data/text.h"
-#include "panels.h"
-#include "widgets.h"
+#include "viewer/data/parts.h"
+#include "viewer/data/text.h"
+#include "viewer/panels/panels.h"
+#include "viewer/widgets/widgets.h"
 
 typedef struct {
     Session *session;

@@ -1,13 +1,13 @@
 /* The processes of the moment, as a tree, tinted by how much each pages. Choosing some filters. */
 #include <math.h>
 
-#include "data/playhead.h"
-#include "data/text.h"
-#include "panels.h"
-#include "stream/facts.h"
-#include "stream/printable.h"
-#include "stream/quantity.h"
-#include "widgets.h"
+#include "lib/base/printable.h"
+#include "lib/base/quantity.h"
+#include "lib/recording/facts.h"
+#include "viewer/data/playhead.h"
+#include "viewer/data/text.h"
+#include "viewer/panels/panels.h"
+#include "viewer/widgets/widgets.h"
 
 #define RATE_WINDOW_NS 1e9
 #define FEW_ENDED 12   /* up to this many are listed without being asked for */

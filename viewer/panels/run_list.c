@@ -2,16 +2,16 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "data/run_watch.h"
-#include "data/sources.h"
-#include "data/text.h"
-#include "panels.h"
-#include "stream/address.h"
-#include "stream/bytes.h"
-#include "stream/printable.h"
-#include "stream/run_list.h"
-#include "table.h"
-#include "widgets.h"
+#include "lib/base/printable.h"
+#include "lib/net/address.h"
+#include "lib/net/run_list.h"
+#include "lib/recording/bytes.h"
+#include "viewer/data/run_watch.h"
+#include "viewer/data/sources.h"
+#include "viewer/data/text.h"
+#include "viewer/panels/panels.h"
+#include "viewer/widgets/table.h"
+#include "viewer/widgets/widgets.h"
 
 enum {
     NUMBER,

@@ -1,12 +1,12 @@
 /* The run as a whole, shown while no page is selected. */
-#include "data/playhead.h"
-#include "fact_grid.h"
-#include "panels.h"
-#include "stream/bytes.h"
-#include "stream/facts.h"
-#include "stream/printable.h"
-#include "stream/quantity.h"
-#include "widgets.h"
+#include "lib/base/printable.h"
+#include "lib/base/quantity.h"
+#include "lib/recording/bytes.h"
+#include "lib/recording/facts.h"
+#include "viewer/data/playhead.h"
+#include "viewer/panels/panels.h"
+#include "viewer/widgets/fact_grid.h"
+#include "viewer/widgets/widgets.h"
 
 typedef struct {
     Session *session;

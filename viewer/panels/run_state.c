@@ -1,7 +1,7 @@
 /* Whether the run is loading, live, cut off or complete, with a way to stop a long load. */
-#include "data/text.h"
-#include "panels.h"
-#include "widgets.h"
+#include "viewer/data/text.h"
+#include "viewer/panels/panels.h"
+#include "viewer/widgets/widgets.h"
 
 typedef struct {
     Session *session;

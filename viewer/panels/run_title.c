@@ -1,9 +1,9 @@
 /* What is open: its command above, and where it comes from below. */
-#include "panels.h"
-#include "stream/address.h"
-#include "stream/bytes.h"
-#include "stream/printable.h"
-#include "widgets.h"
+#include "lib/base/printable.h"
+#include "lib/net/address.h"
+#include "lib/recording/bytes.h"
+#include "viewer/panels/panels.h"
+#include "viewer/widgets/widgets.h"
 
 typedef struct {
     Session *session;

@@ -1,11 +1,11 @@
 /* What the window shows while nothing is open: a collector to connect to, a file, recent ones. */
 #include <string.h>
 
-#include "data/sources.h"
-#include "dialogs.h"
-#include "panels.h"
-#include "stream/printable.h"
-#include "widgets.h"
+#include "lib/base/printable.h"
+#include "viewer/data/sources.h"
+#include "viewer/dialogs.h"
+#include "viewer/panels/panels.h"
+#include "viewer/widgets/widgets.h"
 
 #define PAGE_WIDTH 560
 

@@ -1,11 +1,11 @@
 /* The controls of time below every tab, with a strip of the whole run to scrub in. */
-#include "data/parts.h"
-#include "data/playhead.h"
-#include "data/text.h"
-#include "panels.h"
-#include "stream/quantity.h"
-#include "time_axis.h"
-#include "widgets.h"
+#include "lib/base/quantity.h"
+#include "viewer/data/parts.h"
+#include "viewer/data/playhead.h"
+#include "viewer/data/text.h"
+#include "viewer/panels/panels.h"
+#include "viewer/widgets/time_axis.h"
+#include "viewer/widgets/widgets.h"
 
 #define STRIP_HEIGHT 38
 #define STRIP_MARGIN 6

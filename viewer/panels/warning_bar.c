@@ -1,10 +1,10 @@
 /* Says what is wrong with the run: a lost connection, damage, losses. It is hidden while all is
  * well. */
-#include "data/parts.h"
-#include "panels.h"
-#include "stream/facts.h"
-#include "stream/printable.h"
-#include "widgets.h"
+#include "lib/base/printable.h"
+#include "lib/recording/facts.h"
+#include "viewer/data/parts.h"
+#include "viewer/panels/panels.h"
+#include "viewer/widgets/widgets.h"
 
 typedef struct {
     Session *session;

@@ -1,9 +1,9 @@
-#include "absence.h"
+#include "viewer/tabs/absence.h"
 
-#include "data/sources.h"
-#include "stream/facts.h"
-#include "stream/printable.h"
-#include "widgets.h"
+#include "lib/base/printable.h"
+#include "lib/recording/facts.h"
+#include "viewer/data/sources.h"
+#include "viewer/widgets/widgets.h"
 
 typedef struct {
     Session *session;

@@ -3,7 +3,7 @@
 
 #include <gtk/gtk.h>
 
-#include "data/session.h"
+#include "viewer/data/session.h"
 
 /* The reason and the way out, or NULL if the run has pages or may yet get them. Needs the lock. */
 char *absence_explain(const Session *session);

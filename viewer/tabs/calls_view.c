@@ -2,15 +2,15 @@
  */
 #include <string.h>
 
-#include "analysis/calls.h"
-#include "data/side_analyses.h"
-#include "data/text.h"
-#include "formats/value.h"
-#include "stream/printable.h"
-#include "stream/quantity.h"
-#include "table.h"
-#include "view.h"
-#include "widgets.h"
+#include "lib/analysis/calls/calls.h"
+#include "lib/base/printable.h"
+#include "lib/base/quantity.h"
+#include "lib/report/value.h"
+#include "viewer/data/side_analyses.h"
+#include "viewer/data/text.h"
+#include "viewer/tabs/view.h"
+#include "viewer/widgets/table.h"
+#include "viewer/widgets/widgets.h"
 
 enum {
     SHARE,

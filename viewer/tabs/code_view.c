@@ -1,15 +1,15 @@
 /* The tab that says which code paged: a flame graph above a table, and a search through both. */
 #include <string.h>
 
-#include "absence.h"
-#include "data/text.h"
-#include "flame_graph.h"
-#include "formats/value.h"
-#include "stream/printable.h"
-#include "stream/quantity.h"
-#include "table.h"
-#include "view.h"
-#include "widgets.h"
+#include "lib/base/printable.h"
+#include "lib/base/quantity.h"
+#include "lib/report/value.h"
+#include "viewer/data/text.h"
+#include "viewer/tabs/absence.h"
+#include "viewer/tabs/flame_graph.h"
+#include "viewer/tabs/view.h"
+#include "viewer/widgets/table.h"
+#include "viewer/widgets/widgets.h"
 
 static const struct {
     const char *name;

@@ -3,14 +3,14 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "analysis/footprint.h"
-#include "canvas.h"
-#include "data/side_analyses.h"
-#include "stream/printable.h"
-#include "stream/quantity.h"
-#include "table.h"
-#include "view.h"
-#include "widgets.h"
+#include "lib/analysis/footprint/footprint.h"
+#include "lib/base/printable.h"
+#include "lib/base/quantity.h"
+#include "viewer/data/side_analyses.h"
+#include "viewer/tabs/view.h"
+#include "viewer/widgets/canvas.h"
+#include "viewer/widgets/table.h"
+#include "viewer/widgets/widgets.h"
 
 #define MARGIN 8
 #define STRIP_HEIGHT 56

@@ -1,12 +1,12 @@
-#include "flame_graph.h"
+#include "viewer/tabs/flame_graph.h"
 
 #include <math.h>
 #include <string.h>
 
-#include "canvas.h"
-#include "data/session.h"
-#include "formats/value.h"
-#include "widgets.h"
+#include "lib/report/value.h"
+#include "viewer/data/session.h"
+#include "viewer/widgets/canvas.h"
+#include "viewer/widgets/widgets.h"
 
 #define ROW_HEIGHT 20
 #define MARGIN 8

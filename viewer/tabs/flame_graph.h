@@ -3,7 +3,7 @@
 
 #include <gtk/gtk.h>
 
-#include "data/profile.h"
+#include "viewer/data/profile.h"
 
 typedef struct FlameGraph FlameGraph;
 

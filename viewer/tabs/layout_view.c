@@ -1,18 +1,18 @@
 /* The tab that shows each file's wasted code, and its pages before and after ordering. */
 #include <math.h>
 
-#include "analysis/layout.h"
-#include "analysis/waste.h"
-#include "canvas.h"
-#include "data/side_analyses.h"
-#include "data/text.h"
-#include "formats/value.h"
-#include "stream/facts.h"
-#include "stream/printable.h"
-#include "stream/quantity.h"
-#include "table.h"
-#include "view.h"
-#include "widgets.h"
+#include "lib/analysis/order/layout.h"
+#include "lib/analysis/order/waste.h"
+#include "lib/base/printable.h"
+#include "lib/base/quantity.h"
+#include "lib/recording/facts.h"
+#include "lib/report/value.h"
+#include "viewer/data/side_analyses.h"
+#include "viewer/data/text.h"
+#include "viewer/tabs/view.h"
+#include "viewer/widgets/canvas.h"
+#include "viewer/widgets/table.h"
+#include "viewer/widgets/widgets.h"
 
 #define MARGIN 8
 #define LARGEST_CELL 22

@@ -1,11 +1,11 @@
-#include "map_area.h"
+#include "viewer/tabs/map_area.h"
 
 #include <math.h>
 
-#include "data/page.h"
-#include "data/playhead.h"
-#include "map_picture.h"
-#include "widgets.h"
+#include "viewer/data/page.h"
+#include "viewer/data/playhead.h"
+#include "viewer/tabs/map_picture.h"
+#include "viewer/widgets/widgets.h"
 
 #define FADE_MS 40
 #define SCROLL_PIXELS 60

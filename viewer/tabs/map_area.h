@@ -1,7 +1,7 @@
 /* A map's picture, with its scrolling, zooming and selecting by mouse and keyboard. */
 #pragma once
 
-#include "map_colours.h"
+#include "viewer/tabs/map_colours.h"
 
 typedef struct MapArea MapArea;
 

@@ -1,10 +1,10 @@
-#include "map_colours.h"
+#include "viewer/tabs/map_colours.h"
 
-#include "analysis/huge_area.h"
-#include "data/page.h"
-#include "data/text.h"
-#include "stream/facts.h"
-#include "widgets.h"
+#include "lib/analysis/huge/area.h"
+#include "lib/recording/facts.h"
+#include "viewer/data/page.h"
+#include "viewer/data/text.h"
+#include "viewer/widgets/widgets.h"
 
 #define OPAQUE 0xff000000
 #define PREFETCH_CELLS 16

@@ -1,8 +1,8 @@
 /* What colour each cell of a map has, and what the legend says of it. */
 #pragma once
 
-#include "data/bands.h"
-#include "palette.h"
+#include "viewer/data/bands.h"
+#include "viewer/widgets/palette.h"
 
 typedef enum {
     COLOUR_BY_STATE,

@@ -1,11 +1,11 @@
-#include "map_picture.h"
+#include "viewer/tabs/map_picture.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-#include "data/page.h"
-#include "data/playhead.h"
-#include "stream/quantity.h"
+#include "lib/base/quantity.h"
+#include "viewer/data/page.h"
+#include "viewer/data/playhead.h"
 
 #define GRID_FROM_PIXELS 5
 #define ADDRESS_FROM_PIXELS 48

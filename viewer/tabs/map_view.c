@@ -1,12 +1,12 @@
 /* The tab of a map: its title, controls and legend around a map area. */
-#include "absence.h"
-#include "data/page.h"
-#include "data/text.h"
-#include "map_area.h"
-#include "stream/facts.h"
-#include "stream/quantity.h"
-#include "view.h"
-#include "widgets.h"
+#include "lib/base/quantity.h"
+#include "lib/recording/facts.h"
+#include "viewer/data/page.h"
+#include "viewer/data/text.h"
+#include "viewer/tabs/absence.h"
+#include "viewer/tabs/map_area.h"
+#include "viewer/tabs/view.h"
+#include "viewer/widgets/widgets.h"
 
 typedef struct {
     Session *session;

@@ -1,11 +1,11 @@
-#include "timeline_picture.h"
+#include "viewer/tabs/timeline_picture.h"
 
 #include <math.h>
 
-#include "data/text.h"
-#include "stream/facts.h"
-#include "stream/quantity.h"
-#include "widgets.h"
+#include "lib/base/quantity.h"
+#include "lib/recording/facts.h"
+#include "viewer/data/text.h"
+#include "viewer/widgets/widgets.h"
 
 #define RULER_HEIGHT 22
 #define LANE_GAP 9

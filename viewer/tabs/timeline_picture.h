@@ -1,8 +1,8 @@
 /* Draws the timeline's lanes: addresses, rates and memory. */
 #pragma once
 
-#include "data/profile.h"
-#include "time_axis.h"
+#include "viewer/data/profile.h"
+#include "viewer/widgets/time_axis.h"
 
 #define TIMELINE_GUTTER 128
 #define TIMELINE_MARGIN 10

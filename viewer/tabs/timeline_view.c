@@ -1,13 +1,13 @@
 /* The timeline's tab. It shows the chosen range, so a drag both chooses one and zooms into it. */
 #include <math.h>
 
-#include "absence.h"
-#include "data/page.h"
-#include "data/playhead.h"
-#include "data/text.h"
-#include "timeline_picture.h"
-#include "view.h"
-#include "widgets.h"
+#include "viewer/data/page.h"
+#include "viewer/data/playhead.h"
+#include "viewer/data/text.h"
+#include "viewer/tabs/absence.h"
+#include "viewer/tabs/timeline_picture.h"
+#include "viewer/tabs/view.h"
+#include "viewer/widgets/widgets.h"
 
 #define DRAG_THRESHOLD 4
 #define NEAR_DOT_PIXELS 6 /* a click on a dot goes to just after it */

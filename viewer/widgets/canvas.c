@@ -1,4 +1,4 @@
-#include "canvas.h"
+#include "viewer/widgets/canvas.h"
 
 #include <math.h>
 

@@ -1,7 +1,7 @@
 /* Boxes and lines of text, for the widgets that draw themselves. */
 #pragma once
 
-#include "palette.h"
+#include "viewer/widgets/palette.h"
 
 typedef struct {
     cairo_t *cr;

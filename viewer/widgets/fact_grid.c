@@ -1,6 +1,6 @@
-#include "fact_grid.h"
+#include "viewer/widgets/fact_grid.h"
 
-#include "widgets.h"
+#include "viewer/widgets/widgets.h"
 
 GtkWidget *fact_grid_new(void)
 {

@@ -1,4 +1,4 @@
-#include "palette.h"
+#include "viewer/widgets/palette.h"
 
 /* Light, then dark. tests/test_viewer_palette.py reads this table. */
 static const Colour tones[TONE_COUNT][2] = {

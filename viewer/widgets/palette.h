@@ -3,7 +3,7 @@
 
 #include <gtk/gtk.h>
 
-#include "stream/item.h"
+#include "lib/recording/item.h"
 
 typedef uint32_t Colour; /* 0xRRGGBB */
 

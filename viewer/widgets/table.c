@@ -1,6 +1,6 @@
-#include "table.h"
+#include "viewer/widgets/table.h"
 
-#include "widgets.h"
+#include "viewer/widgets/widgets.h"
 
 #define BULK_ROWS 200 /* more are added with the store taken out of the view */
 #define NUMBER_KEY "pagein-column"

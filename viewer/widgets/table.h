@@ -1,8 +1,8 @@
 /* A list of many rows, whose text is asked for only when they are seen. Ctrl+C copies a row. */
 #pragma once
 
-#include "data/session.h"
-#include "palette.h"
+#include "viewer/data/session.h"
+#include "viewer/widgets/palette.h"
 
 typedef enum {
     COLUMN_NUMBER = 1 << 0, /* aligned right */

@@ -1,10 +1,10 @@
-#include "time_axis.h"
+#include "viewer/widgets/time_axis.h"
 
 #include <math.h>
 
-#include "data/playhead.h"
-#include "stream/printable.h"
-#include "stream/quantity.h"
+#include "lib/base/printable.h"
+#include "lib/base/quantity.h"
+#include "viewer/data/playhead.h"
 
 #define BAR_PIXELS 3
 #define MAX_SERIES 4

@@ -1,8 +1,8 @@
 /* What the timeline and the strip below every tab share: time along x, and dragging along it. */
 #pragma once
 
-#include "canvas.h"
-#include "data/chart.h"
+#include "viewer/data/chart.h"
+#include "viewer/widgets/canvas.h"
 
 typedef struct {
     uint64_t start_ns;

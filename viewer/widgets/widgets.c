@@ -1,4 +1,4 @@
-#include "widgets.h"
+#include "viewer/widgets/widgets.h"
 
 #include <string.h>
 

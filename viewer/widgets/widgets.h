@@ -1,7 +1,7 @@
 /* The small pieces that the window is put together from. Each has an accessible name. */
 #pragma once
 
-#include "palette.h"
+#include "viewer/widgets/palette.h"
 
 void widget_set_name(GtkWidget *widget, const char *name);
 GtkWidget *widget_with_class(GtkWidget *widget, const char *style_class);

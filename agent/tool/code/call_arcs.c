@@ -1,11 +1,11 @@
-#include "pg_call_arcs.h"
+#include "agent/tool/code/call_arcs.h"
 
 #include <pub_tool_aspacemgr.h>
 #include <pub_tool_debuginfo.h>
 #include <pub_tool_hashtable.h>
 #include <pub_tool_oset.h>
 
-#include "pg_record.h"
+#include "agent/tool/record.h"
 
 #define LONGEST_STUB_BYTES 16
 #define ARCS_IN_RECORD (RING_SMALLEST_BYTES / 2 / sizeof(RingCalls))

@@ -1,8 +1,8 @@
 /* The call graph: an arc for each function and each address that it has called or jumped to. */
 #pragma once
 
-#include "pg_private.h"
-#include "ring.h"
+#include "agent/ring.h"
+#include "agent/tool/private.h"
 
 typedef enum {
     PG_TARGET_UNKNOWN,

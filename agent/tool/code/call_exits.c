@@ -1,8 +1,8 @@
-/* The code that tells pg_calls.c of each way out of a block that may begin or end a call. */
-#include "pg_call_arcs.h"
-#include "pg_calls.h"
-#include "pg_options.h"
-#include "pg_segment.h"
+/* The code that tells calls.c of each way out of a block that may begin or end a call. */
+#include "agent/tool/code/call_arcs.h"
+#include "agent/tool/code/calls.h"
+#include "agent/tool/code/segment.h"
+#include "agent/tool/options.h"
 
 #include <pub_tool_machine.h>
 

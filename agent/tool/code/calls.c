@@ -1,14 +1,14 @@
-#include "pg_calls.h"
+#include "agent/tool/code/calls.h"
 
 #include <pub_tool_libcproc.h>
 #include <pub_tool_machine.h>
 #include <pub_tool_threadstate.h>
 
-#include "pg_call_arcs.h"
-#include "pg_options.h"
-#include "pg_pages.h"
-#include "pg_record.h"
-#include "pg_segment.h"
+#include "agent/tool/code/call_arcs.h"
+#include "agent/tool/code/pages.h"
+#include "agent/tool/code/segment.h"
+#include "agent/tool/options.h"
+#include "agent/tool/record.h"
 
 #define FLUSH_PERIOD_MS 1000
 /* A wait may never end, so the first few in each period have a flush before them. */

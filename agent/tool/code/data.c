@@ -1,9 +1,9 @@
-#include "pg_data.h"
+#include "agent/tool/code/data.h"
 
 #include <pub_tool_aspacemgr.h>
 #include <pub_tool_hashtable.h>
 
-#include "pg_record.h"
+#include "agent/tool/record.h"
 
 typedef struct Uses {
     struct Uses *next; /* this and `page` make it a VgHashNode */

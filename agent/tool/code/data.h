@@ -1,7 +1,7 @@
 /* With --pagein-data: which bytes of the files' data the program has read, and has written. */
 #pragma once
 
-#include "pg_private.h"
+#include "agent/tool/private.h"
 
 /* Whether the page at this address may hold a file's data or .bss. The sender knows for sure. */
 Bool pg_data_is_watched(Addr address);

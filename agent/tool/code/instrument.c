@@ -1,13 +1,13 @@
-#include "pg_instrument.h"
+#include "agent/tool/code/instrument.h"
 
 #include <pub_tool_options.h>
 
-#include "pg_calls.h"
-#include "pg_options.h"
-#include "pg_pages.h"
-#include "pg_plan.h"
-#include "pg_signals.h"
-#include "pg_trim.h"
+#include "agent/tool/code/calls.h"
+#include "agent/tool/code/pages.h"
+#include "agent/tool/code/plan.h"
+#include "agent/tool/code/trim.h"
+#include "agent/tool/options.h"
+#include "agent/tool/signals.h"
 
 #ifdef VGA_amd64
 #define WORD_TYPE Ity_I64

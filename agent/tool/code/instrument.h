@@ -1,7 +1,7 @@
-/* Cuts a block of VEX IR into segments, and adds their code. pg_segment.h has the idea. */
+/* Cuts a block of VEX IR into segments, and adds their code. segment.h has the idea. */
 #pragma once
 
-#include "pg_private.h"
+#include "agent/tool/private.h"
 
 #include <pub_tool_tooliface.h>
 

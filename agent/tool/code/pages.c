@@ -1,9 +1,9 @@
-#include "pg_pages.h"
+#include "agent/tool/code/pages.h"
 
 #include <pub_tool_oset.h>
 
-#include "pg_data.h"
-#include "pg_options.h"
+#include "agent/tool/code/data.h"
+#include "agent/tool/options.h"
 
 #define CHUNK_PAGES 512
 

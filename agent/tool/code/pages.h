@@ -1,8 +1,8 @@
 /* Which pages have been seen: the truth, and the tables in which translated code looks it up. */
 #pragma once
 
-#include "pg_record.h"
-#include "pg_stack.h"
+#include "agent/tool/code/stack.h"
+#include "agent/tool/record.h"
 
 /*
  * The tables are indexed by the low bits of a page's number. An access, or a group of them no

@@ -1,7 +1,7 @@
-#include "pg_plan.h"
+#include "agent/tool/code/plan.h"
 
-#include "pg_options.h"
-#include "pg_pages.h"
+#include "agent/tool/code/pages.h"
+#include "agent/tool/options.h"
 
 static PgPlan plan;
 static const IRSB *block;

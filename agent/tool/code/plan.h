@@ -1,7 +1,7 @@
 /* Finds a segment's accesses in the IR, and the fewest look-ups that cover them. */
 #pragma once
 
-#include "pg_segment.h"
+#include "agent/tool/code/segment.h"
 
 #include <pub_tool_tooliface.h>
 

@@ -1,11 +1,11 @@
-#include "pg_segment.h"
+#include "agent/tool/code/segment.h"
 
 #include <pub_tool_hashtable.h>
 #include <pub_tool_machine.h>
 #include <pub_tool_threadstate.h>
 
-#include "pg_options.h"
-#include "pg_pages.h"
+#include "agent/tool/code/pages.h"
+#include "agent/tool/options.h"
 
 /* Valgrind holds at most two million translations, and nearly all have one segment. */
 #define MAX_SEGMENTS (1 << 23)

@@ -8,8 +8,8 @@
  */
 #pragma once
 
-#include "pg_guest.h"
-#include "ring.h"
+#include "agent/ring.h"
+#include "agent/tool/guest.h"
 
 #define PG_MAX_INSTRUCTIONS 128
 #define PG_MAX_ACCESSES 2048

@@ -1,13 +1,13 @@
-#include "pg_stack.h"
+#include "agent/tool/code/stack.h"
 
 #include <pub_tool_aspacemgr.h>
 #include <pub_tool_machine.h>
 #include <pub_tool_stacktrace.h>
 #include <pub_tool_threadstate.h>
 
-#include "pg_guest.h"
-#include "pg_options.h"
-#include "ring.h"
+#include "agent/ring.h"
+#include "agent/tool/guest.h"
+#include "agent/tool/options.h"
 
 static Addr exchange_register(ThreadId thread, PtrdiffT offset, Addr value)
 {

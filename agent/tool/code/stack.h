@@ -1,7 +1,7 @@
 /* The call stack of an access, which may lie a few instructions in the past. */
 #pragma once
 
-#include "pg_private.h"
+#include "agent/tool/private.h"
 
 /* Where an access comes from. Only a call stack needs `sp` and `fp`. */
 typedef struct {

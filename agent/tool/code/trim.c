@@ -1,6 +1,6 @@
-#include "pg_trim.h"
+#include "agent/tool/code/trim.h"
 
-#include "pg_plan.h"
+#include "agent/tool/code/plan.h"
 
 /* A byte of the guest state is overwritten further on if its stamp is the current one. */
 static UInt stamps[PG_GUEST_BYTES];

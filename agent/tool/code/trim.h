@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "pg_private.h"
+#include "agent/tool/private.h"
 
 #include <pub_tool_tooliface.h>
 

@@ -1,9 +1,9 @@
-#include "analysis/calls.h"
+#include "lib/analysis/calls/calls.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "stream/compare.h"
+#include "lib/base/compare.h"
 
 /* In place of addresses; see CallArc in the schema. */
 #define NO_CALLER 0

@@ -1,7 +1,7 @@
 /* The call profile of a run: what each function cost, and who called whom. */
 #pragma once
 
-#include "analysis/pass.h"
+#include "lib/analysis/pass.h"
 
 typedef struct {
     uint64_t instructions;

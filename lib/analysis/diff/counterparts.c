@@ -1,4 +1,4 @@
-#include "analysis/counterparts.h"
+#include "lib/analysis/diff/counterparts.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Works out which file of one run is which of another, though it has moved or been rebuilt. */
 #pragma once
 
-#include "analysis/usage.h"
+#include "lib/analysis/diff/usage.h"
 
 /* A new table that gives each PgUsageFile of either run the other's, if it has one. */
 GHashTable *pg_counterparts_find(const PgUsage *before, const PgUsage *after);

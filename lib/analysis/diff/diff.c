@@ -1,9 +1,9 @@
-#include "analysis/diff.h"
+#include "lib/analysis/diff/diff.h"
 
 #include <string.h>
 
-#include "analysis/counterparts.h"
-#include "stream/error.h"
+#include "lib/analysis/diff/counterparts.h"
+#include "lib/base/error.h"
 
 /* Each of these lets a run see some pages that another, without it, would miss. */
 #define DECIDING_FACTS                                                                             \

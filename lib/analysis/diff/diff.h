@@ -1,7 +1,7 @@
 /* What a change added to a run, and what it removed. */
 #pragma once
 
-#include "analysis/usage.h"
+#include "lib/analysis/diff/usage.h"
 
 typedef enum {
     PG_CHANGE_NONE,

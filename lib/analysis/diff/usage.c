@@ -1,9 +1,9 @@
-#include "analysis/usage.h"
+#include "lib/analysis/diff/usage.h"
 
 #include <string.h>
 
-#include "analysis/names.h"
-#include "symbols/demangle.h"
+#include "lib/analysis/names.h"
+#include "lib/symbols/demangle.h"
 
 /* The pages of a huge page. Sizes come from the recording, so no item may stand for more. */
 #define MAX_SPAN_PAGES 512

@@ -1,10 +1,10 @@
 /* What a run used, in terms that do not depend on where things were loaded. A diff compares two. */
 #pragma once
 
-#include "analysis/pass.h"
-#include "analysis/summary.h"
-#include "model/model.h"
-#include "stream/counts.h"
+#include "lib/analysis/pass.h"
+#include "lib/analysis/summary/summary.h"
+#include "lib/model/model.h"
+#include "lib/recording/counts.h"
 
 /* Only runs of one kind can be compared. */
 typedef enum {

@@ -1,12 +1,12 @@
-#include "analysis/footprint.h"
+#include "lib/analysis/footprint/footprint.h"
 
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "stream/bytes.h"
-#include "stream/facts.h"
-#include "stream/path_walk.h"
+#include "lib/base/path_walk.h"
+#include "lib/recording/bytes.h"
+#include "lib/recording/facts.h"
 
 #define MAX_DEPTH 256
 #define MAX_GAPS 16

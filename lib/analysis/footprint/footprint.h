@@ -1,10 +1,10 @@
 /* The files that runs have used: how, by whom and how much, and which of them had to be there. */
 #pragma once
 
-#include "analysis/pass.h"
-#include "model/model.h"
-#include "stream/item.h"
-#include "stream/ranges.h"
+#include "lib/analysis/pass.h"
+#include "lib/base/ranges.h"
+#include "lib/model/model.h"
+#include "lib/recording/item.h"
 
 #define PG_USE_BIT(name) (1u << PG_USE(name))
 #define PG_MAX_PATH_USERS 32

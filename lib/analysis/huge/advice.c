@@ -1,6 +1,6 @@
-#include "analysis/huge_advice.h"
+#include "lib/analysis/huge/advice.h"
 
-#include "analysis/huge_space.h"
+#include "lib/analysis/huge/space.h"
 
 struct PgHugeAdvice {
     const PgPass *pass;

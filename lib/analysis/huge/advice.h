@@ -1,8 +1,8 @@
 /* Replays a run's pages into the places that they would have under `pagein huge run`. */
 #pragma once
 
-#include "analysis/huge_totals.h"
-#include "analysis/pass.h"
+#include "lib/analysis/huge/totals.h"
+#include "lib/analysis/pass.h"
 
 typedef struct PgHugeAdvice PgHugeAdvice;
 

@@ -1,4 +1,4 @@
-#include "analysis/huge_area.h"
+#include "lib/analysis/huge/area.h"
 
 /* A process may have inherited a region from this many generations before it. */
 #define MAX_GENERATIONS 16

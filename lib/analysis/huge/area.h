@@ -2,8 +2,8 @@
  */
 #pragma once
 
-#include "analysis/huge_totals.h"
-#include "model/process.h"
+#include "lib/analysis/huge/totals.h"
+#include "lib/model/process.h"
 
 #define PG_HUGE_SHIFT 21
 #define PG_HUGE_BYTES (UINT64_C(1) << PG_HUGE_SHIFT)

@@ -1,4 +1,4 @@
-#include "analysis/huge_choice.h"
+#include "lib/analysis/huge/choice.h"
 
 #define HEAP (1U << PG_GROUP_HEAP)
 #define ANON (1U << PG_GROUP_ANON)

@@ -1,8 +1,8 @@
 /* Which of the options of `pagein huge run` pay for a run, weighed over what is alive together. */
 #pragma once
 
-#include "analysis/huge_advice.h"
-#include "analysis/huge_area.h"
+#include "lib/analysis/huge/advice.h"
+#include "lib/analysis/huge/area.h"
 
 typedef struct {
     PgVerdict verdict;   /* for the whole run; never PG_VERDICT_COPIED */

@@ -1,4 +1,4 @@
-#include "analysis/huge_layout.h"
+#include "lib/analysis/huge/layout.h"
 
 #include <string.h>
 

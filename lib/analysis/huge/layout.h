@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "analysis/huge_area.h"
-#include "analysis/huge_origin.h"
-#include "model/model.h"
-#include "stream/item.h"
+#include "lib/analysis/huge/area.h"
+#include "lib/analysis/huge/origin.h"
+#include "lib/model/model.h"
+#include "lib/recording/item.h"
 
 /* Where one mapping would lie. */
 typedef struct {

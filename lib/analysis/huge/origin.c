@@ -1,4 +1,4 @@
-#include "analysis/huge_origin.h"
+#include "lib/analysis/huge/origin.h"
 
 #include <inttypes.h>
 #include <string.h>

@@ -1,9 +1,9 @@
 /* Who made an anonymous mapping, as far as a recording shows: no producer sees malloc() itself. */
 #pragma once
 
-#include "model/process.h"
-#include "stream/item.h"
-#include "symbols/address_space.h"
+#include "lib/model/process.h"
+#include "lib/recording/item.h"
+#include "lib/symbols/address_space.h"
 
 typedef enum {
     PG_ORIGIN_PROGRAM,

@@ -1,6 +1,6 @@
-#include "analysis/huge_space.h"
+#include "lib/analysis/huge/space.h"
 
-#include "analysis/huge_layout.h"
+#include "lib/analysis/huge/layout.h"
 
 /* A page is traced back through this many ended ancestors. A daemon has two. */
 #define MAX_ENDED_ANCESTORS 8

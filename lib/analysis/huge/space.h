@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "analysis/huge_area.h"
-#include "model/model.h"
-#include "stream/item.h"
+#include "lib/analysis/huge/area.h"
+#include "lib/model/model.h"
+#include "lib/recording/item.h"
 
 /* What all the spaces of one run have in common. */
 typedef struct {

@@ -1,4 +1,4 @@
-#include "analysis/huge_totals.h"
+#include "lib/analysis/huge/totals.h"
 
 PgHugeLoad pg_huge_totals_peak(const PgHugeTotals *totals, PgHugeGroups groups)
 {

@@ -1,6 +1,6 @@
-#include "analysis/modules.h"
+#include "lib/analysis/modules/modules.h"
 
-#include "stream/facts.h"
+#include "lib/recording/facts.h"
 
 /* The mappings of one file that lie together. It may turn out to be only data. */
 typedef struct {

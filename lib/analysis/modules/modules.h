@@ -1,8 +1,8 @@
 /* Each time that a program or a library was loaded: for how long, by whom, and at what cost. */
 #pragma once
 
-#include "analysis/bits.h"
-#include "analysis/pass.h"
+#include "lib/analysis/pass.h"
+#include "lib/base/bits.h"
 
 /* A library is hardly used if it stays below both of these once its process has started up. */
 #define PG_HARDLY_USED_BYTES 1024

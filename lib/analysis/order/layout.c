@@ -1,6 +1,6 @@
-#include "analysis/layout.h"
+#include "lib/analysis/order/layout.h"
 
-#include "stream/compare.h"
+#include "lib/base/compare.h"
 
 /*
  * What BOLT adds to the bytes that ran, on average, as measured on x86-64. A branch to a block that

@@ -1,7 +1,7 @@
 /* The pages that a run's bytes lie on: as the file is linked, and as an order would have it. */
 #pragma once
 
-#include "analysis/order.h"
+#include "lib/analysis/order/order.h"
 
 #define PG_LAYOUT_PAGE_BYTES 4096
 

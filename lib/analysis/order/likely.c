@@ -1,4 +1,4 @@
-#include "analysis/likely.h"
+#include "lib/analysis/order/likely.h"
 
 /*
  * A function's doubt adds up from three things: the calls that lead to it from what ran; whether

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "symbols/direct_calls.h"
+#include "lib/analysis/order/elf/direct_calls.h"
 
 /* Takes the indices of the functions that ran, and gives a new array of others, likeliest first. */
 GArray *pg_likely_functions(const PgPieces *pieces, const GArray *ran, const GArray *calls);

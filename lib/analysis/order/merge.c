@@ -1,4 +1,4 @@
-#include "analysis/merge.h"
+#include "lib/analysis/order/merge.h"
 
 #include <string.h>
 

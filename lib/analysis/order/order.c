@@ -1,9 +1,9 @@
-#include "analysis/order.h"
+#include "lib/analysis/order/order.h"
 
 #include <string.h>
 
-#include "analysis/likely.h"
-#include "analysis/merge.h"
+#include "lib/analysis/order/likely.h"
+#include "lib/analysis/order/merge.h"
 
 gboolean pg_piece_is_startup(const PgPieces *pieces, const PgPiece *piece)
 {

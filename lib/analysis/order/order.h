@@ -1,7 +1,7 @@
 /* The order to ask a linker for, and what the linker will make of it. */
 #pragma once
 
-#include "analysis/used_bytes.h"
+#include "lib/analysis/order/used_bytes.h"
 
 typedef enum {
     PG_LINKER_LLD,

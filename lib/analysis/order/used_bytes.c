@@ -1,6 +1,6 @@
-#include "analysis/used_bytes.h"
+#include "lib/analysis/order/used_bytes.h"
 
-#include "stream/facts.h"
+#include "lib/recording/facts.h"
 
 /* Bounds the work of one item. Only a system call uses more at once. */
 #define MAX_SPAN_BYTES (UINT64_C(64) << 20)

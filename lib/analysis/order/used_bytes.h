@@ -1,9 +1,9 @@
 /* Which bytes of each ELF file a run used, and in what order. All its processes count as one. */
 #pragma once
 
-#include "analysis/bits.h"
-#include "analysis/pass.h"
-#include "symbols/pieces.h"
+#include "lib/analysis/order/elf/pieces.h"
+#include "lib/analysis/pass.h"
+#include "lib/base/bits.h"
 
 typedef struct {
     uint64_t address; /* as linked */

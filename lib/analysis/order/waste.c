@@ -1,4 +1,4 @@
-#include "analysis/waste.h"
+#include "lib/analysis/order/waste.h"
 
 static void free_waste(void *data)
 {

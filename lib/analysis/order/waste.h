@@ -1,7 +1,7 @@
 /* Each file's code that came in with a touched page but never ran, from a recording alone. */
 #pragma once
 
-#include "analysis/layout.h"
+#include "lib/analysis/order/layout.h"
 
 typedef struct {
     char *path;

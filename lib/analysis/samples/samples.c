@@ -1,9 +1,9 @@
-#include "analysis/samples.h"
+#include "lib/analysis/samples/samples.h"
 
 #include <string.h>
 
-#include "stream/bounds.h"
-#include "stream/facts.h"
+#include "lib/recording/bounds.h"
+#include "lib/recording/facts.h"
 
 #define SAMPLE_BYTES(depth) (sizeof(PgSample) + (depth) * sizeof(PgSampleSite *))
 

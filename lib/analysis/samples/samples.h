@@ -1,9 +1,9 @@
 /* Touches or faults, added up by process, call stack and the mapping that they hit. */
 #pragma once
 
-#include "analysis/names.h"
-#include "analysis/pass.h"
-#include "stream/counts.h"
+#include "lib/analysis/names.h"
+#include "lib/analysis/pass.h"
+#include "lib/recording/counts.h"
 
 typedef enum {
     PG_MEASURE_TOUCHES,

@@ -1,9 +1,9 @@
-#include "analysis/extents.h"
+#include "lib/analysis/summary/extents.h"
 
-#include "analysis/bits.h"
-#include "analysis/tallies.h"
-#include "stream/facts.h"
-#include "stream/ranges.h"
+#include "lib/analysis/summary/tallies.h"
+#include "lib/base/bits.h"
+#include "lib/base/ranges.h"
+#include "lib/recording/facts.h"
 
 /* The loader maps a library's segments over its first mapping at once. */
 #define MAX_REPLACERS 32

@@ -1,7 +1,7 @@
 /* The views that measure memory: processes, files, mappings and code pages. */
 #pragma once
 
-#include "analysis/gather.h"
+#include "lib/analysis/summary/gather.h"
 
 void pg_gather_processes(PgGather *gather);
 void pg_gather_files(PgGather *gather);

@@ -1,6 +1,6 @@
-#include "analysis/first_runs.h"
+#include "lib/analysis/summary/first_runs.h"
 
-#include "analysis/names.h"
+#include "lib/analysis/names.h"
 
 /* A symbol's size comes from the recording, so its pages are counted only up to this. */
 #define LARGEST_FUNCTION_BYTES (UINT64_C(1) << 30)

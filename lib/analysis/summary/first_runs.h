@@ -1,7 +1,7 @@
 /* The functions of a breakpoint recording, in the order in which they first ran. */
 #pragma once
 
-#include "analysis/pass.h"
+#include "lib/analysis/pass.h"
 
 /* A function that ran in several processes counts once. A string is NULL if it is not known. */
 typedef struct {

@@ -1,7 +1,7 @@
-#include "analysis/gather.h"
+#include "lib/analysis/summary/gather.h"
 
-#include "analysis/tallies.h"
-#include "stream/compare.h"
+#include "lib/analysis/summary/tallies.h"
+#include "lib/base/compare.h"
 
 #define SLACK_ROWS 1024
 

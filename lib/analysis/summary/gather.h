@@ -1,7 +1,7 @@
 /* Collects the rows that answer a query, keeping no more of them than it must. */
 #pragma once
 
-#include "analysis/summary.h"
+#include "lib/analysis/summary/summary.h"
 
 typedef struct {
     PgSummary *summary;

@@ -1,6 +1,6 @@
-#include "analysis/line_counts.h"
+#include "lib/analysis/summary/line_counts.h"
 
-#include "stream/compare.h"
+#include "lib/base/compare.h"
 
 static void *start(const PgPass *pass)
 {

@@ -1,9 +1,9 @@
 /* The touches and faults of each source line. */
 #pragma once
 
-#include "analysis/pass.h"
-#include "stream/counts.h"
-#include "symbols/stack_frame.h"
+#include "lib/analysis/pass.h"
+#include "lib/recording/counts.h"
+#include "lib/symbols/stack_frame.h"
 
 typedef struct {
     const PgStackFrame *frame; /* This is the line, which leads to the functions that inlined it. */

@@ -1,6 +1,6 @@
 /* Answers the questions that a summary is asked. */
-#include "analysis/extents.h"
-#include "analysis/tallies.h"
+#include "lib/analysis/summary/extents.h"
+#include "lib/analysis/summary/tallies.h"
 
 static void gather_labels(PgGather *gather)
 {

@@ -1,7 +1,7 @@
 /* Counts steps into a summary's tallies. rows.c and extents.c read them out. */
-#include "analysis/summary.h"
+#include "lib/analysis/summary/summary.h"
 
-#include "analysis/tallies.h"
+#include "lib/analysis/summary/tallies.h"
 
 /* One page event, and the tallies of the process and the mapping in which it happened. */
 typedef struct {

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "analysis/pass.h"
-#include "stream/counts.h"
+#include "lib/analysis/pass.h"
+#include "lib/recording/counts.h"
 
 /* Latency bucket n holds those from 2^n up to 2^(n + 1) ns; the last holds all longer ones too. */
 #define PG_LATENCY_BUCKETS 36

@@ -1,8 +1,8 @@
-#include "analysis/tallies.h"
+#include "lib/analysis/summary/tallies.h"
 
 #include <string.h>
 
-#include "stream/bounds.h"
+#include "lib/recording/bounds.h"
 
 #define GOLDEN_RATIO UINT64_C(0x9e3779b97f4a7c15)
 

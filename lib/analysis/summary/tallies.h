@@ -1,9 +1,9 @@
 /* The inside of a summary: where it keeps its counts, and how an address finds them. */
 #pragma once
 
-#include "analysis/bits.h"
-#include "analysis/names.h"
-#include "analysis/summary.h"
+#include "lib/analysis/names.h"
+#include "lib/analysis/summary/summary.h"
+#include "lib/base/bits.h"
 
 #define PG_RECENT_REGIONS 8
 #define PG_RECENT_IP_BITS 14

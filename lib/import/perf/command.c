@@ -1,4 +1,4 @@
-#include "formats/perf_command.h"
+#include "lib/import/perf/command.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -9,7 +9,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "stream/error.h"
+#include "lib/base/error.h"
 
 #define MAX_MESSAGE_BYTES 400
 

@@ -1,4 +1,4 @@
-#include "formats/perf_facts.h"
+#include "lib/import/perf/facts.h"
 
 #include <linux/perf_event.h>
 #include <string.h>
@@ -6,11 +6,11 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
-#include "formats/perf_command.h"
-#include "formats/perf_file.h"
-#include "formats/perf_script.h"
-#include "stream/error.h"
-#include "symbols/file.h"
+#include "lib/base/error.h"
+#include "lib/import/perf/command.h"
+#include "lib/import/perf/file.h"
+#include "lib/import/perf/script.h"
+#include "lib/symbols/file.h"
 
 #define HOW_TO_RECORD "record with `perf record -e minor-faults,major-faults -c 1 -d`"
 

@@ -1,4 +1,4 @@
-#include "formats/perf_file.h"
+#include "lib/import/perf/file.h"
 
 #include <fcntl.h>
 #include <glib/gstdio.h>

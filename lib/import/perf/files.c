@@ -1,10 +1,10 @@
-#include "formats/perf_files.h"
+#include "lib/import/perf/files.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 
-#include "symbols/search.h"
+#include "lib/symbols/search.h"
 
 #define MAX_LISTED_FILES 5
 #define VDSO "[vdso]"

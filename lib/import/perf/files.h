@@ -1,9 +1,9 @@
 /* The files that perf saw mapped. Names come from the same builds, where this machine has them. */
 #pragma once
 
-#include "formats/perf_script.h"
-#include "symbols/namer.h"
-#include "symbols/note_writer.h"
+#include "lib/import/perf/script.h"
+#include "lib/producer/writer/note_writer.h"
+#include "lib/symbols/namer.h"
 
 typedef struct PgPerfFiles PgPerfFiles;
 

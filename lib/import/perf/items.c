@@ -1,11 +1,11 @@
-#include "formats/perf_items.h"
+#include "lib/import/perf/items.h"
 
 #include <string.h>
 
-#include "formats/perf_files.h"
-#include "stream/bounds.h"
-#include "symbols/areas.h"
-#include "symbols/loose_code.h"
+#include "lib/import/perf/files.h"
+#include "lib/producer/writer/areas.h"
+#include "lib/recording/bounds.h"
+#include "lib/symbols/loose_code.h"
 
 #define KERNEL_BIT (UINT64_C(1) << 63)
 

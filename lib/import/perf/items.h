@@ -1,8 +1,8 @@
 /* Turns perf's records into the items of a run: processes, their mappings, and their faults. */
 #pragma once
 
-#include "formats/perf_script.h"
-#include "stream/batch_writer.h"
+#include "lib/import/perf/script.h"
+#include "lib/recording/batch_writer.h"
 
 #define PG_PERF_PAGE_BYTES 4096
 

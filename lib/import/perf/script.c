@@ -1,10 +1,10 @@
-#include "formats/perf_script.h"
+#include "lib/import/perf/script.h"
 
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/sysmacros.h>
 
-#include "formats/perf_command.h"
+#include "lib/import/perf/command.h"
 
 struct PgPerfScript {
     const PgPerfFacts *facts;

@@ -1,7 +1,7 @@
 /* The records of a file of `perf record`, parsed from what `perf script` prints. */
 #pragma once
 
-#include "formats/perf_facts.h"
+#include "lib/import/perf/facts.h"
 
 typedef enum {
     PG_PERF_FAULT,

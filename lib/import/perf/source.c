@@ -1,18 +1,18 @@
-#include "formats/perf_source.h"
+#include "lib/import/perf/source.h"
 
 #include <inttypes.h>
 #include <string.h>
 #include <unistd.h>
 
-#include "formats/made_run.h"
-#include "formats/perf_command.h"
-#include "formats/perf_file.h"
-#include "formats/perf_files.h"
-#include "formats/perf_items.h"
-#include "stream/bounds.h"
-#include "stream/bytes.h"
-#include "stream/error.h"
-#include "stream/facts.h"
+#include "lib/base/error.h"
+#include "lib/import/made_run.h"
+#include "lib/import/perf/command.h"
+#include "lib/import/perf/file.h"
+#include "lib/import/perf/files.h"
+#include "lib/import/perf/items.h"
+#include "lib/recording/bounds.h"
+#include "lib/recording/bytes.h"
+#include "lib/recording/facts.h"
 
 #define MAX_LIMITATIONS 6
 #define NEWER "it comes from a newer perf than this machine's, so read it with one as new; "

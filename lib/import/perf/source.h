@@ -1,7 +1,7 @@
 /* Reads the page faults in a file of `perf record -d` as a run, through `perf script`. */
 #pragma once
 
-#include "stream/source.h"
+#include "lib/recording/source.h"
 
 #define PG_PERF_MAGIC "PERFILE2"
 

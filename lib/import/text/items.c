@@ -1,11 +1,11 @@
-#include "formats/text_items.h"
+#include "lib/import/text/items.h"
 
 #include <string.h>
 #include <sys/mman.h>
 
-#include "analysis/names.h"
-#include "symbols/note_writer.h"
-#include "symbols/space_writer.h"
+#include "lib/analysis/names.h"
+#include "lib/producer/writer/note_writer.h"
+#include "lib/producer/writer/space_writer.h"
 
 typedef struct {
     PgFile file;              /* It has only its id and its path. */

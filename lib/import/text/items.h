@@ -7,8 +7,8 @@
  */
 #pragma once
 
-#include "formats/text_parse.h"
-#include "stream/batch_writer.h"
+#include "lib/import/text/parse.h"
+#include "lib/recording/batch_writer.h"
 
 #define PG_TEXT_PAGE_BYTES 4096
 

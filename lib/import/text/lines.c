@@ -1,11 +1,11 @@
-#include "formats/lines.h"
+#include "lib/import/text/lines.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <zlib.h>
 
-#include "stream/error.h"
+#include "lib/base/error.h"
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 

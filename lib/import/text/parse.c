@@ -1,4 +1,4 @@
-#include "formats/text_parse.h"
+#include "lib/import/text/parse.h"
 
 #include <string.h>
 

@@ -1,13 +1,13 @@
-#include "formats/text_source.h"
+#include "lib/import/text/source.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "formats/lines.h"
-#include "formats/made_run.h"
-#include "formats/text_items.h"
-#include "stream/bytes.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "lib/import/made_run.h"
+#include "lib/import/text/items.h"
+#include "lib/import/text/lines.h"
+#include "lib/recording/bytes.h"
 
 #define MAX_LEADING_BAD_LINES 100
 #define MAX_LISTED_LINES 3

@@ -1,7 +1,7 @@
 /* Reads a pagein.PID text file as a run. */
 #pragma once
 
-#include "stream/source.h"
+#include "lib/recording/source.h"
 
 /*
  * Takes `fd`. Fails with PG_ERROR_FORMAT if no page's line comes near the start. Later lines that

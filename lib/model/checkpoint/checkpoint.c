@@ -1,10 +1,10 @@
-#include "model/checkpoint.h"
+#include "lib/model/checkpoint/checkpoint.h"
 
-#include "model/apply.h"
-#include "model/saved_rows.h"
-#include "model/saver.h"
-#include "stream/bounds.h"
-#include "stream/bytes.h"
+#include "lib/model/apply.h"
+#include "lib/model/checkpoint/saved_rows.h"
+#include "lib/model/checkpoint/saver.h"
+#include "lib/recording/bounds.h"
+#include "lib/recording/bytes.h"
 
 static int compare_ids(const void *left, const void *right)
 {

@@ -9,7 +9,7 @@
  */
 #pragma once
 
-#include "model/model.h"
+#include "lib/model/model.h"
 
 #define PG_CHECKPOINT_ENDED_PROCESSES 1024
 #define PG_CHECKPOINT_ENDED_PAGES (1u << 20)    /* once those kept have more, no earlier one is */

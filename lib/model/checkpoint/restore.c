@@ -1,12 +1,12 @@
-#include "model/restore.h"
+#include "lib/model/checkpoint/restore.h"
 
 #include <string.h>
 
-#include "model/budget.h"
-#include "model/notes.h"
-#include "model/saved_rows.h"
-#include "model/store.h"
-#include "stream/bytes.h"
+#include "lib/model/apply_note.h"
+#include "lib/model/budget.h"
+#include "lib/model/cells.h"
+#include "lib/model/checkpoint/saved_rows.h"
+#include "lib/recording/bytes.h"
 
 #define SAVED(name) PAGEIN__SAVED_STATE__BODY_##name
 #define PREFETCHED_ROWS 64

@@ -1,4 +1,4 @@
-#include "model/saved_rows.h"
+#include "lib/model/checkpoint/saved_rows.h"
 
 typedef struct {
     unsigned column_count;

@@ -1,7 +1,7 @@
 /* The columns of SavedState's Regions, Pages and Cells, as saving and restoring both see them. */
 #pragma once
 
-#include "stream/item.h"
+#include "lib/recording/item.h"
 
 #define PG_SAVED_OF(name, field, value)                                                            \
     ((Pagein__SavedState){.base = PROTOBUF_C_MESSAGE_INIT(&pagein__saved_state__descriptor),       \

@@ -1,10 +1,10 @@
-#include "model/saver.h"
+#include "lib/model/checkpoint/saver.h"
 
 #include <string.h>
 
-#include "model/saved_rows.h"
-#include "stream/batch_writer.h"
-#include "stream/frame.h"
+#include "lib/model/checkpoint/saved_rows.h"
+#include "lib/recording/batch_writer.h"
+#include "lib/recording/frame.h"
 
 /*
  * A part stands for no more table entries than this, however well they compress. Even the smallest

@@ -1,9 +1,9 @@
 /* Gathers a checkpoint's notes and tables into parts. Only pg_checkpoint_save() calls these. */
 #pragma once
 
-#include "model/memory.h"
-#include "model/process.h"
-#include "symbols/note_writer.h"
+#include "lib/model/memory.h"
+#include "lib/model/process.h"
+#include "lib/producer/writer/note_writer.h"
 
 typedef struct PgSaver PgSaver;
 

@@ -1,7 +1,7 @@
 /*
  * The system calls that use files, and what a recorder tells of one. It needs no libc, since the
  * Valgrind tool and the eBPF programs share it with the ptrace recorder. A call has one or two
- * operands, and each gives a PgFileStep, which file_notes.h turns into notes.
+ * operands, and each gives a PgFileStep, which notes.h turns into notes.
  */
 #pragma once
 

@@ -1,4 +1,4 @@
-#include "stream/file_facts.h"
+#include "lib/producer/file_uses/facts.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "stream/path_walk.h"
+#include "lib/base/path_walk.h"
 
 #define LIFE_NS UINT64_C(1000000000)
 #define MAX_ANSWERS 16384

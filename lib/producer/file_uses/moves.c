@@ -1,4 +1,4 @@
-#include "stream/file_moves.h"
+#include "lib/producer/file_uses/moves.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "stream/file_notes.h"
+#include "lib/producer/file_uses/notes.h"
 
 #include <errno.h>
 #include <fnmatch.h>
@@ -6,10 +6,10 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "stream/bytes.h"
-#include "stream/file_moves.h"
-#include "stream/file_tally.h"
-#include "stream/path_walk.h"
+#include "lib/base/path_walk.h"
+#include "lib/producer/file_uses/moves.h"
+#include "lib/producer/file_uses/tally.h"
+#include "lib/recording/bytes.h"
 
 #define SUM_INTERVAL_NS UINT64_C(500000000)
 #define MAX_INTERPRETERS 6 /* the kernel gives up on a longer chain of scripts */

@@ -6,8 +6,8 @@
  */
 #pragma once
 
-#include "stream/file_calls.h"
-#include "stream/producer.h"
+#include "lib/producer/file_uses/calls.h"
+#include "lib/producer/producer.h"
 
 typedef struct PgFileNotes PgFileNotes;
 

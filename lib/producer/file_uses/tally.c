@@ -1,9 +1,9 @@
-#include "stream/file_tally.h"
+#include "lib/producer/file_uses/tally.h"
 
 #include <string.h>
 
-#include "stream/bytes.h"
-#include "stream/ranges.h"
+#include "lib/base/ranges.h"
+#include "lib/recording/bytes.h"
 
 #define MAX_NOTE_RANGES 1024
 #define MAX_SPACE_PATHS 32768 /* past this, an address space's uses may be noted again */

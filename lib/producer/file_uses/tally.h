@@ -1,8 +1,8 @@
-/* Writes FileUse notes for file_notes.c: each use once, and reads and writes as sums. */
+/* Writes FileUse notes for notes.c: each use once, and reads and writes as sums. */
 #pragma once
 
-#include "stream/file_facts.h"
-#include "stream/producer.h"
+#include "lib/producer/file_uses/facts.h"
+#include "lib/producer/producer.h"
 
 typedef struct PgFileTally PgFileTally;
 

@@ -1,4 +1,4 @@
-#include "symbols/areas.h"
+#include "lib/producer/writer/areas.h"
 
 #include <string.h>
 

@@ -4,8 +4,8 @@
  */
 #pragma once
 
-#include "symbols/address_space.h"
-#include "symbols/space_writer.h"
+#include "lib/producer/writer/space_writer.h"
+#include "lib/symbols/address_space.h"
 
 /* What tells a process's heap from other memory. All zeroes after an exec. */
 typedef struct {

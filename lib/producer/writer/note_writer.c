@@ -1,9 +1,9 @@
-#include "symbols/note_writer.h"
+#include "lib/producer/writer/note_writer.h"
 
 #include <stdio.h>
 
-#include "stream/bounds.h"
-#include "stream/bytes.h"
+#include "lib/recording/bounds.h"
+#include "lib/recording/bytes.h"
 
 void pg_write_note(const PgNoteWriter *writer, uint32_t space, Pagein__Note note)
 {

@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "stream/item.h"
-#include "symbols/address_space.h"
-#include "symbols/file.h"
-#include "symbols/namer.h"
+#include "lib/recording/item.h"
+#include "lib/symbols/address_space.h"
+#include "lib/symbols/file.h"
+#include "lib/symbols/namer.h"
 
 typedef struct {
     void (*add)(void *data, const PgItem *item);

@@ -1,4 +1,4 @@
-#include "symbols/space_writer.h"
+#include "lib/producer/writer/space_writer.h"
 
 #define RANGE(start, size_bytes)                                                                   \
     (&(Pagein__Range){PROTOBUF_C_MESSAGE_INIT(&pagein__range__descriptor), start, size_bytes})

@@ -1,9 +1,9 @@
 /* Changes the mappings that a recorder keeps of one address space, and notes each change. */
 #pragma once
 
-#include "symbols/address_space.h"
-#include "symbols/loose_code.h"
-#include "symbols/note_writer.h"
+#include "lib/producer/writer/note_writer.h"
+#include "lib/symbols/address_space.h"
+#include "lib/symbols/loose_code.h"
 
 typedef struct {
     const PgNoteWriter *notes;

@@ -1,11 +1,11 @@
-#include "formats/text/line.h"
+#include "lib/producer/writer/text_line.h"
 
 #include <inttypes.h>
 #include <string.h>
 
-#include "stream/facts.h"
-#include "stream/printable.h"
-#include "symbols/demangle.h"
+#include "lib/base/printable.h"
+#include "lib/recording/facts.h"
+#include "lib/symbols/demangle.h"
 
 static uint64_t clock_value(const PgTextLine *line)
 {

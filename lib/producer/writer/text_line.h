@@ -1,9 +1,9 @@
 /* One line of the pagein.PID text format, as both the sender and `pagein dump` write it. */
 #pragma once
 
-#include "stream/item.h"
-#include "symbols/address_space.h"
-#include "symbols/binary.h"
+#include "lib/recording/item.h"
+#include "lib/symbols/address_space.h"
+#include "lib/symbols/binary.h"
 
 typedef struct {
     const Pagein__RunHeader *header;

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "page_tables.h"
+#include "probe/ebpf/bpf/page_tables.h"
 
 SEC("raw_tp")
 int calibrate(uint64_t *arguments)

@@ -1,7 +1,7 @@
 /* The maps, and what every program needs: whom to follow, and how to send a record. */
 #pragma once
 
-#include "kernel.h"
+#include "probe/ebpf/bpf/kernel.h"
 
 #define PAGE_BYTES (UINT64_C(1) << PROBE_PAGE_SHIFT)
 

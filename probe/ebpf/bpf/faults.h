@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "folios.h"
-#include "page_tables.h"
-#include "stacks.h"
+#include "probe/ebpf/bpf/folios.h"
+#include "probe/ebpf/bpf/page_tables.h"
+#include "probe/ebpf/bpf/stacks.h"
 
 enum {
     X86_PF_WRITE = 1 << 1,

@@ -1,7 +1,7 @@
 /* A command's system calls on files. The daemon resolves their paths. */
 #pragma once
 
-#include "common.h"
+#include "probe/ebpf/bpf/common.h"
 
 enum {
     S_IFMT = 0170000,

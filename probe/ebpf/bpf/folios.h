@@ -1,7 +1,7 @@
 /* Reading a folio: its frames, its swap slots and its file. */
 #pragma once
 
-#include "common.h"
+#include "probe/ebpf/bpf/common.h"
 
 #define LARGEST_MAPPED_ORDER 9
 

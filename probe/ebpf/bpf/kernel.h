@@ -1,7 +1,7 @@
 /* The few parts of the kernel that the programs read. CO-RE finds each field's real place. */
 #pragma once
 
-#include "shared.h"
+#include "probe/ebpf/bpf/shared.h"
 
 /* libbpf's headers expect these from linux/types.h, which does not compile for this target. */
 typedef uint8_t __u8;

@@ -1,7 +1,7 @@
 /* Pages that enter and leave the page cache, and the names of their files. */
 #pragma once
 
-#include "reclaim.h"
+#include "probe/ebpf/bpf/reclaim.h"
 
 #define PATH_DEPTH 48
 

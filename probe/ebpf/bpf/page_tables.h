@@ -1,7 +1,7 @@
 /* Walking x86-64 page tables through the kernel's direct map of physical memory. */
 #pragma once
 
-#include "threads.h"
+#include "probe/ebpf/bpf/threads.h"
 
 #define TABLE_ENTRIES 512
 #define ENTRY_HUGE 0x80

@@ -3,11 +3,11 @@
  *
  * It cannot see KSM merging pages.
  */
-#include "calibrate.h"
-#include "faults.h"
-#include "page_cache.h"
-#include "reclaim.h"
-#include "system_calls.h"
-#include "tasks.h"
+#include "probe/ebpf/bpf/calibrate.h"
+#include "probe/ebpf/bpf/faults.h"
+#include "probe/ebpf/bpf/page_cache.h"
+#include "probe/ebpf/bpf/reclaim.h"
+#include "probe/ebpf/bpf/system_calls.h"
+#include "probe/ebpf/bpf/tasks.h"
 
 char program_license[] SEC("license") = "GPL";

@@ -1,8 +1,8 @@
 /* What the kernel does to pages behind a process's back: evicting, swapping and moving them. */
 #pragma once
 
-#include "folios.h"
-#include "page_tables.h"
+#include "probe/ebpf/bpf/folios.h"
+#include "probe/ebpf/bpf/page_tables.h"
 
 enum {
     SYS_MADVISE = 28,

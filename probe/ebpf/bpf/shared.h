@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "../../lib/stream/file_calls.h"
+#include "lib/producer/file_uses/calls.h"
 
 #define PROBE_PAGE_SHIFT 12
 #define PROBE_PID_LIMIT (1u << 22) /* the kernel's PID_MAX_LIMIT */

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "common.h"
+#include "probe/ebpf/bpf/common.h"
 
 typedef struct {
     uint64_t *ips;

@@ -1,8 +1,8 @@
 /* The calls that take memory away from a process. Perf events report only what it gains. */
 #pragma once
 
-#include "faults.h"
-#include "file_calls.h"
+#include "probe/ebpf/bpf/faults.h"
+#include "probe/ebpf/bpf/file_calls.h"
 
 enum {
     MAP_FIXED = 0x10,

@@ -1,8 +1,8 @@
 /* Processes that start, exec, change their cgroup and exit, and the CPUs that they can run on. */
 #pragma once
 
-#include "faults.h"
-#include "file_calls.h"
+#include "probe/ebpf/bpf/faults.h"
+#include "probe/ebpf/bpf/file_calls.h"
 
 #define CGROUP_DEPTH 24
 

@@ -7,7 +7,7 @@
  */
 #pragma once
 
-#include "common.h"
+#include "probe/ebpf/bpf/common.h"
 
 #define THREAD_WAYS 4
 #define THREAD_SETS 2048

@@ -132,7 +132,7 @@ def test_bolt_moves_cold_blocks_away_without_function_sections():
 
 
 def test_the_guide_orders_a_cmake_project(monkeypatch):
-    guide = (ROOT / "docs/start-faster.md").read_text()
+    guide = (ROOT / "docs/guides/start-faster.md").read_text()
     write_sources()
     Path("CMakeLists.txt").write_text(
         "cmake_minimum_required(VERSION 3.16)\nproject(app C)\nadd_executable(app main.c many.c)\n"

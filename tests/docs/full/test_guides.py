@@ -70,7 +70,8 @@ def blocks_of(page):
     return [block for block in blocks if block.language in ("sh", "cmake")]
 
 
-PAGES = sorted(path.name for path in ROOT.glob("docs/*.md") if "```sh\n" in path.read_text())
+PAGES = sorted(str(path.relative_to(ROOT / "docs")) for path in ROOT.glob("docs/**/*.md")
+               if "```sh\n" in path.read_text())
 
 
 @contextmanager

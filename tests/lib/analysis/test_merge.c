@@ -1,8 +1,8 @@
 #include <string.h>
 
-#include "check.h"
+#include "tests/support/check.h"
 
-#include "analysis/merge.h"
+#include "lib/analysis/order/merge.h"
 
 #define LIMIT 200
 

@@ -2,9 +2,9 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "check.h"
-#include "model/pool.h"
-#include "model/table.h"
+#include "lib/base/pool.h"
+#include "lib/base/table.h"
+#include "tests/support/check.h"
 
 #define BLOCKS 20000
 #define THREADS 3

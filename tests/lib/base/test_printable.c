@@ -1,6 +1,6 @@
 /* Any bytes become valid UTF-8 that cannot steer a terminal, and ordinary text stays as it is. */
-#include "check.h"
-#include "stream/printable.h"
+#include "lib/base/printable.h"
+#include "tests/support/check.h"
 
 static void test_examples(void **state G_GNUC_UNUSED)
 {

@@ -1,8 +1,8 @@
 /* Tables and their copies, against plain arrays. */
 #include <string.h>
 
-#include "check.h"
-#include "model/table.h"
+#include "lib/base/table.h"
+#include "tests/support/check.h"
 
 #define CLUSTER_ENTRIES 300
 #define TABLE_COUNT 4

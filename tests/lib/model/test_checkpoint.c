@@ -1,12 +1,12 @@
 /* A checkpoint and the items after it give the same model as all the items do. */
-#include "check.h"
-#include "model/budget.h"
-#include "model/checkpoint.h"
-#include "model/replay.h"
-#include "model_text.h"
-#include "random_run.h"
-#include "stream/bounds.h"
-#include "stream/frame.h"
+#include "lib/model/budget.h"
+#include "lib/model/checkpoint/checkpoint.h"
+#include "lib/model/replay.h"
+#include "lib/recording/bounds.h"
+#include "lib/recording/frame.h"
+#include "tests/support/check.h"
+#include "tests/support/model_text.h"
+#include "tests/support/random_run.h"
 
 static PgModel *new_model(void)
 {

@@ -4,9 +4,9 @@
  */
 #include <string.h>
 
-#include "check.h"
-#include "model/apply.h"
-#include "model/model.h"
+#include "lib/model/apply.h"
+#include "lib/model/model.h"
+#include "tests/support/check.h"
 
 #define PAGE_BYTES UINT64_C(4096)
 #define PAGES 4096

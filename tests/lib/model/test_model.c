@@ -1,10 +1,10 @@
 /* The model's mappings, pages and owners agree with a naive model that has an array of pages. */
 #include <string.h>
 
-#include "check.h"
-#include "model/apply.h"
-#include "model/copy.h"
-#include "random_run.h"
+#include "lib/model/apply.h"
+#include "lib/model/copy.h"
+#include "tests/support/check.h"
+#include "tests/support/random_run.h"
 
 #define MAX_SPACES 64
 #define ITEM_COUNT 1500

@@ -1,6 +1,6 @@
-#include "check.h"
-#include "stream/address.h"
-#include "stream/quantity.h"
+#include "lib/base/quantity.h"
+#include "lib/net/address.h"
+#include "tests/support/check.h"
 
 static void test_hosts(void **state G_GNUC_UNUSED)
 {

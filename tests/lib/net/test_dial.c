@@ -2,9 +2,9 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
-#include "check.h"
-#include "stream/dial.h"
-#include "stream/error.h"
+#include "lib/base/error.h"
+#include "lib/net/dial.h"
+#include "tests/support/check.h"
 
 /* In place of GLib's: the thread seems to be preempted for a second after each reading. */
 gint64 g_get_monotonic_time(void)

@@ -1,8 +1,8 @@
 /* Random items come back from batches exactly as they went in. */
-#include "check.h"
-#include "stream/batch_reader.h"
-#include "stream/batch_writer.h"
-#include "stream/bounds.h"
+#include "lib/recording/batch_reader.h"
+#include "lib/recording/batch_writer.h"
+#include "lib/recording/bounds.h"
+#include "tests/support/check.h"
 
 typedef struct {
     GRand *random; /* seeded like the writer's, so it makes the same items again */

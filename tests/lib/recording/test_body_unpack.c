@@ -1,9 +1,9 @@
 /* The quick decoder of columns agrees with protobuf-c, on sound bodies and on damaged ones. */
 #include <string.h>
 
-#include "check.h"
-#include "stream/body_unpack.h"
-#include "stream/unpack.h"
+#include "lib/recording/body_unpack.h"
+#include "lib/recording/unpack.h"
+#include "tests/support/check.h"
 
 #define MAX_VALUES 100
 

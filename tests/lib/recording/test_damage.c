@@ -3,14 +3,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "check.h"
-#include "random_run.h"
-#include "stream/batch_writer.h"
-#include "stream/bounds.h"
-#include "stream/error.h"
-#include "stream/frame.h"
-#include "stream/remote_source.h"
-#include "stream/source.h"
+#include "lib/base/error.h"
+#include "lib/net/remote_source.h"
+#include "lib/recording/batch_writer.h"
+#include "lib/recording/bounds.h"
+#include "lib/recording/frame.h"
+#include "lib/recording/source.h"
+#include "tests/support/check.h"
+#include "tests/support/random_run.h"
 
 /* Frame 0 is the header, frames 1 to BATCH_COUNT are the batches, and the last is the end. */
 #define BATCH_COUNT 4

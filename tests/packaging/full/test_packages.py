@@ -185,7 +185,7 @@ def test_the_services_run_as_the_guide_says(machine):
     assert machine.attempt(f"systemctl is-enabled {units}").stdout.split() == ["disabled"] * 2
     assert machine.attempt(f"systemctl is-active {units}").stdout.split() == ["inactive"] * 2
 
-    guide = (ROOT / "docs/install.md").read_text().split("## Services")[1]
+    guide = (ROOT / "docs/guides/install.md").read_text().split("## Services")[1]
     steps = re.search(r"```\n(.*?)```", guide, re.DOTALL)[1]
     machine.run(steps.replace("sudo ", ""))
     log = "journalctl -o cat -u pagein-probe"

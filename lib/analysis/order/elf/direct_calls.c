@@ -1,8 +1,8 @@
-#include "symbols/direct_calls.h"
+#include "lib/analysis/order/elf/direct_calls.h"
 
 #include <string.h>
 
-#include "symbols/plt.h"
+#include "lib/symbols/plt.h"
 
 #define CALL_OPCODE 0xe8
 #define JUMP_OPCODE 0xe9

@@ -1,7 +1,7 @@
 /* Which functions of a linked file call or jump to which, as far as its x86 code shows. */
 #pragma once
 
-#include "symbols/pieces.h"
+#include "lib/analysis/order/elf/pieces.h"
 
 /* Indices of pieces. */
 typedef struct {

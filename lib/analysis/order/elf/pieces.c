@@ -1,9 +1,9 @@
-#include "symbols/pieces.h"
+#include "lib/analysis/order/elf/pieces.h"
 
 #include <string.h>
 
-#include "stream/compare.h"
-#include "symbols/renaming.h"
+#include "lib/analysis/order/elf/renaming.h"
+#include "lib/base/compare.h"
 
 /* A wider gap holds something that has no symbol. */
 #define MAX_PADDING_BYTES 63

@@ -1,7 +1,7 @@
 /* A linked ELF file as the pieces that a linker can rearrange: its functions and variables. */
 #pragma once
 
-#include "symbols/file.h"
+#include "lib/symbols/file.h"
 
 typedef enum {
     PG_AREA_TEXT, /* every executable section */

@@ -1,10 +1,10 @@
 /* Reads a file's pieces from its section headers and symbol table. */
 #include <string.h>
 
-#include "symbols/elf_file.h"
-#include "symbols/relocations.h"
-#include "symbols/seams.h"
-#include "symbols/symbol_table.h"
+#include "lib/analysis/order/elf/relocations.h"
+#include "lib/analysis/order/elf/seams.h"
+#include "lib/symbols/elf_file.h"
+#include "lib/symbols/symbol_table.h"
 
 #define BOLT_ORIGINAL_PREFIX ".bolt.org"
 

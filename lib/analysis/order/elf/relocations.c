@@ -1,4 +1,4 @@
-#include "symbols/relocations.h"
+#include "lib/analysis/order/elf/relocations.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 
 #include <gelf.h>
 
-#include "symbols/pieces.h"
+#include "lib/analysis/order/elf/pieces.h"
 
 /* Fills in the fields of `pieces` that are about relocations and loading. */
 void pg_relocations_read(PgPieces *pieces, Elf *elf);

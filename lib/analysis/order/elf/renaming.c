@@ -1,4 +1,4 @@
-#include "symbols/renaming.h"
+#include "lib/analysis/order/elf/renaming.h"
 
 #include <string.h>
 

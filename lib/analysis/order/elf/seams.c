@@ -1,10 +1,10 @@
-#include "symbols/seams.h"
+#include "lib/analysis/order/elf/seams.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 #include <string.h>
 
-#include "symbols/elf_file.h"
+#include "lib/symbols/elf_file.h"
 
 /* What a linker puts between two sections of x86 code. Within one, there are no-ops. */
 typedef enum {

@@ -6,7 +6,7 @@
 
 #include <gelf.h>
 
-#include "symbols/pieces.h"
+#include "lib/analysis/order/elf/pieces.h"
 
 /* Sets each piece's `seam`, and `lacks_data_sections`. `debug` may be `elf` itself. */
 void pg_seams_find(PgPieces *pieces, Elf *elf, Elf *debug);

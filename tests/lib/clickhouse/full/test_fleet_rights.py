@@ -10,7 +10,7 @@ from support.programs import ROOT, wait_for
 from support.sample_runs import HEAP
 
 PROGRAMS, MINUTES = 50, 500
-GRANTS = grants_in((ROOT / "docs/fleet.md").read_text())
+GRANTS = grants_in((ROOT / "docs/guides/fleet.md").read_text())
 
 # Limits are checked between blocks.
 SMALL_STEPS = dict(max_block_size=1000, max_threads=1)

@@ -1,0 +1,1 @@
+pagein_library(${CMAKE_DL_LIBS})

@@ -1,0 +1,1 @@
+pagein_library()
