@@ -115,3 +115,17 @@ void cli_reading_clear(CliReading *reading)
     g_clear_pointer(&reading->model, pg_model_free);
     g_clear_pointer(&reading->source, pg_source_free);
 }
+
+int cli_run_report(const CliCommand *command, GStrv argv, const char *json_help, CliReport report,
+                   GError **error)
+{
+    gboolean json = FALSE;
+    const GOptionEntry options[] = {{"json", 0, 0, G_OPTION_ARG_NONE, &json, json_help, NULL}, {0}};
+    g_auto(CliInput) input = {0};
+    g_auto(GStrv) operands = cli_parse_sources(command, argv, options, &input, 1, 1, error);
+    g_auto(CliReading) reading = {0};
+    if (!operands || !cli_reading_open(&reading, operands[0], &input, error))
+        return 1;
+    g_autoptr(PgDocument) document = cli_document_new(json, stdout);
+    return report(&reading, document, error) ? cli_reading_finish(&reading) : 1;
+}

@@ -31,7 +31,7 @@ typedef struct {
 gboolean cli_reading_open(CliReading *reading, const char *name, const CliInput *input,
                           GError **error);
 
-/* As pg_run_require(): fails, with the way out, unless the run holds any of `facts`. */
+/* Fails unless the run holds any of `facts`. The message says how to record them. */
 gboolean cli_reading_require(const CliReading *reading, PgFacts facts, GError **error);
 
 /* Adds an analysis to the pass, and returns its result, or NULL if the run lacks what it needs. */
@@ -40,10 +40,10 @@ void *cli_reading_add(CliReading *reading, const PgAnalysis *analysis, GError **
 /* Replays the run, and finishes the pass. A source that ends in damage has results too. */
 gboolean cli_reading_replay(CliReading *reading, GError **error);
 
-/* Does both of those, for a command that has one analysis. */
+/* Adds an analysis, replays the run, and returns the result, or NULL on failure. */
 void *cli_reading_analyse(CliReading *reading, const PgAnalysis *analysis, GError **error);
 
-/* What is missing from the run, once it has been replayed. */
+/* Returns what is missing from the run. Call it after the replay. */
 PgGaps cli_reading_gaps(const CliReading *reading);
 
 /* Says each of the run's gaps, and which files were the wrong builds. Returns 1 after damage. */
@@ -51,3 +51,10 @@ int cli_reading_finish(const CliReading *reading);
 
 void cli_reading_clear(CliReading *reading);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CliReading, cli_reading_clear)
+
+/* Analyses a run that is open, and puts the results into `document`. */
+typedef gboolean (*CliReport)(CliReading *reading, PgDocument *document, GError **error);
+
+/* Is the whole of a command that takes one SOURCE, the filters and --json. Returns its status. */
+int cli_run_report(const CliCommand *command, GStrv argv, const char *json_help, CliReport report,
+                   GError **error);

@@ -274,44 +274,37 @@ static gboolean is_from_this_machine(const PgModel *model)
     return strcmp(host, g_get_host_name()) == 0;
 }
 
-static int run(const CliCommand *command, GStrv argv, GError **error)
+static gboolean report(CliReading *reading, PgDocument *document, GError **error)
 {
-    gboolean json = FALSE;
-    const GOptionEntry options[] = {
-        {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON, with every area", NULL},
-        {0},
-    };
-    g_auto(CliInput) input = {0};
-    g_auto(GStrv) operands = cli_parse_sources(command, argv, options, &input, 1, 1, error);
-    if (!operands)
-        return 2;
-    g_auto(CliReading) reading = {0};
-
-    if (!cli_reading_open(&reading, operands[0], &input, error) || !check_facts(&reading, error))
-        return 1;
-    PgHugeAdvice *advice = pg_pass_add(reading.pass, &pg_huge_advice_analysis);
+    if (!check_facts(reading, error))
+        return FALSE;
+    PgHugeAdvice *advice = pg_pass_add(reading->pass, &pg_huge_advice_analysis);
     CliThp here = cli_thp_read();
-    const CliThp *thp = is_from_this_machine(reading.model) ? &here : NULL;
+    const CliThp *thp = is_from_this_machine(reading->model) ? &here : NULL;
     if (thp)
         pg_huge_advice_limit_refills(advice, thp->max_ptes_none);
-    if (!cli_reading_replay(&reading, error))
-        return 1;
+    if (!cli_reading_replay(reading, error))
+        return FALSE;
     g_autoptr(GPtrArray) areas = pg_huge_advice_areas(advice);
     if (areas->len == 0) {
-        cli_reading_finish(&reading);
+        cli_reading_finish(reading);
         return pg_fail(error, PG_ERROR_FAILED,
                        "cannot advise on %s: it has no page of a heap, an anonymous mapping or a "
                        "program's code; record the program with `pagein record`",
-                       pg_source_name(reading.source));
+                       pg_source_name(reading->source));
     }
-    g_auto(PgGaps) gaps = cli_reading_gaps(&reading);
+    g_auto(PgGaps) gaps = cli_reading_gaps(reading);
     g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-    Conclusion conclusion = {reading.model, pg_huge_choose(advice, areas), .notes = notes};
-    qualify(&conclusion, areas, &gaps, input.filter);
+    Conclusion conclusion = {reading->model, pg_huge_choose(advice, areas), .notes = notes};
+    qualify(&conclusion, areas, &gaps, reading->input->filter);
     add_notes(&conclusion, thp);
-    g_autoptr(PgDocument) document = cli_document_new(json, stdout);
     put_advice(document, &conclusion, areas);
-    return cli_reading_finish(&reading);
+    return TRUE;
+}
+
+static int run(const CliCommand *command, GStrv argv, GError **error)
+{
+    return cli_run_report(command, argv, "Print JSON, with every area", report, error);
 }
 
 const CliCommand cli_huge_advise = {

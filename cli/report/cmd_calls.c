@@ -104,24 +104,17 @@ static void put_profile(PgDocument *document, const PgCallProfile *profile,
     pg_put_end(document);
 }
 
+static gboolean report(CliReading *reading, PgDocument *document, GError **error)
+{
+    g_autoptr(PgCallProfile) profile = cli_read_calls(reading, error);
+    if (profile)
+        put_profile(document, profile, reading->model->header);
+    return profile != NULL;
+}
+
 static int run(const CliCommand *command, GStrv argv, GError **error)
 {
-    gboolean json = FALSE;
-    const GOptionEntry options[] = {
-        {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON", NULL},
-        {0},
-    };
-    g_auto(CliInput) input = {0};
-    g_auto(GStrv) operands = cli_parse_sources(command, argv, options, &input, 1, 1, error);
-    g_auto(CliReading) reading = {0};
-    if (!operands || !cli_reading_open(&reading, operands[0], &input, error))
-        return 1;
-    g_autoptr(PgCallProfile) profile = cli_read_calls(&reading, error);
-    if (!profile)
-        return 1;
-    g_autoptr(PgDocument) document = cli_document_new(json, stdout);
-    put_profile(document, profile, reading.model->header);
-    return cli_reading_finish(&reading);
+    return cli_run_report(command, argv, "Print JSON", report, error);
 }
 
 const CliCommand cli_calls = {

@@ -81,36 +81,25 @@ static void put_modules(PgDocument *document, const PgModel *model, const GPtrAr
             put_module(document, model, idle->pdata[i]);
 }
 
+static gboolean report(CliReading *reading, PgDocument *document, GError **error)
+{
+    if (!pg_run_holds(reading->model->header, PG_FACT(MAPPINGS)))
+        return pg_fail(error, PG_ERROR_FAILED,
+                       "%s does not say what was loaded; a recording from `pagein record` does",
+                       pg_source_name(reading->source));
+    const PgModules *modules = cli_reading_analyse(reading, &pg_modules_analysis, error);
+    if (!modules)
+        return FALSE;
+    g_autoptr(GPtrArray) list = pg_modules_list(modules);
+    put_modules(document, reading->model, list);
+    if (list->len == 0)
+        pg_say("%s has no modules to show", pg_source_name(reading->source));
+    return TRUE;
+}
+
 static int run(const CliCommand *command, GStrv argv, GError **error)
 {
-    gboolean json = FALSE;
-    const GOptionEntry options[] = {
-        {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON, with Valgrind's modules too", NULL},
-        {0},
-    };
-    g_auto(CliInput) input = {0};
-    g_auto(GStrv) operands = cli_parse_sources(command, argv, options, &input, 1, 1, error);
-    if (!operands)
-        return 2;
-
-    g_auto(CliReading) reading = {0};
-    if (!cli_reading_open(&reading, operands[0], &input, error))
-        return 1;
-    if (!pg_run_holds(reading.model->header, PG_FACT(MAPPINGS))) {
-        pg_fail(error, PG_ERROR_FAILED,
-                "%s does not say what was loaded; a recording from `pagein record` does",
-                pg_source_name(reading.source));
-        return 1;
-    }
-    const PgModules *modules = cli_reading_analyse(&reading, &pg_modules_analysis, error);
-    if (!modules)
-        return 1;
-    g_autoptr(GPtrArray) list = pg_modules_list(modules);
-    g_autoptr(PgDocument) document = cli_document_new(json, stdout);
-    put_modules(document, reading.model, list);
-    if (list->len == 0)
-        pg_say("%s has no modules to show", pg_source_name(reading.source));
-    return cli_reading_finish(&reading);
+    return cli_run_report(command, argv, "Print JSON, with Valgrind's modules too", report, error);
 }
 
 const CliCommand cli_modules = {
