@@ -6,15 +6,17 @@
 
 #include "lib/base/relay.h"
 
-/* All but `command` may be left out. */
+/* A plan says how to start a child. Every field but `command` may be left as zero. */
 typedef struct {
     const char *const *command;
-    PgRelay *relay; /* The child starts with the signals that were there before the relay. */
+    /* If there is a relay, the child starts with the signal settings from before it began. */
+    PgRelay *relay;
     const char *folder;
-    /* These become its standard input, output and error. 0 leaves one as ours. */
+    /* These become the child's standard input, output and error. With 0, it inherits ours. */
     int fds[3];
-    gboolean waits; /* It does not exec until pg_child_release(). */
-    /* It is called in the child just before the exec, as to set its variables. */
+    /* If this is set, the child does not exec until pg_child_release() is called. */
+    gboolean waits;
+    /* The child calls this just before the exec, for example to set environment variables. */
     void (*prepare)(const void *data);
     const void *data;
 } PgChildPlan;
@@ -24,15 +26,19 @@ typedef struct {
 
 typedef struct {
     pid_t pid;
-    int wait_status;     /* It is as from waitpid(), and -1 until the child has ended. */
-    struct rusage usage; /* This is what it used, once it has ended. */
+    int wait_status;     /* The status from waitpid(), or -1 until the child has ended. */
+    struct rusage usage; /* The resources that the child used, once it has ended. */
 
     const char *name;
     PgRelay *relay;
     int socket;
 } PgChild;
 
-/* It uses fork(), since a child that shared our memory would inherit our peak resident size. */
+/*
+ * Starts a child, or returns FALSE if its folder cannot be entered or no process can be made. A
+ * failed exec is reported later, by pg_child_finish(). This uses fork(), since a child that shared
+ * our memory would inherit our peak resident size.
+ */
 gboolean pg_child_start(PgChild *child, const PgChildPlan *plan, GError **error);
 
 void pg_child_release(const PgChild *child);
@@ -40,17 +46,23 @@ void pg_child_release(const PgChild *child);
 /* Kills and reaps a child that is not to run after all. */
 void pg_child_cancel(PgChild *child);
 
-/* Passes on the signals that wait, and tells whether the child still runs. It never waits. */
+/* Passes on any pending signals, and returns whether the child still runs. It never waits. */
 gboolean pg_child_runs(PgChild *child);
 
-/* Waits for the end, unless that has come. Fails if the command could not be run at all. */
+/* Waits for the child to end, if it has not yet. Fails if the command could not be run at all. */
 gboolean pg_child_finish(PgChild *child, GError **error);
 
-/* Starts a child, and finishes it. */
+/* Starts a child and waits for it to end. Fails if the command could not be started or run. */
 gboolean pg_child_run(PgChild *child, const PgChildPlan *plan, GError **error);
 
-/* Returns 0 if a command seems to be there, and otherwise does as pg_command_refuse(). */
+/*
+ * Returns 0 if the command `name` seems to exist and to be executable. Otherwise it prints the
+ * reason, and returns the exit status that pg_command_refuse() gives.
+ */
 int pg_command_check(const char *name);
 
-/* Says why a command cannot be run, given the errno, and returns a shell's exit status for that. */
+/*
+ * Prints why a command cannot be run, given the errno in `cause`. Returns the exit status that a
+ * shell gives in that case.
+ */
 int pg_command_refuse(const char *name, int cause);

@@ -1,4 +1,4 @@
-/* Comparing numbers, and finding one among sorted elements. */
+/* Macros that compare numbers, and that search among sorted elements. */
 #pragma once
 
 #include <glib.h>

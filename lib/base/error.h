@@ -7,15 +7,15 @@
 
 typedef enum {
     PG_ERROR_FAILED,
-    PG_ERROR_USAGE,     /* the user asked for something that makes no sense: exit status 2 */
-    PG_ERROR_IO,        /* the system refused */
-    PG_ERROR_FORMAT,    /* the input is not of the expected kind at all */
-    PG_ERROR_VERSION,   /* the input comes from a newer pagein */
-    PG_ERROR_DAMAGED,   /* the input contradicts itself */
-    PG_ERROR_LIMIT,     /* the input passes a stated limit */
-    PG_ERROR_NETWORK,   /* the collector cannot be reached now; trying again may help */
-    PG_ERROR_REFUSED,   /* the collector said no; trying again will not help */
-    PG_ERROR_CANCELLED, /* the caller asked to stop */
+    PG_ERROR_USAGE,     /* The user's request makes no sense. The exit status is 2. */
+    PG_ERROR_IO,        /* The operating system refused a request. */
+    PG_ERROR_FORMAT,    /* The input is not of the expected kind at all. */
+    PG_ERROR_VERSION,   /* The input comes from a newer pagein. */
+    PG_ERROR_DAMAGED,   /* The input contradicts itself. */
+    PG_ERROR_LIMIT,     /* The input exceeds a stated limit. */
+    PG_ERROR_NETWORK,   /* The collector cannot be reached now. Trying again may help. */
+    PG_ERROR_REFUSED,   /* The collector refused. Trying again will not help. */
+    PG_ERROR_CANCELLED, /* The caller asked to stop. */
 } PgErrorCode;
 
 GQuark pg_error_quark(void);
@@ -26,5 +26,5 @@ gboolean pg_fail(GError **error, PgErrorCode code, const char *format, ...) G_GN
 /* Prints "PROGRAM: message" on stderr, with control characters made visible. */
 void pg_say(const char *format, ...) G_GNUC_PRINTF(1, 2);
 
-/* Says what went wrong, and returns the exit status that goes with it. */
+/* Prints the error's message. Returns the exit status: 2 for a usage error, and otherwise 1. */
 int pg_error_exit_status(const GError *error);

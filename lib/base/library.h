@@ -8,15 +8,19 @@
 
 typedef struct {
     const char *name;
-    void *pointer; /* to the function pointer that gets its address */
+    void *pointer; /* This points to the function pointer that receives the symbol's address. */
 } PgImport;
 
 typedef struct {
     const char *soname;
-    const char *package;     /* Debian's, to advise */
-    const PgImport *imports; /* until one with no name */
+    const char *package;     /* The Debian package that the user is advised to install. */
+    const PgImport *imports; /* The list ends with an entry that has no name. */
     gboolean is_loaded;
 } PgLibrary;
 
-/* Any thread may call it, any number of times. The library is never unloaded. */
+/*
+ * Loads the library and fills in its imports, unless that has been done. Fails if the library or
+ * one of the imports is missing. Any thread may call this, any number of times. The library is
+ * never unloaded.
+ */
 gboolean pg_library_load(PgLibrary *library, GError **error);

@@ -41,7 +41,7 @@ gboolean pg_new_file_write(PgNewFile *file, const void *data, size_t size_bytes,
     return TRUE;
 }
 
-/* NFS cannot rename without replacing, and FAT has no links. */
+/* This tries two ways, since NFS cannot rename without replacing, and FAT has no hard links. */
 static gboolean give_name(const PgNewFile *file)
 {
     if (renameat2(AT_FDCWD, file->draft, AT_FDCWD, file->path, RENAME_NOREPLACE) == 0)

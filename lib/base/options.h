@@ -4,16 +4,17 @@
 #include <glib.h>
 
 typedef struct {
-    const char *name;        /* This is as the user types it, such as "pagein report". */
-    const char *operands;    /* These end the usage line. It is NULL if there are none. */
-    const char *summary;     /* Its first line says what the program does. */
-    const char *details;     /* This ends the help, and has the examples. */
-    gboolean runs_a_command; /* The options stop at the first operand. */
+    const char *name;        /* The name as the user types it, such as "pagein report". */
+    const char *operands;    /* The end of the usage line, or NULL if there are no operands. */
+    const char *summary;     /* The first line of the summary says what the program does. */
+    const char *details;     /* The text that ends the help. It holds the examples. */
+    gboolean runs_a_command; /* If this is set, the options stop at the first operand. */
 } PgSyntax;
 
 /*
- * Returns the operands, or NULL if an option is wrong. `tables` ends with NULL. It answers --help
- * and --version, and then exits. Use G_OPTION_ARG_FILENAME for text, which leaves the bytes alone.
+ * Parses `argv`, and returns the operands as a new vector, or NULL if an option is wrong. The list
+ * `tables` ends with NULL. Given --help or --version, this function prints the answer and exits. An
+ * option that takes text should use G_OPTION_ARG_FILENAME, which leaves the bytes alone.
  */
 GStrv pg_options_parse(const PgSyntax *syntax, const GOptionEntry *const *tables, char **argv,
                        GError **error);

@@ -16,20 +16,20 @@
 #define SLAB_BYTES ((size_t)2 << 20)
 #define GRAIN_BYTES 32
 
-/* The blocks of one size. */
+/* A pool holds all the blocks of one size. */
 typedef struct {
     GMutex lock;
     GQueue roomy; /* the slabs that have a block to give */
 } Pool;
 
-/* At the start of its own huge page, so that a block's address leads to it. */
+/* A slab's header lies at the start of its huge page, so a block's address leads to it. */
 typedef struct {
     GList entry;
     Pool *pool;
     size_t block_bytes;
     size_t used_count;
-    size_t fresh_offset; /* from where no block has been used yet */
-    void *freed;         /* each begins with the address of the next */
+    size_t fresh_offset; /* No block from this offset on has been used yet. */
+    void *freed;         /* A list of freed blocks. Each begins with the address of the next. */
 } Slab;
 
 static Pool pools[PG_POOL_MAX_BYTES / GRAIN_BYTES + 1];
@@ -45,7 +45,10 @@ static Slab *slab_new(Pool *pool, size_t block_bytes)
         mmap(NULL, 2 * SLAB_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (area == MAP_FAILED)
         g_error("cannot map %zu bytes: %s", 2 * SLAB_BYTES, g_strerror(errno));
-    /* The highest that is aligned: it then joins the slab before it, and mappings stay few. */
+    /*
+     * The slab takes the highest aligned address in the area. It then adjoins the slab that was
+     * mapped before it, so the kernel merges the two and mappings stay few.
+     */
     char *start = area + SLAB_BYTES - (uintptr_t)area % SLAB_BYTES;
     munmap(area, start - area);
     munmap(start + SLAB_BYTES, area + SLAB_BYTES - start);
@@ -104,7 +107,10 @@ void pg_pool_free(void *block)
     *(void **)block = slab->freed;
     slab->freed = block;
     SANITIZED(ASAN_POISON_MEMORY_REGION(block, slab->block_bytes));
-    /* The last stays, or one block that comes and goes would have a huge page cleared each time. */
+    /*
+     * The last slab with room is kept even when it is empty. Otherwise, a single block that comes
+     * and goes would make the kernel clear a huge page each time.
+     */
     if (--slab->used_count == 0 && pool->roomy.length > 1) {
         g_queue_unlink(&pool->roomy, &slab->entry);
         slab_free(slab);

@@ -1,7 +1,7 @@
 /*
- * Memory for many blocks of a few sizes, in huge pages where the kernel gives them. A large model
- * is used at random, and in malloc's small pages it spends much of its time on faults and TLB
- * misses. Any thread may call these.
+ * Allocates many blocks of a few sizes, in huge pages where the kernel gives them. A large model is
+ * accessed at random, and in malloc's small pages it spends much of its time on faults and TLB
+ * misses. Any thread may call these functions.
  */
 #pragma once
 
@@ -9,7 +9,7 @@
 
 #define PG_POOL_MAX_BYTES 4096
 
-/* Uninitialised. Like g_malloc(), it ends the program if there is no memory. */
+/* Returns an uninitialised block. Like g_malloc(), it ends the program if there is no memory. */
 void *pg_pool_alloc(size_t size_bytes);
 
 void pg_pool_free(void *block);

@@ -3,8 +3,8 @@
 
 #include <glib.h>
 
-/* A new UTF-8 string in which control characters and invalid bytes are spelled \xNN. */
+/* Returns a new UTF-8 string in which control characters and invalid bytes are spelled \xNN. */
 char *pg_printable(const char *text);
 
-/* A new printable string: the command as one would type it into a shell. */
+/* Returns a new printable string that spells the command as one would type it into a shell. */
 char *pg_printable_command(const char *const *words);

@@ -61,7 +61,7 @@ int64_t pg_procfs_clock_offset_ns(void)
     g_auto(GStrv) lines = pg_read_lines("/proc/self/timens_offsets");
     if (g_strcmp0(ours, theirs) != 0 || !lines[0])
         return 0;
-    /* As in "monotonic  -5  0": seconds and nanoseconds. */
+    /* The line gives seconds and then nanoseconds, as in "monotonic  -5  0". */
     char *rest = lines[0] + strcspn(lines[0], " ");
     int64_t seconds = g_ascii_strtoll(rest, &rest, 10);
     return seconds * 1000000000 + g_ascii_strtoll(rest, NULL, 10);
@@ -111,7 +111,7 @@ static void clear_area(void *area)
     g_free((char *)((PgProcArea *)area)->name);
 }
 
-/* As in "7f00-7f10 r-xp 00028000 fe:00 1234   /lib/libc.so.6". */
+/* Parses a line such as "7f00-7f10 r-xp 00028000 fe:00 1234   /lib/libc.so.6". */
 static gboolean parse_area(const char *line, PgProcArea *area)
 {
     g_auto(GStrv) fields = g_strsplit(line, " ", 6);

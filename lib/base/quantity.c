@@ -6,7 +6,7 @@
 #include "lib/base/error.h"
 
 typedef struct {
-    const char *spellings; /* each between bars */
+    const char *spellings; /* Each spelling stands between bars, as in "|s|sec|". */
     double factor;
 } Unit;
 
@@ -21,7 +21,8 @@ static gboolean parse(const char *text, const Unit *units, double least, uint64_
     for (; units->spellings; units++) {
         double value = number * units->factor;
         if (strstr(units->spellings, spelling) && value >= least && value < 0x1p62) {
-            *result = (uint64_t)(value + 1e-3); /* 4.1 times 1e6 falls just short */
+            /* Without the small addition, 4.1 times 1e6 would be rounded down to 4099999. */
+            *result = (uint64_t)(value + 1e-3);
             return TRUE;
         }
     }
@@ -34,7 +35,7 @@ gboolean pg_parse_seconds(const char *text, uint64_t *seconds, GError **error)
         {"|s|sec|second|seconds|", 1}, {"|m|min|minute|minutes|", 60}, {"|h|hour|hours|", 3600},
         {"|d|day|days|", 86400},       {"|w|week|weeks|", 604800},     {0},
     };
-    /* M could mean months. */
+    /* A capital M is refused, because it could mean months. */
     return (!g_str_has_suffix(text, "M") && parse(text, units, 1, seconds)) ||
            pg_fail(error, PG_ERROR_USAGE, "'%s' is not a time such as 90s, 15m, 12h or 30d", text);
 }

@@ -1,4 +1,4 @@
-/* A set of a file's bytes, kept as ranges. All zeroes is the empty set. */
+/* A set of a file's bytes, kept as ranges. A zeroed PgRanges is the empty set. */
 #pragma once
 
 #include <glib.h>
@@ -10,7 +10,7 @@ typedef struct {
 } PgRange;
 
 typedef struct {
-    PgRange *all; /* they may overlap, and are in order only after pg_ranges_tidy() */
+    PgRange *all; /* The ranges may overlap or be out of order until pg_ranges_tidy() is called. */
     size_t count;
     size_t capacity;
 } PgRanges;
@@ -19,8 +19,8 @@ void pg_ranges_clear(PgRanges *ranges);
 void pg_ranges_add(PgRanges *ranges, uint64_t start, uint64_t size_bytes);
 void pg_ranges_add_all(PgRanges *ranges, const PgRanges *other);
 
-/* Sorts them, and joins those that touch. */
+/* Sorts the ranges, and joins those that overlap or touch. */
 void pg_ranges_tidy(PgRanges *ranges);
 
-/* How many of the bytes before `end` are in the set. Tidies it. */
+/* Tidies the ranges, and returns how many of the bytes before `end` are in the set. */
 uint64_t pg_ranges_count_bytes(PgRanges *ranges, uint64_t end);

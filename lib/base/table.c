@@ -1,4 +1,6 @@
-/* A radix tree of 64 ways that skips the levels with one child, and copies a shared path to write.
+/*
+ * The table is a radix tree of 64 ways that skips the levels with only one child. Before it writes
+ * to a shared chunk, it copies that chunk and the shared nodes that lead to it.
  */
 #include "lib/base/table.h"
 
@@ -11,23 +13,30 @@
 #define LEVEL_BITS 6
 #define WAYS (1 << LEVEL_BITS)
 #define MALLOC_OVERHEAD_BYTES 16
-#define POOLED_FROM_BYTES (16u << 20) /* below this, huge pages would be mostly empty */
+#define POOLED_FROM_BYTES (16u << 20) /* Below this total, huge pages would be mostly empty. */
 
 G_STATIC_ASSERT(WAYS == PG_TABLE_CHUNK_ENTRIES);
 
 typedef struct Node {
     uint64_t first;    /* the lowest index that it covers */
-    uint64_t occupied; /* a bit for each child; in a chunk, for each entry that is not zero */
+    uint64_t occupied; /* This has a bit for each child, or in a chunk, for each nonzero entry. */
     uint32_t references;
-    uint8_t shift; /* each way covers 2^shift indices; 0 in a chunk */
-    bool surveyed; /* a chunk's `occupied` is up to date */
+    uint8_t shift; /* Each way covers 2^shift indices. The shift of a chunk is 0. */
+    bool surveyed; /* This is set while a chunk's `occupied` is up to date. */
     bool pooled;
-    struct Node *ways[]; /* in a chunk, the entries lie here instead */
+    struct Node *ways[]; /* In a chunk, the entries lie here in place of children. */
 } Node;
 
-/* The last two chunks that were found, since a page that comes in often replaces one far away. */
+/*
+ * The last two chunks that were found. Two are kept, since a page that comes in often replaces one
+ * that is far away.
+ */
 typedef struct {
-    uint64_t last_indices[2]; /* 0 for none. They are here so that a miss looks into no chunk. */
+    /*
+     * This holds the last index of each chunk, or 0 if there is no chunk. The indices are kept here
+     * so that a miss need not read either chunk.
+     */
+    uint64_t last_indices[2];
     Node *chunks[2];
 } Recent;
 
@@ -36,8 +45,8 @@ struct PgTable {
     uint64_t *used_bytes;
     uint64_t content_bytes;
     Node *root;
-    Recent written;    /* only chunks that are this table's alone */
-    Recent prefetched; /* only for their addresses: they may be gone */
+    Recent written;    /* This holds only chunks that no other table shares. */
+    Recent prefetched; /* These chunks may have been freed, so only their addresses are used. */
 };
 
 static atomic_uint_fast64_t total_bytes;
@@ -52,7 +61,7 @@ static uint64_t node_cost_bytes(const PgTable *table, unsigned shift)
     return node_bytes(table, shift) + MALLOC_OVERHEAD_BYTES;
 }
 
-/* The bits in which the indices under a node differ. */
+/* Returns a mask of the bits in which the indices under a node differ. */
 static uint64_t span_mask(unsigned shift)
 {
     return ((uint64_t)WAYS << shift) - 1;
@@ -93,7 +102,7 @@ static void charge(PgTable *table, uint64_t bytes)
     *table->used_bytes += bytes;
 }
 
-/* A copy of `original`, or all zeroes, with one reference. */
+/* Returns a new node with one reference. It is a copy of `original`, or zeroed if that is NULL. */
 static Node *allocate(const PgTable *table, unsigned shift, const Node *original)
 {
     size_t size_bytes = node_bytes(table, shift);
@@ -131,7 +140,7 @@ static void release(const PgTable *table, Node *node)
         g_free(node);
 }
 
-/* Makes the node at `place` this table's alone. The path to it must be so already. */
+/* Copies the node at `place` if it is shared. The nodes above it must be unshared already. */
 static Node *own(const PgTable *table, Node **place)
 {
     Node *node = *place;
@@ -201,7 +210,7 @@ void *pg_table_find(const PgTable *table, uint64_t index)
     return NULL;
 }
 
-/* A new node above `node`, at the level where `index` parts from it. */
+/* Returns a new parent for `node`, at the level where the path to `index` parts from it. */
 static Node *new_fork(PgTable *table, Node *node, uint64_t index)
 {
     unsigned highest_difference = 63 - __builtin_clzll(node->first ^ index);
@@ -238,7 +247,10 @@ const void *pg_table_peek(const PgTable *table, uint64_t index)
     return NULL;
 }
 
-/* To look into the chunk, even to see that it is the right one, would be to wait for it. */
+/*
+ * Returns the chunk that probably holds `index`, or NULL. The guess is not checked, because reading
+ * the chunk would cause the very wait that prefetching is meant to avoid.
+ */
 static Node *guess_chunk(const PgTable *table, uint64_t index)
 {
     const Node *node = table->root;
@@ -284,7 +296,11 @@ static uint64_t nonzero_entries(const PgTable *table, Node *chunk)
     return chunk->occupied;
 }
 
-/* The chunk with the first allocated, or nonzero, entry of the range, to which `*index` moves. */
+/*
+ * Finds the first allocated entry from `*index` on and before `end`, and moves `*index` to it. With
+ * `nonzero`, entries of all zeroes are skipped. Returns the entry's chunk, or NULL if there is no
+ * such entry.
+ */
 static Node *seek(const PgTable *table, Node *node, uint64_t *index, uint64_t end, bool nonzero)
 {
     if (!node || node->first >= end || (node->first | span_mask(node->shift)) < *index)
@@ -312,7 +328,7 @@ const void *pg_table_peek_next(const PgTable *table, uint64_t *index, uint64_t e
 {
     const void *entry = *index < end ? pg_table_peek(table, *index) : NULL;
     if (entry && !is_zero(table, entry))
-        return entry; /* which spares a full table its surveys */
+        return entry; /* This shortcut spares a full table the surveys of its chunks. */
     const Node *chunk = seek(table, table->root, index, end, true);
     return chunk ? entry_of(table, chunk, *index) : NULL;
 }

@@ -4,7 +4,7 @@
 #include <glib.h>
 #include <stdint.h>
 
-/* Entries are allocated this many at a time, aligned. */
+/* Entries are allocated in chunks of this many. A chunk's first index is a multiple of it. */
 #define PG_TABLE_CHUNK_ENTRIES 64
 
 typedef struct PgTable PgTable;
@@ -14,42 +14,52 @@ PgTable *pg_table_new(size_t entry_bytes, uint64_t *used_bytes);
 void pg_table_free(PgTable *table);
 
 /*
- * The entry, or NULL if it lies in no chunk yet. What this and the next two return may be written
- * to, and stays where it is, until the table is copied or peeked into.
+ * Returns the entry at `index`, or NULL if its chunk has not been allocated.
+ *
+ * The caller may write to an entry from pg_table_find(), pg_table_get() or pg_table_next(). The
+ * pointer may be used in that way only until the table is copied or peeked into.
  */
 void *pg_table_find(const PgTable *table, uint64_t index);
 
-/* The entry, allocated if need be. */
+/* Returns the entry at `index`, and allocates its chunk if need be. */
 void *pg_table_get(PgTable *table, uint64_t index);
 
 /*
- * Finds the first allocated entry from `*index` on and before `end`, and sets `*index` to it.
- * Returns it, with the number that follow it in memory, itself included, in `*count`; or NULL.
+ * Returns the first allocated entry from `*index` on and before `end`, or NULL if there is none.
+ * Sets `*index` to that entry's index. Sets `*count` to the number of entries that lie together in
+ * memory from there, the returned one included.
  */
 void *pg_table_next(const PgTable *table, uint64_t *index, uint64_t end, size_t *count);
 
-/* Zeroes the entries from `first` up to `end`, in time that depends on those allocated. */
+/* Zeroes the entries from `first` up to `end`. Only the allocated ones take any time. */
 void pg_table_clear(PgTable *table, uint64_t first, uint64_t end);
 
 /* Starts to load an entry into the processor's cache. */
 void pg_table_prefetch(const PgTable *table, uint64_t index);
 
-/* What it has added to `*used_bytes`. */
+/* Returns the number of bytes that the table has added to `*used_bytes`. */
 uint64_t pg_table_bytes(const PgTable *table);
 
 /* ---- Copies ---- */
 
 /*
- * A copy in constant time: the two share each chunk until one may write to it, so one thread at a
- * time may use either. `*used_bytes` must count the table's content already.
+ * Returns a new copy of the table, in constant time. The two tables share each chunk until one of
+ * them asks to write to it, so only one thread at a time may use either table. `*used_bytes` must
+ * count the table's content already.
  */
 PgTable *pg_table_copy(PgTable *table, uint64_t *used_bytes);
 
-/* Like pg_table_find(), but for reading only, so that a shared chunk stays shared. */
+/*
+ * Returns the entry at `index` for reading only, or NULL if its chunk has not been allocated. A
+ * chunk that is shared with a copy stays shared.
+ */
 const void *pg_table_peek(const PgTable *table, uint64_t index);
 
-/* The first entry from `*index` on and before `end` that is not all zeroes, for reading only. */
+/*
+ * Returns, for reading only, the first entry from `*index` on and before `end` that is not all
+ * zeroes, and sets `*index` to its index. Returns NULL if there is none.
+ */
 const void *pg_table_peek_next(const PgTable *table, uint64_t *index, uint64_t end);
 
-/* The memory of all of this process's tables, with what they share counted once. */
+/* Returns the bytes that all of this process's tables take, with shared memory counted once. */
 uint64_t pg_table_total_bytes(void);

@@ -1,12 +1,15 @@
-/* Threads that leave every signal to the program that started them. */
+/* Starts threads that leave every signal to the program that started them, and offers a lock. */
 #pragma once
 
 #include <glib.h>
 
-/* NULL if the system allows no more threads. */
+/* Returns a new thread with all signals blocked, or NULL if the system allows no more threads. */
 GThread *pg_thread_new(const char *name, GThreadFunc function, void *data, GError **error);
 
-/* A lock that a busy thread cannot take straight back. All zeroes is unlocked. It does not nest. */
+/*
+ * A lock that a busy thread cannot take straight back while another waits for it. A zeroed
+ * PgFairLock is unlocked. The lock is not recursive.
+ */
 typedef struct {
     GMutex turnstile; /* Whoever waits for `mutex` holds this. */
     GMutex mutex;

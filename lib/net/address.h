@@ -1,4 +1,4 @@
-/* Where a collector is, as users write it: HOST[:PORT] and pagein://HOST[:PORT]/RUN. */
+/* Parses a collector's address as users write it: HOST[:PORT], or pagein://HOST[:PORT]/RUN. */
 #pragma once
 
 #include <glib.h>
@@ -12,15 +12,26 @@ typedef struct {
     char text[272]; /* HOST:PORT, for messages and URLs */
 } PgAddress;
 
-/* Takes a name, an IPv4 address or an IPv6 one, which needs brackets before a port. */
+/*
+ * Parses HOST[:PORT], or fails with a usage error. HOST is a name, an IPv4 address or an IPv6
+ * address. An IPv6 address needs brackets if a port follows it.
+ */
 gboolean pg_address_parse(const char *text, PgAddress *address, GError **error);
 
-/* The same, but the port may be 0, and a port alone means loopback. */
+/*
+ * Parses HOST[:PORT] as an address to listen on, or fails with a usage error. The port may be 0. A
+ * port without a host means the loopback address.
+ */
 gboolean pg_address_parse_listener(const char *text, PgAddress *address, GError **error);
 
 gboolean pg_is_url(const char *name);
 
-/* `run` is 0 for `last`. */
+/*
+ * These two parse a whole URL, and its RUN part alone. They set `*run` to 0 for `last`. They fail
+ * with a usage error if the text is malformed.
+ */
 gboolean pg_url_parse(const char *url, PgAddress *address, uint64_t *run, GError **error);
 gboolean pg_run_parse(const char *text, uint64_t *run, GError **error);
+
+/* Returns the URL of a run, as a new string. A `run` of 0 is spelled `last`. */
 char *pg_url_new(const PgAddress *address, uint64_t run);

@@ -16,7 +16,7 @@ struct PgConnection {
     PgTls *tls;
     GPollFD cancel;
     GByteArray *input;
-    size_t used_bytes; /* at the input's start */
+    size_t used_bytes; /* This many bytes at the start of `input` have been consumed. */
     gint64 heard_us;
 };
 
@@ -40,7 +40,7 @@ void pg_connection_free(PgConnection *connection)
     g_free(connection);
 }
 
-/* Reads once, without waiting. */
+/* Reads once, without waiting. Returns the number of bytes read, or -1 on failure. */
 static gssize fill(PgConnection *connection, GError **error)
 {
     g_byte_array_remove_range(connection->input, 0, connection->used_bytes);
@@ -129,7 +129,7 @@ Pagein__Frame *pg_connection_expect(PgConnection *connection, Pagein__Frame__Bod
     return g_steal_pointer(&frame);
 }
 
-/* Listens while it waits: pings tell a collector that is slow from one that is gone. */
+/* This also reads while it waits, because pings tell a slow collector from one that is gone. */
 static gboolean wait_to_write(PgConnection *connection, GError **error)
 {
     GPollFD ready = pg_tls_poll(connection->tls);
@@ -141,7 +141,7 @@ static gboolean wait_to_write(PgConnection *connection, GError **error)
     return fill(connection, error) >= 0;
 }
 
-/* A collector that hung up may have said why. */
+/* A collector that hung up may have said why. If so, its reason replaces `failure`. */
 static gboolean fail_to_send(PgConnection *connection, GError *failure, GError **error)
 {
     g_autoptr(GError) last_word = NULL;

@@ -1,6 +1,7 @@
 /*
- * A client's admitted connection to a collector. A failure is PG_ERROR_NETWORK if another attempt
- * may go better. Its message gives only the cause: the caller says what it was doing.
+ * A client's connection to a collector that has admitted it. A failure has the code
+ * PG_ERROR_NETWORK if another attempt may go better. The message of an error gives only the cause,
+ * so the caller must add what it was doing.
  */
 #pragma once
 
@@ -10,35 +11,50 @@
 
 typedef struct PgConnection PgConnection;
 
-/* Whom to reach, and how. */
+/* A target says which collector to reach, and how. */
 typedef struct {
     PgAddress address;
     PgRights rights;
-    const char *key_file; /* NULL: the default keys */
+    const char *key_file; /* If this is NULL, the default keys are used. */
     gboolean insecure;
-    GPollFD cancel; /* its fd is -1 for none */
+    GPollFD cancel; /* Waits are cancelled once this is ready. Its fd may be -1, for never. */
 } PgConnectionTarget;
 
-/* The target that a reader's options describe. `options` may be NULL, and need not last. */
+/*
+ * Returns the target that a reader's options describe. `options` may be NULL, and need not outlast
+ * the call.
+ */
 PgConnectionTarget pg_connection_target(const PgAddress *address, PgRights rights,
                                         const PgSourceOptions *options);
 
-/* No secret is sent before the collector has proved to be the one that its key pins. */
+/*
+ * Returns a new connection, or NULL if the collector cannot be reached or does not admit us. No
+ * secret is sent before the collector has proved to be the one that the key pins.
+ */
 PgConnection *pg_connection_open(const PgConnectionTarget *target, GError **error);
 void pg_connection_free(PgConnection *connection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgConnection, pg_connection_free)
 
 gboolean pg_connection_send(PgConnection *connection, const Pagein__Frame *frame, GError **error);
 
-/* Waits for a frame other than a Ping. A Refusal is a failure, and so is a long silence. */
+/*
+ * Waits for a frame other than a Ping, and returns it for the caller to free. Returns NULL and sets
+ * `error` if the connection fails, or if the collector sends a Refusal or stays silent for long.
+ */
 Pagein__Frame *pg_connection_receive(PgConnection *connection, GError **error);
 
-/* The same, but NULL with no error if no frame has arrived. */
+/*
+ * Returns a frame other than a Ping, for the caller to free, without waiting. If none has arrived,
+ * it returns NULL and sets no error. A Refusal or a failed connection gives NULL and an error.
+ */
 Pagein__Frame *pg_connection_try_receive(PgConnection *connection, GError **error);
 
-/* After pg_connection_try_receive() gave nothing: waits for more input, or for `wake_fd`. */
+/*
+ * Waits for more input, or until `wake_fd` is readable. Call it after pg_connection_try_receive()
+ * has returned no frame. Fails if it is cancelled, or if the collector stays silent for long.
+ */
 gboolean pg_connection_wait(PgConnection *connection, int wake_fd, GError **error);
 
-/* The next frame, which must be of this kind. */
+/* Returns the next frame as pg_connection_receive() does, but fails unless it is of this `kind`. */
 Pagein__Frame *pg_connection_expect(PgConnection *connection, Pagein__Frame__BodyCase kind,
                                     GError **error);

@@ -38,7 +38,7 @@ gboolean pg_await(GPollFD *fds, guint count, gint64 deadline_us, const GPollFD *
 
 gboolean pg_back_off(guint failures, const GPollFD *cancel)
 {
-    /* At random, so that a fleet does not come back all at once. */
+    /* The pause is random, so that a fleet of clients does not come back all at once. */
     gint32 most_ms = MIN(FIRST_PAUSE_MS << MIN(failures, 8), LONGEST_PAUSE_MS);
     gint64 pause_us = g_random_int_range(most_ms / 2, most_ms) * G_TIME_SPAN_MILLISECOND;
     g_autoptr(GError) error = NULL;
@@ -139,7 +139,7 @@ int pg_dial(const PgAddress *address, const GPollFD *cancel, GError **error)
          target && !g_error_matches(failure, PG_ERROR, PG_ERROR_CANCELLED);
          target = target->ai_next) {
         int fd = socket(target->ai_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
-        /* A family that this host lacks must not hide why the other one failed. */
+        /* An address family that this host lacks must not hide why an earlier address failed. */
         if (fd < 0 && failure)
             continue;
         g_clear_error(&failure);

@@ -28,7 +28,7 @@ static GString *read_file(const char *path, size_t limit_bytes, GError **error)
     return NULL;
 }
 
-/* Without a byte order mark, comments, quotes, or anything around each line. */
+/* Returns a new copy of the text without a byte order mark, comments, quotes or outer spaces. */
 static char *plain_text(const GString *raw)
 {
     const char *text = raw->str;

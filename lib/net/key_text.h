@@ -1,11 +1,12 @@
-/* The spelling that a client's key file and a collector's keyring share: GLib key files. */
+/* The syntax that a client's key file and a collector's keyring share. Both are GLib key files. */
 #pragma once
 
 #include "lib/net/key.h"
 
 /*
- * Reads a file, whatever an editor did to its line ends and encoding, and checks the version in
- * its `group`. The error does not name the file.
+ * Reads a key file, and checks the version in its `group`. It tolerates any line ends and a byte
+ * order mark, as an editor may leave them. Returns a new GKeyFile, or NULL if the file is
+ * unreadable, too long, damaged or too new. The error does not name the file.
  */
 GKeyFile *pg_key_text_load(const char *path, const char *group, size_t limit_bytes, GError **error);
 

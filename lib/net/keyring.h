@@ -8,17 +8,20 @@ typedef struct PgKeyring PgKeyring;
 typedef struct {
     char *name;
     PgRights rights;
-    gint64 created_s; /* since 1970 */
+    gint64 created_s; /* seconds since 1970 */
     uint8_t digest[PG_KEY_BYTES];
 } PgKeyringEntry;
 
 void pg_key_digest(const uint8_t *data, size_t size_bytes, uint8_t digest[PG_KEY_BYTES]);
 
-/* Where the collector's own files lie within a key folder, or within pg_key_folder() if NULL. */
+/*
+ * These two return new strings: the paths of the collector's own folder within `key_folder`, and of
+ * the keyring in it. A `key_folder` of NULL means pg_key_folder().
+ */
 char *pg_keyring_folder(const char *key_folder);
 char *pg_keyring_path(const char *key_folder);
 
-/* Keeps other writers out until the descriptor that it returns is closed. -1 on failure. */
+/* Returns a descriptor that keeps other writers out until it is closed, or -1 on failure. */
 int pg_keyring_lock(const char *key_folder, GError **error);
 
 PgKeyring *pg_keyring_new(const uint8_t pin[PG_KEY_BYTES]);
@@ -26,18 +29,21 @@ PgKeyring *pg_keyring_load(const char *key_folder, GError **error);
 void pg_keyring_free(PgKeyring *keyring);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgKeyring, pg_keyring_free)
 
-/* Replaces the file in one step. */
+/* Replaces the keyring's file in one step. Fails if the file belongs to another user. */
 gboolean pg_keyring_save(const PgKeyring *keyring, const char *key_folder, GError **error);
 
 const uint8_t *pg_keyring_pin(const PgKeyring *keyring);
 
-/* PgKeyringEntry, oldest first. */
+/* Returns the keyring's own array of PgKeyringEntry, oldest first. */
 const GPtrArray *pg_keyring_entries(const PgKeyring *keyring);
 
-/* What the secret with this digest may do: 0 if it is not known. */
+/* Returns the rights of the secret that has this digest, or 0 if the keyring does not know it. */
 PgRights pg_keyring_rights(const PgKeyring *keyring, const uint8_t digest[PG_KEY_BYTES]);
 
-/* Makes a new key, and writes the client's file to `path`. */
+/*
+ * Adds a new key to the keyring in memory, and writes the client's key file to `path`. Fails if
+ * `name` is malformed or taken, or if the file cannot be created.
+ */
 gboolean pg_keyring_add(PgKeyring *keyring, const char *name, PgRights rights, const char *path,
                         GError **error);
 gboolean pg_keyring_revoke(PgKeyring *keyring, const char *name, GError **error);

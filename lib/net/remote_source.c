@@ -13,8 +13,8 @@ typedef struct {
     gboolean header_given;
     gboolean done;
 
-    uint64_t first_batch_count;    /* that reading started after */
-    uint64_t batch_count;          /* that what was given out stands for */
+    uint64_t first_batch_count;    /* the batches that precede the point where reading started */
+    uint64_t batch_count;          /* the batches that the frames given out so far stand for */
     Pagein__Checkpoint checkpoint; /* the latest part given out, without its body */
 } RemoteSource;
 
@@ -43,7 +43,10 @@ static gboolean request(PgConnection *connection, void *data, GError **error)
     read.after_batch = remote->batch_count;
     read.from_time_ns = is_within_checkpoint(remote) ? MAX(remote->checkpoint.time_ns, 1)
                                                      : remote->reader.options.from_time_ns;
-    /* The number may mean another run on a collector that came back with another store. */
+    /*
+     * The run is asked for by its id, since its number may mean another run on a collector that
+     * came back with another store.
+     */
     if (remote->info)
         read.id = remote->info->run_info->header->id;
     return pg_connection_send(connection, &PG_FRAME_OF(READ_RUN, read_run, &read), error);
@@ -134,7 +137,10 @@ static double remote_source_progress(const void *state)
            (double)(stored - remote->first_batch_count);
 }
 
-/* Only the first answer tells that a run is live, and a connection takes only one request. */
+/*
+ * This connects a second time. Only the answer to the first request tells that a run is live, and a
+ * connection takes only one request.
+ */
 static gboolean join_live_end(RemoteSource *remote, GError **error)
 {
     PgReaderConnection *reader = &remote->reader;

@@ -20,7 +20,9 @@ typedef struct {
     BIO_METHOD *socket_method;
 } Library;
 
-/* OpenSSL's own socket BIO calls write(), which would kill a program that minds SIGPIPE. */
+/*
+ * OpenSSL's own socket BIO calls write(), which would kill a program that does not ignore SIGPIPE.
+ */
 static int send_quietly(BIO *bio, const char *data, int size_bytes)
 {
     int sent = send(BIO_get_fd(bio, NULL), data, size_bytes, MSG_NOSIGNAL);
@@ -56,7 +58,7 @@ static const char *library_reason(void)
     return reason ? reason : "no reason given";
 }
 
-/* Turns the result of an SSL call that moved nothing into 0, to wait, or -1. */
+/* Examines an SSL call that moved nothing. Returns 0 if the caller must wait, or -1 on failure. */
 static gssize stalled(PgTls *tls, int result, GError **error)
 {
     int cause = errno;

@@ -15,20 +15,20 @@
 #define RETRY_US (100 * G_TIME_SPAN_MILLISECOND)
 
 typedef struct {
-    PgSpool *spool;  /* NULL if there is no such destination */
-    GError *failure; /* of the latest flush */
+    PgSpool *spool;  /* This is NULL if the run does not go to this destination. */
+    GError *failure; /* The error of the latest flush, or NULL if it succeeded. */
 } Destination;
 
 struct PgDelivery {
     void (*say)(const char *message, void *data);
     void *say_data;
     char *folder; /* the working directory at the start */
-    char *name;   /* for a recording that has to be left behind */
+    char *name;   /* the file name for a recording that has to be left behind */
     gint64 retry_us;
     gboolean choked;
 
     Destination file;
-    char *path; /* NULL if the recording goes to a descriptor */
+    char *path; /* This is NULL if the recording goes to a descriptor. */
 
     Destination collector;
     PgConnectionTarget target;
@@ -132,7 +132,7 @@ static void flush_all(PgDelivery *delivery)
 void pg_delivery_add(PgDelivery *delivery, const Pagein__Frame *frame)
 {
     g_autoptr(GBytes) encoded = pg_frame_encode(frame);
-    /* The end has the counts from which readers tell how much is missing. */
+    /* The RunEnd is never left out, since its counts tell readers how much is missing. */
     gboolean is_end = frame->body_case == PG_FRAME(END);
     if (delivery->file.spool)
         pg_spool_append(delivery->file.spool, encoded, is_end);

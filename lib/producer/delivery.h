@@ -1,4 +1,4 @@
-/* Takes a producer's frames to its file and its collector, and says what became of them. */
+/* Carries a producer's frames to its file and its collector, and tells the user of any trouble. */
 #pragma once
 
 #include "lib/producer/producer.h"
@@ -8,14 +8,17 @@ typedef struct PgDelivery PgDelivery;
 PgDelivery *pg_delivery_new(const Pagein__RunHeader *header, const PgProducerOptions *options,
                             GError **error);
 
-/* Takes a Batch or the RunEnd. */
+/* Delivers a copy of a frame, which must be a Batch or the RunEnd. */
 void pg_delivery_add(PgDelivery *delivery, const Pagein__Frame *frame);
 
-/* Tries again what a full disk refused. It costs little to call often. */
+/* Tries again to write the frames that a full disk refused. It costs little to call often. */
 void pg_delivery_tick(PgDelivery *delivery);
 
-/* Whether no destination takes frames, and the memory for them is running out. */
+/* Returns whether every destination has stalled, and is running out of memory for its frames. */
 gboolean pg_delivery_is_choked(const PgDelivery *delivery);
 
-/* As pg_producer_finish(). */
+/*
+ * Completes the file, waits for the collector, and frees the delivery. Returns FALSE, after telling
+ * the user why, if some of the run is missing from the file or is kept nowhere.
+ */
 gboolean pg_delivery_finish(PgDelivery *delivery);

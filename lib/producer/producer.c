@@ -19,7 +19,7 @@ struct PgProducer {
     PgDelivery *delivery;
     uint64_t last_time_ns;
     uint64_t batch_started_ns;
-    uint64_t shed_event_count; /* since the last Loss note */
+    uint64_t shed_event_count; /* the events that were dropped since the last Loss note */
     gboolean shedding;
     gboolean has_shed;
 };
@@ -98,7 +98,10 @@ static void stop_shedding(PgProducer *producer)
 
 void pg_producer_add(PgProducer *producer, const PgItem *item)
 {
-    /* Notes are few, and what comes after the loss needs them. */
+    /*
+     * A choked delivery still gets notes, since they are few and the items after the loss need
+     * them.
+     */
     if (!pg_delivery_is_choked(producer->delivery)) {
         if (producer->shedding)
             stop_shedding(producer);

@@ -1,5 +1,4 @@
-/* What every recorder does with its items: batches them, and delivers them to a file, a collector
- * or both. */
+/* A producer batches a recorder's items, and delivers them to a file, a collector or both. */
 #pragma once
 
 #include "lib/recording/item.h"
@@ -12,27 +11,36 @@ typedef struct PgProducer PgProducer;
 typedef struct {
     const char *path;     /* the recording to write, "-" for standard output, or NULL */
     const char *host;     /* HOST[:PORT] of the collector, or NULL */
-    const char *key_file; /* NULL: the default key */
+    const char *key_file; /* If this is NULL, the default keys are used. */
     gboolean insecure;
-    /* Gets each sentence that the user must see, perhaps on another thread. NULL: pg_say(). */
+    /*
+     * This receives each sentence that the user must see, perhaps on another thread. If it is NULL,
+     * pg_say() prints the sentences.
+     */
     void (*say)(const char *message, void *data);
     void *say_data;
 } PgProducerOptions;
 
 uint64_t pg_clock_now_ns(void);
 
-/* A time of that clock, which has passed, as one since 1970. */
+/* Converts a past time from pg_clock_now_ns() into nanoseconds since 1970. */
 uint64_t pg_clock_wall_ns(uint64_t time_ns);
 
 /*
- * Starts a run. `header` holds what only the recorder knows; its id, version, host, kernel,
- * architecture, page size and wall clock are added here, and its start time if that is 0. Fails on
- * a file that cannot be created or a malformed host, but never because the collector is away.
+ * Starts a run, and returns its new producer. `header` holds what only the recorder knows. The
+ * producer adds the id, version, host, kernel, architecture, page size and wall clock. It also sets
+ * the start time, if that is 0.
+ *
+ * Returns NULL if the file cannot be created or the host is malformed. It never fails because the
+ * collector is away.
  */
 PgProducer *pg_producer_new(const Pagein__RunHeader *header, const PgProducerOptions *options,
                             GError **error);
 
-/* An item that is older than the one before it takes that one's time. Never waits for a network. */
+/*
+ * Copies an item into the run. An item that is older than the one before it is given that one's
+ * time. This never waits for the network.
+ */
 void pg_producer_add(PgProducer *producer, const PgItem *item);
 void pg_producer_add_note(PgProducer *producer, uint32_t space, uint64_t time_ns,
                           const Pagein__Note *note);
@@ -44,8 +52,11 @@ void pg_producer_tick(PgProducer *producer);
 void pg_producer_flush(PgProducer *producer);
 
 /*
- * Ends the run and frees the producer, once the file is complete and the collector has committed
- * the run, or has been given up on. FALSE if some of the run is nowhere, or not in the file;
- * `say` has said why. What the collector did not take is left in a recording, which `say` names.
+ * Ends the run and frees the producer. It waits until the file is complete, and until the collector
+ * has committed the run or has been given up on. What the collector did not take is left in a
+ * recording, whose name is told through `say`.
+ *
+ * Returns FALSE if some of the run is missing from the file, or is kept nowhere. `say` has then
+ * been told why.
  */
 gboolean pg_producer_finish(PgProducer *producer);

@@ -21,7 +21,10 @@ typedef struct {
     GBytes *frame;
 } Held;
 
-/* The file has the positions from `start` to `memory_start`, and memory those up to `end`. */
+/*
+ * The file holds the positions from `start` up to `memory_start`. Memory holds those from there up
+ * to `end`.
+ */
 struct PgSpool {
     GMutex lock;
     GBytes *header;
@@ -34,8 +37,8 @@ struct PgSpool {
 
     char *path;
     PgRecordingWriter *file;
-    uint64_t file_position; /* of the first frame that was written to the file */
-    int fd;                 /* to read it; opened when first needed */
+    uint64_t file_position; /* the position of the first frame that was written to the file */
+    int fd;                 /* This reads the file, and is opened when first needed. */
 };
 
 static void held_clear(void *data)
@@ -99,7 +102,7 @@ void pg_spool_free(PgSpool *spool)
     g_free(spool);
 }
 
-/* Where a file `name` may go, best first. `folder` may be NULL. */
+/* Returns a new array of the paths where a file `name` may go, best first. `folder` may be NULL. */
 static GPtrArray *places(const char *folder, const char *name)
 {
     const char *state_home = g_getenv("XDG_STATE_HOME");
@@ -208,7 +211,7 @@ uint64_t pg_spool_start(PgSpool *spool)
     return spool->start;
 }
 
-/* The number of frames in memory that begin before `position`. */
+/* Returns the number of frames in memory that begin before `position`. */
 static guint count_before(const PgSpool *spool, uint64_t position)
 {
     return PG_FIRST_WHERE(i, spool->memory->len, held_at(spool, i)->position >= position);
@@ -271,7 +274,10 @@ void pg_spool_release(PgSpool *spool, uint64_t position)
     }
 }
 
-/* Succeeds if the temporary file is already all that is wanted, and can simply change its name. */
+/*
+ * Renames the temporary file to `path`. Returns FALSE if that fails, or if the file cannot be made
+ * to hold exactly the frames that the spool still has.
+ */
 static gboolean move_to(PgSpool *spool, const char *path)
 {
     if (!spool->temporary_name || !spool->file || spool->start != spool->file_position ||

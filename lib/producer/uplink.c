@@ -10,11 +10,11 @@
 #include "lib/net/upload.h"
 #include "lib/recording/frame.h"
 
-/* How long the end of a run waits for a collector that is away, and for one that is slow. */
+/* The end of a run waits this long for a collector that is away, and for one that is slow. */
 #define AWAY_PATIENCE_US (3 * G_TIME_SPAN_SECOND)
 #define SLOW_PATIENCE_US (9 * G_TIME_SPAN_SECOND)
 
-/* A shorter outage is told of only if it lasts until the end of the run. */
+/* The user is told of a shorter outage only if it lasts until the end of the run. */
 #define QUIET_OUTAGE_US (30 * G_TIME_SPAN_SECOND)
 
 /* A batch, and the spool's position after it. */
@@ -32,7 +32,7 @@ struct PgUplink {
     GThread *thread;
     int wake_fd;
 
-    /* The thread's own. */
+    /* Only the uplink's thread uses these three fields. */
     Milestone committed;
     guint failure_count;
     gboolean outage_reported;
@@ -40,7 +40,7 @@ struct PgUplink {
     GMutex lock;
     GCond changed;
     gint64 progress_us;
-    gint64 outage_us; /* of the first failure since the last progress, or 0 */
+    gint64 outage_us; /* the time of the first failure since the last progress, or 0 */
     GError *failure;
     gboolean ended;
 };
@@ -112,8 +112,9 @@ static gboolean send_or_wait(PgUplink *uplink, PgUpload *upload, GQueue *in_flig
         return FALSE;
     }
     if (!encoded) {
+        /* If there is nothing to catch up on, connecting has ended the outage. */
         if (uplink->failure_count && in_flight->length == 0 && !upload->end_sent)
-            note_progress(uplink, FALSE); /* the outage is over, with nothing to make up for */
+            note_progress(uplink, FALSE);
         gboolean connected = pg_connection_wait(upload->connection, uplink->wake_fd, error);
         eventfd_read(uplink->wake_fd, &(eventfd_t){0});
         return connected;
@@ -133,7 +134,10 @@ static gboolean deliver(PgUplink *uplink, GError **error)
     g_auto(PgUpload) upload = {0};
     if (!pg_upload_open(&upload, &uplink->target, uplink->header->header, error))
         return FALSE;
-    /* A collector that has less than it acknowledged has lost its store, and gets all there is. */
+    /*
+     * A collector that has less than it acknowledged has lost its store, so it is sent all that the
+     * spool still has.
+     */
     if (upload.committed.batch_count < uplink->committed.number)
         uplink->committed = (Milestone){.position = pg_spool_start(uplink->spool)};
 
@@ -201,7 +205,7 @@ static void wait_for_end(PgUplink *uplink)
     while (!uplink->ended) {
         gint64 deadline_us = MAX(asked_us, uplink->progress_us) + SLOW_PATIENCE_US;
         if (uplink->failure && !g_error_matches(uplink->failure, PG_ERROR, PG_ERROR_NETWORK))
-            return; /* waiting will not mend a key */
+            return; /* Waiting mends only a network failure, and not one such as a refused key. */
         if (uplink->failure)
             deadline_us = MIN(deadline_us, MAX(asked_us, uplink->outage_us) + AWAY_PATIENCE_US);
         if (g_get_monotonic_time() >= deadline_us)

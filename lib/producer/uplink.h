@@ -6,21 +6,27 @@
 
 typedef struct PgUplink PgUplink;
 
-/* Hears, on the uplink's thread, that an outage has lasted, and that it is over. */
+/*
+ * The uplink's thread calls this with a message when an outage has lasted long, and when it ends.
+ */
 typedef void (*PgUplinkReport)(const char *message, void *data);
 
-/* Copies the target and the header. The spool must last until pg_uplink_finish(). */
+/*
+ * Starts the thread, and returns a new uplink, which has its own copies of the target and the
+ * header. The spool must last until pg_uplink_finish().
+ */
 PgUplink *pg_uplink_new(const PgConnectionTarget *target, const Pagein__RunHeader *header,
                         PgSpool *spool, PgUplinkReport report, void *data);
 
-/* Says that the spool has grown. */
+/* Tells the uplink's thread that the spool has grown. */
 void pg_uplink_wake(PgUplink *uplink);
 
-/* Whether the latest attempt to reach the collector failed. */
+/* Returns whether the latest attempt to reach the collector failed. */
 gboolean pg_uplink_is_away(PgUplink *uplink);
 
 /*
  * Waits until the collector has committed the spool's RunEnd, or has made no progress for a few
- * seconds, and frees the uplink. The error gives only the cause.
+ * seconds, and frees the uplink. Returns FALSE if the RunEnd was not committed. The error gives
+ * only the cause.
  */
 gboolean pg_uplink_finish(PgUplink *uplink, GError **error);

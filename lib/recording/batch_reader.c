@@ -9,7 +9,8 @@
 struct PgBatchReader {
     PgBody body;
     size_t item_count;
-    uint64_t windows[PG_COLUMN_COUNT][PG_PACKED_STEP]; /* the present rows; 0 in an empty column */
+    /* These are the decoded rows that are being read. They stay 0 for an empty column. */
+    uint64_t windows[PG_COLUMN_COUNT][PG_PACKED_STEP];
     size_t next_item;
     size_t next_event;
     size_t next_block;
@@ -127,7 +128,10 @@ size_t pg_batch_reader_bytes(const PgBatchReader *reader)
     return sizeof *reader + reader->body.used_bytes;
 }
 
-/* Where the next row of some columns lies in their windows. */
+/*
+ * Takes the next row of the columns from `first` up to `end`, and returns its index in their
+ * windows. The windows are refilled when they have been used up.
+ */
 static inline size_t take_row(PgBatchReader *reader, size_t *next, PgColumn first, PgColumn end)
 {
     size_t row = (*next)++ % PG_PACKED_STEP;

@@ -26,7 +26,7 @@ struct PgBatchWriter {
     uint64_t used_columns; /* a bit for each column that holds a value other than 0 */
     uint64_t *columns[PG_COLUMN_COUNT];
     GByteArray *lengths;
-    GByteArray *notes; /* packed BatchBody messages: concatenated, they merge into one */
+    GByteArray *notes; /* These are packed BatchBody messages, which decode as one when joined. */
 
     GByteArray *plain;
     GByteArray *compressed;
@@ -79,7 +79,9 @@ static void append_packed(GByteArray *bytes, const Pagein__BatchBody *body)
         pagein__batch_body__pack(body, bytes->data + start);
 }
 
-/* A column is not written until it has something to say: most stay empty with most producers. */
+/*
+ * A column is not written until it gets a value other than 0, since most stay empty in most runs.
+ */
 static inline void put(PgBatchWriter *writer, PgColumn column, size_t row, uint64_t value)
 {
     if (!(writer->used_columns & UINT64_C(1) << column)) {

@@ -1,7 +1,8 @@
 /*
- * protobuf-c spends most of a replay's decoding on packed numbers, and a batch's do not fit the
- * processor's cache once they are unpacked. Every usual encoder puts the columns first, and packs
- * them, so those are read here. Anything else goes through protobuf-c to become so.
+ * protobuf-c would spend most of a replay's decoding on packed numbers, and the numbers of a batch
+ * do not fit the processor's cache once they are unpacked. Every usual encoder packs the columns
+ * and puts them first, so this file reads such columns directly. A body with any other layout is
+ * decoded by protobuf-c, and then encoded again in the usual layout.
  */
 #include "lib/recording/body_unpack.h"
 
@@ -31,7 +32,10 @@ static gboolean read_varint(Bytes *bytes, uint64_t *value)
     return FALSE;
 }
 
-/* The next bytes, the first of them lowest. Past the end they seem to go on with a number. */
+/*
+ * Returns the next eight bytes as one word, with the first of them lowest. Bytes past the end are
+ * given as 0x80, so that none of them is taken for the last byte of a number.
+ */
 static inline uint64_t peek_group(Bytes bytes)
 {
     uint64_t group = HIGH_BITS;
@@ -42,7 +46,10 @@ static inline uint64_t peek_group(Bytes bytes)
     return GUINT64_FROM_LE(group);
 }
 
-/* Each number has one byte without the high bit, its last. 0 if one is cut short or too long. */
+/*
+ * Returns how many numbers the bytes hold, or 0 if one is cut short or too long. It counts the
+ * bytes without the high bit, since only the last byte of each number lacks it.
+ */
 static size_t count_values(Bytes bytes)
 {
     if (bytes.at == bytes.end || bytes.end[-1] >= 0x80)
@@ -61,7 +68,7 @@ static size_t count_values(Bytes bytes)
     return count;
 }
 
-/* With no look at the end, since count_values() has found that the number is whole. */
+/* Reads one number. It checks no bounds, since count_values() has found the number to be whole. */
 static inline uint64_t take_value(const uint8_t **at)
 {
     uint64_t value = *(*at)++;

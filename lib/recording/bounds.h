@@ -1,12 +1,14 @@
-/* The versions and limits of the format. docs/reference/protocol.md states them for other
- * implementations. */
+/*
+ * The versions and limits of the format. docs/reference/protocol.md states them for other
+ * implementations.
+ */
 #pragma once
 
 #define PG_FILE_MAGIC "\x89pagein\n"
 #define PG_FILE_MAGIC_BYTES 8
 #define PG_FILE_HEAD_BYTES 12
 #define PG_FILE_VERSION 1
-#define PG_LAST_FILE_VERSION 15 /* a larger number is damage, not a version */
+#define PG_LAST_FILE_VERSION 15 /* A larger number is taken for damage, not for a version. */
 #define PG_PROTOCOL_VERSION 1
 #define PG_DEFAULT_PORT 7246
 #define PG_RUN_ID_BYTES 16

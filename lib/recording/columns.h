@@ -1,7 +1,7 @@
 /*
- * The one table of the numeric columns of a BatchBody. It gives PgEvent its fields, and the batch
- * writer and reader their work. A new column of events is a field in proto/pagein.proto, and one
- * line in PG_EVENT_COLUMNS.
+ * The one table of the numeric columns of a BatchBody. The fields of PgEvent are generated from it,
+ * as is the code that writes and reads them. To add a column of events, add a field to
+ * proto/pagein.proto and one line to PG_EVENT_COLUMNS.
  */
 #pragma once
 
@@ -13,9 +13,10 @@
 #define PG_REASON_COUNT (PAGEIN__REASON__REASON_MADVISE + 1)
 
 /*
- * Each row is X(name, field of BatchBody, coding, type of the PgEvent field, number of values).
- * The coding DELTA stores each value as its difference from the one before. If a column has a
- * number of values, a larger one comes from a newer pagein, and is read as 0, which means unknown.
+ * Each row is X(name, field of BatchBody, coding, type of the PgEvent field, number of values). The
+ * coding DELTA writes each value as its difference from the one before. If a column states a number
+ * of values, any value outside that range comes from a newer pagein. Such a value is read as 0,
+ * which means unknown.
  */
 /* clang-format off */
 #define PG_EVENT_COLUMNS(X)                                                                        \
@@ -34,7 +35,10 @@
     X(file_page,    file_pages,   DELTA, uint64_t,       0)                                        \
     X(latency_ns,   latencies_ns, PLAIN, uint64_t,       0)
 
-/* Every column. Those with a row for each item come first, then those of events, then of blocks. */
+/*
+ * This lists every column. Those with a row for each item come first, then those with a row for
+ * each event, and then those with a row for each block.
+ */
 #define PG_COLUMNS(X)                                                                              \
     X(kind,          kinds,           PLAIN, -, -)                                                 \
     X(time_ns,       times_ns,        DELTA, -, -)                                                 \
@@ -68,6 +72,6 @@ const char *pg_column_name(PgColumn column);
 /* Returns whichever of the three counts says how many rows the column has. */
 size_t pg_column_length(PgColumn column, size_t items, size_t events, size_t blocks);
 
-/* These two give the place of a column in a BatchBody. */
+/* These two return the addresses of a column's length and of its array within a BatchBody. */
 size_t *pg_column_count(Pagein__BatchBody *body, PgColumn column);
 uint64_t **pg_column_values(Pagein__BatchBody *body, PgColumn column);

@@ -14,7 +14,7 @@
 static const struct {
     const char *name;
     const char *phrase;
-    const char *way; /* ends the sentence "record it ..." */
+    const char *way; /* This completes the advice "record it ...". */
 } FACTS[PG_FACT_COUNT] = {
     FACT(TOUCHES) = {"touches", "first touches", UNDER_VALGRIND},
     FACT(WRITES) = {"writes", "first writes", UNDER_VALGRIND},

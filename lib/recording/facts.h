@@ -1,6 +1,6 @@
 /*
- * What a run holds. A reader asks for the facts that it needs, and never which recorder made the
- * run. proto/pagein.proto gives the meaning of each fact.
+ * Facts say what kinds of information a run holds. A reader asks for the facts that it needs, and
+ * never which recorder made the run. proto/pagein.proto gives the meaning of each fact.
  */
 #pragma once
 
@@ -18,7 +18,7 @@ typedef uint64_t PgFacts;
 /* A run that holds either of these has page events. */
 #define PG_FACTS_OF_PAGES (PG_FACT(TOUCHES) | PG_FACT(FAULTS))
 
-/* What each recorder holds at its best, before the facts that its options add. */
+/* These are the facts that each recorder gives at its best, before its options add any. */
 #define PG_FACTS_OF_VALGRIND                                                                       \
     (PG_FACT(MAPPINGS) | PG_FACT(TOUCHES) | PG_FACT(WRITES) | PG_FACT(BLOCKS))
 #define PG_FACTS_OF_PERF                                                                           \
@@ -28,12 +28,15 @@ typedef uint64_t PgFacts;
      PG_FACT(POPULATED) | PG_FACT(PAGE_CACHE) | PG_FACT(PAGE_SIZES))
 
 /*
- * The facts that the header lists, and those that follow from its other fields. For a header that
- * lists none, they are derived from its recorder and its limitations.
+ * Returns the facts that the header lists, and those that follow from its other fields. If the
+ * header lists none, the facts are derived from its recorder and its limitations.
  */
 PgFacts pg_run_facts(const Pagein__RunHeader *header);
 
-/* Whether the run holds any of `facts`. It is quick for a model's header, which lists them all. */
+/*
+ * Returns whether the run holds any of `facts`. It is quickest for a fact that the header lists,
+ * and a model's header lists all that its run holds.
+ */
 static inline gboolean pg_run_holds(const Pagein__RunHeader *header, PgFacts facts)
 {
     return (header->facts & facts) || (pg_run_facts(header) & facts);
@@ -49,20 +52,23 @@ gboolean pg_run_require(const Pagein__RunHeader *header, const char *name, PgFac
 /* Fails with PG_ERROR_VERSION if the run requires a fact that this version does not know. */
 gboolean pg_run_check_understood(const Pagein__RunHeader *header, const char *name, GError **error);
 
-/* Whether the run's KIND_MINOR stands for faults of which some may have been major. */
+/* Returns whether the run's KIND_MINOR stands for faults of which some may have been major. */
 static inline gboolean pg_run_has_unsorted_faults(const Pagein__RunHeader *header)
 {
     return pg_run_holds(header, PG_FACT(FAULTS)) && !pg_run_holds(header, PG_FACT(MINOR_FAULTS));
 }
 
-/* As pg_kind_name(), but a fault that may have been minor or major is called "fault". */
+/* Returns pg_kind_name(), or "fault" for a fault that may have been either minor or major. */
 const char *pg_run_kind_name(const Pagein__RunHeader *header, Pagein__Kind kind);
 
-/* The name of a fact in JSON, as "page-cache". */
+/* Returns the name that a fact has in JSON, such as "page-cache". */
 const char *pg_fact_name(Pagein__Fact fact);
 
-/* A new phrase that lists `facts`, joined by `conjunction`, as "first touches or page faults". */
+/*
+ * Returns a new string that lists `facts`, with `conjunction` before the last one, such as "first
+ * touches or page faults".
+ */
 char *pg_facts_describe(PgFacts facts, const char *conjunction);
 
-/* The recorder as users know it, as "perf events". */
+/* Returns the name by which users know the run's recorder, such as "perf events". */
 const char *pg_run_recorder(const Pagein__RunHeader *header);

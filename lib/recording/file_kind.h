@@ -1,6 +1,7 @@
 /*
- * Tells the kinds of file that are hard to get back. No output replaces one with a file of another
- * kind, since that is far more often a slip of the hand than a wish.
+ * Recognises the kinds of file that are valuable, because they are hard to get back. No output
+ * replaces such a file with one of another kind, since that is far more often a slip of the hand
+ * than a wish.
  */
 #pragma once
 
@@ -15,10 +16,10 @@ typedef enum {
     PG_FILE_DATABASE,
 } PgFileKind;
 
-/* PG_FILE_OTHER also for what is missing, unreadable or not a regular file. */
+/* Returns a file's kind. It is PG_FILE_OTHER if the file is missing, unreadable or not regular. */
 PgFileKind pg_file_kind(const char *path);
 
-/* A usage error if `path` is a file of one of the valuable kinds, other than `kind`. */
+/* Fails with a usage error if `path` is a file of any valuable kind other than `kind`. */
 gboolean pg_file_check_replaceable(const char *path, PgFileKind kind, GError **error);
 
 /*

@@ -17,7 +17,7 @@
 /* Checking a false frame costs its length, so a file full of markers could take quadratic time. */
 #define SEARCH_ALLOWANCE_BYTES (16 * (uint64_t)PG_MAX_FRAME_BYTES)
 
-/* How far a file without the magic number is searched for a frame. */
+/* A file that lacks the magic number is searched this far for a frame. */
 #define HEAD_SEARCH_BYTES (2 * (uint64_t)PG_MAX_FRAME_BYTES)
 
 typedef struct {
@@ -28,12 +28,12 @@ typedef struct {
     gboolean follow;
     GPollFD cancel;
     gboolean caught_up;
-    gboolean ended;       /* there is no more to read, and will be none */
-    Pagein__Frame *first; /* found on opening, and not yet given out */
+    gboolean ended;       /* There is no more to read, and the file will not grow. */
+    Pagein__Frame *first; /* The frame that was found on opening, until it is given out. */
     GBytes *run_id;
 
     GByteArray *buffer;
-    size_t used_bytes; /* at the buffer's start */
+    size_t used_bytes; /* This many bytes at the buffer's start have been consumed. */
     uint64_t read_bytes;
     uint64_t wasted_bytes;
 } FileSource;
@@ -66,7 +66,7 @@ static gboolean fail_to_read(const FileSource *file, int cause, GError **error)
     return pg_fail(error, PG_ERROR_IO, "cannot read %s: %s", file->path, g_strerror(cause));
 }
 
-/* Waits until the time is up, or `fd`, which may be -1, can be read. */
+/* Waits until the time is up or `fd` is readable. `fd` may be -1. Fails if it is cancelled. */
 static gboolean await(const FileSource *file, int fd, int timeout_ms, GError **error)
 {
     GPollFD watched[] = {file->cancel, {.fd = fd, .events = G_IO_IN}};
@@ -190,7 +190,10 @@ static Pagein__Frame *file_source_read(void *state, GError **error)
     for (;;) {
         Pagein__Frame *frame = NULL;
         Supply supply = find_frame(file, UINT64_MAX, &frame, error);
-        /* Another run was appended to a cut one, whose batches its own must not pass for. */
+        /*
+         * Another run was appended to one that was cut short. Reading stops here, so that the
+         * batches of the second run are not taken for those of the first.
+         */
         g_autoptr(GBytes) run_id = run_id_of(frame);
         if (run_id && file->run_id && !g_bytes_equal(run_id, file->run_id)) {
             pg_frame_free(frame);

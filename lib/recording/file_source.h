@@ -3,5 +3,8 @@
 
 #include "lib/recording/source.h"
 
-/* `path` may be "-", for standard input. */
+/*
+ * Returns a new source that reads `path`, or standard input if that is "-". Returns NULL if the
+ * file cannot be read, is not a recording, or comes from a newer pagein.
+ */
 PgSource *pg_file_source_open(const char *path, const PgSourceOptions *options, GError **error);

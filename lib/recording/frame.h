@@ -1,4 +1,6 @@
-/* A frame: a marker, a length, a CRC-32 and a Frame message. Files and connections both hold them.
+/*
+ * A frame consists of a marker, a length, a CRC-32 and a Frame message. Both files and connections
+ * carry frames.
  */
 #pragma once
 
@@ -11,14 +13,20 @@
 void pg_frame_free(Pagein__Frame *frame);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Pagein__Frame, pg_frame_free)
 
-/* The frame as it is sent and stored, head included. */
+/* Returns new bytes that hold the frame as it is sent or written, with its head. */
 GBytes *pg_frame_encode(const Pagein__Frame *frame);
 
-/* From the PG_FRAME_HEAD_BYTES at `head`, the size of the whole frame; 0 if it is none. */
+/*
+ * Returns the size of the whole frame, given the PG_FRAME_HEAD_BYTES at `head`. Returns 0 and sets
+ * `error` if those bytes do not begin a frame, or if the frame is too large.
+ */
 size_t pg_frame_size(const uint8_t *head, GError **error);
 
-/* Checks and decodes a whole frame, of the size that pg_frame_size() gave. NULL on failure. */
+/*
+ * Decodes a whole frame, of the size that pg_frame_size() gave. Returns a new frame, or NULL if the
+ * checksum is wrong or the message cannot be decoded.
+ */
 Pagein__Frame *pg_frame_decode(const uint8_t *data, size_t size_bytes, GError **error);
 
-/* A deep copy, for pg_frame_free(). */
+/* Returns a deep copy, which the caller frees with pg_frame_free(). */
 Pagein__Frame *pg_frame_copy(const Pagein__Frame *frame);

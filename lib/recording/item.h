@@ -1,4 +1,4 @@
-/* What a batch is made of, decoded. proto/pagein.proto gives the meaning of each field. */
+/* The decoded items that make up a batch. proto/pagein.proto gives the meaning of each field. */
 #pragma once
 
 #include <glib.h>
@@ -8,13 +8,13 @@
 #include "lib/recording/kinds.h"
 #include "pagein.pb-c.h"
 
-/* Short spellings of the generated names: PG_ACCESS(READ), PG_NOTE(MAP). */
+/* These macros shorten the generated names, as in PG_ACCESS(READ) and PG_NOTE(MAP). */
 #define PG_ACCESS(name) PAGEIN__ACCESS__ACCESS_##name
 #define PG_USE(name) PAGEIN__USE__USE_##name
 #define PG_NOTE(name) PAGEIN__NOTE__BODY_##name
 #define PG_FRAME(name) PAGEIN__FRAME__BODY_##name
 
-/* A note or a frame around a message: PG_NOTE_OF(MAP, map, &mapping). */
+/* These macros wrap a message in a note or a frame, as in PG_NOTE_OF(MAP, map, &mapping). */
 #define PG_NOTE_OF(name, field, message)                                                           \
     ((Pagein__Note){.base = PROTOBUF_C_MESSAGE_INIT(&pagein__note__descriptor),                    \
                     .body_case = PG_NOTE(name),                                                    \
@@ -35,7 +35,7 @@ typedef struct {
 
 typedef struct {
     uint64_t address;
-    uint32_t size_bytes; /* the sum of the lengths; a writer need not fill it in */
+    uint32_t size_bytes; /* This is the sum of `lengths`. A writer need not fill it in. */
     uint32_t instruction_count;
     const uint8_t *lengths;
 } PgBlock;

@@ -43,7 +43,7 @@ gboolean pg_output_check(const char *path, char *const *inputs, GError **error)
 {
     if (!path || !*path)
         return pg_fail(error, PG_ERROR_USAGE, "name the file to write with -o FILE");
-    /* Later, a descriptor of this number may be one of the program's own. */
+    /* The descriptor is checked now, because later the program may open one with this number. */
     int fd = pg_output_descriptor(path);
     if (fd > STDERR_FILENO && fcntl(fd, F_GETFD) < 0)
         return pg_fail(error, PG_ERROR_USAGE, "cannot write %s: that descriptor is not open", path);
@@ -71,7 +71,9 @@ static char *beside_target(const PgOutput *output, const char *name)
     return g_build_filename(folder, name, NULL);
 }
 
-/* Where the system can, the file has no name until the commit, so no signal leaves it behind. */
+/*
+ * Where the system allows, the draft has no name until the commit, so no signal leaves it behind.
+ */
 static int create_draft(PgOutput *output, mode_t mode)
 {
     g_autofree char *folder = beside_target(output, ".");
@@ -123,7 +125,10 @@ static FILE *open_replacement(PgOutput *output, const struct stat *old)
         return NULL;
     output->target = realpath(output->name, NULL) ?: g_strdup(output->name);
     int fd = create_draft(output, 0600);
-    /* A rename would cut a file off from its other names or its owner, and needs its folder. */
+    /*
+     * A rename would part the file from its other hard links or change its owner. It also needs a
+     * folder that we can write to. In those cases the draft is copied into the file.
+     */
     output->is_copied = fd < 0 || old->st_nlink != 1 || old->st_uid != geteuid();
     if (fd < 0)
         return tmpfile();
@@ -167,7 +172,7 @@ gboolean pg_output_open(PgOutput *output, const char *path, GError **error)
     return output->stream || fail(output, error);
 }
 
-/* The room is taken first, so that a full disk leaves the old content as it was. */
+/* The disk space is reserved first, so that a full disk leaves the old content as it was. */
 static gboolean copy_into(int target_fd, int draft_fd)
 {
     off_t size_bytes = lseek(draft_fd, 0, SEEK_END);
@@ -195,7 +200,7 @@ static gboolean rename_draft(PgOutput *output)
 {
     if ((output->is_nameless && !name_draft(output)) || fsync(fileno(output->stream)) != 0)
         return FALSE;
-    /* A file that is a mount point, as containers have them, cannot be renamed over. */
+    /* A file that is a mount point, as is common in containers, cannot be renamed over. */
     if (rename(output->draft, output->target) != 0)
         return errno == EBUSY && copy_draft(output);
     g_clear_pointer(&output->draft, g_free);

@@ -20,37 +20,41 @@
 #include "lib/recording/file_kind.h"
 
 typedef struct {
-    PgFileKind kind; /* what will be written; set it before opening, unless it is PG_FILE_OTHER */
+    /* The kind of file to write. Set it before opening, unless it is PG_FILE_OTHER. */
+    PgFileKind kind;
     FILE *stream;
 
-    char *name;           /* as the user gave it */
-    char *target;         /* the file behind its links; NULL if `stream` goes straight to it */
-    char *draft;          /* the name under which `stream` waits for the commit, if it has one */
-    gboolean is_nameless; /* `stream` waits beside the target, in a file that has no name yet */
-    gboolean is_copied;   /* `stream` waits elsewhere, and the commit copies it into the target */
+    char *name;           /* The output's name as the user gave it, for messages. */
+    char *target;         /* The path with its links followed, or NULL if there is no draft. */
+    char *draft;          /* The name of the draft that `stream` writes, if it has one. */
+    gboolean is_nameless; /* The draft lies beside the target, and has no name yet. */
+    gboolean is_copied;   /* The commit copies the draft into the target, and does not rename it. */
 } PgOutput;
 
 /*
- * Every program calls this first. It puts a stand-in, which can be neither read nor written, at
- * each standard descriptor that is closed, so that no file is opened there and taken for it. A
- * command that the program runs finds them closed still.
+ * Every program calls this first. It opens a stand-in, which can be neither read nor written, at
+ * each standard descriptor that is closed. Otherwise a file could be opened there, and be taken for
+ * a standard stream. A command that the program runs still finds those descriptors closed.
  */
 void pg_hold_standard_fds(void);
 
-/* The descriptor that `path` stands for, as "-" and "/dev/fd/3" do; -1 for any other path. */
+/* Returns the descriptor that a path such as "-" or "/dev/fd/3" stands for, or -1 if none. */
 int pg_output_descriptor(const char *path);
 
-/* A usage error if `path` is NULL or empty, or is one of `inputs` under any name, "-" included. */
+/*
+ * Fails with a usage error if `path` is NULL or empty, or names a descriptor that is not open. It
+ * also fails if `path` is the same file as one of `inputs`, under any name, "-" included.
+ */
 gboolean pg_output_check(const char *path, char *const *inputs, GError **error);
 
 gboolean pg_output_open(PgOutput *output, const char *path, GError **error);
 
-/* Closes the stream, and fails if any write to it did. */
+/* Puts the file in place and closes the stream. Fails if that, or any earlier write, failed. */
 gboolean pg_output_commit(PgOutput *output, GError **error);
 
-/* Discards what was not committed. */
+/* Releases what `output` holds, and discards whatever was written but not committed. */
 void pg_output_clear(PgOutput *output);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PgOutput, pg_output_clear)
 
-/* Opens, writes and commits an output of PG_FILE_OTHER. */
+/* Opens an output of the kind PG_FILE_OTHER, writes `content` to it, and commits it. */
 gboolean pg_output_save(const char *path, const GString *content, GError **error);

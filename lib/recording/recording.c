@@ -14,7 +14,7 @@
 struct PgRecordingWriter {
     char *path;
     int fd;
-    gboolean is_whole_file; /* it is a regular file, and holds nothing before the recording */
+    gboolean is_whole_file; /* The file is a regular one, and holds nothing before the recording. */
 };
 
 gboolean pg_recording_check_output(const char *path, const char *const *command, GError **error)
@@ -68,7 +68,7 @@ static gboolean append(PgRecordingWriter *writer, const char *data, size_t size_
     return TRUE;
 }
 
-/* Takes `fd`, which is negative if it could not be opened, with the cause in errno. */
+/* Takes ownership of `fd`. If `fd` is negative, errno must say why it could not be opened. */
 static PgRecordingWriter *start(int fd, const char *name, gboolean replaces, GError **error)
 {
     int cause = errno;
@@ -119,7 +119,7 @@ PgRecordingWriter *pg_recording_writer_new(const char *path, GError **error)
 
 void pg_recording_writer_free(PgRecordingWriter *writer)
 {
-    /* The shell may hold the same open file, and with it the lock. */
+    /* Closing would not release the lock if the shell holds the same open file. */
     if (writer->is_whole_file)
         flock(writer->fd, LOCK_UN);
     if (writer->fd >= 0)
@@ -137,7 +137,7 @@ int pg_recording_writer_reopen(const PgRecordingWriter *writer)
 {
     if (!writer->is_whole_file)
         return -1;
-    /* By descriptor first: the file may have been moved or removed since. */
+    /* The descriptor is tried before the path, since the file may have been moved or removed. */
     g_autofree char *by_descriptor = g_strdup_printf("/proc/self/fd/%d", writer->fd);
     int fd = open(by_descriptor, O_RDWR | O_CLOEXEC);
     return fd >= 0 ? fd : open(writer->path, O_RDWR | O_CLOEXEC);

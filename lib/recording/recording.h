@@ -6,20 +6,27 @@
 typedef struct PgRecordingWriter PgRecordingWriter;
 
 /*
- * A usage error if recording `command` into `path` could destroy something. Nobody knows yet which
- * files the command will read, so `path` must be new, empty, a recording or named like one. It must
- * not be an argument of the command either, nor one of its standard streams. `command` may be NULL.
+ * Fails with a usage error if recording `command` into `path` could destroy something. Nobody knows
+ * yet which files the command will read, so `path` must be new, empty, a recording or named like
+ * one. It must not be an argument of the command either, nor one of its standard streams. `command`
+ * may be NULL.
  */
 gboolean pg_recording_check_output(const char *path, const char *const *command, GError **error);
 
 /*
- * Creates or replaces `path`, private to its owner, and locks it to show that it is growing.
- * Fails, and leaves the file alone, if another writer has it or it is of another valuable kind.
- * "-" and the like are taken as by pg_output_descriptor().
+ * Creates or replaces `path`, and returns a new writer for it. The file is private to its owner,
+ * and is locked to show that it is growing. A path such as "-" names a descriptor, as
+ * pg_output_descriptor() decides.
+ *
+ * Returns NULL if the file cannot be written. If another writer has the file, or it is of another
+ * valuable kind, this returns NULL and leaves the file alone.
  */
 PgRecordingWriter *pg_recording_writer_new(const char *path, GError **error);
 
-/* Writes to a copy of `fd`, from where that stands. Messages call it `name`. */
+/*
+ * Returns a new writer that writes to a duplicate of `fd`, from its present offset. Returns NULL if
+ * `fd` is a terminal or cannot be written. Messages call the file `name`.
+ */
 PgRecordingWriter *pg_recording_writer_new_on(int fd, const char *name, GError **error);
 
 void pg_recording_writer_free(PgRecordingWriter *writer);
@@ -28,5 +35,8 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgRecordingWriter, pg_recording_writer_free)
 /* Appends an encoded frame. After a failure the file is as it was, and the call can be repeated. */
 gboolean pg_recording_writer_append(PgRecordingWriter *writer, GBytes *frame, GError **error);
 
-/* A new descriptor that reads and writes the same file, or -1 if it is not a regular one. */
+/*
+ * Returns a new descriptor that reads and writes the writer's file. Returns -1 if that is not a
+ * regular file that the recording fills from its start, or if it cannot be opened.
+ */
 int pg_recording_writer_reopen(const PgRecordingWriter *writer);

@@ -18,12 +18,13 @@ struct PgSource {
     Pagein__Frame *header_frame;
     Pagein__RunHeader header;
     Pagein__Frame *current;
-    Pagein__Frame *pending; /* read in place of a lost header, and not yet given out */
+    /* The frame that came in place of a lost header, until it is given out. */
+    Pagein__Frame *pending;
 
-    uint64_t batch_count; /* of the run so far, with the missing ones */
+    uint64_t batch_count; /* The batches of the run so far, including the missing ones. */
     uint64_t event_count;
     uint64_t batches_read;
-    gboolean has_checkpoint; /* at its start */
+    gboolean has_checkpoint; /* Reading started from a checkpoint. */
     uint64_t checkpoint_batch_count;
     uint64_t next_part;
     uint32_t missing_part_count;
@@ -120,7 +121,7 @@ static void skip_to(PgSource *source, uint64_t batch_count, uint64_t event_count
     source->event_count = event_count;
 }
 
-/* Only a checkpoint that comes before every batch stands for anything. */
+/* Returns whether the reader should see this part. A checkpoint counts only before every batch. */
 static gboolean accept_checkpoint(PgSource *source, const Pagein__Checkpoint *checkpoint)
 {
     if (!source->has_checkpoint && source->batch_count == 0) {

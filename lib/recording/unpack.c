@@ -61,7 +61,10 @@ static gboolean check_field(const ProtobufCMessage *message, const ProtobufCFiel
 
 static gboolean check_message(const ProtobufCMessage *message, GError **error)
 {
-    /* protobuf-c takes a field 0 that is spelled at length, and then cannot read its own copy. */
+    /*
+     * protobuf-c accepts a field number 0 if it is encoded in more bytes than it needs, and then
+     * cannot decode its own encoding of the message.
+     */
     for (unsigned i = 0; i < message->n_unknown_fields; i++)
         if (message->unknown_fields[i].tag == 0)
             return fail_as_malformed(message->descriptor, error);

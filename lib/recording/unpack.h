@@ -1,4 +1,4 @@
-/* Decodes a protobuf message that nobody has vouched for. */
+/* Decodes a protobuf message from a source that is not trusted. */
 #pragma once
 
 #include <glib.h>
@@ -13,6 +13,9 @@
 void *pg_unpack(const ProtobufCMessageDescriptor *descriptor, const uint8_t *data,
                 size_t size_bytes, GError **error);
 
-/* Also adds the memory that it took to `used_bytes`, protobuf-c's scratch space included. */
+/*
+ * Decodes a message as pg_unpack() does, and adds the memory that this took to `*used_bytes`. The
+ * amount includes protobuf-c's scratch space.
+ */
 void *pg_unpack_counted(const ProtobufCMessageDescriptor *descriptor, const uint8_t *data,
                         size_t size_bytes, size_t *used_bytes, GError **error);

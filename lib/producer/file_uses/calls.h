@@ -1,7 +1,8 @@
 /*
- * The system calls that use files, and what a recorder tells of one. It needs no libc, since the
- * Valgrind tool and the eBPF programs share it with the ptrace recorder. A call has one or two
- * operands, and each gives a PgFileStep, which notes.h turns into notes.
+ * The table of the system calls that use files, and what a recorder reports of each call. This
+ * header needs no libc, since the Valgrind tool and the eBPF programs share it with the ptrace
+ * recorder. A call has one or two operands. Each operand gives a PgFileStep, which notes.h turns
+ * into notes.
  */
 #pragma once
 
@@ -23,7 +24,7 @@
 typedef enum {
     PG_FILE_NONE,
 
-    /* These take a path. */
+    /* These actions take a path. */
     PG_FILE_OPEN,
     PG_FILE_STAT,
     PG_FILE_READ_LINK,
@@ -32,29 +33,29 @@ typedef enum {
     PG_FILE_ENTER,
     PG_FILE_CREATE,
     PG_FILE_REMOVE,
-    PG_FILE_MOVE,      /* the old name; the thread's next step creates the new one */
-    PG_FILE_HARD_LINK, /* likewise */
-    PG_FILE_LINK_TEXT, /* the thread's next step creates a link with this target */
+    PG_FILE_MOVE,      /* The path is the old name. The thread's next step creates the new one. */
+    PG_FILE_HARD_LINK, /* The path is the existing name. The thread's next step adds another. */
+    PG_FILE_LINK_TEXT, /* The path is the target of a link that the thread's next step creates. */
 
-    /* These take a descriptor. */
+    /* These actions take a descriptor. */
     PG_FILE_LIST,
     PG_FILE_READ,
     PG_FILE_WRITE,
     PG_FILE_MAP,
 
-    /* These take nothing. */
-    PG_FILE_LEAVE, /* made before a PG_FILE_ENTER, while its folder can still be known */
+    /* These actions take neither a path nor a descriptor. */
+    PG_FILE_LEAVE, /* This precedes a PG_FILE_ENTER, while the old folder can still be known. */
     PG_FILE_NEW_ROOT,
     PG_FILE_IO_URING,
 } PgFileAction;
 
 enum {
-    PG_FILE_NO_FOLLOW = 1 << 0, /* a link at the path's end is itself meant */
-    PG_FILE_INDIRECT = 1 << 1,  /* `extra` points to its 64-bit value, or is NULL */
-    PG_FILE_CREAT = 1 << 2,     /* has the flags of creat() */
+    PG_FILE_NO_FOLLOW = 1 << 0, /* The call does not follow a link at the end of the path. */
+    PG_FILE_INDIRECT = 1 << 1,  /* The `extra` argument points to a 64-bit value, or is NULL. */
+    PG_FILE_CREAT = 1 << 2,     /* The call opens with the flags that creat() implies. */
 };
 
-/* Arguments are numbered from 1, and 0 is none. */
+/* `fd`, `path` and `extra` each name an argument of the call, counted from 1. 0 means none. */
 typedef struct {
     uint8_t action; /* PgFileAction */
     uint8_t fd;
@@ -67,17 +68,20 @@ typedef struct {
     PgFileOperand operands[2];
 } PgFileCall;
 
-/* Three strings go with it: the folder, the path as it was given, and what an open led to. */
+/*
+ * One step of a call. Three strings go with it: the folder, the path as the program gave it, and
+ * the path that an open led to.
+ */
 typedef struct {
-    uint64_t device; /* with `inode`, tells the regular files apart; any encoding will do */
+    uint64_t device; /* With `inode`, this tells regular files apart. Any encoding will do. */
     uint64_t inode;
     uint64_t offset;
     uint64_t size_bytes;
-    uint32_t flags; /* of an open */
+    uint32_t flags; /* the flags of an open */
     uint16_t error;
     uint8_t action; /* PgFileAction */
     uint8_t follows : 1;
-    uint8_t created : 1; /* by an open */
+    uint8_t created : 1; /* This is set if an open created the file. */
 } PgFileStep;
 
 /* clang-format off */
@@ -175,7 +179,7 @@ typedef struct {
     PG_CALL_64(wide, narrow, __VA_ARGS__) PG_CALL_32(narrow, __VA_ARGS__)
 /* clang-format on */
 
-/* NULL unless the call uses a file. */
+/* Returns the table's entry for a system call, or NULL if the call uses no file. */
 static inline __attribute__((always_inline)) const PgFileCall *pg_file_call(uint64_t number,
                                                                             bool is_32_bit)
 {
@@ -189,8 +193,8 @@ static inline __attribute__((always_inline)) const PgFileCall *pg_file_call(uint
 
 /* A call under way, or one that has returned. */
 typedef struct {
-    uint64_t arguments[8]; /* from 1; the others are 0 */
-    int64_t result;        /* or minus the error */
+    uint64_t arguments[8]; /* The arguments start at index 1. Unused elements are 0. */
+    int64_t result;        /* The call's result, or minus the errno if it failed. */
     bool is_32_bit;
 } PgFileArguments;
 
@@ -202,16 +206,17 @@ static inline int pg_file_fd(const PgFileOperand *operand, const PgFileArguments
     return operand->fd ? (int)PG_FILE_ARGUMENT(call, operand->fd) : PG_FILE_CWD;
 }
 
-/* EINTR, EBADF, EFAULT, ENOSYS and a restart say nothing of any file. */
+/* Returns TRUE for EINTR, EBADF, EFAULT, ENOSYS and a restart, which say nothing of any file. */
 static inline bool pg_file_error_is_idle(int64_t error)
 {
     return error == 4 || error == 9 || error == 14 || error == 38 || error >= 512;
 }
 
 /*
- * Fills in what follows from the arguments alone; false if there is nothing to tell. `extra` is the
- * value of that argument, or the one that it points to. An offset of PG_FILE_AT_POSITION is for the
- * recorder to replace with the descriptor's position, less `size_bytes`.
+ * Fills in the parts of `step` that follow from the arguments alone. Returns false if there is
+ * nothing to report. `extra` is the value of the operand's extra argument, or with
+ * PG_FILE_INDIRECT, the value that it points to. If the step's offset is PG_FILE_AT_POSITION, the
+ * recorder must replace it with the descriptor's position, less `size_bytes`.
  */
 static inline __attribute__((always_inline)) bool pg_file_step_init(PgFileStep *step,
                                                                     const PgFileOperand *operand,

@@ -15,7 +15,7 @@
 
 struct PgFileFacts {
     GHashTable *answers;    /* PgFileFact, by path */
-    GHashTable *made_links; /* likewise */
+    GHashTable *made_links; /* PgFileFact of each link that the run made, by path */
     uint64_t expiry_ns;
 };
 

@@ -1,7 +1,7 @@
 /*
- * What lies at each resolved path, as a recorder finds it a moment after the program did. Answers
- * are kept for a second. The links that the run makes are known from its calls, since it may have
- * removed them again by the time that the recorder looks.
+ * Tells what lies at each resolved path, as a recorder finds it a moment after the program did.
+ * Answers are kept for a second. The links that the run makes are learnt from its calls, since the
+ * run may have removed them again by the time that the recorder looks.
  */
 #pragma once
 
@@ -11,24 +11,35 @@
 typedef struct PgFileFacts PgFileFacts;
 
 typedef struct {
-    uint32_t mode; /* as in stat(); 0 if nothing is there */
+    uint32_t mode; /* The mode from stat(), or 0 if nothing is there. */
     uint64_t size_bytes;
     uint64_t modified_ns;
-    char *target; /* of a link; otherwise NULL */
+    char *target; /* The target of a link, or NULL for anything else. */
 } PgFileFact;
 
 PgFileFacts *pg_file_facts_new(void);
 void pg_file_facts_free(PgFileFacts *facts);
 
-/* It lasts until the next call. Nothing is found within /proc, /sys and /dev. */
+/*
+ * Returns what lies at `path`. The answer belongs to `facts`, and lasts until the next call. A path
+ * within /proc, /sys or /dev is not looked up, so nothing is found there.
+ */
 const PgFileFact *pg_file_facts_get(PgFileFacts *facts, const char *path);
 
-/* The run has removed or replaced something; with a link to `target`, unless that is NULL. */
+/*
+ * Records that the run has created, removed or replaced whatever is at `path`. If the run made a
+ * link there, `target` is its target. Otherwise `target` is NULL.
+ */
 void pg_file_facts_change(PgFileFacts *facts, const char *path, const char *target);
 
-/* Forgets all answers, or only if they are old. */
+/* Forgets every answer that was looked up. The links that the run made stay known. */
 void pg_file_facts_forget(PgFileFacts *facts);
+
+/* Calls pg_file_facts_forget() if a second has passed since this function last did so. */
 void pg_file_facts_expire(PgFileFacts *facts, uint64_t time_ns);
 
-/* What the kernel runs a program with, from its #! line or PT_INTERP. A new string, or NULL. */
+/*
+ * Returns the interpreter that a program names in its #! line or PT_INTERP, as a new string.
+ * Returns NULL if the program names none, or cannot be read.
+ */
 char *pg_file_interpreter(const char *path);

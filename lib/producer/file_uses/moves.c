@@ -3,7 +3,7 @@
 #include <string.h>
 
 struct PgFileMoves {
-    GHashTable *origins; /* by the path that each has now */
+    GHashTable *origins; /* each folder's first path, by the path that it has now */
 };
 
 PgFileMoves *pg_file_moves_new(void)

@@ -1,4 +1,7 @@
-/* Remembers the folders that a run has renamed, since what it uses in one was there before. */
+/*
+ * Remembers the folders that a run has renamed. A file that the run uses in such a folder existed
+ * before the run under another path, which is called its origin.
+ */
 #pragma once
 
 #include <glib.h>
@@ -8,11 +11,17 @@ typedef struct PgFileMoves PgFileMoves;
 PgFileMoves *pg_file_moves_new(void);
 void pg_file_moves_free(PgFileMoves *moves);
 
-/* All paths are resolved. `from` is an origin, if the folder has been renamed before. */
+/*
+ * Records that a folder was renamed. Both paths must be resolved. If the folder has been renamed
+ * before, `from` must be its origin.
+ */
 void pg_file_moves_add(PgFileMoves *moves, const char *from, const char *to);
 
-/* The path has been removed, renamed or made anew. */
+/* Forgets the origin of `path`. Call it when that path is removed, renamed or made anew. */
 void pg_file_moves_forget(PgFileMoves *moves, const char *path);
 
-/* A new string: the path before any renaming of it or of a folder above. NULL if there was none. */
+/*
+ * Returns, as a new string, the path that `path` had before it or a folder above it was renamed.
+ * Returns NULL if there was no such renaming.
+ */
 char *pg_file_moves_origin(const PgFileMoves *moves, const char *path);

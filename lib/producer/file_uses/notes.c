@@ -12,7 +12,7 @@
 #include "lib/recording/bytes.h"
 
 #define SUM_INTERVAL_NS UINT64_C(500000000)
-#define MAX_INTERPRETERS 6 /* the kernel gives up on a longer chain of scripts */
+#define MAX_INTERPRETERS 6 /* The kernel gives up on a longer chain of scripts. */
 
 /* A regular file that the run has opened, under the name that it last used. */
 typedef struct {
@@ -28,14 +28,14 @@ struct PgFileNotes {
     PgFileMoves *moves;
     GHashTable *opened;  /* Opened */
     GHashTable *listed;  /* the folders whose names have been noted */
-    GHashTable *left;    /* by tid: the working directory before its latest chdir */
-    GHashTable *targets; /* by tid: that of the link which its next step creates */
-    GHashTable *origins; /* by tid: that of what its next step gives a new name */
+    GHashTable *left;    /* by tid: the thread's working directory before its latest chdir */
+    GHashTable *targets; /* by tid: the target of the link that the next step creates */
+    GHashTable *origins; /* by tid: the first path of the file that the next step renames */
     GHashTable *gaps;    /* the causes that have been noted */
     gboolean has_begun;
     uint64_t sums_due_ns;
 
-    /* While an event is handled. */
+    /* These two fields are valid only while an event is being handled. */
     const PgFileEvent *event;
     const char *asked;
 };
@@ -90,7 +90,7 @@ static PgFileTallied use_of(const PgFileNotes *notes, Pagein__Use use, const cha
                            .asked = notes->asked};
 }
 
-/* What is used in a renamed folder is needed under its old name, so both are noted. */
+/* A file that is used in a renamed folder is needed under its old name, so both names are noted. */
 static gboolean add_use(PgFileNotes *notes, PgFileTallied tallied)
 {
     gboolean is_new = pg_file_tally_add(notes->tally, &tallied);
@@ -147,7 +147,10 @@ static void note_failure(PgFileNotes *notes, const char *path, int error)
     add_use(notes, tallied);
 }
 
-/* As /dev/stdout and /proc/self/fd/3 do. Such a file is the caller's, or has been noted. */
+/*
+ * Returns whether a path stands for a descriptor, as /dev/stdout and /proc/self/fd/3 do. The file
+ * behind it either came from the command's caller, or was noted when it was opened.
+ */
 static gboolean names_a_descriptor(const char *path)
 {
     g_autofree char *folder = g_path_get_dirname(path);
@@ -192,7 +195,7 @@ static void note_open(PgFileNotes *notes, const char *path)
     }
 }
 
-/* No call opens an interpreter: the kernel does. */
+/* Notes a program and its interpreters. The kernel opens those itself, so no call shows them. */
 static void note_execution(PgFileNotes *notes, const char *program)
 {
     g_autofree char *path = g_strdup(program);
@@ -233,11 +236,15 @@ static void note_move(PgFileNotes *notes, const char *path)
     carry(notes, notes->origins, origin ? origin : path);
     carry(notes, notes->targets, target_of(path, notes));
     note(notes, PG_USE(OPEN), path);
-    pg_file_facts_forget(notes->facts); /* it may be a folder */
+    /* If a folder was moved, the answers below it are stale too. */
+    pg_file_facts_forget(notes->facts);
     note_removal(notes, path);
 }
 
-/* `target` is that of a link, and `origin` the first name of what was renamed. Both may be NULL. */
+/*
+ * Notes that `path` was created. `target` is its target if it is a link, and otherwise NULL.
+ * `origin` is its first name if a rename created it, and otherwise NULL.
+ */
 static void note_creation(PgFileNotes *notes, const char *path, const char *target,
                           const char *origin)
 {
@@ -245,7 +252,7 @@ static void note_creation(PgFileNotes *notes, const char *path, const char *targ
     pg_file_facts_change(notes->facts, path, target);
     note(notes, PG_USE(CREATE), path);
     uint32_t mode = pg_file_facts_get(notes->facts, path)->mode;
-    /* A folder may have been renamed again by now. */
+    /* If nothing is there, it may have been a folder that has been renamed again by now. */
     if (origin && (S_ISDIR(mode) || !mode))
         pg_file_moves_add(notes->moves, origin, path);
 }
@@ -283,7 +290,10 @@ static void note_success(PgFileNotes *notes, const char *path, const char *targe
     }
 }
 
-/* Only the process can follow these links, and only an open tells where they led. */
+/*
+ * Returns whether a path goes through one of a process's own links in /proc. Only that process can
+ * follow such a link, and only an open tells us where it led.
+ */
 static gboolean leaves_proc(const char *path)
 {
     return pg_path_is_kernels(path) &&
@@ -329,7 +339,7 @@ static void note_descriptor(PgFileNotes *notes, const PgFileStep *step)
     }
 }
 
-/* As the run's header spells it, which may be through links. */
+/* Notes the working directory as the run's header spells it, which may be through links. */
 static void note_working_directory(PgFileNotes *notes)
 {
     g_autofree char *directory = g_get_current_dir();

@@ -1,8 +1,10 @@
 /*
  * Turns what a recorder saw of file calls into FileUse notes. It resolves each path, notes every
- * folder and link on the way, and sums reads and writes. It looks at the tree a moment after the
- * program did, so it misses a link that was there before the run and is replaced within that
- * moment; what an open led to is exact even then.
+ * folder and link on the way, and sums reads and writes.
+ *
+ * It looks at the tree a moment after the program did. It therefore misses a link that was there
+ * before the run and is replaced within that moment. The file that an open led to is exact even
+ * then.
  */
 #pragma once
 
@@ -11,7 +13,7 @@
 
 typedef struct PgFileNotes PgFileNotes;
 
-/* No string is NULL. */
+/* An event is one step of a thread's call, with its strings. None of the strings may be NULL. */
 typedef struct {
     uint32_t space;
     uint32_t tid;
@@ -22,23 +24,31 @@ typedef struct {
     const char *opened; /* the kernel's path of what an open led to, or "" */
 } PgFileEvent;
 
-/* `recording` is the file that the producer writes, or NULL. Nothing is noted of it. */
+/*
+ * Returns a new PgFileNotes, which borrows `producer`. `recording` is the file that the producer
+ * writes, or NULL. No use of that file is noted.
+ */
 PgFileNotes *pg_file_notes_new(PgProducer *producer, const char *recording);
 
-/* Notes the sums that are left. */
+/* Notes the sums of reads and writes that are still waiting, and frees `notes`. */
 void pg_file_notes_free(PgFileNotes *notes);
 
-/* Splits the strings that follow a step, each of which ends in a zero byte. Some may be left out.
+/*
+ * Points the event's three strings into `texts`, the bytes that follow a step. Each string there
+ * ends in a zero byte. Any that are missing from the end become "".
  */
 void pg_file_event_set_texts(PgFileEvent *event, const char *texts, size_t size_bytes);
 
-/* The first event also notes our working directory, which is the command's. */
+/*
+ * Notes the uses that an event shows. The first call also notes our working directory, which is the
+ * command's too.
+ */
 void pg_file_notes_add(PgFileNotes *notes, const PgFileEvent *event);
 
-/* Says, once for each cause, that uses of files are missing from the run. */
+/* Notes that some uses of files are missing from the run. Each cause is noted only once. */
 void pg_file_notes_add_gap(PgFileNotes *notes, const char *cause);
 
-/* Call it before noting the end of an address space. */
+/* Notes the waiting sums, and forgets an address space. Call it before noting that space's end. */
 void pg_file_notes_end_space(PgFileNotes *notes, uint32_t space);
 
 /* Notes the sums, if they have waited long enough. Call it every few milliseconds. */

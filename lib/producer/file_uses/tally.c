@@ -6,13 +6,13 @@
 #include "lib/recording/bytes.h"
 
 #define MAX_NOTE_RANGES 1024
-#define MAX_SPACE_PATHS 32768 /* past this, an address space's uses may be noted again */
+#define MAX_SPACE_PATHS 32768 /* Past this many paths, a space's uses may be noted again. */
 
 /* What one address space has done with one path. */
 typedef struct {
     uint32_t space;
     uint32_t uses;
-    uint64_t read_bytes; /* these three have yet to be noted */
+    uint64_t read_bytes; /* This field and the next two hold what has yet to be noted. */
     uint64_t written_bytes;
     PgRanges read;
     char path[];
@@ -22,8 +22,9 @@ struct PgFileTally {
     PgProducer *producer;
     PgFileFacts *facts;
     char *ignored;
-    GHashTable *spaces; /* for each, a table of Seen by path; 0 stands for the run */
-    GPtrArray *unsent;  /* Seen */
+    /* This maps each space to a table of Seen by path. Space 0 stands for the whole run. */
+    GHashTable *spaces;
+    GPtrArray *unsent; /* Seen */
 };
 
 PgFileTally *pg_file_tally_new(PgProducer *producer, PgFileFacts *facts, const char *ignored)
@@ -76,7 +77,7 @@ gboolean pg_file_tally_add(PgFileTally *tally, const PgFileTallied *use)
     note.error = use->error;
     if (g_strcmp0(use->asked, use->path) != 0)
         note.asked = pg_bytes_of(use->asked);
-    /* What is there now came later. */
+    /* After a failure or a removal, whatever is at the path came later, so it is not described. */
     if (use->use != PG_USE(FAIL) && use->use != PG_USE(REMOVE)) {
         const PgFileFact *fact =
             pg_file_facts_get(tally->facts, use->renamed ? use->renamed : use->path);
@@ -110,7 +111,7 @@ void pg_file_tally_add_bytes(PgFileTally *tally, const PgFileTallied *use, uint6
     }
 }
 
-/* A time of 0 becomes that of the item before. */
+/* A sum is noted with a time of 0, which the producer raises to that of the item before. */
 static void send_sum(PgFileTally *tally, const Seen *seen, Pagein__Use use, uint64_t io_bytes,
                      const PgRange *ranges, size_t count)
 {

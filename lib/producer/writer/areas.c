@@ -28,7 +28,7 @@ static PgMappingKind kind_of(const PgProgramLayout *layout, const PgMapping *are
     return !area->shared && is_heap(layout, area) ? PG_MAPPING_HEAP : PG_MAPPING_ANON;
 }
 
-/* Whether a region is the mapping already, but for its protection. */
+/* Returns whether a known region is part of `mapping` already, apart from its protection. */
 static gboolean stands_for(const PgRegion *region, const PgMapping *mapping)
 {
     const PgMapping *old = region->mapping;

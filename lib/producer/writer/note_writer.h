@@ -13,14 +13,16 @@ typedef struct {
     void (*add)(void *data, const PgItem *item);
     void *data;
     const uint64_t *time_ns; /* Each item gets the time that this holds when it is written. */
-    /* It gives a file's id in the run. If it is NULL, that is the file's own id. */
+    /* This callback returns a file's id in the run. If it is NULL, the file's own id is used. */
     uint32_t (*file_id)(void *data, const PgFile *file);
 } PgNoteWriter;
 
-/* `space` is 0 for a note that belongs to no address space. */
+/* Writes one note. `space` is 0 for a note that belongs to no address space. */
 void pg_write_note(const PgNoteWriter *writer, uint32_t space, Pagein__Note note);
 
-/* This says the same as a ProcessStart does in proto/pagein.proto. Any pointer may be NULL. */
+/*
+ * These fields mean what those of ProcessStart do in proto/pagein.proto. Any pointer may be NULL.
+ */
 typedef struct {
     uint32_t pid;
     uint32_t parent_pid;
@@ -53,7 +55,7 @@ void pg_write_stack(const PgNoteWriter *writer, uint32_t id, const uint64_t *ips
 void pg_write_mark(const PgNoteWriter *writer, uint32_t space, const char *name, uint32_t tid,
                    uint64_t instructions);
 
-/* `count` is 0 if nobody can know how many events were lost. */
+/* Notes that `count` events were lost. `count` is 0 if nobody can know how many. */
 void pg_write_loss(const PgNoteWriter *writer, uint32_t space, uint64_t count, const char *cause);
 
 /* Returns the message that describes a mapping, which borrows the mapping's name. */
@@ -62,7 +64,7 @@ Pagein__Mapping pg_mapping_message(const PgNoteWriter *writer, const PgMapping *
 /* Gives call stacks their ids, in bounded memory. A stack not seen for long gets a new one. */
 typedef struct PgStackIds PgStackIds;
 
-/* Borrows `writer`, which is told of each new stack. */
+/* Returns a new table of ids. It borrows `writer`, through which it notes each new stack. */
 PgStackIds *pg_stack_ids_new(const PgNoteWriter *writer);
 void pg_stack_ids_free(PgStackIds *stacks);
 

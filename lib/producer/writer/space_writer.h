@@ -11,7 +11,7 @@ typedef struct {
     PgAddressSpace *mappings; /* It may be NULL for a writer that only ever maps. */
 } PgSpaceWriter;
 
-/* With `keeps_pages`, the mapping describes memory that was there already. */
+/* Adds a mapping and notes it. With `keeps_pages`, it describes memory that was there already. */
 void pg_space_map(PgSpaceWriter space, const PgMapping *mapping, gboolean keeps_pages);
 void pg_space_unmap(PgSpaceWriter space, uint64_t start, uint64_t size_bytes);
 void pg_space_protect(PgSpaceWriter space, uint64_t start, uint64_t size_bytes,
@@ -21,9 +21,12 @@ void pg_space_remap(PgSpaceWriter space, uint64_t start, uint64_t size_bytes, ui
 /* Notes that pages are gone, while their addresses stay mapped. */
 void pg_space_forget(PgSpaceWriter space, uint64_t start, uint64_t size_bytes);
 
-/* Notes every mapping that the space has, for a child that readers are to know afresh. */
+/* Notes every mapping of the space, for a child whose mappings readers must learn afresh. */
 void pg_space_restate(PgSpaceWriter space);
 
-/* Does pg_loose_code_place() for code that ran at `time_ns`, and notes any image that is new. */
+/*
+ * Calls pg_loose_code_place() for the code that ran at `address` at `time_ns`. If that gives the
+ * mapping a new image, this notes the image.
+ */
 void pg_space_place_code(PgSpaceWriter space, PgLooseCode *code, uint64_t address,
                          uint64_t time_ns);

@@ -21,7 +21,8 @@ static char *describe_code(const PgTextLine *line)
     const PgMapping *code = line->code;
     const PgSymbol *symbol = line->function ?: pg_mapping_find_symbol(code, PG_SYMBOL_FUNCTION, ip);
     if (symbol && pg_run_holds(line->header, PG_FACT(DESCRIPTIONS)))
-        return g_strdup(symbol->name); /* the whole description, as it was read */
+        /* The name is the whole description, as it was read from a text file. */
+        return g_strdup(symbol->name);
     g_autofree char *function = pg_demangle(symbol ? symbol->name : "???");
 
     int number = 0;
