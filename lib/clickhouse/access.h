@@ -1,21 +1,23 @@
-/* Where a ClickHouse server is, and how to get in, as users write it. */
+/* Reads a ClickHouse server's URL and credentials, in the form in which users write them. */
 #pragma once
 
 #include <glib.h>
 
 typedef struct {
-    char *url;      /* without the options, and with no password: fit for messages */
-    char *database; /* both are identifiers that need no quoting */
+    char *url;      /* It has no options and no password, so messages may show it. */
+    char *database; /* This and `cluster` are identifiers that need no quoting. */
     char *cluster;
-    gboolean cluster_named; /* by the user, so the server must know it */
-    char *user;             /* NULL: the server's default */
+    gboolean cluster_named; /* The user named the cluster, so the server must know it. */
+    char *user;             /* It is NULL for the server's default user. */
     char *password;
-    char *credentials_path; /* the file that was read, or NULL */
+    char *credentials_path; /* This is the file that was read, or NULL if none was. */
 } PgClickhouseAccess;
 
 /*
- * `url` is http[s]://HOST[:PORT][/PATH][?database=NAME&cluster=NAME]. The file holds USER:PASSWORD;
- * if it is NULL, $XDG_CONFIG_HOME/pagein/clickhouse is read if it exists. Clear even on failure.
+ * Fills in `access`, which the caller must clear even after a failure. `url` has the form
+ * http[s]://HOST[:PORT][/PATH][?database=NAME&cluster=NAME]. The file at `credentials_path` holds
+ * USER:PASSWORD. If that path is NULL, $XDG_CONFIG_HOME/pagein/clickhouse is read if it exists. The
+ * function fails if the URL or the file is malformed, or if the file cannot be read.
  */
 gboolean pg_clickhouse_access_read(PgClickhouseAccess *access, const char *url,
                                    const char *credentials_path, GError **error);

@@ -1,4 +1,4 @@
-/* Values in ClickHouse's binary formats, RowBinary and Native. */
+/* Writes values in ClickHouse's binary formats, RowBinary and Native. */
 #pragma once
 
 #include <glib.h>
@@ -6,7 +6,7 @@
 
 G_STATIC_ASSERT(G_BYTE_ORDER == G_LITTLE_ENDIAN);
 
-/* A number: PG_BINARY_PUT(bytes, uint32_t, 7). */
+/* Appends a number of the given type to a GString, as in PG_BINARY_PUT(bytes, uint32_t, 7). */
 #define PG_BINARY_PUT(bytes, type, value)                                                          \
     g_string_append_len(bytes, (char *)&(type){value}, sizeof(type))
 

@@ -37,8 +37,8 @@ struct PgClickhouse {
     CURL *curl;
     struct curl_slist *headers;
     const atomic_bool *cancelled;
-    GString *request_url; /* with the settings */
-    GString *clause;      /* the same settings, as they end a SELECT */
+    GString *request_url; /* This URL includes the settings. */
+    GString *clause;      /* This is a SETTINGS clause with those settings, to end a SELECT. */
     GString *answer;
     char failure[CURL_ERROR_SIZE];
 };
@@ -71,7 +71,7 @@ PgClickhouse *pg_clickhouse_new(const char *url, const PgClickhouseOptions *opti
     server->cancelled = options->cancelled;
     if (!pg_clickhouse_access_read(&server->access, url, options->credentials_path, error))
         return NULL;
-    /* Otherwise a failure can follow the status 200. */
+    /* Without wait_end_of_query, the server can send the status 200 and then fail. */
     g_string_printf(server->request_url, "%s?wait_end_of_query=1", server->access.url);
     CURL *curl = server->curl = libcurl.easy_init();
     if (!curl) {
@@ -126,7 +126,9 @@ void pg_clickhouse_set(PgClickhouse *server, const char *name, const char *value
 {
     g_string_append_uri_escaped(g_string_append_c(server->request_url, '&'), name, NULL, FALSE);
     g_string_append_uri_escaped(g_string_append_c(server->request_url, '='), value, NULL, FALSE);
-    /* Of the settings in a URL, a server passes on to other shards only those that differ for it.
+    /*
+     * A server passes a setting from the URL on to other shards only if it differs from the
+     * server's own value. So each SELECT also names the settings in a clause.
      */
     g_string_append_printf(server->clause, g_ascii_isdigit(*value) ? "%s %s = %s" : "%s %s = '%s'",
                            server->clause->len ? "," : " SETTINGS", name, value);
@@ -187,7 +189,10 @@ static gboolean fail_with_answer(const PgClickhouse *server, long status, GError
                    MAX_QUOTED_BYTES, g_strchomp(g_strdelimit(text, "\n", ' ')));
 }
 
-/* With `rows`, the statement goes into the URL, and otherwise into the body. */
+/*
+ * Sends one request. If there are `rows`, they are its body, and the statement goes into the URL.
+ * Otherwise the statement is the body.
+ */
 static gboolean post(PgClickhouse *server, const char *sql, const GString *rows, GError **error)
 {
     g_autoptr(GString) statement = g_string_new(sql);

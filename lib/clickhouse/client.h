@@ -9,13 +9,17 @@
 typedef struct PgClickhouse PgClickhouse;
 
 typedef struct {
-    char *credentials_path;       /* NULL: the default */
-    char *ca_path;                /* NULL: the system's certificates */
-    unsigned timeout_s;           /* for each request; 0: none */
-    const atomic_bool *cancelled; /* may be NULL; once set, a request fails within a second */
+    char *credentials_path; /* If it is NULL, the default file is read. */
+    char *ca_path;          /* If it is NULL, the system's certificates are trusted. */
+    unsigned timeout_s;     /* This limits each request. 0 means no limit. */
+    /* Once `*cancelled` is set, a request fails within a second. The pointer may be NULL. */
+    const atomic_bool *cancelled;
 } PgClickhouseOptions;
 
-/* Two entries for a program's options. The caller frees the paths. */
+/*
+ * PG_CLICKHOUSE_OPTIONS() makes two entries for a program's table of command-line options. The
+ * caller frees the paths that they set.
+ */
 #define PG_CLICKHOUSE_OPTION(name, field, help)                                                    \
     {                                                                                              \
         name, 0, 0, G_OPTION_ARG_FILENAME, field, help, "FILE"                                     \
@@ -26,7 +30,10 @@ typedef struct {
         PG_CLICKHOUSE_OPTION("clickhouse-ca", &(options)->ca_path,                                 \
                              "Trust these certificates for HTTPS, not the system's")
 
-/* Reads the URL and the credentials, and sends nothing. */
+/*
+ * Returns a new connection, without sending anything yet. Returns NULL and sets `error` if libcurl
+ * cannot be loaded, or if the URL or the credentials cannot be read.
+ */
 PgClickhouse *pg_clickhouse_new(const char *url, const PgClickhouseOptions *options,
                                 GError **error);
 void pg_clickhouse_free(PgClickhouse *server);
@@ -42,14 +49,20 @@ void pg_clickhouse_set(PgClickhouse *server, const char *name, const char *value
  * lib/clickhouse/literal.h, which writes no brace.
  */
 
-/* The rows, each a GStrv of `column_count` fields. */
+/*
+ * Runs a SELECT, and returns a new array of its rows, each a GStrv of `column_count` fields.
+ * Returns NULL and sets `error` if the request fails, or if the answer has another shape.
+ */
 GPtrArray *pg_clickhouse_select(PgClickhouse *server, const char *sql, guint column_count,
                                 GError **error);
 
-/* A statement that gives no rows. */
+/* Runs a statement that gives no rows. It fails if the server answers with any text. */
 gboolean pg_clickhouse_execute(PgClickhouse *server, const char *sql, GError **error);
 
-/* After a failure, any part of the rows may be stored, even later. */
+/*
+ * Inserts `rows`, which are encoded in `format`, into a table. After a failure, the server may have
+ * stored any part of the rows, or may still do so later.
+ */
 gboolean pg_clickhouse_insert(PgClickhouse *server, const char *table, const char *format,
                               const GString *rows, GError **error);
 

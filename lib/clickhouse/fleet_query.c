@@ -66,7 +66,7 @@ typedef struct {
     FleetQuestion question;
 } Asking;
 
-/* Takes `sql`. */
+/* Runs the SELECT in `sql`, frees `sql`, and returns the rows as pg_clickhouse_select() does. */
 static GPtrArray *ask(const Asking *asking, char *sql, guint column_count, GError **error)
 {
     GPtrArray *rows = pg_clickhouse_select(asking->server, sql, column_count, error);
@@ -74,7 +74,10 @@ static GPtrArray *ask(const Asking *asking, char *sql, guint column_count, GErro
     return rows;
 }
 
-/* For a statement of sums, which old servers answer with no row if there is nothing to sum. */
+/*
+ * Returns one column of the answer to a statement of sums. Old servers answer with no row if there
+ * is nothing to sum, and the result is then 0.
+ */
 static uint64_t sum_at(const GPtrArray *rows, guint column)
 {
     return rows->len ? pg_clickhouse_number(rows, 0, column) : 0;
@@ -85,7 +88,7 @@ static const char *keep(FleetAnswer *answer, const char *text)
     return *text ? g_string_chunk_insert(answer->strings, text) : NULL;
 }
 
-/* Takes `sql`. */
+/* Runs a SELECT that gives one number, sets `*count` to that number, and frees `sql`. */
 static gboolean ask_count(const Asking *asking, char *sql, uint64_t *count, GError **error)
 {
     g_autoptr(GPtrArray) rows = ask(asking, sql, 1, error);
@@ -93,7 +96,10 @@ static gboolean ask_count(const Asking *asking, char *sql, uint64_t *count, GErr
     return rows != NULL;
 }
 
-/* The second statement reads `counts` twice, so it is kept for fleets that have spare copies. */
+/*
+ * The statement that counts split runs reads `counts` twice, so it is sent only if the fleet has
+ * spare copies of runs.
+ */
 static gboolean count_split_runs(const Asking *asking, const char *label, uint64_t *count,
                                  GError **error)
 {
@@ -118,7 +124,7 @@ static gboolean ask_total(const Asking *asking, const char *label, FleetTotal *t
     return count_split_runs(asking, label, &total->split_run_count, error);
 }
 
-/* For each row of an answer, the run that has most of it. */
+/* The leader of a row of an answer is the run that contributes most to that row. */
 typedef struct {
     GPtrArray *by_key;
     GPtrArray *runs;
@@ -152,7 +158,7 @@ static gboolean ask_leaders(const Asking *asking, const GPtrArray *rows, const c
     return leaders->runs != NULL;
 }
 
-/* The row that begins with `key`; failing that, one of empty fields. */
+/* Returns the row whose first field is `key`, or a row of empty fields if there is none. */
 static const char *const *find_row(const GPtrArray *rows, const char *key)
 {
     static const char *const unknown[RUN_COLUMN_COUNT] = {"", "", "", "", "", ""};
@@ -266,7 +272,10 @@ void fleet_answer_free(FleetAnswer *answer)
     g_free(answer);
 }
 
-/* A statement that reads the voids just before one is added could see an insert and its repeat. */
+/*
+ * Asks the question again until no insert was declared void meanwhile. A statement that reads the
+ * table `voided` just before an insert is added to it could count both that insert and its repeat.
+ */
 static FleetAnswer *answer_steadily(PgClickhouse *server, const char *suffix,
                                     const FleetQuestion *question, GError **error)
 {

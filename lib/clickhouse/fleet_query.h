@@ -1,15 +1,16 @@
-/* Questions to a fleet's tables.  */
+/* Answers questions about a fleet's runs from its tables in ClickHouse. */
 #pragma once
 
 #include "lib/clickhouse/client.h"
 
-/* The names of an answer's runs must fit one statement. */
+/* An answer has at most this many rows, because one statement must list all of their runs. */
 #define FLEET_MAX_ROWS 5000
 
-/* What each row is about. */
+/* A subject says what each row of an answer is about, such as a host or a function. */
 typedef struct {
     const char *name;
-    const char *key; /* its column in `counts`, and its field in JSON; NULL for a run */
+    /* `key` is the subject's column in `counts`, and its field in JSON. It is NULL for runs. */
+    const char *key;
     const char *title;
 } FleetSubject;
 
@@ -19,24 +20,25 @@ typedef struct {
     const char *words;
 } FleetMeasure;
 
-/* NULL for an unknown name. */
+/* Each returns the static subject or measure with this name, or NULL if the name is unknown. */
 const FleetSubject *fleet_subject(const char *name);
 const FleetMeasure *fleet_measure(const char *name);
 
 typedef struct {
     const FleetSubject *subject;
-    const FleetMeasure *measure; /* NULL: faults, or without any, first touches */
-    /* Patterns, or NULL. */
+    /* If `measure` is NULL, faults are measured, or first touches if there are no faults. */
+    const FleetMeasure *measure;
+    /* Each of these five strings is a pattern to match, or NULL to match everything. */
     char *label;
     char *host;
     char *program;
     char *file;
     char *function;
-    uint64_t since_s; /* since 1970 */
+    uint64_t since_s; /* This and `until_s` count from 1970. 0 means no bound. */
     uint64_t until_s;
     int limit;
-    const char *compared[2]; /* the labels of a difference, or NULL */
-    gboolean totals;         /* compare those, and not the means for a run */
+    const char *compared[2]; /* These are the two labels of a difference, or else NULL. */
+    gboolean totals; /* A difference compares the labels' totals, not their means per run. */
 } FleetQuestion;
 
 /* These are in the order of `fleet_sums`. */
@@ -53,7 +55,7 @@ typedef enum {
 /* These are the columns of `counts` that hold the sums, which JSON has by the same names. */
 extern const char *const fleet_sums[FLEET_SUM_COUNT];
 
-/* All that matches a question, or one of the two labels that it compares. */
+/* The totals of all that matches a question, or of one of the two labels that it compares. */
 typedef struct {
     uint64_t run_count;
     uint64_t host_count;
@@ -62,7 +64,10 @@ typedef struct {
     uint64_t sums[FLEET_SUM_COUNT];
 } FleetTotal;
 
-/* The run that has most of a row. Like a row's names, each string is NULL if it is not known. */
+/*
+ * The run that contributes most to a row. A string is NULL if it is not known, both here and in
+ * FleetRow.
+ */
 typedef struct {
     const char *source;
     const char *host;
@@ -76,7 +81,7 @@ typedef struct {
     const char *file; /* This is the file of a function. */
     uint64_t run_count;
     uint64_t sums[FLEET_SUM_COUNT];
-    /* A difference has these for each label. Any other answer has only the first run. */
+    /* A difference has a value and a leader for each label. Other answers set only `leaders[0]`. */
     double values[2];
     FleetRun leaders[2];
 } FleetRow;
@@ -88,7 +93,10 @@ typedef struct {
     GStringChunk *strings;
 } FleetAnswer;
 
-/* Fails rather than answer without a shard. */
+/*
+ * Returns a new answer, or NULL with `error` set. If a shard cannot be reached, the function fails
+ * rather than answer without that shard's rows.
+ */
 FleetAnswer *fleet_ask(PgClickhouse *server, const FleetQuestion *question, GError **error);
 
 void fleet_answer_free(FleetAnswer *answer);

@@ -20,7 +20,10 @@ static void and_site(GString *sql, const FleetQuestion *question)
     and_match(sql, "function", question->function);
 }
 
-/* A row for each `spare` copy of a run that was stored more than once, beside its `longest`. */
+/*
+ * Appends a FROM clause over the runs that were stored more than once. It gives a row for each
+ * `spare` copy of such a run, in which `longest` is the copy with the most events.
+ */
 static void from_spares(GString *sql, const char *suffix)
 {
     g_string_append_printf(
@@ -50,7 +53,10 @@ static void and_scope(GString *sql, const FleetQuestion *question)
     and_match(sql, "host", question->host);
 }
 
-/* Leaves out void inserts, and all but the longest copy of a run that was stored more than once. */
+/*
+ * Appends a FROM clause over the rows of `counts` in the question's scope. It leaves out void
+ * inserts. Of a run that was stored more than once, it keeps only the longest copy.
+ */
 static void from_counts(GString *sql, const FleetQuestion *question, const char *suffix)
 {
     from_valid_counts(sql, suffix);
@@ -65,7 +71,10 @@ char *fleet_sql_spares(const char *suffix)
     return g_string_free(sql, FALSE);
 }
 
-/* A copy that began in the middle of its run has the rest as a loss, at any time. */
+/*
+ * A copy that began in the middle of its run counts the earlier events as lost. That loss may lie
+ * at any time, so the question's scope does not limit the search for it.
+ */
 char *fleet_sql_split_runs(const FleetQuestion *question, const char *suffix, const char *label)
 {
     GString *sql = g_string_new("SELECT uniqExact(longest)");
@@ -77,7 +86,10 @@ char *fleet_sql_split_runs(const FleetQuestion *question, const char *suffix, co
     return g_string_free(g_string_append_c(sql, ')'), FALSE);
 }
 
-/* A loss has no site, and a run in which a function never faults still counts for the mean. */
+/*
+ * The patterns for a site apply inside the sums, and do not select rows. That is because a loss has
+ * no site, and because a run in which a function never faults still counts for the mean.
+ */
 char *fleet_sql_total(const FleetQuestion *question, const char *suffix, const char *label)
 {
     GString *sql = g_string_new("SELECT countIf(ran), uniqExactIf(run_host, ran), sum(run_lost)");

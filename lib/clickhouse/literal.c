@@ -12,7 +12,7 @@ static void append_text(GString *sql, const char *text)
 
 void pg_sql_append_match(GString *sql, const char *column, const char *pattern)
 {
-    /* The server's regular expressions must be UTF-8. */
+    /* The server's regular expressions must be UTF-8, so other patterns are compared exactly. */
     if (!strpbrk(pattern, "*?") || !g_utf8_validate(pattern, -1, NULL)) {
         g_string_append_printf(sql, "%s = ", column);
         append_text(sql, pattern);

@@ -1,7 +1,10 @@
-/* Any bytes in SQL. They are spelled in hex, so nothing in them can be read as SQL. */
+/* Puts any bytes into SQL. They are spelled in hex, so nothing in them can be read as SQL. */
 #pragma once
 
 #include <glib.h>
 
-/* A condition: `column` matches. * is any text and ? any character, unless a \ is before it. */
+/*
+ * Appends the condition that `column` matches `pattern`. In the pattern, * stands for any text and
+ * ? for any one character, unless a \ comes before it.
+ */
 void pg_sql_append_match(GString *sql, const char *column, const char *pattern);

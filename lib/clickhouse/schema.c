@@ -10,7 +10,7 @@ typedef struct {
     const char *definition;
 } Table;
 
-/* server/forward_rows.c and server/forward/counts.c write the columns in this order. */
+/* server/forward/rows.c and server/forward/counts.c write the columns in this order. */
 static const Table tables[] = {
     {"voided", "(insert_id UInt64) ENGINE = ReplacingMergeTree ORDER BY insert_id"},
     {"runs", "(day Date, copy UInt64, id FixedString(16), store UInt64, sequence UInt64,"
@@ -62,7 +62,9 @@ static gboolean check_version(PgClickhouse *server, GError **error)
                    access->database, access->url, version, PG_CLICKHOUSE_SCHEMA_VERSION);
 }
 
-/* The version comes first, and as a view it appears together with its value. */
+/*
+ * The version is created before any table. It is a view, so that it cannot exist without its value.
+ */
 static gboolean claim_database(PgClickhouse *server, const GPtrArray *present, GError **error)
 {
     const PgClickhouseAccess *access = pg_clickhouse_access(server);
@@ -149,7 +151,10 @@ const char *pg_clickhouse_find_tables(PgClickhouse *server, GError **error)
     return NULL;
 }
 
-/* By partitions, since old servers have no TTL. A void stays, as its rows may be on any shard. */
+/*
+ * Rows are dropped by whole partitions, since old servers have no TTL. The table `voided` never
+ * expires, because the rows of a void insert may be on any shard.
+ */
 gboolean pg_clickhouse_expire(PgClickhouse *server, uint64_t max_age_s, GError **error)
 {
     uint64_t now_s = g_get_real_time() / G_USEC_PER_SEC;

@@ -1,6 +1,7 @@
 /*
- * A fleet's tables, which docs/guides/fleet.md describes. Each server has its own part of each
- * table, and in a cluster also NAME_all, which reads the parts of all shards.
+ * Manages a fleet's tables, which docs/guides/fleet.md describes. Each server has its own part of
+ * each table. In a cluster, each server also has a table NAME_all, which reads the parts of all
+ * shards.
  */
 #pragma once
 
@@ -8,12 +9,22 @@
 
 #define PG_CLICKHOUSE_SCHEMA_VERSION 1
 
-/* A connection begins with one of the next two, which also apply settings.h. */
+/*
+ * A new connection must first call pg_clickhouse_create_tables() or pg_clickhouse_find_tables().
+ * Both of them also call pg_clickhouse_overrule_settings().
+ */
 
-/* Creates what is missing. Fails on tables of another version, which it leaves alone. */
+/*
+ * Creates the database and the tables that are missing. It fails on tables of another version,
+ * which it leaves alone, and on a cluster that has replicas. If `needs_cluster` is set, or the URL
+ * names a cluster, it also fails unless the server knows the cluster.
+ */
 gboolean pg_clickhouse_create_tables(PgClickhouse *server, gboolean needs_cluster, GError **error);
 
-/* Checks their version, and gives the suffix of those to read: "_all" or "". NULL on failure. */
+/*
+ * Returns the suffix of the names of the tables to read, which is "_all" or "". Returns NULL and
+ * sets `error` if the tables cannot be found, or have another version.
+ */
 const char *pg_clickhouse_find_tables(PgClickhouse *server, GError **error);
 
 /* Drops this server's rows of the days, in UTC, that ended over `max_age_s` ago. */

@@ -3,11 +3,11 @@
 #include "lib/base/error.h"
 
 static const struct {
-    const char *name; /* or a pattern with * */
+    const char *name; /* It may be a pattern, in which * stands for any text. */
     const char *value;
     gboolean is_for_writing;
 } wanted[] = {
-    /* Every limit has such a mode, in which "break" and "any" give a part as if it were all. */
+    /* Each limit has an overflow mode. "break" and "any" give a part as if it were the whole. */
     {"*overflow_mode*", "throw", FALSE},
     {"skip_unavailable_shards", "0", FALSE},
     {"use_query_cache", "0", FALSE},
@@ -20,13 +20,13 @@ static const struct {
     {"wait_for_async_insert", "1", TRUE},
     {"input_format_allow_errors_num", "0", TRUE},
     {"input_format_allow_errors_ratio", "0", TRUE},
-    /* It is 50 GB by default, which a day's events soon pass. */
+    /* By default, a server drops no partition of over 50 GB, which a day's events soon pass. */
     {"max_partition_size_to_drop", "0", TRUE},
 };
 
 /*
- * Each setting that the server knows, followed by a value without spaces. They come in one row, so
- * that no limit on rows can hide some of them.
+ * Returns a new list in which the name of each setting that the server knows is followed by its
+ * value, with _ for any space. They come in one row, so that no limit on rows can hide some.
  */
 static GStrv list_settings(PgClickhouse *server, GError **error)
 {
@@ -56,8 +56,9 @@ static gboolean may_change_settings(char *const *words)
 }
 
 /*
- * A server refuses a setting that it does not know, and a read-only user may change none. One that
- * is right already is still sent where that is allowed, since other shards may have another value.
+ * A server refuses a setting that it does not know, and a read-only user may change none. If the
+ * user may change settings, even one that is right already is sent, since other shards may have
+ * another value.
  */
 gboolean pg_clickhouse_overrule_settings(PgClickhouse *server, gboolean will_write, GError **error)
 {

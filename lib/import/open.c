@@ -37,7 +37,10 @@ typedef enum {
     PERF
 } Content;
 
-/* Looks at the next bytes without taking them. Whatever goes wrong, the recording's reader says. */
+/*
+ * Tells the kind of content from the next bytes, without consuming them. After any failure it
+ * answers RECORDING, so that the reader of recordings reports the cause.
+ */
 static Content sniff(int fd)
 {
     struct stat status;
@@ -57,7 +60,10 @@ static Content sniff(int fd)
     return is_text ? TEXT : RECORDING;
 }
 
-/* Unlike the pipe behind a shell's <(...), it may wait for ever when it is opened a second time. */
+/*
+ * A named pipe, unlike the pipe behind a shell's <(...), may wait for ever when it is opened a
+ * second time.
+ */
 static gboolean is_named_pipe(const char *path)
 {
     struct stat status;

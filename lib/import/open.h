@@ -3,6 +3,8 @@
 
 #include "lib/recording/source.h"
 
-/* A recording, a pagein.PID text file, a perf.data, "-" or pagein://HOST[:PORT]/RUN. `options` may
- * be NULL. */
+/*
+ * Returns a new source, or NULL with `error` set. `name` is a recording, a pagein.PID text file, a
+ * perf.data, "-" for standard input, or pagein://HOST[:PORT]/RUN. `options` may be NULL.
+ */
 PgSource *pg_open(const char *name, const PgSourceOptions *options, GError **error);

@@ -4,7 +4,7 @@
 
 #define FIRST_AREA (UINT64_C(1) << 53) /* the index of a page has at most 52 bits */
 #define AREA_PAGES (UINT64_C(1) << 36)
-#define MIN_ALIASED_PAGES 16 /* fewer are as cheap to move as an alias is */
+#define MIN_ALIASED_PAGES 16 /* Fewer pages are as cheap to move as an alias is. */
 
 struct PgAliases {
     GArray *list;
@@ -44,7 +44,7 @@ static PgAlias *at(const PgAliases *aliases, guint position)
     return position < aliases->list->len ? &g_array_index(aliases->list, PgAlias, position) : NULL;
 }
 
-/* The position of the first alias that ends after `index`. */
+/* Returns the position of the first alias that ends after `index`. */
 static guint position_after(const PgAliases *aliases, uint64_t index)
 {
     return PG_FIRST_WHERE(i, aliases->list->len,
@@ -101,7 +101,7 @@ uint64_t pg_aliases_move(PgAliases *aliases, uint64_t first, uint64_t new_first,
         g_array_remove_index(aliases->list, position);
     }
 
-    /* What a block has grown by since its last move joins the block. */
+    /* The pages that a block has grown by since its last move join the block's alias. */
     position = position_after(aliases, new_first);
     PgAlias *below = at(aliases, position - 1);
     uint64_t beyond = below ? below->table_first + (below->end - below->first) : 0;

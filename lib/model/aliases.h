@@ -15,28 +15,28 @@ typedef struct {
     uint64_t first;
     uint64_t end;
     uint64_t table_first;
-    gboolean can_grow; /* nothing has ever lain in its area beyond it */
+    gboolean can_grow; /* No page has ever lain beyond this alias in its area of the table. */
 } PgAlias;
 
 PgAliases *pg_aliases_new(void);
 
-/* Each of these three takes NULL, which stands for no aliases. */
+/* pg_aliases_copy(), pg_aliases_free() and pg_aliases_find() take NULL for no aliases. */
 PgAliases *pg_aliases_copy(const PgAliases *aliases);
 void pg_aliases_free(PgAliases *aliases);
 
 /*
- * Where the page `index` lies in the table. Sets `*count` to the number of pages from there on, and
- * before `end`, that follow it in the table too.
+ * Returns where the page `index` lies in the table. Sets `*count` to the number of pages, from
+ * `index` up to at most `end`, that lie in one stretch there.
  */
 uint64_t pg_aliases_find(const PgAliases *aliases, uint64_t index, uint64_t end, uint64_t *count);
 
-/* PgAlias, in order of address. */
+/* Returns the array of PgAlias, in order of address. `aliases` owns it. */
 const GArray *pg_aliases_list(const PgAliases *aliases);
 
 /* Drops the aliases that lie wholly in a range, which must have no pages. */
 void pg_aliases_drop(PgAliases *aliases, uint64_t first, uint64_t end);
 
-/* Leaves no part of any alias in a range, which must have no pages. */
+/* Removes a range, which must have no pages, from the aliases, and splits any that cross it. */
 void pg_aliases_cut(PgAliases *aliases, uint64_t first, uint64_t end);
 
 /*

@@ -7,13 +7,16 @@
 
 #include "lib/model/model.h"
 
-/* A replay may take the base, and so much more for each byte of the frames that it has read. */
+/*
+ * A replay may take a base amount of memory and of work, and a further amount of each for every
+ * byte of the frames that it has read.
+ */
 #define PG_BASE_BUDGET_BYTES (UINT64_C(256) << 20)
 #define PG_BUDGET_BYTES_PER_BYTE UINT64_C(16384)
 #define PG_BASE_BUDGET_STEPS (UINT64_C(1) << 25)
 #define PG_BUDGET_STEPS_PER_BYTE UINT64_C(2048)
 
-/* Estimates. */
+/* These are estimates of the memory and the work that each thing costs. */
 #define PG_PROCESS_COST_BYTES 1024
 #define PG_FILE_COST_BYTES 256
 #define PG_NOTE_COST_BYTES 128
@@ -22,15 +25,17 @@
 
 void pg_budget_init(PgModel *model);
 
-/* Allows for the body of a batch or a checkpoint's part, and charges for decoding it. */
+/*
+ * Raises the budget for the body of a batch or of a checkpoint's part, and charges for decoding it.
+ */
 void pg_budget_add_input(PgModel *model, ProtobufCBinaryData body);
 
 /* Fails with PG_ERROR_LIMIT once the budget is spent. */
 gboolean pg_budget_check(const PgModel *model, GError **error);
 
 /*
- * For work whose size the current item does not bound. Once this has said no, the work is left
- * undone, and so every later pg_budget_check() fails.
+ * Tells whether the budget allows more of some work whose size the current item does not bound.
+ * Once this has returned FALSE, the work is left undone, so every later pg_budget_check() fails.
  */
 gboolean pg_budget_allows_more(PgModel *model);
 

@@ -1,6 +1,6 @@
 #include "lib/model/cells.h"
 
-/* With its place in the hash table and the allocator's overhead. */
+/* The cost of a Sharer includes its place in the hash table and the allocator's overhead. */
 #define SHARER_COST_BYTES 96
 
 /*

@@ -1,4 +1,7 @@
-/* Keeps the owners of frames, or of one device's slots. Only the model calls these. */
+/*
+ * Keeps the owners of cells, which are the frames of memory or the slots of one swap device. Only
+ * the model calls these functions.
+ */
 #pragma once
 
 #include "lib/model/memory.h"
@@ -10,24 +13,24 @@ typedef struct {
 
 void pg_cells_clear(PgCells *cells);
 
-/* What it has added to `*used_bytes`. */
+/* Returns the memory that the cells have added to `*used_bytes`. */
 uint64_t pg_cells_bytes(const PgCells *cells);
 
-/* Makes a plain copy of the cells, whose pointers are still the original's, into one of its own. */
+/* Turns a shallow copy of a PgCells, whose pointers are still the original's, into a real copy. */
 void pg_cells_unshare(PgCells *cells, uint64_t *used_bytes);
 
-/* The cell, allocated if need be. */
+/* Returns the cell at `index`, and allocates it if need be. */
 PgCell *pg_cells_get(PgCells *cells, uint64_t index, uint64_t *used_bytes);
 
-/* Adds an owner, which must not be one already. */
+/* Adds an owner to a cell, and returns the cell. The page must not own the cell already. */
 PgCell *pg_cells_attach(PgCells *cells, uint64_t index, PgOwner owner, uint64_t *used_bytes);
 
-/* Removes an owner. A cell with none left, and outside the page cache, is free. */
+/* Removes an owner from a cell. A cell with no owner left, and outside the page cache, is free. */
 void pg_cells_detach(PgCells *cells, uint64_t index, PgOwner owner, uint64_t *used_bytes);
 
 /* Puts `owner` in the place of `old`, which must be an owner. */
 void pg_cells_replace(PgCells *cells, uint64_t index, PgOwner old, PgOwner owner,
                       uint64_t *used_bytes);
 
-/* FALSE if the cell has no owner. */
+/* Sets `*owner` to one of the cell's owners. Returns FALSE if the cell has none. */
 gboolean pg_cells_owner(const PgCells *cells, uint64_t index, PgOwner *owner);

@@ -4,10 +4,13 @@
 #include "lib/model/model.h"
 
 /*
- * Settles the model, and then takes time for each process and shared frame, but not for each page.
- * The two share their files and stacks for good, and their tables until written to: one thread at a
- * time may use either. The copy has no history of a living process's mappings, each of whose
- * regions is a mapping of its own. It borrows those of an ended process, and so sees any late
- * change to them.
+ * Settles the model, and returns a new copy of it. Copying takes time for each process and each
+ * shared frame, but not for each page.
+ *
+ * The two models share their files and stacks for good, and share their tables until one writes to
+ * them. So only one thread at a time may use either model.
+ *
+ * For a living process, the copy has no history of mappings: each region becomes a mapping of its
+ * own. For an ended process, the copy borrows the mappings, and so sees any late change to them.
  */
 PgModel *pg_model_copy(PgModel *model);

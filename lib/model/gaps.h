@@ -9,16 +9,19 @@
 
 /* Each member is a sentence that names the run, or NULL if the run has no such gap. */
 typedef struct {
-    char *trimmed;    /* it begins at a checkpoint, so observers missed the earlier events */
-    char *losses;     /* events were lost while it was recorded */
-    char *damage;     /* parts of it are unreadable, or it was cut short */
-    char *unfinished; /* it is still being recorded */
+    char *trimmed;    /* The run begins at a checkpoint, so observers missed earlier events. */
+    char *losses;     /* Events were lost while the run was recorded. */
+    char *damage;     /* Parts of the run are unreadable, or it was cut short. */
+    char *unfinished; /* The run is still being recorded. */
 } PgGaps;
 
-/* `failure` is the PG_ERROR_DAMAGED that ended the replay, or NULL. */
+/*
+ * Returns the run's gaps, which the caller clears. `failure` is the PG_ERROR_DAMAGED that ended the
+ * replay, or NULL if none did.
+ */
 PgGaps pg_run_gaps(const PgSource *source, const PgModel *model, const GError *failure);
 
-/* The sentence of the gravest gap, which `gaps` keeps; NULL if the run is whole. */
+/* Returns the sentence of the gravest gap, which `gaps` owns, or NULL if the run is whole. */
 const char *pg_gaps_gravest(const PgGaps *gaps);
 
 void pg_gaps_clear(PgGaps *gaps);

@@ -8,7 +8,7 @@
 
 #define BLOCK_BITS 9
 #define BLOCK_PAGES (UINT64_C(1) << BLOCK_BITS)
-#define MAX_BORROWED_LOANS 8 /* each event looks into every one of them */
+#define MAX_BORROWED_LOANS 8 /* Each event looks into every loan that its process holds. */
 
 /*
  * A page is due to the borrower if it lies in `ranges`, the borrower has not taken it, and the
@@ -20,22 +20,30 @@ typedef struct {
     uint32_t fork_number;
     GArray *ranges; /* PgRange, in order */
     PgTable *taken; /* a byte for each page */
-    GList entry;    /* in the lender's `lent` */
+    GList entry;    /* This is the loan's place in the lender's `lent`. */
 } Loan;
 
 struct PgLoans {
-    GPtrArray *borrowed; /* Loan, which it owns: one from its parent, and those of its parent */
-    GQueue lent;         /* Loan, by rising `fork_number` */
+    /*
+     * A process owns each Loan that it has borrowed. One is from its parent, and the others are its
+     * shares of what its parent had borrowed.
+     */
+    GPtrArray *borrowed;
+    GQueue lent; /* Loan, by rising `fork_number` */
     uint32_t fork_count;
-    PgTable *changes;  /* for a page that changed while some were lent, `fork_count` at the time */
-    PgTable *censuses; /* Census, for each block of pages that has not changed since it was made */
+    /*
+     * For each page that changed while there were loans, `changes` has `fork_count` at that time.
+     */
+    PgTable *changes;
+    /* `censuses` has a Census for each block of pages that has not changed since it was counted. */
+    PgTable *censuses;
 };
 
-/* What a fork would hand down of some pages. */
+/* A census counts how many pages of some range a fork would hand down. */
 typedef struct {
     uint64_t resident;
     uint64_t swapped;
-    gboolean has_own; /* a page of no file */
+    gboolean has_own; /* At least one of the pages is swapped out, or belongs to no file. */
     gboolean is_made;
 } Census;
 
@@ -82,7 +90,7 @@ static PgRange *range_at(const GArray *ranges, guint position)
     return &g_array_index(ranges, PgRange, position);
 }
 
-/* The position of the first range that ends after `index`. */
+/* Returns the position of the first range that ends after `index`. */
 static guint position_after(const GArray *ranges, uint64_t index)
 {
     return PG_FIRST_WHERE(i, ranges->len, range_at(ranges, i)->end > index);
@@ -105,7 +113,7 @@ static uint32_t changed_at(const PgProcess *lender, uint64_t index)
     return fork_count ? *fork_count : 0;
 }
 
-/* For a page within the loan's ranges. */
+/* Tells whether a page, which must lie within the loan's ranges, is due to the borrower. */
 static gboolean is_due(const Loan *loan, uint64_t index, const PgPage *page)
 {
     const uint8_t *is_taken = pg_table_peek(loan->taken, index);
@@ -147,7 +155,7 @@ void pg_loans_before_change(PgModel *model, PgProcess *process, uint64_t index)
     *fork_count = loans->fork_count;
 }
 
-/* Marks what is due of a range as taken, and hands it over too if it is `wanted`. */
+/* Marks the pages of a range that are due as taken. If they are `wanted`, it hands them over. */
 static void take(PgModel *model, Loan *loan, uint64_t first, uint64_t end, gboolean wanted)
 {
     const PgTable *pages = loan->lender->pages;
@@ -181,7 +189,7 @@ static void add_census(Census *sum, Census census)
     sum->has_own |= census.has_own;
 }
 
-/* Counts page by page: those that are due by `loan`, or with no loan all of the process's. */
+/* Counts, one by one, the pages that are due by `loan`, or all of them if `loan` is NULL. */
 static Census count_pages(PgModel *model, const PgProcess *process, const Loan *loan,
                           uint64_t index, uint64_t end)
 {
@@ -299,7 +307,10 @@ static void choose_region(PgModel *model, PgProcess *child, const PgProcess *par
     }
 }
 
-/* Takes the parts of `wanted` as a loan from `lender`, or those of them that `earlier` has. */
+/*
+ * Makes a loan from `lender` to `child` of the ranges in `wanted`. If `earlier` is not NULL, the
+ * new loan has only the parts of those ranges that the earlier loan has too.
+ */
 static void add_loan(PgModel *model, PgProcess *child, PgProcess *lender, const PgRanges *wanted,
                      Loan *earlier)
 {

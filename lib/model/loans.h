@@ -14,10 +14,10 @@ typedef struct PgLoans PgLoans;
 /* Lends a new child the pages that fork copies. */
 void pg_loans_make(PgModel *model, PgProcess *child, PgProcess *parent);
 
-/* Frees a process's side of its loans. It takes NULL, and tells no other process. */
+/* Frees a process's side of its loans, and tells no other process. `loans` may be NULL. */
 void pg_loans_free(PgLoans *loans);
 
-/* The rest are for a process whose `loans` is not NULL. */
+/* The functions below are only for a process whose `loans` is not NULL. */
 
 /* Puts what the process has borrowed of a range into its table. Call it before using the range. */
 void pg_loans_collect(PgModel *model, PgProcess *process, uint64_t first, uint64_t end);
@@ -31,5 +31,5 @@ void pg_loans_forget(PgModel *model, PgProcess *process, uint64_t first, uint64_
 /* Collects all that the process has borrowed, and ends those loans. */
 void pg_loans_settle(PgModel *model, PgProcess *process);
 
-/* Ends all of the process's loans, either way, and hands nothing over. `loans` is then NULL. */
+/* Ends all loans from and to the process, and hands no page over. Its `loans` is then NULL. */
 void pg_loans_end(PgProcess *process);

@@ -5,15 +5,15 @@
 
 #define PG_MAX_SWAP_DEVICES 64
 
-/* A frame or a slot. All zeroes: free, or not known. */
+/* A cell is a frame or a slot. One that is all zeroes is free, or nothing is known of it. */
 typedef struct {
-    uint64_t page_index; /* its owner's address / page size */
-    uint32_t space;      /* its owner, or one of them; 0 if no process maps it */
-    uint32_t file;       /* of a frame in the page cache, or a slot of shared memory */
+    uint64_t page_index; /* This is the owner's address divided by the page size. */
+    uint32_t space;      /* This is the space of one owner, or 0 if no process maps the cell. */
+    uint32_t file;       /* A frame in the page cache, or a slot of shared memory, has a file. */
     uint32_t file_page;
-    uint16_t fault_count; /* since it was last free; stops at the largest value */
+    uint16_t fault_count; /* It counts since the cell was last free, and stops at UINT16_MAX. */
     uint8_t used;
-    uint8_t shared; /* it has several owners */
+    uint8_t shared; /* The cell has several owners. */
 } PgCell;
 
 typedef struct {
@@ -24,13 +24,13 @@ typedef struct {
 } PgFrameRange;
 
 typedef struct {
-    char *path;          /* NULL if the run never described it */
-    uint64_t cell_count; /* likewise 0 */
-    PgTable *table;      /* PgCell, by frame or slot; NULL until it has been mentioned */
+    char *path;          /* This is the swap device, or NULL if the run never described it. */
+    uint64_t cell_count; /* It is 0 if the run never described the memory or the device. */
+    PgTable *table;      /* PgCell, by frame or slot. It is NULL until the run mentions one. */
     GHashTable *sharers; /* an entry for each owner of each cell that has several */
 } PgCells;
 
-/* Only the model changes it. */
+/* The frames and swap slots of the recorded machine. Only the model changes this structure. */
 typedef struct {
     GArray *layout; /* PgFrameRange */
     PgCells frames;

@@ -4,7 +4,10 @@
 #include "lib/model/memory.h"
 #include "lib/model/step.h"
 
-/* The most that `limit_bytes` starts as. budget.h has the limits that depend on the input. */
+/*
+ * `limit_bytes` is this unless PAGEIN_MEMORY_LIMIT is set. budget.h has the limits that depend on
+ * the size of the input.
+ */
 #define PG_MODEL_DEFAULT_LIMIT_BYTES (UINT64_C(8) << 30)
 
 typedef struct {
@@ -18,8 +21,8 @@ typedef struct {
     uint32_t space;
     uint64_t time_ns;
     uint64_t events_before;
-    uint64_t instructions; /* of a mark */
-    uint64_t lost_count;   /* of a loss; 0 if it cannot be known */
+    uint64_t instructions; /* Only a mark has this count. */
+    uint64_t lost_count;   /* Only a loss has this count. It is 0 if it cannot be known. */
 } PgMilestone;
 
 /* Read the fields freely, but not while another thread applies items. */
@@ -27,13 +30,13 @@ typedef struct PgModel {
     const Pagein__RunHeader *header;
     unsigned page_shift;
     uint64_t limit_bytes;
-    uint64_t used_bytes;    /* an estimate */
-    int64_t observer_bytes; /* what the tables of the replay's observer have grown by */
-    uint64_t step_count;    /* the work done: about one for each page or region visited */
-    uint64_t input_bytes;   /* of the frames replayed */
-    gboolean trusting;      /* only `limit_bytes` holds, however small the input */
-    gboolean is_overdrawn;  /* some work was left undone, since it would have passed the budget */
-    gboolean is_unsettled;  /* pg_model_settle() may have something to do */
+    uint64_t used_bytes;    /* This is an estimate of the model's memory. */
+    int64_t observer_bytes; /* The tables of the replay's observer have grown by this much. */
+    uint64_t step_count;    /* The work done is about one step for each page or region visited. */
+    uint64_t input_bytes;   /* This is the size of the frames that have been replayed. */
+    gboolean trusting;      /* Only `limit_bytes` holds, however small the input is. */
+    gboolean is_overdrawn;  /* Some work was left undone, since it would have passed the budget. */
+    gboolean is_unsettled;  /* pg_model_settle() may have something to do. */
 
     /*
      * Set this for a model that is cheap to keep. It has the processes, files, symbols and
@@ -45,19 +48,23 @@ typedef struct PgModel {
     PgStep step;                /* What the latest item did. */
     const PgObserver *observer; /* It is set only while a replay plays items. */
 
-    uint64_t time_ns; /* of the latest item */
+    uint64_t time_ns; /* This is the latest time of any item so far. */
     uint64_t event_count;
     uint64_t events_by_kind[PG_KIND_COUNT];
     uint64_t totals[PG_KIND_COUNT]; /* Each is a sum of pg_event_amount(), as in reports. */
     uint64_t lost_count;
-    uint64_t loss_count;           /* Loss notes; after a checkpoint, `losses` may have fewer */
-    uint64_t uncounted_loss_count; /* those that could not say how much was lost */
+    /* `loss_count` counts the Loss notes. After a checkpoint, `losses` may hold fewer than that. */
+    uint64_t loss_count;
+    uint64_t uncounted_loss_count; /* This many Loss notes could not say how much was lost. */
 
-    /* 0 unless the replay began at a checkpoint. No observer has seen these. */
+    /*
+     * The next three are 0 unless the replay began at a checkpoint. No observer has seen the events
+     * that were restored from it.
+     */
     uint64_t restored_event_count;
-    uint64_t omitted_process_count; /* ended long before it, and not in `processes` */
+    uint64_t omitted_process_count; /* These ended long before it, and are not in `processes`. */
     uint32_t restored_part_count;
-    gboolean past_checkpoints; /* it has its state, so a further checkpoint is skipped */
+    gboolean past_checkpoints; /* The model has its state, so any further checkpoint is skipped. */
 
     GPtrArray *processes; /* PgProcess, in the order of their start */
     GHashTable *files;    /* PgFile, by id */
@@ -71,7 +78,10 @@ typedef struct PgModel {
     PgProcess *recent_processes[64]; /* by the low bits of their space */
 } PgModel;
 
-/* NULL for an id that the run has not mentioned. Each lasts as long as the model. */
+/*
+ * Each returns the process, file or stack with this id, or NULL if the run has not mentioned the
+ * id. The result lasts as long as the model.
+ */
 const PgProcess *pg_model_process(const PgModel *model, uint32_t space);
 const PgFile *pg_model_file(const PgModel *model, uint32_t id);
 const PgStack *pg_model_stack(const PgModel *model, uint32_t id);
@@ -79,15 +89,16 @@ const PgStack *pg_model_stack(const PgModel *model, uint32_t id);
 /* Tells whether the run gives the cgroup of any process. */
 gboolean pg_model_knows_cgroups(const PgModel *model);
 
-/* The part of `used_bytes` that is frames, slots and the pages of living processes. */
+/* Returns the part of `used_bytes` that is frames, slots and the pages of living processes. */
 uint64_t pg_model_live_page_bytes(const PgModel *model);
 
-/* What the run lost while it was recorded, as a new sentence; NULL if nothing. */
+/* Returns a new sentence on what the run lost while it was recorded, or NULL if it lost nothing. */
 char *pg_model_describe_losses(const PgModel *model);
 
 /*
- * Returns the access that explains a page event. A swap-in follows the fault that knows its code
- * and its very byte. A swap-out is no code's doing. Any other event explains itself.
+ * Returns the access that explains a page event. A swap-in is explained by the fault just before
+ * it, which knows the code and the exact byte. No code causes a swap-out, so its result has only an
+ * address. Any other event explains itself.
  */
 PgTrigger pg_step_trigger(const PgStep *step);
 

@@ -6,7 +6,7 @@
 
 typedef struct {
     PgProcess *process;
-    uint64_t index; /* in the process's table */
+    uint64_t index; /* This is the page's index in the process's table. */
     PgPage *state;
 } PgPageRef;
 
@@ -20,7 +20,10 @@ static inline PgOwner pg_page_owner(PgPageRef page)
     return (PgOwner){page.index, page.process->space};
 }
 
-/* Where the page's `location` lies; NULL if it has none, or its process has ended. */
+/*
+ * Returns the cells that the page's `location` refers to. Returns NULL if the page has no location,
+ * or if its process has ended.
+ */
 static inline PgCells *pg_page_cells(PgModel *model, PgPageRef page)
 {
     if (!page.state->location || page.process->ended)
@@ -52,7 +55,7 @@ static inline void pg_page_count(PgPageRef page, int change)
         page.process->pages_by_state[page.state->state] += change;
 }
 
-/* The index after a range's last page; 0 for a range that is empty or wraps around. */
+/* Returns the index after a range's last page, or 0 if the range is empty or wraps around. */
 static inline uint64_t pg_page_end_index(const PgModel *model, uint64_t start, uint64_t size_bytes)
 {
     return start + size_bytes > start ? ((start + size_bytes - 1) >> model->page_shift) + 1 : 0;

@@ -6,7 +6,7 @@
 #include "lib/model/loans.h"
 #include "lib/model/page.h"
 
-/* Takes a range of the table off the owners of its frames and slots, and off the counts. */
+/* Makes a range of the table's pages give up their frames and slots, and stops counting them. */
 static void release_range(PgModel *model, PgProcess *process, uint64_t index, uint64_t end)
 {
     size_t count;
@@ -83,7 +83,7 @@ void pg_page_ranges_remap(PgModel *model, PgProcess *process, const Pagein__Rema
     uint64_t new_first = remap->new_start >> model->page_shift;
     uint64_t new_end = pg_page_end_index(model, remap->new_start, remap->size_bytes);
     if (end <= first || new_end - new_first != end - first || (new_first < end && first < new_end))
-        return; /* no kernel does this */
+        return; /* No kernel makes a move that is empty, changes size or overlaps itself. */
 
     pg_page_ranges_forget(model, process, remap->new_start, remap->size_bytes);
     if (!process->aliases)

@@ -7,8 +7,8 @@ void pg_page_ranges_forget(PgModel *model, PgProcess *process, uint64_t start, u
 void pg_page_ranges_remap(PgModel *model, PgProcess *process, const Pagein__Remap *remap);
 
 /*
- * Ends the process. Its frames and slots lose their owner. Its pages stay as they were, to be
- * looked at, but for those that it inherited and never used.
+ * Ends the process, which then no longer owns its frames and slots. The pages that it inherited and
+ * never used are dropped. Its other pages stay as they were, so that they can be looked at.
  */
 void pg_page_ranges_end_process(PgModel *model, PgProcess *process);
 

@@ -6,7 +6,7 @@
 #include "lib/recording/bytes.h"
 
 #define LOCATION_MASK ((UINT64_C(1) << 48) - 1)
-#define OWNER_STEPS 32 /* moving one takes several searches of a hash table */
+#define OWNER_STEPS 32 /* Moving one owner takes several searches of a hash table. */
 
 void pg_paging_init(PgModel *model)
 {
@@ -49,7 +49,7 @@ void pg_paging_set_swap_device(PgModel *model, const Pagein__SwapDevice *device)
     cells->cell_count = device->slot_count & LOCATION_MASK;
 }
 
-/* Returns whether that changed anything. */
+/* Puts a page into a state and a location. Returns whether that changed anything. */
 static gboolean move(PgModel *model, PgPageRef page, PgPageState state, uint64_t location,
                      uint32_t device)
 {
@@ -62,8 +62,10 @@ static gboolean move(PgModel *model, PgPageRef page, PgPageState state, uint64_t
         pg_loans_before_change(model, page.process, page.index);
     pg_page_release(model, page);
     pg_page_count(page, -1);
-    /* This is one write, since the fields share a word, whose next load would wait for narrower
-     * ones. */
+    /*
+     * The fields are set in one write. They share a word, and the next load of that word would have
+     * to wait for narrower writes.
+     */
     PgPage moved = *page.state;
     moved.state = state;
     moved.location = location;
@@ -77,7 +79,10 @@ static gboolean move(PgModel *model, PgPageRef page, PgPageState state, uint64_t
     return TRUE;
 }
 
-/* The page that an event of the process names, wherever it lies and whoever has held it so far. */
+/*
+ * Returns the page that an event of the process names. It follows any alias, and collects the page
+ * first if the process has only borrowed it so far.
+ */
 static PgPageRef page_for_event(PgModel *model, PgProcess *process, uint64_t index)
 {
     uint64_t count;
@@ -102,7 +107,7 @@ static uint64_t nth(uint64_t first, uint32_t n)
     return first ? (first + n) & LOCATION_MASK : 0;
 }
 
-/* With no `file`, a cell that has no owner either is free. */
+/* Sets the file of a cell. If `file` is 0, and the cell has no owner either, it becomes free. */
 static void set_file(PgModel *model, PgCells *cells, uint64_t index, uint32_t file,
                      uint64_t file_page)
 {

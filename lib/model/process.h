@@ -7,21 +7,22 @@
 #include "lib/symbols/address_space.h"
 
 typedef enum {
-    PG_PAGE_FRESH,    /* nothing has happened to it since it was mapped */
-    PG_PAGE_TOUCHED,  /* the program has used it; what the kernel did is not known */
-    PG_PAGE_RESIDENT, /* `location` is its frame, if that is known */
-    PG_PAGE_SWAPPED,  /* `location` is its slot */
-    PG_PAGE_EVICTED,  /* it had a frame, and lost it */
+    PG_PAGE_FRESH,    /* Nothing has happened to the page since it was mapped. */
+    PG_PAGE_TOUCHED,  /* The program has used the page. What the kernel did is not known. */
+    PG_PAGE_RESIDENT, /* `location` is the page's frame, if that is known. */
+    PG_PAGE_SWAPPED,  /* `location` is the page's swap slot. */
+    PG_PAGE_EVICTED,  /* The page had a frame, and lost it. */
     PG_PAGE_STATE_COUNT
 } PgPageState;
 
 typedef struct {
     uint64_t location : 48;
     uint64_t swap_device : 8;
-    uint64_t state : 8;   /* PgPageState */
-    uint32_t order;       /* it was the process's nth page to have an event; 0 if only inherited */
-    uint16_t event_count; /* touches and faults; stops at the largest value */
-    uint8_t accesses;     /* a bit for each Pagein__Access of those */
+    uint64_t state : 8; /* PgPageState */
+    /* `order` is n for the process's nth page to have an event, and 0 if it was only inherited. */
+    uint32_t order;
+    uint16_t event_count; /* This counts touches and faults, and stops at UINT16_MAX. */
+    uint8_t accesses;     /* It has a bit for each Pagein__Access among those events. */
 } PgPage;
 
 /* An access by the program: which byte it wanted, and which code wanted it. */
@@ -47,11 +48,11 @@ typedef struct {
 /* A process keeps only this many of its latest past identities. */
 #define PG_MAX_PAST_IDENTITIES 64
 
-/* Only the model changes it. */
+/* Any code may read a process, but only the model changes it. */
 typedef struct {
     uint32_t space;
     uint32_t parent_space;
-    uint32_t pid; /* 0 if its start was lost */
+    uint32_t pid; /* It is 0 if the note of the process's start was lost. */
     uint32_t parent_pid;
     Pagein__Origin origin;
     GStrv command; /* never NULL */
@@ -61,37 +62,46 @@ typedef struct {
     uint32_t word_bits;
 
     uint64_t start_time_ns;
-    uint64_t first_touch_time_ns; /* 0 until then */
+    uint64_t first_touch_time_ns; /* It is 0 until the process has had an event. */
     uint64_t end_time_ns;
     gboolean ended;
     Pagein__Ending ending;
     uint32_t status;
 
-    uint64_t instructions; /* at its latest item */
+    uint64_t instructions; /* The process had run this many at its latest item. */
     PgTrigger latest_fault;
     uint64_t totals[PG_KIND_COUNT]; /* Each is a sum of pg_event_amount(), as in reports. */
-    uint32_t page_order;            /* of its latest page */
-    uint64_t pages_by_state[PG_PAGE_STATE_COUNT]; /* but for PG_PAGE_FRESH */
+    uint32_t page_order;            /* This is the highest `order` of any of its pages. */
+    uint64_t pages_by_state[PG_PAGE_STATE_COUNT]; /* Fresh pages are not counted. */
 
-    /* Both stay as they were when the process ended, but for the pages that it only inherited. */
-    PgAddressSpace *mappings; /* with their history */
+    /*
+     * Once the process has ended, `mappings` and `pages` stay as they were, except that the pages
+     * that it only inherited are dropped.
+     */
+    PgAddressSpace *mappings; /* This address space keeps its history. */
     PgTable *pages;           /* PgPage, by address / page size; read it after pg_model_settle() */
 
-    gboolean borrows_mappings; /* from the model that this one is a copy of */
+    gboolean borrows_mappings; /* `mappings` is shared with the model that this is a copy of. */
     uint64_t charged_mapping_bytes;
     uint64_t charged_mapping_steps;
-    struct PgLoans *loans; /* NULL unless it has lent or borrowed pages; see loans.h */
-    struct PgAliases
-        *aliases; /* NULL unless some pages lie elsewhere in the table; see aliases.h */
+    /* `loans` is NULL unless the process has lent or borrowed pages. See loans.h. */
+    struct PgLoans *loans;
+    /* `aliases` is NULL unless some pages lie elsewhere in the table. See aliases.h. */
+    struct PgAliases *aliases;
 } PgProcess;
 
-/* The name that its recorder gave, or else the last part of its command's first word, or "?". */
+/*
+ * Returns the name that the recorder gave the process. Without one, it returns the last part of the
+ * command's first word, or else "?". The caller does not own the string.
+ */
 const char *pg_process_name(const PgProcess *process);
 
-/* A new string such as "exited with 0", "killed by SIGSEGV" or "running". */
+/* Returns a new string such as "exited with 0", "killed by SIGSEGV" or "running". */
 char *pg_process_describe_end(const PgProcess *process);
 
-/* The mapping at an address now, or NULL. It lasts as long as the model. */
+/*
+ * Returns the mapping now at an address, or NULL if there is none. It lasts as long as the model.
+ */
 const PgMapping *pg_process_mapping(const PgProcess *process, uint64_t address);
 
 /* ---- For the model ---- */
@@ -102,5 +112,5 @@ void pg_process_free(PgProcess *process);
 /* Adds a past identity, and copies its strings. */
 void pg_process_add_past(PgProcess *process, const PgPastIdentity *identity);
 
-/* Call it before changing the mappings. */
+/* Gives the process mappings of its own, if it borrows them. Call it before changing them. */
 void pg_process_own_mappings(PgProcess *process);

@@ -7,7 +7,10 @@
 
 #define PREFETCHED_ITEMS 16
 
-/* A part counts if it follows those restored so far, and nothing has been played since. */
+/*
+ * Tells whether to restore a part of a checkpoint. The part must follow those that were restored so
+ * far, and no batch may have been played yet.
+ */
 static gboolean takes_part(PgModel *model, const Pagein__Checkpoint *checkpoint)
 {
     if (checkpoint->part < model->restored_part_count)
@@ -18,7 +21,10 @@ static gboolean takes_part(PgModel *model, const Pagein__Checkpoint *checkpoint)
     return TRUE;
 }
 
-/* NULL for a frame that has nothing to play, and with `damage` set for one that is unreadable. */
+/*
+ * Returns a new reader of the frame's items, or NULL if the frame has nothing to play. If the frame
+ * is unreadable, it returns NULL and sets `damage`.
+ */
 static PgBatchReader *open_body(const Pagein__Frame *frame, PgModel *model, GError **damage)
 {
     ProtobufCBinaryData body;

@@ -1,6 +1,6 @@
 /*
- * The one replay. It plays items into a model, and tells an observer what each of them changed
- * (step.h). Each function takes NULL for no observer.
+ * Every reader replays a run through these functions. They play items into a model, and tell an
+ * observer what each item changed (see step.h). Each function takes NULL for no observer.
  */
 #pragma once
 

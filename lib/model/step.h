@@ -32,8 +32,8 @@ typedef struct {
     PgChanges changes;
     PgLeftOut left_out; /* It is 0 unless a filter leaves the item out. */
     /*
-     * The number of times that the item counts. That is 0 if it is left out, and for an event on a
-     * page that is there only because of Valgrind.
+     * `weight` is the number of times that the item counts. It is 0 if the item is left out, and
+     * for an event on a page that is there only because of Valgrind.
      */
     uint64_t weight;
 } PgStep;

@@ -5,10 +5,10 @@
 #include "lib/symbols/bequest.h"
 #include "lib/symbols/image.h"
 
-/* Every copy of a mapping holds its name. */
+/* A mapping's name is cut to this length, because every copy of the mapping holds the name. */
 #define MAX_NAME_BYTES 255
 
-/* Estimates, with the allocator's overhead. */
+/* These are estimates, which include the allocator's overhead. */
 #define MAPPING_COST_BYTES 160
 #define REGION_COST_BYTES 96
 
@@ -23,13 +23,13 @@ struct PgAddressSpace {
     gboolean keep_history;
     uint32_t mapping_count;
     uint64_t step_count;
-    uint64_t kept_bytes; /* for its mappings, and for the bequest that was made for it */
+    uint64_t kept_bytes; /* This is the memory of its mappings and of the bequest made for it. */
 
-    PgBequest *inherited; /* NULL unless it was forked */
-    GHashTable *adopted;  /* its own PgMapping, by index, for some of `inherited` */
+    PgBequest *inherited; /* It is NULL unless the space was made by a fork. */
+    GHashTable *adopted;  /* the space's own PgMapping for some of `inherited`, by index */
     guint stretch_count;
 
-    PgBequest *bequest; /* for its latest child, or NULL */
+    PgBequest *bequest; /* This is what the space last handed down or inherited, or NULL. */
     gboolean is_bequest_current;
 };
 
@@ -105,7 +105,7 @@ static PgRegion whole_of(const PgMapping *mapping)
                       (PgMapping *)mapping};
 }
 
-/* Stands in for the inherited mappings from `first` up to `end`, if there are any. */
+/* Inserts one region that stands for the inherited mappings from `first` up to `end`, if any. */
 static void insert_stretch(PgAddressSpace *space, guint first, guint end)
 {
     if (first == end)
@@ -180,7 +180,10 @@ static void split_at(PgAddressSpace *space, uint64_t address)
     insert(space, lower);
 }
 
-/* Makes every region lie wholly inside or outside the range. FALSE for a range that is none. */
+/*
+ * Splits regions so that each lies wholly inside or outside the range. Returns FALSE, and does
+ * nothing, if the range is empty or wraps around.
+ */
 static gboolean isolate(PgAddressSpace *space, uint64_t start, uint64_t end)
 {
     if (end <= start)
@@ -216,7 +219,10 @@ static void add_mapping(PgAddressSpace *space, const PgMapping *wanted)
         g_rc_box_release(mapping);
 }
 
-/* An arena that grows by mprotect or brk would otherwise end up as a region for each page. */
+/*
+ * Joins the two regions that meet at `address`, if they have one mapping and one protection. An
+ * arena that grows by mprotect or brk would otherwise end up as a region for each page.
+ */
 static void join_at(PgAddressSpace *space, uint64_t address)
 {
     PgRegion *lower = region_at(space, address - 1);
@@ -228,7 +234,7 @@ static void join_at(PgAddressSpace *space, uint64_t address)
     }
 }
 
-/* The mapping of the last region that starts before `address`, or NULL. */
+/* Returns the mapping of the last region that starts before `address`, or NULL if none does. */
 static const PgMapping *mapping_below(const PgAddressSpace *space, uint64_t address)
 {
     /* The look-up leaves no stretch of inherited mappings across the address. */
@@ -295,7 +301,7 @@ void pg_address_space_set_image(PgAddressSpace *space, uint64_t address, const P
     space->is_bequest_current = FALSE;
 }
 
-/* A mapping of its own for the part of a region that lies from `start` up to `end`. */
+/* Returns a separate mapping for the part of a region that lies from `start` up to `end`. */
 static PgMapping part_of(const PgRegion *region, uint64_t start, uint64_t end)
 {
     PgMapping part = *region->mapping;
@@ -332,7 +338,9 @@ void pg_address_space_copy(PgAddressSpace *space, uint64_t new_start, const PgAd
         PgMapping copy = part_of(region, start, end);
         copy.start += new_start - start;
         copy.bias += new_start - start;
-        /* A block that grows at each move would otherwise bring along a mapping for each move. */
+        /*
+         * Neighbours are joined, or a block that grows at each move would gain a mapping each time.
+         */
         PgMapping *last = copies->len ? &g_array_index(copies, PgMapping, copies->len - 1) : NULL;
         if (from == space && last && last->start + last->size_bytes == copy.start &&
             pg_mapping_continues(last, &copy))

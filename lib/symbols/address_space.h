@@ -17,21 +17,24 @@ typedef enum {
 /* One act of mapping. It keeps its extent when parts of it are later unmapped or replaced. */
 typedef struct {
     uint64_t start;
-    uint64_t size_bytes; /* a heap's largest */
+    uint64_t size_bytes; /* For a heap, this is the largest size that it has had. */
     uint64_t offset;
     PgMappingKind kind;
     uint32_t protection; /* PROT_READ, PROT_WRITE and PROT_EXEC, as first mapped */
     gboolean shared;
-    gboolean valgrind; /* there only because of Valgrind */
-    gboolean extends;  /* mremap() added it to the mapping below */
+    gboolean valgrind; /* The mapping is there only because of Valgrind. */
+    gboolean extends;  /* mremap() added this mapping to the one below it. */
     const PgFile *file;
-    const char *name; /* of a special mapping; cut at 255 bytes */
+    const char *name; /* Only a special mapping has a name, which is cut at 255 bytes. */
 
     /* The address space fills in the rest. */
-    uint32_t index;          /* counts the address space's mappings from 0 */
-    uint64_t replaced_bytes; /* mapped over, as the loader does to its first mapping of a library */
-    const PgFile *image;     /* the ELF file whose symbols lie here; a .bss has one but no file */
-    uint64_t bias;           /* an address here, less its linked address in `image` */
+    uint32_t index; /* The address space numbers its mappings from 0. */
+    /* This much was mapped over, as the loader does to its first mapping of a library. */
+    uint64_t replaced_bytes;
+    /* `image` is the ELF file whose symbols lie here. A .bss has an image, but no `file`. */
+    const PgFile *image;
+    /* `bias` is an address in this mapping, less its linked address in `image`. */
+    uint64_t bias;
 } PgMapping;
 
 /* A part of a mapping that is mapped now, with one protection. */
@@ -44,15 +47,21 @@ typedef struct {
 
 typedef struct PgAddressSpace PgAddressSpace;
 
-/* With `keep_history`, every mapping lasts as long as the address space; without, while mapped. */
+/*
+ * Returns a new, empty address space. With `keep_history`, every mapping lasts as long as the
+ * space. Without it, a mapping lasts only while some part of it is mapped.
+ */
 PgAddressSpace *pg_address_space_new(gboolean keep_history);
 void pg_address_space_free(PgAddressSpace *space);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgAddressSpace, pg_address_space_free)
 
-/* The same space, which then takes one more pg_address_space_free(). */
+/* Returns `space` with one more reference, which takes one more pg_address_space_free(). */
 PgAddressSpace *pg_address_space_share(PgAddressSpace *space);
 
-/* A range that is empty, or wraps around, changes nothing. Files must outlive the space. */
+/*
+ * These three change the space as mmap, munmap and mprotect do. A range that is empty, or wraps
+ * around, changes nothing. A mapping is copied, but its file must outlive the space.
+ */
 void pg_address_space_map(PgAddressSpace *space, const PgMapping *mapping);
 void pg_address_space_unmap(PgAddressSpace *space, uint64_t start, uint64_t size_bytes);
 void pg_address_space_protect(PgAddressSpace *space, uint64_t start, uint64_t size_bytes,
@@ -75,18 +84,20 @@ void pg_address_space_inherit(PgAddressSpace *child, PgAddressSpace *parent);
 void pg_address_space_copy(PgAddressSpace *space, uint64_t new_start, const PgAddressSpace *from,
                            uint64_t start, uint64_t size_bytes);
 
-/* The region at `address`, or NULL. Regions last until the next change. */
+/* Returns the region at `address`, or NULL if there is none. It lasts until the next change. */
 const PgRegion *pg_address_space_find(const PgAddressSpace *space, uint64_t address);
 
-/* The first region that ends after `address`, or NULL. */
+/* Returns the first region that ends after `address`, or NULL if there is none. */
 const PgRegion *pg_address_space_next(const PgAddressSpace *space, uint64_t address);
 
 /*
- * The next three serve a walk over all of a space, since they make no inherited mapping the space's
- * own. A mapping that they give may belong to other spaces too, and its `index` may then be 0.
+ * The next three functions serve a walk over all of a space, since they make no inherited mapping
+ * the space's own. A mapping that they give may belong to other spaces too, and its `index` may
+ * then be 0.
  *
- * The first is like pg_address_space_next(), and gives the true index of the region's mapping. The
- * other two list every mapping so far, and need `keep_history`.
+ * pg_address_space_peek() copies out the first region that ends after `address`, and the true index
+ * of its mapping. It returns FALSE if there is no such region. The other two list every mapping so
+ * far, and need a space that keeps its history.
  */
 gboolean pg_address_space_peek(const PgAddressSpace *space, uint64_t address, PgRegion *region,
                                uint32_t *index);
@@ -95,33 +106,40 @@ const PgMapping *pg_address_space_mapping(const PgAddressSpace *space, uint32_t 
 
 size_t pg_address_space_region_count(const PgAddressSpace *space);
 
-/* An estimate of the memory of a space that keeps its history. */
+/* Returns an estimate of the memory of a space that keeps its history. */
 uint64_t pg_address_space_bytes(const PgAddressSpace *space);
 
-/* How many regions its changes have visited, for a caller that bounds its work. */
+/* Returns how many regions the space's changes have visited, for a caller that bounds its work. */
 uint64_t pg_address_space_step_count(const PgAddressSpace *space);
 
 /*
- * These rebuild a space that keeps its history. The first adds a mapping to the history as it is,
- * and maps nothing. The second maps a part of one; a part that lies outside it changes nothing.
+ * These two rebuild a space that keeps its history. pg_address_space_restore() adds a mapping to
+ * the history as it is, and maps nothing. pg_address_space_restore_region() maps a part of the
+ * mapping with this `index`. It changes nothing if the part does not lie within that mapping.
  */
 void pg_address_space_restore(PgAddressSpace *space, const PgMapping *mapping);
 void pg_address_space_restore_region(PgAddressSpace *space, uint64_t index, uint64_t offset,
                                      uint64_t size_bytes, uint32_t protection);
 
-/* Whether the two could be parts of one mapping, wherever each starts and ends. */
+/* Tells whether the two could be parts of one mapping, wherever each starts and ends. */
 gboolean pg_mapping_continues(const PgMapping *mapping, const PgMapping *other);
 
-/* The path, or "[heap]", "[stack]", "[anon]", "[shared anon]" or a special mapping's name. */
+/*
+ * Returns the path of the mapping's file, or a special mapping's name, or else "[heap]", "[stack]",
+ * "[anon]" or "[shared anon]". The caller does not own the string.
+ */
 const char *pg_mapping_name(const PgMapping *mapping);
 
-/* Whether it lies in no ELF file. If it has an `image` all the same, that is a perf-PID.map. */
+/*
+ * Tells whether the mapping lies in no ELF file. If such a mapping has an `image` all the same,
+ * that image is a perf-PID.map.
+ */
 static inline gboolean pg_mapping_may_be_generated(const PgMapping *mapping)
 {
     return !mapping->image || mapping->image->segments->len == 0;
 }
 
-/* The symbol at an address of this mapping, which may be NULL; NULL if there is none. */
+/* Returns the symbol at an address of `mapping`, or NULL if there is none or `mapping` is NULL. */
 const PgSymbol *pg_mapping_find_symbol(const PgMapping *mapping, PgSymbolKind kind,
                                        uint64_t address);
 

@@ -7,7 +7,7 @@
 #define MEAN_BLOCK_BITS 5
 #define MAX_BLOCK_MAPPINGS 128
 
-/* Some neighbouring mappings, whose names are interned GRefStrings. */
+/* A block holds some neighbouring mappings, whose names are interned GRefStrings. */
 typedef struct {
     guint count;
     PgMapping mappings[];
@@ -29,7 +29,10 @@ static uint64_t end_of(const PgMapping *mapping)
     return mapping->start + mapping->size_bytes;
 }
 
-/* A block ends where the addresses say, so that a new mapping changes only the block around it. */
+/*
+ * A hash of the mappings' addresses decides where a block ends, so that a new mapping changes only
+ * the block around it.
+ */
 static guint block_length(const PgMapping *mappings, guint count)
 {
     guint length = 1;

@@ -1,6 +1,7 @@
 /*
- * The mappings that a fork hands down, as they were at that moment. A bequest never changes, so all
- * children share it, and it shares with its parent's earlier bequest what has stayed the same.
+ * A bequest holds the mappings that a fork hands down, as they were at that moment. It never
+ * changes, so all children share it. It also shares, with the parent's earlier bequest, the
+ * mappings that have stayed the same.
  */
 #pragma once
 
@@ -9,8 +10,9 @@
 typedef struct PgBequest PgBequest;
 
 /*
- * Copies `mappings`, which are in order of address and do not overlap. `earlier` may be NULL. Adds
- * the memory that it does not share to `*used_bytes`.
+ * Returns a new bequest with a copy of `mappings`, which must be in order of address and must not
+ * overlap. It shares what it can with `earlier`, which may be NULL. The memory that it does not
+ * share is added to `*used_bytes`.
  */
 PgBequest *pg_bequest_new(const PgMapping *mappings, guint count, const PgBequest *earlier,
                           uint64_t *used_bytes);
@@ -20,5 +22,5 @@ void pg_bequest_unref(PgBequest *bequest);
 guint pg_bequest_count(const PgBequest *bequest);
 const PgMapping *pg_bequest_at(const PgBequest *bequest, guint index);
 
-/* The index of the first mapping that ends after `address`; their count if there is none. */
+/* Returns the index of the first mapping that ends after `address`, or their count if none does. */
 guint pg_bequest_find(const PgBequest *bequest, uint64_t address);

@@ -18,11 +18,14 @@
 
 struct PgBinary {
     Elf *elf;
-    char *path;      /* without links, for finding the files that go with it; may be NULL */
-    GBytes *content; /* of a binary that is no file */
+    /*
+     * `path` has no symbolic links, and serves to find the files that go with it. It may be NULL.
+     */
+    char *path;
+    GBytes *content; /* Only a binary that was made from memory has this. */
     struct stat status;
     GBytes *build_id;
-    const void *mapped_build_id; /* in the file's mapping, which shows later writes */
+    const void *mapped_build_id; /* This lies in the file's mapping, so it shows later writes. */
     GStringChunk *names;
     GArray *symbols[PG_SYMBOL_KIND_COUNT];
     gboolean lines_tried;
@@ -138,7 +141,8 @@ void pg_binary_describe(const PgBinary *binary, PgFile *file)
 
 /*
  * A file that is overwritten in place, as by cp, changes under its mapping, and reading past its
- * new end raises SIGBUS. The kernel is asked to read the last byte, since it only fails.
+ * new end raises SIGBUS. So the kernel is asked to read the last byte, since a system call fails
+ * where our own read would raise the signal.
  */
 static gboolean is_unchanged(const PgBinary *binary)
 {
@@ -186,7 +190,7 @@ Dwarf_CFI *pg_binary_unwind_tables(PgBinary *binary)
     return binary->unwind_tables;
 }
 
-/* FALSE once the file has been overwritten. */
+/* Loads the tables of lines at the first call. Returns FALSE once the file has been overwritten. */
 static gboolean load_lines(PgBinary *binary)
 {
     if (!is_unchanged(binary))

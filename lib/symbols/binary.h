@@ -5,58 +5,76 @@
 
 typedef struct PgBinary PgBinary;
 
-/* NULL if `path` cannot be opened, or is not a regular ELF file. Holds no descriptor. */
+/*
+ * Returns a new binary, which holds no descriptor. Returns NULL if `path` cannot be opened, or is
+ * not a regular ELF file.
+ */
 PgBinary *pg_binary_open(const char *path);
 
-/* An ELF file that lies in memory, or NULL if `content` is none. It was read from `path`, if any.
+/*
+ * Returns a new binary that keeps a reference to `content`, or NULL if that is not an ELF file.
+ * `path` is where the content was read from, and may be NULL.
  */
 PgBinary *pg_binary_new(GBytes *content, const char *path);
 
-/* The vDSO that the kernel gave this process, or NULL. */
+/* Returns a new binary of the vDSO that the kernel gave this process, or NULL if it gave none. */
 PgBinary *pg_binary_open_vdso(void);
 
-/* Whether pg_binary_new() made it of the same bytes. */
+/* Tells whether pg_binary_new() made the binary from the same bytes as `content`. */
 gboolean pg_binary_has_content(const PgBinary *binary, GBytes *content);
 
-/* Whether it is the very build that was recorded: by build id, or else by size and time. */
+/*
+ * Tells whether the binary is the very build that was recorded as `file`. The build id decides, or
+ * the size and the time if `file` has no build id.
+ */
 gboolean pg_binary_is_recorded(const PgBinary *binary, const PgFile *file);
 
 void pg_binary_free(PgBinary *binary);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgBinary, pg_binary_free)
 
-/* Each is borrowed, and NULL if there is none. The link is the name of its debug file. */
+/*
+ * These return the binary's build id, and the name of the debug file in its .gnu_debuglink. The
+ * binary owns each result. A result is NULL if the binary has no such thing.
+ */
 GBytes *pg_binary_build_id(const PgBinary *binary);
 const char *pg_binary_debug_link(const PgBinary *binary);
 
-/* Whether `debug_file` has the checksum that the binary's debug link asks for. */
+/* Tells whether `debug_file` has the checksum that the binary's debug link asks for. */
 gboolean pg_binary_links_to(const PgBinary *binary, const PgBinary *debug_file);
 
-/* Whether it has a .symtab or DWARF of its own. */
+/* Tells whether the binary has a .symtab or DWARF of its own. */
 gboolean pg_binary_has_debug_data(PgBinary *binary);
 gboolean pg_binary_has_dwarf(PgBinary *binary);
 
-/* For elfutils. NULL once the file has been overwritten, or if it has no such thing. */
+/*
+ * Returns the unwind tables in elfutils' form, which the binary owns. Returns NULL if it has none,
+ * or once its file has been overwritten.
+ */
 struct Dwarf_CFI_s *pg_binary_unwind_tables(PgBinary *binary);
 
 /* Gives `file` this binary's build id and segments. */
 void pg_binary_describe(const PgBinary *binary, PgFile *file);
 
 /*
- * The symbols of one kind, as PgSymbol, by address and never overlapping. A stripped binary's come
- * from its debug file, where gdb would find one. Otherwise they come from its .dynsym, its
- * MiniDebugInfo and Go's table of functions.
+ * Returns the symbols of one kind, as an array of PgSymbol that the binary owns. They are in order
+ * of address, and never overlap. A stripped binary's symbols come from its debug file, where gdb
+ * would find one. Otherwise they come from its .dynsym, its MiniDebugInfo and Go's table of
+ * functions.
  */
 const GArray *pg_binary_symbols(PgBinary *binary, PgSymbolKind kind);
 
-/* The symbol that covers a linked address, or NULL. */
+/* Returns the symbol that covers a linked address, which the binary owns, or NULL if none does. */
 const PgSymbol *pg_binary_find_symbol(PgBinary *binary, PgSymbolKind kind, uint64_t address);
 
-/* The source file and line of a linked address, by its own DWARF or Go table; or NULL. */
+/*
+ * Returns the source file of a linked address, which the binary owns, and sets `*line`. Only the
+ * binary's own DWARF and Go table are read. Returns NULL if neither gives a line for the address.
+ */
 const char *pg_binary_find_line(PgBinary *binary, uint64_t address, int *line);
 
 /*
  * Appends a PgStackFrame for each function that is inlined at a linked address, innermost first,
- * and one for the function that holds them; or nothing, if the binary does not cover it. Names
- * are as linked, and last as long as the binary.
+ * and then one for the function that holds them. It appends nothing if the binary does not cover
+ * the address. The names are as linked, and last as long as the binary.
  */
 void pg_binary_find_frames(PgBinary *binary, uint64_t address, GArray *frames);

@@ -4,7 +4,7 @@
 #include <setjmp.h>
 #include <string.h>
 
-#define HAVE_DECL_BASENAME 1 /* or libiberty.h declares its own */
+#define HAVE_DECL_BASENAME 1 /* Without this, libiberty.h declares its own basename(). */
 #include <libiberty/demangle.h>
 
 #include "lib/symbols/file.h"

@@ -1,5 +1,8 @@
-/* C++ and Rust names, as their programmers wrote them. */
+/* Turns linked C++ and Rust names back into the form in which their programmers wrote them. */
 #pragma once
 
-/* A new string: the readable form of a linked name, or the name itself. */
+/*
+ * Returns a new string with the readable form of a linked name, or with the name itself if it
+ * cannot be demangled.
+ */
 char *pg_demangle(const char *name);

@@ -77,7 +77,7 @@ GBytes *pg_elf_build_id(Elf *elf)
     return size_bytes > 0 ? g_bytes_new(id, size_bytes) : NULL;
 }
 
-/* Where gdb looks. */
+/* Returns a new array of the paths at which gdb would look for the debug file. */
 static GPtrArray *list_debug_paths(Elf *elf, GBytes *build_id, const char *path)
 {
     GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);

@@ -10,37 +10,46 @@
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Elf, elf_end)
 
 /*
- * Opens an ELF file of any type, and holds no descriptor. NULL unless `path` is such a regular
- * file. It fills in `status` unless that is NULL.
+ * Returns a new handle for an ELF file of any type, which holds no descriptor. Returns NULL unless
+ * `path` is a regular ELF file that can be read. It fills in `status` unless that is NULL.
  */
 Elf *pg_elf_open_any(const char *path, struct stat *status);
 
-/* Fails, in G_FILE_ERROR, unless it is a whole executable or shared library. */
+/*
+ * Returns a new handle for an executable or a shared library. Returns NULL and sets `error`, in the
+ * domain G_FILE_ERROR, if the file is unreadable, is of another kind, or lacks section headers.
+ */
 Elf *pg_elf_open(const char *path, GError **error);
 
-/* The file with the symbols that were stripped, by build id or .gnu_debuglink; NULL if none. */
+/*
+ * Returns a new handle for the file that has the symbols that were stripped from `elf`, which lies
+ * at `path`. The file is found by build id or by .gnu_debuglink. Returns NULL if none is found.
+ */
 Elf *pg_elf_open_debug_file(Elf *elf, const char *path);
 
-/* NULL if it has none. */
+/* Returns a new copy of the file's build id, or NULL if it has none. */
 GBytes *pg_elf_build_id(Elf *elf);
 
-/* Replaces the file's segments with the ELF file's. */
+/* Replaces the segments of `file` with the loadable segments of `elf`. */
 void pg_elf_read_segments(Elf *elf, PgFile *file);
 
-/* Never NULL. */
+/* Returns the name of a section, which `elf` owns, or "" if the name cannot be read. */
 const char *pg_elf_section_name(Elf *elf, const GElf_Shdr *header);
 
-/* The content of a section, or NULL. */
+/* Returns the content of the named section, which `elf` owns, or NULL if there is none. */
 Elf_Data *pg_elf_section_data(Elf *elf, const char *name);
 
-/* The same content, as a cursor, which is a failed one if there is none. */
+/* Returns a cursor over the content of the named section, or a failed cursor if there is none. */
 PgCursor pg_elf_section_bytes(Elf *elf, const char *name);
 
-/* The linked address of a section; 0 if there is no such section, or if it is not loaded. */
+/* Returns the linked address of the named section, or 0 if it is missing or is not loaded. */
 uint64_t pg_elf_section_address(Elf *elf, const char *name);
 
-/* The file's bytes from a linked address to the end of its section; a failed cursor if none. */
+/*
+ * Returns a cursor over the file's bytes from a linked address to the end of its section. The
+ * cursor is a failed one if the file has no bytes at that address.
+ */
 PgCursor pg_elf_bytes_at(Elf *elf, uint64_t address);
 
-/* Whether `debug` has the checksum that the .gnu_debuglink of `elf` asks for. */
+/* Tells whether `debug` has the checksum that the .gnu_debuglink of `elf` asks for. */
 gboolean pg_elf_links_to(Elf *elf, Elf *debug);

@@ -6,10 +6,13 @@
 #include <stdint.h>
 #include <time.h>
 
-/* No linker makes this many, and every mapping is compared with each. */
+/*
+ * A file keeps at most this many segments, because every mapping is compared with each of them. No
+ * linker makes so many.
+ */
 #define PG_MAX_SEGMENTS 256
 
-/* What the name of a stub in the PLT adds to that of the function that it calls. */
+/* A stub in the PLT has the name of the function that it calls, with this suffix. */
 #define PG_STUB_SUFFIX "@plt"
 
 typedef enum {
@@ -44,16 +47,19 @@ void pg_file_free(PgFile *file);
 /* Copies the symbol, unless one of its kind starts at its address already. */
 void pg_file_add_symbol(PgFile *file, PgSymbolKind kind, const PgSymbol *symbol);
 
-/* The symbol that covers a linked address, or NULL. It lasts as long as the file. */
+/* Returns the symbol that covers a linked address, which the file owns, or NULL if none does. */
 const PgSymbol *pg_file_find_symbol(const PgFile *file, PgSymbolKind kind, uint64_t address);
 
-/* Whether the uint64_t at `address` lies before (-1), in (0) or after (1) a PgSymbol. */
+/* Tells whether the uint64_t at `address` lies before (-1), in (0) or after (1) a PgSymbol. */
 int pg_symbol_direction(const void *symbol, const void *address);
 
 /* Orders two PgSymbol by address, for a tree such as PgFile has. */
 int pg_symbols_compare(const void *left, const void *right, void *data);
 
-/* A symbol of such a tree, which may be NULL, that shares a byte with `range`; or NULL. */
+/*
+ * Returns a symbol that shares a byte with `range`, or NULL if there is none. `symbols` is a tree
+ * such as PgFile has, and may be NULL.
+ */
 const PgSymbol *pg_symbols_find_overlap(GTree *symbols, const PgSymbol *range);
 
 static inline uint64_t pg_timespec_ns(struct timespec time)

@@ -6,14 +6,14 @@
 #define GO_1_18 0xfffffff0U
 #define GO_1_20 0xfffffff1U
 
-/* Words of the runtime's `moduledata`, whose first word points to the table. */
+/* These number some words of the runtime's `moduledata`, whose first word points to the table. */
 enum {
     MODULE_NAMES = 1,
     MODULE_FIRST_ADDRESS = 20,
     MODULE_TEXT = 22
 };
 
-/* The 32-bit fields that follow a function's address in its record. */
+/* These number the 32-bit fields that follow a function's address in its record. */
 enum {
     FIELD_NAME = 0,
     FIELD_FILES = 4,
@@ -22,13 +22,14 @@ enum {
 };
 
 struct PgGoTable {
-    GHashTable *relocated; /* what the loader would write in each word, if it loaded at 0 */
+    /* For each relocated word, this has what the loader would write if it loaded the file at 0. */
+    GHashTable *relocated;
     size_t word_bytes;
     uint32_t magic;
     uint64_t step_bytes;
     size_t count;
-    uint64_t text;      /* what the functions' addresses count from */
-    size_t entry_bytes; /* of an address or an offset in `entries` */
+    uint64_t text;      /* The functions' addresses count from here. */
+    size_t entry_bytes; /* This is the size of an address or an offset in `entries`. */
     uint64_t entries_address;
     PgCursor entries; /* each function's address and record, and then the last one's end */
     PgCursor records;
@@ -57,7 +58,7 @@ static GHashTable *read_relocations(Elf *elf)
     return relocated;
 }
 
-/* An element of an array of pointers that is linked at `address`. */
+/* Returns an element of an array of pointers that is linked at `address`. */
 static uint64_t pointer_at(const PgGoTable *table, PgCursor array, uint64_t address, uint64_t index)
 {
     void *place = GSIZE_TO_POINTER(address + index * table->word_bytes);
@@ -176,7 +177,10 @@ PgSymbol pg_go_table_function(const PgGoTable *table, size_t index)
     return (PgSymbol){start, end - start, start < end ? pg_cursor_string(name) : NULL};
 }
 
-/* A list gives each stretch of a function's code as a change of the value, and a length. */
+/*
+ * Returns the value that one of a function's lists has at an address, or -1 if it has none. A list
+ * gives each stretch of the function's code as a change of the value, and a length.
+ */
 static int32_t value_at(const PgGoTable *table, size_t index, unsigned field, uint64_t address)
 {
     uint32_t offset = field_of(table, index, field);

@@ -1,6 +1,7 @@
 /*
- * The table of functions and lines that Go's runtime needs for its backtraces. It is therefore left
- * in a program that is linked with -s -w, or stripped. Every layout since Go 1.2 is read.
+ * Reads the table of functions and lines that Go's runtime needs for its backtraces. Because of
+ * that need, the table stays in a program that is linked with -s -w, or stripped. Every layout
+ * since Go 1.2 is read.
  */
 #pragma once
 
@@ -8,7 +9,7 @@
 
 typedef struct PgGoTable PgGoTable;
 
-/* NULL unless `elf` has such a table. The result borrows `elf`, and so does each name from it. */
+/* Returns a new table, or NULL if `elf` has none. The table and its names borrow from `elf`. */
 PgGoTable *pg_go_table_open(Elf *elf);
 void pg_go_table_free(PgGoTable *table);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgGoTable, pg_go_table_free)
@@ -17,5 +18,5 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgGoTable, pg_go_table_free)
 size_t pg_go_table_count(const PgGoTable *table);
 PgSymbol pg_go_table_function(const PgGoTable *table, size_t index);
 
-/* The source file and line of a linked address; NULL if they are not known. */
+/* Returns the source file of a linked address, and sets `*line`. Returns NULL if it is unknown. */
 const char *pg_go_table_find_line(const PgGoTable *table, uint64_t address, int *line);

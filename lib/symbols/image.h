@@ -5,7 +5,7 @@
 
 /*
  * Sets the mapping's `image` and `bias`. An offset alone is not enough, since segments share pages
- * of the file, so the mappings that it replaces (`under`) and follows (`below`, perhaps across a
- * hole) are asked first. Either may be NULL.
+ * of the file. So the function first tries the images of `under`, which is the mapping that this
+ * one replaces, and of `below`, which this one follows, perhaps across a hole. Either may be NULL.
  */
 void pg_image_place(PgMapping *mapping, const PgMapping *under, const PgMapping *below);

@@ -12,10 +12,10 @@ typedef struct {
     int line_base;
     unsigned line_range;
     unsigned first_special;
-    PgCursor operand_counts; /* of the standard opcodes, from the first */
+    PgCursor operand_counts; /* Each standard opcode has a count here, from opcode 1 on. */
 
     PgLineRow row;
-    GArray *rows; /* of the sequence so far */
+    GArray *rows; /* PgLineRow, for the sequence that is being read */
     GPtrArray *sequences;
 } Machine;
 
@@ -29,11 +29,13 @@ static gboolean read_header(Machine *machine, PgCursor table)
     }
     table.left_bytes = MIN(table.left_bytes, size_bytes);
     uint64_t version = pg_cursor_fixed(&table, 2);
-    table = pg_cursor_after(table, version >= 5 ? 2 : 0); /* the sizes of an address's parts */
+    /* Version 5 gives the sizes of an address's parts here, which are not needed. */
+    table = pg_cursor_after(table, version >= 5 ? 2 : 0);
     uint64_t header_bytes = pg_cursor_fixed(&table, offset_bytes);
     machine->program = pg_cursor_after(table, header_bytes);
     machine->step_bytes = pg_cursor_fixed(&table, 1);
-    table = pg_cursor_after(table, version >= 4 ? 2 : 1); /* what concerns VLIW and breakpoints */
+    /* The fields that concern VLIW and breakpoints are skipped. */
+    table = pg_cursor_after(table, version >= 4 ? 2 : 1);
     machine->line_base = (int)(pg_cursor_fixed(&table, 1) ^ 0x80) - 0x80;
     machine->line_range = pg_cursor_fixed(&table, 1);
     machine->first_special = pg_cursor_fixed(&table, 1);

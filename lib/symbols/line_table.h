@@ -9,7 +9,7 @@
 typedef struct {
     uint64_t address;
     uint32_t file; /* an index into the unit's files */
-    uint32_t line; /* 0 for code of no line */
+    uint32_t line; /* It is 0 for code that belongs to no line. */
 } PgLineRow;
 
 /* The rows of one stretch of code, by address. There is at least one. */
@@ -19,9 +19,11 @@ typedef struct {
     PgLineRow rows[];
 } PgLineSequence;
 
-/* A new array of PgLineSequence, from the table at the cursor. It ends where the table is damaged.
+/*
+ * Returns a new array of PgLineSequence, read from the table at the cursor. If the table is
+ * damaged, the array has the sequences before the damage.
  */
 GPtrArray *pg_line_table_read(PgCursor table);
 
-/* The row for an address; NULL if the sequence does not cover it. */
+/* Returns the row for an address, or NULL if the sequence does not cover the address. */
 const PgLineRow *pg_line_sequence_find(const PgLineSequence *sequence, uint64_t address);

@@ -10,7 +10,7 @@ struct PgLooseCode {
     PgPerfMapSource source;
     PgPerfMap *map;
     uint64_t read_time_ns;
-    const PgFile *file; /* with the generated names that have been announced; the namer owns it */
+    const PgFile *file; /* It has the generated names announced so far. The namer owns it. */
 };
 
 PgLooseCode *pg_loose_code_new(PgNamer *namer, const PgPerfMapSource *source)
@@ -37,7 +37,10 @@ static gboolean has_code_at(const PgFile *image, uint64_t linked_address)
     return FALSE;
 }
 
-/* A mapping of the binary that is still loaded, and whose code belongs at `address`; or NULL. */
+/*
+ * Returns a mapping of a binary that is still loaded above `region`, and whose code belongs at
+ * `address`. Returns NULL if there is none.
+ */
 static const PgMapping *find_original(const PgAddressSpace *space, const PgRegion *region,
                                       uint64_t address)
 {

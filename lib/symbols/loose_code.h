@@ -10,7 +10,10 @@
 
 typedef struct PgLooseCode PgLooseCode;
 
-/* It copies `source`, which says where the process's perf-PID.map would be. */
+/*
+ * Returns a new PgLooseCode, which borrows `namer`. It copies `source`, which says where the
+ * process's perf-PID.map would be.
+ */
 PgLooseCode *pg_loose_code_new(PgNamer *namer, const PgPerfMapSource *source);
 void pg_loose_code_free(PgLooseCode *code);
 

@@ -2,26 +2,27 @@
 
 #include <string.h>
 
-#define OPEN_BINARY_BYTES (128u << 10) /* libelf's tables, and the pages around the headers */
+/* An open binary costs about this much, for libelf's tables and the pages around its headers. */
+#define OPEN_BINARY_BYTES (128u << 10)
 #define FILE_CLOCK_STEP_NS UINT64_C(20000000)
 
 typedef struct {
-    PgBinary *binary; /* NULL if the file is none, or is closed */
+    PgBinary *binary; /* It is NULL if the file is no binary, or has been closed. */
     gboolean is_closed;
     gboolean has_symbols;
-    uint64_t changed_ns; /* the binary's ctime, which no program can set */
-    gboolean is_settled; /* that time was so long past that any further change gets another */
+    uint64_t changed_ns; /* This is the binary's ctime, which no program can set. */
+    gboolean is_settled; /* `changed_ns` is so old that any further change gets a new ctime. */
 } Slot;
 
 struct PgNamer {
     PgNamerSink sink;
     gboolean read_binaries;
     GPtrArray *files; /* PgFile, by id - 1 */
-    GArray *slots;    /* Slot, likewise */
+    GArray *slots;    /* Slot, by the file's id - 1 */
     uint64_t read_bytes;
     GHashTable *newest; /* PgFile, by device, inode and path */
     gboolean is_vdso_known;
-    PgBinary *vdso_binary; /* until it is first needed */
+    PgBinary *vdso_binary; /* The binary waits here until the vDSO is first needed. */
     const PgFile *vdso;
 };
 
@@ -83,7 +84,10 @@ void pg_namer_free(PgNamer *namer)
     g_free(namer);
 }
 
-/* A data file that is written between two mappings is still one file; a binary is a new build. */
+/*
+ * A data file that is written between two mappings is still the same file. A binary that is written
+ * between them is a new build.
+ */
 static gboolean is_rebuilt(const PgNamer *namer, const PgFile *file, const char *opener,
                            const struct stat *status)
 {
@@ -236,7 +240,7 @@ void pg_namer_close_others(PgNamer *namer, GHashTable *kept)
     }
 }
 
-/* Each symbol is in memory twice: as the file has it, and as we do. */
+/* Each symbol is counted twice, because both the mapped file and our own array hold it. */
 static void load_symbols(PgNamer *namer, Slot *slot)
 {
     for (PgSymbolKind kind = 0; kind < PG_SYMBOL_KIND_COUNT; kind++) {

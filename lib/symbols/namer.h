@@ -14,28 +14,35 @@ typedef struct {
     void *data;
 } PgNamerSink;
 
-/* Without `read_binaries`, no file's content is ever read, and no symbol announced. */
+/*
+ * Returns a new namer, which copies `sink`. Without `read_binaries`, it never reads a file's
+ * content, and announces no symbol.
+ */
 PgNamer *pg_namer_new(const PgNamerSink *sink, gboolean read_binaries);
 void pg_namer_free(PgNamer *namer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgNamer, pg_namer_free)
 
 /*
- * The file that a process knows as `path`, which lasts as long as the namer. `opener` is a path by
- * which this process can reach it now, such as /proc/self/fd/N, or NULL if there is none; the file
- * last seen with this device and inode then stands for it.
+ * Returns the file that a process knows as `path`. The file lasts as long as the namer. `opener` is
+ * a path by which this process can reach the file now, such as /proc/self/fd/N. If `opener` is
+ * NULL, the file that was last seen with this path, device and inode stands for it.
  */
 const PgFile *pg_namer_file(PgNamer *namer, const char *path, uint64_t device, uint64_t inode,
                             const char *opener);
 
 /*
- * As pg_namer_file(), for a binary that may be overwritten at any moment. `content` is what it held
- * when it was mapped, and `status` is from that time too.
+ * Returns the file for a binary that may be overwritten at any moment. The file lasts as long as
+ * the namer. `content` is what the binary held when it was mapped, and `status` is from that time
+ * too. The other arguments are those of pg_namer_file().
  */
 const PgFile *pg_namer_copied_file(PgNamer *namer, const char *path, uint64_t device,
                                    uint64_t inode, const char *opener, const struct stat *status,
                                    GBytes *content);
 
-/* If the file last seen with this identity is a binary, it no longer stands for later ones. */
+/*
+ * Forgets the file that was last seen with this path, device and inode, if it is a binary. The next
+ * file with that identity then counts as a new one.
+ */
 void pg_namer_forget(PgNamer *namer, const char *path, uint64_t device, uint64_t inode);
 
 /*
@@ -44,10 +51,13 @@ void pg_namer_forget(PgNamer *namer, const char *path, uint64_t device, uint64_t
  */
 const PgFile *pg_namer_adopt(PgNamer *namer, const PgFile *facts, PgBinary *binary);
 
-/* The vDSO of 64-bit processes, or NULL. It is this process's own, unless another was set. */
+/*
+ * Returns the vDSO of 64-bit processes, or NULL if it cannot be had. That is this process's own
+ * vDSO, unless pg_namer_set_vdso() has set another.
+ */
 const PgFile *pg_namer_vdso(PgNamer *namer);
 
-/* The namer takes `binary`, which is NULL if the vDSO of the recorded machine cannot be had. */
+/* Sets the recorded machine's vDSO. The namer takes `binary`, which is NULL if it cannot be had. */
 void pg_namer_set_vdso(PgNamer *namer, PgBinary *binary);
 
 gboolean pg_namer_reads_binaries(const PgNamer *namer);
@@ -56,15 +66,21 @@ gboolean pg_namer_reads_binaries(const PgNamer *namer);
 void pg_namer_add_symbol(PgNamer *namer, const PgFile *file, PgSymbolKind kind,
                          const PgSymbol *symbol);
 
-/* Announces the symbol of this kind at an address of `mapping`, which may be NULL, if it is new. */
+/*
+ * Announces the symbol of this kind at an address of `mapping`, unless it has been announced
+ * already. It does nothing if `mapping` is NULL.
+ */
 void pg_namer_mention(PgNamer *namer, const PgMapping *mapping, PgSymbolKind kind,
                       uint64_t address);
 
-/* About how much memory all the binaries read so far have taken, closed ones included. */
+/* Returns about how much memory all the binaries read so far have taken, closed ones included. */
 uint64_t pg_namer_read_bytes(const PgNamer *namer);
 
 /* Frees the binaries of the files that are not in the set `kept`. pg_namer_file() reopens one. */
 void pg_namer_close_others(PgNamer *namer, GHashTable *kept);
 
-/* The binary behind a file that the namer made, or NULL. */
+/*
+ * Returns the binary behind one of the namer's files, which the namer owns. Returns NULL if the
+ * file has no binary, or if that has been closed.
+ */
 PgBinary *pg_namer_binary(const PgNamer *namer, const PgFile *file);

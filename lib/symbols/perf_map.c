@@ -5,14 +5,14 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define MAX_LINE_BYTES 4096 /* a longer name is cut */
+#define MAX_LINE_BYTES 4096 /* The name in a longer line is cut. */
 
 /* A file's time comes from a coarser clock. */
 #define FILE_TIME_SLACK_NS 1000000000
 
 struct PgPerfMap {
     int fd;
-    GString *line; /* so far */
+    GString *line; /* This is as much of the current line as has been read. */
     PgFile *entries;
 };
 

@@ -52,7 +52,7 @@ static void add_slots(GHashTable *slots, Elf *elf, Elf_Scn *section, const GElf_
     }
 }
 
-/* A set of PgPltStub, in which the address is that of a slot. */
+/* Returns a new set of PgPltStub, in which each `address` is that of a slot of the GOT. */
 static GHashTable *read_slots(Elf *elf)
 {
     GHashTable *slots = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
@@ -67,7 +67,7 @@ static GHashTable *read_slots(Elf *elf)
     return slots;
 }
 
-/* The slot that the instruction at `address` jumps through, or 0 if it is no such jump. */
+/* Returns the slot that the instruction at `address` jumps through, or 0 if it is no such jump. */
 static uint64_t slot_of_jump(Elf *elf, const uint8_t *code, uint64_t address, uint64_t ebx)
 {
     PgCursor rest = {.at = code + 2, .left_bytes = 4};
@@ -87,7 +87,10 @@ static gboolean is_from_mold(Elf *elf)
 
 static void add_stubs(GArray *stubs, GHashTable *slots, Elf *elf, Elf_Scn *section, uint64_t start)
 {
-    /* 32-bit code keeps the GOT's address in ebx. mold takes .got for it, and others .got.plt. */
+    /*
+     * 32-bit code keeps the GOT's address in ebx. For mold that is the address of .got, and for
+     * other linkers that of .got.plt.
+     */
     uint64_t ebx = is_from_mold(elf) ? 0 : pg_elf_section_address(elf, ".got.plt");
     ebx = ebx ?: pg_elf_section_address(elf, ".got");
     const Elf_Data *data = elf_getdata(section, NULL);

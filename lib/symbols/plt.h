@@ -6,12 +6,12 @@
 typedef struct {
     uint64_t address;
     uint64_t size_bytes;
-    const char *name;  /* of the function that it calls, borrowed from the file; may be NULL */
-    uint64_t resolver; /* without a name, the address of the IFUNC that it calls */
-    uint64_t function; /* the address of that function if it is in the same file, or else 0 */
+    const char *name;  /* This names the function that is called, or is NULL. The file owns it. */
+    uint64_t resolver; /* If `name` is NULL, this is the address of the IFUNC that is called. */
+    uint64_t function; /* This is the called function's address if it is in this file, or 0. */
 } PgPltStub;
 
-/* A new array of PgPltStub. It is empty unless the file is for x86-64 or x86. */
+/* Returns a new array of PgPltStub, which is empty unless the file is for x86-64 or x86. */
 GArray *pg_plt_read_stubs(Elf *elf);
 
 /*

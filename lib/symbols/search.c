@@ -72,7 +72,10 @@ PgBinary *pg_search_binary(const PgFile *file, GPtrArray *refusals)
     return open_first(paths, file, FALSE, refusals);
 }
 
-/* The library brings curl and TLS with it, which would slow the start of every command. */
+/*
+ * libdebuginfod is loaded only when it is needed. It brings curl and TLS with it, which would slow
+ * the start of every command.
+ */
 static char *download_debug_file(const char *build_id)
 {
     void *library = *setting("DEBUGINFOD_URLS")

@@ -9,18 +9,23 @@
 
 #include "lib/symbols/binary.h"
 
-/* Whether the user has named a sysroot or a folder. */
+/* Tells whether the user has named a sysroot or a folder of debug files. */
 gboolean pg_search_is_directed(void);
 
 /*
- * Each gives the very build that was recorded, or NULL. Then a new sentence is added to `refusals`
- * for each file that lay in the right place, but was another build. `binary` may be NULL.
+ * These return a new PgBinary for the very build that was recorded as `file`, or for its debug
+ * file. If they find none, they return NULL, and add a new sentence to `refusals` for each file
+ * that lay in the right place but was another build. `binary` is the result of pg_search_binary(),
+ * and may be NULL.
  */
 PgBinary *pg_search_binary(const PgFile *file, GPtrArray *refusals);
 PgBinary *pg_search_debug_file(const PgFile *file, const PgBinary *binary, GPtrArray *refusals);
 
-/* A new string of hex digits; NULL for NULL. */
+/* Returns a new string with the build id in hex digits, or NULL if `build_id` is NULL. */
 char *pg_build_id_text(GBytes *build_id);
 
-/* A new string: ".build-id/", the first two of those digits, "/", the others, and `suffix`. */
+/*
+ * Returns a new string that consists of ".build-id/", the first two hex digits of the build id,
+ * "/", the other digits, and `suffix`.
+ */
 char *pg_build_id_path(GBytes *build_id, const char *suffix);

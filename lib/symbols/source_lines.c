@@ -12,22 +12,22 @@
 
 #define MAX_NESTING 256
 
-/* A stretch of live code, and the unit, the function or the sequence of lines that it belongs to.
- */
+/* A span is a stretch of live code. Its owner is a unit, a function or a sequence of lines. */
 typedef struct Span {
     PgSymbol range;
     void *owner;
-    struct Span *twin; /* another owner of the very same code, which the linker has folded */
+    struct Span *twin; /* This is another owner of the same code, which the linker has folded. */
 } Span;
 
-/* Its lines and its functions are each read when they are first needed. */
+/* A compilation unit. Its lines and its functions are each read when they are first needed. */
 typedef struct {
     Dwarf_Die die;
     GPtrArray *sequences;
     GTree *sequence_spans;
     GPtrArray *functions; /* Dwarf_Die */
     GTree *function_spans;
-    Dwarf_Addr missing_base; /* what the functions' lists of ranges count from, unknown to libdw */
+    /* The functions' lists of ranges count from this address, if libdw does not know their base. */
+    Dwarf_Addr missing_base;
 } Unit;
 
 struct PgSourceLines {
@@ -35,7 +35,7 @@ struct PgSourceLines {
     PgBinary *binary;
     GPtrArray *unpacked;
     Dwarf *dwarf;
-    Elf *shared_elf; /* what dwz has moved out of several debug files; may be NULL */
+    Elf *shared_elf; /* This has what dwz moved out of several debug files. It may be NULL. */
     Dwarf *shared_dwarf;
     PgSplitUnits *split_units;
     GTree *code_spans; /* the executable sections */
@@ -61,7 +61,7 @@ static Span *span_at(GTree *spans, uint64_t address)
     return g_tree_search(spans, pg_symbol_direction, &address);
 }
 
-/* Of spans that overlap, the first is kept. */
+/* Adds a span, unless it overlaps an earlier one. A span of the very same range becomes a twin. */
 static void add_span(GTree *spans, uint64_t start, uint64_t end, void *owner)
 {
     Span span = {{start, end - start, NULL}, owner, NULL};
@@ -126,7 +126,9 @@ static void free_unit(void *data)
     g_free(unit);
 }
 
-/* .debug_aranges would be an index, but clang writes none, and other compilers' has dropped code.
+/*
+ * Every unit is read. .debug_aranges would be an index of them, but clang writes none, and that of
+ * other compilers includes dropped code.
  */
 static void read_units(PgSourceLines *lines)
 {
@@ -217,7 +219,10 @@ static const char *file_name(Unit *unit, uint64_t index)
                : NULL;
 }
 
-/* Folded code has the lines of each function. Those are taken that begin where `function` does. */
+/*
+ * Folded code has a sequence of lines for each function that was merged into it. This returns the
+ * sequence that begins nearest after the declaration of `function`.
+ */
 static const Span *choose_twin(const Span *sequences, const Span *function)
 {
     int declared = 0;
@@ -347,7 +352,10 @@ static gboolean open_shared_file(PgSourceLines *lines, const char *folder, const
     return TRUE;
 }
 
-/* The link may be relative, or lead into a sysroot, so each folder above the file is tried. */
+/*
+ * Finds the file that dwz made. The path in .gnu_debugaltlink may be relative, or lead into a
+ * sysroot, so each folder above the debug file is tried.
+ */
 static void find_shared_file(PgSourceLines *lines, const char *path)
 {
     const char *name;

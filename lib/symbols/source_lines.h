@@ -1,6 +1,7 @@
 /*
- * What a binary's DWARF says of a code address. A linker keeps the DWARF of the code that it drops,
- * at an address near 0, where it can overlap live code. None of that is ever given.
+ * Tells what a binary's DWARF says of a code address. A linker keeps the DWARF of the code that it
+ * drops, at an address near 0, where it can overlap live code. These functions never return
+ * anything from that DWARF.
  */
 #pragma once
 
@@ -10,12 +11,22 @@
 
 typedef struct PgSourceLines PgSourceLines;
 
-/* NULL if `elf` has no DWARF. It is the file of `binary`, at `path`; all three are borrowed. */
+/*
+ * Returns a new reader, or NULL if `elf` has no DWARF. `elf` is the file of `binary`, and lies at
+ * `path`. The reader borrows `elf` and `binary`.
+ */
 PgSourceLines *pg_source_lines_open(Elf *elf, const char *path, PgBinary *binary);
 void pg_source_lines_free(PgSourceLines *lines);
 
-/* As pg_binary_find_line(). */
+/*
+ * Returns the source file of a linked address, which lasts as long as `lines`, and sets `*line`.
+ * Returns NULL if the DWARF gives no line for the address.
+ */
 const char *pg_source_lines_find(PgSourceLines *lines, uint64_t address, int *line);
 
-/* As pg_binary_find_frames(). Returns whether the DWARF covers the address. */
+/*
+ * Appends a PgStackFrame for each function that is inlined at a linked address, innermost first,
+ * and then one for the function that holds them. Returns FALSE, and appends nothing, if the DWARF
+ * does not cover the address.
+ */
 gboolean pg_source_lines_find_frames(PgSourceLines *lines, uint64_t address, GArray *frames);

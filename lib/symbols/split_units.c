@@ -12,14 +12,15 @@ typedef enum {
     STRING_OFFSETS,
     RANGE_LISTS,
     STRINGS,
-    ADDRESSES, /* this and the next lie in the binary */
+    ADDRESSES, /* ADDRESSES and RANGES lie in the binary, not in the split file. */
     RANGES,
     PART_COUNT
 } Part;
 
 static const struct {
     const char *name;
-    uint32_t column; /* its number in a package's index, which has each unit's share of it */
+    /* This is the section's number in a package's index, which lists each unit's share of it. */
+    uint32_t column;
 } parts[PART_COUNT] = {
     {".debug_info.dwo", 1},     {".debug_abbrev.dwo", 3}, {".debug_str_offsets.dwo", 6},
     {".debug_rnglists.dwo", 8}, {".debug_str.dwo", 0},    {".debug_addr.dwo", 0},
@@ -31,7 +32,10 @@ typedef struct {
     GPtrArray *unpacked;
 } SplitFile;
 
-/* libdw reads only ELF files. This is one that holds a single unit, and its data lies elsewhere. */
+/*
+ * libdw reads only ELF files, so this is a made-up ELF file that holds a single unit. The data of
+ * its sections lies elsewhere.
+ */
 typedef struct {
     struct {
         Elf64_Ehdr header;
@@ -114,7 +118,7 @@ static gboolean take_shares(PgCursor index, uint64_t id, PgCursor sections[PART_
     for (uint64_t column = 0; row && column < column_count; column++) {
         uint64_t offset = pg_cursor_element(columns, row * column_count + column, 4);
         uint64_t size = pg_cursor_element(columns, (unit_count + row) * column_count + column, 4);
-        /* Before version 5, the number of the range lists was that of the macros. */
+        /* Before version 5, the column number that now means range lists meant macros. */
         for (Part part = 0; part <= (version == 5 ? RANGE_LISTS : STRING_OFFSETS); part++) {
             if (parts[part].column == pg_cursor_element(columns, column, 4)) {
                 sections[part] = pg_cursor_after(sections[part], offset);
@@ -146,7 +150,7 @@ static UnitFile *make_unit_file(const PgCursor sections[PART_COUNT])
     }
     file->elf = elf_memory((char *)&file->content, sizeof file->content);
     for (Part part = 0; part < PART_COUNT; part++) {
-        /* Which of the two libdw asks for depends on its version. */
+        /* The version of libdw decides whether it calls elf_getdata() or elf_rawdata(). */
         Elf_Scn *section = elf_getscn(file->elf, 2 + part);
         Elf_Data *views[] = {elf_getdata(section, NULL), elf_rawdata(section, NULL)};
         for (size_t i = 0; i < G_N_ELEMENTS(views) && views[i]; i++) {

@@ -11,12 +11,16 @@
 
 typedef struct PgSplitUnits PgSplitUnits;
 
-/* Borrows `elf`, whose DWARF libdw must have opened already. It is the file at `path`. */
+/*
+ * Returns a new reader for the binary at `path`. It borrows `elf`, which is that binary's file, and
+ * whose DWARF libdw must have opened already.
+ */
 PgSplitUnits *pg_split_units_new(Elf *elf, const char *path);
 void pg_split_units_free(PgSplitUnits *units);
 
 /*
- * Finds the root of the unit that a skeleton stands for, which lasts as long as `units`. libdw does
- * not know the skeleton of that root, so its lists of ranges lack the unit's base address.
+ * Sets `*root` to the root of the unit that a skeleton stands for, which lasts as long as `units`.
+ * Returns FALSE if no file has that unit. libdw does not know the skeleton of that root, so the
+ * unit's lists of ranges lack its base address.
  */
 gboolean pg_split_units_find(PgSplitUnits *units, Dwarf_Die *skeleton, Dwarf_Die *root);

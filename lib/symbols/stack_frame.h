@@ -4,7 +4,10 @@
 #include <glib.h>
 #include <string.h>
 
-/* Each pointer is NULL if the run does not say. A binary fills in only the first group. */
+/*
+ * A pointer is NULL if the run does not say what it would hold. A binary fills in only `function`,
+ * `source`, `line` and `is_folded`.
+ */
 typedef struct PgStackFrame {
     const char *function;
     const char *source;
@@ -13,11 +16,11 @@ typedef struct PgStackFrame {
 
     const char *file;  /* This is the path of the module, or "[anon]" and its like. */
     const char *label; /* This is the function, or else its file, as "[libc.so.6]". Never NULL. */
-    const struct PgStackFrame *inlined_in; /* Its line is the one from which this was called. */
+    /* This is the frame that this one is inlined in, whose `line` is the line of the call. */
+    const struct PgStackFrame *inlined_in;
 } PgStackFrame;
 
-/* Returns a new string, which is the label of a file's code that has no name. `file` may be NULL.
- */
+/* Returns a new string with the label for code in `file` that has no name. `file` may be NULL. */
 static inline char *pg_stack_frame_label_of_file(const char *file)
 {
     const char *slash = file ? strrchr(file, '/') : NULL;

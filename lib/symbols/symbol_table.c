@@ -9,7 +9,7 @@
 
 typedef struct {
     PgSymbol symbol;
-    uint64_t limit; /* which a symbol without a size cannot reach beyond */
+    uint64_t limit; /* A symbol without a size cannot reach beyond this address. */
     gboolean local;
     gboolean is_indirect;
 } Candidate;
@@ -51,7 +51,10 @@ static int compare_candidates(const void *left, const void *right)
     return order ? order : strcmp(a->symbol.name, b->symbol.name);
 }
 
-/* Drops what lies within an earlier symbol, and lets a label reach to the next one. */
+/*
+ * Frees `candidates`, and returns a new array of symbols that do not overlap. A symbol that lies
+ * within an earlier one is dropped. A label, which has no size, reaches to the next symbol.
+ */
 static GArray *flatten(GArray *candidates)
 {
     g_array_sort(candidates, compare_candidates);
@@ -100,7 +103,7 @@ static void read_sections(Elf *elf, GStringChunk *names, GArray *candidates)
     }
 }
 
-/* PG_SYMBOL_KIND_COUNT for a symbol that names no memory. */
+/* Returns the kind of a symbol, or PG_SYMBOL_KIND_COUNT if it names no memory. */
 static PgSymbolKind kind_of(const GElf_Sym *entry, const GElf_Shdr *section)
 {
     int type = GELF_ST_TYPE(entry->st_info);
@@ -119,7 +122,10 @@ static gboolean is_anonymous(const GElf_Sym *entry, const char *name)
                       (*name == '$' || g_str_has_prefix(name, ".L")));
 }
 
-/* The next address at which a function begins, by the index of the unwind tables. */
+/*
+ * Returns the next address at which a function begins, according to the index of the unwind tables.
+ * Returns UINT64_MAX if the index does not say.
+ */
 static uint64_t next_function(Elf *elf, uint64_t address)
 {
     uint64_t base = pg_elf_section_address(elf, ".eh_frame_hdr");

@@ -20,7 +20,10 @@ static gboolean find_base(const PgUnwind *unwind, Dwarf_Frame *frame, uint64_t *
     return TRUE;
 }
 
-/* FALSE, with `value` as it was, unless the frame has saved the register within the copy. */
+/*
+ * Reads into `*value` a register that the frame has saved. Returns FALSE, and leaves `*value` as it
+ * was, unless the register was saved within the copy of the stack.
+ */
 static gboolean restore(const PgUnwind *unwind, Dwarf_Frame *frame, uint64_t base, int number,
                         uint64_t *value)
 {

@@ -4,7 +4,7 @@
 #include "lib/symbols/binary.h"
 
 typedef struct {
-    uint64_t ip; /* a caller's lies within its call instruction */
+    uint64_t ip; /* In a caller's frame, this lies within the call instruction. */
     uint64_t sp;
     uint64_t fp;
 
@@ -15,7 +15,8 @@ typedef struct {
 } PgUnwind;
 
 /*
- * Steps to the caller of the code at `ip`, which lies in `binary`. FALSE at the outermost frame, at
- * the end of the copy, and where the tables ask for more than these three registers.
+ * Steps to the caller of the code at `ip`, which lies in `binary`. Returns FALSE at the outermost
+ * frame, at the end of the copy of the stack, and where the tables ask for a register other than
+ * `ip`, `sp` and `fp`.
  */
 gboolean pg_unwind_step(PgUnwind *unwind, PgBinary *binary, uint64_t bias);

@@ -14,7 +14,7 @@
 #define MAX_MESSAGE_BYTES 400
 
 struct PgPerfCommand {
-    GPid pid; /* 0 once it has ended */
+    GPid pid; /* It is 0 once perf has ended. */
     FILE *output;
     int messages_fd;
     char *line;
@@ -81,7 +81,7 @@ char *pg_perf_command_next(PgPerfCommand *command, GError **error)
     gboolean succeeded = g_spawn_check_wait_status(reap(command), &failure);
     char text[MAX_MESSAGE_BYTES + 1] = {0};
     gboolean has_spoken = pread(command->messages_fd, text, MAX_MESSAGE_BYTES, 0) > 0;
-    /* What was written to a pipe and cut short gets only a warning. */
+    /* If a file was recorded through a pipe and then cut short, perf only warns, and succeeds. */
     if (succeeded && !strstr(text, "unexpected end of event stream"))
         return NULL;
     pg_fail(error, PG_ERROR_DAMAGED, PG_PERF_FAILED " (%s)",

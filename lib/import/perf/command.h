@@ -8,15 +8,19 @@
 
 typedef struct PgPerfCommand PgPerfCommand;
 
-/* `words` follow "perf", and "-i PATH" follows them. */
+/*
+ * Starts `perf WORDS -i PATH`, where `words` ends with NULL. Returns a new command, or NULL with
+ * `error` set if perf cannot be started.
+ */
 PgPerfCommand *pg_perf_command_start(const char *const *words, const char *path, GError **error);
 
-/* Ends perf if it still runs. */
+/* Frees the command, and kills perf if it is still running. */
 void pg_perf_command_free(PgPerfCommand *command);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgPerfCommand, pg_perf_command_free)
 
 /*
- * The next line, without its end, which the caller may change until the next call. NULL at the
- * end; and with `error` set to perf's own words if it failed.
+ * Returns the next line, without its line end. The command owns the line, but the caller may change
+ * it until the next call. Returns NULL at the end of the output. If perf failed, `error` is then
+ * set, and quotes perf's own words.
  */
 char *pg_perf_command_next(PgPerfCommand *command, GError **error);

@@ -14,7 +14,7 @@
 
 #define HOW_TO_RECORD "record with `perf record -e minor-faults,major-faults -c 1 -d`"
 
-/* perf leaves out a field that is 0. */
+/* Returns the number after `key`, or 0 if `key` is absent: perf leaves out a field that is 0. */
 static uint64_t number_after(const char *attributes, const char *key)
 {
     const char *at = strstr(attributes, key);
@@ -27,7 +27,10 @@ static gboolean samples(const char *attributes, const char *field)
     return g_regex_match_simple(pattern, attributes, G_REGEX_RAW, 0);
 }
 
-/* By number, since an event has aliases and modifiers, and can be given any name. */
+/*
+ * Events are told apart by their numbers, since an event has aliases and modifiers, and can be
+ * given any name.
+ */
 static PgPerfEvent classify(uint64_t type, uint64_t config)
 {
     if (type != PERF_TYPE_SOFTWARE)
@@ -87,7 +90,7 @@ static void take_value(const char *line, const char *key, char **value)
         *value = g_strstrip(g_strdup(line + strlen(key)));
 }
 
-/* "# reference time: DATE = SECONDS (TOD) = SECONDS (CLOCK)" */
+/* Parses a line of the form "# reference time: DATE = SECONDS (TOD) = SECONDS (CLOCK)". */
 static void take_reference(PgPerfFacts *facts, char *line)
 {
     char *wall = g_str_has_prefix(line, "# reference time: ") ? strchr(line, '=') : NULL;
@@ -100,7 +103,10 @@ static void take_reference(PgPerfFacts *facts, char *line)
         facts->reference_wall_ns = 0;
 }
 
-/* For a file that was written to a pipe, only this has an event's name as the samples do. */
+/*
+ * Parses the header's line about an event. In a file that was written to a pipe, only this line
+ * spells the event's name as the samples do.
+ */
 static void take_event(PgPerfFacts *facts, const char *line)
 {
     static const char key[] = "# event : name = ";
@@ -112,7 +118,10 @@ static void take_event(PgPerfFacts *facts, const char *line)
                         GINT_TO_POINTER(event));
 }
 
-/* The faults can be read without these two, so a failure here is none. */
+/*
+ * The faults can be read without the header and the build ids, so read_header() and
+ * read_build_ids() ignore failures.
+ */
 static void read_header(PgPerfFacts *facts, const char *path)
 {
     g_autoptr(PgPerfCommand) perf = pg_perf_command_start(

@@ -20,12 +20,15 @@ typedef struct {
 typedef struct {
     uint64_t magic;
     uint64_t header_bytes;
-    uint64_t entry_bytes; /* of an event: its attributes, and then the Section of its ids */
+    uint64_t entry_bytes; /* An event's entry has its attributes, then the Section of its ids. */
     Section events;
     Section data;
 } Header;
 
-/* With `perf record --threads`, the path is that of a folder. A pipe's header is shorter. */
+/*
+ * After `perf record --threads`, `path` is a folder, and the header is in its file "data". A file
+ * that was written to a pipe has a shorter header, for which this returns FALSE.
+ */
 static gboolean read_header(const char *path, Header *header, uint64_t *size_bytes)
 {
     g_autofree char *inner = g_build_filename(path, "data", NULL);

@@ -40,7 +40,10 @@ static PgBinary *find_vdso(const PgPerfFacts *facts)
                                  : NULL;
 }
 
-/* Without a build id, it must be the same inode, and not have been written since. */
+/*
+ * Opens the binary of a file that has no build id. It must be the same inode, and must not have
+ * been written since perf's file was.
+ */
 static PgBinary *find_inode(const PgPerfFacts *facts, const PgFile *file)
 {
     struct stat status;

@@ -7,15 +7,18 @@
 
 typedef struct PgPerfFiles PgPerfFiles;
 
-/* Borrows `facts`. Each file and symbol is sent once. */
+/* Returns a new set of files, which borrows `facts`. Each file and symbol goes to `notes` once. */
 PgPerfFiles *pg_perf_files_new(const PgPerfFacts *facts, const PgNoteWriter *notes);
 void pg_perf_files_free(PgPerfFiles *files);
 
-/* The file of a mapping's record, which lasts as long as `files`. */
+/* Returns the file that a mapping's record names. The result lasts as long as `files`. */
 const PgFile *pg_perf_files_get(PgPerfFiles *files, const PgPerfRecord *record);
 
-/* The namer that reads the files' symbols, which lasts as long as `files`. */
+/* Returns the namer that reads the files' symbols. It lasts as long as `files`. */
 PgNamer *pg_perf_files_namer(const PgPerfFiles *files);
 
-/* The paths, between commas, of the binaries that perf lists and this machine lacks; or NULL. */
+/*
+ * Returns a new string that lists, between commas, the binaries that perf names and this machine
+ * lacks. After the first few it gives only their number. Returns NULL if none is missing.
+ */
 char *pg_perf_files_list_missing(const PgPerfFacts *facts);

@@ -13,7 +13,8 @@ typedef struct {
     PgPerfItems *items;
     uint32_t pid;
     uint32_t parent_pid;
-    uint32_t space; /* 0 until it does something, which spares the run the kernel's threads */
+    /* `space` is 0 until the process does something, which keeps kernel threads out of the run. */
+    uint32_t space;
     char *name;
     GHashTable *threads; /* a set of the living tids */
     PgAddressSpace *mappings;
@@ -27,7 +28,7 @@ struct PgPerfItems {
     const PgPerfFacts *facts;
     PgPerfFiles *files;
     PgStackIds *stacks;
-    GHashTable *processes; /* by pid */
+    GHashTable *processes; /* Process, by pid */
     uint32_t last_space;
     uint64_t time_ns;
 };
@@ -193,7 +194,7 @@ static const PgMapping *mapping_at(const Process *process, uint64_t address)
     return region ? region->mapping : NULL;
 }
 
-/* The address of an entry of a call chain; 0 if it is not one of code. */
+/* Returns the address of an entry of a call chain, or 0 if the entry does not lie in code. */
 static uint64_t locate(const Process *process, const PgPerfCaller *caller)
 {
     if (!caller->file)
@@ -226,7 +227,7 @@ static void name_code(Process *process, uint64_t address)
     pg_namer_mention(namer, mapping_at(process, address), PG_SYMBOL_FUNCTION, address);
 }
 
-/* As the probe does, it blames a fault inside a system call on the code that made the call. */
+/* A fault inside a system call is blamed on the code that made the call, as the probe does too. */
 static void set_code(Process *process, const PgPerfRecord *record, PgEvent *event)
 {
     uint64_t ips[PG_MAX_STACK_DEPTH];
@@ -269,12 +270,14 @@ static void add_fault(PgPerfItems *items, const PgPerfRecord *record)
     set_code(process, record, &event);
     if (event.ip == event.address)
         event.access = PG_ACCESS(EXEC);
-    /* Before a fault, the address has no frame, or the one that it is about to leave. */
+    /*
+     * page-faults fires before the fault, when the address has no frame yet, or still its old one.
+     */
     if (record->event != PG_PERF_ANY_FAULT)
         event.frame = record->physical_address / PG_PERF_PAGE_BYTES;
     const PgRegion *region = pg_address_space_find(process->mappings, event.address);
     const PgMapping *mapping = region ? region->mapping : NULL;
-    /* A private page that may have been written may be a copy. */
+    /* A private page that can be written may be a copy, so it does not count as the file's. */
     if (event.frame && mapping && mapping->file &&
         (mapping->shared || !(region->protection & PROT_WRITE))) {
         event.file = mapping->file->id;

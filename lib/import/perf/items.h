@@ -8,12 +8,15 @@
 
 typedef struct PgPerfItems PgPerfItems;
 
-/* Borrows both. No item is older than `start_time_ns`. */
+/*
+ * Returns a new converter, which borrows `writer` and `facts`. No item that it writes is older than
+ * `start_time_ns`.
+ */
 PgPerfItems *pg_perf_items_new(PgBatchWriter *writer, const PgPerfFacts *facts,
                                uint64_t start_time_ns);
 void pg_perf_items_free(PgPerfItems *items);
 
-/* Any fault but a major one becomes a minor one. */
+/* Writes the items for one record. A fault that is not known to be major becomes a minor one. */
 void pg_perf_items_add(PgPerfItems *items, const PgPerfRecord *record);
 
 void pg_perf_items_add_loss(PgPerfItems *items, uint64_t count, const char *cause);

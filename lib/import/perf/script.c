@@ -10,7 +10,7 @@ struct PgPerfScript {
     const PgPerfFacts *facts;
     gboolean with_stacks;
     PgPerfCommand *perf;
-    char *next_line; /* read ahead, to find the end of a call chain */
+    char *next_line; /* This line was read ahead, to find the end of a call chain. */
     GError *failure;
     GArray *chain;
     GStringChunk *strings;
@@ -33,7 +33,10 @@ static gboolean take_number(char **at, unsigned base, uint64_t *value)
     return *at > start;
 }
 
-/* The kernel's own is -1, which becomes 0 like that of a task outside the namespace. */
+/*
+ * Reads a pid or a tid. The kernel's own id is -1. It becomes 0, which is also the id of a task
+ * outside the namespace.
+ */
 static gboolean take_id(char **at, uint32_t *id)
 {
     uint64_t value;
@@ -66,7 +69,10 @@ GBytes *pg_perf_take_build_id(char **at)
     return bytes->len ? g_byte_array_free_to_bytes(g_steal_pointer(&bytes)) : NULL;
 }
 
-/* "<BUILD-ID>", "MAJOR:MINOR INODE GENERATION", or nothing in the older kind of record. */
+/*
+ * Parses a file's identity, which is "<BUILD-ID>" or "MAJOR:MINOR INODE GENERATION". The older kind
+ * of record has none.
+ */
 static gboolean take_identity(char **at, PgPerfRecord *record)
 {
     uint64_t major;
@@ -84,7 +90,7 @@ static gboolean take_identity(char **at, PgPerfRecord *record)
     return take_number(at, 10, &record->inode) && take_number(at, 10, &generation);
 }
 
-/* "PID/TID: [START(SIZE) @ OFFSET IDENTITY]: r-xp NAME" */
+/* Parses "PID/TID: [START(SIZE) @ OFFSET IDENTITY]: r-xp NAME". */
 static gboolean parse_mapping(char *at, PgPerfRecord *record)
 {
     record->kind = PG_PERF_MAPPING;
@@ -104,7 +110,7 @@ static gboolean parse_mapping(char *at, PgPerfRecord *record)
     return record->address + record->size_bytes > record->address;
 }
 
-/* ": NAME:PID/TID", where the name may hold anything. */
+/* Parses ": NAME:PID/TID", where the name may hold any character. */
 static gboolean parse_name(char *at, PgPerfRecord *record)
 {
     record->kind = take(&at, "exec") ? PG_PERF_EXEC : PG_PERF_NAME;
@@ -128,7 +134,10 @@ static char *next_line(PgPerfScript *script)
                ?: pg_perf_command_next(script->perf, script->failure ? NULL : &script->failure);
 }
 
-/* "PHYSICAL SIZE", of which each is there only if it was recorded. A size is as "4K" or "N/A". */
+/*
+ * Parses "PHYSICAL SIZE", where each field is present only if it was recorded. A size looks like
+ * "4K" or "N/A".
+ */
 static void take_page(const PgPerfScript *script, char *at, PgPerfRecord *record)
 {
     static const char units[] = "KMG";
@@ -139,7 +148,10 @@ static void take_page(const PgPerfScript *script, char *at, PgPerfRecord *record
         record->page_size_bytes = count << 10 * (strchr(units, *at) - units + 1);
 }
 
-/* Each entry has a line, "\tADDRESS (FILE)". A last line tells of the page, or is empty. */
+/*
+ * Reads a call chain, in which each entry is a line "\tADDRESS (FILE)". A last line describes the
+ * page, or is empty.
+ */
 static void read_chain(PgPerfScript *script, PgPerfRecord *record)
 {
     char *at;
@@ -157,7 +169,7 @@ static void read_chain(PgPerfScript *script, PgPerfRecord *record)
         take_page(script, at, record);
 }
 
-/* "PERIOD EVENT: ADDRESS IP PHYSICAL", or with stacks "PERIOD EVENT: ADDRESS (FILE)". */
+/* Parses "PERIOD EVENT: ADDRESS IP PHYSICAL", or with stacks "PERIOD EVENT: ADDRESS (FILE)". */
 static gboolean parse_sample(PgPerfScript *script, char *at, PgPerfRecord *record)
 {
     record->kind = PG_PERF_FAULT;

@@ -20,15 +20,16 @@
 
 typedef struct {
     char *path;
-    char *input; /* the path that perf is given, which may be that of `copy_fd` */
+    char *input; /* perf is given this path, which may be that of `copy_fd`. */
     int copy_fd;
     PgPerfFacts facts;
     PgMadeRun run;
-    PgPerfScript *script; /* NULL at the end */
+    PgPerfScript *script; /* It is NULL once all records have been read. */
     PgPerfItems *items;
     uint64_t start_time_ns;
-    GHashTable *twins;    /* the numbers of the page-faults samples that major-faults repeats */
-    uint64_t fault_count; /* of the samples so far, whatever their event */
+    /* `twins` is the set of the numbers of the page-faults samples that major-faults repeats. */
+    GHashTable *twins;
+    uint64_t fault_count; /* This counts the samples so far, whatever their event. */
     uint64_t unsampled_count;
     uint64_t unreadable_count;
     GError *failure;
@@ -57,8 +58,9 @@ typedef struct {
 } Sample;
 
 /*
- * A first reading finds the start, which records without a time come before. Where page-faults
- * must stand for the minor faults, it goes on to find those that turned out to be major.
+ * Reads the file a first time to find the run's start time, which is needed for the records that
+ * come first and have no time. If page-faults must stand for the minor faults, the reading goes on,
+ * to find the samples that turned out to be major faults.
  */
 static gboolean survey(PerfSource *perf, GError **error)
 {
@@ -128,7 +130,7 @@ static gboolean read_facts(PerfSource *perf, GError **error)
     return FALSE;
 }
 
-/* What to say before perf's own words when it fails. */
+/* Returns the advice to put before perf's own words when perf fails, or "" if there is none. */
 static const char *likely_cause(const PerfSource *perf, const GError *failure)
 {
     return perf->facts.is_cut ? CUT_SHORT

@@ -5,5 +5,8 @@
 
 #define PG_PERF_MAGIC "PERFILE2"
 
-/* perf reads the file several times, so it cannot be a pipe. */
+/*
+ * Returns a new source, or NULL with `error` set. `path` cannot be a pipe, because perf reads the
+ * file several times.
+ */
 PgSource *pg_perf_source_open(const char *path, GError **error);

@@ -9,8 +9,8 @@
 
 typedef struct {
     PgFile file;              /* It has only its id and its path. */
-    const char *path;         /* interned; "" if the lines do not say */
-    GHashTable *descriptions; /* interned, by code address */
+    const char *path;         /* It is interned, and is "" if the lines do not name the object. */
+    GHashTable *descriptions; /* interned strings, by code address */
 } Object;
 
 typedef struct {
@@ -18,20 +18,20 @@ typedef struct {
     uint32_t pid;
     uint32_t word_bits;
     uint64_t next_index;
-    GHashTable *objects; /* by the address of a page of code */
+    GHashTable *objects; /* Object, by the address of a page of code */
 } Process;
 
 struct PgTextItems {
     PgNoteWriter notes;
     GStringChunk *strings;
     GPtrArray *objects;
-    GHashTable *objects_by_path; /* the newest of each */
+    GHashTable *objects_by_path; /* the newest Object of each path */
     GPtrArray *processes;
     GHashTable *processes_by_pid;
     Process *current;
-    Process *unannounced; /* the first, if no banner came before it */
+    Process *unannounced; /* This is the first process, if no banner came before it. */
     uint32_t default_pid;
-    uint32_t banner_pid; /* 0 once a touch has followed the banner */
+    uint32_t banner_pid; /* It is 0 once a touch has followed the banner. */
     GStrv command;
     uint32_t space_count;
     uint64_t time_ns;

@@ -14,12 +14,17 @@
 
 typedef struct PgTextItems PgTextItems;
 
-/* Borrows `writer`. `pid`, which may be 0, is that of the lines that no banner comes before. */
+/*
+ * Returns a new converter, which borrows `writer`. The lines that come before any banner belong to
+ * the process `pid`, which may be 0.
+ */
 PgTextItems *pg_text_items_new(PgBatchWriter *writer, uint32_t pid);
 void pg_text_items_free(PgTextItems *items);
 
-/* Takes a banner or a touch. */
+/* Adds a record, which must be a banner or a touch, to the run. The caller keeps the record. */
 void pg_text_items_add(PgTextItems *items, const PgTextRecord *record);
 
-/* From the banner that is in force; NULL if there is none. */
+/*
+ * Returns the command of the banner that is in force, which `items` owns, or NULL if it has none.
+ */
 const char *const *pg_text_items_command(const PgTextItems *items);

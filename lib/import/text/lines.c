@@ -67,7 +67,7 @@ GString *pg_lines_next(PgLines *lines, GError **error)
     lines->after_return = byte == '\r';
     if (byte < 0 && (!check_end(lines, error) || lines->line->len == 0))
         return NULL;
-    /* Files that were joined have one on later lines too. */
+    /* If several files were joined, a byte-order mark can begin a later line too. */
     if (strncmp(lines->line->str, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
         g_string_erase(lines->line, 0, strlen(BYTE_ORDER_MARK));
     return lines->line;

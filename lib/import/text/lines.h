@@ -8,18 +8,19 @@
 
 typedef struct PgLines PgLines;
 
-/* Takes `fd`. */
+/* Returns a new reader, which takes over `fd` and closes it when it is freed. */
 PgLines *pg_lines_new(int fd);
 void pg_lines_free(PgLines *lines);
 
 /*
- * The next line, without its end or a byte-order mark, which the caller may change until the next
- * call. NULL at the end; and with `error` set if the file is unreadable from here on, or no text.
+ * Returns the next line, without its line end or a byte-order mark. The reader owns the line, but
+ * the caller may change it until the next call. Returns NULL at the end of the file. Returns NULL
+ * and sets `error` if the rest is unreadable, or if a line is longer than PG_MAX_LINE_BYTES.
  */
 GString *pg_lines_next(PgLines *lines, GError **error);
 
-/* Of the latest line, from 1. */
+/* Returns the number of the latest line, counting from 1. */
 uint64_t pg_lines_number(const PgLines *lines);
 
-/* From 0 to 1; always 0 for a pipe. */
+/* Returns the share of the file that has been read, from 0 to 1. It is always 0 for a pipe. */
 double pg_lines_progress(const PgLines *lines);

@@ -27,7 +27,10 @@ static gboolean take_decimal(char **at, uint64_t *value)
     return take_digits(at, 10, value) && **at == ' ';
 }
 
-/* The first layout pads an address with spaces, after its 0x. Returns its digits, or NULL. */
+/*
+ * Reads an address, and returns where its digits begin, or NULL if there is no address. The older
+ * of the file's two layouts pads an address with spaces after its 0x.
+ */
 static const char *take_address(char **at, uint64_t *value)
 {
     *at = skip_spaces(*at);
@@ -37,7 +40,10 @@ static const char *take_address(char **at, uint64_t *value)
     return take_digits(at, 16, value) ? digits : NULL;
 }
 
-/* Respells the place that names an object, and the spaces before any other. */
+/*
+ * Tidies the place, in brackets, that ends a description. A place that names an object is respelled
+ * as " (in OBJECT)". Any other place gets exactly one space before it.
+ */
 static void tidy_place(GString *line, size_t start)
 {
     const char *last = strrchr(line->str, '(');

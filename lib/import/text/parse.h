@@ -5,19 +5,19 @@
 #include <stdint.h>
 
 typedef enum {
-    PG_TEXT_NOTHING, /* blank, or a comment */
+    PG_TEXT_NOTHING, /* The line is blank, or is a comment. */
     PG_TEXT_BANNER,
     PG_TEXT_TOUCH,
     PG_TEXT_BAD,
 } PgTextKind;
 
-/* Its strings lie in the line. */
+/* What one line says. `command` and `description` point into the line, and last no longer. */
 typedef struct {
     PgTextKind kind;
-    const char *problem; /* of a bad line */
+    const char *problem; /* This says what is wrong with a bad line. */
 
-    uint32_t pid;        /* of a banner */
-    const char *command; /* NULL unless it gives one */
+    uint32_t pid;        /* This is the pid in a banner. */
+    const char *command; /* It is NULL unless the line is a banner that gives a command. */
 
     uint64_t index;
     uint64_t page;
@@ -25,8 +25,9 @@ typedef struct {
     gboolean is_code;
     uint64_t clock;
     uint64_t ip;
-    const char *description; /* as the later layout has it: "main (t.c:3)", "??? (in /bin/t)" */
+    /* The description is spelled as in the later layout: "main (t.c:3)" or "??? (in /bin/t)". */
+    const char *description;
 } PgTextRecord;
 
-/* Changes `line`. */
+/* Parses `line`, and changes it in doing so. A malformed line gives a record of PG_TEXT_BAD. */
 PgTextRecord pg_text_parse(GString *line);

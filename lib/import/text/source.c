@@ -100,7 +100,7 @@ static double text_source_progress(const void *state)
     return pg_lines_progress(((const TextSource *)state)->lines);
 }
 
-/* The PID of a file called pagein.PID, with any suffix; otherwise 0. */
+/* Returns the PID of a file that is called pagein.PID, with any suffix, or 0 for any other name. */
 static uint32_t pid_in_name(const char *path)
 {
     g_autofree char *name = g_path_get_basename(path);

@@ -159,7 +159,7 @@ static uint64_t count_entries(const PgTable *table)
     return total;
 }
 
-/* A new set of the spaces that ended too long ago. */
+/* Returns a new set of the spaces that ended too long ago for the checkpoint to keep them. */
 static GHashTable *choose_omitted(const PgModel *model)
 {
     g_autoptr(GPtrArray) ended = g_ptr_array_new();

@@ -1,24 +1,30 @@
 /*
- * Saves a model as Checkpoint frames. Played in order into a fresh model, by pg_replay() or
- * pg_replay_frame(), they restore it, and the batches after them go on from there.
+ * Saves a model as Checkpoint frames. When pg_replay() or pg_replay_frame() plays them in order
+ * into a fresh model, they restore it, and the batches after them go on from there.
  *
- * All that is alive is kept: processes, their mappings and pages, frames, slots, files and symbols,
- * and the run's counts. So that a run of days has checkpoints of steady size, only the latest are
- * kept of ended processes, unmapped mappings, stacks, marks and losses; mappings are then numbered
- * afresh. Of the pages that share a frame or a slot, a different one may be shown as its owner.
+ * A checkpoint keeps all that is alive: processes, their mappings and pages, frames, slots, files
+ * and symbols, and the run's counts. Of ended processes, unmapped mappings, stacks, marks and
+ * losses it keeps only the latest, so that a run of days has checkpoints of steady size. The
+ * mappings that it keeps are numbered afresh. If several pages share a frame or a slot, the
+ * restored model may show a different one as the owner.
  */
 #pragma once
 
 #include "lib/model/model.h"
 
 #define PG_CHECKPOINT_ENDED_PROCESSES 1024
-#define PG_CHECKPOINT_ENDED_PAGES (1u << 20)    /* once those kept have more, no earlier one is */
-#define PG_CHECKPOINT_ENDED_MAPPINGS (1u << 16) /* likewise */
-#define PG_CHECKPOINT_DEAD_MAPPINGS (1u << 16)  /* shared equally among the processes */
-#define PG_CHECKPOINT_MILESTONES (1u << 14)     /* marks, and losses; the first is always kept */
+/* Once the ended processes that are kept have more pages than this, no earlier one is kept. */
+#define PG_CHECKPOINT_ENDED_PAGES (1u << 20)
+/* Once the ended processes that are kept have more regions than this, no earlier one is kept. */
+#define PG_CHECKPOINT_ENDED_MAPPINGS (1u << 16)
+/* This many unmapped mappings are kept at most. Each process gets an equal share of the number. */
+#define PG_CHECKPOINT_DEAD_MAPPINGS (1u << 16)
+/* This many marks are kept at most, and as many losses. The first of each is always kept. */
+#define PG_CHECKPOINT_MILESTONES (1u << 14)
 
 /*
- * The parts, each a GBytes as from pg_frame_encode(), for a model that has had so many batches.
- * Fails as pg_model_settle() does.
+ * Returns a new array of the checkpoint's parts, each a GBytes as from pg_frame_encode().
+ * `batch_count` is the number of batches that the model has had. Returns NULL and sets `error` if
+ * pg_model_settle() fails.
  */
 GPtrArray *pg_checkpoint_save(PgModel *model, uint64_t batch_count, GError **error);

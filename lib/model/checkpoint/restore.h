@@ -4,6 +4,8 @@
 #include "lib/model/model.h"
 #include "lib/recording/item.h"
 
-/* Follows pg_model_apply() for the same note. Whatever the note says, the model stays consistent,
- * and it fails only past the model's budget. */
+/*
+ * Applies a SavedState note. Call it after pg_model_apply() for the same item. Whatever the note
+ * says, the model stays consistent. The function fails only when the model's budget is spent.
+ */
 gboolean pg_restore_state(PgModel *model, const PgItem *item, GError **error);

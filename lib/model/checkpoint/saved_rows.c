@@ -2,7 +2,7 @@
 
 typedef struct {
     unsigned column_count;
-    uint32_t deltas; /* a bit for each column */
+    uint32_t deltas; /* A column's bit is set if it holds differences from the row before. */
 } Shape;
 
 static Shape shape_of(const ProtobufCMessage *message)

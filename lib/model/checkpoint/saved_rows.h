@@ -11,7 +11,7 @@
 #define PG_MAX_SAVED_COLUMNS 8
 #define PG_MAX_SAVED_RUN 512
 
-/* In the order of the schema's fields. */
+/* These number the columns of Regions, Pages and Cells, in the order of the schema's fields. */
 enum {
     PG_SAVED_MAPPING,
     PG_SAVED_OFFSET,
@@ -38,11 +38,17 @@ typedef struct {
     uint64_t at[PG_MAX_SAVED_COLUMNS];
 } PgSavedRow;
 
-/* Points the message's columns into `storage`, which has room for every column of every row. */
+/*
+ * Packs `rows` into `storage`, column by column, and points the message's columns there. `storage`
+ * must have room for every column of every row.
+ */
 void pg_saved_rows_pack(ProtobufCMessage *message, const PgSavedRow *rows, size_t count,
                         uint64_t *storage);
 
 size_t pg_saved_rows_count(const ProtobufCMessage *message);
 
-/* Turns `row` from the one before `number`, or from all zeroes, into that one. */
+/*
+ * Reads the row `number` into `row`. Some columns hold differences, so `row` must hold the row
+ * before it, or all zeroes for the first.
+ */
 void pg_saved_rows_read(const ProtobufCMessage *message, size_t number, PgSavedRow *row);

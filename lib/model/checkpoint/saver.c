@@ -99,7 +99,7 @@ static void make_room(PgSaver *saver, size_t entry_count)
     saver->entry_count += entry_count;
 }
 
-/* The table lies in the caller's frame, so it must not be remembered. */
+/* The table lies on the caller's stack, so the saver must not keep a pointer to it. */
 static void end_table(PgSaver *saver)
 {
     write_rows(saver);
@@ -123,7 +123,10 @@ void pg_saver_regions(PgSaver *saver, const PgProcess *process, const uint32_t *
     end_table(saver);
 }
 
-/* The entry that would lengthen the latest run, but for the columns that rise along one. */
+/*
+ * Returns the entry that would lengthen the latest row, and sets `*length` to that row's length. Of
+ * the columns that rise from entry to entry, the caller must advance all but the index.
+ */
 static PgSavedRow run_so_far(const PgSaver *saver, uint64_t *length)
 {
     PgSavedRow next = saver->row_count ? saver->rows[saver->row_count - 1] : (PgSavedRow){0};
@@ -141,7 +144,10 @@ static void add_entry(PgSaver *saver, const PgSavedRow *row, const PgSavedRow *p
         saver->rows[saver->row_count++] = *row;
 }
 
-/* The rest of the next chunk that holds anything. Chunks shared with a copy stay shared. */
+/*
+ * Returns the entries from `*index` on in the next chunk that holds any, or NULL if there is no
+ * such chunk. It only peeks, so chunks that are shared with a copy of the table stay shared.
+ */
 static const void *next_entries(const PgTable *table, uint64_t *index, size_t *count)
 {
     const void *entries = pg_table_peek_next(table, index, UINT64_MAX);
