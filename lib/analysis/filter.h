@@ -10,26 +10,27 @@
 
 /* One end of the span of time. All zeroes is no limit. */
 typedef struct {
-    char *mark; /* The span begins, or ends, at the next mark of this name. */
+    char *mark; /* If this is set, the span begins or ends at the next mark of this name. */
     gboolean is_time;
     gboolean is_absolute; /* The time is on the run's clock, and not counted from its start. */
     uint64_t time_ns;
 } PgMoment;
 
 /*
- * An item must meet every part, and one entry of each list that is not NULL. A filter owns its
- * members. It never changes once it is shared, so any thread may read it.
+ * An item passes if it meets every part of the filter. It meets a list if the list is NULL or one
+ * of its entries matches. A filter owns its members. It never changes once it is shared, so any
+ * thread may read it.
  */
 typedef struct {
-    GArray *spaces;      /* These are uint32_t, in rising order. */
-    uint64_t space_bits; /* This has pg_space_bit() of each of them. */
-    GArray *pids;        /* These are uint32_t. */
+    GArray *spaces;      /* uint32_t, in rising order */
+    uint64_t space_bits; /* This has the pg_space_bit() of each entry of `spaces`. */
+    GArray *pids;        /* uint32_t */
     GStrv programs;      /* Patterns with * and ?, for pg_process_name(). */
     GStrv cgroups;       /* Patterns for a cgroup or any above it, by its path or its last name. */
     GStrv mappings;      /* Patterns for a mapping's whole name, or for its last part. */
-    PgKinds kinds;       /* It is 0 for all kinds. */
+    PgKinds kinds;       /* The kinds of event that pass, or 0 for all kinds. */
     PgMoment from;
-    PgMoment until; /* The span ends just before this. */
+    PgMoment until; /* The span ends just before this moment. */
 } PgFilter;
 
 PgFilter *pg_filter_new(void);
@@ -41,7 +42,10 @@ PgFilter *pg_filter_ref(PgFilter *filter);
 void pg_filter_unref(PgFilter *filter);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgFilter, pg_filter_unref)
 
-/* A word of these bits tells quickly that a batch has none of some address spaces. */
+/*
+ * Returns the bit that stands for an address space in a 64-bit set. Comparing two such sets shows
+ * quickly that a batch has none of the wanted address spaces.
+ */
 static inline uint64_t pg_space_bit(uint32_t space)
 {
     return UINT64_C(1) << space % 64;
@@ -53,11 +57,17 @@ gboolean pg_filter_takes_space(const PgFilter *filter, uint32_t space);
 /* Tells whether the filter leaves out any process at all. */
 gboolean pg_filter_chooses_processes(const PgFilter *filter);
 
-/* Judges a process by its present name and cgroup. `process` is NULL for the kernel's events. */
+/*
+ * Tells whether the filter takes a process, going by its present name and cgroup. `process` is NULL
+ * for the kernel's events.
+ */
 gboolean pg_filter_takes_process(const PgFilter *filter, const PgProcess *process);
 
 /* Tells whether the filter takes the process now, or took it under an earlier name or cgroup. */
 gboolean pg_filter_ever_takes_process(const PgFilter *filter, const PgProcess *process);
 
-/* `name` is a path, or "[heap]" and its like. It is NULL for a place that has no name. */
+/*
+ * Tells whether the filter takes a mapping. `name` is a path, a name such as "[heap]", or NULL for
+ * a place that has no name.
+ */
 gboolean pg_filter_takes_mapping(const PgFilter *filter, const char *name);

@@ -6,7 +6,8 @@
 #include "lib/symbols/demangle.h"
 #include "lib/symbols/search.h"
 
-#define RECENT_COUNT 2039 /* It is a prime, since functions are aligned. */
+#define RECENT_COUNT 2039 /* It is a prime, so that aligned addresses spread over all the slots.   \
+                           */
 
 /* What this machine has of a recorded file. */
 typedef struct {
@@ -22,7 +23,7 @@ struct PgNames {
     gboolean is_text;
     gboolean uses_debug_files;
     GStringChunk *strings;
-    GHashTable *readable; /* by PgSymbol */
+    GHashTable *readable; /* the demangled name, by PgSymbol */
     GHashTable *locals;   /* Local, by PgFile */
     GHashTable *frames;   /* A set of PgStackFrame. */
     GPtrArray *refusals;
@@ -115,7 +116,7 @@ static PgBinary *debug_file_of(PgNames *names, const PgFile *file)
     return local->debug_file;
 }
 
-/* The very build of `file` that was recorded, if this machine has it; otherwise NULL. */
+/* Returns the exact build of `file` that was recorded, or NULL if this machine does not have it. */
 static PgBinary *binary_of(PgNames *names, const PgFile *file)
 {
     return file ? local_of(names, file)->binary : NULL;

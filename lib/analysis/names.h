@@ -6,7 +6,10 @@
 #include "lib/symbols/binary.h"
 #include "lib/symbols/stack_frame.h"
 
-/* Serves one model, which must outlive it. What it returns lasts as long as it does. */
+/*
+ * A PgNames serves one model, which must outlive it. It owns whatever its functions return, and
+ * that stays valid until it is freed.
+ */
 typedef struct PgNames PgNames;
 
 PgNames *pg_names_new(const PgModel *model);
@@ -15,21 +18,33 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgNames, pg_names_free)
 
 /*
  * From now on, what the run leaves nameless is looked up in this machine's binaries and debug files
- * (symbols/search.h). That is so from the start for a run without names, and if the user has said
- * where to search.
+ * (lib/symbols/search.h). This is on from the start if the run has no names, or if the user has
+ * said where to search.
  */
 void pg_names_use_debug_files(PgNames *names);
 
-/* A sentence for each file that was found but was the wrong build, and left something unnamed. */
+/*
+ * Returns a sentence for each file that was found to be the wrong build, and so left something
+ * unnamed.
+ */
 const GPtrArray *pg_names_refusals(const PgNames *names);
 
-/* Likewise, but its debug file if debug files are in use and the binary has no DWARF. */
+/*
+ * Returns the binary from which to read the source lines of a recorded file. That is the recorded
+ * build on this machine, or its debug file if debug files are in use and the build has no DWARF.
+ * Returns NULL if neither is found, or if `file` is NULL.
+ */
 PgBinary *pg_names_lines(PgNames *names, const PgFile *file);
 
-/* Turns an address into the linked one, and gives its ELF file; NULL if it lies in none. */
+/*
+ * Turns `*address` into the address as it was linked, and returns its ELF file. Returns NULL, and
+ * leaves the address alone, if it lies in no ELF file.
+ */
 const PgFile *pg_names_link(PgNames *names, const PgMapping *mapping, uint64_t *address);
 
-/* The symbol at an address of `mapping`, which may be NULL; NULL if there is none. */
+/*
+ * Returns the symbol at an address of `mapping`, or NULL if there is none. `mapping` may be NULL.
+ */
 const PgSymbol *pg_names_find(PgNames *names, const PgMapping *mapping, PgSymbolKind kind,
                               uint64_t address);
 
@@ -49,26 +64,35 @@ typedef struct {
     const PgStackFrame *frame;
 } PgSite;
 
-/* `process` may be NULL. */
+/* Returns the site of a code address in a process. `process` may be NULL. */
 PgSite pg_names_site(PgNames *names, const PgProcess *process, uint64_t ip);
 
 /*
- * Gives the call stack of an access, innermost first, and returns its depth. If the run has no
- * stack for it, that is the one site of the access itself.
+ * Fills `sites` with the call stack of an access, innermost first, and returns its depth. If the
+ * run has no stack for the access, the stack is the one site of the access itself.
  */
 size_t pg_names_stack(PgNames *names, const PgProcess *process, PgTrigger trigger,
                       PgSite sites[PG_MAX_STACK_DEPTH]);
 
-/* The demangled name; NULL for a NULL or nameless symbol. Equal names are the same pointer. */
+/*
+ * Returns a symbol's demangled name, or NULL if the symbol is NULL or nameless. Equal names are the
+ * same pointer.
+ */
 const char *pg_names_readable(PgNames *names, const PgSymbol *symbol);
 
-/* As pg_mapping_name(), but NULL if `mapping` is NULL or the run does not say what it is. */
+/*
+ * Returns the name that pg_mapping_name() gives. Returns NULL if `mapping` is NULL, or if the run
+ * does not say what is mapped.
+ */
 const char *pg_names_mapping(const PgNames *names, const PgMapping *mapping);
 
-/* Returns the interned name of the file that holds a symbol of `mapping`. Both may be NULL. */
+/*
+ * Returns the interned name of the file that holds a symbol of `mapping`, or NULL if it is not
+ * known. `symbol` may be NULL, and then so may `mapping`.
+ */
 const char *pg_names_symbol_file(PgNames *names, const PgMapping *mapping, const PgSymbol *symbol);
 
-/* A copy of `text`, or NULL for NULL. Equal texts are the same pointer. */
+/* Returns a copy of `text`, or NULL if `text` is NULL. Equal texts are the same pointer. */
 const char *pg_names_intern(PgNames *names, const char *text);
 
 /*

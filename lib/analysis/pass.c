@@ -185,7 +185,10 @@ void *pg_pass_add(PgPass *pass, const PgAnalysis *analysis)
     return result;
 }
 
-/* `after` names what the mark was awaited after, or is NULL if it was awaited from the start. */
+/*
+ * Fails with a message that the mark `wanted` never came. `after` names the moment from which the
+ * mark was awaited, or is NULL if that was the start.
+ */
 static gboolean fail_for_mark(const PgModel *model, const char *wanted, const char *after,
                               GError **error)
 {

@@ -20,15 +20,16 @@ typedef struct PgPass PgPass;
 typedef struct {
     /* A run must hold one of these facts to be analysed. It is 0 if any run will do. */
     PgFacts needs;
-    /* It reads only notes, so a model that keeps only names is enough for it. */
+    /* The analysis reads only notes, so a model that keeps only names is enough for it. */
     gboolean reads_only_notes;
     void *(*start)(const PgPass *pass);
     /*
-     * It sees every step, even one that the filter leaves out, because what is counted may depend
-     * on it: a refault needs the earlier eviction. It counts each by the step's weight.
+     * This sees every step, even one that the filter leaves out, because what is counted may depend
+     * on such a step: a refault needs the earlier eviction. It should count each step by the step's
+     * weight.
      */
     void (*observe)(void *result, const PgStep *step);
-    /* The rest may be NULL. The first two are as in PgObserver. */
+    /* The remaining functions may be NULL. PgObserver describes `page_changed` and `frame`. */
     void (*page_changed)(void *result, const PgProcess *process, PgPage before, PgPage after);
     gboolean (*frame)(void *result, const Pagein__Frame *frame);
     void (*finish)(void *result); /* It is called once, after the last step. */
@@ -42,7 +43,7 @@ struct PgPass {
     PgNames *names;
     PgObserver observer; /* Give this to the replay. */
     gboolean has_begun;  /* The replay has reached the start of the filter's span. */
-    gboolean has_ended;  /* It has reached the end of that span. */
+    gboolean has_ended;  /* The replay has reached the end of the filter's span. */
     gboolean took_any;   /* Some of what the run is about has passed the filter. */
     gboolean is_finished;
 
@@ -55,7 +56,7 @@ struct PgPass {
     gboolean takes_mapping;
 };
 
-/* Borrows `model`, and keeps a reference to `filter`. */
+/* Returns a new pass, which borrows `model` and keeps a reference to `filter`. */
 PgPass *pg_pass_new(PgModel *model, PgFilter *filter);
 void pg_pass_free(PgPass *pass);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgPass, pg_pass_free)
@@ -67,8 +68,8 @@ void *pg_pass_add(PgPass *pass, const PgAnalysis *analysis);
 void pg_pass_join(PgPass *pass, const PgAnalysis *analysis, void *result);
 
 /*
- * Finishes the analyses. It fails if the run lacks what the filter asks for, which is a mark or
- * the cgroups of processes, since the results would then pass for those of a quiet run.
+ * Finishes the analyses. It fails if the filter asks for a mark or for cgroups that the run does
+ * not have, since the results would then be mistaken for those of a quiet run.
  */
 gboolean pg_pass_finish(PgPass *pass, GError **error);
 

@@ -26,7 +26,7 @@ void pg_list_append(GString *list, const char *item)
     g_string_append_printf(list, "%s%s", list->len ? ", " : "", item);
 }
 
-/* In an image's layer, overlayfs would take its own attributes as orders. */
+/* The attributes of overlayfs count too, since in an image's layer it would take them as orders. */
 static gboolean belongs_to_host(const char *name)
 {
     static const char *const starts[] = {"security.selinux", "security.SMACK64", "security.evm",
@@ -37,7 +37,7 @@ static gboolean belongs_to_host(const char *name)
     return FALSE;
 }
 
-/* Browsers and curl note the address that a file came from, with whatever token was in it. */
+/* Browsers and curl save the address that a file came from, with whatever token was in it. */
 static gboolean is_private(const char *name, GBytes *value)
 {
     size_t size_bytes;
@@ -47,7 +47,7 @@ static gboolean is_private(const char *name, GBytes *value)
            g_str_has_prefix(name, "user.xdg.referrer.") || pg_text_has_secret(text);
 }
 
-/* NULL if it cannot be read. */
+/* Returns the value of an attribute as new bytes, or NULL if it cannot be read. */
 static GBytes *read_value(const char *path, const char *name)
 {
     ssize_t size_bytes = lgetxattr(path, name, NULL, 0);

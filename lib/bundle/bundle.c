@@ -15,7 +15,7 @@
 #include "lib/bundle/secrets.h"
 #include "lib/bundle/twins.h"
 
-/* A list must come quickly, so it looks for keys only this far into each file. */
+/* A list must come quickly, so for a list each file is searched for keys only this far. */
 #define LIST_SEARCH_BYTES (UINT64_C(16) << 20)
 
 const char *pg_fate_name(PgFate fate)
@@ -52,7 +52,10 @@ static const char *in_root(const char *path)
     return path[1] ? path + 1 : ".";
 }
 
-/* Also adds the folders above it. NULL for the root, which is no entry. */
+/*
+ * Returns the entry of a path, and adds it and the folders above it if need be. Returns NULL for
+ * the root, which has no entry.
+ */
 static PgBundleEntry *add(PgBundle *bundle, const char *path)
 {
     PgBundleEntry *entry = g_hash_table_lookup(bundle->by_path, path);
@@ -210,9 +213,10 @@ int pg_bundle_open(const PgBundle *bundle, const PgBundleEntry *entry)
 }
 
 /*
- * The recorder looks at a file a moment after the program did, and sees no write through a mapping.
- * So the file's own times tell what a run did to it. One that was put back after the run has its
- * old time of modification, and a new time of its last change of status.
+ * Works out whether a file has changed, and whether a run changed it. The recorder looks at a file
+ * a moment after the program did, and sees no write through a mapping, so the file's own times must
+ * tell. A file that was put back after the run has its old time of modification, but a new time of
+ * status change.
  */
 static PgAlteration change_of(const PgBundleEntry *entry, uint64_t status_changed_ns)
 {
@@ -224,7 +228,7 @@ static PgAlteration change_of(const PgBundleEntry *entry, uint64_t status_change
         if (!is_older || status_changed_ns <= used->run_end_ns)
             return PG_CHANGED_BY_RUN;
         if (used->modified_ns >= used->run_start_ns)
-            return PG_UNCHANGED; /* the recorder looked too late to know the old file */
+            return PG_UNCHANGED; /* The recorder looked too late to know the old file. */
     } else if (S_ISREG(entry->mode) && used->uses & PG_USE_BIT(OPEN) && !is_older &&
                entry->modified_ns <= used->run_end_ns) {
         return PG_CHANGED_BY_RUN;
@@ -252,15 +256,16 @@ static void take_rights(const PgBundle *bundle, PgBundleEntry *entry, const stru
     entry->dropped = dropped->len ? g_strdup(dropped->str) : NULL;
 }
 
-/* Replaces what was recorded with what is there now. */
+/* Replaces what was recorded of an entry with what is there now, and returns the entry's fate. */
 static PgFate look_at(const PgBundle *bundle, PgBundleEntry *entry, PgFate fate)
 {
     struct stat status;
     if (pg_bundle_stat(bundle, entry->path, &status) != 0)
         return errno == ENOENT ? PG_FATE_MISSING : PG_FATE_UNREADABLE;
     /*
-     * A folder's time moves whenever a file is made in it, such as the bundle itself. So a folder
-     * keeps its recorded time, and one that only leads to something gets none if it has none.
+     * A folder's time changes whenever a file is made in it, such as the bundle itself. A folder
+     * therefore keeps its recorded time. If a folder only leads to something and has no recorded
+     * time, it gets none.
      */
     if (!S_ISDIR(status.st_mode) || (!S_ISDIR(entry->mode) && fate != PG_FATE_PASSAGE))
         entry->modified_ns = pg_timespec_ns(status.st_mtim);
@@ -334,7 +339,7 @@ static void settle(PgBundle *bundle, PgBundleEntry *entry)
         entry->size_bytes = 0;
 }
 
-/* A link that leads to something real in the bundle is true as it is. */
+/* A link that leads to something real in the bundle needs no stand-in. */
 static PgStandIn stand_in_for(const PgBundle *bundle, const PgBundleEntry *entry)
 {
     if (S_ISDIR(entry->mode))
@@ -350,7 +355,7 @@ static PgStandIn stand_in_for(const PgBundle *bundle, const PgBundleEntry *entry
                                                                        : PG_STAND_IN_LINK;
 }
 
-/* Call it once every fate is known. */
+/* Chooses an entry's stand-in and adds the entry to the totals. Every fate must be known first. */
 static void conclude(PgBundle *bundle, PgBundleEntry *entry)
 {
     if (entry->fate == PG_FATE_NAME)
@@ -369,7 +374,9 @@ static int compare_entries(const void *one, const void *other)
                                       (*(PgBundleEntry *const *)other)->path);
 }
 
-/* The folders that begin a glob are a path like any other: it may be relative, or have links. */
+/*
+ * Returns a new glob whose leading folders are resolved, since they may be relative or have links.
+ */
 static char *resolve_glob(const PgBundle *bundle, const char *glob)
 {
     const char *slash = memrchr(glob, '/', strcspn(glob, "*?[\\"));

@@ -11,17 +11,17 @@
 
 typedef enum {
     PG_FATE_PACKED,
-    PG_FATE_PASSAGE, /* a folder on the way to something */
-    PG_FATE_NAME,    /* a stand-in, so that its folder lists as it did */
+    PG_FATE_PASSAGE, /* It is a folder on the way to something that is needed. */
+    PG_FATE_NAME,    /* It is held as a stand-in, so that its folder lists as it did. */
 
-    /* The rest are left out. */
+    /* An entry with one of the remaining fates is left out of the bundle. */
     PG_FATE_CREATED,
     PG_FATE_FAILED,
     PG_FATE_KERNEL,
-    PG_FATE_SPECIAL, /* a socket or a device */
+    PG_FATE_SPECIAL, /* It is a socket or a device. */
     PG_FATE_EXCLUDED,
     PG_FATE_SECRET,
-    PG_FATE_REMOVED, /* by the run */
+    PG_FATE_REMOVED, /* The run removed it. */
     PG_FATE_MISSING,
     PG_FATE_UNREADABLE,
     PG_FATE_COUNT
@@ -33,12 +33,15 @@ typedef enum {
     PG_CHANGED_SINCE,
 } PgAlteration;
 
-/* How a name is written that the runs only saw in a listing. None passes for the real thing. */
+/*
+ * How a bundle writes a name that the runs only saw in a listing. No stand-in can be mistaken for
+ * the real thing.
+ */
 typedef enum {
-    PG_STAND_IN_NONE,   /* it is written as it is */
-    PG_STAND_IN_LINK,   /* as a link that leads nowhere */
-    PG_STAND_IN_FILE,   /* as a file that has no permissions, and tells root what it is */
-    PG_STAND_IN_FOLDER, /* as a folder with nothing in it but a link that leads nowhere */
+    PG_STAND_IN_NONE,   /* The entry is written as it is. */
+    PG_STAND_IN_LINK,   /* It becomes a symbolic link that leads nowhere. */
+    PG_STAND_IN_FILE,   /* It becomes a file with no permissions, whose text explains it to root. */
+    PG_STAND_IN_FOLDER, /* It becomes a folder that holds only a link that leads nowhere. */
 } PgStandIn;
 
 typedef struct PgBundleEntry {
@@ -47,48 +50,57 @@ typedef struct PgBundleEntry {
     PgFate fate;
     PgAlteration change;
     PgStandIn stand_in;
-    gboolean is_included; /* by the user, perhaps with its folder */
+    gboolean is_included; /* The user included it, or a folder above it. */
 
-    /* As it is packed, or else as it was recorded. */
+    /*
+     * The next fields describe the file as it is packed, or as it was recorded if it is not packed.
+     */
     uint32_t mode;
     uint64_t size_bytes;
     uint64_t modified_ns;
     char *target;
     uint64_t device;
     uint64_t inode;
-    gboolean has_other_names; /* it is a file with hard links, in the bundle or not */
-    gboolean has_other_owner; /* it belongs neither to root nor to this user */
-    GPtrArray *attributes;    /* PgAttribute (attributes.h), or NULL */
-    char *dropped;            /* a phrase for the rights and attributes that it loses, or NULL */
+    gboolean has_other_names; /* The file has other hard links, in the bundle or outside it. */
+    gboolean has_other_owner; /* The file belongs neither to root nor to this user. */
+    GPtrArray *attributes;    /* PgAttribute (lib/bundle/attributes.h), or NULL */
+    char *dropped; /* a phrase for the rights and attributes that the file loses, or NULL */
 
-    const struct PgBundleEntry *parent; /* NULL at the top */
-    gboolean is_named;                  /* itself, by the user */
+    const struct PgBundleEntry *parent; /* NULL for an entry directly under the root */
+    gboolean is_named; /* The user named this very path, and not only a folder above it. */
     gboolean leads_to_needed;
     gboolean leads_to_included;
     gboolean is_excluded;
 } PgBundleEntry;
 
-/* Relative paths among these start at the working directory. Each list may be NULL. */
+/*
+ * The user's choices of what a bundle holds. Relative paths start at the working directory. Each
+ * list may be NULL.
+ */
 typedef struct {
-    const char *root; /* of the recorded files; NULL if they are out of reach */
+    const char *root; /* The root of the recorded files, or NULL if they are out of reach. */
     const char *const *under;
-    const char *const *excluded; /* globs; one with no slash is matched against each name */
+    const char *const *excluded; /* Globs. One with no slash is matched against each name. */
     const char *const *included;
-    gboolean is_for_packing; /* so large files are searched for keys to their ends */
+    gboolean is_for_packing; /* If this is set, large files are searched for keys to their ends. */
 } PgBundleShape;
 
-/* Read the fields freely. It borrows the footprint. */
+/* Read the fields freely. A bundle borrows its footprint. */
 typedef struct {
     const PgFootprint *footprint;
     GPtrArray *entries; /* PgBundleEntry, each folder before what is in it */
     GHashTable *by_path;
-    GPtrArray *idle_globs; /* those of the shape that match nothing */
+    GPtrArray *idle_globs; /* the shape's excluding globs that match nothing */
     char *root;            /* NULL if the files are out of reach */
     int root_fd;
     guint held_count;
     uint64_t held_bytes;
 } PgBundle;
 
+/*
+ * Returns a new bundle. It fails and returns NULL if the root cannot be opened, or if a path that
+ * the shape includes cannot be included.
+ */
 PgBundle *pg_bundle_new(const PgFootprint *footprint, const PgBundleShape *shape, GError **error);
 void pg_bundle_free(PgBundle *bundle);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgBundle, pg_bundle_free)
@@ -98,18 +110,24 @@ static inline gboolean pg_fate_is_held(PgFate fate)
     return fate <= PG_FATE_NAME;
 }
 
-/* "packed", "secret" and so on. */
+/* Returns the name of a fate, such as "packed" or "secret". */
 const char *pg_fate_name(PgFate fate);
 
-/* A path that the user gave, resolved by the links that were recorded, or else are in the root. */
+/*
+ * Resolves a path that the user gave, and returns it as a new string. It follows the links that
+ * were recorded, and where the recording says nothing, those that are in the root now.
+ */
 char *pg_bundle_resolve(const PgBundle *bundle, const char *path, gboolean follow_last);
 
-/* As lstat(), for a resolved path in the root. */
+/* Calls lstat() on a resolved path within the root. Returns 0, or -1 with errno set. */
 int pg_bundle_stat(const PgBundle *bundle, const char *path, struct stat *status);
 
-/* For a table of PgBundleEntry in which the names of one file are one key. */
+/* These two make a hash table of PgBundleEntry in which all the names of one file are one key. */
 guint pg_bundle_hash_inode(const void *entry);
 gboolean pg_bundle_is_same_inode(const void *one, const void *other);
 
-/* Opens a regular file that is packed, unless another has taken its place. -1 and errno if not. */
+/*
+ * Opens a regular file that is packed, and returns a descriptor that the caller must close. Returns
+ * -1 and sets errno on failure. The error is ESTALE if another file has taken the entry's place.
+ */
 int pg_bundle_open(const PgBundle *bundle, const PgBundleEntry *entry);

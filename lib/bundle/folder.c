@@ -19,7 +19,7 @@ static gboolean fail(const PgBundleFolder *folder, GError **error)
     return pg_fail(error, PG_ERROR_IO, "cannot write %s: %s", folder->name, g_strerror(errno));
 }
 
-/* A signal that is ignored would become pending too if it were blocked. */
+/* Only signals with the default action are held, since an ignored one would become pending too. */
 static void hold_signals(PgBundleFolder *folder)
 {
     static const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGPIPE, SIGTERM, SIGXFSZ};
@@ -34,7 +34,7 @@ static void hold_signals(PgBundleFolder *folder)
     sigprocmask(SIG_BLOCK, &folder->held, NULL);
 }
 
-/* The folder itself if it is there, or else the nearest one above it that is. */
+/* Returns a new string: `path` if it exists, or else the nearest folder above it that does. */
 static char *find_place(const char *path)
 {
     struct stat status;
@@ -61,7 +61,10 @@ gboolean pg_bundle_folder_open(PgBundleFolder *folder, const char *path, GError 
     return TRUE;
 }
 
-/* libarchive goes on where the file system or the user's rights refuse something, so we look. */
+/*
+ * libarchive carries on where the file system or the user's rights refuse something, so this
+ * function checks the written files and tells the user what they lack.
+ */
 static void say_losses(const PgBundle *bundle, const char *name)
 {
     guint count = 0;
@@ -130,7 +133,7 @@ static gboolean move(const char *from, const char *to)
            (!is_closed || chmod(to, status.st_mode) == 0);
 }
 
-/* A folder that was there stays, since it may be a mount point or someone's working directory. */
+/* A folder that already existed is kept, since it may be a mount point or a working directory. */
 static gboolean move_contents_up(const PgBundleFolder *folder)
 {
     g_autoptr(GDir) names = g_dir_open(folder->draft, 0, NULL);

@@ -18,9 +18,9 @@
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
-/* An image names its layer by its sum both before and after compression. */
+/* An image names its layer by two checksums, one before compression and one after it. */
 typedef struct {
-    FILE *file; /* compressed, until its sum and size are known */
+    FILE *file; /* It holds the compressed layer until its checksum and size are known. */
     PgArchive *compressor;
     GChecksum *plain_sum;
     GChecksum *sum;
@@ -120,7 +120,10 @@ static char *make_search_path(const PgBundle *bundle, const char *program)
     return g_string_free(g_string_prepend(g_string_erase(search, 0, 1), "PATH="), FALSE);
 }
 
-/* Returns how an engine is to run the image, or NULL if JSON cannot say that. */
+/*
+ * Returns new settings that tell an engine how to run the image. It fails and returns NULL if the
+ * command or the directory is not UTF-8, which JSON requires.
+ */
 static json_t *make_settings(const PgBundle *bundle, const Pagein__RunHeader *header,
                              GError **error)
 {
@@ -158,8 +161,9 @@ static const char *sum_of_blob(const json_t *descriptor)
 }
 
 /*
- * Adds a document, and takes its reference. If `path` is NULL, it becomes a blob of that `kind`,
- * and the result is the blob's descriptor. A failure shows in all later calls on the archive.
+ * Adds a JSON document to the image, and takes over its reference. If `path` is NULL, the document
+ * becomes a blob of that `kind`, and the blob's new descriptor is returned. Otherwise the result is
+ * NULL. A failure shows in all later calls on the archive.
  */
 static json_t *add_document(PgArchive *image, const char *path, const char *kind, json_t *document)
 {
@@ -219,7 +223,10 @@ static gboolean write_layout(const Layer *layer, json_t *settings, FILE *stream,
            pg_archive_check(image, pg_libarchive.write_close(image), name, error);
 }
 
-/* To those who unpack a layer, such a name means that another file is to be removed. */
+/*
+ * To a program that unpacks a layer, a name that begins with ".wh." means that a file is to be
+ * removed.
+ */
 static gboolean check_names(const PgBundle *bundle, GError **error)
 {
     for (guint i = 0; i < bundle->entries->len; i++) {

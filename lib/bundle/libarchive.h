@@ -45,11 +45,11 @@
 #define PG_LIBARCHIVE_DECLARE(name) __typeof__(archive_##name) *(name);
 
 typedef struct {
-    __typeof__(archive_errno) *error_number; /* errno is a macro */
+    __typeof__(archive_errno) *error_number; /* It cannot be called errno, which is a macro. */
     PG_LIBARCHIVE_FUNCTIONS(PG_LIBARCHIVE_DECLARE)
 } PgLibarchive;
 
-/* Filled by pg_libarchive_load(). */
+/* pg_libarchive_load() fills this in, and must succeed before any of the functions is called. */
 extern PgLibarchive pg_libarchive;
 
 gboolean pg_libarchive_load(GError **error);

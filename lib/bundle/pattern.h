@@ -3,7 +3,7 @@
 
 #include <glib.h>
 
-/* Define one as `static PgPattern name = {.text = "..."}`. */
+/* Define a pattern as `static PgPattern name = {.text = "..."}`. */
 typedef struct {
     const char *text;
     GRegex *regex;
@@ -17,7 +17,7 @@ static inline const GRegex *pg_pattern_regex(PgPattern *pattern)
     return pattern->regex;
 }
 
-/* `size_bytes` is -1 for a string. */
+/* Tells whether the pattern matches anywhere in the bytes. `size_bytes` is -1 for a C string. */
 static inline gboolean pg_pattern_is_in(PgPattern *pattern, const char *bytes, gssize size_bytes)
 {
     return g_regex_match_full(pg_pattern_regex(pattern), bytes, size_bytes, 0, 0, NULL, NULL);

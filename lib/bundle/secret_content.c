@@ -9,21 +9,22 @@
 #include "lib/bundle/pattern.h"
 #include "lib/bundle/secret_names.h"
 
-#define BLOCK_BYTES (1 << 18) /* also the size up to which a file may be configuration */
-#define OVERLAP_BYTES 1024    /* more than any match of a key's pattern has */
+/* Only a file that is smaller than one block is searched as configuration. */
+#define BLOCK_BYTES (1 << 18)
+#define OVERLAP_BYTES 1024 /* Blocks overlap by more than the longest match of a key's pattern. */
 #define SHORTEST_DER_KEY_BYTES 32
 
 /* ---- Keys, which are secrets in any file ---- */
 
 static gboolean has_key_block(const char *bytes, size_t size_bytes)
 {
-    /* Code that parses keys has their first line too, but nothing like a key after it. */
+    /* Code that parses keys contains a key's first line too, but nothing like a key follows it. */
     static PgPattern block = {
         .text = "(?x) BEGIN\\ (?: [A-Z0-9\\ ]{0,24} PRIVATE\\ KEY (?:\\ BLOCK)? | "
                 "OpenVPN\\ Static\\ key\\ V1 )"
                 "\\ ?-{4,5} (?: [\\s\"',+\\#>] | \\\\{1,2}[nr] | \\\\\\n ){1,80}+"
                 "(?: [A-Za-z0-9+/]{32} | (?:Proc-Type|Version|Comment):\\ [\"\\w] )"};
-    /* After age's keys comes a PEM key's first line in base64, as Kubernetes keeps it. */
+    /* This matches a key of age, or a PEM key's first line in base64, as Kubernetes keeps it. */
     static PgPattern line = {
         .text = "(?x) AGE-SECRET-KEY-1[0-9A-Z]{58}"
                 "| LS0tLS1CRUdJTi (?: BQUklWQVRFIEtFWS | BSU0EgUFJJVkFURSBL | BFQyBQUklWQVRFIEtF"
@@ -33,7 +34,10 @@ static gboolean has_key_block(const char *bytes, size_t size_bytes)
            pg_pattern_is_in(&line, bytes, (gssize)size_bytes);
 }
 
-/* Searches on from the first block, which `block` holds, and skips the file's holes. */
+/*
+ * Searches the file for a key from the end of its first block on, and skips its holes. `block` is
+ * the buffer to read into.
+ */
 static gboolean has_later_key_block(int fd, char *block, uint64_t searched_bytes)
 {
     for (off_t offset = BLOCK_BYTES - OVERLAP_BYTES; (uint64_t)offset < searched_bytes;
@@ -49,7 +53,10 @@ static gboolean has_later_key_block(int fd, char *block, uint64_t searched_bytes
     return FALSE;
 }
 
-/* PKCS #1, PKCS #8 and SEC 1: a sequence that fills the file, and begins with version 0 or 1. */
+/*
+ * A key in PKCS #1, PKCS #8 or SEC 1 is a sequence that fills the file and begins with version 0 or
+ * 1.
+ */
 static gboolean is_der_key(const guchar *bytes, size_t size_bytes)
 {
     if (size_bytes < SHORTEST_DER_KEY_BYTES || bytes[0] != 0x30 || bytes[1] > 0x82)
@@ -70,7 +77,7 @@ static gboolean is_key_file(const char *bytes, size_t size_bytes)
             "\\x2a\\x86\\x48\\x86\\xf7\\x0d\\x01\\x0c\\x0a\\x01"
             "  [\\x01\\x02\\x05]"
             "| \\x30 .{1,3} \\x30 .{1,2} \\x06 . \\x2a\\x86\\x48\\x86\\xf7\\x0d\\x01 [\\x05\\x0c]"
-            /* Java's stores with a protected key, which one of trusted certificates lacks. */
+            /* Java's keystores with a protected key. One of trusted certificates has none. */
             "| \\xfe\\xed\\xfe\\xed .* \\x2b\\x06\\x01\\x04\\x01\\x2a\\x02\\x11\\x01\\x01"
             "| \\xce\\xce\\xce\\xce \\x00\\x00\\x00\\x02"
             /* OpenPGP's packet of a secret key, GnuPG's own files, KeePass and PuTTY. */
@@ -84,7 +91,7 @@ static gboolean is_key_file(const char *bytes, size_t size_bytes)
 
 /* ---- Tokens and passwords, which are secrets in a user's own text ---- */
 
-/* Secrets that have a form of their own, wherever they stand. */
+/* Tells whether the text has a token that its form alone gives away, wherever it stands. */
 static gboolean has_token(const char *text)
 {
     static PgPattern forms = {
@@ -96,7 +103,7 @@ static gboolean has_token(const char *text)
     return pg_pattern_is_in(&forms, text, -1);
 }
 
-/* Lines that only a file of credentials has. */
+/* Tells whether the text has a line that only a file of credentials has. */
 static gboolean has_login(const char *text)
 {
     static PgPattern forms = {
@@ -117,7 +124,7 @@ static gboolean has_login(const char *text)
     return pg_pattern_is_in(&forms, text, -1);
 }
 
-/* Whether an assigned value stands for a secret that is kept elsewhere, or for none. */
+/* Tells whether an assigned value stands for a secret that is kept elsewhere, or for no secret. */
 static gboolean is_placeholder(const char *value)
 {
     static PgPattern forms = {
@@ -136,15 +143,17 @@ static gboolean has_group(const GMatchInfo *match, const char *name)
 }
 
 typedef enum {
-    TEXT_CODE, /* it has examples and defaults, so only a value that looks random is a secret */
-    TEXT_SETTINGS_CODE, /* only a value in quotes is a literal, unless it looks random */
-    TEXT_SHARED,        /* it may be prose, or a translation */
-    TEXT_PRIVATE,       /* other users may not read it */
+    TEXT_CODE, /* Code has examples and defaults, so only a random-looking value is a secret. */
+    TEXT_SETTINGS_CODE, /* A value is a literal only if it is in quotes or looks random. */
+    TEXT_SHARED,        /* All users may read the file, which may be prose or a translation. */
+    TEXT_PRIVATE,       /* Other users may not read the file. */
 } TextKind;
 
 static gboolean is_secret_value(const GMatchInfo *match, TextKind kind)
 {
-    /* Parsers and models have tokens too, and tables have keys, but those are words. */
+    /*
+     * Parsers and models have tokens too, and tables have keys, but their values are plain words.
+     */
     static PgPattern random = {.text = "^(?=.*\\d)[\\w+/=.:~-]{8,}$|^[\\w+/=.:~-]{20,}$"};
     static PgPattern word = {.text = "^[\\w+/=.:~-]{6,}$"};
     static PgPattern generated = {.text = "^(?=(?:.*?\\d[A-Za-z]){2}.*\\d)[\\w+/=-]{12,}$"};
@@ -164,7 +173,10 @@ static gboolean is_secret_value(const GMatchInfo *match, TextKind kind)
            (has_group(match, "equals") && (has_group(match, "quote") || g_ascii_islower(*value)));
 }
 
-/* The name of a setting must end in the telling word: password_file and max_tokens tell nothing. */
+/*
+ * Tells whether the text assigns a secret to a setting. The setting's name must end in the telling
+ * word, so password_file and max_tokens do not count.
+ */
 static gboolean has_assignment(const char *text, TextKind kind)
 {
     static PgPattern assignment = {
@@ -193,7 +205,7 @@ static gboolean has_assignment(const char *text, TextKind kind)
     return FALSE;
 }
 
-/* A file with one word in it, which its name or its mode shows to be a secret. */
+/* Tells whether a file holds a single word or login that its name or mode shows to be a secret. */
 static gboolean is_bare_secret(const char *text, const char *name, TextKind kind)
 {
     static PgPattern word = {.text = "\\A\\s*+\\S++\\s*+\\z"};
@@ -234,7 +246,7 @@ static gboolean is_secret_text(const char *text, const char *path, uint32_t mode
 
 /* ---- Files ---- */
 
-/* Whether a file is as a package installed it, going by its place, and is open to all. */
+/* Tells whether all users may read a file, and it lies where packages install theirs. */
 static gboolean is_packaged(const char *path, uint32_t mode)
 {
     static PgPattern places = {
@@ -253,7 +265,7 @@ static gboolean is_library(const char *path)
     return pg_pattern_is_in(&ending, path, -1);
 }
 
-/* The bytes as a new string, with no byte order mark; NULL if they are not text. */
+/* Returns the bytes as a new string without a byte order mark, or NULL if they are not text. */
 static char *as_text(const char *bytes, size_t size_bytes)
 {
     if (g_str_has_prefix(bytes, "\xff\xfe") || g_str_has_prefix(bytes, "\xfe\xff"))
@@ -269,7 +281,10 @@ gboolean pg_content_is_secret(int fd, const char *path, uint32_t mode, uint64_t 
     size_t size_bytes = MAX(got, 0);
     block[size_bytes] = '\0';
     if (size_bytes > sizeof(Elf32_Ehdr) && g_str_has_prefix(block, ELFMAG)) {
-        /* A core dump has a process's memory. GnuTLS, for one, has real keys to test itself. */
+        /*
+         * A core dump holds a process's memory, so it is a secret. Libraries and packaged programs
+         * are not searched, because some, such as GnuTLS, hold real keys to test themselves with.
+         */
         if (((const Elf32_Ehdr *)block)->e_type == ET_CORE)
             return TRUE;
         if (is_packaged(path, mode) || is_library(path))

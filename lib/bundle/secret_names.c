@@ -6,14 +6,14 @@
 #include "lib/bundle/pattern.h"
 
 const PgSecretPlace PG_SECRET_PLACES[] = {
-    /* pagein's own. The last three rows hold for any $XDG_CONFIG_HOME. */
+    /* pagein's own secrets. The last three of these rows hold for any $XDG_CONFIG_HOME. */
     {"/.config/pagein/", "*"},
     {"/etc/pagein/", "*"},
     {"/pagein/", "clickhouse"},
     {"/pagein/", "*.key"},
     {"/pagein/collector/", "keyring"},
 
-    /* The system's. */
+    /* The system's secrets. */
     {"/etc/", "shadow*"},
     {"/etc/", "gshadow*"},
     {"/etc/security/", "opasswd"},
@@ -28,7 +28,7 @@ const PgSecretPlace PG_SECRET_PLACES[] = {
     {"/run/secrets/", "*"},
     {"/run/credentials/", "*"},
 
-    /* Key rings and stores of passwords. */
+    /* Key rings and password managers. */
     {"/.gnupg/private-keys-v1.d/", "*"},
     {"/.gnupg/openpgp-revocs.d/", "*"},
     {"/.gnupg/", "secring.gpg"},
@@ -75,11 +75,11 @@ static gboolean is_secret_name(const char *name)
 {
     static PgPattern names = {
         .text =
-            /* Go's defaults and stores of trusted certificates are judged by their content. */
+            /* Go's defaults and files of trusted certificates are judged by their content. */
         "(?xs) ^ (?! go\\.env $ | (?i: .* (?: trust | cacerts ) .* ) \\.(?:p12|jks|bks) $ ) (?:"
         /* Variables of the environment. */
         "  \\.env (?:[._-].*)? | \\.envrc | \\.flaskenv | .+\\.env"
-        /* Private keys and key stores. */
+        /* Private keys and keystores. */
         "| id_(?:rsa|dsa|ecdsa|ed25519)(?:_sk)? | ssh_host_.+_key | krb5cc_.+ | \\.keystore"
         "| .+\\.(?:p12|pfx|ppk|jks|jceks|bks|keystore|keytab|kdbx?|keychain|kwl)"
         /* Logins to hosts, displays and databases. */

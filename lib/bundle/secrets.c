@@ -10,7 +10,7 @@
 #include "lib/bundle/secret_names.h"
 #include "lib/net/key.h"
 
-#define PLACE_DEPTH 3 /* the levels of a place such as ~/.aws that are searched */
+#define PLACE_DEPTH 3 /* A place such as ~/.aws is searched this many levels deep. */
 
 typedef struct {
     PgBundle *bundle;
@@ -40,7 +40,7 @@ static void add_secret(Secrets *secrets, const char *name)
 {
     char *path = pg_bundle_resolve(secrets->bundle, name, TRUE);
     struct stat status;
-    /* Package stores link all empty files to one, and an empty file tells nothing. */
+    /* Some package managers hard-link all empty files to one, and an empty file holds no secret. */
     if (g_hash_table_add(secrets->paths, path) &&
         pg_bundle_stat(secrets->bundle, path, &status) == 0 && S_ISREG(status.st_mode) &&
         status.st_size > 0) {
@@ -106,7 +106,7 @@ static gboolean has_secret_content(const PgBundle *bundle, const PgBundleEntry *
 {
     int fd = pg_bundle_open(bundle, entry);
     if (fd < 0)
-        return FALSE; /* then it cannot be packed either */
+        return FALSE; /* A file that cannot be opened cannot be packed either. */
     gboolean is_secret = pg_content_is_secret(fd, entry->path, entry->mode, searched_bytes);
     close(fd);
     return is_secret;

@@ -33,7 +33,10 @@ static gboolean has_same_bytes(int one, int other)
     }
 }
 
-/* One that has hard links of its own keeps them. */
+/*
+ * Tells whether `entry` has the bytes of `first`. A file with hard links of its own is never taken
+ * for a copy, so that it keeps them.
+ */
 static gboolean is_copy(const PgBundle *bundle, const PgBundleEntry *entry,
                         const PgBundleEntry *first)
 {

@@ -13,11 +13,12 @@
 
 #define BLOCK_BYTES (1 << 18)
 #define SECOND_NS 1000000000
-#define LEAST_HOLE_BYTES (1 << 20) /* a file with less room in its holes is written in full */
+/* A file whose holes add up to less than this is written in full. */
+#define LEAST_HOLE_BYTES (1 << 20)
 
 /* Nothing is at this path, and nothing can be made there. */
 #define NOWHERE "/proc/pagein/not-packed"
-/* The open parenthesis makes it an error to the parser of any language. */
+/* The unclosed parenthesis makes this text an error to the parser of any language. */
 #define STAND_IN_TEXT "(pagein did not pack this file; add it with --include\n"
 
 typedef struct {
@@ -32,7 +33,8 @@ typedef struct {
 
 void pg_archive_free(PgArchive *archive)
 {
-    pg_libarchive.write_close(archive); /* which freeing skips after a failure, and then leaks */
+    /* After a failure, write_free() would skip the closing, and leak. */
+    pg_libarchive.write_close(archive);
     pg_libarchive.write_free(archive);
 }
 
@@ -61,7 +63,7 @@ static gboolean check(const Writer *writer, ssize_t result, GError **error)
     return pg_archive_check(writer->sink.archive, result, writer->sink.name, error);
 }
 
-/* Fails if the writer is to stop. */
+/* Counts and reports progress. It fails if a signal that stops the writer is pending. */
 static gboolean advance(Writer *writer, guint count, uint64_t size_bytes, GError **error)
 {
     writer->done_count += count;
@@ -79,7 +81,7 @@ static gboolean put(Writer *writer, const char *bytes, size_t size_bytes, uint64
                     GError **error)
 {
     PgArchive *archive = writer->sink.archive;
-    /* Writing to a disk, libarchive calls a full one a warning. */
+    /* When it writes to a disk, libarchive reports a full disk only as a warning. */
     gboolean is_written =
         writer->sink.holes == PG_HOLES_SKIPPED
             ? pg_libarchive.write_data_block(archive, bytes, size_bytes, (la_int64_t)offset) >= 0
@@ -93,7 +95,7 @@ static gboolean fail_to_read(const PgBundleEntry *entry, int cause, GError **err
                    cause == ESTALE ? "it has just changed; pack again" : g_strerror(cause));
 }
 
-/* The parts of a file that are not holes. */
+/* Returns the parts of a file that are not holes. The caller must clear the ranges. */
 static PgRanges find_data(const Writer *writer, const PgBundleEntry *entry, int fd)
 {
     PgRanges data = {0};
@@ -159,7 +161,7 @@ static struct archive_entry *new_header(const PgBundleEntry *entry, const char *
     return header;
 }
 
-/* Frees the header. */
+/* Writes an entry's header, and frees it. */
 static gboolean begin_entry(Writer *writer, struct archive_entry *header, GError **error)
 {
     int result = pg_libarchive.write_header(writer->sink.archive, header);

@@ -1,6 +1,6 @@
 /*
- * Writes a bundle. The same bundle gives the same bytes: entries come in order, belong to root, and
- * have no time but that of their last change. Its files must be within reach.
+ * Writes a bundle, whose files must be within reach. The same bundle always gives the same bytes:
+ * entries come in order, belong to root, and have no time but that of their last change.
  */
 #pragma once
 
@@ -9,19 +9,27 @@
 
 #include "lib/bundle/bundle.h"
 
-/* Called after each entry, and within a large one. `report` may be NULL. */
+/* A writer calls `report` after each entry, and also within a large one. `report` may be NULL. */
 typedef struct {
     void (*report)(guint done_count, uint64_t done_bytes, void *data);
     void *data;
 } PgBundleProgress;
 
-/* A pax archive, compressed if `name` ends in .gz, .tgz, .xz or .zst. */
+/*
+ * Writes the bundle to `stream` as a pax archive, which is compressed if `name` ends in .gz, .tgz,
+ * .xz or .zst. It fails if libarchive cannot be loaded, a file cannot be read or has just changed,
+ * or the stream cannot be written.
+ */
 gboolean pg_bundle_write_tar(const PgBundle *bundle, FILE *stream, const char *name,
                              PgBundleProgress progress, GError **error);
 
 /*
- * An archive of an OCI image layout, which readers of Docker's archives take too. Its one image is
- * named "latest" and runs the header's command, unless that seems to hold a secret, which is said.
+ * Writes the bundle to `stream` as an archive of an OCI image layout, which readers of Docker's
+ * archives take too. Its one image is named "latest" and runs the header's command. If the command
+ * seems to hold a secret, it is left out and the user is told.
+ *
+ * It fails if libarchive cannot be loaded, or if reading or writing fails. It also fails if a name
+ * begins with ".wh.", or if the command or its directory is not UTF-8.
  */
 gboolean pg_bundle_write_image(const PgBundle *bundle, const Pagein__RunHeader *header,
                                FILE *stream, const char *name, PgBundleProgress progress,
@@ -33,26 +41,34 @@ typedef struct archive PgArchive;
 void pg_archive_free(PgArchive *archive);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgArchive, pg_archive_free)
 
-/* Takes what a libarchive function returned. A warning is no failure. */
+/*
+ * Checks the `result` of a libarchive function, and fails if it is an error. A warning is not a
+ * failure. `name` is the archive's name in the message.
+ */
 gboolean pg_archive_check(PgArchive *archive, ssize_t result, const char *name, GError **error);
 
-/* A new writer of pax archives, which is not open yet. */
+/* Returns a new writer of pax archives, which is not open yet. */
 PgArchive *pg_archive_new_pax(void);
 
 /* What becomes of the holes in a sparse file. */
 typedef enum {
-    PG_HOLES_FILLED,  /* they are written as zeros */
-    PG_HOLES_LISTED,  /* the archive lists them */
-    PG_HOLES_SKIPPED, /* the file on the disk has them too */
+    PG_HOLES_FILLED,  /* The holes are written as zeros. */
+    PG_HOLES_LISTED,  /* The archive lists the holes. */
+    PG_HOLES_SKIPPED, /* The file that is written to the disk has the holes too. */
 } PgHoles;
 
 typedef struct {
-    PgArchive *archive; /* open */
-    const char *name;   /* for messages */
+    PgArchive *archive; /* It must be open. */
+    const char *name;   /* the archive's name in messages */
     PgHoles holes;
-    const sigset_t *stops; /* the write fails once one of these signals is pending; may be NULL */
+    /* The write fails once one of these signals is pending. It may be NULL. */
+    const sigset_t *stops;
 } PgBundleSink;
 
-/* Writes every entry that is held, and closes the archive. */
+/*
+ * Writes every entry that the bundle holds, and closes the archive. It fails if a file cannot be
+ * read or has just changed, if the archive cannot be written, or if one of the sink's signals is
+ * pending.
+ */
 gboolean pg_bundle_write_entries(const PgBundle *bundle, PgBundleSink sink,
                                  PgBundleProgress progress, GError **error);

@@ -2,7 +2,10 @@
 
 #include <inttypes.h>
 
-/* A new string, or NULL. BOLT tells local symbols of one name apart as NAME/1, NAME/2 and so on. */
+/*
+ * Returns BOLT's name for a piece as a new string, or NULL if the name cannot stand in an order
+ * file. BOLT tells local symbols of one name apart as NAME/1, NAME/2 and so on.
+ */
 static char *bolt_name(const PgPieces *pieces, const PgPiece *piece)
 {
     const PgPieceName *name = &g_array_index(pieces->names, PgPieceName, piece->first_name);
@@ -56,8 +59,10 @@ static void write_function(GString *text, const PgLinkOrder *order, const PgPiec
 
 GString *pg_bolt_format_profile(const PgLinkOrder *order)
 {
-    /* BOLT sums the samples in each block. Only the name of this event makes it divide the sum by
-     * the block's instructions, without which a long block would seem to run more often. */
+    /*
+     * BOLT sums the samples in each block. It divides the sum by the block's instructions only if
+     * the event is named "instructions". Without that, a long block would seem to run more often.
+     */
     GString *text = g_string_new(order->only_starts ? PG_BOLT_PROFILE_START "\n"
                                                     : PG_BOLT_PROFILE_START " instructions\n");
     const GArray *wanted = order->wanted[PG_AREA_TEXT];
@@ -82,7 +87,7 @@ GStrv pg_bolt_options(const PgLinkOrder *order, const char *profile_path,
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     for (size_t i = 0; i < G_N_ELEMENTS(always); i++)
         g_strv_builder_add(words, always[i]);
-    /* A profile of entries alone would have every other block taken for cold. */
+    /* With a profile of function entries alone, BOLT would take all the other blocks for cold. */
     for (size_t i = 0; !order->only_starts && i < G_N_ELEMENTS(for_blocks); i++)
         g_strv_builder_add(words, for_blocks[i]);
     return g_strv_builder_end(words);

@@ -5,12 +5,14 @@
 
 #define PG_BOLT_PROFILE_START "no_lbr"
 
-/* A new profile in the no_lbr form: each executed instruction, counted once for each run. */
+/*
+ * Returns a new profile in BOLT's no_lbr form. An instruction counts once for each run that ran it.
+ */
 GString *pg_bolt_format_profile(const PgLinkOrder *order);
 
-/* A new text for -function-order. */
+/* Returns the new text of the file that BOLT's -function-order takes. */
 GString *pg_bolt_format_functions(const PgLinkOrder *order);
 
-/* The options for llvm-bolt, less its input and output. */
+/* Returns a new list of the options for llvm-bolt, without its input and output. */
 GStrv pg_bolt_options(const PgLinkOrder *order, const char *profile_path,
                       const char *functions_path);

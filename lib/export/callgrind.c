@@ -8,13 +8,15 @@
 typedef struct {
     GString *out;
     gboolean timed;
-    GHashTable *modules;   /* ids, by name */
-    GHashTable *files;     /* likewise */
-    GHashTable *functions; /* likewise */
-    GHashTable *names;     /* by PgCallFunction */
+    GHashTable *modules;   /* the id of each module, by name */
+    GHashTable *files;     /* the id of each source file, by name */
+    GHashTable *functions; /* the id of each function, by name */
+    GHashTable *names;     /* the unique name of each PgCallFunction */
 } Writer;
 
-/* Every name has an id, so one that itself begins with "(1)" is not mistaken for one. */
+/*
+ * Every name gets an id, so that a name which itself begins with "(1)" is not mistaken for an id.
+ */
 static void append_name(GString *out, const char *key, GHashTable *ids, const char *name)
 {
     guint id = GPOINTER_TO_UINT(g_hash_table_lookup(ids, name));
@@ -46,7 +48,10 @@ static void append_cost(const Writer *writer, const char *lead, const PgCost *co
     g_string_append_c(writer->out, '\n');
 }
 
-/* Readers take two functions with one name for the same, so a number sets the later ones apart. */
+/*
+ * Returns a new table of a unique name for each function. Readers take two functions with one name
+ * for the same function, so the later ones get a number.
+ */
 static GHashTable *name_apart(const PgCallProfile *profile)
 {
     GHashTable *names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -93,7 +98,9 @@ void pg_callgrind_append(GString *out, const PgCallProfile *profile,
         for (guint j = 0; j < function->callees->len; j++) {
             const PgCallArc *arc = function->callees->pdata[j];
             append_function(&writer, arc->callee, TRUE);
-            /* A call's start may have been lost, and after calls=0 a cost is read as the caller's.
+            /*
+             * The count is at least 1. It may be 0 if a call's start was lost, but after calls=0 a
+             * reader would take the cost for the caller's own.
              */
             g_string_append_printf(out, "calls=%" PRIu64 " 0\n", MAX(arc->calls.count, 1));
             append_cost(&writer, "0", &arc->calls.total);

@@ -117,7 +117,7 @@ static void put_place(PgRowWriter *row, const PgStep *step, const PgMapping *map
                             : event->file_page << model->page_shift);
 }
 
-/* A text file has only this clock. */
+/* A run from a text file has no clock but its cycles, which its items hold in place of times. */
 static void put_cycles(PgRowWriter *row, const PgStep *step, gboolean has_times)
 {
     uint64_t rate = step->model->header->cycles_per_second;

@@ -1,4 +1,6 @@
-/* Page events, or uses of files, as rows of CSV or as lines of JSON, with the same fields in both.
+/*
+ * Writes page events, or uses of files, as rows of CSV or as lines of JSON. Both formats have the
+ * same fields.
  */
 #pragma once
 
@@ -6,14 +8,14 @@
 #include "lib/model/model.h"
 #include "lib/model/step.h"
 
-/* Start it as {.out = ..., .is_json = ...}. */
+/* Initialise a writer as {.out = ..., .is_json = ...}. */
 typedef struct {
     GString *out;
     gboolean is_json;
     gboolean of_files;
-    /* It adds the fields `source`, `line` and `inlined`, which take debug files to fill. */
+    /* This adds the fields `source`, `line` and `inlined`, which need debug files. */
     gboolean with_lines;
-    PgNames *names; /* Page events need it. */
+    PgNames *names; /* It must be set to write page events. */
 
     gboolean is_header;
     size_t column;

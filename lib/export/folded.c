@@ -28,7 +28,7 @@ static char *fold(const PgSample *sample)
     append_frame(line, pg_process_name(sample->process));
     for (size_t i = sample->depth; i-- > 0;)
         append_inlined(line, sample->sites[i]->frame);
-    /* A number there would be read as the first of two counts, those of a differential graph. */
+    /* A number at the end of the stack would be read as the first count of a differential graph. */
     char *space = strrchr(line->str, ' ');
     if (space && !space[1 + strspn(space + 1, "0123456789.")])
         *space = '_';

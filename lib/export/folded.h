@@ -1,4 +1,7 @@
-/* Folded stacks, as flame graphs are made from: "program;outer;inner COUNT", sorted. */
+/*
+ * Writes the folded stacks that flame graphs are made from: sorted lines of the form
+ * "program;outer;inner COUNT".
+ */
 #pragma once
 
 #include <stdio.h>

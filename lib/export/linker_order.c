@@ -24,7 +24,8 @@ typedef struct {
     GHashTable *split;   /* the names of functions that have a cold part */
     GHashTable *present; /* every name in the binary */
     gboolean has_gcc_lto;
-    gboolean only_patterns; /* it writes the script that goes with lld's list */
+    /* The writer is making the script of patterns that goes with lld's list. */
+    gboolean only_patterns;
 } Writer;
 
 const char *pg_linker_name(PgLinker linker)
@@ -51,7 +52,10 @@ static void write_entry(Writer *writer, const char *prefix, const char *name)
         g_string_append_printf(writer->text, "%s\n", entry);
 }
 
-/* A new string: the function that NAME.cold or NAME.cold.N is a part of. Otherwise NULL. */
+/*
+ * Returns, as a new string, the function that NAME.cold or NAME.cold.N is a part of. Returns NULL
+ * for any other name.
+ */
 static char *find_parent(const char *name)
 {
     const char *suffix = g_strrstr(name, ".cold");
@@ -60,7 +64,10 @@ static char *find_parent(const char *name)
     return g_strndup(name, suffix - name);
 }
 
-/* `spelling` is the symbol's `name` itself, or a name or pattern that stands for it later. */
+/*
+ * Writes the sections that a symbol may lie in. `spelling` is the symbol's `name` itself, or a name
+ * or pattern that stands for it in a later build.
+ */
 static void write_sections(Writer *writer, PgArea area, const char *name, const char *spelling)
 {
     /* A linker tries each pattern on every section, and rustc uses only the first prefix. */
@@ -197,7 +204,7 @@ GString *pg_linker_order_format(const PgLinkOrder *order)
     return finish_writer(&writer);
 }
 
-/* -Wl would split a path at its commas. */
+/* A path with a comma goes through -Xlinker, because -Wl would split it there. */
 static void add_linker_option(GStrvBuilder *words, const char *option, const char *path)
 {
     gboolean has_comma = strchr(path, ',') != NULL;

@@ -1,14 +1,15 @@
-/* An order as each linker takes it. */
+/* Writes an order in the form that each linker takes. */
 #pragma once
 
 #include "lib/analysis/order/order.h"
 
-/* "lld", "gold", "bfd", "mold" or "bolt". */
+/* Returns "lld", "gold", "bfd", "mold" or "bolt". */
 const char *pg_linker_name(PgLinker linker);
 
 /*
- * A new text: symbols for lld, section names for gold, a linker script for GNU ld and for mold's
- * pre-link, and for BOLT the list of functions that goes with its profile.
+ * Returns the new text of an order file. For lld it lists symbols, and for gold it lists sections.
+ * For GNU ld and for mold's pre-link it is a linker script. For BOLT it is the list of functions
+ * that goes with the profile.
  */
 GString *pg_linker_order_format(const PgLinkOrder *order);
 
@@ -21,6 +22,8 @@ GString *pg_linker_order_format(const PgLinkOrder *order);
  */
 GString *pg_linker_order_format_patterns(const PgLinkOrder *order);
 
-/* The words to give a compiler driver for the link that reads the order, and for lld perhaps the
- * script of patterns. `patterns_path` may be NULL. */
+/*
+ * Returns a new list of the words that make a compiler driver link with the order at `path`. For
+ * lld, `patterns_path` is the script of patterns, or NULL if there is none.
+ */
 GStrv pg_linker_order_flags(PgLinker linker, const char *path, const char *patterns_path);

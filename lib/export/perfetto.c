@@ -8,11 +8,13 @@
 #include "lib/recording/counts.h"
 #include "lib/recording/facts.h"
 
-/* Above every real pid. It is the kernel's; the next ones stand in for unknown and reused pids. */
+/*
+ * This number is above every real pid, and the kernel's track has it. The numbers after it stand in
+ * for pids that are unknown or reused.
+ */
 #define FIRST_SPARE_PID (1u << 22)
 
-/* Counters are sampled ever less often, so that a run of days has not many more than a short one.
- */
+/* Counters are sampled ever less often, so a run of days has few more samples than a short one. */
 #define FIRST_COUNTER_STEP_NS 20000
 #define COUNTER_STEPS_PER_AGE 1000
 
@@ -20,14 +22,14 @@
 #define LIFE_END_LAG_NS 1
 #define LIFE_START_LAG_NS 2
 
-/* After the total of each kind of event. */
+/* These counters come after those that hold the total of each kind of event. */
 enum {
     RESIDENT_NOW = PG_KIND_COUNT,
     SWAPPED_NOW,
     COUNTER_COUNT
 };
 
-/* A process of the trace. It goes on through an exec. */
+/* A track is one process of the trace. It lasts through an exec. */
 typedef struct {
     uint32_t pid;
     const PgProcess *process; /* its latest address space; NULL for the kernel */
@@ -35,7 +37,7 @@ typedef struct {
     uint64_t values[COUNTER_COUNT];
     uint64_t written[COUNTER_COUNT];
     uint64_t changed_ns; /* when `values` were last brought up to date */
-    uint64_t due_ns;     /* they are written before a change that comes this late */
+    uint64_t due_ns;     /* The values are written out before any change at or after this time. */
     uint64_t interval_start_ns;
     uint64_t interval_pages;
 } Track;
@@ -46,13 +48,13 @@ typedef struct {
     const PgPass *pass;
     PgNames *names;
     gboolean with_events;
-    uint64_t first_ns; /* the span that was selected */
+    uint64_t first_ns; /* `first_ns` and `last_ns` bound the span that was selected. */
     uint64_t last_ns;
     gboolean has_span;
     uint32_t last_spare_pid;
-    GPtrArray *tracks; /* the kernel's is the first */
+    GPtrArray *tracks; /* Track; the kernel's comes first */
     GHashTable *by_space;
-    GHashTable *pids;       /* a set */
+    GHashTable *pids;       /* the set of real pids that tracks have taken */
     GHashTable *slice_ends; /* the time at which a thread's latest slice ended, by tid */
 } Trace;
 
@@ -100,7 +102,7 @@ static void begin(Trace *trace, Track *track, PgTraceEvent event)
     pg_trace_begin(&trace->json, event);
 }
 
-/* Perfetto calls the counter's track by the name and the key together. */
+/* Perfetto names the counter's track after `name` and `key` together. */
 static void write_counter(Trace *trace, Track *track, const char *name, const char *key,
                           uint64_t time_ns, uint64_t value)
 {
@@ -131,7 +133,7 @@ static void update_counters(Trace *trace, Track *track, uint64_t time_ns)
         track->due_ns = time_ns + MAX(FIRST_COUNTER_STEP_NS, age_ns / COUNTER_STEPS_PER_AGE);
     }
     track->changed_ns = time_ns;
-    /* A run without frames does not say when a page goes. */
+    /* A run without frames does not say when a page leaves memory. */
     const PgProcess *process = track->process;
     if (process && pg_run_holds(trace->model->header, PG_FACT(FRAMES))) {
         track->values[RESIDENT_NOW] =
@@ -149,7 +151,9 @@ static void end_interval(Trace *trace, Track *track, uint64_t time_ns)
     track->interval_pages = 0;
 }
 
-/* A fault is noted when it ends. Slices must nest, within the program's too, or readers drop them.
+/*
+ * Turns a fault into a slice that ends at the event's time, since a fault is recorded when it ends.
+ * Slices must nest, within the program's slice too, or readers drop them.
  */
 static void make_slice(Trace *trace, const PgProcess *process, uint64_t latency_ns,
                        PgTraceEvent *event)
@@ -225,7 +229,9 @@ static void write_loss(Trace *trace, Track *track, const PgItem *item)
     pg_trace_end(&trace->json);
 }
 
-/* An event on a frame can take pages from a process that has no event of its own for long. */
+/*
+ * An event on a frame can take pages from a process that has no event of its own for a long time.
+ */
 static void on_page_changed(void *data, const PgProcess *process, PgPage before, PgPage after)
 {
     Trace *trace = data;

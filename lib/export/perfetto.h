@@ -9,7 +9,7 @@
 #include "lib/analysis/pass.h"
 
 /*
- * Has the pass write the trace to `out`, which is complete once the pass has finished. Without
+ * Makes the pass write a trace to `out`. The trace is complete once the pass has finished. Without
  * `with_events`, page events show only in the counters.
  */
 void pg_perfetto_export(PgPass *pass, FILE *out, gboolean with_events);

@@ -19,9 +19,9 @@ typedef struct {
     GPtrArray *strings;
     GPtrArray *mappings;
     GPtrArray *functions;
-    GHashTable *string_ids;   /* by the text as it was given */
-    GHashTable *mapping_ids;  /* by PgMapping */
-    GHashTable *function_ids; /* by the ids of the name and the source */
+    GHashTable *string_ids;   /* the id of each string, by its text before it was made printable */
+    GHashTable *mapping_ids;  /* the id of each mapping, by PgMapping */
+    GHashTable *function_ids; /* the id of each function, by the ids of its name and its source */
 } Builder;
 
 static void *keep(Builder *builder, void *memory)
@@ -66,7 +66,10 @@ static uint64_t mapping_id(Builder *builder, const PgMapping *mapping)
     return entry->id;
 }
 
-/* pprof takes the first mapping for the program, and the loader's code runs before that. */
+/*
+ * Adds the program's mapping first. pprof takes the first mapping for the program, but the first
+ * code to run is the loader's.
+ */
 static void add_program(Builder *builder)
 {
     for (guint i = 0; i < builder->samples->sites->len && !builder->mappings->len; i++) {

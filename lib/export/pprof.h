@@ -5,5 +5,5 @@
 
 #include "lib/analysis/samples/samples.h"
 
-/* `shown` is the measure that a reader starts with. */
+/* Writes the profile to `out`. `shown` is the measure that a reader shows first. */
 void pg_pprof_write(FILE *out, const PgSamples *samples, PgMeasure shown);

@@ -4,21 +4,26 @@
 #include "lib/producer/writer/text_line.h"
 #include "lib/recording/facts.h"
 
-#define RECENT_COUNT 4093 /* a prime, since functions are aligned */
+#define RECENT_COUNT 4093 /* It is a prime, so that aligned addresses spread over all the slots.   \
+                           */
 
-/* Demangling a name and finding its line cost more than all the rest of a touch. */
+/*
+ * A cached description of code. Demangling a name and finding its line cost more than all the rest
+ * of a touch.
+ */
 typedef struct {
     const PgMapping *code;
-    const PgSymbol *function; /* that of generated code changes */
+    /* It is kept because the function at an address of generated code changes. */
+    const PgSymbol *function;
     uint64_t ip;
     char *text;
 } Description;
 
-/* What goes on through an exec. */
+/* The numbering of a process's lines, which carries on through an exec. */
 typedef struct {
     uint64_t next_index;
     uint64_t first_touch_time_ns;
-    uint32_t announced_space; /* whose command a banner has given */
+    uint32_t announced_space; /* the latest address space whose command a banner has given */
 } Numbering;
 
 struct PgTextWriter {

@@ -9,11 +9,13 @@
 
 typedef struct PgTextWriter PgTextWriter;
 
-/* Borrows both. */
+/* Returns a new writer, which borrows `model` and `names`. */
 PgTextWriter *pg_text_writer_new(const PgModel *model, PgNames *names);
 void pg_text_writer_free(PgTextWriter *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgTextWriter, pg_text_writer_free)
 
-/* Takes every step, and appends the line of a first touch. One that is left out uses up its number.
+/*
+ * Appends a line to `out` if the step is a first touch. It must be given every step. A touch that
+ * the filter leaves out gets no line, but uses up its number.
  */
 void pg_text_writer_append(PgTextWriter *writer, GString *out, const PgStep *step);

@@ -5,7 +5,7 @@
 #include <stdint.h>
 #include <stdio.h>
 
-/* Start it as {.out = ..., .origin_ns = ...}. */
+/* Initialise a writer as {.out = ..., .origin_ns = ...}. */
 typedef struct {
     FILE *out;
     uint64_t origin_ns; /* the time that the trace calls 0 */
@@ -29,13 +29,14 @@ typedef struct {
     uint32_t pid;
     uint32_t tid;
     uint64_t time_ns;
-    uint64_t duration_ns; /* of a slice, which is an instant without one */
+    /* Only a slice has a duration. If it is 0, the slice becomes an instant. */
+    uint64_t duration_ns;
 } PgTraceEvent;
 
 void pg_trace_begin(PgTraceJson *json, PgTraceEvent event);
 void pg_trace_end(PgTraceJson *json);
 
-/* An empty or NULL text is left out. */
+/* Adds a text argument to the present event, unless the text is empty or NULL. */
 void pg_trace_text(PgTraceJson *json, const char *key, const char *text);
 void pg_trace_number(PgTraceJson *json, const char *key, uint64_t number);
 void pg_trace_address(PgTraceJson *json, const char *key, uint64_t address);

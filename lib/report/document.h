@@ -26,27 +26,36 @@ typedef struct PgDocument PgDocument;
 
 typedef struct {
     const char *key;
-    /* The rest is for people. A table leaves out each column in which no row has a value. */
+    /*
+     * The remaining fields are for people. A table leaves out each column in which no row has a
+     * value.
+     */
     PgValue title;   /* A table with a title is indented under it. */
-    size_t indent;   /* This is for a table without one. */
-    size_t max_rows; /* It is 0 for all of them. */
+    size_t indent;   /* This is the indent of a table that has no title. */
+    size_t max_rows; /* People see at most this many rows, or all of them if it is 0. */
     const char *const
-        *omitted; /* The keys of columns to leave out, in a static list up to a NULL. */
+        *omitted; /* The keys of columns to leave out, in a static list that ends with NULL. */
 } PgTableStyle;
 
 typedef enum {
     PG_PROSE_LINE,
-    PG_PROSE_PARAGRAPH, /* It is set apart from what comes before. */
+    PG_PROSE_PARAGRAPH, /* A paragraph is set apart from what comes before it. */
     PG_PROSE_HEADING,
 } PgProse;
 
-/* What a format does with each part of a document. A format for programs has none of the last. */
+/*
+ * What a format does with each part of a document. A format for programs leaves `bar`, `prose`,
+ * `folded` and `curve` NULL.
+ */
 typedef struct {
     void (*put)(PgDocument *document, const char *key, const char *title, const PgValue *value);
     void (*open)(PgDocument *document, const char *key, gboolean is_list);
     void (*row)(PgDocument *document);
     void (*close)(PgDocument *document);
-    /* It is called before each pass over a table's rows. It returns FALSE if it needs no more. */
+    /*
+     * This is called before each pass over a table's rows. It returns FALSE once the format needs
+     * no more passes.
+     */
     gboolean (*pass)(PgDocument *document, const PgTableStyle *style, guint pass_count);
     void (*free)(PgDocument *document);
 
@@ -57,15 +66,20 @@ typedef struct {
                   const PgValue *last);
 } PgDrawer;
 
-/* A drawer's own state begins with this. */
+/* A drawer's own struct has this as its first member. */
 struct PgDocument {
     const PgDrawer *drawer;
     gboolean is_for_people;
     size_t row_count; /* The latest table had this many rows. */
 };
 
-/* Draws aligned text. Names are shortened to fit `width` columns, unless that is 0. */
+/*
+ * Returns a new document that is drawn as aligned text. Names are shortened to fit `width` columns,
+ * unless `width` is 0.
+ */
 PgDocument *pg_text_document_new(FILE *out, size_t width);
+
+/* Returns a new document that is written as indented JSON. */
 PgDocument *pg_json_document_new(FILE *out);
 
 static inline void pg_document_free(PgDocument *document)
@@ -75,8 +89,9 @@ static inline void pg_document_free(PgDocument *document)
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgDocument, pg_document_free)
 
 /*
- * Puts a cell of a table's row, or outside a table, a line that is labelled with its title. Either
- * name may be NULL. People see no line for a value that is not known.
+ * Within a table, this puts a cell of the present row. Outside a table, it puts a line that is
+ * labelled with its title. `key` or `title` may be NULL. People see no line for a value that is not
+ * known.
  */
 #define pg_put(document, key, title, ...)                                                          \
     pg_document_put(document, key, title, (PgValue[]){__VA_ARGS__})
@@ -92,11 +107,15 @@ static inline void pg_document_put(PgDocument *document, const char *key, const 
 #define pg_put_list(document, key) (document)->drawer->open(document, key, TRUE)
 #define pg_put_end(document) (document)->drawer->close(document)
 
-/* Begins the next row of a table or a list. The rows of a list within a row stand under that row.
+/*
+ * Begins the next row of a table or a list. The rows of a list within a row stand under that row.
  */
 #define pg_put_row(document) (document)->drawer->row(document)
 
-/* Its block puts the rows, and is run as often as the format needs. It takes a PgTableStyle. */
+/*
+ * Puts a table. The arguments after `document` are the fields of a PgTableStyle. The block that
+ * follows puts the rows, and is run as often as the format needs.
+ */
 #define PG_PUT_TABLE(document, ...)                                                                \
     for (guint pass_count = 0;                                                                     \
          (document)->drawer->pass(document, &(PgTableStyle){__VA_ARGS__}, pass_count);             \
@@ -113,10 +132,16 @@ static inline void pg_document_put(PgDocument *document, const char *key, const 
 #define pg_put_heading(document, ...)                                                              \
     PG_FOR_PEOPLE(document, prose, PG_PROSE_HEADING, (PgValue[]){__VA_ARGS__})
 
-/* Puts a cell that is drawn as a bar: a share as it is, a count in proportion to the largest. */
+/*
+ * Puts a cell that is drawn as a bar. A share fills that part of the bar's width. A count is drawn
+ * in proportion to the largest in its column.
+ */
 #define pg_put_bar(document, value) PG_FOR_PEOPLE(document, bar, (PgValue[]){value})
 
-/* Puts text after `start`, folded to stand under itself within `width`, or else the page. */
+/*
+ * Puts text after `start`, and folds it so that each line begins under the first. Lines fit within
+ * `width`, or within the document's width if `width` is 0.
+ */
 #define pg_put_folded(document, start, value, width)                                               \
     PG_FOR_PEOPLE(document, folded, start, (PgValue[]){value}, width)
 

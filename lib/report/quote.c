@@ -4,7 +4,10 @@
 
 #include "lib/base/printable.h"
 
-/* Tabs and line ends are CSV's to carry; other control characters would drive a terminal. */
+/*
+ * Tabs and line ends are kept, since CSV can carry them. Other control characters are escaped,
+ * since they would drive a terminal.
+ */
 static void append_printable(GString *out, const char *text)
 {
     while (*text) {
@@ -27,7 +30,10 @@ static void append_printable(GString *out, const char *text)
     }
 }
 
-/* Whether a spreadsheet would run it, make a number, a date or a truth of it, or drop its start. */
+/*
+ * Tells whether a spreadsheet would run the text as a formula, turn it into a number, a date or a
+ * truth value, or drop its first character.
+ */
 static gboolean needs_apostrophe(const char *text)
 {
     text += strspn(text, " ");

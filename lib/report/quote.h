@@ -4,12 +4,15 @@
 #include <glib.h>
 #include <stdint.h>
 
-/* Text that a spreadsheet would take for a formula or a value gets an apostrophe before it. */
+/*
+ * Appends text as a CSV field. Text that a spreadsheet would take for a formula or a value gets an
+ * apostrophe before it.
+ */
 void pg_quote_csv(GString *out, const char *text);
 
 void pg_quote_json(GString *out, const char *text);
 
-/* printf would take most of a dump's time. */
+/* Appends a number in base 10 or 16. It avoids printf(), which would take most of a dump's time. */
 static inline void pg_append_digits(GString *out, uint64_t value, unsigned base)
 {
     char digits[20];

@@ -13,15 +13,18 @@ typedef struct {
     const PgPass *pass;
     const char *source;
     const PgGaps *gaps;
-    GStrv filter_words; /* These are the options that made the filter. It may be NULL. */
-    const char *from;   /* These two are as they were typed, or NULL. */
+    GStrv filter_words; /* The options that made the filter, or NULL. */
+    const char *from;   /* `from` and `until` are as the user typed them, or NULL. */
     const char *until;
 } PgReportedRun;
 
-/* People get the first rows of the views that matter, and programs get every row of every view. */
+/*
+ * Puts the whole report. People get the first rows of the views that matter, and programs get every
+ * row of every view.
+ */
 void pg_put_summary(PgDocument *document, const PgReportedRun *run, PgSummary *summary);
 
-/* Puts only the totals of that. */
+/* Puts only the totals of a summary. */
 void pg_put_totals(PgDocument *document, const PgModel *model, PgSummary *summary);
 
 void pg_put_lines(PgDocument *document, const PgModel *model, const PgLineCounts *lines);

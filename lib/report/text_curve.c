@@ -5,7 +5,7 @@
 #include "lib/base/quantity.h"
 
 #define HEIGHT 6
-#define STEPS 8 /* of a line */
+#define STEPS 8 /* A column can have this many heights within one line of text. */
 #define MAX_STRETCH 6
 
 static uint64_t largest(const uint64_t *values, size_t first, size_t end)

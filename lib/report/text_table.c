@@ -73,7 +73,10 @@ static size_t text_width(const char *text)
     return width;
 }
 
-/* A path keeps its end, and anything else its start. Returns the width that was appended. */
+/*
+ * Appends text that is shortened to `width`, and returns the width that was appended. A path keeps
+ * its end, and any other text keeps its start.
+ */
 static size_t append_shortened(GString *line, const char *text, size_t width)
 {
     const char *dots = g_get_charset(NULL) ? "…" : "~";
@@ -96,7 +99,10 @@ static size_t append_shortened(GString *line, const char *text, size_t width)
     return left + 1;
 }
 
-/* A row may skip columns, and one that is new goes after the row's last. */
+/*
+ * Returns the column of a title, and adds it if it is new. A row may skip columns. A new column
+ * goes after the last one that the row has filled.
+ */
 static Column *find_column(PgTextTable *table, const char *title)
 {
     guint index = table->next;

@@ -1,4 +1,6 @@
-/* Aligns a table's cells as text. It is given them twice: once to measure, and once to draw. */
+/*
+ * Aligns a table's cells as text. The caller puts the cells twice: to measure them, then to draw.
+ */
 #pragma once
 
 #include <stdio.h>
@@ -7,7 +9,7 @@
 
 typedef struct PgTextTable PgTextTable;
 
-/* Text is shortened to fit `width`, unless that is 0. */
+/* Returns a new table, whose text is shortened to fit `width` columns, unless `width` is 0. */
 PgTextTable *pg_text_table_new(size_t indent, size_t width);
 void pg_text_table_free(PgTextTable *table);
 

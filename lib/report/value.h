@@ -26,15 +26,19 @@ typedef enum {
     PG_VALUE_FLAG,    /* yes */
 } PgValueType;
 
-/* All zeroes is a value that is not known, which people see as nothing and JSON has as null. */
+/* A value of all zeroes is not known. People see nothing for it, and JSON has null. */
 typedef struct PgValue {
     PgValueType type;
     bool is_known;
     bool is_quiet; /* People see nothing in place of 0. */
     bool is_right; /* Text is aligned like a number, and is never shortened. */
-    char sign;     /* People see this before the number, unless it is 0. */
+    char sign;     /* People see this character before the number. It is 0 for no sign. */
     union {
-        uint64_t number; /* Of text, a command or a phrase, this is the length or the limit. */
+        /*
+         * For text this is the most bytes to read, for a command the most characters to show, and
+         * for a phrase the number of parts.
+         */
+        uint64_t number;
         double real;
     };
     const char *text;     /* This is the text, the phrase's pattern, or the noun that is counted. */
@@ -91,29 +95,35 @@ static inline PgValue pg_or(PgValue value, const char *stand_in)
     return value;
 }
 
-/* Each of the next five is unknown for NULL, for nothing, or for a whole of 0. */
+/* Returns a value of text, which is unknown if `text` is NULL. */
 static inline PgValue pg_text(const char *text)
 {
     return pg_if(text, PG_VALUE(TEXT, .text = text, .number = SIZE_MAX));
 }
 
+/* Returns the text of a protobuf field, which is unknown if the field is empty. */
 static inline PgValue pg_field(ProtobufCBinaryData bytes)
 {
     return pg_nonzero(PG_VALUE(TEXT, .text = (const char *)bytes.data, .number = bytes.len));
 }
 
-/* People see at most `max_characters` of it, unless that is 0. */
+/*
+ * Returns a command, which is unknown if `words` is NULL. People see at most `max_characters` of
+ * it, or all of it if that is 0.
+ */
 static inline PgValue pg_command(GStrv words, size_t max_characters)
 {
     return pg_if(words,
                  PG_VALUE(COMMAND, .words = (const char *const *)words, .number = max_characters));
 }
 
+/* Returns a date, which is unknown if `since_1970_s` is 0. */
 static inline PgValue pg_date(uint64_t since_1970_s)
 {
     return pg_nonzero(PG_VALUE(DATE, .number = since_1970_s));
 }
 
+/* Returns the share that `part` is of `whole`, which is unknown if `whole` is 0. */
 static inline PgValue pg_share(uint64_t part, uint64_t whole)
 {
     return pg_if(whole, PG_VALUE(SHARE, .real = (double)part / (double)MAX(whole, 1)));
@@ -130,5 +140,8 @@ static inline PgValue pg_growth(PgValue before, PgValue after)
 /* Returns a new, printable string, which is the value as people read it. */
 char *pg_value_text(PgValue value);
 
-/* Appends that text. With `is_raw`, it leaves bytes that are not printable as they are. */
+/*
+ * Appends the value as people read it. With `is_raw`, bytes that are not printable stay as they
+ * are.
+ */
 void pg_value_append(GString *out, const PgValue *value, gboolean is_raw);

@@ -4,9 +4,13 @@
 
 #define BRIEF_CHARACTERS 60
 
-/* The groups of figures that a view has, and those of them that people see too. */
+/*
+ * The HAS flags are the groups of figures that a view has. The SHOWS flags are those that people
+ * see.
+ */
 typedef enum {
-    HAS_PAGES = 1 << 0, /* It measures memory. Any other view has each row's share of the events. */
+    /* The view measures memory. Any other has each row's share of the events. */
+    HAS_PAGES = 1 << 0,
     HAS_CACHE = 1 << 1,
     SHOWS_FAULTS = 1 << 2,
     SHOWS_PAGES = 1 << 3,
@@ -14,7 +18,7 @@ typedef enum {
     SHOWS_TOUCHES = 1 << 5,
     SHOWS_ACCESSES = 1 << 6,
     SHOWS_WRITTEN = 1 << 7,
-    SHOWS_FILE = 1 << 8, /* These are the figures of code and of evictions. */
+    SHOWS_FILE = 1 << 8, /* People see the figures of code and of evictions. */
 } Figures;
 
 #define TITLE(group, title) (figures & (group) ? (title) : NULL)
@@ -44,7 +48,10 @@ void pg_put_pid(PgDocument *document, const PgModel *model, uint32_t space, cons
     pg_put(document, "space", NULL, pg_nonzero(pg_id(space)));
 }
 
-/* People see either the sum, under `title`, or its two parts. */
+/*
+ * Puts a row's refaults. People see either their sum, under `title`, or those from swap and from
+ * the cache apart.
+ */
 static void put_refaults(const PgViewWriter *writer, const PgCounts *counts, const char *title,
                          gboolean shows_parts)
 {
@@ -354,7 +361,9 @@ static int compare_spaces(const void *left, const void *right)
                       (*(const PgProcess *const *)right)->space);
 }
 
-/* Each fork has a row for each mapping that it inherits, so these are made a process at a time. */
+/*
+ * Each fork has a row for each mapping that it inherits, so the rows are made a process at a time.
+ */
 static void put_mappings(const PgViewWriter *writer, const PgSummaryView *view, PgSummary *summary)
 {
     g_autoptr(GPtrArray) processes = g_ptr_array_new();

@@ -16,36 +16,40 @@ typedef struct {
 
 typedef struct PgSummaryView PgSummaryView;
 struct PgSummaryView {
-    const char *name; /* This is what `--by` takes. */
-    const char *key;  /* This is its member in the JSON report. */
+    const char *name; /* This is the name that `--by` takes. */
+    const char *key;  /* This is the view's key in the JSON report. */
     const char *title;
-    const char *about;    /* This is its line of help. */
+    const char *about;    /* This is the view's line of help. */
     const char *if_empty; /* This says why a run may have no rows, and how to get some. */
     PgView view;
     PgOrder order;
-    /* A view has one of these two. The first puts the cells of one PgRow. */
+    /* A view has either `put_cells`, which puts the cells of one PgRow, or `put_rows`. */
     void (*put_cells)(const PgViewWriter *writer, const PgRow *row);
     void (*put_rows)(const PgViewWriter *writer, const PgSummary *summary);
 };
 
-/* These are in the order of the JSON report, and end with one that has no name. */
+/* The views, in the order of the JSON report. The array ends with an entry that has no name. */
 extern const PgSummaryView pg_summary_views[];
 
 /* Finds a view by its name or its key. It returns NULL if there is none. */
 const PgSummaryView *pg_summary_view(const char *name);
 
-/* Puts a table of all of a view's rows, of which it keeps few in memory. */
+/*
+ * Puts a table of all of a view's rows. The view of mappings, which can be very large, is held in
+ * memory for only one process at a time.
+ */
 void pg_put_view(PgDocument *document, const PgSummaryView *view, const PgModel *model,
                  PgSummary *summary);
 
-/* Puts a titled table of a view's most active rows, and returns whether the first has no name. */
+/* Puts a titled table of a view's most active rows. Returns TRUE if the first row has no name. */
 gboolean pg_put_top_of_view(PgDocument *document, const PgSummaryView *view, const PgModel *model,
                             PgSummary *summary, size_t max_rows);
 
 /* Puts the figures of a row of totals, for programs. */
 void pg_put_total_figures(PgDocument *document, const PgModel *model, const PgRow *total);
 
-/* Puts `faults`, `minor_faults` and `major_faults`. People see the sum only in place of its parts.
+/*
+ * Puts `faults`, `minor_faults` and `major_faults`. People see the sum only in place of its parts.
  */
 void pg_put_faults(PgDocument *document, const PgModel *model, const PgCounts *counts,
                    gboolean has_titles);

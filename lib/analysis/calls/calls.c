@@ -5,7 +5,7 @@
 
 #include "lib/base/compare.h"
 
-/* In place of addresses; see CallArc in the schema. */
+/* A note has these values in place of addresses; see CallArc in the schema. */
 #define NO_CALLER 0
 #define SIGNAL 1
 

@@ -2,11 +2,16 @@
 
 #include <string.h>
 
-/* Each file that is left is compared with each other, so past this many they stay unpaired. */
+/*
+ * Each unpaired file of one run is compared with each of the other's. If that takes more
+ * comparisons than this number squared, the files stay unpaired.
+ */
 #define MAX_LEFT_FILES 1000
 #define FEWEST_SHARED_FUNCTIONS 8
 
-/* How surely two files are one; 0 for not at all. */
+/*
+ * Returns a score for how surely two files are the same one. A score of 0 means that they are not.
+ */
 typedef size_t (*Likeness)(const PgUsageFile *a, const PgUsageFile *b);
 
 gboolean pg_is_same_build(const PgUsageFile *a, const PgUsageFile *b)
@@ -25,7 +30,10 @@ static size_t by_build_id(const PgUsageFile *a, const PgUsageFile *b)
     return a->file && b->file && a->file->build_id && b->file->build_id && pg_is_same_build(a, b);
 }
 
-/* libz.so.1.2 is libz.so.1.3. Of several with one name, the folders above them decide. */
+/*
+ * Scores two files by how many names at the ends of their paths agree, so the folders decide among
+ * files of one name. A library's version is ignored: libz.so.1.2 matches libz.so.1.3.
+ */
 static size_t by_name(const PgUsageFile *a, const PgUsageFile *b)
 {
     const char *paths[] = {a->path, b->path};

@@ -5,7 +5,7 @@
 #include "lib/analysis/diff/counterparts.h"
 #include "lib/base/error.h"
 
-/* Each of these lets a run see some pages that another, without it, would miss. */
+/* A run that holds one of these facts sees some pages that a run without that fact would miss. */
 #define DECIDING_FACTS                                                                             \
     (PG_FACT(MINOR_FAULTS) | PG_FACT(MAJOR_FAULTS) | PG_FACT(KERNEL_FAULTS) | PG_FACT(FRAMES) |    \
      PG_FACT(POPULATED) | PG_FACT(PAGE_SIZES))
@@ -22,7 +22,9 @@ static gboolean has_page(const PgUsageFile *other, gboolean is_rebuilt, void *of
 {
     if (!other || !is_rebuilt)
         return other && g_hash_table_contains(other->pages, offset);
-    /* Nothing says where a page without names went, so it only counts in its file's total. */
+    /*
+     * A page without names cannot be found in another build, so it counts only in its file's total.
+     */
     if (!page->names)
         return TRUE;
     GHashTableIter names;
@@ -34,7 +36,7 @@ static gboolean has_page(const PgUsageFile *other, gboolean is_rebuilt, void *of
     return FALSE;
 }
 
-/* Adds what `file` has and `other`, which may be NULL, lacks. */
+/* Adds the pages and functions that `file` has and `other` lacks. `other` may be NULL. */
 static void add_side(PgDiff *diff, const PgFileChange *row, const PgUsageFile *file,
                      const PgUsageFile *other, PgChange change)
 {

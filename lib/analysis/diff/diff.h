@@ -12,9 +12,10 @@ typedef enum {
 
 typedef struct {
     PgChange change;
-    const char *path;     /* in the later run, if it is there */
-    const char *old_path; /* NULL if it was added */
-    gboolean is_rebuilt;  /* its offsets cannot be compared */
+    /* The path in the later run, or in the earlier one if the file was removed. */
+    const char *path;
+    const char *old_path; /* The path in the earlier run, or NULL if the file was added. */
+    gboolean is_rebuilt;  /* The runs used different builds, so offsets cannot be compared. */
     uint64_t pages_before;
     uint64_t pages_after;
     uint64_t bytes_before;
@@ -25,27 +26,32 @@ typedef struct {
     PgChange change;
     const char *name;
     const char *path;
-    uint64_t memory_pages_before; /* heap and anonymous pages that it brought in */
+    uint64_t memory_pages_before; /* heap and anonymous pages that the function brought in */
     uint64_t memory_pages_after;
 } PgFunctionChange;
 
-/* In a rebuilt file, only a page none of whose names the other run used. */
+/*
+ * A page that only one run used. In a rebuilt file, a page is listed only if the other run used
+ * none of the names on it.
+ */
 typedef struct {
     PgChange change;
     const char *path;
-    uint64_t offset;  /* in the build that used it */
-    const char *name; /* may be NULL */
+    uint64_t offset;  /* The offset in the build that used the page. */
+    const char *name; /* The symbol that the page was first used for, or NULL if it is not known. */
 } PgPageChange;
 
-/* Borrows the strings of the two usages. */
+/* A diff borrows its strings from the two usages, which must outlive it. */
 typedef struct {
     GArray *files;     /* PgFileChange of every file, the largest change first */
-    GArray *functions; /* PgFunctionChange, likewise, without those that did not change */
+    GArray *functions; /* PgFunctionChange of those that changed, the largest change first */
     GArray *pages;     /* PgPageChange, by path and offset */
 } PgDiff;
 
-/* Fails if the runs are of different kinds or page sizes, or if one sees pages that the other
- * cannot. */
+/*
+ * Returns a new diff. It fails and returns NULL if the runs are of different kinds, if their page
+ * sizes differ, or if one run sees pages that the other cannot.
+ */
 PgDiff *pg_diff_new(const PgUsage *before, const PgUsage *after, GError **error);
 void pg_diff_free(PgDiff *diff);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgDiff, pg_diff_free)

@@ -5,7 +5,10 @@
 #include "lib/analysis/names.h"
 #include "lib/symbols/demangle.h"
 
-/* The pages of a huge page. Sizes come from the recording, so no item may stand for more. */
+/*
+ * This is how many pages a huge page has. Sizes come from the recording and cannot be trusted, so
+ * no item may stand for more pages than this.
+ */
 #define MAX_SPAN_PAGES 512
 
 static void free_page(void *data)
@@ -77,7 +80,7 @@ static PgUsageFile *file_of(PgUsage *usage, const PgMapping *mapping)
     return file;
 }
 
-/* The parts and clones that a compiler makes of a function all go by its name. */
+/* Returns a symbol's name such that a function's parts and clones all have the function's name. */
 static const char *stable_name(PgUsage *usage, const PgSymbol *symbol)
 {
     static const char *const suffixes[] = {".llvm.", ".lto_priv.", ".constprop.", ".isra.",
@@ -151,13 +154,18 @@ static void add_block(PgUsage *usage, const PgProcess *process, const PgBlock *b
               is_whole ? symbol->size_bytes : block->size_bytes, stable_name(usage, symbol), TRUE);
 }
 
-/* Who is first on a page of a file or of the stack depends on the layout, so those are no one's. */
+/*
+ * Tells whether a mapping's pages are charged to the function that brings them in. Pages of a file
+ * or of the stack are not, because the layout decides which function reaches them first.
+ */
 static gboolean is_memory(const PgMapping *mapping)
 {
     return mapping && (mapping->kind == PG_MAPPING_HEAP || mapping->kind == PG_MAPPING_ANON);
 }
 
-/* The rest of a huge page follows its fault, and belongs to the function that faulted. */
+/*
+ * The rest of a huge page is reported after its fault, and is charged to the function that faulted.
+ */
 static void add_filled(PgUsage *usage, const PgProcess *process, const PgEvent *event)
 {
     const PgTrigger *fault = &process->latest_fault;

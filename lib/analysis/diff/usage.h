@@ -9,26 +9,32 @@
 /* Only runs of one kind can be compared. */
 typedef enum {
     PG_USAGE_TOUCHES,
-    PG_USAGE_TEXT, /* first touches, with no offsets, and only the functions that caused them */
+    PG_USAGE_TEXT, /* first touches, with no offsets and only the functions that caused them */
     PG_USAGE_FAULTS,
     PG_USAGE_FUNCTIONS, /* a page is used if a function that ran lies on it */
 } PgUsageKind;
 
 typedef struct {
-    const char *first_name; /* of the symbol that it was first used for; NULL if unknown */
-    /* The set of names by which it can be known in another build: the functions that ran on it,
-     * and any variable of a page or more. */
+    /* The symbol that the page was first used for, or NULL if it is not known. */
+    const char *first_name;
+    /*
+     * The set of names by which the page can be recognised in another build. They are the functions
+     * that ran on it, and any variable on it that is at least a page in size.
+     */
     GHashTable *names;
 } PgUsagePage;
 
 typedef struct {
-    const char *path; /* or [heap], [stack], [anon] and the like */
+    const char *path; /* A path, or a name such as [heap], [stack] or [anon]. */
     const PgFile *file;
-    uint64_t page_count; /* those that were touched or faulted on */
-    uint64_t size_bytes; /* of those, and of the pages that the kernel mapped along with them */
-    GHashTable *pages;   /* PgUsagePage, by offset; empty unless it is a file */
-    GHashTable *names;   /* the names of all its pages */
-    /* For the name of each function that ran, the heap and anonymous pages that it brought in. */
+    uint64_t page_count; /* pages that were touched or faulted on */
+    /* The size of the used pages and of those that the kernel mapped with them. */
+    uint64_t size_bytes;
+    GHashTable *pages; /* PgUsagePage, by offset; empty for memory that has no file */
+    GHashTable *names; /* the set of the names on all the file's pages */
+    /*
+     * Maps the name of each function that ran to how many heap and anonymous pages it brought in.
+     */
     GHashTable *functions;
 } PgUsageFile;
 
@@ -36,7 +42,7 @@ typedef struct PgUsage {
     const PgModel *model;
     PgUsageKind kind;
     GHashTable *files;          /* PgUsageFile, by path */
-    const PgUsageFile *program; /* the first that ran and is no library; may be NULL */
+    const PgUsageFile *program; /* The first file that ran and is not a library, or NULL. */
     uint64_t page_count;
     uint64_t size_bytes;
     PgCounts counts;
@@ -46,5 +52,8 @@ typedef struct PgUsage {
     GHashTable *names_by_symbol;
 } PgUsage;
 
-/* Its result is a PgUsage. Names are readable, and lack the suffixes that change at each link. */
+/*
+ * The result of this analysis is a PgUsage. Its names are demangled, and lack the suffixes that
+ * change each time a program is linked.
+ */
 extern const PgAnalysis pg_usage_analysis;

@@ -119,7 +119,10 @@ static void add_io(PgUsedPath *used, const Pagein__FileUse *note)
     }
 }
 
-/* A listing gives each name's type too, and no system call shows whether a program goes by that. */
+/*
+ * Guesses whether a process relies on the type that a listing gives for each name. No system call
+ * shows that, so the guess goes by the program's name and arguments.
+ */
 static gboolean goes_by_types(const PgProcess *process)
 {
     static const char *const programs[] = {"fd", "fdfind", "rg", "tree", NULL};
@@ -139,10 +142,13 @@ static void add_note(PgFootprint *footprint, const PgProcess *process, const PgI
                            "more than 4,095 bytes or 256 names");
         return;
     }
-    /* A use from a newer pagein is some use, and the file was there for it. */
+    /* An unknown use comes from a newer pagein. It still shows that the file was there. */
     Pagein__Use use = note->use > 0 && note->use < PG_USE_COUNT ? note->use : PG_USE(STAT);
     PgUsedPath *used = find(footprint, path);
-    /* A listing may be old, and a file that is being made grows; otherwise the first look holds. */
+    /*
+     * The first look at a file holds, with two exceptions: what a listing said may be old, and a
+     * file that is being made grows.
+     */
     gboolean is_stale = !(used->uses & ~PG_USE_BIT(NAME)) || used->need == PG_NEED_CREATED;
     if (note->mode && (!(used->mode & ALLPERMS) || is_stale)) {
         g_autofree char *target = pg_bytes_dup(note->target);
@@ -159,7 +165,9 @@ static void add_note(PgFootprint *footprint, const PgProcess *process, const PgI
     add_io(used, note);
 }
 
-/* A file that the run itself created is not one that it needs, even if the filter hides its maker.
+/*
+ * A file that the run itself created is not one that it needs, even if the filter hides the process
+ * that made it.
  */
 static void note_creation(PgFootprint *footprint, const Pagein__FileUse *note)
 {
@@ -169,7 +177,10 @@ static void note_creation(PgFootprint *footprint, const Pagein__FileUse *note)
         used->need = PG_NEED_CREATED;
 }
 
-/* NULL for Valgrind's own, and for memory that only looks like a file. */
+/*
+ * Returns the entry of a mapping's file, and adds it if need be. Returns NULL for Valgrind's own
+ * mappings, and for memory that only looks like a file.
+ */
 static PgUsedPath *find_mapped(PgFootprint *footprint, const PgMapping *mapping)
 {
     const PgFile *file = mapping && !mapping->valgrind ? mapping->file : NULL;
@@ -290,7 +301,10 @@ static void unite_facts(PgFootprint *all, PgUsedPath *sum, const PgUsedPath *use
     sum->error = used->error ? used->error : sum->error;
 }
 
-/* Call it before unite_facts(), while `sum` still tells of the earlier runs alone. */
+/*
+ * Updates the span of the run that last altered or needed a path. Call it before unite_facts(),
+ * while `sum` still describes the earlier runs alone.
+ */
 static void unite_span(PgUsedPath *sum, const PgUsedPath *used, const PgModel *model)
 {
     const Pagein__RunHeader *header = model->header;

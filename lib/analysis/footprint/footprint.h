@@ -9,51 +9,60 @@
 #define PG_USE_BIT(name) (1u << PG_USE(name))
 #define PG_MAX_PATH_USERS 32
 
-/* In a union, a path has the last of these that it has in any run. */
+/* How much the runs need a path. In a union, a path has the highest need that it has in any run. */
 typedef enum {
-    PG_NEED_KERNEL,  /* it is within /proc, /sys or /dev */
-    PG_NEED_FAILED,  /* every look-up failed */
-    PG_NEED_CREATED, /* the run made it, or replaced it unread */
-    PG_NEED_NAME,    /* it was only seen in a listing */
-    PG_NEED_PASSAGE, /* a folder that was only searched */
+    PG_NEED_KERNEL,  /* The path lies within /proc, /sys or /dev. */
+    PG_NEED_FAILED,  /* Every look-up of the path failed. */
+    PG_NEED_CREATED, /* The run created the file, or replaced it without reading it. */
+    PG_NEED_NAME,    /* The name was only seen in a folder's listing. */
+    PG_NEED_PASSAGE, /* The path is a folder that was only searched. */
     PG_NEED_WHOLE,
 } PgNeed;
 
 typedef struct {
-    guint run; /* from 0, in the order of the union */
+    /* The number of the run, counted from 0 in the order in which runs joined the union. */
+    guint run;
     uint32_t space;
     uint32_t pid;
-    uint32_t uses; /* PG_USE_BITs */
+    uint32_t uses; /* a set of PG_USE_BIT() */
     const char *program;
-    const char *asked; /* the first other spelling or path that led here, or NULL */
+    const char *asked; /* The first other spelling or path that led to this path, or NULL. */
 } PgPathUser;
 
 typedef struct {
-    const char *path; /* resolved */
+    const char *path; /* The path is absolute and resolved. */
     PgNeed need;
     uint32_t uses;
-    int error;                  /* of the latest look-up that failed */
-    gboolean altered;           /* a run needed it, and then changed it */
-    gboolean varies;            /* the runs needed different versions of it */
-    gboolean is_listed_by_type; /* a program that tells files from links has listed this folder */
+    int error;                  /* The errno of the latest look-up that failed. */
+    gboolean altered;           /* A run needed the file, and then changed it. */
+    gboolean varies;            /* The runs needed different versions of the file. */
+    gboolean is_listed_by_type; /* A program that tells files from links has listed this folder. */
 
-    /* The span of the last run that altered it, or else that needed it; both are since 1970. */
+    /*
+     * The start and end of the last run that altered the file, or if none did, of the last run that
+     * needed it. Both times are counted from 1970.
+     */
     uint64_t run_start_ns;
     uint64_t run_end_ns;
 
-    uint32_t mode; /* 0 if it is not known; only the type, if just a mapping tells of it */
+    /* It is 0 if unknown, and holds only the type if the file was only seen mapped. */
+    uint32_t mode;
     uint64_t size_bytes;
     uint64_t modified_ns;
     const char *target;
 
     uint64_t read_bytes;
     uint64_t written_bytes;
-    /* Read, or on a page that was touched. Unknown if it was mapped only outside Valgrind. */
+    /*
+     * A byte is touched if it was read, or lies on a page that was touched. Touches are not known
+     * for a file that was mapped only in runs outside Valgrind.
+     */
     gboolean knows_touches;
     uint64_t touched_bytes;
-    uint64_t faulted_bytes; /* on pages that the kernel mapped, which depends on the page cache */
+    /* Bytes on pages that the kernel mapped; this depends on the page cache. */
+    uint64_t faulted_bytes;
 
-    PgPathUser *users; /* the first PG_MAX_PATH_USERS */
+    PgPathUser *users; /* the first users, at most PG_MAX_PATH_USERS of them */
     guint user_count;
     gboolean has_more_users;
 
@@ -69,27 +78,36 @@ typedef struct {
     guint run_count;
     const PgFilter *filter;
     GStringChunk *texts;
-    GHashTable *by_file; /* of one run: PgUsedPath, or NULL, by PgFile */
+    GHashTable *by_file; /* Within one run, this maps a PgFile to its PgUsedPath, or to NULL. */
 } PgFootprint;
 
 PgFootprint *pg_footprint_new(void);
 void pg_footprint_free(PgFootprint *footprint);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgFootprint, pg_footprint_free)
 
-/* Its result is the PgFootprint of one run, which is to be read through a union. */
+/*
+ * The result of this analysis is the PgFootprint of one run. It is not to be read directly: add it
+ * to a union with pg_footprint_unite(), and read the union.
+ */
 extern const PgAnalysis pg_footprint_analysis;
 
-/* Adds a run as it stands to a union, which needs neither argument afterwards. */
+/*
+ * Adds a run, as it stands now, to the union `all`. The union copies what it keeps, so `run` and
+ * `model` may be freed afterwards.
+ */
 void pg_footprint_unite(PgFootprint *all, const PgFootprint *run, const PgModel *model);
 
-/* Whether a recorded path is resolved, and within the limits of 4,095 bytes and 256 names. */
+/* Tells whether a recorded path is resolved, and within the limits of 4,095 bytes and 256 names. */
 gboolean pg_footprint_takes_path(const char *path);
 
-/* Orders paths so that all that lies in a folder comes right after it. */
+/* Compares paths like strcmp(), but so that a folder's contents come right after the folder. */
 int pg_footprint_compare_paths(const char *one, const char *other);
 
-/* A new string such as "execute, read", without the uses that the others imply. */
+/* Returns a new string such as "execute, read", which omits the uses that the others imply. */
 char *pg_footprint_describe_uses(uint32_t uses);
 
-/* The size, or for a file that has grown, the most that is known to have been in it. */
+/*
+ * Returns a file's size. For a file that a run created, and which may have grown since it was
+ * looked at, that is the most that it is known to have held.
+ */
 uint64_t pg_used_path_size(const PgUsedPath *used);

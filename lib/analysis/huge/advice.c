@@ -51,7 +51,7 @@ static void observe(void *data, const PgStep *step)
     PgHugeAdvice *advice = data;
     if (!step->process || advice->pass->has_ended)
         return;
-    /* The notes that are left out still say where the later pages lie. */
+    /* A note that the filter leaves out is still needed, since it says where later pages lie. */
     if (step->process->ended)
         g_hash_table_remove(advice->spaces, step->process);
     else if (!step->left_out || step->item->kind == PG_KIND(NOTE))
@@ -75,7 +75,7 @@ GPtrArray *pg_huge_advice_areas(const PgHugeAdvice *advice)
     GPtrArray *areas = g_ptr_array_new();
     for (guint i = 0; i < advice->run.areas->len; i++) {
         PgHugeArea *area = advice->run.areas->pdata[i];
-        /* Every process has a few scattered pages. */
+        /* Every process has a few scattered pages, so they are listed only above 2 MiB. */
         if (pg_area_used_bytes(area) > (area->kind == PG_HUGE_AREA_SCATTERED ? PG_HUGE_BYTES : 0))
             g_ptr_array_add(areas, area);
     }

@@ -6,14 +6,20 @@
 
 typedef struct PgHugeAdvice PgHugeAdvice;
 
-/* Its result is a PgHugeAdvice. */
+/* The result of this analysis is a PgHugeAdvice. */
 extern const PgAnalysis pg_huge_advice_analysis;
 
-/* Sets khugepaged's `max_ptes_none`, before the replay. By default it fills any region. */
+/*
+ * Sets khugepaged's `max_ptes_none`. Call it before the replay. By default, khugepaged is taken to
+ * fill any region.
+ */
 void pg_huge_advice_limit_refills(PgHugeAdvice *advice, uint32_t max_ptes_none);
 
-/* A new list of borrowed PgHugeArea: those with a page in use, the largest first. */
+/*
+ * Returns a new array of the PgHugeArea that had a page in use, the largest first. The advice owns
+ * the areas.
+ */
 GPtrArray *pg_huge_advice_areas(const PgHugeAdvice *advice);
 
-/* What the areas took together. The advice keeps it. */
+/* Returns the memory that the areas took together. The advice owns the result. */
 const PgHugeTotals *pg_huge_advice_totals(const PgHugeAdvice *advice);

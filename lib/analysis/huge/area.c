@@ -211,7 +211,10 @@ PgVerdict pg_area_verdict(const PgHugeArea *area)
 {
     uint64_t used_bytes = pg_area_used_bytes(area);
     gboolean is_text = area->kind == PG_HUGE_AREA_TEXT;
-    /* One region is only rounding. Code is never dense, and its misses stall the most. */
+    /*
+     * A waste of one region is only rounding. Code may waste more than data, because it is never
+     * dense and its TLB misses stall the processor the most.
+     */
     uint64_t bearable_bytes = (is_text ? used_bytes * 3 : used_bytes / 4) + PG_HUGE_BYTES;
     if (area->hidden_page_ins > area->page_ins / 2)
         return PG_VERDICT_HIDDEN;

@@ -4,7 +4,7 @@
 #define ANON (1U << PG_GROUP_ANON)
 #define EVERY_GROUP ((1U << PG_GROUP_COUNT) - 1)
 
-/* Each small heap is rounded up to a region. A few of those, as a shell's, are of no account. */
+/* Each small heap is rounded up to a region. A few such heaps, as in a shell, do not matter. */
 #define FREE_ROUNDING_BYTES (4 * PG_HUGE_BYTES)
 
 typedef struct {
@@ -21,7 +21,7 @@ static int compare_steps(const void *left, const void *right)
     return (a->change_bytes < b->change_bytes) - (a->change_bytes > b->change_bytes);
 }
 
-/* What an area gains by, or else what it costs or hides. */
+/* Returns the bytes that an area's verdict is about: those that gain, are wasted or are hidden. */
 static uint64_t weight_of(const PgHugeArea *area, PgVerdict verdict)
 {
     if (verdict == PG_VERDICT_RELEASED)
@@ -31,7 +31,7 @@ static uint64_t weight_of(const PgHugeArea *area, PgVerdict verdict)
     return pg_area_used_bytes(area);
 }
 
-/* The most that the groups' areas of one verdict weigh, among areas that are alive together. */
+/* Returns the greatest weight that the areas of `groups` with this verdict have at one time. */
 static uint64_t weigh(const GPtrArray *areas, PgHugeGroups groups, PgVerdict verdict)
 {
     g_autoptr(GArray) steps = g_array_new(FALSE, FALSE, sizeof(Step));
@@ -72,7 +72,9 @@ static gboolean pays(const GPtrArray *areas, PgHugeGroups groups)
     return weigh(areas, groups, PG_VERDICT_YES) > 4 * wasted_bytes(areas, groups);
 }
 
-/* A recording does not tell another allocator's mappings from the program's, so both are covered.
+/*
+ * Returns the groups that every option covers. A recording cannot tell another allocator's mappings
+ * from the program's own, so with such an allocator both are covered.
  */
 static PgHugeGroups least_groups(const GPtrArray *areas)
 {
@@ -95,7 +97,7 @@ static PgVerdict reason_against(const GPtrArray *areas, PgHugeGroups groups)
 PgHugeChoice pg_huge_choose(const PgHugeAdvice *advice, const GPtrArray *areas)
 {
     const PgHugeTotals *totals = pg_huge_advice_totals(advice);
-    /* The heap comes with every option, so a sparse one can outweigh them. */
+    /* Every option covers the heap too, so a sparse heap can outweigh what an option gains. */
     PgHugeGroups paying = least_groups(areas);
     PgHugeGroups wasteful = paying;
     for (PgHugeGroups group = ANON; group < EVERY_GROUP; group <<= 1) {

@@ -1,14 +1,17 @@
-/* Which of the options of `pagein huge run` pay for a run, weighed over what is alive together. */
+/*
+ * Chooses the options of `pagein huge run` that pay for a run. Gains and costs are weighed over the
+ * areas that are alive at the same time.
+ */
 #pragma once
 
 #include "lib/analysis/huge/advice.h"
 #include "lib/analysis/huge/area.h"
 
 typedef struct {
-    PgVerdict verdict;   /* for the whole run; never PG_VERDICT_COPIED */
-    PgHugeGroups groups; /* those to cover; or, if nothing pays, those that the figures are of */
-    PgHugeLoad peak;     /* of those groups together */
+    PgVerdict verdict;   /* The verdict on the whole run. It is never PG_VERDICT_COPIED. */
+    PgHugeGroups groups; /* The groups to cover, or if nothing pays, those that `peak` describes. */
+    PgHugeLoad peak;     /* The peak of `groups` together. */
 } PgHugeChoice;
 
-/* `areas` is the list of pg_huge_advice_areas(). */
+/* Returns the choice for a run. `areas` is the array that pg_huge_advice_areas() returned. */
 PgHugeChoice pg_huge_choose(const PgHugeAdvice *advice, const GPtrArray *areas);

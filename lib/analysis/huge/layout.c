@@ -2,17 +2,20 @@
 
 #include <string.h>
 
-/* As in preload/. */
+/* These two limits mirror those of the library in preload/huge, which `pagein huge run` loads. */
 #define GIANT_BYTES (UINT64_C(32) << 20)
 #define LEAST_SLICE_BYTES (PG_HUGE_BYTES / 8)
 
-/* What glibc maps at a time for a 32-bit thread. */
+/* glibc maps this much at a time for the arena of a thread in a 32-bit process. */
 #define NARROW_ARENA_BYTES (UINT64_C(1) << 20)
 
-/* The kernel puts mappings near the libraries, so one this far away is where the program chose. */
+/*
+ * The kernel puts mappings near the libraries. A mapping that is farther from them than this lies
+ * at an address that the program chose.
+ */
 #define FAR_BYTES (UINT64_C(1) << 40)
 
-/* An area's own addresses: what is packed begins at 0, and what lies apart begins here. */
+/* In an area's own addresses, packed mappings begin at 0, and those that lie apart begin here. */
 #define APART (UINT64_C(1) << 46)
 #define APART_SPACING (UINT64_C(1) << 36)
 #define APART_COUNT 65536
@@ -45,7 +48,7 @@ static PgPlacement place_block(PgHugeLayout *layout, const PgModel *model, const
     if (placement.is_packed) {
         placement.shift = pack(layout, mapping->size_bytes) - mapping->start;
     } else {
-        /* Its header has a small page before the first huge one. */
+        /* The block's header lies on a small page before the first huge page. */
         placement.huge_start = mapping->start + model->header->page_size;
         placement.shift = next_apart(layout) - placement.huge_start;
     }
@@ -65,7 +68,7 @@ static PgPlacement place_for_allocator(PgHugeLayout *layout, const PgMapping *ma
     return placement;
 }
 
-/* Only the whole regions from `first` on get huge pages. */
+/* Returns a placement in which only the whole regions from `first` on get huge pages. */
 static PgPlacement in_whole_regions(PgAreaKind kind, const PgMapping *mapping, uint64_t first)
 {
     PgPlacement placement = in_area(kind, PG_ORIGIN_PROGRAM);
@@ -84,7 +87,7 @@ static PgPlacement place_own(PgHugeLayout *layout, const PgMapping *mapping)
     uint64_t first = mapping->start + (is_fixed ? -mapping->start % PG_HUGE_BYTES : 0);
     if (first + PG_HUGE_BYTES <= mapping->start + size_bytes) {
         PgPlacement placement = in_whole_regions(PG_HUGE_AREA_ANON, mapping, first);
-        /* Each of these is too small to gain by itself, but a program may have thousands. */
+        /* Such a mapping is too small to gain by itself, but a program may have thousands. */
         if (size_bytes < PG_LEAST_DATA_BYTES && !mapping->image) {
             placement.kind = PG_HUGE_AREA_PIECES;
             placement.shift += next_apart(layout);
@@ -121,7 +124,7 @@ static PgPlacement place_anonymous(PgHugeLayout *layout, const PgModel *model,
     PgPlacement placement = in_heap(layout, origin);
     if (origin == PG_ORIGIN_MALLOC_STAND_IN)
         placement.reach = mapping->start;
-    else if (process->word_bits == 32) /* Its threads would share the break. */
+    else if (process->word_bits == 32) /* The threads of a 32-bit process would share the break. */
         placement.shift = pack(layout, NARROW_ARENA_BYTES) - (first->address & -NARROW_ARENA_BYTES);
     else
         placement.shift = next_apart(layout) - (first->address & -PG_HUGE_BYTES);

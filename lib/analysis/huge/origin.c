@@ -7,7 +7,10 @@
 #define THREAD_CONTROL_BYTES (UINT64_C(64) << 10)
 #define ARENA_ALIGNMENT (UINT64_C(1) << 20)
 
-/* The function's name, which is "" if it is not known; NULL outside the C library. */
+/*
+ * Returns the name of the C library's function at an address, or "" if the name is not known.
+ * Returns NULL if the address lies outside the C library.
+ */
 static const char *libc_function_at(const PgProcess *process, uint64_t address)
 {
     const PgMapping *code = pg_process_mapping(process, address);
@@ -36,7 +39,7 @@ PgMappingOrigin pg_origin_of_mapping(const PgProcess *process, const PgMapping *
                    : PG_ORIGIN_PROGRAM;
     if (offset < HEADER_BYTES && strcmp(function, "sysmalloc") == 0)
         return PG_ORIGIN_MALLOC_STAND_IN;
-    /* memset() too begins at the start; but a block has a header on top of a round size. */
+    /* memset() also writes to the start first, but a block's size is a round one plus a header. */
     gboolean is_malloc = *function ? strstr(function, "malloc") != NULL
                                    : offset > 0 || mapping->size_bytes % THREAD_CONTROL_BYTES != 0;
     return is_malloc && offset < HEADER_BYTES ? PG_ORIGIN_MALLOC_BLOCK : PG_ORIGIN_PROGRAM;
@@ -67,7 +70,10 @@ char *pg_origin_identity(const PgMapping *mapping)
         return NULL;
     if (!mapping->shared)
         return g_strdup_printf("code %" PRIu32 " %" PRIu64, file->id, mapping->offset);
-    /* The path changes when the file is removed, and the inode of the first segment is 0. */
+    /*
+     * The path changes when the file is removed, so the inode identifies it. The path is needed
+     * only for the first System V segment, whose inode is 0.
+     */
     return g_strdup_printf("memory %" PRIu64 " %" PRIu64 " %s", file->device, file->inode,
                            file->inode ? "" : file->path);
 }

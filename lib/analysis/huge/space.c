@@ -7,24 +7,30 @@
 
 typedef struct {
     PgHugeArea
-        *area; /* set while a private page is in use; it is an ancestor's until it is copied */
+        /*
+         * This is set while a private page is in use. It is an ancestor's area until the page is
+         * copied.
+         */
+        *area;
     uint32_t region;
-    uint32_t interval; /* the latest in which the process used the page */
+    uint32_t interval; /* the latest interval in which the process used the page */
 } Page;
 
 /* An area as its users hold it. Shared memory and code can have several users. */
 typedef struct {
     PgHugeArea *area;
-    PgTable *pages; /* of shared memory and code: a word for each page, set once it is in use */
-    uint64_t reserved_bytes; /* of shared memory */
+    /* For shared memory and code, a word for each page, set once the page is in use. */
+    PgTable *pages;
+    uint64_t reserved_bytes; /* The huge pages that are reserved, if the area is shared memory. */
     uint64_t user_count;
 } Holding;
 
 /* One process's use of an area. */
 typedef struct {
     Holding *holding;
-    uint64_t mapped_pages; /* of shared memory and code, which are let go when this falls to 0 */
-    uint64_t copy_bytes;   /* of code: the copy that this process made for itself and its forks */
+    uint64_t mapped_pages; /* When this falls to 0, the process lets go of shared memory or code. */
+    /* The size of the copy of code that this process made for itself and its forks. */
+    uint64_t copy_bytes;
     gboolean is_held;
 
     /* The TLB entries of the latest interval, and the interval in which each region was used. */
@@ -36,7 +42,7 @@ typedef struct {
 
 typedef struct {
     PgPlacement placement;
-    const PgHugeSpace *space; /* an ancestor, until the process touches what it has inherited */
+    const PgHugeSpace *space; /* This is an ancestor's space until the process touches the site. */
     Use *use;                 /* NULL if the mapping is of no interest */
 } Site;
 
@@ -51,17 +57,22 @@ struct PgHugeSpace {
     const PgProcess *process;
     PgHugeSpace *parent;
     uint64_t forked_at;
-    uint64_t holder_count; /* the process while it lives, and each child that is still held */
+    /* It counts the process while it lives, and each child that is still held. */
+    uint64_t holder_count;
     gboolean has_ended;
-    gboolean is_being_announced; /* a recorder may repeat a child's mappings before it runs */
+    /* A recorder may repeat a child's mappings before the child runs. */
+    gboolean is_being_announced;
 
     PgHugeLayout layout;
     PgTable *pages;
     PgTable *spans;
     Site *break_site;
     Use *gathering[PG_HUGE_AREA_SCATTERED +
-                   1]; /* by kind, for the areas that many mappings make up */
-    GHashTable *uses;  /* Use, by its Holding */
+                   /*
+                    * The use of each kind of area that gathers many mappings, indexed by the kind.
+                    */
+                   1];
+    GHashTable *uses; /* Use, by its Holding */
     GPtrArray *sites;
     uint32_t interval;
 };
@@ -162,7 +173,11 @@ static Use *use_private_area(PgHugeSpace *space, PgAreaKind kind, const PgMappin
     return use;
 }
 
-/* The library copies code whole, and fills each whole region of shared memory, as it is mapped. */
+/*
+ * Returns the process's use of shared memory or code, and reserves its huge pages. When these are
+ * mapped, the preloaded library copies all of the code, and fills each whole region of the shared
+ * memory.
+ */
 static Use *use_common_area(PgHugeSpace *space, const PgPlacement *placement,
                             const PgMapping *mapping)
 {
@@ -229,7 +244,7 @@ typedef struct {
     uint64_t end;
 } Pages;
 
-/* A range that is empty, or wraps around, has none. */
+/* Returns the pages of a range of addresses. A range that is empty or wraps around has no pages. */
 static Pages pages_of(const PgHugeSpace *space, uint64_t start, uint64_t size_bytes)
 {
     unsigned shift = space->run->model->page_shift;
@@ -238,7 +253,10 @@ static Pages pages_of(const PgHugeSpace *space, uint64_t start, uint64_t size_by
     return (Pages){start >> shift, ((start + size_bytes - 1) >> shift) + 1};
 }
 
-/* Returns the site of the first span that ends after the page, and its pages; or NULL. */
+/*
+ * Returns the site of the first span that includes the page or lies after it, and sets `pages` to
+ * that span. Returns NULL if there is no such span.
+ */
 static Site *next_site(const PgHugeSpace *space, uint64_t page_index, Pages *pages)
 {
     const Span *span = pg_table_peek_next(space->spans, &page_index, UINT64_MAX);
@@ -271,7 +289,7 @@ static void cut_sites(PgHugeSpace *space, Pages cut)
         if (site->space != space || !site->use || !is_common(site->placement.kind))
             continue;
         site->use->mapped_pages -= MIN(old.end, cut.end) - MAX(old.first, cut.first);
-        /* A child may still map it, and a child counts on its parent's hold. */
+        /* The area is kept while there is a child, which may map it and relies on this hold. */
         if (site->use->mapped_pages == 0 && space->holder_count == 1)
             let_go(site->use);
     }
@@ -288,7 +306,7 @@ static Site *add_site(PgHugeSpace *space, Pages pages, PgPlacement placement, Us
     return site;
 }
 
-/* The process's own use of what a site has, which may be an ancestor's site. */
+/* Returns the process's own use of a site's area. The site may belong to an ancestor. */
 static Use *own_use(PgHugeSpace *space, const Site *site, const PgMapping *mapping)
 {
     if (site->space == space || !site->use)
@@ -303,7 +321,7 @@ static Use *own_use(PgHugeSpace *space, const Site *site, const PgMapping *mappi
     return use;
 }
 
-/* The part of the mapping that is in one piece around an address, whatever its protections. */
+/* Returns the unbroken part of the mapping around an address, whatever its protections. */
 static Pages piece_around(const PgHugeSpace *space, uint64_t address)
 {
     const PgAddressSpace *mappings = space->process->mappings;
@@ -370,7 +388,10 @@ static void count_entries(PgHugeSpace *space, Use *use, uint32_t region)
     area->huge_entries = MAX(area->huge_entries, use->huge_entries);
 }
 
-/* An inherited page is freed when its last user drops it, and so is taken over without a copy. */
+/*
+ * Frees an inherited page if this process was its last user. A write to such a page therefore takes
+ * it over without a copy.
+ */
 static void drop_inherited(const PgHugeSpace *space, uint64_t page_index, Page page)
 {
     PgHugeSpace *ancestor = space->parent;

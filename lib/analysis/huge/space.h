@@ -18,16 +18,19 @@ typedef struct {
 
 void pg_huge_run_init(PgHugeRun *run);
 
-/* Every space must have ended before this. */
+/* Frees what the run holds. Every space of the run must have ended first. */
 void pg_huge_run_clear(PgHugeRun *run);
 
 typedef struct PgHugeSpace PgHugeSpace;
 
-/* `parent` is the space that the process was forked from, or NULL. */
+/* Returns a new space for a process. `parent` is the space that it was forked from, or NULL. */
 PgHugeSpace *pg_huge_space_new(PgHugeRun *run, const PgProcess *process, PgHugeSpace *parent);
 
 /* Gives up the space. Its memory counts for as long as a child that inherited it lives. */
 void pg_huge_space_end(PgHugeSpace *space);
 
-/* Takes any item of the space's process but its end, once the model has applied the item. */
+/*
+ * Adds an item of the space's process, once the model has applied it. For the item that ends the
+ * process, call pg_huge_space_end() instead.
+ */
 void pg_huge_space_add(PgHugeSpace *space, const PgItem *item);

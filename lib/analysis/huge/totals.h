@@ -17,22 +17,23 @@ typedef enum {
 typedef unsigned PgHugeGroups;
 
 typedef struct {
-    uint64_t used_bytes;      /* in small pages */
-    uint64_t predicted_bytes; /* in huge pages */
-    uint64_t refilled_bytes;  /* that the program has given back, and khugepaged would fill again */
+    uint64_t used_bytes;      /* the memory that is taken with small pages */
+    uint64_t predicted_bytes; /* the memory that would be taken with huge pages */
+    uint64_t refilled_bytes; /* memory that the program gave back and khugepaged would fill again */
 } PgHugeLoad;
 
-/* It starts as all zeroes. */
+/* The totals start as all zeroes. */
 typedef struct {
     uint64_t clock; /* counts the changes, and so puts them in order */
     PgHugeLoad now[PG_GROUP_COUNT];
-    PgHugeLoad peaks[1 << PG_GROUP_COUNT]; /* by set of groups, up to the latest decrease */
-    gboolean has_grown;                    /* since the peaks were brought up to date */
+    /* The peak of each set of groups, up to the latest decrease. */
+    PgHugeLoad peaks[1 << PG_GROUP_COUNT];
+    gboolean has_grown; /* A figure has risen since `peaks` was brought up to date. */
 } PgHugeTotals;
 
 /* Replaces what one area of the group took by what it takes now. */
 void pg_huge_totals_change(PgHugeTotals *totals, PgHugeGroup group, PgHugeLoad before,
                            PgHugeLoad after);
 
-/* Each figure is at its own peak, and these may have come at different moments. */
+/* Returns the peak of a set of groups. Its figures may have peaked at different moments. */
 PgHugeLoad pg_huge_totals_peak(const PgHugeTotals *totals, PgHugeGroups groups);

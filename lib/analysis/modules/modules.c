@@ -2,7 +2,7 @@
 
 #include "lib/recording/facts.h"
 
-/* The mappings of one file that lie together. It may turn out to be only data. */
+/* The mappings of one file that lie together. They may turn out to be data rather than a module. */
 typedef struct {
     PgModule module;
     const PgMapping *first;
@@ -15,7 +15,7 @@ typedef struct {
     GHashTable *by_mapping; /* Candidate */
     GHashTable *latest;     /* Candidate, by PgFile */
     GTree *living;          /* Candidate, by start */
-    PgLoading loading;      /* of what is mapped now */
+    PgLoading loading;      /* how a module that is mapped now counts as loaded */
     const Candidate *interpreter;
 } Space;
 
@@ -199,7 +199,10 @@ static guint count_loaded(const Space *space)
     return count;
 }
 
-/* The first code to run is the interpreter's, if there is one. Start-up ends with the program's. */
+/*
+ * Follows a process through its start-up. The first code to run is the interpreter's, if there is
+ * one. Start-up ends when the program's own code runs.
+ */
 static void follow_code(Space *space, uint64_t ip)
 {
     const Candidate *code = space->loading == PG_LOADED_LATER ? NULL : candidate_at(space, ip);
@@ -260,7 +263,9 @@ static void observe(void *modules, const PgStep *step)
             add_block(space, &item->block);
     } else if (pg_kind_is(item->kind, PG_IS_ACCESS) && item->kind != PG_KIND(RETOUCH)) {
         follow_code(space, item->event.ip);
-        /* Valgrind's modules are listed too, so this does not go by the weight. */
+        /*
+         * Valgrind's modules are listed too, so the test is `left_out` and not the step's weight.
+         */
         if (!step->left_out)
             add_access(step->model, space, item);
     }

@@ -16,7 +16,7 @@ typedef struct {
 } Move;
 
 struct PgLayout {
-    GArray *moves; /* by address; what lies in none stays where it is */
+    GArray *moves; /* Move, by address. Bytes that lie in no move stay where they are. */
 };
 
 static int compare_moves(const void *left, const void *right)
@@ -26,7 +26,10 @@ static int compare_moves(const void *left, const void *right)
     return (a->address > b->address) - (a->address < b->address);
 }
 
-/* The first of some Move or PgSpan, both of which begin alike, that ends after `address`. */
+/*
+ * Returns the index of the first element that ends after `address`. The elements may be Move or
+ * PgSpan, since both begin with an address and a size.
+ */
 static guint search(const GArray *array, uint64_t address)
 {
     size_t stride = g_array_get_element_size((GArray *)array) / sizeof(uint64_t);
@@ -34,7 +37,7 @@ static guint search(const GArray *array, uint64_t address)
     return PG_FIRST_WHERE(i, array->len, fields[i * stride] + fields[i * stride + 1] > address);
 }
 
-/* From the area's first orderable section to the end of its last. */
+/* Returns the span from the start of an area's first orderable section to the end of its last. */
 static PgSpan find_extent(const PgPieces *pieces, PgArea area)
 {
     PgSpan extent = {0};

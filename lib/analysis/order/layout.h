@@ -13,18 +13,20 @@ typedef struct {
 /* Where everything in one area will lie. */
 typedef struct PgLayout PgLayout;
 
+/* Returns a new layout of an area, as the linker would make it from the order. */
 PgLayout *pg_layout_predict(const PgLinkOrder *order, PgArea area);
 void pg_layout_free(PgLayout *layout);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgLayout, pg_layout_free)
 
 /*
- * A new array of PgUsedPage, by index: the pages of an area that hold any of the merged `spans`.
- * A NULL `layout` leaves everything where it is.
+ * Returns a new array of PgUsedPage, sorted by index. It has the pages of an area that hold any
+ * part of `spans`, which must have been merged. If `layout` is NULL, everything stays where it was
+ * linked.
  */
 GArray *pg_layout_pages(const PgLayout *layout, const PgPieces *pieces, PgArea area,
                         const GArray *spans);
 
 uint64_t pg_pages_used_bytes(const GArray *pages);
 
-/* How many pages of an area the loader writes to. */
+/* Returns how many pages of an area the loader writes to. */
 uint64_t pg_layout_relocated_pages(const PgPieces *pieces, PgArea area);

@@ -1,18 +1,20 @@
 #include "lib/analysis/order/likely.h"
 
 /*
- * A function's doubt adds up from three things: the calls that lead to it from what ran; whether
- * it was linked next to any of that, and so is likely of the same source file; and its size, as a
- * large one takes the room of many.
+ * The less likely a function is to run, the more doubt it gets. Doubt adds up from three things.
+ * The first is the number of calls that lead to the function from code that ran. The second is
+ * whether it was linked far from all such code, and so probably comes from another source file. The
+ * third is its size, since a large function takes the room of many.
  */
-#define FARTHEST_CALLS 3 /* also stands for no way at all, as to a virtual function */
+/* This depth also stands for a function that no direct call reaches, such as a virtual one. */
+#define FARTHEST_CALLS 3
 #define NEAR_BYTES 8192
 #define DOUBT_OF_FAR 2
 #define LARGE_BYTES 2048
 #define HUGE_BYTES 8192
 #define MOST_DOUBT 3
 
-/* By piece; 0 for what ran. */
+/* Returns a new array of how many calls each piece is from code that ran. That is 0 if it ran. */
 static guint8 *count_calls(const PgPieces *pieces, const GArray *ran, const GArray *calls)
 {
     guint8 *depths = g_new(guint8, pieces->pieces->len);

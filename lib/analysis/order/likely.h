@@ -6,5 +6,8 @@
 
 #include "lib/analysis/order/elf/direct_calls.h"
 
-/* Takes the indices of the functions that ran, and gives a new array of others, likeliest first. */
+/*
+ * Returns a new array of the indices of functions that did not run, the likeliest first. `ran` has
+ * the indices of those that did, and `calls` is an array of PgDirectCall.
+ */
 GArray *pg_likely_functions(const PgPieces *pieces, const GArray *ran, const GArray *calls);

@@ -5,7 +5,7 @@
 typedef struct {
     uint32_t number;
     uint32_t run_count;
-    double time; /* the sum over its runs, each from 0 to 1 */
+    double time; /* The sum of its times of first use. In each run, time goes from 0 to 1. */
     uint64_t *runs;
 } Thing;
 
@@ -32,7 +32,10 @@ static guint distance(const Thing *a, const Thing *b, size_t word_count)
     return count;
 }
 
-/* Takes the nearest group. Ties go to the one that more runs use, as an unseen run likely will. */
+/*
+ * Removes and returns the group whose runs differ least from those of `from`. A tie goes to the
+ * group that more runs use, since an unseen run is more likely to use it too.
+ */
 static Group take_nearest(GArray *groups, const Thing *from, size_t word_count)
 {
     guint best = 0;
@@ -52,7 +55,7 @@ static Group take_nearest(GArray *groups, const Thing *from, size_t word_count)
 static GArray *collect(const GPtrArray *sequences, uint32_t limit, size_t word_count)
 {
     GArray *things = g_array_new(FALSE, FALSE, sizeof(Thing));
-    g_autofree uint32_t *places = g_new0(uint32_t, limit); /* from 1 */
+    g_autofree uint32_t *places = g_new0(uint32_t, limit); /* an index into `things`, plus 1 */
     for (guint run = 0; run < sequences->len; run++) {
         const GArray *sequence = sequences->pdata[run];
         for (guint i = 0; i < sequence->len; i++) {

@@ -12,7 +12,7 @@
 #include <stdint.h>
 
 /*
- * `sequences` holds a GArray of distinct uint32_t below `limit` for each run. Returns a new array
- * that has each of their numbers once. A single sequence comes back as it is.
+ * Returns a new array that has each number of the sequences once. `sequences` holds a GArray for
+ * each run, of distinct uint32_t below `limit`. A single sequence keeps its order.
  */
 GArray *pg_merge_sequences(const GPtrArray *sequences, uint32_t limit);

@@ -73,7 +73,10 @@ static gboolean shares_section(const PgPieces *pieces, uint32_t index)
     return follows_in_section(pieces, index) || follows_in_section(pieces, index + 1);
 }
 
-/* lld finds a section by any symbol in it. The others go by its name, which must be the piece's. */
+/*
+ * lld finds a section by any symbol in it. The other linkers go by the section's name, so they can
+ * move only a piece that has a section named after it.
+ */
 static gboolean can_move(const PgLinkOrder *order, uint32_t index)
 {
     const PgPiece *piece = pg_piece(order->pieces, index);

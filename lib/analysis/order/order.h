@@ -17,38 +17,47 @@ typedef struct {
     const PgPieces *pieces;
     const GPtrArray *usages; /* a PgUsedFile for each run */
     PgLinker linker;
-    gboolean only_starts; /* of any run, so that it is not known which blocks are cold */
-    gboolean knows_data;  /* of any run */
+    /* Some run has only the entries of functions, so it is not known which blocks are cold. */
+    gboolean only_starts;
+    gboolean knows_data; /* At least one run says which bytes of data it used. */
 
-    /* Indices of pieces, as uint32_t. `moved` lacks those that the linker cannot take out of their
-     * section, and has the unused ones that come along with a section or a name. */
+    /*
+     * Both hold indices of pieces, as uint32_t. `wanted` has the pieces that the runs used. `moved`
+     * lacks those that the linker cannot take out of their section, and adds the unused ones that
+     * come along with a section or a name.
+     */
     GArray *wanted[PG_AREA_COUNT];
     GArray *moved[PG_AREA_COUNT];
     GArray *likely; /* functions that no run used, to follow the wanted ones */
 
-    uint32_t renamed_count; /* of the moved functions, those whose names have a pattern */
+    uint32_t renamed_count; /* how many of the moved functions have a name with a pattern */
 
-    /* Of the wanted functions. */
+    /* The remaining fields describe the wanted functions. */
     uint64_t function_bytes;
-    uint32_t joined_count;   /* share a section with another */
-    uint32_t unknown_count;  /* may do so */
-    uint32_t namesake_count; /* unused functions that have their names */
+    uint32_t joined_count;   /* how many share a section with another function */
+    uint32_t unknown_count;  /* how many may or may not share a section */
+    uint32_t namesake_count; /* how many unused functions have the name of a wanted one */
 } PgLinkOrder;
 
-/* Given `calls`, an array of PgDirectCall, it has the likely functions too. */
+/*
+ * Returns a new order. If `calls`, an array of PgDirectCall, is not NULL, the order includes the
+ * functions that are likely to run too.
+ */
 PgLinkOrder *pg_order_new(const PgPieces *pieces, const GPtrArray *usages, PgLinker linker,
                           const GArray *calls);
 void pg_order_free(PgLinkOrder *order);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgLinkOrder, pg_order_free)
 
-/* Whether most of the wanted functions lack a section of their own. */
+/* Tells whether most of the wanted functions lack a section of their own. */
 gboolean pg_order_lacks_sections(const PgLinkOrder *order);
 
-/* Whether the ordered pieces of an area follow the rest of it, rather than lead it. */
+/*
+ * Tells whether the linker puts the ordered pieces after the rest of an area, rather than before.
+ */
 gboolean pg_order_goes_last(PgLinker linker, PgArea area);
 
-/* Whether compilers put this function in .text.startup, if it has no section of its own. */
+/* Tells whether compilers put this function in .text.startup, if it has no section of its own. */
 gboolean pg_piece_is_startup(const PgPieces *pieces, const PgPiece *piece);
 
-/* Whether a name can stand in an order file, where some characters would mean something else. */
+/* Tells whether a name can stand in an order file, where some characters have other meanings. */
 gboolean pg_name_is_plain(const char *name);

@@ -2,7 +2,7 @@
 
 #include "lib/recording/facts.h"
 
-/* Bounds the work of one item. Only a system call uses more at once. */
+/* This limit bounds the work for one item. Only a system call uses more bytes at once. */
 #define MAX_SPAN_BYTES (UINT64_C(64) << 20)
 
 struct PgUsedBytes {

@@ -5,12 +5,12 @@
 
 typedef struct {
     char *path;
-    PgSpan code;    /* its executable segments */
+    PgSpan code;    /* the file's executable segments */
     GArray *before; /* PgUsedPage, as linked */
-    GArray *after;  /* with its named functions in the order of their first run */
+    GArray *after;  /* PgUsedPage, with the named functions in the order in which they first ran */
     uint64_t used_bytes;
     uint64_t wasted_bytes;
 } PgWaste;
 
-/* A new array that owns a PgWaste for each file whose code ran, the most wasteful first. */
+/* Returns a new array that owns a PgWaste for each file whose code ran, the most wasteful first. */
 GPtrArray *pg_waste_list(const PgUsedBytes *used);

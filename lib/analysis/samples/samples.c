@@ -43,7 +43,7 @@ static guint hash_site(const void *key)
     return (guint)site->ip * 31 + g_direct_hash(site->mapping);
 }
 
-/* The frame counts too, since generated code is replaced in place. */
+/* Two sites must have the same frame too, since generated code is replaced in place. */
 static gboolean is_same_site(const void *left, const void *right)
 {
     return memcmp(left, right, sizeof(PgSite)) == 0;

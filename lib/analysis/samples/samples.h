@@ -16,10 +16,10 @@ typedef enum {
     PG_MEASURE_COUNT
 } PgMeasure;
 
-/* As users type it, such as "major". */
+/* Returns the name of a measure as users type it, such as "major". */
 const char *pg_measure_name(PgMeasure measure);
 
-/* Whether a run can have it. The first that it can is its main one. */
+/* Tells whether a run can have a measure. The first measure that suits a run is its main one. */
 gboolean pg_measure_suits(PgMeasure measure, const Pagein__RunHeader *header);
 
 /* Returns the figure of a measure. */
@@ -28,15 +28,15 @@ uint64_t pg_measure_value(PgMeasure measure, const PgCounts *counts);
 /* A code address that some sample has in its stack. */
 typedef struct {
     PgSite site;
-    const PgStackFrame *frame; /* With lines, this is the innermost one in the source. */
-    guint index;               /* This is its place in `sites`. */
+    const PgStackFrame *frame; /* With `with_lines`, this is the innermost frame in the source. */
+    guint index;               /* This is the site's index in the `sites` of PgSamples. */
 } PgSampleSite;
 
 typedef struct {
     const PgProcess *process;
-    const char *mapping; /* This is where the page lies, or NULL if that is not known. */
+    const char *mapping; /* The name of the mapping that the page lies in, or NULL if unknown. */
     PgCounts counts;
-    size_t depth;                /* It is at least 1. */
+    size_t depth;                /* The number of sites, which is at least 1. */
     const PgSampleSite *sites[]; /* The innermost comes first. */
 } PgSample;
 
@@ -53,5 +53,5 @@ typedef struct {
     PgSample *key;
 } PgSamples;
 
-/* Its result is a PgSamples. */
+/* The result of this analysis is a PgSamples. */
 extern const PgAnalysis pg_samples_analysis;

@@ -5,7 +5,10 @@
 #include "lib/base/ranges.h"
 #include "lib/recording/facts.h"
 
-/* The loader maps a library's segments over its first mapping at once. */
+/*
+ * Only this many later mappings are searched for those that replaced a mapping. That is enough,
+ * because the loader maps a library's segments over its first mapping at once.
+ */
 #define MAX_REPLACERS 32
 
 typedef struct {
@@ -16,8 +19,8 @@ typedef struct {
 /* One mapping of one process, or the addresses that it had in none. */
 typedef struct {
     const PgProcess *process;
-    const PgMapping *mapping;    /* may be NULL */
-    uint32_t index;              /* of the mapping */
+    const PgMapping *mapping;    /* NULL for the addresses that lie in no mapping */
+    uint32_t index;              /* the mapping's index in its address space */
     const PgMappingTally *tally; /* empty if nothing happened there */
 } Part;
 
@@ -58,7 +61,10 @@ static uint64_t pages_of(const PgGather *gather, uint64_t size_bytes)
     return size_bytes ? ((size_bytes - 1) >> gather->summary->model->page_shift) + 1 : 0;
 }
 
-/* Moves on to the next page that has a byte in `executed`, from `*page` on. */
+/*
+ * Advances `*page` to the first page, itself included, that has a byte in `executed`. Returns FALSE
+ * if there is none.
+ */
 static gboolean next_code_page(const PgGather *gather, const PgBits *executed, uint64_t *page)
 {
     unsigned shift = gather->summary->model->page_shift;
@@ -157,7 +163,7 @@ typedef struct {
     PgBits pages;
     PgBits filled;
     PgBits executed;
-    PgRanges mapped; /* of pages */
+    PgRanges mapped; /* ranges of pages, not of bytes */
 } Group;
 
 static void group_free(void *data)
@@ -321,7 +327,7 @@ void pg_gather_code_pages(PgGather *gather)
     Group *group;
     g_hash_table_iter_init(&iterator, groups);
     while (g_hash_table_iter_next(&iterator, NULL, (void **)&group)) {
-        pg_bits_clear(&group->pages); /* from here on, those that still need a row */
+        pg_bits_clear(&group->pages); /* From here on, these are the pages that still need a row. */
         for (uint64_t page = 0; next_code_page(gather, &group->executed, &page); page++)
             pg_bits_add(&group->pages, page, 1);
     }

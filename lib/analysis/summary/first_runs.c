@@ -9,7 +9,8 @@ struct PgFirstRuns {
     const PgModel *model;
     PgNames *names;
     GArray *functions;
-    GHashTable *seen; /* a set of offsets for each PgFile, or else interned name */
+    /* A set of offsets for each PgFile, or for the interned name if there is no file. */
+    GHashTable *seen;
 };
 
 static void *start(const PgPass *pass)

@@ -17,19 +17,24 @@ typedef struct {
 typedef struct {
     const char *file;
     uint64_t function_count;
-    uint64_t unnamed_count; /* those of unknown size, which count as one byte */
+    uint64_t unnamed_count; /* functions of unknown size, each of which counts as one byte */
     uint64_t size_bytes;
-    uint64_t pages;        /* that those functions lie on, from end to end */
-    uint64_t packed_pages; /* that they would fill; 0 if too many are of unknown size */
+    uint64_t pages; /* the pages that the functions lie on, each from its start to its end */
+    /*
+     * The pages that the functions would fill if packed. It is 0 if too many are of unknown size.
+     */
+    uint64_t packed_pages;
 } PgFileFunctions;
 
 typedef struct PgFirstRuns PgFirstRuns;
 
-/* Its result is a PgFirstRuns. */
+/* The result of this analysis is a PgFirstRuns. */
 extern const PgAnalysis pg_first_runs_analysis;
 
-/* PgFirstRun, in order. */
+/*
+ * Returns the array of PgFirstRun, in the order in which the functions first ran. `runs` owns it.
+ */
 const GArray *pg_first_runs_functions(const PgFirstRuns *runs);
 
-/* A new array of PgFileFunctions, most pages first. */
+/* Returns a new array of PgFileFunctions. The file with the most pages comes first. */
 GArray *pg_first_runs_files(const PgFirstRuns *runs);

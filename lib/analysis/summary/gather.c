@@ -48,7 +48,10 @@ static int compare_rows(const void *left, const void *right, void *data)
         sign = sign ?: g_strcmp0(a->frames[i]->file, b->frames[i]->file);
     }
     sign = sign ?: PG_COMPARE(a->depth, b->depth);
-    /* Rows by place come in the order of time, which the sort keeps. The others come in none. */
+    /*
+     * Rows that are sorted by place were added in the order of time, which the sort keeps. Other
+     * rows were added in no fixed order, so their ties must be broken further.
+     */
     if (sign || order == PG_ORDER_PLACE)
         return sign;
     sign = PG_COMPARE(b->pages, a->pages) ?: PG_COMPARE(b->mapped_pages, a->mapped_pages) ?: PG_COMPARE(b->executed_bytes, a->executed_bytes);

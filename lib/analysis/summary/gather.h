@@ -6,16 +6,17 @@
 typedef struct {
     PgSummary *summary;
     const PgQuery *query;
-    GPtrArray *processes; /* the PgProcessTally of each that the query selects, oldest first */
+    GPtrArray *processes; /* the PgProcessTally of each selected process, oldest first */
     PgRows *result;
 } PgGather;
 
 void pg_gather_begin(PgGather *gather, PgSummary *summary, const PgQuery *query);
 
-/* Borrows what the row points to, until pg_gather_end(). */
+/* Adds a copy of a row. What the row points to is borrowed until pg_gather_end(). */
 void pg_gather_add(PgGather *gather, const PgRow *row);
 
+/* Ends the gathering, and returns the sorted rows, which the caller owns. */
 PgRows *pg_gather_end(PgGather *gather);
 
-/* Adds the pages, bytes and counts. */
+/* Adds the pages, bytes and counts of `row` to `sum`. */
 void pg_row_add(PgRow *sum, const PgRow *row);

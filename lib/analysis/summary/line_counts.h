@@ -11,10 +11,10 @@ typedef struct {
 } PgLineCount;
 
 typedef struct {
-    GPtrArray *rows; /* These are PgLineCount. Once it is finished, the busiest comes first. */
+    GPtrArray *rows; /* PgLineCount. Once the pass has finished, the busiest line comes first. */
     PgNames *names;
     GHashTable *by_frame;
 } PgLineCounts;
 
-/* Its result is a PgLineCounts. It has the pass look for debug files. */
+/* The result of this analysis is a PgLineCounts. It makes the pass look for debug files. */
 extern const PgAnalysis pg_line_counts_analysis;

@@ -85,7 +85,7 @@ PgRows *pg_summary_rows(PgSummary *summary, const PgQuery *query)
     return pg_gather_end(&gather);
 }
 
-/* The tally of the model's nth process; NULL if it has none, or is not chosen. */
+/* Returns the tally of the model's process at `index`, or NULL if it has none or is not chosen. */
 static const PgProcessTally *selected(const PgSummary *summary, guint index,
                                       const PgFilter *processes)
 {

@@ -84,7 +84,10 @@ static void add_fault(const Event *event, const PgItem *item)
     }
 }
 
-/* Follows which pages of a file are away, even through events that are left out. */
+/*
+ * Keeps track of which pages of a file are out of memory, even in events that the filter leaves
+ * out.
+ */
 static void follow_file_pages(Event *event, const PgItem *item, const PgFile *file)
 {
     if (item->kind == PG_KIND(SWAP_OUT) || item->kind == PG_KIND(SWAPPED))
@@ -122,7 +125,8 @@ static void add_page_event(PgSummary *summary, PgProcessTally *process, const Pg
     }
 }
 
-/* The page cache belongs to no process, so its events count for whichever processes map the file.
+/*
+ * The page cache belongs to no process, so its events count for whichever processes map the file.
  */
 static void add_cache_event(PgSummary *summary, const PgStep *step)
 {
@@ -144,7 +148,7 @@ static void add_cache_event(PgSummary *summary, const PgStep *step)
 
 static void add_block(PgSummary *summary, PgProcessTally *process, const PgBlock *block)
 {
-    /* A block may run on into the next mapping, which can only begin with a page. */
+    /* A block may run on into the next mapping, which can begin only at the start of a page. */
     uint64_t page_size = summary->model->header->page_size;
     for (uint64_t address = block->address, left = block->size_bytes; left;) {
         uint64_t length = MIN(left, page_size - (address & (page_size - 1)));

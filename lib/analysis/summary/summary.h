@@ -7,19 +7,20 @@
 #include "lib/analysis/pass.h"
 #include "lib/recording/counts.h"
 
-/* Latency bucket n holds those from 2^n up to 2^(n + 1) ns; the last holds all longer ones too. */
+/* Bucket n holds latencies from 2^n up to 2^(n + 1) ns. The last holds all longer ones too. */
 #define PG_LATENCY_BUCKETS 36
 
 typedef enum {
-    PG_VIEW_PROCESS,   /* `name` is the program's */
-    PG_VIEW_FILE,      /* `file` is a path, or [heap], [stack], [anon] and the like */
-    PG_VIEW_MAPPING,   /* `file` likewise */
-    PG_VIEW_FUNCTION,  /* `name` in `file`: the code that touched or faulted */
-    PG_VIEW_STACK,     /* `frames`, of which the first is also `name` and `file` */
-    PG_VIEW_VARIABLE,  /* `name` in `file`: the variable that was accessed, or else its section */
-    PG_VIEW_SECTION,   /* `name` in `file` */
-    PG_VIEW_CODE_PAGE, /* `offset` in `file`; `name` is the lowest function that ran there */
-    PG_VIEW_REFAULT,   /* a page that was evicted and needed again; `name` last needed it */
+    PG_VIEW_PROCESS,  /* `name` is the program's name. */
+    PG_VIEW_FILE,     /* `file` is a path, or a name such as [heap], [stack] or [anon]. */
+    PG_VIEW_MAPPING,  /* `file` is the mapping's path, or a name such as [heap]. */
+    PG_VIEW_FUNCTION, /* `name` is the function in `file` that touched or faulted. */
+    PG_VIEW_STACK,    /* `frames` is the stack. `name` and `file` repeat its first frame. */
+    PG_VIEW_VARIABLE, /* `name` is the variable in `file` that was accessed, or else its section. */
+    PG_VIEW_SECTION,  /* `name` is a section of `file`. */
+    /* The page is at `offset` in `file`. `name` is the lowest function that ran there. */
+    PG_VIEW_CODE_PAGE,
+    PG_VIEW_REFAULT, /* A page was evicted and needed again. `name` last needed it. */
     PG_VIEW_COUNT
 } PgView;
 
@@ -27,18 +28,19 @@ typedef enum {
 typedef struct {
     const char *name;
     const char *file;
-    uint32_t space; /* with `pid`, of a row that belongs to one process */
+    uint32_t space; /* `space` and `pid` are set in a row that belongs to one process. */
     uint32_t pid;
     uint64_t address;
-    uint64_t size_bytes; /* of a mapping */
-    uint32_t protection; /* likewise */
+    uint64_t size_bytes; /* the size of a mapping */
+    uint32_t protection; /* the protection of a mapping */
     gboolean has_offset;
     uint64_t offset;
 
-    uint64_t pages;        /* touched or faulted on; a page of a file counts once in its row */
-    uint64_t filled_pages; /* those, and the rest of each huge page, fault-around and the like */
-    uint64_t mapped_pages; /* at any time of the run; 0 if the run does not say */
-    uint64_t code_pages;   /* on which some code first ran */
+    /* Pages touched or faulted on. A page of a file counts once in the file's row. */
+    uint64_t pages;
+    uint64_t filled_pages; /* `pages`, plus the rest of each huge page, fault-around and the like */
+    uint64_t mapped_pages; /* pages mapped at any time of the run; 0 if the run does not say */
+    uint64_t code_pages;   /* pages on which some code ran */
     uint64_t executed_bytes;
     PgCounts counts;
 
@@ -56,16 +58,19 @@ typedef enum {
 typedef struct {
     PgView view;
     PgOrder order;
-    size_t max_rows;           /* 0: all */
+    size_t max_rows;           /* It is 0 for all rows. */
     const PgFilter *processes; /* It may narrow the choice of processes that the pass made. */
-    uint32_t space;            /* only this process, which takes no time for the others; 0: any */
+    /* If this is not 0, only this process has rows, and no time is spent on the others. */
+    uint32_t space;
 } PgQuery;
 
-/* Owns all that its rows point to, so it can outlive the summary or pass to another thread. */
+/*
+ * A PgRows owns all that its rows point to, so it can outlive the summary or go to another thread.
+ */
 typedef struct {
     GArray *rows;     /* PgRow */
-    size_t row_count; /* before `max_rows` cut them */
-    PgRow total;      /* the sums of them all */
+    size_t row_count; /* how many rows there were before `max_rows` cut them */
+    PgRow total;      /* the sums over all rows, including those that were cut */
     GStringChunk *strings;
     GPtrArray *stacks;
     GHashTable *frames; /* The copy of each frame, by the original. */
@@ -79,7 +84,7 @@ typedef struct {
     uint64_t start_time_ns;
     uint64_t end_time_ns;
     uint64_t pages;
-    uint64_t new_pages; /* those of them that were touched for the first time */
+    uint64_t new_pages; /* how many of `pages` were touched for the first time */
 } PgInterval;
 
 typedef struct {
@@ -89,16 +94,21 @@ typedef struct {
 
 typedef struct PgSummary PgSummary;
 
-/* Its result is a PgSummary. */
+/* The result of this analysis is a PgSummary. */
 extern const PgAnalysis pg_summary_analysis;
 
-/* Takes time in proportion to the view's rows and pages, not to the events. */
+/*
+ * Returns new rows that answer a query. The time that it takes grows with the view's rows and
+ * pages, not with the run's events.
+ */
 PgRows *pg_summary_rows(PgSummary *summary, const PgQuery *query);
 void pg_rows_free(PgRows *rows);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgRows, pg_rows_free)
 
-/* PgInterval, by process and then time; empty for a run without intervals. `processes` is as in
- * PgQuery. */
+/*
+ * Returns a new array of PgInterval, by process and then by time. It is empty for a run without
+ * intervals. `processes` may narrow the choice of processes that the pass made, or be NULL.
+ */
 GArray *pg_summary_intervals(const PgSummary *summary, const PgFilter *processes);
 
 PgLatencies pg_summary_latencies(const PgSummary *summary, const PgFilter *processes);

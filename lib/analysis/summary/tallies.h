@@ -8,11 +8,11 @@
 #define PG_RECENT_REGIONS 8
 #define PG_RECENT_IP_BITS 14
 
-/* What a function, stack, variable or section is called. There is one of each, in any process. */
+/* What a function, stack, variable or section is called. All processes share one label for each. */
 typedef struct {
     PgView view;
     uint32_t depth;   /* It is 0 unless this is a stack. */
-    const char *name; /* These two are interned. */
+    const char *name; /* `name` and `file` are interned. */
     const char *file;
     const PgStackFrame *frames[];
 } PgLabel;
@@ -28,19 +28,22 @@ typedef struct {
     const PgLabel *function;
 } PgRefault;
 
-/* Its sets go by `address - base`, which for a file is the offset, so those of one file add up. */
+/*
+ * The counts of one mapping. Its sets are indexed by `address - base`. For a file that is the
+ * offset, so the sets of all the mappings of one file can be united.
+ */
 typedef struct {
-    const PgMapping *mapping; /* NULL for the addresses that lie in none */
+    const PgMapping *mapping; /* NULL for the addresses that lie in no mapping */
     uint64_t base;
     const char *name; /* interned */
     PgCounts counts;
     PgBits pages;
     PgBits filled;   /* pages that got a frame without a fault of their own */
-    PgBits executed; /* bytes */
+    PgBits executed; /* the bytes that ran */
     PgBits swapped;
     PgTable *refaults; /* PgRefault, by page; may be NULL */
     struct {
-        const PgFile *image; /* that of generated code changes */
+        const PgFile *image; /* It is kept because the image of generated code changes. */
         const PgSymbol *symbol;
         PgLabelTally *tally;
     } recent[PG_SYMBOL_KIND_COUNT];
@@ -52,11 +55,11 @@ typedef struct {
     GHashTable *labels;   /* PgLabelTally, by PgLabel */
     PgLatencies latencies;
     GArray *intervals;   /* PgInterval, those that have ended */
-    PgInterval interval; /* the present one */
+    PgInterval interval; /* the interval that has not ended yet */
 
-    /* What was looked up since the mappings last changed. */
-    uint64_t generation; /* unique among the processes too */
-    GHashTable *stacks;  /* PgLabelTally, by id */
+    /* The remaining fields cache what was looked up since the mappings last changed. */
+    uint64_t generation; /* No two processes ever have the same generation. */
+    GHashTable *stacks;  /* PgLabelTally, by the stack's id */
     struct {
         uint64_t start;
         uint64_t size_bytes;
@@ -69,7 +72,7 @@ typedef struct {
 typedef struct {
     PgCounts counts;
     PgBits absent;  /* pages that have left the cache and not come back */
-    PgBits evicted; /* pages that have left it, and had no fault since */
+    PgBits evicted; /* pages that have left the cache and have had no fault since */
 } PgCacheTally;
 
 struct PgSummary {
@@ -96,25 +99,32 @@ struct PgSummary {
 void *pg_tallies_new(const PgPass *pass);
 void pg_tallies_free(void *data);
 
-/* Each of these finds a tally, or makes it. The process is NULL for a space that is none. */
+/*
+ * Each of these four returns a tally that the summary owns, and makes it if need be.
+ * pg_tally_process() returns NULL if the model has no process for `space`.
+ */
 PgProcessTally *pg_tally_process(PgSummary *summary, uint32_t space);
 PgCacheTally *pg_tally_cache(PgSummary *summary, const PgFile *file);
 PgMappingTally *pg_tally_mapping(PgSummary *summary, PgProcessTally *process, uint64_t address);
 PgLabelTally *pg_tally_function(PgSummary *summary, PgProcessTally *process, uint64_t ip);
 
-/* NULL if the run has no such stack, or no such symbol there. */
+/* Returns the tally of the trigger's call stack, or NULL if the run has no such stack. */
 PgLabelTally *pg_tally_stack(PgSummary *summary, PgProcessTally *process, PgTrigger trigger);
+
+/* Returns the tally of the symbol at an address, or NULL if there is no symbol of that kind. */
 PgLabelTally *pg_tally_symbol(PgSummary *summary, PgProcessTally *process, PgMappingTally *mapping,
                               PgSymbolKind kind, uint64_t address);
 
-/* A section's tally as it stands among the variables, for the data that has no name. */
+/* Returns the tally that stands among the variables for a section's data that has no name. */
 PgLabelTally *pg_tally_unnamed_data(PgSummary *summary, PgProcessTally *process,
                                     const PgLabelTally *section);
 
-/* Call it when the process's addresses may have come to mean something else. */
+/*
+ * Empties the process's cached look-ups. Call it when its addresses may have changed their meaning.
+ */
 void pg_tally_forget_lookups(PgSummary *summary, PgProcessTally *process);
 
-/* `processes` is as in PgQuery. */
+/* Tells whether both the pass's filter and `processes`, which may be NULL, ever take a process. */
 static inline gboolean pg_summary_has_process(const PgSummary *summary, const PgFilter *processes,
                                               const PgProcess *process)
 {

@@ -8,7 +8,10 @@
 #define JUMP_OPCODE 0xe9
 #define CALL_BYTES 5
 
-/* The last five bytes of a call or jump by way of DISTANCE(%rip), as -fno-plt makes them. */
+/*
+ * Tells whether the five bytes at `at` end a call or jump through DISTANCE(%rip), as -fno-plt
+ * makes.
+ */
 static gboolean goes_through_slot(const uint8_t *code, uint64_t at)
 {
     return at > 0 && code[at - 1] == 0xff && (code[at] == 0x15 || code[at] == 0x25);

@@ -3,15 +3,15 @@
 
 #include "lib/analysis/order/elf/pieces.h"
 
-/* Indices of pieces. */
+/* A call or jump from one function to another. Both fields are indices of pieces. */
 typedef struct {
     uint32_t caller;
     uint32_t callee;
 } PgDirectCall;
 
 /*
- * A new array of PgDirectCall, for pieces from pg_pieces_read(). It is empty for another
- * architecture, and for a debug file, which has no code. Nothing is disassembled, so once in a
- * while other bytes pass for a call.
+ * Returns a new array of PgDirectCall, for pieces that came from pg_pieces_read(). The array is
+ * empty for an architecture other than x86, and for a debug file, which has no code. Nothing is
+ * disassembled, so now and then other bytes are mistaken for a call.
  */
 GArray *pg_direct_calls_read(const PgPieces *pieces);

@@ -5,7 +5,7 @@
 #include "lib/analysis/order/elf/renaming.h"
 #include "lib/base/compare.h"
 
-/* A wider gap holds something that has no symbol. */
+/* A gap that is wider than this is not padding: it holds something that has no symbol. */
 #define MAX_PADDING_BYTES 63
 #define USUAL_ALIGNMENT_BYTES 16
 
@@ -180,7 +180,7 @@ static gboolean agrees_with(const PgPieces *pieces, const PgSymbol *symbol)
 {
     uint32_t index = pg_pieces_search(pieces, symbol->address);
     if (index == pieces->pieces->len || pg_piece(pieces, index)->address > symbol->address)
-        return TRUE; /* outside the pieces, as _init is */
+        return TRUE; /* The symbol lies outside the pieces, as _init does. */
     const PgPiece *piece = pg_piece(pieces, index);
     for (uint32_t i = 0; i < piece->name_count; i++)
         if (g_str_has_prefix(pg_piece_name(pieces, piece, i), symbol->name))

@@ -15,7 +15,10 @@ static void read_table(GArray *addresses, Elf_Data *data, gboolean has_addends)
         g_array_append_vals(addresses, has_addends ? &rela.r_offset : &rel.r_offset, 1);
 }
 
-/* An even word is an address; an odd one has a bit for each of the words that follow that. */
+/*
+ * Reads a RELR table. An even word is an address to relocate. An odd word is a bitmap, with a bit
+ * for each of the words that follow the last one covered.
+ */
 static void read_packed_table(GArray *addresses, const Elf_Data *data, size_t word_bytes)
 {
     uint64_t next = 0;

@@ -5,7 +5,9 @@
 #define RUST_HASH_START "17h"
 #define RUST_HASH_DIGITS 16
 
-/* An edit that adds or removes this many clones or static variables is still followed. */
+/*
+ * A symbol is still found after an edit that adds or removes this many clones or static variables.
+ */
 #define MAX_SHIFT 2
 #define MAX_SPARE_DIGITS 6
 
@@ -45,7 +47,9 @@ char *pg_renaming_pattern(const char *name, gboolean is_function, GHashTable *ru
     g_autofree char *stem = g_strndup(name, dot + 1 - name);
     if (g_str_has_suffix(stem, PG_THIN_LTO_SUFFIX))
         return g_strconcat(stem, "*", NULL);
-    /* LLVM's full LTO parts static functions of one name by a number that runs through all names.
+    /*
+     * LLVM's full LTO tells static functions of one name apart by a number, which it counts through
+     * all names.
      */
     gboolean is_numbered =
         is_function && strchr(name, '.') == dot && !g_str_has_prefix(name, "__cxx_global_");

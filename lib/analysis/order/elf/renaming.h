@@ -7,13 +7,16 @@
 #define PG_THIN_LTO_SUFFIX ".llvm."
 #define PG_RUST_PATTERN_END "17h*"
 
-/* Counts a Rust name by its part before the hash. `rust_paths` frees its keys, which are strings.
+/*
+ * Counts a Rust name in `rust_paths`, under its part before the hash. Other names are ignored. The
+ * table gets new strings as keys, and must free them.
  */
 void pg_renaming_count(const char *name, GHashTable *rust_paths);
 
 /*
  * Returns a new glob, ending in "*", for a name whose number cannot be guessed in a later build.
- * For any other name it returns NULL. Every name of the file must have been counted first.
+ * Returns NULL for any other name. Every name of the file must first have been given to
+ * pg_renaming_count().
  */
 char *pg_renaming_pattern(const char *name, gboolean is_function, GHashTable *rust_paths);
 

@@ -6,12 +6,15 @@
 
 #include "lib/symbols/elf_file.h"
 
-/* What a linker puts between two sections of x86 code. Within one, there are no-ops. */
+/*
+ * What a linker puts between two sections of x86 code. Within a section, the assembler pads with
+ * no-ops.
+ */
 typedef enum {
     FILL_TRAPS,     /* lld and mold: 0xcc or 0 */
     FILL_GOLD,      /* one no-op of up to 15 bytes */
     FILL_BFD,       /* no-ops of up to 10 bytes, where the GNU assembler's have up to 11 */
-    FILL_LIKE_LLVM, /* the same, in a file that has code from LLVM, which pads just so */
+    FILL_LIKE_LLVM, /* FILL_BFD's no-ops, in a file with code from LLVM, which pads alike */
 } Fill;
 
 static gboolean mentions(const Elf_Data *comment, const char *word)
@@ -96,7 +99,7 @@ static void read_units(PgPieces *pieces, Dwarf *dwarf)
         for (ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;)
             mark_range(pieces, start, end);
 
-        /* GCC lists its flags here. */
+        /* GCC lists its flags in the producer attribute. */
         Dwarf_Attribute attribute;
         const char *producer = dwarf_formstring(dwarf_attr(&die, DW_AT_producer, &attribute));
         has_flags |= producer && strstr(producer, " -ffunction-sections");
@@ -105,7 +108,10 @@ static void read_units(PgPieces *pieces, Dwarf *dwarf)
     pieces->lacks_data_sections = has_flags && !has_data_sections;
 }
 
-/* An object file is compiled one way throughout, so seams that tell nothing follow those around. */
+/*
+ * Gives each unknown seam the value of the known seams around it, since an object file is compiled
+ * in one way throughout.
+ */
 static void spread(PgPieces *pieces)
 {
     PgSeam before = PG_SEAM_UNKNOWN;

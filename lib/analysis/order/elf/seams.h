@@ -8,5 +8,8 @@
 
 #include "lib/analysis/order/elf/pieces.h"
 
-/* Sets each piece's `seam`, and `lacks_data_sections`. `debug` may be `elf` itself. */
+/*
+ * Sets the `seam` of each piece, and `lacks_data_sections`. `debug` is the file that has the DWARF,
+ * which may be `elf` itself.
+ */
 void pg_seams_find(PgPieces *pieces, Elf *elf, Elf *debug);
