@@ -36,7 +36,10 @@
 
 #define UNUSED __attribute__((unused))
 
-/* Valgrind's own default is 500. Each costs every process some kilobytes, used or not. */
+/*
+ * Valgrind allows 500 threads by default. Each thread that is allowed costs every process some
+ * kilobytes, whether or not it is used.
+ */
 #define VALGRINDS_MAX_THREADS 500
 #define MAX_THREADS 4096
 
@@ -89,7 +92,10 @@ static void finish(RingEnding ending, Int status)
     }
 }
 
-/* Valgrind's `fini` is told neither the exit status nor the fatal signal; these two are. */
+/*
+ * Valgrind tells `fini` neither the exit status nor the fatal signal, so the tool wraps
+ * client_exit() and kill_self(), which are told.
+ */
 void PG_WRAPPER(client_exit)(Int status)
 {
     finish(RING_EXITED, status & 0xff);
@@ -169,7 +175,10 @@ static void in_child(ThreadId thread)
     record_start();
 }
 
-/* Valgrind would panic, and print the stack of every thread. */
+/*
+ * Ends a process that starts one thread too many, and says why. Left to itself, Valgrind would
+ * panic and print the stack of every thread.
+ */
 static void check_thread_count(UInt number, const UWord *arguments)
 {
     if (number != __NR_clone || !(arguments[0] & VKI_CLONE_THREAD) ||
@@ -199,7 +208,8 @@ static void after_syscall(ThreadId thread, UInt number, UWord *arguments, UInt c
 {
     pg_exec_after_syscall();
     pg_vgdb_after_syscall();
-    pg_channel_after_fork(); /* here, because a failed fork skips the parent's fork hook */
+    /* The channel is told of a fork's end here, because a failed fork skips the parent's hook. */
+    pg_channel_after_fork();
     pg_kernel_end_syscall(thread, sr_Res(result), sr_Err(result));
     pg_files_after_syscall(thread,
                            sr_isError(result) ? -(Long)sr_Err(result) : (Long)sr_Res(result));

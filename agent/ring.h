@@ -23,19 +23,20 @@ typedef enum {
     RECORD_REMAP,    /* other: size; new_address */
     RECORD_FORGET,   /* other: size */
     RECORD_TOUCH,    /* detail: RingAccess; payload: the call stack, as uint64_t */
-    RECORD_DIRTY,    /* likewise */
-    RECORD_RETOUCH,  /* likewise */
+    RECORD_DIRTY,    /* detail: RingAccess; payload: the call stack, as uint64_t */
+    RECORD_RETOUCH,  /* detail: RingAccess; no payload */
     RECORD_BLOCK,    /* payload: the length of each instruction */
     RECORD_DATA_USE, /* other: size; detail: whether written */
-    RECORD_LOAD, /* a library; other: the stack pointer; payload: the frame pointer, the stack */
-    RECORD_MARK, /* payload: the name */
+    /* A library is loaded. other: the stack pointer; payload: the frame pointer and the stack */
+    RECORD_LOAD,
+    RECORD_MARK,     /* payload: the name */
     RECORD_INTERVAL, /* the next interval begins */
     RECORD_LOSS,     /* payload: the cause */
     RECORD_CALLS,    /* payload: RingCalls, one after the other */
     RECORD_FILE,     /* payload: a PgFileStep, then its strings */
 } RingRecordType;
 
-/* The values of Access and Ending in the schema. */
+/* RingAccess and RingEnding have the values of Access and Ending in proto/pagein.proto. */
 typedef enum {
     RING_EXEC = 1,
     RING_READ,
@@ -51,7 +52,7 @@ typedef enum {
     RING_GAVE_UP = 5
 } RingEnding;
 
-/* Its payload fills the slots after it. */
+/* A record takes one slot of the ring. Its payload fills the slots after it. */
 typedef struct {
     uint8_t type;
     uint8_t detail;
@@ -92,7 +93,7 @@ typedef struct {
     uint64_t ticks;
 } RingCost;
 
-/* As CallArc in the schema. */
+/* RingCalls and these two special callers mean what they do in CallArc of proto/pagein.proto. */
 #define RING_NO_CALLER 0
 #define RING_SIGNAL 1
 typedef struct {
@@ -115,23 +116,27 @@ typedef struct {
 } RingSettings;
 
 typedef struct {
-    uint64_t version; /* RING_VERSION, which the build takes from this file's text; always first */
+    /*
+     * This field must stay first. It holds RING_VERSION, which the build derives from the text of
+     * the headers that the tool and the sender share.
+     */
+    uint64_t version;
     RingSettings settings;
 
     uint32_t abandoned;         /* the tool gave up waiting for room */
     _Alignas(64) uint32_t head; /* the next slot that the tool writes */
-    _Alignas(64) uint32_t tail; /* the next slot that the sender reads; empty if it is `head` */
+    _Alignas(64) uint32_t tail; /* the next slot that the sender reads; `head` if none waits */
     _Alignas(64) RingRecord slots[];
 } Ring;
 
-/* To the sender. */
+/* The signals that the tool sends to the sender. */
 #define RING_WAKE 'w'        /* read the ring now */
 #define RING_MAPPED_FILE 'm' /* carries the descriptor for a RECORD_MAP */
 #define RING_CHILD 'c'       /* carries the socket and the ring for a RECORD_FORK */
 #define RING_WAITING 'a'     /* answer once the ring is read */
-/* To the tool. */
-#define RING_READ_UP 'r'  /* and the run goes on */
-#define RING_FINISHED 'f' /* and the run is over, so the sender is about to exit */
+/* The answers that the sender gives to the tool. */
+#define RING_READ_UP 'r'  /* the ring has been read, and the run goes on */
+#define RING_FINISHED 'f' /* the ring has been read, the run is over, and the sender will exit */
 #define RING_REFUSED 'x'  /* the run cannot start, and the sender has said why */
 
 static inline uint32_t ring_slot_count(uint64_t size_bytes)

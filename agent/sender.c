@@ -19,8 +19,8 @@ typedef struct {
     const SenderOptions *options;
     Run *run;
     GPtrArray *processes;
-    const Process *first; /* until it is gone */
-    GArray *inherited;    /* until the outputs are open */
+    const Process *first; /* the run's first process, or NULL once it is gone */
+    GArray *inherited;    /* the program's descriptors, held until the outputs are open */
 } Sender;
 
 static Process *process_at(const Sender *sender, guint index)
@@ -40,7 +40,10 @@ static void receive(Sender *sender, int timeout_ms)
             channel_receive(process_at(sender, i)->channel);
 }
 
-/* The process with the oldest record up to `*until_ns`, which becomes the time of the runner-up. */
+/*
+ * Returns the process that has the oldest record, or NULL if no record is as old as `*until_ns`.
+ * Lowers `*until_ns` to the time of the oldest record of any other process.
+ */
 static Process *find_oldest(const Sender *sender, uint64_t *until_ns)
 {
     Process *oldest = NULL;
@@ -90,7 +93,10 @@ static gboolean has_said_all(Process *process)
            !channel_peek(process->channel);
 }
 
-/* Lets go of the processes that are done, and answers those that wait. Keeps the last one. */
+/*
+ * Frees the processes that are done, and answers those that wait. The run's last process is kept,
+ * since it gets its answer only when the outputs are complete.
+ */
 static void settle(Sender *sender)
 {
     for (guint i = sender->processes->len; i-- > 0;) {
@@ -167,7 +173,7 @@ int main(int argc, char **argv)
     if (!started)
         pg_say("%s", error->message);
 
-    /* The last process waits for its answer until the run is stored. */
+    /* The last process waits for its answer until the run's outputs are complete. */
     channel = process_finish(process_at(&sender, 0));
     g_ptr_array_unref(sender.processes);
     gboolean complete = run_finish(sender.run) && started;

@@ -3,7 +3,7 @@
  *
  * One thread runs the event loop and owns every connection. Three workers touch the store: one
  * commits, one reads for clients that are behind, and one makes checkpoints. With --clickhouse a
- * fourth forwards. Only those two look inside a batch.
+ * fourth forwards. Only the workers that make checkpoints and that forward look inside a batch.
  */
 #include <errno.h>
 #include <locale.h>
@@ -26,7 +26,7 @@
 
 #define TICK_US 200000
 
-/* For the store, the listeners and the like. */
+/* These descriptors are kept from clients, for the store, the listeners and the like. */
 #define RESERVED_DESCRIPTORS 32
 
 typedef struct {
@@ -85,7 +85,7 @@ static void fit_descriptors(Settings *settings)
         return;
     limit.rlim_cur = limit.rlim_max;
     setrlimit(RLIMIT_NOFILE, &limit);
-    /* A third is left for those that have not shown their key yet. */
+    /* A third of the descriptors is left for clients that have not shown their key yet. */
     rlim_t room = (limit.rlim_max - MIN(limit.rlim_max, RESERVED_DESCRIPTORS)) / 3 * 2;
     if (room < settings->max_connections) {
         settings->max_connections = MAX(room, 1);
@@ -153,7 +153,10 @@ static void announce(Collector *collector)
     fit_descriptors(&collector->server.settings);
 }
 
-/* What was received is still committed. Its producers learn that when they come back. */
+/*
+ * Stops the collector. Frames that it has received are still committed, and their producers learn
+ * of that when they connect again.
+ */
 static void stop(Collector *collector)
 {
     Server *server = &collector->server;

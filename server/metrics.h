@@ -1,4 +1,7 @@
-/* /metrics, for Prometheus, and /healthz, over plain HTTP. They tell nothing of what runs hold. */
+/*
+ * Serves /metrics, for Prometheus, and /healthz, over plain HTTP. Neither page tells anything of
+ * what runs hold.
+ */
 #pragma once
 
 #include <event2/http.h>
@@ -6,5 +9,5 @@
 
 #include "server/server.h"
 
-/* Takes the listener. Free the result with evhttp_free(). */
+/* Returns a new HTTP server, which owns the listener. Free it with evhttp_free(). */
 struct evhttp *metrics_serve(struct evconnlistener *listener, Server *server);

@@ -14,5 +14,5 @@ GQuark refusal_error_quark(void);
 gboolean refuse(GError **error, Pagein__Refusal__Cause cause, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
 
-/* The cause to give for any error, those of the libraries included. */
+/* Returns the cause to tell a client for any error, even one that refuse() did not make. */
 Pagein__Refusal__Cause refusal_cause(const GError *error);

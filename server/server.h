@@ -12,7 +12,7 @@
 #define LOG_LINES_PER_MINUTE 20
 
 typedef struct {
-    GStrv urls; /* NULL: nothing is forwarded */
+    GStrv urls; /* NULL if nothing is forwarded */
     PgClickhouseOptions connection;
     uint64_t interval_s;
     uint64_t max_age_s;
@@ -25,7 +25,7 @@ typedef struct {
     ForwardSettings forward;
 } Settings;
 
-/* Since the start. */
+/* What the collector has counted since it started. */
 typedef struct {
     uint64_t connections;
     uint64_t batches;
@@ -37,7 +37,7 @@ typedef struct {
     uint64_t expired_runs;
     uint64_t forwarded_events;
     uint64_t forward_failures;
-    uint64_t dropped_events; /* by retention, before they were forwarded */
+    uint64_t dropped_events; /* events that retention dropped before they were forwarded */
     uint64_t refusals[CAUSE_COUNT];
 } Totals;
 
@@ -54,9 +54,9 @@ typedef struct {
     struct Janitor *janitor;
     gboolean stopping; /* no more jobs may be submitted */
 
-    GQueue strangers; /* Connection, oldest first */
+    GQueue strangers; /* Connection, not yet admitted, oldest first */
     GQueue clients;   /* Connection, once admitted */
-    GQueue held;      /* Connection, until there are fewer uncommitted bytes */
+    GQueue held;      /* Connection, paused until there are fewer uncommitted bytes */
     size_t uncommitted_bytes;
     size_t partial_bytes; /* promised to large frames that are still arriving */
 
@@ -66,10 +66,13 @@ typedef struct {
     guint shards_up;
     gint64 log_window_us;
     guint log_count;
-    guint log_hashes[LOG_LINES_PER_MINUTE]; /* of this window's lines */
+    guint log_hashes[LOG_LINES_PER_MINUTE]; /* the hashes of this minute's lines */
 } Server;
 
-/* Prints a line, but no flood of them, nor the same one twice a minute: strangers cause some. */
+/*
+ * Prints a line, unless the same line or LOG_LINES_PER_MINUTE others have been printed in this
+ * minute. The limits are there because clients with no key can cause some of the lines.
+ */
 void server_log(Server *server, const char *format, ...) G_GNUC_PRINTF(2, 3);
 
 /* Keeps track of whether the store can be written, from the outcome of a job that wrote. */

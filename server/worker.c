@@ -26,7 +26,10 @@ struct Worker {
     atomic_uint_fast64_t busy_us;
 };
 
-/* Empty once the worker is to stop. */
+/*
+ * Waits for jobs, and returns a new array of those that are to share a transaction. The array is
+ * empty once the worker is to stop.
+ */
 static GPtrArray *take_group(Worker *worker)
 {
     GPtrArray *group = g_ptr_array_new();
@@ -45,7 +48,7 @@ static GPtrArray *take_group(Worker *worker)
     return group;
 }
 
-/* Says whether the log should be emptied afterwards. */
+/* Works on a group of jobs. Returns whether SQLite's log should be emptied afterwards. */
 static gboolean run_group(Worker *worker, GPtrArray *group)
 {
     gboolean in_transaction = worker->kind != WORKER_BACKGROUND;

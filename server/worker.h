@@ -10,11 +10,12 @@ typedef struct Job Job;
 
 /* The first member of a struct that holds the job's input and results. */
 struct Job {
-    void (*work)(Job *job, Database *database); /* on the worker's thread */
-    void (*done)(Job *job); /* on the loop, in order, after the commit; frees the job */
-    size_t size_bytes;      /* that it will write */
-    gboolean compacts;      /* it has freed room, which should go back to the disk */
-    GError *error;          /* from `work`, or the transaction's; `done` frees it */
+    void (*work)(Job *job, Database *database); /* runs on the worker's thread */
+    /* This runs on the event loop after the commit, in the order of the jobs. It frees the job. */
+    void (*done)(Job *job);
+    size_t size_bytes; /* how much the job will write */
+    gboolean compacts; /* the job has freed room, which should go back to the disk */
+    GError *error;     /* set by `work` or by a failed transaction; `done` frees it */
 };
 
 typedef enum {
@@ -30,5 +31,5 @@ void worker_free(Worker *worker);
 
 void worker_submit(Worker *worker, Job *job);
 
-/* The transactions so far, and the time that they took. */
+/* Gives the number of transactions so far, and the time that they took. */
 void worker_totals(Worker *worker, uint64_t *count, uint64_t *busy_us);

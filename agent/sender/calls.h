@@ -1,4 +1,4 @@
-/* Turns a RECORD_CALLS into a note, after the names of its functions. */
+/* Announces the names of the functions in a RECORD_CALLS, and then writes the record as a note. */
 #pragma once
 
 #include "agent/sender/process.h"

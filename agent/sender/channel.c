@@ -35,7 +35,7 @@ void channel_free(Channel *channel)
     g_free(channel);
 }
 
-/* Returns what recvmsg() does. */
+/* Receives one signal and the descriptors that it carries. Returns the result of recvmsg(). */
 static ssize_t receive_one(Channel *channel)
 {
     char signal = 0;

@@ -40,7 +40,10 @@ static void raise_limit(int resource)
 
 GArray *sender_detach(const SenderOptions *options)
 {
-    /* A signal for the whole service or terminal is the program's; the sender ends when it does. */
+    /*
+     * A signal that is sent to the whole service or terminal is meant for the program. The sender
+     * ends only when the program does.
+     */
     const int ignored[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGXFSZ, SIGTTOU};
     for (size_t i = 0; i < G_N_ELEMENTS(ignored); i++)
         signal(ignored[i], SIG_IGN);

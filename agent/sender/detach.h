@@ -1,4 +1,4 @@
-/* Keeps the sender out of the traced program's way, and alive for as long as that is. */
+/* Keeps the sender out of the traced program's way, and alive for as long as the program runs. */
 #pragma once
 
 #include "agent/sender/options.h"
@@ -11,5 +11,8 @@
 GArray *sender_detach(const SenderOptions *options);
 void sender_close_inherited(GArray *fds);
 
-/* Lets go of the log too, if someone may be waiting for the end of it. */
+/*
+ * Closes the sender's copy of Valgrind's log if that is a pipe or a socket, whose reader may be
+ * waiting for its end. Under `pagein record` this does nothing.
+ */
 void sender_release_log(const SenderOptions *options);

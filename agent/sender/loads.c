@@ -4,7 +4,7 @@
 
 #include "lib/symbols/unwind.h"
 
-/* dlopen lies in one of these, and calls the loader. */
+/* Returns whether the file is libc or libdl. One of them holds dlopen(), which calls the loader. */
 static gboolean is_c_library(const PgFile *file)
 {
     const char *slash = strrchr(file->path, '/');
@@ -13,7 +13,10 @@ static gboolean is_c_library(const PgFile *file)
            g_str_has_prefix(name, "libdl.so") || g_str_has_prefix(name, "libdl-2.");
 }
 
-/* Leaves `unwind` at the first frame beyond the loader and the C library; NULL if there is none. */
+/*
+ * Unwinds to the first frame outside the loader and the C library, and returns the mapping of that
+ * frame's code. Returns NULL if no such frame is found.
+ */
 static const PgMapping *find_caller(const Process *process, PgUnwind *unwind)
 {
     const PgFile *loader = NULL;

@@ -1,7 +1,7 @@
-/* Finds out which function had a library loaded. */
+/* Finds out which function asked for a library to be loaded. */
 #pragma once
 
 #include "agent/sender/process.h"
 
-/* Takes a RECORD_LOAD. */
+/* Unwinds the stack in a RECORD_LOAD, and writes a note that names the caller, if one is found. */
 void loads_take_record(Process *process, const RingRecord *record, const uint8_t *stack);

@@ -3,5 +3,5 @@
 
 #include "agent/sender/process.h"
 
-/* Does nothing with a record of another kind. */
+/* Applies a record that changes the process's mappings. A record of any other type is ignored. */
 void mappings_take_record(Process *process, const RingRecord *record, const char *payload);

@@ -6,13 +6,14 @@
 typedef struct {
     int socket;
     int ring_fd;
-    int log_fd;    /* Valgrind's, or -1 */
+    int log_fd;    /* the descriptor of Valgrind's log, or -1 */
     int notify_fd; /* from `pagein record`, or -1 */
     char *out;
     char *host;
     char *label;
     char *key_file;
-    char *insecure; /* "yes" or "no", as are the others that the tool has checked */
+    /* The tool has already checked the next three. `insecure` and `symbols` are "yes" or "no". */
+    char *insecure;
     char *symbols;
     char *clock;
 } SenderOptions;

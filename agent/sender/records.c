@@ -172,7 +172,10 @@ gboolean records_take_next(Process *process, GPtrArray *processes, GError **erro
     } payload;
     RingRecord record = channel_take(process->channel, payload.text);
     process->record_time_ns = record.time_ns;
-    /* These share the time of the item before: their own would take more room than they do. */
+    /*
+     * Blocks and uses of data share the time of the item before them. A time of their own would
+     * take more room than the rest of the item.
+     */
     if (record.type != RECORD_BLOCK && record.type != RECORD_DATA_USE)
         process->run->time_ns = MAX(process->run->time_ns, record.time_ns);
     if (record.type != RECORD_FORK && record.type != RECORD_LOSS)

@@ -20,7 +20,7 @@ typedef struct {
     uint64_t cycles;
 } Instant;
 
-/* Of a few tries, the one in which the two clocks were read closest together. */
+/* Reads both clocks a few times, and returns the pair that was read closest together. */
 static Instant read_both_clocks(void)
 {
     Instant best = {0};

@@ -15,7 +15,7 @@ typedef struct {
     PgStackIds *stacks;
     PgFileNotes *files; /* NULL unless files are recorded */
     PgNamer *namer;
-    uint64_t time_ns; /* of the latest record; never goes back */
+    uint64_t time_ns; /* the time of the latest record; it never goes back */
     uint32_t space_count;
     gboolean failed; /* some output is incomplete, and the user has been told */
 } Run;
@@ -29,5 +29,5 @@ gboolean run_is_text(const Run *run);
 
 void run_add_loss(Run *run, uint32_t space, const char *cause);
 
-/* Completes the outputs and frees the run. FALSE if any of them is incomplete. */
+/* Completes the outputs and frees the run. Returns FALSE if any output is incomplete. */
 gboolean run_finish(Run *run);

@@ -7,9 +7,13 @@ typedef struct TextFile TextFile;
 
 TextFile *text_file_new(Run *run, uint32_t pid, GError **error);
 
-/* `code` is the mapping at the touch's ip, or NULL. */
+/* Adds the line for a first touch. `code` is the mapping at the touch's ip, or NULL. */
 void text_file_add(TextFile *file, const PgItem *touch, uint32_t word_bits, const PgMapping *code);
 
-/* What cannot be written is kept for the next try. Closing says how much never was. */
+/* Writes the lines that wait. Whatever cannot be written is kept for the next flush. */
 void text_file_flush(TextFile *file);
+
+/*
+ * Flushes and frees the file. If lines were lost, this says how many and marks the run as failed.
+ */
 void text_file_close(TextFile *file);

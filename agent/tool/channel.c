@@ -28,9 +28,10 @@ static struct {
     UInt slots_since_wake;
     Int socket;
     Int ring_fd;
-    Int token;  /* an eventfd, shared by the whole run: whoever empties it reports a lost sender */
-    Int keeper; /* if it is this process's child; otherwise 0 */
-    Int child_socket; /* while a fork is prepared; otherwise -1 */
+    /* The whole run shares this eventfd. The process that empties it reports a lost sender. */
+    Int token;
+    Int keeper;       /* the keeper's pid if it is this process's child; otherwise 0 */
+    Int child_socket; /* the child's socket while a fork is prepared; otherwise -1 */
     Int child_ring_fd;
 } channel = {.child_socket = -1};
 
@@ -59,8 +60,9 @@ static void lose_sender(const HChar *cause)
 }
 
 /*
- * Sleeps for a moment, or until `events` come. False once the sender is lost. It adds up its naps
- * and reads no clock, since the time for which this process was stopped is not the sender's fault.
+ * Sleeps for a moment, or until `events` come. Returns False once the sender is lost. It adds up
+ * its naps and reads no clock, since the time for which this process was stopped is not the
+ * sender's fault.
  */
 static Bool wait_for_sender(Short events, UInt *waited_ms)
 {
@@ -88,7 +90,7 @@ static Bool signal_sender(HChar signal, const Int *fds, Int fd_count)
     return False;
 }
 
-/* The sender's answer once it has read the ring; 0 if it is lost. */
+/* Waits until the sender has read the ring, and returns its answer, or 0 if the sender is lost. */
 static HChar ask_sender(void)
 {
     if (!channel.ring)
@@ -173,7 +175,7 @@ static Word create_ring(void)
     return result < 0 ? result : fd;
 }
 
-/* Returns the ring's descriptor, or minus the error. */
+/* Creates a ring and a pair of sockets. Returns the ring's descriptor, or minus the error. */
 static Word create_channel(Int ends[2])
 {
     Word ring_fd = create_ring();
@@ -183,7 +185,10 @@ static Word create_channel(Int ends[2])
     return result < 0 ? result : ring_fd;
 }
 
-/* Valgrind reserves only a dozen descriptors, so one that is safe already is not duplicated. */
+/*
+ * Moves a descriptor out of the program's reach, and returns its new number. Valgrind reserves only
+ * a dozen descriptors, so one that is out of reach already is not duplicated.
+ */
 static Int hide(Int fd)
 {
     if (fd < VG_(fd_hard_limit))
@@ -232,7 +237,8 @@ static void start_run(void)
     Int ends[2];
     Int ring_fd = or_exit(create_channel(ends));
     attach_new(ends[0], ring_fd);
-    ends[1] = hide(ends[1]); /* or it could take the place of a closed stdin */
+    /* Unless the sender's end is hidden, it could take the place of a closed stdin. */
+    ends[1] = hide(ends[1]);
     channel.token = hide(or_exit(pg_syscall(__NR_eventfd2, 1, PG_CLOEXEC | VKI_O_NONBLOCK, 0, 0)));
     channel.keeper = or_exit(pg_spawn_sender(ends[1], channel.ring_fd));
     VG_(close)(ends[1]);

@@ -28,7 +28,7 @@ static struct {
     PgExec kind;
     const HChar *program;
     const HChar *first_word;
-    const HChar *obstacle;              /* why it is untraced against the user's wish, or NULL */
+    const HChar *obstacle;              /* why the exec cannot be traced as asked, or NULL */
     HChar substitute[VKI_PATH_MAX + 1]; /* the path to use in place of `program`, or empty */
 } call;
 
@@ -94,7 +94,10 @@ static Bool is_limited(Int resource, UWord least)
     return VG_(getrlimit)(resource, &limit) == 0 && limit.rlim_cur < least;
 }
 
-/* Where Valgrind cannot run a program, it would make the exec fail or end the process. */
+/*
+ * Returns why Valgrind cannot run a program, or NULL if it can. Valgrind itself would make such an
+ * exec fail, or end the process.
+ */
 static const HChar *find_obstacle(const HChar *program)
 {
     Bool is_privileged = False;

@@ -12,10 +12,16 @@ typedef enum {
 void pg_exec_before_syscall(UInt number, const UWord *arguments);
 void pg_exec_after_syscall(void);
 
-/* The exec under way. Valgrind keeps its lock from the system call to the point of no return. */
+/*
+ * Returns the kind of exec that is under way. There is at most one, since Valgrind keeps its lock
+ * from the system call to the point of no return.
+ */
 PgExec pg_exec_under_way(void);
 
-/* Call it at that point. It prepares the next image's options, or records why there is none. */
+/*
+ * Prepares the next image's options, or records why the next image is not traced. Call it when an
+ * exec has reached the point of no return.
+ */
 void pg_exec_commit(void);
 
 /* Corrects the path and the arguments that Valgrind is about to give the kernel. */

@@ -8,7 +8,7 @@
 
 #include "agent/tool/image.h"
 
-/* These are the kernel's. */
+/* These limits and error numbers are the kernel's. */
 #define LONGEST_WORD_BYTES (128 << 10)
 #define LARGEST_COMMAND_BYTES (6 << 20)
 #define ELOOP 40
@@ -19,7 +19,10 @@ static Bool is_readable(Addr address, SizeT size_bytes)
     return VG_(am_is_valid_for_client)(address, size_bytes, VKI_PROT_READ);
 }
 
-/* The room that a list of words takes on the new stack; more than there is if one is too long. */
+/*
+ * Returns the bytes that a list of words takes on the new stack. If a word is too long, the result
+ * is more than any stack has room for.
+ */
 static ULong measure(Addr list)
 {
     ULong total_bytes = 0;
@@ -48,7 +51,7 @@ static Bool read_at(Int fd, ULong offset, void *bytes, SizeT size_bytes)
 typedef struct {
     Bool is_foreign;
     Bool is_cut;
-    HChar loader[VKI_PATH_MAX]; /* empty if it needs none */
+    HChar loader[VKI_PATH_MAX]; /* empty if the file needs no loader */
 } Elf;
 
 static void read_loader(Int fd, ULong offset, ULong size_bytes, Elf *elf)
@@ -57,7 +60,9 @@ static void read_loader(Int fd, ULong offset, ULong size_bytes, Elf *elf)
         size_bytes >= sizeof elf->loader || !read_at(fd, offset, elf->loader, size_bytes);
 }
 
-/* All is zero for a file that is unreadable or no ELF file. The result lasts until the next call.
+/*
+ * Returns what an ELF file's headers say. Every field is zero if the file is unreadable or is not
+ * an ELF file. The result lasts until the next call.
  */
 static const Elf *examine(const HChar *path)
 {

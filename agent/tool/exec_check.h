@@ -6,8 +6,11 @@
 
 #include "agent/tool/private.h"
 
-/* The error that the kernel would give for a program that may be executed, or 0. */
+/*
+ * Returns the error with which the kernel would refuse the exec, or 0. The caller has already
+ * checked that `path` may be executed.
+ */
 Int pg_exec_check(const HChar *path, Addr arguments, Addr environment);
 
-/* Whether the program, or the interpreter of a script, is for another kind of processor. */
+/* Returns whether the program, or a script's interpreter, is for another kind of processor. */
 Bool pg_exec_is_foreign(const HChar *path);

@@ -21,7 +21,7 @@
 typedef struct {
     const PgFileCall *kind; /* NULL unless a call on a file is under way */
     PgFileArguments arguments;
-    Bool was_absent; /* the file that an open may create */
+    Bool was_absent; /* the file that an open may create did not exist before the call */
 } Call;
 
 static Call *calls; /* by ThreadId */
@@ -62,7 +62,7 @@ static void send(void)
     text_bytes = 0;
 }
 
-/* NULL unless the kernel could read it as a path. */
+/* Returns the string at `address`, or NULL if the kernel could not read it as a path. */
 static const HChar *path_at(Addr address)
 {
     for (Addr end = address; end - address < PG_FILE_PATH_BYTES; end++) {
@@ -84,7 +84,7 @@ static ULong extra_of(const PgFileOperand *operand, const PgFileArguments *call)
                                                                            : 0;
 }
 
-/* Whether the loader asks for it only because Valgrind told it to. */
+/* Returns whether the loader asks for `path` only because Valgrind told it to. */
 static Bool is_valgrinds(ThreadId thread, const HChar *path)
 {
     const HChar *slash = VG_(strrchr)(path, '/');
@@ -97,7 +97,10 @@ static Bool is_valgrinds(ThreadId thread, const HChar *path)
     return file && VG_(strncmp)(VG_(basename)(file), "ld-", 3) == 0;
 }
 
-/* Whether the file has a name. Only a regular file gets an identity. */
+/*
+ * Puts a regular file's device and inode in the payload; other kinds of file get no identity.
+ * Returns whether the file has a name in any folder.
+ */
 static Bool identify(Int fd)
 {
     struct vg_stat status;
@@ -189,7 +192,7 @@ void pg_files_after_syscall(ThreadId thread, Long result)
     call->kind = NULL;
 }
 
-/* As Valgrind has searched the PATH. */
+/* Adds the program's path to the payload, searching the PATH as Valgrind has done. */
 static void add_program(const HChar *name)
 {
     const HChar *folder = VG_(strchr)(name, '/') ? NULL : VG_(getenv)("PATH");

@@ -8,5 +8,8 @@ void pg_files_start(void);
 
 void pg_files_before_syscall(ThreadId thread, UInt number, const UWord *arguments);
 
-/* Also for an exec, once it cannot fail. `result` may be minus an error. */
+/*
+ * Records a call that has returned, or an exec that can no longer fail. `result` is the call's
+ * result, or minus its error.
+ */
 void pg_files_after_syscall(ThreadId thread, Long result);

@@ -8,7 +8,7 @@
 
 #include "agent/tool/socket.h"
 
-/* These are the kernel's. */
+/* These limits and constants are the kernel's. */
 #define SCRIPT_LINE_BYTES 256
 #define MAX_SCRIPT_DEPTH 5
 #define AT_EXECFN 31
@@ -21,8 +21,8 @@ typedef struct {
 } Script;
 
 static struct {
-    const HChar *path;       /* by which the run knows the program; NULL until it is loaded */
-    const HChar *first_word; /* NULL unless it must be put in place */
+    const HChar *path;       /* the program's path in the run; NULL until it is loaded */
+    const HChar *first_word; /* the argv[0] that must be put in place, or NULL */
     Word added_word_count;
     Int fd;
 } image = {.fd = -1};
@@ -91,7 +91,7 @@ static const HChar *unwind_scripts(const HChar *path)
     return path;
 }
 
-/* The tool's options have not been read yet. */
+/* Looks for PG_EXEC_OPTION by itself, because the tool's options have not been read yet. */
 static void read_exec_option(void)
 {
     for (Word i = 0; i < VG_(sizeXA)(VG_(args_for_valgrind)); i++) {
@@ -103,7 +103,7 @@ static void read_exec_option(void)
     }
 }
 
-/* The same path, made longer by at least `extra_bytes` with slashes. */
+/* Returns a new path to the same file, which slashes make longer by at least `extra_bytes`. */
 static const HChar *lengthen(const HChar *path, SizeT extra_bytes)
 {
     HChar *longer = VG_(malloc)("pagein.image", extra_bytes + VG_(strlen)(path) + 2);
@@ -162,7 +162,9 @@ void pg_image_finish(void)
         VG_(close)(image.fd);
 }
 
-/* Valgrind keeps the program's cmdline and auxv in temporary files, and stops if it can make none.
+/*
+ * Valgrind keeps the program's cmdline and auxv in temporary files, and stops if it can make none.
+ * This gives it a memfd in place of each.
  */
 Int PG_WRAPPER(mkstemp)(const HChar *part, HChar *path)
 {

@@ -7,17 +7,23 @@
 
 #include "agent/tool/private.h"
 
-/* A descriptor that only served to load the program, or -1; a comma; and the program's argv[0]. */
+/*
+ * This option's value is "FD,NAME". FD is a descriptor that only served to load the program, or -1.
+ * NAME is the program's argv[0].
+ */
 #define PG_EXEC_OPTION "--pagein-exec="
 
-/* Whether the file begins with #!. */
+/* Returns whether the file begins with #!. */
 Bool pg_image_is_script(const HChar *path);
 
 /*
- * The program at the end of a chain of scripts, or `path` if that is no script. It is NULL if the
- * chain is longer than the kernel allows, and lasts until the next call.
+ * Returns the program at the end of a chain of scripts, or `path` if that is no script. Returns
+ * NULL if the chain is longer than the kernel allows. The result lasts until the next call.
  */
 const HChar *pg_image_find_interpreter(const HChar *path);
 
-/* Call it once the image is built. It ends the process if the core has not called our wrappers. */
+/*
+ * Finishes the corrections, once Valgrind has built the image. It ends the process if Valgrind's
+ * core has not called the tool's wrappers.
+ */
 void pg_image_finish(void);

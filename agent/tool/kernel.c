@@ -41,7 +41,10 @@ typedef struct {
 
 static Call *calls; /* by ThreadId */
 
-/* Valgrind's descriptions of the arguments, in part, are the only way to tell them apart. */
+/*
+ * Only Valgrind's descriptions tell the counted arguments from the others. These lists hold a part
+ * of each such description.
+ */
 static const HChar *const counted_inputs[] = {"write(buf)", "pwrite64(buf)", "(vector[",
                                               "msg_iov[",   "vmsplice(iov[", "writev(lvec[",
                                               "send(msg)",  "sendto(msg)",   NULL};
@@ -155,7 +158,7 @@ void pg_kernel_begin_syscall(ThreadId thread, UInt number, const UWord *argument
     call->ip = VG_(get_IP)(thread) - SYSCALL_INSTRUCTION_BYTES;
 }
 
-/* These come from checks that the kernel makes before it looks at any memory. */
+/* Returns whether an error comes from a check that the kernel makes before it reads any memory. */
 static Bool was_refused_unread(UWord error)
 {
     return error == VKI_EBADF || error == VKI_ENOSYS || error == VKI_ENOTTY;
@@ -199,7 +202,7 @@ static void correct_futex(Call *call, UWord error)
         drop_at(call, word);
         add(call, word, sizeof(Int), RING_KERNEL_READ);
         break;
-    default: /* those that inherit priority do write their word */
+    default: /* the operations that inherit priority do write their word */
         break;
     }
 }
@@ -220,7 +223,7 @@ static void correct(Call *call, UWord result, UWord error)
     switch (call->number) {
     case __NR_msync:
     case __NR_set_robust_list:
-        drop_all(call); /* these only name memory */
+        drop_all(call); /* these calls name memory, but do not access it */
         break;
 #ifdef VGA_x86
     case __NR_waitpid:

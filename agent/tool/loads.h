@@ -3,5 +3,8 @@
 
 #include "agent/tool/private.h"
 
-/* Call it within the loader's system call. `header` is the library's first address. */
+/*
+ * Records the running thread's stack. Call it within the loader's system call. `header` is the
+ * library's first address.
+ */
 void pg_loads_record(Addr header);

@@ -1,7 +1,7 @@
-/* What a running program can be asked: by itself through pagein.h, or by vgdb and gdb. */
+/* Serves the requests that a program makes through pagein.h, and those from vgdb and gdb. */
 #pragma once
 
 #include "agent/tool/private.h"
 
-/* Valgrind's handler of client requests. False for one that is not the tool's. */
+/* Handles a client request for Valgrind. Returns False if the request is not the tool's. */
 Bool pg_monitor_serve(ThreadId thread, UWord *arguments, UWord *result);

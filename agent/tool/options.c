@@ -11,7 +11,7 @@
 PgOptions pg_options = {.notify_fd = -1};
 RingSettings pg_settings = {.files = True};
 
-/* The value of an argument that is this option; otherwise NULL. */
+/* Returns the value in `argument` if it is the option called `name`, and otherwise NULL. */
 static const HChar *value_of(const HChar *argument, const HChar *name)
 {
     const HChar *rest = argument + VG_(strlen)(PREFIX);

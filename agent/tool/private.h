@@ -22,7 +22,7 @@ extern Int VG_(safe_fd)(Int fd);
 extern Int VG_(fd_hard_limit);
 
 extern struct {
-    Int fd; /* more follows */
+    Int fd; /* the core's struct has more fields, which the tool does not use */
 } VG_(log_output_sink);
 
 extern const HChar *VG_(name_of_launcher);
@@ -82,7 +82,7 @@ extern SysRes VG_(mk_SysRes_Error)(UWord error);
 #define PG_PAGE_BITS 12
 #define PG_PAGE_BYTES ((Addr)1 << PG_PAGE_BITS)
 
-/* A system call's result, or minus its error. */
+/* Makes a system call, and returns its result, or minus its error. */
 static inline Word pg_syscall(UWord number, UWord a, UWord b, UWord c, UWord d)
 {
     SysRes result = PG_ORIGINAL(do_syscall)(number, a, b, c, d, 0, 0, 0, 0);

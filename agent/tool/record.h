@@ -3,7 +3,10 @@
 
 #include "agent/tool/channel.h"
 
-/* Completed in this address space. Up to date except while translated code runs. */
+/*
+ * The count of instructions that this address space has completed. It is up to date except while
+ * translated code runs.
+ */
 extern ULong pg_instructions;
 
 /* The first touches that this address space has recorded. */
@@ -11,5 +14,5 @@ extern ULong pg_touch_count;
 
 void pg_record(RingRecord record, const void *payload, SizeT payload_bytes);
 
-/* Notes the kernel's id of the calling thread: at its start, and after a fork. */
+/* Remembers the kernel's id of the calling thread. Call it as a thread starts, and after a fork. */
 void pg_record_learn_thread(ThreadId thread);

@@ -16,7 +16,7 @@
 #define MAX_PROGRAM_HEADERS 64
 #define MAX_MODULE_MAPPINGS 32
 
-/* It begins as a struct link_map. */
+/* A loaded ELF file. The first five fields have the layout of a struct link_map. */
 typedef struct Module {
     Addr bias;
     const HChar *path;
@@ -25,7 +25,7 @@ typedef struct Module {
     struct Module *previous;
 
     Addr header;
-    Addr last_segment; /* the page at which the loader maps it */
+    Addr last_segment; /* the page at which the loader maps the file's last segment */
     ULong last_offset;
 } Module;
 
@@ -35,7 +35,7 @@ typedef enum {
     RT_DELETE
 } State;
 
-/* A struct r_debug. */
+/* This has the layout of a struct r_debug. */
 typedef struct {
     Int version;
     Module *first;
@@ -51,7 +51,7 @@ void _dl_debug_state(void);
 Rendezvous _r_debug;
 /* NOLINTEND(bugprone-reserved-identifier,cert-dcl37-c,cert-dcl51-cpp) */
 
-/* It has room for a jump, for a profiler that patches it. */
+/* Debuggers put a breakpoint in this function. It has room for a profiler to patch in a jump. */
 __asm__(".pushsection .text\n"
         ".globl _dl_debug_state\n"
         ".type _dl_debug_state, @function\n"
@@ -84,7 +84,10 @@ static Bool read_memory(Addr address, void *buffer, SizeT size_bytes)
     return !sr_isError(result) && sr_Res(result) == size_bytes;
 }
 
-/* False unless the segment begins with the header of an ELF file that could be loaded there. */
+/*
+ * Fills in `module` from the ELF header at the segment's start. Returns False unless the segment
+ * begins with the header of an ELF file that could be loaded there.
+ */
 static Bool read_module(const NSegment *segment, Module *module)
 {
     ELF(Ehdr) header;
@@ -162,7 +165,10 @@ void pg_rendezvous_start(void)
     VG_(free)(starts);
 }
 
-/* A loader maps a file's whole extent, and then each segment over it. The last one completes it. */
+/*
+ * A loader maps a file's whole extent, and then each segment over it. The module is complete once
+ * its last segment is mapped.
+ */
 void pg_rendezvous_mapped(Addr start, SizeT size_bytes)
 {
     pg_rendezvous_unmapped(start, size_bytes);

@@ -56,7 +56,10 @@ static void act_by_default(Int signal)
     pg_syscall(__NR_rt_sigaction, signal, (UWord)&valgrinds, 0, sizeof mask);
 }
 
-/* Valgrind asks this before it delivers a signal. It would ignore Ctrl-Z, where a program stops. */
+/*
+ * Valgrind calls this before it delivers a signal. Left to itself, Valgrind would ignore the
+ * signals that should stop a program, such as that of Ctrl-Z.
+ */
 Bool PG_WRAPPER(gdbserver_report_signal)(vki_siginfo_t *info, ThreadId thread)
 {
     Int signal = info->si_signo;

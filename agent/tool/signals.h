@@ -10,5 +10,5 @@ void pg_signals_note_block(const IRSB *block);
 
 void pg_signals_code_stops(ThreadId thread);
 
-/* If Valgrind's ignorance of an instruction has raised the fatal `signal`, this records that. */
+/* Records a loss if the fatal `signal` was raised by an instruction that Valgrind does not know. */
 void pg_signals_explain(Int signal);

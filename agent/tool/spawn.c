@@ -1,7 +1,8 @@
 /*
  * The sender is the child of a keeper, which the tool clones with no exit signal, so that the
- * program's wait() never sees it. An exec would restore SIGCHLD, which is why there are two. The
- * keeper stays alive so that the sender is not handed to a program that is a subreaper or PID 1.
+ * program's wait() never sees it. The keeper cannot itself become the sender, because an exec would
+ * restore SIGCHLD. The keeper stays alive so that the sender is not handed to a program that is a
+ * subreaper or PID 1.
  */
 #include "agent/tool/spawn.h"
 

@@ -3,7 +3,10 @@
 
 #include "agent/tool/private.h"
 
-/* Gives it its end of the socket and the ring. Returns the keeper's pid, or minus the error. */
+/*
+ * Starts the sender with its end of the socket and with the ring. Returns the pid of the keeper,
+ * which is the sender's parent, or minus the error.
+ */
 Word pg_spawn_sender(Int socket, Int ring_fd);
 
 /* Waits for the keeper, which exits with the sender. */

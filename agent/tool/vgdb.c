@@ -20,7 +20,7 @@ void pg_vgdb_init(void)
         VG_(clo_vgdb) = 0;
 }
 
-/* After one of these, the server's files may be another user's, or out of sight. */
+/* Returns whether a system call may leave the server's files out of sight, or another user's. */
 static Bool may_lose_files(UInt number)
 {
     switch (number) {
@@ -49,7 +49,7 @@ void pg_vgdb_before_syscall(UInt number)
 {
     if (!VG_(clo_vgdb) || !may_lose_files(number))
         return;
-    VG_(gdbserver)(0); /* which ends the server, and removes its files */
+    VG_(gdbserver)(0); /* this ends the server, and removes its files */
     VG_(disable_vgdb_poll)();
     VG_(clo_vgdb) = 0;
 }

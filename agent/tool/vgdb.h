@@ -9,6 +9,11 @@
 void pg_vgdb_init(void);
 void pg_vgdb_before_syscall(UInt number);
 
-/* Call the first in a forked child before Valgrind's own handler, and the second after it. */
+/*
+ * Keeps a forked child from starting a server that would fail. Call it before Valgrind's own
+ * handler of the fork.
+ */
 void pg_vgdb_in_child(void);
+
+/* Restores the option that pg_vgdb_in_child() changed. Call it after Valgrind's own handler. */
 void pg_vgdb_after_syscall(void);

@@ -15,7 +15,10 @@ static XArray *clones;
 /* Whether the system call that is about to run can only find the keeper. */
 static Bool finds_only_keeper;
 
-/* Reaps nothing. A process that this one traces counts as a child. */
+/*
+ * Returns whether a matching child exists, without reaping it. A process that this one traces
+ * counts as a child.
+ */
 static Bool has_child(UWord kind, UWord pid, UWord flags)
 {
     vki_siginfo_t info;
@@ -33,7 +36,7 @@ static Bool has_clone(void)
     return False;
 }
 
-/* The options of a call that waits for any child; 0 for every other call. */
+/* Returns the options of a call that waits for any child, or 0 for every other call. */
 static UWord options_of(UInt number, const UWord *arguments)
 {
 #ifdef __NR_waitpid

@@ -40,7 +40,10 @@ static void *finish(void *block)
     return block;
 }
 
-/* A giant block is rounded up, which may be too much where the bare size is not. */
+/*
+ * Returns a giant block, or NULL if the caller is to pass the request on to glibc. A giant block is
+ * rounded up, so it may fail where the bare size would not.
+ */
 static void *try_giant(size_t size_bytes, size_t alignment, bool is_zeroed)
 {
     bool fits = alignment >= sizeof(void *) && HUGE_PAGE % alignment == 0;

@@ -3,11 +3,14 @@
 
 #include "preload/huge/library.h"
 
-/* A new mapping that starts on a huge page's boundary, and is advised; or MAP_FAILED. */
+/*
+ * Returns a new mapping that starts on a huge page's boundary and has MADV_HUGEPAGE set. Returns
+ * MAP_FAILED on failure.
+ */
 void *anon_map_aligned(size_t size_bytes, int protection, int flags);
 
 /* Maps memory at an address, unless something lies there. Returns whether it did. */
 bool anon_claim(uintptr_t start, size_t size_bytes, int protection, int flags);
 
-/* Advises the .bss of the program and of the libraries loaded so far. */
+/* Asks for huge pages for the .bss of the program and of the libraries loaded so far. */
 void anon_advise_static_data(void);

@@ -20,7 +20,10 @@
 /* The parts that have been advised. One that is forgotten is only advised again. */
 static uintptr_t known[KNOWN_COUNT];
 
-/* glibc unmaps an empty part, and may map a new one at its address. That has only one block. */
+/*
+ * glibc unmaps an empty part, and may map a new one at the same address. Such a new part has only
+ * one block, which is what this looks for.
+ */
 static bool may_be_mapped_anew(const void *block, uintptr_t part)
 {
     static __thread unsigned repeats __attribute__((tls_model("initial-exec")));

@@ -11,10 +11,13 @@
 #define OWN_MAPPING 2
 #define HINT_COUNT 2048
 
-/* More than a block's header and the least that glibc leaves at the top of a heap. */
+/* This exceeds a block's header plus the least that glibc leaves at the top of a heap. */
 #define SLACK_BYTES 64
 
-/* The large blocks freed since one was last asked for. A long streak shows a shrinking program. */
+/*
+ * The bytes of the large blocks that were freed since one was last asked for. A long streak shows
+ * that the program is shrinking.
+ */
 static size_t streak_bytes;
 
 /* Where free stretches of a heap probably begin. A wrong hint costs only time. */
@@ -61,7 +64,11 @@ void *blocks_new_zeroed(size_t size_bytes)
     return memset(block, 0, -(uintptr_t)block % HUGE_PAGE);
 }
 
-/* Never holds both copies, and leaves untouched what was. `to` is all zeroes. */
+/*
+ * Copies a block and gives back its old pages as it goes, so that both copies are never in memory
+ * at once. `to` must be all zeroes. Parts that hold only zeroes are skipped, so that untouched
+ * memory stays untouched.
+ */
 static void move(char *to, char *from, size_t size_bytes)
 {
     for (size_t done = 0, step; done < size_bytes; done += step) {
@@ -102,7 +109,7 @@ static uintptr_t *hint_for(uintptr_t address)
     return &hints[address / HEAP_LARGE_BYTES % HINT_COUNT];
 }
 
-/* About how long the free stretch will be that `block` is about to join. */
+/* Returns roughly how long the free stretch will be that `block` is about to join. */
 static size_t join_stretch(const void *block)
 {
     const size_t *words = block;
@@ -112,7 +119,7 @@ static size_t join_stretch(const void *block)
     size_t own_bytes = before_bytes + blocks_size_of(block);
 
     bool is_after_free = __atomic_exchange_n(hint_for(after), 0, __ATOMIC_RELAXED) == after;
-    /* Small blocks leave few hints, and matter only while one after the other is freed. */
+    /* Small blocks leave few hints, and matter only while the program frees them in order. */
     is_after_free |= blocks_size_of(block) < HEAP_LARGE_BYTES && after_bytes >= HUGE_PAGE;
     uintptr_t start = (uintptr_t)block - before_bytes;
     __atomic_store_n(hint_for(start), start, __ATOMIC_RELAXED);
@@ -120,7 +127,7 @@ static size_t join_stretch(const void *block)
     uintptr_t end = after + after_bytes - 2 * sizeof(size_t);
     if (end != (uintptr_t)__curbrk && end % HEAP_ARENA_PART_BYTES != 0)
         return own_bytes + (is_after_free ? after_bytes : 0);
-    /* It joins the top of a heap, which glibc trims down to this at most. */
+    /* The block joins the top of a heap, of which glibc keeps at most `kept_bytes`. */
     size_t kept_bytes = HEAP_ARENA_PART_BYTES - HUGE_PAGE;
     return own_bytes + after_bytes < kept_bytes ? own_bytes + after_bytes : kept_bytes;
 }
@@ -139,7 +146,9 @@ static void give_back(size_t stretch_bytes)
     errno = saved_errno;
 }
 
-/* Small blocks are not counted, but freeing many of them in order passes one region after another.
+/*
+ * Small blocks are not counted one by one. A program that frees many of them in order passes one
+ * region after another, so this returns the bytes of the regions passed.
  */
 static size_t follow_small_blocks(const void *block)
 {

@@ -85,7 +85,10 @@ EXPORTED int fexecve(int fd, char *const argv[], char *const envp[])
     return next.fexecve(fd, argv, envp);
 }
 
-/* The arguments end with NULL. With `has_environment`, that follows them. */
+/*
+ * Does the work of execl() and its kin. The arguments end with NULL. With `has_environment`, the
+ * environment follows that NULL.
+ */
 static int exec_list(const char *program, bool searches, bool has_environment, const char *first,
                      va_list rest)
 {

@@ -54,7 +54,10 @@ static bool copy_mapping(char *start, char *end, int protection)
     return false;
 }
 
-/* Takes a line of /proc/self/maps. Code is never written, and so is left as it is. */
+/*
+ * Copies the mapping in a line of /proc/self/maps, if it is private data from the pool. Code is
+ * never written, and so is left as it is. Returns false if the copy fails.
+ */
 static bool copy_if_from_pool(char *line)
 {
     char *rest;
@@ -67,7 +70,7 @@ static bool copy_if_from_pool(char *line)
            copy_mapping(start, end, is_data ? READ_WRITE : PROT_NONE);
 }
 
-/* stdio would allocate, and so write to the pool's pages. */
+/* This reads without stdio, which would allocate, and so write to the pool's pages. */
 static bool copy_mappings(int maps_fd)
 {
     bool is_done = true;
@@ -115,7 +118,7 @@ static void in_child(void)
     int saved_errno = errno;
     int cancel_state;
     pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    /* What a handler wrote to the heap between a copy and its move would be lost. */
+    /* Signals are blocked, since what a handler wrote between a copy and its move would be lost. */
     sigset_t all;
     sigset_t original;
     sigfillset(&all);

@@ -4,5 +4,5 @@
  */
 #pragma once
 
-/* From now on, each child copies the pool's private pages for itself before either goes on. */
+/* Makes each later child copy its private pages of the pool before it or its parent goes on. */
 void forks_start(void);

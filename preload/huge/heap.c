@@ -30,7 +30,10 @@
 void *heap_seen_break = NO_BREAK;
 size_t heap_routine_bytes = HEAP_LARGE_BYTES;
 
-/* It does in `madvise` mode, if it has read the mode rightly. Otherwise the library has to. */
+/*
+ * Whether glibc asks for huge pages by itself. It does so in `madvise` mode, if it has read the
+ * mode rightly. Otherwise the library has to ask.
+ */
 static bool glibc_advises;
 
 typedef struct {
@@ -75,7 +78,10 @@ static void advise_growth(uintptr_t old_break, uintptr_t new_break)
     errno = saved_errno;
 }
 
-/* Where glibc moves the break by small pages, each move cuts a region: make few. */
+/*
+ * Where glibc moves the break by small pages, each move cuts a region. The pad is then large, so
+ * that there are few moves.
+ */
 static void tune_break(bool moves_by_huge_pages)
 {
     tune(&top_pad, moves_by_huge_pages ? HUGE_PAGE : HEAP_GIANT_BYTES);
@@ -145,7 +151,7 @@ void heap_expect_threads(void)
         heap_routine_bytes = 0;
     }
     tune(&top_pad, ARENA_PAD_BYTES);
-    /* No part has this much free, so none shrinks, which it would do by small pages. */
+    /* A part would shrink by small pages. No part has this much free, so none ever shrinks. */
     tune(&trim_threshold, HEAP_ARENA_PART_BYTES);
 }
 

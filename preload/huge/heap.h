@@ -18,16 +18,19 @@ extern INTERNAL void *heap_seen_break;
 /* A request below this size needs nothing of the library, as long as the break has not moved. */
 extern INTERNAL size_t heap_routine_bytes;
 
-/* Before the first allocation. Whatever the user has tuned is left alone. */
+/*
+ * Tunes the allocator, but leaves alone whatever the user has tuned. Call it before the first
+ * allocation.
+ */
 void heap_start(void);
 
-/* Whether address space has a price: under `ulimit -v` or `-d`. */
+/* Returns whether address space is limited, by `ulimit -v` or `ulimit -d`. */
 bool heap_is_limited(void);
 
-/* Before the first thread starts; later calls do nothing. */
+/* Tunes the threads' arenas. Call it before the first thread starts. Later calls do nothing. */
 void heap_expect_threads(void);
 
-/* Whether heap_follow_break() has work. True before the library has started. */
+/* Returns whether heap_follow_break() has work to do. It is true until the library has started. */
 static inline bool heap_break_has_moved(void)
 {
     return __atomic_load_n(&__curbrk, __ATOMIC_RELAXED) !=

@@ -14,7 +14,9 @@
 #define READ_WRITE (PROT_READ | PROT_WRITE)
 #define LEAST_SLICE_BYTES (MIB / 4)
 
-/* For each size of slice, the start of the rest of a huge page that is mapped but not handed out.
+/*
+ * For each size of slice, this holds the start of the rest of a huge page that is mapped but not
+ * yet handed out.
  */
 static uintptr_t rests[3];
 
@@ -33,7 +35,7 @@ static void *map_slice(size_t size_bytes)
     return (void *)slice;
 }
 
-/* MAP_FAILED if the request is to be passed on as it is. */
+/* Returns a mapping in huge pages, or MAP_FAILED if the request is to be passed on as it is. */
 static void *try_map(size_t size_bytes, int protection, int flags, bool is_for_allocator)
 {
     if ((flags & ~MAP_NORESERVE) != PLAIN_FLAGS || size_bytes < LEAST_SLICE_BYTES ||
@@ -63,7 +65,10 @@ static void *map(const void *caller, void *address, size_t size_bytes, int prote
         start = next.mmap64(address, size_bytes, protection, flags, fd, offset);
         if (start == MAP_FAILED)
             return MAP_FAILED;
-        /* A mapping at an address of the program's choice stays there, and gets what fits. */
+        /*
+         * A mapping at an address of the program's choice stays there, and gets as many huge pages
+         * as fit in it.
+         */
         int ignored_flags = MAP_NORESERVE | MAP_FIXED | MAP_FIXED_NOREPLACE | MAP_32BIT;
         if (size_bytes >= HUGE_PAGE && (flags & ~ignored_flags) == PLAIN_FLAGS)
             next.madvise(start, size_bytes, MADV_HUGEPAGE);

@@ -29,7 +29,10 @@ typedef union {
 /* Whether the kernel takes an exec of the file by a user to have gained capabilities. */
 static bool gains_capabilities(const char *path, bool may_gain)
 {
-    /* Those that are meant for another user namespace are longer than this, and so fail. */
+    /*
+     * Capabilities that are meant for another user namespace do not fit in this struct, so
+     * getxattr() fails for them.
+     */
     struct vfs_cap_data granted = {0};
     if (getuid() == 0 || getxattr(path, "security.capability", &granted, sizeof granted) <= 0)
         return false;
@@ -92,7 +95,7 @@ static const char *obstacle_of_elf(const char *path, int fd, const Head *head)
             pread64(fd, loader, sizeof loader - 1, segment.p_offset) > 0)
             return strstr(loader, "ld-musl") ? "uses musl, so " FEW "link it with glibc" : NULL;
     }
-    /* The loader has no loader either. */
+    /* A file that names no loader is statically linked, unless it is the loader itself. */
     return strstr(path, "/ld-linux") ? NULL : "is statically linked" SO_SMALL "link it dynamically";
 }
 

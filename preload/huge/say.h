@@ -1,10 +1,11 @@
 /*
- * Messages, for the stderr that `pagein huge run` was given. A program's own descriptor 2 may by
- * now be a data file, or a pipe that its parent parses. Safe between vfork() and exec.
+ * Writes messages to the stderr that `pagein huge run` was given. A program's own descriptor 2 may
+ * by now be a data file, or a pipe that its parent parses. These functions are safe to call between
+ * vfork() and exec.
  */
 #pragma once
 
-/* Before the program can change its environment. */
+/* Reads from the environment where messages go. Call it before the program can change that. */
 void say_start(void);
 
 /* Prints "pagein: PROGRAM: message", unless that stderr is out of reach. Keeps errno. */

@@ -10,7 +10,7 @@
 
 #define HUGE_LIBRARY "libpagein-huge.so"
 
-/* Any of the words below, with commas between them. */
+/* This variable holds any of the words below, with commas between them. */
 #define HUGE_OPTIONS_VARIABLE "PAGEIN_HUGE"
 #define HUGE_OPTION_POOL "pool"
 #define HUGE_OPTION_TEXT "text"
@@ -18,11 +18,20 @@
 #define HUGE_OPTION_SHARED "shared"
 #define HUGE_OPTION_UNADVISED "unadvised" /* in this mode, glibc does not ask for huge pages */
 
-/* The process that runs the user's own command, which is told more than its children. */
+/*
+ * This variable holds the pid of the process that runs the user's own command. That process prints
+ * more messages than its children do.
+ */
 #define HUGE_FIRST_PID_VARIABLE "PAGEIN_HUGE_PID"
 
-/* "PID DEVICE INODE": the stderr that messages are for, and a process that had it as such. */
+/*
+ * This variable holds "PID DEVICE INODE". The device and the inode identify the file that messages
+ * are for. The pid is that of a process that had the file as its stderr.
+ */
 #define HUGE_STDERR_VARIABLE "PAGEIN_HUGE_STDERR"
 
-/* An abstract socket. Whoever connects is measured, and then the connection is closed. */
+/*
+ * This variable names an abstract socket. A process that connects to it is measured, and then the
+ * connection is closed.
+ */
 #define HUGE_WATCHER_VARIABLE "PAGEIN_HUGE_WATCHER"

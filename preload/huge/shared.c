@@ -23,7 +23,10 @@ static bool fits_in_memory(size_t size_bytes)
     return sysinfo(&memory) == 0 && size_bytes / memory.mem_unit <= memory.totalram / 2;
 }
 
-/* `start` is as far into a region as the offset that it maps. */
+/*
+ * Fills a shared mapping with huge pages. `start` must lie as far into a huge page as the offset
+ * that it maps does.
+ */
 static void fill(char *start, size_t size_bytes)
 {
     static bool has_said;
@@ -55,7 +58,10 @@ bool shared_is_wanted(size_t size_bytes, int protection, int flags, int fd)
     return flags & MAP_ANONYMOUS || (fstatfs64(fd, &system) == 0 && system.f_type == TMPFS_MAGIC);
 }
 
-/* An address at which the size fits, as far into a region as `offset` is; or NULL. */
+/*
+ * Returns a free address with room for `size_bytes`, which lies as far into a huge page as `offset`
+ * does. Returns NULL if there is none.
+ */
 static char *find_room(size_t size_bytes, off64_t offset)
 {
     size_t lead_bytes = offset % HUGE_PAGE;

@@ -3,6 +3,8 @@
 
 #include "preload/huge/library.h"
 
-/* Fills in `next` and `library`. Each entry point calls it, since the constructors of other
- * libraries may call in before this library's has run. */
+/*
+ * Fills in `next` and `library`. Each entry point calls it, since the constructors of other
+ * libraries may call in before this library's has run.
+ */
 void library_start(void);

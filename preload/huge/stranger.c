@@ -18,7 +18,10 @@ static struct {
     const char *end;
     bool has_asked;
 
-    /* The regions that it has been given a part of. The library has mapped the rest ahead. */
+    /*
+     * These fields follow the regions of which the allocator has been given only a part. The
+     * library has already mapped the rest of each.
+     */
     uintptr_t lowest_mapped;
     uintptr_t break_used;
     uintptr_t break_end;
@@ -118,7 +121,7 @@ void stranger_check(void)
 {
     if (!stranger.file)
         return;
-    /* It may not have needed any memory yet. */
+    /* The allocator may not have needed any memory yet, so this makes it take some. */
     void *(*allocate)(size_t) = (void *(*)(size_t))dlsym(RTLD_DEFAULT, "malloc");
     void (*release)(void *) = (void (*)(void *))dlsym(RTLD_DEFAULT, "free");
     release(allocate(1));

@@ -1,28 +1,41 @@
 /*
- * Another allocator than glibc's, preloaded, linked or built into the program. The library leaves
- * its blocks alone, and gives huge pages to the memory that it takes from the kernel.
+ * A stranger is an allocator other than glibc's, whether preloaded, linked or built into the
+ * program. The library leaves its blocks alone, and gives huge pages to the memory that it takes
+ * from the kernel.
  */
 #pragma once
 
 #include "preload/huge/library.h"
 
-/* The file that defines a function, if that is neither the C library nor this one; or NULL. */
+/*
+ * Returns the name of the file that defines a function. Returns NULL if that is the C library or
+ * this library, or if no definition is found. The loader owns the string.
+ */
 const char *stranger_at(const void *function);
 
-/* Looks for such an allocator. It may be starting at this moment, so it is not called. */
+/* Looks for a stranger. It calls none of the stranger's code, which may be starting just now. */
 void stranger_find(void);
 
-/* Whether code at this address is a part of it. */
+/* Returns whether the code at this address lies in the stranger's file. */
 bool stranger_holds(const void *code);
 
-/* For its private anonymous mappings that ask for no address. MAP_FAILED on failure. */
+/*
+ * Makes a private anonymous mapping for the stranger, when it asks for no particular address.
+ * Returns MAP_FAILED on failure.
+ */
 void *stranger_map(size_t size_bytes, int protection, int flags);
 
-/* Notes that it has taken memory by a call that the library sees. */
+/* Remembers that the stranger has taken memory by a call that the library sees. */
 void stranger_note_request(void);
 
-/* Says so if there is one that takes its memory in some other way. */
+/*
+ * Tells the user if a stranger takes its memory by calls that the library does not see, or cannot
+ * be given the pool's pages.
+ */
 void stranger_check(void);
 
-/* Does its call of sbrk(), and moves the real break by whole huge pages. */
+/*
+ * Does the work of sbrk() for the stranger, and moves the real break by whole huge pages. Returns
+ * the start of the new memory, or (void *)-1 on failure.
+ */
 void *stranger_grow_break(size_t size_bytes);

@@ -54,13 +54,16 @@ static bool can_replace(const struct dl_phdr_info *object, Range region)
             anon_claim(region.start, image.start - region.start, PROT_NONE, ANONYMOUS));
 }
 
-/* This happens at once, so the code that it replaces may even be running. */
+/* The move is atomic, so the code that it replaces may even be running. */
 static bool move_to(void *page, void *place)
 {
     return mremap(page, HUGE_PAGE, HUGE_PAGE, MREMAP_MAYMOVE | MREMAP_FIXED, place) == place;
 }
 
-/* Before Linux 5.16, a move of the pool's pages fails after it has unmapped the target: try one. */
+/*
+ * Before Linux 5.16, a move of the pool's pages fails after it has unmapped the target. So each new
+ * page is first moved to a place where a failure does no harm.
+ */
 static void *new_movable_pool_page(void)
 {
     void *page = next.mmap(NULL, HUGE_PAGE, PROT_READ | PROT_WRITE, ANONYMOUS | MAP_HUGETLB, -1, 0);

@@ -11,9 +11,9 @@
 struct Site {
     uint64_t id;
     Counts counts;
-    gboolean is_open; /* it has counts in the present minute */
+    gboolean is_open; /* the site has counts in the present minute */
     size_t names_bytes;
-    char names[]; /* encoded */
+    char names[]; /* the four SiteNames, encoded as RowBinary */
 };
 
 struct CountRows {
@@ -22,14 +22,14 @@ struct CountRows {
     uint64_t insert_id;
     gboolean has_overflowed;
 
-    /* The present run's. */
+    /* These fields belong to the run whose rows are being added. */
     uint64_t copy;
     const GString *origin;
     GHashTable *sites;
     size_t site_bytes;
     uint32_t minute; /* since 1970 */
     GPtrArray *open; /* Site */
-    GString *names;  /* of the site that is being looked for */
+    GString *names;  /* the encoded names of the site that is being looked for */
 };
 
 const SiteNames no_names = {"", "", "", ""};
@@ -129,7 +129,7 @@ static gboolean has_room(CountRows *rows)
     return !rows->has_overflowed;
 }
 
-/* FNV-1a. */
+/* Returns the FNV-1a hash of the bytes. */
 static uint64_t hash_of(const GString *bytes)
 {
     uint64_t hash = UINT64_C(0xcbf29ce484222325);
@@ -153,7 +153,7 @@ Site *count_rows_site(CountRows *rows, const SiteNames *names)
         return known;
     if (names != &no_names && !has_room(rows))
         return count_rows_site(rows, &no_names);
-    /* With room for its next row, which nothing can refuse. */
+    /* The sum includes room for the site's next row, since nothing can refuse that row later. */
     rows->site_bytes += sizeof(Site) + rows->origin->len + bytes->len;
     g_hash_table_add(rows->sites, site);
     return g_steal_pointer(&site);

@@ -4,7 +4,7 @@
 
 #include "lib/clickhouse/binary.h"
 
-/* Few enough to stay in the cache while each column is picked from them. */
+/* A block has few enough rows to stay in the cache while each column is picked from them. */
 #define BLOCK_ROWS 8192
 
 typedef struct {
@@ -130,7 +130,10 @@ static void put_block(GString *block, uint64_t copy, const EventRow *rows, size_
 
 const GString *event_rows_encode(EventRows *rows, uint16_t day, uint64_t insert_id)
 {
-    /* In the table's order, which saves the server from sorting. It joins the blocks again. */
+    /*
+     * The blocks are sent in the table's order, which saves the server from sorting. The server
+     * joins them again.
+     */
     g_array_sort(rows->spans, compare_spans);
     g_string_truncate(rows->block, 0);
     for (guint i = 0; i < rows->spans->len; i++) {

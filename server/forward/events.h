@@ -22,16 +22,19 @@ typedef struct EventRows EventRows;
 EventRows *event_rows_new(void);
 void event_rows_free(EventRows *rows);
 
-/* Empties it, and keeps its memory. */
+/* Drops all the rows, and keeps their memory for the next ones. */
 void event_rows_clear(EventRows *rows);
 
 /* The rows that follow belong to this copy of a run. */
 void event_rows_begin_run(EventRows *rows, uint64_t copy);
 
-/* A new row to fill in, which lasts until the next call. */
+/* Returns a new row for the caller to fill in. The pointer is valid until the next call. */
 EventRow *event_rows_add(EventRows *rows);
 
 size_t event_rows_count(const EventRows *rows);
 
-/* Lasts until the next call. Empty if there are no rows. */
+/*
+ * Returns the encoded rows, or an empty string if there are none. `rows` owns the string, which
+ * lasts until the next call.
+ */
 const GString *event_rows_encode(EventRows *rows, uint16_t day, uint64_t insert_id);

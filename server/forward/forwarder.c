@@ -8,10 +8,10 @@
 #define RETRY_US (G_TIME_SPAN_SECOND / 2)
 
 typedef enum {
-    TICKET_UNREAD,   /* an earlier life may have used it */
+    TICKET_UNREAD,   /* an earlier start of the collector may have used the ticket */
     TICKET_DOUBTFUL, /* its insert failed */
     TICKET_FRESH,
-    TICKET_SETTLED, /* its insert is stored or void, which the store has yet to learn */
+    TICKET_SETTLED, /* its insert is acknowledged or void, which the store has yet to learn */
 } TicketState;
 
 struct Forwarder {
@@ -22,10 +22,10 @@ struct Forwarder {
     atomic_bool stopping;
     gint64 next_us;
 
-    /* The job's own. */
+    /* The fields below belong to the job while it is under way. */
     Shards *shards;
     Sweep *sweep;
-    Rows *rows; /* while there is a backlog */
+    Rows *rows; /* NULL unless there is a backlog */
     TicketState state;
     Ticket ticket;
     Ticket next_ticket;

@@ -2,7 +2,10 @@
 
 #include <inttypes.h>
 
-/* With many runs waiting a look takes long, and the reader has clients to serve. */
+/*
+ * The pause after a look at the lag is this many times as long as the look took. With many runs
+ * waiting a look takes long, and the reader has clients to serve.
+ */
 #define PAUSE_PER_LOOK 20
 
 struct LagWatch {
@@ -11,7 +14,7 @@ struct LagWatch {
     gint64 next_us;
     gboolean warned;
 
-    /* The job's own. */
+    /* The fields below belong to the job while it is under way. */
     Lag lag;
     gint64 look_us;
 };

@@ -1,12 +1,15 @@
-/* Keeps the server's `lag` up to date, and warns when retention is getting near what waits. */
+/*
+ * Keeps the server's `lag` up to date, and warns when retention comes near to dropping events that
+ * have not been forwarded.
+ */
 #pragma once
 
 #include "server/server.h"
 
 typedef struct LagWatch LagWatch;
 
-/* Free it with g_free(), after the reader has stopped. */
+/* Returns a new watch. Free it with g_free(), after the server's reader has stopped. */
 LagWatch *lag_watch_new(Server *server);
 
-/* Call it a few times a second. */
+/* Measures the lag again if that is due. Call it a few times a second. */
 void lag_watch_tick(LagWatch *watch);

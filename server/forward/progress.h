@@ -3,18 +3,21 @@
 
 #include "server/store/store.h"
 
-/* A run has one from its start, with or without --clickhouse, until its end is forwarded. */
+/*
+ * How far one run has been forwarded. The store has this for each run from its start until its end
+ * is forwarded, with or without --clickhouse.
+ */
 typedef struct {
-    uint64_t run;  /* 0: none */
-    uint64_t copy; /* random: names this store's copy of the run in ClickHouse */
+    uint64_t run;  /* 0 if there is no such run */
+    uint64_t copy; /* a random id for this store's copy of the run in ClickHouse */
     uint64_t batch_count;
-    uint64_t event_count; /* with those in gaps */
+    uint64_t event_count; /* includes the events in gaps */
     gboolean ended;
 } Progress;
 
 /* The one insert that may be under way. Its id is stored before any row carries it. */
 typedef struct {
-    uint64_t store; /* random: names this store */
+    uint64_t store; /* a random id for this store */
     uint64_t sequence;
     uint64_t insert_id;
 } Ticket;
@@ -22,20 +25,29 @@ typedef struct {
 typedef struct {
     uint64_t event_count;
     uint64_t size_bytes; /* an estimate */
-    uint64_t age_s;      /* of the oldest batch that waits */
+    uint64_t age_s;      /* the age of the oldest batch that waits */
 } Lag;
 
 Ticket forward_store_ticket(Database *database);
 
-/* Stores an array of Progress, and replaces the ticket by one with this number and a new id. */
+/*
+ * Stores an array of Progress, and replaces the ticket by one with this `sequence` and a new id.
+ * Returns the new ticket.
+ */
 Ticket forward_store_commit(Database *database, const GArray *progress, uint64_t sequence);
 
-/* Of the first run after `run` that has something to forward. */
+/*
+ * Returns the progress of the first run after `run` that has something to forward. The result's
+ * `run` is 0 if there is none.
+ */
 Progress forward_store_next(Database *database, uint64_t run);
 
 Progress forward_store_find(Database *database, uint64_t copy);
 
 Lag forward_store_lag(Database *database);
 
-/* Call it before the run's first `event_count` events go. Gives how many were still waiting. */
+/*
+ * Records that retention drops the run's first `event_count` events. Call it before they go.
+ * Returns how many of them were still waiting to be forwarded.
+ */
 uint64_t forward_store_drop(Database *database, uint64_t run, uint64_t event_count);

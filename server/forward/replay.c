@@ -23,7 +23,7 @@ typedef struct {
 
 /* Faults come in bursts, from one instruction and in one region. */
 typedef struct {
-    Site *site; /* NULL: none is remembered */
+    Site *site; /* NULL if no burst is remembered */
     const PgProcess *process;
     uint64_t ip;
     uint64_t start;
@@ -33,7 +33,7 @@ typedef struct {
 struct Replay {
     uint64_t run;
     PgModel *model;
-    gboolean is_spent;  /* The model is past its budget, and the log says so. */
+    gboolean is_spent;  /* the model is past its budget, and the log says so */
     GHashTable *places; /* the rows' Site, by Place */
     Burst burst;
 
@@ -85,7 +85,7 @@ void replay_forget_rows(Replay *replay)
     replay->burst.site = NULL;
 }
 
-/* Returns FALSE for a frame that cannot be decoded. */
+/* Plays a frame into the model. Returns FALSE if the frame cannot be decoded. */
 static gboolean play(Replay *replay, const Pagein__Frame *frame,
                      void (*on_step)(void *, const PgStep *))
 {
@@ -151,11 +151,11 @@ static void count_lost(const Replay *replay, uint64_t event_count, Rows *rows)
         rows_counts(rows, rows_site(rows, &no_names), replay->model->time_ns)->lost += event_count;
 }
 
-/* Returns the event's site, or 0 if it is not one that is counted. */
+/* Adds an event to the counts, and returns its site's id, or 0 if the event is not counted. */
 static uint64_t count(Replay *replay, const PgStep *step)
 {
     const PgItem *item = step->item;
-    /* The tables have no sum for a fault that may be minor or major, so answers lack it. */
+    /* The tables have no sum for a fault that may be minor or major, so it counts as lost. */
     if (item->kind == PG_KIND(MINOR) && pg_run_has_unsorted_faults(replay->model->header)) {
         count_lost(replay, 1, replay->rows);
         return 0;
@@ -176,7 +176,10 @@ static void forward_step(void *data, const PgStep *step)
         replay->burst.site = NULL;
     if (step->changes & PG_CHANGED_NAMES)
         replay_forget_rows(replay);
-    /* A loss of unknown size is at least one event. The batch has the sum of the others. */
+    /*
+     * A loss of unknown size counts as one event, which is the least that it can be. Losses of
+     * known size are already summed in the batch's `lost_count`.
+     */
     if (pg_item_note(item, PG_NOTE(LOSS)))
         count_lost(replay, item->note->loss->count == 0, replay->rows);
     if (pg_kind_is_event(item->kind))

@@ -1,6 +1,7 @@
 /*
- * Turns a run's frames into rows, counted as `pagein report` counts them. Its model gets only the
- * notes: with names and mappings but no pages, one for each live run is cheap to keep.
+ * Turns a run's frames into rows, counted as `pagein report` counts them. The replay's model gets
+ * only the notes, so it has names and mappings but no pages. That makes it cheap to keep a model
+ * for each live run.
  */
 #pragma once
 
@@ -9,13 +10,13 @@
 
 typedef struct Replay Replay;
 
-/* Copies the header. */
+/* Returns a new replay, which keeps its own copy of the header. */
 Replay *replay_new(uint64_t run, const Pagein__RunHeader *header);
 void replay_free(Replay *replay);
 
 const PgModel *replay_model(const Replay *replay);
 
-/* Plays a Checkpoint's part, or a Batch that was forwarded before. */
+/* Plays a Checkpoint's part, or a Batch that was forwarded before, and makes no rows of it. */
 void replay_recall(Replay *replay, const Pagein__Frame *frame);
 
 /* Plays the next Batch into `rows`, and moves `progress` past it. */
@@ -24,5 +25,5 @@ void replay_forward(Replay *replay, const Pagein__Batch *batch, Rows *rows, Prog
 /* Counts the events up to `event_count` as lost, and moves `progress` past them. */
 void replay_skip(Replay *replay, uint64_t event_count, Rows *rows, Progress *progress);
 
-/* Call it when the run's rows end. */
+/* Forgets the sites that the replay has borrowed from the rows. Call it after rows_end_run(). */
 void replay_forget_rows(Replay *replay);

@@ -14,7 +14,10 @@
 
 struct Rows {
     Ticket ticket;
-    /* Of forwarding, so that an insert lies in one partition whatever hosts' clocks say. */
+    /*
+     * This is the day of forwarding, not that of the events, so that an insert lies in one
+     * partition whatever the hosts' clocks say.
+     */
     uint16_t day;
     GString *runs;
     CountRows *counts;
@@ -26,10 +29,10 @@ struct Rows {
     EventRows *piece;
     GError *failure;
 
-    /* The present run's. */
+    /* These fields belong to the run whose rows are being added. */
     const Pagein__RunHeader *header;
     uint64_t copy;
-    GString *origin; /* its host and label, encoded */
+    GString *origin; /* the run's host and label, encoded */
 };
 
 Rows *rows_new(void)
@@ -61,7 +64,7 @@ static gboolean send_events(Rows *rows, EventRows *events, GError **error)
                                 error);
 }
 
-/* Returns its GError. */
+/* Sends the piece of events. Returns a new GError on failure, and otherwise NULL. */
 static void *send_piece(void *data)
 {
     Rows *rows = data;

@@ -7,13 +7,16 @@
 #define LONGEST_PAUSE_US (30 * G_TIME_SPAN_SECOND)
 #define EXPIRY_INTERVAL_US G_TIME_SPAN_HOUR
 
-/* A pause is at least this many times as long as the failure took, so that others get the time. */
+/*
+ * A failed server's pause is at least this many times as long as its failure took, so that the
+ * other servers get most of the time.
+ */
 #define PAUSE_PER_WAIT 4
 
 typedef struct {
     const char *url;
     PgClickhouse *server; /* NULL until its tables are checked, and after a failure */
-    char *failure;        /* the latest that was said */
+    char *failure;        /* the latest failure that was printed, or NULL */
     gint64 pause_us;
     gint64 retry_us;
     gint64 expiry_us;
@@ -24,7 +27,7 @@ struct Shards {
     PgClickhouseOptions options;
     guint count;
     guint turn;
-    gint64 start_us; /* of the request under way */
+    gint64 start_us; /* when the request under way began */
     uint64_t failure_count;
     Shard all[];
 };

@@ -7,18 +7,24 @@
 #include "server/refusal.h"
 #include "server/store/cursor.h"
 
-/* A model that is not kept is made again from the run's last checkpoint. */
+/*
+ * These limit the models that are kept between turns, by total size and by idle time. A model that
+ * is not kept is made again from the run's last checkpoint.
+ */
 #define KEPT_BYTES (UINT64_C(1) << 30)
 #define KEPT_US (15 * G_TIME_SPAN_MINUTE)
 
-/* A model never forgets a process, and a checkpoint does, so one that has grown is made again. */
+/*
+ * A model never forgets a process, but a checkpoint does. So a model that has grown to twice its
+ * first size, plus this much, is made again from a checkpoint.
+ */
 #define GROWTH_BYTES (UINT64_C(4) << 20)
 
 typedef struct {
     uint64_t run;
     Replay *replay;
     Cursor cursor;
-    uint64_t first_bytes; /* of its model, after its first turn */
+    uint64_t first_bytes; /* the size of its model after its first turn */
     uint64_t kept_bytes;
     gint64 used_us;
 } Follower;
@@ -26,11 +32,12 @@ typedef struct {
 struct Sweep {
     PgAddress address;
     const atomic_bool *cancelled;
-    GHashTable *followers; /* by run, between their turns */
+    /* Follower, by run, kept between its turns */
+    GHashTable *followers;
     uint64_t kept_bytes;
     uint64_t last_run;
-    gboolean behind;      /* a run of this round has more */
-    GHashTable *troubles; /* the messages said */
+    gboolean behind;      /* a run of this round has more to forward */
+    GHashTable *troubles; /* the messages that have been printed */
 };
 
 /* One run's share of an insert. */

@@ -1,4 +1,7 @@
-/* Goes round the runs that have something to forward, and fills inserts. One thread at a time. */
+/*
+ * Goes round the runs that have something to forward, and fills inserts. Only one thread at a time
+ * may use a sweep.
+ */
 #pragma once
 
 #include "lib/net/address.h"
@@ -6,12 +9,13 @@
 
 typedef struct Sweep Sweep;
 
-/* `address` is where readers find this collector. */
+/* Returns a new sweep. `address` is where readers find this collector. */
 Sweep *sweep_new(const PgAddress *address, const atomic_bool *cancelled);
 void sweep_free(Sweep *sweep);
 
 /*
- * Starts from the store's progress, and appends to `progress` what holds once `rows` are stored.
- * Uses short transactions of its own. TRUE if more is waiting.
+ * Fills `rows`, starting from the progress in the store. Appends to `progress` how far each run
+ * will have been forwarded once ClickHouse has the rows. It uses short transactions of its own.
+ * Returns TRUE if more is waiting.
  */
 gboolean sweep_fill(Sweep *sweep, Database *database, Rows *rows, GArray *progress);

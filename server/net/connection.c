@@ -57,7 +57,7 @@ void connection_close(Connection *connection)
     connection_unref(connection);
 }
 
-/* Whether frames that are sent may still reach the client. Otherwise they are dropped. */
+/* Returns whether frames may still reach the client. If they cannot, sending drops them. */
 static gboolean connection_is_open(const Connection *connection)
 {
     return connection->stream && !connection->ending;
@@ -87,8 +87,10 @@ void connection_send(Connection *connection, const Pagein__Frame *frame)
     connection_send_encoded(connection, encoded);
 }
 
-/* Input is read and dropped until the client hangs up: closing on it would reset the connection,
- * and the client might never see the last frames. */
+/*
+ * Input is read and dropped until the client hangs up. Closing with unread input would reset the
+ * connection, and the client might never see the last frames.
+ */
 void connection_finish(Connection *connection)
 {
     if (!connection_is_open(connection))
@@ -116,7 +118,10 @@ void connection_refuse(Connection *connection, const GError *error)
     connection->deadline_us = g_get_monotonic_time() + GOODBYE_US;
 }
 
-/* The frame has not all arrived. Many large ones at once could take any amount of memory. */
+/*
+ * Reserves memory for a large frame that has not all arrived, or fails if too much is reserved.
+ * Without this limit, many large frames at once could take any amount of memory.
+ */
 static gboolean await_rest(Connection *connection, size_t size_bytes, GError **error)
 {
     Server *server = connection->server;
@@ -130,7 +135,10 @@ static gboolean await_rest(Connection *connection, size_t size_bytes, GError **e
     return TRUE;
 }
 
-/* The next frame, still encoded. NULL if it has not all arrived, or on failure. */
+/*
+ * Returns the next frame, still encoded, for the caller to free. Returns NULL if the frame has not
+ * all arrived, or on failure.
+ */
 static GBytes *take_frame(Connection *connection, GError **error)
 {
     struct evbuffer *input = bufferevent_get_input(connection->stream);
@@ -227,7 +235,7 @@ static void on_event(struct bufferevent *stream G_GNUC_UNUSED, short events, voi
 
 void connection_accept(Server *server, int fd, const char *peer)
 {
-    /* The oldest goes, so that idle strangers cannot keep out a client that is prompt. */
+    /* The oldest stranger is closed, so that idle ones cannot keep out a client that is prompt. */
     if (server->strangers.length >=
         MIN(MAX_STRANGERS, MAX(server->settings.max_connections / 2, 8)))
         connection_close(g_queue_peek_head(&server->strangers));

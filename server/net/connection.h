@@ -7,34 +7,41 @@
 
 typedef struct Connection Connection;
 
-/* Any function but `start` may be NULL. None but `free` is called once the connection is ending. */
+/*
+ * A role serves one kind of request. Any of its functions but `start` may be NULL. None but `free`
+ * is called once the connection is ending.
+ */
 typedef struct {
     Pagein__Frame__BodyCase request;
     PgRights rights;
-    /* Each may refuse the client, by failing. `encoded` is the frame as it came. */
+    /*
+     * `start` gets the request, and `receive` gets each later frame. Either may refuse the client
+     * by failing. `encoded` is the frame as it came.
+     */
     gboolean (*start)(Connection *connection, const Pagein__Frame *frame, GBytes *encoded,
                       GError **error);
     gboolean (*receive)(Connection *connection, const Pagein__Frame *frame, GBytes *encoded,
                         GError **error);
-    /* When the output has room again, and a few times a second. */
+    /* This is called when the output has room again, and also a few times a second. */
     void (*resume)(Connection *connection);
-    /* After the connection has closed and its last job is done. */
+    /* This is called after the connection has closed and its last job is done. */
     void (*free)(Connection *connection);
 } Role;
 
 struct Connection {
     Server *server;
     const Role *role;
-    void *state; /* the role's */
+    void *state; /* belongs to the role */
 
     struct bufferevent *stream; /* NULL once closed */
     char *peer;
     GList entry;         /* in the server's strangers or clients */
-    GByteArray *digests; /* of its secrets; NULL for a stranger */
+    GByteArray *digests; /* the digests of the client's secrets; NULL until it is admitted */
     gboolean paused;
     gboolean ending;
     size_t partial_bytes;
-    gint64 deadline_us; /* for its request, for a large frame, or for its goodbye; 0: none */
+    /* This is when the request, a large frame or the goodbye is due, or 0 if nothing is due. */
+    gint64 deadline_us;
     gint64 sent_us;
 };
 
@@ -45,21 +52,25 @@ Connection *connection_ref(Connection *connection);
 void connection_unref(Connection *connection);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Connection, connection_unref)
 
-/* Whether so little output waits that more may be made. */
+/* Returns whether the connection is open, and so little output waits that more may be made. */
 gboolean connection_has_room(const Connection *connection);
 
 void connection_send(Connection *connection, const Pagein__Frame *frame);
 void connection_send_encoded(Connection *connection, GBytes *frame);
 
-/* Stops taking frames, or starts again and takes those that have arrived. */
+/* Stops taking frames from the client. */
 void connection_pause(Connection *connection);
+
+/* Starts taking frames again, beginning at once with those that have already arrived. */
 void connection_unpause(Connection *connection);
 
-/* Each closes the connection once the client has had what was sent. */
+/* Closes the connection once the client has had what was sent. */
 void connection_finish(Connection *connection);
+
+/* Sends `error` as a Refusal, and closes the connection once the client has had it. */
 void connection_refuse(Connection *connection, const GError *error);
 
 void connection_close(Connection *connection);
 
-/* Pings, and enforces deadlines and revocations. Call it a few times a second. */
+/* Pings the client, and enforces deadlines and revoked keys. Call it a few times a second. */
 void connection_tick(Connection *connection);

@@ -8,14 +8,14 @@
 #include "server/net/roles.h"
 #include "server/store/cursor.h"
 
-/* All that the worker needs, and may change. */
+/* A reader's place in its run. The worker gets a copy, which is all that it needs or may change. */
 typedef struct {
-    Pagein__ReadRun request; /* without its pointers */
+    Pagein__ReadRun request; /* a copy of the request, with its pointers cleared */
     gboolean has_id;
     RunId id;
-    uint64_t run; /* 0 until it has been found */
+    uint64_t run; /* 0 until the run has been found */
     Cursor cursor;
-    uint64_t asked_batch_count; /* that were stored when it was found */
+    uint64_t asked_batch_count; /* how many batches the run had when it was found */
     gboolean caught_up;
 } Position;
 
@@ -89,7 +89,7 @@ static void tell_state(Feed *feed)
     Pagein__CaughtUp caught_up = PAGEIN__CAUGHT_UP__INIT;
     if (!hub_is_live(feed->connection->server->hub, &position->id)) {
         if (feed->behind)
-            return; /* its producer may have left because the run has ended */
+            return; /* the producer may have left because the run has ended */
         caught_up.state = PAGEIN__RUN_INFO__STATE__INTERRUPTED;
     }
     if (position->caught_up && caught_up.state == feed->told_state)

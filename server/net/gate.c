@@ -16,7 +16,7 @@ struct Gate {
     SSL_CTX *tls;
     PgKeyring *keyring;
     struct stat keyring_status;
-    char *new_send_key; /* the files that this start made, or NULL */
+    char *new_send_key; /* the path of a key file that this start made, or NULL */
     char *new_read_key;
 };
 
@@ -140,7 +140,11 @@ void gate_refresh(Gate *gate)
         gate->keyring = keyring;
     } else if (status.st_ino && access(gate->keyring_path, R_OK) == 0 &&
                g_error_matches(error, PG_ERROR, PG_ERROR_IO)) {
-        return; /* out of descriptors, say: a revocation must not be missed for that */
+        /*
+         * The failure may pass, as a lack of descriptors does. The next refresh tries again, so
+         * that no revocation is missed.
+         */
+        return;
     } else {
         pg_say("%s; the keys stay as they were", error->message);
     }

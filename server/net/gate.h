@@ -7,7 +7,10 @@
 
 typedef struct Gate Gate;
 
-/* `key_folder` may be NULL, for the default. An `insecure` gate lets anyone do anything. */
+/*
+ * Returns a new gate, or NULL if the identity or the keys cannot be read or made. `key_folder` may
+ * be NULL, for the default. An `insecure` gate lets anyone do anything.
+ */
 Gate *gate_new(const char *key_folder, gboolean insecure, GError **error);
 void gate_free(Gate *gate);
 
@@ -19,5 +22,8 @@ SSL_CTX *gate_tls(const Gate *gate);
 /* Reads the keyring again if its file has changed. */
 void gate_refresh(Gate *gate);
 
-/* What the secrets with these digests, of PG_KEY_BYTES each, may do between them. */
+/*
+ * Returns all the rights that the secrets with these digests have between them. Each digest has
+ * PG_KEY_BYTES.
+ */
 PgRights gate_rights(const Gate *gate, const GByteArray *digests);

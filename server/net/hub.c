@@ -9,7 +9,7 @@ typedef struct {
 } Channel;
 
 struct Hub {
-    GMutex lock; /* held by the loop to change, and by workers to look */
+    GMutex lock; /* the event loop holds it to change the hub, and workers to read it */
     GHashTable *channels;
     GPtrArray *waiting;
     uint64_t version;

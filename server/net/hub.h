@@ -5,10 +5,13 @@
 
 typedef struct Hub Hub;
 
-/* What has been committed. With no frame, something else changed: the run's state, or all of it. */
+/*
+ * Tells subscribers what has been committed. If `frame` is NULL, something other than a batch has
+ * changed: a run has started, changed its state, or been removed.
+ */
 typedef struct {
     GBytes *frame;
-    uint64_t batches_before; /* that the run had; a gap may lie between them and `number` */
+    uint64_t batches_before; /* the run's count before this batch; a gap may follow those */
     uint64_t number;
 } News;
 
@@ -22,13 +25,13 @@ void hub_free(Hub *hub);
 void hub_add_producer(Hub *hub, const RunId *id);
 void hub_remove_producer(Hub *hub, const RunId *id);
 
-/* Any thread may ask. */
+/* Returns whether a producer of the run is connected. Any thread may call this. */
 gboolean hub_is_live(Hub *hub, const RunId *id);
 
-/* In each of these, a NULL id stands for runs that are yet to start. */
+/* In each of these three functions, a NULL id stands for runs that are yet to start. */
 void hub_subscribe(Hub *hub, const RunId *id, Subscriber *subscriber);
 void hub_unsubscribe(Hub *hub, const RunId *id, Subscriber *subscriber);
 void hub_publish(Hub *hub, const RunId *id, const News *news);
 
-/* Rises with everything that is published. */
+/* Returns a number that rises each time anything is published. */
 uint64_t hub_version(const Hub *hub);

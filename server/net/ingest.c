@@ -12,7 +12,7 @@
 #define MIN_PAGE_SIZE (1u << 12)
 #define MAX_PAGE_SIZE (1u << 21)
 
-/* Past either, the producer is not read until the writer has caught up. */
+/* Past either of these limits, a producer is not read until the writer has caught up. */
 #define PRODUCER_UNCOMMITTED_BYTES (2u << 20)
 #define SERVER_UNCOMMITTED_BYTES (24u << 20)
 #define JOB_OVERHEAD_BYTES 512
@@ -23,7 +23,7 @@
 typedef struct {
     RunId id;
     uint64_t run;         /* 0 until the header is committed */
-    uint64_t batch_count; /* that the run has once all that was submitted is committed */
+    uint64_t batch_count; /* the run's count once all that was submitted is committed */
     gboolean after_gap;
     gboolean held;
     size_t uncommitted_bytes;
@@ -34,9 +34,9 @@ typedef struct {
     Connection *connection;
     Piece piece;
     uint64_t expected_batch_count;
-    Run run; /* its number or id going in, and all of it coming out */
+    Run run; /* the job is given the run's number or id, and fills in the rest */
     Run before;
-    uint64_t highest_run; /* that any store in the folder has had */
+    uint64_t highest_run; /* the highest run number that any store in the folder has had */
     gboolean is_new;
 } IngestJob;
 

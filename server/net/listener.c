@@ -25,7 +25,10 @@ char *listener_name(struct evconnlistener *listener)
     return name_of((struct sockaddr *)&address, size_bytes);
 }
 
-/* Out of descriptors, a listener stays ready and would spin. The next tick enables it again. */
+/*
+ * When descriptors run out, a listener stays ready and the loop would spin. So the listener is
+ * disabled until the next tick.
+ */
 static void on_error(struct evconnlistener *listener, void *data G_GNUC_UNUSED)
 {
     evconnlistener_disable(listener);
@@ -44,7 +47,10 @@ struct evconnlistener *listener_bind(struct event_base *base, const PgAddress *a
                 gai_strerror(status));
         return NULL;
     }
-    /* Only the first, or a second collector on "localhost" would quietly take the other family. */
+    /*
+     * Only one address is tried, IPv4 if there is one. Otherwise a second collector on "localhost"
+     * would quietly take the other family.
+     */
     const struct addrinfo *chosen = results;
     for (const struct addrinfo *each = results; each; each = each->ai_next)
         if (each->ai_family == AF_INET && chosen->ai_family != AF_INET)
@@ -64,7 +70,10 @@ struct evconnlistener *listener_bind(struct event_base *base, const PgAddress *a
 static void on_accept(struct evconnlistener *listener G_GNUC_UNUSED, evutil_socket_t fd,
                       struct sockaddr *address, int size_bytes, void *server)
 {
-    /* Without its port, so that a client that tries again makes the same line in the log. */
+    /*
+     * The peer is named without its port, so that a client that tries again makes the same line in
+     * the log.
+     */
     g_autofree char *peer = name_of(address, size_bytes);
     *strrchr(peer, ':') = '\0';
     connection_accept(server, fd, peer);

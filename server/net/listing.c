@@ -6,7 +6,7 @@
 #define WATCH_INTERVAL_US (400 * G_TIME_SPAN_MILLISECOND)
 
 typedef struct {
-    uint64_t before_run; /* 0: between lists */
+    uint64_t before_run; /* the list goes on below this run; 0 if no list is under way */
     uint64_t left_count;
 } Position;
 
@@ -15,7 +15,7 @@ typedef struct {
     uint64_t limit;
     Position position;
     gboolean fetching;
-    uint64_t hub_version; /* when the latest list began */
+    uint64_t hub_version; /* the hub's version when the latest list began */
     gint64 next_us;
 } Listing;
 

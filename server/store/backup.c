@@ -46,7 +46,7 @@ static gboolean open_draft(PgNewFile *file, const char *path, GError **error)
     return atexit(remove_draft) == 0;
 }
 
-/* The draft lies beside the store, and never gets this name. */
+/* Opens a draft beside the store. The draft never gets the name that ends in ".copy". */
 static gboolean open_scratch(PgNewFile *file, const char *store_path, GError **error)
 {
     g_autofree char *path = g_strconcat(store_path, ".copy", NULL);
@@ -69,7 +69,10 @@ typedef struct {
     HighWater reached;
 } Contents;
 
-/* `name` is how messages call the store at `path`. With `is_thorough`, all of it is read. */
+/*
+ * Fills in `contents` from the store at `path`, which messages call `name`. With `is_thorough`, the
+ * whole store is first checked for damage.
+ */
 static gboolean examine(const char *path, const char *name, gboolean is_thorough,
                         Contents *contents, GError **error)
 {
@@ -90,7 +93,10 @@ static gboolean check_source(const char *data_folder, const char *store_path, GE
         return pg_fail(error, PG_ERROR_IO,
                        "cannot read %s: %s; give the collector's --data, and run this as its user",
                        store_path, g_strerror(errno));
-    /* The log of a running collector is its own, but may change while it is read. */
+    /*
+     * A running collector's log does belong to its store, but may look foreign because it changes
+     * while it is read.
+     */
     if (write_log_is_foreign(store_path) && !folder_is_claimed(data_folder))
         return pg_fail(error, PG_ERROR_DAMAGED,
                        "%s was replaced after a crash, and still has the earlier store's log "

@@ -7,5 +7,5 @@
 gboolean backup_make(const char *data_folder, const char *key_folder, const char *path,
                      GError **error);
 
-/* Checks a backup, and then makes a copy of it the store. The earlier store is set aside. */
+/* Checks a backup, and then installs a copy of it as the store. The earlier store is set aside. */
 gboolean backup_restore(const char *data_folder, const char *path, GError **error);

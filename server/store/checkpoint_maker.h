@@ -1,4 +1,6 @@
-/* Replays a stored run up to its next checkpoint, and saves that. One thread at a time may use it.
+/*
+ * Replays a stored run up to its next checkpoint, and saves that checkpoint. Only one thread at a
+ * time may use a maker.
  */
 #pragma once
 
@@ -10,13 +12,22 @@ typedef struct CheckpointMaker CheckpointMaker;
 
 gboolean checkpoint_is_due(const Settings *settings, const Run *run);
 
-/* It keeps the run's model, so that one checkpoint after another costs no restoring. */
+/*
+ * Returns a new maker, which borrows `settings`. The maker keeps the run's model, so that it need
+ * not restore the model for each further checkpoint.
+ */
 CheckpointMaker *checkpoint_maker_new(const Settings *settings, uint64_t run);
 void checkpoint_maker_free(CheckpointMaker *maker);
 
-/* Uses short transactions of its own. After a failure the maker can only be freed. */
+/*
+ * Makes the run's next checkpoint in memory, using short transactions of its own. After a failure
+ * the maker can only be freed.
+ */
 gboolean checkpoint_maker_make(CheckpointMaker *maker, Database *database,
                                const atomic_bool *cancelled, GError **error);
 
-/* Stores what was made, within the writer's transaction, and gives the run as it is then. */
+/*
+ * Stores the checkpoint that was made, within the writer's transaction. Returns the run as it is
+ * afterwards. Fails if the run is gone or the disk is full.
+ */
 Run checkpoint_maker_store(CheckpointMaker *maker, Database *database, GError **error);

@@ -10,15 +10,16 @@ struct Checkpointer {
     Server *server;
     Worker *worker;
     GQueue due;       /* the numbers of runs, borrowed from `seen` */
-    GHashTable *seen; /* those that are due, being worked on, or given up on */
+    GHashTable *seen; /* the runs that are due, being worked on, or given up on */
     gboolean working;
     atomic_bool stopping;
 
-    /* The job's own. */
+    /* The fields below belong to the job while it is under way. */
     uint64_t number;
     CheckpointMaker *maker;
     Run stored;
-    GArray *found; /* Run, by the first job */
+    /* Run: those that the first job found to be due */
+    GArray *found;
 };
 
 static void start_next(Checkpointer *checkpointer);

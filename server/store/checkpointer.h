@@ -5,12 +5,18 @@
 
 typedef struct Checkpointer Checkpointer;
 
-/* Starts with the runs that were left due for a checkpoint. */
+/*
+ * Returns a new checkpointer, or NULL if its worker cannot start. It begins with the runs in the
+ * store that are already due for a checkpoint.
+ */
 Checkpointer *checkpointer_new(Server *server, GError **error);
 
-/* Ends its thread. The writer may still hold a job of its, until checkpointer_free(). */
+/*
+ * Ends the checkpointer's thread. The writer may still hold one of its jobs, so call
+ * checkpointer_free() only after the writer has stopped.
+ */
 void checkpointer_stop(Checkpointer *checkpointer);
 void checkpointer_free(Checkpointer *checkpointer);
 
-/* Looks at a run that has grown. */
+/* Queues a run for a checkpoint if one is due. Call it whenever the run has grown. */
 void checkpointer_consider(Checkpointer *checkpointer, const Run *run);

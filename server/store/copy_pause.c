@@ -7,7 +7,10 @@
 
 #define POLL_US (2 * G_TIME_SPAN_MILLISECOND)
 
-/* A copy holds no lock between two of its steps, so it has ended only after this many looks. */
+/*
+ * A copy holds no lock between two of its steps. So it counts as ended only when this many polls in
+ * a row have not seen it.
+ */
 #define QUIET_POLLS 10
 
 /* A copy that outlasted its pause gets no other until it has not been seen for this long. */

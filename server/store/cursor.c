@@ -36,7 +36,10 @@ Cursor cursor_at_batch(Database *database, const Run *run, uint64_t batch_count)
     return at_checkpoint(database, statement);
 }
 
-/* Each row holds the position after it, and a frame. TRUE if rows may be left. */
+/*
+ * Appends the frames of a statement's rows, up to about READ_BYTES. Each row holds the position
+ * after it, and a frame. Returns TRUE if rows may be left.
+ */
 static gboolean read_rows(Database *database, sqlite3_stmt *statement, uint64_t *position,
                           GPtrArray *frames)
 {

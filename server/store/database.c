@@ -57,9 +57,9 @@ struct Database {
     GHashTable *statements; /* by the address of their SQL */
     char *failure;
     gboolean damaged;    /* that failure is in the file itself */
-    uint64_t free_bytes; /* beyond the reserve, and not claimed in this transaction */
+    uint64_t free_bytes; /* the disk's room beyond the reserve and this transaction's claims */
 
-    /* The writer's own. */
+    /* Only the writer's connection needs the fields below. */
     int change_count;         /* SQLite's count of changed rows, when this transaction began */
     gboolean log_may_restart; /* the next commit must begin a generation; see write_log.h */
     CopyPause copy_pause;
@@ -156,7 +156,7 @@ static gboolean prepare_to_write(Database *database, GError **error)
     return TRUE;
 }
 
-/* Leaves any failure in the database. */
+/* Returns a new connection even if opening fails. The cause is then in its `failure`. */
 static Database *connect_to(const char *path, gboolean writes)
 {
     Database *database = g_new0(Database, 1);
@@ -291,7 +291,10 @@ gboolean database_end(Database *database, GError **error)
     g_autofree char *failure = g_steal_pointer(&database->failure);
     if (!sqlite3_get_autocommit(database->handle))
         sqlite3_exec(database->handle, "ROLLBACK", NULL, NULL, NULL);
-    /* A reader would try again for ever; a producer should, since it keeps its run meanwhile. */
+    /*
+     * The cause STORE makes a client try again. A reader of a damaged store would do so for ever,
+     * so it gets another cause. A producer should try again, since it keeps its run meanwhile.
+     */
     if (database->damaged && !database->writes)
         return refuse(error, CAUSE(OTHER),
                       "the collector's store is damaged (%s); restore it from a backup", failure);

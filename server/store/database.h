@@ -13,12 +13,18 @@ typedef struct Database Database;
 /* SQL for 63 random bits. */
 #define RANDOM_ID "(random() & 0x7fffffffffffffff)"
 
-/* A connection that `writes` creates the file and its tables, and brings them to this version. */
+/*
+ * Returns a new connection, or NULL if the store cannot be opened. A connection that `writes`
+ * creates the file and its tables if need be, and refuses a store of another version.
+ */
 Database *database_open(const char *path, gboolean writes, GError **error);
 void database_free(Database *database);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Database, database_free)
 
-/* Opens a store of any known version for reading. Messages call it `name`. */
+/*
+ * Returns a new connection that only reads, or NULL if the file is not a readable store of this
+ * collector's version. Messages call the store `name`.
+ */
 Database *database_open_to_copy(const char *path, const char *name, GError **error);
 
 /* Writes one snapshot of the store into the empty file `path`, and holds up no writer. */
@@ -29,24 +35,31 @@ gboolean database_check(Database *database, GError **error);
 
 void database_begin(Database *database);
 
-/* Commits, durably, or rolls back and fails with the cause STORE. */
+/*
+ * Commits the transaction durably, or rolls it back and fails. The failure's cause is STORE, except
+ * that a reader of a damaged store gets OTHER.
+ */
 gboolean database_end(Database *database, GError **error);
 
 /*
- * Binds one argument for each letter of `types`: 'i' takes a uint64_t, and 'b' a GBytes, which must
- * last until the transaction ends. `sql` must be a literal; its statement is prepared only once.
+ * Returns the statement for `sql`, which the database owns, with one argument bound for each letter
+ * of `types`. 'i' takes a uint64_t. 'b' takes a GBytes, which must last until the transaction ends.
+ * `sql` must be a literal, since its statement is prepared only once and then found by its address.
  */
 sqlite3_stmt *database_query(Database *database, const char *sql, const char *types, ...);
 
-/* Moves to the next row; FALSE after the last. */
+/* Moves to the statement's next row. Returns FALSE after the last row, and after any failure. */
 gboolean database_step(Database *database, sqlite3_stmt *statement);
 
-/* Steps once, and gives the first column, or 0 if there is no row. */
+/* Steps a statement once, and returns its first column, or 0 if there is no row. */
 uint64_t database_run(Database *database, sqlite3_stmt *statement);
 
 GBytes *database_bytes(sqlite3_stmt *statement, int column);
 
-/* Call it before adding data. Fails with the cause STORE rather than take what removals need. */
+/*
+ * Claims room on the disk for `size_bytes` of new data. Call it before adding the data. It fails
+ * with the cause STORE rather than take the room that removals need.
+ */
 gboolean database_claim_room(Database *database, uint64_t size_bytes, GError **error);
 
 /* Empties the write-ahead log, to give its room back. Call it between transactions. */

@@ -14,14 +14,14 @@
 
 #define HIGH_WATER_NAME "high-water"
 
-/* Its size never changes, so that it can be written in place, and on a full disk. */
+/* The file's size never changes, so that it can be written in place, even on a full disk. */
 #define HIGH_WATER_FORMAT "%20" PRIu64 " %20" PRIu64 "\n"
 #define HIGH_WATER_BYTES 42
 #define MAX_NUMBER (UINT64_C(1) << 62)
 
 struct Folder {
     int fd;
-    char *store_path; /* behind its links, where SQLite keeps the log */
+    char *store_path; /* with symbolic links resolved, since SQLite keeps the log there */
     int high_water_fd;
     HighWater high_water;
 };
@@ -33,7 +33,7 @@ char *folder_store_path(const char *path)
     return realpath(store, NULL) ?: g_steal_pointer(&store);
 }
 
-/* A name beside the store that is free, also with "-wal" after it. */
+/* Returns a new path beside the store that no file has, with or without "-wal" after it. */
 static char *name_aside(const Folder *folder, const char *reason)
 {
     for (unsigned number = 1;; number++) {

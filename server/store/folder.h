@@ -12,18 +12,21 @@ typedef struct Folder Folder;
  */
 typedef struct {
     uint64_t run;
-    uint64_t sequence; /* of the inserts into ClickHouse */
+    uint64_t sequence; /* the sequence number of the inserts into ClickHouse */
 } HighWater;
 
-/* Creates the folder and locks it. Sets aside a log that does not belong to the store. */
+/*
+ * Creates the folder if need be, and locks it until folder_free(). Sets aside a log that does not
+ * belong to the store. Returns NULL if the folder cannot be written or is in use.
+ */
 Folder *folder_claim(const char *path, GError **error);
 void folder_free(Folder *folder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Folder, folder_free)
 
-/* Whether a process has claimed the folder at `path`. */
+/* Returns whether a process has claimed the folder at `path`. */
 gboolean folder_is_claimed(const char *path);
 
-/* The absolute path of the store in the folder at `path`, as a new string. */
+/* Returns the absolute path of the store in the folder at `path`, as a new string. */
 char *folder_store_path(const char *path);
 
 /* Renames the store and its log, if there is a store, and says so. */
@@ -34,5 +37,8 @@ void folder_adopt(const Folder *folder, int fd);
 
 HighWater folder_high_water(const Folder *folder);
 
-/* Lowers neither number, and does not wait for the disk. */
+/*
+ * Raises each number of the high water to that in `reached`, and never lowers one. It writes the
+ * file, but does not wait for the disk.
+ */
 void folder_raise_high_water(Folder *folder, HighWater reached);

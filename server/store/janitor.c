@@ -18,14 +18,14 @@ struct Janitor {
     gboolean wanted;
     gint64 next_us;
 
-    /* The round's own. */
+    /* The fields below belong to the round while it is under way. */
     gboolean on_trial;
     gboolean more;
     GArray *removed; /* Run */
     uint64_t unforwarded_count;
 };
 
-/* The run that ended, or lost its producer, longest ago. */
+/* Returns the run that ended, or lost its producer, longest ago. Its `run` is 0 if none has. */
 static Run oldest_run(Hub *hub, Database *database)
 {
     sqlite3_stmt *statement =
@@ -60,7 +60,7 @@ static Cut oldest_cut(Database *database)
                  sqlite3_column_int64(statement, 2), sqlite3_column_int64(statement, 3)};
 }
 
-/* Drops what a checkpoint stands for, and returns its size. */
+/* Drops the batches and checkpoints that a checkpoint stands for, and returns their size. */
 static uint64_t cut_run(Database *database, const Cut *cut)
 {
     static const char *const steps[] = {
@@ -80,7 +80,7 @@ static uint64_t cut_run(Database *database, const Cut *cut)
     return size_bytes;
 }
 
-/* Speaks from within the transaction, so that no event goes before it has been said. */
+/* The warning is printed within the transaction, so that no event is dropped before it. */
 static void warn_of_drop(Janitor *janitor, Database *database, uint64_t run, uint64_t event_count)
 {
     uint64_t count = forward_store_drop(database, run, event_count);
@@ -92,7 +92,10 @@ static void warn_of_drop(Janitor *janitor, Database *database, uint64_t run, uin
     janitor->unforwarded_count += count;
 }
 
-/* Drops the oldest data, while it is too old or there is too much. TRUE if it stopped early. */
+/*
+ * Drops the oldest data, while it is too old or there is too much. Returns TRUE if it dropped any,
+ * so that another round should follow.
+ */
 static gboolean retain(Janitor *janitor, Database *database)
 {
     const Settings *settings = &janitor->server->settings;

@@ -7,11 +7,11 @@ typedef struct Janitor Janitor;
 
 Janitor *janitor_new(Server *server);
 
-/* Only after the writer has stopped. */
+/* Frees the janitor. Call it only after the writer has stopped. */
 void janitor_free(Janitor *janitor);
 
-/* Says that there is work to do. */
+/* Tells the janitor that it has work to do, such as the room of a removed run to free. */
 void janitor_wake(Janitor *janitor);
 
-/* Call it a few times a second. */
+/* Starts a round of the janitor's work if one is due. Call it a few times a second. */
 void janitor_tick(Janitor *janitor);

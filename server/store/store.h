@@ -1,4 +1,4 @@
-/* Runs in the database. Each function works within the caller's transaction. */
+/* Keeps runs in the store. Each function works within the caller's transaction. */
 #pragma once
 
 #include "lib/recording/bounds.h"
@@ -19,11 +19,11 @@ typedef struct {
 } RunTail;
 
 typedef struct {
-    uint64_t run; /* 0: there is no such run */
+    uint64_t run; /* 0 if there is no such run */
     RunId id;
     gboolean ended;
-    uint64_t batch_count;   /* with those in gaps, and those that were trimmed */
-    uint64_t event_count;   /* likewise */
+    uint64_t batch_count;   /* includes the batches in gaps, and those that were trimmed */
+    uint64_t event_count;   /* includes the events in gaps, and those that were trimmed */
     uint64_t missing_count; /* the events in gaps */
     uint64_t lost_count;
     uint64_t size_bytes;
@@ -38,13 +38,16 @@ uint64_t store_now_s(void);
 Run store_run(Database *database, uint64_t run);
 Run store_run_by_id(Database *database, const RunId *id);
 
-/* The newest run whose number is lower than `run`. */
+/* Returns the newest run whose number is lower than `run`. */
 Run store_run_before(Database *database, uint64_t run);
 
-/* Run 0 is the last one. Fails with the cause NO_SUCH_RUN. */
+/*
+ * Returns the run with this number, or the newest run if `run` is 0. Fails with the cause
+ * NO_SUCH_RUN if there is none.
+ */
 Run store_find_run(Database *database, uint64_t run, GError **error);
 
-/* The highest number that a run has had, even one that was removed. */
+/* Returns the highest number that a run has had, even a run that was removed. */
 uint64_t store_highest_run(Database *database);
 
 /* Makes sure that new runs get numbers above `run`. */
@@ -52,7 +55,10 @@ void store_reserve_runs(Database *database, uint64_t run);
 
 void store_update_run(Database *database, const Run *run);
 
-/* Finds the run with this id, or starts it. */
+/*
+ * Returns the run with this id, and starts it with `header` if it is new. Fails if the disk has no
+ * room for a new run.
+ */
 Run store_open_run(Database *database, const RunId *id, GBytes *header, GError **error);
 
 /* A Batch or a RunEnd, as far as the store looks into it. */
@@ -67,14 +73,17 @@ typedef struct {
     uint64_t time_ns;
 } Piece;
 
-/* Adds the piece and updates `run`. FALSE with no error if the run has it already. */
+/*
+ * Adds the piece to the store, updates `run`, and returns TRUE. If the run has the piece already,
+ * this returns FALSE and sets no error. Fails if the piece is out of order or the disk is full.
+ */
 gboolean store_append(Database *database, Run *run, const Piece *piece, GError **error);
 
 /* Takes the run out of sight at once. store_sweep() then frees its room. */
 void store_remove_run(Database *database, uint64_t run);
 
-/* Frees a bounded part of what was removed. FALSE if there was nothing to free. */
+/* Frees a bounded part of what was removed. Returns FALSE if there was nothing to free. */
 gboolean store_sweep(Database *database);
 
-/* A new frame that holds the RunInfo. */
+/* Returns a new frame that holds the run's RunInfo. The caller frees it. */
 Pagein__Frame *store_describe(Database *database, const Run *run, gboolean is_live);

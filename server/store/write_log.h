@@ -14,14 +14,15 @@
 #include <glib.h>
 #include <stdint.h>
 
-/* The schema cookie that begins the generation after that of `cookie`. */
+/* Returns the schema cookie that begins the generation after that of `cookie`. */
 uint32_t write_log_next_cookie(uint32_t cookie);
 
 /*
- * Whether a log with pages lies beside the store at `path`, and was written for another file. Call
- * it before this process opens the store, since closing a file drops SQLite's locks on it.
+ * Returns whether a log with pages lies beside the store at `path`, and was written for another
+ * file. Call it before this process opens the store, since closing a file drops SQLite's locks on
+ * it.
  */
 gboolean write_log_is_foreign(const char *path);
 
-/* Whether a log that is not empty lies beside the store at `path`. */
+/* Returns whether a log that is not empty lies beside the store at `path`. */
 gboolean write_log_exists(const char *path);

@@ -12,7 +12,8 @@
 
 PgArc *pg_recent_arcs[PG_RECENT_ARCS];
 
-static OSet *arcs; /* by callee, then caller */
+/* PgArc, sorted by callee and then by caller */
+static OSet *arcs;
 static VgHashTable *functions;
 
 static Word compare_arcs(const void *key, const void *element)
@@ -49,7 +50,8 @@ static Bool is_stub(Addr address)
     code += begins_with(code, "\xf3\x0f\x1e") ? 4 : 0; /* endbr */
     if (code[0] == 0x68)                               /* push $index; jmp to the lazy binder */
         return code[5] == 0xe9 || begins_with(code + 5, "\xf2\xe9");
-    if (begins_with(code, "\x41\x53\xff\x35")) /* the same by mold: push %r11; push GOT+8 */
+    /* Stubs by mold reach the lazy binder with: push %r11; push GOT+8 */
+    if (begins_with(code, "\x41\x53\xff\x35"))
         return True;
     code += begins_with(code, "\x41\xbb") ? 6 : 0; /* mold: mov $index, %r11d */
     code += code[0] == 0xf2;                       /* bnd */

@@ -1,4 +1,4 @@
-/* The code that tells calls.c of each way out of a block that may begin or end a call. */
+/* Adds the code that tells calls.c of each way out of a block that may begin or end a call. */
 #include "agent/tool/code/call_arcs.h"
 #include "agent/tool/code/calls.h"
 #include "agent/tool/code/segment.h"

@@ -11,39 +11,42 @@
 #include "agent/tool/record.h"
 
 #define FLUSH_PERIOD_MS 1000
-/* A wait may never end, so the first few in each period have a flush before them. */
+/* A wait may never end, so the counts are flushed before the first few waits of each period. */
 #define FLUSHES_BEFORE_WAITS 4
 #define ABOVE_ALL_STACKS (~(Addr)0)
 
 typedef enum {
-    FRAME_OUTERMOST, /* of its function, so its cost counts towards the total */
+    FRAME_OUTERMOST, /* the outermost call of its function, whose cost counts towards the total */
     FRAME_RECURSIVE,
     FRAME_STUB, /* a call whose callee is not known yet; it shares the arc of the frame below */
 } FrameKind;
 
 typedef struct {
-    Addr sp; /* on entry */
+    Addr sp; /* the stack pointer on entry */
     PgArc *arc;
     FrameKind kind;
     RingCost start;
 } Frame;
 
 typedef struct {
-    Frame *frames; /* NULL until it runs */
+    Frame *frames; /* NULL until the thread first runs */
     Frame *top;
     Frame *end;
     RingCost now;
-    RingCost charged; /* `now`, when the top frame's own cost was last added up */
+    RingCost charged; /* what `now` was when the top frame's own cost was last added up */
     Bool enters_handler;
 
-    /* While it is on its alternate signal stack, that stack counts as lying below the other. */
+    /*
+     * While the thread is on its alternate signal stack, that stack counts as lying below its
+     * ordinary stack.
+     */
     Addr alternate_start;
     SizeT alternate_bytes;
     Addr alternate_shift;
 } Thread;
 
 static Thread *threads; /* by ThreadId */
-static Thread *current; /* the one that ran last, or NULL */
+static Thread *current; /* the thread that ran last, or NULL */
 static ULong others_instructions;
 static UInt flushed_at_ms;
 static UInt early_flush_count;

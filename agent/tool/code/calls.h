@@ -15,21 +15,27 @@
 
 void pg_calls_init(void);
 
-/* Adds to a block whose segments are instrumented already. */
+/*
+ * Adds the code that follows calls to a block whose segments are instrumented already, and returns
+ * the resulting block.
+ */
 IRSB *pg_calls_instrument(IRSB *block);
 
-/* For translated code, as it leaves a block. `budget` is what PG_BUDGET_SLOT holds. */
+/* Translated code calls these three as it leaves a block. `budget` is what PG_BUDGET_SLOT holds. */
 VG_REGPARM(3) void pg_calls_call(Addr target, Addr sp, Word budget);
 VG_REGPARM(3) void pg_calls_return(Addr target, Addr sp, Word budget);
 VG_REGPARM(3) void pg_calls_jump(Addr target, Addr sp, Word budget);
 
-/* The rest are for when no translated code runs. */
+/* The functions below may be called only while no translated code runs. */
 void pg_calls_code_starts(ThreadId id);
 void pg_calls_before_signal(ThreadId id, Bool changes_stack);
 void pg_calls_before_syscall(UInt number);
 void pg_calls_in_child(ThreadId id);
 
-/* Call before the sender hears that a range is unmapped or replaced, while it can still name it. */
+/*
+ * Forgets the code in a range that is unmapped or replaced. Call it before the sender hears of the
+ * change, while the sender can still name the functions there.
+ */
 void pg_calls_forget_code(Addr start, SizeT size_bytes);
 
 /* Sends all that has been counted since the last time, with the cost of open calls so far. */

@@ -8,7 +8,7 @@
 typedef struct Uses {
     struct Uses *next; /* this and `page` make it a VgHashNode */
     UWord page;
-    UChar read[PG_PAGE_BYTES / 8]; /* or written */
+    UChar read[PG_PAGE_BYTES / 8]; /* a byte's bit is set by a write as well as by a read */
     UChar written[PG_PAGE_BYTES / 8];
 } Uses;
 

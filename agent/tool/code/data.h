@@ -3,10 +3,15 @@
 
 #include "agent/tool/private.h"
 
-/* Whether the page at this address may hold a file's data or .bss. The sender knows for sure. */
+/*
+ * Returns whether the page at this address may hold a file's data or .bss. Only the sender knows
+ * for sure.
+ */
 Bool pg_data_is_watched(Addr address);
 
-/* Reports those bytes of an access, which lies within one page, that are used for the first time.
+/*
+ * Reports the bytes of an access that are used for the first time. The access must lie within one
+ * page.
  */
 void pg_data_use(Addr address, SizeT size_bytes, Bool writes);
 

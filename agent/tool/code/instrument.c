@@ -25,7 +25,10 @@
 
 void pg_instrument_init(void)
 {
-    /* Chasing runs both arms of some branches, and an unrolled loop has no single order. */
+    /*
+     * When VEX chases branches, it runs both arms of some. When it unrolls a loop, the instructions
+     * have no single order. So both are switched off.
+     */
     VG_(clo_vex_control).guest_chase = False;
     VG_(clo_vex_control).iropt_unroll_thresh = 0;
     VG_(clo_vex_control).iropt_register_updates_default = VexRegUpdAllregsAtEachInsn;
@@ -78,7 +81,7 @@ static void save_stack_pointers(IRSB *out, UInt instruction)
     save(out, slot + 1, assign(out, WORD_TYPE, IRExpr_Get(PG_FP_OFFSET, WORD_TYPE)));
 }
 
-/* Gives a word below PG_WINDOW_BYTES if the group's pages need no report. */
+/* Adds code whose result is below PG_WINDOW_BYTES if the group's pages need no report. */
 static IRExpr *look_up(IRSB *out, IRExpr *base, const PgGroup *group)
 {
     const UWord *table = group->access == RING_WRITE ? pg_write_table : pg_read_table;
@@ -126,12 +129,18 @@ static void end_segment(IRSB *out, const PgPlan *plan, UInt id, IRExpr *misses)
         IRExpr *budget = assign(out, WORD_TYPE, IRExpr_Get(slot_offset(PG_BUDGET_SLOT), WORD_TYPE));
         budget = plus(out, budget, -begun);
         save(out, PG_BUDGET_SLOT, budget);
-        /* A budget below 0 has its high bits set; none that is granted has those from 31 up. */
+        /*
+         * A budget below 0 has its high bits set, and so counts as a miss. No budget that is
+         * granted has a bit set from bit 31 up.
+         */
         if (pg_settings.interval_instructions)
             misses = compute(out, WORD_OP(Or), misses, shift(out, WORD_OP(Sar), budget, 31));
     }
 
-    /* VEX sets an argument up even when the call is not made, so one is avoided where it can be. */
+    /*
+     * VEX sets up an argument even when the call is not made. So a segment that has saved its id in
+     * PG_RUNNING_SLOT passes none.
+     */
     IRDirty *call = plan->may_fault ? unsafeIRDirty_0_N(0, "pg_segment_replay_running",
                                                         pg_segment_replay_running, mkIRExprVec_0())
                                     : unsafeIRDirty_0_N(1, "pg_segment_replay", pg_segment_replay,

@@ -1,4 +1,7 @@
-/* Cuts a block of VEX IR into segments, and adds their code. segment.h has the idea. */
+/*
+ * Cuts a block of VEX IR into segments, and adds their code. agent/tool/code/segment.h explains
+ * what a segment is.
+ */
 #pragma once
 
 #include "agent/tool/private.h"

@@ -12,12 +12,12 @@ enum {
     WRITTEN = 2,
     CURRENT = 4, /* accessed in this interval; without intervals, the same as SEEN */
     PINNED = 8,
-    WATCHED = 16, /* every access matters, so the tables never vouch for it */
+    WATCHED = 16, /* every access to the page matters, so the tables never vouch for it */
 };
 
 typedef struct {
-    UWord first_page; /* the key */
-    Bool listed;      /* in `current_chunks` */
+    UWord first_page; /* the key in `chunks` */
+    Bool listed;      /* whether the chunk is in `current_chunks` */
     UChar states[CHUNK_PAGES];
 } Chunk;
 
@@ -26,7 +26,7 @@ UWord pg_read_table[PG_TABLE_ENTRIES];
 UWord pg_write_table[PG_TABLE_ENTRIES];
 
 static OSet *chunks;
-static Chunk *recent_chunks[256]; /* by their number's low bits */
+static Chunk *recent_chunks[256]; /* indexed by the low bits of a chunk's number */
 static XArray *current_chunks;    /* first pages of the chunks that have been accessed */
 static void (*on_unpinned)(void);
 
@@ -86,7 +86,8 @@ static void set_entry(UWord *table, UWord page, UChar needed, UChar state, UChar
     UWord end_page = page + 1 + ((next_state & (needed | WATCHED)) == needed);
     if ((state & (needed | WATCHED)) == needed)
         *entry = end_page * PG_PAGE_BYTES - PG_WINDOW_BYTES;
-    else if (*entry != empty_entry(page)) /* a store alone would make the table resident */
+    /* The entry is read first, since even a needless write would make the table resident. */
+    else if (*entry != empty_entry(page))
         *entry = empty_entry(page);
 }
 
@@ -133,7 +134,7 @@ static void access_page(Addr address, Addr last, RingAccess access, const PgOrig
         if (access != RING_EXEC)
             pg_data_use(address, VG_MIN(last, address | (PG_PAGE_BYTES - 1)) - address + 1, writes);
     } else if (!pin || (before | PINNED) != *state) {
-        /* Even an unchanged page, since another may have taken its entry. */
+        /* Even an unchanged page is published, since another page may have taken its entry. */
         publish(address >> PG_PAGE_BITS, *state);
     }
 }
@@ -152,7 +153,7 @@ void pg_pages_access(Addr address, SizeT size_bytes, RingAccess access, const Pg
         access_page(page << PG_PAGE_BITS, last, access, origin, pin);
 }
 
-/* The first chunk that holds any of the pages from `page` to `last_page`, or NULL. */
+/* Returns the first chunk that holds any of the pages from `page` to `last_page`, or NULL. */
 static Chunk *next_chunk(UWord page, UWord last_page)
 {
     UWord first_page = page - page % CHUNK_PAGES;
@@ -161,7 +162,10 @@ static Chunk *next_chunk(UWord page, UWord last_page)
     return page <= last_page && chunk && chunk->first_page <= last_page ? chunk : NULL;
 }
 
-/* Keeps only the bits of `kept` in some pages of a chunk. Returns all that they had. */
+/*
+ * Clears every bit but those of `kept` in the states of some pages of a chunk. Returns the union of
+ * the states that those pages had before.
+ */
 static UChar withdraw(Chunk *chunk, UWord first_page, UWord last_page, UChar kept)
 {
     UChar had = 0;

@@ -1,13 +1,19 @@
-/* Which pages have been seen: the truth, and the tables in which translated code looks it up. */
+/*
+ * Keeps the state of every page, and the tables in which translated code looks up whether a page
+ * has been seen.
+ */
 #pragma once
 
 #include "agent/tool/code/stack.h"
 #include "agent/tool/record.h"
 
 /*
- * The tables are indexed by the low bits of a page's number. An access, or a group of them no
- * longer than a page, needs no report if `last byte - entry of its first byte`, as an unsigned
- * word, is below PG_WINDOW_BYTES: an entry is the end of the pages known to be seen, less that.
+ * The tables are indexed by the low bits of a page's number. An entry holds the end of the pages
+ * that are known to be seen from that page on, minus PG_WINDOW_BYTES.
+ *
+ * To check an access, subtract the entry of its first byte from the address of its last byte. If
+ * the result, as an unsigned word, is below PG_WINDOW_BYTES, the access needs no report. A group of
+ * accesses that is no longer than a page is checked in the same way.
  */
 #define PG_TABLE_ENTRIES ((UWord)1 << 20)
 #define PG_WINDOW_BYTES (2 * PG_PAGE_BYTES)
@@ -21,15 +27,15 @@ extern void (*pg_on_fresh_page)(void);
 void pg_pages_init(void (*unpinned)(void));
 
 /*
- * Reports an access that has happened, to every page of it that needs that. `pin` says that the
- * caller will not ask again about this access until it is told to.
+ * Takes an access that has happened, and reports it for each of its pages that needs a report. With
+ * `pin`, the caller will not ask about this access again until `unpinned` is called.
  */
 void pg_pages_access(Addr address, SizeT size_bytes, RingAccess access, const PgOrigin *origin,
                      Bool pin);
 
-/* Pages from `first` to `last`, which are addresses, become fresh. Writes no record. */
+/* Makes the pages fresh from the address `first` to the address `last`. It writes no record. */
 void pg_pages_forget(Addr first, Addr last);
 void pg_pages_copy(Addr from, Addr to, SizeT size_bytes);
 
-/* Every page's next access is reported, as a retouch if it has been seen. */
+/* Begins an interval. Each page's next access is reported, as a retouch if the page was seen. */
 void pg_pages_next_interval(void);

@@ -104,7 +104,10 @@ static void add_load(Int statement, const IRExpr *load)
     Int size_bytes = sizeofIRType(load->Iex.Load.ty);
     IRExpr *address = load->Iex.Load.addr;
     const IRExpr *choice = expression_of(address);
-    /* VEX lets a gather's inactive lanes read the stack instead. No other instruction chooses. */
+    /*
+     * VEX lets a gather's inactive lanes read the stack instead. No other instruction chooses
+     * between two addresses.
+     */
     if (choice->tag == Iex_ITE && definition_of(address) > instruction_statement)
         add_access(statement, choice->Iex.ITE.iftrue, size_bytes, RING_READ, choice->Iex.ITE.cond);
     else
@@ -183,7 +186,10 @@ static void form_groups(void)
             access->slot += plan.first_base_slot;
 }
 
-/* These report a misaligned vector or a bad selector at their own instruction, as a fault does. */
+/*
+ * Returns whether an exit reports a misaligned vector or a bad selector. Such an exit stops at its
+ * own instruction, as a fault does.
+ */
 static Bool is_fault_exit(const IRStmt *exit)
 {
     return exit->Ist.Exit.jk == Ijk_SigSEGV || exit->Ist.Exit.jk == Ijk_MapFail;

@@ -7,9 +7,9 @@
 
 /* A word that the segment's code saves for a replay. */
 typedef struct {
-    Int statement; /* saved just before this one */
+    Int statement; /* the word is saved just before this statement */
     IRExpr *value;
-    IRExpr *guard; /* NULL, or the condition without which 0 is saved */
+    IRExpr *guard; /* NULL, or a condition; where it is false, 0 is saved instead */
 } PgBase;
 
 /* One look-up, of the bytes from `first` to `last` beyond a base. */
@@ -39,5 +39,5 @@ void pg_plan_begin_block(const IRSB *block);
 /* Plans the segment that begins at a statement. The plan lasts until the next call. */
 const PgPlan *pg_plan_segment(Int first);
 
-/* Whether the program can get a signal from this statement. */
+/* Returns whether the program can get a signal from this statement. */
 Bool pg_statement_may_fault(const IRStmt *statement);

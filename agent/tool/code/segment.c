@@ -18,7 +18,7 @@ typedef struct Segment {
     UWord entry;
     Addr code;
     UInt id;
-    UInt generation; /* in which all of it was last reported as a block */
+    UInt generation; /* the generation in which the whole segment was last reported as a block */
     PgSegmentShape shape;
     PgAccess storage[]; /* the accesses, then the lengths */
 } Segment;
@@ -32,7 +32,7 @@ static VgHashTable *by_translation;
 static UInt generation = 1;
 static UInt arming_count;
 
-static Word budget; /* as it was when `pg_instructions` was last up to date */
+static Word budget; /* what PG_BUDGET_SLOT held when `pg_instructions` was last up to date */
 static Bool in_translated_code;
 static ULong next_interval_at;
 
@@ -163,7 +163,10 @@ static void replay_access(const PgAccess *access, const PgOrigin *origin, Bool i
         pg_pages_access(saved + access->offset, access->size_bytes, access->access, origin, False);
 }
 
-/* Goes through the first `count` instructions. `pg_instructions` is that of the segment's start. */
+/*
+ * Replays the segment's first `count` instructions. On entry, `pg_instructions` must be the count
+ * at the segment's start.
+ */
 static void replay(Segment *segment, UInt count)
 {
     const PgSegmentShape *shape = &segment->shape;

@@ -13,7 +13,7 @@
 
 #define PG_MAX_INSTRUCTIONS 128
 #define PG_MAX_ACCESSES 2048
-#define PG_CONSTANT 0xffff /* in place of a slot */
+#define PG_CONSTANT 0xffff /* stands in place of a slot where the address is a constant */
 
 typedef struct {
     Addr offset; /* from the saved address, or the whole address if that is constant */
@@ -21,7 +21,7 @@ typedef struct {
     UShort size_bytes;
     UChar instruction;
     UChar access; /* RING_READ or RING_WRITE */
-    Bool guarded; /* did not happen if the saved address is 0 */
+    Bool guarded; /* the access did not happen if the saved address is 0 */
 } PgAccess;
 
 typedef struct {
@@ -34,9 +34,10 @@ typedef struct {
 } PgSegmentShape;
 
 /*
- * Translated code keeps its words in the first shadow of the guest state, where a store is
- * cheapest, and any that do not fit in `pg_spilled_slots`. With call stacks, instruction i saves
- * its stack and frame pointers in slots PG_FIRST_SLOT + 2i and + 2i + 1; addresses follow those.
+ * Translated code keeps its words in the first shadow of the guest state, where a store instruction
+ * is cheapest. Words that do not fit there go to `pg_spilled_slots`. With call stacks, instruction
+ * i saves its stack pointer in slot PG_FIRST_SLOT + 2i, and its frame pointer in the next slot. The
+ * saved addresses follow those slots.
  */
 enum {
     PG_BUDGET_SLOT,  /* instructions that may yet begin; less than 0 asks for a replay */
@@ -48,21 +49,33 @@ extern UWord pg_spilled_slots[PG_FIRST_SLOT + 2 * PG_MAX_INSTRUCTIONS + PG_MAX_A
 
 void pg_segments_init(void);
 
-/* Copies the shape, and returns an id above 0. It lasts until the translation is discarded. */
+/*
+ * Makes a segment from a copy of the shape, and returns its id, which is above 0. The segment lasts
+ * until its translation is discarded.
+ */
 UInt pg_segment_new(const PgSegmentShape *shape, Addr entry, Addr code);
 void pg_segments_discard(Addr entry, Addr code);
 
-/* Where the segment's code reads whether it is armed: PG_WINDOW_BYTES or more if so, else 0. */
+/*
+ * Returns the address of the flag that the segment's code reads. The flag is PG_WINDOW_BYTES or
+ * more if the segment is armed, and 0 otherwise.
+ */
 const UShort *pg_segment_flag(UInt id);
 
 VG_REGPARM(1) void pg_segment_replay(UWord id);
 void pg_segment_replay_running(void);
 
-/* The count of instructions between two segments, from what PG_BUDGET_SLOT holds there. */
+/*
+ * Returns the count of instructions so far. Call it between two segments, with what PG_BUDGET_SLOT
+ * holds at that point.
+ */
 ULong pg_segments_instructions(Word budget_left);
 
 void pg_segments_start(void);
-/* Counts the instructions, and replays what a faulting segment completed. Harmless twice. */
+/*
+ * Brings the count of instructions up to date, and replays what a faulting segment completed. A
+ * second call does nothing.
+ */
 void pg_segments_stop(void);
 
 /* Begins the next interval if it is due. Call before any access outside translated code. */
@@ -70,5 +83,8 @@ void pg_segments_check_interval(void);
 
 /* Makes every page fresh, and every block new. */
 void pg_segments_forget_all(void);
-/* The same for a forked child, whose clock starts again too. */
+/*
+ * Makes every page fresh and every block new, and restarts the count of instructions, as a forked
+ * child needs.
+ */
 void pg_segments_restart(void);

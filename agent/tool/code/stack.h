@@ -10,7 +10,7 @@ typedef struct {
     Addr fp;
 } PgOrigin;
 
-/* An origin with the running thread's present stack. */
+/* Returns an origin at `ip`, with the running thread's present stack and frame pointers. */
 PgOrigin pg_origin_at(Addr ip);
 
 /* Fills `ips` with up to --pagein-stacks addresses, innermost first, and returns their number. */

@@ -51,7 +51,10 @@ void pg_trim_updates(IRSB *block)
                 statement->tag != Ist_Store && pg_statement_may_fault(statement);
         } while (start > 0 && block->stmts[start]->tag != Ist_IMark);
 
-        /* Its updates keep a load or a division alive, and in its place. */
+        /*
+         * The instruction's register updates must stay, since they keep its load or its division
+         * alive and in its place.
+         */
         if (computation_may_fault)
             current_stamp++;
         while (end > start)
