@@ -3,5 +3,8 @@
 
 #include "probe/recorder.h"
 
-/* Prints on stdout. Returns 0 if the mode asked for works, or with PROBE_MODE_AUTO any. */
+/*
+ * Tries the mode that was asked for, or every mode if that is PROBE_MODE_AUTO, and prints the
+ * results on stdout. Returns 0 if one of those modes works, and 1 otherwise.
+ */
 int probe_check(ProbeRequest request);

@@ -29,7 +29,7 @@ static const PgSyntax SYNTAX = {
     .runs_a_command = TRUE,
 };
 
-/* Each option with a value gets all the values that it was given, or NULL. */
+/* An option that takes a value has a list of all the values given, or NULL if it was not given. */
 typedef struct {
     GStrv output, host, key_file, label, cgroup, mode, pids, stacks, buffer, command;
     gboolean all, insecure, no_symbols, functions, files, no_files, check;
@@ -62,7 +62,8 @@ static gboolean check_one_value(const char *option, GStrv values, GError **error
 
 static gboolean parse(Options *options, char **argv, GError **error)
 {
-    const GOptionArg text = G_OPTION_ARG_FILENAME_ARRAY; /* which leaves the bytes alone */
+    /* Unlike a string, a file name reaches us with its bytes unchanged. */
+    const GOptionArg text = G_OPTION_ARG_FILENAME_ARRAY;
     const GOptionArg flag = G_OPTION_ARG_NONE;
     const GOptionEntry entries[] = {
         {"output", 'o', 0, text, &options->output, "Write a recording; - is standard output",
@@ -102,7 +103,9 @@ static gboolean parse(Options *options, char **argv, GError **error)
     return TRUE;
 }
 
-/* Leaves `number` alone if the option was not given. */
+/*
+ * Parses `text` into `*number`. If `text` is NULL, the option was not given, and nothing changes.
+ */
 static gboolean read_number(const char *option, const char *text, guint64 min, guint64 max,
                             guint64 *number, GError **error)
 {
@@ -193,7 +196,7 @@ static int run(char **argv, GError **error)
                                            .insecure = options.insecure};
     session.takes_stdout =
         options.output && pg_output_descriptor(session.delivery.path) == STDOUT_FILENO;
-    /* With no command of its own, a run is known by ours. */
+    /* A run that has no command of its own is known by the probe's command line. */
     session.command = (const char *const *)(options.command ? options.command : argv);
     session.label = value_of(options.label);
     return probe_session_run(&session, error);

@@ -14,7 +14,7 @@ typedef enum {
 } ProbeMode;
 
 typedef enum {
-    PROBE_TARGET_COMMAND, /* a child that waits to exec */
+    PROBE_TARGET_COMMAND, /* a child of the probe that waits to exec */
     PROBE_TARGET_PROCESS,
     PROBE_TARGET_CGROUP,
     PROBE_TARGET_MACHINE,
@@ -31,16 +31,16 @@ typedef struct ProbeRequest {
     ProbeMode mode;
     ProbeTrace trace;
     ProbeTarget target;
-    pid_t pid;      /* of the command */
-    PgChild *child; /* This is that command. It is NULL if the recorder is only being tried. */
+    pid_t pid;      /* the command's pid */
+    PgChild *child; /* the command; NULL if the recorder is only being tried */
     GArray *pids;   /* pid_t, for PROBE_TARGET_PROCESS */
     const char *cgroup;
     uint32_t stack_depth;
-    gboolean files;       /* a command's uses of them, which perf events cannot show */
-    gboolean hides_paths; /* a file that no process maps gets no name */
+    gboolean files;       /* Record a command's uses of files. Perf events cannot. */
+    gboolean hides_paths; /* A file that no process maps gets no name. */
     gboolean read_binaries;
     size_t buffer_bytes;       /* a power of two */
-    gboolean is_buffer_chosen; /* by the user */
+    gboolean is_buffer_chosen; /* The user gave --buffer. */
 } ProbeRequest;
 
 #define PROBE_DRAIN_INTERVAL_MS 10
@@ -48,31 +48,39 @@ typedef struct ProbeRequest {
 typedef struct ProbeRecorder ProbeRecorder;
 
 struct ProbeRecorder {
-    const char *name; /* It ends the sentence "recording with ...". */
+    const char *name; /* This ends the sentence "recording with ...". */
     Pagein__Producer producer;
-    PgFacts facts;          /* what its events can tell, whatever was asked for besides */
+    PgFacts facts;          /* what the recorder's events can tell, whatever the options add */
     GPtrArray *limitations; /* sentences, for the run's header */
-    int wake_fd;            /* readable when `drain` should not wait for its next turn */
-    gboolean notes_files;   /* It notes the command's uses of files. */
-    /* It waits for the command itself, sets its status, and says each loss as it happens. */
+    int wake_fd;            /* This is readable when `drain` should not wait for its next turn. */
+    gboolean notes_files;   /* The recorder notes the command's uses of files. */
+    /*
+     * A tracer waits for the command itself, and sets the command's status. It also tells the user
+     * of each loss as it happens.
+     */
     gboolean is_tracer;
 
     /* Describes what is already there. Everything from now on goes to `processes`. */
     void (*start)(ProbeRecorder *recorder, ProbeProcesses *processes);
-    /* Passes on what has happened. It may wait for more, but for no longer than the interval. */
+    /* Passes on what has happened. It may wait for more, for PROBE_DRAIN_INTERVAL_MS at most. */
     void (*drain)(ProbeRecorder *recorder);
-    /* Detaches from the kernel, and passes on the rest. */
+    /* Detaches from the kernel, and passes on whatever has not been drained yet. */
     void (*stop)(ProbeRecorder *recorder);
-    /* It may be NULL. It tells whether any process is still followed, if the recorder knows best.
+    /*
+     * Returns whether the recorder still follows any process. If this member is NULL, the session
+     * works that out from the run's processes.
      */
     gboolean (*follows_any)(const ProbeRecorder *recorder);
     void (*free)(ProbeRecorder *recorder);
 };
 
-/* "fentry", as --mode spells it. */
+/* Returns the name of a mode as --mode spells it, such as "fentry". The string is static. */
 const char *probe_mode_name(ProbeMode mode);
 
-/* Opens the mode asked for, or the best one that the kernel allows. */
+/*
+ * Returns a new recorder for the mode that was asked for, or for the best one that the kernel
+ * allows. Returns NULL and sets `error` if none can be opened.
+ */
 ProbeRecorder *probe_recorder_open(const ProbeRequest *request, GError **error);
 void probe_recorder_free(ProbeRecorder *recorder);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(ProbeRecorder, probe_recorder_free)

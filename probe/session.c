@@ -14,20 +14,27 @@
 #include "lib/recording/bytes.h"
 #include "probe/track/title.h"
 
-/* Children that outlive the command are recorded to their end. That is said after this long. */
+/*
+ * Children that outlive the command are recorded to their end. The user is told so once they have
+ * outlived it by this long.
+ */
 #define QUIET_WAIT_NS UINT64_C(2000000000)
 
 typedef struct {
     const ProbeSession *session;
     ProbeRequest request;
     PgRelay relay;
-    PgChild child;       /* Its pid is 0 unless a command is recorded. */
-    int ends_fd;         /* It tells when a process of --pid ends, and is -1 for other targets. */
-    guint running_count; /* This counts those processes. */
-    uint64_t notice_ns;  /* By then, the command's children have outlived it for long. */
+    PgChild child; /* Its pid is 0 unless a command is recorded. */
+    /* This is readable when a process of --pid ends. It is -1 for other targets. */
+    int ends_fd;
+    guint running_count; /* the number of processes of --pid that still run */
+    uint64_t notice_ns;  /* when to tell the user that children have outlived the command */
 } Running;
 
-/* A run of one running process is known by that process's command. NULL for any other run. */
+/*
+ * A run that attaches to a single process is known by that process's command. Returns the command
+ * as a new array, or NULL for any other run.
+ */
 static GStrv read_attached_command(const ProbeRequest *request)
 {
     if (request->target != PROBE_TARGET_PROCESS || request->pids->len != 1)
@@ -173,7 +180,9 @@ static gboolean record(Running *running, ProbeRecorder *recorder, PgProducer *pr
     return pg_producer_finish(producer);
 }
 
-/* `*pid` may be that of a thread, and becomes that of its process. */
+/*
+ * Watches for the end of a process. If `*pid` names a thread, it is changed to the process's pid.
+ */
 static gboolean watch_process(Running *running, pid_t *pid, GError **error)
 {
     *pid = (pid_t)pg_procfs_status(*pid, "Tgid:") ?: *pid;
@@ -198,8 +207,10 @@ static gboolean find_target(Running *running, GError **error)
     signal(SIGXFSZ, SIG_IGN);
     request->child = &running->child;
     request->pid = running->child.pid;
-    /* Each CPU and each process that is followed takes descriptors. The command keeps the old
-     * limit. */
+    /*
+     * Each CPU and each process that is followed takes descriptors. The command has been forked
+     * already, so it keeps the old limit.
+     */
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0)
         setrlimit(RLIMIT_NOFILE, &(struct rlimit){files.rlim_max, files.rlim_max});
@@ -218,7 +229,10 @@ static gboolean find_target(Running *running, GError **error)
     return TRUE;
 }
 
-/* A zombie can be opened, and loading the programs takes a moment. */
+/*
+ * Fails if a process of --pid has ended already. Opening it did not prove it alive: a zombie can be
+ * opened too, and loading the eBPF programs has taken a moment since.
+ */
 static gboolean check_alive(Running *running, GError **error)
 {
     pid_t pid = take_ended(running);
@@ -230,7 +244,10 @@ static gboolean check_alive(Running *running, GError **error)
 
 int probe_session_run(const ProbeSession *session, GError **error)
 {
-    /* Before the output is opened, so that a mistyped command costs no earlier recording. */
+    /*
+     * The command is checked before the output is opened, so that a mistyped command does not
+     * destroy an earlier recording.
+     */
     gboolean has_command = session->request.target == PROBE_TARGET_COMMAND;
     int status = has_command ? pg_command_check(session->command[0]) : 0;
     if (status != 0)

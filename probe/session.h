@@ -1,4 +1,4 @@
-/* One recording, from its start to the end of the command, the process or the user's patience. */
+/* One recording, from its start until its target ends or the user stops it. */
 #pragma once
 
 #include "probe/recorder.h"
@@ -6,10 +6,14 @@
 typedef struct {
     ProbeRequest request;
     PgProducerOptions delivery;
-    const char *const *command; /* for PROBE_TARGET_COMMAND */
+    const char *const *command; /* the command to run, or else the probe's own command line */
     const char *label;
-    gboolean takes_stdout; /* the recording goes there, so the command's output goes to stderr */
+    /* The recording goes to stdout, so the command's output goes to stderr. */
+    gboolean takes_stdout;
 } ProbeSession;
 
-/* Returns the exit status; with `error` set, the error decides it. */
+/*
+ * Makes the recording, and returns the probe's exit status. If `error` is set, the caller takes the
+ * exit status from the error instead.
+ */
 int probe_session_run(const ProbeSession *session, GError **error);

@@ -58,7 +58,7 @@ char *completion_for_bash(const Help *help, const char *engine)
     return g_string_free(script, FALSE);
 }
 
-/* Text that keeps its meaning within a specification of _arguments. */
+/* Returns a copy of `text` that keeps its meaning within a specification of zsh's _arguments. */
 static char *zsh_escape(const char *text)
 {
     GString *escaped = g_string_new(NULL);

@@ -1,4 +1,4 @@
-/* A program's completion for each shell, as a new string. */
+/* Writes a program's completion script for each shell. Each function returns a new string. */
 #pragma once
 
 #include "packaging/manual/help.h"

@@ -5,9 +5,9 @@
 #include "agent/tool/usage.h"
 #include "lib/base/options.h"
 
-#define MAX_DEPTH 2 /* pagein COMMAND ACTION */
+#define MAX_DEPTH 2 /* The longest name is "pagein COMMAND ACTION". */
 
-/* The groups of the first match, from 1; NULL if there is none. */
+/* Returns a new array of the first match and then its groups, or NULL if nothing matches. */
 static GStrv match(const char *pattern, const char *text)
 {
     g_autoptr(GRegex) regex = g_regex_new(pattern, 0, 0, NULL);
@@ -82,7 +82,10 @@ static HelpKind kind_of_operands(const char *usage)
     return takes_command ? HELP_COMMAND : has("\\bPID$", usage) ? HELP_PID : HELP_NOTHING;
 }
 
-/* The terms under "Views:", for the value VIEW. */
+/*
+ * Returns the terms that the help lists under a value's name, such as under "Views:" for VIEW. They
+ * come in a new string with spaces between them, or as NULL if there are none.
+ */
 static char *listed_choices(const Help *help, const char *value)
 {
     g_autofree char *heading = g_strconcat(value, "s", NULL);
@@ -100,7 +103,10 @@ static char *listed_choices(const Help *help, const char *value)
     return terms->len ? g_strchomp(replace(",", terms->str, "")) : NULL;
 }
 
-/* They are spelled as a|b|c in the value, listed under its name, or as "a, b or c" in the text. */
+/*
+ * Returns an option's choices as a new string, or NULL if it has none. The help may spell them as
+ * a|b|c in the value, list them under the value's name, or end the text with "a, b or c".
+ */
 static char *find_choices(const Help *help, const HelpOption *option)
 {
     if (has("^[a-z][a-z0-9|-]*\\|[a-z0-9-]+$", option->value))
@@ -194,7 +200,10 @@ static Help *ask(const char *program, const char *name, GError **error)
     return help;
 }
 
-/* Each begins with the word that chooses it: the lines of "Commands:", or "list | add NAME". */
+/*
+ * Returns a new array with a line for each subcommand or action, which begins with the word that
+ * chooses it. The lines come from under "Commands:", or from a usage such as "list | add NAME".
+ */
 static GStrv find_children(const Help *help)
 {
     g_autoptr(GStrvBuilder) children = g_strv_builder_new();

@@ -1,4 +1,5 @@
-/* A program's syntax and option tables, which are the one source of its man pages and completions.
+/*
+ * A program's syntax and option tables, which are the one source of its man pages and completions.
  */
 #pragma once
 
@@ -13,45 +14,51 @@ typedef enum {
     HELP_HOST,
     HELP_PID,
     HELP_COMMAND,
-    HELP_FILES_THEN_COMMAND, /* which follows -- */
+    HELP_FILES_THEN_COMMAND, /* files, and then a command after -- */
 } HelpKind;
 
 typedef struct {
-    char letter; /* 0 if it has none */
-    char *name;  /* without the dashes */
-    char *value; /* as "FILE"; NULL for a flag */
+    char letter; /* the short option; 0 if there is none */
+    char *name;  /* the long option, without its dashes */
+    char *value; /* the value's name, such as "FILE"; NULL for a flag */
     char *text;
     HelpKind kind;
-    char *choices; /* with spaces between them, for HELP_CHOICE */
+    char *choices; /* for HELP_CHOICE, the choices with spaces between them */
 } HelpOption;
 
 /* A paragraph, or indented lines under an optional heading. */
 typedef struct {
-    char *heading; /* without its colon */
+    char *heading; /* without its colon; NULL if there is no heading */
     gboolean indented;
-    GPtrArray *lines; /* without their first two spaces */
+    GPtrArray *lines; /* strings; an indented line has lost its first two spaces */
 } HelpBlock;
 
 typedef struct {
     char *name;  /* as typed: "pagein key add" */
-    char *word;  /* the last of those */
-    char *usage; /* its line in the help */
+    char *word;  /* the last word of `name` */
+    char *usage; /* the usage line of the help */
     char *summary;
-    gboolean repeats_parent; /* an action that has no help of its own */
+    gboolean repeats_parent; /* This is an action that has no help of its own. */
     HelpKind operands;
     GPtrArray *options;  /* HelpOption */
     GPtrArray *blocks;   /* HelpBlock */
     GPtrArray *children; /* Help: its subcommands or actions */
 } Help;
 
-/* Asks a program for its own tables, and for those of each of its commands and their actions. */
+/*
+ * Asks a program for its own tables, and for those of each of its commands and their actions.
+ * Returns a new Help, or NULL with `error` set if the program fails or its answer is malformed.
+ */
 Help *help_of_program(const char *program, GError **error);
 
-/* Describes the Valgrind tool, under the name "pagein tool". */
+/* Returns a new Help that describes the Valgrind tool, under the name "pagein tool". */
 Help *help_of_tool(void);
 
 void help_free(Help *help);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Help, help_free)
 
-/* The term and the text of a line such as "stack  the code that faulted"; NULL for another line. */
+/*
+ * Splits a line such as "stack  the code that faulted" into a new array of its term and its text.
+ * Returns NULL for a line of any other form.
+ */
 GStrv help_split_entry(const char *line);

@@ -1,6 +1,7 @@
 /*
- * make-manual PACKAGING OUTPUT PROGRAM: run by the build. Writes the man pages and completions of
- * a program, or of the tool if the program is valgrind, under OUTPUT as they lie under share/.
+ * The build runs this as `make-manual PACKAGING OUTPUT PROGRAM`. It writes the man pages and
+ * completions of a program under OUTPUT, laid out as they are under share/. If PROGRAM is
+ * "valgrind", it writes the man page of the Valgrind tool.
  */
 #include <stdio.h>
 
@@ -59,7 +60,7 @@ int main(int argc, char **argv)
     g_autoptr(GError) error = NULL;
     gboolean is_tool = g_str_equal(argv[3], "valgrind");
     g_autoptr(Help) help = is_tool ? help_of_tool() : help_of_program(argv[3], &error);
-    /* Valgrind's own completions ask the tool for its options. */
+    /* The tool needs no completions of ours: Valgrind's own ask it for its options. */
     if (help && save_pages(argv[1], argv[2], help, NULL, &error) &&
         (is_tool || save_completions(argv[1], argv[2], help, &error)))
         return 0;

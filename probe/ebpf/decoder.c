@@ -27,7 +27,11 @@ struct ProbeDecoder {
     uint64_t mounts_read_ns;
     ProbePages shared_unmaps[SHARED_UNMAPS];
     size_t shared_unmap_count;
-    GHashTable *known_slots; /* the bits of 64 slots, by `swap` / 64; NULL if all are wanted */
+    /*
+     * Each value has a bit for each of 64 slots, and its key is `swap` / 64. The table is NULL if
+     * all slots are wanted.
+     */
+    GHashTable *known_slots;
 };
 
 ProbeDecoder *probe_decoder_new(const ProbeRequest *request, ProbeProcesses *processes,
@@ -91,7 +95,10 @@ static void read_fault(ProbeDecoder *decoder, ProbeProcess *process, const Probe
                      .frame = fault->frame,
                      .latency_ns = fault->latency_ns};
     const PgMapping *mapping = probe_mappings_at(processes, process, event.address);
-    /* In a private mapping, a write gets a copy, and so was whatever was there before. */
+    /*
+     * In a private mapping, a write gets a copy of the file's page, and a page that was there
+     * before is a copy too. Neither belongs to the file.
+     */
     if (mapping &&
         (mapping->shared ||
          (fault->flags & (PROBE_FAULT_WRITE | PROBE_FAULT_WAS_EMPTY)) == PROBE_FAULT_WAS_EMPTY))
@@ -216,7 +223,7 @@ static void read_file_name(ProbeDecoder *decoder, const ProbeFileName *name)
     probe_files_cached(decoder->processes->files, key, path, name->size_bytes);
 }
 
-/* The kernel takes a command's perf events away when it runs such a program. */
+/* The kernel takes a command's perf events away when it runs a set-user-id program. */
 static void report_set_user_id(ProbeDecoder *decoder, const ProbeTask *task)
 {
     if (decoder->request.target != PROBE_TARGET_COMMAND ||
@@ -240,7 +247,7 @@ static void read_exec(ProbeDecoder *decoder, const ProbeTask *task, const char *
     /* While a process has its perf events, they report the program before this record comes. */
     if (!process->layout.program)
         report_set_user_id(decoder, task);
-    /* Our own command is known in full, and as it was typed. */
+    /* The command that the probe started is already known in full, and as it was typed. */
     if (!command[0] || (decoder->request.target == PROBE_TARGET_COMMAND && process->space == 1))
         g_clear_pointer(&command, g_strfreev);
     process->is_in_exec = FALSE;

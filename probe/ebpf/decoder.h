@@ -6,7 +6,10 @@
 
 typedef struct ProbeDecoder ProbeDecoder;
 
-/* Adds to `newcomers` the pid of each process that turns up with pages that no record told of. */
+/*
+ * Returns a new decoder, which borrows `processes` and `newcomers`. The decoder adds to `newcomers`
+ * the pid of each process that turns up with pages that no record told of.
+ */
 ProbeDecoder *probe_decoder_new(const ProbeRequest *request, ProbeProcesses *processes,
                                 GQueue *newcomers);
 void probe_decoder_free(ProbeDecoder *decoder);

@@ -13,7 +13,7 @@
 #define IDENTIFY_ATTEMPTS 1000
 #define IDENTIFY_PAUSE_US 100
 
-/* -1 if there is no such member. */
+/* Returns the offset in bytes of a member of a structure, or -1 if there is no such member. */
 static int64_t offset_of(const struct btf *types, const char *structure, const char *member)
 {
     int id = btf__find_by_name_kind(types, structure, BTF_KIND_STRUCT);
@@ -44,7 +44,10 @@ ProbeFileKey probe_file_key_of(ProbeInode inode)
                           inode.generation};
 }
 
-/* Returns a mapping of the file that cannot be accessed, and so reads nothing; or MAP_FAILED. */
+/*
+ * Returns a mapping of the file that cannot be accessed, and so reads nothing. Returns MAP_FAILED
+ * on failure, or unless the file is a regular one on overlayfs or btrfs.
+ */
 static void *map_unread(const char *opener)
 {
     struct statfs system;

@@ -10,7 +10,10 @@
 /* Fills in what the eBPF programs need to tell subvolumes apart, if the kernel has btrfs now. */
 void probe_file_keys_configure(ProbeSettings *settings, struct btf *kernel);
 
-/* Gives an area the identity by which the page cache knows its file, which is at `opener`. */
+/*
+ * Gives an area the identity by which the page cache knows its file, which is at `opener`. If that
+ * cannot be found, the area stays as it is.
+ */
 void probe_file_keys_identify(const ProbePrograms *programs, const char *opener, PgProcArea *area);
 
 ProbeFileKey probe_file_key_of(ProbeInode inode);

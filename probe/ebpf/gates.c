@@ -22,10 +22,10 @@
 G_STATIC_ASSERT(1u << (LINE_SHIFT + LINE_COUNT_SHIFT) == PROBE_PID_LIMIT);
 
 struct ProbeGates {
-    GArray *fds; /* int: each gate's program, and then its link */
+    GArray *fds; /* int: each gate's program, and then its attachment */
     int first_fd;
     const uint64_t *detour_count;
-    int64_t misses_before; /* those from the time when only some gates were attached */
+    int64_t misses_before; /* the misses from the time when only some gates were attached */
 };
 
 static int jump_table_of(const ProbeGatesRequest *request)
@@ -109,7 +109,7 @@ static gboolean attach_all(ProbeGates *gates, const ProbeGatesRequest *request)
     return TRUE;
 }
 
-/* Each skip of the first gate is either made up for by a detour, or a miss. */
+/* Each skip of the first gate is a miss, unless a detour made up for it. */
 static int64_t count_misses(const ProbeGates *gates)
 {
     uint64_t detour_count = __atomic_load_n(gates->detour_count, __ATOMIC_ACQUIRE);
@@ -133,7 +133,10 @@ ProbeGates *probe_gates_attach(const ProbeGatesRequest *request)
 
 void probe_gates_free(ProbeGates *gates)
 {
-    /* A tracepoint that loses its first program before the others waits for a grace period. */
+    /*
+     * Close the newest first: a tracepoint that loses its first program before the others waits for
+     * a grace period.
+     */
     for (guint i = gates->fds->len; i-- > 0;)
         close(g_array_index(gates->fds, int, i));
     g_array_unref(gates->fds);

@@ -17,8 +17,8 @@ typedef struct ProbeGates ProbeGates;
 
 typedef struct {
     struct bpf_object *object;
-    struct bpf_program *program; /* which GATED_PROGRAM() defines, and which is loaded */
-    const char *tracepoint;      /* NULL for a function */
+    struct bpf_program *program; /* a loaded program that GATED_PROGRAM() defines */
+    const char *tracepoint;      /* NULL if the hook is a function */
     int function_id;
     guint count;
     ProbeState *state;
@@ -30,10 +30,10 @@ ProbeGates *probe_gates_attach(const ProbeGatesRequest *request);
 void probe_gates_free(ProbeGates *gates);
 
 /*
- * How often the hook has been missed, in any process. A thread that is passing from a skipped gate
- * to the next one is counted too, so the number may fall again.
+ * Returns how often the hook has been missed, in any process. A thread that is passing from a
+ * skipped gate to the next one is counted too, so the number may fall again.
  */
 uint64_t probe_gates_count_misses(const ProbeGates *gates);
 
-/* How often the kernel has skipped a program. */
+/* Returns how often the kernel has skipped a program, or 0 if the kernel does not say. */
 uint64_t probe_program_count_skips(int program_fd);

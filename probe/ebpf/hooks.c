@@ -76,11 +76,14 @@ typedef struct {
     Feature feature;
     Place place;
     const char *program;
-    const char *targets[3]; /* the names that it has had */
-    int argument_count;     /* 0: any */
+    const char *targets[3]; /* the names that the tracepoint or function has had */
+    int argument_count;     /* how many arguments the function must have; 0 for any */
 } Hook;
 
-/* What ends something comes before what begins it, so that nothing is left begun. */
+/*
+ * The hooks are attached in this order. A hook that ends something comes before the hook that
+ * begins it, so that nothing is begun whose end would be missed.
+ */
 static const Hook HOOKS[] = {
     {BASICS, TRACEPOINT, "task_exited", {"sched_process_exit"}, 0},
     {BASICS, TRACEPOINT, "task_forked", {"sched_process_fork"}, 0},
@@ -130,9 +133,9 @@ typedef struct {
     int function_id;
     uint32_t folio_argument;
     uint32_t order_argument;
-    struct bpf_link *link; /* or else it has gates */
+    struct bpf_link *link; /* the attachment; NULL if the hook has gates instead */
     ProbeGates *gates;
-    uint64_t miss_count; /* those that are certain */
+    uint64_t miss_count; /* the misses that two checks in a row have found */
     uint64_t latest_miss_count;
 } Site;
 
@@ -142,7 +145,10 @@ struct ProbeHooks {
     Site sites[G_N_ELEMENTS(HOOKS)];
 };
 
-/* The position of a function's argument, which can change between versions. */
+/*
+ * Returns the position of a function's argument, which can change between versions of the kernel.
+ * Returns `otherwise` if no argument has that name.
+ */
 static uint32_t find_argument(const struct btf *btf, const struct btf_type *prototype,
                               const char *name, uint32_t otherwise)
 {
@@ -152,7 +158,7 @@ static uint32_t find_argument(const struct btf *btf, const struct btf_type *prot
     return otherwise;
 }
 
-/* 0, or why the hook cannot be had, as an errno. */
+/* Fills in `site`. Returns 0, or an errno that says why the hook cannot be had. */
 static int find_target(const Hook *hook, const struct btf *btf, Site *site)
 {
     for (const char *const *target = hook->targets; *target; target++) {
@@ -171,7 +177,10 @@ static int find_target(const Hook *hook, const struct btf *btf, Site *site)
         site->order_argument = find_argument(btf, prototype, "order", NO_ARGUMENT);
         if (hook->argument_count && btf_vlen(prototype) != hook->argument_count)
             return ENOENT;
-        /* Locked-down kernels refuse these, and a function may have no address of its own. */
+        /*
+         * Locked-down kernels refuse fentry programs, and a function may have no address of its
+         * own.
+         */
         return probe_try_function_program(id);
     }
     return hook->place == PERF_EVENT ? 0 : ENOENT;
@@ -259,7 +268,10 @@ static const Site *site_of(const ProbeHooks *hooks, const char *program)
     return &hooks->sites[i];
 }
 
-/* 0 if the program cannot be preempted. A kernel with PREEMPT_DYNAMIC may begin to at any time. */
+/*
+ * Returns how many gates a hook needs, which is 0 if its program cannot be preempted. A kernel with
+ * PREEMPT_DYNAMIC counts as preemptible, since it may begin to preempt at any time.
+ */
 static guint count_gates(const ProbeHooks *hooks, const Hook *hook)
 {
     struct utsname kernel;
@@ -314,7 +326,9 @@ static uint64_t count_misses(const ProbeHooks *hooks, size_t index)
     const Site *site = &hooks->sites[index];
     if (site->gates)
         return probe_gates_count_misses(site->gates);
-    /* Interrupts are off at a trap, so only a trap that the kernel will not handle can skip these.
+    /*
+     * Interrupts are off at a trap, so the programs at the fault tracepoints can be skipped only by
+     * a trap that the kernel will not handle.
      */
     if (!site->link || HOOKS[index].feature == FAULT_TRACEPOINTS)
         return 0;

@@ -9,13 +9,14 @@
 typedef struct ProbeHooks ProbeHooks;
 
 /*
- * Chooses the programs of `object` that this kernel can take, before it is loaded. Sets `*mode`,
- * if that is PROBE_MODE_AUTO, and adds new strings to `limitations`.
+ * Chooses the programs of `object` that this kernel can take. Call it before `object` is loaded.
+ * Sets `*mode`, if that is PROBE_MODE_AUTO, and adds new strings to `limitations`. Returns NULL and
+ * sets `error` if the kernel lacks a hook that the mode cannot do without.
  */
 ProbeHooks *probe_hooks_choose(struct bpf_object *object, const struct btf *btf, ProbeMode *mode,
                                GPtrArray *limitations, GError **error);
 
-/* What a recording made with the chosen programs holds. */
+/* Returns the facts that a recording made with the chosen programs holds. */
 PgFacts probe_hooks_facts(const ProbeHooks *hooks);
 
 gboolean probe_hooks_attach(ProbeHooks *hooks, ProbeState *state, GError **error);
@@ -27,5 +28,5 @@ gboolean probe_hooks_attach(ProbeHooks *hooks, ProbeState *state, GError **error
  */
 gboolean probe_hooks_check_misses(ProbeHooks *hooks, GPtrArray *targets);
 
-/* Detaches. */
+/* Detaches the programs, and frees `hooks`. */
 void probe_hooks_free(ProbeHooks *hooks);

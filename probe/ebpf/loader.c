@@ -24,7 +24,7 @@ __asm__(".pushsection .rodata\n"
         ".popsection");
 extern const char programs_start[], programs_end[];
 
-/* libbpf's own words mislead: it blames `ulimit -l` for any refusal. */
+/* libbpf's warnings go to the debug log, as they mislead: it blames `ulimit -l` for any refusal. */
 static int log_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)
     G_GNUC_PRINTF(2, 0);
 static int log_libbpf(enum libbpf_print_level level, const char *format, va_list arguments)

@@ -12,7 +12,10 @@ typedef struct {
     size_t frame_group_count;
 } ProbePrograms;
 
-/* Loads them and attaches all but those for perf events. Adds new strings to `limitations`. */
+/*
+ * Loads the programs, and attaches all but those for perf events. Adds new strings to
+ * `limitations`. Returns NULL and sets `error` if the programs cannot run here.
+ */
 ProbePrograms *probe_programs_load(const ProbeRequest *request, GPtrArray *limitations,
                                    GError **error);
 void probe_programs_detach(ProbePrograms *programs);
@@ -22,5 +25,5 @@ int probe_programs_fd(const ProbePrograms *programs, const char *name);
 
 void probe_programs_follow(ProbePrograms *programs, pid_t pid, gboolean followed);
 
-/* Asks to hear what becomes of a frame. */
+/* Asks the programs to report what becomes of a frame. */
 void probe_programs_want_frame(ProbePrograms *programs, uint64_t frame);

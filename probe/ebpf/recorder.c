@@ -35,7 +35,7 @@ typedef struct {
     uint64_t swap_table_address;
     guint swap_device_count;
     GQueue newcomers;        /* the pids that need a snapshot */
-    gboolean is_in_snapshot; /* which drains too */
+    gboolean is_in_snapshot; /* A snapshot is being taken, and it calls drain() too. */
 
     uint64_t lost_count;
     uint64_t unseen_count;
@@ -161,7 +161,7 @@ static void drain(ProbeRecorder *base)
     recorder->is_in_snapshot = FALSE;
 }
 
-/* Returns the pids of those that are running already. */
+/* Tells the programs whom to follow. Returns a new array of the pids that are running already. */
 static GArray *follow_target(Recorder *recorder)
 {
     const ProbeRequest *request = &recorder->request;
@@ -199,11 +199,14 @@ static void identify_file(const char *opener, PgProcArea *area, void *programs)
     probe_file_keys_identify(programs, opener, area);
 }
 
-/* The probe is needed most when memory is short. Whatever of this is refused, it does without. */
+/*
+ * Raises the probe's priority, locks its memory and shields it from the OOM killer, since it is
+ * needed most when memory is short. It does without whatever is refused.
+ */
 static void stand_firm(void)
 {
     setpriority(PRIO_PROCESS, 0, MIN(PRIORITY, getpriority(PRIO_PROCESS, 0)));
-    /* Not MCL_FUTURE: that would pin the pages of the binaries that are read for names. */
+    /* MCL_FUTURE is left out, as it would pin the pages of the binaries that are read for names. */
     mlockall(MCL_CURRENT | MCL_ONFAULT);
     int fd = open("/proc/self/oom_score_adj", O_WRONLY | O_CLOEXEC);
     if (fd >= 0) {
@@ -221,7 +224,9 @@ static void start(ProbeRecorder *base, ProbeProcesses *processes)
     processes->on_frame = recorder->request.target == PROBE_TARGET_MACHINE ? NULL : want_frame;
     processes->identify_file = identify_file;
     processes->recorder_data = recorder->programs;
-    /* A command's perf events tell only of its own processes, even of those that have just ended.
+    /*
+     * A command's perf events tell only of its own processes, even of those that have just ended,
+     * so the catcher needs no filter for them.
      */
     const uint64_t *followed = recorder->request.target == PROBE_TARGET_COMMAND
                                    ? NULL
@@ -239,7 +244,10 @@ static void start(ProbeRecorder *base, ProbeProcesses *processes)
 static void stop(ProbeRecorder *base)
 {
     Recorder *recorder = (Recorder *)base;
-    /* Taking the hooks off one by one would leave the last moments half told. */
+    /*
+     * Stop following all processes at once. Taking the hooks off one by one would leave the last
+     * moments half told.
+     */
     memset(recorder->programs->state->followed, 0, sizeof recorder->programs->state->followed);
     if (!report_misses(recorder)) {
         g_usleep(LAST_MISS_CHECK_WAIT_US);
@@ -311,6 +319,6 @@ ProbeRecorder *probe_ebpf_recorder_open(const ProbeRequest *request, GError **er
         probe_recorder_free(&recorder->base);
         return NULL;
     }
-    malloc_trim(0); /* the kernel's types took megabytes */
+    malloc_trim(0); /* Give back the megabytes that the kernel's types took. */
     return &recorder->base;
 }

@@ -18,7 +18,7 @@ G_STATIC_ASSERT(BPF_RINGBUF_HDR_SZ + sizeof(ProbeTask) + PROBE_ARGUMENT_BYTES <=
 struct ProbeEbpfRing {
     size_t size_bytes;
     uint64_t *read_position;
-    uint64_t *write_position; /* the records start on the page after it */
+    uint64_t *write_position; /* The records start on the page after this. */
 };
 
 static size_t readable_bytes(const ProbeEbpfRing *ring)

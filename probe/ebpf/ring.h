@@ -11,6 +11,9 @@ typedef struct ProbeEbpfRing ProbeEbpfRing;
 ProbeEbpfRing *probe_ebpf_ring_new(int map_fd, size_t size_bytes, GError **error);
 void probe_ebpf_ring_free(ProbeEbpfRing *ring);
 
-/* Passes on the records that are there now. FALSE if it had to stop at one still being written. */
+/*
+ * Passes the records that are there now to `take`. Returns FALSE if it had to stop at a record that
+ * is still being written.
+ */
 gboolean probe_ebpf_ring_read(ProbeEbpfRing *ring, void (*take)(const void *record, void *data),
                               void *data);

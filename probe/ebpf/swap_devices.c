@@ -18,7 +18,7 @@ static uint64_t find_table(void)
     return (line ? g_ascii_strtoull(line, NULL, 16) : 0) ?: NO_ADDRESS;
 }
 
-/* The lowest type from `first` on that is in use. If the kernel does not tell, that is `first`. */
+/* Returns the lowest type from `first` on that is in use, or `first` if the kernel does not say. */
 static guint next_type(const ProbePrograms *programs, uint64_t *table_address, guint first)
 {
     *table_address = *table_address ?: find_table();
@@ -35,7 +35,7 @@ static guint next_type(const ProbePrograms *programs, uint64_t *table_address, g
 guint probe_swap_devices_send(ProbeOutput *output, const ProbePrograms *programs,
                               uint64_t *table_address)
 {
-    /* With fentry, reading the file makes a program note the type of each line. */
+    /* With fentry, reading /proc/swaps makes the program `swap_listed` keep each line's type. */
     volatile ProbeState *state = programs->state;
     state->swap_line_count = 0;
     g_auto(GStrv) lines = pg_read_lines("/proc/swaps");
@@ -52,7 +52,7 @@ guint probe_swap_devices_send(ProbeOutput *output, const ProbePrograms *programs
         Pagein__SwapDevice device = PAGEIN__SWAP_DEVICE__INIT;
         device.id = type + 1;
         device.path = pg_bytes_of(path);
-        device.slot_count = kilobytes * 1024 / getpagesize() + 1; /* slot 0 is the header */
+        device.slot_count = kilobytes * 1024 / getpagesize() + 1; /* Slot 0 is the header. */
         pg_write_note(&output->notes, 0, PG_NOTE_OF(SWAP_DEVICE, swap_device, &device));
         count++;
     }

@@ -8,19 +8,22 @@
 #include "probe/perf/records.h"
 #include "probe/track/mappings.h"
 
-/* Reading a mapping takes about 1 µs, and holds its process up. That gets a 20th of the time. */
+/*
+ * Reading a mapping from /proc takes about 1 µs, and holds its process up. This pause between
+ * checks keeps that to a 20th of the time.
+ */
 #define PAUSE_NS_PER_AREA UINT64_C(20000)
 #define PAGEMAP_PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
 #define NEVER G_MAXUINT
 
 typedef struct {
     uint64_t time_ns;
-    size_t offset; /* of the record in `words` */
+    size_t offset; /* where the record starts in `words` */
 } Entry;
 
 /* What /proc showed of one process during this drain. */
 typedef struct {
-    GArray *areas;        /* PgProcArea; empty if it was not looked at */
+    GArray *areas;        /* PgProcArea; empty if /proc was not read */
     GHashTable *arrivals; /* for a PgProcArea that has moved, the index of its first record */
 } Sight;
 
@@ -29,7 +32,7 @@ struct ProbeBacklog {
     ProbeProcesses *processes;
     GArray *entries;
     GArray *words;      /* uint64_t: the records, one after the other */
-    GHashTable *sights; /* by address space */
+    GHashTable *sights; /* Sight, by address space */
 };
 
 static void free_sight(void *data)
@@ -66,7 +69,7 @@ static void keep(const struct perf_event_header *record, uint64_t time_ns, void 
     g_array_append_vals(backlog->words, record, record->size / sizeof(uint64_t));
 }
 
-/* It lasts until more records are kept. */
+/* Returns a record of the backlog. The pointer lasts until more records are kept. */
 static const struct perf_event_header *record_at(const ProbeBacklog *backlog, guint index)
 {
     return (const void *)&g_array_index(backlog->words, uint64_t,
@@ -103,7 +106,10 @@ static const PgProcArea *area_at(const Sight *sight, uint64_t address)
                              : NULL;
 }
 
-/* A file may have been renamed, and overlayfs may give it two numbers, but not both at once. */
+/*
+ * Returns whether an area maps something other than `mapping` does. A file may have been renamed,
+ * or overlayfs may give it two inode numbers, but both do not happen at once.
+ */
 static gboolean differs(const PgMapping *mapping, const PgProcArea *area)
 {
     if (mapping->file)
@@ -111,7 +117,7 @@ static gboolean differs(const PgMapping *mapping, const PgProcArea *area)
     return area->inode && !pg_area_take_memory_path(&(PgMapping){0}, area->name);
 }
 
-/* Whether a record from `first` on tells how the area came to be there. */
+/* Returns whether a record from `first` on tells how the area at `address` came to be there. */
 static gboolean is_explained(const ProbeBacklog *backlog, guint first, pid_t pid, uint64_t address)
 {
     for (guint i = first; i < backlog->entries->len; i++) {
@@ -133,8 +139,9 @@ static gboolean has_page(int pagemap, uint64_t page)
 }
 
 /*
- * The index after the last fault that must have been in the old mapping. That is one whose page is
- * gone now, or had another fault later on. A read and then a write of one page do not count.
+ * Returns the index after the last fault that must have been in the old mapping, or NEVER if the
+ * pagemap cannot be opened. A fault must have been there if its page is gone now, or had another
+ * fault later on. A read and then a write of one page do not count as two faults.
  */
 static guint find_arrival(const ProbeBacklog *backlog, guint first, pid_t pid, const PgRegion *old)
 {
@@ -184,7 +191,9 @@ static void check_fault(ProbeBacklog *backlog, guint index)
 void probe_backlog_drain(ProbeBacklog *backlog, ProbeRingReader reader, void *data)
 {
     probe_rings_read(backlog->rings, pg_clock_now_ns(), keep, backlog);
-    /* Records that a check adds are later than what it saw of /proc, and wait for the next drain.
+    /*
+     * The records that a check adds are later than what the check saw of /proc, so they wait for
+     * the next drain.
      */
     guint count = backlog->entries->len;
     guint word_count = backlog->words->len;

@@ -9,9 +9,12 @@
 
 typedef struct ProbeBacklog ProbeBacklog;
 
-/* Borrows both. */
+/* Returns a new backlog, which borrows `rings` and `processes`. */
 ProbeBacklog *probe_backlog_new(ProbeRings *rings, ProbeProcesses *processes);
 void probe_backlog_free(ProbeBacklog *backlog);
 
-/* Gives `reader` the records up to now. Before a fault in a moved mapping, it describes that. */
+/*
+ * Gives `reader` the records up to now. A mapping that has moved is described before the first
+ * fault in it is passed on.
+ */
 void probe_backlog_drain(ProbeBacklog *backlog, ProbeRingReader reader, void *data);

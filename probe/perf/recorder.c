@@ -43,7 +43,7 @@ static void read_sample(Recorder *recorder, const ProbeSample *sample)
     if (sample->address == sample->ip)
         event.access = PG_ACCESS(EXEC);
     probe_mappings_at(recorder->processes, process, event.address);
-    /* A call chain starts with a marker that says whose it is. */
+    /* A call chain starts with a marker that says whether it is the user's or the kernel's. */
     size_t depth =
         recorder->request.stack_depth && sample->stack_count ? sample->stack_count - 1 : 0;
     probe_events_set_code(recorder->processes, process, &event, sample->stack + 1, depth);
@@ -57,7 +57,10 @@ static void read_sample(Recorder *recorder, const ProbeSample *sample)
                           size_bytes / getpagesize());
 }
 
-/* The record has only the program's name. /proc has the rest, unless the process has moved on. */
+/*
+ * The record of an exec has only the program's name. /proc has the arguments, unless the process
+ * has ended or become another program.
+ */
 static void complete_command(ProbeProcesses *processes, ProbeProcess *process)
 {
     g_auto(GStrv) name = pg_read_lines("/proc/%d/comm", process->pid);
@@ -68,7 +71,9 @@ static void complete_command(ProbeProcesses *processes, ProbeProcess *process)
         probe_processes_update(processes, process, command, NULL);
 }
 
-/* Exec takes a process's perf events away, before it maps anything, if it gains rights. */
+/*
+ * If a process gains rights in exec, the kernel takes its perf events away before it maps anything.
+ */
 static void report_privileged(ProbeProcesses *processes, const ProbeProcess *process)
 {
     g_autofree char *name = pg_printable(process->kernel_name);

@@ -12,7 +12,7 @@
 
 #define SMALLEST_RING_BYTES (64u << 10)
 #define CODE_RING_BYTES (16u << 10)
-#define MAPPINGS_SHARE 8 /* of the buffer, for rings that get no faults */
+#define MAPPINGS_SHARE 8 /* Rings that get no faults take the buffer's size divided by this. */
 #define NO_RECORD UINT64_MAX
 
 #define MORE_LOCKED_MEMORY "raise ulimit -l or the setting kernel.perf_event_mlock_kb"
@@ -20,9 +20,9 @@
 
 typedef struct {
     int cpu;
-    int fds[EVENTS_OF_A_CPU]; /* the first event has the ring; -1 for those that are not open */
+    int fds[EVENTS_OF_A_CPU]; /* The first event has the ring. An event that is not open has -1. */
     struct perf_event_mmap_page *control;
-    uint64_t next_time_ns; /* of the record at the tail */
+    uint64_t next_time_ns; /* the time of the record at the tail, or NO_RECORD */
 } Ring;
 
 struct ProbeRings {
@@ -32,15 +32,15 @@ struct ProbeRings {
     GHashTable *major_ids; /* a set of the ids of the events for major faults */
     int programs[2];       /* the eBPF programs for minor and major faults, or 0 */
     size_t ring_bytes;
-    gboolean is_capped;       /* the rings are smaller than was asked for */
+    gboolean is_capped;       /* The rings are smaller than was asked for. */
     uint64_t page_size_field; /* PERF_SAMPLE_DATA_PAGE_SIZE, if samples end with that */
     int wake_fd;
     uint64_t read_format;
     uint64_t lost_count;
     int64_t clock_offset_ns;
-    uint64_t looked_ns;   /* every record up to then has been seen */
-    uint64_t earliest_ns; /* of the records that were left */
-    uint64_t joined[(UINT16_MAX + 1) / sizeof(uint64_t)]; /* for a record that wraps around */
+    uint64_t looked_ns;   /* Every record up to this time has been seen. */
+    uint64_t earliest_ns; /* the time of the earliest record that was left unread */
+    uint64_t joined[(UINT16_MAX + 1) / sizeof(uint64_t)]; /* a copy of a record that wraps around */
 };
 
 static void fail_to_open(int cause, GError **error)
@@ -170,7 +170,8 @@ static gboolean attach_programs(ProbeRings *rings, Ring *ring)
     for (int is_major = 0; is_major < 2; is_major++) {
         struct perf_event_attr attributes = attributes_for(
             rings, is_major ? PERF_COUNT_SW_PAGE_FAULTS_MAJ : PERF_COUNT_SW_PAGE_FAULTS_MIN);
-        attributes.sample_type = PERF_SAMPLE_ADDR; /* the kernel prepares even unwritten samples */
+        /* Ask for little, since the kernel prepares even the samples that it does not write. */
+        attributes.sample_type = PERF_SAMPLE_ADDR;
         int fd = ring->fds[1 + is_major] = open_event(rings, attributes, ring->cpu);
         if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_BPF, rings->programs[is_major]) != 0)
             return FALSE;
@@ -210,7 +211,7 @@ static gboolean open_rings(ProbeRings *rings, GError **error)
         Ring ring = {cpu, {open_first_event(rings, cpu), -1, -1}, NULL, NO_RECORD};
         if (ring.fds[0] >= 0) {
             g_array_append_val(rings->rings, ring);
-        } else if (errno != ENODEV) { /* which means that the CPU is offline */
+        } else if (errno != ENODEV) { /* ENODEV means that the CPU is offline. */
             fail_to_open(errno, error);
             return FALSE;
         }
@@ -307,7 +308,7 @@ static void look_at_tail(const ProbeRings *rings, Ring *ring)
     ring->next_time_ns = NO_RECORD;
     if (tail == __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE))
         return;
-    /* Other records end with their time and their event's id. */
+    /* A record that is not a sample ends with its time and its event's id. */
     const struct perf_event_header *header = (const void *)at(rings, ring, tail);
     size_t offset = header->type == PERF_RECORD_SAMPLE ? offsetof(ProbeSample, time_ns)
                                                        : header->size - 2 * sizeof(uint64_t);

@@ -8,12 +8,12 @@
 typedef struct ProbeRings ProbeRings;
 
 typedef enum {
-    PROBE_RINGS_OF_MAPPINGS, /* with execs, forks and exits */
-    PROBE_RINGS_OF_FAULTS,   /* all of those, and each fault in user code */
+    PROBE_RINGS_OF_MAPPINGS, /* mappings, execs, forks and exits */
+    PROBE_RINGS_OF_FAULTS,   /* mappings, execs, forks, exits, and each fault in user code */
     PROBE_RINGS_OF_CODE,     /* executable mappings, each of which wakes the reader at once */
 } ProbeRingsKind;
 
-/* Gets a record, which lasts until it returns, and the record's time. */
+/* A reader is called with each record and its time. The record lasts until the reader returns. */
 typedef void (*ProbeRingReader)(const struct perf_event_header *record, uint64_t time_ns,
                                 void *data);
 
@@ -25,36 +25,43 @@ typedef struct {
     uint32_t tid;
     uint64_t time_ns;
     uint64_t address;
-    uint64_t stack_count; /* these two only if stacks were asked for */
+    uint64_t stack_count; /* This and `stack` are there only if stacks were asked for. */
     uint64_t stack[];
 } ProbeSample;
 
-/* Opens rings for a command and its children, or else for the whole machine. */
+/*
+ * Opens rings for a command and its children, or for the whole machine if the target is not a
+ * command. Returns NULL and sets `error` if the kernel refuses.
+ */
 ProbeRings *probe_rings_open(const ProbeRequest *request, ProbeRingsKind kind, GError **error);
 void probe_rings_free(ProbeRings *rings);
 
 /*
- * The events of the whole machine do not follow a CPU that comes online. This replaces that CPU's
- * events, and its ring with whatever is still unread. It fails while the CPU is offline.
+ * The events of the whole machine do not follow a CPU that comes online. This function replaces
+ * that CPU's events and its ring, and drops whatever was still unread there. Returns FALSE if the
+ * new ones cannot be opened, as while the CPU is offline.
  */
 gboolean probe_rings_renew_cpu(ProbeRings *rings, int cpu);
 
-/* Runs eBPF programs on each minor and major fault of the same processes. */
+/*
+ * Runs eBPF programs on each minor and major fault of the processes that the rings watch. Returns
+ * FALSE and sets `error` if the kernel refuses.
+ */
 gboolean probe_rings_run_on_faults(ProbeRings *rings, int minor_program, int major_program,
                                    GError **error);
 
-/* Readable when a ring is filling up. */
+/* Returns a descriptor, which the rings own, that is readable when a ring is filling up. */
 int probe_rings_wake_fd(const ProbeRings *rings);
 
 /* Converts a time from the clock of the first time namespace, which the kernel uses, to ours. */
 uint64_t probe_rings_our_time_ns(const ProbeRings *rings, uint64_t kernel_time_ns);
 
-/* Reads the records up to a time that has passed. */
+/* Gives `reader` the records up to `until_ns`, oldest first. That time must have passed. */
 void probe_rings_read(ProbeRings *rings, uint64_t until_ns, ProbeRingReader reader, void *data);
 
 gboolean probe_rings_is_major(const ProbeRings *rings, const ProbeSample *sample);
 
-/* The size of the page that a fault mapped; 0 if this kernel does not say. */
+/* Returns the size of the page that a fault mapped, or 0 if this kernel does not say. */
 uint64_t probe_rings_page_bytes(const ProbeRings *rings, const ProbeSample *sample);
 
 /* Notes the loss that a PERF_RECORD_LOST tells of. */
@@ -67,5 +74,5 @@ void probe_rings_disable(ProbeRings *rings);
 /* Reports what was dropped so late that no record in the ring says so. */
 void probe_rings_report_last_loss(ProbeRings *rings, ProbeOutput *output);
 
-/* Whether samples tell the sizes of their pages, as they do from Linux 5.11 on. */
+/* Returns whether samples tell the sizes of their pages, as they do from Linux 5.11 on. */
 gboolean probe_rings_have_page_sizes(const ProbeRings *rings);

@@ -9,8 +9,10 @@
 
 typedef struct __ptrace_syscall_info ProbeCall;
 
-/* Returns the x86-64 number of a call that is being entered. Any other stop gives -1, and so does
- * an i386 call that the tracer has no interest in. */
+/*
+ * Returns the x86-64 number of a call that is being entered. Any other stop gives -1, and so does
+ * an i386 call that the tracer has no interest in.
+ */
 long probe_call_number(const ProbeCall *call);
 
 /* Returns the CLONE_ flags of a call that makes a thread or a process, or 0 for any other. */

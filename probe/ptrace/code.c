@@ -12,7 +12,10 @@
 
 #define WINDOW_BYTES (256 << 10)
 
-/* It outlives its mapping: a program that moves its text to huge pages copies the breakpoints. */
+/*
+ * A range of addresses at which a file was mapped as code. The range outlives its mapping, because
+ * a program that moves its text to huge pages copies the breakpoints.
+ */
 typedef struct {
     uint64_t start;
     uint64_t end;
@@ -153,7 +156,9 @@ void probe_code_add_program(ProbeCode *code, const ProbeTracee *tracee)
     }
 }
 
-/* Describes all mappings of the file that `areas` has at `index`, and sets that one's breakpoints.
+/*
+ * Describes all mappings of the file that `areas` has at `index`, and sets the breakpoints of the
+ * area at `index`.
  */
 static void add_file(ProbeCode *code, const ProbeTracee *tracee, const GArray *areas, guint index,
                      const char *link)

@@ -6,9 +6,9 @@
 
 typedef enum {
     PROBE_OBSTACLE_NONE,
-    PROBE_OBSTACLE_SELF,     /* the calling process must be let go first */
-    PROBE_OBSTACLE_TARGET,   /* the process that the call attaches to must be let go first */
-    PROBE_OBSTACLE_SHUT_OUT, /* the process will be closed to us, and so will its forks */
+    PROBE_OBSTACLE_SELF,     /* The calling process must be let go first. */
+    PROBE_OBSTACLE_TARGET,   /* The process that the call attaches to must be let go first. */
+    PROBE_OBSTACLE_SHUT_OUT, /* The process will be closed to us, and so will its forks. */
 } ProbeObstacleKind;
 
 typedef struct {
@@ -16,7 +16,10 @@ typedef struct {
     const char *cause; /* a static phrase that begins with "a process" */
 } ProbeObstacle;
 
-/* Looks at a call that `tracee` is entering. */
+/*
+ * Returns the obstacle in a call that `tracee` is entering. Its kind is PROBE_OBSTACLE_NONE if the
+ * call will work as usual.
+ */
 ProbeObstacle probe_obstacle_of(const ProbeTracee *tracee, const ProbeCall *call);
 
 /* Tells whether the ptrace() call of `caller` names the thread that we know as `tid`. */

@@ -19,7 +19,7 @@ void probe_pin_drop(ProbePin *pin)
 {
     if (!pin->tid)
         return;
-    /* Someone outside may have moved it meanwhile. */
+    /* Another program may have set the thread's CPUs meanwhile, and that choice must stand. */
     cpu_set_t now;
     if (sched_getaffinity(pin->tid, sizeof now, &now) == 0 && CPU_EQUAL(&now, &pin->shared_cpu))
         sched_setaffinity(pin->tid, sizeof(cpu_set_t), &pin->its_cpus);

@@ -39,8 +39,10 @@ static gboolean traces_any(const ProbeTracer *tracer)
     return tracer->wait_status < 0 || g_hash_table_size(tracer->threads) > 0;
 }
 
-/* The command waits at each stop, so this stays with it for a whole interval.
- * It returns FALSE once there is nothing left to trace. */
+/*
+ * Handles the tracees' stops. The command waits at each stop, so this function stays with it for a
+ * whole interval. Returns FALSE once there is nothing left to trace.
+ */
 static gboolean follow(Recorder *recorder)
 {
     sigset_t news;
@@ -67,7 +69,10 @@ static void drain(ProbeRecorder *base)
     recorder->is_over = !follow(recorder);
     recorder->child->wait_status = tracer->wait_status;
     probe_pin_drop(&tracer->pin);
-    /* The shell watches us, so we stop with the command; not before, since its handlers need us. */
+    /*
+     * The shell watches the probe, so the probe stops when the command does. It must not stop
+     * earlier, since the command's signal handlers cannot run without their tracer.
+     */
     PgRelay *relay = recorder->child->relay;
     if (relay->was_told_to_stop && (tracer->is_stopped || !probe_tracer_follows_command(tracer))) {
         relay->was_told_to_stop = FALSE;

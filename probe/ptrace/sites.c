@@ -27,9 +27,9 @@ typedef struct {
     GArray *code; /* GElf_Shdr of the executable sections */
     GArray *sites;
     GHashTable *named;      /* the addresses of function symbols */
-    gboolean has_all_names; /* it has a full table of symbols */
+    gboolean has_all_names; /* The file has a full table of symbols. */
     uint64_t code_bytes;
-    uint64_t covered_bytes; /* by the functions that have a site */
+    uint64_t covered_bytes; /* the size of the functions that have a site */
 } Reader;
 
 static void add_site(Reader *reader, uint64_t address, uint64_t size_bytes)
@@ -47,7 +47,7 @@ static void add_site(Reader *reader, uint64_t address, uint64_t size_bytes)
     }
 }
 
-/* 0 for an encoding that no compiler gives an address. */
+/* Returns the size of an address in `encoding`, or 0 if no compiler encodes an address so. */
 static unsigned encoded_bytes(const Reader *reader, uint8_t encoding)
 {
     switch (encoding & 7) {
@@ -62,7 +62,10 @@ static unsigned encoded_bytes(const Reader *reader, uint8_t encoding)
     }
 }
 
-/* How a CIE's entries spell their start. A signal frame's begins a byte early, so it is refused. */
+/*
+ * Returns the encoding in which a CIE's entries give their start, or DW_EH_PE_omit if they cannot
+ * be used. A signal frame's entry begins a byte early, so it is refused.
+ */
 static uint8_t start_encoding(const Reader *reader, const Dwarf_CIE *cie)
 {
     if (cie->augmentation[0] != 'z' || strchr(cie->augmentation, 'S'))
@@ -156,7 +159,7 @@ static void find_code(Reader *reader, Elf *elf)
     }
 }
 
-/* `elf` is the file itself or its debug file. */
+/* Reads the symbols and unwind tables of `elf`, which is the file itself or its debug file. */
 static void read_tables(Reader *reader, Elf *elf)
 {
     GElf_Shdr header;

@@ -15,11 +15,11 @@ typedef struct {
 } ProbeSite;
 
 /*
- * Returns a new array of ProbeSite, by offset, which is empty unless `fd` is an x86 ELF file.
- * `path` leads to its debug file. If many of its functions have no site, `shortfall` is set to a
- * new phrase that says so.
+ * Returns a new array of ProbeSite, sorted by offset, which is empty unless `fd` is an x86 ELF
+ * file. `path` is the file's name, by which its debug file is found. If many of its functions have
+ * no site, `*shortfall` is set to a new phrase that says so.
  */
 GArray *probe_sites_read(int fd, const char *path, char **shortfall);
 
-/* The index of the first site at or after `offset`. */
+/* Returns the index of the first site at or after `offset`, or `sites->len` if there is none. */
 guint probe_sites_from(const GArray *sites, uint64_t offset);

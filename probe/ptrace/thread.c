@@ -132,7 +132,7 @@ void probe_thread_on_call(ProbeThread *thread, ProbeProcesses *processes)
     if (call.op != PTRACE_SYSCALL_INFO_ENTRY) {
         probe_thread_read_mask(thread);
     } else if (is_about_trap(&call) && call.entry.args[1]) {
-        /* If this fails, so does the call. */
+        /* If this read fails, the program's call fails too. */
         G_GNUC_UNUSED ssize_t size_bytes = pread64(tracee.memory_fd, &thread->new_action,
                                                    sizeof thread->new_action, call.entry.args[1]);
     }
@@ -158,7 +158,10 @@ static void pass_trap(ProbeThread *thread, const siginfo_t *info)
 {
     ProbeGroup *group = thread->group;
     gboolean is_ignored = handler_of(group) == (uintptr_t)SIG_IGN;
-    /* The program's own trap instruction is fatal then, as it would be untraced. */
+    /*
+     * If SIGTRAP is ignored or blocked, the program's own trap instruction is fatal, as it would be
+     * untraced.
+     */
     if (info->si_code > 0 && (is_ignored || thread->mask & PROBE_TRAP_BIT))
         probe_trap_reset(&group->trap_action, group->is_32_bit);
     if (handler_of(group) == (uintptr_t)SIG_DFL || probe_trap_is_in(thread->tid, "SigBlk:"))

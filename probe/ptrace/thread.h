@@ -13,39 +13,42 @@ typedef struct {
     ProbeCode *code;
     ProbeTrapAction trap_action; /* as the program set it, whatever the kernel now has */
     gboolean is_32_bit;
-    pid_t vfork_parent; /* the thread whose memory it has borrowed, or 0 */
+    pid_t vfork_parent; /* the thread whose memory the process has borrowed, or 0 */
 
-    /* turns.h explains these. */
+    /* probe/ptrace/turns.h explains these two. */
     ProbeThread *trap_taker;
     gboolean is_leaving;
 } ProbeGroup;
 
 /* The stop at which a thread waits for us. */
 typedef struct {
-    gboolean is_held; /* if not, the thread runs, and the other members are zero */
+    gboolean is_held; /* If this is FALSE, the thread runs, and the other members are zero. */
     gboolean is_in_call;
     gboolean is_job_control;
-    gboolean wants_handler; /* `signal` is a SIGTRAP for the program's own handler */
-    int signal;             /* to deliver when the thread goes on */
-    pid_t awaited_tid;      /* the thread may go on only once we have let go of this one */
+    gboolean wants_handler; /* `signal` is a SIGTRAP for the program's own handler. */
+    int signal;             /* the signal to deliver when the thread goes on */
+    pid_t awaited_tid;      /* The thread may go on only once we have let go of this one. */
 } ProbeStop;
 
 struct ProbeThread {
     pid_t tid;
     ProbeGroup *group;
     ProbeStop stop;
-    uint64_t mask;              /* of signals, when it last began to run */
+    uint64_t mask;              /* the thread's signal mask when it last began to run */
     ProbeCall call;             /* its latest entry to a system call, or its exit from it */
-    ProbeTrapAction new_action; /* if that call sets SIGTRAP's */
+    ProbeTrapAction new_action; /* the action that `call` gives SIGTRAP, if it sets one */
     ProbeTrapRepair repair;
     ProbeFileCall file_call;
-    gboolean has_lent_code;  /* its vfork child has suspended the breakpoints */
-    gboolean asked_to_leave; /* its call is the reason why its process is being let go */
+    gboolean has_lent_code;  /* The thread's vfork child has suspended the breakpoints. */
+    gboolean asked_to_leave; /* The process is being let go because of this thread's call. */
 };
 
 ProbeTracee probe_thread_tracee(const ProbeThread *thread, ProbeProcesses *processes);
 
-/* A leader that has exited stays a zombie, and never stops again, until the last thread ends. */
+/*
+ * Returns whether the thread is a leader that has exited. Such a leader stays a zombie, and never
+ * stops again, until the last thread of its process ends.
+ */
 gboolean probe_thread_has_exited(const ProbeThread *thread);
 
 /* Tells whether a thread that runs could change SIGTRAP's action before it stops again. */
@@ -56,7 +59,7 @@ void probe_thread_read_mask(ProbeThread *thread);
 /* Handles a stop on entering or leaving a system call. */
 void probe_thread_on_call(ProbeThread *thread, ProbeProcesses *processes);
 
-/* Handles a stop for a signal, and notes in the thread's `stop` what is to be delivered. */
+/* Handles a stop for a signal, and sets in the thread's `stop` what is to be delivered. */
 void probe_thread_on_signal(ProbeThread *thread, ProbeProcesses *processes, int number);
 
 /* If a breakpoint has reset SIGTRAP's action, sets the thread to restore it, and returns TRUE. */

@@ -29,7 +29,7 @@ static void free_thread(void *data)
     g_free(group);
 }
 
-/* Takes `code`. */
+/* Returns a new group without threads, which takes the caller's reference to `code`. */
 static ProbeGroup *new_group(pid_t pid, ProbeCode *code)
 {
     return g_memdup2(&(ProbeGroup){.pid = pid, .threads = g_ptr_array_new(), .code = code},
@@ -224,7 +224,7 @@ static void wake_waiting(ProbeTracer *tracer)
     }
 }
 
-/* `member` is any thread of the process that has not exited. */
+/* Begins to let go of the process of `member`, which is any of its threads that has not exited. */
 static void let_go(const ProbeTracer *tracer, const ProbeThread *member)
 {
     ProbeGroup *group = member->group;

@@ -26,7 +26,10 @@ gboolean probe_trap_is_in(pid_t tid, const char *field)
     return (probe_status_bits(tid, field) & PROBE_TRAP_BIT) != 0;
 }
 
-/* Writing one would race with other threads, and the vDSO always has one to borrow. */
+/*
+ * Returns the address of a system call instruction in the vDSO, which always has one to borrow, or
+ * 0 on failure. Writing such an instruction would race with other threads.
+ */
 static uint64_t find_call_instruction(const ProbeCode *code, gboolean is_32_bit)
 {
     size_t size_bytes = code->vdso_end - code->vdso_start;

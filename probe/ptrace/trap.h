@@ -20,7 +20,7 @@ typedef union {
     uint32_t narrow[5];
 } ProbeTrapAction;
 
-/* A thread that is away on that call, and what it comes back to. */
+/* The saved state of a thread that has been sent to call rt_sigaction(). */
 typedef struct {
     gboolean is_active;
     struct user_regs_struct registers;
@@ -28,23 +28,30 @@ typedef struct {
     ProbeTrapAction stack; /* the bytes that the call's argument replaced */
 } ProbeTrapRepair;
 
-/* SIG_DFL, SIG_IGN or a handler's address; and the SA_ flags. */
+/*
+ * The first of these returns an action's handler: SIG_DFL, SIG_IGN or an address. The second
+ * returns its SA_ flags.
+ */
 uint64_t probe_trap_handler(const ProbeTrapAction *action, gboolean is_32_bit);
 uint64_t probe_trap_flags(const ProbeTrapAction *action, gboolean is_32_bit);
 
 /* Makes the handler SIG_DFL and keeps the rest, as the kernel does. */
 void probe_trap_reset(ProbeTrapAction *action, gboolean is_32_bit);
 
-/* Whether SIGTRAP is in a set of /proc/TID/status, such as "SigCgt:". */
+/* Returns whether SIGTRAP is in a set of /proc/TID/status, such as "SigCgt:". */
 gboolean probe_trap_is_in(pid_t tid, const char *field);
 
 /*
- * Sets a stopped thread on its way, with all signals blocked. A thread that `is_entering` a call of
- * its own will enter that again afterwards. Returns FALSE if it cannot be done.
+ * Prepares a stopped thread to call rt_sigaction() with `action`, with all signals blocked. A
+ * thread that `is_entering` a call of its own will enter that again afterwards. Returns FALSE if
+ * the thread cannot be prepared.
  */
 gboolean probe_trap_begin_repair(ProbeTrapRepair *repair, pid_t tid, const ProbeCode *code,
                                  const ProbeTrapAction *action, gboolean is_32_bit,
                                  gboolean is_entering);
 
-/* At the thread's next exit from a system call. */
+/*
+ * Restores the thread's registers, mask and stack. Call it at the thread's next exit from a system
+ * call after probe_trap_begin_repair().
+ */
 void probe_trap_end_repair(ProbeTrapRepair *repair, pid_t tid, const ProbeCode *code);

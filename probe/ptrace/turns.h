@@ -17,7 +17,10 @@
  */
 gboolean probe_turns_advance(ProbeGroup *group, ProbeThread *stopped);
 
-/* Makes a process leave. The caller has removed its breakpoints. */
+/*
+ * Begins to bring a process's threads to a stop at which they can be detached. The caller has
+ * removed the process's breakpoints.
+ */
 void probe_turns_begin_leaving(ProbeGroup *group);
 
 /* Detaches the threads of a process that is ready for it. The caller then forgets them. */

@@ -12,7 +12,7 @@
 #include "probe/perf/rings.h"
 #include "probe/track/openers.h"
 
-/* The other mappings of a binary are made within this time of that of its code. */
+/* A process makes all the mappings of a binary within this time of mapping its code. */
 #define LIFETIME_NS UINT64_C(50000000)
 #define MAX_HELD_FILES 512
 
@@ -35,7 +35,7 @@ struct ProbeCatcher {
     sem_t readiness;
     GThread *thread;
 
-    GMutex lock; /* guards the rest; only the main thread removes from `held` */
+    GMutex lock; /* This guards the members below. Only the main thread removes from `held`. */
     ProbeRings *rings;
     GQueue held; /* Held, oldest first */
     size_t held_bytes;
@@ -117,7 +117,10 @@ ProbeCatcher *probe_catcher_new(const ProbeRequest *request, const uint64_t *fol
     g_mutex_init(&catcher->lock);
     sem_init(&catcher->readiness, 0, 0);
     catcher->stop_fd = eventfd(0, EFD_CLOEXEC);
-    /* Once there are threads, the table of descriptors takes a grace period of 10 ms to grow. */
+    /*
+     * Grow the table of descriptors now. Once there are threads, growing it waits for a grace
+     * period of 10 ms.
+     */
     int highest = fcntl(catcher->stop_fd, F_DUPFD_CLOEXEC, catcher->stop_fd + 2 * MAX_HELD_FILES);
     if (highest >= 0)
         close(highest);

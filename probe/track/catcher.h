@@ -14,8 +14,8 @@ struct ProbeRequest;
 
 typedef struct {
     int fd;             /* opened with O_PATH */
-    struct stat status; /* when it was caught */
-    GBytes *content;    /* only of a small file that had just been written; otherwise NULL */
+    struct stat status; /* the file's status when it was caught */
+    GBytes *content;    /* a copy, if the file was small and had just been written; or NULL */
 } ProbeCatch;
 
 /*
@@ -25,7 +25,9 @@ typedef struct {
 ProbeCatcher *probe_catcher_new(const struct ProbeRequest *request, const uint64_t *followed);
 void probe_catcher_free(ProbeCatcher *catcher);
 
-/* The file that a process mapped as code at about `time_ns`, or NULL. It lasts until the next call.
+/*
+ * Returns the file of `area` if process `pid` mapped it as code at about `time_ns`, or else NULL.
+ * The catcher owns the result, which lasts until the next call to the catcher.
  */
 const ProbeCatch *probe_catcher_find(ProbeCatcher *catcher, pid_t pid, const PgProcArea *area,
                                      uint64_t time_ns);

@@ -3,20 +3,28 @@
 
 #include "probe/track/processes.h"
 
-/* Sends any number of pages, as events of the size that the format allows. `process` may be NULL.
+/*
+ * Sends `page_count` consecutive pages, split into events of the size that the format allows.
+ * `process` is NULL for pages that belong to no process.
  */
 void probe_events_send(ProbeProcesses *processes, const ProbeProcess *process, Pagein__Kind kind,
                        PgEvent event, uint64_t page_count);
 
-/* Sets the file and offset that `mapping`, which may be NULL, has at the event's address. */
+/*
+ * Sets the event's file and page of the file to those that `mapping` has at the event's address.
+ * Does nothing if `mapping` is NULL or has no file.
+ */
 void probe_events_set_file(const ProbeProcesses *processes, const PgMapping *mapping,
                            PgEvent *event);
 
-/* Announces the function at a code address of `region`, which may be NULL. */
+/* Announces the function at a code address of `region`. Does nothing if `region` is NULL. */
 void probe_events_name_code(ProbeProcesses *processes, ProbeProcess *process,
                             const PgRegion *region, uint64_t address);
 
-/* Names the event's code, and gives it a stack: return addresses, which may start with its `ip`. */
+/*
+ * Announces the function at the event's `ip`, and gives the event a stack unless `depth` is 0.
+ * `stack` holds `depth` return addresses, of which the first may be the event's own `ip`.
+ */
 void probe_events_set_code(ProbeProcesses *processes, ProbeProcess *process, PgEvent *event,
                            const uint64_t *stack, size_t depth);
 

@@ -17,7 +17,10 @@ static void add(ProbeProcesses *processes, const ProbeProcess *process, PgFileEv
     pg_file_notes_add(processes->file_notes, &event);
 }
 
-/* They come last one first, and the final byte only shows that they reach the root. */
+/*
+ * Returns a new path made of `names`, which come last one first. Their final byte only shows that
+ * they reach the root.
+ */
 static char *join_names(const char *names, size_t size_bytes)
 {
     GString *path = g_string_new(size_bytes == 1 ? "/" : "");
@@ -61,7 +64,7 @@ static char *path_of(const ProbeTracee *tracee, int fd)
     return path ? path : g_strdup("");
 }
 
-/* NULL if it cannot be read. */
+/* Returns a copy of the string at `address` in the tracee, or NULL if it cannot be read. */
 static char *text_at(const ProbeTracee *tracee, uint64_t address)
 {
     char text[PG_FILE_PATH_BYTES];
@@ -79,7 +82,10 @@ static uint64_t extra_of(const ProbeTracee *tracee, const PgFileOperand *operand
     return value;
 }
 
-/* Whether the file has a name. Only a regular file gets an identity. */
+/*
+ * Gives `step` the device and inode of the file at `fd`, if that is a regular file. Returns whether
+ * the file still has a name.
+ */
 static gboolean identify(const ProbeTracee *tracee, int fd, PgFileStep *step)
 {
     g_autofree char *link = link_of(tracee, fd);
@@ -195,7 +201,7 @@ void probe_file_steps_on_call(const ProbeTracee *tracee, ProbeFileCall *call,
     }
 }
 
-/* The call's own path went with the old address space, but the kernel leaves a copy. */
+/* The path that exec was given went with the old address space, but the kernel leaves a copy. */
 void probe_file_steps_on_exec(const ProbeTracee *tracee, gboolean is_32_bit)
 {
     g_autofree char *name = g_strdup_printf("/proc/%d/auxv", tracee->tid);

@@ -21,7 +21,7 @@ typedef struct {
 typedef struct {
     const PgFileCall *kind; /* NULL unless the call uses a file */
     PgFileArguments arguments;
-    gboolean was_absent; /* the file that an open may create */
+    gboolean was_absent; /* The file that the call may create did not exist at its entry. */
 } ProbeFileCall;
 
 void probe_file_steps_on_call(const ProbeTracee *tracee, ProbeFileCall *call,

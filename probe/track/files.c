@@ -9,7 +9,10 @@
 #include "lib/base/error.h"
 #include "lib/base/printable.h"
 
-/* Past this many, files are forgotten, and get a new id when they are met again. */
+/*
+ * Past this many files, those that were never mapped are forgotten. Such a file gets a new id when
+ * it is met again.
+ */
 #define REMEMBERED_FILES 100000
 #define TRIM_STEP_BYTES (16u << 20)
 
@@ -28,7 +31,7 @@ struct ProbeFiles {
     uint64_t trimmed_at_bytes;
     GHashTable *unread; /* a set of the paths of binaries that could not be read */
 
-    /* Of the file that the namer is looking at. */
+    /* These two describe the file that the namer is looking at. */
     uint32_t generation;
     struct stat status;
 };
@@ -46,7 +49,7 @@ static gboolean is_same_entry(const void *left, const void *right)
     return a->device == b->device && a->inode == b->inode;
 }
 
-/* NULL too if the inode's number has since gone to another file. */
+/* Returns NULL if the file is unknown, or if its inode's number now belongs to another file. */
 static Entry *find_entry(const ProbeFiles *files, ProbeFileKey key)
 {
     Entry *entry = g_hash_table_lookup(files->entries, &key);
@@ -74,7 +77,7 @@ static void announce_file(const PgFile *file, void *data)
     ProbeFiles *files = data;
     ProbeFileKey key = {file->device, file->inode, files->generation};
     if (!file->device && !file->inode) {
-        /* It only holds names, as the vDSO and a perf-PID.map do. */
+        /* Such a file only holds names, as the vDSO and a perf-PID.map do. */
         g_array_append_vals(files->ids, &(uint32_t){++files->last_id}, 1);
         files->status = (struct stat){0};
     } else if (file->id > files->ids->len) {

@@ -15,12 +15,15 @@ void probe_files_free(ProbeFiles *files);
 
 /* How the probe can get at a mapped file. */
 typedef struct {
-    const char *opener;       /* as for pg_namer_file() */
-    gboolean has_changed;     /* what it leads to is no longer what was mapped */
+    const char *opener;       /* a path that opens the file, as for pg_namer_file() */
+    gboolean has_changed;     /* `opener` no longer leads to what was mapped. */
     const ProbeCatch *caught; /* NULL unless there is a copy of what was mapped */
 } ProbeReach;
 
-/* The file of an area. It is read only if it is likely to be a binary. */
+/*
+ * Returns the file of an area, which `files` owns. The file's content is read only if it is likely
+ * to be a binary.
+ */
 const PgFile *probe_files_mapped(ProbeFiles *files, const PgProcArea *area, ProbeReach reach);
 
 /* Tells the user of the binaries that could not be read, if there were any. */
@@ -28,13 +31,13 @@ void probe_files_say_unread(const ProbeFiles *files);
 
 PgNamer *probe_files_namer(const ProbeFiles *files);
 
-/* The id in the recording of such a file; 0 for NULL. */
+/* Returns the id in the recording of a file that the namer knows, or 0 if `file` is NULL. */
 uint32_t probe_files_id(const ProbeFiles *files, const PgFile *file);
 
-/* Whether enough has been read of binaries that those out of use should be closed. */
+/* Returns whether so much has been read of binaries that those out of use should be closed. */
 gboolean probe_files_need_trim(const ProbeFiles *files);
 
-/* Closes the binaries of all but `in_use`, a set of PgFile. */
+/* Closes every binary that is not in `in_use`, which is a set of PgFile. */
 void probe_files_trim(ProbeFiles *files, GHashTable *in_use);
 
 typedef struct {
@@ -43,6 +46,9 @@ typedef struct {
     uint32_t generation; /* 0 if not known */
 } ProbeFileKey;
 
-/* The id of a file in the page cache. If it is new, it is announced with `path`, or NULL. */
+/*
+ * Returns the id of a file in the page cache. A new file is announced under `path`, or under a name
+ * made of its device and inode if `path` is NULL.
+ */
 uint32_t probe_files_cached(ProbeFiles *files, ProbeFileKey key, const char *path,
                             uint64_t size_bytes);

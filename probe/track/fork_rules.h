@@ -3,7 +3,10 @@
 
 #include "lib/symbols/address_space.h"
 
-/* Each space has a region for each range, and is NULL until there is one. Start with all zeroes. */
+/*
+ * Each of these address spaces has a region for each range, and is NULL until it gets its first.
+ * Start with a struct of all zeroes.
+ */
 typedef struct {
     PgAddressSpace *omitted; /* MADV_DONTFORK: a child does not have the addresses */
     PgAddressSpace *wiped;   /* MADV_WIPEONFORK: a child has the addresses, but no pages */
@@ -11,11 +14,14 @@ typedef struct {
 
 void probe_fork_rules_clear(ProbeForkRules *rules);
 
-/* `advice` is one of those two, or MADV_DOFORK or MADV_KEEPONFORK, which undo them. */
+/*
+ * Follows a call of madvise(). `advice` is MADV_DONTFORK or MADV_WIPEONFORK, which set a rule, or
+ * MADV_DOFORK or MADV_KEEPONFORK, which undo one.
+ */
 void probe_fork_rules_advise(ProbeForkRules *rules, uint64_t start, uint64_t size_bytes,
                              int advice);
 
-/* Call it for a range that was unmapped, or mapped anew. */
+/* Forgets the rules of a range. Call it when the range was unmapped, or mapped anew. */
 void probe_fork_rules_drop(ProbeForkRules *rules, uint64_t start, uint64_t size_bytes);
 
 /* Gives the range that mremap() returned the rules of the mapping that it was made from. */

@@ -71,7 +71,10 @@ void probe_machine_send_layout(ProbeOutput *output)
 {
     g_autoptr(GArray) zones = read_zones();
     g_autoptr(GPtrArray) ranges = g_ptr_array_new_with_free_func(g_free);
-    /* A zone spans its holes. Without CAP_SYS_ADMIN, /proc/iomem shows every address as 0. */
+    /*
+     * A zone's span includes its holes, which /proc/iomem reveals. Without CAP_SYS_ADMIN that file
+     * shows every address as 0, and the whole span is sent.
+     */
     g_auto(GStrv) lines = pg_read_lines("/proc/iomem");
     for (guint i = 0; i < zones->len; i++) {
         guint count_before = ranges->len;

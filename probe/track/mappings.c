@@ -50,7 +50,9 @@ static PgMapping mapping_of(ProbeProcesses *processes, const ProbeProcess *proce
     return mapping;
 }
 
-/* Returns the writer for a change to the mappings, which outdates what was looked up in them. */
+/*
+ * Returns the writer for a change to the mappings, and drops the look-ups that a change outdates.
+ */
 static PgSpaceWriter to_change(ProbeProcesses *processes, ProbeProcess *process)
 {
     process->named_ip = 0;

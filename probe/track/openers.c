@@ -10,10 +10,16 @@
 #include "lib/producer/producer.h"
 #include "lib/symbols/file.h"
 
-/* Takes `path`, and returns it if it leads to the area's file. */
+/*
+ * Takes `path`, and returns it if it leads to the area's file. Otherwise frees it, and returns
+ * NULL.
+ */
 static char *keep_if_right(char *path, const PgProcArea *area)
 {
-    /* Overlayfs and btrfs give stat() another device than the one that they map. */
+    /*
+     * Only the inode is compared: on overlayfs and btrfs, stat() gives another device than the
+     * mapping has.
+     */
     struct stat status;
     if (stat(path, &status) != 0 || status.st_ino != area->inode)
         g_clear_pointer(&path, g_free);
@@ -27,7 +33,10 @@ char *probe_opener_find(const PgProcArea *area, const pid_t *pids, size_t count)
         status.st_dev == area->device)
         return g_strdup(area->name);
     pid_t tid = pg_procfs_living_thread(pids[0]);
-    /* By now the addresses may map another file, which on btrfs can have the same number. */
+    /*
+     * The name is tried before map_files. By now the addresses may map another file, which on btrfs
+     * can have the same inode number.
+     */
     char *path = keep_if_right(g_strdup_printf("/proc/%d/root%s", tid, area->name), area)
                      ?: keep_if_right(g_strdup_printf("/proc/%d/map_files/%" PRIx64 "-%" PRIx64,
                                                       tid, area->start, area->end),
@@ -40,8 +49,10 @@ char *probe_opener_find(const PgProcArea *area, const pid_t *pids, size_t count)
                 ?: keep_if_right(g_strdup(area->name), area);
 }
 
-/* A file system gives the number of a deleted file's inode to the next file, but not its
- * generation. */
+/*
+ * A file system gives the number of a deleted file's inode to the next file, but with another
+ * generation.
+ */
 static gboolean has_other_generation(const char *opener, const PgProcArea *area)
 {
     int fd = area->generation ? open(opener, O_RDONLY | O_CLOEXEC | O_NONBLOCK) : -1;

@@ -1,4 +1,4 @@
-/* Where items go, and the time that they get. */
+/* Where the probe's items go, the time that they get, and the count of what was lost. */
 #pragma once
 
 #include "lib/producer/producer.h"
@@ -7,18 +7,18 @@
 typedef struct {
     PgProducer *producer;
     PgNoteWriter notes;
-    struct ProbeFiles *files; /* It gives the files of the notes their ids. */
-    uint64_t time_ns;         /* of the kernel's record that is being handled */
+    struct ProbeFiles *files; /* This gives an id to each file that a note mentions. */
+    uint64_t time_ns;         /* the time of the kernel's record that is being handled */
     uint64_t lost_count;
-    char *counted_cause; /* of the first loss that has a count */
+    char *counted_cause; /* the cause of the first loss that has a count */
     uint64_t uncounted_loss_count;
-    char *uncounted_cause; /* of the first loss that has none */
+    char *uncounted_cause; /* the cause of the first loss that has no count */
 } ProbeOutput;
 
-/* `output` must be all zeroes, and stay where it is. */
+/* Prepares `output`, which must be all zeroes and must not move afterwards. Borrows `producer`. */
 void probe_output_init(ProbeOutput *output, PgProducer *producer);
 
-/* `count` is 0 if nobody can know it. */
+/* Notes the loss of `count` events, and copies `cause`. `count` is 0 if nobody can know it. */
 void probe_output_loss(ProbeOutput *output, uint64_t count, const char *cause);
 
 /* Tells the user what was lost, if anything was. */

@@ -56,7 +56,9 @@ ProbeProcess *probe_processes_find(ProbeProcesses *processes, pid_t pid)
     return processes->latest;
 }
 
-/* `start` has only what the process itself does not. */
+/*
+ * Sends a ProcessStart note. The caller fills in only those parts of `start` that `process` lacks.
+ */
 static void announce(ProbeProcesses *processes, const ProbeProcess *process, PgProcessStart start)
 {
     start.pid = process->pid;

@@ -18,31 +18,35 @@ typedef struct {
     uint32_t word_bits;
     uint32_t thread_count;
     uint64_t start_wall_ns; /* 0 if it was running already */
-    gboolean is_in_exec;    /* its new address space is known, but not yet its arguments */
+    gboolean is_in_exec;    /* The new address space is known, but not yet the arguments. */
 
     PgAddressSpace *mappings;
     PgProgramLayout layout;
     ProbeForkRules fork_rules;
-    PgLooseCode *loose_code;       /* NULL until it is needed */
-    uint64_t named_ip;             /* needs no look-up again, until the mappings change */
-    const PgRegion *latest_region; /* likewise */
-    uint64_t next_search_ns;       /* for a mapping that no record has described */
-    uint64_t next_check_ns;        /* for a mapping that has moved without a record */
+    PgLooseCode *loose_code; /* NULL until it is needed */
+    /* This code address needs no new look-up until the mappings change. */
+    uint64_t named_ip;
+    /* This is the region last found. A change to the mappings clears it. */
+    const PgRegion *latest_region;
+    /* Before this time, /proc is not searched again for a mapping that no record has described. */
+    uint64_t next_search_ns;
+    /* Before this time, /proc is not checked again for mappings that moved without a record. */
+    uint64_t next_check_ns;
 } ProbeProcess;
 
 typedef struct {
     ProbeOutput output;
     ProbeFiles *files;
-    PgFileNotes *file_notes; /* which it owns, if the uses of files are recorded */
+    PgFileNotes *file_notes; /* owned by this struct; NULL unless uses of files are recorded */
     ProbeCatcher *catcher;   /* may be NULL; the recorder owns it */
     PgStackIds *stacks;
     GHashTable *by_pid;
-    ProbeProcess *latest; /* that was looked up */
+    ProbeProcess *latest; /* the process that was last looked up */
     uint32_t last_space;
 
-    /* If set, told of each frame that a page gets without a fault. */
+    /* If this is set, it is called for each frame that a page gets without a fault. */
     void (*on_frame)(uint64_t frame, void *data);
-    /* If set, it gives an area the identity that its file has in the page cache. */
+    /* If this is set, it gives an area the identity that its file has in the page cache. */
     void (*identify_file)(const char *opener, PgProcArea *area, void *data);
     void *recorder_data;
 
@@ -63,27 +67,42 @@ static inline PgSpaceWriter probe_processes_space(const ProbeProcesses *processe
 /* Delivers what has waited long enough. Call it every few milliseconds. */
 void probe_processes_tick(ProbeProcesses *processes);
 
-/* NULL if it is not part of the run. A process lasts until its pid's next exec or end. */
+/*
+ * Returns the process that has a pid, or NULL if it is not part of the run. `processes` owns the
+ * result, which lasts until that pid's next exec or end.
+ */
 ProbeProcess *probe_processes_find(ProbeProcesses *processes, pid_t pid);
 
-/* Also takes in a process that was running already, if /proc still has it. */
+/*
+ * Returns the process that has a pid. One that is not yet part of the run is taken in, with
+ * whatever /proc still says of it. Returns NULL for pid 0, and for the command before its exec.
+ */
 ProbeProcess *probe_processes_adopt(ProbeProcesses *processes, pid_t pid);
 
-/* With `inherits_pages`, the child starts with the frames and slots that fork copies. */
+/*
+ * Adds a child of `parent`, and returns it. If `cgroup` is NULL, the child is in its parent's. With
+ * `inherits_pages`, the child starts with the frames and slots that fork copies.
+ */
 ProbeProcess *probe_processes_fork(ProbeProcesses *processes, pid_t pid, const ProbeProcess *parent,
                                    const char *cgroup, gboolean inherits_pages);
 
-/* Gives a pid, known or not, a new address space. Takes `command`. */
+/* Gives a pid, known or not, a new address space, and returns its new process. Takes `command`. */
 ProbeProcess *probe_processes_exec(ProbeProcesses *processes, pid_t pid, GStrv command);
 
-/* Takes `command`. Either may be NULL, to leave it as it is. */
+/*
+ * Changes a process's command and cgroup, and announces the process again. Takes `command`, and
+ * copies `cgroup`. Either may be NULL, to leave it as it is.
+ */
 void probe_processes_update(ProbeProcesses *processes, ProbeProcess *process, GStrv command,
                             const char *cgroup);
 
-/* `wait_status` is as from waitpid(), or -1 if it is not known. */
+/*
+ * Notes the end of a process, and frees it. `wait_status` is as from waitpid(), or -1 if it is not
+ * known.
+ */
 void probe_processes_end(ProbeProcesses *processes, ProbeProcess *process, int wait_status);
 
-/* Whether any of the processes still runs. One whose end was lost does not count. */
+/* Returns whether any process of the run still runs. One whose end was lost does not count. */
 gboolean probe_processes_any_runs(const ProbeProcesses *processes);
 
 /* Notes a loss, since the recording ends while the command's children still run. */

@@ -55,7 +55,10 @@ static size_t send_part(ProbeProcesses *processes, const ProbeProcess *process, 
     return empty_count;
 }
 
-/* NULL once the process has ended or become another program. */
+/*
+ * Drains the recorder, and returns the process. Returns NULL once the process has ended or become
+ * another program.
+ */
 static const ProbeProcess *catch_up(const Snapshot *snapshot)
 {
     snapshot->recorder->drain(snapshot->recorder);

@@ -4,7 +4,7 @@
 
 #define KERNEL_NAME_BYTES 15
 
-/* Whether the kernel's name is the first `size_bytes` of `text`, as far as it has room. */
+/* Returns whether the kernel's name is the first `size_bytes` of `text`, as far as it has room. */
 static gboolean stands_for(const char *kernel_name, const char *text, size_t size_bytes)
 {
     return strlen(kernel_name) == MIN(size_bytes, KERNEL_NAME_BYTES) &&
@@ -41,7 +41,10 @@ char *probe_title_tidy(GStrv command, const char *kernel_name)
         g_clear_pointer(&command[--count], g_free);
     g_strchomp(command[count - 1]);
 
-    /* The title's first word has the whole name, where the kernel's is cut short or runs on. */
+    /*
+     * The kernel's name may be cut short, or may run on into the title. The title's first word then
+     * has the program's whole name.
+     */
     g_autofree char *first = g_strndup(command[0], strcspn(command[0], " :"));
     const char *name = *first == '/' ? strrchr(first, '/') + 1 : first;
     gboolean is_that = stands_for(kernel_name, name, strlen(name)) ||

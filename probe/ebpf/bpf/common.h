@@ -8,7 +8,7 @@
 const volatile ProbeSettings settings SEC(".rodata.settings");
 ProbeState state SEC(".data.state");
 
-/* The daemon gives these two their sizes. */
+/* The daemon sets the sizes of the maps `ring` and `wanted_frames` before it loads them. */
 struct {
     __uint(type, BPF_MAP_TYPE_RINGBUF);
 } ring SEC(".maps");
@@ -20,7 +20,7 @@ struct {
     __type(value, ProbeFrameGroup);
 } wanted_frames SEC(".maps");
 
-/* Only the gates use this; see probe/gates.h. */
+/* Only the gates use this map; see probe/ebpf/gates.h. */
 struct {
     __uint(type, BPF_MAP_TYPE_ARRAY);
     __uint(max_entries, 1);
@@ -55,7 +55,7 @@ static __always_inline struct __kernel_timespec *as_words(uint64_t address)
     return bpf_rdonly_cast((void *)address, bpf_core_type_id_kernel(struct __kernel_timespec));
 }
 
-/* 0 if there is nothing at the address. */
+/* Returns the word at a kernel address, or 0 if there is nothing at the address. */
 static __always_inline uint64_t read_word(uint64_t address)
 {
     if (settings.can_cast)
@@ -76,7 +76,7 @@ static __always_inline void read_pair(uint64_t address, uint64_t pair[2])
     }
 }
 
-/* An argument of a traced function, as a plain number that the verifier lets us compute with. */
+/* Returns an argument of a traced function, as a number that the verifier lets us compute with. */
 static __always_inline uint64_t argument(void *context, uint32_t index)
 {
     uint64_t value = 0;
@@ -90,7 +90,7 @@ static __always_inline uint64_t pid_entry(struct pid *pid, uint32_t level)
            level * bpf_core_type_size(struct upid);
 }
 
-/* The thread's id in the daemon's namespace; 0 if it has none there. */
+/* Returns the thread's id in the daemon's pid namespace, or 0 if it has none there. */
 static __always_inline uint32_t tid_of(struct task_struct *task)
 {
     if (!settings.in_pid_namespace)
@@ -108,7 +108,10 @@ static __always_inline uint32_t pid_of(struct task_struct *task)
                                      : (uint32_t)BPF_CORE_READ(task, tgid);
 }
 
-/* These two spare the hot paths a helper call, where the verifier knows `task` for one. */
+/*
+ * The two `_typed` functions spare the hot paths a helper call. They can be used only where the
+ * verifier knows that `task` points to a task.
+ */
 static __always_inline uint32_t tid_of_typed(struct task_struct *task)
 {
     return settings.in_pid_namespace ? tid_of(task) : (uint32_t)task->pid;
@@ -119,7 +122,7 @@ static __always_inline uint32_t pid_of_typed(struct task_struct *task)
     return settings.in_pid_namespace ? pid_of(task) : (uint32_t)task->tgid;
 }
 
-/* 0 for an address space that exec is still building. */
+/* Returns the pid that owns an address space, or 0 for one that exec is still building. */
 static __always_inline uint32_t pid_of_memory(struct mm_struct *mm)
 {
     struct task_struct *owner =
@@ -130,7 +133,7 @@ static __always_inline uint32_t pid_of_memory(struct mm_struct *mm)
 static __always_inline uint64_t *followed_word(uint32_t pid)
 {
     uint64_t index = pid / 64;
-    asm volatile("" : "+r"(index)); /* keeps the bound below where the verifier can see it */
+    asm volatile("" : "+r"(index)); /* This keeps the bound below visible to the verifier. */
     return &state.followed[index % (PROBE_PID_LIMIT / 64)];
 }
 
@@ -158,7 +161,10 @@ static __always_inline ProbeFrameGroup *frame_group(uint64_t frame)
     return bpf_map_lookup_elem(&wanted_frames, &index);
 }
 
-/* For these, `count` is a power of two and `frame` a multiple of it, as with every folio. */
+/*
+ * In the functions below, `count` is a power of two and `frame` is a multiple of it, as with every
+ * folio.
+ */
 static __always_inline uint64_t frame_bits(uint64_t frame, uint32_t count)
 {
     return count >= 64 ? UINT64_MAX : ((UINT64_C(1) << count) - 1) << frame % 64;
@@ -172,8 +178,8 @@ static __always_inline uint64_t *frame_word(ProbeFrameGroup *group, uint64_t fra
 }
 
 /*
- * For a loop that has a constant bound too. clang 23 would merge the two bounds into one, which the
- * verifier then does not know to be small.
+ * Compares two numbers for a loop that also has a constant bound. With a plain comparison, clang 23
+ * would merge the two bounds into one, which the verifier then does not know to be small.
  */
 static __always_inline bool is_below(uint32_t value, uint32_t bound)
 {
@@ -197,7 +203,7 @@ static __always_inline bool is_wanted(uint64_t frame, uint32_t count)
     return false;
 }
 
-/* A record with its head filled in, or NULL if the ring is full, which is counted. */
+/* Returns a record with its head filled in. If the ring is full, counts a loss and returns NULL. */
 static __always_inline void *reserve(uint64_t size_bytes, ProbeRecordType type, uint32_t pid)
 {
     /*
@@ -227,7 +233,7 @@ static __always_inline void send_pages(ProbePages *pages)
         __sync_fetch_and_add(&state.lost_count, 1);
 }
 
-/* Adds the name of the next folder up. False once the path is full. */
+/* Adds the name of the next folder up. Returns false if the path is full or the name unreadable. */
 static __always_inline bool path_add(ProbePath *path, const char *name)
 {
     uint64_t used_bytes = *(volatile uint32_t *)&path->size_bytes;

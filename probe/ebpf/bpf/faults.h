@@ -35,7 +35,7 @@ typedef struct {
     uint64_t swap;
     uint64_t witness_frame;
     uint32_t window_before;
-    uint16_t count_before; /* of the thread's faults */
+    uint16_t count_before; /* the thread's count of faults when this one began */
     uint8_t flags;
     bool retrying;
 } Fault;
@@ -84,7 +84,10 @@ static __noinline uint32_t send_window(const Fault *fault, uint64_t table)
     return mapped;
 }
 
-/* A page that changes with the fault only if a large folio was mapped. Writes map no window. */
+/*
+ * Returns the address of the fault's witness: a page that changes with the fault only if a large
+ * folio was mapped. A write maps no window, so its witness can be the page next to its own.
+ */
 static __always_inline uint64_t witness_of(const Fault *fault)
 {
     return fault->address ^
@@ -102,7 +105,7 @@ static __always_inline Sighting look(const Fault *fault, Directory directory)
     if (!table || !(fault->flags & PROBE_FAULT_WRITE))
         return (Sighting){entry_under(directory, fault->address),
                           probe_entry_frame(entry_under(directory, witness_of(fault)))};
-    /* The commonest case, in one read. */
+    /* This is the commonest case, and one read fetches the entries of both page and witness. */
     uint64_t pair[2];
     read_pair(place_in(table, fault->address & ~PAGE_BYTES, PROBE_PAGE_SHIFT), pair);
     uint64_t is_odd = -(fault->address / PAGE_BYTES % 2);
@@ -147,7 +150,7 @@ static __always_inline void begin_fault(Fault *fault, struct task_struct *task, 
     fault->address = address;
     fault->retrying = false;
     fault->flags = flags;
-    /* By way of the map, the verifier forgets that this is a pointer. */
+    /* Storing the pointer in the map and reading it back makes the verifier see a plain number. */
     *(void *volatile *)&fault->pgd = mm->pgd;
     Directory directory = find_directory(*(volatile uint64_t *)&fault->pgd, address);
     Sighting before = look(fault, directory);
@@ -161,7 +164,10 @@ static __always_inline void begin_fault(Fault *fault, struct task_struct *task, 
     fault->start_ns = bpf_ktime_get_ns();
 }
 
-/* Returns the number of pages in the fault's own large folio, if that was mapped with it, or 0. */
+/*
+ * If the fault mapped a large folio around its page, sends that folio. Returns the number of pages
+ * in the folio, or 0 if the witness shows that none was mapped.
+ */
 static __always_inline uint32_t send_own_folio(const Fault *fault, Directory directory,
                                                uint64_t frame, uint64_t witness_frame)
 {
@@ -341,7 +347,7 @@ GATED_PROGRAM("fentry", fault_entered)
     return 0;
 }
 
-/* Counts as the kernel's mm_account_fault() does. */
+/* This program counts faults by the same rules as the kernel's mm_account_fault(). */
 GATED_PROGRAM("fexit", fault_handled)
 {
     uint32_t flags = arguments[2], result = arguments[4];

@@ -7,10 +7,13 @@ enum {
     S_IFMT = 0170000,
     S_IFREG = 0100000,
     FMODE_CREATED = 1 << 20,
-    LONGEST_WALK = 512, /* names and mounts */
+    LONGEST_WALK = 512, /* the most names and mounts that a walk to the root passes */
 };
 
-/* A record is too large for the stack. Each CPU has several, since a program can be preempted. */
+/*
+ * A record is too large for the stack, so it is built in a draft. Each CPU has several drafts,
+ * since a program can be preempted.
+ */
 #define DRAFT_COUNT 8
 
 typedef struct {
@@ -62,7 +65,10 @@ static long walk_up(uint32_t index __attribute__((unused)), Walk *walk)
     return size_bytes <= 0;
 }
 
-/* Adds its names, last one first, and then an empty one. Returns their size; 0 if it has none. */
+/*
+ * Adds the names in `path` to the record, last one first, and then an empty name. Returns their
+ * size in bytes, or 0 if the walk did not reach the root.
+ */
 static __always_inline uint32_t add_names(ProbeFileStep *record, struct path *path)
 {
     struct fs_struct *fs = BPF_CORE_READ(bpf_get_current_task_btf(), fs);
@@ -120,7 +126,10 @@ static __always_inline void send_step(ProbeFileStep *record)
         __sync_fetch_and_add(&state.lost_count, 1);
 }
 
-/* False if there is nothing to tell. A path that cannot be read is sent as none. */
+/*
+ * Adds an operand's path to the record, and returns false if there is nothing to send. If a call
+ * succeeded but its path cannot be read, the record goes without a path.
+ */
 static __always_inline bool add_path(ProbeFileStep *record, const PgFileOperand *operand,
                                      const PgFileArguments *call)
 {
@@ -167,7 +176,9 @@ static __always_inline void send_operand(Draft *draft, const PgFileOperand *oper
     send_step(record);
 }
 
-/* Not static, so that the verifier does not check its callers once for each draft. */
+/*
+ * This function is not static, so that the verifier does not check its callers once for each draft.
+ */
 __noinline uint32_t take_free_draft(void)
 {
     for (uint32_t index = 0; index < DRAFT_COUNT; index++) {
@@ -179,7 +190,10 @@ __noinline uint32_t take_free_draft(void)
     return DRAFT_COUNT;
 }
 
-/* NULL if the process is not followed, or if all drafts are taken, which is counted. */
+/*
+ * Returns a free draft, or NULL if the process is not followed. If all drafts are taken, counts a
+ * loss and returns NULL.
+ */
 static __always_inline Draft *take_draft(void)
 {
     if (!is_followed(pid_of_typed(bpf_get_current_task_btf())))
@@ -207,7 +221,7 @@ static __always_inline void file_call_entered(void)
     draft->is_taken = false;
 }
 
-/* Everything is read now, when the kernel has just had the path in memory. */
+/* The arguments are read at the call's return, when the kernel has just had the path in memory. */
 static __always_inline void file_call_returned(int64_t result)
 {
     const PgFileCall *kind = current_file_call();

@@ -22,7 +22,7 @@ static __always_inline uint32_t page_count_of(uint64_t address)
     return 1u << BPF_CORE_READ(folio, _flags_1) % 32;
 }
 
-/* The size of the folio that a frame lies in. */
+/* Returns the number of pages in the folio that a frame lies in. */
 static __always_inline uint32_t page_count_around(uint64_t frame)
 {
     for (uint32_t order = 1; order <= LARGEST_MAPPED_ORDER; order++) {
@@ -34,7 +34,7 @@ static __always_inline uint32_t page_count_around(uint64_t frame)
     return 1;
 }
 
-/* From the kernel's swp_entry_t. */
+/* Converts the kernel's swp_entry_t to the `swap` of our records. */
 static __always_inline uint64_t swap_of_entry(uint64_t entry)
 {
     return entry ? entry + (UINT64_C(1) << PROBE_SWAP_SHIFT) : 0;
@@ -50,7 +50,7 @@ static __always_inline bool is_in_swap_cache(uint64_t folio)
     return HAS_FLAG(folio, PG_swapbacked) && HAS_FLAG(folio, PG_swapcache);
 }
 
-/* NULL for anonymous memory, whose mapping has its low bits set. */
+/* Returns a folio's inode, or NULL for anonymous memory, whose mapping has its low bits set. */
 static __always_inline struct inode *inode_of(uint64_t folio)
 {
     struct address_space *mapping = BPF_CORE_READ((struct folio *)folio, mapping);

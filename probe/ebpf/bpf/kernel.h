@@ -218,16 +218,16 @@ struct page {
     unsigned long private;
 };
 
-/* Its flags are its first word, whatever their type. */
+/* A folio's flags are its first word, whatever their type. */
 struct folio {
     struct address_space *mapping;
     unsigned long index;
     void *private;
     unsigned long _flags_1;
-    unsigned char _folio_order; /* until 6.5 */
+    unsigned char _folio_order; /* until Linux 6.5 */
 };
 
-/* Any two words; see as_words(). */
+/* This type serves to read any two words; see as_words(). */
 struct __kernel_timespec {
     uint64_t tv_sec, tv_nsec;
 };

@@ -22,7 +22,7 @@ static __always_inline struct dentry *dentry_of(struct inode *inode)
     return (struct dentry *)(alias - bpf_core_field_offset(struct dentry, d_u.d_alias));
 }
 
-/* Sends a file's name, the first time. */
+/* Sends a file's name, unless `named_files` shows that it has been sent already. */
 static __noinline void name_file(struct inode *inode, const ProbeInode *file)
 {
     if (bpf_map_lookup_elem(&named_files, file))
@@ -98,7 +98,9 @@ static long identify_area(struct task_struct *task __attribute__((unused)),
     return 0;
 }
 
-/* The daemon runs this with the address of a mapping of its own. It returns whether it could tell.
+/*
+ * The daemon runs this program with the address of a mapping of its own. The program leaves the
+ * identity of the mapped file in `state.mapped_file`, and returns whether it found the mapping.
  */
 SEC("raw_tp")
 int identify_mapping(uint64_t *arguments)

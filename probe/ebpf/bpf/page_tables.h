@@ -13,7 +13,7 @@ static __always_inline uint64_t place_in(uint64_t table, uint64_t address, uint3
     return table + (address >> shift) % TABLE_ENTRIES * sizeof(uint64_t);
 }
 
-/* The table that an entry leads to; 0 if it is empty or a huge page. */
+/* Returns the table that an entry leads to, or 0 if the entry is not present or is a huge page. */
 static __always_inline uint64_t table_of(uint64_t entry)
 {
     if ((entry & (PROBE_ENTRY_PRESENT | ENTRY_HUGE)) != PROBE_ENTRY_PRESENT)
@@ -23,9 +23,9 @@ static __always_inline uint64_t table_of(uint64_t entry)
 
 /* The end of a walk through the upper levels. */
 typedef struct {
-    uint64_t place; /* of `entry`, if that is a PMD */
+    uint64_t place; /* the address of `entry` if that is a PMD, or else 0 */
     uint64_t entry;
-    uint32_t shift; /* of the size that `entry` stands for */
+    uint32_t shift; /* `entry` stands for 2^shift bytes. */
 } Directory;
 
 static __always_inline Directory find_directory(uint64_t pgd, uint64_t address)
@@ -40,7 +40,7 @@ static __always_inline Directory find_directory(uint64_t pgd, uint64_t address)
     return (Directory){place, read_word(place), PMD_SHIFT};
 }
 
-/* A page's entry. For a part of a huge page, the entry that it would have on its own. */
+/* Returns a page's entry. A part of a huge page gets the entry that it would have on its own. */
 static __always_inline uint64_t entry_under(Directory directory, uint64_t address)
 {
     uint64_t table = table_of(directory.entry);
@@ -56,15 +56,22 @@ static __always_inline uint64_t entry_at(uint64_t pgd, uint64_t address)
     return entry_under(find_directory(pgd, address), address);
 }
 
-/* Looks at a range of pages, and sends what it finds as runs. */
+/* A scan looks at a range of pages, and sends what it finds as runs. */
 typedef struct {
     uint64_t pgd;
     uint64_t start;
-    uint64_t first_frame; /* what the range had, if it is to be checked for pages that it lost */
+    /*
+     * If this is not 0, it is the first frame that the range had, and the scan looks for the pages
+     * that the range has lost.
+     */
+    uint64_t first_frame;
     ProbePages run;
 } Scan;
 
-/* On the stack, the verifier would follow the run's length through every turn of the loop. */
+/*
+ * Scans are kept in a map. If one were on the stack, the verifier would follow the run's length
+ * through every turn of the loop.
+ */
 THREAD_SLOT_MAP(scans, Scan);
 
 static __always_inline Scan *begin_scan(uint32_t pid, uint64_t pgd, uint64_t start)

@@ -1,7 +1,8 @@
 /*
- * The eBPF side of pagein-probe, as one object. probe/hooks.c says where each program is attached.
+ * The eBPF side of pagein-probe, as one object. probe/ebpf/hooks.c says where each program is
+ * attached. "The daemon", in these programs, is the probe's process in user space.
  *
- * It cannot see KSM merging pages.
+ * The programs cannot see KSM merging pages.
  */
 #include "probe/ebpf/bpf/calibrate.h"
 #include "probe/ebpf/bpf/faults.h"

@@ -16,12 +16,12 @@ typedef struct {
     uint32_t thread;
     uint32_t reason; /* ProbeReason */
 
-    /* What try_to_unmap_one() found mapped. */
+    /* These three describe what was mapped when try_to_unmap_one() was entered. */
     uint64_t start;
     uint64_t first_frame;
     uint32_t count;
 
-    /* What shmem_writepage() is about to write. */
+    /* These three describe what shmem_writepage() is about to write. */
     uint64_t shared_frame;
     ProbeInode shared_file;
     uint64_t shared_file_page;
@@ -140,7 +140,7 @@ GATED_PROGRAM("fexit", unmap_done)
 
 /* ---- Swap ---- */
 
-/* By the time of the write, the folio has left its file. */
+/* Remember the folio's file now, because the folio has left it by the time of the write. */
 GATED_PROGRAM("fentry", shared_write_entered)
 {
     uint64_t folio = argument(arguments, state.shared_write_argument);
@@ -193,7 +193,7 @@ GATED_PROGRAM("fentry", swap_read_entered)
     return 0;
 }
 
-/* A swapped page keeps its frame until this, and can be had back without I/O. */
+/* A swapped page keeps its frame until this point, and until then can be had back without I/O. */
 SEC("fentry")
 int folio_evicted(uint64_t *arguments)
 {

@@ -12,7 +12,8 @@
 #define PROBE_MAX_CPUS 8192
 #define PROBE_WINDOW_PAGES 32
 #define PROBE_SWAP_TYPES 32
-#define PROBE_SWAP_SHIFT 58 /* a `swap` is a SwapDevice.id above this bit, and a slot below */
+/* A `swap` holds a SwapDevice.id from this bit up, and a slot in the bits below. */
+#define PROBE_SWAP_SHIFT 58
 #define PROBE_PATH_BYTES 1024
 #define PROBE_NAME_BYTES 256
 #define PROBE_ARGUMENT_BYTES 4096
@@ -23,19 +24,19 @@ typedef enum {
     PROBE_SCOPE_ALL,
 } ProbeScope;
 
-/* Fixed before loading, so the verifier removes the code that they rule out. */
+/* The settings are fixed before loading, so the verifier removes the code that they rule out. */
 typedef struct {
     uint64_t cgroup_id;
     uint32_t scope; /* ProbeScope */
     uint32_t stack_bytes;
     uint32_t in_pid_namespace;
     uint32_t own_pid;
-    uint64_t files;              /* the system calls on them are wanted */
-    uint64_t hooks_functions;    /* the mode is fentry */
-    uint64_t hides_paths;        /* the files of the page cache get no names */
+    uint64_t files;              /* The system calls on files are recorded. */
+    uint64_t hooks_functions;    /* The mode is fentry. */
+    uint64_t hides_paths;        /* The files of the page cache get no names. */
     int64_t btrfs_root_offset;   /* from a struct inode of btrfs to its subvolume; 0 if not known */
     int64_t btrfs_device_offset; /* from a subvolume to the device that stat() gives for it */
-    uint64_t can_cast;           /* the kernel has bpf_rdonly_cast() */
+    uint64_t can_cast;           /* The kernel has bpf_rdonly_cast(). */
 } ProbeSettings;
 
 typedef struct {
@@ -44,22 +45,25 @@ typedef struct {
     uint32_t generation;
 } ProbeInode;
 
-/* Both sides write this. Every pid, here and in records, is as the daemon's namespace sees it. */
+/*
+ * Both the programs and the daemon write this state. Every pid, here and in records, is as the
+ * daemon's namespace sees it.
+ */
 typedef struct {
     uint64_t lost_count;   /* records that the ring had no room for */
     uint64_t unseen_count; /* faults that ended without the kernel running our program */
-    uint64_t detour_counts[PROBE_MAX_HOOKS]; /* see probe/gates.c */
+    uint64_t detour_counts[PROBE_MAX_HOOKS]; /* see probe/ebpf/gates.c */
 
     uint64_t awaited_pid; /* a command that is not part of the run until its exec */
 
-    /* Found by the program `calibrate`. */
+    /* The program `calibrate` finds these five. */
     uint64_t direct_map;
     uint64_t page_array;
     uint64_t pid_namespace;
     uint32_t pid_level;
     uint32_t five_levels;
 
-    /* The positions of the functions' arguments that have moved between versions. */
+    /* These are the positions of arguments that have moved between versions of the kernel. */
     uint32_t swap_write_argument;
     uint32_t swap_read_argument;
     uint32_t shared_write_argument;
@@ -87,7 +91,7 @@ typedef enum {
     PROBE_FAULT,
     PROBE_WINDOW,
 
-    /* ProbePages */
+    /* The records of these types are ProbePages. */
     PROBE_MAP,
     PROBE_UNMAP,
     PROBE_SWAP_OUT,
@@ -99,15 +103,15 @@ typedef enum {
     PROBE_FRAME_FREE,
     PROBE_SLOT_FREE,
 
-    /* ProbeRange */
+    /* The records of these types are ProbeRange. */
     PROBE_MUNMAP,
     PROBE_FORGET,
-    PROBE_REPLACE, /* by mmap() with MAP_FIXED */
+    PROBE_REPLACE, /* mmap() with MAP_FIXED is about to replace the range. */
     PROBE_FORK_ADVICE,
     PROBE_MREMAP,
     PROBE_BRK,
 
-    /* ProbeTask */
+    /* The records of the next three types are ProbeTask. */
     PROBE_FORK,
     PROBE_EXEC,
     PROBE_CGROUP_CHANGE,
@@ -128,7 +132,7 @@ typedef enum {
 
 typedef struct {
     uint64_t time_ns;
-    uint32_t pid; /* whose address space it is about; 0 for none */
+    uint32_t pid; /* the process whose address space the record is about; 0 for none */
     uint32_t tid : 24;
     uint32_t type : 8; /* ProbeRecordType */
 } ProbeHead;
@@ -139,7 +143,7 @@ enum {
     PROBE_FAULT_WRITE = 1 << 2,
     PROBE_FAULT_EXEC = 1 << 3,
     PROBE_FAULT_KERNEL = 1 << 4,
-    PROBE_FAULT_WAS_EMPTY = 1 << 5, /* the page table had nothing at all there */
+    PROBE_FAULT_WAS_EMPTY = 1 << 5, /* The page table had nothing at all there. */
 };
 
 typedef struct {
@@ -150,7 +154,7 @@ typedef struct {
     uint64_t swap; /* where the page came from */
     uint64_t latency_ns : 56;
     uint64_t flags : 8;
-    uint64_t stack[]; /* ProbeSettings.stack_bytes, which a zero may end early */
+    uint64_t stack[]; /* This takes ProbeSettings.stack_bytes. A zero ends the stack early. */
 } ProbeFault;
 
 /* The neighbours that a fault mapped. */
@@ -181,7 +185,7 @@ typedef struct {
     uint64_t new_start;
     uint64_t new_size_bytes;
     uint32_t advice;
-    bool keeps_old; /* MREMAP_DONTUNMAP */
+    bool keeps_old; /* mremap() was called with MREMAP_DONTUNMAP. */
 } ProbeRange;
 
 /* A path's names, last one first, each ending in a zero byte. */
@@ -195,11 +199,11 @@ typedef struct {
     ProbeHead head;
     uint32_t parent_pid;
     uint32_t argument_bytes;
-    bool shares_memory; /* with its parent, as after vfork */
+    bool shares_memory; /* The child uses its parent's memory, as after vfork. */
     bool followed;
     bool is_32_bit;
     ProbePath cgroup;
-    char arguments[]; /* PROBE_ARGUMENT_BYTES, after an exec */
+    char arguments[]; /* This takes PROBE_ARGUMENT_BYTES after an exec, and is absent otherwise. */
 } ProbeTask;
 
 typedef struct {
@@ -211,15 +215,18 @@ typedef struct {
     ProbeHead head;
     ProbeInode file;
     uint64_t size_bytes;
-    uint32_t system_device; /* that of its file system, which a subvolume's is not */
+    uint32_t system_device; /* the file system's device, which differs from a subvolume's */
     ProbePath path;         /* from the root of its file system */
 } ProbeFileName;
 
-/* Its texts are the path, then the names of the folder, then those of what an open led to. */
+/*
+ * A step of a system call on a file. `texts` holds the path, then the names of the folder, and then
+ * the names of the file that an open led to.
+ */
 typedef struct {
     ProbeHead head;
     PgFileStep step;
-    uint32_t text_bytes; /* the record ends with them */
+    uint32_t text_bytes; /* The record ends after this many bytes of `texts`. */
     uint16_t path_bytes;
     uint16_t folder_bytes;
     char texts[3 * PG_FILE_PATH_BYTES + PROBE_NAME_BYTES];
@@ -229,9 +236,12 @@ typedef struct {
 
 #define PROBE_ENTRY_PRESENT 0x1
 #define PROBE_ENTRY_PROT_NONE 0x100
-#define PROBE_ENTRY_ADDRESS UINT64_C(0x3ffffffff000) /* memory encryption uses the bits above */
+#define PROBE_ENTRY_ADDRESS UINT64_C(0x3ffffffff000) /* Memory encryption uses the bits above. */
 
-/* An entry that is not present holds its frame or slot inverted, against L1TF. */
+/*
+ * Returns an entry's frame, or 0 if it has none. As a defence against L1TF, an entry that is not
+ * present holds its frame or slot inverted.
+ */
 static inline uint64_t probe_entry_frame(uint64_t entry)
 {
     if (entry & PROBE_ENTRY_PRESENT)

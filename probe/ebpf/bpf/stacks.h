@@ -21,14 +21,16 @@ static long walk_frame(uint32_t index, StackWalk *walk)
     uint64_t ip = walk->is_32_bit ? words[0] >> 32 : words[1];
     walk->frame = walk->is_32_bit ? (uint32_t)words[0] : words[0];
     uint64_t place = index + UINT64_C(1);
-    asm volatile("" : "+r"(place)); /* keeps the bound below where the verifier can see it */
+    asm volatile("" : "+r"(place)); /* This keeps the bound below visible to the verifier. */
     if (place >= settings.stack_bytes / sizeof ip)
         return 1;
     walk->ips[place] = ip;
     return ip == 0;
 }
 
-/* Fills ProbeSettings.stack_bytes, or ends the stack with a zero. */
+/*
+ * Writes up to ProbeSettings.stack_bytes of addresses to `ips`. A shorter stack ends with a zero.
+ */
 static __always_inline void read_stack(struct pt_regs *regs, uint64_t *ips)
 {
     StackWalk walk = {ips, regs->bp, (uint16_t)regs->cs == USER32_CS};

@@ -42,7 +42,10 @@ static __always_inline CallKind kind_of_call(uint64_t number, bool is_32_bit)
                                               : CALL_OTHER;
 }
 
-/* CALL_OTHER too for a process that is not followed. */
+/*
+ * Returns the current thread's system call. Its kind is CALL_OTHER if the call is of no interest,
+ * or if the process is not followed.
+ */
 static __always_inline Call current_call(void)
 {
     struct task_struct *task = bpf_get_current_task_btf();
@@ -77,10 +80,15 @@ static __always_inline void send_range(ProbeRecordType type, const Call *call, u
     submit(range);
 }
 
-/* These are sent beforehand: by the call's end, the addresses may have been used again. */
+/*
+ * Calls that unmap or replace a range are sent on entry, because by the call's end the addresses
+ * may have been used again.
+ */
 GATED_PROGRAM("raw_tp", call_entered)
 {
-    /* The call may take faults without a trap, which the tracepoints cannot tell from a lost one.
+    /*
+     * The call may take faults without a trap. With tracepoints alone, those would make a fault
+     * that is still open look lost, so it is closed first.
      */
     if (!settings.hooks_functions)
         close_current_fault();

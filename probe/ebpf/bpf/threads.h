@@ -1,9 +1,9 @@
 /*
- * A program that begins something leaves its notes in its thread's slot, for the program that ends
+ * A program that begins something leaves its data in its thread's slot, for the program that ends
  * it. Unlike a hash or task storage this never allocates, so it works when memory has run out.
  *
- * Each thread has a choice of THREAD_WAYS slots, and takes the one that was used longest ago. A
- * slot's notes name their thread, which is how a thread learns that another has taken its slot.
+ * Each thread has a choice of THREAD_WAYS slots, and takes the one that was used longest ago. The
+ * data in a slot names its thread, which is how a thread learns that another has taken its slot.
  */
 #pragma once
 
@@ -34,7 +34,9 @@ struct {
         __type(value, value_type);                                                                 \
     } name SEC(".maps") /* NOLINT(bugprone-macro-parentheses) */
 
-/* These two are not static, so that the verifier checks each of them once for all of its callers.
+/*
+ * find_slot() and take_slot() are not static, so that the verifier checks each of them once for all
+ * of its callers.
  */
 __noinline uint32_t find_slot(uint32_t thread)
 {
@@ -71,7 +73,7 @@ __noinline uint32_t take_slot(uint32_t thread)
     return set * THREAD_WAYS + oldest;
 }
 
-/* NULL if the thread has no slot. */
+/* Returns the thread's value in `map`, or NULL if the thread has no slot. */
 static __always_inline void *thread_slot_if_any(void *map, uint32_t thread)
 {
     uint32_t index = find_slot(thread);
