@@ -2,8 +2,8 @@
 
 #include <string.h>
 
-void doctor_note(Doctor *doctor, const char *check, DoctorStatus status, const char *fix,
-                 const char *format, ...)
+void doctor_add(Doctor *doctor, const char *check, DoctorStatus status, const char *fix,
+                const char *format, ...)
 {
     static const char *const names[] = {"ok", "warning", "failed"};
     va_list arguments;

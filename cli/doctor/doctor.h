@@ -17,8 +17,8 @@ typedef struct {
 } Doctor;
 
 /* Adds a finding. Only DOCTOR_OK has a NULL `fix`. */
-void doctor_note(Doctor *doctor, const char *check, DoctorStatus status, const char *fix,
-                 const char *format, ...) G_GNUC_PRINTF(5, 6);
+void doctor_add(Doctor *doctor, const char *check, DoctorStatus status, const char *fix,
+                const char *format, ...) G_GNUC_PRINTF(5, 6);
 
 /*
  * Runs a program with no input, and says whether it

@@ -33,7 +33,7 @@ typedef struct {
     PgHugeChoice choice;
     const char *unknown; /* why there can be no verdict, or NULL */
     const char *doubt;   /* why the verdict is only likely, or NULL */
-    GPtrArray *notes;    /* further sentences */
+    GPtrArray *remarks;  /* further sentences */
 } Conclusion;
 
 static char *name_area(const PgHugeArea *area)
@@ -159,18 +159,18 @@ static void qualify(Conclusion *conclusion, const GPtrArray *areas, const PgGaps
 static void note_hindrance(Conclusion *conclusion, CliHindrance hindrance)
 {
     if (hindrance.finding)
-        g_ptr_array_add(conclusion->notes, g_strdup_printf("On this machine, %s. First: %s",
-                                                           hindrance.finding, hindrance.fix));
+        g_ptr_array_add(conclusion->remarks, g_strdup_printf("On this machine, %s. First: %s",
+                                                             hindrance.finding, hindrance.fix));
 }
 
 /* `thp` is NULL for a run from another machine, whose settings are not known. */
-static void add_notes(Conclusion *conclusion, const CliThp *thp)
+static void add_remarks(Conclusion *conclusion, const CliThp *thp)
 {
     const PgHugeChoice *choice = &conclusion->choice;
     gboolean is_yes = choice->verdict == PG_VERDICT_YES && !conclusion->unknown;
     if (is_yes && choice->peak.refilled_bytes > PG_HUGE_BYTES) {
         g_autofree char *size = pg_format_size(choice->peak.refilled_bytes);
-        g_ptr_array_add(conclusion->notes,
+        g_ptr_array_add(conclusion->remarks,
                         g_strdup_printf("In time, khugepaged would fill in again up to %s of what "
                                         "the program gives back.",
                                         size));
@@ -181,11 +181,11 @@ static void add_notes(Conclusion *conclusion, const CliThp *thp)
         note_hindrance(conclusion, thp->shared);
     if (thp && thp->mode == CLI_THP_ALWAYS)
         g_ptr_array_add(
-            conclusion->notes,
+            conclusion->remarks,
             g_strdup("This machine gives huge pages unasked (mode `always`), so a plain "
                      "run has much of their gain and their cost already."));
     if (conclusion->doubt)
-        g_ptr_array_add(conclusion->notes, g_strdup(conclusion->doubt));
+        g_ptr_array_add(conclusion->remarks, g_strdup(conclusion->doubt));
 }
 
 static void put_verdict(PgDocument *document, const Conclusion *conclusion, const char *command)
@@ -247,9 +247,9 @@ static void put_advice(PgDocument *document, const Conclusion *conclusion, const
                                         pg_count(areas->len - SHOWN_AREAS)));
     put_verdict(document, conclusion, command);
     pg_put_list(document, "notes");
-    for (guint i = 0; i < conclusion->notes->len; i++) {
-        pg_put(document, NULL, NULL, pg_text(conclusion->notes->pdata[i]));
-        pg_put_paragraph(document, pg_text(conclusion->notes->pdata[i]));
+    for (guint i = 0; i < conclusion->remarks->len; i++) {
+        pg_put(document, NULL, NULL, pg_text(conclusion->remarks->pdata[i]));
+        pg_put_paragraph(document, pg_text(conclusion->remarks->pdata[i]));
     }
     pg_put_end(document);
     if (!pg_run_holds(conclusion->model->header, PG_FACT(INTERVALS)))
@@ -294,10 +294,10 @@ static gboolean report(CliReading *reading, PgDocument *document, GError **error
                        pg_source_name(reading->source));
     }
     g_auto(PgGaps) gaps = cli_reading_gaps(reading);
-    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
-    Conclusion conclusion = {reading->model, pg_huge_choose(advice, areas), .notes = notes};
+    g_autoptr(GPtrArray) remarks = g_ptr_array_new_with_free_func(g_free);
+    Conclusion conclusion = {reading->model, pg_huge_choose(advice, areas), .remarks = remarks};
     qualify(&conclusion, areas, &gaps, reading->input->filter);
-    add_notes(&conclusion, thp);
+    add_remarks(&conclusion, thp);
     put_advice(document, &conclusion, areas);
     return TRUE;
 }

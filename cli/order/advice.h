@@ -13,7 +13,7 @@ typedef struct {
 } CliOrderSums;
 
 /* Puts one piece of advice, as a row of `kind` and `text`. */
-void cli_order_note(PgDocument *document, const char *kind, const char *format, ...)
+void cli_order_remark(PgDocument *document, const char *kind, const char *format, ...)
     G_GNUC_PRINTF(3, 4);
 
 void cli_order_advise(PgDocument *document, const PgLinkOrder *order, const CliOrderSums *sums);

@@ -80,10 +80,11 @@ static void compare_endings(PgDocument *document, const GPtrArray *runs, const G
         g_autofree char *before = cli_order_run_ending(run);
         g_autofree char *after = cli_order_run_ending(repeats->pdata[i]);
         if (strcmp(before, after) != 0)
-            cli_order_note(document, "other-ending",
-                           "The command of %s ended differently: %s before, %s now. Check the new "
-                           "binary before you trust its figures.",
-                           pg_source_name(run->reading.source), before, after);
+            cli_order_remark(
+                document, "other-ending",
+                "The command of %s ended differently: %s before, %s now. Check the new "
+                "binary before you trust its figures.",
+                pg_source_name(run->reading.source), before, after);
     }
 }
 
@@ -92,8 +93,8 @@ static void note_gaps(PgDocument *document, const GPtrArray *runs, const char *c
     for (guint i = 0; i < runs->len; i++) {
         g_auto(PgGaps) gaps = cli_reading_gaps(&((const CliOrderRun *)runs->pdata[i])->reading);
         if (pg_gaps_gravest(&gaps))
-            cli_order_note(document, "incomplete-run", "%s. %s", pg_gaps_gravest(&gaps),
-                           consequence);
+            cli_order_remark(document, "incomplete-run", "%s. %s", pg_gaps_gravest(&gaps),
+                             consequence);
     }
 }
 
@@ -101,7 +102,7 @@ static void note_renamed(PgDocument *document, const PgLinkOrder *order, const C
 {
     if (order->linker != PG_LINKER_LLD || !order->renamed_count)
         return;
-    cli_order_note(
+    cli_order_remark(
         document, "renamed-functions",
         "%u of these functions have a suffix from LTO or rustc that edits change. %s%s%s",
         order->renamed_count,

@@ -114,7 +114,7 @@ gboolean pg_filter_takes_process(const PgFilter *filter, const PgProcess *proces
 gboolean pg_filter_ever_takes_process(const PgFilter *filter, const PgProcess *process)
 {
     gboolean is_taken = pg_filter_takes_process(filter, process);
-    for (guint i = 0; !is_taken && process->past && i < process->past->len; i++) {
+    for (guint i = 0; !is_taken && process && process->past && i < process->past->len; i++) {
         const PgPastIdentity *past = &g_array_index(process->past, PgPastIdentity, i);
         is_taken = takes_as(filter, process, past->name, past->cgroup);
     }

@@ -36,7 +36,8 @@ gboolean pg_parse_seconds(const char *text, uint64_t *seconds, GError **error)
         {"|d|day|days|", 86400},       {"|w|week|weeks|", 604800},     {0},
     };
     /* A capital M is refused, because it could mean months. */
-    return (!g_str_has_suffix(text, "M") && parse(text, units, 1, seconds)) ||
+    return (!g_regex_match_simple("M\\s*$", text, G_REGEX_RAW, 0) &&
+            parse(text, units, 1, seconds)) ||
            pg_fail(error, PG_ERROR_USAGE, "'%s' is not a time such as 90s, 15m, 12h or 30d", text);
 }
 

@@ -75,8 +75,7 @@ static void add_program(Builder *builder)
     for (guint i = 0; i < builder->samples->sites->len && !builder->mappings->len; i++) {
         const PgMapping *mapping =
             ((const PgSampleSite *)builder->samples->sites->pdata[i])->site.mapping;
-        if (mapping && mapping->file && !g_str_has_suffix(mapping->file->path, ".so") &&
-            !strstr(mapping->file->path, ".so."))
+        if (mapping && mapping->file && !pg_path_names_library(mapping->file->path))
             mapping_id(builder, mapping);
     }
 }

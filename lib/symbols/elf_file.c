@@ -12,8 +12,6 @@
 #include "lib/symbols/search.h"
 #include "lib/symbols/symbol_table.h"
 
-#define DEBUG_ROOT "/usr/lib/debug"
-
 Elf *pg_elf_open_any(const char *path, struct stat *status)
 {
     struct stat own_status;
@@ -77,26 +75,6 @@ GBytes *pg_elf_build_id(Elf *elf)
     return size_bytes > 0 ? g_bytes_new(id, size_bytes) : NULL;
 }
 
-/* Returns a new array of the paths at which gdb would look for the debug file. */
-static GPtrArray *list_debug_paths(Elf *elf, GBytes *build_id, const char *path)
-{
-    GPtrArray *paths = g_ptr_array_new_with_free_func(g_free);
-    if (build_id) {
-        g_autofree char *by_id = pg_build_id_path(build_id, ".debug");
-        g_ptr_array_add(paths, g_build_filename(DEBUG_ROOT, by_id, NULL));
-    }
-    GElf_Word checksum;
-    const char *link = dwelf_elf_gnu_debuglink(elf, &checksum);
-    g_autofree char *resolved = link && path ? realpath(path, NULL) : NULL;
-    if (resolved) {
-        g_autofree char *folder = g_path_get_dirname(resolved);
-        g_ptr_array_add(paths, g_build_filename(folder, link, NULL));
-        g_ptr_array_add(paths, g_build_filename(folder, ".debug", link, NULL));
-        g_ptr_array_add(paths, g_build_filename(DEBUG_ROOT, folder, link, NULL));
-    }
-    return paths;
-}
-
 gboolean pg_elf_links_to(Elf *elf, Elf *debug)
 {
     GElf_Word checksum;
@@ -109,7 +87,10 @@ gboolean pg_elf_links_to(Elf *elf, Elf *debug)
 Elf *pg_elf_open_debug_file(Elf *elf, const char *path)
 {
     g_autoptr(GBytes) build_id = pg_elf_build_id(elf);
-    g_autoptr(GPtrArray) paths = list_debug_paths(elf, build_id, path);
+    g_autofree char *resolved = path ? realpath(path, NULL) : NULL;
+    GElf_Word checksum;
+    g_autoptr(GPtrArray) paths =
+        pg_search_debug_paths(resolved ?: "/", build_id, dwelf_elf_gnu_debuglink(elf, &checksum));
     for (guint i = 0; i < paths->len; i++) {
         g_autoptr(Elf) debug = pg_elf_open(paths->pdata[i], NULL);
         if (!debug || !pg_symbol_table_is_full(debug))

@@ -65,3 +65,9 @@ const PgSymbol *pg_symbols_find_overlap(GTree *symbols, const PgSymbol *range)
 {
     return symbols ? g_tree_search(symbols, direction_of_range, range) : NULL;
 }
+
+gboolean pg_path_names_library(const char *path)
+{
+    const char *name = strrchr(path, '/') ?: path;
+    return g_str_has_suffix(name, ".so") || strstr(name, ".so.");
+}

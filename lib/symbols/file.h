@@ -66,3 +66,6 @@ static inline uint64_t pg_timespec_ns(struct timespec time)
 {
     return time.tv_sec * UINT64_C(1000000000) + time.tv_nsec;
 }
+
+/* Tells whether a path's last part is named like a shared library, as "libc.so.6" is. */
+gboolean pg_path_names_library(const char *path);

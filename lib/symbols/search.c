@@ -98,11 +98,11 @@ static char *download_debug_file(const char *build_id)
     return path;
 }
 
-static GPtrArray *debug_paths(const PgFile *file, GBytes *build_id, const char *link)
+GPtrArray *pg_search_debug_paths(const char *path, GBytes *build_id, const char *link)
 {
     const char *sysroot = setting("PAGEIN_SYSROOT");
-    g_autofree char *home = g_path_get_dirname(file->path);
-    g_autofree char *name = g_path_get_basename(file->path);
+    g_autofree char *home = g_path_get_dirname(path);
+    g_autofree char *name = g_path_get_basename(path);
     g_autofree char *debug_name =
         link ? g_path_get_basename(link) : g_strconcat(name, ".debug", NULL);
     g_autofree char *by_id = build_id ? pg_build_id_path(build_id, ".debug") : g_strdup(debug_name);
@@ -118,7 +118,7 @@ static GPtrArray *debug_paths(const PgFile *file, GBytes *build_id, const char *
         g_ptr_array_add(paths, g_build_filename(*folder, name, NULL));
     }
     const char *const roots[] = {sysroot, ""};
-    for (size_t i = 0; i < G_N_ELEMENTS(roots); i++) {
+    for (size_t i = !*sysroot; i < G_N_ELEMENTS(roots); i++) {
         const char *root = roots[i];
         g_ptr_array_add(paths, g_build_filename(root, SYSTEM_DEBUG_FOLDER, by_id, NULL));
         g_ptr_array_add(paths, g_build_filename(root, SYSTEM_DEBUG_FOLDER, home, debug_name, NULL));
@@ -131,7 +131,8 @@ static GPtrArray *debug_paths(const PgFile *file, GBytes *build_id, const char *
 /* Without a build id, only the checksum in the debug link tells the right file. */
 static PgBinary *open_linked(const PgFile *file, const PgBinary *binary, GPtrArray *refusals)
 {
-    g_autoptr(GPtrArray) paths = debug_paths(file, NULL, pg_binary_debug_link(binary));
+    g_autoptr(GPtrArray) paths =
+        pg_search_debug_paths(file->path, NULL, pg_binary_debug_link(binary));
     g_autofree char *refused = NULL;
     for (guint i = 0; i < paths->len; i++) {
         g_autoptr(PgBinary) found = pg_binary_open(paths->pdata[i]);
@@ -155,8 +156,8 @@ PgBinary *pg_search_debug_file(const PgFile *file, const PgBinary *binary, GPtrA
     g_autofree char *build_id = pg_build_id_text(wanted.build_id);
     if (!build_id || !*build_id)
         return binary && pg_binary_debug_link(binary) ? open_linked(file, binary, refusals) : NULL;
-    g_autoptr(GPtrArray) paths =
-        debug_paths(file, wanted.build_id, binary ? pg_binary_debug_link(binary) : NULL);
+    g_autoptr(GPtrArray) paths = pg_search_debug_paths(
+        file->path, wanted.build_id, binary ? pg_binary_debug_link(binary) : NULL);
     PgBinary *found = open_first(paths, &wanted, TRUE, refusals);
     char *download = found ? NULL : download_debug_file(build_id);
     if (!download)

@@ -29,3 +29,9 @@ char *pg_build_id_text(GBytes *build_id);
  * "/", the other digits, and `suffix`.
  */
 char *pg_build_id_path(GBytes *build_id, const char *suffix);
+
+/*
+ * Returns a new array of the places on this machine where a binary's debug file may lie, in the
+ * order in which to try them. The build id and the debug link may be NULL.
+ */
+GPtrArray *pg_search_debug_paths(const char *path, GBytes *build_id, const char *link);

@@ -133,7 +133,7 @@ typedef struct {
     int function_id;
     uint32_t folio_argument;
     uint32_t order_argument;
-    struct bpf_link *link; /* the attachment; NULL if the hook has gates instead */
+    struct bpf_link *attachment; /* It is NULL if the hook has gates instead */
     ProbeGates *gates;
     uint64_t miss_count; /* the misses that two checks in a row have found */
     uint64_t latest_miss_count;
@@ -301,10 +301,10 @@ static gboolean attach(ProbeHooks *hooks, guint index, ProbeState *state)
     if (request.count)
         site->gates = probe_gates_attach(&request);
     else if (request.tracepoint)
-        site->link = bpf_program__attach_raw_tracepoint(request.program, request.tracepoint);
+        site->attachment = bpf_program__attach_raw_tracepoint(request.program, request.tracepoint);
     else
-        site->link = bpf_program__attach_trace(request.program);
-    return site->gates || site->link;
+        site->attachment = bpf_program__attach_trace(request.program);
+    return site->gates || site->attachment;
 }
 
 gboolean probe_hooks_attach(ProbeHooks *hooks, ProbeState *state, GError **error)
@@ -330,7 +330,7 @@ static uint64_t count_misses(const ProbeHooks *hooks, size_t index)
      * Interrupts are off at a trap, so the programs at the fault tracepoints can be skipped only by
      * a trap that the kernel will not handle.
      */
-    if (!site->link || HOOKS[index].feature == FAULT_TRACEPOINTS)
+    if (!site->attachment || HOOKS[index].feature == FAULT_TRACEPOINTS)
         return 0;
     return probe_program_count_skips(
         bpf_program__fd(bpf_object__find_program_by_name(hooks->object, HOOKS[index].program)));
@@ -357,7 +357,7 @@ gboolean probe_hooks_check_misses(ProbeHooks *hooks, GPtrArray *targets)
 void probe_hooks_free(ProbeHooks *hooks)
 {
     for (size_t i = 0; i < G_N_ELEMENTS(HOOKS); i++) {
-        bpf_link__destroy(hooks->sites[i].link);
+        bpf_link__destroy(hooks->sites[i].attachment);
         g_clear_pointer(&hooks->sites[i].gates, probe_gates_free);
     }
     g_free(hooks);

@@ -139,8 +139,7 @@ const PgFile *probe_files_mapped(ProbeFiles *files, const PgProcArea *area, Prob
     if (!reach.opener || stat(reach.opener, &files->status) != 0)
         files->status = (struct stat){0};
     /* A look at a data file's first bytes would read ahead, and spare it some major faults. */
-    gboolean looks_like_code = files->status.st_mode & S_IXUSR ||
-                               g_str_has_suffix(area->name, ".so") || strstr(area->name, ".so.");
+    gboolean looks_like_code = files->status.st_mode & S_IXUSR || pg_path_names_library(area->name);
     gboolean is_code = area->protection & PROT_EXEC;
     const char *opener =
         (is_code || (looks_like_code && !area->shared)) && !reach.has_changed ? reach.opener : NULL;

@@ -47,7 +47,7 @@ static gboolean adopt_progress(Forwarder *forwarder, Database *database, PgClick
         return FALSE;
     database_begin(database);
     for (guint i = 0; i < rows->len; i++) {
-        Progress progress = forward_store_find(database, pg_clickhouse_number(rows, i, 0));
+        Progress progress = forward_progress_find(database, pg_clickhouse_number(rows, i, 0));
         progress.batch_count = pg_clickhouse_number(rows, i, 1);
         progress.event_count = pg_clickhouse_number(rows, i, 2);
         g_array_append_val(forwarder->progress, progress);
@@ -61,7 +61,7 @@ static gboolean adopt_progress(Forwarder *forwarder, Database *database, PgClick
 static void read_ticket(Forwarder *forwarder, Database *database, const GPtrArray *servers)
 {
     database_begin(database);
-    Ticket ticket = forwarder->ticket = forward_store_ticket(database);
+    Ticket ticket = forwarder->ticket = forward_progress_ticket(database);
     if (!database_end(database, &forwarder->job.error))
         return;
     gboolean is_restored = FALSE;
@@ -128,7 +128,7 @@ static void commit_work(Job *job, Database *database)
 {
     Forwarder *forwarder = (Forwarder *)job;
     forwarder->next_ticket =
-        forward_store_commit(database, forwarder->progress, forwarder->ticket.sequence + 1);
+        forward_progress_commit(database, forwarder->progress, forwarder->ticket.sequence + 1);
 }
 
 static void start_job(Forwarder *forwarder);

@@ -23,7 +23,7 @@ static void look_work(Job *job, Database *database)
 {
     LagWatch *watch = (LagWatch *)job;
     gint64 start_us = g_get_monotonic_time();
-    watch->lag = forward_store_lag(database);
+    watch->lag = forward_progress_lag(database);
     watch->look_us = g_get_monotonic_time() - start_us;
 }
 

@@ -1,8 +1,10 @@
 #include "server/forward/progress.h"
 
+#include "server/store/store.h"
+
 #define SELECT_PROGRESS "SELECT run, copy, sent_batches, sent_events FROM unforwarded "
 
-Ticket forward_store_ticket(Database *database)
+Ticket forward_progress_ticket(Database *database)
 {
     sqlite3_stmt *row =
         database_query(database, "SELECT store, sequence, insert_id FROM ticket", "");
@@ -12,7 +14,7 @@ Ticket forward_store_ticket(Database *database)
                     sqlite3_column_int64(row, 2)};
 }
 
-Ticket forward_store_commit(Database *database, const GArray *progress, uint64_t sequence)
+Ticket forward_progress_commit(Database *database, const GArray *progress, uint64_t sequence)
 {
     for (guint i = 0; i < progress->len; i++) {
         const Progress *each = &g_array_index(progress, Progress, i);
@@ -28,7 +30,7 @@ Ticket forward_store_commit(Database *database, const GArray *progress, uint64_t
     database_run(database,
                  database_query(database, "UPDATE ticket SET sequence = ?, insert_id = " RANDOM_ID,
                                 "i", sequence));
-    return forward_store_ticket(database);
+    return forward_progress_ticket(database);
 }
 
 static Progress read_progress(Database *database, sqlite3_stmt *row)
@@ -39,7 +41,7 @@ static Progress read_progress(Database *database, sqlite3_stmt *row)
                       sqlite3_column_int64(row, 2), sqlite3_column_int64(row, 3), FALSE};
 }
 
-Progress forward_store_next(Database *database, uint64_t run)
+Progress forward_progress_next(Database *database, uint64_t run)
 {
     return read_progress(database, database_query(database,
                                                   SELECT_PROGRESS
@@ -49,13 +51,13 @@ Progress forward_store_next(Database *database, uint64_t run)
                                                   "i", run));
 }
 
-Progress forward_store_find(Database *database, uint64_t copy)
+Progress forward_progress_find(Database *database, uint64_t copy)
 {
     return read_progress(database,
                          database_query(database, SELECT_PROGRESS "WHERE copy = ?", "i", copy));
 }
 
-Lag forward_store_lag(Database *database)
+Lag forward_progress_lag(Database *database)
 {
     sqlite3_stmt *row = database_query(
         database,
@@ -74,7 +76,7 @@ Lag forward_store_lag(Database *database)
                  oldest_s ? now_s - MIN(oldest_s, now_s) : 0};
 }
 
-uint64_t forward_store_drop(Database *database, uint64_t run, uint64_t event_count)
+uint64_t forward_progress_drop(Database *database, uint64_t run, uint64_t event_count)
 {
     uint64_t waiting_count =
         database_run(database, database_query(database,

@@ -4,6 +4,7 @@
 #include "lib/clickhouse/client.h"
 #include "server/forward/counts.h"
 #include "server/forward/progress.h"
+#include "server/store/store.h"
 
 typedef struct Rows Rows;
 

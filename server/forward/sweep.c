@@ -190,7 +190,7 @@ gboolean sweep_fill(Sweep *sweep, Database *database, Rows *rows, GArray *progre
 {
     while (!rows_are_full(rows) && !*sweep->cancelled) {
         database_begin(database);
-        Turn turn = {.progress = forward_store_next(database, sweep->last_run)};
+        Turn turn = {.progress = forward_progress_next(database, sweep->last_run)};
         turn.run = store_run(database, turn.progress.run);
         if (turn.run.run)
             turn.follower = take_follower(sweep, database, &turn);

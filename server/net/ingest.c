@@ -115,7 +115,7 @@ static void job_done(Job *base)
         if (!ingest->run) {
             ingest->run = job->run.run;
             ingest->batch_count = job->run.batch_count;
-            folder_raise_high_water(server->folder, (HighWater){.run = ingest->run});
+            folder_raise_high_water(server->folder, ingest->run);
             hub_publish(server->hub, NULL, &(News){0});
         } else if (job->is_new) {
             publish(server, job);
@@ -157,7 +157,7 @@ static void submit(Connection *connection, void (*work)(Job *, Database *), Piec
     g_bytes_ref(piece.frame);
     job->expected_batch_count = ingest->batch_count;
     job->run = (Run){.run = ingest->run, .id = ingest->id};
-    job->highest_run = folder_high_water(connection->server->folder).run;
+    job->highest_run = folder_high_water(connection->server->folder);
     ingest->uncommitted_bytes += job->job.size_bytes;
     connection->server->uncommitted_bytes += job->job.size_bytes;
     worker_submit(connection->server->writer, &job->job);

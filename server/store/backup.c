@@ -10,8 +10,9 @@
 #include "lib/base/error.h"
 #include "lib/base/new_file.h"
 #include "lib/net/key.h"
-#include "server/forward/progress.h"
+#include "server/store/database.h"
 #include "server/store/folder.h"
+#include "server/store/store.h"
 #include "server/store/write_log.h"
 
 #define CHUNK_BYTES (1u << 20)
@@ -66,7 +67,7 @@ static gboolean pour(int from_fd, const char *name, PgNewFile *to, GError **erro
 
 typedef struct {
     uint64_t run_count;
-    HighWater reached;
+    uint64_t highest_run;
 } Contents;
 
 /*
@@ -81,9 +82,8 @@ static gboolean examine(const char *path, const char *name, gboolean is_thorough
         return FALSE;
     contents->run_count =
         database_run(database, database_query(database, "SELECT count(*) FROM runs", ""));
-    contents->reached.run = store_highest_run(database);
+    contents->highest_run = store_highest_run(database);
 
-    contents->reached.sequence = forward_store_ticket(database).sequence;
     return TRUE;
 }
 
@@ -170,10 +170,9 @@ gboolean backup_restore(const char *data_folder, const char *path, GError **erro
     /* The earlier store may be missing or damaged, which is why backups are put back. */
     Contents earlier;
     if (examine(store_path, store_path, FALSE, &earlier, NULL))
-        folder_raise_high_water(folder, earlier.reached);
-    /* This tells the forwarder that ClickHouse may be ahead of the store. */
-    contents.reached.sequence++;
-    folder_raise_high_water(folder, contents.reached);
+        folder_raise_high_water(folder, earlier.highest_run);
+
+    folder_raise_high_water(folder, contents.highest_run);
 
     folder_adopt(folder, file.fd);
     g_free(file.path);
@@ -182,6 +181,6 @@ gboolean backup_restore(const char *data_folder, const char *path, GError **erro
         return FALSE;
     pg_say("restored %" PRIu64 " run%s to %s; the next run gets the number %" PRIu64,
            contents.run_count, contents.run_count == 1 ? "" : "s", store_path,
-           folder_high_water(folder).run + 1);
+           folder_high_water(folder) + 1);
     return TRUE;
 }

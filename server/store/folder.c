@@ -15,15 +15,15 @@
 #define HIGH_WATER_NAME "high-water"
 
 /* The file's size never changes, so that it can be written in place, even on a full disk. */
-#define HIGH_WATER_FORMAT "%20" PRIu64 " %20" PRIu64 "\n"
-#define HIGH_WATER_BYTES 42
+#define HIGH_WATER_FORMAT "%20" PRIu64 "\n"
+#define HIGH_WATER_BYTES 21
 #define MAX_NUMBER (UINT64_C(1) << 62)
 
 struct Folder {
     int fd;
     char *store_path; /* with symbolic links resolved, since SQLite keeps the log there */
     int high_water_fd;
-    HighWater high_water;
+    uint64_t high_water;
 };
 
 char *folder_store_path(const char *path)
@@ -100,26 +100,22 @@ static void read_high_water(Folder *folder)
     ssize_t size_bytes = pread(folder->high_water_fd, text, HIGH_WATER_BYTES, 0);
     if (size_bytes == 0)
         folder_adopt(folder, folder->high_water_fd);
-    char *rest;
-    uint64_t run = g_ascii_strtoull(text, &rest, 10);
-    uint64_t sequence = g_ascii_strtoull(rest, NULL, 10);
-    if (run < MAX_NUMBER && sequence < MAX_NUMBER)
-        folder->high_water = (HighWater){run, sequence};
+    uint64_t run = g_ascii_strtoull(text, NULL, 10);
+    folder->high_water = run < MAX_NUMBER ? run : 0;
 }
 
-HighWater folder_high_water(const Folder *folder)
+uint64_t folder_high_water(const Folder *folder)
 {
     return folder->high_water;
 }
 
-void folder_raise_high_water(Folder *folder, HighWater reached)
+void folder_raise_high_water(Folder *folder, uint64_t highest_run)
 {
-    HighWater *high = &folder->high_water;
-    if (reached.run <= high->run && reached.sequence <= high->sequence)
+    if (highest_run <= folder->high_water)
         return;
-    *high = (HighWater){MAX(high->run, reached.run), MAX(high->sequence, reached.sequence)};
+    folder->high_water = highest_run;
     char text[HIGH_WATER_BYTES + 1];
-    g_snprintf(text, sizeof text, HIGH_WATER_FORMAT, high->run, high->sequence);
+    g_snprintf(text, sizeof text, HIGH_WATER_FORMAT, highest_run);
     if (folder->high_water_fd >= 0 && pwrite(folder->high_water_fd, text, HIGH_WATER_BYTES, 0) < 0)
         pg_say("cannot write " HIGH_WATER_NAME " beside %s: %s", folder->store_path,
                g_strerror(errno));

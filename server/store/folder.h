@@ -7,15 +7,6 @@
 typedef struct Folder Folder;
 
 /*
- * The highest numbers that any store in this folder has used. They lie in a file of their own, so
- * that they outlast a store that is replaced by its backup.
- */
-typedef struct {
-    uint64_t run;
-    uint64_t sequence; /* the sequence number of the inserts into ClickHouse */
-} HighWater;
-
-/*
  * Creates the folder if need be, and locks it until folder_free(). Sets aside a log that does not
  * belong to the store. Returns NULL if the folder cannot be written or is in use.
  */
@@ -35,10 +26,14 @@ gboolean folder_set_store_aside(Folder *folder, GError **error);
 /* Gives an open file to the folder's owner, for when root works on a service's folder. */
 void folder_adopt(const Folder *folder, int fd);
 
-HighWater folder_high_water(const Folder *folder);
+/*
+ * Returns the highest number that a run has had in any store of this folder. That lies in a file of
+ * its own, so that it outlasts a store that is replaced by its backup.
+ */
+uint64_t folder_high_water(const Folder *folder);
 
 /*
- * Raises each number of the high water to that in `reached`, and never lowers one. It writes the
- * file, but does not wait for the disk.
+ * Raises each number of the high water to that in `highest_run`, and never lowers one. It writes
+ * the file, but does not wait for the disk.
  */
-void folder_raise_high_water(Folder *folder, HighWater reached);
+void folder_raise_high_water(Folder *folder, uint64_t highest_run);

@@ -83,7 +83,7 @@ static uint64_t cut_run(Database *database, const Cut *cut)
 /* The warning is printed within the transaction, so that no event is dropped before it. */
 static void warn_of_drop(Janitor *janitor, Database *database, uint64_t run, uint64_t event_count)
 {
-    uint64_t count = forward_store_drop(database, run, event_count);
+    uint64_t count = forward_progress_drop(database, run, event_count);
     if (!count || !janitor->server->settings.forward.urls)
         return;
     pg_say("retention is about to drop %" PRIu64 " events of run %" PRIu64 " that have not been "

@@ -6,7 +6,7 @@ import pytest
 
 from support.format import PAGE, Run, pb
 from support.programs import ROOT, pagein, require, run
-from support.sample_runs import fault_run, report, touch_run
+from support.sample_runs import MAIN, fault_run, load_program, report, touch_run
 
 
 def diff(before, after):
@@ -115,3 +115,13 @@ def test_kinds_of_run():
     assert diff(text, text)["after"]["pages"] == report(text)["totals"]["touched_pages"] > 0
     assert "in the same way" in pagein("diff", "touches", "faults", status=1).stderr
     assert "absent" in pagein("diff", "touches", "absent", status=1).stderr
+
+
+def test_a_folders_name_does_not_make_a_program_a_library():
+    for name in "old", "new":
+        made = Run()
+        space, _ = load_program(made, f"/home/a.sort.so.d/{name}")
+        made.event("touch", space, MAIN, "exec", ip=MAIN)
+        made.save(name)
+    assert [(row["old_file"], row["file"]) for row in diff("old", "new")["files"]] == \
+        [("/home/a.sort.so.d/old", "/home/a.sort.so.d/new")]

@@ -112,3 +112,10 @@ def test_ties_do_not_depend_on_the_order_of_events():
                 for view in ("file", "function", "section", "mapping")]
 
     assert tables(1) == tables(2) == tables(3)
+
+
+def test_an_exec_whose_parent_was_lost_can_be_chosen():
+    run = Run()
+    space = run.process(7, parent_space=99, origin=pb.ORIGIN_EXEC)
+    run.event("touch", space, HEAP)
+    assert report(run.save("run"), "--pid", 7)["totals"]["touches"] == 1

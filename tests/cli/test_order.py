@@ -178,11 +178,16 @@ def test_pages_that_relocation_touches_are_counted(flags):
 
 def test_a_stripped_binary_needs_its_debug_file():
     build()
-    run("objcopy", "--only-keep-debug", "app", "app.debug")
+    Path("debug").mkdir()
+    run("objcopy", "--only-keep-debug", "app", "debug/app.debug")
     shutil.copy("app", "unstripped")
     run("strip", "app")
     record("./app", *CALLS)
     assert "app is stripped" in refusal()
+    pagein("order", "run.pagein", "--binary", "app", "--linker", "lld", "-o", "found",
+           "--debug-dir", "debug")
+    assert set(CALLED) <= set(Path("found").read_text().split())
+    shutil.move("debug/app.debug", "app.debug")
     run("objcopy", "--add-gnu-debuglink=app.debug", "app")
     for binary in "app", "app.debug", "unstripped":
         order("lld", binary=binary)

@@ -132,7 +132,7 @@ static const PgSymbol *run_function(PgUsage *usage, const PgMapping *mapping, ui
     if (!mapping || mapping->valgrind)
         return NULL;
     PgUsageFile *file = file_of(usage, mapping);
-    if (!usage->program && file->file && !strstr(file->path, ".so"))
+    if (!usage->program && file->file && !pg_path_names_library(file->path))
         usage->program = file;
     const PgSymbol *symbol = pg_names_find(usage->names, mapping, PG_SYMBOL_FUNCTION, address);
     char *name = (char *)stable_name(usage, symbol);

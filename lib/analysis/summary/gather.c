@@ -54,7 +54,8 @@ static int compare_rows(const void *left, const void *right, void *data)
      */
     if (sign || order == PG_ORDER_PLACE)
         return sign;
-    sign = PG_COMPARE(b->pages, a->pages) ?: PG_COMPARE(b->mapped_pages, a->mapped_pages) ?: PG_COMPARE(b->executed_bytes, a->executed_bytes);
+    sign = PG_COMPARE(b->pages, a->pages) ?: PG_COMPARE(b->mapped_pages, a->mapped_pages);
+    sign = sign ?: PG_COMPARE(b->executed_bytes, a->executed_bytes);
     return sign ?: memcmp(&b->counts, &a->counts, sizeof a->counts);
 }
 
