@@ -8,28 +8,35 @@ typedef struct CliCommand CliCommand;
 
 struct CliCommand {
     const char *name;
-    const char *operands;    /* for the usage line, as "SOURCE..." */
-    const char *summary;     /* one line, for `pagein --help` */
-    const char *details;     /* ends its own --help, with examples */
-    gboolean runs_a_command; /* its options stop at the first operand */
-    /* Returns the exit status; with `error` set, the error decides it. argv[0] is the name. */
+    const char *operands;    /* The usage line shows this, as in "SOURCE...". */
+    const char *summary;     /* `pagein --help` shows this one line. */
+    const char *details;     /* This ends the command's own --help, and has examples. */
+    gboolean runs_a_command; /* If this is set, the options stop at the first operand. */
+    /*
+     * Runs the subcommand, whose name is argv[0], and returns the exit status. If it sets `error`,
+     * the error decides the status instead.
+     */
     int (*run)(const CliCommand *command, GStrv argv, GError **error);
 };
 
 /*
- * Reads `options`, which may be NULL, as pg_options_parse() does. If `connection` is not NULL, it
- * also takes --key-file and --insecure into that. Returns the operands, or NULL unless they number
- * from `min_count` to `max_count`.
+ * Parses `argv` as pg_options_parse() does. `options` may be NULL. If `connection` is not NULL,
+ * --key-file and --insecure are accepted too, and fill it in. Returns the operands as a new list.
+ * Returns NULL if an option is wrong, or if there are fewer operands than `min_count` or more than
+ * `max_count`.
  */
 GStrv cli_parse(const CliCommand *command, GStrv argv, const GOptionEntry *options,
                 PgSourceOptions *connection, guint min_count, guint max_count, GError **error);
 
-/* Does the same with several tables of options, which end with NULL. */
+/* Works as cli_parse() does, but takes a NULL-terminated list of option tables. */
 GStrv cli_parse_tables(const CliCommand *command, GStrv argv, const GOptionEntry *const *tables,
                        PgSourceOptions *connection, guint min_count, guint max_count,
                        GError **error);
 
-/* The path of another part of pagein, from this installation's prefix, as "bin/pagein-probe". */
+/*
+ * Returns the path of another part of this installation, as a new string. `relative` starts from
+ * the installation's prefix, as in "bin/pagein-probe".
+ */
 char *cli_installed_path(const char *relative);
 
 /* Returns a new document that is drawn on `out` as JSON, or else as text for its terminal. */

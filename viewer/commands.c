@@ -21,11 +21,11 @@ typedef enum {
     STEP_ON,
     TO_START,
     TO_END,
-    ELSEWHERE, /* only listed: a widget handles it */
+    ELSEWHERE, /* The key is only listed here, and a widget handles it. */
 } Action;
 
 typedef struct {
-    const char *group; /* that it begins, or NULL */
+    const char *group; /* This names the group that the command begins, or is NULL. */
     const char *keys;
     const char *title;
     Action action;

@@ -5,5 +5,5 @@
 
 GtkWidget *commands_menu_new(Window *window);
 
-/* For key-press-event. The widget with the focus comes first. */
+/* Handles key-press-event for the window. The widget with the focus gets the key first. */
 gboolean commands_handle_key(GtkWidget *widget, GdkEventKey *event, Window *window);

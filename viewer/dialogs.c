@@ -10,7 +10,7 @@ static GtkFileChooser *new_chooser(GtkWidget *widget, const char *title,
         title, GTK_WINDOW(gtk_widget_get_toplevel(widget)), action, NULL, NULL));
 }
 
-/* Takes the chooser. NULL if the user chose nothing. */
+/* Runs the chooser and frees it. Returns a new path, or NULL if the user chose nothing. */
 static char *ask(GtkFileChooser *chooser)
 {
     int answer = gtk_native_dialog_run(GTK_NATIVE_DIALOG(chooser));
@@ -41,7 +41,7 @@ void dialog_open_file(GtkWidget *widget, Session *session)
 void dialog_save_picture(GtkWidget *widget)
 {
     GtkWidget *window = gtk_widget_get_toplevel(widget);
-    /* Taken first, since a live run moves on while the user looks for a name. */
+    /* The picture is taken first, since a live run moves on while the user looks for a name. */
     g_autoptr(GBytes) picture = screenshot_take(window);
     GtkFileChooser *chooser = new_chooser(widget, "Save a picture", GTK_FILE_CHOOSER_ACTION_SAVE);
     gtk_file_chooser_set_current_name(chooser, "pagein.png");

@@ -5,6 +5,9 @@
 
 #include "viewer/data/session.h"
 
-/* `widget` is any in the window. Not under the lock. */
+/*
+ * Asks the user for a recording, and opens it. `widget` may be any widget in the window. The caller
+ * of either dialog must not hold the session's lock.
+ */
 void dialog_open_file(GtkWidget *widget, Session *session);
 void dialog_save_picture(GtkWidget *widget);

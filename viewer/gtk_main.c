@@ -71,7 +71,10 @@ static gboolean parse(Arguments *arguments, char **argv, GError **error)
     return TRUE;
 }
 
-/* The window says it too, but a user who started it from a shell looks there first. */
+/*
+ * Prints why a run cannot be opened. The window says it too, but a user who started the viewer from
+ * a shell looks there first.
+ */
 static void say_failure(void *data, Change changes G_GNUC_UNUSED)
 {
     Run *run = ((const Session *)data)->run;
@@ -130,7 +133,10 @@ const char *__lsan_default_options(void)
 }
 #endif
 
-/* Readers may be in the middle of TLS, which OpenSSL's exit handler would free under them. */
+/*
+ * Exits without running exit handlers. Reading threads may be in the middle of TLS, and OpenSSL's
+ * handler would free its state under them.
+ */
 G_GNUC_NORETURN static void leave(int status)
 {
 #ifdef __SANITIZE_ADDRESS__

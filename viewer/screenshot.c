@@ -7,10 +7,9 @@
 #include "viewer/data/parts.h"
 
 #define POLL_MS 20
-#define QUIET_POLLS 3 /* for the last changes to be laid out */
-#define PATIENCE_POLLS                                                                             \
-    100 /* for what may never come: a live run's first event, the list of runs                     \
-         */
+#define QUIET_POLLS 3 /* This many quiet polls let the last changes be laid out. */
+/* We wait this long for what may never come: a live run's first event, or the list of runs. */
+#define PATIENCE_POLLS 100
 
 static cairo_status_t append(void *array, const unsigned char *data, unsigned length)
 {
@@ -27,7 +26,9 @@ static gboolean copy_frame(GtkWidget *window G_GNUC_UNUSED, cairo_t *frame, cair
     return FALSE;
 }
 
-/* gtk_widget_draw() misplaces the titles of lists, and the screen may show another window on top.
+/*
+ * Copies the window's frame from an expose event of our own. gtk_widget_draw() would misplace the
+ * titles of lists, and the screen may show another window on top.
  */
 static void capture_frame(GtkWidget *window, cairo_surface_t *image)
 {
@@ -69,12 +70,12 @@ gboolean screenshot_save(GBytes *picture, const char *path, GError **error)
 
 typedef struct {
     Session *session;
-    guint polls; /* since the run caught up */
+    guint polls; /* This counts the polls since the run caught up. */
     guint quiet_polls;
     gboolean is_done;
 } Wait;
 
-/* Whether the run has come as far as it will be shown, which a live one is then held at. */
+/* Returns whether the run has come as far as it will be shown. A live run is held there. */
 static gboolean settle(Wait *wait)
 {
     Session *session = wait->session;
@@ -83,12 +84,13 @@ static gboolean settle(Wait *wait)
     if (!run || run->state == RUN_FAILED || run->state == RUN_COMPLETE || run->is_held)
         return !run || !run->head || session_model(session);
     if (run->state == RUN_FULL && session->following && !parts_problem(session))
-        return FALSE; /* the newest part is about to take its place */
+        return FALSE; /* The newest part is about to take this part's place. */
     wait->polls = run->caught_up || run->state == RUN_RECONNECTING ? wait->polls + 1 : 0;
     if (session_model(session) &&
         (wait->polls > PATIENCE_POLLS || (run->caught_up && run->head->event_count)))
         session_hold(session);
-    return !run->head && wait->polls > PATIENCE_POLLS; /* the collector left before any run came */
+    /* This is true if the collector left before any run came. */
+    return !run->head && wait->polls > PATIENCE_POLLS;
 }
 
 static gboolean poll_session(void *data)

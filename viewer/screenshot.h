@@ -5,10 +5,13 @@
 
 #include "viewer/data/session.h"
 
-/* Not under the lock. */
+/* Returns the window's picture as new PNG data. The caller must not hold the session's lock. */
 GBytes *screenshot_take(GtkWidget *window);
 gboolean screenshot_save(GBytes *picture, const char *path, GError **error);
 
-/* Runs the main loop until the window has caught up with its run, and saves it. */
+/*
+ * Runs the main loop until the window has caught up with its run, and saves the picture. It fails
+ * if the picture cannot be saved or the run cannot be read.
+ */
 gboolean screenshot_when_ready(GtkWidget *window, Session *session, const char *path,
                                GError **error);

@@ -83,7 +83,10 @@ static void focus_drawing(GtkWidget *widget, void *data)
         gtk_container_foreach(GTK_CONTAINER(widget), focus_drawing, data);
 }
 
-/* GTK would choose the tab's entry, which takes every key for itself. So does a hidden widget. */
+/*
+ * Gives the focus to the tab's drawing. GTK would choose the tab's entry, which takes every key for
+ * itself. A hidden widget that kept the focus would take every key too.
+ */
 static void place_focus(const Window *window)
 {
     if (g_strcmp0(gtk_stack_get_visible_child_name(GTK_STACK(window->pages)), "run") != 0)
@@ -187,7 +190,7 @@ static void on_drop(GtkWidget *widget G_GNUC_UNUSED, GdkDragContext *context G_G
         session_open(session, path);
 }
 
-/* Legends hold the palette's colours in their text. */
+/* Legends hold the palette's colours in their text, so a new theme must have them made again. */
 static void on_theme(Session *session)
 {
     session_announce(session, CHANGE_RECENT);

@@ -8,13 +8,13 @@
 typedef struct {
     Session *session;
     GtkWidget *widget;
-    GtkWidget *pages; /* the start page, or the run */
+    GtkWidget *pages; /* This stack shows either the start page or the run. */
     GtkWidget *tabs;
     GtkWidget *events;
     View views[WINDOW_TABS];
 } Window;
 
-/* The number of a tab, or -1. */
+/* Returns the number of the tab with this name, or -1 if there is none. */
 int window_find_tab(const char *name);
 
 /* Shows the window, with the session's run or else the start page. Closing it quits gtk_main(). */

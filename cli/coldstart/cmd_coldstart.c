@@ -58,7 +58,7 @@ static gboolean measure(CliSubject *subject, GError **error)
     return TRUE;
 }
 
-/* Each subject runs once in each round, so that a drift of the machine falls on all alike. */
+/* Runs each subject once, in a random order, so that a drift of the machine affects all alike. */
 static gboolean run_round(const GPtrArray *subjects, GError **error)
 {
     g_autoptr(GPtrArray) waiting = g_ptr_array_new();

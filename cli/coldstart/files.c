@@ -27,7 +27,7 @@ static void free_file(void *data)
     g_free(file);
 }
 
-/* Files in /proc and /sys are made up as they are read. */
+/* Files in /proc and /sys do not count, because the kernel makes them up as they are read. */
 static gboolean has_content(const char *path, struct stat *status)
 {
     struct statfs system;
@@ -87,7 +87,7 @@ static long blocks_read(void)
     return usage.ru_inblock;
 }
 
-/* Reads some pages, and takes those that needed no storage to have been cached. */
+/* Estimates the cached bytes by reading some pages. A page that needed no I/O was cached. */
 static uint64_t estimate_cached(const CliColdFile *file, int fd)
 {
     uint64_t page_count = page_count_of(file);
@@ -140,7 +140,7 @@ static void evict(CliColdFile *file, int fd, const struct stat *status)
     file->is_estimate = is_hidden(file, fd);
     uint64_t cached_bytes = 0;
     for (int i = 0; i < ATTEMPTS; i++) {
-        if (i) /* the last run's read-ahead may still have been under way */
+        if (i) /* The last run's read-ahead may still have been under way. */
             g_usleep(RETRY_US);
         posix_fadvise(fd, 0, 0, POSIX_FADV_DONTNEED);
         if (!file->is_estimate)

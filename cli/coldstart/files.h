@@ -6,25 +6,27 @@
 
 typedef enum {
     CLI_KEPT_NOT,
-    CLI_KEPT_MAPPED,     /* by another process */
-    CLI_KEPT_DIRTY,      /* it was written to while it was evicted, or cannot be written back */
-    CLI_KEPT_MEMORY,     /* its file system has no other place for it, as tmpfs */
-    CLI_KEPT_UNREADABLE, /* it cannot be opened, and so is taken to be cached whole */
+    CLI_KEPT_MAPPED,     /* Another process maps the file. */
+    CLI_KEPT_DIRTY,      /* The file was written to during eviction, or cannot be written back. */
+    CLI_KEPT_MEMORY,     /* The file exists only in memory, as on tmpfs. */
+    CLI_KEPT_UNREADABLE, /* The file cannot be opened, so all of it is taken to be cached. */
     CLI_KEPT_UNKNOWN,
 } CliKept;
 
 typedef struct {
     char *path;
     uint64_t size_bytes;
-    uint64_t cached_bytes; /* the most that any eviction left */
-    gboolean is_estimate;  /* from a sample, since the kernel shows this user no more */
+    uint64_t cached_bytes; /* This is the most that any eviction left in the cache. */
+    gboolean is_estimate;  /* The count is from a sample, as the kernel hides it from this user. */
     CliKept reason;
-    char *holder; /* for CLI_KEPT_MAPPED, the name of one such process */
+    char *holder; /* For CLI_KEPT_MAPPED, this names one process that maps the file. */
 } CliColdFile;
 
-/* A new array of CliColdFile, by path: those of a set of paths that are regular and have content.
+/*
+ * Returns a new array of CliColdFile, sorted by path. It has an entry for each path in the set that
+ * names a regular file with content.
  */
 GPtrArray *cli_cold_files_new(GHashTable *paths);
 
-/* Writes back and evicts each file, and checks the result. */
+/* Writes back and evicts each file, and records in its entry how much stayed cached and why. */
 void cli_cold_files_evict(GPtrArray *files);

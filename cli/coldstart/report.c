@@ -120,7 +120,7 @@ static void put_file(PgDocument *document, const CliColdFile *file)
     pg_put(document, "path", "File", pg_text(file->path));
 }
 
-/* People see only the files that stayed in the cache. */
+/* Puts the table of files. JSON lists them all, but people see only those that stayed cached. */
 static void put_files(PgDocument *document, const GPtrArray *files)
 {
     g_autoptr(GPtrArray) kept = g_ptr_array_new();

@@ -7,10 +7,13 @@
 typedef struct {
     GStrv command;
     GPtrArray *files; /* CliColdFile */
-    const char *gap;  /* why `files` may lack some, or NULL */
-    GArray *cold;     /* CliUsage of each run */
-    GArray *warm;     /* CliUsage of the run that followed each at once */
+    const char *gap;  /* This says why `files` may be incomplete, or is NULL. */
+    GArray *cold;     /* CliUsage, one for each cold run */
+    GArray *warm;     /* CliUsage, one for the warm run straight after each cold run */
 } CliSubject;
 
-/* The first subject is the baseline. Warns of each one whose start was not really cold. */
+/*
+ * Prints the measurements, with the first subject as the baseline. It warns of each subject whose
+ * start may not have been really cold.
+ */
 void cli_cold_report(const GPtrArray *subjects, gboolean json);

@@ -34,7 +34,7 @@ static gboolean start(Run *run, GStrv command, GError **error)
     run->messages_fd = memfd_create("stderr", MFD_CLOEXEC);
     if (run->messages_fd < 0)
         return pg_fail(error, PG_ERROR_IO, "cannot start %s: %s", command[0], g_strerror(errno));
-    signal(SIGCHLD, SIG_DFL); /* If it stayed ignored, the child would leave no status. */
+    signal(SIGCHLD, SIG_DFL); /* If SIGCHLD stayed ignored, the child would leave no status. */
     PgChildPlan plan = {(const char *const *)command,
                         .fds = {PG_CHILD_NOTHING, PG_CHILD_NOTHING, run->messages_fd},
                         .waits = TRUE};

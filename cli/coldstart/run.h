@@ -4,20 +4,24 @@
 #include <glib.h>
 #include <stdint.h>
 
-/* Of the command and the children that it waited for. */
+/* What one run cost. The figures cover the command and the children that it waited for. */
 typedef struct {
     uint64_t time_ns;
     uint64_t major_faults;
     uint64_t minor_faults;
-    uint64_t read_bytes;     /* from storage, read-ahead included */
-    uint64_t resident_bytes; /* the peak of the largest process */
+    uint64_t read_bytes;     /* These were read from storage, read-ahead included. */
+    uint64_t resident_bytes; /* This is the peak of the largest process. */
 } CliUsage;
 
-/* Fails unless the command exits with 0, and then quotes the end of its standard error. */
+/*
+ * Runs the command once, and fills in `usage`. It fails unless the command exits with 0, and the
+ * error then quotes the end of the command's standard error.
+ */
 gboolean cli_run_timed(GStrv command, CliUsage *usage, GError **error);
 
 /*
- * Adds to a set of strings the paths that the command and its children execute or open to read. If
- * some may be missing, `gap` is set to a static phrase that says why.
+ * Runs the command once, and adds to the set `paths` each path that the command and its children
+ * execute or open to read. If some paths may be missing, it sets `gap` to a static phrase that says
+ * why. It fails if the command cannot be started or traced.
  */
 gboolean cli_run_traced(GStrv command, GHashTable *paths, const char **gap, GError **error);

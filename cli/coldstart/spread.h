@@ -13,13 +13,16 @@ typedef struct {
 
 typedef struct {
     double value;
-    gboolean has_interval; /* not with fewer than 5 measurements on a side */
-    double low;            /* of the 95 % confidence interval */
+    gboolean has_interval; /* This is FALSE if either side has fewer than 5 measurements. */
+    double low;            /* `low` and `high` bound the 95% confidence interval. */
     double high;
 } PgRatio;
 
-/* Both take arrays of at least one double. */
+/* Returns the extremes and quartiles of `values`, which must hold at least one double. */
 PgSpread pg_spread_of(const GArray *values);
 
-/* The ratio of two medians of positive values. The same values always give the same interval. */
+/*
+ * Returns the median of `values` divided by the median of `baseline`. Each array must hold at least
+ * one double, and all must be positive. The same values always give the same interval.
+ */
 PgRatio pg_ratio_of(const GArray *values, const GArray *baseline);

@@ -21,7 +21,7 @@
 typedef struct {
     PgChild *child;
     GHashTable *paths;
-    GHashTable *opening; /* the threads that are inside an open() */
+    GHashTable *opening; /* These are the threads that are inside an open(). */
     gboolean was_shut_out;
     int cause;
 } Trace;
@@ -61,7 +61,7 @@ static void note_descriptor(Trace *trace, pid_t tid, int fd)
     trace->was_shut_out |= g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_ACCES);
 }
 
-/* The kernel opens the program and its loader itself. */
+/* Adds the files that an exec has mapped. The kernel opens the program and its loader itself. */
 static void note_program(Trace *trace, pid_t tid)
 {
     g_autoptr(GArray) areas = pg_procfs_areas(tid, "maps");
@@ -121,7 +121,10 @@ int cli_trace_files(PgChild *child, GHashTable *paths, gboolean *was_shut_out)
     g_autoptr(GHashTable) opening = g_hash_table_new(NULL, NULL);
     Trace trace = {.child = child, .paths = paths, .opening = opening};
 
-    /* The end of a thread lets go of all that it traces, such as a daemon that was left behind. */
+    /*
+     * The tracer is a thread of its own, because the end of a thread releases all that it still
+     * traces, such as a daemon that the command left behind.
+     */
     g_thread_join(g_thread_new("tracer", follow, &trace));
 
     *was_shut_out = trace.was_shut_out;

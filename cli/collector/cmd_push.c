@@ -8,7 +8,7 @@
 #include "lib/recording/bounds.h"
 #include "lib/recording/item.h"
 
-/* Sends every frame, and waits until all are committed. */
+/* Sends the run's batches and its end, and waits until the collector has committed them all. */
 static gboolean send_all(PgUpload *upload, PgSource *source, GError **error)
 {
     g_autoptr(GError) failure = NULL;

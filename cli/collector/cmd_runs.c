@@ -16,7 +16,7 @@ typedef struct {
     char *command;
     char *state;
     char *since;
-    uint64_t since_ns; /* since 1970 */
+    uint64_t since_ns; /* nanoseconds since 1970 */
 } Filter;
 
 static void filter_clear(Filter *filter)

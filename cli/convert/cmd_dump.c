@@ -13,7 +13,7 @@
 typedef struct {
     const PgPass *pass;
     PgRowWriter rows;
-    PgTextWriter *text; /* It is NULL for the other formats. */
+    PgTextWriter *text; /* This is NULL unless the format is text. */
     gboolean follows;
 } Dump;
 

@@ -14,7 +14,7 @@
 typedef struct {
     CliReading *reading;
     const PgSamples *samples;
-    PgMeasure measure; /* PG_MEASURE_COUNT: the run's main one */
+    PgMeasure measure; /* PG_MEASURE_COUNT stands for the run's main measure. */
     gboolean with_lines;
     gboolean counters_only;
 } Export;
@@ -101,7 +101,7 @@ typedef struct {
     const char *name;
     gboolean (*write)(Export *export, FILE *out, GError **error);
     PgFacts needs;
-    gboolean is_profile; /* it takes --count and --lines */
+    gboolean is_profile; /* The format takes --count and --lines. */
 } Format;
 
 static const Format FORMATS[] = {{"perfetto", to_perfetto, PG_FACTS_OF_PAGES, FALSE},

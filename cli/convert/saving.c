@@ -12,7 +12,7 @@ static gboolean write_frame(PgRecordingWriter *file, const Pagein__Frame *frame,
     return pg_recording_writer_append(file, encoded, error);
 }
 
-/* Commits `output`, unless that is NULL, once `file` has all that can be read. */
+/* Copies all that can be read into `file`, and then commits `output` unless that is NULL. */
 static int copy(PgSource *source, PgRecordingWriter *file, PgOutput *output, const char *path,
                 GError **error)
 {

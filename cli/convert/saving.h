@@ -4,7 +4,8 @@
 #include "lib/recording/source.h"
 
 /*
- * Returns the exit status. The file appears once it is whole, unless it `grows`: then others can
- * read it while it is written, and it keeps what has come if the program is stopped.
+ * Writes `source` to `path`, and returns the exit status. Normally the file appears only once it is
+ * whole. If `grows` is set, others can read the file while it is written, and it keeps what has
+ * arrived if the program is stopped.
  */
 int cli_save_source(PgSource *source, const char *path, gboolean grows, GError **error);

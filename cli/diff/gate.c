@@ -34,7 +34,9 @@ static gboolean check_whole(CliGatedRun run, GError **error)
                    name_of(run));
 }
 
-/* The last address space of the run's command; NULL if it recorded a machine or running programs.
+/*
+ * Returns the last address space of the run's command. Returns NULL if the run is of a whole
+ * machine, or of programs that were already running.
  */
 static const PgProcess *command_process(const PgModel *model)
 {
@@ -48,7 +50,7 @@ static const PgProcess *command_process(const PgModel *model)
     return found;
 }
 
-/* Whether a process ended in a way that no program chooses for its work to end. */
+/* Returns whether a process ended in a way that no program would choose for ending its work. */
 static gboolean has_crashed(const PgProcess *process)
 {
     static const uint32_t signals[] = {SIGILL,  SIGTRAP, SIGABRT, SIGBUS,  SIGFPE,
@@ -86,7 +88,7 @@ static gboolean check_same_end(CliGatedRun before, CliGatedRun after, GError **e
                    name_of(before), old_end, name_of(after), new_end);
 }
 
-/* Whether a writer meets a closed pipe is a matter of timing, so that is no failure. */
+/* SIGPIPE is not a failure, since timing decides whether a writer meets a closed pipe. */
 static gboolean has_failed(const PgProcess *process)
 {
     return has_crashed(process) || (process->ending == ENDING(EXIT) && process->status) ||

@@ -10,7 +10,8 @@ typedef struct {
 } CliGatedRun;
 
 /*
- * Passes only if both runs are whole, both show that the program did its work, and the memory grew
- * by at most `percent`. When it passes, it says what the runs could not have shown.
+ * Returns TRUE only if both runs are whole, both show that the program did its work, and the memory
+ * grew by at most `percent`. Otherwise `error` says which test failed. When the runs pass, it warns
+ * of anything that they could not have shown.
  */
 gboolean cli_diff_gate(CliGatedRun before, CliGatedRun after, double percent, GError **error);

@@ -57,7 +57,7 @@ void doctor_check_keys(Doctor *doctor, const PgSourceOptions *connection)
     g_list_free_full(paths, g_free);
 }
 
-/* Returns NULL if the collector lets us in with this right, and otherwise why not. */
+/* Returns NULL if the collector admits us with this right, or else a new error that says why. */
 static GError *try_right(const PgAddress *address, PgRights right,
                          const PgSourceOptions *connection)
 {

@@ -7,8 +7,8 @@
 
 typedef enum {
     DOCTOR_OK,
-    DOCTOR_WARNING, /* something that the user may not need is missing */
-    DOCTOR_FAILED,  /* something that is installed, or was asked for, does not work */
+    DOCTOR_WARNING, /* Something that the user may not need is missing. */
+    DOCTOR_FAILED,  /* Something that is installed, or was asked for, does not work. */
 } DoctorStatus;
 
 typedef struct {
@@ -16,13 +16,14 @@ typedef struct {
     gboolean has_failed;
 } Doctor;
 
-/* Adds a finding. Only DOCTOR_OK has a NULL `fix`. */
+/* Adds a finding to the report. `fix` says what to do about it, and is NULL only for DOCTOR_OK. */
 void doctor_add(Doctor *doctor, const char *check, DoctorStatus status, const char *fix,
                 const char *format, ...) G_GNUC_PRINTF(5, 6);
 
 /*
- * Runs a program with no input, and says whether it
- * succeeded. `text` gets what it printed on both outputs, or why it could not start.
+ * Runs a program with no input, and returns whether it succeeded. `text` gets a new string with all
+ * that the program printed on both outputs. If the program failed and printed nothing, the string
+ * gives the cause instead.
  */
 gboolean doctor_run(const char *const *argv, char **text);
 
@@ -31,6 +32,6 @@ void doctor_check_kernel(Doctor *doctor);
 void doctor_check_huge_pages(Doctor *doctor);
 void doctor_check_keys(Doctor *doctor, const PgSourceOptions *connection);
 
-/* `is_needed`: the user named it, so its absence is a failure. */
+/* Tries the collector. With `is_needed`, the user named it, so its absence is a failure. */
 void doctor_check_collector(Doctor *doctor, const PgAddress *address, gboolean is_needed,
                             const PgSourceOptions *connection);

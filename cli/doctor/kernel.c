@@ -9,7 +9,7 @@
 #define KERNEL "Kernel"
 #define HUGE_PAGES "Huge pages"
 
-/* The rest of the line of `pagein-probe --check` that begins with `start`; NULL if none does. */
+/* Returns the rest of the first line that begins with `start`, or NULL if no line does. */
 static const char *line_after(GStrv lines, const char *start)
 {
     for (; *lines; lines++)

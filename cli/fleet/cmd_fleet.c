@@ -39,7 +39,7 @@ static void request_clear(Request *request)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Request, request_clear)
 
-/* A time ago, or a date with or without its time, seconds and zone. */
+/* Parses a time ago, or a date. The date's time of day, seconds and zone are optional. */
 static gboolean parse_moment(const char *text, uint64_t *moment_s, GError **error)
 {
     if (!text)

@@ -10,7 +10,7 @@
 static const char *const TITLES[FLEET_SUM_COUNT] = {"Minor",   "Major",    "Time",
                                                     "Swap in", "Swap out", "Touches"};
 
-/* People see the sums that `shown`, which may be NULL, has any of. */
+/* Puts every sum. People see only those that are not 0 in `shown`, or none if that is NULL. */
 static void put_sums(PgDocument *document, const uint64_t *sums, const FleetTotal *shown)
 {
     for (FleetSum sum = 0; sum < FLEET_SUM_COUNT; sum++)

@@ -21,7 +21,7 @@ static const char *const streams[] = {"stdout", "stderr"};
 
 typedef struct {
     int status;
-    int interruption; /* the signal that ended the check, or 0 */
+    int interruption; /* This is the signal that ended the check, or 0. */
     GMappedFile *outputs[2];
 } Result;
 
@@ -37,7 +37,7 @@ static void name_directory(const void *directory)
     g_setenv("PWD", directory, TRUE);
 }
 
-/* The run's words are `prefix`, which has `count` of them, and then the command's. */
+/* Runs the `count` words of `prefix` followed by those of `command`, and fills in `result`. */
 static gboolean run(const char *scratch, const char *directory, const char *const *prefix,
                     size_t count, GStrv command, Result *result, GError **error)
 {
@@ -53,7 +53,7 @@ static gboolean run(const char *scratch, const char *directory, const char *cons
         fds[i] = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
         unlink(path);
     }
-    /* Ctrl-C ends the command, and we live to remove the copy of the bundle. */
+    /* Ctrl-C ends only the command, so that pagein can still remove the copy of the bundle. */
     PgRelay relay;
     pg_relay_begin(&relay, TRUE);
     PgChildPlan plan = {
@@ -107,7 +107,10 @@ static gboolean run_inside(const PgBundle *bundle, const char *scratch, const ch
     /* clang-format on */
     if (!run(scratch, directory, words, G_N_ELEMENTS(words), command, result, error))
         return FALSE;
-    /* It also fails when the bundle lacks the program or the directory, which is a result. */
+    /*
+     * bwrap also fails if the bundle lacks the program or the directory. That is a result of the
+     * check, and not a failure to make the sandbox.
+     */
     g_autofree char *line = line_at(result->outputs[1], 0);
     if (result->status == 1 && line && g_str_has_prefix(line, "bwrap: ") &&
         !strstr(line, "execvp") && !strstr(line, "chdir"))
@@ -116,7 +119,10 @@ static gboolean run_inside(const PgBundle *bundle, const char *scratch, const ch
     return TRUE;
 }
 
-/* Leaves `*used` NULL if the probe is not installed, or may not trace. */
+/*
+ * Runs the command outside the bundle, and sets `*used` to the files that it used. `*used` stays
+ * NULL if the probe is not installed, or is not allowed to trace.
+ */
 static gboolean run_outside(const char *scratch, const char *directory, GStrv command,
                             Result *result, PgFootprint **used, GError **error)
 {
@@ -179,7 +185,11 @@ static void put_output_difference(PgDocument *document, int stream, GMappedFile 
                    pg_text(inside_line), pg_text(outside_line));
 }
 
-/* Any new file in a listed folder is a missed name, so those count only if the results differ. */
+/*
+ * Puts a row for each path that the command used outside and that the bundle lacks. A name that was
+ * only seen in a listing counts only if the results differ, because any new file in a listed folder
+ * would be such a name.
+ */
 static void put_missed(PgDocument *document, const PgBundle *bundle, const PgBundle *wanted,
                        gboolean is_same)
 {
@@ -203,7 +213,10 @@ static void put_missed(PgDocument *document, const PgBundle *bundle, const PgBun
     }
 }
 
-/* `used` is what the command used outside, or NULL. Returns whether the two runs were the same. */
+/*
+ * Puts the verdict, and returns whether the two runs were the same. `used` holds the files that the
+ * command used outside the bundle, or is NULL if they are not known.
+ */
 static gboolean put_verdict(PgDocument *document, const PgBundle *bundle, const PgFootprint *used,
                             const Result *inside, const Result *outside)
 {

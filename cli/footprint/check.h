@@ -4,8 +4,10 @@
 #include "lib/bundle/bundle.h"
 
 /*
- * Both runs start in `directory`, and have no input. Prints the verdict and the files that the
- * bundle lacks. Returns 0 if output and status are the same, and otherwise 1.
+ * Runs the command in the bundle and outside it, both times in `directory` and with no input. It
+ * prints the verdict and the files that the bundle lacks. Returns 0 if the two runs have the same
+ * output and status, and 1 if they differ or the check fails. If a signal interrupts the check, it
+ * returns minus that signal.
  */
 int cli_footprint_check(const PgBundle *bundle, const char *directory, GStrv command, gboolean json,
                         GError **error);

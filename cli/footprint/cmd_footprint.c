@@ -18,7 +18,7 @@ typedef struct {
     gboolean all, check, json, allows_gaps, allows_changes;
     CliInput input;
     GStrv sources;
-    GStrv command; /* borrowed */
+    GStrv command; /* This is borrowed from argv. */
 } Options;
 
 static void clear_options(Options *options)
@@ -37,10 +37,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, clear_options)
 
 typedef struct {
     PgFootprint *footprint;
-    PgModel *first;   /* holds nothing but the first run's header */
-    char *other_host; /* that a run was recorded on, or NULL */
+    PgModel *first;   /* This model holds nothing but the first run's header. */
+    char *other_host; /* This names another host on which a run was recorded, or is NULL. */
     gboolean is_damaged;
-    gboolean has_gaps; /* a run lost events, is unfinished, or begins at a checkpoint */
+    gboolean has_gaps; /* A run lost events, is unfinished, or begins at a checkpoint. */
 } Runs;
 
 static void clear_runs(Runs *runs)
@@ -167,7 +167,7 @@ static PgBundle *make_bundle(const Runs *runs, const Options *options, GError **
 static int judge(const Runs *runs, const Options *options, CliShortfall shortfall)
 {
     gboolean has_gaps = (runs->has_gaps || runs->footprint->gaps->len) && !options->allows_gaps;
-    /* A check alone keeps no bundle, and gives both of its runs the files as they are now. */
+    /* --check alone keeps no bundle, and gives both of its runs the files as they are now. */
     gboolean has_changes = shortfall.changed_count && writes(options) && !options->allows_changes;
     if (runs->is_damaged)
         pg_say("the bundle may lack files, since a recording is damaged; record again");

@@ -26,7 +26,7 @@ static const char *read_link(const char *path, void *target)
     return *(char **)target = g_file_read_link(path, NULL);
 }
 
-/* Unlike realpath(), it takes a path whose last names are not there yet. */
+/* Returns the real path as a new string. Unlike with realpath(), its last names need not exist. */
 static char *resolve(const char *path)
 {
     g_autofree char *folder = g_get_current_dir();
@@ -34,7 +34,7 @@ static char *resolve(const char *path)
     return pg_path_resolve(&(PgPathTree){read_link, NULL, &target}, folder, path, TRUE);
 }
 
-/* Whether an archive would be written to the same place as another output, or within it. */
+/* Returns whether an archive and another output are one place, or one lies within the other. */
 static gboolean meets(const char *archive, const char *other)
 {
     if (!archive || !other)
@@ -82,7 +82,10 @@ gboolean cli_bundle_outputs_check(const CliBundleOutputs *outputs, char *const *
            (!outputs->image || check_archive(outputs, outputs->image, sources, error));
 }
 
-/* An older archive that a run only saw in a listing may be replaced. */
+/*
+ * Fails if `path` is a file that a run used or that --include adds. An older archive that a run
+ * only saw in a listing may be replaced.
+ */
 static gboolean check_unused(const char *path, const PgBundle *bundle, GError **error)
 {
     struct stat output, status;
@@ -107,7 +110,7 @@ gboolean cli_bundle_outputs_check_files(const CliBundleOutputs *outputs, const P
     return check_unused(outputs->tar, bundle, error) && check_unused(outputs->image, bundle, error);
 }
 
-/* Without a header it is a plain archive. */
+/* Writes a container image, or a plain archive if `header` is NULL. */
 static gboolean write_archive(const PgBundle *bundle, const Pagein__RunHeader *header,
                               const PgOutput *output, GError **error)
 {

@@ -7,7 +7,7 @@
 #define REDRAW_US 100000
 #define LARGE_COUNT 10000
 #define LARGE_BYTES (UINT64_C(1) << 30)
-#define ENTRY_WEIGHT_BYTES 16384 /* an entry takes about as long as this much content */
+#define ENTRY_WEIGHT_BYTES 16384 /* An entry takes about as long to pack as this much content. */
 
 /* A terminal gets one line that changes; a log gets a line for each tenth of a large bundle. */
 static void report(guint done_count, uint64_t done_bytes, void *data)

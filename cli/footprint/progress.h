@@ -7,11 +7,11 @@ typedef struct {
     const PgBundle *bundle;
     gboolean is_terminal;
     gint64 due_us;
-    guint tenths; /* that have been said */
+    guint tenths; /* This many tenths of the work have been reported. */
     gboolean has_line;
 } CliProgress;
 
-/* The result points to `progress`. */
+/* Sets up `progress`, and returns a callback that points to it, so it must outlive the packing. */
 PgBundleProgress cli_progress_begin(CliProgress *progress, const PgBundle *bundle);
 
 void cli_progress_end(CliProgress *progress);

@@ -165,7 +165,7 @@ static void show_reasons(PgDocument *document, const PgBundleEntry *entry,
 gboolean cli_footprint_why(const PgBundle *bundle, const char *path, const char *const *sources,
                            gboolean json, GError **error)
 {
-    /* The first is a link, and the second is what that leads to. */
+    /* If the path is a link, the first entry is the link and the second is what it leads to. */
     g_autoptr(GPtrArray) entries = g_ptr_array_new();
     for (int follows = FALSE; follows <= TRUE; follows++) {
         g_autofree char *resolved = pg_bundle_resolve(bundle, path, follows);

@@ -31,9 +31,9 @@ static const char *const reasons[] = {
 typedef struct {
     const PgModel *model;
     PgHugeChoice choice;
-    const char *unknown; /* why there can be no verdict, or NULL */
-    const char *doubt;   /* why the verdict is only likely, or NULL */
-    GPtrArray *remarks;  /* further sentences */
+    const char *unknown; /* This says why there can be no verdict, or is NULL. */
+    const char *doubt;   /* This says why the verdict is only likely, or is NULL. */
+    GPtrArray *remarks;  /* These are further sentences of advice. */
 } Conclusion;
 
 static char *name_area(const PgHugeArea *area)
@@ -86,7 +86,7 @@ static void put_area(PgDocument *document, const PgHugeArea *area, const Conclus
     pg_put(document, "refilled_bytes", "Refilled",
            pg_if(pg_run_holds(conclusion->model->header, FACTS_OF_RELEASES),
                  pg_quiet(pg_size(pg_area_refilled_bytes(area)))));
-    /* The kernel maps code in batches, so its pages are no count of faults. */
+    /* The kernel maps code in batches, so a count of code pages is not a count of faults. */
     pg_put(document, "faults_saved", "Faults saved",
            pg_if(area->kind != PG_HUGE_AREA_TEXT, pg_count(area->page_ins - area->huge_page_ins)));
     pg_put(document, "tlb_entries_small", "TLB now", pg_nonzero(pg_count(area->small_entries)));
@@ -163,7 +163,7 @@ static void note_hindrance(Conclusion *conclusion, CliHindrance hindrance)
                                                              hindrance.finding, hindrance.fix));
 }
 
-/* `thp` is NULL for a run from another machine, whose settings are not known. */
+/* Adds advice. `thp` is NULL for a run from another machine, whose settings are not known. */
 static void add_remarks(Conclusion *conclusion, const CliThp *thp)
 {
     const PgHugeChoice *choice = &conclusion->choice;
@@ -261,7 +261,10 @@ static void put_advice(PgDocument *document, const Conclusion *conclusion, const
 static gboolean check_facts(const CliReading *reading, GError **error)
 {
     const Pagein__RunHeader *header = reading->model->header;
-    /* Major faults alone are few of the pages. A run with neither kind has all faults, unsorted. */
+    /*
+     * Major faults alone cover few of the pages, so a run that has them needs minor faults too. A
+     * run that names neither kind has all of its faults, unsorted.
+     */
     PgFacts pages =
         pg_run_holds(header, PG_FACT(MAJOR_FAULTS)) ? PG_FACT(MINOR_FAULTS) : PG_FACTS_OF_PAGES;
     return cli_reading_require(reading, pages, error) &&

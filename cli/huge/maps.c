@@ -15,7 +15,7 @@
 #define ARENA_ALIGNMENT (UINT64_C(64) << 20)
 #define SMALL_BYTES 4096
 
-/* Bits of an entry of pagemap. Linux 6.13 and 6.14 show a guard only as swapped. */
+/* These are bits of a pagemap entry. Linux 6.13 and 6.14 show a guard only as swapped. */
 #define ENTRY_GUARD (UINT64_C(1) << 58)
 #define ENTRY_SWAPPED (UINT64_C(1) << 62)
 
@@ -141,7 +141,7 @@ char *cli_coverage_describe(CliCoverage coverage)
 {
     g_autofree char *huge = pg_format_size(coverage.huge_bytes);
     g_autofree char *resident = pg_format_size(coverage.resident_bytes);
-    /* Rounded down, since the last tenth of a percent is what users look for. */
+    /* The share is rounded down, since the last tenth of a percent is what users look for. */
     unsigned permille = (unsigned)(cli_coverage_share(coverage) * 1000);
     return g_strdup_printf("%u.%u%% in huge pages (%s of %s)", permille / 10, permille % 10, huge,
                            resident);

@@ -10,9 +10,11 @@
 typedef struct {
     PgProcArea area;           /* Anonymous memory has the name "[anon]". */
     char mode[5];              /* This is as /proc spells it, such as "rw-p". */
-    gboolean is_shared_memory; /* It is shared, and no disk backs it. */
-    /* The kernel does not know malloc's mappings from a program's own, so the heap is all private
-     * anonymous data but stacks and .bss. */
+    gboolean is_shared_memory; /* The mapping is shared, and no disk backs it. */
+    /*
+     * The kernel cannot tell malloc's mappings from a program's own, so the heap is taken to be all
+     * private anonymous data except stacks and .bss.
+     */
     gboolean is_heap;
 } CliMap;
 
@@ -21,18 +23,21 @@ typedef struct {
     uint64_t huge_bytes;
 } CliCoverage;
 
-/* Opens a process's pagemap. Returns -1 on failure. */
+/* Opens a process's pagemap. Returns a descriptor for the caller to close, or -1 on failure. */
 int cli_pagemap_open(pid_t pid);
 
-/* CliMap, by address. */
+/*
+ * Returns a new array of CliMap, in order of address. Returns NULL if the process is gone, has no
+ * memory, or may not be read.
+ */
 GArray *cli_maps_read(pid_t pid, GError **error);
 
 CliCoverage cli_maps_heap(const GArray *maps);
 CliCoverage cli_maps_shared(const GArray *maps);
 CliCoverage cli_maps_code(const GArray *maps);
 
-/* From 0 to 1. */
+/* Returns the share of the resident bytes that is in huge pages, from 0 to 1. */
 double cli_coverage_share(CliCoverage coverage);
 
-/* A new string such as "99% in huge pages (256 MiB of 257 MiB)". */
+/* Returns a new string, such as "99.6% in huge pages (256 MiB of 257 MiB)". */
 char *cli_coverage_describe(CliCoverage coverage);

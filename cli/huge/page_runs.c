@@ -70,8 +70,8 @@ static gboolean scan(int pagemap_fd, const CliMap *map, GArray *runs)
 }
 
 /*
- * Takes a region for a huge page if all of it is present, in frames that follow each other. Only
- * root sees frames, so the result counts only if it adds up to the kernel's own sum.
+ * Takes a region to be a huge page if all of it is present, in consecutive frames. Only root can
+ * see frames, so the result is accepted only if it adds up to the kernel's own sum.
  */
 static gboolean infer(int pagemap_fd, const CliMap *map, GArray *runs)
 {

@@ -6,10 +6,14 @@
 typedef struct {
     uint64_t start;
     uint64_t end;
-    uint64_t page_bytes; /* 0 if it has both sizes, and the kernel does not say which is where */
+    /* This is 0 if the run has both sizes, and the kernel does not say which is where. */
+    uint64_t page_bytes;
     uint64_t resident_bytes;
     uint64_t huge_bytes;
 } CliPageRun;
 
-/* CliPageRun, which cover the mapping. Pages that are not resident count as small ones. */
+/*
+ * Returns a new array of CliPageRun that covers the mapping. Pages that are not resident count as
+ * small ones.
+ */
 GArray *cli_page_runs(int pagemap_fd, const CliMap *map);

@@ -31,7 +31,10 @@ static int64_t read_count(const char *path)
     return g_ascii_strtoll(text, NULL, 10);
 }
 
-/* The pages that a new mapping could have now. Those made on demand come out of free memory. */
+/*
+ * Returns the number of pages that a new mapping could have now. Pages that are made on demand come
+ * out of free memory.
+ */
 static uint64_t available_pages(void)
 {
     int64_t unreserved = read_count(POOL "free_hugepages") - read_count(POOL "resv_hugepages");
@@ -43,7 +46,10 @@ static uint64_t available_pages(void)
     return MAX(unreserved, 0) + CLAMP(on_demand, 0, spare);
 }
 
-/* Whether a cgroup or an ancestor has a limit in the named file, or cannot be looked at. */
+/*
+ * Returns whether a cgroup or an ancestor has a limit in the file `name`. A cgroup that cannot be
+ * looked at is taken to have one.
+ */
 static gboolean has_limit(const char *mount, const char *cgroup, const char *name)
 {
     g_autofree char *folder = g_strconcat(mount, cgroup, NULL);
@@ -59,7 +65,7 @@ static gboolean has_limit(const char *mount, const char *cgroup, const char *nam
     return FALSE;
 }
 
-/* FALSE only if all of this process's cgroups are in sight, and none limits the pool's pages. */
+/* Returns FALSE only if all of this process's cgroups are visible, and none limits the pool. */
 static gboolean may_be_limited(void)
 {
     struct stat space;
@@ -67,7 +73,10 @@ static gboolean may_be_limited(void)
         return TRUE;
     g_autofree char *memberships = cli_read_setting("/proc/self/cgroup");
     g_auto(GStrv) lines = g_strsplit(memberships, "\n", 0);
-    /* Each line is "NUMBER:CONTROLLERS:/PATH". That of version 2 comes last, and names none. */
+    /*
+     * Each line is "NUMBER:CONTROLLERS:/PATH". The line for version 2 of cgroups comes last, and
+     * names no controllers.
+     */
     for (GStrv line = lines; *line; line++) {
         g_auto(GStrv) fields = g_strsplit(*line, ":", 3);
         if (g_strv_length(fields) < 3 || *fields[2] != '/')
@@ -81,8 +90,9 @@ static gboolean may_be_limited(void)
 }
 
 /*
- * Takes up to `wanted` pages for a moment, which shows a limit wherever it is set. Returns how many
- * came before one that could be reserved and not be had; or `wanted` if there was no such page.
+ * Takes up to `wanted` pages for a moment, which reveals a limit wherever it is set. If a page can
+ * be reserved but not faulted in, it returns the number of pages that came before that one.
+ * Otherwise it returns `wanted`.
  */
 static uint64_t try_pages(uint64_t wanted)
 {

@@ -3,5 +3,8 @@
 
 #define CLI_POOL_HINT "sysctl vm.nr_hugepages=N"
 
-/* A new sentence that says why it cannot, and the way out; or NULL if it can. */
+/*
+ * Returns NULL if a program can safely use the pool. Otherwise it returns a new string that gives
+ * the obstacle and the way out.
+ */
 char *cli_pool_obstacle(void);

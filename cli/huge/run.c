@@ -27,7 +27,7 @@ typedef struct {
     GStrv command;
 } Request;
 
-/* Adds to a list with colons, after the user's own entries. */
+/* Appends to a colon-separated list in the environment, after the user's own entries. */
 static void append_to(const char *variable, const char *entry)
 {
     const char *old = g_getenv(variable);
@@ -78,7 +78,7 @@ static void set_tunable(const Request *request)
     append_to("GLIBC_TUNABLES", entry);
 }
 
-/* They are kept, since the user may know better. */
+/* Warns of settings that cost huge pages. They are kept, since the user may know better. */
 static void say_costly_tunables(void)
 {
     static const char *const names[][2] = {
@@ -96,7 +96,10 @@ static void say_costly_tunables(void)
     }
 }
 
-/* Falls back from the pool to transparent huge pages. Returns whether there are any to be had. */
+/*
+ * Chooses where huge pages come from, and returns whether there are any to be had. If the pool was
+ * asked for and cannot be used, it falls back to transparent huge pages.
+ */
 static gboolean choose_source(Request *request)
 {
     request->thp = cli_thp_read();
@@ -234,7 +237,10 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     const char *obstacle = has_source ? obstacle_of(words[0], true) : NULL;
     if (obstacle)
         pg_say("%s: %s", words[0], obstacle);
-    /* When the pool runs out, glibc takes small pages without a word, so that is watched too. */
+    /*
+     * When the pool runs out, glibc silently takes small pages. So a command that uses the pool is
+     * watched even without --report.
+     */
     if (!request.report && !request.pool) {
         name_first_process(&request);
         execvp(request.command[0], request.command);

@@ -10,7 +10,7 @@
 #define FOR_SIZE THP "hugepages-2048kB/"
 #define WRITE(word, path) "echo " word " | sudo tee " path
 
-/* What PR_GET_THP_DISABLE returns. The second bit came with Linux 6.18. */
+/* PR_GET_THP_DISABLE returns these values. The second bit came with Linux 6.18. */
 #define DISABLED 1
 #define DISABLED_EXCEPT_ADVISED 3
 

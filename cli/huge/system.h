@@ -10,22 +10,28 @@ typedef enum {
     CLI_THP_ALWAYS
 } CliThpMode;
 
-/* Something that stands in the way. Both texts are constants, and NULL if nothing does. */
+/*
+ * Something that stands in the way of huge pages. Both texts are constants. They are NULL if there
+ * is no hindrance.
+ */
 typedef struct {
     const char *finding;
     const char *fix;
 } CliHindrance;
 
 typedef struct {
-    CliThpMode mode;        /* for pages of 2 MiB, in this process and its children */
-    gboolean glibc_advises; /* it reads only the general setting, and asks if that is `madvise` */
-    uint32_t max_ptes_none; /* khugepaged fills a region that lacks at most this many pages */
-    CliHindrance off;       /* why the mode is CLI_THP_OFF */
-    CliHindrance shared;    /* why shared memory cannot have them, though other memory can */
-    CliHindrance defrag;    /* why a fault gets one only if one happens to be free */
+    CliThpMode mode; /* This is the mode for pages of 2 MiB, in this process and its children. */
+    /* glibc asks for huge pages itself, which it does only if the general setting is `madvise`. */
+    gboolean glibc_advises;
+    uint32_t max_ptes_none; /* khugepaged fills a region that lacks at most this many pages. */
+    CliHindrance off;       /* This says why the mode is CLI_THP_OFF. */
+    /* This says why shared memory cannot have huge pages, though other memory can. */
+    CliHindrance shared;
+    /* This says why a fault gets a huge page only if one happens to be free. */
+    CliHindrance defrag;
 } CliThp;
 
 CliThp cli_thp_read(void);
 
-/* The content of a small file, as a new string, which is empty if the file cannot be read. */
+/* Returns a small file's content as a new string, which is empty if the file cannot be read. */
 char *cli_read_setting(const char *path);

@@ -24,7 +24,7 @@
 
 typedef struct {
     GPtrArray *peaks;
-    GHashTable *living; /* those of the peaks, by pid */
+    GHashTable *living; /* CliPeak of each living process, by pid; `peaks` owns them */
     GBytes *own_image;
 } Watch;
 
@@ -48,7 +48,7 @@ static CliPeak *new_peak(Watch *watch, pid_t pid)
     return peak;
 }
 
-/* NULL if the process is gone. */
+/* Returns the auxiliary vector of the process in a /proc folder, or NULL if it is gone. */
 static GBytes *read_image(const char *folder)
 {
     g_autofree char *path = g_build_filename(folder, "auxv", NULL);
@@ -59,7 +59,7 @@ static GBytes *read_image(const char *folder)
                : NULL;
 }
 
-/* Whether the heap is the process's own: what a child had before its exec is its parent's. */
+/* Returns whether the heap is the process's own. Until it execs, a child has its parent's heap. */
 static gboolean is_first_of_image(const Watch *watch, const CliPeak *peak)
 {
     for (guint i = 0; watch->peaks->pdata[i] != peak; i++) {
@@ -79,7 +79,7 @@ static void begin_image(Watch *watch, CliPeak *peak, GBytes *image)
     *peak = (CliPeak){peak->pid, .image = g_bytes_ref(image)};
 }
 
-/* Returns whether the process is gone. */
+/* Measures a process, and updates its peak. Returns TRUE if the process is gone. */
 static gboolean measure(void *key G_GNUC_UNUSED, void *value, void *watch)
 {
     CliPeak *peak = value;

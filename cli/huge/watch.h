@@ -7,13 +7,17 @@
 /* A process has a peak for each program in which it made a large heap. */
 typedef struct {
     pid_t pid;
-    char *program; /* NULL if it was never measured */
-    GBytes *image; /* its auxiliary vector, which changes at an exec, and not with a new title */
+    char *program; /* This is NULL if the process was never measured. */
+    /* This is the auxiliary vector, which an exec changes but a new process title does not. */
+    GBytes *image;
     CliCoverage heap;
     CliCoverage shared;
     CliCoverage code;
-    gboolean refuses_huge_pages; /* it has switched them off for itself */
+    gboolean refuses_huge_pages; /* The process has switched huge pages off for itself. */
 } CliPeak;
 
-/* Returns CliPeak pointers, the largest heap first, and the status in `*wait_status`; or NULL. */
+/*
+ * Runs the command to its end, and sets `*wait_status`. Returns a new array of CliPeak, with the
+ * largest heap first. Returns NULL if the command cannot be started or watched.
+ */
 GPtrArray *cli_huge_watch(PgChildPlan plan, int *wait_status, GError **error);

@@ -5,7 +5,7 @@
 
 #include "lib/analysis/order/layout.h"
 
-/* Fewer pages than this are not worth a word. */
+/* A matter of fewer pages than this is not worth any advice. */
 #define NOTABLE_PAGES 8
 #define ADVICE_COLUMNS 80
 

@@ -8,7 +8,7 @@
 typedef struct {
     uint64_t code_before;
     uint64_t code_predicted;
-    uint64_t code_measured; /* It is 0 without --link. */
+    uint64_t code_measured; /* This is 0 without --link. */
     uint64_t data_before;
 } CliOrderSums;
 

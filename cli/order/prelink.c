@@ -11,14 +11,17 @@
 typedef struct {
     GStrvBuilder *prelink;
     GStrvBuilder *link;
-    GPtrArray *folders; /* of -L */
-    const char *object; /* the pre-link's output */
+    GPtrArray *folders; /* These are the folders that -L names. */
+    const char *object; /* This is the path of the pre-link's output. */
     gboolean has_object;
     gboolean whole_archive;
     gboolean only_static;
 } Split;
 
-/* A new path if -lNAME means a static library in a -L folder. The system's stay as they are. */
+/*
+ * Returns a new path if -lNAME means a static library in a -L folder, and otherwise NULL. So the
+ * system's libraries stay out of the pre-link.
+ */
 static char *find_archive(const Split *split, const char *name)
 {
     for (guint i = 0; i < split->folders->len; i++) {
@@ -115,7 +118,7 @@ static gboolean link_through(const char *object, const CliRecipe *recipe, const 
 
 gboolean cli_link_with_mold(const CliRecipe *recipe, const char *command, GError **error)
 {
-    /* Beside the order, since it is as large as the program and /tmp may be small. */
+    /* The object goes beside the order, as it is as large as the program and /tmp may be small. */
     g_autofree char *scratch = g_strconcat(recipe->path, ".XXXXXX", NULL);
     if (!g_mkdtemp(scratch))
         return pg_fail(error, PG_ERROR_IO, "cannot create %s: %s", scratch, g_strerror(errno));

@@ -6,5 +6,8 @@
 
 #include "cli/order/recipe.h"
 
-/* Runs both steps. `command` must be a plain call of the compiler driver. */
+/*
+ * Runs the pre-link and then the link, and fails if either does. `command` must be a plain call of
+ * the compiler driver.
+ */
 gboolean cli_link_with_mold(const CliRecipe *recipe, const char *command, GError **error);

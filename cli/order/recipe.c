@@ -24,7 +24,7 @@ GStrv cli_words_with(GStrv first, ...)
     return g_strv_builder_end(words);
 }
 
-/* Debian has it only under a name with its version. */
+/* Returns BOLT's name as a new string. Debian installs it only under a name with its version. */
 static char *name_bolt(void)
 {
     for (int version = NEWEST_BOLT + 1; version >= OLDEST_BOLT; version--) {
@@ -51,7 +51,10 @@ static gboolean begins_with(const char *path, const char *start)
            g_file_get_contents(path, &text, NULL, NULL) && g_str_has_prefix(text, start);
 }
 
-/* An earlier script is renewed even if nothing is left for it, since a build may still use it. */
+/*
+ * Returns the companion's path as a new string, or NULL if the order needs none. An earlier script
+ * for lld is renewed even if nothing is left to put in it, since a build may still use it.
+ */
 static char *name_companion(const CliRecipe *recipe, const PgLinkOrder *order)
 {
     if (order->linker == PG_LINKER_BOLT)
@@ -96,7 +99,10 @@ void cli_recipe_clear(CliRecipe *recipe)
     g_strfreev(recipe->after);
 }
 
-/* BOLT's list of functions can hold no mark of ours, so the profile beside it vouches for it. */
+/*
+ * Fails if the companion would replace a file that pagein did not write. BOLT's list of functions
+ * can hold no mark of ours, so the profile beside it vouches for it.
+ */
 static gboolean check_companion(const CliRecipe *recipe, GError **error)
 {
     struct stat file;
@@ -115,7 +121,7 @@ static gboolean draft(PgOutput *output, const char *path, const GString *text, G
     if (!pg_output_open(output, path, error))
         return FALSE;
     fwrite(text->str, 1, text->len, output->stream);
-    /* The commit of a draft that could not be written only reports that. */
+    /* If the draft could not be written, committing it does nothing but report the failure. */
     return (fflush(output->stream) == 0 && !ferror(output->stream)) ||
            pg_output_commit(output, error);
 }

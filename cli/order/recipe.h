@@ -5,12 +5,13 @@
 
 typedef struct {
     PgLinker linker;
-    char *path;           /* of the order, or of BOLT's profile; absolute */
-    char *companion_path; /* of BOLT's order of functions, or of lld's patterns; or NULL */
-    gboolean is_stream;   /* `path` is no file that a link could read later */
-    GStrv flags;          /* for the compiler driver's link */
-    GStrv before;         /* for mold only: the pre-link, less its output and inputs */
-    GStrv after;          /* for BOLT only: llvm-bolt, less its input and output */
+    /* This is the order, or BOLT's profile. The path is absolute unless it is a stream. */
+    char *path;
+    char *companion_path; /* This is BOLT's order of functions, or lld's patterns, or NULL. */
+    gboolean is_stream;   /* `path` is not a file that a link could read later. */
+    GStrv flags;          /* These flags go to the compiler driver for the link. */
+    GStrv before; /* For mold only, this is the pre-link command without its output and inputs. */
+    GStrv after;  /* For BOLT only, this is the llvm-bolt command without its input and output. */
 } CliRecipe;
 
 /* Tells whether `output` is standard output, a pipe or the like, with no place for a companion. */
@@ -23,5 +24,5 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CliRecipe, cli_recipe_clear)
 /* Writes the order and its companion. It replaces no companion that pagein did not write. */
 gboolean cli_recipe_write(const CliRecipe *recipe, const PgLinkOrder *order, GError **error);
 
-/* A new list: the words of `first`, and then the NULL-terminated arguments. */
+/* Returns a new list of the words of `first`, which may be NULL, and then the other arguments. */
 GStrv cli_words_with(GStrv first, ...) G_GNUC_NULL_TERMINATED;

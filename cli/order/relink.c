@@ -61,7 +61,7 @@ static gboolean run_link(const CliRecipe *recipe, const char *command, GError **
     return linked;
 }
 
-/* A link that was told to write another file has that copied into place. */
+/* If the link wrote another file than `binary`, this copies that file into place. */
 static gboolean fetch_output(const char *command, const char *binary, GError **error)
 {
     if (g_file_test(binary, G_FILE_TEST_EXISTS))
@@ -91,7 +91,7 @@ static gboolean run_bolt(const CliRecipe *recipe, const char *binary, GError **e
     g_auto(GStrv) words = cli_words_with(recipe->after, binary, "-o", draft, NULL);
     g_autoptr(GError) cause = NULL;
     int status;
-    /* Its progress goes to standard output, and its complaints to stderr. */
+    /* BOLT prints its progress on standard output, which is dropped, and complaints on stderr. */
     if (!cli_spawn_quietly(words, NULL, &status, &cause) ||
         !g_spawn_check_wait_status(status, &cause))
         pg_fail(error, PG_ERROR_FAILED, "%s failed: %s", words[0], cause->message);
@@ -134,7 +134,7 @@ static gboolean check_runs(const char *binary, const GPtrArray *runs, GError **e
     return TRUE;
 }
 
-/* As realpath(), but the file itself may be missing. */
+/* Works as realpath() does, except that the file itself may be missing. */
 static char *resolve(const char *path)
 {
     char *whole = realpath(path, NULL);

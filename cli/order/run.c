@@ -116,7 +116,7 @@ CliOrderRun *cli_order_run_repeat(const CliOrderRun *run, const PgPieces *pieces
         return NULL;
     pg_say("recording again, in %s: %s", folder, shown);
 
-    /* The status is the command's, which need not be 0. */
+    /* The recorder exits with the command's status, which need not be 0. */
     g_autofree char *output = g_canonicalize_filename("again.pagein", scratch);
     g_auto(GStrv) words = record_command(run, output, command);
     int status;

@@ -37,8 +37,11 @@ static gboolean spawn(GStrv words, const char *folder, int output_fd, int *wait_
     *wait_status = child.wait_status;
     if (!relay.interruption)
         return TRUE;
-    /* make outlives the shell that started it, and then deletes its target. That must not be the
-     * original, back in its place. A daemon has another process group, and is not waited for. */
+    /*
+     * make outlives the shell that started it, and then deletes its target. We wait for it, or it
+     * would delete the original once that is back in its place. A daemon has another process group,
+     * and is not waited for.
+     */
     while (TEMP_FAILURE_RETRY(waitpid(0, NULL, 0)) > 0)
         continue;
     return pg_fail(error, PG_ERROR_FAILED, "it was interrupted");

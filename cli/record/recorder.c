@@ -12,7 +12,7 @@
 #include "lib/base/child.h"
 #include "lib/base/error.h"
 
-/* Longer than the sender waits for a collector that is away. */
+/* This is longer than the sender waits for a collector that is away. */
 #define QUIET_WAIT_MS 8000
 
 void cli_recording_clear(CliRecording *recording)
@@ -76,7 +76,10 @@ static GStrv valgrind_command(const CliRecording *recording, const char *folder,
 {
     g_autofree char *valgrind = cli_find_valgrind(folder);
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
-    /* Without the first, a ~/.valgrindrc or $VALGRIND_OPTS meant for Memcheck stops the run. */
+    /*
+     * Without --command-line-only, a ~/.valgrindrc or $VALGRIND_OPTS that is meant for Memcheck
+     * would stop the run.
+     */
     const char *const fixed[] = {valgrind, "--command-line-only=yes", "--tool=pagein", "--quiet",
                                  "--trace-children=yes"};
     for (size_t i = 0; i < G_N_ELEMENTS(fixed); i++)
@@ -101,7 +104,10 @@ static GStrv valgrind_command(const CliRecording *recording, const char *folder,
     return end_with(words, command);
 }
 
-/* The sender writes a byte if the run is whole. A signal ends the wait, but not the recording. */
+/*
+ * Waits for the sender, which writes a byte if the run is whole, and returns whether it did. A
+ * signal ends the wait with TRUE, but does not end the recording.
+ */
 static gboolean wait_for_sender(int notify_fd, PgRelay *relay)
 {
     struct pollfd fds[] = {{notify_fd, POLLIN, 0}, {relay->fd, POLLIN, 0}};

@@ -11,10 +11,10 @@ typedef struct {
     gint64 interval_instructions;
     gboolean data;
     gboolean calls;
-    gboolean call_times; /* implies `calls` */
+    gboolean call_times; /* This implies `calls`. */
     gboolean no_symbols;
-    gboolean functions; /* natively, by breakpoints */
-    gboolean files;     /* only their uses, natively */
+    gboolean functions; /* Record functions natively, by breakpoints. */
+    gboolean files;     /* Record only the uses of files, natively. */
     gboolean no_files;
     PgSourceOptions connection;
 } CliRecording;
@@ -23,10 +23,11 @@ void cli_recording_clear(CliRecording *recording);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CliRecording, cli_recording_clear)
 
 /*
- * Returns once the run is stored, with the command's status as pg_command_status() gives it, or 1
- * if that was 0 but the run is incomplete.
+ * Records the command under Valgrind, and returns once the run is saved. The result is the
+ * command's status as pg_command_status() gives it. If that was 0 but the run is incomplete, the
+ * result is 1.
  */
 int cli_record_under_valgrind(const CliRecording *recording, GStrv command, GError **error);
 
-/* Becomes pagein-probe. Returns only on failure. */
+/* Replaces this process with pagein-probe. It returns only if that fails. */
 int cli_record_natively(const CliRecording *recording, GStrv command, GError **error);

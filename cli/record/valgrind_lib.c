@@ -21,7 +21,7 @@ char *cli_find_valgrind(const char *folder)
     g_autofree char *link = g_build_filename(folder, "valgrind", NULL);
     g_autofree char *target = g_file_read_link(link, NULL);
     g_autofree char *program = g_canonicalize_filename(target ? target : link, folder);
-    /* Debian's is a shell script, which would change the command's environment and its signals. */
+    /* Debian's valgrind is a script, which would change the command's environment and signals. */
     g_autofree char *launcher = g_strconcat(program, ".bin", NULL);
     return g_strdup(g_file_test(launcher, G_FILE_TEST_IS_EXECUTABLE) ? launcher : program);
 }

@@ -3,8 +3,8 @@
 
 #include <glib.h>
 
-/* The folder, as a new string; NULL if the tool is not installed. */
+/* Returns the tool's folder as a new string, or NULL if the tool is not installed. */
 char *cli_find_valgrind_lib(GError **error);
 
-/* The Valgrind that the tool in `folder` was built for, as a new string. */
+/* Returns the path of the Valgrind that the tool in `folder` was built for, as a new string. */
 char *cli_find_valgrind(const char *folder);

@@ -98,7 +98,7 @@ static int draw_lines(int y, const char *text, attr_t style)
         mvchgat(y, 0, -1, style, 0, NULL);
         style = A_NORMAL;
     }
-    /* What a long line has spilled. */
+    /* This clears whatever a long line has spilled onto the lines below. */
     if (move(y, 0) == OK)
         clrtobot();
     return y;
@@ -215,7 +215,7 @@ static void interact(Top *top, int terminal)
 
 static gboolean show(Top *top, GError **error)
 {
-    /* Standard input may be the source. */
+    /* Standard input may be the source, in which case the keys come from /dev/tty. */
     FILE *keys = isatty(STDIN_FILENO) ? fdopen(dup(STDIN_FILENO), "r") : fopen("/dev/tty", "re");
     if (!keys)
         return pg_fail(error, PG_ERROR_IO, "cannot read keys: %s; `pagein report` needs none",

@@ -65,7 +65,7 @@ gboolean cli_feed_start(CliFeed *feed, const char *name, CliInput *input, GError
     static const PgAnalysis watch = {.frame = on_frame};
     feed->summary = pg_pass_add(feed->reading.pass, &pg_summary_analysis);
     pg_pass_join(feed->reading.pass, &watch, feed);
-    /* Its thread takes no signals, since the terminal's belong to the thread that draws. */
+    /* The new thread takes no signals, since the terminal's belong to the thread that draws. */
     feed->thread = pg_thread_new("feed", follow, feed, error);
     return feed->thread != NULL;
 }
@@ -77,7 +77,7 @@ int cli_feed_finish(CliFeed *feed, GError **error)
     gint64 deadline = g_get_monotonic_time() + STOP_WAIT_US;
     while (!feed->finished)
         if (!g_cond_wait_until(&feed->done, &feed->lock.mutex, deadline))
-            exit(0); /* nothing can interrupt a read from a silent pipe */
+            exit(0); /* Nothing can interrupt a read from a silent pipe. */
     pg_fair_unlock(&feed->lock);
     g_thread_join(feed->thread);
 

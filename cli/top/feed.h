@@ -6,7 +6,7 @@
 #include "lib/analysis/summary/summary.h"
 #include "lib/base/thread.h"
 
-/* While `lock` is held, all but the source may be read. */
+/* Another thread may read any field while it holds `lock`, except for the reading's source. */
 typedef struct {
     CliReading reading;
     PgSummary *summary;
@@ -14,7 +14,11 @@ typedef struct {
     gboolean caught_up;
     gboolean finished;
     gboolean is_stopped; /* The user has quit before the end of the run. */
-    char *trouble; /* with the connection now, or with the run once it is finished; may be NULL */
+    /*
+     * This says what is wrong with the connection now, or with the run once it is finished. It is
+     * NULL if nothing is.
+     */
+    char *trouble;
 
     GError *failure;
     GThread *thread;
@@ -23,7 +27,10 @@ typedef struct {
     GCond done;
 } CliFeed;
 
-/* `feed` must be all zeroes, and stay where it is. */
+/*
+ * Opens the source `name`, and starts the thread that follows it. It fails if either cannot be
+ * done. `feed` must be all zeroes, and must not move afterwards.
+ */
 gboolean cli_feed_start(CliFeed *feed, const char *name, CliInput *input, GError **error);
 
 /* Stops and frees the feed, and returns the exit status as cli_reading_finish() does. */

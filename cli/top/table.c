@@ -3,7 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#define MAX_PAGE_ROWS 10000 /* a machine that swaps has millions */
+#define MAX_PAGE_ROWS 10000 /* A machine that swaps has millions of pages to list. */
 #define ROOMY_WIDTH 110
 
 typedef struct {
@@ -23,7 +23,10 @@ static uint64_t events_of(const PgRow *row)
     return pg_counts_page_ins(&row->counts) ?: pg_counts_refaults(&row->counts);
 }
 
-/* Two builds at one path have the same key: they are told apart by their order. */
+/*
+ * Returns a row's key as a new string. Two builds at one path would have the same key, so they are
+ * told apart by their order.
+ */
 static char *key_of(const PgRow *row, GHashTable *taken)
 {
     GString *key = g_string_new(NULL);
@@ -72,7 +75,7 @@ static uint64_t weight(const Rated *rated, CliSort sort)
     return sort == CLI_SORT_RATE       ? rated->rate
            : sort == CLI_SORT_TIME     ? rated->row->counts.latency_ns
            : sort == CLI_SORT_REFAULTS ? pg_counts_refaults(&rated->row->counts)
-                                       : 0; /* the summary's own order is by total */
+                                       : 0; /* The summary's own order is by total. */
 }
 
 static int compare(const void *left, const void *right, void *sort)

@@ -18,15 +18,19 @@ typedef enum {
 typedef struct {
     const PgSummaryView *view;
     PgRows *rows;
-    GArray *rated;      /* each row's index and rate, in the order in which they are shown */
-    GHashTable *counts; /* each row's events when it was taken, if the run was live then */
+    GArray *rated; /* This holds each row and its rate, in the order in which they are shown. */
+    /* These are the rows' counts of events at the last update, if the run was live then. */
+    GHashTable *counts;
     gint64 taken_us;
     gboolean has_rates;
 } CliTopTable;
 
 void cli_top_table_clear(CliTopTable *table);
 
-/* Takes new rows. Rates come from two calls in a row for the same view, while the run is live. */
+/*
+ * Replaces the table's rows with those of `view` in the summary. The table has rates only after two
+ * calls in a row for the same view, while the run is live.
+ */
 void cli_top_table_update(CliTopTable *table, PgSummary *summary, const PgSummaryView *view,
                           gboolean is_live);
 

@@ -7,7 +7,8 @@
 #include "viewer/data/page.h"
 #include "viewer/data/text.h"
 
-#define FOLD_PAGES 256 /* the grain of folding; two of them in a row are folded */
+/* Folding works in grains of this many pages. It takes two unused grains in a row to fold. */
+#define FOLD_PAGES 256
 #define MAX_BANDS 20000
 #define MAX_INDEX (UINT64_C(1) << 52)
 
@@ -39,7 +40,7 @@ static void add_part(Builder *builder, Band *whole, BandKind kind, uint64_t firs
     whole->title = whole->detail = NULL;
 }
 
-/* The first index from `index` on that is in use or selected; `end` if there is none. */
+/* Returns the first index from `index` on that is in use or selected, or `end` if none is. */
 static uint64_t next_used(const Builder *builder, uint32_t owner, uint64_t index, uint64_t end)
 {
     const Place *selected = &builder->selected;
@@ -48,7 +49,7 @@ static uint64_t next_used(const Builder *builder, uint32_t owner, uint64_t index
     return builder->table && pg_table_peek_next(builder->table, &index, end) ? index : end;
 }
 
-/* Adds a band with its long unused stretches folded; without `keep_folds`, left out. */
+/* Adds a band, and folds its long unused stretches. Without `keep_folds`, it leaves them out. */
 static void add_folded(Builder *builder, Band band, gboolean keep_folds)
 {
     /* A huge band is searched more coarsely, which keeps this quick. */
@@ -73,7 +74,7 @@ static void add_folded(Builder *builder, Band band, gboolean keep_folds)
     band_clear(&band);
 }
 
-/* Whatever is in use outside every mapping or range that the run describes. */
+/* Adds bands for whatever is in use outside every mapping or range that the run describes. */
 static void add_strays(Builder *builder, Place first, uint64_t end, const char *title)
 {
     uint64_t used = first.index < end ? next_used(builder, first.owner, first.index, end) : end;
@@ -113,7 +114,7 @@ static void add_sections(Builder *builder, Band band, const PgRegion *region)
     const char *protection = pg_protection_name(region->protection);
     g_autofree char *title = g_steal_pointer(&band.title);
     for (uint64_t end = band.first.index + band.count; band.first.index < end;) {
-        /* A page belongs to the section that has its last byte, or else to the one before. */
+        /* A page belongs to the section that has its last byte, or else to the previous section. */
         PgSymbol last_byte = {.address =
                                   ((band.first.index + 1) << page_shift) - 1 - mapping->bias};
         GTreeNode *next = sections ? g_tree_upper_bound(sections, &last_byte) : NULL;

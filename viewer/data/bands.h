@@ -6,28 +6,29 @@
 
 typedef enum {
     BAND_CELLS,
-    BAND_FOLD,    /* a long stretch in which nothing has happened */
-    BAND_HEADING, /* a process */
+    BAND_FOLD,    /* This is a long stretch in which nothing has happened. */
+    BAND_HEADING, /* This is the heading above a process's bands. */
 } BandKind;
 
 typedef struct {
     BandKind kind;
     Place first;
     uint64_t count;
-    char *title;  /* NULL where it goes on from the band before */
-    char *detail; /* or NULL */
+    char *title;  /* This is NULL if the band continues the one before it. */
+    char *detail; /* This is shown beside the title, and may be NULL. */
     gboolean is_file;
     gboolean is_valgrinds;
 
-    /* The layout fills these in. */
+    /* map_layout() fills in these two. */
     double y;
     double height;
 } Band;
 
 /*
- * The bands of a map at the session's moment, in rising order of owner and index; empty if the run
- * has nothing for it. The virtual map shows `spaces`, with a band for each file, or if `detailed`
- * for each of its regions and sections. Needs the lock, and a model.
+ * Returns a new array of Band for a map at the session's moment, in rising order of owner and
+ * index. The array is empty if the run has nothing for that map. The virtual map shows `spaces`,
+ * with a band for each file. If `detailed` is set, each region and section of a file gets a band.
+ * The caller must hold the session's lock, and the session must have a model.
  */
 GArray *bands_new(const Session *session, PlaceKind kind, const PgFilter *spaces,
                   gboolean detailed);

@@ -16,14 +16,14 @@ struct Charter {
     void *data;
 
     Chart *chart;
-    Plot *plot;       /* of a filter or a range; a task has it while it works */
-    uint64_t charted; /* the position up to which */
+    Plot *plot;       /* This is the plot for a filter or a range. A task owns it while it works. */
+    uint64_t charted; /* The chart covers the run up to this position. */
 };
 
 typedef struct {
     gboolean detailed;
     PgFilter *filter;
-    Plot *plot; /* NULL: the run's own */
+    Plot *plot; /* If this is NULL, the task uses the run's own plot. */
     uint64_t until_ns;
     uint64_t first;
     uint64_t end;
@@ -80,7 +80,7 @@ static gboolean visit(const PgItem *item, uint64_t position, void *data)
     return TRUE;
 }
 
-/* Plots the next part of what the task is for, and moves its `end` back to where that ended. */
+/* Plots the next part of the task's items, and moves the task's `end` back to where it stopped. */
 static void extend_plot(Run *run, Task *task, GCancellable *cancel)
 {
     Walk walk = {task->first, task->end, FALSE, task->filter ? task->filter->space_bits : 0,

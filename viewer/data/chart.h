@@ -8,7 +8,7 @@
 typedef struct {
     PlotPoint point;
     uint16_t bucket;
-    float height; /* its page's rank among those of all dots, from 0 to 1 */
+    float height; /* This is the rank of the dot's page among those of all dots, from 0 to 1. */
 } Dot;
 
 /* A stretch of the address axis that belongs to one mapping, or to one of many processes. */
@@ -24,21 +24,25 @@ typedef struct {
     guint bucket_count;
     uint64_t counts[PLOT_BUCKETS][PG_KIND_COUNT];
 
-    /* The rest is only for a detailed chart. */
+    /* Only a detailed chart has the fields below. */
     GArray *dots;    /* Dot, by height */
     GArray *stripes; /* Stripe, from the top */
-    uint64_t end_ns; /* of the levels, which divide the time from `start_ns` evenly */
+    uint64_t end_ns; /* The levels divide the time from `start_ns` to this evenly. */
     int64_t resident_pages[CHART_LEVELS];
     int64_t swapped_pages[CHART_LEVELS];
 } Chart;
 
 typedef struct Charter Charter;
 
-/* A detailed chart covers the chosen range; the other, the whole run. `ready` is called locked. */
+/*
+ * Returns a new charter, which lasts as long as the session. A detailed chart covers the chosen
+ * range, and a plain one covers the whole run. `ready` is called under the session's lock whenever
+ * there is a new chart.
+ */
 Charter *charter_new(Session *session, gboolean detailed, void (*ready)(void *), void *data);
 
 /* Only an active charter keeps its chart up to date. */
 void charter_set_active(Charter *charter, gboolean active);
 
-/* NULL until there is one. */
+/* Returns the latest chart, which the charter owns, or NULL if there is none yet. */
 const Chart *charter_chart(const Charter *charter);

@@ -4,13 +4,16 @@
 #include "lib/analysis/summary/summary.h"
 
 typedef struct Flame {
-    char *name; /* printable */
-    char *file; /* likewise; "" if it is not known */
+    char *name; /* The name is printable. */
+    char *file; /* The file's name is printable too, and is "" if it is not known. */
     uint64_t weight;
     const struct Flame *parent;
     GPtrArray *children; /* Flame, heaviest first */
 } Flame;
 
-/* From rows by stack, or from rows by function, which then stand under their files. */
+/*
+ * Returns the root of a new tree, made from rows by stack or from rows by function. Rows by
+ * function have no callers, so each stands under its file.
+ */
 Flame *flame_new(const PgRows *rows);
 void flame_free(Flame *flame);

@@ -13,20 +13,20 @@
 
 typedef struct {
     uint64_t position;
-    uint64_t floor_ns; /* the time of the item before it */
+    uint64_t floor_ns; /* This is the time of the last item before the batch. */
     uint64_t last_time_ns;
     uint64_t spaces;
     uint64_t file_offset;
     uint32_t count;
     uint32_t size_bytes;
-    GBytes *body; /* NULL once it has moved to the file */
+    GBytes *body; /* This is NULL once the batch has moved to the file. */
     Items *decoded;
 } Entry;
 
 struct History {
     GMutex lock;
     GArray *entries;
-    GQueue cached; /* the numbers of the entries that are decoded, oldest first */
+    GQueue cached; /* These are the numbers of the decoded entries, oldest first. */
     uint64_t cached_items;
 
     uint64_t memory_bytes;
@@ -84,7 +84,10 @@ static Entry *entry_at(const History *history, guint number)
     return &g_array_index(history->entries, Entry, number);
 }
 
-/* The larger of its two parts, but no batch may outweigh the whole cache. */
+/*
+ * Returns the number of a batch's items, or its reader's memory counted in items if that is more.
+ * The result is capped, because no batch may outweigh the whole cache.
+ */
 static uint32_t weight_of(const Items *items)
 {
     size_t weight = pg_batch_reader_bytes(items->reader) / sizeof(PgItem);
@@ -129,7 +132,7 @@ static void cache(History *history, guint number, Items *items)
     }
 }
 
-/* In the cache folder, since /tmp is often memory. */
+/* Opens an unnamed file. It lies in the cache folder, since /tmp is often in memory. */
 static int open_file(void)
 {
     g_mkdir_with_parents(g_get_user_cache_dir(), 0700);
@@ -140,7 +143,10 @@ static int open_file(void)
     return fd;
 }
 
-/* Moves the oldest batches out of memory. Only the appending thread changes what it reads. */
+/*
+ * Moves the oldest batches out of memory. It may read the entries without the lock, because only
+ * the appending thread, which calls it, changes the fields that it reads.
+ */
 static void spill(History *history)
 {
     while (history->held_bytes > history->memory_bytes) {
@@ -149,7 +155,7 @@ static void spill(History *history)
             history->fd = open_file();
         gboolean saved = FALSE;
         if (history->fd >= 0) {
-            errno = ENOSPC; /* which a short write does not set */
+            errno = ENOSPC; /* A short write does not set errno. */
             saved = pwrite(history->fd, g_bytes_get_data(entry->body, NULL), entry->size_bytes,
                            history->file_bytes) == entry->size_bytes;
         }
@@ -176,7 +182,7 @@ Items *history_append(History *history, ProtobufCBinaryData body, GError **error
         const Entry *last = entry_at(history, history->entries->len - 1);
         entry.position = last->position + last->count;
         entry.floor_ns = last->last_time_ns;
-        entry.count = last->count; /* a guess */
+        entry.count = last->count; /* This is a guess, for decode() to size its array by. */
     }
     Items *items = decode(body, &entry, error);
     if (!items || items->count == 0)
@@ -195,7 +201,10 @@ Items *history_append(History *history, ProtobufCBinaryData body, GError **error
     return items;
 }
 
-/* The number of the first entry that ends after both, or the count of entries. */
+/*
+ * Returns the number of the first entry that ends after `position` and, unless it is NULL, after
+ * `time_ns`. Returns the count of entries if none does.
+ */
 static guint search(const History *history, uint64_t position, const uint64_t *time_ns)
 {
     return PG_FIRST_WHERE(i, history->entries->len,
@@ -203,7 +212,7 @@ static guint search(const History *history, uint64_t position, const uint64_t *t
                               (!time_ns || entry_at(history, i)->last_time_ns > *time_ns));
 }
 
-/* Copies the entry of a position, with references of its own. */
+/* Copies the entry that holds a position, with new references. Returns FALSE if there is none. */
 static gboolean look_up(History *history, uint64_t position, Entry *entry, guint *number)
 {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&history->lock);

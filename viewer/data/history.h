@@ -1,6 +1,7 @@
 /*
  * Every batch of a run so far, compressed. The newest stay in memory, and the rest move to an
- * unnamed file. A position counts the items before it. Any thread may call any function.
+ * unnamed file. An item's position is the number of items before it. Any thread may call these
+ * functions, but only one may append.
  */
 #pragma once
 
@@ -13,13 +14,14 @@ typedef struct History History;
 
 /* A decoded batch. */
 typedef struct {
-    uint64_t position; /* of its first item */
+    uint64_t position; /* This is the position of the first item. */
     uint32_t count;
-    uint32_t weight; /* its memory, in items: more than `count` if they are large or few */
-    PgItem *items;   /* whose times never fall */
-    uint64_t spaces; /* the pg_space_bit() of each */
+    /* This is the batch's memory, counted in items. It exceeds `count` if they are large or few. */
+    uint32_t weight;
+    PgItem *items;   /* The times of the items never decrease. */
+    uint64_t spaces; /* This has the pg_space_bit() of every item. */
     PgBatchReader *reader;
-    GBytes *body; /* as it came, in what history_append() returns */
+    GBytes *body; /* This is the encoded batch. Only the result of history_append() has it. */
 } Items;
 
 History *history_new(uint64_t memory_bytes);
@@ -28,16 +30,22 @@ void history_free(History *history);
 void items_unref(Items *items);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(Items, items_unref)
 
-/* For one thread only. NULL if the batch cannot be decoded. */
+/*
+ * Adds a batch, and returns a reference to its items, or NULL if the batch cannot be decoded. Only
+ * one thread may call this.
+ */
 Items *history_append(History *history, ProtobufCBinaryData body, GError **error);
 
-/* The batch that holds the item at `position`; NULL if there is none, or it could not be kept. */
+/*
+ * Returns a reference to the batch that holds the item at `position`. Returns NULL if there is no
+ * such item, or if its batch could not be kept.
+ */
 Items *history_fetch(History *history, uint64_t position);
 
-/* The position after every item up to this time. */
+/* Returns the position that follows every item up to this time. */
 uint64_t history_position_after(History *history, uint64_t time_ns);
 
-/* What grows with the run, whatever the budget. */
+/* The sizes that grow with the run, whatever the memory budget is. */
 typedef struct {
     uint64_t index_bytes;
     uint64_t file_bytes;
@@ -45,7 +53,7 @@ typedef struct {
 
 HistorySize history_size(History *history);
 
-/* Why some batches are gone, as a new sentence; NULL if none is. */
+/* Returns a new sentence that says why some batches are gone, or NULL if all were kept. */
 char *history_problem(History *history);
 
 /* A walk through the items from `first` up to `end`. */
@@ -53,8 +61,9 @@ typedef struct {
     uint64_t first;
     uint64_t end;
     gboolean backwards;
-    uint64_t spaces; /* if not 0, skip batches with no pg_space_bit() of these */
-    gboolean (*visit)(const PgItem *item, uint64_t position, void *data); /* FALSE stops it */
+    uint64_t spaces; /* Unless this is 0, batches with none of these pg_space_bit()s are skipped. */
+    /* This is called for each item, and returns FALSE to stop the walk. */
+    gboolean (*visit)(const PgItem *item, uint64_t position, void *data);
     void *data;
 } Walk;
 

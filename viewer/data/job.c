@@ -8,7 +8,7 @@ struct Job {
     void *owner;
     gboolean is_wanted;
 
-    /* Of the present task. */
+    /* These three belong to the present task. */
     void *task;
     Run *run;
     GCancellable *cancel;
@@ -54,7 +54,7 @@ void job_request(Job *job)
     job->run = run_ref(job->session->run);
     job->cancel = g_cancellable_new();
     g_autoptr(GTask) task = g_task_new(NULL, NULL, finish, job);
-    /* Below drawing, which a stream of quick tasks would otherwise starve. */
+    /* The priority is below that of drawing, which a stream of quick tasks would starve. */
     g_task_set_priority(task, G_PRIORITY_DEFAULT_IDLE);
     g_task_set_task_data(task, job, NULL);
     g_task_run_in_thread(task, work);

@@ -7,16 +7,25 @@ typedef struct Session Session;
 typedef struct Job Job;
 
 typedef struct {
-    /* On the main thread, locked: says what is to be done now. NULL if nothing. */
+    /*
+     * Returns a task for what is to be done now, or NULL if there is nothing to do. It is called on
+     * the main thread, under the session's lock.
+     */
     void *(*prepare)(void *owner);
-    /* On a worker thread, not locked. */
+    /* Does the task. It is called on a worker thread, without the lock. */
     void (*work)(Run *run, void *task, GCancellable *cancel);
-    /* On the main thread, locked, unless the task was cancelled. */
+    /*
+     * Takes the task's result. It is called on the main thread, under the session's lock. It is not
+     * called if the task was cancelled.
+     */
     void (*finish)(void *owner, void *task);
     GDestroyNotify free;
 } JobKind;
 
-/* A job lasts as long as the session, which cancels its task when another run is opened. */
+/*
+ * Returns a new job, which lasts as long as the session. The session cancels the job's task when
+ * another run is opened.
+ */
 Job *job_new(Session *session, const JobKind *kind, void *owner);
 
 /* Starts a task now, or once the present one has finished. */

@@ -8,21 +8,21 @@ typedef struct {
     const PgProcess *process;
     uint64_t pages;
     GArray *samples;
-    guint first_mapping_count; /* those that it had from its first item on */
-    GArray *births;            /* the position of each later mapping in the process's history */
+    guint first_mapping_count; /* The process had this many mappings at its first item. */
+    GArray *births; /* This has the position at which each later mapping of the process was made. */
 } Account;
 
 struct Ledger {
     const PgModel *head;
-    GHashTable *accounts; /* by space */
+    GHashTable *accounts; /* Account, by space */
     Account *recent;
     uint64_t position;
     uint64_t start_ns;
     unsigned slice_shift;
-    uint64_t pages; /* resident or swapped, of all processes */
+    uint64_t pages; /* This counts the resident and swapped pages of all processes. */
     uint64_t most_pages;
     uint64_t fullest_time_ns;
-    uint64_t fault_time_ns; /* of the last fault since the last sample, or 0 */
+    uint64_t fault_time_ns; /* This is the time of the last fault since the last sample, or 0. */
 };
 
 static void account_free(void *data)
@@ -88,7 +88,7 @@ static void thin(void *space G_GNUC_UNUSED, void *account, void *ledger)
     g_array_unref(array);
 }
 
-/* Whether the next item's sample would only replace this one's. */
+/* Returns whether the next item's sample would only replace this item's. */
 static gboolean is_superseded(const Ledger *ledger, const PgItem *item, const PgItem *next)
 {
     return next && next->space == item->space && pg_kind_is_event(item->kind) &&

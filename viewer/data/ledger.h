@@ -5,11 +5,11 @@
 #include "lib/model/model.h"
 
 typedef enum {
-    TALLY_PAGE_INS, /* so far: faults, or first touches */
+    TALLY_PAGE_INS, /* This counts the faults, or the first touches, so far. */
     TALLY_MAJORS,
     TALLY_SWAP_INS,
     TALLY_SWAP_OUTS,
-    TALLY_RESIDENT, /* now: pages that are resident, or touched */
+    TALLY_RESIDENT, /* This counts the pages that are resident, or touched, now. */
     TALLY_SWAPPED,
     TALLY_COUNT
 } Tally;
@@ -21,26 +21,31 @@ typedef struct {
 
 typedef struct Ledger Ledger;
 
-/* `head` is the model whose items the ledger is given, and must outlive it. */
+/* Returns a new ledger for the items that are replayed into `head`, which must outlive it. */
 Ledger *ledger_new(const PgModel *head);
 void ledger_free(Ledger *ledger);
 
 /* Returns the observer through which the ledger follows the replay into `head`. */
 PgObserver ledger_observer(Ledger *ledger);
 
-/* Returns the number of items that it has seen. */
+/* Returns the number of items that the ledger has seen. */
 uint64_t ledger_position(const Ledger *ledger);
 
-/* Every Sample of a process, by time: the last of each slice of the run. NULL if it has none. */
+/*
+ * Returns every Sample of a process in order of time, or NULL if it has none. The ledger owns the
+ * array, and keeps in it only the last sample of each slice of the run.
+ */
 const GArray *ledger_samples(const Ledger *ledger, uint32_t space);
 
-/* The last sample up to a time, or zeroes. */
+/* Returns a process's last sample up to a time, or all zeroes if there is none. */
 Sample ledger_sample(const Ledger *ledger, uint32_t space, uint64_t time_ns);
 
-/* The last fault at which the processes had about their most pages; 0 if they still have a
- * good part of them. */
+/*
+ * Returns the time of the last fault at which the processes had nearly as many pages as they ever
+ * had. Returns 0 if they still have at least an eighth of that many.
+ */
 uint64_t ledger_fullest_time_ns(const Ledger *ledger);
 
-/* The mapping in which an address lay when the item at `position` happened, or NULL. */
+/* Returns the mapping in which an address lay when the item at `position` happened, or NULL. */
 const PgMapping *ledger_mapping(const Ledger *ledger, uint32_t space, uint64_t address,
                                 uint64_t position);

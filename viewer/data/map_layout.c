@@ -26,7 +26,7 @@ MapLayout map_layout(GArray *bands, int zoom, int width)
     MapLayout layout = {.bands = bands, .zoom = zoom, .cell_pixels = cell_sizes[MAX(zoom, 0)]};
     layout.cell_shift = MAX(-zoom, 0);
     layout.columns = MAX((width - MAP_GUTTER - MAP_MARGIN) / layout.cell_pixels, 1);
-    /* A round number, so that what is aligned in memory lines up. */
+    /* The number of columns is a round one, so that what is aligned in memory lines up. */
     uint64_t grain = layout.columns >= 128  ? 16
                      : layout.columns >= 48 ? 8
                      : layout.columns >= 16 ? 2

@@ -74,7 +74,10 @@ static char *hexadecimal(uint64_t number)
     return g_strdup_printf("0x%" PRIx64, number);
 }
 
-/* Those that the recording names, which are the ones that it needed. */
+/*
+ * Returns a new string that lists the symbols on a page, or NULL if it has none. A recording names
+ * only the symbols that it needed, so there may be others.
+ */
 static char *list_symbols(const Session *session, const PgMapping *mapping, uint64_t address,
                           PgSymbolKind first_kind, PgSymbolKind last_kind)
 {

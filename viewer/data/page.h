@@ -4,15 +4,21 @@
 #include "viewer/data/session.h"
 
 /*
- * The table behind a place's map, of PgPage or PgCell; NULL if the model has none. It settles the
- * model, so the viewer reads tables only through this.
+ * Returns the table of PgPage or PgCell behind a map, or NULL if the model has none. It settles the
+ * model first, so the viewer must read tables only through this function.
  */
 const PgTable *place_table(const PgModel *model, PlaceKind kind, uint32_t owner);
 
-/* Where the same page is in another kind of map; of PLACE_NONE if it is not there now. */
+/*
+ * Returns where the same page lies in another kind of map. If the page is not on that map now, the
+ * result's kind is PLACE_NONE.
+ */
 Place place_in(const PgModel *model, Place place, PlaceKind kind);
 
-/* The cell that an event concerns in a kind of map, and the first of `extra_pages` more. */
+/*
+ * Returns the cell that an event concerns in a kind of map. If the event has `extra_pages`, this is
+ * the first of its cells. If it has no cell on that map, the result's kind is PLACE_NONE.
+ */
 Place place_of_event(const PgModel *model, const PgItem *item, PlaceKind kind);
 
 typedef enum {
@@ -34,17 +40,20 @@ typedef enum {
     FACT_COUNT
 } Fact;
 
-/* Printable, and NULL where a fact does not apply. */
+/* Each text is printable, or is NULL if its fact does not apply. */
 typedef struct {
     char *texts[FACT_COUNT];
 } Facts;
 
 const char *fact_name(Fact fact);
 
-/* At the session's moment. These need the lock, and a model. */
+/*
+ * Returns the facts of a place at the session's moment, for facts_clear() to free. The caller must
+ * hold the session's lock, and the session must have a model.
+ */
 Facts place_facts(const Session *session, Place place);
 void facts_clear(Facts *facts);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Facts, facts_clear)
 
-/* A line for each fact. */
+/* Returns a new string with a line for each fact that applies. */
 char *facts_describe(const Facts *facts);

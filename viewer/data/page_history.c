@@ -9,14 +9,14 @@ struct PageHistory {
     Session *session;
     Job *job;
     Place place;
-    uint64_t searched; /* the position up to which */
+    uint64_t searched; /* The run has been searched up to this position. */
     GArray *events;
     void (*found)(void *);
     void *data;
 };
 
 typedef struct {
-    const PgModel *head; /* only for its page size */
+    const PgModel *head; /* Only the page size of this model is read. */
     Place place;
     uint64_t first;
     uint64_t end;

@@ -8,12 +8,12 @@
 
 struct Parts {
     Session *session;
-    Run *next;          /* the part that was asked for, until the collector has answered */
-    char *problem;      /* why it has not */
-    uint64_t from_ns;   /* of the part that was last asked for */
-    gboolean is_moving; /* the session is taking that part */
-    gboolean is_on_way; /* the session's run has yet to reach that moment */
-    uint64_t length_ns; /* of the last part that filled up */
+    Run *next;          /* This is the part that was asked for, until the collector has answered. */
+    char *problem;      /* This says why that part has not come, or is NULL. */
+    uint64_t from_ns;   /* The part that was last asked for starts from this time. */
+    gboolean is_moving; /* The session is in the middle of taking the new part. */
+    gboolean is_on_way; /* The session's run has yet to reach `from_ns`. */
+    uint64_t length_ns; /* This is the length of the last part that filled up. */
 };
 
 static void forget_request(Parts *parts)
@@ -56,7 +56,7 @@ static void on_answer(void *data)
     }
     SESSION_LOCK(session);
     if (is_over) {
-        stay(session); /* or a session that follows would ask again at once */
+        stay(session); /* Otherwise a session that follows the run would ask again at once. */
         forget_request(parts);
     }
     g_free(parts->problem);
@@ -64,7 +64,10 @@ static void on_answer(void *data)
     session_announce(session, CHANGE_SLOW);
 }
 
-/* A request for the newest part stands while the session follows, and any other until it does. */
+/*
+ * Asks the collector for the part at `from_ns`. A request for the newest part stands only while the
+ * session follows the run. Any other request stands until the session starts to follow.
+ */
 static void ask_for(Parts *parts, uint64_t from_ns)
 {
     Session *session = parts->session;
@@ -74,7 +77,7 @@ static void ask_for(Parts *parts, uint64_t from_ns)
         stay(session);
     RunOptions options = session->options;
     options.from_time_ns = parts->from_ns = from_ns;
-    /* Unlike the source, the name does not say `last`. */
+    /* The run is opened by its name, because its source may say `last`. */
     parts->next = run_open(session->run->name, &options, on_answer, parts);
 }
 
@@ -130,7 +133,7 @@ void parts_go_earlier(Session *session)
     SESSION_LOCK(session);
     if (!session_model(session) || !parts_has_earlier(session))
         return;
-    /* Less than a whole part, so that the two are likely to overlap. */
+    /* The step back is less than a whole part, so that the two parts are likely to overlap. */
     uint64_t step_ns = session->parts->length_ns / 4 * 3;
     uint64_t checkpoint_ns = session->run->checkpoint_ns;
     ask_for(session->parts, checkpoint_ns - MIN(checkpoint_ns, step_ns + 1));

@@ -10,19 +10,22 @@
 
 typedef struct Parts Parts;
 
-/* For the session. */
+/* Returns the state of a session's parts. Only session_new() calls this. */
 Parts *parts_new(Session *session);
 
-/* These need the lock, and a model. */
+/*
+ * These return whether the run has a part before, or after, the one that is held. The caller must
+ * hold the session's lock, and the session must have a model.
+ */
 gboolean parts_has_earlier(const Session *session);
 gboolean parts_has_later(const Session *session);
 
-/* Why the part that was asked for has not come, or NULL. */
+/* Returns why the part that was asked for has not come, or NULL. The session owns the string. */
 const char *parts_problem(const Session *session);
 
-/* Each does nothing if there is no such part. */
+/* These ask for the part before, or after, the held one. They do nothing if there is none. */
 void parts_go_earlier(Session *session);
 void parts_go_later(Session *session);
 
-/* To the run's first moment, in whichever part that lies. */
+/* Goes to the run's first moment, and fetches the part that holds it if need be. */
 void parts_go_to_start(Session *session);

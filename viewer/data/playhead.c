@@ -3,14 +3,14 @@
 #include "viewer/data/seek.h"
 
 #define TICK_MS 25
-#define FLASH_NS 1.2e9          /* by the wall clock */
-#define SHORTEST_REPLAY_NS 1e10 /* a shorter run is slowed down */
+#define FLASH_NS 1.2e9          /* A flash lasts this long by the wall clock. */
+#define SHORTEST_REPLAY_NS 1e10 /* A shorter run is slowed down to take this long. */
 #define LONGEST_REPLAY_NS 6e10
 
 typedef struct {
     Run *run;
     uint64_t time_ns;
-    uint64_t position; /* UINT64_MAX: after all of `time_ns` */
+    uint64_t position; /* UINT64_MAX stands for the position after all items up to `time_ns`. */
     int steps;
     PgFilter *filter;
     uint64_t limit;
@@ -27,7 +27,7 @@ struct Playhead {
     gint64 tick_us;
     uint64_t arrived_position;
     gint64 arrived_us;
-    gboolean is_opening; /* the run has been neither complete nor live yet */
+    gboolean is_opening; /* The run has been neither complete nor live yet. */
 };
 
 static void *prepare(void *owner)
@@ -108,7 +108,10 @@ static void on_change(void *data, Change changes)
         playhead->arrived_position = 0;
         playhead->is_opening = TRUE;
     }
-    /* The last moment of a run whose processes have all exited is an empty machine. */
+    /*
+     * The last moment of a run whose processes have all exited shows an empty machine, so such a
+     * run opens at its fullest moment.
+     */
     if (playhead->is_opening && session->names && session->run->caught_up) {
         const Run *run = session->run;
         playhead->is_opening = FALSE;

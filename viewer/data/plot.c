@@ -12,7 +12,7 @@ Plot *plot_new(uint64_t start_ns, unsigned page_shift)
     return plot;
 }
 
-/* A number below `limit` that looks random, and is the same on every reading of a run. */
+/* Returns a number below `limit` that looks random, but is the same on every reading of a run. */
 static uint64_t pick(uint64_t seed, uint64_t limit)
 {
     seed *= UINT64_C(0x9e3779b97f4a7c15);

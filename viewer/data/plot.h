@@ -14,16 +14,17 @@ typedef struct {
 } PlotPoint;
 
 typedef struct {
-    uint64_t counts[PG_KIND_COUNT]; /* faults and touches count once, the others for each page */
-    uint64_t offered;               /* the events that `points` stands for */
-    uint64_t position;              /* of the last of them */
+    /* A fault or a touch counts once. Any other event counts once for each page. */
+    uint64_t counts[PG_KIND_COUNT];
+    uint64_t offered;  /* `points` is a sample of this many events. */
+    uint64_t position; /* This is the position of the last of those events. */
     PlotPoint points[PLOT_BUCKET_POINTS];
 } PlotBucket;
 
-/* Buckets double in width whenever the run outgrows them. Free it with g_free(). */
+/* The buckets double in width whenever the run outgrows them. Free a plot with g_free(). */
 typedef struct {
     uint64_t start_ns;
-    unsigned bucket_shift; /* a bucket is 2^this nanoseconds wide */
+    unsigned bucket_shift; /* A bucket is 2^bucket_shift nanoseconds wide. */
     unsigned page_shift;
     guint bucket_count;
     PlotBucket buckets[PLOT_BUCKETS];

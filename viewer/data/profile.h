@@ -16,19 +16,25 @@ typedef struct {
     ProfileUser users;
 } ProfileOwner;
 
-/* Read the results freely; each is NULL until it is ready, and replaced before CHANGE_PROFILE. */
+/*
+ * The main thread may read the results freely. Each is NULL until it is ready, and is replaced just
+ * before CHANGE_PROFILE is announced.
+ */
 typedef struct {
-    PgView view; /* of `rows` */
+    PgView view; /* This is the view that `rows` has. */
     PgRows *rows;
     Flame *flame;
     GArray *intervals; /* PgInterval */
-    double progress;   /* the share of the run that they cover */
+    double progress;   /* The results cover this share of the run. */
 
     ProfileOwner owner;
 } Profile;
 
 Profile *profile_new(Session *session);
 
-/* It works only while somebody uses it, since it replays the run a second time. */
+/*
+ * Says whether `user` needs the profile. The profile is worked out only while somebody needs it,
+ * since that replays the run a second time.
+ */
 void profile_use(Profile *profile, ProfileUser user, gboolean in_use);
 void profile_set_view(Profile *profile, PgView view);

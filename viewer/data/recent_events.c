@@ -3,8 +3,8 @@
 typedef struct {
     Session *session;
     Job *job;
-    uint64_t position; /* that the session's events lead up to */
-    gboolean is_stale; /* they are for another filter */
+    uint64_t position; /* The session's recent events lead up to this position. */
+    gboolean is_stale; /* The session's recent events were found with another filter. */
 } Keeper;
 
 typedef struct {

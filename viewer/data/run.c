@@ -11,7 +11,7 @@
 #include "lib/recording/frame.h"
 
 #define NOTICE_MS 33
-#define LOADING_NOTICE_MS 500 /* drawing holds the lock, which slows a load down */
+#define LOADING_NOTICE_MS 500 /* Drawing holds the lock, which slows a load down. */
 #define LONG_LOAD_ITEMS 200000
 #define RETRY_MS 1000
 #define AHEAD_ITEMS (3 << 15)
@@ -26,17 +26,17 @@ typedef struct RunPrivate {
     void (*changed)(void *);
     void *changed_data;
 
-    /* What the past took when the wanted part began. The limits count from there. */
+    /* These say how much the past took when the wanted part began. The limits count from there. */
     gboolean part_has_begun;
     uint64_t first_past_bytes;
     uint64_t first_file_bytes;
-    uint64_t weighed_bytes; /* the model's, when its past was last weighed */
+    uint64_t weighed_bytes; /* This was the model's size when its past was last weighed. */
     uint64_t past_bytes;
 
-    /* From the reading thread to the applying one. */
+    /* This queue carries batches from the reading thread to the applying one. */
     GMutex queue_lock;
     GCond queue_changed;
-    GQueue queue; /* Items; the first stays until it has been applied */
+    GQueue queue; /* Items; the first stays in the queue until it has been applied */
     uint64_t queued_items;
     gboolean queue_ended;
 } Inner;
@@ -76,13 +76,13 @@ static void *dispose(void *run)
 {
     run_clear(run);
     g_free(run);
-    malloc_trim(0); /* the next run's threads may take their memory from other arenas */
+    malloc_trim(0); /* The next run's threads may take their memory from other arenas. */
     return NULL;
 }
 
 void run_unref(Run *run)
 {
-    /* A large run is millions of blocks, for which the window must not wait. */
+    /* A large run is millions of blocks, and the window must not wait while they are freed. */
     if (g_atomic_ref_count_dec(&run->inner->references))
         g_thread_unref(g_thread_new("dispose", dispose, run));
 }
@@ -101,7 +101,7 @@ static gboolean deliver_notice(void *data)
 {
     Inner *inner = ((Run *)data)->inner;
     g_atomic_int_set(&inner->notice_is_due, FALSE);
-    /* Only the main thread holds a run, so this needs no lock. */
+    /* Only the main thread sets `is_held`, so reading it here needs no lock. */
     if (inner->changed && !((Run *)data)->is_held)
         inner->changed(inner->changed_data);
     return G_SOURCE_REMOVE;
@@ -156,14 +156,14 @@ static void begin_batch(Run *run, GBytes *body)
     snapshots_offer(run->snapshots, run->head, run->position);
 }
 
-/* A file ends, so only a collector's run needs a limit. */
+/* Returns whether the part has reached its limits. Only a collector's run has any: a file ends. */
 static gboolean is_full(Run *run)
 {
     Inner *inner = run->inner;
     uint64_t limit_bytes = inner->options.memory_bytes;
     if (!pg_is_url(run->source))
         return FALSE;
-    /* Weighing visits every process. */
+    /* Weighing the past visits every process, so it is not done for every batch. */
     if (!inner->part_has_begun || run->head->used_bytes < inner->weighed_bytes ||
         run->head->used_bytes > inner->weighed_bytes + limit_bytes / 64) {
         inner->weighed_bytes = run->head->used_bytes;
@@ -174,7 +174,10 @@ static gboolean is_full(Run *run)
     if (!inner->part_has_begun) {
         inner->first_past_bytes = past_bytes;
         inner->first_file_bytes = size.file_bytes;
-        /* Not `progress`, which tells what has been read, far ahead of what has been applied. */
+        /*
+         * `progress` will not do here: it tells what has been read, which is far ahead of what has
+         * been applied.
+         */
         inner->part_has_begun = run->head->time_ns > inner->options.from_time_ns || run->caught_up;
     }
     return past_bytes > inner->first_past_bytes + limit_bytes ||
@@ -295,7 +298,7 @@ static void read_checkpoint(Run *run, PgSource *source, const Pagein__Frame *fra
         run->origin_ns = run->head->header->start_time_ns;
         run->start_ns = run->head->time_ns;
         run->checkpoint_ns = frame->checkpoint->time_ns;
-        /* A later one than was asked for is where retention has cut the run. */
+        /* A checkpoint later than the one asked for is where retention has cut the run. */
         run->has_earlier = run->checkpoint_ns <= run->inner->options.from_time_ns &&
                            run->inner->options.from_time_ns;
     }
@@ -305,7 +308,7 @@ static void read_checkpoint(Run *run, PgSource *source, const Pagein__Frame *fra
 static void catch_up(Run *run, RunState state)
 {
     enqueue(run->inner, NULL, 0);
-    /* The source has told of an interruption already, and in more words. */
+    /* If the source has already reported an interruption, its fuller message is kept. */
     run_lock(run);
     g_autofree char *message = run->state == state ? g_strdup(run->message) : NULL;
     run_unlock(run);

@@ -10,26 +10,30 @@
 #include "viewer/data/snapshots.h"
 
 #define RUN_DEFAULT_MIB 256
-#define RUN_SLICE_ITEMS 1024 /* applied for each taking of the lock */
+#define RUN_SLICE_ITEMS 1024 /* This many items are applied each time that the lock is taken. */
 
 typedef enum {
     RUN_OPENING,
     RUN_LOADING,
     RUN_LIVE,
     RUN_RECONNECTING,
-    RUN_INTERRUPTED, /* its producer is away */
+    RUN_INTERRUPTED, /* The run's producer is away. */
     RUN_COMPLETE,
-    RUN_STOPPED, /* by the user, part of the way */
-    RUN_FULL,    /* a collector's run, of which it holds as much as `memory_bytes` allows */
+    RUN_STOPPED, /* The user stopped the reading part of the way through. */
+    RUN_FULL,    /* As much of a collector's run is held as `memory_bytes` allows. */
     RUN_FAILED,
 } RunState;
 
 typedef struct {
     const char *key_file;
     gboolean insecure;
-    gboolean patient;      /* keep trying a collector that cannot be reached */
-    uint64_t memory_bytes; /* for batches and snapshots, and as much again for what ended */
-    uint64_t from_time_ns; /* as in PgSourceOptions */
+    gboolean patient; /* Keep trying a collector that cannot be reached. */
+    /*
+     * Batches and snapshots may take this much memory. In a collector's run, what the model keeps
+     * of the past, such as ended processes, may take as much again.
+     */
+    uint64_t memory_bytes;
+    uint64_t from_time_ns; /* This has the same meaning as in PgSourceOptions. */
 } RunOptions;
 
 typedef struct {
@@ -39,54 +43,58 @@ typedef struct {
 
     /* Read these between run_lock() and run_unlock(). */
     RunState state;
-    char *name;    /* the source as it names itself, or NULL */
-    char *message; /* about the state, or NULL */
-    char *damage;  /* or NULL */
-    GError *error; /* of RUN_FAILED */
+    char *name;    /* This is the source as it names itself, or NULL until it is open. */
+    char *message; /* This explains the state, or is NULL. */
+    char *damage;  /* This says how the source is damaged, or is NULL. */
+    GError *error; /* This is the cause of RUN_FAILED. */
     double progress;
     gboolean caught_up;
-    gboolean has_complained; /* the program has printed why it cannot be opened */
-    gboolean is_held;        /* set it, and neither the model nor the state changes any more */
-    PgModel *head;           /* NULL until the source is open; the same goes for `ledger` */
-    uint64_t position;       /* of `head` */
-    uint64_t origin_ns;      /* the time that is shown as 0 */
-    uint64_t start_ns;       /* the earliest moment that can be shown */
-    uint64_t checkpoint_ns;  /* of `checkpoint` */
-    gboolean has_earlier;    /* the collector has what came before that */
+    gboolean has_complained; /* The program has already printed why the run cannot be opened. */
+    gboolean is_held; /* Once this is set, neither the model nor the state changes any more. */
+    /* This is the newest model. It and `ledger` are NULL until the source is open. */
+    PgModel *head;
+    uint64_t position;      /* `head` has had this many items. */
+    uint64_t origin_ns;     /* This is the time that is shown as 0. */
+    uint64_t start_ns;      /* This is the earliest moment that can be shown. */
+    uint64_t checkpoint_ns; /* This is the time of `checkpoint`. */
+    gboolean has_earlier;   /* The collector has what came before the checkpoint. */
     Ledger *ledger;
-    GPtrArray *checkpoint; /* the Pagein__Frames that come before position 0 */
-    PgModel *cursor;       /* where seek_cursor() last went, or NULL */
+    GPtrArray *checkpoint; /* These are the Pagein__Frames that come before position 0. */
+    PgModel *cursor;       /* This is the model where seek_cursor() last went, or NULL. */
     uint64_t cursor_position;
     Snapshots *snapshots;
 
     GMutex plot_lock;
-    Plot *plot; /* of the whole run; NULL until it has an item */
+    Plot *plot; /* This plots the whole run. It is NULL until the run has an item. */
 
     struct RunPrivate *inner;
 } Run;
 
-/* For the start of a program that opens runs. */
+/* Tunes malloc for decoding runs. A program that opens runs calls this once, at its start. */
 void run_tune_allocator(void);
 
-/* `changed` is called from the main loop, at most 30 times a second, until run_close(). */
+/*
+ * Starts to read a source, and returns a new run at once. A failure shows later, as RUN_FAILED.
+ * `changed` is called from the main loop, at most 30 times a second, until run_close().
+ */
 Run *run_open(const char *source, const RunOptions *options, void (*changed)(void *), void *data);
 void run_close(Run *run);
 
-/* Has another function called in its place. */
+/* Replaces the `changed` function and the data that run_open() was given. */
 void run_set_listener(Run *run, void (*changed)(void *), void *data);
 
 Run *run_ref(Run *run);
 void run_unref(Run *run);
 
-/* A fair lock, which no worker holds for long. It does not nest. */
+/* The run's lock is fair, and no worker holds it for long. It does not nest. */
 void run_lock(Run *run);
 void run_unlock(Run *run);
 
-/* Whether `changed` is about to be called. */
+/* Returns whether `changed` is about to be called. */
 gboolean run_has_news(const Run *run);
 
-/* Reads no more, and keeps what has come. */
+/* Stops reading the source, and keeps what has arrived. */
 void run_stop(Run *run);
 
-/* Frees a model from its budget, to replay what the head has already been through. */
+/* Lifts a model's memory budget, so that it can replay what the head has already been through. */
 void run_trust_replay(PgModel *model);

@@ -3,5 +3,8 @@
 
 #include "viewer/data/run.h"
 
-/* Brings `cursor` to a position up to the head's. For one worker at a time, without the lock. */
+/*
+ * Brings the run's `cursor` to a position, or to the head's if that is earlier. Only one worker may
+ * call this at a time, and it must not hold the run's lock.
+ */
 void seek_cursor(Run *run, uint64_t position, GCancellable *cancel);

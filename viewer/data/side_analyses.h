@@ -4,10 +4,10 @@
 #include "lib/analysis/footprint/footprint.h"
 #include "viewer/data/side_replay.h"
 
-/* Its answer is a PgCallProfile. */
+/* The answer of this analysis is a PgCallProfile. */
 extern const SideAnalysis call_graph_analysis;
 
-/* Its answer is a GPtrArray of PgWaste. */
+/* The answer of this analysis is a GPtrArray of PgWaste. */
 extern const SideAnalysis wastes_analysis;
 
 typedef struct {
@@ -16,5 +16,5 @@ typedef struct {
         *paths; /* These are the PgUsedPath of the chosen processes, in the order of a tree. */
 } UsedFiles;
 
-/* Its answer is a UsedFiles, which comes from the recording alone. */
+/* The answer of this analysis is a UsedFiles, which comes from the recording alone. */
 extern const SideAnalysis used_files_analysis;

@@ -7,7 +7,7 @@
 #define PART_ITEMS (1 << 21)
 #define LIVE_PERIOD_MS 1000
 
-/* It shares nothing with the run's models, and so needs no lock. */
+/* A replay shares nothing with the run's models, and so needs no lock. */
 typedef struct {
     PgModel *model;
     PgPass *pass;
@@ -23,7 +23,7 @@ struct SideReplay {
     void *data;
     gboolean in_use;
     int choice;
-    Replay *replay; /* A task has it while it works. */
+    Replay *replay; /* A task owns the replay while it works. */
     void *answer;
     gboolean is_stale; /* The answer is to another question. */
     guint timer;
@@ -32,7 +32,7 @@ struct SideReplay {
 typedef struct {
     const SideAnalysis *analysis;
     Replay *replay;
-    GPtrArray *checkpoint; /* It is complete once the run has items. */
+    GPtrArray *checkpoint; /* The run adds nothing to this once it has items. */
     uint64_t end;
     SideQuestion question;
     void *answer;
@@ -141,7 +141,7 @@ static void on_change(void *data, Change changes)
         publish(side, NULL);
     side->is_stale |= follows_range && changes & (CHANGE_FILTER | CHANGE_RANGE);
 
-    /* Rows that changed all the time could not be read. */
+    /* A live run is answered only now and then, as rows that always changed could not be read. */
     if (!side->answer || side->is_stale || side->session->run->state != RUN_LIVE)
         job_request(side->job);
     else if (side->in_use && !side->timer)

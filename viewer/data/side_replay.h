@@ -14,24 +14,32 @@ typedef struct {
 
 typedef struct {
     const PgAnalysis *analysis;
-    /* It is called on a worker thread, with no lock. If it returns NULL, the last answer stays. */
+    /*
+     * Returns a new answer from the analysis's result, or NULL to keep the last answer. It is
+     * called on a worker thread, with no lock.
+     */
     void *(*answer)(void *result, const SideQuestion *question);
     GDestroyNotify free_answer;
     /*
-     * The replay is filtered by the chosen range, and answers come as it goes on. The analysis must
-     * then choose processes when it answers. Otherwise the replay is filtered by processes.
+     * If this is set, the replay is filtered by the chosen range, and answers come as it goes on.
+     * The analysis must then choose the processes itself when it answers. If this is not set, the
+     * replay is filtered by the chosen processes.
      */
     gboolean follows_range;
 } SideAnalysis;
 
 typedef struct SideReplay SideReplay;
 
-/* `changed` is called under the lock, with an answer or NULL, which lasts until the next call. */
+/*
+ * Returns a new side replay, which lasts as long as the session. `changed` is called under the
+ * session's lock, with an answer or with NULL. The side replay owns the answer, which lasts until
+ * the next call.
+ */
 SideReplay *side_replay_new(Session *session, const SideAnalysis *analysis,
                             void (*changed)(void *data, void *answer), void *data);
 
-/* It works only while it is in use. */
+/* Says whether the answers are needed. A side replay works only while they are. */
 void side_replay_use(SideReplay *side, gboolean in_use);
 
-/* Asks for another answer, which takes no new replay. */
+/* Sets the question's `choice`, and asks for a new answer. That takes no new replay. */
 void side_replay_choose(SideReplay *side, int choice);

@@ -7,9 +7,12 @@
 
 #define MAX_SNAPSHOTS 256
 #define MIN_SPACING_ITEMS (1 << 15)
-#define BYTES_PER_PART 256 /* a region, a process or a shared frame, in a copy */
+#define BYTES_PER_PART 256 /* A part is a region, a process or a shared frame in a copy. */
 #define ITEMS_PER_PART 8
-/* The most that a snapshot may cost the head, as it writes on. */
+/*
+ * After a snapshot, the head copies what it writes to. Snapshots are spaced so that this costs at
+ * most this many bytes for each item.
+ */
 #define COPIED_BYTES_PER_ITEM 128
 
 struct Snapshots {
@@ -18,7 +21,7 @@ struct Snapshots {
     uint64_t overhead_bytes;
     uint64_t head_position;
     uint64_t next_offer;
-    uint64_t spacing_items; /* grows whenever the budget is passed */
+    uint64_t spacing_items; /* This grows whenever the budget is passed. */
 };
 
 static void snapshot_clear(void *snapshot)
@@ -102,7 +105,7 @@ static gboolean is_over_budget(const Snapshots *snapshots, uint64_t models_bytes
 
 void snapshots_thin(Snapshots *snapshots, const PgModel *head, const uint64_t *focus)
 {
-    /* To look back at all takes room for a second model, however large that is. */
+    /* Looking back at all takes room for a second model, however large that is. */
     uint64_t models_bytes = (focus ? 2 : 1) * head->used_bytes;
     while (snapshots->list->len > 1 && is_over_budget(snapshots, models_bytes)) {
         guint victim = 1;

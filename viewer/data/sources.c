@@ -49,7 +49,7 @@ static void recent_clear(void *data)
     g_free(recent->key_file);
 }
 
-/* A key file holds only UTF-8 and a path holds any bytes, so paths are escaped as in a URI. */
+/* A GKeyFile holds only UTF-8 and a path holds any bytes, so paths are escaped as in a URI. */
 static char *get_bytes(GKeyFile *file, const char *group, const char *key)
 {
     g_autofree char *escaped = g_key_file_get_string(file, group, key, NULL);

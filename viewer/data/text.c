@@ -8,7 +8,7 @@
 #include "lib/recording/facts.h"
 #include "viewer/data/parts.h"
 
-/* Three digits at most, in the first of `units` that allows it. */
+/* Formats a number with at most three digits, in the first of `units` that allows it. */
 static char *scaled(double number, double step, const char *const *units)
 {
     for (; number >= 999.5 && units[1]; units++)

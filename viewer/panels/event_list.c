@@ -30,10 +30,10 @@ typedef struct {
     Session *session;
     Table *table;
     GtkWidget *count;
-    GArray *events;  /* the session's, which stand still while the user reads them */
-    uint64_t marked; /* the position after the event that the user chose, or 0 */
+    GArray *events;  /* This copy of the session's events stands still while the user reads it. */
+    uint64_t marked; /* This is the position after the event that the user chose, or 0. */
     gboolean is_stale;
-    gboolean follows; /* the end was in view when the list last changed */
+    gboolean follows; /* The end was in view when the list last changed. */
 } EventList;
 
 static const Event *event_at(const EventList *list, guint row)

@@ -27,7 +27,7 @@ typedef struct {
     GtkWidget *cause;
     GtkWidget *stack;
     Table *table;
-    guint reached; /* the events of the history that lie before the moment */
+    guint reached; /* This many events of the history lie before the moment. */
 } PagePanel;
 
 static const Event *event_at(const PagePanel *panel, guint row)
@@ -43,7 +43,7 @@ static char *text_of(void *data, guint row, guint column)
         return text_time(panel->session, item->time_ns);
     if (column == 1)
         return g_strdup(text_kind(panel->session, item->kind));
-    /* An event of many pages names the frame and slot of its first. */
+    /* An event of many pages names the frame and the slot of its first page. */
     Place page = panel->session->page;
     uint64_t nth = page.index - place_of_event(panel->session->run->head, item, page.kind).index;
     if (item->event.swap_slot)

@@ -1,4 +1,7 @@
-/* The processes of the moment, as a tree, tinted by how much each pages. Choosing some filters. */
+/*
+ * The processes of the moment, as a tree in which each is tinted by how much it pages. Choosing
+ * some of them sets the session's filter.
+ */
 #include <math.h>
 
 #include "lib/base/printable.h"
@@ -10,8 +13,8 @@
 #include "viewer/widgets/widgets.h"
 
 #define RATE_WINDOW_NS 1e9
-#define FEW_ENDED 12   /* up to this many are listed without being asked for */
-#define MAX_ENDED 1000 /* the latest */
+#define FEW_ENDED 12   /* Up to this many ended processes are listed without being asked for. */
+#define MAX_ENDED 1000 /* Only this many of the latest ended processes are listed. */
 #define MAX_DEPTH 32
 
 enum {
@@ -25,13 +28,13 @@ enum {
 typedef struct {
     Session *session;
     GtkTreeView *tree;
-    GtkTreeStore *store; /* one column: the address space */
+    GtkTreeStore *store; /* Its one column holds the address space. */
     GtkWidget *show_ended;
     GtkWidget *show_all;
     GtkWidget *period;
-    gboolean ended_is_chosen; /* by the user */
+    gboolean ended_is_chosen; /* The user has set `show_ended`. */
     gboolean is_changing;
-    uint64_t from_ns; /* rates are means over this period */
+    uint64_t from_ns; /* Rates are means over the period from this to `until_ns`. */
     uint64_t until_ns;
     double top_activity;
 } ProcessTree;
@@ -126,14 +129,14 @@ static gboolean on_tooltip(GtkTreeView *view, int x, int y, gboolean by_keyboard
     return TRUE;
 }
 
-/* The moment between a fork and an exec is no process of its own to the user. */
+/* To the user, the moment between a fork and an exec is not a process of its own. */
 static gboolean is_transient(const PgProcess *process)
 {
     return process->ended && process->ending == PAGEIN__ENDING__ENDING_EXEC &&
            process->origin == PAGEIN__ORIGIN__ORIGIN_FORK;
 }
 
-/* The set of spaces that get a row. */
+/* Returns a new set of the address spaces that get a row. */
 static GHashTable *choose_rows(ProcessTree *tree, const PgModel *model)
 {
     guint ended = 0;
@@ -165,7 +168,7 @@ static GHashTable *choose_rows(ProcessTree *tree, const PgModel *model)
     return rows;
 }
 
-/* Its nearest ancestor with a row, or 0. */
+/* Returns the space of the process's nearest ancestor that has a row, or 0 if none has. */
 static uint32_t parent_of(const PgModel *model, GHashTable *rows, uint32_t space)
 {
     const PgProcess *process = pg_model_process(model, space);
@@ -177,7 +180,10 @@ static uint32_t parent_of(const PgModel *model, GHashTable *rows, uint32_t space
     return 0;
 }
 
-/* Children first: when a row with siblings goes, GTK 3 leaks its record of the rows under it. */
+/*
+ * Removes a row, children first. When a row with siblings goes, GTK 3 leaks its record of the rows
+ * under it.
+ */
 static gboolean remove_row(GtkTreeStore *store, GtkTreeIter *iter)
 {
     for (GtkTreeIter child; gtk_tree_model_iter_children(GTK_TREE_MODEL(store), &child, iter);)
@@ -185,7 +191,7 @@ static gboolean remove_row(GtkTreeStore *store, GtkTreeIter *iter)
     return gtk_tree_store_remove(store, iter);
 }
 
-/* Removes the rows under `parent` that no longer belong there, and notes the others in `kept`. */
+/* Removes the rows under `parent` that no longer belong there, and adds the others to `kept`. */
 static void prune(ProcessTree *tree, GtkTreeIter *parent, GHashTable *rows, GHashTable *kept)
 {
     GtkTreeModel *store = GTK_TREE_MODEL(tree->store);

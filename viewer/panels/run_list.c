@@ -32,7 +32,7 @@ typedef struct {
     Table *table;
     char *host;
     RunWatch *watch;
-    GPtrArray *runs; /* NULL until they have been listed */
+    GPtrArray *runs; /* This is NULL until the collector has listed them. */
     uint64_t wanted;
 } RunList;
 
@@ -67,7 +67,7 @@ static Colour colour_of(void *data, guint row, const Palette *palette)
                                                                                       : TONE_LOSS];
 }
 
-/* The row of the run that is open, or G_MAXUINT. */
+/* Returns the row of the run that is open, or G_MAXUINT if it is not listed. */
 static guint open_row(const RunList *list)
 {
     const PgModel *model = session_model(list->session);
@@ -96,7 +96,7 @@ static void on_chosen(void *data, guint row)
     RunList *list = data;
     list->wanted = run_at(list, row)->run;
     if (row != open_row(list))
-        g_idle_add(open_wanted, list); /* once the lock is let go */
+        g_idle_add(open_wanted, list); /* A run cannot be opened under the lock. */
 }
 
 static void on_listed(GPtrArray *runs, void *data)
@@ -115,7 +115,7 @@ static void on_change(void *data, Change changes G_GNUC_UNUSED)
     RunList *list = data;
     Session *session = list->session;
     g_autofree char *host = session->run ? source_host(session->run->source) : NULL;
-    /* Without a list so far, the user may be trying another key. */
+    /* If no list has come so far, the watch starts again: the user may be trying another key. */
     if (g_strcmp0(host, list->host) != 0 || (!list->runs && !session->names)) {
         g_clear_pointer(&list->watch, run_watch_stop);
         on_listed(NULL, list);

@@ -1,4 +1,4 @@
-/* What is open: its command above, and where it comes from below. */
+/* The title of the open run: its command above, and its source below. */
 #include "lib/base/printable.h"
 #include "lib/net/address.h"
 #include "lib/recording/bytes.h"

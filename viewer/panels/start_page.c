@@ -87,7 +87,7 @@ static void on_change(void *data, Change changes)
     const Session *session = page->session;
     const Run *run = session->run;
     show_error(page, run && run->error && !run->head ? run->error->message : NULL);
-    /* A picture taken by a script is nothing that the user opened. */
+    /* A run that a script opens for --screenshot does not go into the recent list. */
     if (changes & CHANGE_RUN && session_model(session) && session->options.patient)
         recents_add(run->source, session->options.key_file);
 }
@@ -140,7 +140,10 @@ static void add_collector_form(StartPage *page, GtkWidget *column)
                                  page->session->options.insecure);
 }
 
-/* On first use, since a file chooser is slow to make and most runs of the viewer never need it. */
+/*
+ * Builds the page when it is first shown, since a file chooser is slow to make and most starts of
+ * the viewer never need it.
+ */
 static void on_shown(GtkWidget *column, StartPage *page)
 {
     if (!page->host) {

@@ -18,8 +18,8 @@ typedef struct {
     GtkWidget *play;
     GtkWidget *follow;
     GtkWidget *time;
-    int is_moving;        /* as the button shows it; -1 at first */
-    gboolean is_choosing; /* a range, from `anchor_ns` to `pointer_ns` */
+    int is_moving;        /* This is what the play button shows. It is -1 at first. */
+    gboolean is_choosing; /* The user is dragging out a range from `anchor_ns` to `pointer_ns`. */
     uint64_t anchor_ns;
     uint64_t pointer_ns;
 } Transport;
@@ -106,7 +106,7 @@ static gboolean on_tooltip(GtkWidget *widget G_GNUC_UNUSED, int x, int y G_GNUC_
     return TRUE;
 }
 
-/* A label would lay the window out again for each new time. */
+/* The time is drawn, because a label would lay the window out again for each new time. */
 static gboolean on_draw_time(GtkWidget *widget, cairo_t *cr, Transport *transport)
 {
     const Session *session = transport->session;

@@ -5,11 +5,14 @@
 
 #include "viewer/data/session.h"
 
-/* The reason and the way out, or NULL if the run has pages or may yet get them. Needs the lock. */
+/*
+ * Returns a new string with the reason and the way out, or NULL if there is nothing to explain. The
+ * caller must hold the session's lock.
+ */
 char *absence_explain(const Session *session);
 
-/* A hidden label to lay over a view. */
+/* Adds a hidden label to `overlay`, for covering the view in it, and returns the label. */
 GtkWidget *absence_notice_new(GtkWidget *overlay);
 
-/* Returns `view`, in a widget that covers it with the reason while there is one. */
+/* Returns a new widget that holds `view`, and covers it with the reason while there is one. */
 GtkWidget *absence_cover(Session *session, GtkWidget *view);

@@ -1,5 +1,4 @@
-/* The tab of the call profile: all functions, and below them the chosen one's callers and callees.
- */
+/* The call profile's tab: all functions, and below them the chosen one's callers and callees. */
 #include <string.h>
 
 #include "lib/analysis/calls/calls.h"
@@ -56,7 +55,7 @@ typedef struct {
     CallsView *view;
     Table *table;
     GArray *rows;   /* Row */
-    uint64_t whole; /* the instructions that shares are of */
+    uint64_t whole; /* The shares are of this many instructions. */
     guint order;
 } List;
 
@@ -159,7 +158,7 @@ static void choose(CallsView *view, const PgCallFunction *function)
     label_take_text(view->subject, function ? pg_printable(function->name) : NULL);
 }
 
-/* Returns the row of the chosen function, or G_MAXUINT. */
+/* Marks the row of the chosen function and returns it, or G_MAXUINT if it is not listed. */
 static guint mark_chosen(CallsView *view)
 {
     const List *list = &view->lists[FUNCTIONS];
@@ -189,7 +188,10 @@ static void list_functions(CallsView *view)
     mark_chosen(view);
 }
 
-/* The function that was chosen in the last profile; failing that `main`, or the dearest. */
+/*
+ * Returns the function in `profile` that matches `old`, which was chosen in the last profile.
+ * Failing that, it returns `main`, or else the dearest function.
+ */
 static const PgCallFunction *find_again(const PgCallProfile *profile, const PgCallFunction *old)
 {
     const PgCallFunction *fallback = NULL;

@@ -54,7 +54,7 @@ typedef struct {
     GtkWidget *split;
     FlameGraph *graph;
     Table *table;
-    GPtrArray *rows; /* the profile's that match the search, in the chosen order */
+    GPtrArray *rows; /* These are the profile's rows that match the search, in the chosen order. */
     guint order;
     gboolean has_stacks;
 } CodeView;

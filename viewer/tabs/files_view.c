@@ -43,16 +43,16 @@ static const Column user_columns[] = {{"Process", 150, 0},
 typedef struct {
     Session *session;
     SideReplay *replay;
-    const UsedFiles *files; /* NULL until it is ready */
-    GPtrArray *rows;        /* its paths that are asked for, in the chosen order */
+    const UsedFiles *files; /* This is NULL until the analysis has answered. */
+    GPtrArray *rows;        /* These are the PgUsedPaths that are asked for, in the chosen order. */
     guint order;
-    char *chosen_path; /* since the rows of a live run are replaced */
+    char *chosen_path; /* The choice is kept as a path, since a live run's rows are replaced. */
     const PgUsedPath *chosen;
     GtkWidget *widget, *title, *gaps, *all, *search, *strip;
     Table *table, *users;
 } FilesView;
 
-/* -1 where a file has none. */
+/* Returns a file's figure in a column, or -1 if it has none. */
 static double figure_of(const PgUsedPath *used, guint column)
 {
     double size_bytes = S_ISREG(used->mode) ? (double)pg_used_path_size(used) : -1;

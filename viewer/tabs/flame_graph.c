@@ -17,8 +17,9 @@ struct FlameGraph {
     Profile *profile;
     GtkWidget *widget;
     GtkWidget *drawing;
-    const Flame *focus; /* as wide as the graph; NULL without a profile */
-    GPtrArray *path;    /* the names from the root down to it, to find it in the next profile */
+    const Flame *focus; /* This function is as wide as the graph. It is NULL without a profile. */
+    /* These names lead from the root to `focus`, and find it again in the next profile. */
+    GPtrArray *path;
     char *search;
 };
 

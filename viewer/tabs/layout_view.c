@@ -41,13 +41,13 @@ static const Column columns[] = {
 typedef struct {
     Session *session;
     SideReplay *replay;
-    const GPtrArray *files; /* PgWaste; NULL until it is ready */
+    const GPtrArray *files; /* PgWaste; NULL until the analysis has answered */
     GtkWidget *widget;
     GtkWidget *title;
     GtkWidget *area;
     GtkWidget *legend;
     Table *table;
-    char *chosen; /* a path, since the rows of a live run change places */
+    char *chosen; /* The choice is kept as a path, since a live run's rows change places. */
     guint row;
 } LayoutView;
 
@@ -79,7 +79,10 @@ static char *text_of(void *data, guint row, guint column)
     }
 }
 
-/* The largest cells that let all the code fit; past the smallest, a cell stands for more pages. */
+/*
+ * Returns the grid with the largest cells that let all the code fit. If even the smallest cells do
+ * not fit, each stands for several pages.
+ */
 static Grid fit_grid(PgSpan code, int width, int height)
 {
     Grid grid = {.first_page = code.address / PG_LAYOUT_PAGE_BYTES};

@@ -23,14 +23,14 @@ struct MapArea {
 
     PgFilter *spaces;
     Colouring colouring;
-    gboolean fits; /* the zoom follows the content */
+    gboolean fits; /* The zoom follows the content. */
     int zoom;
-    GArray *bands; /* NULL when they must be made again */
+    GArray *bands; /* This is NULL when the bands must be made again. */
     MapLayout layout;
 
     gboolean must_reveal;
     guint fade_timer;
-    double wheel; /* what is left of a smooth scroll towards the next zoom */
+    double wheel; /* This is what is left of a smooth scroll towards the next zoom. */
     Point press;
     double press_top;
     gboolean is_pressed;
@@ -53,7 +53,7 @@ static void invalidate(MapArea *area)
     gtk_widget_queue_draw(area->drawing);
 }
 
-/* NULL if there is nothing to show. */
+/* Returns the layout, which it makes again if need be, or NULL if there is nothing to show. */
 static const MapLayout *layout_of(MapArea *area)
 {
     if (!session_model(area->session))
@@ -76,7 +76,7 @@ static const MapLayout *layout_of(MapArea *area)
     return area->bands->len ? &area->layout : NULL;
 }
 
-/* The height in the map of a place, or NAN if it is not on it. */
+/* Returns how far down the map a place lies, or NAN if it is not on the map. */
 static double height_at(MapArea *area, Place place)
 {
     const MapLayout *layout = layout_of(area);
@@ -97,7 +97,7 @@ static void reveal_selection(MapArea *area)
         gtk_adjustment_set_value(area->scroll, y - height_of(area) / 2.0);
 }
 
-/* The page that a click means: in a cell of many, the first that is in use. */
+/* Returns the page that a click means. In a cell of many, that is the first one in use. */
 static Place place_under(MapArea *area, double x, double y)
 {
     const MapLayout *layout = layout_of(area);
@@ -110,7 +110,7 @@ static Place place_under(MapArea *area, double x, double y)
     return place;
 }
 
-/* Keeps the page at a point of the view at that height. */
+/* Zooms by some steps, and keeps the page under `point` at the same height in the view. */
 static void zoom_at(MapArea *area, int steps, Point point)
 {
     SESSION_LOCK(area->session);
@@ -119,7 +119,7 @@ static void zoom_at(MapArea *area, int steps, Point point)
     Place anchor = place_under(area, MAX(point.x, MAP_GUTTER), point.y);
     for (int y = (int)point.y; !anchor.kind && y >= 0; y -= 3)
         anchor = place_under(area, MAP_GUTTER, y);
-    /* Past the zoom at which all of it is in view there is nothing more to see. */
+    /* Past the zoom at which the whole map is in view, there is nothing more to see. */
     area->fits = steps < 0 && !map_zoom_is_detailed(area->zoom) &&
                  area->zoom + steps <
                      map_fitting_zoom(area->bands, gtk_widget_get_allocated_width(area->drawing),
@@ -132,7 +132,7 @@ static void zoom_at(MapArea *area, int steps, Point point)
     area->laid_out(area->data);
 }
 
-/* Around the selection if that is in view, and else around the middle. */
+/* Zooms around the selection if that is in view, and otherwise around the middle. */
 static void zoom_by(MapArea *area, int steps)
 {
     SESSION_LOCK(area->session);

@@ -8,9 +8,10 @@
 
 #define OPAQUE 0xff000000
 #define PREFETCH_CELLS 16
-#define UNUSED_SHADE 0.45 /* of its region's colour, for a page that a huge page would add */
+/* A page that a huge page would add gets this share of its region's colour. */
+#define UNUSED_SHADE 0.45
 #define LEGEND_PROCESSES 5
-#define COUNT_STEPS 7 /* the ramp ends at 2^(this - 1) */
+#define COUNT_STEPS 7 /* The ramp ends at a count of 2^(COUNT_STEPS - 1). */
 
 static const PgProcess *process_of(Colourist *colourist, uint32_t space)
 {
@@ -77,7 +78,7 @@ static Colour colour_of_entry(Colourist *colourist, const Band *band, const void
                               : colour_of_page(colourist, band->first.owner, entry, band->is_file);
 }
 
-/* A cell of several regions shows its first that is in use. */
+/* Colours cells by their region's density. A cell of several regions shows the first in use. */
 static void shade_regions(const Colourist *colourist, const PgTable *table, uint64_t start,
                           uint64_t end, unsigned cell_shift, uint32_t *pixels)
 {
@@ -110,7 +111,7 @@ void map_colour_cells(Colourist *colourist, const Band *band, unsigned cell_shif
     for (size_t i = 0; i < count; i++)
         pixels[i] = OPAQUE | empty;
 
-    /* A cell of many pages shows its first that is in use, paler if that is not its very first. */
+    /* A cell of many pages shows the first page in use, paler if that is not its very first. */
     uint64_t start = band->first.index + (first_cell << cell_shift);
     uint64_t end = MIN(start + (count << cell_shift), band->first.index + band->count);
     if (table && colourist->colouring == COLOUR_BY_DENSITY && !band->is_valgrinds) {

@@ -10,21 +10,21 @@ typedef enum {
     COLOUR_BY_PROCESS,
     COLOUR_BY_ORDER,
     COLOUR_BY_COUNT,
-    COLOUR_BY_DENSITY, /* of each 2 MiB region; only on the virtual map */
+    COLOUR_BY_DENSITY, /* This shows how full each 2 MiB region is, on the virtual map only. */
 } Colouring;
 
-/* For one picture, under the lock. */
+/* A colourist serves for one picture, and is used under the session's lock. */
 typedef struct {
     const Session *session;
     const PgModel *model;
     const Palette *palette;
     Colouring colouring;
-    const PgProcess *process; /* that was last looked up */
+    const PgProcess *process; /* This caches the process that was last looked up. */
 } Colourist;
 
 /* Fills `pixels` with `count` cells of a band from `first_cell` on, each of 2^cell_shift pages. */
 void map_colour_cells(Colourist *colourist, const Band *band, unsigned cell_shift,
                       uint64_t first_cell, size_t count, uint32_t *pixels);
 
-/* New markup. */
+/* Returns the map's legend as new Pango markup. */
 GString *map_legend(const Colourist *colourist, PlaceKind kind);

@@ -19,7 +19,7 @@ typedef struct {
     uint64_t first_row;
     uint64_t cell_count;
     int rows;
-    cairo_surface_t *image; /* NULL if no cell is in view */
+    cairo_surface_t *image; /* This is NULL if no cell is in view. */
 } Tile;
 
 typedef struct {
@@ -28,7 +28,7 @@ typedef struct {
     const MapLayout *layout;
     double top;
     guint first_band;
-    GArray *tiles; /* one for each band from there on */
+    GArray *tiles; /* Tile, one for each band in view from `first_band` on */
 } Picture;
 
 static uint32_t *pixels_of(const Tile *tile)
@@ -167,13 +167,16 @@ static void write_in_cells(const Picture *picture, const Tile *tile)
     }
 }
 
-/* How far a line of text lies above a row of small cells, so that their middles meet. */
+/* Returns how far a line of text must lie above a row of small cells for their middles to meet. */
 static double text_lift(const Picture *picture)
 {
     return CLAMP((picture->canvas->line_height - picture->layout->cell_pixels) / 2, 0, 5);
 }
 
-/* The band's name, which stays in view while the band does, and below it some rows' addresses. */
+/*
+ * Writes the band's name, and below it the addresses of some rows. The name stays in view while the
+ * band does.
+ */
 static void write_gutter(const Picture *picture, const Tile *tile)
 {
     const Canvas *canvas = picture->canvas;

@@ -5,5 +5,8 @@
 #include "viewer/tabs/map_colours.h"
 #include "viewer/widgets/canvas.h"
 
-/* `top` is the height in the map of the canvas's upper edge. Needs the lock. */
+/*
+ * Draws the map on the canvas, whose upper edge lies `top` pixels down the map. The caller must
+ * hold the session's lock.
+ */
 void map_draw(const Canvas *canvas, Colourist *colourist, const MapLayout *layout, double top);

@@ -18,11 +18,15 @@ typedef struct {
     GtkWidget *colouring;
     GtkWidget *notice;
     GtkWidget *legend;
-    uint32_t space; /* that a virtual map shows when no process is chosen */
-    int has_faults; /* what the colourings are named for; -1 at first */
+    uint32_t space; /* A virtual map shows this space when no process is chosen. */
+    /* The colourings are named for a run with faults, or without. It is -1 at first. */
+    int has_faults;
 } MapView;
 
-/* The selected page's process; or else the busiest, once it is well ahead of the present one. */
+/*
+ * Returns the space to show, which is that of the selected page if there is one. Otherwise it is
+ * that of the busiest process, once that is well ahead of the one that is shown now.
+ */
 static uint32_t choose_space(const MapView *view, const PgModel *model)
 {
     if (view->session->page.kind == PLACE_PAGE)
@@ -163,7 +167,10 @@ static void on_colouring(GtkComboBox *box, MapView *view)
     update(view);
 }
 
-/* The first band's owner, for a map that could show several. */
+/*
+ * Returns the space or the swap device that a typed address or number refers to, since a map could
+ * show several.
+ */
 static uint32_t default_owner(const MapView *view, const PgModel *model)
 {
     const Session *session = view->session;

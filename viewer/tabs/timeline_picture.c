@@ -11,7 +11,7 @@
 #define LANE_GAP 9
 #define TICK_SPACING 90
 #define NEAR_PIXELS 6
-#define FEW_DOTS 4000 /* up to this many are drawn larger */
+#define FEW_DOTS 4000 /* The dots are drawn larger if there are at most this many. */
 
 static const Series touch_series[] = {
     {1 << PG_KIND(TOUCH), TONE_SWAPPED, "first touch"},
@@ -158,7 +158,7 @@ const Dot *timeline_dot_at(const Timeline *timeline, int height, double x, doubl
     return nearest;
 }
 
-/* Takes `peak`. */
+/* Writes a lane's name and its peak in the gutter, and frees `peak`. */
 static void name_lane(const Canvas *canvas, double top, const char *name, char *peak)
 {
     const Colour *tones = canvas->palette->tones;

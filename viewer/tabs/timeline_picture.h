@@ -14,11 +14,11 @@ typedef struct {
     TimeAxis axis;
 } Timeline;
 
-/* Each needs the lock. */
+/* Draws the timeline. The caller of any function here must hold the session's lock. */
 void timeline_draw(const Timeline *timeline, const Canvas *canvas);
 
-/* The dot nearest to a point of a picture of this height, if one is near. */
+/* Returns the dot nearest to a point in a picture of this height, or NULL if none is near. */
 const Dot *timeline_dot_at(const Timeline *timeline, int height, double x, double y);
 
-/* New markup. */
+/* Returns the timeline's legend as new Pango markup. */
 GString *timeline_legend(const Session *session, const Palette *palette);

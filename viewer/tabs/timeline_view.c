@@ -10,7 +10,7 @@
 #include "viewer/widgets/widgets.h"
 
 #define DRAG_THRESHOLD 4
-#define NEAR_DOT_PIXELS 6 /* a click on a dot goes to just after it */
+#define NEAR_DOT_PIXELS 6 /* A click on a dot goes to the moment this far after it. */
 #define ZOOM_FACTOR 1.5
 #define SHORTEST_RANGE_NS 1000
 
@@ -22,11 +22,11 @@ typedef struct {
     GtkWidget *title;
     GtkWidget *whole_run;
     GtkWidget *legend;
-    double press_x; /* NAN while the button is up */
+    double press_x; /* This is NAN while the button is up. */
     double pointer_x;
 } TimelineView;
 
-/* FALSE until there is a chart. */
+/* Fills in `timeline`, or returns FALSE if there is no chart yet. */
 static gboolean timeline_of(const TimelineView *view, Timeline *timeline)
 {
     const Session *session = view->session;
@@ -166,7 +166,7 @@ static void on_change(void *data, Change changes)
     const Session *session = view->session;
     SESSION_LOCK(view->session);
     gboolean is_shown = gtk_widget_get_mapped(view->drawing) && session_model(session);
-    /* While it follows, nothing that it shows changes until the next chart. */
+    /* While the session follows the run, nothing on the timeline changes until the next chart. */
     if (changes != (CHANGE_DATA | CHANGE_TIME | CHANGE_MODEL))
         gtk_widget_queue_draw(view->drawing);
     if (!(changes & (CHANGE_SLOW | CHANGE_RANGE)))

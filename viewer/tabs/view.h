@@ -7,7 +7,7 @@
 
 typedef struct {
     GtkWidget *widget;
-    GtkWidget *search; /* the entry that Ctrl+F goes to, or NULL */
+    GtkWidget *search; /* This is the entry that Ctrl+F goes to, or NULL. */
 } View;
 
 View virtual_view_new(Session *session, Profile *profile);

@@ -12,7 +12,7 @@ typedef struct {
     int line_height;
 } Canvas;
 
-/* Paints the widget's background. */
+/* Paints the widget's background, and returns a canvas for canvas_end() to release. */
 Canvas canvas_begin(GtkWidget *widget, cairo_t *cr);
 void canvas_end(Canvas *canvas);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Canvas, canvas_end)
@@ -21,9 +21,12 @@ void canvas_set_colour(const Canvas *canvas, Colour colour, double alpha);
 void canvas_box(const Canvas *canvas, Colour colour, double x, double y, double width,
                 double height);
 
-/* Plain text, shortened to `room`; a negative room lies left of `x`. Returns the width it took. */
+/*
+ * Draws plain text, shortened to `room` pixels, and returns the width that it took. If `room` is
+ * negative, the text ends at `x` instead of starting there.
+ */
 int canvas_text(const Canvas *canvas, Colour colour, double x, double y, double room,
                 const char *text);
 
-/* Shows that the keyboard's focus is here, if it is. */
+/* Draws the focus ring, if the widget has the keyboard's focus. */
 void canvas_focus(const Canvas *canvas, GtkWidget *widget);

@@ -5,5 +5,8 @@
 
 GtkWidget *fact_grid_new(void);
 
-/* Rows are made as they are first set, in order. Takes `value`, which may be NULL. */
+/*
+ * Sets a row's name and value. Rows are made when they are first set, which must be in order. The
+ * function frees `value`, which may be NULL.
+ */
 void fact_grid_take(GtkWidget *grid, int row, const char *name, char *value);

@@ -1,6 +1,9 @@
 #include "viewer/widgets/palette.h"
 
-/* Light, then dark. tests/test_viewer_palette.py reads this table. */
+/*
+ * Each tone has its colour for the light theme, and then for the dark one.
+ * tests/viewer/test_viewer_palette.py reads this table.
+ */
 static const Colour tones[TONE_COUNT][2] = {
     [TONE_BACKGROUND] = {0xffffff, 0x1c1e22}, [TONE_TEXT] = {0x1f2328, 0xe8eaed},
     [TONE_DIM] = {0x687078, 0x9aa1aa},        [TONE_RULE] = {0xdde1e6, 0x383c44},
@@ -22,7 +25,7 @@ static const Colour tones[TONE_COUNT][2] = {
     [TONE_MINOR] = {0x6aa5e8, 0x4a86e8},      [TONE_MAJOR] = {0x27214d, 0xf2ecc8},
 };
 
-/* Lightness alone gives the order, away from the background's. */
+/* Lightness alone gives a ramp's order: each step is further from the background's lightness. */
 static const Colour ramps[2][5] = {
     {0xf2d64b, 0x6cc070, 0x21918c, 0x3b528b, 0x440154},
     {0x5a3f9c, 0x3673a8, 0x21a08c, 0x7ad151, 0xfde725},

@@ -44,26 +44,26 @@ typedef enum {
 
 typedef struct {
     Colour tones[TONE_COUNT];
-    Colour ramp[PALETTE_RAMP_STEPS]; /* from little, or early, to much, or late */
+    Colour ramp[PALETTE_RAMP_STEPS]; /* The ramp runs from little, or early, to much, or late. */
     gboolean is_dark;
 } Palette;
 
-/* The one for the theme in which this widget is drawn. It lasts for good. */
+/* Returns the palette for the theme in which this widget is drawn. A palette is never freed. */
 const Palette *palette_of(GtkWidget *widget);
 
-/* One of a few colours for things that have no order, such as processes. */
+/* Returns one of a few colours for things that have no order, such as processes. */
 Colour palette_category(const Palette *palette, uint32_t number);
 
-/* The colour of a page with these accesses, a bit for each. */
+/* Returns the tone of a page with these accesses. `accesses` has a bit for each Pagein__Access. */
 Tone tone_of_accesses(unsigned accesses);
 
-/* The colour of an event in a list or on the timeline. */
+/* Returns the tone of an event in a list or on the timeline. */
 Tone tone_of_event(Pagein__Kind kind, Pagein__Access access);
 
-/* The colour in which an event flashes on a map; TONE_COUNT if it does not. */
+/* Returns the tone in which an event flashes on a map, or TONE_COUNT if it does not flash. */
 Tone tone_of_flash(Pagein__Kind kind);
 
 Colour colour_mix(Colour from, Colour to, double share);
 
-/* Black or white, whichever is easier to read on this colour. */
+/* Returns black or white, whichever is easier to read on this colour. */
 Colour colour_for_text_on(Colour background);

@@ -2,7 +2,8 @@
 
 #include "viewer/widgets/widgets.h"
 
-#define BULK_ROWS 200 /* more are added with the store taken out of the view */
+/* To add or remove more rows than this, the GtkListStore is taken out of the view. */
+#define BULK_ROWS 200
 #define NUMBER_KEY "pagein-column"
 
 struct Table {
@@ -10,7 +11,7 @@ struct Table {
     Rows rows;
     GtkWidget *widget;
     GtkTreeView *tree;
-    GtkListStore *store; /* its rows are empty: they only give the view its length */
+    GtkListStore *store; /* Its rows are empty, and only give the view its length. */
     guint count;
     gboolean is_changing;
 };

@@ -5,10 +5,10 @@
 #include "viewer/widgets/palette.h"
 
 typedef enum {
-    COLUMN_NUMBER = 1 << 0, /* aligned right */
-    COLUMN_WIDE = 1 << 1,   /* takes the room that is left */
-    COLUMN_CHIP = 1 << 2,   /* begins with the row's colour */
-    COLUMN_PATH = 1 << 3,   /* is shortened at its start */
+    COLUMN_NUMBER = 1 << 0, /* The text is aligned right. */
+    COLUMN_WIDE = 1 << 1,   /* The column takes the room that is left. */
+    COLUMN_CHIP = 1 << 2,   /* Each cell begins with a square of the row's colour. */
+    COLUMN_PATH = 1 << 3,   /* Long text is shortened at its start. */
 } ColumnFlags;
 
 typedef struct {
@@ -17,19 +17,25 @@ typedef struct {
     ColumnFlags flags;
 } Column;
 
-/* Each is called under the lock. All but `text` may be NULL. */
+/*
+ * The callbacks of a table. Each is called under the session's lock, and all but `text` may be
+ * NULL.
+ */
 typedef struct {
-    char *(*text)(void *data, guint row, guint column); /* plain and printable, or NULL */
+    /* Returns a cell's text as a new, plain and printable string, or NULL for an empty cell. */
+    char *(*text)(void *data, guint row, guint column);
     Colour (*colour)(void *data, guint row, const Palette *palette);
-    void (*chosen)(void *data, guint row);    /* by a click or an arrow key */
-    void (*activated)(void *data, guint row); /* by a double click or Enter */
-    void (*sort)(void *data, guint column);   /* by a click on a title */
+    /* The user has chosen a row, by a click or an arrow key. */
+    void (*chosen)(void *data, guint row);
+    /* The user has activated a row, by a double click or Enter. */
+    void (*activated)(void *data, guint row);
+    void (*sort)(void *data, guint column); /* The user has clicked a column's title. */
     void *data;
 } Rows;
 
 typedef struct Table Table;
 
-/* `columns` ends with one whose title is NULL. */
+/* Returns a new, empty table. `columns` ends with a column whose title is NULL. */
 Table *table_new(Session *session, const char *name, const Column *columns, const Rows *rows);
 GtkWidget *table_widget(const Table *table);
 
@@ -39,7 +45,7 @@ void table_set_count(Table *table, guint count);
 /* Marks a row without calling `chosen`; G_MAXUINT marks none. */
 void table_mark(Table *table, guint row);
 
-/* NULL hides the column. */
+/* Sets a column's title, or hides the column if `title` is NULL. */
 void table_set_title(Table *table, guint column, const char *title);
 
 gboolean table_shows_end(const Table *table);

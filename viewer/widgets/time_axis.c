@@ -65,7 +65,10 @@ double time_axis_draw_rates(const TimeAxis *axis, const Canvas *canvas, const Ch
     for (int bar = 0; bar < count; bar++)
         peak = MAX(peak, sum[bar]);
 
-    /* From the tallest down, each over the one before. Whatever happened gets at least a pixel. */
+    /*
+     * The layers are drawn from the tallest down, each over the one before. A bar with any events
+     * gets at least a pixel.
+     */
     while (layers-- > 0) {
         canvas_set_colour(canvas, canvas->palette->tones[series[layers].tone], 1);
         for (int bar = 0; bar < count; bar++) {

@@ -6,7 +6,7 @@
 
 typedef struct {
     uint64_t start_ns;
-    uint64_t end_ns; /* after the start */
+    uint64_t end_ns; /* This must be later than `start_ns`. */
     double left;
     double width;
 } TimeAxis;
@@ -21,15 +21,24 @@ typedef struct {
     const char *name;
 } Series;
 
-/* Stacks the rates of `series`, which ends with one of no kinds. Returns the highest, a second. */
+/*
+ * Draws the rates of `series` stacked on each other, and returns the highest total in events a
+ * second. `series` ends with an entry that has no kinds.
+ */
 double time_axis_draw_rates(const TimeAxis *axis, const Canvas *canvas, const Chart *chart,
                             const Series *series, double top, double height);
 
-/* Marks and losses, with their words if `named`, then the moment. These need the lock. */
+/*
+ * Draws the run's marks and losses, and then the session's moment. If `named` is set, marks and
+ * losses get their words too. The caller must hold the session's lock.
+ */
 void time_axis_draw_milestones(const TimeAxis *axis, const Canvas *canvas, const Session *session,
                                double top, gboolean named);
 
-/* Describes a mark or a loss near `x` in a new string; NULL if there is none. */
+/*
+ * Returns a new string that describes a mark or a loss near `x`, or NULL if there is none. The
+ * caller must hold the session's lock.
+ */
 char *time_axis_describe_milestone(const TimeAxis *axis, const Session *session, double x);
 
 void time_axis_draw_range(const TimeAxis *axis, const Canvas *canvas, uint64_t from_ns,
@@ -38,5 +47,8 @@ void time_axis_draw_range(const TimeAxis *axis, const Canvas *canvas, uint64_t f
 /* Chooses the range between two times, in either order, and goes to its end. */
 void time_axis_choose_range(Session *session, uint64_t one_ns, uint64_t other_ns);
 
-/* The arrows move the moment by a hundredth of the axis. FALSE for any other key. */
+/*
+ * Moves the moment by a hundredth of the axis for the left or the right arrow, and returns TRUE.
+ * Returns FALSE for any other key.
+ */
 gboolean time_axis_handle_key(const TimeAxis *axis, Session *session, const GdkEventKey *event);

@@ -10,33 +10,38 @@ GtkWidget *widget_with_class(GtkWidget *widget, const char *style_class);
 GtkWidget *box_add(GtkWidget *box, GtkWidget *child, gboolean expand);
 GtkWidget *column_new(void);
 
-/* A row with a margin, for above or below a view. */
+/* Returns a new row with a margin, to go above or below a view. */
 GtkWidget *bar_new(void);
 
-/* Aligned left, and shortened if it must be. `style_class` may be NULL. */
+/*
+ * Returns a new label that is aligned left, and shortened if it must be. `style_class` may be NULL.
+ */
 GtkWidget *label_new(const char *text, const char *style_class);
 
-/* Takes the text, which may be NULL, and leaves the label alone if that is what it says. */
+/* Sets a label's text, unless the label already says that. It frees `text`, which may be NULL. */
 void label_take_text(GtkWidget *label, char *text);
 
-/* `clicked` gets only `data`. */
+/* Returns a new button with an icon. `clicked` is called with `data` as its first argument. */
 GtkWidget *icon_button_new(const char *icon, const char *name, GCallback clicked, void *data);
 
-/* An area that takes the focus, clicks, motion, scrolling and keys. */
+/* Returns a new drawing area that takes the focus, clicks, motion, scrolling and keys. */
 GtkWidget *drawing_area_new(const char *name);
 
-/* The widget appears with the window only if it is shown by name. */
+/*
+ * Hides a widget and returns it. It does not appear with the window, but only when it is itself
+ * shown.
+ */
 GtkWidget *widget_hidden(GtkWidget *widget);
 
 /* Adds a coloured square and its meaning to a legend's markup. */
 void legend_append(GString *markup, Colour colour, const char *meaning);
 
-/* A label for a legend, which wraps. */
+/* Returns a new label for a legend. The label wraps. */
 GtkWidget *legend_new(void);
 void legend_set(GtkWidget *legend, const GString *markup);
 
-/* How far a wheel or a touchpad has scrolled down, in steps of a wheel. */
+/* Returns how far a wheel or a touchpad has scrolled down, in steps of a wheel. */
 double scroll_steps(const GdkEventScroll *event);
 
-/* 1 for a key that zooms in, -1 for one that zooms out, and otherwise 0. */
+/* Returns 1 for a key that zooms in, -1 for one that zooms out, and otherwise 0. */
 int zoom_of_key(const GdkEventKey *event);
