@@ -60,8 +60,9 @@ static gboolean run(const char *scratch, const char *directory, const char *cons
         (const char *const *)argv, &relay,           directory, {PG_CHILD_NOTHING, fds[0], fds[1]},
         .prepare = name_directory, .data = directory};
     PgChild child = {0};
-    gboolean done = fds[1] >= 0 || pg_fail(error, PG_ERROR_IO, "cannot write in %s: %s", scratch,
-                                           g_strerror(errno));
+    gboolean done =
+        MIN(fds[0], fds[1]) >= 0 ||
+        pg_fail(error, PG_ERROR_IO, "cannot write in %s: %s", scratch, g_strerror(errno));
     done = done && pg_child_run(&child, &plan, error);
     pg_relay_end(&relay);
     result->interruption = relay.interruption;

@@ -156,7 +156,7 @@ static void qualify(Conclusion *conclusion, const GPtrArray *areas, const PgGaps
             "in. To be sure, record it with `pagein record`.";
 }
 
-static void note_hindrance(Conclusion *conclusion, CliHindrance hindrance)
+static void add_hindrance(Conclusion *conclusion, CliHindrance hindrance)
 {
     if (hindrance.finding)
         g_ptr_array_add(conclusion->remarks, g_strdup_printf("On this machine, %s. First: %s",
@@ -176,9 +176,9 @@ static void add_remarks(Conclusion *conclusion, const CliThp *thp)
                                         size));
     }
     if (is_yes && thp)
-        note_hindrance(conclusion, thp->off);
+        add_hindrance(conclusion, thp->off);
     if (is_yes && thp && choice->groups & 1U << PG_GROUP_SHARED)
-        note_hindrance(conclusion, thp->shared);
+        add_hindrance(conclusion, thp->shared);
     if (thp && thp->mode == CLI_THP_ALWAYS)
         g_ptr_array_add(
             conclusion->remarks,

@@ -88,7 +88,7 @@ static void compare_endings(PgDocument *document, const GPtrArray *runs, const G
     }
 }
 
-static void note_gaps(PgDocument *document, const GPtrArray *runs, const char *consequence)
+static void remark_on_gaps(PgDocument *document, const GPtrArray *runs, const char *consequence)
 {
     for (guint i = 0; i < runs->len; i++) {
         g_auto(PgGaps) gaps = cli_reading_gaps(&((const CliOrderRun *)runs->pdata[i])->reading);
@@ -98,7 +98,8 @@ static void note_gaps(PgDocument *document, const GPtrArray *runs, const char *c
     }
 }
 
-static void note_renamed(PgDocument *document, const PgLinkOrder *order, const CliRecipe *recipe)
+static void remark_on_renamed(PgDocument *document, const PgLinkOrder *order,
+                              const CliRecipe *recipe)
 {
     if (order->linker != PG_LINKER_LLD || !order->renamed_count)
         return;
@@ -169,13 +170,14 @@ void cli_order_report(PgDocument *document, const PgLinkOrder *order, const CliR
                                              pg_text(relinked->path)));
 
     pg_put_list(document, "notes");
-    note_gaps(document, runs,
-              "The order leaves out what that recording missed, and its figures may be too low.");
+    remark_on_gaps(
+        document, runs,
+        "The order leaves out what that recording missed, and its figures may be too low.");
     if (relinked) {
-        note_gaps(document, relinked->runs, "The measured pages may therefore be too few.");
+        remark_on_gaps(document, relinked->runs, "The measured pages may therefore be too few.");
         compare_endings(document, runs, relinked->runs);
     }
-    note_renamed(document, order, recipe);
+    remark_on_renamed(document, order, recipe);
     cli_order_advise(document, order, &sums);
     pg_put_end(document);
     pg_put_end(document);

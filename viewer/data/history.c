@@ -236,7 +236,8 @@ static Items *load(const History *history, Entry *entry)
         return decode((ProtobufCBinaryData){entry->size_bytes, data}, entry, NULL);
     }
     g_autofree uint8_t *data = g_malloc(entry->size_bytes);
-    if (!data || pread(history->fd, data, entry->size_bytes, entry->file_offset) < 0)
+    if (!data || pread(history->fd, data, entry->size_bytes, entry->file_offset) !=
+                     (ssize_t)entry->size_bytes)
         return NULL;
     return decode((ProtobufCBinaryData){entry->size_bytes, data}, entry, NULL);
 }

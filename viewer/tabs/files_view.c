@@ -162,7 +162,8 @@ static void describe(const FilesView *view)
     for (guint i = 0; i < view->rows->len; i++) {
         const PgUsedPath *used = view->rows->pdata[i];
         count += used->need == PG_NEED_WHOLE && S_ISREG(used->mode);
-        size_bytes += used->need == PG_NEED_WHOLE && S_ISREG(used->mode) ? used->size_bytes : 0;
+        size_bytes +=
+            used->need == PG_NEED_WHOLE && S_ISREG(used->mode) ? pg_used_path_size(used) : 0;
     }
     g_autofree char *files = pg_format_count(count);
     g_autofree char *size = pg_format_size(size_bytes);
