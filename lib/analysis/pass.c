@@ -110,19 +110,20 @@ static void on_step(void *data, const PgStep *step)
     PgPass *pass = data;
     PgStep judged;
     if (pass->filter) {
+        PgLeftOut left_out = judge(pass, step);
         judged = *step;
-        judged.left_out = judge(pass, step);
-        judged.weight = judged.left_out ? 0 : step->weight;
+        judged.left_out = left_out;
+        judged.weight = left_out ? 0 : step->weight;
         step = &judged;
     }
     /* An analysis keeps sets of pages too, even of those that cost the model nothing. */
-    uint64_t before_bytes = pg_table_total_bytes();
+    uint64_t before_bytes = pg_table_total_bytes;
     for (guint i = 0; i < pass->members->len; i++) {
         const Member *member = &g_array_index(pass->members, Member, i);
         if (member->analysis->observe)
             member->analysis->observe(member->result, step);
     }
-    ((PgModel *)pass->model)->observer_bytes += (int64_t)(pg_table_total_bytes() - before_bytes);
+    ((PgModel *)pass->model)->observer_bytes += (int64_t)(pg_table_total_bytes - before_bytes);
 }
 
 static void on_page_changed(void *data, const PgProcess *process, PgPage before, PgPage after)

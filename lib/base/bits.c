@@ -18,7 +18,9 @@ static uint64_t *word_at(PgBits *bits, uint64_t index)
 static void add_word(PgBits *bits, uint64_t index, uint64_t members)
 {
     uint64_t *word = word_at(bits, index);
-    bits->count += __builtin_popcountll(members & ~*word);
+    uint64_t added = members & ~*word;
+    /* Most calls add one member, and without a popcount instruction, counting is a slow call. */
+    bits->count += added & (added - 1) ? (uint64_t)__builtin_popcountll(added) : added != 0;
     *word |= members;
 }
 

@@ -4,7 +4,6 @@
  */
 #include "lib/base/table.h"
 
-#include <stdatomic.h>
 #include <stdbool.h>
 #include <string.h>
 
@@ -46,10 +45,11 @@ struct PgTable {
     uint64_t content_bytes;
     Node *root;
     Recent written;    /* This holds only chunks that no other table shares. */
+    Node **branch;     /* A walk for writing may start at this node, which is not shared either. */
     Recent prefetched; /* These chunks may have been freed, so only their addresses are used. */
 };
 
-static atomic_uint_fast64_t total_bytes;
+atomic_uint_fast64_t pg_table_total_bytes;
 
 static size_t node_bytes(const PgTable *table, unsigned shift)
 {
@@ -106,8 +106,8 @@ static void charge(PgTable *table, uint64_t bytes)
 static Node *allocate(const PgTable *table, unsigned shift, const Node *original)
 {
     size_t size_bytes = node_bytes(table, shift);
-    total_bytes += node_cost_bytes(table, shift);
-    bool pooled = total_bytes > POOLED_FROM_BYTES && size_bytes <= PG_POOL_MAX_BYTES;
+    pg_table_total_bytes += node_cost_bytes(table, shift);
+    bool pooled = pg_table_total_bytes > POOLED_FROM_BYTES && size_bytes <= PG_POOL_MAX_BYTES;
     Node *node = pooled ? pg_pool_alloc(size_bytes) : g_malloc(size_bytes);
     if (original)
         memcpy(node, original, size_bytes);
@@ -133,7 +133,7 @@ static void release(const PgTable *table, Node *node)
         return;
     for (unsigned way = 0; node->shift && way < WAYS; way++)
         release(table, node->ways[way]);
-    total_bytes -= node_cost_bytes(table, node->shift);
+    pg_table_total_bytes -= node_cost_bytes(table, node->shift);
     if (node->pooled)
         pg_pool_free(node);
     else
@@ -172,6 +172,7 @@ void pg_table_free(PgTable *table)
 PgTable *pg_table_copy(PgTable *table, uint64_t *used_bytes)
 {
     table->written = (Recent){0};
+    table->branch = NULL;
     if (table->root)
         table->root->references++;
     PgTable *copy = g_memdup2(table, sizeof *table);
@@ -182,11 +183,6 @@ PgTable *pg_table_copy(PgTable *table, uint64_t *used_bytes)
 uint64_t pg_table_bytes(const PgTable *table)
 {
     return table->content_bytes;
-}
-
-uint64_t pg_table_total_bytes(void)
-{
-    return total_bytes;
 }
 
 static void *writable_entry(const PgTable *table, Node *chunk, uint64_t index)
@@ -225,7 +221,8 @@ void *pg_table_get(PgTable *table, uint64_t index)
     Node *chunk = recall(&table->written, index);
     if (chunk)
         return writable_entry(table, chunk, index);
-    for (Node **place = &table->root;;) {
+    bool is_near = table->branch && covers(*table->branch, index);
+    for (Node **place = is_near ? table->branch : &table->root;;) {
         if (!*place)
             *place = new_node(table, 0, index);
         else if (!covers(*place, index))
@@ -233,6 +230,8 @@ void *pg_table_get(PgTable *table, uint64_t index)
         Node *node = own(table, place);
         if (!node->shift)
             return writable_entry(table, remember(&table->written, index, node), index);
+        if (node->shift == 2 * LEVEL_BITS)
+            table->branch = place;
         node->occupied |= UINT64_C(1) << way_of(node, index);
         place = &node->ways[way_of(node, index)];
     }
@@ -360,6 +359,7 @@ static void remove_chunk(PgTable *table, Node **place, uint64_t index)
 void pg_table_clear(PgTable *table, uint64_t first, uint64_t end)
 {
     table->written = (Recent){0};
+    table->branch = NULL;
     for (size_t count; seek(table, table->root, &first, end, false); first += count) {
         count = MIN(WAYS - first % WAYS, end - first);
         if (count == WAYS)

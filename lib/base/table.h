@@ -2,6 +2,7 @@
 #pragma once
 
 #include <glib.h>
+#include <stdatomic.h>
 #include <stdint.h>
 
 /* Entries are allocated in chunks of this many. A chunk's first index is a multiple of it. */
@@ -61,5 +62,5 @@ const void *pg_table_peek(const PgTable *table, uint64_t index);
  */
 const void *pg_table_peek_next(const PgTable *table, uint64_t *index, uint64_t end);
 
-/* Returns the bytes that all of this process's tables take, with shared memory counted once. */
-uint64_t pg_table_total_bytes(void);
+/* All of this process's tables take this many bytes, with shared memory counted once. */
+extern atomic_uint_fast64_t pg_table_total_bytes;

@@ -62,6 +62,10 @@ void pg_model_free(PgModel *model)
 
 static PgProcess *process_of(PgModel *model, const PgItem *item)
 {
+    PgProcess **recent =
+        &model->recent_processes[item->space % G_N_ELEMENTS(model->recent_processes)];
+    if (*recent && (*recent)->space == item->space)
+        return *recent;
     PgProcess *process = (PgProcess *)pg_model_process(model, item->space);
     if (!process && item->space && !model->is_overdrawn) {
         process = pg_process_new(item->space, item->time_ns, &model->used_bytes);
@@ -70,7 +74,7 @@ static PgProcess *process_of(PgModel *model, const PgItem *item)
         model->used_bytes += PG_PROCESS_COST_BYTES;
     }
     if (process)
-        model->recent_processes[item->space % G_N_ELEMENTS(model->recent_processes)] = process;
+        *recent = process;
     return process;
 }
 
@@ -78,9 +82,9 @@ static void count_event(PgModel *model, PgProcess *process, const PgItem *item)
 {
     model->event_count++;
     model->events_by_kind[item->kind]++;
-    if (model->header->facts & PG_FACT(TOUCHES)) {
-        const PgMapping *mapping = pg_step_mapping(&model->step);
-        model->step.weight = !(mapping && mapping->valgrind);
+    if (process && model->header->facts & PG_FACT(TOUCHES)) {
+        const PgRegion *region = pg_address_space_find(process->mappings, item->event.address);
+        model->step.weight = !(region && region->mapping->valgrind);
     }
     uint64_t amount = pg_event_amount(item, model->step.weight);
     model->totals[item->kind] += amount;
@@ -120,7 +124,7 @@ gboolean pg_model_apply(PgModel *model, const PgItem *item, GError **error)
 {
     if (model->keeps_only_names)
         pg_budget_allows_more(model);
-    else if (!pg_budget_check(model, error))
+    else if (!pg_budget_is_ample(model) && !pg_budget_check(model, error))
         return FALSE;
     model->step_count++;
     model->time_ns = MAX(model->time_ns, item->time_ns);

@@ -41,3 +41,11 @@ gboolean pg_budget_allows_more(PgModel *model);
 
 /* Charges for what a process's mappings have taken since the last call. */
 void pg_budget_charge_space(PgModel *model, PgProcess *process);
+
+/* Tells quickly that pg_budget_check() would pass, because even the base has not been spent. */
+static inline gboolean pg_budget_is_ample(const PgModel *model)
+{
+    uint64_t used_bytes = model->used_bytes + MAX(model->observer_bytes, 0);
+    return used_bytes <= MIN(model->limit_bytes, PG_BASE_BUDGET_BYTES) &&
+           model->step_count <= PG_BASE_BUDGET_STEPS && !model->is_overdrawn;
+}

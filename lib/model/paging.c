@@ -49,9 +49,12 @@ void pg_paging_set_swap_device(PgModel *model, const Pagein__SwapDevice *device)
     cells->cell_count = device->slot_count & LOCATION_MASK;
 }
 
-/* Puts a page into a state and a location. Returns whether that changed anything. */
-static gboolean move(PgModel *model, PgPageRef page, PgPageState state, uint64_t location,
-                     uint32_t device)
+/*
+ * Puts a page into a state and a location, and returns whether that changed it. It is inlined,
+ * since a call would pass `page` through memory, and then wait for it.
+ */
+__attribute__((always_inline)) static inline gboolean
+move(PgModel *model, PgPageRef page, PgPageState state, uint64_t location, uint32_t device)
 {
     location &= LOCATION_MASK;
     device = device < PG_MAX_SWAP_DEVICES ? device : 0;

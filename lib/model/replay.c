@@ -7,6 +7,12 @@
 
 #define PREFETCHED_ITEMS 16
 
+/* Items are decoded this many at a time, so that the replay can look ahead. */
+#define GROUP_ITEMS 192
+
+/* A model up to this size stays in the CPU's caches, so prefetching would only cost time. */
+#define CACHED_BYTES (2u << 20)
+
 /*
  * Tells whether to restore a part of a checkpoint. The part must follow those that were restored so
  * far, and no batch may have been played yet.
@@ -40,43 +46,44 @@ static PgBatchReader *open_body(const Pagein__Frame *frame, PgModel *model, GErr
     return pg_batch_reader_new(body, damage);
 }
 
-static inline gboolean play_item(const PgItem *item, const PgItem *next, PgModel *model,
-                                 GError **error)
+static gboolean play_items(const PgItem *items, size_t count, gboolean restoring, PgModel *model,
+                           const PgObserver *observer, GError **error)
 {
-    if (!pg_model_apply(model, item, error))
-        return FALSE;
-    model->step.next = next;
-    if (model->observer && model->observer->step)
-        model->observer->step(model->observer->data, &model->step);
-    return TRUE;
+    gboolean prefetches = model->used_bytes > CACHED_BYTES;
+    model->observer = observer;
+    const PgItem *item = items, *end = items + count;
+    for (; item < end; item++) {
+        if (prefetches && end - item > PREFETCHED_ITEMS)
+            pg_model_prefetch(model, item + PREFETCHED_ITEMS);
+        if (!pg_model_apply(model, item, error) ||
+            (restoring && pg_item_note(item, PG_NOTE(SAVED_STATE)) &&
+             !pg_restore_state(model, item, error)))
+            break;
+        model->step.next = item + 1 < end ? item + 1 : NULL;
+        if (observer && observer->step)
+            observer->step(observer->data, &model->step);
+    }
+    model->observer = NULL;
+    return item == end;
 }
 
 gboolean pg_replay_items(const PgItem *items, size_t count, PgModel *model,
                          const PgObserver *observer, GError **error)
 {
-    model->observer = observer;
-    size_t done = 0;
-    for (; done < count; done++) {
-        if (done + PREFETCHED_ITEMS < count)
-            pg_model_prefetch(model, &items[done + PREFETCHED_ITEMS]);
-        if (!play_item(&items[done], done + 1 < count ? &items[done + 1] : NULL, model, error))
-            break;
-    }
-    model->observer = NULL;
-    return done == count;
+    return play_items(items, count, FALSE, model, observer, error);
 }
 
 static gboolean play(const Pagein__Frame *frame, PgBatchReader *reader, PgModel *model,
                      const PgObserver *observer, GError **error)
 {
     gboolean restoring = frame->body_case == PG_FRAME(CHECKPOINT);
-    model->observer = restoring ? NULL : observer;
     gboolean played = TRUE;
-    for (PgItem item; played && reader && pg_batch_reader_next(reader, &item);)
-        played = play_item(&item, NULL, model, error) &&
-                 (!restoring || !pg_item_note(&item, PG_NOTE(SAVED_STATE)) ||
-                  pg_restore_state(model, &item, error));
-    model->observer = NULL;
+    PgItem items[GROUP_ITEMS];
+    for (size_t count = GROUP_ITEMS; played && reader && count == GROUP_ITEMS;) {
+        for (count = 0; count < GROUP_ITEMS && pg_batch_reader_next(reader, &items[count]);)
+            count++;
+        played = play_items(items, count, restoring, model, restoring ? NULL : observer, error);
+    }
     return played && (model->keeps_only_names || pg_budget_check(model, error));
 }
 

@@ -41,7 +41,8 @@ static inline uint64_t pg_event_amount(const PgItem *item, uint64_t weight)
 }
 
 /* Counts a page event `weight` times. */
-static inline void pg_counts_add_event(PgCounts *counts, const PgItem *item, uint64_t weight)
+__attribute__((always_inline)) static inline void
+pg_counts_add_event(PgCounts *counts, const PgItem *item, uint64_t weight)
 {
     const PgEvent *event = &item->event;
     if (pg_kind_is_fault(item->kind)) {

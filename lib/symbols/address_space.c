@@ -31,6 +31,10 @@ struct PgAddressSpace {
 
     PgBequest *bequest; /* This is what the space last handed down or inherited, or NULL. */
     gboolean is_bequest_current;
+
+    /* These are the latest two regions that were found, which are mostly an event's code and its
+     * data. Threads that share a space all write them, so each access is atomic. */
+    PgRegion *recent[2];
 };
 
 static int compare_ends(const void *left, const void *right, void *data G_GNUC_UNUSED)
@@ -86,6 +90,12 @@ static PgRegion *insert(PgAddressSpace *space, PgRegion region)
     return copy;
 }
 
+static void remove_region(PgAddressSpace *space, PgRegion *region)
+{
+    space->recent[0] = space->recent[1] = NULL;
+    g_tree_remove(space->regions, region);
+}
+
 static PgMapping *new_mapping(PgAddressSpace *space, const PgMapping *wanted, uint32_t index)
 {
     size_t name_bytes = wanted->name ? strnlen(wanted->name, MAX_NAME_BYTES) : 0;
@@ -121,7 +131,7 @@ static PgRegion *adopt(PgAddressSpace *space, PgRegion *stretch, uint64_t addres
     guint first = pg_bequest_find(space->inherited, stretch->start);
     guint index = pg_bequest_find(space->inherited, MAX(address, stretch->start));
     guint end = pg_bequest_find(space->inherited, stretch->end);
-    g_tree_remove(space->regions, stretch);
+    remove_region(space, stretch);
     space->stretch_count--;
     insert_stretch(space, first, index);
     insert_stretch(space, index + 1, end);
@@ -167,7 +177,19 @@ const PgRegion *pg_address_space_next(const PgAddressSpace *space, uint64_t addr
 
 const PgRegion *pg_address_space_find(const PgAddressSpace *space, uint64_t address)
 {
-    return region_at(space, address);
+    PgRegion **recent = ((PgAddressSpace *)space)->recent;
+    PgRegion *region = NULL;
+    for (int i = 1; i >= 0; i--) {
+        region = __atomic_load_n(&recent[i], __ATOMIC_RELAXED);
+        if (region && address - region->start < region->end - region->start)
+            return region;
+    }
+    PgRegion *latest = region;
+    if ((region = region_at(space, address))) {
+        __atomic_store_n(&recent[1], latest, __ATOMIC_RELAXED);
+        __atomic_store_n(&recent[0], region, __ATOMIC_RELAXED);
+    }
+    return region;
 }
 
 static void split_at(PgAddressSpace *space, uint64_t address)
@@ -201,7 +223,7 @@ static void clear(PgAddressSpace *space, uint64_t start, uint64_t end, gboolean 
     for (PgRegion *region; (region = next_region(space, start)) && region->start < end;) {
         if (replacing)
             region->mapping->replaced_bytes += region->end - region->start;
-        g_tree_remove(space->regions, region);
+        remove_region(space, region);
     }
 }
 
@@ -230,7 +252,7 @@ static void join_at(PgAddressSpace *space, uint64_t address)
     if (lower && upper && lower != upper && lower->mapping == upper->mapping &&
         lower->protection == upper->protection) {
         upper->start = lower->start;
-        g_tree_remove(space->regions, lower);
+        remove_region(space, lower);
     }
 }
 

@@ -99,7 +99,7 @@ void snapshots_offer(Snapshots *snapshots, PgModel *head, uint64_t position)
 static gboolean is_over_budget(const Snapshots *snapshots, uint64_t models_bytes)
 {
     return snapshots->list->len > MAX_SNAPSHOTS ||
-           pg_table_total_bytes() + snapshots->overhead_bytes >
+           pg_table_total_bytes + snapshots->overhead_bytes >
                models_bytes + snapshots->budget_bytes;
 }
 

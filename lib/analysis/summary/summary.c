@@ -13,7 +13,7 @@ typedef struct {
     uint64_t refault; /* It is 1 for a fault on a page that had left the page cache. */
 } Event;
 
-static inline void count(const Event *event, PgCounts *counts)
+__attribute__((always_inline)) static inline void count(const Event *event, PgCounts *counts)
 {
     pg_counts_add_event(counts, event->step->item, event->step->weight);
     counts->cache_refaults += event->refault;
@@ -181,7 +181,9 @@ static void observe(void *summary, const PgStep *step)
     }
     if (!step->process)
         return;
-    PgProcessTally *process = pg_tally_process(summary, item->space);
+    PgProcessTally *process = ((PgSummary *)summary)->recent_process;
+    if (!process || process->process != step->process)
+        process = pg_tally_process(summary, item->space);
     if (pg_kind_is(item->kind, PG_SHOWS_USE | PG_IS_SWAP))
         add_page_event(summary, process, step);
     else if (item->kind == PG_KIND(BLOCK) && step->weight)

@@ -92,10 +92,7 @@ void pg_tally_forget_lookups(PgSummary *summary, PgProcessTally *process)
 
 PgProcessTally *pg_tally_process(PgSummary *summary, uint32_t space)
 {
-    PgProcessTally *tally = summary->recent_process;
-    if (tally && tally->process->space == space)
-        return tally;
-    tally = g_hash_table_lookup(summary->processes, GUINT_TO_POINTER(space));
+    PgProcessTally *tally = g_hash_table_lookup(summary->processes, GUINT_TO_POINTER(space));
     if (!tally) {
         const PgProcess *process = pg_model_process(summary->model, space);
         if (!process)

@@ -1,4 +1,5 @@
 /* The pool's blocks keep their content, are used again, and go back to the kernel. */
+#include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -93,7 +94,7 @@ static void test_a_large_table_starts_as_zeroes_in_used_blocks(void **state G_GN
         pg_table_free(copy);
     }
     pg_table_free(table);
-    assert_int_equal(pg_table_total_bytes(), 0);
+    assert_int_equal(pg_table_total_bytes, 0);
 }
 
 int main(void)

@@ -91,7 +91,7 @@ static void copies_change_apart(void **state G_GNUC_UNUSED)
         check_range(&pairs[i], 0, ENTRIES - 1);
         pg_table_free(pairs[i].table);
     }
-    assert_int_equal(pg_table_total_bytes(), 0);
+    assert_int_equal(pg_table_total_bytes, 0);
 }
 
 static void a_copy_costs_only_what_changes(void **state G_GNUC_UNUSED)
@@ -103,7 +103,7 @@ static void a_copy_costs_only_what_changes(void **state G_GNUC_UNUSED)
     uint64_t copy_bytes = used_bytes;
     PgTable *copy = pg_table_copy(table, &copy_bytes);
     *(uint64_t *)pg_table_get(copy, 5) = 0;
-    assert_in_range(pg_table_total_bytes() - used_bytes, 1, 4096);
+    assert_in_range(pg_table_total_bytes - used_bytes, 1, 4096);
     pg_table_free(copy);
     pg_table_clear(table, 0, UINT64_MAX);
     assert_int_equal(used_bytes, 0);
