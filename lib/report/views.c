@@ -266,6 +266,14 @@ static void put_refault(const PgViewWriter *writer, const PgRow *row)
     put_page(writer, row, "Mapping", "Needed by");
 }
 
+static void put_cgroup(const PgViewWriter *writer, const PgRow *row)
+{
+    put_figures(writer, row, SHOWS_FAULTS);
+    pg_put(writer->document, "swap_outs", "Swapped out",
+           pg_quiet(held(writer->model, PG_FACT(FRAMES), row->counts.swap_outs)));
+    pg_put(writer->document, "cgroup", "Cgroup", pg_or(pg_text(row->name), "[unknown]"));
+}
+
 static void put_intervals(const PgViewWriter *writer, const PgSummary *summary)
 {
     PgDocument *document = writer->document;
@@ -334,6 +342,9 @@ const PgSummaryView pg_summary_views[] = {
      "`pagein record --interval INSTRUCTIONS` records them", .put_rows = put_intervals},
     {"latency", "latencies", "Latency", "how long faults took",
      "only pagein-probe times faults", .put_rows = put_latencies},
+    {"cgroup", "cgroups", "Cgroups", "the cgroup that each process was in as it faulted",
+     "only pagein-probe and `pagein record --native` record faults with their cgroups",
+     PG_VIEW_CGROUP, PG_ORDER_ACTIVITY, put_cgroup, NULL},
     {0},
 };
 /* clang-format on */

@@ -9,7 +9,7 @@ import pytest
 
 from support.format import PAGE, Run, pb
 from support.programs import events, pagein
-from support.sample_runs import HEAP, MAIN, PARSE, load_program, report, touch_run
+from support.sample_runs import HEAP, MAIN, PARSE, fault_run, load_program, report, touch_run
 
 FILTERS = {"--pid", "--process", "--cgroup", "--mapping", "--kind", "--from", "--until"}
 CGROUPS = ["/", "/web.slice", "/web.slice/nginx.service", "/batch/nginx.service", "/web.slice2"]
@@ -119,3 +119,19 @@ def test_an_exec_whose_parent_was_lost_can_be_chosen():
     space = run.process(7, parent_space=99, origin=pb.ORIGIN_EXEC)
     run.event("touch", space, HEAP)
     assert report(run.save("run"), "--pid", 7)["totals"]["touches"] == 1
+
+
+def test_a_report_by_cgroup_follows_processes_that_move():
+    run, truth = wandering_run()
+    space = run.process(9)
+    run.event("major", space, HEAP)
+    run.event("swap-out", space, HEAP, extra_pages=2)
+    rows = report(run.save("run"), "--by", "cgroup")
+    assert {row["cgroup"]: row["faults"] for row in rows} == collections.Counter([*truth, None])
+    assert [(row["cgroup"], row["swap_outs"]) for row in rows if row["swap_outs"]] == [(None, 3)]
+    assert rows == report("run")["cgroups"]
+    assert {row["cgroup"] for row in report("run", "--by", "cgroup", "--cgroup", "web.slice")} == \
+        set(CGROUPS[1:3])
+    for lacking in touch_run(), fault_run():
+        result = pagein("report", lacking.save("run"), "--by", "cgroup")
+        assert result.stdout == "" and "record faults with their cgroups" in result.stderr

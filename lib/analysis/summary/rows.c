@@ -32,6 +32,12 @@ static void gather_labels(PgGather *gather)
     }
 }
 
+static void gather_cgroups(PgGather *gather)
+{
+    if (pg_model_knows_cgroups(gather->summary->model))
+        gather_labels(gather);
+}
+
 static void gather_refaults_of(PgGather *gather, const PgProcess *process,
                                const PgMappingTally *tally)
 {
@@ -77,7 +83,7 @@ PgRows *pg_summary_rows(PgSummary *summary, const PgQuery *query)
         [PG_VIEW_MAPPING] = pg_gather_mappings,  [PG_VIEW_FUNCTION] = gather_labels,
         [PG_VIEW_STACK] = gather_labels,         [PG_VIEW_VARIABLE] = gather_labels,
         [PG_VIEW_SECTION] = gather_labels,       [PG_VIEW_CODE_PAGE] = pg_gather_code_pages,
-        [PG_VIEW_REFAULT] = gather_refaults,
+        [PG_VIEW_REFAULT] = gather_refaults,     [PG_VIEW_CGROUP] = gather_cgroups,
     };
     PgGather gather;
     pg_gather_begin(&gather, summary, query);

@@ -109,6 +109,10 @@ static void add_page_event(PgSummary *summary, PgProcessTally *process, const Pg
         follow_file_pages(&event, item, mapping->mapping->file);
     if (!step->weight)
         return;
+    if (pg_kind_is(item->kind, PG_IS_FAULT | PG_IS_SWAP)) {
+        process->cgroup = process->cgroup ?: pg_tally_cgroup(summary, process);
+        count(&event, &process->cgroup->counts);
+    }
 
     if (pg_kind_is_fault(item->kind)) {
         add_fault(&event, item);
@@ -184,6 +188,8 @@ static void observe(void *summary, const PgStep *step)
     PgProcessTally *process = ((PgSummary *)summary)->recent_process;
     if (!process || process->process != step->process)
         process = pg_tally_process(summary, item->space);
+    if (step->changes & PG_CHANGED_PROCESS)
+        process->cgroup = NULL;
     if (pg_kind_is(item->kind, PG_SHOWS_USE | PG_IS_SWAP))
         add_page_event(summary, process, step);
     else if (item->kind == PG_KIND(BLOCK) && step->weight)

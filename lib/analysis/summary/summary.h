@@ -21,6 +21,7 @@ typedef enum {
     /* The page is at `offset` in `file`. `name` is the lowest function that ran there. */
     PG_VIEW_CODE_PAGE,
     PG_VIEW_REFAULT, /* A page was evicted and needed again. `name` last needed it. */
+    PG_VIEW_CGROUP,  /* `name` is the cgroup that a process was in when its event came. */
     PG_VIEW_COUNT
 } PgView;
 

@@ -201,6 +201,13 @@ PgLabelTally *pg_tally_unnamed_data(PgSummary *summary, PgProcessTally *process,
                          section->label->file);
 }
 
+PgLabelTally *pg_tally_cgroup(PgSummary *summary, PgProcessTally *process)
+{
+    const char *path = process->process->cgroup;
+    return tally_of_name(summary, process, PG_VIEW_CGROUP,
+                         pg_names_intern(summary->names, *path ? path : NULL), NULL);
+}
+
 PgLabelTally *pg_tally_function(PgSummary *summary, PgProcessTally *process, uint64_t ip)
 {
     size_t slot = (ip + (process->generation << 48)) * GOLDEN_RATIO >> (64 - PG_RECENT_IP_BITS);

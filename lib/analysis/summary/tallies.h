@@ -53,6 +53,7 @@ typedef struct {
     const PgProcess *process;
     GHashTable *mappings; /* PgMappingTally, by PgMapping or NULL */
     GHashTable *labels;   /* PgLabelTally, by PgLabel */
+    PgLabelTally *cgroup; /* This is the tally of its present cgroup, or NULL until it is needed. */
     PgLatencies latencies;
     GArray *intervals;   /* PgInterval, those that have ended */
     PgInterval interval; /* the interval that has not ended yet */
@@ -106,6 +107,7 @@ void pg_tallies_free(void *data);
 PgProcessTally *pg_tally_process(PgSummary *summary, uint32_t space);
 PgCacheTally *pg_tally_cache(PgSummary *summary, const PgFile *file);
 PgMappingTally *pg_tally_mapping(PgSummary *summary, PgProcessTally *process, uint64_t address);
+PgLabelTally *pg_tally_cgroup(PgSummary *summary, PgProcessTally *process);
 PgLabelTally *pg_tally_function(PgSummary *summary, PgProcessTally *process, uint64_t ip);
 
 /* Returns the tally of the trigger's call stack, or NULL if the run has no such stack. */
