@@ -59,8 +59,8 @@ class Subject(NamedTuple):
 
 
 def ir(name: str) -> str:
-    return str(made(f"{Path(name).name}.ll", "clang-14", "-O2", "-Xclang", "-disable-llvm-passes", "-S",
-                    "-emit-llvm", "-D_GNU_SOURCE", "-I", ROOT, "-I", BUILD / "proto",
+    return str(made(f"{Path(name).name}.ll", "clang-14", "-O2", "-Xclang", "-disable-llvm-passes",
+                    "-S", "-emit-llvm", "-D_GNU_SOURCE", "-I", ROOT, "-I", BUILD / "proto",
                     *words("pkg-config", "--cflags", "glib-2.0"),
                     ROOT / f"lib/{name}.c", "-o"))
 

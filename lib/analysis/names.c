@@ -6,8 +6,8 @@
 #include "lib/symbols/demangle.h"
 #include "lib/symbols/search.h"
 
-#define RECENT_COUNT 2039 /* It is a prime, so that aligned addresses spread over all the slots.   \
-                           */
+/* This is a prime, so that aligned addresses spread over all the slots. */
+#define RECENT_COUNT 2039
 
 /* What this machine has of a recorded file. */
 typedef struct {

@@ -4,8 +4,8 @@
 #include "lib/producer/writer/text_line.h"
 #include "lib/recording/facts.h"
 
-#define RECENT_COUNT 4093 /* It is a prime, so that aligned addresses spread over all the slots.   \
-                           */
+/* This is a prime, so that aligned addresses spread over all the slots. */
+#define RECENT_COUNT 4093
 
 /*
  * A cached description of code. Demangling a name and finding its line cost more than all the rest
