@@ -157,6 +157,11 @@ GStrv cli_parse_sources(const CliCommand *command, GStrv argv, const GOptionEntr
     input->words = spell_out(filters);
     for (GStrv pattern = filter->cgroups; pattern && *pattern; pattern++)
         tidy_cgroup(*pattern);
+    for (GStrv word = input->words; operands && *word; word += 2)
+        if (!*word[1]) {
+            pg_fail(error, PG_ERROR_USAGE, "%s needs a value", *word);
+            return NULL;
+        }
     if (!operands || !parse_span(input, error) || (pids && !parse_pids(filter, pids, error)) ||
         (kinds && !parse_kinds(filter, kinds, error)))
         return NULL;

@@ -46,6 +46,11 @@ gboolean cli_reading_open(CliReading *reading, const char *name, const CliInput 
                        "%s has no marks, and does not say how fast its clock ran; --from and "
                        "--until need a recording from `pagein record`",
                        pg_source_name(reading->source));
+    if (input->filter && input->filter->mappings &&
+        pg_run_holds(reading->model->header, PG_FACT(DESCRIPTIONS)))
+        pg_say("%s does not say what was mapped, so --mapping finds only pages of code, and none "
+               "of data",
+               pg_source_name(reading->source));
     return !input->filter || check_kinds(reading, input->filter->kinds, error);
 }
 

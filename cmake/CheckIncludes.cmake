@@ -43,7 +43,8 @@ foreach(source ${sources})
     string(REGEX MATCH "[\"<]([^\">]*)" header "${line}")
     set(header ${CMAKE_MATCH_1})
     get_filename_component(folder ${source} DIRECTORY)
-    if(line MATCHES "\"" AND EXISTS ${CMAKE_SOURCE_DIR}/${folder}/${header})
+    if(header MATCHES "\\./"
+       OR (line MATCHES "\"" AND EXISTS ${CMAKE_SOURCE_DIR}/${folder}/${header}))
       message(SEND_ERROR "${source} includes ${header}; spell that from the root of the tree")
     elseif(EXISTS ${CMAKE_SOURCE_DIR}/${header})
       # The header is allowed if it, or a folder above it, is named. A row that lies in between

@@ -51,6 +51,12 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     cli_diff_report(document, diff, before, after);
     int status = cli_reading_finish(&first);
     status |= cli_reading_finish(&second);
+    if (input.filter && (input.filter->from.is_time || input.filter->until.is_time))
+        pg_say("a time cuts each run wherever it had got to, so a slower one looks smaller; cut at "
+               "a mark to compare the same work");
+    if (input.filter && !before->size_bytes && !after->size_bytes)
+        return pg_fail(error, PG_ERROR_FAILED,
+                       "the filters leave no first touches or faults to compare");
     if (limit && !cli_diff_gate((CliGatedRun){&first, before}, (CliGatedRun){&second, after},
                                 percent, error))
         return 1;

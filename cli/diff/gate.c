@@ -30,8 +30,8 @@ static gboolean check_whole(CliGatedRun run, GError **error)
         return FALSE;
     }
     return run.usage->size_bytes ||
-           pg_fail(error, PG_ERROR_FAILED, REFUSAL "%s, which holds no pages; record it again",
-                   name_of(run));
+           pg_fail(error, PG_ERROR_FAILED, REFUSAL "%s, which holds no pages%s", name_of(run),
+                   run.reading->input->filter ? " that pass the filters" : "; record it again");
 }
 
 /*

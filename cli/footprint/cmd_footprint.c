@@ -40,6 +40,7 @@ typedef struct {
     PgModel *first;   /* This model holds nothing but the first run's header. */
     char *other_host; /* This names another host on which a run was recorded, or is NULL. */
     gboolean is_damaged;
+    gboolean took_any; /* Something has passed the filters. */
     gboolean has_gaps; /* A run lost events, is unfinished, or begins at a checkpoint. */
 } Runs;
 
@@ -126,9 +127,11 @@ static gboolean read_run(Runs *runs, const Options *options, const char *source,
     if ((packs(options) || !pg_run_holds(header, PG_FACT(MAPPINGS))) &&
         !cli_reading_require(&reading, PG_FACT(FILE_USES), error))
         return FALSE;
-    const PgFootprint *run = cli_reading_analyse(&reading, &pg_footprint_analysis, error);
-    if (!run)
+    PgFootprint *run = pg_pass_add(reading.pass, &pg_footprint_analysis);
+    run->keeps_ways = packs(options);
+    if (!cli_reading_replay(&reading, error))
         return FALSE;
+    runs->took_any |= reading.pass->took_any;
     pg_footprint_unite(runs->footprint, run, reading.model);
     runs->is_damaged |= cli_reading_finish(&reading) != 0;
     g_auto(PgGaps) gaps = cli_reading_gaps(&reading);
@@ -201,6 +204,10 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     for (GStrv source = options.sources; *source; source++)
         if (!read_run(&runs, &options, *source, error))
             return 1;
+    if (options.input.filter && packs(&options) && !runs.took_any)
+        return pg_fail(error, PG_ERROR_FAILED, "the filters leave nothing to pack");
+    if (options.input.filter && packs(&options) && !options.check)
+        pg_say("the bundle has only the files that pass the filters; try it with --check");
     g_autoptr(PgBundle) bundle = make_bundle(&runs, &options, error);
     if (!bundle)
         return 1;

@@ -293,8 +293,10 @@ static gboolean report(CliReading *reading, PgDocument *document, GError **error
         cli_reading_finish(reading);
         return pg_fail(error, PG_ERROR_FAILED,
                        "cannot advise on %s: it has no page of a heap, an anonymous mapping or a "
-                       "program's code; record the program with `pagein record`",
-                       pg_source_name(reading->source));
+                       "program's code%s",
+                       pg_source_name(reading->source),
+                       reading->input->filter ? " that passes the filters"
+                                              : "; record the program with `pagein record`");
     }
     g_auto(PgGaps) gaps = cli_reading_gaps(reading);
     g_autoptr(GPtrArray) remarks = g_ptr_array_new_with_free_func(g_free);

@@ -127,14 +127,14 @@ static void put_what_was_written(PgDocument *document, const PgLinkOrder *order,
     pg_put(document, "function_bytes", NULL, pg_size(order->function_bytes));
     pg_put(document, "likely_functions", NULL, pg_count(order->likely->len));
     pg_put(document, "variables", NULL, pg_count(variable_count));
-    pg_put_line(
-        document,
-        PG_PHRASE("Wrote {}: {} functions ({}){}{}\n",
-                  pg_text(g_str_equal(recipe->path, "-") ? "the order" : recipe->path), functions,
-                  pg_size(order->function_bytes),
-                  pg_if(variable_count, PG_PHRASE(" and {} variables", pg_count(variable_count))),
-                  pg_if(order->likely->len,
-                        PG_PHRASE(", then {} likely functions", pg_count(order->likely->len)))));
+    pg_put_line(document,
+                PG_PHRASE("Wrote {}: {} functions ({}){}{}\n",
+                          pg_text(g_str_equal(recipe->path, "-") ? "the order" : recipe->path),
+                          functions, pg_size(order->function_bytes),
+                          pg_if(variable_count,
+                                PG_PHRASE(" and {}", pg_count_of(variable_count, "variable"))),
+                          pg_if(order->likely->len, PG_PHRASE(", then {} likely functions",
+                                                              pg_count(order->likely->len)))));
 }
 
 static void put_step(PgDocument *document, const char *key, const char *title, GStrv words,

@@ -16,8 +16,17 @@ static uint64_t since_start(const PgModel *model, uint64_t time_ns)
     return time_ns - MIN(time_ns, model->header->start_time_ns);
 }
 
-static void put_module(PgDocument *document, const PgModel *model, const PgModule *module)
+/* Only the whole of a module's life can show that it was hardly used. */
+static gboolean knows_use(const CliReading *reading)
 {
+    const CliInput *input = reading->input;
+    return pg_run_holds(reading->model->header, PG_FACT(BLOCKS)) && !input->from && !input->until &&
+           !(input->filter && input->filter->kinds);
+}
+
+static void put_module(PgDocument *document, const CliReading *reading, const PgModule *module)
+{
+    const PgModel *model = reading->model;
     gboolean knows_code = pg_run_holds(model->header, PG_FACT(BLOCKS));
     g_autofree char *build_id = pg_build_id_text(module->file->build_id);
     const char *caller_path = module->caller_file ? module->caller_file->path : NULL;
@@ -39,7 +48,7 @@ static void put_module(PgDocument *document, const PgModel *model, const PgModul
     pg_put(document, "executed_bytes", "Bytes run",
            pg_if(knows_code, pg_count(module->executed.count)));
     pg_put(document, "hardly_used", NULL,
-           pg_if(knows_code, pg_flag(pg_module_is_hardly_used(module))));
+           pg_if(knows_use(reading), pg_flag(pg_module_is_hardly_used(module))));
     pg_put(document, "loaded_by", NULL, pg_text(loadings[module->loading]));
     pg_put(document, "caller", NULL, pg_text(module->caller));
     pg_put(document, "caller_file", NULL, pg_text(caller_path));
@@ -53,15 +62,15 @@ static void put_module(PgDocument *document, const PgModel *model, const PgModul
     pg_put(document, "valgrind", NULL, pg_flag(module->valgrind));
 }
 
-static void put_modules(PgDocument *document, const PgModel *model, const GPtrArray *modules)
+static void put_modules(PgDocument *document, const CliReading *reading, const GPtrArray *modules)
 {
     static const char *const details[] = {"loaded_ns", "unloaded_ns", "mapped_pages",
                                           "executed_bytes", NULL};
     PG_PUT_TABLE (document, .key = "modules")
         for (guint i = 0; i < modules->len; i++)
             if (!document->is_for_people || !((const PgModule *)modules->pdata[i])->valgrind)
-                put_module(document, model, modules->pdata[i]);
-    if (!document->is_for_people || !pg_run_holds(model->header, PG_FACT(BLOCKS)))
+                put_module(document, reading, modules->pdata[i]);
+    if (!document->is_for_people || !knows_use(reading))
         return;
 
     g_autoptr(GPtrArray) idle = g_ptr_array_new();
@@ -78,7 +87,7 @@ static void put_modules(PgDocument *document, const PgModel *model, const GPtrAr
                                              pg_count(idle_pages)));
     PG_PUT_TABLE (document, .omitted = details)
         for (guint i = 0; i < idle->len; i++)
-            put_module(document, model, idle->pdata[i]);
+            put_module(document, reading, idle->pdata[i]);
 }
 
 static gboolean report(CliReading *reading, PgDocument *document, GError **error)
@@ -91,7 +100,7 @@ static gboolean report(CliReading *reading, PgDocument *document, GError **error
     if (!modules)
         return FALSE;
     g_autoptr(GPtrArray) list = pg_modules_list(modules);
-    put_modules(document, reading->model, list);
+    put_modules(document, reading, list);
     if (list->len == 0)
         pg_say("%s has no modules to show", pg_source_name(reading->source));
     return TRUE;

@@ -271,6 +271,10 @@ void pg_put_summary(PgDocument *document, const PgReportedRun *run, PgSummary *s
     pg_put(document, "version", NULL, pg_id(REPORT_VERSION));
     put_run(document, run);
     pg_put_totals(document, model, summary);
+    if (pg_filter_chooses_processes(run->pass->filter) &&
+        pg_run_holds(model->header, PG_FACT(PAGE_CACHE)))
+        pg_put(document, NULL, "",
+               pg_text("(the page cache counts only for files that these processes map)"));
     if (document->is_for_people) {
         put_overview(document, model, summary);
     } else {

@@ -4,6 +4,7 @@ import collections
 import json
 import random
 import re
+from pathlib import Path
 
 import pytest
 
@@ -135,3 +136,28 @@ def test_a_report_by_cgroup_follows_processes_that_move():
     for lacking in touch_run(), fault_run():
         result = pagein("report", lacking.save("run"), "--by", "cgroup")
         assert result.stdout == "" and "record faults with their cgroups" in result.stderr
+
+
+@pytest.mark.parametrize("words, status, message", [
+    ("diff run run --until 1s", 0, "cut at a mark"),
+    ("diff run run --kind dirty", 1, "filters leave no first touches"),
+    ("huge advise run --process other", 1, "that passes the filters"),
+    ("report run --cgroup=", 2, "--cgroup needs a value"),
+    ("report text --mapping demo", 0, "only pages of code")])
+def test_a_filter_is_named_where_it_spoils_an_answer(words, status, message):
+    Path("text").write_text(pagein("dump", touch_run().save("run")).stdout)
+    assert message in pagein(*words.split(), status=status).stderr
+
+
+def test_one_process_of_a_script_has_a_bundle_that_starts_and_libraries_that_it_uses():
+    pagein("record", "-o", "run", "--", "sh", "-c", "/bin/true; /bin/echo hello; :")
+    pagein("footprint", "run", "--process", "echo", "--dir", "bundle")
+    assert Path("bundle/usr/bin/echo").exists() and not Path("bundle/usr/bin/true").exists()
+    assert Path("bundle/lib64").is_symlink() and Path(f"bundle{Path.cwd()}").is_dir()
+    assert "nothing to pack" in \
+        pagein("footprint", "run", "--process", "other", "--tar", "empty", status=1).stderr
+    assert not Path("empty").exists()
+    for words, verdicts in ([], {False}), (["--kind", "dirty"], {None}):
+        rows = json.loads(pagein("modules", "run", "--json", "--mapping", "libc.so.6", "--process",
+                                 "echo", *words).stdout)
+        assert {row["hardly_used"] for row in rows} == verdicts

@@ -39,11 +39,12 @@ def test_an_include_against_the_table_is_refused(source, header, quotes):
     assert f"{source} includes {header}, but" in check(source, header.join(quotes), 1)
 
 
-def test_a_relative_include_does_not_get_round_the_table():
+@pytest.mark.parametrize("header", ["../model/b.h", "lib/base/../model/b.h"])
+def test_a_relative_include_does_not_get_round_the_table(header):
     Path("lib/model").mkdir(parents=True)
     Path("lib/model/b.h").touch()
     Path("lib/base").mkdir()
-    Path("lib/base/a.c").write_text('#include "../model/b.h"\n')
+    Path("lib/base/a.c").write_text(f'#include "{header}"\n')
     assert "from the root of the tree" in check("lib/base/c.c", '"lib/base/d.h"', 1)
 
 

@@ -227,7 +227,8 @@ static void observe(void *footprint, const PgStep *step)
         add_gap(footprint, cause);
     } else if (pg_item_note(item, PG_NOTE(FILE_USE))) {
         const Pagein__FileUse *use = item->note->file_use;
-        if (step->weight)
+        gboolean is_way = use->use == PG_USE(FOLLOW) || use->use == PG_USE(ENTER);
+        if (step->weight || (is_way && ((PgFootprint *)footprint)->keeps_ways))
             add_note(footprint, process, item, use);
         else if (use->use == PG_USE(CREATE))
             note_creation(footprint, use);

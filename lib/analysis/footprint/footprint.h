@@ -77,6 +77,9 @@ typedef struct {
     GHashTable *options; /* the set of the processes' long options, each as "--NAME=VALUE" */
     guint run_count;
     const PgFilter *filter;
+    /* Set this before the replay to keep the links and working folders that a filter leaves out. A
+     * process relies on those that its parent has passed through, as in order to exec it. */
+    gboolean keeps_ways;
     GStringChunk *texts;
     GHashTable *by_file; /* Within one run, this maps a PgFile to its PgUsedPath, or to NULL. */
 } PgFootprint;
