@@ -2,19 +2,20 @@
 """This build beside another, on the same jobs: bench/against.py OTHER_BUILD [ROUNDS [JOB...]]
 
 Use it to see whether a change made anything slower or larger. Both are builds of the release
-preset. It needs root. Each figure is this build's over the other's, from the least of the rounds.
+preset. It needs root. Each figure is the median of this build's cost over the other's. The
+two runs of a round follow each other at once, since a machine's speed drifts.
 """
 
-import functools
 import os
 import shlex
+import statistics
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 from typing import NamedTuple
 
-from common import BUILD, ROOT, measure, print_table, shuffled
+from common import BUILD, ROOT, measure, print_table
 from tool import ENVIRONMENT, workloads
 
 # pagein and the probe write to the file `out`, whose size is compared too.
@@ -30,6 +31,8 @@ JOBS = {
     "report, JSON": "pagein report cc1 --json",
     "dump, text": "pagein dump touches",
     "dump, CSV": "pagein dump faults --format csv --until 1s",
+    "dump, JSON lines": "pagein dump touches --format jsonl",
+    "import": "pagein import perf.data -o out",
     "export, Perfetto": "pagein export touches --format perfetto -o out",
     "export, pprof": "pagein export touches --format pprof -o out",
     "diff": "pagein diff touches touches",
@@ -68,7 +71,8 @@ def prepare(other: Path) -> dict[str, str]:
         measure(["gcc", "-O1", "-D_GNU_SOURCE", ROOT / f"bench/fixtures/{source}.c", "-o", name])
     words = {f"${name.upper().rstrip('3')}": shlex.join(command)
              for name, command in workloads().items()}
-    cost(other, "pagein record -o touches -- ./toucher 2000000;"
+    cost(other, "perf record -q -N -d -e page-faults:u -c 1 -m 64M ./toucher 500000;"
+         "pagein record -o touches -- ./toucher 2000000;"
          f"pagein record --calls --stacks 16 -o cc1 -- {words['$CC1']}")
     measure([other / "bench/collector_run", "make", "faults", 5_000_000, 500_000])
     words["$INGEST"] = INGEST
@@ -79,12 +83,13 @@ def prepare(other: Path) -> dict[str, str]:
 def main(other: Path, rounds: int, chosen: list[str]) -> None:
     scripts = {name: script for name, script in prepare(other).items()
                if not chosen or name in chosen}
-    runs = shuffled({(name, build): functools.partial(cost, build, script)
-                     for name, script in scripts.items() for build in (BUILD, other)}, rounds)
     rows = []
-    for name in scripts:
-        ours, theirs = (Cost(*map(min, zip(*runs[name, build]))) for build in (BUILD, other))
-        rows.append([name, theirs.cpu_s, *(a / b if b else "" for a, b in zip(ours, theirs))])
+    for name, script in scripts.items():
+        pairs = [{build: cost(build, script) for build in (BUILD, other)[::(-1) ** turn]}
+                 for turn in range(rounds)]
+        ratios = zip(*([a / (b or 1) for a, b in zip(pair[BUILD], pair[other])] for pair in pairs))
+        rows.append([name, statistics.median(pair[other].cpu_s for pair in pairs),
+                     *(statistics.median(column) or "" for column in ratios)])
     print_table(["Job", "The other's CPU, s", "CPU time", "Peak memory", "Output"], rows)
 
 

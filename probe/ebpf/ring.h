@@ -1,6 +1,6 @@
 /*
  * Reads an eBPF ring. libbpf's reader maps it twice, which doubles its share of our resident
- * memory, and writes after every record to a cache line that each faulting thread must read.
+ * memory. bench/ring.py compares the two.
  */
 #pragma once
 
