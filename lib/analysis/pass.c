@@ -53,9 +53,8 @@ static gboolean takes_process(PgPass *pass, const PgStep *step)
     return pass->takes_process;
 }
 
-static gboolean takes_address(PgPass *pass, const PgProcess *process, uint64_t address)
+static gboolean takes_mapping(PgPass *pass, const PgMapping *mapping)
 {
-    const PgMapping *mapping = process ? pg_process_mapping(process, address) : NULL;
     if (mapping && mapping != pass->judged_mapping) {
         pass->judged_mapping = mapping;
         pass->takes_mapping = pg_filter_takes_mapping(pass->filter, pg_mapping_name(mapping));
@@ -63,12 +62,19 @@ static gboolean takes_address(PgPass *pass, const PgProcess *process, uint64_t a
     return mapping && pass->takes_mapping;
 }
 
-/* A note passes unless it tells of the use of some other file or mapping. */
+static gboolean takes_address(PgPass *pass, const PgProcess *process, uint64_t address)
+{
+    return process && takes_mapping(pass, pg_process_mapping(process, address));
+}
+
+/* A note passes unless it tells that some other file or mapping was mapped or used. */
 static gboolean takes_place(PgPass *pass, const PgStep *step)
 {
     const PgItem *item = step->item;
     if (item->kind == PG_KIND(BLOCK))
         return takes_address(pass, step->process, item->block.address);
+    if (pg_item_note(item, PG_NOTE(MAP)))
+        return takes_address(pass, step->process, item->note->map->start);
     if (pg_item_note(item, PG_NOTE(DATA_USE)))
         return takes_address(pass, step->process, item->note->data_use->address);
     if (pg_item_note(item, PG_NOTE(FILE_USE))) {
@@ -77,8 +83,9 @@ static gboolean takes_place(PgPass *pass, const PgStep *step)
     }
     if (item->kind == PG_KIND(NOTE))
         return TRUE;
-    if (pg_step_mapping(step))
-        return takes_address(pass, step->process, item->event.address);
+    const PgMapping *mapping = pg_step_mapping(step);
+    if (mapping)
+        return takes_mapping(pass, mapping);
     const PgFile *file = pg_model_file(step->model, item->event.file);
     return file && pg_filter_takes_mapping(pass->filter, file->path);
 }

@@ -218,8 +218,9 @@ static void add_pages(PgFootprint *footprint, const PgModel *model, const PgProc
                   ((uint64_t)item->event.extra_pages + 1) << model->page_shift);
 }
 
-static void observe(void *footprint, const PgStep *step)
+static void observe(void *data, const PgStep *step)
 {
+    PgFootprint *footprint = data;
     const PgItem *item = step->item;
     const PgProcess *process = step->process;
     if (pg_item_note(item, PG_NOTE(FILE_GAP))) {
@@ -228,7 +229,7 @@ static void observe(void *footprint, const PgStep *step)
     } else if (pg_item_note(item, PG_NOTE(FILE_USE))) {
         const Pagein__FileUse *use = item->note->file_use;
         gboolean is_way = use->use == PG_USE(FOLLOW) || use->use == PG_USE(ENTER);
-        if (step->weight || (is_way && ((PgFootprint *)footprint)->keeps_ways))
+        if (step->weight || (is_way && footprint->keeps_ways))
             add_note(footprint, process, item, use);
         else if (use->use == PG_USE(CREATE))
             note_creation(footprint, use);
@@ -238,20 +239,16 @@ static void observe(void *footprint, const PgStep *step)
         add_pages(footprint, step->model, process, item);
     } else if (pg_item_note(item, PG_NOTE(MAP))) {
         const PgMapping *mapping = pg_process_mapping(process, item->note->map->start);
-        gboolean is_chosen = mapping && pg_filter_takes_mapping(((PgFootprint *)footprint)->filter,
-                                                                pg_mapping_name(mapping));
-        PgUsedPath *used = is_chosen ? find_mapped(footprint, mapping) : NULL;
+        PgUsedPath *used = find_mapped(footprint, mapping);
         /* A forked child has its parent's mappings, and has not asked for them. */
         if (used && (process->origin != PAGEIN__ORIGIN__ORIGIN_FORK || !used->uses))
             add_use(footprint, used, item, PG_USE(MAP), NULL);
     }
 }
 
-static void *start(const PgPass *pass)
+static void *start(const PgPass *pass G_GNUC_UNUSED)
 {
-    PgFootprint *footprint = pg_footprint_new();
-    footprint->filter = pass->filter;
-    return footprint;
+    return pg_footprint_new();
 }
 
 const PgAnalysis pg_footprint_analysis = {

@@ -76,7 +76,6 @@ typedef struct {
     GPtrArray *gaps;     /* a sentence for each reason why files may be missing */
     GHashTable *options; /* the set of the processes' long options, each as "--NAME=VALUE" */
     guint run_count;
-    const PgFilter *filter;
     /* Set this before the replay to keep the links and working folders that a filter leaves out. A
      * process relies on those that its parent has passed through, as in order to exec it. */
     gboolean keeps_ways;
