@@ -1,7 +1,6 @@
 #include "cli/huge/maps.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -29,8 +28,7 @@ static CliMap map_of(const PgProcArea *area)
     CliMap map = {.area = *area};
     map.area.name =
         g_strdup(*area->name && !g_str_has_prefix(area->name, POOL_NAME) ? area->name : "[anon]");
-    g_snprintf(map.mode, sizeof map.mode, "%c%c%c%c", area->protection & PROT_READ ? 'r' : '-',
-               area->protection & PROT_WRITE ? 'w' : '-', area->protection & PROT_EXEC ? 'x' : '-',
+    g_snprintf(map.mode, sizeof map.mode, "%s%c", pg_protection_name(area->protection),
                area->shared ? 's' : 'p');
     map.is_shared_memory = area->shared && pg_origin_names_shared_memory(map.area.name);
     return map;
@@ -62,12 +60,6 @@ static gboolean is_heap(int pagemap_fd, const CliMap *map, const CliMap *before)
     return !is_bss && !is_stack;
 }
 
-int cli_pagemap_open(pid_t pid)
-{
-    g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", pg_procfs_living_thread(pid));
-    return open(path, O_RDONLY | O_CLOEXEC);
-}
-
 GArray *cli_maps_read(pid_t pid, GError **error)
 {
     g_autoptr(GArray) areas = pg_procfs_areas(pid, "smaps");
@@ -85,7 +77,7 @@ GArray *cli_maps_read(pid_t pid, GError **error)
     }
     GArray *maps = g_array_new(FALSE, FALSE, sizeof(CliMap));
     g_array_set_clear_func(maps, map_clear);
-    int pagemap_fd = cli_pagemap_open(pid);
+    int pagemap_fd = pg_procfs_open_pagemap(pid);
     for (guint i = 0; i < areas->len; i++) {
         CliMap map = map_of(&g_array_index(areas, PgProcArea, i));
         map.is_heap = is_heap(pagemap_fd, &map, i ? &g_array_index(maps, CliMap, i - 1) : NULL);

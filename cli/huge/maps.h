@@ -23,9 +23,6 @@ typedef struct {
     uint64_t huge_bytes;
 } CliCoverage;
 
-/* Opens a process's pagemap. Returns a descriptor for the caller to close, or -1 on failure. */
-int cli_pagemap_open(pid_t pid);
-
 /*
  * Returns a new array of CliMap, in order of address. Returns NULL if the process is gone, has no
  * memory, or may not be read.

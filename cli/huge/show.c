@@ -13,7 +13,7 @@ typedef struct {
 
 static GArray *list_runs(pid_t pid, const GArray *maps)
 {
-    int pagemap_fd = cli_pagemap_open(pid);
+    int pagemap_fd = pg_procfs_open_pagemap(pid);
     GArray *rows = g_array_new(FALSE, FALSE, sizeof(Row));
     for (guint i = 0; i < maps->len; i++) {
         const CliMap *map = &g_array_index(maps, CliMap, i);

@@ -1,6 +1,7 @@
 #include "lib/base/procfs.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -180,6 +181,12 @@ GArray *pg_procfs_areas(pid_t pid, const char *file)
     fclose(stream);
     errno = 0;
     return areas;
+}
+
+int pg_procfs_open_pagemap(pid_t pid)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", pg_procfs_living_thread(pid));
+    return open(path, O_RDONLY | O_CLOEXEC);
 }
 
 GStrv pg_procfs_command(pid_t pid)

@@ -62,6 +62,9 @@ pid_t pg_procfs_living_thread(pid_t pid);
  */
 GArray *pg_procfs_areas(pid_t pid, const char *file);
 
+/* Opens a process's pagemap. Returns a descriptor for the caller to close, or -1 with errno set. */
+int pg_procfs_open_pagemap(pid_t pid);
+
 /* Each of these two returns a new vector or string, or NULL if /proc does not have the answer. */
 GStrv pg_procfs_command(pid_t pid);
 char *pg_procfs_cgroup(pid_t pid);

@@ -1,6 +1,5 @@
 #include "probe/perf/backlog.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -145,8 +144,7 @@ static gboolean has_page(int pagemap, uint64_t page)
  */
 static guint find_arrival(const ProbeBacklog *backlog, guint first, pid_t pid, const PgRegion *old)
 {
-    g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", pg_procfs_living_thread(pid));
-    int pagemap = open(path, O_RDONLY | O_CLOEXEC);
+    int pagemap = pg_procfs_open_pagemap(pid);
     if (pagemap < 0)
         return NEVER;
     g_autoptr(GHashTable) later = g_hash_table_new(NULL, NULL);

@@ -63,8 +63,8 @@ static void read_sample(Recorder *recorder, const ProbeSample *sample)
  */
 static void complete_command(ProbeProcesses *processes, ProbeProcess *process)
 {
-    g_auto(GStrv) name = pg_read_lines("/proc/%d/comm", process->pid);
-    if (!name[0] || !process->command[0] || strcmp(name[0], process->command[0]) != 0)
+    g_autofree char *name = pg_procfs_kernel_name(process->pid);
+    if (!name || g_strcmp0(name, process->command[0]) != 0)
         return;
     GStrv command = pg_procfs_command(process->pid);
     if (command)

@@ -1,7 +1,6 @@
 #include "probe/track/snapshot.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <unistd.h>
 
 #include "probe/track/events.h"
@@ -115,9 +114,7 @@ void probe_snapshot_process(ProbeProcesses *processes, pid_t pid, ProbeRecorder 
         return;
     for (guint i = 0; i < areas->len; i++)
         note_fork_rules(process, &g_array_index(areas, PgProcArea, i));
-    g_autofree char *path = g_strdup_printf("/proc/%d/pagemap", pg_procfs_living_thread(pid));
-    Snapshot snapshot = {processes, recorder, pid, process->space,
-                         open(path, O_RDONLY | O_CLOEXEC)};
+    Snapshot snapshot = {processes, recorder, pid, process->space, pg_procfs_open_pagemap(pid)};
     if (snapshot.pagemap < 0) {
         if (errno != ENOENT && errno != ESRCH)
             report_gap(&snapshot, g_strerror(errno));
