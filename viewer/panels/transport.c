@@ -34,9 +34,9 @@ static TimeAxis axis_of(const Transport *transport)
 static gboolean on_draw(GtkWidget *widget, cairo_t *cr, Transport *transport)
 {
     static const Series series[] = {
-        {1 << PG_KIND(TOUCH) | 1 << PG_KIND(RETOUCH) | 1 << PG_KIND(MINOR), TONE_MINOR, NULL},
-        {1 << PG_KIND(MAJOR), TONE_MAJOR, NULL},
-        {1 << PG_KIND(SWAP_OUT), TONE_SWAP_OUT, NULL},
+        {PG_KIND_BIT(TOUCH) | PG_KIND_BIT(RETOUCH) | PG_KIND_BIT(MINOR), TONE_MINOR, NULL},
+        {PG_KIND_BIT(MAJOR), TONE_MAJOR, NULL},
+        {PG_KIND_BIT(SWAP_OUT), TONE_SWAP_OUT, NULL},
         {0},
     };
     const Session *session = transport->session;

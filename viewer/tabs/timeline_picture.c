@@ -14,22 +14,22 @@
 #define FEW_DOTS 4000 /* The dots are drawn larger if there are at most this many. */
 
 static const Series touch_series[] = {
-    {1 << PG_KIND(TOUCH), TONE_SWAPPED, "first touch"},
-    {1 << PG_KIND(RETOUCH), TONE_EVICTED, "retouch"},
+    {PG_KIND_BIT(TOUCH), TONE_SWAPPED, "first touch"},
+    {PG_KIND_BIT(RETOUCH), TONE_EVICTED, "retouch"},
     {0},
 };
 static const Series fault_series[] = {
-    {1 << PG_KIND(MAJOR), TONE_MAJOR, "major fault"},
-    {1 << PG_KIND(MINOR), TONE_MINOR, "minor fault"},
+    {PG_KIND_BIT(MAJOR), TONE_MAJOR, "major fault"},
+    {PG_KIND_BIT(MINOR), TONE_MINOR, "minor fault"},
     {0},
 };
 static const Series unsorted_series[] = {
-    {1 << PG_KIND(MAJOR) | 1 << PG_KIND(MINOR), TONE_MINOR, "fault"},
+    {PG_KIND_BIT(MAJOR) | PG_KIND_BIT(MINOR), TONE_MINOR, "fault"},
     {0},
 };
 static const Series swap_series[] = {
-    {1 << PG_KIND(SWAP_IN), TONE_SWAP_IN, "swap-in"},
-    {1 << PG_KIND(SWAP_OUT), TONE_SWAP_OUT, "swap-out"},
+    {PG_KIND_BIT(SWAP_IN), TONE_SWAP_IN, "swap-in"},
+    {PG_KIND_BIT(SWAP_OUT), TONE_SWAP_OUT, "swap-out"},
     {0},
 };
 
@@ -246,7 +246,7 @@ static void append_series(GString *markup, const Palette *palette, const Session
                           const Series *series)
 {
     for (; series->kinds; series++)
-        if (session->run->head->totals[__builtin_ctz(series->kinds)])
+        if (session->run->head->totals[__builtin_ctzll(series->kinds)])
             legend_append(markup, palette->tones[series->tone], series->name);
 }
 

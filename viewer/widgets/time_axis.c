@@ -25,16 +25,16 @@ uint64_t time_axis_time(const TimeAxis *axis, double x)
                             (uint64_t)(MAX(share, 0) * (double)(axis->end_ns - axis->start_ns));
 }
 
-static double count_of(const Chart *chart, guint bucket, unsigned kinds)
+static double count_of(const Chart *chart, guint bucket, PgKinds kinds)
 {
     double count = 0;
     for (; kinds; kinds &= kinds - 1)
-        count += (double)chart->counts[bucket][__builtin_ctz(kinds)];
+        count += (double)chart->counts[bucket][__builtin_ctzll(kinds)];
     return count;
 }
 
 /* Spreads each bucket's events over the bars that it overlaps. */
-static void fill_bars(const TimeAxis *axis, const Chart *chart, unsigned kinds, double *bars,
+static void fill_bars(const TimeAxis *axis, const Chart *chart, PgKinds kinds, double *bars,
                       int count)
 {
     double span = (double)chart->bucket_ns / (double)(axis->end_ns - axis->start_ns) * count;

@@ -16,7 +16,7 @@ uint64_t time_axis_time(const TimeAxis *axis, double x);
 
 /* A part of a lane: the events of some kinds, a bit for each, in one colour. */
 typedef struct {
-    unsigned kinds;
+    PgKinds kinds;
     Tone tone;
     const char *name;
 } Series;
