@@ -59,13 +59,6 @@ gboolean cli_reading_require(const CliReading *reading, PgFacts facts, GError **
     return pg_run_require(reading->model->header, pg_source_name(reading->source), facts, error);
 }
 
-void *cli_reading_add(CliReading *reading, const PgAnalysis *analysis, GError **error)
-{
-    if (analysis->needs && !cli_reading_require(reading, analysis->needs, error))
-        return NULL;
-    return pg_pass_add(reading->pass, analysis);
-}
-
 gboolean cli_reading_replay(CliReading *reading, GError **error)
 {
     PgPass *pass = reading->pass;
@@ -84,8 +77,10 @@ gboolean cli_reading_replay(CliReading *reading, GError **error)
 
 void *cli_reading_analyse(CliReading *reading, const PgAnalysis *analysis, GError **error)
 {
-    void *result = cli_reading_add(reading, analysis, error);
-    return result && cli_reading_replay(reading, error) ? result : NULL;
+    if (analysis->needs && !cli_reading_require(reading, analysis->needs, error))
+        return NULL;
+    void *result = pg_pass_add(reading->pass, analysis);
+    return cli_reading_replay(reading, error) ? result : NULL;
 }
 
 PgGaps cli_reading_gaps(const CliReading *reading)

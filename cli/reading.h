@@ -34,9 +34,6 @@ gboolean cli_reading_open(CliReading *reading, const char *name, const CliInput 
 /* Fails unless the run holds any of `facts`. The message says how to record them. */
 gboolean cli_reading_require(const CliReading *reading, PgFacts facts, GError **error);
 
-/* Adds an analysis to the pass, and returns its result, or NULL if the run lacks what it needs. */
-void *cli_reading_add(CliReading *reading, const PgAnalysis *analysis, GError **error);
-
 /* Replays the run, and finishes the pass. A source that ends in damage has results too. */
 gboolean cli_reading_replay(CliReading *reading, GError **error);
 

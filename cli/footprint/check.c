@@ -221,9 +221,9 @@ static void put_missed(PgDocument *document, const PgBundle *bundle, const PgBun
 static gboolean put_verdict(PgDocument *document, const PgBundle *bundle, const PgFootprint *used,
                             const Result *inside, const Result *outside)
 {
-    gboolean is_same = inside->status == outside->status &&
-                       is_same_output(inside->outputs[0], outside->outputs[0]) &&
-                       is_same_output(inside->outputs[1], outside->outputs[1]);
+    const gboolean same_outputs[] = {is_same_output(inside->outputs[0], outside->outputs[0]),
+                                     is_same_output(inside->outputs[1], outside->outputs[1])};
+    gboolean is_same = inside->status == outside->status && same_outputs[0] && same_outputs[1];
     pg_put_object(document, NULL);
     pg_put(document, "same", NULL, pg_flag(is_same));
     pg_put(document, "exit_status", NULL, pg_id(outside->status));
@@ -237,7 +237,7 @@ static gboolean put_verdict(PgDocument *document, const PgBundle *bundle, const 
         put_difference(document, pg_text("exit status"), PG_PHRASE("{}", pg_id(inside->status)),
                        PG_PHRASE("{}", pg_id(outside->status)));
     for (int i = 0; i < 2; i++)
-        if (!is_same_output(inside->outputs[i], outside->outputs[i]))
+        if (!same_outputs[i])
             put_output_difference(document, i, inside->outputs[i], outside->outputs[i]);
     pg_put_end(document);
 

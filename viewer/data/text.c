@@ -8,19 +8,15 @@
 #include "lib/recording/facts.h"
 #include "viewer/data/parts.h"
 
-/* Formats a number with at most three digits, in the first of `units` that allows it. */
-static char *scaled(double number, double step, const char *const *units)
-{
-    for (; number >= 999.5 && units[1]; units++)
-        number /= step;
-    gboolean whole = number >= 99.95 || number == (double)(int)number;
-    return g_strdup_printf("%.*f%s", whole ? 0 : 1, number, *units);
-}
-
 char *text_rounded(double number)
 {
+    const char *const *units = (const char *[]){"", " k", " M", " G", NULL};
     number = number >= 10 ? (double)(uint64_t)(MIN(number, 1e18) + 0.5) : number;
-    return scaled(number, 1000, (const char *[]){"", " k", " M", " G", NULL});
+    /* The first unit is chosen in which the number has at most three digits. */
+    for (; number >= 999.5 && units[1]; units++)
+        number /= 1000;
+    gboolean whole = number >= 99.95 || number == (double)(int)number;
+    return g_strdup_printf("%.*f%s", whole ? 0 : 1, number, *units);
 }
 
 char *text_basename(const char *path)

@@ -161,9 +161,10 @@ static void describe(const FilesView *view)
     uint64_t count = 0, size_bytes = 0;
     for (guint i = 0; i < view->rows->len; i++) {
         const PgUsedPath *used = view->rows->pdata[i];
-        count += used->need == PG_NEED_WHOLE && S_ISREG(used->mode);
-        size_bytes +=
-            used->need == PG_NEED_WHOLE && S_ISREG(used->mode) ? pg_used_path_size(used) : 0;
+        if (used->need == PG_NEED_WHOLE && S_ISREG(used->mode)) {
+            count++;
+            size_bytes += pg_used_path_size(used);
+        }
     }
     g_autofree char *files = pg_format_count(count);
     g_autofree char *size = pg_format_size(size_bytes);
