@@ -1,5 +1,7 @@
 #include "cli/coldstart/spread.h"
 
+#include "lib/base/compare.h"
+
 #define RESAMPLE_COUNT 2000
 #define FEWEST_FOR_INTERVAL 5
 
@@ -7,7 +9,7 @@ static int compare_doubles(const void *left, const void *right)
 {
     double a = *(const double *)left;
     double b = *(const double *)right;
-    return (a > b) - (a < b);
+    return PG_COMPARE(a, b);
 }
 
 static double quantile(const GArray *sorted, double share)

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "cli/huge/system.h"
+#include "lib/base/compare.h"
 #include "lib/base/error.h"
 #include "preload/huge/settings.h"
 
@@ -169,7 +170,7 @@ static int compare_peaks(const void *left, const void *right)
 {
     uint64_t a = (*(CliPeak *const *)left)->heap.resident_bytes;
     uint64_t b = (*(CliPeak *const *)right)->heap.resident_bytes;
-    return (a < b) - (a > b);
+    return PG_COMPARE(b, a);
 }
 
 GPtrArray *cli_huge_watch(PgChildPlan plan, int *wait_status, GError **error)

@@ -3,6 +3,8 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "lib/base/compare.h"
+
 #define MAX_PAGE_ROWS 10000 /* A machine that swaps has millions of pages to list. */
 #define ROOMY_WIDTH 110
 
@@ -86,7 +88,7 @@ static int compare(const void *left, const void *right, void *sort)
     uint64_t weight_b = weight(b, *(CliSort *)sort);
     if (weight_a != weight_b)
         return weight_a > weight_b ? -1 : 1;
-    return (a->row > b->row) - (a->row < b->row);
+    return PG_COMPARE(a->row, b->row);
 }
 
 void cli_top_table_put(PgDocument *document, CliTopTable *table, const PgModel *model, CliSort sort,

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#include "lib/base/compare.h"
+
 void pg_ranges_clear(PgRanges *ranges)
 {
     g_free(ranges->all);
@@ -11,7 +13,7 @@ void pg_ranges_clear(PgRanges *ranges)
 static int compare_starts(const void *one, const void *other)
 {
     uint64_t a = ((const PgRange *)one)->start, b = ((const PgRange *)other)->start;
-    return (a > b) - (a < b);
+    return PG_COMPARE(a, b);
 }
 
 static gboolean extend_last(PgRanges *ranges, PgRange range)

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "lib/base/compare.h"
 #include "lib/symbols/bequest.h"
 #include "lib/symbols/image.h"
 
@@ -41,7 +42,7 @@ static int compare_ends(const void *left, const void *right, void *data G_GNUC_U
 {
     const PgRegion *a = left;
     const PgRegion *b = right;
-    return (a->end > b->end) - (a->end < b->end);
+    return PG_COMPARE(a->end, b->end);
 }
 
 static void region_free(void *data)

@@ -136,15 +136,9 @@ guint pg_bequest_count(const PgBequest *bequest)
 
 const PgMapping *pg_bequest_at(const PgBequest *bequest, guint index)
 {
-    guint low = 0;
-    for (guint high = bequest->part_count; high - low > 1;) {
-        guint middle = low + (high - low) / 2;
-        if (bequest->parts[middle].first_index <= index)
-            low = middle;
-        else
-            high = middle;
-    }
-    return &bequest->parts[low].block->mappings[index - bequest->parts[low].first_index];
+    size_t after = PG_FIRST_WHERE(i, bequest->part_count, bequest->parts[i].first_index > index);
+    const Part *part = &bequest->parts[after - 1];
+    return &part->block->mappings[index - part->first_index];
 }
 
 guint pg_bequest_find(const PgBequest *bequest, uint64_t address)

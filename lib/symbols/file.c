@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "lib/base/compare.h"
+
 PgFile *pg_file_new(uint32_t id, const char *path)
 {
     PgFile *file = g_new0(PgFile, 1);
@@ -25,7 +27,7 @@ int pg_symbols_compare(const void *left, const void *right, void *data G_GNUC_UN
 {
     const PgSymbol *a = left;
     const PgSymbol *b = right;
-    return (a->address > b->address) - (a->address < b->address);
+    return PG_COMPARE(a->address, b->address);
 }
 
 void pg_file_add_symbol(PgFile *file, PgSymbolKind kind, const PgSymbol *symbol)

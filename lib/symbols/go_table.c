@@ -1,5 +1,7 @@
 #include "lib/symbols/go_table.h"
 
+#include "lib/base/compare.h"
+
 /* Each layout's magic number, by the version of Go that brought it. */
 #define GO_1_2 0xfffffffbU
 #define GO_1_16 0xfffffffaU
@@ -201,13 +203,10 @@ static int32_t value_at(const PgGoTable *table, size_t index, unsigned field, ui
 
 const char *pg_go_table_find_line(const PgGoTable *table, uint64_t address, int *line)
 {
-    size_t index = 0;
-    for (size_t end = table->count; end - index > 1;) {
-        size_t middle = index + (end - index) / 2;
-        *(function_address(table, middle) <= address ? &index : &end) = middle;
-    }
-    if (address < function_address(table, index))
+    size_t after = PG_FIRST_WHERE(i, table->count, function_address(table, i) > address);
+    if (after == 0)
         return NULL;
+    size_t index = after - 1;
     int32_t file = value_at(table, index, FIELD_FILES, address);
     int32_t number = value_at(table, index, FIELD_LINES, address);
     if (file < 0 || number <= 0)

@@ -3,6 +3,8 @@
 #include <dwarf.h>
 #include <string.h>
 
+#include "lib/base/compare.h"
+
 #define FIRST_ROW ((PgLineRow){.file = 1, .line = 1})
 
 /* The state machine of DWARF 5's section 6.2, less the registers that nobody here asks for. */
@@ -130,10 +132,6 @@ const PgLineRow *pg_line_sequence_find(const PgLineSequence *sequence, uint64_t 
 {
     if (address < sequence->rows[0].address || address >= sequence->end)
         return NULL;
-    size_t index = 0;
-    for (size_t end = sequence->count; end - index > 1;) {
-        size_t middle = index + (end - index) / 2;
-        *(sequence->rows[middle].address <= address ? &index : &end) = middle;
-    }
-    return &sequence->rows[index];
+    size_t after = PG_FIRST_WHERE(i, sequence->count, sequence->rows[i].address > address);
+    return &sequence->rows[after - 1];
 }

@@ -189,7 +189,7 @@ static int by_offset(const void *left, const void *right)
 {
     const ProbeSite *a = left;
     const ProbeSite *b = right;
-    return (a->offset > b->offset) - (a->offset < b->offset);
+    return PG_COMPARE(a->offset, b->offset);
 }
 
 static void sort_without_repeats(GArray *sites)

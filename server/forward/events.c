@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "lib/base/compare.h"
 #include "lib/clickhouse/binary.h"
 
 /* A block has few enough rows to stay in the cache while each column is picked from them. */
@@ -77,7 +78,7 @@ static int compare_spans(const void *one, const void *other)
 {
     const Span *a = one;
     const Span *b = other;
-    return (a->copy > b->copy) - (a->copy < b->copy);
+    return PG_COMPARE(a->copy, b->copy);
 }
 
 static inline void gather_of(char *to, const char *from, size_t stride, size_t count,

@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "lib/base/compare.h"
 #include "lib/base/printable.h"
 #include "lib/base/quantity.h"
 #include "viewer/data/page.h"
@@ -191,7 +192,7 @@ static int compare_ranges(const void *left, const void *right)
 {
     const PgFrameRange *a = left;
     const PgFrameRange *b = right;
-    return (a->first_frame > b->first_frame) - (a->first_frame < b->first_frame);
+    return PG_COMPARE(a->first_frame, b->first_frame);
 }
 
 static void add_frames(Builder *builder)

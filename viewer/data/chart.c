@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "lib/base/compare.h"
 #include "viewer/data/text.h"
 
 #define PART_ITEMS (1 << 21)
@@ -116,7 +117,7 @@ static int compare_dots(const void *left, const void *right)
     const PlotPoint *b = &((const Dot *)right)->point;
     if (a->space != b->space)
         return a->space < b->space ? -1 : 1;
-    return (a->page_index > b->page_index) - (a->page_index < b->page_index);
+    return PG_COMPARE(a->page_index, b->page_index);
 }
 
 static void rank_dots(GArray *array)

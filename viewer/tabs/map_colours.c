@@ -1,6 +1,7 @@
 #include "viewer/tabs/map_colours.h"
 
 #include "lib/analysis/huge/area.h"
+#include "lib/base/compare.h"
 #include "lib/recording/facts.h"
 #include "viewer/data/page.h"
 #include "viewer/data/text.h"
@@ -143,7 +144,7 @@ static int compare_sizes(const void *left, const void *right)
 {
     uint32_t a = (*(PgProcess *const *)left)->page_order;
     uint32_t b = (*(PgProcess *const *)right)->page_order;
-    return (a < b) - (a > b);
+    return PG_COMPARE(b, a);
 }
 
 static void append_processes(GString *markup, const Colourist *colourist, PlaceKind kind)

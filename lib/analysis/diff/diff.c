@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "lib/analysis/diff/counterparts.h"
+#include "lib/base/compare.h"
 #include "lib/base/error.h"
 
 /* A run that holds one of these facts sees some pages that a run without that fact would miss. */
@@ -92,7 +93,7 @@ static uint64_t distance(uint64_t a, uint64_t b)
 
 static int larger_first(uint64_t a, uint64_t b)
 {
-    return (a < b) - (a > b);
+    return PG_COMPARE(b, a);
 }
 
 static int compare_files(const void *left, const void *right)

@@ -1,6 +1,7 @@
 #include "lib/analysis/huge/advice.h"
 
 #include "lib/analysis/huge/space.h"
+#include "lib/base/compare.h"
 
 struct PgHugeAdvice {
     const PgPass *pass;
@@ -67,7 +68,7 @@ static int compare_areas(const void *left, const void *right)
 {
     uint64_t a = pg_area_used_bytes(*(PgHugeArea *const *)left);
     uint64_t b = pg_area_used_bytes(*(PgHugeArea *const *)right);
-    return (a < b) - (a > b);
+    return PG_COMPARE(b, a);
 }
 
 GPtrArray *pg_huge_advice_areas(const PgHugeAdvice *advice)

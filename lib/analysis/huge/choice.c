@@ -1,5 +1,7 @@
 #include "lib/analysis/huge/choice.h"
 
+#include "lib/base/compare.h"
+
 #define HEAP (1U << PG_GROUP_HEAP)
 #define ANON (1U << PG_GROUP_ANON)
 #define EVERY_GROUP ((1U << PG_GROUP_COUNT) - 1)
@@ -18,7 +20,7 @@ static int compare_steps(const void *left, const void *right)
     const Step *b = right;
     if (a->clock != b->clock)
         return a->clock < b->clock ? -1 : 1;
-    return (a->change_bytes < b->change_bytes) - (a->change_bytes > b->change_bytes);
+    return PG_COMPARE(b->change_bytes, a->change_bytes);
 }
 
 /* Returns the bytes that an area's verdict is about: those that gain, are wasted or are hidden. */

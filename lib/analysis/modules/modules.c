@@ -1,5 +1,6 @@
 #include "lib/analysis/modules/modules.h"
 
+#include "lib/base/compare.h"
 #include "lib/recording/facts.h"
 
 /* The mappings of one file that lie together. They may turn out to be data rather than a module. */
@@ -63,7 +64,7 @@ static int compare_starts(const void *left, const void *right)
 {
     const PgModule *a = left;
     const PgModule *b = right;
-    return (a->start > b->start) - (a->start < b->start);
+    return PG_COMPARE(a->start, b->start);
 }
 
 /* Without the file's segments, its mappings are known to belong together only by their places. */

@@ -23,7 +23,7 @@ static int compare_moves(const void *left, const void *right)
 {
     const Move *a = left;
     const Move *b = right;
-    return (a->address > b->address) - (a->address < b->address);
+    return PG_COMPARE(a->address, b->address);
 }
 
 /*

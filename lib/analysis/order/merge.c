@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "lib/base/compare.h"
+
 typedef struct {
     uint32_t number;
     uint32_t run_count;
@@ -21,7 +23,7 @@ static int compare_things(const void *left, const void *right, void *word_count)
     if (a->run_count != b->run_count)
         return a->run_count > b->run_count ? -1 : 1;
     int order = memcmp(a->runs, b->runs, *(size_t *)word_count * sizeof(uint64_t));
-    return order ? order : (a->time > b->time) - (a->time < b->time);
+    return order ? order : PG_COMPARE(a->time, b->time);
 }
 
 static guint distance(const Thing *a, const Thing *b, size_t word_count)

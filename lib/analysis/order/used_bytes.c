@@ -1,5 +1,6 @@
 #include "lib/analysis/order/used_bytes.h"
 
+#include "lib/base/compare.h"
 #include "lib/recording/facts.h"
 
 /* This limit bounds the work for one item. Only a system call uses more bytes at once. */
@@ -126,7 +127,7 @@ static int compare_spans(const void *left, const void *right)
 {
     const PgSpan *a = left;
     const PgSpan *b = right;
-    return (a->address > b->address) - (a->address < b->address);
+    return PG_COMPARE(a->address, b->address);
 }
 
 void pg_spans_merge(GArray *spans)

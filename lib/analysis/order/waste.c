@@ -1,5 +1,7 @@
 #include "lib/analysis/order/waste.h"
 
+#include "lib/base/compare.h"
+
 static void free_waste(void *data)
 {
     PgWaste *waste = data;
@@ -36,7 +38,7 @@ static int compare_wastes(const void *left, const void *right)
 {
     const PgWaste *a = *(PgWaste *const *)left;
     const PgWaste *b = *(PgWaste *const *)right;
-    return (a->wasted_bytes < b->wasted_bytes) - (a->wasted_bytes > b->wasted_bytes);
+    return PG_COMPARE(b->wasted_bytes, a->wasted_bytes);
 }
 
 GPtrArray *pg_waste_list(const PgUsedBytes *used)

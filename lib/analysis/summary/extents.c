@@ -2,6 +2,7 @@
 
 #include "lib/analysis/summary/tallies.h"
 #include "lib/base/bits.h"
+#include "lib/base/compare.h"
 #include "lib/base/ranges.h"
 #include "lib/recording/facts.h"
 
@@ -193,7 +194,7 @@ static int compare_ranges(const void *left, const void *right)
 {
     const Range *a = left;
     const Range *b = right;
-    return (a->first > b->first) - (a->first < b->first);
+    return PG_COMPARE(a->first, b->first);
 }
 
 static void add_range(const PgGather *gather, Group *group, const PgMapping *mapping, Range bytes)

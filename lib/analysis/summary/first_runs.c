@@ -1,6 +1,7 @@
 #include "lib/analysis/summary/first_runs.h"
 
 #include "lib/analysis/names.h"
+#include "lib/base/compare.h"
 
 /* A symbol's size comes from the recording, so its pages are counted only up to this. */
 #define LARGEST_FUNCTION_BYTES (UINT64_C(1) << 30)
@@ -74,15 +75,15 @@ static int by_place(const void *left, const void *right)
     const PgFirstRun *a = left;
     const PgFirstRun *b = right;
     return a->file != b->file         ? g_strcmp0(a->file, b->file)
-           : a->file_id != b->file_id ? (a->file_id > b->file_id) - (a->file_id < b->file_id)
-                                      : (a->offset > b->offset) - (a->offset < b->offset);
+           : a->file_id != b->file_id ? PG_COMPARE(a->file_id, b->file_id)
+                                      : PG_COMPARE(a->offset, b->offset);
 }
 
 static int by_pages(const void *left, const void *right)
 {
     const PgFileFunctions *a = left;
     const PgFileFunctions *b = right;
-    return (a->pages < b->pages) - (a->pages > b->pages);
+    return PG_COMPARE(b->pages, a->pages);
 }
 
 GArray *pg_first_runs_files(const PgFirstRuns *runs)

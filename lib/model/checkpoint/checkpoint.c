@@ -1,5 +1,6 @@
 #include "lib/model/checkpoint/checkpoint.h"
 
+#include "lib/base/compare.h"
 #include "lib/model/apply.h"
 #include "lib/model/checkpoint/saved_rows.h"
 #include "lib/model/checkpoint/saver.h"
@@ -8,7 +9,7 @@
 
 static int compare_ids(const void *left, const void *right)
 {
-    return (left > right) - (left < right);
+    return PG_COMPARE(left, right);
 }
 
 static GList *sorted_ids(GHashTable *table)
@@ -146,7 +147,7 @@ static int compare_latest_ended(const void *left, const void *right)
     const PgProcess *b = *(const PgProcess *const *)right;
     if (a->end_time_ns != b->end_time_ns)
         return a->end_time_ns > b->end_time_ns ? -1 : 1;
-    return (a->space < b->space) - (a->space > b->space);
+    return PG_COMPARE(b->space, a->space);
 }
 
 static uint64_t count_entries(const PgTable *table)

@@ -43,7 +43,7 @@ static int compare_symbols(const void *left, const void *right)
     const PgSymbol *b = right;
     if (a->address != b->address)
         return a->address < b->address ? -1 : 1;
-    return (a->size_bytes < b->size_bytes) - (a->size_bytes > b->size_bytes);
+    return PG_COMPARE(b->size_bytes, a->size_bytes);
 }
 
 static void add_name(PgPieces *pieces, const PgPieceSymbol *symbol, GHashTable *latest,

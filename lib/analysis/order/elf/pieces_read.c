@@ -3,6 +3,7 @@
 
 #include "lib/analysis/order/elf/relocations.h"
 #include "lib/analysis/order/elf/seams.h"
+#include "lib/base/compare.h"
 #include "lib/symbols/elf_file.h"
 #include "lib/symbols/symbol_table.h"
 
@@ -18,7 +19,7 @@ static int compare_sections(const void *left, const void *right)
 {
     const PgSection *a = left;
     const PgSection *b = right;
-    return (a->address > b->address) - (a->address < b->address);
+    return PG_COMPARE(a->address, b->address);
 }
 
 static void read_sections(PgPieces *pieces, Elf *elf)

@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "lib/base/compare.h"
+
 #ifndef SHT_RELR
 #define SHT_RELR 19
 #endif
@@ -49,7 +51,7 @@ static int compare_addresses(const void *left, const void *right)
 {
     uint64_t a = *(const uint64_t *)left;
     uint64_t b = *(const uint64_t *)right;
-    return (a > b) - (a < b);
+    return PG_COMPARE(a, b);
 }
 
 void pg_relocations_read(PgPieces *pieces, Elf *elf)
