@@ -8,10 +8,11 @@ typedef struct CliCommand CliCommand;
 
 struct CliCommand {
     const char *name;
-    const char *operands;    /* The usage line shows this, as in "SOURCE...". */
-    const char *summary;     /* `pagein --help` shows this one line. */
-    const char *details;     /* This ends the command's own --help, and has examples. */
-    gboolean runs_a_command; /* If this is set, the options stop at the first operand. */
+    const char *operands;      /* The usage line shows this, as in "SOURCE...". */
+    const char *summary;       /* `pagein --help` shows this one line. */
+    const char *details;       /* This ends the command's own --help, and has examples. */
+    gboolean runs_a_command;   /* If this is set, the options stop at the first operand. */
+    gboolean needs_all_events; /* If this is set, --thread and --cause are refused. */
     /*
      * Runs the subcommand, whose name is argv[0], and returns the exit status. If it sets `error`,
      * the error decides the status instead.

@@ -81,6 +81,46 @@ static gboolean parse_kinds(PgFilter *filter, GStrv values, GError **error)
     return filter->kinds || fail_for_kind("", error);
 }
 
+static gboolean fail_for_cause(const char *name, GError **error)
+{
+    g_autoptr(GString) names = g_string_new(NULL);
+    for (Pagein__Cause cause = PG_CAUSE(UNKNOWN) + 1; cause < PG_CAUSE_COUNT; cause++)
+        g_string_append_printf(names, "%s, ", pg_cause_name(cause));
+    return pg_fail(error, PG_ERROR_USAGE, "unknown cause '%s'; use %s", name,
+                   g_string_truncate(names, names->len - 2)->str);
+}
+
+static gboolean parse_causes(PgFilter *filter, GStrv values, GError **error)
+{
+    g_auto(GStrv) words = split_all(values);
+    for (GStrv word = words; *word; word++) {
+        Pagein__Cause cause = 0;
+        g_strdelimit(*word, "_", '-');
+        while (cause < PG_CAUSE_COUNT && g_ascii_strcasecmp(*word, pg_cause_name(cause)) != 0)
+            cause++;
+        if (cause == PG_CAUSE_COUNT)
+            return fail_for_cause(*word, error);
+        filter->causes |= cause ? 1u << cause : 0;
+    }
+    return filter->causes || fail_for_cause("", error);
+}
+
+/* A name may have commas and spaces, so only a value that is all numbers is a list. */
+static GStrv parse_threads(GStrv values)
+{
+    g_autoptr(GStrvBuilder) entries = g_strv_builder_new();
+    for (; *values; values++) {
+        g_auto(GStrv) tids =
+            g_ascii_isdigit(**values) && !(*values)[strspn(*values, "0123456789, ")]
+                ? split_all((char *[]){*values, NULL})
+                : NULL;
+        for (GStrv entry = tids ?: (char *[]){*values, NULL}; *entry; entry++)
+            if (**entry)
+                g_strv_builder_add(entries, *entry);
+    }
+    return g_strv_builder_end(entries);
+}
+
 /* Users copy a cgroup from its folder too, and a shell completes that with a slash. */
 static void tidy_cgroup(char *pattern)
 {
@@ -135,16 +175,21 @@ GStrv cli_parse_sources(const CliCommand *command, GStrv argv, const GOptionEntr
     PgFilter *filter = input->filter = pg_filter_new();
     g_auto(GStrv) pids = NULL;
     g_auto(GStrv) kinds = NULL;
+    g_auto(GStrv) causes = NULL;
+    g_auto(GStrv) threads = NULL;
     const GOptionArg many = G_OPTION_ARG_FILENAME_ARRAY;
     const GOptionEntry filters[] = {
         {"pid", 0, 0, many, &pids, "Only these processes, between commas", "PID"},
         {"process", 0, 0, many, &filter->programs,
          "Only programs of this name, which may have * and ?", "NAME"},
+        {"thread", 0, 0, many, &threads, "Only this thread, by its id or its name", "TID|NAME"},
         {"cgroup", 0, 0, many, &filter->cgroups,
          "Only processes in or below this cgroup, by its path or last name", "NAME"},
         {"mapping", 0, 0, many, &filter->mappings,
          "Only pages of this path, file name, [heap], [stack] or [anon]", "NAME"},
         {"kind", 0, 0, many, &kinds, "Only these events, such as touch or major,swap-in", "KIND"},
+        {"cause", 0, 0, many, &causes, "Only faults of these causes, such as zero or file,swap",
+         "CAUSE"},
         {"from", 0, 0, G_OPTION_ARG_FILENAME, &input->from,
          "Only from this mark on, or this time, such as 250ms", "WHEN"},
         {"until", 0, 0, G_OPTION_ARG_FILENAME, &input->until, "Only before this mark or time",
@@ -162,9 +207,18 @@ GStrv cli_parse_sources(const CliCommand *command, GStrv argv, const GOptionEntr
             pg_fail(error, PG_ERROR_USAGE, "%s needs a value", *word);
             return NULL;
         }
-    if (!operands || !parse_span(input, error) || (pids && !parse_pids(filter, pids, error)) ||
-        (kinds && !parse_kinds(filter, kinds, error)))
+    if (operands && command->needs_all_events && (threads || causes)) {
+        pg_fail(
+            error, PG_ERROR_USAGE,
+            "%s looks at whole processes, so --thread and --cause cannot choose among its events",
+            command->name);
         return NULL;
+    }
+    if (!operands || !parse_span(input, error) || (pids && !parse_pids(filter, pids, error)) ||
+        (kinds && !parse_kinds(filter, kinds, error)) ||
+        (causes && !parse_causes(filter, causes, error)))
+        return NULL;
+    filter->threads = threads ? parse_threads(threads) : NULL;
     if (!*input->words)
         g_clear_pointer(&input->filter, pg_filter_unref);
     return g_steal_pointer(&operands);

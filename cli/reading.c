@@ -31,6 +31,22 @@ static gboolean check_kinds(const CliReading *reading, PgKinds kinds, GError **e
     return TRUE;
 }
 
+/* Fails if the filter asks of each event for something that the run does not say. */
+static gboolean check_event_filters(const CliReading *reading, const PgFilter *filter,
+                                    GError **error)
+{
+    if (filter->causes && !cli_reading_require(reading, PG_FACT(CAUSES), error))
+        return FALSE;
+    if (filter->threads && !cli_reading_require(reading, PG_FACTS_OF_PAGES, error))
+        return FALSE;
+    if (pg_filter_names_threads(filter) &&
+        !cli_reading_require(reading, PG_FACT(THREAD_NAMES), error)) {
+        g_prefix_error(error, "--thread can take only an id here, since ");
+        return FALSE;
+    }
+    return TRUE;
+}
+
 gboolean cli_reading_open(CliReading *reading, const char *name, const CliInput *input,
                           GError **error)
 {
@@ -51,7 +67,8 @@ gboolean cli_reading_open(CliReading *reading, const char *name, const CliInput 
         pg_say("%s does not say what was mapped, so --mapping finds only pages of code, and none "
                "of data",
                pg_source_name(reading->source));
-    return !input->filter || check_kinds(reading, input->filter->kinds, error);
+    return !input->filter || (check_kinds(reading, input->filter->kinds, error) &&
+                              check_event_filters(reading, input->filter, error));
 }
 
 gboolean cli_reading_require(const CliReading *reading, PgFacts facts, GError **error)

@@ -20,7 +20,7 @@ set(PAGEIN_FOLDERS
     "agent/tool: agent/ring.h agent/include"
     "agent/pg_main.c: agent/tool"
     "agent: agent/ring.h lib/producer"
-    "probe/ebpf/bpf: lib/producer/file_uses/calls.h"
+    "probe/ebpf/bpf: lib/producer/file_uses/calls.h lib/symbols/unwind_rule.h lib/symbols/python_layout.h"
     "probe: probe/ebpf/bpf lib/producer"
     "server: lib/net lib/analysis lib/clickhouse"
     "viewer/data: lib"

@@ -6,11 +6,11 @@
 
 #include "lib/base/error.h"
 #include "lib/base/options.h"
+#include "lib/recording/bounds.h"
 #include "lib/recording/output.h"
 #include "probe/check.h"
 #include "probe/session.h"
 
-#define MAX_STACK_DEPTH 127 /* the kernel's default perf_event_max_stack */
 #define DEFAULT_BUFFER_MIB 16
 #define MAX_BUFFER_MIB 1024
 
@@ -24,6 +24,7 @@ static const PgSyntax SYNTAX = {
         "\n"
         "Examples:\n"
         "  pagein-probe -o make.pagein --stacks 16 -- make\n"
+        "  pagein-probe -o postgres.pagein --pid 4242 --tree\n"
         "  pagein-probe --host collector.example --all\n"
         "  pagein-probe --check\n",
     .runs_a_command = TRUE,
@@ -32,7 +33,7 @@ static const PgSyntax SYNTAX = {
 /* An option that takes a value has a list of all the values given, or NULL if it was not given. */
 typedef struct {
     GStrv output, host, key_file, label, cgroup, mode, pids, stacks, buffer, command;
-    gboolean all, insecure, no_symbols, functions, files, no_files, check;
+    gboolean all, tree, insecure, no_symbols, functions, files, no_files, check;
 } Options;
 
 static void clear_options(Options *options)
@@ -72,6 +73,8 @@ static gboolean parse(Options *options, char **argv, GError **error)
         {"all", 0, 0, flag, &options->all, "Record the whole machine", NULL},
         {"pid", 0, 0, text, &options->pids,
          "Record a process and those that it starts; may be repeated", "PID"},
+        {"tree", 0, 0, flag, &options->tree,
+         "With --pid, also record those that run below it already", NULL},
         {"cgroup", 0, 0, text, &options->cgroup, "Record a cgroup and those below it", "DIR"},
         {"stacks", 0, 0, text, &options->stacks, "Record N frames of each fault's stack", "N"},
         {"functions", 0, 0, flag, &options->functions,
@@ -137,7 +140,7 @@ static gboolean read_request(const Options *options, GArray *pids, ProbeRequest 
     guint64 depth = 0, buffer_mib = DEFAULT_BUFFER_MIB;
     const char *mode = value_of(options->mode);
     if (!read_pids(options->pids, pids, error) ||
-        !read_number("--stacks", value_of(options->stacks), 0, MAX_STACK_DEPTH, &depth, error) ||
+        !read_number("--stacks", value_of(options->stacks), 0, PG_MAX_STACK_DEPTH, &depth, error) ||
         !read_number("--buffer", value_of(options->buffer), 1, MAX_BUFFER_MIB, &buffer_mib, error))
         return FALSE;
     *request = (ProbeRequest){
@@ -149,6 +152,7 @@ static gboolean read_request(const Options *options, GArray *pids, ProbeRequest 
                  : options->files   ? PROBE_TRACE_FILES
                                     : PROBE_TRACE_NOTHING,
         .pids = pids,
+        .takes_tree = options->tree,
         .cgroup = value_of(options->cgroup),
         .stack_depth = depth,
         .files = options->command && !options->no_files,
@@ -177,6 +181,9 @@ static int run(char **argv, GError **error)
     if (options.all + !!options.pids + !!options.cgroup + !!options.command != 1)
         return pg_fail(error, PG_ERROR_USAGE,
                        "give one thing to record: --all, --pid PID, --cgroup DIR or -- COMMAND");
+    if (options.tree && !options.pids)
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "--tree goes with --pid; every other target takes all of its processes");
     if (!options.output && !options.host)
         return pg_fail(error, PG_ERROR_USAGE,
                        "say where the recording goes: -o FILE or --host HOST");

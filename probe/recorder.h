@@ -31,9 +31,10 @@ typedef struct ProbeRequest {
     ProbeMode mode;
     ProbeTrace trace;
     ProbeTarget target;
-    pid_t pid;      /* the command's pid */
-    PgChild *child; /* the command; NULL if the recorder is only being tried */
-    GArray *pids;   /* pid_t, for PROBE_TARGET_PROCESS */
+    pid_t pid;           /* the command's pid */
+    PgChild *child;      /* the command; NULL if the recorder is only being tried */
+    GArray *pids;        /* pid_t, for PROBE_TARGET_PROCESS */
+    gboolean takes_tree; /* The processes that run below `pids` already are recorded too. */
     const char *cgroup;
     uint32_t stack_depth;
     gboolean files;       /* Record a command's uses of files. Perf events cannot. */

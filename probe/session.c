@@ -60,7 +60,7 @@ static PgProducer *start_run(const Running *running, const ProbeRecorder *record
     Pagein__RunHeader header = PAGEIN__RUN_HEADER__INIT;
     g_autofree ProtobufCBinaryData *words = pg_bytes_of_command(command, &header.n_command);
     header.producer = recorder->producer;
-    header.facts = recorder->facts;
+    header.facts = recorder->facts | (running->request.stack_depth ? PG_FACT(STACK_ENDS) : 0);
     header.command = words;
     header.directory = pg_bytes_of(directory);
     header.label = pg_bytes_of(session->label);
@@ -168,6 +168,7 @@ static gboolean record(Running *running, ProbeRecorder *recorder, PgProducer *pr
     ProbeProcess *command = probe_processes_find(processes, child->pid);
     if (command)
         probe_processes_end(processes, command, child->wait_status);
+    probe_processes_leave(processes);
     if (!recorder->is_tracer) {
         if (child->pid && probe_processes_any_runs(processes))
             probe_processes_note_left_running(processes);
@@ -194,13 +195,18 @@ static gboolean watch_process(Running *running, pid_t *pid, GError **error)
     return TRUE;
 }
 
+static void ask_for_marks(const void *data G_GNUC_UNUSED)
+{
+    g_setenv(PG_MARKS_VARIABLE, "1", TRUE);
+}
+
 static gboolean find_target(Running *running, GError **error)
 {
     ProbeRequest *request = &running->request;
     /* The command is forked early, so that it inherits nothing of the recorder's. */
     PgChildPlan plan = {running->session->command, &running->relay,
                         .fds[STDOUT_FILENO] = running->session->takes_stdout ? STDERR_FILENO : 0,
-                        .waits = TRUE};
+                        .waits = TRUE, .prepare = ask_for_marks};
     if (request->target == PROBE_TARGET_COMMAND && !pg_child_start(&running->child, &plan, error))
         return FALSE;
     signal(SIGPIPE, SIG_IGN);

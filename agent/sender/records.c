@@ -110,7 +110,7 @@ static void add_event(Process *process, const RingRecord *record, const uint64_t
     for (size_t i = 1; i < depth; i++)
         process_mention(process, PG_SYMBOL_FUNCTION, stack[i]);
     if (depth > 0)
-        item.event.stack = pg_stack_ids_get(run->stacks, stack, depth);
+        item.event.stack = pg_stack_ids_get(run->stacks, &(PgStack){.ips = stack, .depth = depth});
     pg_producer_add(run->producer, &item);
 }
 

@@ -104,7 +104,7 @@ gboolean run_start(Run *run, const char *const *command, GError **error)
 
 void run_add_loss(Run *run, uint32_t space, const char *cause)
 {
-    pg_write_loss(&run->notes, space, 0, cause);
+    pg_write_loss(&run->notes, space, 0, cause, 0);
     pg_say("%s", cause);
 }
 

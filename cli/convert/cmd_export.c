@@ -16,6 +16,7 @@ typedef struct {
     const PgSamples *samples;
     PgMeasure measure; /* PG_MEASURE_COUNT stands for the run's main measure. */
     gboolean with_lines;
+    gboolean with_causes;
     gboolean counters_only;
 } Export;
 
@@ -33,7 +34,8 @@ static gboolean to_perfetto(Export *export, FILE *out, GError **error)
 static gboolean counts_any(const PgSamples *samples, PgMeasure measure)
 {
     for (guint i = 0; i < samples->samples->len; i++)
-        if (pg_measure_value(measure, &((const PgSample *)samples->samples->pdata[i])->counts))
+        if (pg_measure_value(measure, samples->model,
+                             &((const PgSample *)samples->samples->pdata[i])->counts))
             return TRUE;
     return FALSE;
 }
@@ -80,9 +82,10 @@ static gboolean to_pprof(Export *export, FILE *out, GError **error)
 
 static gboolean to_folded(Export *export, FILE *out, GError **error)
 {
-    if (!read_samples(export, error))
+    if ((export->with_causes && !cli_reading_require(export->reading, PG_FACT(CAUSES), error)) ||
+        !read_samples(export, error))
         return FALSE;
-    pg_folded_write(out, export->samples, export->measure);
+    pg_folded_write(out, export->samples, export->measure, export->with_causes);
     return TRUE;
 }
 
@@ -109,7 +112,7 @@ static const Format FORMATS[] = {{"perfetto", to_perfetto, PG_FACTS_OF_PAGES, FA
                                  {"folded", to_folded, PG_FACTS_OF_PAGES, TRUE},
                                  {"callgrind", to_callgrind, 0, FALSE}};
 #define FORMAT_NAMES "perfetto|pprof|folded|callgrind"
-#define MEASURE_NAMES "touches, code, written, faults, minor, major or latency"
+#define MEASURE_NAMES "touches, code, written, faults, minor, major, latency or bytes"
 
 static const Format *find_format(const char *name, GError **error)
 {
@@ -125,6 +128,9 @@ static gboolean check_options(Export *export, const Format *format, const char *
 {
     if ((count || export->with_lines) && !format->is_profile)
         return pg_fail(error, PG_ERROR_USAGE, "--count and --lines are for pprof and folded");
+    if (export->with_causes && format->write != to_folded)
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "--causes is for folded; pprof and perfetto always have the causes");
     if (export->counters_only && format->write != to_perfetto)
         return pg_fail(error, PG_ERROR_USAGE, "--counters-only is for perfetto");
     while (export->measure < PG_MEASURE_COUNT &&
@@ -150,6 +156,8 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
          "WHAT"},
         {"lines", 0, 0, G_OPTION_ARG_NONE, &export.with_lines,
          "Add source lines and inlined functions to a profile", NULL},
+        {"causes", 0, 0, G_OPTION_ARG_NONE, &export.with_causes,
+         "End each folded stack with its fault's cause", NULL},
         {"counters-only", 0, 0, G_OPTION_ARG_NONE, &export.counters_only,
          "Leave single page events out of a trace, to keep it small", NULL},
         {0},

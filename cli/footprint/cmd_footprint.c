@@ -245,5 +245,6 @@ const CliCommand cli_footprint = {
         "  pagein footprint app.pagein --why /etc/passwd\n"
         "  pagein footprint app.pagein other.pagein --tar app.tar.gz --oci app.oci\n"
         "  pagein footprint app.pagein --check -- ./app\n",
+    .needs_all_events = TRUE,
     .run = run,
 };

@@ -323,5 +323,6 @@ const CliCommand cli_huge_advise = {
         "Examples:\n"
         "  pagein record --interval 10000000 -o app.pagein -- ./app\n"
         "  pagein huge advise app.pagein\n",
+    .needs_all_events = TRUE,
     .run = run,
 };

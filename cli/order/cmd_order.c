@@ -135,5 +135,6 @@ const CliCommand cli_order = {
                "  pagein order a.pagein b.pagein --binary app --linker lld -o app.order\n"
                "  pagein order run.pagein --binary app --linker bolt -o app.fdata \\\n"
                "      --link 'cc -o app *.o'\n",
+    .needs_all_events = TRUE,
     .run = run,
 };

@@ -19,9 +19,11 @@ static void say_what_is_missing(const PgModel *model)
 PgCallProfile *cli_read_calls(CliReading *reading, GError **error)
 {
     const CliInput *input = reading->input;
-    if (input->filter && (input->filter->kinds || input->filter->mappings)) {
+    const PgFilter *filter = input->filter;
+    if (filter && (filter->kinds || filter->mappings || filter->threads || filter->causes)) {
         pg_fail(error, PG_ERROR_USAGE,
-                "calls are summed over all of a process's pages, so --kind and --mapping cannot "
+                "calls are summed over all of a process's pages, so --kind, --mapping, --thread "
+                "and --cause cannot "
                 "choose among them");
         return NULL;
     }

@@ -118,5 +118,6 @@ const CliCommand cli_modules = {
     .details = "Times are from the start of the run. Touched, Written and Mapped are pages.\n\n"
                "Example:\n"
                "  pagein modules server.pagein\n",
+    .needs_all_events = TRUE,
     .run = run,
 };

@@ -4,6 +4,8 @@
 
 #include "lib/base/compare.h"
 
+#define KERNEL_NAME_BYTES 15
+
 PgFilter *pg_filter_new(void)
 {
     return g_atomic_rc_box_new0(PgFilter);
@@ -39,6 +41,7 @@ static void clear_filter(void *data)
     g_strfreev(filter->programs);
     g_strfreev(filter->cgroups);
     g_strfreev(filter->mappings);
+    g_strfreev(filter->threads);
     g_free(filter->from.mark);
     g_free(filter->until.mark);
 }
@@ -124,4 +127,34 @@ gboolean pg_filter_ever_takes_process(const PgFilter *filter, const PgProcess *p
 gboolean pg_filter_takes_mapping(const PgFilter *filter, const char *name)
 {
     return !filter || !filter->mappings || (name && matches_path(filter->mappings, name));
+}
+
+/* Returns the tid that an entry of `threads` spells, or 0 if the entry is a name. */
+static uint32_t tid_in(const char *entry)
+{
+    guint64 tid = 0;
+    g_ascii_string_to_unsigned(entry, 10, 1, UINT32_MAX, &tid, NULL);
+    return tid;
+}
+
+gboolean pg_filter_takes_thread(const PgFilter *filter, uint32_t tid, const char *name)
+{
+    if (!filter || !filter->threads)
+        return TRUE;
+    for (GStrv entry = filter->threads; tid && *entry; entry++) {
+        /* The kernel cuts a longer name, which its user knows whole. */
+        gboolean is_cut =
+            name && strlen(name) == KERNEL_NAME_BYTES && g_str_has_prefix(*entry, name);
+        if (tid_in(*entry) == tid || is_cut || (name && g_pattern_match_simple(*entry, name)))
+            return TRUE;
+    }
+    return FALSE;
+}
+
+gboolean pg_filter_names_threads(const PgFilter *filter)
+{
+    for (GStrv entry = filter ? filter->threads : NULL; entry && *entry; entry++)
+        if (!tid_in(*entry))
+            return TRUE;
+    return FALSE;
 }

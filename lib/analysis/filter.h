@@ -29,8 +29,12 @@ typedef struct {
     GStrv cgroups;       /* Patterns for a cgroup or any above it, by its path or its last name. */
     GStrv mappings;      /* Patterns for a mapping's whole name, or for its last part. */
     PgKinds kinds;       /* The kinds of event that pass, or 0 for all kinds. */
+    uint32_t causes;     /* A bit for each Pagein__Cause of fault that passes, or 0 for all. */
+    GStrv threads;       /* Each is a tid, or a pattern for a thread's name. */
     PgMoment from;
     PgMoment until; /* The span ends just before this moment. */
+    gboolean
+        repeats; /* If the ends are two different marks, the span begins again with each `from`. */
 } PgFilter;
 
 PgFilter *pg_filter_new(void);
@@ -71,3 +75,9 @@ gboolean pg_filter_ever_takes_process(const PgFilter *filter, const PgProcess *p
  * a place that has no name.
  */
 gboolean pg_filter_takes_mapping(const PgFilter *filter, const char *name);
+
+/* Tells whether the filter takes a thread. `name` is NULL if it is not known. */
+gboolean pg_filter_takes_thread(const PgFilter *filter, uint32_t tid, const char *name);
+
+/* Tells whether the filter chooses any thread by its name, and not by its tid. */
+gboolean pg_filter_names_threads(const PgFilter *filter);

@@ -44,7 +44,11 @@ static guint hash_frame(const void *key)
 
 static gboolean is_same_frame(const void *left, const void *right)
 {
-    return memcmp(left, right, sizeof(PgStackFrame)) == 0;
+    const PgStackFrame *a = left;
+    const PgStackFrame *b = right;
+    return a->function == b->function && a->source == b->source && a->line == b->line &&
+           a->kind == b->kind && a->file == b->file && a->label == b->label &&
+           a->inlined_in == b->inlined_in;
 }
 
 static void local_free(void *data)
@@ -168,8 +172,9 @@ const PgSymbol *pg_names_find(PgNames *names, const PgMapping *mapping, PgSymbol
 /* The strings of `frame` must have been interned. */
 static const PgStackFrame *intern_frame(PgNames *names, PgStackFrame frame)
 {
-    g_autofree char *label = frame.function ? NULL : pg_stack_frame_label_of_file(frame.file);
-    frame.label = frame.function ?: pg_names_intern(names, label);
+    frame.label = frame.label ?: frame.function;
+    g_autofree char *label = frame.label ? NULL : pg_stack_frame_label_of_file(frame.file);
+    frame.label = frame.label ?: pg_names_intern(names, label);
     PgStackFrame *known = g_hash_table_lookup(names->frames, &frame);
     if (!known)
         g_hash_table_add(names->frames, known = g_memdup2(&frame, sizeof frame));
@@ -234,14 +239,54 @@ PgSite pg_names_site(PgNames *names, const PgProcess *process, uint64_t ip)
     return (PgSite){ip, mapping, pg_names_frame(names, mapping, ip)};
 }
 
-size_t pg_names_stack(PgNames *names, const PgProcess *process, PgTrigger trigger,
-                      PgSite sites[PG_MAX_STACK_DEPTH])
+const PgStackFrame *pg_names_site_source(PgNames *names, const PgSite *site)
 {
+    return site->frame->kind == PG_STACK_FRAME_NATIVE
+               ? pg_names_source_frame(names, site->mapping, site->ip)
+               : site->frame;
+}
+
+static const PgStackFrame *script_frame(PgNames *names, const PgScriptFrame *script)
+{
+    const PgFile *file = pg_model_file(names->model, script->file);
+    const PgSymbol *symbol =
+        file ? pg_file_find_symbol(file, PG_SYMBOL_FUNCTION, script->function) : NULL;
+    const char *source = pg_names_intern(names, file ? file->path : NULL);
+    PgStackFrame frame = {.function = pg_names_intern(names, symbol ? symbol->name : NULL),
+                          .source = source,
+                          .line = (int)MIN(script->line, INT_MAX),
+                          .kind = PG_STACK_FRAME_SCRIPT,
+                          .file = source};
+    /* A name such as "<module>" or "<lambda>" tells nothing without its file. */
+    if (frame.function && *frame.function == '<' && source) {
+        g_autofree char *name = g_path_get_basename(source);
+        g_autofree char *label = g_strdup_printf("%s (%s)", frame.function, name);
+        frame.label = pg_names_intern(names, label);
+    }
+    return intern_frame(names, frame);
+}
+
+size_t pg_names_stack(PgNames *names, const PgProcess *process, PgTrigger trigger,
+                      PgSite sites[PG_MAX_STACK_SITES])
+{
+    static const PgStackFrame gaps[PG_STACK_END_COUNT] = {
+        [PG_STACK_END(TOO_DEEP)] = {.kind = PG_STACK_FRAME_GAP, .label = "[deeper than --stacks]"},
+        [PG_STACK_END(CUT_SHORT)] = {.kind = PG_STACK_FRAME_GAP, .label = "[cut short]"},
+    };
     const PgStack *stack = trigger.stack ? pg_model_stack(names->model, trigger.stack) : NULL;
-    size_t depth = stack ? stack->depth : 0;
-    for (size_t i = 0; i < MAX(depth, 1); i++)
-        sites[i] = pg_names_site(names, process, depth ? stack->ips[i] : trigger.ip);
-    return MAX(depth, 1);
+    if (!stack || !stack->depth) {
+        sites[0] = pg_names_site(names, process, trigger.ip);
+        return 1;
+    }
+    size_t count = 0;
+    for (uint32_t i = 0, n = 0; i < stack->depth; i++) {
+        sites[count++] = pg_names_site(names, process, stack->ips[i]);
+        for (; n < stack->script_count && stack->scripts[n].position <= i; n++)
+            sites[count++] = (PgSite){stack->ips[i], NULL, script_frame(names, &stack->scripts[n])};
+    }
+    if (gaps[stack->end].label)
+        sites[count++] = (PgSite){.frame = &gaps[stack->end]};
+    return count;
 }
 
 const char *pg_names_find_place(const char *description)
@@ -303,6 +348,11 @@ const char *pg_names_symbol_file(PgNames *names, const PgMapping *mapping, const
     if (symbol && !mapping->file)
         return pg_names_intern(names, mapping->image->path);
     return pg_names_intern(names, pg_names_mapping(names, mapping));
+}
+
+gboolean pg_names_is_generated(const char *file)
+{
+    return file && (g_str_has_suffix(file, "anon]") || g_str_has_prefix(file, "/memfd:"));
 }
 
 const char *pg_names_intern(PgNames *names, const char *text)

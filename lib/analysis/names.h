@@ -57,22 +57,30 @@ const PgStackFrame *pg_names_frame(PgNames *names, const PgMapping *mapping, uin
 /* Returns the innermost frame of the address in the source, with its line, from debug files. */
 const PgStackFrame *pg_names_source_frame(PgNames *names, const PgMapping *mapping, uint64_t ip);
 
-/* One code address of a call stack. */
+/* One place in a call stack. An interpreter's frame has the address of the interpreter's loop. */
 typedef struct {
     uint64_t ip;
-    const PgMapping *mapping; /* It is NULL if the address lies in none. */
+    const PgMapping
+        *mapping; /* It is NULL if the address lies in none, or the frame is not native. */
     const PgStackFrame *frame;
 } PgSite;
+
+#define PG_MAX_STACK_SITES (2 * PG_MAX_STACK_DEPTH + 1)
 
 /* Returns the site of a code address in a process. `process` may be NULL. */
 PgSite pg_names_site(PgNames *names, const PgProcess *process, uint64_t ip);
 
+/* Returns a site's innermost frame in the source, with its line where that can be found. */
+const PgStackFrame *pg_names_site_source(PgNames *names, const PgSite *site);
+
 /*
- * Fills `sites` with the call stack of an access, innermost first, and returns its depth. If the
- * run has no stack for the access, the stack is the one site of the access itself.
+ * Fills `sites` with the call stack of an access, innermost first, and returns its depth. An
+ * interpreter's frames follow the loop that runs them. A stack that is known not to be whole ends
+ * with a PG_STACK_FRAME_GAP. If the run has no stack for the access, the stack is the one site of
+ * the access itself.
  */
 size_t pg_names_stack(PgNames *names, const PgProcess *process, PgTrigger trigger,
-                      PgSite sites[PG_MAX_STACK_DEPTH]);
+                      PgSite sites[PG_MAX_STACK_SITES]);
 
 /*
  * Returns a symbol's demangled name, or NULL if the symbol is NULL or nameless. Equal names are the
@@ -91,6 +99,9 @@ const char *pg_names_mapping(const PgNames *names, const PgMapping *mapping);
  * known. `symbol` may be NULL, and then so may `mapping`.
  */
 const char *pg_names_symbol_file(PgNames *names, const PgMapping *mapping, const PgSymbol *symbol);
+
+/* Tells whether code whose file has this name was generated at run time. `file` may be NULL. */
+gboolean pg_names_is_generated(const char *file);
 
 /* Returns a copy of `text`, or NULL if `text` is NULL. Equal texts are the same pointer. */
 const char *pg_names_intern(PgNames *names, const char *text);

@@ -29,11 +29,38 @@ static gboolean reaches(const PgPass *pass, const PgMoment *moment, const PgItem
     return g_str_equal(name, moment->mark);
 }
 
+/*
+ * A span that repeats lasts until each process that has begun it has ended it. A process that has
+ * not begun it ends it for all.
+ */
+static void follow_repeated_span(PgPass *pass, const PgItem *item)
+{
+    uint64_t time_ns;
+    void *space = GUINT_TO_POINTER(item->space);
+    if (reaches(pass, &pass->filter->from, item, &time_ns)) {
+        pass->begin_ns = pass->has_begun ? pass->begin_ns : time_ns;
+        pass->span_count += g_hash_table_size(pass->openers) == 0;
+        pass->has_begun = TRUE;
+        pass->has_ended = FALSE;
+        g_hash_table_add(pass->openers, space);
+    } else if (g_hash_table_size(pass->openers) &&
+               reaches(pass, &pass->filter->until, item, &time_ns)) {
+        if (!g_hash_table_remove(pass->openers, space))
+            g_hash_table_remove_all(pass->openers);
+        pass->end_ns = time_ns;
+        pass->has_ended = g_hash_table_size(pass->openers) == 0;
+    }
+}
+
 static void follow_span(PgPass *pass, const PgItem *item)
 {
     const PgFilter *filter = pass->filter;
+    if (pass->openers) {
+        follow_repeated_span(pass, item);
+        return;
+    }
     if (!pass->has_begun) {
-        pass->has_begun = reaches(pass, &filter->from, item, &pass->begin_ns);
+        pass->span_count = pass->has_begun = reaches(pass, &filter->from, item, &pass->begin_ns);
         /* If both marks have one name, the span ends when that name comes for the second time. */
         if (!pass->has_begun || (filter->from.mark && filter->until.mark))
             return;
@@ -90,6 +117,26 @@ static gboolean takes_place(PgPass *pass, const PgStep *step)
     return file && pg_filter_takes_mapping(pass->filter, file->path);
 }
 
+/* Only an event and a Populate note belong to a thread. Any other note passes. */
+static gboolean takes_thread(PgPass *pass, const PgStep *step)
+{
+    const PgItem *item = step->item;
+    if (step->changes & PG_CHANGED_THREADS)
+        pass->judged_tid = 0;
+    if (item->kind == PG_KIND(NOTE) && !pg_item_note(item, PG_NOTE(POPULATE)))
+        return TRUE;
+    uint32_t tid = item->kind == PG_KIND(NOTE)    ? item->note->populate->tid
+                   : item->kind == PG_KIND(BLOCK) ? 0
+                                                  : item->event.tid;
+    if (!tid || !step->process)
+        return FALSE;
+    if (tid != pass->judged_tid)
+        pass->takes_thread =
+            pg_filter_takes_thread(pass->filter, tid, pg_process_thread_name(step->process, tid));
+    pass->judged_tid = tid;
+    return pass->takes_thread;
+}
+
 static PgLeftOut judge(PgPass *pass, const PgStep *step)
 {
     const PgFilter *filter = pass->filter;
@@ -104,6 +151,11 @@ static PgLeftOut judge(PgPass *pass, const PgStep *step)
     if (filter->kinds && kind != PG_KIND(NOTE) &&
         !(filter->kinds >> (kind == PG_KIND(BLOCK) ? PG_KIND(TOUCH) : kind) & 1))
         left_out |= PG_OTHER_KIND;
+    if (filter->causes && pg_kind_is_event(kind) &&
+        !(filter->causes >> pg_step_trigger(step).cause & 1))
+        left_out |= PG_OTHER_KIND;
+    if (filter->threads && !takes_thread(pass, step))
+        left_out |= PG_OTHER_THREAD;
     if (!left_out && !pass->took_any)
         pass->took_any =
             pg_run_holds(pass->model->header, PG_FACTS_OF_PAGES)
@@ -163,6 +215,10 @@ PgPass *pg_pass_new(PgModel *model, PgFilter *filter)
                      .observer = {.step = on_step, .frame = on_frame, .data = pass},
                      .has_begun = !filter || !(filter->from.mark || filter->from.is_time),
                      .members = g_array_new(FALSE, FALSE, sizeof(Member))};
+    pass->span_count = pass->has_begun;
+    if (filter && filter->repeats && filter->from.mark && filter->until.mark &&
+        !g_str_equal(filter->from.mark, filter->until.mark))
+        pass->openers = g_hash_table_new(NULL, NULL);
     return pass;
 }
 
@@ -174,6 +230,7 @@ void pg_pass_free(PgPass *pass)
             member->analysis->free(member->result);
     }
     g_array_unref(pass->members);
+    g_clear_pointer(&pass->openers, g_hash_table_unref);
     pg_names_free(pass->names);
     pg_filter_unref((PgFilter *)pass->filter);
     g_free(pass);
@@ -214,8 +271,8 @@ static gboolean fail_for_mark(const PgModel *model, const char *wanted, const ch
     const char *hint = is_number ? "a time needs its unit, as in 1.5s or 250ms, and " : "";
     if (!list->len)
         return pg_fail(error, PG_ERROR_FAILED,
-                       "%sthe run has no mark '%s', nor any other; a program makes them with the "
-                       "requests in pagein.h",
+                       "%sthe run has no mark '%s', nor any other; a program makes them with "
+                       "PAGEIN_MARK of pagein.h",
                        hint, wanted);
     if (after && g_hash_table_contains(seen, wanted))
         return pg_fail(error, PG_ERROR_FAILED,
@@ -230,6 +287,9 @@ gboolean pg_pass_finish(PgPass *pass, GError **error)
     const PgFilter *filter = pass->filter;
     if (filter && filter->from.mark && !pass->has_begun)
         return fail_for_mark(pass->model, filter->from.mark, NULL, error);
+    if (filter && pass->span_count > 1 && !pass->has_ended)
+        return pg_fail(error, PG_ERROR_FAILED, "the run has no mark '%s' after the last '%s'",
+                       filter->until.mark, filter->from.mark);
     if (filter && filter->until.mark && !pass->has_ended)
         return fail_for_mark(pass->model, filter->until.mark,
                              filter->from.is_time ? "--from" : filter->from.mark, error);

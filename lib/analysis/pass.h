@@ -43,9 +43,10 @@ struct PgPass {
     PgNames *names;
     PgObserver observer; /* Give this to the replay. */
     gboolean has_begun;  /* The replay has reached the start of the filter's span. */
-    gboolean has_ended;  /* The replay has reached the end of the filter's span. */
+    gboolean has_ended;  /* The replay has reached the end of the span, and no new start. */
     gboolean took_any;   /* Some of what the run is about has passed the filter. */
     gboolean is_finished;
+    uint64_t span_count; /* The span has begun this many times. */
 
     GArray *members;
     uint64_t begin_ns;
@@ -54,6 +55,10 @@ struct PgPass {
     gboolean takes_process;
     const PgMapping *judged_mapping;
     gboolean takes_mapping;
+    uint32_t judged_tid;
+    gboolean takes_thread;
+    GHashTable
+        *openers; /* If the span repeats, this is the set of the spaces that have begun it. */
 };
 
 /* Returns a new pass, which borrows `model` and keeps a reference to `filter`. */

@@ -93,9 +93,8 @@ pid_t pg_procfs_living_thread(pid_t pid)
 {
     if (!has_no_memory(pid))
         return pid;
-    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
     g_autoptr(GArray) tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
-    list_folder(path, tids);
+    pg_procfs_list_threads(pid, tids);
     for (guint i = 0; i < tids->len; i++)
         if (!has_no_memory(g_array_index(tids, pid_t, i)))
             return g_array_index(tids, pid_t, i);
@@ -238,6 +237,35 @@ pid_t pg_procfs_inner_pid(pid_t pid)
 void pg_procfs_list_all(GArray *pids)
 {
     list_folder("/proc", pids);
+}
+
+void pg_procfs_list_threads(pid_t pid, GArray *tids)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/task", pid);
+    list_folder(path, tids);
+}
+
+void pg_procfs_list_descendants(const GArray *roots, GArray *pids)
+{
+    g_autoptr(GArray) all = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    g_autoptr(GHashTable) found = g_hash_table_new(NULL, NULL);
+    pg_procfs_list_all(all);
+    g_autofree pid_t *parents = g_new(pid_t, all->len);
+    for (guint i = 0; i < all->len; i++)
+        parents[i] = (pid_t)pg_procfs_status(g_array_index(all, pid_t, i), "PPid:");
+    for (guint i = 0; i < roots->len; i++)
+        g_hash_table_add(found, GINT_TO_POINTER(g_array_index(roots, pid_t, i)));
+    /* A child's pid may be lower than its parent's, so one pass may not find them all. */
+    for (guint known_count = 0; known_count != g_hash_table_size(found);) {
+        known_count = g_hash_table_size(found);
+        for (guint i = 0; i < all->len; i++) {
+            pid_t pid = g_array_index(all, pid_t, i);
+            if (pid != getpid() && g_hash_table_contains(found, GINT_TO_POINTER(parents[i])) &&
+                g_hash_table_add(found, GINT_TO_POINTER(pid)) &&
+                !has_no_memory(pg_procfs_living_thread(pid)))
+                g_array_append_val(pids, pid);
+        }
+    }
 }
 
 void pg_procfs_list_cgroup(const char *folder, GArray *pids)

@@ -83,5 +83,14 @@ pid_t pg_procfs_inner_pid(pid_t pid);
 /* Appends the pid_t of every process to `pids`. */
 void pg_procfs_list_all(GArray *pids);
 
+/* Appends the pid_t of each of a process's threads to `tids`. */
+void pg_procfs_list_threads(pid_t pid, GArray *tids);
+
+/*
+ * Appends the pid_t of every process that runs below any of the pid_t in `roots`. It leaves out the
+ * roots, this process, zombies and the kernel's threads.
+ */
+void pg_procfs_list_descendants(const GArray *roots, GArray *pids);
+
 /* Appends the pid_t of every process in the cgroup at `folder`, or in a cgroup below it. */
 void pg_procfs_list_cgroup(const char *folder, GArray *pids);

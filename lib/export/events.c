@@ -76,21 +76,41 @@ static void append_json_text(GString *out, const char *before, const char *text)
         g_string_append(out, "null");
 }
 
+static const PgStack *stack_of(const PgStep *step)
+{
+    uint32_t id = step->item->event.stack;
+    return id ? pg_model_stack(step->model, id) : NULL;
+}
+
+static void append_json_site(PgRowWriter *row, const PgSite *site)
+{
+    const PgStackFrame *frame = site->frame;
+    g_string_append(row->out, "{\"ip\":\"0x");
+    pg_append_digits(row->out, site->ip, 16);
+    append_json_text(row->out, "\",\"function\":", frame->function);
+    if (frame->kind == PG_STACK_FRAME_SCRIPT) {
+        append_json_text(row->out, ",\"source\":", frame->source);
+        g_string_append_printf(row->out, frame->line ? ",\"line\":%d" : ",\"line\":null",
+                               frame->line);
+    }
+    g_string_append_c(row->out, '}');
+}
+
 static void put_stack(PgRowWriter *row, const PgStep *step)
 {
-    const PgEvent *event = &step->item->event;
-    const PgStack *stack = event->stack ? pg_model_stack(step->model, event->stack) : NULL;
+    const PgStack *stack = stack_of(step);
     if (!begin(row, "stack", stack && stack->depth))
         return;
-    PgSite sites[PG_MAX_STACK_DEPTH];
-    size_t depth = pg_names_stack(row->names, step->process, pg_trigger_of(event), sites);
+    PgSite sites[PG_MAX_STACK_SITES];
+    size_t depth =
+        pg_names_stack(row->names, step->process, pg_trigger_of(&step->item->event), sites);
     g_autoptr(GString) list = g_string_new(NULL);
-    for (size_t i = 0; i < depth; i++) {
+    /* The column `stack_end` tells of a gap. */
+    for (size_t i = 0; i < depth && sites[i].frame->kind != PG_STACK_FRAME_GAP; i++) {
         const char *function = sites[i].frame->function;
         if (row->is_json) {
-            g_string_append_printf(row->out, "%c{\"ip\":\"0x%" PRIx64, i ? ',' : '[', sites[i].ip);
-            append_json_text(row->out, "\",\"function\":", function);
-            g_string_append_c(row->out, '}');
+            g_string_append_c(row->out, i ? ',' : '[');
+            append_json_site(row, &sites[i]);
         } else if (function) {
             g_string_append(g_string_append_c(list, ';'), function);
         } else {
@@ -195,6 +215,14 @@ static void put_event(PgRowWriter *row, const PgStep *step)
     put_cycles(row, step, has_times);
     if (row->with_lines)
         put_lines(row, pg_names_source_frame(row->names, code.mapping, code.ip));
+    const PgStack *stack = stack_of(step);
+    put_text(row, "cause", pg_cause_name(event->cause));
+    put_number_if(row, "fault_bytes",
+                  pg_kind_is_fault(item->kind) && model->header->facts & PG_FACT(CAUSES),
+                  (event->neighbour_pages + UINT64_C(1)) << model->page_shift);
+    put_text(row, "stack_end", stack ? pg_stack_end_name(stack->end) : NULL);
+    put_text(row, "thread",
+             step->process ? pg_process_thread_name(step->process, event->tid) : NULL);
     end(row);
 }
 

@@ -22,12 +22,15 @@ static void append_inlined(GString *line, const PgStackFrame *frame)
     append_frame(line, frame->label);
 }
 
-static char *fold(const PgSample *sample)
+static char *fold(const PgSample *sample, gboolean with_cause)
 {
     GString *line = g_string_new(NULL);
     append_frame(line, pg_process_name(sample->process));
     for (size_t i = sample->depth; i-- > 0;)
         append_inlined(line, sample->sites[i]->frame);
+    if (with_cause)
+        g_string_append_printf(line, ";[%s]",
+                               sample->cause ? pg_cause_name(sample->cause) : "unknown cause");
     /* A number at the end of the stack would be read as the first count of a differential graph. */
     char *space = strrchr(line->str, ' ');
     if (space && !space[1 + strspn(space + 1, "0123456789.")])
@@ -46,20 +49,20 @@ static gboolean write_line(void *line, void *count, void *out)
     return FALSE;
 }
 
-void pg_folded_write(FILE *out, const PgSamples *samples, PgMeasure measure)
+void pg_folded_write(FILE *out, const PgSamples *samples, PgMeasure measure, gboolean with_causes)
 {
     g_autoptr(GTree) counts = g_tree_new_full(compare_lines, NULL, g_free, g_free);
     for (guint i = 0; i < samples->samples->len; i++) {
         const PgSample *sample = samples->samples->pdata[i];
-        if (!pg_measure_value(measure, &sample->counts))
+        if (!pg_measure_value(measure, samples->model, &sample->counts))
             continue;
-        g_autofree char *line = fold(sample);
+        g_autofree char *line = fold(sample, with_causes);
         uint64_t *count = g_tree_lookup(counts, line);
         if (!count) {
             count = g_new0(uint64_t, 1);
             g_tree_insert(counts, g_steal_pointer(&line), count);
         }
-        *count += pg_measure_value(measure, &sample->counts);
+        *count += pg_measure_value(measure, samples->model, &sample->counts);
     }
     g_tree_foreach(counts, write_line, out);
 }

@@ -8,4 +8,4 @@
 
 #include "lib/analysis/samples/samples.h"
 
-void pg_folded_write(FILE *out, const PgSamples *samples, PgMeasure measure);
+void pg_folded_write(FILE *out, const PgSamples *samples, PgMeasure measure, gboolean with_causes);

@@ -189,6 +189,7 @@ static void write_event(Trace *trace, Track *track, const PgProcess *process,
     unsigned shift = trace->model->page_shift;
     pg_trace_address(&trace->json, "page", page->address >> shift << shift);
     pg_trace_text(&trace->json, "access", pg_access_name(page->access));
+    pg_trace_text(&trace->json, "cause", pg_cause_name(page->cause));
     pg_trace_text(&trace->json, "function",
                   pg_names_site(trace->names, process, page->ip).frame->function);
     pg_trace_text(&trace->json, "mapping", pg_names_mapping(trace->names, mapping));

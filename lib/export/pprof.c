@@ -11,7 +11,7 @@
 
 #define GZIP_WINDOW_BITS (15 + 16)
 #define GZIP_MEMORY_LEVEL 8
-#define MAX_LABELS 3
+#define MAX_LABELS 4
 
 typedef struct {
     const PgSamples *samples;
@@ -146,14 +146,15 @@ static Pprof__Sample *sample_of(Builder *builder, const PgSample *sample)
     entry->values = NEW(builder, int64_t, PG_MEASURE_COUNT);
     for (PgMeasure measure = 0; measure < PG_MEASURE_COUNT; measure++)
         if (pg_measure_suits(measure, builder->samples->model->header))
-            entry->values[entry->n_values++] =
-                (int64_t)MIN(pg_measure_value(measure, &sample->counts), INT64_MAX);
+            entry->values[entry->n_values++] = (int64_t)MIN(
+                pg_measure_value(measure, builder->samples->model, &sample->counts), INT64_MAX);
 
     g_autofree char *pid = g_strdup_printf("%u", sample->process->pid);
     entry->labels = NEW(builder, Pprof__Label *, MAX_LABELS);
     add_label(builder, entry, "pid", sample->process->pid ? pid : NULL);
     add_label(builder, entry, "process", pg_process_name(sample->process));
     add_label(builder, entry, "mapping", sample->mapping);
+    add_label(builder, entry, "cause", pg_cause_name(sample->cause));
     return entry;
 }
 
@@ -168,7 +169,9 @@ static void describe_run(Builder *builder, Pprof__Profile *profile)
         Pprof__Measure *entry = NEW(builder, Pprof__Measure, 1);
         pprof__measure__init(entry);
         entry->name = string_id(builder, pg_measure_name(measure));
-        entry->unit = string_id(builder, measure == PG_MEASURE_LATENCY ? "nanoseconds" : "count");
+        entry->unit = string_id(builder, measure == PG_MEASURE_LATENCY ? "nanoseconds"
+                                         : measure == PG_MEASURE_BYTES ? "bytes"
+                                                                       : "count");
         profile->measures[profile->n_measures++] = entry;
     }
     profile->wall_ns = (int64_t)header->start_wall_ns;

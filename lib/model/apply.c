@@ -127,6 +127,7 @@ gboolean pg_model_apply(PgModel *model, const PgItem *item, GError **error)
     else if (!pg_budget_is_ample(model) && !pg_budget_check(model, error))
         return FALSE;
     model->step_count++;
+    model->previous_time_ns = model->time_ns;
     model->time_ns = MAX(model->time_ns, item->time_ns);
     PgProcess *process = process_of(model, item);
     model->step = (PgStep){.model = model, .item = item, .process = process, .weight = 1};

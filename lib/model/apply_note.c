@@ -81,13 +81,15 @@ static void apply_stack(PgModel *model, const Pagein__Stack *note)
 {
     if (!note->id || pg_model_stack(model, note->id))
         return;
-    size_t depth = MIN(note->n_ips, PG_MAX_STACK_DEPTH);
-    PgStack *stack = g_malloc(sizeof *stack + depth * sizeof stack->ips[0]);
-    stack->depth = depth;
-    for (size_t i = 0; i < depth; i++)
-        stack->ips[i] = note->ips[i];
-    g_hash_table_insert(model->stacks, GUINT_TO_POINTER(note->id), stack);
-    model->used_bytes += depth * sizeof stack->ips[0];
+    PgStack stack = {
+        .ips = note->ips,
+        .depth = MIN(note->n_ips, PG_MAX_STACK_DEPTH),
+        .scripts = (const PgScriptFrame *)note->script_frames,
+        .script_count = MIN(note->n_script_frames / PG_SCRIPT_FRAME_NUMBERS, PG_MAX_STACK_DEPTH),
+        .end = (unsigned)note->end < PG_STACK_END_COUNT ? note->end : PG_STACK_END(UNKNOWN)};
+    g_hash_table_insert(model->stacks, GUINT_TO_POINTER(note->id), pg_stack_copy(&stack));
+    model->used_bytes +=
+        stack.depth * sizeof *stack.ips + stack.script_count * sizeof *stack.scripts;
 }
 
 static PgMilestone milestone_of(const PgModel *model, const PgItem *item, ProtobufCBinaryData text)
@@ -109,6 +111,7 @@ static void apply_loss(PgModel *model, const PgItem *item)
 {
     PgMilestone loss = milestone_of(model, item, item->note->loss->cause);
     loss.lost_count = item->note->loss->count;
+    loss.from_ns = MIN(item->note->loss->from_ns ?: model->previous_time_ns, item->time_ns);
     model->lost_count += MIN(loss.lost_count, UINT64_MAX - model->lost_count);
     model->loss_count++;
     model->uncounted_loss_count += loss.lost_count == 0;
@@ -168,6 +171,18 @@ static void apply_end(PgModel *model, PgProcess *process, const PgItem *item)
     process->instructions = MAX(process->instructions, note->instructions);
 }
 
+static void apply_thread(PgModel *model, PgProcess *process, const Pagein__Thread *note)
+{
+    g_autofree char *name = note->ended ? NULL : pg_bytes_dup(note->name);
+    gboolean was_known = pg_process_thread_name(process, note->tid) != NULL;
+    if (name && !was_known)
+        model->used_bytes += PG_NOTE_COST_BYTES;
+    else if (!name && was_known)
+        model->used_bytes -= PG_NOTE_COST_BYTES;
+    pg_process_set_thread_name(process, note->tid, name);
+    model->step.changes |= PG_CHANGED_THREADS;
+}
+
 PgMapping pg_notes_mapping(PgModel *model, const Pagein__Mapping *note, const char *name)
 {
     PgMapping mapping = {
@@ -223,6 +238,9 @@ static void apply_to_process(PgModel *model, PgProcess *process, const PgItem *i
         break;
     case PG_NOTE(PROCESS_END):
         apply_end(model, process, item);
+        break;
+    case PG_NOTE(THREAD):
+        apply_thread(model, process, note->thread);
         break;
     case PG_NOTE(SYMBOL):
         apply_generated(model, process, note->symbol);

@@ -6,6 +6,11 @@
 #include "lib/model/cells.h"
 #include "lib/recording/frame.h"
 
+static void copy_thread_name(void *tid, void *name, void *copy)
+{
+    pg_process_set_thread_name(copy, GPOINTER_TO_UINT(tid), name);
+}
+
 static PgProcess *copy_process(const PgProcess *process, uint64_t *used_bytes)
 {
     PgProcess *copy = g_memdup2(process, sizeof *process);
@@ -15,6 +20,9 @@ static PgProcess *copy_process(const PgProcess *process, uint64_t *used_bytes)
     copy->past = NULL;
     for (guint i = 0; process->past && i < process->past->len; i++)
         pg_process_add_past(copy, &g_array_index(process->past, PgPastIdentity, i));
+    copy->thread_names = NULL;
+    if (process->thread_names)
+        g_hash_table_foreach(process->thread_names, copy_thread_name, copy);
     copy->mappings = pg_address_space_share(process->mappings);
     copy->borrows_mappings = TRUE;
     copy->loans = NULL;

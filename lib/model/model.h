@@ -3,17 +3,13 @@
 
 #include "lib/model/memory.h"
 #include "lib/model/step.h"
+#include "lib/recording/stack.h"
 
 /*
  * `limit_bytes` is this unless PAGEIN_MEMORY_LIMIT is set. budget.h has the limits that depend on
  * the size of the input.
  */
 #define PG_MODEL_DEFAULT_LIMIT_BYTES (UINT64_C(8) << 30)
-
-typedef struct {
-    uint32_t depth;
-    uint64_t ips[]; /* innermost first */
-} PgStack;
 
 /* A mark or a loss: something that happened at one point of the run. */
 typedef struct {
@@ -23,6 +19,7 @@ typedef struct {
     uint64_t events_before;
     uint64_t instructions; /* Only a mark has this count. */
     uint64_t lost_count;   /* Only a loss has this count. It is 0 if it cannot be known. */
+    uint64_t from_ns;      /* A loss happened between this time and `time_ns`. */
 } PgMilestone;
 
 /* Read the fields freely, but not while another thread applies items. */
@@ -48,7 +45,8 @@ typedef struct PgModel {
     PgStep step;                /* What the latest item did. */
     const PgObserver *observer; /* It is set only while a replay plays items. */
 
-    uint64_t time_ns; /* This is the latest time of any item so far. */
+    uint64_t time_ns;          /* This is the latest time of any item so far. */
+    uint64_t previous_time_ns; /* This is what `time_ns` was before the latest item. */
     uint64_t event_count;
     uint64_t events_by_kind[PG_KIND_COUNT];
     uint64_t totals[PG_KIND_COUNT]; /* Each is a sum of pg_event_amount(), as in reports. */

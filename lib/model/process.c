@@ -4,6 +4,8 @@
 
 #include "lib/model/aliases.h"
 
+#define MAX_THREAD_NAME_BYTES 63
+
 PgProcess *pg_process_new(uint32_t space, uint64_t time_ns, uint64_t *used_bytes)
 {
     PgProcess *process = g_new0(PgProcess, 1);
@@ -19,13 +21,13 @@ PgProcess *pg_process_new(uint32_t space, uint64_t time_ns, uint64_t *used_bytes
 
 void pg_process_free(PgProcess *process)
 {
-
     pg_aliases_free(process->aliases);
     pg_table_free(process->pages);
     pg_address_space_free(process->mappings);
     g_strfreev(process->command);
     g_free(process->name);
     g_free(process->cgroup);
+    g_clear_pointer(&process->thread_names, g_hash_table_unref);
     g_clear_pointer(&process->past, g_array_unref);
     g_free(process);
 }
@@ -49,6 +51,23 @@ void pg_process_add_past(PgProcess *process, const PgPastIdentity *identity)
     g_array_append_val(process->past, copy);
 }
 
+void pg_process_set_thread_name(PgProcess *process, uint32_t tid, const char *name)
+{
+    if (!process->thread_names)
+        process->thread_names = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    if (name)
+        g_hash_table_insert(process->thread_names, GUINT_TO_POINTER(tid),
+                            g_strndup(name, MIN(strlen(name), MAX_THREAD_NAME_BYTES)));
+    else
+        g_hash_table_remove(process->thread_names, GUINT_TO_POINTER(tid));
+}
+
+const char *pg_process_thread_name(const PgProcess *process, uint32_t tid)
+{
+    return process->thread_names ? g_hash_table_lookup(process->thread_names, GUINT_TO_POINTER(tid))
+                                 : NULL;
+}
+
 void pg_process_own_mappings(PgProcess *process)
 {
     if (!process->borrows_mappings)
@@ -69,6 +88,11 @@ const char *pg_process_name(const PgProcess *process)
         return "?";
     const char *slash = strrchr(program, '/');
     return slash && slash[1] ? slash + 1 : program;
+}
+
+const char *pg_process_title(const PgProcess *process)
+{
+    return process->name && process->command[0] ? process->command[0] : pg_process_name(process);
 }
 
 char *pg_process_describe_end(const PgProcess *process)

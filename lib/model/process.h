@@ -31,11 +31,12 @@ typedef struct {
     uint64_t ip;
     uint32_t stack;
     Pagein__Access access;
+    Pagein__Cause cause;
 } PgTrigger;
 
 static inline PgTrigger pg_trigger_of(const PgEvent *event)
 {
-    return (PgTrigger){event->address, event->ip, event->stack, event->access};
+    return (PgTrigger){event->address, event->ip, event->stack, event->access, event->cause};
 }
 
 /* A name and a cgroup that a process had together, until it changed one of them. */
@@ -55,10 +56,11 @@ typedef struct {
     uint32_t pid; /* It is 0 if the note of the process's start was lost. */
     uint32_t parent_pid;
     Pagein__Origin origin;
-    GStrv command; /* never NULL */
-    char *name;    /* NULL if the command gives it; see pg_process_name() */
-    char *cgroup;  /* never NULL */
-    GArray *past;  /* PgPastIdentity, the oldest first. It is NULL until there is one. */
+    GStrv command;            /* never NULL */
+    char *name;               /* NULL if the command gives it; see pg_process_name() */
+    char *cgroup;             /* never NULL */
+    GArray *past;             /* PgPastIdentity, the oldest first. It is NULL until there is one. */
+    GHashTable *thread_names; /* By the tid of each living thread. It is NULL until it has one. */
     uint32_t word_bits;
 
     uint64_t start_time_ns;
@@ -96,6 +98,15 @@ typedef struct {
  */
 const char *pg_process_name(const PgProcess *process);
 
+/*
+ * Returns the title that the process has written over its arguments, or else its name. The caller
+ * does not own the string.
+ */
+const char *pg_process_title(const PgProcess *process);
+
+/* Returns a thread's name, which lasts until that changes, or NULL if the run does not give it. */
+const char *pg_process_thread_name(const PgProcess *process, uint32_t tid);
+
 /* Returns a new string such as "exited with 0", "killed by SIGSEGV" or "running". */
 char *pg_process_describe_end(const PgProcess *process);
 
@@ -111,6 +122,9 @@ void pg_process_free(PgProcess *process);
 
 /* Adds a past identity, and copies its strings. */
 void pg_process_add_past(PgProcess *process, const PgPastIdentity *identity);
+
+/* Copies a thread's name, as far as the kernel has room for one. NULL ends the thread. */
+void pg_process_set_thread_name(PgProcess *process, uint32_t tid, const char *name);
 
 /* Gives the process mappings of its own, if it borrows them. Call it before changing them. */
 void pg_process_own_mappings(PgProcess *process);

@@ -13,6 +13,8 @@ typedef enum {
     PG_CHANGED_NAMES = 1 << 2,
     /* A file has a new symbol, which may name an address of any process. */
     PG_CHANGED_SYMBOLS = 1 << 3,
+    /* A thread of the item's process has started, has a new name, or has ended. */
+    PG_CHANGED_THREADS = 1 << 4,
 } PgChanges;
 
 /* The parts of a filter that an item can fail. */
@@ -20,7 +22,8 @@ typedef enum {
     PG_OTHER_TIME = 1 << 0,
     PG_OTHER_PROCESS = 1 << 1,
     PG_OTHER_MAPPING = 1 << 2,
-    PG_OTHER_KIND = 1 << 3,
+    PG_OTHER_KIND = 1 << 3, /* This stands for the kind and for the cause. */
+    PG_OTHER_THREAD = 1 << 4,
 } PgLeftOut;
 
 /* A step, and all that it points to, lasts only until the observer returns. */

@@ -20,6 +20,7 @@ struct PgProducer {
     uint64_t last_time_ns;
     uint64_t batch_started_ns;
     uint64_t shed_event_count; /* the events that were dropped since the last Loss note */
+    uint64_t shed_from_ns;
     gboolean shedding;
     gboolean has_shed;
 };
@@ -90,6 +91,7 @@ static void stop_shedding(PgProducer *producer)
 {
     Pagein__Loss loss = PAGEIN__LOSS__INIT;
     loss.count = producer->shed_event_count;
+    loss.from_ns = producer->shed_from_ns;
     loss.cause = pg_bytes_of("the recording host's disk was full");
     append(producer, (PgItem){.kind = PG_KIND(NOTE), .note = &PG_NOTE_OF(LOSS, loss, &loss)});
     producer->shed_event_count = 0;
@@ -106,6 +108,8 @@ void pg_producer_add(PgProducer *producer, const PgItem *item)
         if (producer->shedding)
             stop_shedding(producer);
     } else if (item->kind != PG_KIND(NOTE)) {
+        if (!producer->shedding)
+            producer->shed_from_ns = item->time_ns;
         producer->shed_event_count += pg_kind_is_event(item->kind);
         producer->shedding = producer->has_shed = TRUE;
         return;

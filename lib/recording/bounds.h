@@ -19,8 +19,7 @@
 #define PG_MAX_STRING_BYTES (1u << 16)
 #define PG_MAX_COMMAND_BYTES (1u << 18)
 #define PG_MAX_EVENT_PAGES 512
-#define PG_MAX_STACK_DEPTH 256
+#define PG_MAX_STACK_DEPTH 256 /* A stack may have as many frames of an interpreter besides. */
 
 /* An event uses only the latest stacks, so that a checkpoint can leave out the older ones. */
 #define PG_STACK_WINDOW_BYTES (9u << 20)
-#define PG_STACK_WEIGHT_BYTES(depth) (96 + 8 * (size_t)(depth))

@@ -11,6 +11,7 @@
 
 #define PG_ACCESS_COUNT (PAGEIN__ACCESS__ACCESS_KERNEL_WRITE + 1)
 #define PG_REASON_COUNT (PAGEIN__REASON__REASON_MADVISE + 1)
+#define PG_CAUSE_COUNT (PAGEIN__CAUSE__CAUSE_SPURIOUS + 1)
 
 /*
  * Each row is X(name, field of BatchBody, coding, type of the PgEvent field, number of values). The
@@ -20,20 +21,22 @@
  */
 /* clang-format off */
 #define PG_EVENT_COLUMNS(X)                                                                        \
-    X(access,       accesses,     PLAIN, Pagein__Access, PG_ACCESS_COUNT)                          \
-    X(reason,       reasons,      PLAIN, Pagein__Reason, PG_REASON_COUNT)                          \
-    X(tid,          tids,         DELTA, uint32_t,       0)                                        \
-    X(stack,        stacks,       DELTA, uint32_t,       0)                                        \
-    X(extra_pages,  extra_pages,  PLAIN, uint32_t,       0)                                        \
-    X(swap_device,  swap_devices, PLAIN, uint32_t,       0)                                        \
-    X(file,         files,        DELTA, uint32_t,       0)                                        \
-    X(ip,           ips,          DELTA, uint64_t,       0)                                        \
-    X(instructions, instructions, DELTA, uint64_t,       0)                                        \
-    X(frame,        frames,       DELTA, uint64_t,       0)                                        \
-    X(old_frame,    old_frames,   DELTA, uint64_t,       0)                                        \
-    X(swap_slot,    swap_slots,   DELTA, uint64_t,       0)                                        \
-    X(file_page,    file_pages,   DELTA, uint64_t,       0)                                        \
-    X(latency_ns,   latencies_ns, PLAIN, uint64_t,       0)
+    X(access,          accesses,        PLAIN, Pagein__Access, PG_ACCESS_COUNT)                    \
+    X(reason,          reasons,         PLAIN, Pagein__Reason, PG_REASON_COUNT)                    \
+    X(cause,           causes,          PLAIN, Pagein__Cause,  PG_CAUSE_COUNT)                     \
+    X(tid,             tids,            DELTA, uint32_t,       0)                                  \
+    X(stack,           stacks,          DELTA, uint32_t,       0)                                  \
+    X(extra_pages,     extra_pages,     PLAIN, uint32_t,       0)                                  \
+    X(neighbour_pages, neighbour_pages, PLAIN, uint32_t,       0)                                  \
+    X(swap_device,     swap_devices,    PLAIN, uint32_t,       0)                                  \
+    X(file,            files,           DELTA, uint32_t,       0)                                  \
+    X(ip,              ips,             DELTA, uint64_t,       0)                                  \
+    X(instructions,    instructions,    DELTA, uint64_t,       0)                                  \
+    X(frame,           frames,          DELTA, uint64_t,       0)                                  \
+    X(old_frame,       old_frames,      DELTA, uint64_t,       0)                                  \
+    X(swap_slot,       swap_slots,      DELTA, uint64_t,       0)                                  \
+    X(file_page,       file_pages,      DELTA, uint64_t,       0)                                  \
+    X(latency_ns,      latencies_ns,    PLAIN, uint64_t,       0)
 
 /*
  * This lists every column. Those with a row for each item come first, then those with a row for

@@ -17,6 +17,7 @@
     X(retouches)       /* First touches within an interval, of pages that are not new. */          \
     X(minor_faults)    /* These may include major ones; see pg_run_has_unsorted_faults(). */       \
     X(major_faults)    /* Faults that waited for storage. */                                       \
+    X(fault_pages)     /* The pages that the faults mapped, if the run holds causes. */            \
     X(timed_faults)    /* The faults whose latency is known. */                                    \
     X(latency_ns)      /* The sum of those latencies. */                                           \
     X(swap_outs)       /* Pages that went to swap. */                                              \
@@ -47,6 +48,7 @@ pg_counts_add_event(PgCounts *counts, const PgItem *item, uint64_t weight)
     const PgEvent *event = &item->event;
     if (pg_kind_is_fault(item->kind)) {
         *(item->kind == PG_KIND(MAJOR) ? &counts->major_faults : &counts->minor_faults) += weight;
+        counts->fault_pages += weight * (UINT64_C(1) + event->neighbour_pages);
         counts->timed_faults += event->latency_ns ? weight : 0;
         counts->latency_ns += weight * event->latency_ns;
         counts->max_latency_ns = MAX(counts->max_latency_ns, weight ? event->latency_ns : 0);

@@ -40,6 +40,10 @@ static const struct {
     FACT(FILE_USES) = {"file-uses", "uses of files", "with `pagein record --files`"},
     FACT(PAGE_SIZES) = {"page-sizes", "sizes of pages",
                         NATIVELY ", or `perf record --data-page-size`"},
+    FACT(CAUSES) = {"causes", "causes of faults", WITH_EBPF},
+    FACT(THREAD_NAMES) = {"thread-names", "names of threads", NATIVELY},
+    FACT(STACK_ENDS) = {"stack-ends", "ends of stacks", "with `pagein record --native --stacks N`"},
+    FACT(POPULATE_CALLS) = {"populate-calls", "calls that map pages without a trap", WITH_EBPF},
     FACT(TIMES) = {"times", "times or marks", UNDER_VALGRIND},
     FACT(DESCRIPTIONS) = {"descriptions", "descriptions of code", "with `valgrind --tool=pagein`"},
 };

@@ -13,12 +13,12 @@
 typedef uint64_t PgFacts;
 
 #define PG_FACT(name) ((PgFacts)1 << PAGEIN__FACT__FACT_##name)
-#define PG_FACT_COUNT (PAGEIN__FACT__FACT_DESCRIPTIONS + 1)
+#define PG_FACT_COUNT (PAGEIN__FACT__FACT_POPULATE_CALLS + 1)
 
 /* A run that holds either of these has page events. */
 #define PG_FACTS_OF_PAGES (PG_FACT(TOUCHES) | PG_FACT(FAULTS))
 
-/* These are the facts that each recorder gives at its best, before its options add any. */
+/* A run that lists no facts has these at best, by its recorder, before its options add any. */
 #define PG_FACTS_OF_VALGRIND                                                                       \
     (PG_FACT(MAPPINGS) | PG_FACT(TOUCHES) | PG_FACT(WRITES) | PG_FACT(BLOCKS))
 #define PG_FACTS_OF_PERF                                                                           \

@@ -10,6 +10,7 @@
 
 /* These macros shorten the generated names, as in PG_ACCESS(READ) and PG_NOTE(MAP). */
 #define PG_ACCESS(name) PAGEIN__ACCESS__ACCESS_##name
+#define PG_CAUSE(name) PAGEIN__CAUSE__CAUSE_##name
 #define PG_USE(name) PAGEIN__USE__USE_##name
 #define PG_NOTE(name) PAGEIN__NOTE__BODY_##name
 #define PG_FRAME(name) PAGEIN__FRAME__BODY_##name
@@ -73,3 +74,7 @@ static inline gboolean pg_access_writes(Pagein__Access access)
 const char *pg_access_name(Pagein__Access access);
 const char *pg_use_name(Pagein__Use use);
 const char *pg_reason_name(Pagein__Reason reason);
+const char *pg_cause_name(Pagein__Cause cause);
+
+/* Returns a few words that tell a reader what a cause means. */
+const char *pg_cause_words(Pagein__Cause cause);

@@ -5,6 +5,7 @@
 
 #define REPORT_VERSION 1
 #define MAX_MARKS 6
+#define SHOWN_FUNCTIONS 10
 #define MAX_COMMAND_CHARACTERS 300
 
 static void put_touch_totals(PgDocument *document, const PgModel *model, const PgRow *total)
@@ -54,6 +55,27 @@ static void put_fault_totals(PgDocument *document, const PgModel *model, const P
                          pg_count(counts->cache_rereads), pg_count(counts->cache_refaults)));
 }
 
+static void put_stack_ends(PgDocument *document, const PgModel *model, const PgSummary *summary)
+{
+    gboolean is_known = pg_run_holds(model->header, PG_FACT(STACK_ENDS));
+    PgStackEnds ends = pg_summary_stack_ends(summary);
+    PgValue whole = pg_if(is_known, pg_count(ends.counts[PG_STACK_END(WHOLE)]));
+    PgValue deep = pg_if(is_known, pg_count(ends.counts[PG_STACK_END(TOO_DEEP)]));
+    PgValue cut = pg_if(is_known, pg_count(ends.counts[PG_STACK_END(CUT_SHORT)]));
+    PgValue share =
+        pg_if(is_known, pg_share(whole.number, whole.number + deep.number + cut.number));
+    pg_put(document, "whole_stacks", NULL, whole);
+    pg_put(document, "too_deep_stacks", NULL, deep);
+    pg_put(document, "cut_short_stacks", NULL, cut);
+    pg_put(document, "whole_stack_share", NULL, share);
+    pg_put(document, NULL, "Stacks",
+           pg_if(share.is_known,
+                 PG_PHRASE("{} whole{}{}", share,
+                           pg_if(deep.number, PG_PHRASE("; {} deeper than --stacks {}", deep,
+                                                        pg_id(model->header->stack_depth))),
+                           pg_if(cut.number, PG_PHRASE("; {} cut short", cut)))));
+}
+
 void pg_put_totals(PgDocument *document, const PgModel *model, PgSummary *summary)
 {
     g_autoptr(PgRows) files =
@@ -67,6 +89,8 @@ void pg_put_totals(PgDocument *document, const PgModel *model, PgSummary *summar
     else
         pg_put(document, NULL, "Pages",
                pg_text("not recorded; `pagein footprint` shows the files that were used"));
+    if (pg_run_holds(model->header, PG_FACT(FAULTS)))
+        put_stack_ends(document, model, summary);
     pg_put_end(document);
 }
 
@@ -121,7 +145,8 @@ static void put_span(PgDocument *document, const PgReportedRun *run)
     else if (duration.is_known)
         put_life(document, run->pass, duration);
     gboolean chooses =
-        pg_filter_chooses_processes(filter) || (filter && (filter->mappings || filter->kinds));
+        pg_filter_chooses_processes(filter) ||
+        (filter && (filter->mappings || filter->kinds || filter->causes || filter->threads));
     pg_put(document, "filters", chooses ? "Only" : NULL, pg_command(run->filter_words, 0));
 }
 
@@ -242,19 +267,38 @@ static void put_working_set(PgDocument *document, const PgModel *model, const Pg
                  pg_count_of(first[pages->len - 1].end_instructions, "instruction"));
 }
 
+/* Says how to get names, if the busiest code has none, or if some generated code has none. */
+static void put_naming_advice(PgDocument *document, PgSummary *summary)
+{
+    g_autoptr(PgRows) functions =
+        pg_summary_rows(summary, &(PgQuery){.view = PG_VIEW_FUNCTION, .max_rows = SHOWN_FUNCTIONS});
+    const PgRow *rows = (const PgRow *)functions->rows->data;
+    if (functions->rows->len && !rows->name && rows->file && !pg_names_is_generated(rows->file))
+        pg_put_line(document, pg_text("  ??? is all of a file's code that has no symbol: record "
+                                      "with its debug file installed."));
+    if (pg_summary_has_unnamed_generated_code(summary))
+        pg_put_folded(
+            document, "  ",
+            pg_text("??? in [anon] is generated code, which a perf map names: run node "
+                    "with --perf-basic-prof, java with -XX:+PreserveFramePointer "
+                    "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or dotnet with "
+                    "DOTNET_PerfMapEnabled=1."),
+            0);
+}
+
 static void put_overview(PgDocument *document, const PgModel *model, PgSummary *summary)
 {
     gboolean has_faults = pg_run_holds(model->header, PG_FACT(FAULTS));
     for (size_t i = 0; i < model->header->n_limitations; i++)
         pg_put(document, NULL, i ? "" : "Limits", pg_field(model->header->limitations[i]));
+    pg_put_top_of_view(document, pg_summary_view("cause"), model, summary, PG_CAUSE_COUNT);
     if (model->processes->len > 1)
         pg_put_top_of_view(document, pg_summary_view("process"), model, summary, 10);
     pg_put_top_of_view(document, pg_summary_view("file"), model, summary, 10);
     if (!has_faults)
         pg_put_top_of_view(document, pg_summary_view("mapping"), model, summary, 5);
-    if (pg_put_top_of_view(document, pg_summary_view("function"), model, summary, 10))
-        pg_put_line(document, pg_text("  ??? is all of a file's code that has no symbol: record "
-                                      "with its debug file installed."));
+    pg_put_top_of_view(document, pg_summary_view("function"), model, summary, SHOWN_FUNCTIONS);
+    put_naming_advice(document, summary);
     if (!has_faults)
         pg_put_top_of_view(document, pg_summary_view("variable"), model, summary, 5);
     pg_put_top_of_view(document, pg_summary_view("refault"), model, summary, 5);

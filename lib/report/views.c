@@ -19,6 +19,7 @@ typedef enum {
     SHOWS_ACCESSES = 1 << 6,
     SHOWS_WRITTEN = 1 << 7,
     SHOWS_FILE = 1 << 8, /* People see the figures of code and of evictions. */
+    SHOWS_BYTES = 1 << 9,
 } Figures;
 
 #define TITLE(group, title) (figures & (group) ? (title) : NULL)
@@ -79,6 +80,9 @@ static void put_fault_figures(const PgViewWriter *writer, const PgRow *row, Figu
            pg_if(timed, pg_time(counts->latency_ns / MAX(timed, 1))));
     pg_put(document, "max_latency_ns", TITLE(SHOWS_FAULTS, "Longest"),
            pg_if(timed, pg_time(counts->max_latency_ns)));
+    pg_put(document, "fault_bytes", TITLE(SHOWS_BYTES, "Mapped"),
+           pg_if(model->header->facts & PG_FACT(CAUSES),
+                 pg_size(counts->fault_pages << model->page_shift)));
     put_refaults(writer, counts, TITLE(SHOWS_FAULTS, "Refaults"), FALSE);
     if (figures & HAS_PAGES) {
         gboolean shows_pages = (figures & (SHOWS_MAPPED | SHOWS_FILE)) == SHOWS_MAPPED;
@@ -163,13 +167,14 @@ static void put_process(const PgViewWriter *writer, const PgRow *row)
     g_autofree char *end = has_times ? pg_process_describe_end(process) : NULL;
     g_autofree GStrv words =
         g_memdup2(process->command, (g_strv_length(process->command) + 1) * sizeof *words);
-    if (writer->is_brief && *words)
+    if (writer->is_brief && *words && !process->name)
         *words = (char *)row->name;
 
     pg_put_pid(document, writer->model, row->space, "PID");
     pg_put(document, "parent_pid", NULL, pg_nonzero(pg_id(process->parent_pid)));
     pg_put(document, "parent_space", NULL, pg_nonzero(pg_id(process->parent_space)));
     pg_put(document, "name", NULL, pg_text(row->name));
+    pg_put(document, "title", NULL, pg_text(pg_process_title(process)));
     pg_put(document, "cgroup", NULL, pg_if(*process->cgroup, pg_text(process->cgroup)));
     put_figures(writer, row, HAS_PAGES | SHOWS_FAULTS | SHOWS_PAGES);
     pg_put(document, "instructions", "Instructions", pg_nonzero(pg_count(process->instructions)));
@@ -214,14 +219,27 @@ static void put_stack(const PgViewWriter *writer, const PgRow *row)
 {
     PgDocument *document = writer->document;
     put_function(writer, row);
+    pg_put(document, "stack_end", NULL,
+           pg_if(row->stack_end, pg_text(pg_stack_end_name(row->stack_end))));
     pg_put_list(document, "frames");
     /* People have seen the first frame in the row itself. */
     for (uint32_t i = document->is_for_people; i < row->depth; i++) {
-        PgValue function = pg_or(pg_text(row->frames[i]->function), "???");
+        const PgStackFrame *frame = row->frames[i];
+        if (frame->kind == PG_STACK_FRAME_GAP && !document->is_for_people)
+            continue;
+        PgValue function = pg_or(pg_text(frame->function),
+                                 frame->kind == PG_STACK_FRAME_GAP ? frame->label : "???");
+        PgValue line = pg_nonzero(pg_id(frame->line));
         pg_put_row(document);
         pg_put(document, "function", NULL, function);
         pg_put(document, NULL, "Function", PG_PHRASE("  {}", function));
-        put_name(writer, "file", "File", row->frames[i]->file);
+        pg_put(document, "file", NULL, pg_text(frame->file));
+        pg_put(document, "source", NULL, pg_text(frame->source));
+        pg_put(document, "line", NULL, line);
+        if (frame->kind != PG_STACK_FRAME_GAP)
+            pg_put(document, NULL, "File",
+                   PG_PHRASE("{}{}", pg_or(pg_text(frame->file), "[unknown]"),
+                             pg_if(line.is_known, PG_PHRASE(":{}", line))));
     }
     pg_put_end(document);
 }
@@ -272,6 +290,26 @@ static void put_cgroup(const PgViewWriter *writer, const PgRow *row)
     pg_put(writer->document, "swap_outs", "Swapped out",
            pg_quiet(held(writer->model, PG_FACT(FRAMES), row->counts.swap_outs)));
     pg_put(writer->document, "cgroup", "Cgroup", pg_or(pg_text(row->name), "[unknown]"));
+}
+
+static void put_cause(const PgViewWriter *writer, const PgRow *row)
+{
+    put_figures(writer, row, SHOWS_FAULTS | SHOWS_BYTES);
+    pg_put(writer->document, "cause", "Cause", pg_or(pg_text(row->name), "[unknown]"));
+    pg_put(writer->document, NULL, "Meaning", pg_text(pg_cause_words(row->cause)));
+}
+
+static void put_title(const PgViewWriter *writer, const PgRow *row)
+{
+    put_figures(writer, row, SHOWS_FAULTS);
+    pg_put(writer->document, "title", "Title", pg_text(row->name));
+}
+
+static void put_thread(const PgViewWriter *writer, const PgRow *row)
+{
+    put_figures(writer, row, SHOWS_FAULTS);
+    pg_put(writer->document, "thread", "Thread", pg_or(pg_text(row->name), "[unknown]"));
+    pg_put(writer->document, "process", "Process", pg_text(row->file));
 }
 
 static void put_intervals(const PgViewWriter *writer, const PgSummary *summary)
@@ -345,6 +383,15 @@ const PgSummaryView pg_summary_views[] = {
     {"cgroup", "cgroups", "Cgroups", "the cgroup that each process was in as it faulted",
      "only pagein-probe and `pagein record --native` record faults with their cgroups",
      PG_VIEW_CGROUP, PG_ORDER_ACTIVITY, put_cgroup, NULL},
+    {"cause", "causes", "Causes", "why the faults happened",
+     "only eBPF tells why a fault happened; record it as root with `pagein record --native`",
+     PG_VIEW_CAUSE, PG_ORDER_ACTIVITY, put_cause, NULL},
+    {"title", "titles", "Titles", "the title or name that each process had as it faulted",
+     "it has no faults; `pagein record --native` records them",
+     PG_VIEW_TITLE, PG_ORDER_ACTIVITY, put_title, NULL},
+    {"thread", "threads", "Threads", "the name that each thread had as it faulted",
+     "only pagein-probe and `pagein record --native` record faults with their threads' names",
+     PG_VIEW_THREAD, PG_ORDER_ACTIVITY, put_thread, NULL},
     {0},
 };
 /* clang-format on */
@@ -406,14 +453,14 @@ void pg_put_view(PgDocument *document, const PgSummaryView *view, const PgModel 
     }
 }
 
-gboolean pg_put_top_of_view(PgDocument *document, const PgSummaryView *view, const PgModel *model,
-                            PgSummary *summary, size_t max_rows)
+void pg_put_top_of_view(PgDocument *document, const PgSummaryView *view, const PgModel *model,
+                        PgSummary *summary, size_t max_rows)
 {
     PgViewWriter writer = {.document = document, .model = model, .is_brief = TRUE};
     if (view->put_rows) {
         PG_PUT_TABLE (document, .title = pg_text(view->title))
             view->put_rows(&writer, summary);
-        return FALSE;
+        return;
     }
     gboolean all_fit = view->view == PG_VIEW_PROCESS && model->processes->len <= max_rows;
     PgOrder order = view->order == PG_ORDER_PLACE && !all_fit ? PG_ORDER_ACTIVITY : view->order;
@@ -424,5 +471,4 @@ gboolean pg_put_top_of_view(PgDocument *document, const PgSummaryView *view, con
     PG_PUT_TABLE (document, .title = PG_PHRASE("{}{}", pg_text(view->title),
                                                pg_if(rows->row_count > max_rows, rest)))
         put_rows(writer, view, rows);
-    return rows->rows->len && !g_array_index(rows->rows, PgRow, 0).name;
 }

@@ -41,9 +41,9 @@ const PgSummaryView *pg_summary_view(const char *name);
 void pg_put_view(PgDocument *document, const PgSummaryView *view, const PgModel *model,
                  PgSummary *summary);
 
-/* Puts a titled table of a view's most active rows. Returns TRUE if the first row has no name. */
-gboolean pg_put_top_of_view(PgDocument *document, const PgSummaryView *view, const PgModel *model,
-                            PgSummary *summary, size_t max_rows);
+/* Puts a titled table of a view's most active rows. */
+void pg_put_top_of_view(PgDocument *document, const PgSummaryView *view, const PgModel *model,
+                        PgSummary *summary, size_t max_rows);
 
 /* Puts the figures of a row of totals, for programs. */
 void pg_put_total_figures(PgDocument *document, const PgModel *model, const PgRow *total);

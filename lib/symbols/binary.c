@@ -30,8 +30,11 @@ struct PgBinary {
     GArray *symbols[PG_SYMBOL_KIND_COUNT];
     gboolean lines_tried;
     PgSourceLines *source_lines; /* may be NULL */
-    PgGoTable *go_table;         /* may be NULL */
-    Dwarf_CFI *unwind_tables;
+    gboolean go_tried;
+    PgGoTable *go_table; /* may be NULL */
+    gboolean tables_tried[PG_UNWIND_TABLES_COUNT];
+    Dwarf_CFI *eh_frame;      /* may be NULL */
+    Dwarf *debug_frame_owner; /* may be NULL */
 };
 
 static PgBinary *binary_new(Elf *elf)
@@ -123,7 +126,8 @@ void pg_binary_free(PgBinary *binary)
         g_clear_pointer(&binary->symbols[kind], g_array_unref);
     g_clear_pointer(&binary->names, g_string_chunk_free);
     g_bytes_unref(binary->build_id);
-    dwarf_cfi_end(binary->unwind_tables);
+    dwarf_cfi_end(binary->eh_frame);
+    dwarf_end(binary->debug_frame_owner);
     g_clear_pointer(&binary->source_lines, pg_source_lines_free);
     g_clear_pointer(&binary->go_table, pg_go_table_free);
     elf_end(binary->elf);
@@ -159,9 +163,14 @@ static gboolean is_unchanged(const PgBinary *binary)
                   g_bytes_get_size(binary->build_id)) == 0;
 }
 
+Elf *pg_binary_elf(const PgBinary *binary)
+{
+    return is_unchanged(binary) ? binary->elf : NULL;
+}
+
 static void load_symbols(PgBinary *binary)
 {
-    Elf *elf = is_unchanged(binary) ? binary->elf : NULL;
+    Elf *elf = pg_binary_elf(binary);
     /* A file that has a debug link may have kept only some of its symbols. */
     gboolean is_stripped = elf && (!pg_symbol_table_is_full(elf) || pg_binary_debug_link(binary));
     g_autoptr(Elf) debug_file = is_stripped ? pg_elf_open_debug_file(elf, binary->path) : NULL;
@@ -181,13 +190,27 @@ const PgSymbol *pg_binary_find_symbol(PgBinary *binary, PgSymbolKind kind, uint6
     return pg_symbols_find(pg_binary_symbols(binary, kind), address);
 }
 
-Dwarf_CFI *pg_binary_unwind_tables(PgBinary *binary)
+Dwarf_CFI *pg_binary_unwind_tables(PgBinary *binary, PgUnwindTables kind)
 {
     if (!is_unchanged(binary))
         return NULL;
-    if (!binary->unwind_tables)
-        binary->unwind_tables = dwarf_getcfi_elf(binary->elf);
-    return binary->unwind_tables;
+    gboolean is_first = !binary->tables_tried[kind];
+    binary->tables_tried[kind] = TRUE;
+    if (is_first && kind == PG_UNWIND_EH_FRAME)
+        binary->eh_frame = dwarf_getcfi_elf(binary->elf);
+    else if (is_first && pg_elf_section_data(binary->elf, ".debug_frame"))
+        binary->debug_frame_owner = dwarf_begin_elf(binary->elf, DWARF_C_READ, NULL);
+    return kind == PG_UNWIND_EH_FRAME ? binary->eh_frame : dwarf_getcfi(binary->debug_frame_owner);
+}
+
+const PgGoTable *pg_binary_go_table(PgBinary *binary)
+{
+    if (!is_unchanged(binary))
+        return NULL;
+    if (!binary->go_tried)
+        binary->go_table = pg_go_table_open(binary->elf);
+    binary->go_tried = TRUE;
+    return binary->go_table;
 }
 
 /* Loads the tables of lines at the first call. Returns FALSE once the file has been overwritten. */
@@ -198,7 +221,6 @@ static gboolean load_lines(PgBinary *binary)
     if (!binary->lines_tried) {
         binary->lines_tried = TRUE;
         binary->source_lines = pg_source_lines_open(binary->elf, binary->path, binary);
-        binary->go_table = pg_go_table_open(binary->elf);
     }
     return TRUE;
 }
@@ -214,8 +236,8 @@ const char *pg_binary_find_line(PgBinary *binary, uint64_t address, int *line)
         return NULL;
     const char *source =
         binary->source_lines ? pg_source_lines_find(binary->source_lines, address, line) : NULL;
-    return source || !binary->go_table ? source
-                                       : pg_go_table_find_line(binary->go_table, address, line);
+    const PgGoTable *table = source ? NULL : pg_binary_go_table(binary);
+    return table ? pg_go_table_find_line(table, address, line) : source;
 }
 
 void pg_binary_find_frames(PgBinary *binary, uint64_t address, GArray *frames)

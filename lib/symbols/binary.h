@@ -46,11 +46,22 @@ gboolean pg_binary_links_to(const PgBinary *binary, const PgBinary *debug_file);
 gboolean pg_binary_has_debug_data(PgBinary *binary);
 gboolean pg_binary_has_dwarf(PgBinary *binary);
 
+typedef enum {
+    PG_UNWIND_EH_FRAME,
+    PG_UNWIND_DEBUG_FRAME,
+    PG_UNWIND_TABLES_COUNT
+} PgUnwindTables;
+
 /*
- * Returns the unwind tables in elfutils' form, which the binary owns. Returns NULL if it has none,
- * or once its file has been overwritten.
+ * These return the binary's unwinding tables in elfutils' form, and the table of Go's runtime. The
+ * binary owns each result. It is NULL if there is no such table, or once the file has been
+ * overwritten.
  */
-struct Dwarf_CFI_s *pg_binary_unwind_tables(PgBinary *binary);
+struct Dwarf_CFI_s *pg_binary_unwind_tables(PgBinary *binary, PgUnwindTables kind);
+const struct PgGoTable *pg_binary_go_table(PgBinary *binary);
+
+/* Returns libelf's handle, which the binary owns, or NULL once the file has been overwritten. */
+struct Elf *pg_binary_elf(const PgBinary *binary);
 
 /* Gives `file` this binary's build id and segments. */
 void pg_binary_describe(const PgBinary *binary, PgFile *file);

@@ -18,9 +18,16 @@ enum {
 /* These number the 32-bit fields that follow a function's address in its record. */
 enum {
     FIELD_NAME = 0,
+    FIELD_FRAME_SIZES = 3,
     FIELD_FILES = 4,
     FIELD_LINES = 5,
-    FIELD_UNIT = 7
+    FIELD_UNIT = 7,
+    FIELD_FLAGS = 8 /* From Go 1.20 on it is the next field. The flags are its second byte. */
+};
+
+enum {
+    FLAG_TOP_FRAME = 1 << 0,
+    FLAG_WRITES_SP = 1 << 1
 };
 
 struct PgGoTable {
@@ -215,4 +222,20 @@ const char *pg_go_table_find_line(const PgGoTable *table, uint64_t address, int 
     uint64_t first_file = table->magic == GO_1_2 ? 0 : field_of(table, index, FIELD_UNIT);
     return pg_cursor_string(pg_cursor_after(
         table->files, pg_cursor_element(table->file_offsets, first_file + file, 4)));
+}
+
+gboolean pg_go_table_find_frame(const PgGoTable *table, uint64_t address, PgGoFrame *frame)
+{
+    size_t after = PG_FIRST_WHERE(i, table->count + 1, function_address(table, i) > address);
+    if (after == 0 || after > table->count || !has_offsets_for_addresses(table))
+        return FALSE;
+    size_t index = after - 1;
+    uint32_t flags = field_of(table, index, FIELD_FLAGS + (table->magic == GO_1_20)) >> 8;
+    /* These two leave a goroutine for the scheduler's stack, and never return. */
+    const char *name = pg_go_table_function(table, index).name;
+    gboolean leaves =
+        g_strcmp0(name, "runtime.mcall") == 0 || g_strcmp0(name, "runtime.morestack") == 0;
+    *frame = (PgGoFrame){value_at(table, index, FIELD_FRAME_SIZES, address),
+                         flags & FLAG_TOP_FRAME || leaves, (flags & FLAG_WRITES_SP) != 0};
+    return frame->size_bytes >= 0 && frame->size_bytes < INT32_MAX / 2;
 }

@@ -20,3 +20,14 @@ PgSymbol pg_go_table_function(const PgGoTable *table, size_t index);
 
 /* Returns the source file of a linked address, and sets `*line`. Returns NULL if it is unknown. */
 const char *pg_go_table_find_line(const PgGoTable *table, uint64_t address, int *line);
+
+/* What a function has on the stack at one of its addresses. */
+typedef struct {
+    int32_t size_bytes; /* This much lies between the stack pointer and the return address. */
+    gboolean is_outermost;
+    gboolean
+        switches_stacks; /* The function sets the stack pointer, so `size_bytes` means nothing. */
+} PgGoFrame;
+
+/* Returns FALSE if the table does not say, as none does from before Go 1.18. */
+gboolean pg_go_table_find_frame(const PgGoTable *table, uint64_t address, PgGoFrame *frame);

@@ -1,8 +1,15 @@
-/* The one type of a frame of a call stack, whether its code is native, inlined or generated. */
+/* The one type of a frame of a call stack, whether native, inlined, generated or interpreted. */
 #pragma once
 
 #include <glib.h>
+#include <stdbool.h>
 #include <string.h>
+
+typedef enum {
+    PG_STACK_FRAME_NATIVE,
+    PG_STACK_FRAME_SCRIPT, /* An interpreter runs it, and its `file` is its `source`. */
+    PG_STACK_FRAME_GAP,    /* It has only a label, and stands for the callers that are missing. */
+} PgStackFrameKind;
 
 /*
  * A pointer is NULL if the run does not say what it would hold. A binary fills in only `function`,
@@ -12,7 +19,8 @@ typedef struct PgStackFrame {
     const char *function;
     const char *source;
     int line;
-    gboolean is_folded; /* The linker has merged several functions, so a symbol may name another. */
+    bool is_folded : 1; /* The linker has merged several functions, so a symbol may name another. */
+    PgStackFrameKind kind : 2;
 
     const char *file;  /* This is the path of the module, or "[anon]" and its like. */
     const char *label; /* This is the function, or else its file, as "[libc.so.6]". Never NULL. */

@@ -3,11 +3,14 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
+#include "probe/ebpf/causes.h"
 #include "probe/ebpf/file_keys.h"
 #include "probe/track/events.h"
 #include "probe/track/file_steps.h"
 #include "probe/track/machine.h"
 #include "probe/track/mappings.h"
+#include "probe/track/mark_switches.h"
+#include "probe/track/title.h"
 
 #define PAGE_BYTES (UINT64_C(1) << PROBE_PAGE_SHIFT)
 #define SLOT_MASK ((UINT64_C(1) << PROBE_SWAP_SHIFT) - 1)
@@ -18,6 +21,7 @@
 #define SHARED_UNMAP_LIFETIME_NS UINT64_C(1000000000)
 
 G_STATIC_ASSERT((int)PROBE_REASON_MADVISE == PAGEIN__REASON__REASON_MADVISE);
+G_STATIC_ASSERT(PROBE_TITLE_RECORD_BYTES == PROBE_TITLE_BYTES);
 
 struct ProbeDecoder {
     ProbeRequest request;
@@ -99,19 +103,42 @@ static void read_fault(ProbeDecoder *decoder, ProbeProcess *process, const Probe
      * In a private mapping, a write gets a copy of the file's page, and a page that was there
      * before is a copy too. Neither belongs to the file.
      */
-    if (mapping &&
-        (mapping->shared ||
-         (fault->flags & (PROBE_FAULT_WRITE | PROBE_FAULT_WAS_EMPTY)) == PROBE_FAULT_WAS_EMPTY))
+    if (mapping && (mapping->shared ||
+                    (!(fault->flags & PROBE_FAULT_WRITE) && fault->before == PROBE_WAS_EMPTY)))
         probe_events_set_file(processes, mapping, &event);
-    probe_events_set_code(processes, process, &event, fault->stack,
-                          event.ip ? decoder->request.stack_depth : 0);
+    event.cause = probe_cause_of(fault, mapping, decoder->request.mode);
+    /* The window of an anonymous page shows what other threads have mapped meanwhile. */
+    if (event.cause != PG_CAUSE(ZERO) && event.cause != PG_CAUSE(SPURIOUS))
+        event.neighbour_pages = fault->neighbour_pages;
+    probe_events_set_code(processes, process, &event,
+                          (ProbeStackTicket){fault->head.time_ns, fault->stack_key, FALSE});
     probe_events_send(processes, process,
                       fault->flags & PROBE_FAULT_MAJOR ? PG_KIND(MAJOR) : PG_KIND(MINOR), event, 1);
     if (fault->swap && fault->frame) {
         set_swap(&event, fault->swap);
-        event.latency_ns = 0;
+        event.latency_ns = event.neighbour_pages = event.cause = 0;
         probe_events_send(processes, process, PG_KIND(SWAP_IN), event, 1);
     }
+}
+
+static void read_populate(ProbeDecoder *decoder, ProbeProcess *process, const ProbePopulate *call)
+{
+    ProbeProcesses *processes = decoder->processes;
+    process->has_populated |= call->minor_count || call->major_count;
+    if (!process->has_populated)
+        return;
+    PgEvent code = {.tid = call->head.tid, .ip = call->ip};
+    if (call->minor_count || call->major_count)
+        probe_events_set_code(processes, process, &code,
+                              (ProbeStackTicket){call->head.time_ns, call->stack_key, FALSE});
+    Pagein__Populate note = PAGEIN__POPULATE__INIT;
+    note.tid = code.tid;
+    note.minor_count = call->minor_count;
+    note.major_count = call->major_count;
+    note.resident_bytes = call->resident_pages * PAGE_BYTES;
+    note.ip = code.ip;
+    note.stack = code.stack;
+    pg_write_note(&processes->output.notes, process->space, PG_NOTE_OF(POPULATE, populate, &note));
 }
 
 static void read_window(ProbeDecoder *decoder, ProbeProcess *process, const ProbeWindow *window)
@@ -233,7 +260,7 @@ static void report_set_user_id(ProbeDecoder *decoder, const ProbeTask *task)
         "process %u runs under a program that is set-user-id or has file capabilities, where only "
         "--mode fentry, --all, --pid and --cgroup see faults",
         task->head.pid);
-    probe_output_loss(&decoder->processes->output, 0, cause);
+    probe_output_loss(&decoder->processes->output, cause);
 }
 
 static void read_exec(ProbeDecoder *decoder, const ProbeTask *task, const char *cgroup)
@@ -247,6 +274,8 @@ static void read_exec(ProbeDecoder *decoder, const ProbeTask *task, const char *
     /* While a process has its perf events, they report the program before this record comes. */
     if (!process->layout.program)
         report_set_user_id(decoder, task);
+    g_free(process->seen_arguments);
+    process->seen_arguments = command[0] ? probe_title_digest(command) : NULL;
     /* The command that the probe started is already known in full, and as it was typed. */
     if (!command[0] || (decoder->request.target == PROBE_TARGET_COMMAND && process->space == 1))
         g_clear_pointer(&command, g_strfreev);
@@ -276,12 +305,26 @@ static void read_task(ProbeDecoder *decoder, const ProbeTask *task)
             probe_processes_adopt(processes, pid);
     }
     if (process && is_fork) {
-        probe_processes_fork(processes, pid, process, cgroup, !task->shares_memory);
+        ProbeProcess *child =
+            probe_processes_fork(processes, pid, process, cgroup, !task->shares_memory);
+        pg_threads_rename(child->threads, pid, pg_threads_name(process->threads, task->head.tid));
     } else if (process) {
         probe_processes_update(processes, process, NULL, cgroup);
-        if (!task->followed)
+        if (!task->followed) {
+            probe_mark_switches_release(process);
             probe_processes_end(processes, process, -1);
+        }
     }
+}
+
+/* A title may be longer than the arguments were, and then ends at its first zero byte. */
+static void read_title(ProbeProcesses *processes, ProbeProcess *process, const ProbeTitle *title)
+{
+    size_t size_bytes = MIN(title->argument_bytes, sizeof title->text);
+    if (size_bytes && title->text[size_bytes - 1])
+        size_bytes += strnlen(title->text + size_bytes, sizeof title->text - size_bytes);
+    if (!process->is_in_exec)
+        probe_processes_see_arguments(processes, process, pg_split_words(title->text, size_bytes));
 }
 
 static void read_range(ProbeProcesses *processes, ProbeProcess *process, const ProbeRange *range)
@@ -324,6 +367,10 @@ void probe_decoder_read(ProbeDecoder *decoder, const ProbeHead *record)
         probe_file_steps_read(processes, process, (const ProbeFileStep *)record);
     else if (type == PROBE_WINDOW)
         read_window(decoder, process, (const ProbeWindow *)record);
+    else if (type == PROBE_TITLE)
+        read_title(processes, process, (const ProbeTitle *)record);
+    else if (type == PROBE_POPULATE)
+        read_populate(decoder, process, (const ProbePopulate *)record);
     else if (type == PROBE_EXIT)
         probe_processes_end(processes, process, (int)((const ProbeExit *)record)->wait_status);
     else

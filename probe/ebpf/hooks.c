@@ -256,8 +256,10 @@ ProbeHooks *probe_hooks_choose(struct bpf_object *object, const struct btf *btf,
 
 PgFacts probe_hooks_facts(const ProbeHooks *hooks)
 {
-    return PG_FACTS_OF_EBPF & ~(hooks->missing[FAULT_FUNCTION] ? PG_FACT(POPULATED) : 0) &
-           ~(hooks->missing[PAGE_CACHE] ? PG_FACT(PAGE_CACHE) : 0);
+    PgFacts facts = PG_FACTS_OF_EBPF | PG_FACT(CAUSES) | PG_FACT(THREAD_NAMES);
+    if (hooks->missing[FAULT_FUNCTION])
+        facts = (facts & ~PG_FACT(POPULATED)) | PG_FACT(POPULATE_CALLS);
+    return facts & ~(hooks->missing[PAGE_CACHE] ? PG_FACT(PAGE_CACHE) : 0);
 }
 
 static const Site *site_of(const ProbeHooks *hooks, const char *program)

@@ -15,6 +15,7 @@
 #include "probe/track/machine.h"
 
 #define FIRST_PID_NAMESPACE_INODE 0xeffffffc
+#define STACK_WAKE_SHARE 16
 #define FRAMES_PER_GIGABYTE (UINT64_C(1) << (30 - PROBE_PAGE_SHIFT))
 
 __asm__(".pushsection .rodata\n"
@@ -73,7 +74,8 @@ static gboolean configure(ProbePrograms *programs, const ProbeRequest *request, 
         .scope = request->target == PROBE_TARGET_MACHINE  ? PROBE_SCOPE_ALL
                  : request->target == PROBE_TARGET_CGROUP ? PROBE_SCOPE_CGROUP
                                                           : PROBE_SCOPE_TREE,
-        .stack_bytes = request->stack_depth * sizeof(uint64_t),
+        .stack_depth = request->stack_depth,
+        .stack_wake_bytes = request->buffer_bytes / STACK_WAKE_SHARE,
         .in_pid_namespace = stat("/proc/self/ns/pid", &namespace) != 0 ||
                             namespace.st_ino != FIRST_PID_NAMESPACE_INODE,
         .own_pid = getpid(),
@@ -96,10 +98,15 @@ static gboolean configure(ProbePrograms *programs, const ProbeRequest *request, 
     bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "ring"), request->buffer_bytes);
     bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "wanted_frames"),
                              programs->frame_group_count);
+    bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "stack_ring"),
+                             request->stack_depth ? request->buffer_bytes : (size_t)getpagesize());
+    static const char *const stack_maps[] = {"rules", "stack_drafts", "pythons", "sent_codes"};
+    for (size_t i = 0; !request->stack_depth && i < G_N_ELEMENTS(stack_maps); i++)
+        bpf_map__set_max_entries(bpf_object__find_map_by_name(object, stack_maps[i]), 1);
     return TRUE;
 }
 
-static void *map_values(const ProbePrograms *programs, const char *name, size_t size_bytes)
+void *probe_programs_map(const ProbePrograms *programs, const char *name, size_t size_bytes)
 {
     void *values = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED,
                         bpf_object__find_map_fd_by_name(programs->object, name), 0);
@@ -121,8 +128,9 @@ static gboolean load(ProbePrograms *programs, GError **error)
                        "the kernel rejects the eBPF programs (%s); they need Linux 6.1 or later, "
                        "not locked down. G_MESSAGES_DEBUG=libbpf shows the details",
                        g_strerror(-result));
-    programs->state = map_values(programs, ".data.state", sizeof(ProbeState));
-    programs->wanted_frames = map_values(programs, "wanted_frames", wanted_frames_bytes(programs));
+    programs->state = probe_programs_map(programs, ".data.state", sizeof(ProbeState));
+    programs->wanted_frames =
+        probe_programs_map(programs, "wanted_frames", wanted_frames_bytes(programs));
     if (!programs->state || !programs->wanted_frames)
         return pg_fail(error, PG_ERROR_IO, "cannot map the eBPF maps: %s", g_strerror(errno));
     return TRUE;
@@ -222,6 +230,12 @@ void probe_programs_follow(ProbePrograms *programs, pid_t pid, gboolean followed
         __atomic_fetch_or(word, UINT64_C(1) << pid % 64, __ATOMIC_RELAXED);
     else
         __atomic_fetch_and(word, ~(UINT64_C(1) << pid % 64), __ATOMIC_RELAXED);
+}
+
+gboolean probe_programs_follows(const ProbePrograms *programs, pid_t pid)
+{
+    const uint64_t *word = &programs->state->followed[pid % PROBE_PID_LIMIT / 64];
+    return __atomic_load_n(word, __ATOMIC_RELAXED) >> pid % 64 & 1;
 }
 
 void probe_programs_want_frame(ProbePrograms *programs, uint64_t frame)

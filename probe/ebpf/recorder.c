@@ -12,6 +12,7 @@
 #include "probe/ebpf/decoder.h"
 #include "probe/ebpf/file_keys.h"
 #include "probe/ebpf/ring.h"
+#include "probe/ebpf/stack_feed.h"
 #include "probe/ebpf/swap_devices.h"
 #include "probe/perf/records.h"
 #include "probe/perf/rings.h"
@@ -21,6 +22,7 @@
 #define MISS_CHECK_INTERVAL_NS UINT64_C(1000000000)
 #define LAST_MISS_CHECK_WAIT_US 100000
 #define PRIORITY (-10)
+#define MAX_TREE_SEARCHES 16
 
 typedef struct {
     ProbeRecorder base;
@@ -28,6 +30,8 @@ typedef struct {
     ProbePrograms *programs;
     ProbeRings *rings;
     ProbeEbpfRing *ring;
+    ProbeEbpfStacks *stacks; /* This and `unwinder` are NULL unless stacks are recorded. */
+    ProbeUnwinder *unwinder;
     ProbeCatcher *catcher;
     ProbeProcesses *processes;
     ProbeDecoder *decoder;
@@ -39,7 +43,8 @@ typedef struct {
 
     uint64_t lost_count;
     uint64_t unseen_count;
-    uint64_t next_miss_check_ns;
+    uint64_t previous_read_ns;
+    uint64_t miss_checks_ns[2]; /* the times of the last check for misses, and of the one before */
 } Recorder;
 
 static void read_perf_record(const struct perf_event_header *record, uint64_t time_ns, void *data)
@@ -79,11 +84,32 @@ static void send_swap_devices(Recorder *recorder)
     recorder->swap_device_count = count;
 }
 
-static void report_growth(Recorder *recorder, uint64_t *reported, uint64_t count, const char *cause)
+static void report_growth(Recorder *recorder, uint64_t *reported, uint64_t count, uint64_t from_ns,
+                          const char *cause)
 {
     if (count > *reported)
-        probe_output_loss(&recorder->processes->output, count - *reported, cause);
+        probe_output_counted_loss(&recorder->processes->output, count - *reported, cause, from_ns);
     *reported = count;
+}
+
+static void report_losses(Recorder *recorder)
+{
+    ProbeState *state = recorder->programs->state;
+    uint64_t lost_count = __atomic_load_n(&state->lost_count, __ATOMIC_ACQUIRE);
+    if (lost_count > recorder->lost_count) {
+        uint64_t first_ns = __atomic_exchange_n(&state->first_lost_ns, 0, __ATOMIC_ACQ_REL);
+        report_growth(recorder, &recorder->lost_count, lost_count,
+                      first_ns ? probe_rings_our_time_ns(recorder->rings, first_ns)
+                               : recorder->previous_read_ns,
+                      "the eBPF ring was full; a larger --buffer may help");
+    }
+    /* A fault that had no end is found out only at its thread's next step. */
+    report_growth(recorder, &recorder->unseen_count,
+                  __atomic_load_n(&state->unseen_count, __ATOMIC_RELAXED), 1,
+                  recorder->request.mode == PROBE_MODE_FENTRY
+                      ? "too many threads of one CPU were preempted at the end of a fault"
+                      : "faults raised no perf event, as under a set-user-id program or on a CPU "
+                        "that has just come online; --mode fentry needs none");
 }
 
 /* Returns FALSE if a later call may report a miss that has happened already. */
@@ -96,8 +122,12 @@ static gboolean report_misses(Recorder *recorder)
             "the kernel skipped the eBPF program at %s, since too many threads of one CPU were "
             "preempted in it",
             (const char *)g_ptr_array_index(targets, i));
-        probe_output_loss(&recorder->processes->output, 0, cause);
+        /* A miss is believed at the second check after it. */
+        probe_output_counted_loss(&recorder->processes->output, 0, cause,
+                                  recorder->miss_checks_ns[1] ?: 1);
     }
+    recorder->miss_checks_ns[1] = recorder->miss_checks_ns[0];
+    recorder->miss_checks_ns[0] = pg_clock_now_ns();
     return is_certain;
 }
 
@@ -119,7 +149,7 @@ static void follow_new_cpus(Recorder *recorder)
         g_autofree char *cause = g_strdup_printf(
             "CPU %d came online, and the mappings that were made in its first moments are missing",
             cpu);
-        probe_output_loss(&recorder->processes->output, 0, cause);
+        probe_output_loss(&recorder->processes->output, cause);
     }
 }
 
@@ -128,25 +158,20 @@ static void read_rings(Recorder *recorder)
     uint64_t now_ns = pg_clock_now_ns();
     if (poll(&recorder->swaps, 1, 0) > 0)
         send_swap_devices(recorder);
-    if (probe_ebpf_ring_read(recorder->ring, read_record, recorder))
+    gboolean has_caught_up = probe_ebpf_ring_read(recorder->ring, read_record, recorder);
+    if (has_caught_up)
         read_perf_until(recorder, now_ns);
     if (recorder->catcher)
         probe_catcher_expire(recorder->catcher, recorder->processes->output.time_ns);
     follow_new_cpus(recorder);
 
-    report_growth(recorder, &recorder->lost_count,
-                  __atomic_load_n(&recorder->programs->state->lost_count, __ATOMIC_RELAXED),
-                  "the eBPF ring was full; a larger --buffer may help");
-    report_growth(recorder, &recorder->unseen_count,
-                  __atomic_load_n(&recorder->programs->state->unseen_count, __ATOMIC_RELAXED),
-                  recorder->request.mode == PROBE_MODE_FENTRY
-                      ? "too many threads of one CPU were preempted at the end of a fault"
-                      : "faults raised no perf event, as under a set-user-id program or on a CPU "
-                        "that has just come online; --mode fentry needs none");
-    if (recorder->programs->hooks && now_ns >= recorder->next_miss_check_ns) {
-        recorder->next_miss_check_ns = now_ns + MISS_CHECK_INTERVAL_NS;
-        report_misses(recorder);
+    /* A loss is noted once its note can have a time that is later than all of it. */
+    if (has_caught_up) {
+        report_losses(recorder);
+        recorder->previous_read_ns = now_ns;
     }
+    if (recorder->programs->hooks && now_ns >= recorder->miss_checks_ns[0] + MISS_CHECK_INTERVAL_NS)
+        report_misses(recorder);
 }
 
 static void drain(ProbeRecorder *base)
@@ -159,6 +184,37 @@ static void drain(ProbeRecorder *base)
     for (pid_t pid; (pid = GPOINTER_TO_INT(g_queue_pop_head(&recorder->newcomers)));)
         probe_snapshot_process(recorder->processes, pid, base);
     recorder->is_in_snapshot = FALSE;
+}
+
+/*
+ * Follows the processes that run below `pids`, and adds them there. One may fork before it is
+ * followed, so the search goes on until it finds no more.
+ */
+static void follow_descendants(ProbePrograms *programs, GArray *pids)
+{
+    for (guint round = 0, count = 0; round < MAX_TREE_SEARCHES && count != pids->len; round++) {
+        count = pids->len;
+        g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(pid_t));
+        pg_procfs_list_descendants(pids, found);
+        for (guint i = 0; i < found->len; i++)
+            if (!probe_programs_follows(programs, g_array_index(found, pid_t, i)))
+                g_array_append_val(pids, g_array_index(found, pid_t, i));
+        for (guint i = count; i < pids->len; i++)
+            probe_programs_follow(programs, g_array_index(pids, pid_t, i), TRUE);
+    }
+}
+
+static void say_left_out(const ProbePrograms *programs, const GArray *pids)
+{
+    g_autoptr(GArray) found = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    pg_procfs_list_descendants(pids, found);
+    guint count = 0;
+    for (guint i = 0; i < found->len; i++)
+        count += !probe_programs_follows(programs, g_array_index(found, pid_t, i));
+    if (count)
+        pg_say("%u %s below %s already, and %s left out; --tree takes %s too", count,
+               count == 1 ? "process runs" : "processes run", pids->len == 1 ? "this one" : "these",
+               count == 1 ? "is" : "are", count == 1 ? "it" : "them");
 }
 
 /* Tells the programs whom to follow. Returns a new array of the pids that are running already. */
@@ -186,6 +242,10 @@ static GArray *follow_target(Recorder *recorder)
         else
             probe_programs_follow(programs, g_array_index(pids, pid_t, i), TRUE);
     }
+    if (request->takes_tree)
+        follow_descendants(programs, pids);
+    else if (request->target == PROBE_TARGET_PROCESS)
+        say_left_out(programs, pids);
     return pids;
 }
 
@@ -231,8 +291,14 @@ static void start(ProbeRecorder *base, ProbeProcesses *processes)
     const uint64_t *followed = recorder->request.target == PROBE_TARGET_COMMAND
                                    ? NULL
                                    : recorder->programs->state->followed;
+    if (recorder->stacks)
+        processes->code_listener = probe_ebpf_stacks_listener(recorder->stacks);
     if (recorder->request.read_binaries)
-        processes->catcher = recorder->catcher = probe_catcher_new(&recorder->request, followed);
+        processes->catcher = recorder->catcher =
+            probe_catcher_new(&recorder->request, followed, processes->code_listener);
+    if (recorder->stacks)
+        processes->unwinder = recorder->unwinder =
+            probe_ebpf_stacks_unwinder(recorder->stacks, processes);
     probe_machine_send_layout(&processes->output);
     send_swap_devices(recorder);
     g_autoptr(GArray) pids = follow_target(recorder);
@@ -257,6 +323,8 @@ static void stop(ProbeRecorder *base)
     probe_rings_disable(recorder->rings);
     read_rings(recorder);
     probe_rings_report_last_loss(recorder->rings, &recorder->processes->output);
+    if (recorder->unwinder)
+        probe_unwinder_say_losses(recorder->unwinder, "a larger --buffer may help");
     /* A run lasts until its last item, and an idle target has had none since the snapshot. */
     if (recorder->request.target != PROBE_TARGET_COMMAND)
         probe_machine_send_layout(&recorder->processes->output);
@@ -266,6 +334,8 @@ static void free_recorder(ProbeRecorder *base)
 {
     Recorder *recorder = (Recorder *)base;
     g_clear_pointer(&recorder->catcher, probe_catcher_free);
+    g_clear_pointer(&recorder->unwinder, probe_unwinder_free);
+    g_clear_pointer(&recorder->stacks, probe_ebpf_stacks_free);
     g_queue_clear(&recorder->newcomers);
     g_clear_pointer(&recorder->decoder, probe_decoder_free);
     g_clear_pointer(&recorder->ring, probe_ebpf_ring_free);
@@ -287,6 +357,9 @@ static gboolean open_parts(Recorder *recorder, GError **error)
         !probe_rings_run_on_faults(recorder->rings,
                                    probe_programs_fd(programs, "minor_fault_counted"),
                                    probe_programs_fd(programs, "major_fault_counted"), error))
+        return FALSE;
+    if (recorder->request.stack_depth &&
+        !(recorder->stacks = probe_ebpf_stacks_new(programs, &recorder->request, error)))
         return FALSE;
     recorder->ring = probe_ebpf_ring_new(bpf_object__find_map_fd_by_name(programs->object, "ring"),
                                          recorder->request.buffer_bytes, error);

@@ -7,10 +7,13 @@
 #include <unistd.h>
 
 #include "lib/base/error.h"
-#include "probe/ebpf/bpf/shared.h"
+#include "probe/ebpf/bpf/stack_records.h"
 
 /* The kernel repeats the ring after its end, so that a record which wraps around is whole. */
-#define OVERHANG_BYTES 8192
+#define OVERHANG_BYTES 16384
+G_STATIC_ASSERT(BPF_RINGBUF_HDR_SZ + sizeof(ProbeStackRecord) +
+                    2 * PROBE_MAX_FRAMES * sizeof(ProbeFrameRecord) <=
+                OVERHANG_BYTES);
 G_STATIC_ASSERT(BPF_RINGBUF_HDR_SZ + sizeof(ProbeTask) + PROBE_ARGUMENT_BYTES <= OVERHANG_BYTES);
 
 #define RELEASE_STEP_BYTES (64u << 10)

@@ -7,10 +7,15 @@
 #include "lib/base/printable.h"
 #include "probe/perf/backlog.h"
 #include "probe/perf/records.h"
+#include "probe/perf/stack_feed.h"
+#include "probe/stacks/pythons.h"
 #include "probe/track/events.h"
 #include "probe/track/mappings.h"
 
+#define LONGEST_TITLE_PAUSE_NS UINT64_C(100000000)
+
 static const char *const LIMITATIONS[] = {
+    "The causes of faults are missing; eBPF, which needs root, tells them.",
     "Frames, latencies, swapping and the page cache are missing, and reads look like writes.",
     "Faults that the kernel takes inside system calls are missing.",
     "Unmapping and the exit status of children are missing.",
@@ -22,31 +27,39 @@ typedef struct {
     ProbeRecorder base;
     ProbeRequest request;
     ProbeRings *rings;
+    ProbeRings *stack_rings; /* This and `unwinder` are NULL unless stacks are recorded. */
+    ProbeUnwinder *unwinder;
     ProbeBacklog *backlog;
     ProbeCatcher *catcher;
     ProbeProcesses *processes;
     gboolean has_ended_command;
 } Recorder;
 
-typedef struct {
-    struct perf_event_header header;
-    uint32_t pid, parent_pid;
-    uint32_t tid, parent_tid;
-} TaskRecord;
+/*
+ * Perf events do not tell of titles, so /proc is read now and then while a process faults. A child
+ * takes its title soon after its fork.
+ */
+static void follow_title(ProbeProcesses *processes, ProbeProcess *process)
+{
+    if (processes->output.time_ns < process->next_title_ns)
+        return;
+    uint64_t now_ns = pg_clock_now_ns();
+    uint64_t age_ns = pg_clock_wall_ns(now_ns) - process->start_wall_ns;
+    process->next_title_ns = now_ns + MIN(age_ns / 2, LONGEST_TITLE_PAUSE_NS);
+    probe_processes_read_title(processes, process);
+}
 
 static void read_sample(Recorder *recorder, const ProbeSample *sample)
 {
     ProbeProcess *process = probe_processes_adopt(recorder->processes, (pid_t)sample->pid);
     if (!process)
         return;
+    follow_title(recorder->processes, process);
     PgEvent event = {.tid = sample->tid, .address = sample->address, .ip = sample->ip};
     if (sample->address == sample->ip)
         event.access = PG_ACCESS(EXEC);
     probe_mappings_at(recorder->processes, process, event.address);
-    /* A call chain starts with a marker that says whether it is the user's or the kernel's. */
-    size_t depth =
-        recorder->request.stack_depth && sample->stack_count ? sample->stack_count - 1 : 0;
-    probe_events_set_code(recorder->processes, process, &event, sample->stack + 1, depth);
+    probe_events_set_code(recorder->processes, process, &event, probe_perf_stack_ticket(sample));
     gboolean is_major = probe_rings_is_major(recorder->rings, sample);
     probe_events_send(recorder->processes, process, is_major ? PG_KIND(MAJOR) : PG_KIND(MINOR),
                       event, 1);
@@ -67,8 +80,10 @@ static void complete_command(ProbeProcesses *processes, ProbeProcess *process)
     if (!name || g_strcmp0(name, process->command[0]) != 0)
         return;
     GStrv command = pg_procfs_command(process->pid);
-    if (command)
+    if (command) {
+        probe_processes_see_arguments(processes, process, g_strdupv(command));
         probe_processes_update(processes, process, command, NULL);
+    }
 }
 
 /*
@@ -81,18 +96,22 @@ static void report_privileged(ProbeProcesses *processes, const ProbeProcess *pro
         "perf events cannot follow process %d (%s) into a program that is set-user-id, has file "
         "capabilities or is not readable; record it as root with --mode fentry, or with --pid",
         process->pid, name);
-    probe_output_loss(&processes->output, 0, cause);
+    probe_output_loss(&processes->output, cause);
 }
 
-static void read_task(Recorder *recorder, const TaskRecord *task)
+static void read_task(Recorder *recorder, const ProbeTaskRecord *task)
 {
     ProbeProcesses *processes = recorder->processes;
-    if (task->header.type == PERF_RECORD_FORK && task->pid != task->parent_pid) {
+    gboolean is_new_process =
+        task->header.type == PERF_RECORD_FORK && task->pid != task->parent_pid;
+    if (is_new_process) {
         const ProbeProcess *parent = probe_processes_find(processes, (pid_t)task->parent_pid);
         if (parent)
             probe_processes_fork(processes, (pid_t)task->pid, parent, NULL, FALSE);
-        return;
     }
+    probe_perf_note(processes, &task->header);
+    if (is_new_process)
+        return;
     ProbeProcess *process = probe_processes_find(processes, (pid_t)task->pid);
     if (!process)
         return;
@@ -120,7 +139,7 @@ static void read_record(const struct perf_event_header *record, uint64_t time_ns
     if (record->type == PERF_RECORD_SAMPLE)
         read_sample(recorder, (const ProbeSample *)record);
     else if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT)
-        read_task(recorder, (const TaskRecord *)record);
+        read_task(recorder, (const ProbeTaskRecord *)record);
     else if (record->type == PERF_RECORD_LOST)
         probe_rings_report_loss(recorder->rings, record, &recorder->processes->output);
     else
@@ -133,7 +152,14 @@ static void start(ProbeRecorder *base, ProbeProcesses *processes)
     recorder->processes = processes;
     recorder->backlog = probe_backlog_new(recorder->rings, processes);
     if (recorder->request.read_binaries)
-        processes->catcher = recorder->catcher = probe_catcher_new(&recorder->request, NULL);
+        processes->catcher = recorder->catcher =
+            probe_catcher_new(&recorder->request, NULL, (ProbeCodeListener){0});
+    if (!recorder->stack_rings)
+        return;
+    processes->code_listener = probe_python_apology();
+    processes->unwinder = recorder->unwinder =
+        probe_unwinder_new(processes, recorder->request.stack_depth,
+                           probe_perf_stack_feed(recorder->stack_rings), (ProbePupil){0});
 }
 
 static void drain(ProbeRecorder *base)
@@ -159,6 +185,8 @@ static void stop(ProbeRecorder *base)
     probe_rings_disable(recorder->rings);
     drain(base);
     probe_rings_report_last_loss(recorder->rings, &recorder->processes->output);
+    if (recorder->unwinder)
+        probe_unwinder_say_losses(recorder->unwinder, probe_rings_advice(recorder->stack_rings));
 }
 
 static void free_recorder(ProbeRecorder *base)
@@ -166,6 +194,8 @@ static void free_recorder(ProbeRecorder *base)
     Recorder *recorder = (Recorder *)base;
     g_clear_pointer(&recorder->catcher, probe_catcher_free);
     g_clear_pointer(&recorder->backlog, probe_backlog_free);
+    g_clear_pointer(&recorder->unwinder, probe_unwinder_free);
+    g_clear_pointer(&recorder->stack_rings, probe_rings_free);
     probe_rings_free(recorder->rings);
     g_free(recorder);
 }
@@ -180,17 +210,25 @@ ProbeRecorder *probe_perf_recorder_open(const ProbeRequest *request, GError **er
     ProbeRings *rings = probe_rings_open(request, PROBE_RINGS_OF_FAULTS, error);
     if (!rings)
         return NULL;
+    ProbeRings *stack_rings =
+        request->stack_depth ? probe_rings_open(request, PROBE_RINGS_OF_STACKS, error) : NULL;
+    if (request->stack_depth && !stack_rings) {
+        probe_rings_free(rings);
+        return NULL;
+    }
     Recorder *recorder = g_new0(Recorder, 1);
-    recorder->base = (ProbeRecorder){
-        .name = probe_mode_name(PROBE_MODE_PERF),
-        .producer = PAGEIN__PRODUCER__PRODUCER_PERF,
-        .facts = PG_FACTS_OF_PERF | (probe_rings_have_page_sizes(rings) ? PG_FACT(PAGE_SIZES) : 0),
-        .limitations = g_ptr_array_new(),
-        .wake_fd = probe_rings_wake_fd(rings),
-        .start = start,
-        .drain = drain,
-        .stop = stop,
-        .free = free_recorder};
+    recorder->stack_rings = stack_rings;
+    recorder->base =
+        (ProbeRecorder){.name = probe_mode_name(PROBE_MODE_PERF),
+                        .producer = PAGEIN__PRODUCER__PRODUCER_PERF,
+                        .facts = PG_FACTS_OF_PERF | PG_FACT(THREAD_NAMES) |
+                                 (probe_rings_have_page_sizes(rings) ? PG_FACT(PAGE_SIZES) : 0),
+                        .limitations = g_ptr_array_new(),
+                        .wake_fd = probe_rings_wake_fd(rings),
+                        .start = start,
+                        .drain = drain,
+                        .stop = stop,
+                        .free = free_recorder};
     recorder->request = *request;
     recorder->rings = rings;
     for (size_t i = 0; i < G_N_ELEMENTS(LIMITATIONS); i++)

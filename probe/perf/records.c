@@ -53,16 +53,39 @@ static void note_mapping(ProbeProcesses *processes, const struct perf_event_head
         probe_mappings_describe(processes, process, &area);
 }
 
+static void note_name(ProbeProcesses *processes, const NameRecord *record)
+{
+    ProbeProcess *process = probe_processes_find(processes, (pid_t)record->pid);
+    if (process)
+        pg_threads_rename(process->threads, record->tid, record->name);
+}
+
+static void note_thread(ProbeProcesses *processes, const ProbeTaskRecord *task)
+{
+    const ProbeProcess *parent = probe_processes_find(processes, (pid_t)task->parent_pid);
+    ProbeProcess *process = probe_processes_find(processes, (pid_t)task->pid);
+    if (process && task->header.type == PERF_RECORD_EXIT && task->tid != task->pid)
+        pg_threads_end(process->threads, task->tid);
+    else if (process && parent && task->header.type == PERF_RECORD_FORK)
+        pg_threads_rename(process->threads, task->tid,
+                          pg_threads_name(parent->threads, task->parent_tid));
+}
+
 ProbeProcess *probe_perf_note(ProbeProcesses *processes, const struct perf_event_header *record)
 {
+    const NameRecord *named = (const NameRecord *)record;
+    pid_t pid = probe_perf_read_exec(record);
+    ProbeProcess *process = NULL;
+    if (pid && (pid == processes->awaited_pid || probe_processes_find(processes, pid))) {
+        process =
+            probe_processes_exec(processes, pid, pg_split_words(named->name, strlen(named->name)));
+        process->kernel_name = g_strdup(named->name);
+    }
     if (record->type == PERF_RECORD_MMAP2)
         note_mapping(processes, record);
-    const NameRecord *exec = (const NameRecord *)record;
-    pid_t pid = probe_perf_read_exec(record);
-    if (!pid || (pid != processes->awaited_pid && !probe_processes_find(processes, pid)))
-        return NULL;
-    ProbeProcess *process =
-        probe_processes_exec(processes, pid, pg_split_words(exec->name, strlen(exec->name)));
-    process->kernel_name = g_strdup(exec->name);
+    else if (record->type == PERF_RECORD_COMM)
+        note_name(processes, named);
+    else if (record->type == PERF_RECORD_FORK || record->type == PERF_RECORD_EXIT)
+        note_thread(processes, (const ProbeTaskRecord *)record);
     return process;
 }

@@ -13,6 +13,8 @@
 #define SMALLEST_RING_BYTES (64u << 10)
 #define CODE_RING_BYTES (16u << 10)
 #define MAPPINGS_SHARE 8 /* Rings that get no faults take the buffer's size divided by this. */
+#define STACK_COPY_BYTES (32u << 10)
+#define STACK_WAKE_BYTES (256u << 10)
 #define NO_RECORD UINT64_MAX
 
 #define MORE_LOCKED_MEMORY "raise ulimit -l or the setting kernel.perf_event_mlock_kb"
@@ -23,6 +25,7 @@ typedef struct {
     int fds[EVENTS_OF_A_CPU]; /* The first event has the ring. An event that is not open has -1. */
     struct perf_event_mmap_page *control;
     uint64_t next_time_ns; /* the time of the record at the tail, or NO_RECORD */
+    uint64_t read_time_ns; /* the time of the record that was read last */
 } Ring;
 
 struct ProbeRings {
@@ -40,6 +43,7 @@ struct ProbeRings {
     int64_t clock_offset_ns;
     uint64_t looked_ns;   /* Every record up to this time has been seen. */
     uint64_t earliest_ns; /* the time of the earliest record that was left unread */
+    uint64_t previous_ns; /* the time of the record before the present one in its ring */
     uint64_t joined[(UINT16_MAX + 1) / sizeof(uint64_t)]; /* a copy of a record that wraps around */
 };
 
@@ -59,9 +63,6 @@ static void fail_to_open(int cause, GError **error)
                 "the kernel refuses perf events (%s; kernel.perf_event_paranoid is %s); "
                 "they need CAP_PERFMON here, and in a container a seccomp profile that allows them",
                 g_strerror(cause), level[0] ? level[0] : "not known");
-    else if (cause == EOVERFLOW)
-        pg_fail(error, PG_ERROR_IO,
-                "the stacks are deeper than the setting kernel.perf_event_max_stack allows");
     else
         pg_fail(error, PG_ERROR_IO, "cannot open a perf event: %s", g_strerror(cause));
 }
@@ -104,23 +105,31 @@ static struct perf_event_attr sampling(const ProbeRings *rings, uint64_t event)
 {
     struct perf_event_attr attributes = attributes_for(rings, event);
     attributes.exclude_kernel = attributes.exclude_hv = TRUE;
-    if (rings->request.stack_depth && event != PERF_COUNT_SW_DUMMY) {
-        attributes.sample_type |= PERF_SAMPLE_CALLCHAIN;
+    if (rings->kind == PROBE_RINGS_OF_STACKS) {
+        attributes.sample_type |=
+            PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attributes.exclude_callchain_kernel = TRUE;
-        attributes.sample_max_stack = rings->request.stack_depth;
+        attributes.sample_regs_user = PROBE_SAMPLED_REGISTERS;
+        attributes.sample_stack_user = getenv("SB") ? atoi(getenv("SB")) : STACK_COPY_BYTES;
+        attributes.watermark = TRUE;
+        attributes.wakeup_watermark = STACK_WAKE_BYTES;
     }
     return attributes;
 }
 
+static gboolean samples_faults(const ProbeRings *rings)
+{
+    return rings->kind == PROBE_RINGS_OF_FAULTS || rings->kind == PROBE_RINGS_OF_STACKS;
+}
+
 static int open_first_event(ProbeRings *rings, int cpu)
 {
-    struct perf_event_attr first =
-        sampling(rings, rings->kind == PROBE_RINGS_OF_FAULTS ? PERF_COUNT_SW_PAGE_FAULTS_MIN
-                                                             : PERF_COUNT_SW_DUMMY);
-    first.mmap = first.mmap2 = TRUE;
+    struct perf_event_attr first = sampling(
+        rings, samples_faults(rings) ? PERF_COUNT_SW_PAGE_FAULTS_MIN : PERF_COUNT_SW_DUMMY);
+    first.mmap = first.mmap2 = rings->kind != PROBE_RINGS_OF_STACKS;
     if (rings->kind == PROBE_RINGS_OF_CODE)
         first.wakeup_watermark = first.watermark = 1;
-    else
+    else if (rings->kind != PROBE_RINGS_OF_STACKS)
         first.mmap_data = first.comm = first.comm_exec = first.task = TRUE;
     return open_event(rings, first, cpu);
 }
@@ -147,6 +156,14 @@ static void close_ring(const ProbeRings *rings, Ring *ring)
             close(ring->fds[i]);
 }
 
+static void shrink_rings(ProbeRings *rings)
+{
+    for (guint i = 0; i < rings->rings->len; i++)
+        unmap_ring(rings, &g_array_index(rings->rings, Ring, i));
+    rings->ring_bytes = MAX(rings->ring_bytes / 2, (size_t)getpagesize());
+    rings->is_capped = TRUE;
+}
+
 /* Without root, the rings together must fit the limit on locked memory. */
 static gboolean map_rings(ProbeRings *rings, GError **error)
 {
@@ -157,10 +174,8 @@ static gboolean map_rings(ProbeRings *rings, GError **error)
         if (rings->ring_bytes <= MAX(SMALLEST_RING_BYTES, (size_t)getpagesize()))
             return pg_fail(error, PG_ERROR_IO, "cannot map a perf ring: %s; " MORE_LOCKED_MEMORY,
                            g_strerror(errno));
-        while (i > 0)
-            unmap_ring(rings, &all[--i]);
-        rings->ring_bytes /= 2;
-        rings->is_capped = TRUE;
+        shrink_rings(rings);
+        i = 0;
     }
     return TRUE;
 }
@@ -184,7 +199,7 @@ static gboolean complete_ring(ProbeRings *rings, Ring *ring)
 {
     epoll_ctl(rings->wake_fd, EPOLL_CTL_ADD, ring->fds[0],
               &(struct epoll_event){.events = EPOLLIN | EPOLLET});
-    if (rings->kind != PROBE_RINGS_OF_FAULTS)
+    if (!samples_faults(rings))
         return !rings->programs[0] || attach_programs(rings, ring);
     uint64_t id;
     int fd = ring->fds[1] =
@@ -208,7 +223,7 @@ static gboolean do_for_each_ring(ProbeRings *rings, gboolean (*step)(ProbeRings 
 static gboolean open_rings(ProbeRings *rings, GError **error)
 {
     for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
-        Ring ring = {cpu, {open_first_event(rings, cpu), -1, -1}, NULL, NO_RECORD};
+        Ring ring = {cpu, {open_first_event(rings, cpu), -1, -1}, NULL, NO_RECORD, 0};
         if (ring.fds[0] >= 0) {
             g_array_append_val(rings->rings, ring);
         } else if (errno != ENODEV) { /* ENODEV means that the CPU is offline. */
@@ -217,14 +232,20 @@ static gboolean open_rings(ProbeRings *rings, GError **error)
         }
     }
     size_t share_bytes = rings->request.buffer_bytes / MAX(rings->rings->len, 1) /
-                         (rings->kind == PROBE_RINGS_OF_FAULTS ? 1 : MAPPINGS_SHARE);
+                         (samples_faults(rings) ? 1 : MAPPINGS_SHARE);
     rings->ring_bytes =
         rings->kind == PROBE_RINGS_OF_CODE
             ? MAX(CODE_RING_BYTES, (size_t)getpagesize())
             : MAX(SMALLEST_RING_BYTES, (size_t)1 << (g_bit_storage(share_bytes) - 1));
     if (!map_rings(rings, error))
         return FALSE;
-    if (rings->is_capped && rings->request.is_buffer_chosen)
+    /* The rings of stacks come next, and need their share of what this user may lock. */
+    if (rings->is_capped && rings->kind == PROBE_RINGS_OF_FAULTS && rings->request.stack_depth) {
+        shrink_rings(rings);
+        if (!map_rings(rings, error))
+            return FALSE;
+    }
+    if (rings->is_capped && rings->request.is_buffer_chosen && rings->kind != PROBE_RINGS_OF_STACKS)
         pg_say("the perf rings have only %zu KiB, and not the %zu MiB of --buffer; for "
                "more, " MORE_LOCKED_MEMORY,
                rings->ring_bytes * rings->rings->len >> 10, rings->request.buffer_bytes >> 20);
@@ -269,7 +290,7 @@ gboolean probe_rings_renew_cpu(ProbeRings *rings, int cpu)
             close_ring(rings, &g_array_index(rings->rings, Ring, i));
             g_array_remove_index(rings->rings, i);
         }
-    Ring ring = {cpu, {open_first_event(rings, cpu), -1, -1}, NULL, NO_RECORD};
+    Ring ring = {cpu, {open_first_event(rings, cpu), -1, -1}, NULL, NO_RECORD, 0};
     gboolean is_open = ring.fds[0] >= 0 && map_ring(rings, &ring) && complete_ring(rings, &ring);
     if (is_open)
         g_array_append_val(rings->rings, ring);
@@ -327,6 +348,8 @@ static void read_record(ProbeRings *rings, Ring *ring, ProbeRingReader reader, v
         record = (const void *)rings->joined;
     }
 
+    rings->previous_ns = ring->read_time_ns;
+    ring->read_time_ns = ring->next_time_ns;
     reader(record, ring->next_time_ns, data);
     __atomic_store_n(&ring->control->data_tail, tail + record->size, __ATOMIC_RELEASE);
     look_at_tail(rings, ring);
@@ -394,31 +417,38 @@ void probe_rings_disable(ProbeRings *rings)
             ioctl(event_at(rings, i), PERF_EVENT_IOC_DISABLE, 0);
 }
 
-static void add_loss(ProbeRings *rings, uint64_t count, ProbeOutput *output)
+const char *probe_rings_advice(const ProbeRings *rings)
+{
+    return rings->is_capped ? "it is as large as this user may have; " MORE_LOCKED_MEMORY
+                            : "a larger --buffer may help";
+}
+
+static void add_loss(ProbeRings *rings, uint64_t count, uint64_t from_ns, ProbeOutput *output)
 {
     rings->lost_count += count;
-    probe_output_loss(
-        output, count,
-        rings->is_capped
-            ? "a perf ring was full, and as large as this user may have; " MORE_LOCKED_MEMORY
-            : "a perf ring was full; a larger --buffer may help");
+    g_autofree char *cause = g_strconcat("a perf ring was full; ", probe_rings_advice(rings), NULL);
+    probe_output_counted_loss(output, count, cause, MAX(from_ns, 1));
 }
 
 void probe_rings_report_loss(ProbeRings *rings, const struct perf_event_header *record,
                              ProbeOutput *output)
 {
-    add_loss(rings, ((const uint64_t *)record)[2], output);
+    add_loss(rings, ((const uint64_t *)record)[2], rings->previous_ns, output);
 }
 
 void probe_rings_report_last_loss(ProbeRings *rings, ProbeOutput *output)
 {
     uint64_t lost_count = 0;
+    uint64_t from_ns = UINT64_MAX;
     for (guint i = 0; rings->read_format && i < rings->rings->len * EVENTS_OF_A_CPU; i++) {
         uint64_t values[2];
         if (event_at(rings, i) >= 0 &&
-            read(event_at(rings, i), values, sizeof values) == sizeof values)
+            read(event_at(rings, i), values, sizeof values) == sizeof values && values[1]) {
             lost_count += values[1];
+            from_ns =
+                MIN(from_ns, g_array_index(rings->rings, Ring, i / EVENTS_OF_A_CPU).read_time_ns);
+        }
     }
     if (lost_count > rings->lost_count)
-        add_loss(rings, lost_count - rings->lost_count, output);
+        add_loss(rings, lost_count - rings->lost_count, from_ns, output);
 }

@@ -11,6 +11,11 @@ typedef enum {
     PROBE_RINGS_OF_MAPPINGS, /* mappings, execs, forks and exits */
     PROBE_RINGS_OF_FAULTS,   /* mappings, execs, forks, exits, and each fault in user code */
     PROBE_RINGS_OF_CODE,     /* executable mappings, each of which wakes the reader at once */
+    /*
+     * Each fault's registers and stack. The kernel serves the newest event first, so if these rings
+     * are opened after those of the faults, each sample here is written before its fault's.
+     */
+    PROBE_RINGS_OF_STACKS,
 } ProbeRingsKind;
 
 /* A reader is called with each record and its time. The record lasts until the reader returns. */
@@ -25,9 +30,15 @@ typedef struct {
     uint32_t tid;
     uint64_t time_ns;
     uint64_t address;
-    uint64_t stack_count; /* This and `stack` are there only if stacks were asked for. */
-    uint64_t stack[];
+    /*
+     * In the rings of stacks, this goes on with the call chain, the registers and the copy of the
+     * stack, as <linux/perf_event.h> lays them out.
+     */
+    uint64_t rest[];
 } ProbeSample;
+
+/* The registers of a sample of a stack: all the general ones, and the instruction pointer. */
+#define PROBE_SAMPLED_REGISTERS 0xff01ff
 
 /*
  * Opens rings for a command and its children, or for the whole machine if the target is not a
@@ -67,6 +78,9 @@ uint64_t probe_rings_page_bytes(const ProbeRings *rings, const ProbeSample *samp
 /* Notes the loss that a PERF_RECORD_LOST tells of. */
 void probe_rings_report_loss(ProbeRings *rings, const struct perf_event_header *record,
                              ProbeOutput *output);
+
+/* Returns what the user can do about rings that fill up. */
+const char *probe_rings_advice(const ProbeRings *rings);
 
 /* Stops all events. */
 void probe_rings_disable(ProbeRings *rings);

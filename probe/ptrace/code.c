@@ -87,7 +87,7 @@ static void report_shortfall(const ProbeTracee *tracee, const char *path, const 
     pg_say("%s, and they are not recorded; build it with -fasynchronous-unwind-tables, or keep its "
            "debug file",
            cause);
-    probe_output_loss(&tracee->processes->output, 0, cause);
+    probe_output_loss(&tracee->processes->output, cause);
 }
 
 static const GArray *sites_of(ProbeCode *code, const PgFile *file, const ProbeTracee *tracee,
@@ -137,7 +137,7 @@ static void add_area(ProbeCode *code, const ProbeTracee *tracee, const PgProcAre
         !patch(code, &range, range.start, range.end, !code->is_bare && !code->suspensions)) {
         g_autofree char *cause = g_strdup_printf("cannot set breakpoints in %s", area->name);
         pg_say("%s, so its functions are not recorded", cause);
-        probe_output_loss(&tracee->processes->output, 0, cause);
+        probe_output_loss(&tracee->processes->output, cause);
     }
 }
 

@@ -1,10 +1,13 @@
 #include "probe/ptrace/thread.h"
 
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "lib/base/error.h"
 #include "probe/track/events.h"
 #include "probe/track/mappings.h"
+
+#define THREAD_NAME_BYTES 16
 
 #define OPCODE_PUSH 0x50 /* plus the number of a register */
 #define OPCODE_RETURN 0xc3
@@ -100,6 +103,11 @@ static void leave_call(ProbeThread *thread, const ProbeTracee *tracee, uint64_t 
             probe_code_note_dormant(group->code, address, arguments[1]);
     } else if (number == SYS_mprotect && arguments[2] & PROT_EXEC && follows_code) {
         probe_code_wake(group->code, tracee, arguments[0], arguments[1]);
+    } else if (number == SYS_prctl && arguments[0] == PR_SET_NAME && process) {
+        char name[THREAD_NAME_BYTES] = "";
+        if (pread64(tracee->memory_fd, name, sizeof name - 1, (off64_t)arguments[1]) > 0 &&
+            pg_threads_is_mark(name))
+            pg_threads_rename(process->threads, thread->tid, name);
     } else if (number == SYS_munmap && process) {
         probe_code_note_dormant(group->code, arguments[0], 0);
         const PgRegion *region = pg_address_space_next(process->mappings, arguments[0]);

@@ -98,7 +98,7 @@ static void lose(ProbeTracer *tracer, const char *cause)
     if (processes->file_notes)
         pg_file_notes_add_gap(processes->file_notes, cause);
     else
-        probe_output_loss(&processes->output, 0, cause);
+        probe_output_loss(&processes->output, cause);
 }
 
 static void report_closed_memory(ProbeTracer *tracer, pid_t pid, int number)
@@ -112,7 +112,7 @@ static void report_closed_memory(ProbeTracer *tracer, pid_t pid, int number)
                             : "");
     /* Each path that cannot be read gets a note of its own. */
     if (!processes->file_notes)
-        probe_output_loss(&processes->output, 0, cause);
+        probe_output_loss(&processes->output, cause);
 }
 
 static ProbeThread *on_exec(ProbeTracer *tracer, ProbeGroup *group)

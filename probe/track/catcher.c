@@ -1,16 +1,12 @@
 #include "probe/track/catcher.h"
 
 #include <fcntl.h>
-#include <poll.h>
-#include <sched.h>
-#include <semaphore.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
-#include "lib/base/thread.h"
 #include "probe/perf/records.h"
 #include "probe/perf/rings.h"
 #include "probe/track/openers.h"
+#include "probe/track/watcher.h"
 
 /* A process makes all the mappings of a binary within this time of mapping its code. */
 #define LIFETIME_NS UINT64_C(50000000)
@@ -31,9 +27,8 @@ typedef struct {
 
 struct ProbeCatcher {
     const uint64_t *followed;
-    int stop_fd;
-    sem_t readiness;
-    GThread *thread;
+    ProbeCodeListener listener;
+    ProbeWatcher *watcher;
 
     GMutex lock; /* This guards the members below. Only the main thread removes from `held`. */
     ProbeRings *rings;
@@ -92,59 +87,47 @@ static void catch_mapping(const struct perf_event_header *record, uint64_t time_
     }
     catcher->held_bytes += bytes_of(held);
     g_queue_push_tail(&catcher->held, held);
+    g_autoptr(Elf) elf = catcher->listener.hear ? pg_elf_open_any(opener, NULL) : NULL;
+    if (elf)
+        catcher->listener.hear(catcher->listener.data, pid, &area, elf);
 }
 
-static void *watch(void *data)
+static void catch_all(void *data)
 {
     ProbeCatcher *catcher = data;
-    /* With this priority, which needs root, the thread runs before the process can go on. */
-    sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){.sched_priority = 1});
-    struct pollfd waits[] = {{catcher->stop_fd, POLLIN, 0},
-                             {probe_rings_wake_fd(catcher->rings), POLLIN, 0}};
-    sem_post(&catcher->readiness);
-    while (!waits[0].revents) {
-        ppoll(waits, G_N_ELEMENTS(waits), NULL, NULL);
-        g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&catcher->lock);
-        probe_rings_read(catcher->rings, UINT64_MAX - 1, catch_mapping, catcher);
-    }
-    return NULL;
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&catcher->lock);
+    probe_rings_read(catcher->rings, UINT64_MAX - 1, catch_mapping, catcher);
 }
 
-ProbeCatcher *probe_catcher_new(const ProbeRequest *request, const uint64_t *followed)
+ProbeCatcher *probe_catcher_new(const ProbeRequest *request, const uint64_t *followed,
+                                ProbeCodeListener listener)
 {
     ProbeCatcher *catcher = g_new0(ProbeCatcher, 1);
     catcher->followed = followed;
+    catcher->listener = listener;
     g_mutex_init(&catcher->lock);
-    sem_init(&catcher->readiness, 0, 0);
-    catcher->stop_fd = eventfd(0, EFD_CLOEXEC);
-    /*
-     * Grow the table of descriptors now. Once there are threads, growing it waits for a grace
-     * period of 10 ms.
-     */
-    int highest = fcntl(catcher->stop_fd, F_DUPFD_CLOEXEC, catcher->stop_fd + 2 * MAX_HELD_FILES);
-    if (highest >= 0)
-        close(highest);
-    if (catcher->stop_fd >= 0 &&
-        (catcher->rings = probe_rings_open(request, PROBE_RINGS_OF_CODE, NULL)))
-        catcher->thread = pg_thread_new("catcher", watch, catcher, NULL);
-    if (catcher->thread)
-        TEMP_FAILURE_RETRY(sem_wait(&catcher->readiness));
-    else
+    catcher->rings = probe_rings_open(request, PROBE_RINGS_OF_CODE, NULL);
+    if (catcher->rings) {
+        /*
+         * Grow the table of descriptors now. Once there are threads, growing it waits for a grace
+         * period of 10 ms.
+         */
+        int wake_fd = probe_rings_wake_fd(catcher->rings);
+        int highest = fcntl(wake_fd, F_DUPFD_CLOEXEC, wake_fd + 2 * MAX_HELD_FILES);
+        if (highest >= 0)
+            close(highest);
+        catcher->watcher = probe_watcher_new("catcher", wake_fd, catch_all, catcher);
+    }
+    if (!catcher->watcher)
         g_clear_pointer(&catcher, probe_catcher_free);
     return catcher;
 }
 
 void probe_catcher_free(ProbeCatcher *catcher)
 {
-    if (catcher->thread) {
-        eventfd_write(catcher->stop_fd, 1);
-        g_thread_join(catcher->thread);
-    }
-    if (catcher->stop_fd >= 0)
-        close(catcher->stop_fd);
+    g_clear_pointer(&catcher->watcher, probe_watcher_free);
     g_clear_pointer(&catcher->rings, probe_rings_free);
     g_queue_clear_full(&catcher->held, free_held);
-    sem_destroy(&catcher->readiness);
     g_mutex_clear(&catcher->lock);
     g_free(catcher);
 }

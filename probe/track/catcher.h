@@ -8,6 +8,7 @@
 #include <sys/stat.h>
 
 #include "lib/base/procfs.h"
+#include "lib/symbols/elf_file.h"
 
 typedef struct ProbeCatcher ProbeCatcher;
 struct ProbeRequest;
@@ -18,11 +19,19 @@ typedef struct {
     GBytes *content;    /* a copy, if the file was small and had just been written; or NULL */
 } ProbeCatch;
 
+/* Hears of a binary that a process has mapped as code. `hear` may be NULL. */
+typedef struct {
+    void (*hear)(void *data, pid_t pid, const PgProcArea *area, Elf *elf);
+    void *data;
+} ProbeCodeListener;
+
 /*
  * Starts a thread that watches the request's processes. Unless `followed` is NULL, it watches only
- * those whose pid has its bit set there. Returns NULL if the system lacks the resources.
+ * those whose pid has its bit set there. The thread calls `listener`. Returns NULL if the system
+ * lacks the resources.
  */
-ProbeCatcher *probe_catcher_new(const struct ProbeRequest *request, const uint64_t *followed);
+ProbeCatcher *probe_catcher_new(const struct ProbeRequest *request, const uint64_t *followed,
+                                ProbeCodeListener listener);
 void probe_catcher_free(ProbeCatcher *catcher);
 
 /*

@@ -70,7 +70,7 @@ void probe_events_name_code(ProbeProcesses *processes, ProbeProcess *process,
 }
 
 void probe_events_set_code(ProbeProcesses *processes, ProbeProcess *process, PgEvent *event,
-                           const uint64_t *stack, size_t depth)
+                           ProbeStackTicket ticket)
 {
     if (event->ip != process->named_ip) {
         probe_events_name_code(processes, process,
@@ -78,21 +78,8 @@ void probe_events_set_code(ProbeProcesses *processes, ProbeProcess *process, PgE
         probe_processes_trim_files(processes);
     }
     process->named_ip = event->ip;
-    if (depth == 0)
-        return;
-
-    /* Where code has no frame pointers, the kernel's walk runs on into data. */
-    uint64_t ips[PG_MAX_STACK_DEPTH] = {event->ip};
-    size_t count = 1;
-    for (size_t i = stack[0] == event->ip; i < depth && count < MIN(depth, PG_MAX_STACK_DEPTH);
-         i++) {
-        const PgRegion *region = pg_address_space_find(process->mappings, stack[i] - 1);
-        if (!region || !(region->protection & PROT_EXEC))
-            break;
-        ips[count++] = stack[i] - 1;
-        probe_events_name_code(processes, process, region, stack[i] - 1);
-    }
-    event->stack = pg_stack_ids_get(processes->stacks, ips, count);
+    if (processes->unwinder && event->ip)
+        event->stack = probe_unwinder_stack_of(processes->unwinder, process, event, ticket);
 }
 
 void probe_run_add(ProbeRun *run, Pagein__Kind kind, const PgEvent *page)

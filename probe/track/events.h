@@ -1,6 +1,7 @@
 /* Completes page events with what the mappings know, and sends them. */
 #pragma once
 
+#include "probe/stacks/unwinder.h"
 #include "probe/track/processes.h"
 
 /*
@@ -21,12 +22,10 @@ void probe_events_set_file(const ProbeProcesses *processes, const PgMapping *map
 void probe_events_name_code(ProbeProcesses *processes, ProbeProcess *process,
                             const PgRegion *region, uint64_t address);
 
-/*
- * Announces the function at the event's `ip`, and gives the event a stack unless `depth` is 0.
- * `stack` holds `depth` return addresses, of which the first may be the event's own `ip`.
+/* Announces the function at the event's `ip`, and gives the event its stack if stacks are recorded.
  */
 void probe_events_set_code(ProbeProcesses *processes, ProbeProcess *process, PgEvent *event,
-                           const uint64_t *stack, size_t depth);
+                           ProbeStackTicket ticket);
 
 /* Joins neighbouring pages into one event. Set the first two members, and zero the rest. */
 typedef struct {

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "probe/track/mark_switches.h"
 #include "probe/track/openers.h"
 
 #define SEARCH_INTERVAL_NS UINT64_C(100000000)
@@ -65,6 +66,18 @@ void probe_mappings_describe(ProbeProcesses *processes, ProbeProcess *process,
 {
     pg_area_describe(to_change(processes, process), &process->layout,
                      mapping_of(processes, process, area));
+    const PgRegion *region = area->inode ? probe_mappings_find(process, area->start) : NULL;
+    PgBinary *binary =
+        region && region->mapping->file && region->mapping->image
+            ? pg_namer_binary(probe_files_namer(processes->files), region->mapping->image)
+            : NULL;
+    gboolean tells_listener = area->protection & PROT_EXEC && processes->code_listener.hear;
+    Elf *elf =
+        binary && (tells_listener || area->protection & PROT_WRITE) ? pg_binary_elf(binary) : NULL;
+    if (elf && area->protection & PROT_WRITE)
+        probe_mark_switches_find(process, region->mapping, elf);
+    if (elf && tells_listener)
+        processes->code_listener.hear(processes->code_listener.data, process->pid, area, elf);
 }
 
 /* Perf events say nothing of mremap(), nor of a process after it runs a set-user-id program. */

@@ -15,14 +15,20 @@ void probe_output_init(ProbeOutput *output, PgProducer *producer)
     output->notes = (PgNoteWriter){.add = add_item, .data = output, .time_ns = &output->time_ns};
 }
 
-void probe_output_loss(ProbeOutput *output, uint64_t count, const char *cause)
+void probe_output_loss(ProbeOutput *output, const char *cause)
+{
+    probe_output_counted_loss(output, 0, cause, 0);
+}
+
+void probe_output_counted_loss(ProbeOutput *output, uint64_t count, const char *cause,
+                               uint64_t from_ns)
 {
     output->lost_count += count;
     output->uncounted_loss_count += count == 0;
     char **first_cause = count ? &output->counted_cause : &output->uncounted_cause;
     if (!*first_cause)
         *first_cause = g_strdup(cause);
-    pg_write_loss(&output->notes, 0, count, cause);
+    pg_write_loss(&output->notes, 0, count, cause, from_ns);
 }
 
 void probe_output_say_losses(const ProbeOutput *output)

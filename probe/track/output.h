@@ -18,8 +18,12 @@ typedef struct {
 /* Prepares `output`, which must be all zeroes and must not move afterwards. Borrows `producer`. */
 void probe_output_init(ProbeOutput *output, PgProducer *producer);
 
-/* Notes the loss of `count` events, and copies `cause`. `count` is 0 if nobody can know it. */
-void probe_output_loss(ProbeOutput *output, uint64_t count, const char *cause);
+/* Notes the loss of events that nobody can count, and copies `cause`. */
+void probe_output_loss(ProbeOutput *output, const char *cause);
+
+/* Notes that `count` events have been lost since `from_ns`, and copies `cause`. */
+void probe_output_counted_loss(ProbeOutput *output, uint64_t count, const char *cause,
+                               uint64_t from_ns);
 
 /* Tells the user what was lost, if anything was. */
 void probe_output_say_losses(const ProbeOutput *output);

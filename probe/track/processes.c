@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "probe/track/mappings.h"
+#include "probe/track/mark_switches.h"
 #include "probe/track/title.h"
 
 static void free_process(void *data)
@@ -18,7 +19,10 @@ static void free_process(void *data)
     g_strfreev(process->command);
     g_free(process->kernel_name);
     g_free(process->name);
+    g_free(process->seen_arguments);
     g_free(process->cgroup);
+    pg_threads_free(process->threads);
+    g_clear_pointer(&process->mark_switches, g_array_unref);
     g_free(process);
 }
 
@@ -89,9 +93,22 @@ static ProbeProcess *add(ProbeProcesses *processes, pid_t pid, pid_t parent_pid,
     process->command = command ? command : g_new0(char *, 1);
     process->cgroup = cgroup;
     process->thread_count = 1;
+    process->threads = pg_threads_new(&processes->output.notes, process->space);
     process->mappings = pg_address_space_new(FALSE);
     g_hash_table_insert(processes->by_pid, GINT_TO_POINTER(pid), process);
     return processes->latest = process;
+}
+
+static void adopt_threads(ProbeProcess *process)
+{
+    g_autoptr(GArray) tids = g_array_new(FALSE, FALSE, sizeof(pid_t));
+    pg_procfs_list_threads(process->pid, tids);
+    for (guint i = 0; i < tids->len; i++) {
+        pid_t tid = g_array_index(tids, pid_t, i);
+        g_autofree char *name = pg_procfs_kernel_name(tid);
+        if (name && !pg_threads_is_mark(name))
+            pg_threads_rename(process->threads, tid, name);
+    }
 }
 
 ProbeProcess *probe_processes_adopt(ProbeProcesses *processes, pid_t pid)
@@ -106,11 +123,13 @@ ProbeProcess *probe_processes_adopt(ProbeProcesses *processes, pid_t pid)
     PgProcessStart start = {.parent_space = parent ? parent->space : 0};
     process = add(processes, pid, parent_pid, pg_procfs_command(pid), pg_procfs_cgroup(pid));
     process->kernel_name = pg_procfs_kernel_name(pid);
+    process->seen_arguments = probe_title_digest(process->command);
     process->name = probe_title_tidy(process->command, process->kernel_name);
     process->layout.program_is_mapped = TRUE;
     if (areas->len)
         process->word_bits = g_array_index(areas, PgProcArea, areas->len - 1).start >> 32 ? 64 : 32;
     announce(processes, process, start);
+    adopt_threads(process);
     for (guint i = 0; i < areas->len; i++)
         probe_mappings_describe(processes, process, &g_array_index(areas, PgProcArea, i));
     return process;
@@ -126,6 +145,7 @@ ProbeProcess *probe_processes_fork(ProbeProcesses *processes, pid_t pid, const P
                               g_strdup(cgroup ? cgroup : parent->cgroup));
     child->kernel_name = g_strdup(parent->kernel_name);
     child->name = g_strdup(parent->name);
+    child->seen_arguments = g_strdup(parent->seen_arguments);
     child->start_wall_ns = pg_clock_wall_ns(processes->output.time_ns);
     child->word_bits = parent->word_bits;
     child->layout = parent->layout;
@@ -139,6 +159,7 @@ ProbeProcess *probe_processes_fork(ProbeProcesses *processes, pid_t pid, const P
                               .inherits_pages = inherits_pages});
     if (inherits_pages)
         probe_mappings_apply_fork_rules(processes, child, parent);
+    probe_mark_switches_inherit(child, parent);
     return child;
 }
 
@@ -181,6 +202,46 @@ void probe_processes_update(ProbeProcesses *processes, ProbeProcess *process, GS
     announce(processes, process, (PgProcessStart){0});
 }
 
+void probe_processes_see_arguments(ProbeProcesses *processes, ProbeProcess *process, GStrv words)
+{
+    g_autofree char *before = process->seen_arguments;
+    process->seen_arguments = probe_title_digest(words);
+    if (!before || !*process->seen_arguments || g_str_equal(before, process->seen_arguments)) {
+        g_strfreev(words);
+        return;
+    }
+    /* The program keeps its name, whatever its title looks like. */
+    g_autofree char *tidy_name = probe_title_tidy(words, process->kernel_name);
+    if (!process->name)
+        process->name =
+            g_steal_pointer(&tidy_name) ?: g_path_get_basename(process->command[0] ?: "?");
+    g_strfreev(process->command);
+    process->command = g_new0(char *, 2);
+    process->command[0] = g_strdup(process->seen_arguments);
+    g_strfreev(words);
+    announce(processes, process, (PgProcessStart){0});
+}
+
+void probe_processes_read_title(ProbeProcesses *processes, ProbeProcess *process)
+{
+    /* The pid may stand for another program by now, which then has another name. */
+    GStrv words = pg_procfs_command(process->pid);
+    g_autofree char *name = pg_procfs_kernel_name(process->pid);
+    if (words && name && g_strcmp0(name, pg_threads_name(process->threads, process->pid)) == 0)
+        probe_processes_see_arguments(processes, process, words);
+    else
+        g_strfreev(words);
+}
+
+void probe_processes_leave(ProbeProcesses *processes)
+{
+    g_autoptr(GList) all = g_hash_table_get_values(processes->by_pid);
+    for (const GList *each = all; each; each = each->next) {
+        probe_processes_read_title(processes, each->data);
+        probe_mark_switches_release(each->data);
+    }
+}
+
 void probe_processes_end(ProbeProcesses *processes, ProbeProcess *process, int wait_status)
 {
     if (wait_status < 0)
@@ -212,7 +273,7 @@ void probe_processes_note_left_running(ProbeProcesses *processes)
 {
     static const char cause[] = "the recording was ended while children of the command still ran";
     processes->output.time_ns = pg_clock_now_ns();
-    probe_output_loss(&processes->output, 0, cause);
+    probe_output_loss(&processes->output, cause);
     if (processes->file_notes)
         pg_file_notes_add_gap(processes->file_notes, cause);
 }

@@ -3,6 +3,7 @@
 
 #include "lib/producer/file_uses/notes.h"
 #include "lib/producer/writer/areas.h"
+#include "lib/producer/writer/threads.h"
 #include "lib/symbols/loose_code.h"
 #include "probe/track/files.h"
 #include "probe/track/fork_rules.h"
@@ -12,13 +13,20 @@ typedef struct {
     pid_t parent_pid;
     uint32_t space;
     GStrv command;
-    char *kernel_name; /* as in /proc/PID/comm; NULL if it is not known */
-    char *name;        /* NULL unless the command is a title */
+    char *kernel_name;    /* as in /proc/PID/comm; NULL if it is not known */
+    char *name;           /* NULL unless the command is a title */
+    char *seen_arguments; /* as from probe_title_digest(); NULL until the arguments are known */
     char *cgroup;
     uint32_t word_bits;
     uint32_t thread_count;
     uint64_t start_wall_ns; /* 0 if it was running already */
     gboolean is_in_exec;    /* The new address space is known, but not yet the arguments. */
+
+    gboolean has_populated; /* A system call has mapped pages without a trap. */
+    PgThreads *threads;
+    GArray *mark_switches; /* The addresses of the switches that the probe has set, or NULL. */
+    /* Before this time, /proc is not read again for the process's title. */
+    uint64_t next_title_ns;
 
     PgAddressSpace *mappings;
     PgProgramLayout layout;
@@ -33,6 +41,8 @@ typedef struct {
     /* Before this time, /proc is not checked again for mappings that moved without a record. */
     uint64_t next_check_ns;
 } ProbeProcess;
+
+typedef struct ProbeUnwinder ProbeUnwinder;
 
 typedef struct {
     ProbeOutput output;
@@ -49,6 +59,9 @@ typedef struct {
     /* If this is set, it gives an area the identity that its file has in the page cache. */
     void (*identify_file)(const char *opener, PgProcArea *area, void *data);
     void *recorder_data;
+    /* The main thread calls this too, since the catcher misses what was mapped before it began. */
+    ProbeCodeListener code_listener;
+    ProbeUnwinder *unwinder; /* NULL unless stacks are recorded; the recorder owns it */
 
     /* The command that the probe started. Its part in the run begins with its exec. */
     pid_t awaited_pid;
@@ -95,6 +108,18 @@ ProbeProcess *probe_processes_exec(ProbeProcesses *processes, pid_t pid, GStrv c
  */
 void probe_processes_update(ProbeProcesses *processes, ProbeProcess *process, GStrv command,
                             const char *cgroup);
+
+/*
+ * Takes what lies where a process's arguments were, and frees it. If the process has written a
+ * title there since they were last seen, this announces the process again, under that title.
+ */
+void probe_processes_see_arguments(ProbeProcesses *processes, ProbeProcess *process, GStrv words);
+
+/* Does as probe_processes_see_arguments(), with what /proc shows now. */
+void probe_processes_read_title(ProbeProcesses *processes, ProbeProcess *process);
+
+/* Notes the titles that the processes have at the end, and takes back what was written to them. */
+void probe_processes_leave(ProbeProcesses *processes);
 
 /*
  * Notes the end of a process, and frees it. `wait_status` is as from waitpid(), or -1 if it is not

@@ -71,7 +71,7 @@ static void report_gap(const Snapshot *snapshot, const char *cause)
 {
     g_autofree char *text =
         g_strdup_printf("the snapshot of process %d is incomplete: %s", snapshot->pid, cause);
-    probe_output_loss(&snapshot->processes->output, 0, text);
+    probe_output_loss(&snapshot->processes->output, text);
 }
 
 static void send_area(const Snapshot *snapshot, const PgProcArea *area)

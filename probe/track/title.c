@@ -51,3 +51,16 @@ char *probe_title_tidy(GStrv command, const char *kernel_name)
                        stands_for(kernel_name, command[0], strlen(command[0]));
     return g_strdup(is_that && *name ? name : kernel_name);
 }
+
+char *probe_title_digest(GStrv command)
+{
+    GString *digest = g_string_new(NULL);
+    size_t left_bytes = PROBE_TITLE_BYTES;
+    for (; command && *command && left_bytes; command++) {
+        size_t length = strnlen(*command, left_bytes);
+        if (length)
+            g_string_append_c(g_string_append_len(digest, *command, (gssize)length), ' ');
+        left_bytes -= MIN(length + 1, left_bytes);
+    }
+    return g_strchomp(g_string_free(digest, FALSE));
+}

@@ -10,7 +10,7 @@
 const char *pg_measure_name(PgMeasure measure)
 {
     static const char *const names[PG_MEASURE_COUNT] = {
-        "touches", "code", "written", "faults", "minor", "major", "latency",
+        "touches", "code", "written", "faults", "minor", "major", "latency", "bytes",
     };
     return names[measure];
 }
@@ -21,18 +21,18 @@ gboolean pg_measure_suits(PgMeasure measure, const Pagein__RunHeader *header)
         [PG_MEASURE_TOUCHES] = PG_FACT(TOUCHES),    [PG_MEASURE_CODE_TOUCHES] = PG_FACT(TOUCHES),
         [PG_MEASURE_WRITTEN] = PG_FACT(WRITES),     [PG_MEASURE_FAULTS] = PG_FACT(FAULTS),
         [PG_MEASURE_MINOR] = PG_FACT(MINOR_FAULTS), [PG_MEASURE_MAJOR] = PG_FACT(MAJOR_FAULTS),
-        [PG_MEASURE_LATENCY] = PG_FACT(LATENCIES),
+        [PG_MEASURE_LATENCY] = PG_FACT(LATENCIES),  [PG_MEASURE_BYTES] = PG_FACT(CAUSES),
     };
     return pg_run_holds(header, needs[measure]);
 }
 
-uint64_t pg_measure_value(PgMeasure measure, const PgCounts *counts)
+uint64_t pg_measure_value(PgMeasure measure, const PgModel *model, const PgCounts *counts)
 {
     const uint64_t values[PG_MEASURE_COUNT] = {
         counts->touches,      counts->code_touches,
         counts->written,      counts->minor_faults + counts->major_faults,
         counts->minor_faults, counts->major_faults,
-        counts->latency_ns,
+        counts->latency_ns,   counts->fault_pages << model->page_shift,
     };
     return values[measure];
 }
@@ -52,7 +52,7 @@ static gboolean is_same_site(const void *left, const void *right)
 static guint hash_sample(const void *key)
 {
     const PgSample *sample = key;
-    guint hash = sample->process->space * 31 + g_direct_hash(sample->mapping);
+    guint hash = sample->process->space * 31 + g_direct_hash(sample->mapping) + sample->cause;
     for (size_t i = 0; i < sample->depth; i++)
         hash = hash * 1000003 + sample->sites[i]->index;
     return hash;
@@ -62,8 +62,8 @@ static gboolean is_same_sample(const void *left, const void *right)
 {
     const PgSample *a = left;
     const PgSample *b = right;
-    return a->process == b->process && a->mapping == b->mapping && a->depth == b->depth &&
-           memcmp(a->sites, b->sites, a->depth * sizeof *a->sites) == 0;
+    return a->process == b->process && a->mapping == b->mapping && a->cause == b->cause &&
+           a->depth == b->depth && memcmp(a->sites, b->sites, a->depth * sizeof *a->sites) == 0;
 }
 
 static void *start(const PgPass *pass)
@@ -75,7 +75,7 @@ static void *start(const PgPass *pass)
                            .sites = g_ptr_array_new_with_free_func(g_free),
                            .sample_set = g_hash_table_new(hash_sample, is_same_sample),
                            .site_set = g_hash_table_new(hash_site, is_same_site),
-                           .key = g_malloc0(SAMPLE_BYTES(PG_MAX_STACK_DEPTH))};
+                           .key = g_malloc0(SAMPLE_BYTES(PG_MAX_STACK_SITES))};
     return samples;
 }
 
@@ -98,7 +98,7 @@ static const PgSampleSite *keep_site(PgSamples *samples, const PgSite *site)
     kept = g_new(PgSampleSite, 1);
     *kept = (PgSampleSite){*site, site->frame, samples->sites->len};
     if (samples->with_lines)
-        kept->frame = pg_names_source_frame(samples->names, site->mapping, site->ip);
+        kept->frame = pg_names_site_source(samples->names, site);
     g_ptr_array_add(samples->sites, kept);
     g_hash_table_add(samples->site_set, kept);
     return kept;
@@ -112,10 +112,11 @@ static void observe(void *data, const PgStep *step)
         item->kind == PG_KIND(RETOUCH))
         return;
 
-    PgSite sites[PG_MAX_STACK_DEPTH];
+    PgSite sites[PG_MAX_STACK_SITES];
     PgSample *key = samples->key;
     key->process = step->process;
     key->mapping = pg_names_symbol_file(samples->names, pg_step_mapping(step), NULL);
+    key->cause = item->event.cause;
     key->depth = pg_names_stack(samples->names, step->process, pg_step_trigger(step), sites);
     for (size_t i = 0; i < key->depth; i++)
         key->sites[i] = keep_site(samples, &sites[i]);

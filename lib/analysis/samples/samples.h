@@ -1,4 +1,4 @@
-/* Touches or faults, added up by process, call stack and the mapping that they hit. */
+/* Touches or faults, added up by process, call stack, cause and the mapping that they hit. */
 #pragma once
 
 #include "lib/analysis/names.h"
@@ -13,6 +13,7 @@ typedef enum {
     PG_MEASURE_MINOR,
     PG_MEASURE_MAJOR,
     PG_MEASURE_LATENCY, /* in nanoseconds */
+    PG_MEASURE_BYTES,   /* the memory that the faults mapped */
     PG_MEASURE_COUNT
 } PgMeasure;
 
@@ -23,7 +24,7 @@ const char *pg_measure_name(PgMeasure measure);
 gboolean pg_measure_suits(PgMeasure measure, const Pagein__RunHeader *header);
 
 /* Returns the figure of a measure. */
-uint64_t pg_measure_value(PgMeasure measure, const PgCounts *counts);
+uint64_t pg_measure_value(PgMeasure measure, const PgModel *model, const PgCounts *counts);
 
 /* A code address that some sample has in its stack. */
 typedef struct {
@@ -35,6 +36,7 @@ typedef struct {
 typedef struct {
     const PgProcess *process;
     const char *mapping; /* The name of the mapping that the page lies in, or NULL if unknown. */
+    Pagein__Cause cause;
     PgCounts counts;
     size_t depth;                /* The number of sites, which is at least 1. */
     const PgSampleSite *sites[]; /* The innermost comes first. */

@@ -46,8 +46,9 @@ static int compare_rows(const void *left, const void *right, void *data)
     for (uint32_t i = 1; !sign && i < MIN(a->depth, b->depth); i++) {
         sign = g_strcmp0(a->frames[i]->function, b->frames[i]->function);
         sign = sign ?: g_strcmp0(a->frames[i]->file, b->frames[i]->file);
+        sign = sign ?: PG_COMPARE(a->frames[i]->line, b->frames[i]->line);
     }
-    sign = sign ?: PG_COMPARE(a->depth, b->depth);
+    sign = sign ?: PG_COMPARE(a->depth, b->depth) ?: PG_COMPARE(a->stack_end, b->stack_end);
     /*
      * Rows that are sorted by place were added in the order of time, which the sort keeps. Other
      * rows were added in no fixed order, so their ties must be broken further.
@@ -110,6 +111,9 @@ static const PgStackFrame *own_frame(PgRows *result, const PgStackFrame *frame)
     if (!copy) {
         copy = g_new(PgStackFrame, 1);
         *copy = (PgStackFrame){.function = own(result, frame->function),
+                               .source = own(result, frame->source),
+                               .line = frame->line,
+                               .kind = frame->kind,
                                .file = own(result, frame->file),
                                .label = own(result, frame->label)};
         g_hash_table_insert(result->frames, (void *)frame, copy);

@@ -24,9 +24,12 @@ static void gather_labels(PgGather *gather)
     g_hash_table_iter_init(&iterator, sums);
     while (g_hash_table_iter_next(&iterator, NULL, (void **)&tally)) {
         const PgLabel *label = tally->label;
+        gboolean is_cause = label->view == PG_VIEW_CAUSE;
         pg_gather_add(gather, &(PgRow){.name = label->name,
                                        .file = label->file,
                                        .counts = tally->counts,
+                                       .cause = is_cause ? label->detail : 0,
+                                       .stack_end = is_cause ? 0 : label->detail,
                                        .depth = label->depth,
                                        .frames = label->frames});
     }
@@ -84,6 +87,8 @@ PgRows *pg_summary_rows(PgSummary *summary, const PgQuery *query)
         [PG_VIEW_STACK] = gather_labels,         [PG_VIEW_VARIABLE] = gather_labels,
         [PG_VIEW_SECTION] = gather_labels,       [PG_VIEW_CODE_PAGE] = pg_gather_code_pages,
         [PG_VIEW_REFAULT] = gather_refaults,     [PG_VIEW_CGROUP] = gather_cgroups,
+        [PG_VIEW_CAUSE] = gather_labels,         [PG_VIEW_TITLE] = gather_labels,
+        [PG_VIEW_THREAD] = gather_labels,
     };
     PgGather gather;
     pg_gather_begin(&gather, summary, query);
@@ -130,4 +135,30 @@ PgLatencies pg_summary_latencies(const PgSummary *summary, const PgFilter *proce
         }
     }
     return sum;
+}
+
+PgStackEnds pg_summary_stack_ends(const PgSummary *summary)
+{
+    PgStackEnds sum = {0};
+    for (guint i = 0; i < summary->model->processes->len; i++) {
+        const PgProcessTally *tally = selected(summary, i, NULL);
+        for (int end = 0; tally && end < PG_STACK_END_COUNT; end++)
+            sum.counts[end] += tally->stack_ends.counts[end];
+    }
+    return sum;
+}
+
+static gboolean has_unnamed_generated_code(void *key, void *value G_GNUC_UNUSED,
+                                           void *data G_GNUC_UNUSED)
+{
+    const PgLabel *label = key;
+    for (uint32_t i = 0; i < label->depth; i++)
+        if (!label->frames[i]->function && pg_names_is_generated(label->frames[i]->file))
+            return TRUE;
+    return label->view == PG_VIEW_FUNCTION && !label->name && pg_names_is_generated(label->file);
+}
+
+gboolean pg_summary_has_unnamed_generated_code(const PgSummary *summary)
+{
+    return g_hash_table_find(summary->labels, has_unnamed_generated_code, NULL) != NULL;
 }

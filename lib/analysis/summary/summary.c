@@ -43,8 +43,11 @@ static const PgLabel *charge(const Event *event, PgTrigger trigger)
     count(event, &function->counts);
     PgLabelTally *stack =
         trigger.stack ? pg_tally_stack(event->summary, event->process, trigger) : NULL;
-    if (stack)
+    if (stack) {
         count(event, &stack->counts);
+        if (pg_kind_is_fault(event->step->item->kind))
+            event->process->stack_ends.counts[stack->label->detail] += event->step->weight;
+    }
     const PgMapping *mapping = event->mapping->mapping;
     if (mapping && (mapping->image || mapping->file))
         count_symbols(event, trigger);
@@ -99,6 +102,31 @@ static void follow_file_pages(Event *event, const PgItem *item, const PgFile *fi
     event->refault = cache && pg_bits_take(&cache->evicted, event->page);
 }
 
+/* Charges a fault or a page's swapping to its cgroup, its title, its thread and its cause. */
+static void charge_groups(const Event *event, const PgItem *item)
+{
+    PgSummary *summary = event->summary;
+    PgProcessTally *process = event->process;
+    PgFacts facts = summary->model->header->facts;
+    process->cgroup = process->cgroup ?: pg_tally_cgroup(summary, process);
+    count(event, &process->cgroup->counts);
+    process->title = process->title ?: pg_tally_title(summary, process);
+    count(event, &process->title->counts);
+    if (item->kind == PG_KIND(SWAP_OUT))
+        return;
+    if (facts & PG_FACT(THREAD_NAMES)) {
+        if (!process->recent_thread || process->recent_tid != item->event.tid)
+            process->recent_thread = pg_tally_thread(summary, process, item->event.tid);
+        process->recent_tid = item->event.tid;
+        count(event, &process->recent_thread->counts);
+    }
+    if (facts & PG_FACT(CAUSES)) {
+        Pagein__Cause cause = item->kind == PG_KIND(SWAP_IN) ? PG_CAUSE(SWAP) : item->event.cause;
+        process->causes[cause] = process->causes[cause] ?: pg_tally_cause(summary, process, cause);
+        count(event, &process->causes[cause]->counts);
+    }
+}
+
 static void add_page_event(PgSummary *summary, PgProcessTally *process, const PgStep *step)
 {
     const PgItem *item = step->item;
@@ -109,10 +137,8 @@ static void add_page_event(PgSummary *summary, PgProcessTally *process, const Pg
         follow_file_pages(&event, item, mapping->mapping->file);
     if (!step->weight)
         return;
-    if (pg_kind_is(item->kind, PG_IS_FAULT | PG_IS_SWAP)) {
-        process->cgroup = process->cgroup ?: pg_tally_cgroup(summary, process);
-        count(&event, &process->cgroup->counts);
-    }
+    if (pg_kind_is(item->kind, PG_IS_FAULT | PG_IS_SWAP))
+        charge_groups(&event, item);
 
     if (pg_kind_is_fault(item->kind)) {
         add_fault(&event, item);
@@ -188,8 +214,8 @@ static void observe(void *summary, const PgStep *step)
     PgProcessTally *process = ((PgSummary *)summary)->recent_process;
     if (!process || process->process != step->process)
         process = pg_tally_process(summary, item->space);
-    if (step->changes & PG_CHANGED_PROCESS)
-        process->cgroup = NULL;
+    if (step->changes & (PG_CHANGED_PROCESS | PG_CHANGED_THREADS))
+        pg_tally_forget_names(process);
     if (pg_kind_is(item->kind, PG_SHOWS_USE | PG_IS_SWAP))
         add_page_event(summary, process, step);
     else if (item->kind == PG_KIND(BLOCK) && step->weight)

@@ -22,6 +22,9 @@ typedef enum {
     PG_VIEW_CODE_PAGE,
     PG_VIEW_REFAULT, /* A page was evicted and needed again. `name` last needed it. */
     PG_VIEW_CGROUP,  /* `name` is the cgroup that a process was in when its event came. */
+    PG_VIEW_CAUSE,   /* `cause` is why the faults happened, and `name` is its name. */
+    PG_VIEW_TITLE,   /* `name` is the title that a process had when its event came. */
+    PG_VIEW_THREAD,  /* `name` is the name that a thread had, and `file` is its program's name. */
     PG_VIEW_COUNT
 } PgView;
 
@@ -44,7 +47,9 @@ typedef struct {
     uint64_t code_pages;   /* pages on which some code ran */
     uint64_t executed_bytes;
     PgCounts counts;
+    Pagein__Cause cause;
 
+    Pagein__StackEnd stack_end;
     uint32_t depth;
     const PgStackFrame *const *frames; /* innermost first */
 } PgRow;
@@ -93,6 +98,11 @@ typedef struct {
     uint64_t major[PG_LATENCY_BUCKETS];
 } PgLatencies;
 
+/* The numbers of faults, by how their stacks end. A fault that has no stack is in none of them. */
+typedef struct {
+    uint64_t counts[PG_STACK_END_COUNT];
+} PgStackEnds;
+
 typedef struct PgSummary PgSummary;
 
 /* The result of this analysis is a PgSummary. */
@@ -113,3 +123,7 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgRows, pg_rows_free)
 GArray *pg_summary_intervals(const PgSummary *summary, const PgFilter *processes);
 
 PgLatencies pg_summary_latencies(const PgSummary *summary, const PgFilter *processes);
+PgStackEnds pg_summary_stack_ends(const PgSummary *summary);
+
+/* Tells whether any function or stack that was counted has generated code without a name. */
+gboolean pg_summary_has_unnamed_generated_code(const PgSummary *summary);

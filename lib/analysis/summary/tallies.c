@@ -9,7 +9,7 @@
 /* Room for a label of any depth, while it is looked up. */
 typedef union {
     PgLabel label;
-    char bytes[sizeof(PgLabel) + PG_MAX_STACK_DEPTH * sizeof(PgStackFrame *)];
+    char bytes[sizeof(PgLabel) + PG_MAX_STACK_SITES * sizeof(PgStackFrame *)];
 } LabelBuffer;
 
 static size_t label_bytes(const PgLabel *label)
@@ -21,7 +21,8 @@ static guint hash_label(const void *key)
 {
     const PgLabel *label = key;
     uint64_t hash =
-        (label->view + (uintptr_t)label->name + 31 * (uintptr_t)label->file) * GOLDEN_RATIO;
+        (label->view + label->detail + (uintptr_t)label->name + 31 * (uintptr_t)label->file) *
+        GOLDEN_RATIO;
     for (uint32_t i = 0; i < label->depth; i++)
         hash = (hash + (uintptr_t)label->frames[i]) * GOLDEN_RATIO;
     return hash >> 32;
@@ -49,6 +50,7 @@ static void process_free(void *data)
     g_hash_table_unref(tally->mappings);
     g_hash_table_unref(tally->labels);
     g_hash_table_unref(tally->stacks);
+    g_clear_pointer(&tally->threads, g_hash_table_unref);
     g_array_unref(tally->intervals);
     g_free(tally);
 }
@@ -88,6 +90,12 @@ void pg_tally_forget_lookups(PgSummary *summary, PgProcessTally *process)
     process->generation = ++summary->generation;
     g_hash_table_remove_all(process->stacks);
     memset(process->regions, 0, sizeof process->regions);
+}
+
+void pg_tally_forget_names(PgProcessTally *process)
+{
+    process->cgroup = process->title = process->recent_thread = NULL;
+    g_clear_pointer(&process->threads, g_hash_table_unref);
 }
 
 PgProcessTally *pg_tally_process(PgSummary *summary, uint32_t space)
@@ -171,7 +179,7 @@ static PgLabelTally *tally_of_label(PgSummary *summary, PgProcessTally *process,
 static PgLabelTally *tally_of_name(PgSummary *summary, PgProcessTally *process, PgView view,
                                    const char *name, const char *file)
 {
-    return tally_of_label(summary, process, &(PgLabel){view, 0, name, file});
+    return tally_of_label(summary, process, &(PgLabel){.view = view, .name = name, .file = file});
 }
 
 PgLabelTally *pg_tally_symbol(PgSummary *summary, PgProcessTally *process, PgMappingTally *mapping,
@@ -208,6 +216,33 @@ PgLabelTally *pg_tally_cgroup(PgSummary *summary, PgProcessTally *process)
                          pg_names_intern(summary->names, *path ? path : NULL), NULL);
 }
 
+PgLabelTally *pg_tally_title(PgSummary *summary, PgProcessTally *process)
+{
+    return tally_of_name(summary, process, PG_VIEW_TITLE,
+                         pg_names_intern(summary->names, pg_process_title(process->process)), NULL);
+}
+
+PgLabelTally *pg_tally_cause(PgSummary *summary, PgProcessTally *process, Pagein__Cause cause)
+{
+    return tally_of_label(
+        summary, process,
+        &(PgLabel){PG_VIEW_CAUSE, cause, .name = cause ? pg_cause_name(cause) : NULL});
+}
+
+PgLabelTally *pg_tally_thread(PgSummary *summary, PgProcessTally *process, uint32_t tid)
+{
+    process->threads = process->threads ?: g_hash_table_new(NULL, NULL);
+    PgLabelTally *tally = g_hash_table_lookup(process->threads, GUINT_TO_POINTER(tid));
+    if (!tally) {
+        tally = tally_of_name(
+            summary, process, PG_VIEW_THREAD,
+            pg_names_intern(summary->names, pg_process_thread_name(process->process, tid)),
+            pg_names_intern(summary->names, pg_process_name(process->process)));
+        g_hash_table_insert(process->threads, GUINT_TO_POINTER(tid), tally);
+    }
+    return tally;
+}
+
 PgLabelTally *pg_tally_function(PgSummary *summary, PgProcessTally *process, uint64_t ip)
 {
     size_t slot = (ip + (process->generation << 48)) * GOLDEN_RATIO >> (64 - PG_RECENT_IP_BITS);
@@ -228,13 +263,15 @@ PgLabelTally *pg_tally_function(PgSummary *summary, PgProcessTally *process, uin
 PgLabelTally *pg_tally_stack(PgSummary *summary, PgProcessTally *process, PgTrigger trigger)
 {
     PgLabelTally *tally = g_hash_table_lookup(process->stacks, GUINT_TO_POINTER(trigger.stack));
-    if (tally || !pg_model_stack(summary->model, trigger.stack))
+    const PgStack *stack = tally ? NULL : pg_model_stack(summary->model, trigger.stack);
+    if (!stack)
         return tally;
 
-    PgSite sites[PG_MAX_STACK_DEPTH];
+    PgSite sites[PG_MAX_STACK_SITES];
     size_t depth = pg_names_stack(summary->names, process->process, trigger, sites);
     LabelBuffer buffer;
-    buffer.label = (PgLabel){PG_VIEW_STACK, depth, sites->frame->function, sites->frame->file};
+    buffer.label =
+        (PgLabel){PG_VIEW_STACK, stack->end, depth, sites->frame->function, sites->frame->file};
     for (size_t i = 0; i < depth; i++)
         buffer.label.frames[i] = sites[i].frame;
     tally = tally_of_label(summary, process, &buffer.label);

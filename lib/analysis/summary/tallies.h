@@ -10,7 +10,8 @@
 
 /* What a function, stack, variable or section is called. All processes share one label for each. */
 typedef struct {
-    PgView view;
+    uint16_t view;    /* PgView */
+    uint16_t detail;  /* This is a stack's Pagein__StackEnd, or a cause's Pagein__Cause. */
     uint32_t depth;   /* It is 0 unless this is a stack. */
     const char *name; /* `name` and `file` are interned. */
     const char *file;
@@ -53,7 +54,15 @@ typedef struct {
     const PgProcess *process;
     GHashTable *mappings; /* PgMappingTally, by PgMapping or NULL */
     GHashTable *labels;   /* PgLabelTally, by PgLabel */
-    PgLabelTally *cgroup; /* This is the tally of its present cgroup, or NULL until it is needed. */
+    /* Each of these tallies is NULL until it is needed. */
+    PgLabelTally *cgroup; /* the tally of its present cgroup */
+    PgLabelTally *title;  /* the tally of its present title */
+    PgLabelTally *causes[PG_CAUSE_COUNT];
+    GHashTable *threads; /* PgLabelTally, by the tid of a living thread */
+    PgLabelTally *recent_thread;
+    uint32_t recent_tid;
+
+    PgStackEnds stack_ends;
     PgLatencies latencies;
     GArray *intervals;   /* PgInterval, those that have ended */
     PgInterval interval; /* the interval that has not ended yet */
@@ -67,7 +76,6 @@ typedef struct {
         PgMappingTally *tally;
     } regions[PG_RECENT_REGIONS];
     unsigned next_region;
-
 } PgProcessTally;
 
 typedef struct {
@@ -101,13 +109,16 @@ void *pg_tallies_new(const PgPass *pass);
 void pg_tallies_free(void *data);
 
 /*
- * Each of these four returns a tally that the summary owns, and makes it if need be.
+ * Each of these returns a tally that the summary owns, and makes it if need be.
  * pg_tally_process() returns NULL if the model has no process for `space`.
  */
 PgProcessTally *pg_tally_process(PgSummary *summary, uint32_t space);
 PgCacheTally *pg_tally_cache(PgSummary *summary, const PgFile *file);
 PgMappingTally *pg_tally_mapping(PgSummary *summary, PgProcessTally *process, uint64_t address);
 PgLabelTally *pg_tally_cgroup(PgSummary *summary, PgProcessTally *process);
+PgLabelTally *pg_tally_title(PgSummary *summary, PgProcessTally *process);
+PgLabelTally *pg_tally_cause(PgSummary *summary, PgProcessTally *process, Pagein__Cause cause);
+PgLabelTally *pg_tally_thread(PgSummary *summary, PgProcessTally *process, uint32_t tid);
 PgLabelTally *pg_tally_function(PgSummary *summary, PgProcessTally *process, uint64_t ip);
 
 /* Returns the tally of the trigger's call stack, or NULL if the run has no such stack. */
@@ -125,6 +136,9 @@ PgLabelTally *pg_tally_unnamed_data(PgSummary *summary, PgProcessTally *process,
  * Empties the process's cached look-ups. Call it when its addresses may have changed their meaning.
  */
 void pg_tally_forget_lookups(PgSummary *summary, PgProcessTally *process);
+
+/* Drops the cached tallies that depend on what the process and its threads are called. */
+void pg_tally_forget_names(PgProcessTally *process);
 
 /* Tells whether both the pass's filter and `processes`, which may be NULL, ever take a process. */
 static inline gboolean pg_summary_has_process(const PgSummary *summary, const PgFilter *processes,

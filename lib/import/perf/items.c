@@ -4,6 +4,7 @@
 
 #include "lib/import/perf/files.h"
 #include "lib/producer/writer/areas.h"
+#include "lib/producer/writer/threads.h"
 #include "lib/recording/bounds.h"
 #include "lib/symbols/loose_code.h"
 
@@ -17,6 +18,7 @@ typedef struct {
     uint32_t space;
     char *name;
     GHashTable *threads; /* a set of the living tids */
+    PgThreads *marks; /* This joins the parts of marks. It is NULL until the process has a space. */
     PgAddressSpace *mappings;
     PgProgramLayout layout;
     PgLooseCode *loose_code; /* NULL until it is needed */
@@ -39,6 +41,7 @@ static void free_process(void *data)
     g_clear_pointer(&process->loose_code, pg_loose_code_free);
     pg_address_space_free(process->mappings);
     g_hash_table_unref(process->threads);
+    g_clear_pointer(&process->marks, pg_threads_free);
     g_free(process->name);
     g_free(process);
 }
@@ -90,6 +93,8 @@ static void start_space(Process *process, Pagein__Origin origin, uint32_t parent
 {
     origin = parent_space ? origin : PAGEIN__ORIGIN__ORIGIN_UNKNOWN;
     process->space = ++process->items->last_space;
+    g_clear_pointer(&process->marks, pg_threads_free);
+    process->marks = pg_threads_new(&process->items->notes, process->space);
     pg_write_start(&process->items->notes, process->space,
                    &(PgProcessStart){process->pid, process->parent_pid, parent_space, origin,
                                      (const char *[]){process->name, NULL},
@@ -120,7 +125,9 @@ static void add_name(PgPerfItems *items, const PgPerfRecord *record)
 {
     Process *process = process_of(items, record->pid);
     g_hash_table_add(process->threads, GUINT_TO_POINTER(record->tid));
-    if (record->tid == record->pid && !process->space) {
+    if (pg_threads_is_mark(record->name)) {
+        pg_threads_rename(active_process_of(items, record->pid)->marks, record->tid, record->name);
+    } else if (record->tid == record->pid && !process->space) {
         g_free(process->name);
         process->name = g_strdup(record->name);
     }
@@ -245,7 +252,8 @@ static void set_code(Process *process, const PgPerfRecord *record, PgEvent *even
     }
     event->ip = depth ? ips[0] : record->depth ? record->chain[0].address : 0;
     if (depth && process->items->facts->has_stacks)
-        event->stack = pg_stack_ids_get(process->items->stacks, ips, depth);
+        event->stack =
+            pg_stack_ids_get(process->items->stacks, &(PgStack){.ips = ips, .depth = depth});
 }
 
 static void add_huge_page(const Process *process, PgEvent fault, uint64_t size_bytes)
@@ -294,7 +302,7 @@ static void add_fault(PgPerfItems *items, const PgPerfRecord *record)
 
 void pg_perf_items_add_loss(PgPerfItems *items, uint64_t count, const char *cause)
 {
-    pg_write_loss(&items->notes, 0, count, cause);
+    pg_write_loss(&items->notes, 0, count, cause, 0);
 }
 
 void pg_perf_items_add(PgPerfItems *items, const PgPerfRecord *record)

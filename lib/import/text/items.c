@@ -204,7 +204,7 @@ void pg_text_items_add(PgTextItems *items, const PgTextRecord *record)
     if (record->index > items->current->next_index)
         pg_write_loss(&items->notes, items->current->space,
                       record->index - items->current->next_index,
-                      "the numbers of the text file's lines have a gap");
+                      "the numbers of the text file's lines have a gap", 0);
     items->current->next_index = record->index + 1;
     describe_code(items, record);
     PgItem touch = {

@@ -41,10 +41,10 @@ static void save_stacks(PgSaver *saver, const PgModel *model)
     size_t total_bytes = 0;
     for (const GList *id = g_list_last(ids); id; id = id->prev) {
         PgStack *stack = g_hash_table_lookup(model->stacks, id->data);
-        total_bytes += PG_STACK_WEIGHT_BYTES(stack->depth);
+        total_bytes += pg_stack_weight_bytes(stack);
         if (total_bytes > PG_STACK_WINDOW_BYTES)
             break;
-        pg_write_stack(pg_saver_at(saver, 0), GPOINTER_TO_UINT(id->data), stack->ips, stack->depth);
+        pg_write_stack(pg_saver_at(saver, 0), GPOINTER_TO_UINT(id->data), stack);
     }
 }
 
@@ -127,6 +127,11 @@ static void save_life(PgSaver *saver, const PgProcess *process)
         pg_write_start(pg_saver_at(saver, time_ns), process->space, &start);
         time_ns = identity.until_ns;
     }
+    g_autoptr(GList) tids = process->thread_names ? sorted_ids(process->thread_names) : NULL;
+    for (const GList *tid = tids; tid; tid = tid->next)
+        pg_write_thread(pg_saver_at(saver, process->start_time_ns), process->space,
+                        GPOINTER_TO_UINT(tid->data),
+                        g_hash_table_lookup(process->thread_names, tid->data));
 
     if (process->ended)
         pg_write_end(pg_saver_at(saver, process->end_time_ns), process->space, process->ending,
@@ -215,7 +220,7 @@ static void save_milestones(PgSaver *saver, const GArray *milestones, gboolean a
                           milestone->instructions);
         else
             pg_write_loss(writer, orphan ? 0 : milestone->space, milestone->lost_count,
-                          milestone->text);
+                          milestone->text, milestone->from_ns);
     }
 }
 

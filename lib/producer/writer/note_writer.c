@@ -1,6 +1,7 @@
 #include "lib/producer/writer/note_writer.h"
 
 #include <stdio.h>
+#include <string.h>
 
 #include "lib/recording/bounds.h"
 #include "lib/recording/bytes.h"
@@ -98,11 +99,23 @@ PgNamerSink pg_note_writer_namer_sink(const PgNoteWriter *writer)
     return (PgNamerSink){announce_file, announce_symbol, (void *)writer};
 }
 
-void pg_write_stack(const PgNoteWriter *writer, uint32_t id, const uint64_t *ips, size_t depth)
+void pg_write_stack(const PgNoteWriter *writer, uint32_t id, const PgStack *stack)
 {
-    Pagein__Stack note = {PROTOBUF_C_MESSAGE_INIT(&pagein__stack__descriptor), id, depth,
-                          (uint64_t *)ips};
+    Pagein__Stack note = PAGEIN__STACK__INIT;
+    note.id = id;
+    note.n_ips = stack->depth;
+    note.ips = (uint64_t *)stack->ips;
+    note.end = stack->end;
+    note.n_script_frames = stack->script_count * PG_SCRIPT_FRAME_NUMBERS;
+    note.script_frames = (uint32_t *)stack->scripts;
     pg_write_note(writer, 0, PG_NOTE_OF(STACK, stack, &note));
+}
+
+void pg_write_thread(const PgNoteWriter *writer, uint32_t space, uint32_t tid, const char *name)
+{
+    Pagein__Thread note = {PROTOBUF_C_MESSAGE_INIT(&pagein__thread__descriptor), tid,
+                           pg_bytes_of(name), name == NULL};
+    pg_write_note(writer, space, PG_NOTE_OF(THREAD, thread, &note));
 }
 
 void pg_write_mark(const PgNoteWriter *writer, uint32_t space, const char *name, uint32_t tid,
@@ -113,10 +126,11 @@ void pg_write_mark(const PgNoteWriter *writer, uint32_t space, const char *name,
     pg_write_note(writer, space, PG_NOTE_OF(MARK, mark, &note));
 }
 
-void pg_write_loss(const PgNoteWriter *writer, uint32_t space, uint64_t count, const char *cause)
+void pg_write_loss(const PgNoteWriter *writer, uint32_t space, uint64_t count, const char *cause,
+                   uint64_t from_ns)
 {
     Pagein__Loss note = {PROTOBUF_C_MESSAGE_INIT(&pagein__loss__descriptor), count,
-                         pg_bytes_of(cause)};
+                         pg_bytes_of(cause), from_ns};
     pg_write_note(writer, space, PG_NOTE_OF(LOSS, loss, &note));
 }
 
@@ -138,17 +152,39 @@ Pagein__Mapping pg_mapping_message(const PgNoteWriter *writer, const PgMapping *
 
 struct PgStackIds {
     const PgNoteWriter *writer;
-    GHashTable *ids; /* It is keyed by the GBytes of a stack's addresses. */
+    GHashTable *ids; /* It is keyed by PgStack. */
     size_t size_bytes;
     uint32_t last_id;
 };
+
+static guint hash_stack(const void *key)
+{
+    const uint64_t multiplier = UINT64_C(0x9e3779b97f4a7c15);
+    const PgStack *stack = key;
+    uint64_t hash = stack->end;
+    for (uint32_t i = 0; i < stack->depth; i++)
+        hash = (hash ^ hash >> 32 ^ stack->ips[i]) * multiplier;
+    for (uint32_t i = 0; i < stack->script_count; i++)
+        hash = (hash ^ (uint64_t)stack->scripts[i].function << 20 ^ stack->scripts[i].line) *
+               multiplier;
+    return hash >> 32;
+}
+
+static gboolean is_same_stack(const void *left, const void *right)
+{
+    const PgStack *a = left;
+    const PgStack *b = right;
+    return a->depth == b->depth && a->script_count == b->script_count && a->end == b->end &&
+           memcmp(a->ips, b->ips, a->depth * sizeof *a->ips) == 0 &&
+           (!a->script_count ||
+            memcmp(a->scripts, b->scripts, a->script_count * sizeof *a->scripts) == 0);
+}
 
 PgStackIds *pg_stack_ids_new(const PgNoteWriter *writer)
 {
     PgStackIds *stacks = g_new0(PgStackIds, 1);
     stacks->writer = writer;
-    stacks->ids =
-        g_hash_table_new_full(g_bytes_hash, g_bytes_equal, (GDestroyNotify)g_bytes_unref, NULL);
+    stacks->ids = g_hash_table_new_full(hash_stack, is_same_stack, g_free, NULL);
     return stacks;
 }
 
@@ -158,18 +194,17 @@ void pg_stack_ids_free(PgStackIds *stacks)
     g_free(stacks);
 }
 
-uint32_t pg_stack_ids_get(PgStackIds *stacks, const uint64_t *ips, size_t depth)
+uint32_t pg_stack_ids_get(PgStackIds *stacks, const PgStack *stack)
 {
-    g_autoptr(GBytes) key = g_bytes_new(ips, depth * sizeof *ips);
-    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(stacks->ids, key));
+    uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(stacks->ids, stack));
     if (id)
         return id;
-    if (stacks->size_bytes + PG_STACK_WEIGHT_BYTES(depth) > PG_STACK_WINDOW_BYTES) {
+    if (stacks->size_bytes + pg_stack_weight_bytes(stack) > PG_STACK_WINDOW_BYTES) {
         g_hash_table_remove_all(stacks->ids);
         stacks->size_bytes = 0;
     }
-    stacks->size_bytes += PG_STACK_WEIGHT_BYTES(depth);
-    g_hash_table_insert(stacks->ids, g_steal_pointer(&key), GUINT_TO_POINTER(++stacks->last_id));
-    pg_write_stack(stacks->writer, stacks->last_id, ips, depth);
+    stacks->size_bytes += pg_stack_weight_bytes(stack);
+    g_hash_table_insert(stacks->ids, pg_stack_copy(stack), GUINT_TO_POINTER(++stacks->last_id));
+    pg_write_stack(stacks->writer, stacks->last_id, stack);
     return stacks->last_id;
 }

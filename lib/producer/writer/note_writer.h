@@ -5,6 +5,7 @@
 #pragma once
 
 #include "lib/recording/item.h"
+#include "lib/recording/stack.h"
 #include "lib/symbols/address_space.h"
 #include "lib/symbols/file.h"
 #include "lib/symbols/namer.h"
@@ -51,12 +52,19 @@ void pg_write_symbol(const PgNoteWriter *writer, const PgFile *file, PgSymbolKin
 /* Returns a sink through which a namer announces its files and symbols. It borrows `writer`. */
 PgNamerSink pg_note_writer_namer_sink(const PgNoteWriter *writer);
 
-void pg_write_stack(const PgNoteWriter *writer, uint32_t id, const uint64_t *ips, size_t depth);
+void pg_write_stack(const PgNoteWriter *writer, uint32_t id, const PgStack *stack);
+
+/* Notes a thread's name, or its end if `name` is NULL. */
+void pg_write_thread(const PgNoteWriter *writer, uint32_t space, uint32_t tid, const char *name);
 void pg_write_mark(const PgNoteWriter *writer, uint32_t space, const char *name, uint32_t tid,
                    uint64_t instructions);
 
-/* Notes that `count` events were lost. `count` is 0 if nobody can know how many. */
-void pg_write_loss(const PgNoteWriter *writer, uint32_t space, uint64_t count, const char *cause);
+/*
+ * Notes that `count` events were lost, which is 0 if nobody can know how many. They were lost since
+ * `from_ns`, or since the latest item if that is 0.
+ */
+void pg_write_loss(const PgNoteWriter *writer, uint32_t space, uint64_t count, const char *cause,
+                   uint64_t from_ns);
 
 /* Returns the message that describes a mapping, which borrows the mapping's name. */
 Pagein__Mapping pg_mapping_message(const PgNoteWriter *writer, const PgMapping *mapping);
@@ -68,5 +76,4 @@ typedef struct PgStackIds PgStackIds;
 PgStackIds *pg_stack_ids_new(const PgNoteWriter *writer);
 void pg_stack_ids_free(PgStackIds *stacks);
 
-/* Returns the id of a stack, whose innermost address comes first. */
-uint32_t pg_stack_ids_get(PgStackIds *stacks, const uint64_t *ips, size_t depth);
+uint32_t pg_stack_ids_get(PgStackIds *stacks, const PgStack *stack);

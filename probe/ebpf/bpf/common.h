@@ -203,21 +203,32 @@ static __always_inline bool is_wanted(uint64_t frame, uint32_t count)
     return false;
 }
 
-/* Returns a record with its head filled in. If the ring is full, counts a loss and returns NULL. */
-static __always_inline void *reserve(uint64_t size_bytes, ProbeRecordType type, uint32_t pid)
+static __always_inline void count_loss(uint64_t time_ns)
 {
-    /*
-     * The time comes first. If the thread is preempted in between, the record is then only late,
-     * and does not make the daemon read perf's records ahead of those that follow it in the ring.
-     */
-    uint64_t time_ns = bpf_ktime_get_ns();
+    __sync_val_compare_and_swap(&state.first_lost_ns, 0, time_ns);
+    __sync_fetch_and_add(&state.lost_count, 1);
+}
+
+/* Returns a record with its head filled in. If the ring is full, counts a loss and returns NULL. */
+static __always_inline void *reserve_at(uint64_t size_bytes, ProbeRecordType type, uint32_t pid,
+                                        uint64_t time_ns)
+{
     ProbeHead *head = bpf_ringbuf_reserve(&ring, size_bytes, 0);
     if (!head) {
-        __sync_fetch_and_add(&state.lost_count, 1);
+        count_loss(time_ns);
         return NULL;
     }
     *head = (ProbeHead){.time_ns = time_ns, .pid = pid, .type = type};
     return head;
+}
+
+/*
+ * The time is taken before the record is. If the thread is preempted in between, the record is then
+ * only late, and does not make the daemon read perf's records ahead of those that follow it.
+ */
+static __always_inline void *reserve(uint64_t size_bytes, ProbeRecordType type, uint32_t pid)
+{
+    return reserve_at(size_bytes, type, pid, bpf_ktime_get_ns());
 }
 
 /* The daemon looks every few milliseconds: waking it would cost more than the fault itself. */
@@ -230,7 +241,7 @@ static __always_inline void send_pages(ProbePages *pages)
 {
     pages->head.time_ns = bpf_ktime_get_ns();
     if (bpf_ringbuf_output(&ring, pages, sizeof *pages, BPF_RB_NO_WAKEUP) != 0)
-        __sync_fetch_and_add(&state.lost_count, 1);
+        count_loss(pages->head.time_ns);
 }
 
 /* Adds the name of the next folder up. Returns false if the path is full or the name unreadable. */

@@ -4,9 +4,9 @@
  */
 #pragma once
 
-#include "probe/ebpf/bpf/folios.h"
-#include "probe/ebpf/bpf/page_tables.h"
+#include "probe/ebpf/bpf/causes.h"
 #include "probe/ebpf/bpf/stacks.h"
+#include "probe/ebpf/bpf/titles.h"
 
 enum {
     X86_PF_WRITE = 1 << 1,
@@ -33,11 +33,15 @@ typedef struct {
     uint64_t pgd;
     uint64_t directory_place;
     uint64_t swap;
+    uint64_t frame_before;
     uint64_t witness_frame;
     uint32_t window_before;
+    uint16_t sleeps_before;
+    uint8_t before;        /* ProbePageBefore */
     uint16_t count_before; /* the thread's count of faults when this one began */
     uint8_t flags;
     bool retrying;
+    bool is_foreign; /* The thread faults in another process's memory, as a debugger does. */
 } Fault;
 
 THREAD_SLOT_MAP(faults, Fault);
@@ -149,6 +153,7 @@ static __always_inline void begin_fault(Fault *fault, struct task_struct *task, 
     fault->count_before = fault_count_of(task);
     fault->address = address;
     fault->retrying = false;
+    fault->is_foreign = mm != task->mm;
     fault->flags = flags;
     /* Storing the pointer in the map and reading it back makes the verifier see a plain number. */
     *(void *volatile *)&fault->pgd = mm->pgd;
@@ -157,75 +162,110 @@ static __always_inline void begin_fault(Fault *fault, struct task_struct *task, 
     uint64_t table = table_of(directory.entry);
     fault->directory_place = directory.place;
     fault->swap = probe_entry_swap(before.entry);
-    fault->flags |= before.entry ? 0 : PROBE_FAULT_WAS_EMPTY;
+    fault->frame_before = probe_entry_frame(before.entry);
+    fault->before =
+        judge_entry(table ? before.entry : directory.entry, !table, flags & PROBE_FAULT_WRITE);
+    fault->sleeps_before = task->nvcsw;
     fault->witness_frame = before.witness_frame;
     if (!(flags & PROBE_FAULT_WRITE))
         fault->window_before = table ? present_in_window(table, address) : 0;
     fault->start_ns = bpf_ktime_get_ns();
 }
 
-/*
- * If the fault mapped a large folio around its page, sends that folio. Returns the number of pages
- * in the folio, or 0 if the witness shows that none was mapped.
- */
-static __always_inline uint32_t send_own_folio(const Fault *fault, Directory directory,
+/* The large folio that a fault's own page lies in. It is all zeroes if the fault mapped none. */
+typedef struct {
+    uint32_t page_count;
+    uint32_t mapped_count;
+} OwnFolio;
+
+/* If the witness shows that the fault mapped a large folio around its page, sends that folio. */
+static __always_inline OwnFolio send_own_folio(const Fault *fault, Directory directory,
                                                uint64_t frame, uint64_t witness_frame)
 {
     uint64_t table = table_of(directory.entry);
     uint64_t expected = frame + witness_of(fault) / PAGE_BYTES - fault->address / PAGE_BYTES;
     if (fault->witness_frame == expected || witness_frame != expected)
-        return 0;
+        return (OwnFolio){0, 0};
     uint32_t count = table ? page_count_around(frame) : 1u << (directory.shift - PROBE_PAGE_SHIFT);
     uint64_t before = frame & (count - 1);
     uint64_t start = (fault->address / PAGE_BYTES - before) * PAGE_BYTES;
-    if (!table) {
-        ProbePages pages;
-        __builtin_memset(&pages, 0, sizeof pages);
-        pages.head = (ProbeHead){.pid = fault->pid, .type = PROBE_MAP};
-        pages.address = start;
-        pages.frame = frame - before;
-        pages.count = count;
-        send_pages(&pages);
-    } else if (count > 1) {
-        send_mapped(fault->pid, fault->pgd, start, count);
-    }
-    return count;
+    if (table)
+        return (OwnFolio){count, count > 1 ? send_mapped(fault->pid, fault->pgd, start, count) : 1};
+    ProbePages pages;
+    __builtin_memset(&pages, 0, sizeof pages);
+    pages.head = (ProbeHead){.pid = fault->pid, .type = PROBE_MAP};
+    pages.address = start;
+    pages.frame = frame - before;
+    pages.count = count;
+    send_pages(&pages);
+    return (OwnFolio){count, count};
 }
 
 /*
  * Newer kernels map all of each large folio that fault-around reaches, so one at the window's first
- * or last page may go on outside it.
+ * or last page may go on outside it. Returns the number of pages that were sent.
  */
-static __noinline void send_overhang(const Fault *fault, uint64_t table, uint64_t edge,
-                                     uint64_t own_first_frame, uint32_t own_count)
+static __noinline uint32_t send_overhang(const Fault *fault, uint64_t table, uint64_t edge,
+                                         uint64_t own_first_frame, uint32_t own_count)
 {
     uint64_t address = window_start(fault->address) + edge * PAGE_BYTES;
     uint64_t frame = probe_entry_frame(read_word(place_in(table, address, PROBE_PAGE_SHIFT)));
     if (!frame || frame - own_first_frame < own_count)
-        return;
+        return 0;
     uint32_t count = page_count_around(frame);
     uint64_t before = frame & (count - 1);
     uint32_t outside = edge ? count - 1 - before : before;
-    if (outside)
-        send_mapped(fault->pid, fault->pgd,
-                    edge ? address + PAGE_BYTES : address - before * PAGE_BYTES, outside);
+    return outside
+               ? send_mapped(fault->pid, fault->pgd,
+                             edge ? address + PAGE_BYTES : address - before * PAGE_BYTES, outside)
+               : 0;
 }
 
-static __always_inline void send_neighbours(const Fault *fault, Directory directory, uint64_t frame,
-                                            uint64_t witness_frame)
+/* Returns a bit for each page of the window that lies below the page with the number `page`. */
+static __always_inline uint64_t window_below(const Fault *fault, uint64_t page)
+{
+    int64_t count = (int64_t)(page - window_start(fault->address) / PAGE_BYTES);
+    return count <= 0 ? 0 : count >= PROBE_WINDOW_PAGES ? UINT32_MAX : (UINT64_C(1) << count) - 1;
+}
+
+/* Sends the other pages that the fault has mapped, and returns their number. */
+static __always_inline uint32_t send_neighbours(const Fault *fault, Directory directory,
+                                                uint64_t frame, uint64_t witness_frame)
 {
     uint64_t table = table_of(directory.entry);
     uint32_t mapped = table && !(fault->flags & PROBE_FAULT_WRITE) ? send_window(fault, table) : 0;
-    uint32_t own_count = send_own_folio(fault, directory, frame, witness_frame);
-    uint64_t own_first_frame = frame & -(uint64_t)own_count;
+    OwnFolio own = send_own_folio(fault, directory, frame, witness_frame);
+    uint64_t own_first_frame = frame & -(uint64_t)own.page_count;
+    uint32_t count = own.mapped_count;
     if (mapped & 1)
-        send_overhang(fault, table, 0, own_first_frame, own_count);
+        count += send_overhang(fault, table, 0, own_first_frame, own.page_count);
     if (mapped >> (PROBE_WINDOW_PAGES - 1))
-        send_overhang(fault, table, PROBE_WINDOW_PAGES - 1, own_first_frame, own_count);
+        count +=
+            send_overhang(fault, table, PROBE_WINDOW_PAGES - 1, own_first_frame, own.page_count);
+    if (mapped && own.page_count) {
+        uint64_t first_page = fault->address / PAGE_BYTES - (frame - own_first_frame);
+        mapped &=
+            window_below(fault, first_page) | ~window_below(fault, first_page + own.page_count);
+    }
+    count += __builtin_popcount(mapped);
+    return count ? count - 1 : 0;
+}
+
+/* Counts the fault for its thread, follows the title, and returns the key of the stack. */
+static __always_inline uint32_t look_at_thread(struct task_struct *task, const Fault *fault,
+                                               bool major, uint64_t end_ns)
+{
+    Thread *thread = thread_of(task);
+    if (!thread || fault->is_foreign)
+        return 0;
+    *(major ? &thread->major_count : &thread->minor_count) += 1;
+    follow_title(thread, task, fault->pid, end_ns);
+    return settings.stack_depth ? capture_stack(fault->pid, end_ns) : 0;
 }
 
 static __always_inline void end_fault(struct task_struct *task, const Fault *fault, bool major)
 {
+    uint64_t end_ns = bpf_ktime_get_ns();
     Directory directory = {fault->directory_place, 0, PMD_SHIFT};
     if (directory.place)
         directory.entry = read_word(directory.place);
@@ -233,26 +273,32 @@ static __always_inline void end_fault(struct task_struct *task, const Fault *fau
         directory = find_directory(fault->pgd, fault->address);
     Sighting after = look(fault, directory);
     uint64_t frame = probe_entry_frame(after.entry);
+    uint32_t stack_key = look_at_thread(task, fault, major, end_ns);
 
-    ProbeFault *record = reserve(sizeof *record + settings.stack_bytes, PROBE_FAULT, fault->pid);
+    ProbeFault *record = reserve_at(sizeof *record, PROBE_FAULT, fault->pid, end_ns);
     if (!record)
         return;
+    uint64_t latency_ns = fault->start_ns ? end_ns - fault->start_ns : 0;
     record->head.tid = tid_of_typed(task);
     record->address = fault->address;
-    struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
-    record->ip = regs->ip;
+    record->ip = ((struct pt_regs *)bpf_task_pt_regs(task))->ip;
     record->frame = frame;
     record->swap = fault->swap;
-    record->latency_ns = fault->start_ns ? record->head.time_ns - fault->start_ns : 0;
-    record->flags = fault->flags | (major ? PROBE_FAULT_MAJOR : 0);
-    if (settings.stack_bytes)
-        read_stack(regs, record->stack);
+    record->latency_ns = latency_ns;
+    record->flags = fault->flags | (major ? PROBE_FAULT_MAJOR : 0) |
+                    (frame != fault->frame_before ? PROBE_FAULT_NEW_FRAME : 0);
+    bool has_waited =
+        fault->sleeps_before != (uint16_t)task->nvcsw || latency_ns > HANDLED_FAULT_NS;
+    record->before = fault->before == PROBE_WAS_EMPTY && has_waited && !fault->is_foreign
+                         ? judge_slow_fault(fault->address)
+                         : fault->before;
+    record->stack_key = stack_key;
+    /* The record was reserved first, so it comes before those of the neighbours. */
+    record->neighbour_pages =
+        frame ? send_neighbours(fault, directory, frame, after.witness_frame) : 0;
     submit(record);
-
-    if (frame) {
+    if (frame)
         set_wanted(frame, 1, true);
-        send_neighbours(fault, directory, frame, after.witness_frame);
-    }
 }
 
 /* After vfork, a child's faults fill its parent's page tables. */

@@ -123,7 +123,7 @@ static __always_inline void send_step(ProbeFileStep *record)
     if (text_bytes > sizeof record->texts ||
         bpf_ringbuf_output(&ring, record, __builtin_offsetof(ProbeFileStep, texts) + text_bytes,
                            BPF_RB_NO_WAKEUP) != 0)
-        __sync_fetch_and_add(&state.lost_count, 1);
+        count_loss(bpf_ktime_get_ns());
 }
 
 /*
@@ -186,7 +186,7 @@ __noinline uint32_t take_free_draft(void)
         if (draft && !__sync_lock_test_and_set(&draft->is_taken, true))
             return index;
     }
-    __sync_fetch_and_add(&state.lost_count, 1);
+    count_loss(bpf_ktime_get_ns());
     return DRAFT_COUNT;
 }
 

@@ -22,6 +22,8 @@ enum {
     BPF_MAP_TYPE_LRU_HASH = 9,
     BPF_MAP_TYPE_RINGBUF = 27,
     BPF_RB_NO_WAKEUP = 1,
+    BPF_RB_FORCE_WAKEUP = 2,
+    BPF_RB_AVAIL_DATA = 0,
     BPF_F_MMAPABLE = 1 << 10,
 
     PF_KSWAPD = 0x20000,
@@ -55,7 +57,8 @@ enum vm_event_item {
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
 
 struct pt_regs {
-    unsigned long bx, cx, dx, si, di, r8, r10, bp, orig_ax, ip, cs;
+    unsigned long ax, bx, cx, dx, si, di, bp, sp, r8, r9, r10, r11, r12, r13, r14, r15, orig_ax, ip,
+        cs;
 };
 
 struct upid {
@@ -96,14 +99,37 @@ struct signal_struct {
     unsigned int flags;
 };
 
+typedef struct {
+    int64_t counter;
+} atomic_long_t;
+
+struct percpu_counter {
+    int64_t count;
+};
+
+struct mm_rss_stat {
+    atomic_long_t count[4];
+};
+
+struct mm_struct___6_1 {
+    struct mm_rss_stat rss_stat;
+};
+
 struct mm_struct {
+    struct percpu_counter rss_stat[4];
+    unsigned long exec_vm;
     void *pgd;
     struct task_struct *owner;
-    unsigned long start_stack, arg_start, arg_end, env_end;
+    unsigned long start_data, end_data, start_stack, arg_start, arg_end, env_end;
+};
+
+struct vm_userfaultfd_ctx {
+    struct userfaultfd_ctx *ctx;
 };
 
 struct vm_area_struct {
-    unsigned long vm_end;
+    struct vm_userfaultfd_ctx vm_userfaultfd_ctx;
+    unsigned long vm_end, vm_flags;
     struct mm_struct *vm_mm;
     struct file *vm_file;
 };
@@ -112,11 +138,17 @@ struct thread_info {
     uint32_t status;
 };
 
+struct thread_struct {
+    unsigned long fsbase;
+};
+
 struct task_struct {
+    struct thread_struct thread;
+    unsigned long sas_ss_sp, sas_ss_size;
     struct thread_info thread_info;
     unsigned int flags;
     int pid, tgid, exit_code, pagefault_disabled;
-    unsigned long min_flt, maj_flt;
+    unsigned long min_flt, maj_flt, nvcsw;
     struct mm_struct *mm;
     struct task_struct *group_leader, *real_parent;
     struct pid *thread_pid;

@@ -65,6 +65,7 @@ typedef struct {
      * that the range has lost.
      */
     uint64_t first_frame;
+    uint64_t found_count;
     ProbePages run;
 } Scan;
 
@@ -99,6 +100,7 @@ static long scan_page(uint32_t index, Scan **place)
         return 0;
     }
 
+    scan->found_count++;
     ProbePages *run = &scan->run;
     if (run->count && address == run->address + run->count * PAGE_BYTES &&
         frame == run->frame + run->count && swap == (run->swap ? run->swap + run->count : 0)) {
@@ -122,10 +124,12 @@ static __always_inline void scan_pages(Scan *scan, uint32_t count)
         send_pages(&scan->run);
 }
 
-/* Sends the frames that a range has now. */
-static __noinline void send_mapped(uint32_t pid, uint64_t pgd, uint64_t start, uint32_t count)
+/* Sends the frames that a range has now, and returns their number. */
+static __noinline uint32_t send_mapped(uint32_t pid, uint64_t pgd, uint64_t start, uint32_t count)
 {
     Scan *scan = begin_scan(pid, pgd, start);
-    if (scan)
-        scan_pages(scan, count);
+    if (!scan)
+        return 0;
+    scan_pages(scan, count);
+    return scan->found_count;
 }

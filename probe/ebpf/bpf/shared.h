@@ -17,6 +17,7 @@
 #define PROBE_PATH_BYTES 1024
 #define PROBE_NAME_BYTES 256
 #define PROBE_ARGUMENT_BYTES 4096
+#define PROBE_TITLE_RECORD_BYTES 128
 
 typedef enum {
     PROBE_SCOPE_TREE,
@@ -28,7 +29,8 @@ typedef enum {
 typedef struct {
     uint64_t cgroup_id;
     uint32_t scope; /* ProbeScope */
-    uint32_t stack_bytes;
+    uint32_t stack_depth;
+    uint64_t stack_wake_bytes; /* The daemon is woken while its ring of stacks holds this much. */
     uint32_t in_pid_namespace;
     uint32_t own_pid;
     uint64_t files;              /* The system calls on files are recorded. */
@@ -50,8 +52,9 @@ typedef struct {
  * daemon's namespace sees it.
  */
 typedef struct {
-    uint64_t lost_count;   /* records that the ring had no room for */
-    uint64_t unseen_count; /* faults that ended without the kernel running our program */
+    uint64_t lost_count;    /* records that the ring had no room for */
+    uint64_t first_lost_ns; /* the time of the first of those since the daemon last cleared this */
+    uint64_t unseen_count;  /* faults that ended without the kernel running our program */
     uint64_t detour_counts[PROBE_MAX_HOOKS]; /* see probe/ebpf/gates.c */
 
     uint64_t awaited_pid; /* a command that is not part of the run until its exec */
@@ -72,6 +75,8 @@ typedef struct {
     /* The type of each line of /proc/swaps, as the daemon reads it. */
     uint32_t swap_line_count;
     uint8_t swap_line_types[PROBE_SWAP_TYPES];
+
+    uint64_t code_salt; /* The daemon changes this to have every Python code object sent again. */
 
     ProbeInode mapped_file; /* the answer of the program `identify_mapping` */
 
@@ -119,6 +124,8 @@ typedef enum {
     PROBE_EXIT,
     PROBE_FILE,
     PROBE_FILE_STEP,
+    PROBE_TITLE,
+    PROBE_POPULATE,
 } ProbeRecordType;
 
 /* The values of Reason in the schema. */
@@ -143,8 +150,21 @@ enum {
     PROBE_FAULT_WRITE = 1 << 2,
     PROBE_FAULT_EXEC = 1 << 3,
     PROBE_FAULT_KERNEL = 1 << 4,
-    PROBE_FAULT_WAS_EMPTY = 1 << 5, /* The page table had nothing at all there. */
+    PROBE_FAULT_NEW_FRAME = 1 << 5, /* The page has another frame than before the fault. */
 };
+
+/* What the page table held for a page when its fault began. */
+typedef enum {
+    PROBE_WAS_UNSEEN, /* No program saw the fault begin. */
+    PROBE_WAS_EMPTY,
+    PROBE_WAS_SWAPPED,
+    PROBE_WAS_MOVING,
+    PROBE_WAS_HIDDEN,  /* NUMA balancing had taken all rights from it. */
+    PROBE_WAS_WATCHED, /* userfaultfd had protected it, or was asked to fill it. */
+    PROBE_WAS_ZERO_PAGE,
+    PROBE_WAS_READ_ONLY,
+    PROBE_WAS_USABLE,
+} ProbePageBefore;
 
 typedef struct {
     ProbeHead head;
@@ -152,10 +172,30 @@ typedef struct {
     uint64_t ip;
     uint64_t frame;
     uint64_t swap; /* where the page came from */
-    uint64_t latency_ns : 56;
+    uint64_t latency_ns : 48;
     uint64_t flags : 8;
-    uint64_t stack[]; /* This takes ProbeSettings.stack_bytes. A zero ends the stack early. */
+    uint64_t before : 8;      /* ProbePageBefore */
+    uint32_t neighbour_pages; /* the other pages that the fault mapped */
+    uint32_t stack_key;       /* the `key` of the thread's ProbeStackRecord, or 0 for none */
 } ProbeFault;
+
+/* What lies where the process's arguments were. It is sent when that may have changed. */
+typedef struct {
+    ProbeHead head;
+    uint32_t argument_bytes;
+    char text[PROBE_TITLE_RECORD_BYTES];
+} ProbeTitle;
+
+/* A system call has taken faults without a trap, or may have freed pages that such faults mapped.
+ */
+typedef struct {
+    ProbeHead head;
+    uint64_t minor_count;
+    uint64_t major_count;
+    uint64_t resident_pages;
+    uint64_t ip;
+    uint32_t stack_key;
+} ProbePopulate;
 
 /* The neighbours that a fault mapped. */
 typedef struct {
@@ -232,10 +272,21 @@ typedef struct {
     char texts[3 * PG_FILE_PATH_BYTES + PROBE_NAME_BYTES];
 } ProbeFileStep;
 
+/* Adds a word to a hash. */
+static inline uint64_t probe_mix(uint64_t hash, uint64_t word)
+{
+    hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);
+    return hash ^ hash >> 29;
+}
+
 /* ---- x86-64 page-table entries ---- */
 
 #define PROBE_ENTRY_PRESENT 0x1
+#define PROBE_ENTRY_WRITABLE 0x2
 #define PROBE_ENTRY_PROT_NONE 0x100
+#define PROBE_ENTRY_SPECIAL                                                                        \
+    0x200 /* The frame has no folio of its own, as the zero page has none. */
+#define PROBE_ENTRY_WATCHED 0x400                    /* userfaultfd has protected the page. */
 #define PROBE_ENTRY_ADDRESS UINT64_C(0x3ffffffff000) /* Memory encryption uses the bits above. */
 
 /*
@@ -251,6 +302,7 @@ static inline uint64_t probe_entry_frame(uint64_t entry)
 
 /* The types from here on mark migration, device memory and the like. */
 #define PROBE_FIRST_SPECIAL_SWAP_TYPE 23
+#define PROBE_MARKER_SWAP_TYPE 31 /* The page is absent, and userfaultfd has protected it. */
 
 static inline uint64_t probe_entry_swap(uint64_t entry)
 {

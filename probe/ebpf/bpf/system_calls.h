@@ -3,6 +3,7 @@
 
 #include "probe/ebpf/bpf/faults.h"
 #include "probe/ebpf/bpf/file_calls.h"
+#include "probe/ebpf/bpf/populating.h"
 
 enum {
     MAP_FIXED = 0x10,
@@ -90,11 +91,17 @@ GATED_PROGRAM("raw_tp", call_entered)
      * The call may take faults without a trap. With tracepoints alone, those would make a fault
      * that is still open look lost, so it is closed first.
      */
-    if (!settings.hooks_functions)
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (!settings.hooks_functions) {
         close_current_fault();
+        if (is_followed(pid_of_typed(task)))
+            begin_counting_faults(task);
+    }
     if (settings.files)
         file_call_entered();
     Call call = current_call();
+    if (call.kind == CALL_MUNMAP && settings.stack_depth)
+        count_code(task, call.pid);
     if (call.arguments[0] % PAGE_BYTES != 0)
         return 0;
     if (call.kind == CALL_MUNMAP)
@@ -109,9 +116,14 @@ GATED_PROGRAM("raw_tp", call_returned)
     uint64_t result = arguments[1];
     if (settings.files)
         file_call_returned((int64_t)result);
+    struct task_struct *task = bpf_get_current_task_btf();
+    Call call = current_call();
+    if (!settings.hooks_functions && is_followed(pid_of_typed(task)))
+        end_counting_faults(task, pid_of_current_memory(task), call.kind != CALL_OTHER);
     if (result >= (uint64_t)-LARGEST_ERRNO)
         return 0;
-    Call call = current_call();
+    if (call.kind == CALL_MUNMAP && settings.stack_depth)
+        notice_lost_code(task, call.pid);
     uint32_t advice = call.arguments[2];
     if (call.kind == CALL_MREMAP)
         send_range(PROBE_MREMAP, &call, result);

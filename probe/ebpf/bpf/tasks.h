@@ -53,9 +53,12 @@ GATED_PROGRAM("raw_tp", task_forked)
                     : settings.scope == PROBE_SCOPE_CGROUP ? is_in_cgroup(child)
                                                            : true;
     set_followed(pid, followed);
+    if (followed && settings.stack_depth)
+        inherit_python(pid, parent_pid);
     struct mm_struct *mm = BPF_CORE_READ(child, mm);
     ProbeTask *record = followed && mm ? reserve_task(PROBE_FORK, child, 0) : NULL;
     if (record) {
+        record->head.tid = tid_of(parent);
         record->parent_pid = parent_pid;
         record->shares_memory = mm == BPF_CORE_READ(parent, mm);
         submit(record);
@@ -69,11 +72,20 @@ GATED_PROGRAM("raw_tp", task_executed)
     uint32_t pid = pid_of(task);
     if (pid == state.awaited_pid)
         state.awaited_pid = 0;
+    /* The faults that copied the arguments are sent below, as pages that are mapped. */
+    Thread *thread = is_followed(pid) ? thread_of(bpf_get_current_task_btf()) : NULL;
+    if (thread)
+        *thread = (Thread){.id = thread->id};
+    Process *process = thread ? process_of(pid) : NULL;
+    if (process)
+        process->code_epoch++;
     ProbeTask *record =
         is_followed(pid) ? reserve_task(PROBE_EXEC, task, PROBE_ARGUMENT_BYTES) : NULL;
     if (!record)
         return 0;
     struct mm_struct *mm = BPF_CORE_READ(task, mm);
+    if (settings.stack_depth)
+        forget_old_python(pid, mm);
     uint64_t start = BPF_CORE_READ(mm, arg_start);
     uint64_t size_bytes = BPF_CORE_READ(mm, arg_end) - start;
     if (size_bytes > PROBE_ARGUMENT_BYTES)

@@ -87,3 +87,47 @@ static __always_inline void *thread_slot(void *map, uint32_t thread)
         index = take_slot(thread);
     return bpf_map_lookup_elem(map, &index);
 }
+
+/* What lasts from one of a thread's events to the next. It is all zeroes in a slot that is new. */
+typedef struct {
+    uint32_t id;
+    /* The counts of the thread's faults that have been accounted for, during a system call. */
+    bool is_in_call;
+    uint64_t minor_count, major_count;
+    uint64_t title_hash;
+    uint64_t title_ns;
+    uint64_t stack_hash; /* 0 unless the latest stack was sent, and needed no copy */
+    uint64_t stack_ns;
+} Thread;
+
+THREAD_SLOT_MAP(threads, Thread);
+
+static __always_inline Thread *thread_of(struct task_struct *task)
+{
+    Thread *thread = thread_slot(&threads, task->pid);
+    if (thread && thread->id != (uint32_t)task->pid)
+        *thread = (Thread){.id = task->pid};
+    return thread;
+}
+
+/* What lasts for a process. Processes whose pids share a slot only cause each other some work. */
+typedef struct {
+    uint32_t code_epoch; /* This changes whenever some of the process's code has gone. */
+    uint32_t code_pages;
+    bool has_populated;
+} Process;
+
+#define PROCESS_SLOTS 32768
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, PROCESS_SLOTS);
+    __type(key, uint32_t);
+    __type(value, Process);
+} processes SEC(".maps");
+
+static __always_inline Process *process_of(uint32_t pid)
+{
+    uint32_t index = pid % PROCESS_SLOTS;
+    return bpf_map_lookup_elem(&processes, &index);
+}

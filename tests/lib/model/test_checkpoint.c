@@ -181,7 +181,8 @@ static void test_history_is_bounded(void **state G_GNUC_UNUSED)
     const PgProcess *lasting = pg_model_process(model, 1);
     assert_non_null(pg_process_mapping(lasting, PAGE_BYTES));
     assert_int_equal(((const PgPage *)pg_table_peek(lasting->pages, 7))->location, 70);
-    uint32_t window = PG_STACK_WINDOW_BYTES / PG_STACK_WEIGHT_BYTES(PG_MAX_STACK_DEPTH);
+    uint32_t window =
+        PG_STACK_WINDOW_BYTES / pg_stack_weight_bytes(&(PgStack){.depth = PG_MAX_STACK_DEPTH});
     assert_non_null(pg_model_stack(model, run.stack_count - window + 1));
     assert_null(pg_model_stack(model, run.stack_count - window));
     g_autofree char *losses = pg_model_describe_losses(model);

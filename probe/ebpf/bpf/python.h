@@ -1,0 +1,224 @@
+/*
+ * Follows the current thread's Python frames. A code object may be freed long before the daemon
+ * comes to it, so its names and its table of lines are sent when it is first met.
+ */
+#pragma once
+
+#include "probe/ebpf/bpf/pieces.h"
+
+#define PYTHON_PROCESSES 8192
+#define MAX_PYTHON_THREADS 2048
+#define MAX_PYTHON_FRAMES 4096
+#define SENT_CODE_SLOTS 65536
+#define SAMPLED_WORDS 4
+#define POINTER_TAG_BITS 3
+
+/* The daemon adds each process in which it finds an interpreter. */
+struct {
+    __uint(type, BPF_MAP_TYPE_LRU_HASH);
+    __uint(max_entries, PYTHON_PROCESSES);
+    __type(key, uint32_t);
+    __type(value, PgPythonLayout);
+} pythons SEC(".maps");
+
+struct {
+    __uint(type, BPF_MAP_TYPE_ARRAY);
+    __uint(max_entries, SENT_CODE_SLOTS);
+    __type(key, uint32_t);
+    __type(value, uint64_t);
+} sent_codes SEC(".maps");
+
+static __always_inline void inherit_python(uint32_t pid, uint32_t parent_pid)
+{
+    PgPythonLayout *layout = bpf_map_lookup_elem(&pythons, &parent_pid);
+    if (layout)
+        bpf_map_update_elem(&pythons, &pid, layout, 0);
+    else
+        bpf_map_delete_elem(&pythons, &pid);
+}
+
+/* The daemon may have found the new program's interpreter already, while exec was mapping it. */
+static __always_inline void forget_old_python(uint32_t pid, struct mm_struct *mm)
+{
+    const PgPythonLayout *layout = bpf_map_lookup_elem(&pythons, &pid);
+    if (layout && (layout->first_interpreter < BPF_CORE_READ(mm, start_data) ||
+                   layout->first_interpreter >= BPF_CORE_READ(mm, end_data)))
+        bpf_map_delete_elem(&pythons, &pid);
+}
+
+/* Returns the word at `offset` in a buffer of `size_bytes`. The daemon has checked the offset. */
+static __always_inline uint64_t field_at(const uint8_t *bytes, uint64_t size_bytes, uint64_t offset)
+{
+    asm volatile("" : "+r"(offset));
+    return offset <= size_bytes - sizeof(uint64_t) ? *(const uint64_t *)(bytes + offset) : 0;
+}
+
+#define FRAME_FIELD(draft, name)                                                                   \
+    field_at((draft)->script.frame_bytes, PG_PYTHON_FRAME_BYTES, (draft)->python.name)
+#define CODE_FIELD(draft, name)                                                                    \
+    field_at((draft)->script.code_bytes, PG_PYTHON_CODE_BYTES, (draft)->python.name)
+
+/* Looks at one thread of one interpreter. Python knows a thread by the address of its own data. */
+static long find_python_thread(uint32_t index __attribute__((unused)), StackDraft **place)
+{
+    StackDraft *draft = *place;
+    const PgPythonLayout *python = &draft->python;
+    uint64_t thread = draft->script.thread;
+    if (!thread) {
+        uint64_t interpreter = draft->script.interpreter;
+        if (!interpreter)
+            return 1;
+        draft->script.thread = read_user_word(interpreter + python->interpreter_threads);
+        draft->script.interpreter = read_user_word(interpreter + python->interpreter_next);
+        return 0;
+    }
+    if (read_user_word(thread + python->thread_id) == draft->script.self) {
+        draft->script.loop = draft->script.frame = read_user_word(thread + python->thread_frame);
+        if (python->has_loops)
+            draft->script.frame = read_user_word(draft->script.loop + python->loop_frame);
+        if (draft->script.frame)
+            return 1;
+    }
+    draft->script.thread = read_user_word(thread + python->thread_next);
+    return 0;
+}
+
+/* Hashes an object's length, and up to SAMPLED_WORDS words from the start or the end of its data.
+ */
+__noinline uint64_t sample_object(uint64_t length_address, uint64_t data, uint64_t takes_end)
+{
+    uint64_t words[SAMPLED_WORDS] = {0};
+    uint64_t length = read_user_word(length_address);
+    uint64_t size_bytes = length;
+    asm volatile("" : "+r"(size_bytes));
+    if (size_bytes > sizeof words)
+        size_bytes = sizeof words;
+    bpf_probe_read_user(words, size_bytes, (void *)(data + (takes_end ? length - size_bytes : 0)));
+    for (uint32_t i = 0; i < SAMPLED_WORDS; i++)
+        length = probe_mix(length, words[i]);
+    return length;
+}
+
+/* A new code object often takes the very addresses of one that was freed, so content counts too. */
+static __always_inline uint64_t identify_code(StackDraft *draft, uint64_t code)
+{
+    const PgPythonLayout *python = &draft->python;
+    uint64_t name = CODE_FIELD(draft, code_name);
+    uint64_t file = CODE_FIELD(draft, code_file);
+    uint64_t table = CODE_FIELD(draft, code_table);
+    uint64_t id =
+        probe_mix(probe_mix(state.code_salt, code), (uint32_t)CODE_FIELD(draft, code_first_line));
+    id = probe_mix(id ^ name,
+                   sample_object(name + python->text_length, name + python->text_ascii_data, true));
+    id = probe_mix(id ^ file,
+                   sample_object(file + python->text_length, file + python->text_ascii_data, true));
+    return probe_mix(id ^ table,
+                     sample_object(table + python->bytes_size, table + python->bytes_data, false)) |
+           1;
+}
+
+/* Sends one of the four objects that describe the code at `cursor`. */
+static long send_code_part(uint32_t index, StackDraft **place)
+{
+    StackDraft *draft = *place;
+    const PgPythonLayout *python = &draft->python;
+    uint64_t start = draft->cursor;
+    uint64_t size_bytes = PG_PYTHON_CODE_BYTES;
+    if (index == 1) {
+        start = CODE_FIELD(draft, code_table);
+        size_bytes = read_user_word(start + python->bytes_size);
+        size_bytes = python->bytes_data +
+                     (size_bytes < PG_PYTHON_TABLE_BYTES ? size_bytes : PG_PYTHON_TABLE_BYTES);
+    } else if (index > 1) {
+        start = index == 2 ? CODE_FIELD(draft, code_name) : CODE_FIELD(draft, code_file);
+        size_bytes = read_user_word(start + python->text_length) * sizeof(uint32_t);
+        size_bytes = python->text_wide_data +
+                     (size_bytes < PG_PYTHON_TEXT_BYTES ? size_bytes : PG_PYTHON_TEXT_BYTES);
+    }
+    copy_range(draft, start, size_bytes);
+    return 0;
+}
+
+static __always_inline void send_code(StackDraft *draft, uint64_t code, uint64_t id)
+{
+    uint32_t slot = (id >> 32) % SENT_CODE_SLOTS;
+    uint64_t *sent = bpf_map_lookup_elem(&sent_codes, &slot);
+    if (!sent || *sent == id)
+        return;
+    begin_copy(draft, id);
+    draft->cursor = code;
+    bpf_loop(4, send_code_part, &draft, 0);
+    ProbeCodeRecord *record =
+        draft->copy.is_full ? NULL : bpf_ringbuf_reserve(&stack_ring, sizeof *record, 0);
+    if (!record)
+        return;
+    record->head = (ProbeStackHead){id, draft->head.tid, PROBE_PYTHON_CODE};
+    record->address = code;
+    record->layout = draft->python;
+    submit(record);
+    *sent = id;
+}
+
+/* Returns the id of the code that the frame in `frame_bytes` runs, or 0 if it runs none of
+ * Python's. */
+static __always_inline uint64_t read_code(StackDraft *draft, uint64_t code)
+{
+    if (bpf_probe_read_user(draft->script.code_bytes, PG_PYTHON_CODE_BYTES, (void *)code) != 0)
+        return 0;
+    /* The interpreter has code of its own, as for the end of __init__, which it names only once. */
+    if (CODE_FIELD(draft, code_name) == CODE_FIELD(draft, code_file))
+        return 0;
+    uint64_t id = identify_code(draft, code);
+    send_code(draft, code, id);
+    return id;
+}
+
+static long walk_python_frame(uint32_t index __attribute__((unused)), StackDraft **place)
+{
+    StackDraft *draft = *place;
+    const PgPythonLayout *python = &draft->python;
+    uint64_t frame = draft->script.frame;
+    /* The entry byte is a frame's last field that matters, and the frame may end soon after it. */
+    uint64_t size_bytes = python->frame_entry + UINT64_C(1);
+    asm volatile("" : "+r"(size_bytes));
+    if (!frame || size_bytes > PG_PYTHON_FRAME_BYTES ||
+        bpf_probe_read_user(draft->script.frame_bytes, size_bytes, (void *)frame) != 0)
+        return 1;
+    draft->script.frame = FRAME_FIELD(draft, frame_previous);
+    bool is_entry = (uint8_t)FRAME_FIELD(draft, frame_entry) >= python->least_entry;
+    uint64_t anchor = !is_entry ? 0 : python->has_shims ? frame : draft->script.loop;
+    if (is_entry && !python->has_shims)
+        draft->script.loop = read_user_word(anchor + python->loop_previous);
+
+    uint64_t count = *(volatile uint16_t *)&draft->state.script_count;
+    if (count >= PROBE_MAX_FRAMES) {
+        /* The walk goes on only to find the loop that the last frames belong to. */
+        draft->state.has_more_scripts = true;
+        if (!draft->frames[PROBE_MAX_FRAMES - 1].script.anchor)
+            draft->frames[PROBE_MAX_FRAMES - 1].script.anchor = anchor;
+        return draft->frames[PROBE_MAX_FRAMES - 1].script.anchor != 0;
+    }
+    ProbeFrameRecord *record = &draft->frames[count];
+    uint64_t code = FRAME_FIELD(draft, frame_code) & ~(uint64_t)POINTER_TAG_BITS;
+    record->script.anchor = anchor;
+    record->script.offset_bytes =
+        (int64_t)(FRAME_FIELD(draft, frame_instruction) - code - python->code_instructions);
+    record->script.code = is_entry && python->has_shims ? 0 : read_code(draft, code);
+    draft->hash = probe_mix(
+        draft->hash, record->script.code ? record->script.code + record->script.offset_bytes : 0);
+    draft->state.script_count++;
+    return 0;
+}
+
+static __always_inline void walk_python(StackDraft *draft, struct task_struct *task, uint32_t pid)
+{
+    const PgPythonLayout *layout = bpf_map_lookup_elem(&pythons, &pid);
+    if (!layout)
+        return;
+    draft->python = *layout;
+    draft->script.interpreter = read_user_word(layout->first_interpreter);
+    draft->script.thread = draft->script.frame = 0;
+    draft->script.self = task->thread.fsbase;
+    bpf_loop(MAX_PYTHON_THREADS, find_python_thread, &draft, 0);
+    bpf_loop(MAX_PYTHON_FRAMES, walk_python_frame, &draft, 0);
+}

@@ -1,0 +1,111 @@
+#include "probe/perf/stack_feed.h"
+
+#include <asm/perf_regs.h>
+#include <string.h>
+
+#include "lib/symbols/cursor.h"
+
+#define SAMPLED_REGISTER_COUNT ((size_t)__builtin_popcount(PROBE_SAMPLED_REGISTERS))
+#define FIRST_NUMBERED_REGISTER                                                                    \
+    (PERF_REG_X86_IP + 1) /* r8 follows ip among those that are sampled. */
+
+/* No stack lies at such an address, so frames that are known only from a call chain are put there.
+ */
+#define MADE_UP_STACK (UINT64_C(1) << 62)
+
+ProbeStackTicket probe_perf_stack_ticket(const ProbeSample *sample)
+{
+    return (ProbeStackTicket){sample->time_ns, (uint32_t)probe_mix(sample->address, sample->ip) | 1,
+                              TRUE};
+}
+
+static void read_registers(ProbeStackState *state, const uint64_t *sampled)
+{
+    /* These give perf's number for each of the first eight of DWARF's. */
+    static const uint8_t wide[] = {PERF_REG_X86_AX, PERF_REG_X86_DX, PERF_REG_X86_CX,
+                                   PERF_REG_X86_BX, PERF_REG_X86_SI, PERF_REG_X86_DI,
+                                   PERF_REG_X86_BP, PERF_REG_X86_SP};
+    static const uint8_t narrow[] = {PERF_REG_X86_AX, PERF_REG_X86_CX, PERF_REG_X86_DX,
+                                     PERF_REG_X86_BX, PERF_REG_X86_SP, PERF_REG_X86_BP,
+                                     PERF_REG_X86_SI, PERF_REG_X86_DI};
+    for (size_t i = 0; i < G_N_ELEMENTS(wide); i++) {
+        state->registers[i] = sampled[(state->is_32_bit ? narrow : wide)[i]];
+        state->registers[G_N_ELEMENTS(wide) + i] = sampled[FIRST_NUMBERED_REGISTER + i];
+    }
+    state->rest = (PgUnwindFrame){sampled[PERF_REG_X86_IP], sampled[PERF_REG_X86_SP],
+                                  sampled[PERF_REG_X86_BP], sampled[PERF_REG_X86_BX]};
+}
+
+static void add_copy(ProbeCaptures *captures, const ProbeStackHead *head, uint64_t start,
+                     PgCursor copy)
+{
+    for (size_t size_bytes; copy.left_bytes;
+         start += size_bytes, copy = pg_cursor_after(copy, size_bytes)) {
+        size_bytes = MIN(copy.left_bytes, PROBE_PIECE_BYTES - start % PROBE_PIECE_BYTES);
+        probe_captures_add_piece(captures, head, start, copy.at, size_bytes);
+    }
+}
+
+/*
+ * The kernel has followed the frame pointers wherever they led, which may be beyond the copy. It
+ * gives only the return addresses, so the links between them are made up.
+ */
+static void add_chain(ProbeCaptures *captures, const ProbeStackRecord *record, PgCursor copy,
+                      const uint64_t *callers, size_t count)
+{
+    const PgUnwindFrame *frame = &record->state.rest;
+    uint64_t link = frame->fp;
+    for (; count && link - frame->sp < copy.left_bytes &&
+           copy.left_bytes - (link - frame->sp) >= 2 * sizeof link;
+         callers++, count--)
+        link = pg_cursor_element(pg_cursor_after(copy, link - frame->sp), 0, sizeof link);
+    if (!count)
+        return;
+    uint64_t links[2 * PROBE_MAX_FRAMES];
+    count = MIN(count, PROBE_MAX_FRAMES);
+    for (size_t i = 0; i < count; i++) {
+        links[2 * i] = MADE_UP_STACK + 2 * (i + 1) * sizeof link;
+        links[2 * i + 1] = callers[i];
+    }
+    add_copy(captures, &record->head, link,
+             (PgCursor){(const uint8_t *)links, 2 * sizeof link, FALSE});
+    add_copy(captures, &record->head, MADE_UP_STACK,
+             (PgCursor){(const uint8_t *)links, 2 * count * sizeof link, FALSE});
+}
+
+static void take_sample(const struct perf_event_header *header, uint64_t time_ns G_GNUC_UNUSED,
+                        void *captures)
+{
+    if (header->type != PERF_RECORD_SAMPLE)
+        return;
+    const ProbeSample *sample = (const ProbeSample *)header;
+    const uint64_t *chain = sample->rest + 1;
+    size_t chain_count = sample->rest[0];
+    const uint64_t *abi = chain + chain_count;
+    if (*abi == PERF_SAMPLE_REGS_ABI_NONE)
+        return;
+    ProbeStackTicket ticket = probe_perf_stack_ticket(sample);
+    ProbeStackRecord record = {{ticket.stamp, sample->tid, PROBE_STACK},
+                               {.key = ticket.key, .is_32_bit = *abi == PERF_SAMPLE_REGS_ABI_32}};
+    read_registers(&record.state, abi + 1);
+    /* The room for the copy comes first, and the number of bytes that were copied comes last. */
+    const uint64_t *room = abi + 1 + SAMPLED_REGISTER_COUNT;
+    PgCursor copy = {(const uint8_t *)(room + 1), *room ? room[1 + *room / sizeof *room] : 0,
+                     FALSE};
+    add_copy(captures, &record.head, record.state.rest.sp, copy);
+    /* A chain begins with a marker, and with the instruction itself. */
+    if (chain_count > 2 && !record.state.is_32_bit)
+        add_chain(captures, &record, copy, chain + 2, chain_count - 2);
+    probe_captures_add(captures, &record.head);
+}
+
+static gboolean read_rings(void *rings, ProbeCaptures *captures)
+{
+    probe_rings_read(rings, pg_clock_now_ns(), take_sample, captures);
+    return TRUE;
+}
+
+ProbeCaptureFeed probe_perf_stack_feed(ProbeRings *rings)
+{
+    return (ProbeCaptureFeed){probe_rings_wake_fd(rings), read_rings, rings};
+}

@@ -1,0 +1,64 @@
+/*
+ * Holds the stacks that the kernel has captured, until the main thread comes to their events.
+ * Copies of stacks can fill a ring in a millisecond, so a thread of its own empties it. Most of a
+ * copy is as in the one before, and is kept only once.
+ */
+#pragma once
+
+#include <glib.h>
+
+#include "lib/recording/stack.h"
+#include "probe/ebpf/bpf/stack_records.h"
+
+typedef struct ProbeCaptures ProbeCaptures;
+
+/* A stack or a Python code object, with the pieces of memory that came with it. */
+typedef struct {
+    PgStack *unwound;  /* The main thread may keep the stack here, once it has been worked out. */
+    GPtrArray *pieces; /* NULL if there are none */
+    guint latest_piece;
+    size_t size_bytes;
+    union {
+        const ProbeStackHead *head;
+        const ProbeStackRecord *stack;
+        const ProbeCodeRecord *code;
+    };
+} ProbeCapture;
+
+typedef struct {
+    int wake_fd;
+    /*
+     * Adds all that the kernel has ready, through the two functions below. Either thread may call
+     * it, but only one at a time. It returns FALSE if a record is still being written.
+     */
+    gboolean (*read)(void *data, ProbeCaptures *captures);
+    void *data;
+} ProbeCaptureFeed;
+
+ProbeCaptures *probe_captures_new(ProbeCaptureFeed feed);
+void probe_captures_free(ProbeCaptures *captures);
+
+/* ---- For the feed ---- */
+
+/* Copies at most PROBE_PIECE_BYTES for the capture that `head` stands for, which comes later. */
+void probe_captures_add_piece(ProbeCaptures *captures, const ProbeStackHead *head, uint64_t address,
+                              const void *bytes, size_t size_bytes);
+
+/* Copies a ProbeStackRecord or a ProbeCodeRecord. */
+void probe_captures_add(ProbeCaptures *captures, const ProbeStackHead *record);
+
+/* ---- For the main thread ---- */
+
+/*
+ * Returns the latest stack of a thread up to `stamp`, if it has this key, or else NULL. It lasts
+ * until the next call. With `is_new`, a stack that was returned before does not count.
+ */
+ProbeCapture *probe_captures_find(ProbeCaptures *captures, uint32_t tid, uint64_t stamp,
+                                  uint32_t key, gboolean is_new);
+
+/* Returns the oldest code object that has not been taken, for the caller to free, or NULL. */
+ProbeCapture *probe_captures_take_code(ProbeCaptures *captures);
+void probe_capture_free(ProbeCapture *capture);
+
+/* Reads a ProbeCapture's pieces, as a PgMemoryReader. */
+size_t probe_capture_read(void *capture, uint64_t address, void *bytes, size_t size_bytes);

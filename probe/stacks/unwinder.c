@@ -1,0 +1,223 @@
+#include "probe/stacks/unwinder.h"
+
+#include <inttypes.h>
+
+#include "lib/base/error.h"
+#include "lib/recording/bounds.h"
+#include "lib/symbols/unwind.h"
+#include "probe/stacks/scripts.h"
+#include "probe/track/events.h"
+
+#define KNOWN_RULE_BITS 15
+
+G_STATIC_ASSERT(PROBE_MAX_FRAMES == PG_MAX_STACK_DEPTH && PROBE_REGISTERS == PG_UNWIND_REGISTERS);
+
+/* The rule at a linked address, whose function has been announced too. */
+typedef struct {
+    const PgFile *image;
+    uint64_t address;
+    PgUnwindRule rule;
+} KnownRule;
+
+struct ProbeUnwinder {
+    ProbeProcesses *processes;
+    uint32_t depth;
+    ProbePupil pupil;
+    ProbeCaptures *captures;
+    ProbeScripts *scripts;
+    uint64_t lost_count;
+    KnownRule known[1 << KNOWN_RULE_BITS];
+};
+
+/* One stack, as far as it has been worked out. */
+typedef struct {
+    ProbeUnwinder *unwinder;
+    ProbeProcess *process;
+    ProbeCapture *capture;
+    const PgRegion *region; /* This holds the code of the latest frame. */
+    PgUnwind unwind;
+    PgStack stack;
+    uint64_t ips[PG_MAX_STACK_DEPTH];
+    ProbeExtent extents[PG_MAX_STACK_DEPTH];
+} Walk;
+
+ProbeUnwinder *probe_unwinder_new(ProbeProcesses *processes, uint32_t depth, ProbeCaptureFeed feed,
+                                  ProbePupil pupil)
+{
+    ProbeUnwinder *unwinder = g_new0(ProbeUnwinder, 1);
+    unwinder->processes = processes;
+    unwinder->depth = depth;
+    unwinder->pupil = pupil;
+    unwinder->captures = probe_captures_new(feed);
+    unwinder->scripts = probe_scripts_new(unwinder->captures, processes->files, pupil.code_salt);
+    return unwinder;
+}
+
+void probe_unwinder_free(ProbeUnwinder *unwinder)
+{
+    probe_scripts_free(unwinder->scripts);
+    probe_captures_free(unwinder->captures);
+    g_free(unwinder);
+}
+
+static PgBinary *binary_of(const Walk *walk)
+{
+    const PgFile *image = walk->region->mapping->image;
+    return image ? pg_namer_binary(probe_files_namer(walk->unwinder->processes->files), image)
+                 : NULL;
+}
+
+/* Announces the function at `ip`, and finds its rule. Returns FALSE if there is no code at `ip`. */
+static gboolean find_rule(Walk *walk, uint64_t ip, PgUnwindRule *rule)
+{
+    if (!walk->region || ip < walk->region->start || ip >= walk->region->end)
+        walk->region = pg_address_space_find(walk->process->mappings, ip);
+    /* The code that made an event was running, whatever has become of its mapping since. */
+    if (!walk->region || (!(walk->region->protection & PROT_EXEC) && walk->stack.depth))
+        return FALSE;
+    const PgMapping *mapping = walk->region->mapping;
+    uint64_t slot =
+        probe_mix((uintptr_t)mapping->image, ip - mapping->bias) >> (64 - KNOWN_RULE_BITS);
+    KnownRule *known = &walk->unwinder->known[slot];
+    if (known->image && known->image == mapping->image && known->address == ip - mapping->bias) {
+        *rule = known->rule;
+        return TRUE;
+    }
+    probe_events_name_code(walk->unwinder->processes, walk->process, walk->region, ip);
+    /* Naming may have shown which binary the code is from. */
+    walk->region = pg_address_space_find(walk->process->mappings, ip);
+    mapping = walk->region->mapping;
+    PgBinary *binary = binary_of(walk);
+    *rule = pg_unwind_find_rule(binary, ip - mapping->bias, walk->unwind.word_bytes);
+    if (binary)
+        *known = (KnownRule){mapping->image, ip - mapping->bias, *rule};
+    return TRUE;
+}
+
+static void teach(const Walk *walk, uint64_t ip, PgUnwindRule rule)
+{
+    const ProbeStackState *state = &walk->capture->stack->state;
+    if (!walk->unwinder->pupil.rules || state->is_32_bit)
+        return;
+    uint64_t key = probe_rule_key(state->salt, ip);
+    volatile ProbeRuleSet *set = &walk->unwinder->pupil.rules[key % PROBE_RULE_SETS];
+    ProbeRuleWord taught = {rule};
+    /* The rule goes into an entry that it has already, or an empty one, or else either. */
+    size_t way = set->entries[0].key == key   ? 0
+                 : set->entries[1].key == key ? 1
+                 : !set->entries[0].key       ? 0
+                 : !set->entries[1].key       ? 1
+                                              : (size_t)g_random_boolean();
+    if (set->entries[way].key == key && set->entries[way].value.word == taught.word)
+        return;
+    set->entries[way].key = 0;
+    set->entries[way].value.word = taught.word;
+    set->entries[way].key = key;
+}
+
+/* Adds a frame, and sets `*rule` to its rule. Returns FALSE if no frame can have this address. */
+static gboolean add_frame(Walk *walk, uint64_t ip, uint64_t sp, PgUnwindRule *rule)
+{
+    uint32_t depth = walk->stack.depth;
+    gboolean is_caller = depth && !walk->unwind.was_interrupted;
+    *rule = (PgUnwindRule){.kind = PG_RULE_NONE};
+    gboolean is_code = find_rule(walk, ip, rule);
+    if (depth && (!is_code || (is_caller && rule->ends_no_call)))
+        return FALSE;
+    if (is_caller)
+        walk->extents[depth - 1].end = sp;
+    /* A handler returns to the very start of the code that ends the signal, and not after a call.
+     */
+    walk->ips[depth] = ip + (is_caller && rule->kind == PG_RULE_SIGNAL);
+    if (walk->ips[depth] != ip)
+        probe_events_name_code(walk->unwinder->processes, walk->process, walk->region, ip + 1);
+    walk->extents[depth] = (ProbeExtent){sp, sp};
+    walk->stack.depth++;
+    return TRUE;
+}
+
+/* Takes the frames that the kernel has walked, as long as it used the rules that hold now. */
+static gboolean take_walked_frames(Walk *walk)
+{
+    const ProbeStackRecord *record = walk->capture->stack;
+    for (uint32_t i = 0; i < record->state.native_count; i++) {
+        const ProbeFrameRecord *frame = &record->frames[record->state.script_count + i];
+        ProbeRuleWord due;
+        gboolean is_frame = add_frame(walk, frame->native.ip, frame->native.sp, &due.rule);
+        if (due.word != frame->native.used.word)
+            teach(walk, frame->native.ip, due.rule);
+        if (!is_frame || due.word != frame->native.used.word)
+            return FALSE;
+        walk->unwind.was_interrupted = due.rule.kind == PG_RULE_SIGNAL;
+    }
+    return TRUE;
+}
+
+static bool read_word(void *data, uint64_t address, uint64_t *word)
+{
+    const Walk *walk = data;
+    *word = 0;
+    return probe_capture_read(walk->capture, address, word, walk->unwind.word_bytes) ==
+           walk->unwind.word_bytes;
+}
+
+static Pagein__StackEnd unwind_copy(Walk *walk)
+{
+    for (PgUnwind *unwind = &walk->unwind;;) {
+        PgUnwindRule rule;
+        gboolean is_frame = add_frame(walk, unwind->frame.ip, unwind->frame.sp, &rule);
+        teach(walk, unwind->frame.ip, rule);
+        if (!is_frame || rule.kind == PG_RULE_NONE)
+            return PG_STACK_END(CUT_SHORT);
+        if (rule.kind == PG_RULE_OUTERMOST)
+            return PG_STACK_END(WHOLE);
+        if (walk->stack.depth >= walk->unwinder->depth)
+            return PG_STACK_END(TOO_DEEP);
+        if (!pg_unwind_step(unwind, rule, rule.kind == PG_RULE_COMPLEX ? binary_of(walk) : NULL,
+                            walk->region->mapping->bias))
+            return PG_STACK_END(CUT_SHORT);
+    }
+}
+
+static PgStack *unwind(ProbeUnwinder *unwinder, ProbeProcess *process, ProbeCapture *capture)
+{
+    const ProbeStackState *state = &capture->stack->state;
+    Walk walk;
+    walk.unwinder = unwinder;
+    walk.process = process;
+    walk.capture = capture;
+    walk.region = NULL;
+    walk.unwind = (PgUnwind){.frame = state->rest,
+                             .registers = state->native_count ? NULL : state->registers,
+                             .word_bytes = state->is_32_bit ? 4 : 8,
+                             .read = read_word,
+                             .memory = &walk};
+    walk.stack = (PgStack){.ips = walk.ips};
+    walk.stack.end = take_walked_frames(&walk) ? unwind_copy(&walk) : PG_STACK_END(CUT_SHORT);
+    PgScriptFrame scripts[PROBE_MAX_FRAMES];
+    probe_scripts_weave(unwinder->scripts, capture->stack, walk.extents, &walk.stack, scripts);
+    return pg_stack_copy(&walk.stack);
+}
+
+uint32_t probe_unwinder_stack_of(ProbeUnwinder *unwinder, ProbeProcess *process,
+                                 const PgEvent *event, ProbeStackTicket ticket)
+{
+    ProbeCapture *capture = ticket.key
+                                ? probe_captures_find(unwinder->captures, event->tid, ticket.stamp,
+                                                      ticket.key, ticket.is_new)
+                                : NULL;
+    if (capture && !capture->unwound) {
+        capture->unwound = unwind(unwinder, process, capture);
+        g_clear_pointer(&capture->pieces, g_ptr_array_unref);
+    }
+    unwinder->lost_count += !capture;
+    PgStack lost = {.ips = &event->ip, .depth = 1, .end = PG_STACK_END(CUT_SHORT)};
+    return pg_stack_ids_get(unwinder->processes->stacks, capture ? capture->unwound : &lost);
+}
+
+void probe_unwinder_say_losses(const ProbeUnwinder *unwinder, const char *advice)
+{
+    if (unwinder->lost_count)
+        pg_say("%" PRIu64 " faults have no callers, since the ring of stacks was full; %s",
+               unwinder->lost_count, advice);
+}

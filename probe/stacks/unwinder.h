@@ -1,0 +1,34 @@
+/*
+ * Turns what the kernel has captured into the stacks of the run, for eBPF and for perf events
+ * alike. The copied bytes of a stack go no further than here.
+ */
+#pragma once
+
+#include "probe/stacks/captures.h"
+#include "probe/track/processes.h"
+
+/* What an unwinder can tell a kernel that walks stacks itself. All of it may be left as zero. */
+typedef struct {
+    ProbeRuleSet *rules;
+    uint64_t *code_salt;
+} ProbePupil;
+
+/* Returns a new unwinder of at most `depth` native frames, which borrows `processes`. */
+ProbeUnwinder *probe_unwinder_new(ProbeProcesses *processes, uint32_t depth, ProbeCaptureFeed feed,
+                                  ProbePupil pupil);
+void probe_unwinder_free(ProbeUnwinder *unwinder);
+
+/* These say which capture belongs to an event; see probe_captures_find(). */
+typedef struct {
+    uint64_t stamp;
+    uint32_t key; /* It is 0 if the kernel has captured nothing. */
+    gboolean is_new;
+} ProbeStackTicket;
+
+/* Returns the id of an event's stack. If its capture was lost, that has only the event's own `ip`.
+ */
+uint32_t probe_unwinder_stack_of(ProbeUnwinder *unwinder, ProbeProcess *process,
+                                 const PgEvent *event, ProbeStackTicket ticket);
+
+/* Tells the user how many stacks were lost on their way, if any were. */
+void probe_unwinder_say_losses(const ProbeUnwinder *unwinder, const char *advice);

@@ -1,0 +1,102 @@
+#include "probe/track/mark_switches.h"
+
+#include <fcntl.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "lib/symbols/elf_file.h"
+
+#define SECTION "pagein_marks"
+#define MAGIC "pagein"
+#define MAX_SWITCHES 65536
+
+/* This mirrors agent/include/pagein.h. Each source file that includes that header has one. */
+typedef struct {
+    char magic[6];
+    uint8_t environment;
+    uint8_t recorder_count;
+} Switch;
+
+typedef enum {
+    ADD_RECORDER,
+    ENSURE_RECORDER,
+    REMOVE_RECORDER,
+} Change;
+
+static int open_memory(const ProbeProcess *process)
+{
+    g_autofree char *path = g_strdup_printf("/proc/%d/mem", pg_procfs_living_thread(process->pid));
+    return open(path, O_RDWR | O_CLOEXEC);
+}
+
+/*
+ * Returns whether there is a switch at `address` that this probe now counts in. The mapping was
+ * made some time ago, so only the magic shows that the switch is still there.
+ */
+static gboolean change_switch(int memory_fd, uint64_t address, Change change)
+{
+    Switch found;
+    if (pread(memory_fd, &found, sizeof found, (off_t)address) != sizeof found ||
+        memcmp(found.magic, MAGIC, sizeof found.magic) != 0 ||
+        (change == ADD_RECORDER && found.environment))
+        return FALSE;
+    uint8_t count = change == ADD_RECORDER      ? MIN(found.recorder_count + 1, UINT8_MAX)
+                    : change == ENSURE_RECORDER ? MAX(found.recorder_count, 1)
+                                                : MAX(found.recorder_count, 1) - 1;
+    return count == found.recorder_count ||
+           pwrite(memory_fd, &count, 1, (off_t)(address + offsetof(Switch, recorder_count))) == 1;
+}
+
+static void change_all(const ProbeProcess *process, Change change)
+{
+    int memory_fd = process->mark_switches ? open_memory(process) : -1;
+    if (memory_fd < 0)
+        return;
+    for (guint i = 0; i < process->mark_switches->len; i++)
+        change_switch(memory_fd, g_array_index(process->mark_switches, uint64_t, i), change);
+    close(memory_fd);
+}
+
+static gboolean is_known(const ProbeProcess *process, uint64_t address)
+{
+    for (guint i = 0; process->mark_switches && i < process->mark_switches->len; i++)
+        if (g_array_index(process->mark_switches, uint64_t, i) == address)
+            return TRUE;
+    return FALSE;
+}
+
+void probe_mark_switches_find(ProbeProcess *process, const PgMapping *mapping, Elf *elf)
+{
+    uint64_t linked = pg_elf_section_address(elf, SECTION);
+    uint64_t start = linked + mapping->bias;
+    int memory_fd =
+        linked && start - mapping->start < mapping->size_bytes ? open_memory(process) : -1;
+    if (memory_fd < 0)
+        return;
+    size_t count =
+        MIN(pg_elf_section_bytes(elf, SECTION).left_bytes / sizeof(Switch), MAX_SWITCHES);
+    for (uint64_t address = start; address < start + count * sizeof(Switch);
+         address += sizeof(Switch)) {
+        /* A library that is loaded again has fresh switches, where its old ones were. */
+        gboolean was_known = is_known(process, address);
+        if (change_switch(memory_fd, address, was_known ? ENSURE_RECORDER : ADD_RECORDER) &&
+            !was_known) {
+            process->mark_switches =
+                process->mark_switches ?: g_array_new(FALSE, FALSE, sizeof address);
+            g_array_append_val(process->mark_switches, address);
+        }
+    }
+    close(memory_fd);
+}
+
+void probe_mark_switches_inherit(ProbeProcess *child, const ProbeProcess *parent)
+{
+    child->mark_switches = parent->mark_switches ? g_array_copy(parent->mark_switches) : NULL;
+    change_all(child, ENSURE_RECORDER);
+}
+
+void probe_mark_switches_release(ProbeProcess *process)
+{
+    change_all(process, REMOVE_RECORDER);
+    g_clear_pointer(&process->mark_switches, g_array_unref);
+}
