@@ -118,7 +118,8 @@ int cli_reading_finish(const CliReading *reading)
     for (size_t i = 0; i < G_N_ELEMENTS(sentences); i++)
         if (sentences[i])
             pg_say("%s", sentences[i]);
-    if (reading->pass->is_finished && reading->pass->filter && !reading->pass->took_any)
+    if (reading->pass->is_finished && reading->pass->filter && !reading->pass->took_any &&
+        !reading->may_be_empty)
         pg_say("no event passes the filters in %s; `pagein report` without them lists the "
                "processes and files",
                pg_source_name(reading->source));

@@ -56,10 +56,11 @@ typedef struct PgModel {
     uint64_t uncounted_loss_count; /* This many Loss notes could not say how much was lost. */
 
     /*
-     * The next three are 0 unless the replay began at a checkpoint. No observer has seen the events
+     * The next four are 0 unless the replay began at a checkpoint. No observer has seen the events
      * that were restored from it.
      */
     uint64_t restored_event_count;
+    uint64_t restored_time_ns;
     uint64_t omitted_process_count; /* These ended long before it, and are not in `processes`. */
     uint32_t restored_part_count;
     gboolean past_checkpoints; /* The model has its state, so any further checkpoint is skipped. */

@@ -70,7 +70,7 @@ static void put_stack_ends(PgDocument *document, const PgModel *model, const PgS
     pg_put(document, "whole_stack_share", NULL, share);
     pg_put(document, NULL, "Stacks",
            pg_if(share.is_known,
-                 PG_PHRASE("{} whole{}{}", share,
+                 PG_PHRASE("{} whole ({}){}{}", whole, share,
                            pg_if(deep.number, PG_PHRASE("; {} deeper than --stacks {}", deep,
                                                         pg_id(model->header->stack_depth))),
                            pg_if(cut.number, PG_PHRASE("; {} cut short", cut)))));

@@ -1,5 +1,7 @@
 #include "lib/symbols/go_table.h"
 
+#include <string.h>
+
 #include "lib/base/compare.h"
 
 /* Each layout's magic number, by the version of Go that brought it. */
@@ -231,11 +233,11 @@ gboolean pg_go_table_find_frame(const PgGoTable *table, uint64_t address, PgGoFr
         return FALSE;
     size_t index = after - 1;
     uint32_t flags = field_of(table, index, FIELD_FLAGS + (table->magic == GO_1_20)) >> 8;
-    /* These two leave a goroutine for the scheduler's stack, and never return. */
-    const char *name = pg_go_table_function(table, index).name;
-    gboolean leaves =
-        g_strcmp0(name, "runtime.mcall") == 0 || g_strcmp0(name, "runtime.morestack") == 0;
+    /* The entry only jumps. The other two leave a goroutine for the scheduler's stack for good. */
+    const char *name = pg_go_table_function(table, index).name ?: "";
+    gboolean is_root = (g_str_has_prefix(name, "_rt0_") && !strstr(name, "_lib")) ||
+                       g_str_equal(name, "runtime.mcall") || g_str_equal(name, "runtime.morestack");
     *frame = (PgGoFrame){value_at(table, index, FIELD_FRAME_SIZES, address),
-                         flags & FLAG_TOP_FRAME || leaves, (flags & FLAG_WRITES_SP) != 0};
+                         flags & FLAG_TOP_FRAME || is_root, (flags & FLAG_WRITES_SP) != 0};
     return frame->size_bytes >= 0 && frame->size_bytes < INT32_MAX / 2;
 }

@@ -106,6 +106,8 @@ PgUnwindRule pg_unwind_find_rule(PgBinary *binary, uint64_t address, unsigned wo
 
     PgUnwindRule rule = pg_unwind_go_rule(binary, address, word_bytes);
     g_autoptr(Dwarf_Frame) frame = rule.kind ? NULL : find_frame(binary, address);
+    if (pg_unwind_is_in_entry(elf, address, frame || rule.kind))
+        return (PgUnwindRule){.kind = PG_RULE_OUTERMOST};
     bool is_signal = false;
     if (frame) {
         rule = rule_of(frame, word_bytes);
@@ -269,6 +271,11 @@ gboolean pg_unwind_step(PgUnwind *unwind, PgUnwindRule rule, PgBinary *binary, u
     } else {
         has_stepped = pg_unwind_follow(rule, &unwind->frame, unwind->word_bytes, unwind->read,
                                        unwind->memory);
+        /* Beyond the copy of the stack, perf events know only where the frame pointers lead. */
+        if (!has_stepped && rule.keeps_fp && !unwind->registers && !unwind->was_interrupted)
+            has_stepped =
+                pg_unwind_follow(pg_unwind_frame_pointer_rule(unwind->word_bytes), &unwind->frame,
+                                 unwind->word_bytes, unwind->read, unwind->memory);
         unwind->was_interrupted = rule.kind == PG_RULE_SIGNAL;
     }
     unwind->registers = NULL;

@@ -5,7 +5,7 @@
 #include "lib/symbols/go_table.h"
 
 #define LONGEST_CALL_BYTES 7 /* Prefixes come on top of this, and do not matter here. */
-#define LONGEST_ENTRY_BYTES 128
+#define LOADER_ENTRY_BYTES 128
 #define LONGEST_PROLOGUE_BYTES 4096
 
 /* These are the instructions that are recognised. */
@@ -73,17 +73,22 @@ gboolean pg_unwind_may_end_call(Elf *elf, uint64_t address)
     return end[-DIRECT_CALL_BYTES] == DIRECT_CALL;
 }
 
-/* The loader's entry has no tables. It passes on the stack pointer, or clears the frame pointer. */
-static gboolean is_in_entry(Elf *elf, uint64_t address)
+/*
+ * An entry passes on the stack pointer, or clears the frame pointer. A program's entry is short,
+ * and other start-up code follows it. The loader has no such code, and its entry has no tables.
+ */
+gboolean pg_unwind_is_in_entry(Elf *elf, uint64_t address, gboolean is_covered)
 {
     GElf_Ehdr header;
-    if (!gelf_getehdr(elf, &header) || address - header.e_entry >= LONGEST_ENTRY_BYTES)
+    if (!gelf_getehdr(elf, &header) || address - header.e_entry >= LOADER_ENTRY_BYTES)
         return FALSE;
     PgCursor code = pg_elf_bytes_at(elf, header.e_entry);
-    /* A program's entry is followed by other start-up code, which has frames of its own. */
-    return !pg_elf_section_address(elf, ".init_array") &&
-           (STARTS_WITH(code, MOVE_SP_TO_DI) || STARTS_WITH(code, CLEAR_FP) ||
-            STARTS_WITH(code, CLEAR_WIDE_FP));
+    if (STARTS_WITH(code, END_BRANCH))
+        code = pg_cursor_after(code, BYTES_OF(END_BRANCH));
+    return (STARTS_WITH(code, MOVE_SP_TO_DI) || STARTS_WITH(code, CLEAR_FP) ||
+            STARTS_WITH(code, CLEAR_WIDE_FP)) &&
+           (address == header.e_entry ||
+            (!is_covered && !pg_elf_section_address(elf, ".init_array")));
 }
 
 /* Returns the start of the function at `address`, or 0 if it is not known. */
@@ -110,8 +115,6 @@ PgUnwindRule pg_unwind_guess_rule(PgBinary *binary, uint64_t address, unsigned w
     Elf *elf = pg_binary_elf(binary);
     if (!elf)
         return pg_unwind_frame_pointer_rule(word_bytes);
-    if (is_in_entry(elf, address))
-        return (PgUnwindRule){.kind = PG_RULE_OUTERMOST};
     const PgSymbol *symbol = pg_binary_find_symbol(binary, PG_SYMBOL_FUNCTION, address);
     uint64_t start = find_start(elf, symbol, address);
     if (!start || (symbol && g_str_has_prefix(symbol->name, V8_PREFIX)))
@@ -150,6 +153,7 @@ PgUnwindRule pg_unwind_go_rule(PgBinary *binary, uint64_t address, unsigned word
         return rule;
     }
     PgUnwindRule rule = frameless_rule(word_bytes, frame.size_bytes);
-    rule.fp_slot = frame.size_bytes && word_bytes == 8 ? 2 : 0;
+    rule.keeps_fp = frame.size_bytes && word_bytes == 8;
+    rule.fp_slot = rule.keeps_fp ? 2 : 0;
     return rule;
 }

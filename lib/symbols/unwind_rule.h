@@ -31,7 +31,10 @@ typedef struct {
     uint8_t fp_slot;
     uint8_t bx_slot;
     /* The address cannot be the last byte of a call, so no caller's frame can have it. */
-    bool ends_no_call;
+    uint8_t ends_no_call : 1;
+    /* In a caller's frame, the frame pointer would serve as well as this rule. */
+    uint8_t keeps_fp : 1;
+    uint8_t zeroes : 6; /* Rules are compared as words, so no bit is left undefined. */
 } PgUnwindRule;
 
 /* The registers that rules use. In a caller's frame, `ip` lies within the call instruction. */

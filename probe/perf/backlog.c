@@ -6,6 +6,7 @@
 
 #include "probe/perf/records.h"
 #include "probe/track/mappings.h"
+#include "probe/track/watcher.h"
 
 /*
  * Reading a mapping from /proc takes about 1 µs, and holds its process up. This pause between
@@ -14,6 +15,7 @@
 #define PAUSE_NS_PER_AREA UINT64_C(20000)
 #define PAGEMAP_PRESENT_OR_SWAPPED (UINT64_C(3) << 62)
 #define NEVER G_MAXUINT
+#define MAX_INBOX_BYTES (16u << 20)
 
 typedef struct {
     uint64_t time_ns;
@@ -32,6 +34,10 @@ struct ProbeBacklog {
     GArray *entries;
     GArray *words;      /* uint64_t: the records, one after the other */
     GHashTable *sights; /* Sight, by address space */
+
+    ProbeWatcher *watcher; /* may be NULL */
+    GMutex lock;           /* This guards the reading of `rings`, and `inbox`. */
+    GArray *inbox;         /* uint64_t: the time of each record, and then the record */
 };
 
 static void free_sight(void *data)
@@ -42,6 +48,20 @@ static void free_sight(void *data)
     g_free(sight);
 }
 
+static void receive(const struct perf_event_header *record, uint64_t time_ns, void *inbox)
+{
+    g_array_append_val(inbox, time_ns);
+    g_array_append_vals(inbox, record, record->size / sizeof(uint64_t));
+}
+
+static void empty_rings(void *data)
+{
+    ProbeBacklog *backlog = data;
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&backlog->lock);
+    if (backlog->inbox->len * sizeof(uint64_t) < MAX_INBOX_BYTES)
+        probe_rings_read(backlog->rings, pg_clock_now_ns(), receive, backlog->inbox);
+}
+
 ProbeBacklog *probe_backlog_new(ProbeRings *rings, ProbeProcesses *processes)
 {
     ProbeBacklog *backlog = g_new0(ProbeBacklog, 1);
@@ -50,11 +70,18 @@ ProbeBacklog *probe_backlog_new(ProbeRings *rings, ProbeProcesses *processes)
     backlog->entries = g_array_new(FALSE, FALSE, sizeof(Entry));
     backlog->words = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     backlog->sights = g_hash_table_new_full(NULL, NULL, NULL, free_sight);
+    g_mutex_init(&backlog->lock);
+    backlog->inbox = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    backlog->watcher =
+        probe_watcher_new("faults", probe_rings_wake_fd(rings), empty_rings, backlog);
     return backlog;
 }
 
 void probe_backlog_free(ProbeBacklog *backlog)
 {
+    g_clear_pointer(&backlog->watcher, probe_watcher_free);
+    g_array_unref(backlog->inbox);
+    g_mutex_clear(&backlog->lock);
     g_hash_table_unref(backlog->sights);
     g_array_unref(backlog->words);
     g_array_unref(backlog->entries);
@@ -66,6 +93,20 @@ static void keep(const struct perf_event_header *record, uint64_t time_ns, void 
     ProbeBacklog *backlog = data;
     g_array_append_vals(backlog->entries, &(Entry){time_ns, backlog->words->len}, 1);
     g_array_append_vals(backlog->words, record, record->size / sizeof(uint64_t));
+}
+
+/* Adds all records up to now to the backlog. */
+static void catch_up(ProbeBacklog *backlog)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&backlog->lock);
+    const uint64_t *words = (const uint64_t *)backlog->inbox->data;
+    for (guint at = 0; at < backlog->inbox->len;) {
+        const struct perf_event_header *record = (const void *)&words[at + 1];
+        keep(record, words[at], backlog);
+        at += 1 + record->size / sizeof(uint64_t);
+    }
+    g_array_set_size(backlog->inbox, 0);
+    probe_rings_read(backlog->rings, pg_clock_now_ns(), keep, backlog);
 }
 
 /* Returns a record of the backlog. The pointer lasts until more records are kept. */
@@ -176,7 +217,7 @@ static void check_fault(ProbeBacklog *backlog, guint index)
         return;
     void *arrival;
     if (!g_hash_table_lookup_extended(sight->arrivals, area, NULL, &arrival)) {
-        probe_rings_read(backlog->rings, pg_clock_now_ns(), keep, backlog);
+        catch_up(backlog);
         arrival = GUINT_TO_POINTER(is_explained(backlog, index, process->pid, address)
                                        ? NEVER
                                        : find_arrival(backlog, index, process->pid, region));
@@ -188,7 +229,7 @@ static void check_fault(ProbeBacklog *backlog, guint index)
 
 void probe_backlog_drain(ProbeBacklog *backlog, ProbeRingReader reader, void *data)
 {
-    probe_rings_read(backlog->rings, pg_clock_now_ns(), keep, backlog);
+    catch_up(backlog);
     /*
      * The records that a check adds are later than what the check saw of /proc, so they wait for
      * the next drain.

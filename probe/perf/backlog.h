@@ -2,6 +2,8 @@
  * Holds perf's records for a moment, to find the mappings that have moved. Perf events tell of
  * neither munmap() nor mremap(), so a block that has moved onto the place of an unmapped file would
  * pass for that file. /proc shows what is there now, and the later records show since when.
+ *
+ * A thread of its own empties a ring that is filling up while the main thread is busy.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 #include "probe/perf/recorder.h"
 
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "lib/base/error.h"
@@ -12,6 +13,7 @@
 #include "probe/track/events.h"
 #include "probe/track/mappings.h"
 
+#define NICENESS 5
 #define LONGEST_TITLE_PAUSE_NS UINT64_C(100000000)
 
 static const char *const LIMITATIONS[] = {
@@ -27,7 +29,7 @@ typedef struct {
     ProbeRecorder base;
     ProbeRequest request;
     ProbeRings *rings;
-    ProbeRings *stack_rings; /* This and `unwinder` are NULL unless stacks are recorded. */
+    ProbePerfStacks stacks; /* Its rings and `unwinder` are NULL unless stacks are recorded. */
     ProbeUnwinder *unwinder;
     ProbeBacklog *backlog;
     ProbeCatcher *catcher;
@@ -154,12 +156,14 @@ static void start(ProbeRecorder *base, ProbeProcesses *processes)
     if (recorder->request.read_binaries)
         processes->catcher = recorder->catcher =
             probe_catcher_new(&recorder->request, NULL, (ProbeCodeListener){0});
-    if (!recorder->stack_rings)
+    if (!recorder->stacks.rings)
         return;
     processes->code_listener = probe_python_apology();
     processes->unwinder = recorder->unwinder =
         probe_unwinder_new(processes, recorder->request.stack_depth,
-                           probe_perf_stack_feed(recorder->stack_rings), (ProbePupil){0});
+                           probe_perf_stack_feed(&recorder->stacks), (ProbePupil){0});
+    /* The threads that empty the rings have no more priority than this one, unless it gives way. */
+    setpriority(PRIO_PROCESS, 0, getpriority(PRIO_PROCESS, 0) + NICENESS);
 }
 
 static void drain(ProbeRecorder *base)
@@ -184,9 +188,10 @@ static void stop(ProbeRecorder *base)
     Recorder *recorder = (Recorder *)base;
     probe_rings_disable(recorder->rings);
     drain(base);
+    g_clear_pointer(&recorder->backlog, probe_backlog_free);
     probe_rings_report_last_loss(recorder->rings, &recorder->processes->output);
     if (recorder->unwinder)
-        probe_unwinder_say_losses(recorder->unwinder, probe_rings_advice(recorder->stack_rings));
+        probe_unwinder_say_losses(recorder->unwinder, probe_rings_advice(recorder->stacks.rings));
 }
 
 static void free_recorder(ProbeRecorder *base)
@@ -195,7 +200,7 @@ static void free_recorder(ProbeRecorder *base)
     g_clear_pointer(&recorder->catcher, probe_catcher_free);
     g_clear_pointer(&recorder->backlog, probe_backlog_free);
     g_clear_pointer(&recorder->unwinder, probe_unwinder_free);
-    g_clear_pointer(&recorder->stack_rings, probe_rings_free);
+    g_clear_pointer(&recorder->stacks.rings, probe_rings_free);
     probe_rings_free(recorder->rings);
     g_free(recorder);
 }
@@ -217,7 +222,7 @@ ProbeRecorder *probe_perf_recorder_open(const ProbeRequest *request, GError **er
         return NULL;
     }
     Recorder *recorder = g_new0(Recorder, 1);
-    recorder->stack_rings = stack_rings;
+    recorder->stacks.rings = stack_rings;
     recorder->base =
         (ProbeRecorder){.name = probe_mode_name(PROBE_MODE_PERF),
                         .producer = PAGEIN__PRODUCER__PRODUCER_PERF,

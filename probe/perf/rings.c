@@ -11,14 +11,19 @@
 #include "lib/base/error.h"
 
 #define SMALLEST_RING_BYTES (64u << 10)
+#define FAULT_RING_BYTES_BESIDE_STACKS (256u << 10)
 #define CODE_RING_BYTES (16u << 10)
 #define MAPPINGS_SHARE 8 /* Rings that get no faults take the buffer's size divided by this. */
-#define STACK_COPY_BYTES (32u << 10)
-#define STACK_WAKE_BYTES (256u << 10)
+#define SAMPLES_PER_WAKE                                                                           \
+    16 /* This holds for the largest copies, and doubles with each smaller size. */
 #define NO_RECORD UINT64_MAX
 
+/* In place of its event's id, a PERF_RECORD_LOST is given the time of the record before it. */
+#define LOSS_FROM_WORD 1
+#define LOSS_COUNT_WORD 2
+
 #define MORE_LOCKED_MEMORY "raise ulimit -l or the setting kernel.perf_event_mlock_kb"
-#define EVENTS_OF_A_CPU 3
+#define EVENTS_OF_A_CPU (1 + PROBE_COPY_SIZE_COUNT)
 
 typedef struct {
     int cpu;
@@ -37,13 +42,13 @@ struct ProbeRings {
     size_t ring_bytes;
     gboolean is_capped;       /* The rings are smaller than was asked for. */
     uint64_t page_size_field; /* PERF_SAMPLE_DATA_PAGE_SIZE, if samples end with that */
+    int copy_size;
     int wake_fd;
     uint64_t read_format;
     uint64_t lost_count;
     int64_t clock_offset_ns;
     uint64_t looked_ns;   /* Every record up to this time has been seen. */
     uint64_t earliest_ns; /* the time of the earliest record that was left unread */
-    uint64_t previous_ns; /* the time of the record before the present one in its ring */
     uint64_t joined[(UINT16_MAX + 1) / sizeof(uint64_t)]; /* a copy of a record that wraps around */
 };
 
@@ -110,9 +115,8 @@ static struct perf_event_attr sampling(const ProbeRings *rings, uint64_t event)
             PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
         attributes.exclude_callchain_kernel = TRUE;
         attributes.sample_regs_user = PROBE_SAMPLED_REGISTERS;
-        attributes.sample_stack_user = getenv("SB") ? atoi(getenv("SB")) : STACK_COPY_BYTES;
-        attributes.watermark = TRUE;
-        attributes.wakeup_watermark = STACK_WAKE_BYTES;
+        attributes.sample_stack_user = PROBE_COPY_BYTES(0);
+        attributes.wakeup_events = SAMPLES_PER_WAKE;
     }
     return attributes;
 }
@@ -156,11 +160,11 @@ static void close_ring(const ProbeRings *rings, Ring *ring)
             close(ring->fds[i]);
 }
 
-static void shrink_rings(ProbeRings *rings)
+static void shrink_rings(ProbeRings *rings, size_t size_bytes)
 {
     for (guint i = 0; i < rings->rings->len; i++)
         unmap_ring(rings, &g_array_index(rings->rings, Ring, i));
-    rings->ring_bytes = MAX(rings->ring_bytes / 2, (size_t)getpagesize());
+    rings->ring_bytes = MAX(size_bytes, (size_t)getpagesize());
     rings->is_capped = TRUE;
 }
 
@@ -174,7 +178,7 @@ static gboolean map_rings(ProbeRings *rings, GError **error)
         if (rings->ring_bytes <= MAX(SMALLEST_RING_BYTES, (size_t)getpagesize()))
             return pg_fail(error, PG_ERROR_IO, "cannot map a perf ring: %s; " MORE_LOCKED_MEMORY,
                            g_strerror(errno));
-        shrink_rings(rings);
+        shrink_rings(rings, rings->ring_bytes / 2);
         i = 0;
     }
     return TRUE;
@@ -194,6 +198,37 @@ static gboolean attach_programs(ProbeRings *rings, Ring *ring)
     return TRUE;
 }
 
+/* Returns the event for minor faults that copies this size of stack. Major faults have only one. */
+static int *copying_event(Ring *ring, int size)
+{
+    return &ring->fds[size ? 1 + size : 0];
+}
+
+static gboolean add_smaller_copies(ProbeRings *rings, Ring *ring)
+{
+    for (int size = 1; size < PROBE_COPY_SIZE_COUNT; size++) {
+        struct perf_event_attr attributes = sampling(rings, PERF_COUNT_SW_PAGE_FAULTS_MIN);
+        attributes.enable_on_exec = FALSE;
+        attributes.sample_stack_user = PROBE_COPY_BYTES(size);
+        attributes.wakeup_events <<= size;
+        int fd = *copying_event(ring, size) = open_event(rings, attributes, ring->cpu);
+        if (fd < 0 || ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fds[0]) != 0)
+            return FALSE;
+    }
+    return TRUE;
+}
+
+void probe_rings_set_copy_size(ProbeRings *rings, int size)
+{
+    /* The new event comes on first, so that no fault passes between the two. */
+    for (guint i = 0; size != rings->copy_size && i < rings->rings->len; i++) {
+        Ring *ring = &g_array_index(rings->rings, Ring, i);
+        ioctl(*copying_event(ring, size), PERF_EVENT_IOC_ENABLE, 0);
+        ioctl(*copying_event(ring, rings->copy_size), PERF_EVENT_IOC_DISABLE, 0);
+    }
+    rings->copy_size = size;
+}
+
 /* Adds a mapped ring's other events. Sets errno if it fails. */
 static gboolean complete_ring(ProbeRings *rings, Ring *ring)
 {
@@ -206,7 +241,8 @@ static gboolean complete_ring(ProbeRings *rings, Ring *ring)
         open_event(rings, sampling(rings, PERF_COUNT_SW_PAGE_FAULTS_MAJ), ring->cpu);
     return fd >= 0 && ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fds[0]) == 0 &&
            ioctl(fd, PERF_EVENT_IOC_ID, &id) == 0 &&
-           g_hash_table_add(rings->major_ids, GSIZE_TO_POINTER(id));
+           g_hash_table_add(rings->major_ids, GSIZE_TO_POINTER(id)) &&
+           (rings->kind != PROBE_RINGS_OF_STACKS || add_smaller_copies(rings, ring));
 }
 
 static gboolean do_for_each_ring(ProbeRings *rings, gboolean (*step)(ProbeRings *, Ring *),
@@ -223,7 +259,7 @@ static gboolean do_for_each_ring(ProbeRings *rings, gboolean (*step)(ProbeRings 
 static gboolean open_rings(ProbeRings *rings, GError **error)
 {
     for (int cpu = 0; cpu < sysconf(_SC_NPROCESSORS_CONF); cpu++) {
-        Ring ring = {cpu, {open_first_event(rings, cpu), -1, -1}, NULL, NO_RECORD, 0};
+        Ring ring = {cpu, {open_first_event(rings, cpu), -1, -1, -1}, NULL, NO_RECORD, 0};
         if (ring.fds[0] >= 0) {
             g_array_append_val(rings->rings, ring);
         } else if (errno != ENODEV) { /* ENODEV means that the CPU is offline. */
@@ -239,9 +275,9 @@ static gboolean open_rings(ProbeRings *rings, GError **error)
             : MAX(SMALLEST_RING_BYTES, (size_t)1 << (g_bit_storage(share_bytes) - 1));
     if (!map_rings(rings, error))
         return FALSE;
-    /* The rings of stacks come next, and need their share of what this user may lock. */
+    /* The rings of stacks come next, and need nearly all that this user may lock. */
     if (rings->is_capped && rings->kind == PROBE_RINGS_OF_FAULTS && rings->request.stack_depth) {
-        shrink_rings(rings);
+        shrink_rings(rings, MIN(rings->ring_bytes / 2, FAULT_RING_BYTES_BESIDE_STACKS));
         if (!map_rings(rings, error))
             return FALSE;
     }
@@ -290,7 +326,7 @@ gboolean probe_rings_renew_cpu(ProbeRings *rings, int cpu)
             close_ring(rings, &g_array_index(rings->rings, Ring, i));
             g_array_remove_index(rings->rings, i);
         }
-    Ring ring = {cpu, {open_first_event(rings, cpu), -1, -1}, NULL, NO_RECORD, 0};
+    Ring ring = {cpu, {open_first_event(rings, cpu), -1, -1, -1}, NULL, NO_RECORD, 0};
     gboolean is_open = ring.fds[0] >= 0 && map_ring(rings, &ring) && complete_ring(rings, &ring);
     if (is_open)
         g_array_append_val(rings->rings, ring);
@@ -342,13 +378,14 @@ static void read_record(ProbeRings *rings, Ring *ring, ProbeRingReader reader, v
     uint64_t tail = ring->control->data_tail;
     const struct perf_event_header *record = (const void *)at(rings, ring, tail);
     size_t room_bytes = rings->ring_bytes - (tail & (rings->ring_bytes - 1));
-    if (record->size > room_bytes) {
-        memcpy(rings->joined, record, room_bytes);
-        memcpy((char *)rings->joined + room_bytes, at(rings, ring, 0), record->size - room_bytes);
+    if (record->size > room_bytes || record->type == PERF_RECORD_LOST) {
+        size_t first_bytes = MIN(record->size, room_bytes);
+        memcpy(rings->joined, record, first_bytes);
+        memcpy((char *)rings->joined + first_bytes, at(rings, ring, 0), record->size - first_bytes);
         record = (const void *)rings->joined;
     }
-
-    rings->previous_ns = ring->read_time_ns;
+    if (record->type == PERF_RECORD_LOST)
+        rings->joined[LOSS_FROM_WORD] = ring->read_time_ns;
     ring->read_time_ns = ring->next_time_ns;
     reader(record, ring->next_time_ns, data);
     __atomic_store_n(&ring->control->data_tail, tail + record->size, __ATOMIC_RELEASE);
@@ -433,7 +470,8 @@ static void add_loss(ProbeRings *rings, uint64_t count, uint64_t from_ns, ProbeO
 void probe_rings_report_loss(ProbeRings *rings, const struct perf_event_header *record,
                              ProbeOutput *output)
 {
-    add_loss(rings, ((const uint64_t *)record)[2], rings->previous_ns, output);
+    add_loss(rings, ((const uint64_t *)record)[LOSS_COUNT_WORD],
+             ((const uint64_t *)record)[LOSS_FROM_WORD], output);
 }
 
 void probe_rings_report_last_loss(ProbeRings *rings, ProbeOutput *output)

@@ -82,6 +82,14 @@ void probe_rings_report_loss(ProbeRings *rings, const struct perf_event_header *
 /* Returns what the user can do about rings that fill up. */
 const char *probe_rings_advice(const ProbeRings *rings);
 
+/*
+ * A sample takes its whole room in the ring, however small its stack is. So the rings of stacks
+ * have an event for each of these sizes, of which one is on. At first that is the largest.
+ */
+#define PROBE_COPY_SIZE_COUNT 3
+#define PROBE_COPY_BYTES(size) (32768u >> 2 * (size))
+void probe_rings_set_copy_size(ProbeRings *rings, int size);
+
 /* Stops all events. */
 void probe_rings_disable(ProbeRings *rings);
 

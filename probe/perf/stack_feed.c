@@ -6,12 +6,20 @@
 #include "lib/symbols/cursor.h"
 
 #define SAMPLED_REGISTER_COUNT ((size_t)__builtin_popcount(PROBE_SAMPLED_REGISTERS))
+
+/* Copies are made smaller only in a storm, which has this many faults within this time. */
+#define ROUND_SAMPLES 512
+#define ROUND_NS UINT64_C(20000000)
+
 #define FIRST_NUMBERED_REGISTER                                                                    \
     (PERF_REG_X86_IP + 1) /* r8 follows ip among those that are sampled. */
 
-/* No stack lies at such an address, so frames that are known only from a call chain are put there.
+/*
+ * No stack lies at such an address, so frames that are known only from a call chain are put there.
+ * They lie so far apart that no rule but the frame pointer's leads from one to another.
  */
 #define MADE_UP_STACK (UINT64_C(1) << 62)
+#define MADE_UP_FRAME_BYTES (UINT64_C(1) << 32)
 
 ProbeStackTicket probe_perf_stack_ticket(const ProbeSample *sample)
 {
@@ -59,23 +67,19 @@ static void add_chain(ProbeCaptures *captures, const ProbeStackRecord *record, P
            copy.left_bytes - (link - frame->sp) >= 2 * sizeof link;
          callers++, count--)
         link = pg_cursor_element(pg_cursor_after(copy, link - frame->sp), 0, sizeof link);
-    if (!count)
-        return;
-    uint64_t links[2 * PROBE_MAX_FRAMES];
-    count = MIN(count, PROBE_MAX_FRAMES);
     for (size_t i = 0; i < count; i++) {
-        links[2 * i] = MADE_UP_STACK + 2 * (i + 1) * sizeof link;
-        links[2 * i + 1] = callers[i];
+        uint64_t words[] = {MADE_UP_STACK + i * MADE_UP_FRAME_BYTES, callers[i]};
+        add_copy(captures, &record->head, link,
+                 (PgCursor){(const uint8_t *)words, sizeof words, FALSE});
+        link = words[0];
     }
-    add_copy(captures, &record->head, link,
-             (PgCursor){(const uint8_t *)links, 2 * sizeof link, FALSE});
-    add_copy(captures, &record->head, MADE_UP_STACK,
-             (PgCursor){(const uint8_t *)links, 2 * count * sizeof link, FALSE});
 }
 
 static void take_sample(const struct perf_event_header *header, uint64_t time_ns G_GNUC_UNUSED,
-                        void *captures)
+                        void *data)
 {
+    ProbePerfStacks *stacks = data;
+    ProbeCaptures *captures = stacks->captures;
     if (header->type != PERF_RECORD_SAMPLE)
         return;
     const ProbeSample *sample = (const ProbeSample *)header;
@@ -97,15 +101,39 @@ static void take_sample(const struct perf_event_header *header, uint64_t time_ns
     if (chain_count > 2 && !record.state.is_32_bit)
         add_chain(captures, &record, copy, chain + 2, chain_count - 2);
     probe_captures_add(captures, &record.head);
+    uint64_t needed_bytes = probe_captures_top(captures, sample->tid) - record.state.rest.sp;
+    stacks->needed_bytes = MAX(stacks->needed_bytes, needed_bytes);
+    stacks->round_count++;
 }
 
-static gboolean read_rings(void *rings, ProbeCaptures *captures)
+/* A stack is given room to double, since those that outgrow their copies are cut short. */
+static int size_for(uint64_t needed_bytes)
 {
-    probe_rings_read(rings, pg_clock_now_ns(), take_sample, captures);
+    int size = 0;
+    while (size + 1 < PROBE_COPY_SIZE_COUNT && PROBE_COPY_BYTES(size + 1) / 2 >= needed_bytes)
+        size++;
+    return size;
+}
+
+static gboolean read_rings(void *data, ProbeCaptures *captures)
+{
+    ProbePerfStacks *stacks = data;
+    uint64_t now_ns = pg_clock_now_ns();
+    stacks->captures = captures;
+    probe_rings_read(stacks->rings, now_ns, take_sample, stacks);
+    gboolean is_storm = stacks->round_count >= ROUND_SAMPLES;
+    gboolean is_over = is_storm || now_ns - stacks->round_start_ns > ROUND_NS;
+    int size = size_for(stacks->needed_bytes);
+    stacks->size = is_storm ? size : is_over ? 0 : MIN(size, stacks->size);
+    probe_rings_set_copy_size(stacks->rings, stacks->size);
+    if (is_over) {
+        stacks->round_start_ns = now_ns;
+        stacks->round_count = stacks->needed_bytes = 0;
+    }
     return TRUE;
 }
 
-ProbeCaptureFeed probe_perf_stack_feed(ProbeRings *rings)
+ProbeCaptureFeed probe_perf_stack_feed(ProbePerfStacks *stacks)
 {
-    return (ProbeCaptureFeed){probe_rings_wake_fd(rings), read_rings, rings};
+    return (ProbeCaptureFeed){probe_rings_wake_fd(stacks->rings), read_rings, stacks};
 }

@@ -4,8 +4,19 @@
 #include "probe/perf/rings.h"
 #include "probe/stacks/unwinder.h"
 
-/* Returns a feed that borrows `rings`, which are PROBE_RINGS_OF_STACKS. */
-ProbeCaptureFeed probe_perf_stack_feed(ProbeRings *rings);
+/* Set `rings`, which are PROBE_RINGS_OF_STACKS, and zero the rest. */
+typedef struct {
+    ProbeRings *rings;
+    ProbeCaptures *captures;
+    /* The size of the copies is chosen anew after each round of samples. */
+    int size;
+    uint64_t round_start_ns;
+    uint32_t round_count;
+    uint64_t needed_bytes;
+} ProbePerfStacks;
+
+/* Returns a feed that borrows `stacks`. */
+ProbeCaptureFeed probe_perf_stack_feed(ProbePerfStacks *stacks);
 
 /* Returns the ticket for the stack of a fault's sample. */
 ProbeStackTicket probe_perf_stack_ticket(const ProbeSample *sample);

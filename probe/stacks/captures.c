@@ -24,6 +24,7 @@ typedef struct {
     gboolean was_waiting; /* Some pieces were waiting at the last sweep too. */
     GQueue stacks;        /* ProbeCapture, oldest first */
     ProbeCapture *current;
+    uint64_t top;
 } Thread;
 
 struct ProbeCaptures {
@@ -72,12 +73,16 @@ static void free_thread(void *data)
     g_free(thread);
 }
 
-static void empty_ring(void *data)
+void probe_captures_read(ProbeCaptures *captures)
 {
-    ProbeCaptures *captures = data;
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&captures->lock);
     if (__atomic_load_n(&held_bytes, __ATOMIC_RELAXED) < MAX_HELD_BYTES)
         captures->feed.read(captures->feed.data, captures);
+}
+
+static void empty_ring(void *captures)
+{
+    probe_captures_read(captures);
 }
 
 ProbeCaptures *probe_captures_new(ProbeCaptureFeed feed)
@@ -150,6 +155,20 @@ void probe_captures_add(ProbeCaptures *captures, const ProbeStackHead *record)
     g_queue_push_tail(stack ? &thread->stacks : &captures->codes, capture);
 }
 
+uint64_t probe_captures_top(const ProbeCaptures *captures, uint32_t tid)
+{
+    const Thread *thread = g_hash_table_lookup(captures->threads, GUINT_TO_POINTER(tid));
+    return thread ? thread->top : 0;
+}
+
+void probe_captures_set_top(ProbeCaptures *captures, uint32_t tid, uint64_t top)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&captures->lock);
+    Thread *thread = g_hash_table_lookup(captures->threads, GUINT_TO_POINTER(tid));
+    if (thread)
+        thread->top = top;
+}
+
 /* Makes the thread's latest stack up to `stamp` its current one. Returns whether that changed. */
 static gboolean advance(Thread *thread, uint64_t stamp)
 {
@@ -181,7 +200,10 @@ static ProbeCapture *find_held(ProbeCaptures *captures, uint32_t tid, uint64_t s
     Thread *thread = g_hash_table_lookup(captures->threads, GUINT_TO_POINTER(tid));
     if (!thread || (!advance(thread, stamp) && is_new))
         return NULL;
-    return thread->current && thread->current->stack->state.key == key ? thread->current : NULL;
+    if (!thread->current || thread->current->stack->state.key != key)
+        return NULL;
+    thread->current->top = thread->top;
+    return thread->current;
 }
 
 ProbeCapture *probe_captures_find(ProbeCaptures *captures, uint32_t tid, uint64_t stamp,

@@ -18,6 +18,7 @@ typedef struct {
     GPtrArray *pieces; /* NULL if there are none */
     guint latest_piece;
     size_t size_bytes;
+    uint64_t top; /* This is the thread's top, as it was when the capture was last found. */
     union {
         const ProbeStackHead *head;
         const ProbeStackRecord *stack;
@@ -28,7 +29,7 @@ typedef struct {
 typedef struct {
     int wake_fd;
     /*
-     * Adds all that the kernel has ready, through the two functions below. Either thread may call
+     * Adds all that the kernel has ready, through the functions below. Either thread may call
      * it, but only one at a time. It returns FALSE if a record is still being written.
      */
     gboolean (*read)(void *data, ProbeCaptures *captures);
@@ -47,7 +48,15 @@ void probe_captures_add_piece(ProbeCaptures *captures, const ProbeStackHead *hea
 /* Copies a ProbeStackRecord or a ProbeCodeRecord. */
 void probe_captures_add(ProbeCaptures *captures, const ProbeStackHead *record);
 
+/* Returns where the thread's stack ends, as probe_captures_set_top() last said, or else 0. */
+uint64_t probe_captures_top(const ProbeCaptures *captures, uint32_t tid);
+
 /* ---- For the main thread ---- */
+
+/* Reads the feed, unless too much is held already. */
+void probe_captures_read(ProbeCaptures *captures);
+
+void probe_captures_set_top(ProbeCaptures *captures, uint32_t tid, uint64_t top);
 
 /*
  * Returns the latest stack of a thread up to `stamp`, if it has this key, or else NULL. It lasts

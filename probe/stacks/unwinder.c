@@ -161,7 +161,7 @@ static bool read_word(void *data, uint64_t address, uint64_t *word)
            walk->unwind.word_bytes;
 }
 
-static Pagein__StackEnd unwind_copy(Walk *walk)
+static Pagein__StackEnd unwind_copy(Walk *walk, uint32_t depth)
 {
     for (PgUnwind *unwind = &walk->unwind;;) {
         PgUnwindRule rule;
@@ -171,7 +171,7 @@ static Pagein__StackEnd unwind_copy(Walk *walk)
             return PG_STACK_END(CUT_SHORT);
         if (rule.kind == PG_RULE_OUTERMOST)
             return PG_STACK_END(WHOLE);
-        if (walk->stack.depth >= walk->unwinder->depth)
+        if (walk->stack.depth >= depth)
             return PG_STACK_END(TOO_DEEP);
         if (!pg_unwind_step(unwind, rule, rule.kind == PG_RULE_COMPLEX ? binary_of(walk) : NULL,
                             walk->region->mapping->bias))
@@ -193,7 +193,18 @@ static PgStack *unwind(ProbeUnwinder *unwinder, ProbeProcess *process, ProbeCapt
                              .read = read_word,
                              .memory = &walk};
     walk.stack = (PgStack){.ips = walk.ips};
-    walk.stack.end = take_walked_frames(&walk) ? unwind_copy(&walk) : PG_STACK_END(CUT_SHORT);
+    /* A kernel that learns no rules can be told to copy less, once a stack's top is known. */
+    gboolean seeks_top = !unwinder->pupil.rules;
+    uint32_t depth = seeks_top && !capture->top ? PG_MAX_STACK_DEPTH : unwinder->depth;
+    walk.stack.end =
+        take_walked_frames(&walk) ? unwind_copy(&walk, depth) : PG_STACK_END(CUT_SHORT);
+    uint64_t top = walk.stack.end == PG_STACK_END(WHOLE) ? walk.unwind.frame.sp : 0;
+    if (seeks_top && walk.stack.end != PG_STACK_END(TOO_DEEP) && top != capture->top)
+        probe_captures_set_top(unwinder->captures, capture->head->tid, top);
+    if (walk.stack.depth > unwinder->depth) {
+        walk.stack.depth = unwinder->depth;
+        walk.stack.end = PG_STACK_END(TOO_DEEP);
+    }
     PgScriptFrame scripts[PROBE_MAX_FRAMES];
     probe_scripts_weave(unwinder->scripts, capture->stack, walk.extents, &walk.stack, scripts);
     return pg_stack_copy(&walk.stack);
@@ -213,6 +224,11 @@ uint32_t probe_unwinder_stack_of(ProbeUnwinder *unwinder, ProbeProcess *process,
     unwinder->lost_count += !capture;
     PgStack lost = {.ips = &event->ip, .depth = 1, .end = PG_STACK_END(CUT_SHORT)};
     return pg_stack_ids_get(unwinder->processes->stacks, capture ? capture->unwound : &lost);
+}
+
+void probe_unwinder_tick(ProbeUnwinder *unwinder)
+{
+    probe_captures_read(unwinder->captures);
 }
 
 void probe_unwinder_say_losses(const ProbeUnwinder *unwinder, const char *advice)

@@ -30,5 +30,8 @@ typedef struct {
 uint32_t probe_unwinder_stack_of(ProbeUnwinder *unwinder, ProbeProcess *process,
                                  const PgEvent *event, ProbeStackTicket ticket);
 
+/* Reads the feed, which otherwise waits for a fault or for its ring to fill. */
+void probe_unwinder_tick(ProbeUnwinder *unwinder);
+
 /* Tells the user how many stacks were lost on their way, if any were. */
 void probe_unwinder_say_losses(const ProbeUnwinder *unwinder, const char *advice);

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "probe/stacks/unwinder.h"
 #include "probe/track/mappings.h"
 #include "probe/track/mark_switches.h"
 #include "probe/track/title.h"
@@ -50,6 +51,8 @@ void probe_processes_tick(ProbeProcesses *processes)
 {
     if (processes->file_notes)
         pg_file_notes_tick(processes->file_notes);
+    if (processes->unwinder)
+        probe_unwinder_tick(processes->unwinder);
     pg_producer_tick(processes->output.producer);
 }
 

@@ -52,7 +52,8 @@ static gboolean is_same_site(const void *left, const void *right)
 static guint hash_sample(const void *key)
 {
     const PgSample *sample = key;
-    guint hash = sample->process->space * 31 + g_direct_hash(sample->mapping) + sample->cause;
+    guint hash =
+        sample->process->space * 31 + g_direct_hash(sample->mapping) + sample->cause + sample->tid;
     for (size_t i = 0; i < sample->depth; i++)
         hash = hash * 1000003 + sample->sites[i]->index;
     return hash;
@@ -63,7 +64,8 @@ static gboolean is_same_sample(const void *left, const void *right)
     const PgSample *a = left;
     const PgSample *b = right;
     return a->process == b->process && a->mapping == b->mapping && a->cause == b->cause &&
-           a->depth == b->depth && memcmp(a->sites, b->sites, a->depth * sizeof *a->sites) == 0;
+           a->tid == b->tid && a->depth == b->depth &&
+           memcmp(a->sites, b->sites, a->depth * sizeof *a->sites) == 0;
 }
 
 static void *start(const PgPass *pass)
@@ -104,29 +106,42 @@ static const PgSampleSite *keep_site(PgSamples *samples, const PgSite *site)
     return kept;
 }
 
-static void observe(void *data, const PgStep *step)
+PgSample *pg_samples_find(PgSamples *samples, const PgStep *step, uint32_t tid, PgTrigger trigger,
+                          const PgMapping *mapping)
 {
-    PgSamples *samples = data;
-    const PgItem *item = step->item;
-    if (!step->process || !step->weight || !pg_kind_is(item->kind, PG_IS_ACCESS) ||
-        item->kind == PG_KIND(RETOUCH))
-        return;
-
     PgSite sites[PG_MAX_STACK_SITES];
     PgSample *key = samples->key;
     key->process = step->process;
-    key->mapping = pg_names_symbol_file(samples->names, pg_step_mapping(step), NULL);
-    key->cause = item->event.cause;
-    key->depth = pg_names_stack(samples->names, step->process, pg_step_trigger(step), sites);
+    key->mapping = pg_names_symbol_file(samples->names, mapping, NULL);
+    key->cause = trigger.cause;
+    key->tid = samples->by_thread ? tid : 0;
+    key->depth = pg_names_stack(samples->names, step->process, trigger, sites);
     for (size_t i = 0; i < key->depth; i++)
         key->sites[i] = keep_site(samples, &sites[i]);
 
     PgSample *sample = g_hash_table_lookup(samples->sample_set, key);
     if (!sample) {
         sample = g_memdup2(key, SAMPLE_BYTES(key->depth));
+        sample->thread =
+            pg_names_intern(samples->names, pg_process_thread_name(step->process, tid));
+        const PgStack *stack = pg_model_stack(samples->model, trigger.stack);
+        sample->stack_end = stack ? stack->end : PG_STACK_END(UNKNOWN);
+        sample->address = trigger.address;
+        sample->time_ns = step->item->time_ns;
         g_ptr_array_add(samples->samples, sample);
         g_hash_table_add(samples->sample_set, sample);
     }
+    return sample;
+}
+
+static void observe(void *samples, const PgStep *step)
+{
+    const PgItem *item = step->item;
+    if (!step->process || !step->weight || !pg_kind_is(item->kind, PG_IS_ACCESS) ||
+        item->kind == PG_KIND(RETOUCH))
+        return;
+    PgSample *sample = pg_samples_find(samples, step, item->event.tid, pg_step_trigger(step),
+                                       pg_step_mapping(step));
     pg_counts_add_event(&sample->counts, item, step->weight);
 }
 

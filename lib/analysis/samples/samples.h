@@ -37,6 +37,14 @@ typedef struct {
     const PgProcess *process;
     const char *mapping; /* The name of the mapping that the page lies in, or NULL if unknown. */
     Pagein__Cause cause;
+    Pagein__StackEnd stack_end;
+    uint32_t tid; /* It is 0 unless the samples are `by_thread`. */
+
+    /* These three describe the sample's first event. */
+    const char *thread;
+    uint64_t address;
+    uint64_t time_ns;
+
     PgCounts counts;
     size_t depth;                /* The number of sites, which is at least 1. */
     const PgSampleSite *sites[]; /* The innermost comes first. */
@@ -49,6 +57,7 @@ typedef struct {
     GPtrArray *samples;
     GPtrArray *sites;
     gboolean with_lines; /* Set it before the replay, for source lines and inlined functions. */
+    gboolean by_thread;  /* Set it before the replay, to keep threads apart. */
 
     GHashTable *sample_set;
     GHashTable *site_set;
@@ -57,3 +66,10 @@ typedef struct {
 
 /* The result of this analysis is a PgSamples. */
 extern const PgAnalysis pg_samples_analysis;
+
+/*
+ * Returns the sample of an access that thread `tid` made in this step, and adds it if it is new.
+ * `mapping` is NULL if it is not known.
+ */
+PgSample *pg_samples_find(PgSamples *samples, const PgStep *step, uint32_t tid, PgTrigger trigger,
+                          const PgMapping *mapping);

@@ -23,6 +23,7 @@ static uint64_t restore_kinds(uint64_t *by_kind, const uint64_t *saved, size_t c
 
 static void restore_run(PgModel *model, const Pagein__SavedState__Run *run)
 {
+    model->restored_time_ns = model->time_ns;
     model->event_count = model->restored_event_count =
         restore_kinds(model->events_by_kind, run->events_by_kind, run->n_events_by_kind);
     memcpy(model->totals, model->events_by_kind, sizeof model->totals);

@@ -1,0 +1,102 @@
+#include "cli/check/verdict.h"
+
+#include "lib/report/value.h"
+
+static void doubt(CliVerdict *verdict, const char *format, ...) G_GNUC_PRINTF(2, 3);
+static void doubt(CliVerdict *verdict, const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    g_ptr_array_add(verdict->doubts, g_strdup_vprintf(format, arguments));
+    va_end(arguments);
+}
+
+static void measure(CliVerdict *verdict, const CliReading *reading, CliLimitKind kind,
+                    PgFacts facts, uint64_t found)
+{
+    CliLimit *limit = &verdict->limits[kind];
+    g_autoptr(GError) lack = NULL;
+    for (; facts && !lack; facts &= facts - 1)
+        cli_reading_require(reading, facts & -facts, &lack);
+    limit->is_known = !lack;
+    limit->found = found;
+    if (lack && limit->is_set)
+        doubt(verdict, "%s", lack->message);
+}
+
+static void check_gaps(CliVerdict *verdict, const CliReading *reading, const PgSpan *span)
+{
+    const PgPass *pass = reading->pass;
+    g_auto(PgGaps) gaps = cli_reading_gaps(reading);
+    const char *loss = span->loss
+                           ?: verdict->limits[CLI_LIMIT_RESIDENT].is_set ? span->earlier_loss
+                                                                         : NULL;
+    if (gaps.damage)
+        doubt(verdict, "%s", gaps.damage);
+    if (loss)
+        doubt(verdict, "events that it needs were lost: %s", loss);
+    if (gaps.unfinished && !pass->has_ended)
+        doubt(verdict, "%s", gaps.unfinished);
+    /* A mark that the pass has seen came after the checkpoint. */
+    if (gaps.trimmed && !(pass->filter && pass->filter->from.mark) &&
+        (!pass->has_begun || pass->begin_ns < reading->model->restored_time_ns))
+        doubt(verdict, "%s", gaps.trimmed);
+}
+
+static void check_choice(CliVerdict *verdict, const CliReading *reading, const PgSpan *span)
+{
+    if (!reading->pass->has_begun)
+        doubt(verdict, "the run ends before --from %s", reading->input->from);
+    else if (!span->has_process)
+        doubt(verdict, "no process%s ran in that span; `pagein report --by process` lists them all",
+              pg_filter_chooses_processes(reading->pass->filter) ? " that passes the filters" : "");
+    else if (!span->has_thread)
+        doubt(verdict, "no thread that passes --thread ran in that span; `pagein report --by "
+                       "thread` lists those that faulted");
+    else if (!span->has_mapping)
+        doubt(verdict, "no mapping passes --mapping; `pagein report --by mapping` lists them all");
+}
+
+void cli_verdict_reach(CliVerdict *verdict, const CliReading *reading, const PgSpan *span)
+{
+    const Pagein__RunHeader *header = reading->model->header;
+    verdict->doubts = g_ptr_array_new_with_free_func(g_free);
+    gboolean is_unsorted =
+        pg_run_has_unsorted_faults(header) && !pg_run_holds(header, PG_FACT(MAJOR_FAULTS));
+    PgFacts populated = pg_run_holds(header, PG_FACT(POPULATE_CALLS)) ? 0 : PG_FACT(POPULATED);
+    measure(verdict, reading, CLI_LIMIT_FAULTS,
+            is_unsorted ? 0 : PG_FACT(MINOR_FAULTS) | PG_FACT(MAJOR_FAULTS),
+            pg_counts_page_ins(&span->counts));
+    measure(verdict, reading, CLI_LIMIT_MAJOR, PG_FACT(MAJOR_FAULTS), span->counts.major_faults);
+    measure(verdict, reading, CLI_LIMIT_RESIDENT, PG_FACT(FRAMES) | populated, span->peak_bytes);
+    check_gaps(verdict, reading, span);
+    check_choice(verdict, reading, span);
+}
+
+void cli_verdict_clear(CliVerdict *verdict)
+{
+    g_clear_pointer(&verdict->doubts, g_ptr_array_unref);
+}
+
+char *cli_verdict_failure(const CliVerdict *verdict)
+{
+    const CliLimit *faults = &verdict->limits[CLI_LIMIT_FAULTS];
+    const CliLimit *major = &verdict->limits[CLI_LIMIT_MAJOR];
+    const CliLimit *resident = &verdict->limits[CLI_LIMIT_RESIDENT];
+    if (cli_limit_is_passed(faults))
+        return pg_value_text(PG_PHRASE("{}, where --max-faults allows {}",
+                                       pg_count_of(faults->found, "fault"),
+                                       pg_count(faults->limit)));
+    if (cli_limit_is_passed(major))
+        return pg_value_text(PG_PHRASE("{}, where --max-major allows {}",
+                                       pg_count_of(major->found, "major fault"),
+                                       pg_count(major->limit)));
+    if (cli_limit_is_passed(resident))
+        return pg_value_text(PG_PHRASE("{} resident, which is {} more than --max-resident allows",
+                                       pg_size(resident->found),
+                                       pg_size(resident->found - resident->limit)));
+    return verdict->doubts->len
+               ? g_strconcat("the run cannot show that the limits were kept, since ",
+                             verdict->doubts->pdata[0], NULL)
+               : NULL;
+}

@@ -1,0 +1,160 @@
+#include "lib/analysis/span/span.h"
+
+/* What one process adds to the resident memory. */
+typedef struct {
+    uint64_t counted_bytes;
+    uint64_t
+        unseen_bytes; /* The kernel counted this much more than the model, when it last said. */
+} Resident;
+
+static void *start(const PgPass *pass)
+{
+    PgSpan *span = g_new0(PgSpan, 1);
+    span->pass = pass;
+    span->samples = pg_samples_analysis.start(pass);
+    span->samples->by_thread = TRUE;
+    span->residents = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    return span;
+}
+
+static void free_span(void *data)
+{
+    PgSpan *span = data;
+    pg_samples_analysis.free(span->samples);
+    g_hash_table_unref(span->residents);
+    g_free(span->loss);
+    g_free(span->earlier_loss);
+    g_free(span);
+}
+
+/* `call` is the process's latest Populate note if that has just come, and otherwise NULL. */
+static void count_resident(PgSpan *span, const PgProcess *process, const Pagein__Populate *call)
+{
+    Resident *resident = g_hash_table_lookup(span->residents, process);
+    if (!resident)
+        g_hash_table_insert(span->residents, (void *)process, resident = g_new0(Resident, 1));
+    uint64_t seen_bytes = process->pages_by_state[PG_PAGE_RESIDENT]
+                          << span->pass->model->page_shift;
+    if (call)
+        resident->unseen_bytes = call->resident_bytes - MIN(seen_bytes, call->resident_bytes);
+    gboolean counts = !process->ended && pg_filter_takes_process(span->pass->filter, process);
+    span->resident_bytes -= resident->counted_bytes;
+    resident->counted_bytes = counts ? seen_bytes + resident->unseen_bytes : 0;
+    span->resident_bytes += resident->counted_bytes;
+}
+
+static void page_changed(void *data, const PgProcess *process, PgPage before, PgPage after)
+{
+    /* A process's own events are counted at their step, but reclaim belongs to no process. */
+    PgSpan *span = data;
+    if (process != span->pass->model->step.process && before.state != after.state)
+        count_resident(span, process, NULL);
+}
+
+static void note_peak(PgSpan *span, uint64_t time_ns)
+{
+    if (span->resident_bytes > span->peak_bytes) {
+        span->peak_bytes = span->resident_bytes;
+        span->peak_time_ns = time_ns;
+    }
+}
+
+static gboolean takes_thread(void *tid, void *name, void *filter)
+{
+    return pg_filter_takes_thread(filter, GPOINTER_TO_UINT(tid), name);
+}
+
+static void look_for_chosen(PgSpan *span, const PgProcess *process)
+{
+    const PgFilter *filter = span->pass->filter;
+    if (process->ended || !pg_filter_takes_process(filter, process))
+        return;
+    span->has_process = TRUE;
+    span->has_thread |= !filter || !filter->threads ||
+                        (process->thread_names &&
+                         g_hash_table_find(process->thread_names, takes_thread, (void *)filter));
+}
+
+static void add_loss(PgSpan *span, const PgStep *step)
+{
+    const PgPass *pass = span->pass;
+    const PgMilestone *loss =
+        &g_array_index(step->model->losses, PgMilestone, step->model->losses->len - 1);
+    /* A loss that nobody can count may go on, as when a process can no longer be followed. */
+    gboolean is_before = !pass->has_begun && loss->lost_count;
+    char **cause = is_before ? &span->earlier_loss : &span->loss;
+    if (!*cause && (!pass->has_ended || loss->from_ns < pass->end_ns))
+        *cause = g_strdup(loss->text);
+}
+
+static void add_call(PgSpan *span, const PgStep *step, const Pagein__Populate *call)
+{
+    PgKinds kinds =
+        span->pass->filter && span->pass->filter->kinds ? span->pass->filter->kinds : ~(PgKinds)0;
+    PgCounts counts = {.minor_faults = kinds & PG_KIND_BIT(MINOR) ? call->minor_count : 0,
+                       .major_faults = kinds & PG_KIND_BIT(MAJOR) ? call->major_count : 0};
+    if (pg_counts_are_empty(&counts))
+        return;
+    PgTrigger trigger = {.ip = call->ip, .stack = call->stack};
+    pg_counts_add(&pg_samples_find(span->samples, step, call->tid, trigger, NULL)->counts, &counts);
+    pg_counts_add(&span->counts, &counts);
+}
+
+static void observe(void *data, const PgStep *step)
+{
+    PgSpan *span = data;
+    const PgPass *pass = span->pass;
+    const PgItem *item = step->item;
+    const Pagein__Populate *call =
+        pg_item_note(item, PG_NOTE(POPULATE)) ? item->note->populate : NULL;
+    /* What was there when a span began counts, even if nothing at all happened within it. */
+    if (pass->span_count > span->searched_span_count) {
+        span->searched_span_count = pass->span_count;
+        note_peak(span, item->time_ns);
+        for (guint i = 0; !span->has_thread && i < step->model->processes->len; i++)
+            look_for_chosen(span, step->model->processes->pdata[i]);
+    }
+    if (pg_item_note(item, PG_NOTE(LOSS)))
+        add_loss(span, step);
+    if (!step->process)
+        return;
+    count_resident(span, step->process, call);
+    if (step->left_out & PG_OTHER_TIME)
+        return;
+    note_peak(span, item->time_ns);
+    if (!span->has_thread && step->changes & (PG_CHANGED_PROCESS | PG_CHANGED_THREADS))
+        look_for_chosen(span, step->process);
+    if (!step->weight)
+        return;
+    if (call)
+        add_call(span, step, call);
+    if (pg_kind_is_fault(item->kind)) {
+        span->has_process = span->has_thread = TRUE;
+        pg_samples_analysis.observe(span->samples, step);
+        pg_counts_add_event(&span->counts, item, step->weight);
+    }
+}
+
+static void finish(void *data)
+{
+    PgSpan *span = data;
+    const PgFilter *filter = span->pass->filter;
+    const GPtrArray *processes = span->pass->model->processes;
+    span->has_mapping = !filter || !filter->mappings;
+    for (guint i = 0; !span->has_mapping && i < processes->len; i++) {
+        const PgProcess *process = processes->pdata[i];
+        uint32_t count = pg_filter_ever_takes_process(filter, process)
+                             ? pg_address_space_mapping_count(process->mappings)
+                             : 0;
+        for (uint32_t n = 0; n < count; n++)
+            span->has_mapping |= pg_filter_takes_mapping(
+                filter, pg_mapping_name(pg_address_space_mapping(process->mappings, n)));
+    }
+}
+
+const PgAnalysis pg_span_analysis = {.needs = PG_FACT(FAULTS),
+                                     .start = start,
+                                     .observe = observe,
+                                     .page_changed = page_changed,
+                                     .finish = finish,
+                                     .free = free_span};
