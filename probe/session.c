@@ -12,6 +12,7 @@
 
 #include "lib/base/error.h"
 #include "lib/recording/bytes.h"
+#include "probe/track/mark_switches.h"
 #include "probe/track/title.h"
 
 /*
@@ -195,18 +196,13 @@ static gboolean watch_process(Running *running, pid_t *pid, GError **error)
     return TRUE;
 }
 
-static void ask_for_marks(const void *data G_GNUC_UNUSED)
-{
-    g_setenv(PG_MARKS_VARIABLE, "1", TRUE);
-}
-
 static gboolean find_target(Running *running, GError **error)
 {
     ProbeRequest *request = &running->request;
     /* The command is forked early, so that it inherits nothing of the recorder's. */
     PgChildPlan plan = {running->session->command, &running->relay,
                         .fds[STDOUT_FILENO] = running->session->takes_stdout ? STDERR_FILENO : 0,
-                        .waits = TRUE, .prepare = ask_for_marks};
+                        .waits = TRUE, .prepare = probe_mark_switches_ask_descendants};
     if (request->target == PROBE_TARGET_COMMAND && !pg_child_start(&running->child, &plan, error))
         return FALSE;
     signal(SIGPIPE, SIG_IGN);

@@ -37,21 +37,37 @@ enum {
 #define PAGEIN_PRCTL_SET_NAME_ 15L
 #define PAGEIN_PRCTL_GET_NAME_ 16L
 #define PAGEIN_SIGNALS_SET_MASK_ 2L
+#define PAGEIN_LIMIT_OF_LOCKS_ 10L
+#define PAGEIN_RECORDED_LIMIT_ 1885431653u
 #define PAGEIN_PART_TAG_ 0x1c /* The first part of a mark adds 1 to this, and the last adds 2. */
 #define PAGEIN_PART_BYTES_ 14
 #define PAGEIN_MARK_BYTES_ 1024
 
-/* These two are the C library's. They have names of our own, so that no declaration conflicts. */
+/* This is the C library's `environ`, under a name with which no declaration conflicts. */
 extern char **pagein_environment_ __asm__("environ") __attribute__((weak));
-extern long pagein_call_(long, ...) __asm__("syscall") __attribute__((weak));
 
-/* A recorder that attaches to a running process finds each of these by its section and its magic.
- */
+/* The call is made here, so that a mark needs no C library, binds no symbol and keeps errno. */
+static __inline__ __attribute__((always_inline)) void pagein_call_(long number, long a, long b,
+                                                                   long c, long d)
+{
+#if defined(__x86_64__)
+    __asm__ volatile("movq %q4, %%r10; syscall"
+                     : "+a"(number)
+                     : "D"(a), "S"(b), "d"(c), "r"(d)
+                     : "rcx", "r10", "r11", "memory");
+#elif defined(__i386__)
+    __asm__ volatile("int $0x80" : "+a"(number) : "b"(a), "c"(b), "d"(c), "S"(d) : "memory");
+#else
+    (void)number, (void)a, (void)b, (void)c, (void)d; /* No recorder runs on this machine. */
+#endif
+}
+
+/* A recorder that attaches to a running process finds each of these by its section and magic. */
 static volatile struct {
     char magic[6];
     union {
         struct {
-            unsigned char environment;
+            unsigned char start;
             unsigned char recorder_count;
         } of;
         unsigned short any;
@@ -59,17 +75,23 @@ static volatile struct {
 } pagein_switch_ __attribute__((section("pagein_marks"), aligned(8))) = {
     {'p', 'a', 'g', 'e', 'i', 'n'}, {{0, 0}}};
 
-/* The environment is read at the start, so that no mark has to, and so takes a fault. */
-static __attribute__((constructor(101))) void pagein_read_environment_(void)
+/*
+ * A recorder asks the command that it starts for marks through a limit that Linux ignores, and a
+ * user asks through the environment. Both are read at the start, so that no mark faults on them.
+ */
+static __attribute__((constructor(101))) void pagein_read_wishes_(void)
 {
     const char *wish = "PAGEIN_MARKS=1";
     char **entry = &pagein_environment_ ? pagein_environment_ : (char **)0;
+    __UINT64_TYPE__ limits[2] = {0, 0};
+    pagein_call_(SYS_prlimit64, 0, PAGEIN_LIMIT_OF_LOCKS_, 0, (long)limits);
+    pagein_switch_.wishes.of.start = limits[0] == PAGEIN_RECORDED_LIMIT_;
     for (; entry && *entry; entry++) {
         int i = 0;
         while (wish[i] && (*entry)[i] == wish[i])
             i++;
         if (!wish[i])
-            pagein_switch_.wishes.of.environment = 1;
+            pagein_switch_.wishes.of.start = 1;
     }
 }
 
@@ -88,11 +110,9 @@ static __attribute__((noinline, unused)) void pagein_send_mark_(const char *name
     int done = 0;
     while (text && length < PAGEIN_MARK_BYTES_ && text[length])
         length++;
-    if (!pagein_call_)
-        return;
-    pagein_call_(SYS_rt_sigprocmask, PAGEIN_SIGNALS_SET_MASK_, signals, old_signals,
+    pagein_call_(SYS_rt_sigprocmask, PAGEIN_SIGNALS_SET_MASK_, (long)signals, (long)old_signals,
                  sizeof signals);
-    pagein_call_(SYS_prctl, PAGEIN_PRCTL_GET_NAME_, own_name, 0L, 0L, 0L);
+    pagein_call_(SYS_prctl, PAGEIN_PRCTL_GET_NAME_, (long)own_name, 0, 0);
     do {
         int i = 1;
         part[0] =
@@ -100,10 +120,10 @@ static __attribute__((noinline, unused)) void pagein_send_mark_(const char *name
         while (i <= PAGEIN_PART_BYTES_ && done < length)
             part[i++] = text[done++];
         part[i] = 0;
-        pagein_call_(SYS_prctl, PAGEIN_PRCTL_SET_NAME_, part, 0L, 0L, 0L);
+        pagein_call_(SYS_prctl, PAGEIN_PRCTL_SET_NAME_, (long)part, 0, 0);
     } while (done < length);
-    pagein_call_(SYS_prctl, PAGEIN_PRCTL_SET_NAME_, own_name, 0L, 0L, 0L);
-    pagein_call_(SYS_rt_sigprocmask, PAGEIN_SIGNALS_SET_MASK_, old_signals, (void *)0,
+    pagein_call_(SYS_prctl, PAGEIN_PRCTL_SET_NAME_, (long)own_name, 0, 0);
+    pagein_call_(SYS_rt_sigprocmask, PAGEIN_SIGNALS_SET_MASK_, (long)old_signals, 0,
                  sizeof signals);
 }
 

@@ -22,9 +22,8 @@ PgCallProfile *cli_read_calls(CliReading *reading, GError **error)
     const PgFilter *filter = input->filter;
     if (filter && (filter->kinds || filter->mappings || filter->threads || filter->causes)) {
         pg_fail(error, PG_ERROR_USAGE,
-                "calls are summed over all of a process's pages, so --kind, --mapping, --thread "
-                "and --cause cannot "
-                "choose among them");
+                "calls are summed over all of a process's pages, so --kind and --mapping cannot "
+                "choose among them, and nor can --thread and --cause");
         return NULL;
     }
     if (!pg_run_holds(reading->model->header, pg_calls_analysis.needs)) {

@@ -279,10 +279,10 @@ static void put_naming_advice(PgDocument *document, PgSummary *summary)
     if (pg_summary_has_unnamed_generated_code(summary))
         pg_put_folded(
             document, "  ",
-            pg_text("??? in [anon] is generated code, which a perf map names: run node "
-                    "with --perf-basic-prof, java with -XX:+PreserveFramePointer "
-                    "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit, or dotnet with "
-                    "DOTNET_PerfMapEnabled=1."),
+            pg_text("??? in [anon] is generated code, which a perf map names. Run node with "
+                    "--perf-basic-prof, or dotnet with DOTNET_PerfMapEnabled=1. Run java with "
+                    "-XX:+PreserveFramePointer, and `jcmd PID Compiler.perfmap` before you record "
+                    "it with pagein-probe --pid."),
             0);
 }
 

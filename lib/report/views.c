@@ -1,6 +1,7 @@
 #include "lib/report/views.h"
 
 #include "lib/base/compare.h"
+#include "lib/base/quantity.h"
 
 #define BRIEF_CHARACTERS 60
 
@@ -210,15 +211,52 @@ static void put_mapping(const PgViewWriter *writer, const PgRow *row)
 
 static void put_function(const PgViewWriter *writer, const PgRow *row)
 {
-    put_figures(writer, row, SHOWS_FAULTS | SHOWS_TOUCHES | (row->depth ? 0 : SHOWS_ACCESSES));
+    put_figures(writer, row, SHOWS_FAULTS | SHOWS_TOUCHES | SHOWS_ACCESSES);
     put_name(writer, "function", "Function", row->name);
     put_name(writer, "file", "File", row->file);
+}
+
+char *pg_row_causes(const PgRow *row)
+{
+    if (!row->cause_faults)
+        return NULL;
+    GString *text = g_string_new(NULL);
+    for (Pagein__Cause cause = 0; cause < PG_CAUSE_COUNT; cause++) {
+        uint64_t faults = row->cause_faults[cause];
+        if (!faults)
+            continue;
+        g_autofree char *count = pg_format_count(faults);
+        g_string_append_printf(text, "%s%s", text->len ? ", " : "",
+                               cause ? pg_cause_name(cause) : "[unknown]");
+        if (faults != pg_counts_page_ins(&row->counts))
+            g_string_append_printf(text, " %s", count);
+    }
+    return g_string_free(text, FALSE);
+}
+
+static void put_stack_causes(PgDocument *document, const PgRow *row)
+{
+    g_autofree char *causes = document->is_for_people ? pg_row_causes(row) : NULL;
+    if (causes || !row->cause_faults) {
+        pg_put(document, "causes", "Causes", pg_text(causes));
+        return;
+    }
+    pg_put_object(document, "causes");
+    for (Pagein__Cause cause = 0; cause < PG_CAUSE_COUNT; cause++)
+        if (row->cause_faults[cause])
+            pg_put(document, cause ? pg_cause_name(cause) : "unknown", NULL,
+                   pg_count(row->cause_faults[cause]));
+    pg_put_end(document);
 }
 
 static void put_stack(const PgViewWriter *writer, const PgRow *row)
 {
     PgDocument *document = writer->document;
-    put_function(writer, row);
+    put_figures(writer, row, SHOWS_FAULTS | SHOWS_TOUCHES);
+    if (pg_run_holds(writer->model->header, PG_FACT(FAULTS)))
+        put_stack_causes(document, row);
+    put_name(writer, "function", "Function", row->name);
+    put_name(writer, "file", "File", row->file);
     pg_put(document, "stack_end", NULL,
            pg_if(row->stack_end, pg_text(pg_stack_end_name(row->stack_end))));
     pg_put_list(document, "frames");

@@ -61,7 +61,8 @@ static void read_sample(Recorder *recorder, const ProbeSample *sample)
     if (sample->address == sample->ip)
         event.access = PG_ACCESS(EXEC);
     probe_mappings_at(recorder->processes, process, event.address);
-    probe_events_set_code(recorder->processes, process, &event, probe_perf_stack_ticket(sample));
+    probe_events_set_code(recorder->processes, process, &event,
+                          probe_perf_stack_ticket(recorder->rings, sample));
     gboolean is_major = probe_rings_is_major(recorder->rings, sample);
     probe_events_send(recorder->processes, process, is_major ? PG_KIND(MAJOR) : PG_KIND(MINOR),
                       event, 1);

@@ -12,6 +12,7 @@
 
 #define SMALLEST_RING_BYTES (64u << 10)
 #define FAULT_RING_BYTES_BESIDE_STACKS (256u << 10)
+#define SPARE_COPY_BYTES 64
 #define CODE_RING_BYTES (16u << 10)
 #define MAPPINGS_SHARE 8 /* Rings that get no faults take the buffer's size divided by this. */
 #define SAMPLES_PER_WAKE                                                                           \
@@ -42,6 +43,7 @@ struct ProbeRings {
     size_t ring_bytes;
     gboolean is_capped;       /* The rings are smaller than was asked for. */
     uint64_t page_size_field; /* PERF_SAMPLE_DATA_PAGE_SIZE, if samples end with that */
+    gboolean has_spare_stacks;
     int copy_size;
     int wake_fd;
     uint64_t read_format;
@@ -110,14 +112,15 @@ static struct perf_event_attr sampling(const ProbeRings *rings, uint64_t event)
 {
     struct perf_event_attr attributes = attributes_for(rings, event);
     attributes.exclude_kernel = attributes.exclude_hv = TRUE;
-    if (rings->kind == PROBE_RINGS_OF_STACKS) {
-        attributes.sample_type |=
-            PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-        attributes.exclude_callchain_kernel = TRUE;
-        attributes.sample_regs_user = PROBE_SAMPLED_REGISTERS;
-        attributes.sample_stack_user = PROBE_COPY_BYTES(0);
-        attributes.wakeup_events = SAMPLES_PER_WAKE;
-    }
+    if (rings->kind != PROBE_RINGS_OF_STACKS && !rings->has_spare_stacks)
+        return attributes;
+    attributes.sample_type |=
+        PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attributes.exclude_callchain_kernel = TRUE;
+    attributes.sample_regs_user =
+        rings->has_spare_stacks ? PROBE_SPARE_REGISTERS : PROBE_SAMPLED_REGISTERS;
+    attributes.sample_stack_user = rings->has_spare_stacks ? SPARE_COPY_BYTES : PROBE_COPY_BYTES(0);
+    attributes.wakeup_events = rings->has_spare_stacks ? 0 : SAMPLES_PER_WAKE;
     return attributes;
 }
 
@@ -158,6 +161,13 @@ static void close_ring(const ProbeRings *rings, Ring *ring)
     for (int i = 0; i < EVENTS_OF_A_CPU; i++)
         if (ring->fds[i] >= 0)
             close(ring->fds[i]);
+}
+
+static void close_rings(ProbeRings *rings)
+{
+    for (guint i = 0; i < rings->rings->len; i++)
+        close_ring(rings, &g_array_index(rings->rings, Ring, i));
+    g_array_set_size(rings->rings, 0);
 }
 
 static void shrink_rings(ProbeRings *rings, size_t size_bytes)
@@ -275,6 +285,11 @@ static gboolean open_rings(ProbeRings *rings, GError **error)
             : MAX(SMALLEST_RING_BYTES, (size_t)1 << (g_bit_storage(share_bytes) - 1));
     if (!map_rings(rings, error))
         return FALSE;
+    if (rings->is_capped && rings->has_spare_stacks) {
+        close_rings(rings);
+        rings->has_spare_stacks = FALSE;
+        return open_rings(rings, error);
+    }
     /* The rings of stacks come next, and need nearly all that this user may lock. */
     if (rings->is_capped && rings->kind == PROBE_RINGS_OF_FAULTS && rings->request.stack_depth) {
         shrink_rings(rings, MIN(rings->ring_bytes / 2, FAULT_RING_BYTES_BESIDE_STACKS));
@@ -303,6 +318,7 @@ ProbeRings *probe_rings_open(const ProbeRequest *request, ProbeRingsKind kind, G
     rings->wake_fd = epoll_create1(EPOLL_CLOEXEC);
     rings->read_format = PERF_FORMAT_LOST;
     rings->page_size_field = kind == PROBE_RINGS_OF_FAULTS ? PERF_SAMPLE_DATA_PAGE_SIZE : 0;
+    rings->has_spare_stacks = kind == PROBE_RINGS_OF_FAULTS && request->stack_depth;
     rings->clock_offset_ns = pg_procfs_clock_offset_ns();
     if (!open_rings(rings, error))
         g_clear_pointer(&rings, probe_rings_free);
@@ -311,8 +327,7 @@ ProbeRings *probe_rings_open(const ProbeRequest *request, ProbeRingsKind kind, G
 
 void probe_rings_free(ProbeRings *rings)
 {
-    for (guint i = 0; i < rings->rings->len; i++)
-        close_ring(rings, &g_array_index(rings->rings, Ring, i));
+    close_rings(rings);
     close(rings->wake_fd);
     g_hash_table_unref(rings->major_ids);
     g_array_unref(rings->rings);
@@ -433,6 +448,11 @@ gboolean probe_rings_is_major(const ProbeRings *rings, const ProbeSample *sample
 gboolean probe_rings_have_page_sizes(const ProbeRings *rings)
 {
     return rings->page_size_field != 0;
+}
+
+gboolean probe_rings_have_spare_stacks(const ProbeRings *rings)
+{
+    return rings->has_spare_stacks;
 }
 
 uint64_t probe_rings_page_bytes(const ProbeRings *rings, const ProbeSample *sample)

@@ -31,7 +31,7 @@ typedef struct {
     uint64_t time_ns;
     uint64_t address;
     /*
-     * In the rings of stacks, this goes on with the call chain, the registers and the copy of the
+     * A stack, or a spare one, goes on with the call chain, the registers and the copy of the
      * stack, as <linux/perf_event.h> lays them out.
      */
     uint64_t rest[];
@@ -39,6 +39,7 @@ typedef struct {
 
 /* The registers of a sample of a stack: all the general ones, and the instruction pointer. */
 #define PROBE_SAMPLED_REGISTERS 0xff01ff
+#define PROBE_SPARE_REGISTERS 0x1c2 /* bx, bp, sp and ip */
 
 /*
  * Opens rings for a command and its children, or for the whole machine if the target is not a
@@ -98,3 +99,9 @@ void probe_rings_report_last_loss(ProbeRings *rings, ProbeOutput *output);
 
 /* Returns whether samples tell the sizes of their pages, as they do from Linux 5.11 on. */
 gboolean probe_rings_have_page_sizes(const ProbeRings *rings);
+
+/*
+ * Returns whether each fault brings a spare stack, for the case that its copy is dropped. That has
+ * the chain of frame pointers and the innermost few words. Small rings have no room for it.
+ */
+gboolean probe_rings_have_spare_stacks(const ProbeRings *rings);

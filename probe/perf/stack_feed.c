@@ -5,14 +5,9 @@
 
 #include "lib/symbols/cursor.h"
 
-#define SAMPLED_REGISTER_COUNT ((size_t)__builtin_popcount(PROBE_SAMPLED_REGISTERS))
-
 /* Copies are made smaller only in a storm, which has this many faults within this time. */
 #define ROUND_SAMPLES 512
 #define ROUND_NS UINT64_C(20000000)
-
-#define FIRST_NUMBERED_REGISTER                                                                    \
-    (PERF_REG_X86_IP + 1) /* r8 follows ip among those that are sampled. */
 
 /*
  * No stack lies at such an address, so frames that are known only from a call chain are put there.
@@ -21,14 +16,23 @@
 #define MADE_UP_STACK (UINT64_C(1) << 62)
 #define MADE_UP_FRAME_BYTES (UINT64_C(1) << 32)
 
-ProbeStackTicket probe_perf_stack_ticket(const ProbeSample *sample)
+static uint32_t key_of(const ProbeSample *sample)
 {
-    return (ProbeStackTicket){sample->time_ns, (uint32_t)probe_mix(sample->address, sample->ip) | 1,
-                              TRUE};
+    return (uint32_t)probe_mix(sample->address, sample->ip) | 1;
 }
 
-static void read_registers(ProbeStackState *state, const uint64_t *sampled)
+ProbeStackTicket probe_perf_stack_ticket(const ProbeRings *rings, const ProbeSample *sample)
 {
+    return (ProbeStackTicket){sample->time_ns, key_of(sample), TRUE,
+                              probe_rings_have_spare_stacks(rings) ? sample : NULL};
+}
+
+/* Reads the registers that `mask` names, and returns what follows them. The others become 0. */
+static const uint64_t *read_registers(ProbeStackState *state, const uint64_t *next, uint64_t mask)
+{
+    uint64_t sampled[PERF_REG_X86_64_MAX];
+    for (size_t i = 0; i < G_N_ELEMENTS(sampled); i++)
+        sampled[i] = mask >> i & 1 ? *next++ : 0;
     /* These give perf's number for each of the first eight of DWARF's. */
     static const uint8_t wide[] = {PERF_REG_X86_AX, PERF_REG_X86_DX, PERF_REG_X86_CX,
                                    PERF_REG_X86_BX, PERF_REG_X86_SI, PERF_REG_X86_DI,
@@ -38,10 +42,11 @@ static void read_registers(ProbeStackState *state, const uint64_t *sampled)
                                      PERF_REG_X86_SI, PERF_REG_X86_DI};
     for (size_t i = 0; i < G_N_ELEMENTS(wide); i++) {
         state->registers[i] = sampled[(state->is_32_bit ? narrow : wide)[i]];
-        state->registers[G_N_ELEMENTS(wide) + i] = sampled[FIRST_NUMBERED_REGISTER + i];
+        state->registers[G_N_ELEMENTS(wide) + i] = sampled[PERF_REG_X86_R8 + i];
     }
     state->rest = (PgUnwindFrame){sampled[PERF_REG_X86_IP], sampled[PERF_REG_X86_SP],
                                   sampled[PERF_REG_X86_BP], sampled[PERF_REG_X86_BX]};
+    return next;
 }
 
 static void add_copy(ProbeCaptures *captures, const ProbeStackHead *head, uint64_t start,
@@ -75,25 +80,19 @@ static void add_chain(ProbeCaptures *captures, const ProbeStackRecord *record, P
     }
 }
 
-static void take_sample(const struct perf_event_header *header, uint64_t time_ns G_GNUC_UNUSED,
-                        void *data)
+/* Adds a sample's stack, and returns its stack pointer. Returns 0 if it has no user's stack. */
+static uint64_t add_stack(ProbeCaptures *captures, const ProbeSample *sample, uint64_t registers)
 {
-    ProbePerfStacks *stacks = data;
-    ProbeCaptures *captures = stacks->captures;
-    if (header->type != PERF_RECORD_SAMPLE)
-        return;
-    const ProbeSample *sample = (const ProbeSample *)header;
     const uint64_t *chain = sample->rest + 1;
     size_t chain_count = sample->rest[0];
     const uint64_t *abi = chain + chain_count;
     if (*abi == PERF_SAMPLE_REGS_ABI_NONE)
-        return;
-    ProbeStackTicket ticket = probe_perf_stack_ticket(sample);
-    ProbeStackRecord record = {{ticket.stamp, sample->tid, PROBE_STACK},
-                               {.key = ticket.key, .is_32_bit = *abi == PERF_SAMPLE_REGS_ABI_32}};
-    read_registers(&record.state, abi + 1);
+        return 0;
+    ProbeStackRecord record = {
+        {sample->time_ns, sample->tid, PROBE_STACK},
+        {.key = key_of(sample), .is_32_bit = *abi == PERF_SAMPLE_REGS_ABI_32}};
     /* The room for the copy comes first, and the number of bytes that were copied comes last. */
-    const uint64_t *room = abi + 1 + SAMPLED_REGISTER_COUNT;
+    const uint64_t *room = read_registers(&record.state, abi + 1, registers);
     PgCursor copy = {(const uint8_t *)(room + 1), *room ? room[1 + *room / sizeof *room] : 0,
                      FALSE};
     add_copy(captures, &record.head, record.state.rest.sp, copy);
@@ -101,8 +100,26 @@ static void take_sample(const struct perf_event_header *header, uint64_t time_ns
     if (chain_count > 2 && !record.state.is_32_bit)
         add_chain(captures, &record, copy, chain + 2, chain_count - 2);
     probe_captures_add(captures, &record.head);
-    uint64_t needed_bytes = probe_captures_top(captures, sample->tid) - record.state.rest.sp;
-    stacks->needed_bytes = MAX(stacks->needed_bytes, needed_bytes);
+    return record.state.rest.sp;
+}
+
+static void add_spare(const void *sample, ProbeCaptures *captures)
+{
+    add_stack(captures, sample, PROBE_SPARE_REGISTERS);
+}
+
+static void take_sample(const struct perf_event_header *header, uint64_t time_ns G_GNUC_UNUSED,
+                        void *data)
+{
+    ProbePerfStacks *stacks = data;
+    const ProbeSample *sample = (const ProbeSample *)header;
+    uint64_t sp = header->type == PERF_RECORD_SAMPLE
+                      ? add_stack(stacks->captures, sample, PROBE_SAMPLED_REGISTERS)
+                      : 0;
+    if (!sp)
+        return;
+    stacks->needed_bytes =
+        MAX(stacks->needed_bytes, probe_captures_top(stacks->captures, sample->tid) - sp);
     stacks->round_count++;
 }
 
@@ -135,5 +152,5 @@ static gboolean read_rings(void *data, ProbeCaptures *captures)
 
 ProbeCaptureFeed probe_perf_stack_feed(ProbePerfStacks *stacks)
 {
-    return (ProbeCaptureFeed){probe_rings_wake_fd(stacks->rings), read_rings, stacks};
+    return (ProbeCaptureFeed){probe_rings_wake_fd(stacks->rings), read_rings, stacks, add_spare};
 }

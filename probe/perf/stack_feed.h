@@ -18,5 +18,5 @@ typedef struct {
 /* Returns a feed that borrows `stacks`. */
 ProbeCaptureFeed probe_perf_stack_feed(ProbePerfStacks *stacks);
 
-/* Returns the ticket for the stack of a fault's sample. */
-ProbeStackTicket probe_perf_stack_ticket(const ProbeSample *sample);
+/* Returns the ticket for the stack of a fault's sample, which came from `rings`. */
+ProbeStackTicket probe_perf_stack_ticket(const ProbeRings *rings, const ProbeSample *sample);

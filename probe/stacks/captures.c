@@ -226,6 +226,20 @@ ProbeCapture *probe_captures_find(ProbeCaptures *captures, uint32_t tid, uint64_
     return capture;
 }
 
+ProbeCapture *probe_captures_use_spare(ProbeCaptures *captures, uint32_t tid, const void *spare)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&captures->lock);
+    Thread *thread = thread_for(captures, &(ProbeStackHead){.tid = tid});
+    guint later_count = thread->stacks.length;
+    captures->feed.add_spare(spare, captures);
+    if (thread->stacks.length == later_count)
+        return NULL;
+    g_clear_pointer(&thread->current, probe_capture_free);
+    thread->current = g_queue_pop_tail(&thread->stacks);
+    thread->current->is_spare = TRUE;
+    return thread->current;
+}
+
 ProbeCapture *probe_captures_take_code(ProbeCaptures *captures)
 {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&captures->lock);

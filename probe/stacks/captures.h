@@ -17,6 +17,7 @@ typedef struct {
     PgStack *unwound;  /* The main thread may keep the stack here, once it has been worked out. */
     GPtrArray *pieces; /* NULL if there are none */
     guint latest_piece;
+    gboolean is_spare;
     size_t size_bytes;
     uint64_t top; /* This is the thread's top, as it was when the capture was last found. */
     union {
@@ -34,6 +35,8 @@ typedef struct {
      */
     gboolean (*read)(void *data, ProbeCaptures *captures);
     void *data;
+    /* Adds the one stack that a ticket's `spare` stands for. It is NULL if no ticket has one. */
+    void (*add_spare)(const void *spare, ProbeCaptures *captures);
 } ProbeCaptureFeed;
 
 ProbeCaptures *probe_captures_new(ProbeCaptureFeed feed);
@@ -64,6 +67,9 @@ void probe_captures_set_top(ProbeCaptures *captures, uint32_t tid, uint64_t top)
  */
 ProbeCapture *probe_captures_find(ProbeCaptures *captures, uint32_t tid, uint64_t stamp,
                                   uint32_t key, gboolean is_new);
+
+/* Returns the stack that `spare` stands for, or NULL. It lasts as one that was found does. */
+ProbeCapture *probe_captures_use_spare(ProbeCaptures *captures, uint32_t tid, const void *spare);
 
 /* Returns the oldest code object that has not been taken, for the caller to free, or NULL. */
 ProbeCapture *probe_captures_take_code(ProbeCaptures *captures);

@@ -194,7 +194,7 @@ static PgStack *unwind(ProbeUnwinder *unwinder, ProbeProcess *process, ProbeCapt
                              .memory = &walk};
     walk.stack = (PgStack){.ips = walk.ips};
     /* A kernel that learns no rules can be told to copy less, once a stack's top is known. */
-    gboolean seeks_top = !unwinder->pupil.rules;
+    gboolean seeks_top = !unwinder->pupil.rules && !capture->is_spare;
     uint32_t depth = seeks_top && !capture->top ? PG_MAX_STACK_DEPTH : unwinder->depth;
     walk.stack.end =
         take_walked_frames(&walk) ? unwind_copy(&walk, depth) : PG_STACK_END(CUT_SHORT);
@@ -217,11 +217,14 @@ uint32_t probe_unwinder_stack_of(ProbeUnwinder *unwinder, ProbeProcess *process,
                                 ? probe_captures_find(unwinder->captures, event->tid, ticket.stamp,
                                                       ticket.key, ticket.is_new)
                                 : NULL;
+    if (!capture && ticket.spare)
+        capture = probe_captures_use_spare(unwinder->captures, event->tid, ticket.spare);
     if (capture && !capture->unwound) {
         capture->unwound = unwind(unwinder, process, capture);
         g_clear_pointer(&capture->pieces, g_ptr_array_unref);
     }
-    unwinder->lost_count += !capture;
+    unwinder->lost_count +=
+        !capture || (capture->is_spare && capture->unwound->end == PG_STACK_END(CUT_SHORT));
     PgStack lost = {.ips = &event->ip, .depth = 1, .end = PG_STACK_END(CUT_SHORT)};
     return pg_stack_ids_get(unwinder->processes->stacks, capture ? capture->unwound : &lost);
 }
@@ -234,6 +237,6 @@ void probe_unwinder_tick(ProbeUnwinder *unwinder)
 void probe_unwinder_say_losses(const ProbeUnwinder *unwinder, const char *advice)
 {
     if (unwinder->lost_count)
-        pg_say("%" PRIu64 " faults have no callers, since the ring of stacks was full; %s",
+        pg_say("%" PRIu64 " stacks are cut short, since the ring of stacks was full; %s",
                unwinder->lost_count, advice);
 }

@@ -23,10 +23,10 @@ typedef struct {
     uint64_t stamp;
     uint32_t key; /* It is 0 if the kernel has captured nothing. */
     gboolean is_new;
+    const void *spare; /* The feed can make a lesser stack of this, unless it is NULL. */
 } ProbeStackTicket;
 
-/* Returns the id of an event's stack. If its capture was lost, that has only the event's own `ip`.
- */
+/* Returns the id of an event's stack. One that was lost has only the event's own `ip`. */
 uint32_t probe_unwinder_stack_of(ProbeUnwinder *unwinder, ProbeProcess *process,
                                  const PgEvent *event, ProbeStackTicket ticket);
 

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
 #include "lib/symbols/elf_file.h"
@@ -9,11 +10,12 @@
 #define SECTION "pagein_marks"
 #define MAGIC "pagein"
 #define MAX_SWITCHES 65536
+#define RECORDED_LIMIT 1885431653
 
 /* This mirrors agent/include/pagein.h. Each source file that includes that header has one. */
 typedef struct {
     char magic[6];
-    uint8_t environment;
+    uint8_t is_on_from_start;
     uint8_t recorder_count;
 } Switch;
 
@@ -22,6 +24,13 @@ typedef enum {
     ENSURE_RECORDER,
     REMOVE_RECORDER,
 } Change;
+
+void probe_mark_switches_ask_descendants(const void *data G_GNUC_UNUSED)
+{
+    struct rlimit locks;
+    if (getrlimit(RLIMIT_LOCKS, &locks) == 0)
+        setrlimit(RLIMIT_LOCKS, &(struct rlimit){RECORDED_LIMIT, locks.rlim_max});
+}
 
 static int open_memory(const ProbeProcess *process)
 {
@@ -38,7 +47,7 @@ static gboolean change_switch(int memory_fd, uint64_t address, Change change)
     Switch found;
     if (pread(memory_fd, &found, sizeof found, (off_t)address) != sizeof found ||
         memcmp(found.magic, MAGIC, sizeof found.magic) != 0 ||
-        (change == ADD_RECORDER && found.environment))
+        (change == ADD_RECORDER && found.is_on_from_start))
         return FALSE;
     uint8_t count = change == ADD_RECORDER      ? MIN(found.recorder_count + 1, UINT8_MAX)
                     : change == ENSURE_RECORDER ? MAX(found.recorder_count, 1)

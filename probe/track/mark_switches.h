@@ -14,3 +14,10 @@ void probe_mark_switches_inherit(ProbeProcess *child, const ProbeProcess *parent
 
 /* Takes back what the probe wrote. Call it when a process that goes on is no longer recorded. */
 void probe_mark_switches_release(ProbeProcess *process);
+
+/*
+ * Asks each program that this process or a descendant runs from now on to send its marks, from its
+ * first instruction. It sets the soft limit on file locks, which Linux ignores: unlike a variable,
+ * that moves nothing on the program's stack, and outlasts `env -i`. It suits PgChildPlan.prepare.
+ */
+void probe_mark_switches_ask_descendants(const void *data);

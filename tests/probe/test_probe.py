@@ -337,7 +337,8 @@ def test_pagein_record_native():
 
 def test_the_command_inherits_nothing_of_the_probe(mode):
     script = ("cat; echo error >&2; ls /proc/self/fd; grep -E '^(Sig[BI]|Umask|VmLck)' "
-              "/proc/self/status; nice; ulimit -n; cat /proc/self/oom_score_adj; env; exit 7")
+              "/proc/self/status; nice; cat /proc/self/oom_score_adj; env; "
+              "grep -v 'file locks' /proc/self/limits; exit 7")  # That limit asks for marks.
 
     def ignore_some():
         signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -389,7 +390,7 @@ def test_the_command_does_not_run_if_it_cannot_be_recorded():
     ("-o x --pid 1 -- true", "give one thing to record"),
     ("-- true", "-o FILE or --host HOST"),
     ("-o x --pid one", "--pid takes a number"),
-    ("-o x --stacks 128 -- true", "--stacks takes a number from 0 to 127"),
+    ("-o x --stacks 257 -- true", "--stacks takes a number from 0 to 256"),
     ("-o x --buffer 0 -- true", "--buffer takes a number"),
     ("-o x --mode fast -- true", "--mode takes auto, fentry, tracepoints or perf"),
     ("-o x --fast -- true", "--fast")])

@@ -196,7 +196,8 @@ class Guest:
     """
 
     def __init__(self, version, folder, programs=(), files=None, modules=(), memory_mib=256,
-                 swap_mib=512, cpu_count=2, port=None, kernel_options="", root=None):
+                 swap_mib=512, cpu_count=2, port=None, kernel_options="", root=None,
+                 has_two_nodes=False):
         qemu = require("qemu-system-x86_64")
         kernel = kernel_folder(version)
         self.version = version
@@ -212,11 +213,15 @@ class Guest:
         network = ["-netdev", f"user,id=net,restrict=on,guestfwd=tcp:{FORWARDED}-"
                               f"cmd:{require('busybox')} nc 127.0.0.1 {port}",
                    "-device", "virtio-net-pci,netdev=net,romfile="] if port else []
+        nodes = [word for node in range(2 * has_two_nodes) for word in (
+            "-object", f"memory-backend-ram,id=m{node},size={memory_mib // 2}M",
+            "-numa", f"node,cpus={node},memdev=m{node}")]
         # With a thread for each CPU, QEMU may run a stale breakpoint from code that the kernel has
         # finished patching, as it does to attach a probe, and the guest panics.
         self._qemu = subprocess.Popen(
             [qemu, "-accel", "tcg,thread=single", "-nodefaults", "-display", "none", "-no-reboot",
-             "-m", str(memory_mib), "-smp", str(cpu_count),
+             "-m", str(memory_mib),
+             "-smp", f"{cpu_count},sockets={cpu_count}" if nodes else str(cpu_count), *nodes,
              "-kernel", next(kernel.rglob("vmlinuz*")),
              *([] if root else ["-initrd", "initramfs"]),
              "-append", f"{BOOT_OPTIONS} {kernel_options}",

@@ -46,6 +46,12 @@ static Flame *descend(GHashTable *nodes, Flame *parent, const PgStackFrame *fram
     return node;
 }
 
+static void add_cause(GHashTable *nodes, Flame *leaf, Pagein__Cause cause, uint64_t weight)
+{
+    g_autofree char *label = g_strdup_printf("[%s]", pg_cause_name(cause));
+    descend(nodes, leaf, &(PgStackFrame){.label = label}, weight);
+}
+
 static int compare_weights(const void *left, const void *right)
 {
     const Flame *a = *(Flame *const *)left;
@@ -73,6 +79,9 @@ Flame *flame_new(const PgRows *rows)
         Flame *node = root;
         for (uint32_t frame = row->depth; frame-- > 0;)
             node = descend(nodes, node, row->frames[frame], weight);
+        for (Pagein__Cause cause = 1; row->cause_faults && cause < PG_CAUSE_COUNT; cause++)
+            if (row->cause_faults[cause])
+                add_cause(nodes, node, cause, row->cause_faults[cause]);
         if (row->depth)
             continue;
         g_autofree char *file = pg_stack_frame_label_of_file(row->file);

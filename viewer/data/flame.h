@@ -13,7 +13,8 @@ typedef struct Flame {
 
 /*
  * Returns the root of a new tree, made from rows by stack or from rows by function. Rows by
- * function have no callers, so each stands under its file.
+ * function have no callers, so each stands under its file. A stack ends in the causes of its
+ * faults.
  */
 Flame *flame_new(const PgRows *rows);
 void flame_free(Flame *flame);

@@ -82,6 +82,16 @@ char *text_code(const Session *session, const Event *event, uint64_t ip)
     return g_strdup_printf("%s+0x%" PRIx64, file, ip - mapping->start + mapping->offset);
 }
 
+char *text_frame(const PgStackFrame *frame)
+{
+    if (frame->kind != PG_STACK_FRAME_SCRIPT || !frame->source)
+        return pg_printable(frame->label);
+    g_autofree char *function = pg_printable(frame->label);
+    g_autofree char *file = text_basename(frame->source);
+    return frame->line ? g_strdup_printf("%s (%s:%d)", function, file, frame->line)
+                       : g_strdup_printf("%s (%s)", function, file);
+}
+
 const char *text_kind(const Session *session, Pagein__Kind kind)
 {
     gboolean is_unsorted =

@@ -27,5 +27,8 @@ char *text_mapping(const Session *session, const Event *event, uint64_t address)
 /* Names the function at `ip`. Failing that, it gives the place in a file, or else the address. */
 char *text_code(const Session *session, const Event *event, uint64_t ip);
 
+/* Returns a frame's label. An interpreter's frame has its place too, as in "load (app.py:12)". */
+char *text_frame(const PgStackFrame *frame);
+
 /* Returns a constant such as "first touch", "major fault" or "swap-out". */
 const char *text_kind(const Session *session, Pagein__Kind kind);

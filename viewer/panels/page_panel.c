@@ -70,6 +70,8 @@ static char *describe_cause(const Session *session, const Event *event)
     GString *text = g_string_new(text_kind(session, event->item.kind));
     if (fields->access)
         g_string_append_printf(text, ", %s", pg_access_name(fields->access));
+    if (fields->cause)
+        g_string_append_printf(text, " (%s)", pg_cause_words(fields->cause));
     g_string_append_printf(text, ", at %s", time);
     if (fields->tid)
         g_string_append_printf(text, ", thread\u00a0%u", fields->tid);
@@ -82,11 +84,15 @@ static char *describe_cause(const Session *session, const Event *event)
 
 static char *describe_stack(const Session *session, const Event *event)
 {
-    const PgStack *stack = pg_model_stack(session->run->head, event->item.event.stack);
-    const uint64_t *ips = stack && stack->depth ? stack->ips : &event->item.event.ip;
+    /* The process may have other mappings by now, so text_code() names the native frames. */
+    PgSite sites[PG_MAX_STACK_SITES];
+    size_t depth = pg_names_stack(session->names, NULL, pg_trigger_of(&event->item.event), sites);
     GString *text = g_string_new(NULL);
-    for (uint32_t i = 0; i < (stack ? MAX(stack->depth, 1) : 1); i++) {
-        g_autofree char *code = text_code(session, event, ips[i]);
+    for (size_t i = 0; i < depth; i++) {
+        const PgStackFrame *frame = sites[i].frame;
+        g_autofree char *code = frame->kind == PG_STACK_FRAME_NATIVE
+                                    ? text_code(session, event, sites[i].ip)
+                                    : text_frame(frame);
         g_string_append_printf(text, "%s%s", i ? "\n← " : "", code);
     }
     return g_string_free(text, FALSE);

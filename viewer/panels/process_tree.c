@@ -68,7 +68,7 @@ static const PgProcess *process_at(const ProcessTree *tree, GtkTreeIter *iter)
 static char *text_of(const ProcessTree *tree, const PgProcess *process, int column)
 {
     if (column == NAME)
-        return pg_printable(pg_process_name(process));
+        return pg_printable(pg_process_title(process));
     if (column == PID)
         return process->pid ? g_strdup_printf("%u", process->pid) : NULL;
     double figure = rate_of(tree, process->space, TALLY_PAGE_INS);

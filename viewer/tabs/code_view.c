@@ -4,6 +4,7 @@
 #include "lib/base/printable.h"
 #include "lib/base/quantity.h"
 #include "lib/report/value.h"
+#include "lib/report/views.h"
 #include "viewer/data/text.h"
 #include "viewer/tabs/absence.h"
 #include "viewer/tabs/flame_graph.h"
@@ -17,6 +18,7 @@ static const struct {
 } subjects[] = {
     {"Function", PG_VIEW_FUNCTION}, {"File", PG_VIEW_FILE},       {"Stack", PG_VIEW_STACK},
     {"Variable", PG_VIEW_VARIABLE}, {"Section", PG_VIEW_SECTION}, {"Process", PG_VIEW_PROCESS},
+    {"Cause", PG_VIEW_CAUSE},       {"Title", PG_VIEW_TITLE},     {"Thread", PG_VIEW_THREAD},
 };
 
 enum {
@@ -26,7 +28,9 @@ enum {
     LATENCY,
     REFAULTS,
     WRITTEN,
+    BYTES,
     MAPPED,
+    CAUSES,
     NAME,
     FILE_NAME
 };
@@ -38,7 +42,9 @@ static const Column columns[] = {
     {"Waited", 68, COLUMN_NUMBER},
     {"Refaults", 68, COLUMN_NUMBER},
     {"Written", 68, COLUMN_NUMBER},
+    {"Bytes", 80, COLUMN_NUMBER},
     {"Mapped", 72, COLUMN_NUMBER},
+    {"Causes", 110, 0},
     {"Function", 150, COLUMN_WIDE},
     {"In", 130, 0},
     {NULL, 0, 0},
@@ -51,6 +57,7 @@ typedef struct {
     GtkWidget *title;
     GtkWidget *search;
     GtkWidget *hint;
+    GtkWidget *hint_text;
     GtkWidget *split;
     FlameGraph *graph;
     Table *table;
@@ -70,6 +77,8 @@ static uint64_t figure_of(const PgRow *row, guint column)
         return pg_counts_refaults(&row->counts);
     case WRITTEN:
         return row->counts.written;
+    case BYTES:
+        return row->counts.fault_pages;
     case MAPPED:
         return row->mapped_pages;
     default:
@@ -83,9 +92,14 @@ static char *name_of(const CodeView *view, const PgRow *row)
     g_autoptr(GString) text = g_string_new(name ? name : "[unknown]");
     if (view->profile->view == PG_VIEW_PROCESS)
         g_string_append_printf(text, " %u", row->pid);
-    for (uint32_t i = 1; i < row->depth; i++)
+    if (view->profile->view == PG_VIEW_CAUSE && row->cause)
+        g_string_append_printf(text, ": %s", pg_cause_words(row->cause));
+    for (uint32_t i = 1; i < row->depth; i++) {
+        const PgStackFrame *frame = row->frames[i];
         g_string_append_printf(text, " ← %s",
-                               row->frames[i]->function ? row->frames[i]->function : "?");
+                               frame->kind == PG_STACK_FRAME_GAP ? frame->label
+                                                                 : frame->function ?: "?");
+    }
     return pg_printable(text->str);
 }
 
@@ -102,6 +116,11 @@ static char *text_of(void *data, guint index, guint column)
     case SHARE:
         return pg_value_text(
             pg_share(figure, pg_counts_page_ins(&view->profile->rows->total.counts)));
+    case CAUSES:
+        return pg_row_causes(row);
+    case BYTES:
+        return figure ? pg_value_text(pg_size(figure << view->session->run->head->page_shift))
+                      : NULL;
     case LATENCY:
         return figure ? pg_format_time(figure) : NULL;
     default:
@@ -140,13 +159,27 @@ static void name_columns(const CodeView *view)
                         figure_of(&profile->rows->total, column) && !(faults && column == WRITTEN)
                             ? columns[column].title
                             : NULL);
+    gboolean has_causes = pg_run_holds(view->session->run->head->header, PG_FACT(CAUSES));
+    if (!has_causes || profile->view != PG_VIEW_CAUSE)
+        table_set_title(view->table, BYTES, NULL);
+    table_set_title(view->table, CAUSES,
+                    has_causes && profile->view == PG_VIEW_STACK ? columns[CAUSES].title : NULL);
     table_set_title(view->table, TOTAL, faults ? "Faults" : "First touches");
     for (size_t i = 0; i < G_N_ELEMENTS(subjects); i++)
         if (subjects[i].view == profile->view)
             table_set_title(view->table, NAME, subjects[i].name);
-    table_set_title(view->table, FILE_NAME,
-                    profile->view == PG_VIEW_FILE || profile->view == PG_VIEW_PROCESS ? NULL
-                                                                                      : "In");
+    gboolean has_files = profile->view != PG_VIEW_FILE && profile->view != PG_VIEW_PROCESS &&
+                         profile->view != PG_VIEW_CAUSE && profile->view != PG_VIEW_TITLE;
+    table_set_title(view->table, FILE_NAME, has_files ? "In" : NULL);
+}
+
+/* Returns why a run may lack one of the views that only some recorders give, or else NULL. */
+static const char *absence_of(PgView view)
+{
+    for (const PgSummaryView *each = pg_summary_views; view >= PG_VIEW_CAUSE && each->name; each++)
+        if (each->view == view)
+            return each->if_empty;
+    return NULL;
 }
 
 static void describe(CodeView *view)
@@ -162,7 +195,14 @@ static void describe(CodeView *view)
                                     session_has_faults(session) ? "faults" : "first touches", range,
                                     profile->progress < 1 ? progress : ""));
     gboolean has_stacks = g_hash_table_size(session->run->head->stacks) > 0;
-    gtk_widget_set_visible(view->hint, !has_stacks);
+    const char *absence = profile->rows->row_count ? NULL : absence_of(profile->view);
+    if (absence)
+        label_take_text(view->hint_text, g_strdup_printf("The table is empty: %s.", absence));
+    else
+        label_take_text(
+            view->hint_text,
+            g_strdup("This run has no stacks. To see callers, record with --stacks 32."));
+    gtk_widget_set_visible(view->hint, !has_stacks || absence);
     if (has_stacks != view->has_stacks)
         gtk_paned_set_position(GTK_PANED(view->split), has_stacks ? 360 : 80);
     view->has_stacks = has_stacks;
@@ -242,10 +282,7 @@ View code_view_new(Session *session, Profile *profile)
     gtk_paned_pack2(GTK_PANED(view->split), table_widget(view->table), TRUE, FALSE);
     gtk_paned_set_position(GTK_PANED(view->split), 80);
     view->hint = box_add(view->widget, bar_new(), FALSE);
-    box_add(
-        view->hint,
-        label_new("This run has no stacks. To see callers, record with --stacks 32.", "dim-label"),
-        TRUE);
+    view->hint_text = box_add(view->hint, label_new(NULL, "dim-label"), TRUE);
     widget_hidden(view->hint);
     g_object_connect(view->widget, "swapped-signal-after::map", on_shown_or_hidden, view,
                      "swapped-signal-after::unmap", on_shown_or_hidden, view, NULL);

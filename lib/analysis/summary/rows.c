@@ -2,6 +2,17 @@
 #include "lib/analysis/summary/extents.h"
 #include "lib/analysis/summary/tallies.h"
 
+/* Returns a new, empty tally like `tally`. Its `cause_faults` belong to the rows. */
+static PgLabelTally *new_sum(const PgGather *gather, const PgLabelTally *tally)
+{
+    PgLabelTally *sum = g_new0(PgLabelTally, 1);
+    sum->label = tally->label;
+    if (tally->cause_faults)
+        g_ptr_array_add(gather->result->stacks,
+                        sum->cause_faults = g_new0(uint64_t, PG_CAUSE_COUNT));
+    return sum;
+}
+
 static void gather_labels(PgGather *gather)
 {
     g_autoptr(GHashTable) sums = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -14,10 +25,11 @@ static void gather_labels(PgGather *gather)
             if (tally->label->view != gather->query->view || pg_counts_are_empty(&tally->counts))
                 continue;
             PgLabelTally *sum = g_hash_table_lookup(sums, tally->label);
-            if (sum)
-                pg_counts_add(&sum->counts, &tally->counts);
-            else
-                g_hash_table_insert(sums, (void *)tally->label, g_memdup2(tally, sizeof *tally));
+            if (!sum)
+                g_hash_table_insert(sums, (void *)tally->label, sum = new_sum(gather, tally));
+            pg_counts_add(&sum->counts, &tally->counts);
+            for (int cause = 0; tally->cause_faults && cause < PG_CAUSE_COUNT; cause++)
+                sum->cause_faults[cause] += tally->cause_faults[cause];
         }
     }
 
@@ -31,7 +43,8 @@ static void gather_labels(PgGather *gather)
                                        .cause = is_cause ? label->detail : 0,
                                        .stack_end = is_cause ? 0 : label->detail,
                                        .depth = label->depth,
-                                       .frames = label->frames});
+                                       .frames = label->frames,
+                                       .cause_faults = tally->cause_faults});
     }
 }
 

@@ -35,6 +35,13 @@ static void count_symbols(const Event *event, PgTrigger trigger)
         count(event, &data->counts);
 }
 
+static void count_stack_of_fault(const Event *event, const PgLabelTally *stack)
+{
+    event->process->stack_ends.counts[stack->label->detail] += event->step->weight;
+    if (stack->cause_faults)
+        stack->cause_faults[event->step->item->event.cause] += event->step->weight;
+}
+
 /* Charges an event to its mapping, its code and its data, and returns its function. */
 static const PgLabel *charge(const Event *event, PgTrigger trigger)
 {
@@ -46,7 +53,7 @@ static const PgLabel *charge(const Event *event, PgTrigger trigger)
     if (stack) {
         count(event, &stack->counts);
         if (pg_kind_is_fault(event->step->item->kind))
-            event->process->stack_ends.counts[stack->label->detail] += event->step->weight;
+            count_stack_of_fault(event, stack);
     }
     const PgMapping *mapping = event->mapping->mapping;
     if (mapping && (mapping->image || mapping->file))

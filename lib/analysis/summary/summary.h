@@ -52,6 +52,8 @@ typedef struct {
     Pagein__StackEnd stack_end;
     uint32_t depth;
     const PgStackFrame *const *frames; /* innermost first */
+    /* This has a stack's faults for each Pagein__Cause. It is NULL if the run holds no causes. */
+    const uint64_t *cause_faults;
 } PgRow;
 
 typedef enum {
@@ -78,7 +80,7 @@ typedef struct {
     size_t row_count; /* how many rows there were before `max_rows` cut them */
     PgRow total;      /* the sums over all rows, including those that were cut */
     GStringChunk *strings;
-    GPtrArray *stacks;
+    GPtrArray *stacks;  /* These are the arrays that rows of stacks point to. */
     GHashTable *frames; /* The copy of each frame, by the original. */
 } PgRows;
 

@@ -169,7 +169,10 @@ static PgLabelTally *tally_of_label(PgSummary *summary, PgProcessTally *process,
     }
     PgLabelTally *tally = g_hash_table_lookup(process->labels, label);
     if (!tally) {
-        tally = g_new0(PgLabelTally, 1);
+        gboolean has_causes =
+            label->view == PG_VIEW_STACK && pg_run_holds(summary->model->header, PG_FACT(CAUSES));
+        tally = g_malloc0(sizeof *tally + (has_causes ? PG_CAUSE_COUNT * sizeof(uint64_t) : 0));
+        tally->cause_faults = has_causes ? (uint64_t *)(tally + 1) : NULL;
         tally->label = label;
         g_hash_table_insert(process->labels, label, tally);
     }

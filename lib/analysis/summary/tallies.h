@@ -21,6 +21,7 @@ typedef struct {
 typedef struct {
     const PgLabel *label;
     PgCounts counts;
+    uint64_t *cause_faults; /* It is as in PgRow. */
 } PgLabelTally;
 
 typedef struct {

@@ -6,10 +6,6 @@
 
 #include "lib/producer/writer/note_writer.h"
 
-/* A program that was built with pagein.h sends its marks if it starts with this variable set to 1.
- */
-#define PG_MARKS_VARIABLE "PAGEIN_MARKS"
-
 typedef struct PgThreads PgThreads;
 
 /* Returns a new, empty set of the threads of an address space. It borrows `writer`. */

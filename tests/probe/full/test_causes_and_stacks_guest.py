@@ -1,0 +1,106 @@
+"""Causes, stacks, marks and titles on each kernel, with swap, huge pages and two NUMA nodes."""
+
+import json
+import os
+import re
+from pathlib import Path
+
+import pytest
+
+from support.causes import ALWAYS, causes, check_causes
+from support.guest import KERNELS, NEWEST, SWAP_DEVICE, Guest
+from support.probe import PROBE
+from support.programs import events, fixture, pagein, run
+from support.recorders import rows_by
+from support.stacks import CASES, EBPF_CASES, SCRIPT, check_script, check_whole, plugin, stacks
+
+PYTHON = "/usr/bin/python3"
+SET_UP = f"""
+mkswap {SWAP_DEVICE}; swapon {SWAP_DEVICE}
+echo madvise >/sys/kernel/mm/transparent_hugepage/enabled
+sysctl -qw vm.nr_hugepages=4 kernel.numa_balancing=0 kernel.perf_event_paranoid=2
+chmod 777 /disk
+"""
+ebpf_modes = pytest.mark.parametrize("mode", ["fentry", "tracepoints"])
+
+
+def pythons_files():
+    return run(PYTHON, "-S", "-c", """import ctypes, json, mmap, os, site, sys, threading
+for module in list(sys.modules.values()):
+    print(getattr(module, "__file__", None) or "", getattr(module, "__cached__", None) or "")
+""").stdout.split()
+
+
+@pytest.fixture(scope="module", params=[*KERNELS, NEWEST])
+def guest(request, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("guest")
+    os.chdir(folder)
+    python = [path for path in pythons_files() if Path(path).exists()]
+    programs = [PROBE, causes(), stacks(), fixture("loop"), PYTHON,
+                run("gcc", "-print-file-name=libgcc_s.so.1").stdout.strip(),
+                *(path for path in python if path.endswith(".so"))]
+    files = {"/a.so": plugin("a.so"), "/script.py": SCRIPT, PYTHON: PYTHON}
+    with Guest(request.param, folder, programs, files | {path: path for path in python},
+               memory_mib=1024, has_two_nodes=True) as guest:
+        guest.run(SET_UP)
+        yield guest
+
+
+def record(guest, script):
+    output = guest.run(f"cd /disk; rm -f run\n{script}", timeout=280)
+    guest.fetch("/disk/run", "run")
+    return output
+
+
+@ebpf_modes
+def test_each_cause_page_by_page(guest, mode):
+    sums = check_causes("run", record(guest, f"pagein-probe --mode {mode} -o run -- causes swap"))
+    assert sums.keys() == ALWAYS | {"huge", "swap", "userfault"}
+    assert sums["huge"] == [2, 4 << 20]  # One is transparent, and one is of hugetlbfs.
+
+
+@ebpf_modes
+def test_numa_balancing_agrees_with_the_kernels_count(guest, mode):
+    output = record(guest, f"""hints() {{ grep 'numa_hint_faults ' /proc/vmstat; }}
+        pagein-probe --mode {mode} --all -o run 2>log &
+        probe=$!; until grep -qs 'recording with' log; do kill -0 $!; sleep 0.2; done; rm log
+        taskset 1 causes numa 250 & sleep 2
+        taskset -p 2 $! >/dev/null; before=$(hints); echo $before $!
+        sysctl -qw kernel.numa_balancing=1
+        until [ $(hints | cut -d' ' -f2) -gt $((${{before#* }} + 300)) ]; do sleep 0.5; done
+        sysctl -qw kernel.numa_balancing=0; sleep 1; kill -STOP $!
+        kill -KILL $!; hints; kill -INT $probe; wait $probe""")
+    before, after = map(int, re.findall(r"numa_hint_faults (\d+)", output))
+    hinted = events("run", "--cause", "numa")
+    # The probe leaves out its own faults, which the kernel counts.
+    assert 256 <= sum(row["pid"] == output.split()[2] for row in hinted) <= after - before
+    arena = [row["cause"] for row in events("run", "--kind", "fault", "--pid", output.split()[2])
+             if 0x40000000 <= int(row["page"], 16) < 0x40100000]
+    assert arena[:256] == ["zero"] * 256 and set(arena[256:]) == {"numa"}
+
+
+@pytest.mark.parametrize("mode", ["fentry", "tracepoints", "perf"])
+def test_every_shape_of_stack(guest, mode):
+    cases = [*CASES, "load:/a.so", *[*EBPF_CASES, "storm"] * (mode != "perf")]
+    words = f"pagein-probe --mode {mode} --stacks 200 -o run -- stacks {' '.join(cases * 2)}"
+    check_whole("run", record(guest, f"su user -c '{words}'" if mode == "perf" else words), cases)
+
+
+@ebpf_modes
+def test_pythons_frames(guest, mode):
+    check_script("run", record(
+        guest, f"pagein-probe --mode {mode} --stacks 200 -o run -- {PYTHON} -S /script.py"))
+
+
+@pytest.mark.parametrize("mode", ["fentry", "tracepoints", "perf"])
+def test_the_gate(guest, mode):
+    def check(steps, status):
+        record(guest, f"pagein-probe --mode {mode} --stacks 16 -o run -- loop {steps}")
+        return json.loads(pagein("check", "./run", "--from", "start", "--until", "end", "--json",
+                                 "--max-faults", 0, "--thread", "audio", status=status).stdout)
+
+    assert check("touch rounds", status=0)["faults"] == 0
+    (offender,) = check("rounds", status=1)["offenders"]
+    assert offender["frames"][0]["function"] == "mix"
+    assert offender["cause"] == (None if mode == "perf" else "zero")
+    assert "audio" in [row["thread"] for row in rows_by("thread")]
