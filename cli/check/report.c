@@ -136,9 +136,17 @@ static void put_offenders(PgDocument *document, const PgSamples *samples, const 
     }
     g_ptr_array_sort(offenders, compare_samples);
     pg_put_list(document, "offenders");
-    for (guint i = 0; i < offenders->len; i++)
-        put_offender(document, samples, offenders->pdata[i]);
+    gboolean lacks_lines = FALSE;
+    for (guint i = 0; i < offenders->len; i++) {
+        const PgSample *offender = offenders->pdata[i];
+        put_offender(document, samples, offender);
+        lacks_lines |= offender->depth &&
+                       !pg_names_site_source(samples->names, &offender->sites[0]->site)->line;
+    }
     pg_put_end(document);
+    if (lacks_lines)
+        pg_put_paragraph(document, pg_text("Lines need the recorded build with -g, or its debug "
+                                           "file; see --sysroot and --debug-dir."));
     if (offenders->len && !pg_run_holds(samples->model->header, PG_FACT(STACKS)))
         pg_put_paragraph(document, pg_text("Record with --stacks 64 to see the callers."));
     if (offenders->len && !pg_run_holds(samples->model->header, PG_FACT(CAUSES)))

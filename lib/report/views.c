@@ -81,7 +81,7 @@ static void put_fault_figures(const PgViewWriter *writer, const PgRow *row, Figu
            pg_if(timed, pg_time(counts->latency_ns / MAX(timed, 1))));
     pg_put(document, "max_latency_ns", TITLE(SHOWS_FAULTS, "Longest"),
            pg_if(timed, pg_time(counts->max_latency_ns)));
-    pg_put(document, "fault_bytes", TITLE(SHOWS_BYTES, "Mapped"),
+    pg_put(document, "fault_bytes", TITLE(SHOWS_BYTES, "Bytes"),
            pg_if(model->header->facts & PG_FACT(CAUSES),
                  pg_size(counts->fault_pages << model->page_shift)));
     put_refaults(writer, counts, TITLE(SHOWS_FAULTS, "Refaults"), FALSE);

@@ -1,6 +1,9 @@
 """Writes a first corpus for each fuzz target: python3 -m fuzz.seeds FOLDER"""
 
+import struct
+import subprocess
 import sys
+import tempfile
 from pathlib import Path
 
 from support.format import FILE_HEAD, PAGE, Item, Run, body_of, frame, pack, pb, unpack
@@ -53,8 +56,40 @@ def faults():
         run.event(kind, space, DATA + kind % 3 * PAGE, "write", "kswapd", ip=TEXT, frame=kind % 5,
                   old_frame=kind % 4, swap_device=1, swap_slot=kind % 6, extra_pages=kind % 2,
                   file=file * (kind % 2), file_page=kind % 3, latency_ns=kind * 99)
+    run.note(space, thread=pb.Thread(tid=1, name=b"audio"))
+    run.note(stack=pb.Stack(id=1, ips=[TEXT, TEXT + 9], end=pb.STACK_END_CUT_SHORT,
+                            script_frames=[0, file, 0, 7]))
+    run.event("minor", space, DATA, "write", ip=TEXT, tid=1, stack=1, cause=pb.CAUSE_ZERO)
     run.exit(space)
     return run
+
+
+def binaries():
+    """Small libraries with each kind of table, with expressions, and with a Python's offsets."""
+    offsets = [0x7970677562656478, 0x030d00f0, 0, *[8] * 29, 0, 70, *[8] * 60]
+    source = f"""
+        __attribute__((section(".PyRuntime"))) long long runtime[] = {{{str(offsets)[1:-1]}}};
+        void _start(void (*call)(char *), int size) {{
+            char aligned[64] __attribute__((aligned(64))), variable[size];
+            call(aligned); call(variable);
+        }}
+        int plain(int (*call)(void)) {{ return call() + call(); }}"""
+    for flags in ([], ["-m32"], ["-O0", "-fno-asynchronous-unwind-tables"],
+                  ["-g", "-fno-asynchronous-unwind-tables"]):
+        with tempfile.NamedTemporaryFile() as library:
+            subprocess.run(["gcc", "-O2", "-shared", "-nostdlib", "-Wl,-z,noseparate-code,-e,_start",
+                            "-Wl,-z,norelro,-z,max-page-size=16", *flags, "-xc", "-", "-o",
+                            library.name], input=source.encode(), check=True)
+            yield Path(library.name).read_bytes()
+
+
+def code_object():
+    """A layout, and a code object with two texts and a table of lines that Python itself made."""
+    layout = struct.pack("<36x12H4x", *[0, 8, 16, 24, 0], *[0, 8], *[0, 8, 2, 12, 12])
+    table = seeds.__code__.co_linetable
+    return layout + struct.pack(
+        "<QQQQ" "QI4s" "QI4s" "Q", 32, 48, 64, 7, 4, 0x19 << 2, b"main", 2, 0x0a << 2, b"a\0b\0",
+        len(table)) + table
 
 
 def saved_items():
@@ -81,6 +116,9 @@ def seeds():
                  dict(refusal=pb.Refusal(message="no")), dict(run_list=pb.RunList(runs=[info]))):
         yield "frame", pb.Frame(**body).SerializeToString()
     yield "file", b"   1 0x000000000000400000 C           10 0x400000: main (t.c:3)\n"
+    yield from (("unwind", each) for each in binaries())
+    yield "python", code_object()
+    yield "names", b"1000 20 made\n1010 8 again\n\x1dthe first part\n\x1eand the last\n!\n"
 
     for run in touches(), faults():
         header, *rest = run.frames()

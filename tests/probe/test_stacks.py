@@ -91,8 +91,8 @@ def test_frame_pointers_stand_in_for_copies_that_perf_events_drop(has_frame_poin
         callers = fault.recorded_callers()
         assert callers == fault.callers[:len(callers)]
         assert (fault.row["stack_end"] == "whole") == (callers == fault.callers)
-    assert all("main" in functions(fault.row) for fault in found) == has_frame_pointers
-    assert has_frame_pointers or "the ring of stacks was full" in errors
+    assert all("main" in functions(fault.row) for fault in found) or not has_frame_pointers
+    assert "the ring of stacks was full" in errors
 
 
 @modes

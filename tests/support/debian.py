@@ -1,13 +1,17 @@
-"""Fresh Debian systems in folders, from the mirror that this machine's apt uses."""
+"""Fresh Debian systems and unpacked packages, from the mirror that this machine's apt uses."""
 
+import fcntl
 import os
 import platform
 import re
 import shutil
+import tempfile
 from pathlib import Path
 
 from support.abilities import lacks_package, needs_root
-from support.programs import require, run
+from support.programs import BUILD, require, run
+
+KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 
 # Whatever is mounted or started inside ends with the command.
 CONTAINED = ["unshare", "--mount", "--pid", "--fork", "--kill-child"]
@@ -24,6 +28,48 @@ def apt_settings():
     environment = {f"{scheme}_proxy": address for scheme, address in proxies}
     environment |= {name: value for name, value in os.environ.items() if name.endswith("_proxy")}
     return release, mirrors[0], environment
+
+
+def _apt_options(suite, scratch):
+    """Options that make apt see only another suite of this machine's mirror."""
+    _, mirror, _ = apt_settings()
+    Path(scratch, "lists/partial").mkdir(parents=True)
+    Path(scratch, "sources.list").write_text(
+        f"deb [signed-by={KEYRING} target=Packages] {mirror} {suite} main\n")
+    settings = {"State::Lists": f"{scratch}/lists", "State::Status": "/dev/null", "Cache": scratch,
+                "Etc::SourceList": f"{scratch}/sources.list", "Etc::SourceParts": "/dev/null"}
+    return [f"-oDir::{name}={value}" for name, value in settings.items()]
+
+
+def _download(folder, choose, suite):
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        options = _apt_options(suite, scratch) if suite else []
+        if suite:
+            run("apt-get", *options, "update", status=None, timeout=600)
+        packages = choose(lambda package: re.findall(
+            r"Depends: (\S+)", run("apt-cache", *options, "depends", package, status=None).stdout))
+        result = run("apt-get", *options, "download", *packages, cwd=scratch, status=None,
+                     timeout=600)
+        if result.returncode != 0:
+            lacks_package(f"cannot download {packages}; try apt-get update\n{result.stderr}")
+        for package in Path(scratch).glob("*.deb"):
+            run("dpkg-deb", "--extract", package, f"{scratch}/files", timeout=600)
+        os.rename(f"{scratch}/files", folder)
+
+
+def unpacked(name, choose, suite=None):
+    """A folder with the files of some packages, which are downloaded once and never installed.
+
+    `choose` returns their names. It is given a function that lists what a package depends on.
+    """
+    require("apt-get")
+    folder = BUILD.parent / name
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with open(folder.parent / "lock", "w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        if not folder.exists():
+            _download(folder, choose, suite)
+    return folder
 
 
 class System:

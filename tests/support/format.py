@@ -95,6 +95,8 @@ class Item:
     file_page: int = 0
     latency_ns: int = 0
     reason: int = 0
+    cause: int = 0
+    neighbour_pages: int = 0
     lengths: bytes = b""
     note: object = None
 
@@ -112,6 +114,7 @@ _EVENT_COLUMNS = {
     "old_frames": ("old_frame", True), "swap_devices": ("swap_device", False),
     "swap_slots": ("swap_slot", True), "files": ("file", True), "file_pages": ("file_page", True),
     "latencies_ns": ("latency_ns", False), "reasons": ("reason", False),
+    "causes": ("cause", False), "neighbour_pages": ("neighbour_pages", False),
 }
 
 

@@ -11,7 +11,6 @@ nothing. Transparent huge pages need about 768 MiB.
 """
 
 import base64
-import fcntl
 import lzma
 import os
 import re
@@ -24,17 +23,15 @@ import time
 from pathlib import Path
 
 from support.abilities import lacks_package
-from support.debian import apt_settings
-from support.programs import BUILD, require, run
+from support.debian import unpacked
+from support.programs import require, run
 
 KERNELS = ["6.1", "6.12"]  # those of Debian 12
 NEWEST = "newest"  # whichever kernel NEWEST_SUITE has today
 NEWEST_SUITE = "trixie-backports"
-KEYRING = "/usr/share/keyrings/debian-archive-keyring.gpg"
 # Each meta-package depends on the current build of its series.
 META_PACKAGES = {"6.1": "linux-image-cloud-amd64", "6.12": "linux-image-6.12-cloud-amd64",
                  NEWEST: "linux-image-cloud-amd64"}
-CACHE = BUILD.parent / "kernels"
 
 SWAP_DEVICE = "/dev/nvme0n1p2"
 FORWARDED = "10.0.2.100:7246"  # where the guest finds the host's `port`
@@ -76,54 +73,22 @@ ExecStart=/bin/sh /serve
 """
 
 
-def _apt_options(suite, scratch):
-    """Options that make apt see only another suite of this machine's mirror."""
-    _, mirror, _ = apt_settings()
-    Path(scratch, "lists/partial").mkdir(parents=True)
-    Path(scratch, "sources.list").write_text(
-        f"deb [signed-by={KEYRING} target=Packages] {mirror} {suite} main\n")
-    settings = {"State::Lists": f"{scratch}/lists", "State::Status": "/dev/null", "Cache": scratch,
-                "Etc::SourceList": f"{scratch}/sources.list", "Etc::SourceParts": "/dev/null"}
-    return [f"-oDir::{name}={value}" for name, value in settings.items()]
+def kernel_folder(version):
+    """The files of a kernel's packages."""
+    series = r"\d+" if version == NEWEST else re.escape(version)
 
-
-def _download(version, folder):
-    """Unpacks the kernel's packages, or returns why it cannot."""
-    with tempfile.TemporaryDirectory(dir=CACHE) as scratch:
-        options, series = [], re.escape(version)
-        if version == NEWEST:
-            options, series = _apt_options(NEWEST_SUITE, scratch), r"\d+"
-            run("apt-get", *options, "update", status=None, timeout=600)
-
+    def choose(depends):
         def parts_of(package, kinds):
-            text = run("apt-cache", *options, "depends", package, status=None).stdout
-            return re.findall(rf"Depends: (linux-(?:{kinds})-{series}\.\S+)", text)
+            return [name for name in depends(package) if re.match(rf"linux-({kinds})-{series}\.", name)]
 
         images = parts_of(META_PACKAGES[version], "image")
         if not images:
-            return f"apt knows no {META_PACKAGES[version]} for Linux {version}; try apt-get update"
+            lacks_package(f"apt knows no {META_PACKAGES[version]} for Linux {version}; "
+                          "try apt-get update")
         # Since 6.19, the image's package only depends on those that hold the files.
-        packages = parts_of(images[0], "binary|modules") or images
-        result = run("apt-get", *options, "download", *packages, cwd=scratch, status=None,
-                     timeout=600)
-        if result.returncode != 0:
-            return f"cannot download {images[0]}; try apt-get update\n{result.stderr}"
-        for package in Path(scratch).glob("*.deb"):
-            run("dpkg-deb", "--extract", package, f"{scratch}/files", timeout=600)
-        os.rename(f"{scratch}/files", folder)
-    return None
+        return parts_of(images[0], "binary|modules") or images
 
-
-def kernel_folder(version):
-    """The files of a kernel's packages, which are downloaded once and never installed."""
-    require("apt-get")
-    CACHE.mkdir(parents=True, exist_ok=True)
-    folder = CACHE / version
-    with open(CACHE / "lock", "w") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        if not folder.exists() and (problem := _download(version, folder)):
-            lacks_package(problem)
-    return folder
+    return unpacked(f"kernels/{version}", choose, NEWEST_SUITE if version == NEWEST else None)
 
 
 def _add_module(name, kernel, folder):

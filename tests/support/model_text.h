@@ -34,6 +34,8 @@ static inline void put_process(GString *text, const PgProcess *process)
         PUT(text, past->name, past->until_ns);
         PUT(text, past->cgroup, 0);
     }
+    for (uint32_t tid = 1; tid <= 3; tid++)
+        PUT(text, pg_process_thread_name(process, tid) ?: "no thread", tid);
     put_numbers(text, "states", process->pages_by_state, PG_PAGE_STATE_COUNT);
     for (guint i = 0; i < pg_address_space_mapping_count(process->mappings); i++) {
         const PgMapping *mapping = pg_address_space_mapping(process->mappings, i);
@@ -115,8 +117,11 @@ static inline char *model_text(PgModel *model)
     g_autoptr(GList) stacks = g_list_sort(g_hash_table_get_keys(model->stacks), compare_keys);
     for (const GList *id = stacks; id; id = id->next) {
         const PgStack *stack = g_hash_table_lookup(model->stacks, id->data);
-        PUT(text, "stack", GPOINTER_TO_UINT(id->data));
+        PUT(text, "stack", GPOINTER_TO_UINT(id->data), stack->end);
         put_numbers(text, "ips", stack->ips, stack->depth);
+        for (const PgScriptFrame *at = stack->scripts; at < stack->scripts + stack->script_count;
+             at++)
+            PUT(text, "script", at->position, at->file, at->function, at->line);
     }
     put_milestones(text, model->marks);
     put_milestones(text, model->losses);

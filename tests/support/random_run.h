@@ -3,6 +3,7 @@
 
 #include "lib/recording/bytes.h"
 #include "lib/recording/item.h"
+#include "lib/recording/stack.h"
 
 #define PAGE_BYTES UINT64_C(4096)
 #define RUN_PAGES 200
@@ -139,6 +140,13 @@ static inline void give_naming_note(RandomRun *run)
     stack.id = ++run->stack_count;
     stack.ips = (uint64_t[]){below(run, 9999), UINT64_MAX, 7};
     stack.n_ips = below(run, 4);
+    stack.end = below(run, PG_STACK_END_COUNT);
+    stack.script_frames = (uint32_t[]){0, below(run, 3), below(run, 9), below(run, 99)};
+    stack.n_script_frames = stack.n_ips ? below(run, 2) * PG_SCRIPT_FRAME_NUMBERS : 0;
+    Pagein__Thread thread = PAGEIN__THREAD__INIT;
+    thread.tid = 1 + below(run, 3);
+    thread.name = file.path;
+    thread.ended = below(run, 3) == 0;
     Pagein__Mark mark = PAGEIN__MARK__INIT;
     mark.name = file.path;
     mark.instructions = run->time_ns * 3;
@@ -162,6 +170,7 @@ static inline void give_naming_note(RandomRun *run)
         PG_NOTE_OF(SYMBOL, symbol, &symbol),
         PG_NOTE_OF(STACK, stack, &stack),
         PG_NOTE_OF(MARK, mark, &mark),
+        PG_NOTE_OF(THREAD, thread, &thread),
         PG_NOTE_OF(LOSS, loss, &loss),
         PG_NOTE_OF(MEMORY_LAYOUT, memory_layout, &layout),
         PG_NOTE_OF(SWAP_DEVICE, swap_device, &device),

@@ -8,7 +8,9 @@
 
 #define RED_ZONE_BYTES 128
 #define LONGEST_COPY_BYTES (256u << 10)
+#define TOP_BYTES (64u << 10)
 #define BLIND_COPY_BYTES (32u << 10) /* This much is copied of a stack whose top is not known. */
+#define LARGEST_THREAD_STACK_BYTES (8u << 20)
 #define LARGEST_STACK_BYTES (UINT64_C(64) << 20)
 
 /* A signal's context lies below the registers of the vector unit, which take less than this. */
@@ -76,25 +78,26 @@ static long walk_frame(uint32_t index __attribute__((unused)), StackDraft **plac
     return 0;
 }
 
-/* Returns how much to copy of the stack above `sp`. A thread's own data lies just above its stack.
- */
+/* Returns how much of the stack lies above `sp`. A thread's own data lies just above its stack. */
 static __always_inline uint64_t stack_bytes_above(struct task_struct *task, uint64_t sp)
 {
     uint64_t size_bytes = task->mm->start_stack - sp;
-    if (task->thread.fsbase - sp < LONGEST_COPY_BYTES)
+    if (task->thread.fsbase - sp < LARGEST_THREAD_STACK_BYTES)
         size_bytes = task->thread.fsbase - sp;
     if (sp - task->sas_ss_sp < task->sas_ss_size)
         size_bytes = task->sas_ss_sp + task->sas_ss_size - sp;
-    return size_bytes > LARGEST_STACK_BYTES  ? BLIND_COPY_BYTES
-           : size_bytes > LONGEST_COPY_BYTES ? LONGEST_COPY_BYTES
-                                             : size_bytes;
+    return size_bytes > LARGEST_STACK_BYTES ? BLIND_COPY_BYTES : size_bytes;
 }
 
+/* A stack that is too long mostly has one huge frame, so its two ends are copied. */
 static __always_inline void copy_stack_at(StackDraft *draft, struct task_struct *task, uint64_t sp)
 {
+    uint64_t top = sp + stack_bytes_above(task, sp);
     draft->copied_start = sp;
-    draft->copied_end = sp + stack_bytes_above(task, sp);
+    draft->copied_end = top - sp > LONGEST_COPY_BYTES ? sp + LONGEST_COPY_BYTES - TOP_BYTES : top;
     copy_range(draft, sp - RED_ZONE_BYTES, draft->copied_end - sp + RED_ZONE_BYTES);
+    if (draft->copied_end != top)
+        copy_range(draft, top - TOP_BYTES, TOP_BYTES);
 }
 
 /* Looks down from the top of the signal stack for the context, which describes that very stack. */

@@ -166,7 +166,8 @@ def follow(page):
             for user, grants in grants_in(page).items():
                 cluster.add_user(user, grants)
             blocks = blocks_of(page.replace(urls[0], cluster.fleet().shards[0].url))
-        shell = Shell(folder, environment | {"PATH": f"{BUILD}/bin:/usr/bin:/usr/sbin"})
+        shell = Shell(folder, environment | {"PATH": f"{BUILD}/bin:/usr/bin:/usr/sbin",
+                                             "CPATH": str(ROOT / "agent/include")})
         stack.callback(shell.close)
         guest = None
         for block in blocks:

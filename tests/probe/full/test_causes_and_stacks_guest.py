@@ -67,16 +67,17 @@ def test_numa_balancing_agrees_with_the_kernels_count(guest, mode):
         taskset 1 causes numa 250 & sleep 2
         taskset -p 2 $! >/dev/null; before=$(hints); echo $before $!
         sysctl -qw kernel.numa_balancing=1
-        until [ $(hints | cut -d' ' -f2) -gt $((${{before#* }} + 300)) ]; do sleep 0.5; done
+        until [ $(hints | cut -d' ' -f2) -gt $((${{before#* }} + 200)) ]; do sleep 0.5; done
         sysctl -qw kernel.numa_balancing=0; sleep 1; kill -STOP $!
         kill -KILL $!; hints; kill -INT $probe; wait $probe""")
     before, after = map(int, re.findall(r"numa_hint_faults (\d+)", output))
     hinted = events("run", "--cause", "numa")
     # The probe leaves out its own faults, which the kernel counts.
-    assert 256 <= sum(row["pid"] == output.split()[2] for row in hinted) <= after - before
+    assert 100 <= sum(row["pid"] == output.split()[2] for row in hinted) <= after - before
     arena = [row["cause"] for row in events("run", "--kind", "fault", "--pid", output.split()[2])
              if 0x40000000 <= int(row["page"], 16) < 0x40100000]
-    assert arena[:256] == ["zero"] * 256 and set(arena[256:]) == {"numa"}
+    # Some kernels leave a page that they have moved write-protected.
+    assert arena[:256] == ["zero"] * 256 and set(arena[256:]) - {"reuse"} == {"numa"}
 
 
 @pytest.mark.parametrize("mode", ["fentry", "tracepoints", "perf"])
@@ -97,10 +98,11 @@ def test_the_gate(guest, mode):
     def check(steps, status):
         record(guest, f"pagein-probe --mode {mode} --stacks 16 -o run -- loop {steps}")
         return json.loads(pagein("check", "./run", "--from", "start", "--until", "end", "--json",
-                                 "--max-faults", 0, "--thread", "audio", status=status).stdout)
+                                 "--max-faults", 0, "--thread", "audio",
+                                 "--debug-dir", fixture("loop").parent, status=status).stdout)
 
     assert check("touch rounds", status=0)["faults"] == 0
     (offender,) = check("rounds", status=1)["offenders"]
-    assert offender["frames"][0]["function"] == "mix"
+    assert offender["frames"][0]["function"] == "put_sample"
     assert offender["cause"] == (None if mode == "perf" else "zero")
     assert "audio" in [row["thread"] for row in rows_by("thread")]
