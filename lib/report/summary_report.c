@@ -55,25 +55,29 @@ static void put_fault_totals(PgDocument *document, const PgModel *model, const P
                          pg_count(counts->cache_rereads), pg_count(counts->cache_refaults)));
 }
 
-static void put_stack_ends(PgDocument *document, const PgModel *model, const PgSummary *summary)
+static void put_stack_ends(PgDocument *document, const PgModel *model, const PgSummary *summary,
+                           const PgCounts *counts)
 {
     gboolean is_known = pg_run_holds(model->header, PG_FACT(STACK_ENDS));
     PgStackEnds ends = pg_summary_stack_ends(summary);
     PgValue whole = pg_if(is_known, pg_count(ends.counts[PG_STACK_END(WHOLE)]));
     PgValue deep = pg_if(is_known, pg_count(ends.counts[PG_STACK_END(TOO_DEEP)]));
     PgValue cut = pg_if(is_known, pg_count(ends.counts[PG_STACK_END(CUT_SHORT)]));
-    PgValue share =
-        pg_if(is_known, pg_share(whole.number, whole.number + deep.number + cut.number));
+    uint64_t stack_count = whole.number + deep.number + cut.number;
+    uint64_t bare_count = counts->minor_faults + counts->major_faults - stack_count;
+    PgValue share = pg_if(is_known, pg_share(whole.number, stack_count));
     pg_put(document, "whole_stacks", NULL, whole);
     pg_put(document, "too_deep_stacks", NULL, deep);
     pg_put(document, "cut_short_stacks", NULL, cut);
     pg_put(document, "whole_stack_share", NULL, share);
     pg_put(document, NULL, "Stacks",
            pg_if(share.is_known,
-                 PG_PHRASE("{} whole ({}){}{}", whole, share,
+                 PG_PHRASE("{} whole ({}){}{}{}", whole, share,
                            pg_if(deep.number, PG_PHRASE("; {} deeper than --stacks {}", deep,
                                                         pg_id(model->header->stack_depth))),
-                           pg_if(cut.number, PG_PHRASE("; {} cut short", cut)))));
+                           pg_if(cut.number, PG_PHRASE("; {} cut short", cut)),
+                           pg_if(bare_count, PG_PHRASE("; none for {} inside exec",
+                                                       pg_count_of(bare_count, "fault"))))));
 }
 
 void pg_put_totals(PgDocument *document, const PgModel *model, PgSummary *summary)
@@ -90,7 +94,7 @@ void pg_put_totals(PgDocument *document, const PgModel *model, PgSummary *summar
         pg_put(document, NULL, "Pages",
                pg_text("not recorded; `pagein footprint` shows the files that were used"));
     if (pg_run_holds(model->header, PG_FACT(FAULTS)))
-        put_stack_ends(document, model, summary);
+        put_stack_ends(document, model, summary, &files->total.counts);
     pg_put_end(document);
 }
 

@@ -111,7 +111,7 @@ static void read_fault(ProbeDecoder *decoder, ProbeProcess *process, const Probe
     if (event.cause != PG_CAUSE(ZERO) && event.cause != PG_CAUSE(SPURIOUS))
         event.neighbour_pages = fault->neighbour_pages;
     probe_events_set_code(processes, process, &event,
-                          (ProbeStackTicket){fault->head.time_ns, fault->stack_key, FALSE, NULL});
+                          (ProbeStackTicket){fault->head.time_ns, fault->stack_key, 0, NULL});
     probe_events_send(processes, process,
                       fault->flags & PROBE_FAULT_MAJOR ? PG_KIND(MAJOR) : PG_KIND(MINOR), event, 1);
     if (fault->swap && fault->frame) {
@@ -130,7 +130,7 @@ static void read_populate(ProbeDecoder *decoder, ProbeProcess *process, const Pr
     PgEvent code = {.tid = call->head.tid, .ip = call->ip};
     if (call->minor_count || call->major_count)
         probe_events_set_code(processes, process, &code,
-                              (ProbeStackTicket){call->head.time_ns, call->stack_key, FALSE, NULL});
+                              (ProbeStackTicket){call->head.time_ns, call->stack_key, 0, NULL});
     Pagein__Populate note = PAGEIN__POPULATE__INIT;
     note.tid = code.tid;
     note.minor_count = call->minor_count;

@@ -12,7 +12,6 @@
 
 #define SMALLEST_RING_BYTES (64u << 10)
 #define FAULT_RING_BYTES_BESIDE_STACKS (256u << 10)
-#define SPARE_COPY_BYTES 64
 #define CODE_RING_BYTES (16u << 10)
 #define MAPPINGS_SHARE 8 /* Rings that get no faults take the buffer's size divided by this. */
 #define SAMPLES_PER_WAKE                                                                           \
@@ -114,13 +113,19 @@ static struct perf_event_attr sampling(const ProbeRings *rings, uint64_t event)
     attributes.exclude_kernel = attributes.exclude_hv = TRUE;
     if (rings->kind != PROBE_RINGS_OF_STACKS && !rings->has_spare_stacks)
         return attributes;
-    attributes.sample_type |=
-        PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attributes.sample_type |= PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER;
     attributes.exclude_callchain_kernel = TRUE;
-    attributes.sample_regs_user =
-        rings->has_spare_stacks ? PROBE_SPARE_REGISTERS : PROBE_SAMPLED_REGISTERS;
-    attributes.sample_stack_user = rings->has_spare_stacks ? SPARE_COPY_BYTES : PROBE_COPY_BYTES(0);
-    attributes.wakeup_events = rings->has_spare_stacks ? 0 : SAMPLES_PER_WAKE;
+    attributes.sample_regs_user = PROBE_SAMPLED_REGISTERS;
+    if (rings->has_spare_stacks)
+        return attributes;
+    /*
+     * Many kernels, such as 6.12, build one sample for all the events that count a fault, so each
+     * event gets the id and the size of those before it. A pinned event is served last.
+     */
+    attributes.pinned = TRUE;
+    attributes.sample_type |= PERF_SAMPLE_STACK_USER;
+    attributes.sample_stack_user = PROBE_COPY_BYTES(0);
+    attributes.wakeup_events = SAMPLES_PER_WAKE;
     return attributes;
 }
 
@@ -457,9 +462,12 @@ gboolean probe_rings_have_spare_stacks(const ProbeRings *rings)
 
 uint64_t probe_rings_page_bytes(const ProbeRings *rings, const ProbeSample *sample)
 {
-    return rings->page_size_field
-               ? ((const uint64_t *)sample)[sample->header.size / sizeof(uint64_t) - 1]
-               : 0;
+    const uint64_t *field = sample->rest;
+    if (rings->has_spare_stacks) {
+        field += 1 + *field;
+        field += *field == PERF_SAMPLE_REGS_ABI_NONE ? 1 : 1 + PROBE_SAMPLED_REGISTER_COUNT;
+    }
+    return rings->page_size_field ? *field : 0;
 }
 
 static int event_at(const ProbeRings *rings, guint index)

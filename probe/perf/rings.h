@@ -11,10 +11,7 @@ typedef enum {
     PROBE_RINGS_OF_MAPPINGS, /* mappings, execs, forks and exits */
     PROBE_RINGS_OF_FAULTS,   /* mappings, execs, forks, exits, and each fault in user code */
     PROBE_RINGS_OF_CODE,     /* executable mappings, each of which wakes the reader at once */
-    /*
-     * Each fault's registers and stack. The kernel serves the newest event first, so if these rings
-     * are opened after those of the faults, each sample here is written before its fault's.
-     */
+    /* Each fault's registers and stack. A sample here is written just after its fault's. */
     PROBE_RINGS_OF_STACKS,
 } ProbeRingsKind;
 
@@ -31,15 +28,15 @@ typedef struct {
     uint64_t time_ns;
     uint64_t address;
     /*
-     * A stack, or a spare one, goes on with the call chain, the registers and the copy of the
-     * stack, as <linux/perf_event.h> lays them out.
+     * A stack goes on with the call chain, the registers and the copy of the stack, as
+     * <linux/perf_event.h> lays them out. A spare stack lacks the copy.
      */
     uint64_t rest[];
 } ProbeSample;
 
 /* The registers of a sample of a stack: all the general ones, and the instruction pointer. */
 #define PROBE_SAMPLED_REGISTERS 0xff01ff
-#define PROBE_SPARE_REGISTERS 0x1c2 /* bx, bp, sp and ip */
+#define PROBE_SAMPLED_REGISTER_COUNT 17
 
 /*
  * Opens rings for a command and its children, or for the whole machine if the target is not a
@@ -102,6 +99,6 @@ gboolean probe_rings_have_page_sizes(const ProbeRings *rings);
 
 /*
  * Returns whether each fault brings a spare stack, for the case that its copy is dropped. That has
- * the chain of frame pointers and the innermost few words. Small rings have no room for it.
+ * the registers and the chain of frame pointers. Small rings have no room for it.
  */
 gboolean probe_rings_have_spare_stacks(const ProbeRings *rings);

@@ -9,6 +9,12 @@
 #define ROUND_SAMPLES 512
 #define ROUND_NS UINT64_C(20000000)
 
+/* A virtual CPU may be held up for this long between a fault's sample and its stack's. */
+#define LONGEST_WRITE_NS UINT64_C(150000000)
+
+/* Among the registers that are sampled, r8 follows ip. */
+#define FIRST_NUMBERED_REGISTER (PERF_REG_X86_IP + 1)
+
 /*
  * No stack lies at such an address, so frames that are known only from a call chain are put there.
  * They lie so far apart that no rule but the frame pointer's leads from one to another.
@@ -23,16 +29,13 @@ static uint32_t key_of(const ProbeSample *sample)
 
 ProbeStackTicket probe_perf_stack_ticket(const ProbeRings *rings, const ProbeSample *sample)
 {
-    return (ProbeStackTicket){sample->time_ns, key_of(sample), TRUE,
+    return (ProbeStackTicket){sample->time_ns, key_of(sample),
+                              probe_rings_our_time_ns(rings, sample->time_ns) + LONGEST_WRITE_NS,
                               probe_rings_have_spare_stacks(rings) ? sample : NULL};
 }
 
-/* Reads the registers that `mask` names, and returns what follows them. The others become 0. */
-static const uint64_t *read_registers(ProbeStackState *state, const uint64_t *next, uint64_t mask)
+static void read_registers(ProbeStackState *state, const uint64_t *sampled)
 {
-    uint64_t sampled[PERF_REG_X86_64_MAX];
-    for (size_t i = 0; i < G_N_ELEMENTS(sampled); i++)
-        sampled[i] = mask >> i & 1 ? *next++ : 0;
     /* These give perf's number for each of the first eight of DWARF's. */
     static const uint8_t wide[] = {PERF_REG_X86_AX, PERF_REG_X86_DX, PERF_REG_X86_CX,
                                    PERF_REG_X86_BX, PERF_REG_X86_SI, PERF_REG_X86_DI,
@@ -42,11 +45,10 @@ static const uint64_t *read_registers(ProbeStackState *state, const uint64_t *ne
                                      PERF_REG_X86_SI, PERF_REG_X86_DI};
     for (size_t i = 0; i < G_N_ELEMENTS(wide); i++) {
         state->registers[i] = sampled[(state->is_32_bit ? narrow : wide)[i]];
-        state->registers[G_N_ELEMENTS(wide) + i] = sampled[PERF_REG_X86_R8 + i];
+        state->registers[G_N_ELEMENTS(wide) + i] = sampled[FIRST_NUMBERED_REGISTER + i];
     }
     state->rest = (PgUnwindFrame){sampled[PERF_REG_X86_IP], sampled[PERF_REG_X86_SP],
                                   sampled[PERF_REG_X86_BP], sampled[PERF_REG_X86_BX]};
-    return next;
 }
 
 static void add_copy(ProbeCaptures *captures, const ProbeStackHead *head, uint64_t start,
@@ -81,7 +83,7 @@ static void add_chain(ProbeCaptures *captures, const ProbeStackRecord *record, P
 }
 
 /* Adds a sample's stack, and returns its stack pointer. Returns 0 if it has no user's stack. */
-static uint64_t add_stack(ProbeCaptures *captures, const ProbeSample *sample, uint64_t registers)
+static uint64_t add_stack(ProbeCaptures *captures, const ProbeSample *sample, gboolean has_copy)
 {
     const uint64_t *chain = sample->rest + 1;
     size_t chain_count = sample->rest[0];
@@ -91,10 +93,11 @@ static uint64_t add_stack(ProbeCaptures *captures, const ProbeSample *sample, ui
     ProbeStackRecord record = {
         {sample->time_ns, sample->tid, PROBE_STACK},
         {.key = key_of(sample), .is_32_bit = *abi == PERF_SAMPLE_REGS_ABI_32}};
+    read_registers(&record.state, abi + 1);
     /* The room for the copy comes first, and the number of bytes that were copied comes last. */
-    const uint64_t *room = read_registers(&record.state, abi + 1, registers);
-    PgCursor copy = {(const uint8_t *)(room + 1), *room ? room[1 + *room / sizeof *room] : 0,
-                     FALSE};
+    const uint64_t *room = abi + 1 + PROBE_SAMPLED_REGISTER_COUNT;
+    PgCursor copy = {(const uint8_t *)(room + 1),
+                     has_copy && *room ? room[1 + *room / sizeof *room] : 0, FALSE};
     add_copy(captures, &record.head, record.state.rest.sp, copy);
     /* A chain begins with a marker, and with the instruction itself. */
     if (chain_count > 2 && !record.state.is_32_bit)
@@ -105,7 +108,7 @@ static uint64_t add_stack(ProbeCaptures *captures, const ProbeSample *sample, ui
 
 static void add_spare(const void *sample, ProbeCaptures *captures)
 {
-    add_stack(captures, sample, PROBE_SPARE_REGISTERS);
+    add_stack(captures, sample, FALSE);
 }
 
 static void take_sample(const struct perf_event_header *header, uint64_t time_ns G_GNUC_UNUSED,
@@ -113,9 +116,8 @@ static void take_sample(const struct perf_event_header *header, uint64_t time_ns
 {
     ProbePerfStacks *stacks = data;
     const ProbeSample *sample = (const ProbeSample *)header;
-    uint64_t sp = header->type == PERF_RECORD_SAMPLE
-                      ? add_stack(stacks->captures, sample, PROBE_SAMPLED_REGISTERS)
-                      : 0;
+    uint64_t sp =
+        header->type == PERF_RECORD_SAMPLE ? add_stack(stacks->captures, sample, TRUE) : 0;
     if (!sp)
         return;
     stacks->needed_bytes =

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "lib/producer/producer.h"
 #include "probe/track/watcher.h"
 
 /* While this much is held, the ring is left to fill, and the stacks that it drops are cut short. */
@@ -9,6 +10,7 @@
 #define RECENT_PIECES 4093
 
 #define FORGET_AFTER_NS (3 * PROBE_STACK_LIFETIME_NS)
+#define LATEST_FOLLOWER_NS 1000000
 #define BUSY_RECORD_WAIT_US 100
 #define BUSY_RECORD_TRIES 2000
 
@@ -169,17 +171,19 @@ void probe_captures_set_top(ProbeCaptures *captures, uint32_t tid, uint64_t top)
         thread->top = top;
 }
 
-/* Makes the thread's latest stack up to `stamp` its current one. Returns whether that changed. */
-static gboolean advance(Thread *thread, uint64_t stamp)
+static void make_current(Thread *thread, ProbeCapture *capture)
 {
-    gboolean has_changed = FALSE;
-    for (const ProbeCapture *next;
-         (next = g_queue_peek_head(&thread->stacks)) && next->head->stamp <= stamp;
-         has_changed = TRUE) {
-        g_clear_pointer(&thread->current, probe_capture_free);
-        thread->current = g_queue_pop_head(&thread->stacks);
-    }
-    return has_changed;
+    g_clear_pointer(&thread->current, probe_capture_free);
+    thread->current = capture;
+}
+
+/* Makes the thread's latest stack up to `stamp` its current one. Returns the one after, or NULL. */
+static const ProbeCapture *advance(Thread *thread, uint64_t stamp)
+{
+    const ProbeCapture *next;
+    while ((next = g_queue_peek_head(&thread->stacks)) && next->head->stamp <= stamp)
+        make_current(thread, g_queue_pop_head(&thread->stacks));
+    return next;
 }
 
 static gboolean is_forgotten(void *tid G_GNUC_UNUSED, void *data, void *stamp)
@@ -194,50 +198,58 @@ static gboolean is_forgotten(void *tid G_GNUC_UNUSED, void *data, void *stamp)
            (!thread->current || thread->current->head->stamp < old_stamp);
 }
 
-static ProbeCapture *find_held(ProbeCaptures *captures, uint32_t tid, uint64_t stamp, uint32_t key,
-                               gboolean is_new)
+/* Sets `*has_later` if the thread has gone on to another stack, so that waiting is of no use. */
+static ProbeCapture *find_held(ProbeCaptures *captures, uint32_t tid, ProbeStackTicket ticket,
+                               gboolean *has_later)
 {
     Thread *thread = g_hash_table_lookup(captures->threads, GUINT_TO_POINTER(tid));
-    if (!thread || (!advance(thread, stamp) && is_new))
+    if (!thread)
         return NULL;
-    if (!thread->current || thread->current->stack->state.key != key)
+    const ProbeCapture *next = advance(thread, ticket.stamp - (ticket.due_ns != 0));
+    *has_later = next != NULL;
+    if (ticket.due_ns) {
+        if (!next || next->stack->state.key != ticket.key ||
+            next->head->stamp - ticket.stamp > LATEST_FOLLOWER_NS)
+            return NULL;
+        make_current(thread, g_queue_pop_head(&thread->stacks));
+    }
+    if (!thread->current || thread->current->stack->state.key != ticket.key)
         return NULL;
     thread->current->top = thread->top;
     return thread->current;
 }
 
-ProbeCapture *probe_captures_find(ProbeCaptures *captures, uint32_t tid, uint64_t stamp,
-                                  uint32_t key, gboolean is_new)
+static ProbeCapture *use_spare(ProbeCaptures *captures, uint32_t tid, const void *spare)
 {
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&captures->lock);
-    if (stamp > captures->swept_stamp + FORGET_AFTER_NS) {
-        captures->swept_stamp = stamp;
-        g_hash_table_foreach_remove(captures->threads, is_forgotten, &stamp);
-    }
-    ProbeCapture *capture = find_held(captures, tid, stamp, key, is_new);
-    gboolean has_all = FALSE;
-    for (int tries = 0; !capture && !has_all && tries < BUSY_RECORD_TRIES; tries++) {
-        /* A thread that was preempted may be in the middle of a record that lies before ours. */
-        if (tries)
-            g_usleep(BUSY_RECORD_WAIT_US);
-        has_all = captures->feed.read(captures->feed.data, captures);
-        capture = find_held(captures, tid, stamp, key, is_new);
-    }
-    return capture;
-}
-
-ProbeCapture *probe_captures_use_spare(ProbeCaptures *captures, uint32_t tid, const void *spare)
-{
-    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&captures->lock);
     Thread *thread = thread_for(captures, &(ProbeStackHead){.tid = tid});
     guint later_count = thread->stacks.length;
     captures->feed.add_spare(spare, captures);
     if (thread->stacks.length == later_count)
         return NULL;
-    g_clear_pointer(&thread->current, probe_capture_free);
-    thread->current = g_queue_pop_tail(&thread->stacks);
+    make_current(thread, g_queue_pop_tail(&thread->stacks));
     thread->current->is_spare = TRUE;
     return thread->current;
+}
+
+ProbeCapture *probe_captures_find(ProbeCaptures *captures, uint32_t tid, ProbeStackTicket ticket)
+{
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&captures->lock);
+    if (ticket.stamp > captures->swept_stamp + FORGET_AFTER_NS) {
+        captures->swept_stamp = ticket.stamp;
+        g_hash_table_foreach_remove(captures->threads, is_forgotten, &ticket.stamp);
+    }
+    gboolean has_later = FALSE;
+    ProbeCapture *capture = find_held(captures, tid, ticket, &has_later);
+    gboolean has_all = FALSE;
+    for (int tries = 0; !capture && !has_later && !has_all && tries < BUSY_RECORD_TRIES; tries++) {
+        /* A thread that was preempted may be in the middle of our record, or of one before it. */
+        if (tries)
+            g_usleep(BUSY_RECORD_WAIT_US);
+        has_all = pg_clock_now_ns() >= ticket.due_ns;
+        has_all &= captures->feed.read(captures->feed.data, captures);
+        capture = find_held(captures, tid, ticket, &has_later);
+    }
+    return capture || !ticket.spare ? capture : use_spare(captures, tid, ticket.spare);
 }
 
 ProbeCapture *probe_captures_take_code(ProbeCaptures *captures)

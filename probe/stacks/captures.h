@@ -61,15 +61,20 @@ void probe_captures_read(ProbeCaptures *captures);
 
 void probe_captures_set_top(ProbeCaptures *captures, uint32_t tid, uint64_t top);
 
-/*
- * Returns the latest stack of a thread up to `stamp`, if it has this key, or else NULL. It lasts
- * until the next call. With `is_new`, a stack that was returned before does not count.
- */
-ProbeCapture *probe_captures_find(ProbeCaptures *captures, uint32_t tid, uint64_t stamp,
-                                  uint32_t key, gboolean is_new);
+/* A ticket says which stack belongs to an event. */
+typedef struct {
+    uint64_t stamp;
+    uint32_t key; /* It is 0 if the kernel has captured nothing. */
+    /*
+     * If this is 0, the stack is the thread's latest one up to `stamp`, and may serve many events.
+     * Otherwise it is written just after its one event, and is waited for until this time.
+     */
+    uint64_t due_ns;
+    const void *spare; /* Unless this is NULL, the feed can make a lesser stack of it. */
+} ProbeStackTicket;
 
-/* Returns the stack that `spare` stands for, or NULL. It lasts as one that was found does. */
-ProbeCapture *probe_captures_use_spare(ProbeCaptures *captures, uint32_t tid, const void *spare);
+/* Returns the ticket's stack, or else its spare, or else NULL. It lasts until the next call. */
+ProbeCapture *probe_captures_find(ProbeCaptures *captures, uint32_t tid, ProbeStackTicket ticket);
 
 /* Returns the oldest code object that has not been taken, for the caller to free, or NULL. */
 ProbeCapture *probe_captures_take_code(ProbeCaptures *captures);

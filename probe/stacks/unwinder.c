@@ -5,6 +5,7 @@
 #include "lib/base/error.h"
 #include "lib/recording/bounds.h"
 #include "lib/symbols/unwind.h"
+#include "lib/symbols/unwind_guess.h"
 #include "probe/stacks/scripts.h"
 #include "probe/track/events.h"
 
@@ -161,6 +162,21 @@ static bool read_word(void *data, uint64_t address, uint64_t *word)
            walk->unwind.word_bytes;
 }
 
+/*
+ * A spare stack does not show who called a leaf that has left the frame pointer alone. That caller
+ * becomes a frame at address 0, and the frame pointer leads on.
+ */
+static gboolean pass_unknown_caller(Walk *walk, PgUnwindRule rule, uint32_t depth)
+{
+    if (!walk->capture->is_spare || walk->stack.depth != 1 || depth < 3 ||
+        rule.kind != PG_RULE_FROM_SP || rule.fp_slot ||
+        !pg_unwind_step(&walk->unwind, pg_unwind_frame_pointer_rule(walk->unwind.word_bytes), NULL,
+                        0))
+        return FALSE;
+    walk->ips[walk->stack.depth++] = 0;
+    return TRUE;
+}
+
 static Pagein__StackEnd unwind_copy(Walk *walk, uint32_t depth)
 {
     for (PgUnwind *unwind = &walk->unwind;;) {
@@ -170,11 +186,13 @@ static Pagein__StackEnd unwind_copy(Walk *walk, uint32_t depth)
         if (!is_frame || rule.kind == PG_RULE_NONE)
             return PG_STACK_END(CUT_SHORT);
         if (rule.kind == PG_RULE_OUTERMOST)
-            return PG_STACK_END(WHOLE);
+            return walk->stack.depth > 1 && !walk->ips[1] ? PG_STACK_END(CUT_SHORT)
+                                                          : PG_STACK_END(WHOLE);
         if (walk->stack.depth >= depth)
             return PG_STACK_END(TOO_DEEP);
         if (!pg_unwind_step(unwind, rule, rule.kind == PG_RULE_COMPLEX ? binary_of(walk) : NULL,
-                            walk->region->mapping->bias))
+                            walk->region->mapping->bias) &&
+            !pass_unknown_caller(walk, rule, depth))
             return PG_STACK_END(CUT_SHORT);
     }
 }
@@ -198,6 +216,8 @@ static PgStack *unwind(ProbeUnwinder *unwinder, ProbeProcess *process, ProbeCapt
     uint32_t depth = seeks_top && !capture->top ? PG_MAX_STACK_DEPTH : unwinder->depth;
     walk.stack.end =
         take_walked_frames(&walk) ? unwind_copy(&walk, depth) : PG_STACK_END(CUT_SHORT);
+    if (walk.stack.depth == 2 && !walk.ips[1])
+        walk.stack.depth = 1; /* The frame pointer led nowhere from pass_unknown_caller(). */
     uint64_t top = walk.stack.end == PG_STACK_END(WHOLE) ? walk.unwind.frame.sp : 0;
     if (seeks_top && walk.stack.end != PG_STACK_END(TOO_DEEP) && top != capture->top)
         probe_captures_set_top(unwinder->captures, capture->head->tid, top);
@@ -213,12 +233,8 @@ static PgStack *unwind(ProbeUnwinder *unwinder, ProbeProcess *process, ProbeCapt
 uint32_t probe_unwinder_stack_of(ProbeUnwinder *unwinder, ProbeProcess *process,
                                  const PgEvent *event, ProbeStackTicket ticket)
 {
-    ProbeCapture *capture = ticket.key
-                                ? probe_captures_find(unwinder->captures, event->tid, ticket.stamp,
-                                                      ticket.key, ticket.is_new)
-                                : NULL;
-    if (!capture && ticket.spare)
-        capture = probe_captures_use_spare(unwinder->captures, event->tid, ticket.spare);
+    ProbeCapture *capture =
+        ticket.key ? probe_captures_find(unwinder->captures, event->tid, ticket) : NULL;
     if (capture && !capture->unwound) {
         capture->unwound = unwind(unwinder, process, capture);
         g_clear_pointer(&capture->pieces, g_ptr_array_unref);

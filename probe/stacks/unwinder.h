@@ -18,14 +18,6 @@ ProbeUnwinder *probe_unwinder_new(ProbeProcesses *processes, uint32_t depth, Pro
                                   ProbePupil pupil);
 void probe_unwinder_free(ProbeUnwinder *unwinder);
 
-/* These say which capture belongs to an event; see probe_captures_find(). */
-typedef struct {
-    uint64_t stamp;
-    uint32_t key; /* It is 0 if the kernel has captured nothing. */
-    gboolean is_new;
-    const void *spare; /* The feed can make a lesser stack of this, unless it is NULL. */
-} ProbeStackTicket;
-
 /* Returns the id of an event's stack. One that was lost has only the event's own `ip`. */
 uint32_t probe_unwinder_stack_of(ProbeUnwinder *unwinder, ProbeProcess *process,
                                  const PgEvent *event, ProbeStackTicket ticket);

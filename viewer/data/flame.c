@@ -66,7 +66,7 @@ static void sort(Flame *flame)
         sort(flame->children->pdata[i]);
 }
 
-Flame *flame_new(const PgRows *rows)
+Flame *flame_new(const PgRows *rows, uint64_t whole_weight)
 {
     Flame *root = new_node((Flame){g_strdup("all"), g_strdup(""), 0, NULL, NULL});
     g_autoptr(GHashTable) nodes = g_hash_table_new(hash_node, is_same_node);
@@ -88,6 +88,10 @@ Flame *flame_new(const PgRows *rows)
         node = descend(nodes, node, &(PgStackFrame){.file = row->file, .label = file}, weight);
         if (row->name)
             descend(nodes, node, &(PgStackFrame){.file = row->file, .label = row->name}, weight);
+    }
+    if (whole_weight > root->weight) {
+        descend(nodes, root, &(PgStackFrame){.label = "[no stack]"}, whole_weight - root->weight);
+        root->weight = whole_weight;
     }
     sort(root);
     return root;

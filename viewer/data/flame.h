@@ -15,6 +15,8 @@ typedef struct Flame {
  * Returns the root of a new tree, made from rows by stack or from rows by function. Rows by
  * function have no callers, so each stands under its file. A stack ends in the causes of its
  * faults.
+ Whatever the rows
+ * lack of `whole_weight` had no stack.
  */
-Flame *flame_new(const PgRows *rows);
+Flame *flame_new(const PgRows *rows, uint64_t whole_weight);
 void flame_free(Flame *flame);

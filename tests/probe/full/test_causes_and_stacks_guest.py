@@ -9,7 +9,7 @@ import pytest
 
 from support.causes import ALWAYS, causes, check_causes
 from support.guest import KERNELS, NEWEST, SWAP_DEVICE, Guest
-from support.probe import PROBE
+from support.probe import PROBE, check_known_faults, pager
 from support.programs import events, fixture, pagein, run
 from support.recorders import rows_by
 from support.stacks import CASES, EBPF_CASES, SCRIPT, check_script, check_whole, plugin, stacks
@@ -36,10 +36,11 @@ def guest(request, tmp_path_factory):
     folder = tmp_path_factory.mktemp("guest")
     os.chdir(folder)
     python = [path for path in pythons_files() if Path(path).exists()]
-    programs = [PROBE, causes(), stacks(), fixture("loop"), PYTHON,
+    programs = [PROBE, pager(), causes(), stacks(), fixture("loop"), PYTHON,
                 run("gcc", "-print-file-name=libgcc_s.so.1").stdout.strip(),
                 *(path for path in python if path.endswith(".so"))]
-    files = {"/a.so": plugin("a.so"), "/script.py": SCRIPT, PYTHON: PYTHON}
+    files = {"/a.so": plugin("a.so"), "/static": stacks("-static"), "/script.py": SCRIPT,
+             PYTHON: PYTHON}
     with Guest(request.param, folder, programs, files | {path: path for path in python},
                memory_mib=1024, has_two_nodes=True) as guest:
         guest.run(SET_UP)
@@ -83,8 +84,23 @@ def test_numa_balancing_agrees_with_the_kernels_count(guest, mode):
 @pytest.mark.parametrize("mode", ["fentry", "tracepoints", "perf"])
 def test_every_shape_of_stack(guest, mode):
     cases = [*CASES, "load:/a.so", *[*EBPF_CASES, "storm"] * (mode != "perf")]
-    words = f"pagein-probe --mode {mode} --stacks 200 -o run -- stacks {' '.join(cases * 2)}"
-    check_whole("run", record(guest, f"su user -c '{words}'" if mode == "perf" else words), cases)
+    check_whole("run", record(guest, f"pagein-probe --mode {mode} --stacks 200 --buffer 64 -o run "
+                                     f"-- stacks {' '.join(cases * 2)}"), cases)
+
+
+def test_whole_stacks_without_root(guest):
+    """This user's rings hold 128 copies, and a static program has fewer faults than that."""
+    cases = ["plain", "deep", "signal", "callback"]
+    check_whole("run", record(guest, "su user -c 'pagein-probe --stacks 200 -o run "
+                                     f"-- /static {' '.join(cases)}'"), cases)
+
+
+@pytest.mark.parametrize("user", ["root", "user"])
+def test_copies_of_stacks_change_no_fault_of_perf_events(guest, user):
+    """The kernel may build one sample for the two events that count each fault."""
+    output = record(guest, f"""mkdir -m 777 {user}; cd {user}
+        su {user} -c 'pagein-probe --mode perf --stacks 8 -o ../run -- pager faults'""")
+    check_known_faults(events("run"), output, has_ebpf=False)
 
 
 @ebpf_modes
