@@ -19,7 +19,8 @@ from probe import PAGEIN, PROBE, output_of
 
 PERF = "perf record"
 WORKLOADS = ROOT / "tests/fixtures/workloads"
-SQL = """create table t as with recursive n(i) as (select 1 union all select i + 1 from n limit 900000)
+SQL = """create table t as
+         with recursive n(i) as (select 1 union all select i + 1 from n limit 900000)
          select i, hex(randomblob(30)) as text from n; create index by_text on t(text);"""
 # The shell outlasts the command, and then asks for the peak of its own parent, the recorder.
 TIMED = """start=$(date +%s%N); "$@" >/dev/null; end=$(date +%s%N); sleep 0.2
@@ -63,7 +64,8 @@ def trial(tool: str, command: Sequence[object]) -> Trial:
     lost_count, share, size_bytes = 0, None, 0
     if tool == PERF:
         # These are perf's records of a loss, each of which stands for many faults.
-        found = re.search(r"LOST events: +(\d+)", output_of("perf", "report", "-i", "out", "--stats"))
+        found = re.search(r"LOST events: +(\d+)",
+                          output_of("perf", "report", "-i", "out", "--stats"))
         lost_count = int(found[1]) if found else 0
     elif tool != "untraced":
         report = json.loads(output_of("sh", "-c", f"{PAGEIN} report --json out 2>/dev/null"))
@@ -100,7 +102,8 @@ def main() -> None:
             rows += rows_of(name, shuffled({tool: functools.partial(trial, tool, command)
                                             for tool in ["untraced", PERF, *modes]}, rounds), modes)
     print_table(["Program", "Mode", "Time to untraced", "To perf", "To perf, with start and end",
-                 "Bytes to perf", "Peak, MB", "Most lost", "Least whole, %", "perf lost some"], rows)
+                 "Bytes to perf", "Peak, MB", "Most lost", "Least whole, %", "perf lost some"],
+                rows)
 
 
 if __name__ == "__main__":

@@ -1,4 +1,5 @@
-/* Judges a span against its limits. A run that cannot show that they were kept has not kept them.
+/*
+ * Judges a span against its limits. A run that cannot show that they were kept has not kept them.
  */
 #pragma once
 

@@ -60,8 +60,8 @@ const PgStackFrame *pg_names_source_frame(PgNames *names, const PgMapping *mappi
 /* One place in a call stack. An interpreter's frame has the address of the interpreter's loop. */
 typedef struct {
     uint64_t ip;
-    const PgMapping
-        *mapping; /* It is NULL if the address lies in none, or the frame is not native. */
+    /* This is NULL if the address lies in no mapping, or if the frame is not native. */
+    const PgMapping *mapping;
     const PgStackFrame *frame;
 } PgSite;
 

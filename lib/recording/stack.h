@@ -1,4 +1,5 @@
-/* A call stack, as recorders write it and the model keeps it. proto/pagein.proto has the details.
+/*
+ * A call stack, as recorders write it and the model keeps it. proto/pagein.proto has the details.
  */
 #pragma once
 

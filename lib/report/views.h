@@ -57,6 +57,7 @@ void pg_put_faults(PgDocument *document, const PgModel *model, const PgCounts *c
 /* Puts `pid` and `space`. */
 void pg_put_pid(PgDocument *document, const PgModel *model, uint32_t space, const char *title);
 
-/* Returns a new text such as "zero" or "zero 12, file 3" for a stack's row, or NULL if it has none.
+/*
+ * Returns a new text such as "zero" or "zero 12, file 3" for a stack's row, or NULL if it has none.
  */
 char *pg_row_causes(const PgRow *row);

@@ -18,7 +18,8 @@ typedef enum {
  */
 PgPythonKind pg_python_find(Elf *elf, const char *path, PgPythonLayout *layout);
 
-/* Copies as many as it can of `size_bytes` of a process's memory, and returns how many that were.
+/*
+ * Copies as many as it can of `size_bytes` of a process's memory, and returns how many that were.
  */
 typedef size_t (*PgMemoryReader)(void *memory, uint64_t address, void *bytes, size_t size_bytes);
 

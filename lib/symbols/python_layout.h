@@ -6,7 +6,8 @@
 
 #include <stdint.h>
 
-/* The eBPF programs read this much of a frame and of a code object, and no field lies further in.
+/*
+ * The eBPF programs read this much of a frame and of a code object, and no field lies further in.
  */
 #define PG_PYTHON_FRAME_BYTES 96
 #define PG_PYTHON_CODE_BYTES 192
@@ -50,8 +51,7 @@ typedef struct {
     uint16_t bytes_data;
     uint16_t text_length;
     uint16_t text_state;
-    uint16_t
-        text_kind_shift; /* This is the bit of the state at which the width of a character is. */
+    uint16_t text_kind_shift; /* A character's width begins at this bit of the state. */
     uint16_t text_ascii_data;
     uint16_t text_wide_data;
 } PgPythonLayout;

@@ -34,7 +34,8 @@ static gboolean find_place(Dwarf_Frame *frame, unsigned number, Place *place)
     return TRUE;
 }
 
-/* Returns what the tables say of an address, which the caller frees, or NULL if they say nothing.
+/*
+ * Returns what the tables say of an address, which the caller frees, or NULL if they say nothing.
  */
 static Dwarf_Frame *find_frame(PgBinary *binary, uint64_t address)
 {
@@ -49,7 +50,8 @@ static Dwarf_Frame *find_frame(PgBinary *binary, uint64_t address)
 
 /* ---- From tables to rules ---- */
 
-/* Sets `*slot` as a PgUnwindRule has it. Returns FALSE if the register is kept in some other way.
+/*
+ * Sets `*slot` as a PgUnwindRule has it. Returns FALSE if the register is kept in some other way.
  */
 static gboolean find_slot(Dwarf_Frame *frame, unsigned number, unsigned word_bytes, uint8_t *slot)
 {

@@ -27,7 +27,8 @@
     ((code).left_bytes >= BYTES_OF(instruction) &&                                                 \
      memcmp((code).at, instruction, BYTES_OF(instruction)) == 0)
 
-/* V8's built-in code has no tables. It keeps frame pointers, but much of it borrows its caller's.
+/*
+ * V8's built-in code has no tables. It keeps frame pointers, but much of it borrows its caller's.
  */
 #define V8_PREFIX "Builtins_"
 

@@ -13,8 +13,10 @@ PgUnwindRule pg_unwind_guess_rule(PgBinary *binary, uint64_t address, unsigned w
 /* Returns the rule that Go's own table gives, or PG_RULE_NONE if the code is not Go's. */
 PgUnwindRule pg_unwind_go_rule(PgBinary *binary, uint64_t address, unsigned word_bytes);
 
-/* Tells whether the code at `address` is what a process runs first. `is_covered` says if it has
- * tables. */
+/*
+ * Tells whether the code at `address` is what a process runs first. `is_covered` says if it has
+ * tables.
+ */
 gboolean pg_unwind_is_in_entry(Elf *elf, uint64_t address, gboolean is_covered);
 
 /* Tells whether the x86-64 code at `address`, or at the next byte, calls rt_sigreturn. */

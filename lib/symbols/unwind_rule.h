@@ -56,7 +56,8 @@ enum {
 /* Reads one word of the stack. Returns false, and leaves `*word` in any state, if it cannot. */
 typedef bool (*PgUnwindReader)(void *memory, uint64_t address, uint64_t *word);
 
-/* Steps from `frame` to its caller. Returns false, and changes nothing, if the rule leads nowhere.
+/*
+ * Steps from `frame` to its caller. Returns false, and changes nothing, if the rule leads nowhere.
  */
 static inline __attribute__((always_inline)) bool
 pg_unwind_follow(PgUnwindRule rule, PgUnwindFrame *frame, uint64_t word_bytes, PgUnwindReader read,

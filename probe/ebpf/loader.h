@@ -21,8 +21,10 @@ ProbePrograms *probe_programs_load(const ProbeRequest *request, GPtrArray *limit
 void probe_programs_detach(ProbePrograms *programs);
 void probe_programs_free(ProbePrograms *programs);
 
-/* Maps the values of an eBPF map, for the caller to unmap. Returns NULL, with errno set, if it
- * cannot. */
+/*
+ * Maps the values of an eBPF map, for the caller to unmap. Returns NULL, with errno set, if it
+ * cannot.
+ */
 void *probe_programs_map(const ProbePrograms *programs, const char *name, size_t size_bytes);
 
 int probe_programs_fd(const ProbePrograms *programs, const char *name);

@@ -6,8 +6,10 @@
 
 typedef struct ProbeEbpfStacks ProbeEbpfStacks;
 
-/* Maps the ring of stacks and the rules. It borrows `programs`. Returns NULL and sets `error` if it
- * cannot. */
+/*
+ * Maps the ring of stacks and the rules. It borrows `programs`. Returns NULL and sets `error` if it
+ * cannot.
+ */
 ProbeEbpfStacks *probe_ebpf_stacks_new(const ProbePrograms *programs, const ProbeRequest *request,
                                        GError **error);
 void probe_ebpf_stacks_free(ProbeEbpfStacks *stacks);

@@ -13,9 +13,8 @@
 #define SMALLEST_RING_BYTES (64u << 10)
 #define FAULT_RING_BYTES_BESIDE_STACKS (256u << 10)
 #define CODE_RING_BYTES (16u << 10)
-#define MAPPINGS_SHARE 8 /* Rings that get no faults take the buffer's size divided by this. */
-#define SAMPLES_PER_WAKE                                                                           \
-    16 /* This holds for the largest copies, and doubles with each smaller size. */
+#define MAPPINGS_SHARE 8    /* Rings that get no faults take the buffer's size divided by this. */
+#define SAMPLES_PER_WAKE 16 /* This doubles with each smaller size of copy. */
 #define NO_RECORD UINT64_MAX
 
 /* In place of its event's id, a PERF_RECORD_LOST is given the time of the record before it. */

@@ -127,7 +127,8 @@ static gboolean add_frame(Walk *walk, uint64_t ip, uint64_t sp, PgUnwindRule *ru
         return FALSE;
     if (is_caller)
         walk->extents[depth - 1].end = sp;
-    /* A handler returns to the very start of the code that ends the signal, and not after a call.
+    /*
+     * A handler returns to the very start of the code that ends the signal, and not after a call.
      */
     walk->ips[depth] = ip + (is_caller && rule->kind == PG_RULE_SIGNAL);
     if (walk->ips[depth] != ip)
@@ -253,6 +254,6 @@ void probe_unwinder_tick(ProbeUnwinder *unwinder)
 void probe_unwinder_say_losses(const ProbeUnwinder *unwinder, const char *advice)
 {
     if (unwinder->lost_count)
-        pg_say("%" PRIu64 " stacks are cut short, since the ring of stacks was full; %s",
-               unwinder->lost_count, advice);
+        pg_say("%" PRIu64 " %s cut short, since the ring of stacks was full; %s",
+               unwinder->lost_count, unwinder->lost_count == 1 ? "stack is" : "stacks are", advice);
 }

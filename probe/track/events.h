@@ -22,7 +22,8 @@ void probe_events_set_file(const ProbeProcesses *processes, const PgMapping *map
 void probe_events_name_code(ProbeProcesses *processes, ProbeProcess *process,
                             const PgRegion *region, uint64_t address);
 
-/* Announces the function at the event's `ip`, and gives the event its stack if stacks are recorded.
+/*
+ * Announces the function at the event's `ip`, and gives the event its stack if stacks are recorded.
  */
 void probe_events_set_code(ProbeProcesses *processes, ProbeProcess *process, PgEvent *event,
                            ProbeStackTicket ticket);

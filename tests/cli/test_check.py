@@ -89,7 +89,8 @@ def test_only_one_thread(mode):
                                    ["--pid", "1"], ["--mapping", "libnone.so"]], ids=" ".join)
 def test_a_filter_that_takes_nothing_does_not_pass(words):
     record_loop("perf", "touch", "run")
-    assert words[0][2:] in check(*CLEAN, *words, status=1)["failure"].replace("process", "process pid")
+    failure = check(*CLEAN, *words, status=1)["failure"]
+    assert words[0][2:].replace("pid", "process") in failure
 
 
 def test_faults_of_system_calls_count():
@@ -98,7 +99,8 @@ def test_faults_of_system_calls_count():
     assert "read" in offender["frames"][0]["function"]
     record_loop("tracepoints", "touch", "+populate", "run")
     offender = check(*CLEAN, status=1)["offenders"][0]
-    assert offender["faults"] >= 16 and "fresh" in [frame["function"] for frame in offender["frames"]]
+    assert offender["faults"] >= 16
+    assert "fresh" in [frame["function"] for frame in offender["frames"]]
 
 
 def test_resident_memory():
@@ -178,7 +180,8 @@ def test_a_run_that_is_cut_or_too_short_does_not_pass():
 
 
 @pytest.mark.parametrize("words", [[], ["--max-faults", "few"], ["--max-faults", "-1"],
-                                   ["--max-resident", "lots"], ["--max-major", 0, "--kind", "minor"],
+                                   ["--max-resident", "lots"],
+                                   ["--max-major", 0, "--kind", "minor"],
                                    ["--max-resident", "1M", "--mapping", "[heap]"]])
 def test_a_request_that_makes_no_sense(words):
     pagein("check", "run", *words, status=2)

@@ -77,9 +77,9 @@ def binaries():
     for flags in ([], ["-m32"], ["-O0", "-fno-asynchronous-unwind-tables"],
                   ["-g", "-fno-asynchronous-unwind-tables"]):
         with tempfile.NamedTemporaryFile() as library:
-            subprocess.run(["gcc", "-O2", "-shared", "-nostdlib", "-Wl,-z,noseparate-code,-e,_start",
-                            "-Wl,-z,norelro,-z,max-page-size=16", *flags, "-xc", "-", "-o",
-                            library.name], input=source.encode(), check=True)
+            subprocess.run(["gcc", "-O2", "-shared", "-nostdlib", "-Wl,-e,_start",
+                            "-Wl,-z,noseparate-code,-z,norelro,-z,max-page-size=16", *flags,
+                            "-xc", "-", "-o", library.name], input=source.encode(), check=True)
             yield Path(library.name).read_bytes()
 
 

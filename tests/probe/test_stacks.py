@@ -140,7 +140,8 @@ def test_code_with_only_frame_pointers_or_debug_frames(mode, flag):
 @modes
 def test_damaged_tables_give_true_frames_or_a_mark(mode):
     whole = Path(plugin("a.so")).read_bytes()
-    sections = re.findall(r"\.eh_frame\S* +\w+ +\w+ (\w+) (\w+)", run("readelf", "-SW", "a.so").stdout)
+    sections = re.findall(r"\.eh_frame\S* +\w+ +\w+ (\w+) (\w+)",
+                          run("readelf", "-SW", "a.so").stdout)
     places = [int(start, 16) + i for start, size in sections for i in range(int(size, 16))]
     generator = random.Random(1)
     for number in range(60):

@@ -79,7 +79,8 @@ def kernel_folder(version):
 
     def choose(depends):
         def parts_of(package, kinds):
-            return [name for name in depends(package) if re.match(rf"linux-({kinds})-{series}\.", name)]
+            return [name for name in depends(package)
+                    if re.match(rf"linux-({kinds})-{series}\.", name)]
 
         images = parts_of(META_PACKAGES[version], "image")
         if not images:

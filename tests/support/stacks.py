@@ -60,7 +60,7 @@ def check_whole(recording, output, cases):
 
 def script_frames(row):
     return [[frame["function"], frame["source"], frame["line"]]
-            for frame in row["stack"] if "source" in frame]
+            for frame in row["stack"] or [] if "source" in frame]
 
 
 def check_script(recording, output):

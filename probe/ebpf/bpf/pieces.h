@@ -15,6 +15,7 @@ struct {
  * follow it.
  */
 #define STACK_DRAFT_COUNT 8
+#define STACK_WINDOW_BYTES UINT64_C(2048)
 
 typedef struct {
     uint64_t is_taken;
@@ -29,6 +30,8 @@ typedef struct {
     } copy;
     uint64_t copied_start, copied_end;
     uint64_t cursor;
+    uint64_t window_start;
+    uint64_t window[STACK_WINDOW_BYTES / sizeof(uint64_t)];
 
     PgPythonLayout python;
     struct {

@@ -83,7 +83,8 @@ static long find_python_thread(uint32_t index __attribute__((unused)), StackDraf
     return 0;
 }
 
-/* Hashes an object's length, and up to SAMPLED_WORDS words from the start or the end of its data.
+/*
+ * Hashes an object's length, and up to SAMPLED_WORDS words from the start or the end of its data.
  */
 __noinline uint64_t sample_object(uint64_t length_address, uint64_t data, uint64_t takes_end)
 {
@@ -159,8 +160,10 @@ static __always_inline void send_code(StackDraft *draft, uint64_t code, uint64_t
     *sent = id;
 }
 
-/* Returns the id of the code that the frame in `frame_bytes` runs, or 0 if it runs none of
- * Python's. */
+/*
+ * Returns the id of the code that the frame in `frame_bytes` runs, or 0 if it runs none of
+ * Python's.
+ */
 static __always_inline uint64_t read_code(StackDraft *draft, uint64_t code)
 {
     if (bpf_probe_read_user(draft->script.code_bytes, PG_PYTHON_CODE_BYTES, (void *)code) != 0)

@@ -186,7 +186,8 @@ typedef struct {
     char text[PROBE_TITLE_RECORD_BYTES];
 } ProbeTitle;
 
-/* A system call has taken faults without a trap, or may have freed pages that such faults mapped.
+/*
+ * A system call has taken faults without a trap, or may have freed pages that such faults mapped.
  */
 typedef struct {
     ProbeHead head;

@@ -50,7 +50,8 @@ typedef union {
     struct {
         uint64_t code; /* the id of the code object, or 0 if the frame runs none */
         int64_t offset_bytes;
-        /* If this is the outermost frame of its loop, this address lies in that loop's own frame.
+        /*
+         * If this is the outermost frame of its loop, this address lies in that loop's own frame.
          */
         uint64_t anchor;
     } script;

@@ -6,6 +6,7 @@
 
 #include "probe/ebpf/bpf/python.h"
 
+#define NO_WINDOW 1
 #define RED_ZONE_BYTES 128
 #define LONGEST_COPY_BYTES (256u << 10)
 #define TOP_BYTES (64u << 10)
@@ -27,7 +28,8 @@ struct {
     __type(value, ProbeRuleSet);
 } rules SEC(".maps");
 
-/* The two functions below stand around munmap(). Other code may take the place of what it unmaps.
+/*
+ * The two functions below stand around munmap(). Other code may take the place of what it unmaps.
  */
 static __always_inline void count_code(struct task_struct *task, uint32_t pid)
 {
@@ -43,10 +45,24 @@ static __always_inline void notice_lost_code(struct task_struct *task, uint32_t 
         process->code_epoch++;
 }
 
-static __always_inline bool read_stack_word(void *memory __attribute__((unused)), uint64_t address,
-                                            uint64_t *word)
+/*
+ * Each read of user memory is slow whatever its size, so a walk reads the stack a window at a time.
+ * A window lies within one page, since the next page may be absent.
+ */
+static __always_inline bool read_stack_word(void *memory, uint64_t address, uint64_t *word)
 {
-    return bpf_probe_read_user(word, sizeof *word, (void *)address) == 0;
+    StackDraft *draft = memory;
+    uint64_t start = address & -STACK_WINDOW_BYTES;
+    if (address % sizeof *word != 0)
+        return false;
+    if (start != draft->window_start) {
+        bool is_read = bpf_probe_read_user(draft->window, sizeof draft->window, (void *)start) == 0;
+        draft->window_start = is_read ? start : NO_WINDOW;
+        if (!is_read)
+            return false;
+    }
+    *word = draft->window[address % STACK_WINDOW_BYTES / sizeof *word];
+    return true;
 }
 
 static long walk_frame(uint32_t index __attribute__((unused)), StackDraft **place)
@@ -67,7 +83,7 @@ static long walk_frame(uint32_t index __attribute__((unused)), StackDraft **plac
         *(volatile uint16_t *)&draft->state.native_count + (uint64_t)draft->state.script_count;
     draft->is_complete = true;
     if (draft->state.native_count + 1u >= settings.stack_depth || slot >= 2 * PROBE_MAX_FRAMES ||
-        !pg_unwind_follow(known.rule, &draft->state.rest, sizeof(uint64_t), read_stack_word, NULL))
+        !pg_unwind_follow(known.rule, &draft->state.rest, sizeof(uint64_t), read_stack_word, draft))
         return 1;
     draft->is_complete = false;
     draft->frames[slot].native.ip = frame.ip;
@@ -180,6 +196,7 @@ static __always_inline uint32_t capture_in(StackDraft *draft, uint32_t pid, uint
     stack->rest = (PgUnwindFrame){regs->ip, regs->sp, regs->bp, regs->bx};
     if (!stack->is_32_bit) {
         walk_python(draft, task, pid);
+        draft->window_start = NO_WINDOW;
         bpf_loop(PROBE_MAX_FRAMES, walk_frame, &draft, 0);
     }
 

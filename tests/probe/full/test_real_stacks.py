@@ -1,6 +1,7 @@
 """Every fault's stack in programs as Debian builds them, and a sample of them against perf's."""
 
 import contextlib
+import itertools
 import os
 import re
 import shutil
@@ -19,14 +20,15 @@ from support.sample_runs import report
 from support.stacks import SCRIPT, check_script, faults, functions
 
 WORKLOADS = ROOT / "tests/fixtures/workloads"
-SQL = """create table t as with recursive n(i) as (select 1 union all select i + 1 from n limit 300000)
+SQL = """create table t as
+         with recursive n(i) as (select 1 union all select i + 1 from n limit 300000)
          select i, hex(randomblob(30)) as text from n; create index by_text on t(text);"""
 AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
 def cc1():
-    Path("all.cc").write_text("#include <glib.h>\n#include <gio/gio.h>\nint f(int x) { return x; }\n")
-    run("gcc", "-xc", "-E", "all.cc", "-o", "all.i",
+    Path("all.c").write_text("#include <gio/gio.h>\nint f(int x) { return x; }\n")
+    run("gcc", "-E", "all.c", "-o", "all.i",
         *run("pkg-config", "--cflags", "gio-2.0").stdout.split())
     return [run("gcc", "-print-prog-name=cc1").stdout.strip(), "-quiet", "-O2", "-g", "all.i"]
 
@@ -72,21 +74,21 @@ def test_nearly_every_stack_is_whole(name):
 
 def perfs_stacks():
     """For each thread, address and instruction, the offsets in their pages of perf's frames."""
-    text = run("perf", "script", "-i", "perf.data", "--no-inline", "-F", "tid,addr,ip,dso", timeout=600).stdout
+    text = run("perf", "script", "-i", "perf.data", "--no-inline", "-F", "tid,addr,ip,dso",
+               timeout=600).stdout
     for sample in filter(str.strip, text.split("\n\n")):
         head, *frames = sample.strip().splitlines()
         tid, address = head.split()[:2]
-        named = [frame.split()[0] for frame in frames]
-        known = next((i for i, frame in enumerate(frames) if not re.search(r"\(/(?!/|tmp/perf)", frame)),
-                     len(frames))
-        yield (int(tid), int(address, 16)), [int(ip, 16) % 4096 for ip in named[:known]]
+        in_files = itertools.takewhile(re.compile(r"\(/(?!/|tmp/perf)").search, frames)
+        yield (int(tid), int(address, 16)), [int(frame.split()[0], 16) % 4096 for frame in in_files]
 
 
 @pytest.mark.parametrize("name", PROGRAMS)
 def test_frames_agree_with_perfs(name):
     """Both record the same process. perf stops at generated code, and where its copy ends."""
-    run(*probe("--", require("perf"), "record", "-o", "perf.data", "-d", "-e", "page-faults:u", "-c", 31, "-m", "32M",
-               "--no-buildid-cache", "--call-graph", "fp" if name == "go" else "dwarf,32768", "--", *PROGRAMS[name]()))
+    run(*probe("--", require("perf"), "record", "-o", "perf.data", "-d", "-e", "page-faults:u",
+               "-c", 31, "-m", "32M", "--no-buildid-cache",
+               "--call-graph", "fp" if name == "go" else "dwarf,32768", "--", *PROGRAMS[name]()))
     ours = {}
     for row in faults("run"):
         ips = [int(frame["ip"], 16) % 4096 for frame in row["stack"] or [] if "source" not in frame]
@@ -99,7 +101,8 @@ def test_frames_agree_with_perfs(name):
 
     def agree(mine, theirs):
         """perf needs frame pointers for Go, and those pass over the caller of a small leaf."""
-        return begins_with(mine, theirs) or name == "go" and begins_with(mine[:1] + mine[2:], theirs)
+        return begins_with(mine, theirs) or (
+            name == "go" and begins_with(mine[:1] + mine[2:], theirs))
 
     samples = [(ours[key], theirs) for key, theirs in perfs_stacks() if key in ours and theirs]
     assert len(samples) > 30 and sum(len(theirs) for _, theirs in samples) > 3 * len(samples)
