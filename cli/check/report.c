@@ -1,6 +1,7 @@
 #include "cli/check/report.h"
 
 #include "lib/base/compare.h"
+#include "lib/report/figures.h"
 #include "lib/report/views.h"
 
 #define REPORT_VERSION 1

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "lib/report/figures.h"
 #include "lib/report/views.h"
 
 #define DIFF_VERSION 1

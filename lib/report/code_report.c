@@ -1,5 +1,6 @@
 /* The reports that are about code alone: source lines, and the functions of a breakpoint run. */
 #include "lib/recording/bytes.h"
+#include "lib/report/figures.h"
 #include "lib/report/run_report.h"
 #include "lib/report/views.h"
 

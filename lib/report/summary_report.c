@@ -1,5 +1,6 @@
 /* The default report: what a run was, its totals, and its views. */
 #include "lib/recording/bytes.h"
+#include "lib/report/figures.h"
 #include "lib/report/run_report.h"
 #include "lib/report/views.h"
 

@@ -2,155 +2,9 @@
 
 #include "lib/base/compare.h"
 #include "lib/base/quantity.h"
+#include "lib/report/figures.h"
 
 #define BRIEF_CHARACTERS 60
-
-/*
- * The HAS flags are the groups of figures that a view has. The SHOWS flags are those that people
- * see.
- */
-typedef enum {
-    /* The view measures memory. Any other has each row's share of the events. */
-    HAS_PAGES = 1 << 0,
-    HAS_CACHE = 1 << 1,
-    SHOWS_FAULTS = 1 << 2,
-    SHOWS_PAGES = 1 << 3,
-    SHOWS_MAPPED = 1 << 4,
-    SHOWS_TOUCHES = 1 << 5,
-    SHOWS_ACCESSES = 1 << 6,
-    SHOWS_WRITTEN = 1 << 7,
-    SHOWS_FILE = 1 << 8, /* People see the figures of code and of evictions. */
-    SHOWS_BYTES = 1 << 9,
-} Figures;
-
-#define TITLE(group, title) (figures & (group) ? (title) : NULL)
-
-/* Gives a count that is known only if the run holds all of `facts`. */
-static PgValue held(const PgModel *model, PgFacts facts, uint64_t count)
-{
-    return pg_if((model->header->facts & facts) == facts, pg_count(count));
-}
-
-void pg_put_faults(PgDocument *document, const PgModel *model, const PgCounts *counts,
-                   gboolean has_titles)
-{
-    PgValue minor = held(model, PG_FACT(MINOR_FAULTS), counts->minor_faults);
-    PgValue major = held(model, PG_FACT(MAJOR_FAULTS), counts->major_faults);
-    /* A run that has only one kind of fault does not know how many there were in all. */
-    pg_put(document, "faults", has_titles && !minor.is_known ? "Faults" : NULL,
-           pg_if(minor.is_known == major.is_known, pg_count(minor.number + major.number)));
-    pg_put(document, "minor_faults", has_titles ? "Minor" : NULL, minor);
-    pg_put(document, "major_faults", has_titles ? "Major" : NULL, major);
-}
-
-void pg_put_pid(PgDocument *document, const PgModel *model, uint32_t space, const char *title)
-{
-    const PgProcess *process = pg_model_process(model, space);
-    pg_put(document, "pid", title, pg_nonzero(pg_id(process ? process->pid : 0)));
-    pg_put(document, "space", NULL, pg_nonzero(pg_id(space)));
-}
-
-/*
- * Puts a row's refaults. People see either their sum, under `title`, or those from swap and from
- * the cache apart.
- */
-static void put_refaults(const PgViewWriter *writer, const PgCounts *counts, const char *title,
-                         gboolean shows_parts)
-{
-    PgDocument *document = writer->document;
-    const PgModel *model = writer->model;
-    pg_put(
-        document, "refaults", title,
-        pg_quiet(held(model, PG_FACT(FRAMES) | PG_FACT(PAGE_CACHE), pg_counts_refaults(counts))));
-    pg_put(document, "swap_refaults", shows_parts ? "Swap" : NULL,
-           pg_quiet(held(model, PG_FACT(FRAMES), counts->swap_refaults)));
-    pg_put(document, "cache_refaults", shows_parts ? "Cache" : NULL,
-           pg_quiet(held(model, PG_FACT(PAGE_CACHE), counts->cache_refaults)));
-}
-
-static void put_fault_figures(const PgViewWriter *writer, const PgRow *row, Figures figures)
-{
-    PgDocument *document = writer->document;
-    const PgModel *model = writer->model;
-    const PgCounts *counts = &row->counts;
-    uint64_t timed = counts->timed_faults;
-    pg_put_faults(document, model, counts, (figures & SHOWS_FAULTS) != 0);
-    pg_put(document, "latency_ns", TITLE(SHOWS_FAULTS, "Time"),
-           pg_if(timed, pg_time(counts->latency_ns)));
-    pg_put(document, "mean_latency_ns", NULL,
-           pg_if(timed, pg_time(counts->latency_ns / MAX(timed, 1))));
-    pg_put(document, "max_latency_ns", TITLE(SHOWS_FAULTS, "Longest"),
-           pg_if(timed, pg_time(counts->max_latency_ns)));
-    pg_put(document, "fault_bytes", TITLE(SHOWS_BYTES, "Bytes"),
-           pg_if(model->header->facts & PG_FACT(CAUSES),
-                 pg_size(counts->fault_pages << model->page_shift)));
-    put_refaults(writer, counts, TITLE(SHOWS_FAULTS, "Refaults"), FALSE);
-    if (figures & HAS_PAGES) {
-        gboolean shows_pages = (figures & (SHOWS_MAPPED | SHOWS_FILE)) == SHOWS_MAPPED;
-        pg_put(document, "faulted_pages", shows_pages ? "Pages" : NULL, pg_count(row->pages));
-        pg_put(document, "mapped_pages", shows_pages ? "Mapped" : NULL,
-               pg_nonzero(pg_count(row->mapped_pages)));
-        pg_put(document, "evictions", TITLE(SHOWS_FILE, "Evicted"),
-               pg_quiet(held(model, PG_FACT(FRAMES) | PG_FACT(PAGE_CACHE),
-                             counts->swap_outs + counts->cache_evictions)));
-        pg_put(document, "swap_outs", NULL, held(model, PG_FACT(FRAMES), counts->swap_outs));
-    } else {
-        pg_put(document, "share", NULL,
-               pg_share(pg_counts_page_ins(counts), pg_counts_page_ins(&writer->total->counts)));
-    }
-    if (figures & HAS_CACHE) {
-        pg_put(document, "cache_evictions", NULL,
-               held(model, PG_FACT(PAGE_CACHE), counts->cache_evictions));
-        pg_put(document, "cache_rereads", NULL,
-               held(model, PG_FACT(PAGE_CACHE), counts->cache_rereads));
-    }
-}
-
-static void put_touch_figures(const PgViewWriter *writer, const PgRow *row, Figures figures)
-{
-    PgDocument *document = writer->document;
-    const PgModel *model = writer->model;
-    const PgCounts *counts = &row->counts;
-    const PgFacts touches = PG_FACT(TOUCHES);
-    pg_put(document, "touches", TITLE(SHOWS_TOUCHES, "Touches"),
-           held(model, touches, counts->touches));
-    if (figures & HAS_PAGES) {
-        PgValue pages = held(model, touches, row->pages);
-        pg_put(document, "touched_pages", TITLE(SHOWS_PAGES, "Touched"), pages);
-        pg_put(document, "mapped_pages", TITLE(SHOWS_MAPPED, "Mapped"),
-               pg_nonzero(pg_count(row->mapped_pages)));
-        pg_put(document, "touched_share", TITLE(SHOWS_MAPPED, "Share"),
-               pg_if(pages.is_known, pg_share(row->pages, row->mapped_pages)));
-    } else {
-        pg_put(document, "share", TITLE(SHOWS_TOUCHES, "Share"),
-               pg_share(counts->touches, writer->total->counts.touches));
-    }
-    pg_put(document, "code_touches", TITLE(SHOWS_ACCESSES, "Code"),
-           pg_quiet(held(model, touches, counts->code_touches)));
-    pg_put(document, "data_touches", TITLE(SHOWS_ACCESSES, "Data"),
-           pg_quiet(held(model, touches, counts->touches - counts->code_touches)));
-    pg_put(document, "written_pages", TITLE(SHOWS_WRITTEN, "Written"),
-           pg_quiet(held(model, PG_FACT(WRITES), counts->written)));
-    pg_put(document, "retouches", NULL, held(model, touches, counts->retouches));
-    if (figures & HAS_PAGES) {
-        pg_put(document, "code_pages", TITLE(SHOWS_FILE, "Code pages"),
-               pg_quiet(held(model, PG_FACT(BLOCKS), row->code_pages)));
-        pg_put(document, "executed_bytes", NULL, held(model, PG_FACT(BLOCKS), row->executed_bytes));
-        pg_put(document, "executed_share", TITLE(SHOWS_FILE, "Ran"),
-               pg_share(row->executed_bytes, row->code_pages << model->page_shift));
-    }
-}
-
-static void put_figures(const PgViewWriter *writer, const PgRow *row, Figures figures)
-{
-    (pg_run_holds(writer->model->header, PG_FACT(FAULTS)) ? put_fault_figures : put_touch_figures)(
-        writer, row, figures);
-}
-
-void pg_put_total_figures(PgDocument *document, const PgModel *model, const PgRow *total)
-{
-    put_figures(&(PgViewWriter){document, model, total, FALSE}, total, HAS_PAGES | HAS_CACHE);
-}
 
 static void put_name(const PgViewWriter *writer, const char *key, const char *title,
                      const char *name)
@@ -177,7 +31,7 @@ static void put_process(const PgViewWriter *writer, const PgRow *row)
     pg_put(document, "name", NULL, pg_text(row->name));
     pg_put(document, "title", NULL, pg_text(pg_process_title(process)));
     pg_put(document, "cgroup", NULL, pg_if(*process->cgroup, pg_text(process->cgroup)));
-    put_figures(writer, row, HAS_PAGES | SHOWS_FAULTS | SHOWS_PAGES);
+    pg_put_figures(writer, row, HAS_PAGES | SHOWS_FAULTS | SHOWS_PAGES);
     pg_put(document, "instructions", "Instructions", pg_nonzero(pg_count(process->instructions)));
     pg_put(document, "duration_ns", NULL,
            pg_if(has_times, pg_time(end_ns - MIN(process->start_time_ns, end_ns))));
@@ -190,16 +44,16 @@ static void put_process(const PgViewWriter *writer, const PgRow *row)
 
 static void put_file(const PgViewWriter *writer, const PgRow *row)
 {
-    put_figures(writer, row,
-                HAS_PAGES | HAS_CACHE | SHOWS_FAULTS | SHOWS_PAGES | SHOWS_MAPPED | SHOWS_WRITTEN |
-                    SHOWS_FILE);
+    pg_put_figures(writer, row,
+                   HAS_PAGES | HAS_CACHE | SHOWS_FAULTS | SHOWS_PAGES | SHOWS_MAPPED |
+                       SHOWS_WRITTEN | SHOWS_FILE);
     put_name(writer, "file", "File", row->file);
 }
 
 static void put_mapping(const PgViewWriter *writer, const PgRow *row)
 {
     PgDocument *document = writer->document;
-    put_figures(writer, row, HAS_PAGES | SHOWS_FAULTS | SHOWS_PAGES | SHOWS_MAPPED);
+    pg_put_figures(writer, row, HAS_PAGES | SHOWS_FAULTS | SHOWS_PAGES | SHOWS_MAPPED);
     pg_put_pid(document, writer->model, row->space, "PID");
     pg_put(document, "address", "Address", pg_if(row->size_bytes, pg_address(row->address)));
     pg_put(document, "size_bytes", NULL, pg_nonzero(pg_size(row->size_bytes)));
@@ -211,7 +65,7 @@ static void put_mapping(const PgViewWriter *writer, const PgRow *row)
 
 static void put_function(const PgViewWriter *writer, const PgRow *row)
 {
-    put_figures(writer, row, SHOWS_FAULTS | SHOWS_TOUCHES | SHOWS_ACCESSES);
+    pg_put_figures(writer, row, SHOWS_FAULTS | SHOWS_TOUCHES | SHOWS_ACCESSES);
     put_name(writer, "function", "Function", row->name);
     put_name(writer, "file", "File", row->file);
 }
@@ -252,7 +106,7 @@ static void put_stack_causes(PgDocument *document, const PgRow *row)
 static void put_stack(const PgViewWriter *writer, const PgRow *row)
 {
     PgDocument *document = writer->document;
-    put_figures(writer, row, SHOWS_FAULTS | SHOWS_TOUCHES);
+    pg_put_figures(writer, row, SHOWS_FAULTS | SHOWS_TOUCHES);
     if (pg_run_holds(writer->model->header, PG_FACT(FAULTS)))
         put_stack_causes(document, row);
     put_name(writer, "function", "Function", row->name);
@@ -284,14 +138,14 @@ static void put_stack(const PgViewWriter *writer, const PgRow *row)
 
 static void put_variable(const PgViewWriter *writer, const PgRow *row)
 {
-    put_figures(writer, row, SHOWS_FAULTS | SHOWS_TOUCHES | SHOWS_WRITTEN);
+    pg_put_figures(writer, row, SHOWS_FAULTS | SHOWS_TOUCHES | SHOWS_WRITTEN);
     pg_put(writer->document, "variable", "Variable or section", pg_text(row->name));
     put_name(writer, "file", "File", row->file);
 }
 
 static void put_section(const PgViewWriter *writer, const PgRow *row)
 {
-    put_figures(writer, row, SHOWS_FAULTS | SHOWS_TOUCHES | SHOWS_WRITTEN);
+    pg_put_figures(writer, row, SHOWS_FAULTS | SHOWS_TOUCHES | SHOWS_WRITTEN);
     pg_put(writer->document, "section", "Section", pg_text(row->name));
     put_name(writer, "file", "File", row->file);
 }
@@ -310,7 +164,7 @@ static void put_code_page(const PgViewWriter *writer, const PgRow *row)
 {
     PgValue share = pg_share(row->executed_bytes, writer->model->header->page_size);
     pg_put(writer->document, "executed_bytes", "Bytes run",
-           held(writer->model, PG_FACT(BLOCKS), row->executed_bytes));
+           pg_held_count(writer->model, PG_FACT(BLOCKS), row->executed_bytes));
     pg_put(writer->document, "executed_share", "Share", share);
     pg_put_bar(writer->document, share);
     put_page(writer, row, "File", "First function");
@@ -318,34 +172,34 @@ static void put_code_page(const PgViewWriter *writer, const PgRow *row)
 
 static void put_refault(const PgViewWriter *writer, const PgRow *row)
 {
-    put_refaults(writer, &row->counts, NULL, TRUE);
+    pg_put_refaults(writer, &row->counts, NULL, TRUE);
     put_page(writer, row, "Mapping", "Needed by");
 }
 
 static void put_cgroup(const PgViewWriter *writer, const PgRow *row)
 {
-    put_figures(writer, row, SHOWS_FAULTS);
+    pg_put_figures(writer, row, SHOWS_FAULTS);
     pg_put(writer->document, "swap_outs", "Swapped out",
-           pg_quiet(held(writer->model, PG_FACT(FRAMES), row->counts.swap_outs)));
+           pg_quiet(pg_held_count(writer->model, PG_FACT(FRAMES), row->counts.swap_outs)));
     pg_put(writer->document, "cgroup", "Cgroup", pg_or(pg_text(row->name), "[unknown]"));
 }
 
 static void put_cause(const PgViewWriter *writer, const PgRow *row)
 {
-    put_figures(writer, row, SHOWS_FAULTS | SHOWS_BYTES);
+    pg_put_figures(writer, row, SHOWS_FAULTS | SHOWS_BYTES);
     pg_put(writer->document, "cause", "Cause", pg_or(pg_text(row->name), "[unknown]"));
     pg_put(writer->document, NULL, "Meaning", pg_text(pg_cause_words(row->cause)));
 }
 
 static void put_title(const PgViewWriter *writer, const PgRow *row)
 {
-    put_figures(writer, row, SHOWS_FAULTS);
+    pg_put_figures(writer, row, SHOWS_FAULTS);
     pg_put(writer->document, "title", "Title", pg_text(row->name));
 }
 
 static void put_thread(const PgViewWriter *writer, const PgRow *row)
 {
-    put_figures(writer, row, SHOWS_FAULTS);
+    pg_put_figures(writer, row, SHOWS_FAULTS);
     pg_put(writer->document, "thread", "Thread", pg_or(pg_text(row->name), "[unknown]"));
     pg_put(writer->document, "process", "Process", pg_text(row->file));
 }

@@ -45,18 +45,6 @@ void pg_put_view(PgDocument *document, const PgSummaryView *view, const PgModel 
 void pg_put_top_of_view(PgDocument *document, const PgSummaryView *view, const PgModel *model,
                         PgSummary *summary, size_t max_rows);
 
-/* Puts the figures of a row of totals, for programs. */
-void pg_put_total_figures(PgDocument *document, const PgModel *model, const PgRow *total);
-
-/*
- * Puts `faults`, `minor_faults` and `major_faults`. People see the sum only in place of its parts.
- */
-void pg_put_faults(PgDocument *document, const PgModel *model, const PgCounts *counts,
-                   gboolean has_titles);
-
-/* Puts `pid` and `space`. */
-void pg_put_pid(PgDocument *document, const PgModel *model, uint32_t space, const char *title);
-
 /*
  * Returns a new text such as "zero" or "zero 12, file 3" for a stack's row, or NULL if it has none.
  */

@@ -1,7 +1,6 @@
-#include "probe/perf/rings.h"
+/* Opens the events, and maps their rings. ring_reading.c reads them. */
 
 #include <errno.h>
-#include <string.h>
 #include <sys/epoll.h>
 #include <sys/ioctl.h>
 #include <sys/resource.h>
@@ -9,48 +8,15 @@
 #include <unistd.h>
 
 #include "lib/base/error.h"
+#include "probe/perf/ring_set.h"
 
 #define SMALLEST_RING_BYTES (64u << 10)
 #define FAULT_RING_BYTES_BESIDE_STACKS (256u << 10)
 #define CODE_RING_BYTES (16u << 10)
 #define MAPPINGS_SHARE 8    /* Rings that get no faults take the buffer's size divided by this. */
 #define SAMPLES_PER_WAKE 16 /* This doubles with each smaller size of copy. */
-#define NO_RECORD UINT64_MAX
-
-/* In place of its event's id, a PERF_RECORD_LOST is given the time of the record before it. */
-#define LOSS_FROM_WORD 1
-#define LOSS_COUNT_WORD 2
 
 #define MORE_LOCKED_MEMORY "raise ulimit -l or the setting kernel.perf_event_mlock_kb"
-#define EVENTS_OF_A_CPU (1 + PROBE_COPY_SIZE_COUNT)
-
-typedef struct {
-    int cpu;
-    int fds[EVENTS_OF_A_CPU]; /* The first event has the ring. An event that is not open has -1. */
-    struct perf_event_mmap_page *control;
-    uint64_t next_time_ns; /* the time of the record at the tail, or NO_RECORD */
-    uint64_t read_time_ns; /* the time of the record that was read last */
-} Ring;
-
-struct ProbeRings {
-    ProbeRequest request;
-    ProbeRingsKind kind;
-    GArray *rings;         /* Ring */
-    GHashTable *major_ids; /* a set of the ids of the events for major faults */
-    int programs[2];       /* the eBPF programs for minor and major faults, or 0 */
-    size_t ring_bytes;
-    gboolean is_capped;       /* The rings are smaller than was asked for. */
-    uint64_t page_size_field; /* PERF_SAMPLE_DATA_PAGE_SIZE, if samples end with that */
-    gboolean has_spare_stacks;
-    int copy_size;
-    int wake_fd;
-    uint64_t read_format;
-    uint64_t lost_count;
-    int64_t clock_offset_ns;
-    uint64_t looked_ns;   /* Every record up to this time has been seen. */
-    uint64_t earliest_ns; /* the time of the earliest record that was left unread */
-    uint64_t joined[(UINT16_MAX + 1) / sizeof(uint64_t)]; /* a copy of a record that wraps around */
-};
 
 static void fail_to_open(int cause, GError **error)
 {
@@ -367,113 +333,6 @@ int probe_rings_wake_fd(const ProbeRings *rings)
     return rings->wake_fd;
 }
 
-uint64_t probe_rings_our_time_ns(const ProbeRings *rings, uint64_t kernel_time_ns)
-{
-    return kernel_time_ns + rings->clock_offset_ns;
-}
-
-static const char *at(const ProbeRings *rings, const Ring *ring, uint64_t position)
-{
-    return (const char *)ring->control + ring->control->data_offset +
-           (position & (rings->ring_bytes - 1));
-}
-
-static void look_at_tail(const ProbeRings *rings, Ring *ring)
-{
-    uint64_t tail = ring->control->data_tail;
-    ring->next_time_ns = NO_RECORD;
-    if (tail == __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE))
-        return;
-    /* A record that is not a sample ends with its time and its event's id. */
-    const struct perf_event_header *header = (const void *)at(rings, ring, tail);
-    size_t offset = header->type == PERF_RECORD_SAMPLE ? offsetof(ProbeSample, time_ns)
-                                                       : header->size - 2 * sizeof(uint64_t);
-    memcpy(&ring->next_time_ns, at(rings, ring, tail + offset), sizeof ring->next_time_ns);
-    ring->next_time_ns = probe_rings_our_time_ns(rings, ring->next_time_ns);
-}
-
-static void read_record(ProbeRings *rings, Ring *ring, ProbeRingReader reader, void *data)
-{
-    uint64_t tail = ring->control->data_tail;
-    const struct perf_event_header *record = (const void *)at(rings, ring, tail);
-    size_t room_bytes = rings->ring_bytes - (tail & (rings->ring_bytes - 1));
-    if (record->size > room_bytes || record->type == PERF_RECORD_LOST) {
-        size_t first_bytes = MIN(record->size, room_bytes);
-        memcpy(rings->joined, record, first_bytes);
-        memcpy((char *)rings->joined + first_bytes, at(rings, ring, 0), record->size - first_bytes);
-        record = (const void *)rings->joined;
-    }
-    if (record->type == PERF_RECORD_LOST)
-        rings->joined[LOSS_FROM_WORD] = ring->read_time_ns;
-    ring->read_time_ns = ring->next_time_ns;
-    reader(record, ring->next_time_ns, data);
-    __atomic_store_n(&ring->control->data_tail, tail + record->size, __ATOMIC_RELEASE);
-    look_at_tail(rings, ring);
-}
-
-/*
- * A record that is still being written when the rings are looked at may be passed over. But all
- * that follows from it is later than the time of looking, so causes stay before their effects.
- */
-void probe_rings_read(ProbeRings *rings, uint64_t until_ns, ProbeRingReader reader, void *data)
-{
-    if (until_ns > rings->looked_ns) {
-        struct epoll_event woken[16];
-        epoll_wait(rings->wake_fd, woken, G_N_ELEMENTS(woken), 0);
-        rings->looked_ns = pg_clock_now_ns();
-        for (guint i = 0; i < rings->rings->len; i++)
-            look_at_tail(rings, &g_array_index(rings->rings, Ring, i));
-    } else if (until_ns < rings->earliest_ns) {
-        return;
-    }
-    for (;;) {
-        Ring *first = NULL;
-        uint64_t second_ns = rings->earliest_ns = NO_RECORD;
-        for (guint i = 0; i < rings->rings->len; i++) {
-            Ring *ring = &g_array_index(rings->rings, Ring, i);
-            second_ns = MIN(second_ns, MAX(ring->next_time_ns, rings->earliest_ns));
-            if (ring->next_time_ns < rings->earliest_ns) {
-                rings->earliest_ns = ring->next_time_ns;
-                first = ring;
-            }
-        }
-        if (!first || rings->earliest_ns > until_ns)
-            return;
-        while (first->next_time_ns <= MIN(until_ns, second_ns))
-            read_record(rings, first, reader, data);
-    }
-}
-
-gboolean probe_rings_is_major(const ProbeRings *rings, const ProbeSample *sample)
-{
-    return g_hash_table_contains(rings->major_ids, GSIZE_TO_POINTER(sample->id));
-}
-
-gboolean probe_rings_have_page_sizes(const ProbeRings *rings)
-{
-    return rings->page_size_field != 0;
-}
-
-gboolean probe_rings_have_spare_stacks(const ProbeRings *rings)
-{
-    return rings->has_spare_stacks;
-}
-
-uint64_t probe_rings_page_bytes(const ProbeRings *rings, const ProbeSample *sample)
-{
-    const uint64_t *field = sample->rest;
-    if (rings->has_spare_stacks) {
-        field += 1 + *field;
-        field += *field == PERF_SAMPLE_REGS_ABI_NONE ? 1 : 1 + PROBE_SAMPLED_REGISTER_COUNT;
-    }
-    return rings->page_size_field ? *field : 0;
-}
-
-static int event_at(const ProbeRings *rings, guint index)
-{
-    return g_array_index(rings->rings, Ring, index / EVENTS_OF_A_CPU).fds[index % EVENTS_OF_A_CPU];
-}
-
 void probe_rings_disable(ProbeRings *rings)
 {
     for (guint i = 0; i < rings->rings->len * EVENTS_OF_A_CPU; i++)
@@ -485,35 +344,4 @@ const char *probe_rings_advice(const ProbeRings *rings)
 {
     return rings->is_capped ? "it is as large as this user may have; " MORE_LOCKED_MEMORY
                             : "a larger --buffer may help";
-}
-
-static void add_loss(ProbeRings *rings, uint64_t count, uint64_t from_ns, ProbeOutput *output)
-{
-    rings->lost_count += count;
-    g_autofree char *cause = g_strconcat("a perf ring was full; ", probe_rings_advice(rings), NULL);
-    probe_output_counted_loss(output, count, cause, MAX(from_ns, 1));
-}
-
-void probe_rings_report_loss(ProbeRings *rings, const struct perf_event_header *record,
-                             ProbeOutput *output)
-{
-    add_loss(rings, ((const uint64_t *)record)[LOSS_COUNT_WORD],
-             ((const uint64_t *)record)[LOSS_FROM_WORD], output);
-}
-
-void probe_rings_report_last_loss(ProbeRings *rings, ProbeOutput *output)
-{
-    uint64_t lost_count = 0;
-    uint64_t from_ns = UINT64_MAX;
-    for (guint i = 0; rings->read_format && i < rings->rings->len * EVENTS_OF_A_CPU; i++) {
-        uint64_t values[2];
-        if (event_at(rings, i) >= 0 &&
-            read(event_at(rings, i), values, sizeof values) == sizeof values && values[1]) {
-            lost_count += values[1];
-            from_ns =
-                MIN(from_ns, g_array_index(rings->rings, Ring, i / EVENTS_OF_A_CPU).read_time_ns);
-        }
-    }
-    if (lost_count > rings->lost_count)
-        add_loss(rings, lost_count - rings->lost_count, from_ns, output);
 }

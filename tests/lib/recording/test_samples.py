@@ -2,11 +2,14 @@
 
 from support.format import read
 from support.programs import ROOT, events, pagein
+from support.recorders import rows_by
 
 # pagein record --stacks 4 -- /bin/sh -c '/bin/true; exit 3'
 WHOLE = ROOT / "tests/samples/version-1.pagein"
 # The same run, with a checkpoint in place of its first three batches.
 TRIMMED = ROOT / "tests/samples/version-1-trimmed.pagein"
+# pagein record --native --stacks 16, of a python3 whose function fill() makes 1 MiB of bytes.
+CAUSES = ROOT / "tests/samples/version-1-causes.pagein"
 
 
 def test_version_1_opens_whole():
@@ -28,3 +31,14 @@ def test_version_1_opens_whole():
 def test_a_version_1_checkpoint_restores_what_the_rest_needs():
     assert events(TRIMMED) == events(WHOLE)[162:]
     assert "the 162 events before it are not shown" in pagein("report", TRIMMED).stderr
+
+
+def test_version_1_with_causes_and_pythons_frames():
+    assert {row["cause"]: row["faults"] for row in rows_by("cause", CAUSES)} == {
+        "zero": 560, "copy": 314, "file": 115, "special": 2}
+    assert [(row["thread"], row["faults"]) for row in rows_by("thread", CAUSES)] == [
+        ("python3", 991)]
+    stack = rows_by("stack", CAUSES)[0]
+    assert (stack["causes"], stack["stack_end"]) == ({"zero": 255}, "whole")
+    assert [(frame["function"], frame["line"]) for frame in stack["frames"] if frame["source"]] == [
+        ("fill", 1), ("<module>", 2)]
