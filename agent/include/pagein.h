@@ -93,6 +93,7 @@ static __attribute__((constructor(101))) void pagein_read_wishes_(void)
         if (!wish[i])
             pagein_switch_.wishes.of.start = 1;
     }
+    pagein_switch_.magic[5] = 'N'; /* This tells a late recorder that it may have missed marks. */
 }
 
 /*

@@ -32,23 +32,14 @@ static gboolean check_request(const CliVerdict *verdict, const PgFilter *filter,
         (limits[CLI_LIMIT_MAJOR].is_set && !(kinds & PG_KIND_BIT(MAJOR))))
         return pg_fail(error, PG_ERROR_USAGE,
                        "--kind leaves out all the faults that the limit is for");
+    if (filter && filter->from.mark && g_strcmp0(filter->from.mark, filter->until.mark) == 0)
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "--from and --until need two different marks; put one after the last round");
     if (filter && filter->mappings && limits[CLI_LIMIT_RESIDENT].is_set)
         return pg_fail(
             error, PG_ERROR_USAGE,
             "--max-resident is for whole processes, so it takes no --mapping; check the two apart");
     return TRUE;
-}
-
-static void say_blind_spots(const Pagein__RunHeader *header)
-{
-    PgFacts unseen = (PG_FACT(KERNEL_FAULTS) |
-                      (header->facts & PG_FACT(POPULATE_CALLS) ? 0 : PG_FACT(POPULATED))) &
-                     ~header->facts;
-    g_autofree char *text = pg_facts_describe(unseen, "or");
-    if (unseen)
-        pg_say("the limits were kept in what was recorded, but this run cannot show %s; as root, "
-               "`pagein record --native` sees those too",
-               text);
 }
 
 static int run(const CliCommand *command, GStrv argv, GError **error)
@@ -82,19 +73,25 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     if (!cli_reading_open(&reading, operands[0], &input, error))
         return 1;
     pg_names_use_debug_files(reading.pass->names);
-    const PgSpan *span = cli_reading_analyse(&reading, &pg_span_analysis, error);
-    if (!span)
+    if (!cli_reading_require(&reading, pg_span_analysis.needs, error))
         return 1;
-    cli_verdict_reach(&verdict, &reading, span);
+    const PgSpan *span = pg_pass_add(reading.pass, &pg_span_analysis);
+    g_autoptr(GError) unfinished = NULL;
+    cli_reading_replay(&reading, &unfinished);
+    cli_verdict_reach(&verdict, &reading, span, unfinished);
     g_autoptr(PgDocument) document = cli_document_new(json, stdout);
     cli_check_report(document, &reading, span, &verdict);
     reading.may_be_empty = TRUE;
-    cli_reading_finish(&reading);
+    if (!unfinished)
+        cli_reading_finish(&reading);
 
     g_autofree char *failure = cli_verdict_failure(&verdict);
     if (failure)
         return !pg_fail(error, PG_ERROR_FAILED, "check failed: %s", failure);
-    say_blind_spots(reading.model->header);
+    if (verdict.blind_spots)
+        pg_say("the limits were kept in what was recorded, but this run cannot show %s; as root, "
+               "`pagein record --native` sees those too",
+               verdict.blind_spots);
     return 0;
 }
 

@@ -41,6 +41,7 @@ static void put_limits(PgDocument *document, const PgModel *model, const PgSpan 
                                                  PG_PHRASE(" at the peak, {} into the run", when)),
                                            most)));
     }
+    pg_put(document, "blind_spots", NULL, pg_text(verdict->blind_spots));
     pg_put_list(document, "doubts");
     for (guint i = 0; i < verdict->doubts->len; i++)
         pg_put(document, NULL, NULL, pg_text(verdict->doubts->pdata[i]));

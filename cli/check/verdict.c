@@ -18,7 +18,7 @@ static void measure(CliVerdict *verdict, const CliReading *reading, CliLimitKind
     g_autoptr(GError) lack = NULL;
     for (; facts && !lack; facts &= facts - 1)
         cli_reading_require(reading, facts & -facts, &lack);
-    limit->is_known = !lack;
+    limit->is_known = !lack && reading->pass->has_begun;
     limit->found = found;
     if (lack && limit->is_set)
         doubt(verdict, "%s", lack->message);
@@ -47,20 +47,35 @@ static void check_choice(CliVerdict *verdict, const CliReading *reading, const P
 {
     if (!reading->pass->has_begun)
         doubt(verdict, "the run ends before --from %s", reading->input->from);
+    else if (reading->pass->has_ended && reading->pass->filter->until.is_time &&
+             reading->pass->end_ns <=
+                 MAX(reading->pass->begin_ns, reading->model->header->start_time_ns))
+        doubt(verdict,
+              "--until %s comes before the span begins; a time counts from the run's start",
+              reading->input->until);
+    else if (reading->pass->has_stray_end)
+        doubt(verdict, "the mark '%s' came while no span was open, so the marks do not pair up",
+              reading->input->until);
     else if (!span->has_process)
         doubt(verdict, "no process%s ran in that span; `pagein report --by process` lists them all",
               pg_filter_chooses_processes(reading->pass->filter) ? " that passes the filters" : "");
-    else if (!span->has_thread)
-        doubt(verdict, "no thread that passes --thread ran in that span; `pagein report --by "
-                       "thread` lists those that faulted");
+    else if (span->missing_threads->len)
+        doubt(
+            verdict,
+            "no thread '%s' ran in that span; `pagein report --by thread` lists those that faulted",
+            (const char *)span->missing_threads->pdata[0]);
     else if (!span->has_mapping)
         doubt(verdict, "no mapping passes --mapping; `pagein report --by mapping` lists them all");
 }
 
-void cli_verdict_reach(CliVerdict *verdict, const CliReading *reading, const PgSpan *span)
+void cli_verdict_reach(CliVerdict *verdict, const CliReading *reading, const PgSpan *span,
+                       const GError *failure)
 {
     const Pagein__RunHeader *header = reading->model->header;
     verdict->doubts = g_ptr_array_new_with_free_func(g_free);
+    verdict->lacks_span = failure != NULL;
+    if (failure)
+        doubt(verdict, "%s", failure->message);
     gboolean is_unsorted =
         pg_run_has_unsorted_faults(header) && !pg_run_holds(header, PG_FACT(MAJOR_FAULTS));
     PgFacts populated = pg_run_holds(header, PG_FACT(POPULATE_CALLS)) ? 0 : PG_FACT(POPULATED);
@@ -70,12 +85,16 @@ void cli_verdict_reach(CliVerdict *verdict, const CliReading *reading, const PgS
     measure(verdict, reading, CLI_LIMIT_MAJOR, PG_FACT(MAJOR_FAULTS), span->counts.major_faults);
     measure(verdict, reading, CLI_LIMIT_RESIDENT, PG_FACT(FRAMES) | populated, span->peak_bytes);
     check_gaps(verdict, reading, span);
-    check_choice(verdict, reading, span);
+    if (!failure)
+        check_choice(verdict, reading, span);
+    PgFacts unseen = (PG_FACT(KERNEL_FAULTS) | populated) & ~header->facts;
+    verdict->blind_spots = unseen ? pg_facts_describe(unseen, "or") : NULL;
 }
 
 void cli_verdict_clear(CliVerdict *verdict)
 {
     g_clear_pointer(&verdict->doubts, g_ptr_array_unref);
+    g_free(verdict->blind_spots);
 }
 
 char *cli_verdict_failure(const CliVerdict *verdict)
@@ -83,6 +102,8 @@ char *cli_verdict_failure(const CliVerdict *verdict)
     const CliLimit *faults = &verdict->limits[CLI_LIMIT_FAULTS];
     const CliLimit *major = &verdict->limits[CLI_LIMIT_MAJOR];
     const CliLimit *resident = &verdict->limits[CLI_LIMIT_RESIDENT];
+    if (verdict->lacks_span)
+        return g_strdup(verdict->doubts->pdata[0]);
     if (cli_limit_is_passed(faults))
         return pg_value_text(PG_PHRASE("{}, where --max-faults allows {}",
                                        pg_count_of(faults->found, "fault"),

@@ -22,12 +22,15 @@ typedef struct {
 
 typedef struct {
     CliLimit limits[CLI_LIMIT_COUNT];
-    GPtrArray
-        *doubts; /* A sentence for each reason why the run cannot show that the limits were kept. */
+    /* This has a sentence for each reason why the run cannot show that the limits were kept. */
+    GPtrArray *doubts;
+    gboolean lacks_span; /* The first doubt says why the span is not known, and so comes first. */
+    char *blind_spots;   /* These are the faults that the recorder never sees, or NULL. */
 } CliVerdict;
 
-/* Fills in the rest of a verdict whose limits are set. */
-void cli_verdict_reach(CliVerdict *verdict, const CliReading *reading, const PgSpan *span);
+/* Fills in the rest of a verdict whose limits are set. `failure` is NULL if the pass finished. */
+void cli_verdict_reach(CliVerdict *verdict, const CliReading *reading, const PgSpan *span,
+                       const GError *failure);
 void cli_verdict_clear(CliVerdict *verdict);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CliVerdict, cli_verdict_clear)
 

@@ -33,8 +33,8 @@ typedef struct {
     GStrv threads;       /* Each is a tid, or a pattern for a thread's name. */
     PgMoment from;
     PgMoment until; /* The span ends just before this moment. */
-    gboolean
-        repeats; /* If the ends are two different marks, the span begins again with each `from`. */
+    /* If the ends are marks, which must differ, the span begins again with each `from`. */
+    gboolean repeats;
 } PgFilter;
 
 PgFilter *pg_filter_new(void);

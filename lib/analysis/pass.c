@@ -30,22 +30,27 @@ static gboolean reaches(const PgPass *pass, const PgMoment *moment, const PgItem
 }
 
 /*
- * A span that repeats lasts until each process that has begun it has ended it. A process that has
- * not begun it ends it for all.
+ * A span that repeats lasts until each thread has ended it as often as it has begun it. A thread
+ * that has not begun it ends it for all.
  */
 static void follow_repeated_span(PgPass *pass, const PgItem *item)
 {
     uint64_t time_ns;
-    void *space = GUINT_TO_POINTER(item->space);
+    if (!pg_item_note(item, PG_NOTE(MARK)))
+        return;
+    void *thread = GSIZE_TO_POINTER((uint64_t)item->space << 32 | item->note->mark->tid);
+    gsize depth = GPOINTER_TO_SIZE(g_hash_table_lookup(pass->openers, thread));
     if (reaches(pass, &pass->filter->from, item, &time_ns)) {
         pass->begin_ns = pass->has_begun ? pass->begin_ns : time_ns;
         pass->span_count += g_hash_table_size(pass->openers) == 0;
         pass->has_begun = TRUE;
         pass->has_ended = FALSE;
-        g_hash_table_add(pass->openers, space);
-    } else if (g_hash_table_size(pass->openers) &&
-               reaches(pass, &pass->filter->until, item, &time_ns)) {
-        if (!g_hash_table_remove(pass->openers, space))
+        g_hash_table_insert(pass->openers, thread, GSIZE_TO_POINTER(depth + 1));
+    } else if (pass->has_begun && reaches(pass, &pass->filter->until, item, &time_ns)) {
+        pass->has_stray_end |= pass->has_ended;
+        if (depth > 1)
+            g_hash_table_insert(pass->openers, thread, GSIZE_TO_POINTER(depth - 1));
+        else if (!g_hash_table_remove(pass->openers, thread))
             g_hash_table_remove_all(pass->openers);
         pass->end_ns = time_ns;
         pass->has_ended = g_hash_table_size(pass->openers) == 0;
@@ -216,8 +221,7 @@ PgPass *pg_pass_new(PgModel *model, PgFilter *filter)
                      .has_begun = !filter || !(filter->from.mark || filter->from.is_time),
                      .members = g_array_new(FALSE, FALSE, sizeof(Member))};
     pass->span_count = pass->has_begun;
-    if (filter && filter->repeats && filter->from.mark && filter->until.mark &&
-        !g_str_equal(filter->from.mark, filter->until.mark))
+    if (filter && filter->repeats && filter->from.mark && filter->until.mark)
         pass->openers = g_hash_table_new(NULL, NULL);
     return pass;
 }
@@ -287,9 +291,11 @@ gboolean pg_pass_finish(PgPass *pass, GError **error)
     const PgFilter *filter = pass->filter;
     if (filter && filter->from.mark && !pass->has_begun)
         return fail_for_mark(pass->model, filter->from.mark, NULL, error);
-    if (filter && pass->span_count > 1 && !pass->has_ended)
-        return pg_fail(error, PG_ERROR_FAILED, "the run has no mark '%s' after the last '%s'",
-                       filter->until.mark, filter->from.mark);
+    if (pass->openers && pass->end_ns && !pass->has_ended)
+        return pg_fail(
+            error, PG_ERROR_FAILED,
+            "the run has no mark '%s' after the last '%s', or fewer of them in one thread",
+            filter->until.mark, filter->from.mark);
     if (filter && filter->until.mark && !pass->has_ended)
         return fail_for_mark(pass->model, filter->until.mark,
                              filter->from.is_time ? "--from" : filter->from.mark, error);

@@ -46,7 +46,8 @@ struct PgPass {
     gboolean has_ended;  /* The replay has reached the end of the span, and no new start. */
     gboolean took_any;   /* Some of what the run is about has passed the filter. */
     gboolean is_finished;
-    uint64_t span_count; /* The span has begun this many times. */
+    uint64_t span_count;    /* The span has begun this many times. */
+    gboolean has_stray_end; /* The mark that ends a repeated span came between two spans. */
 
     GArray *members;
     uint64_t begin_ns;
@@ -57,8 +58,8 @@ struct PgPass {
     gboolean takes_mapping;
     uint32_t judged_tid;
     gboolean takes_thread;
-    GHashTable
-        *openers; /* If the span repeats, this is the set of the spaces that have begun it. */
+    /* If the span repeats, this says how deep in it each thread is. */
+    GHashTable *openers;
 };
 
 /* Returns a new pass, which borrows `model` and keeps a reference to `filter`. */

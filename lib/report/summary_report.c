@@ -81,6 +81,17 @@ static void put_stack_ends(PgDocument *document, const PgModel *model, const PgS
                                                        pg_count_of(bare_count, "fault"))))));
 }
 
+static void put_untrapped_faults(PgDocument *document, const PgSummary *summary)
+{
+    uint64_t count;
+    gboolean is_known = pg_summary_untrapped_faults(summary, &count);
+    pg_put(document, "untrapped_faults", NULL, pg_if(is_known, pg_count(count)));
+    pg_put(document, NULL, "Besides",
+           pg_if(is_known && count,
+                 PG_PHRASE("{} in system calls that map pages at once, which no table has",
+                           pg_count_of(count, "fault"))));
+}
+
 void pg_put_totals(PgDocument *document, const PgModel *model, PgSummary *summary)
 {
     g_autoptr(PgRows) files =
@@ -94,8 +105,10 @@ void pg_put_totals(PgDocument *document, const PgModel *model, PgSummary *summar
     else
         pg_put(document, NULL, "Pages",
                pg_text("not recorded; `pagein footprint` shows the files that were used"));
-    if (pg_run_holds(model->header, PG_FACT(FAULTS)))
+    if (pg_run_holds(model->header, PG_FACT(FAULTS))) {
+        put_untrapped_faults(document, summary);
         put_stack_ends(document, model, summary, &files->total.counts);
+    }
     pg_put_end(document);
 }
 

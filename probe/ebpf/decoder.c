@@ -136,6 +136,7 @@ static void read_populate(ProbeDecoder *decoder, ProbeProcess *process, const Pr
     note.minor_count = call->minor_count;
     note.major_count = call->major_count;
     note.resident_bytes = call->resident_pages * PAGE_BYTES;
+    note.duration_ns = call->duration_ns;
     note.ip = code.ip;
     note.stack = code.stack;
     pg_write_note(&processes->output.notes, process->space, PG_NOTE_OF(POPULATE, populate, &note));

@@ -2,6 +2,7 @@
 
 #include <unistd.h>
 
+#include "lib/base/printable.h"
 #include "probe/track/mark_switches.h"
 #include "probe/track/openers.h"
 
@@ -61,6 +62,17 @@ static PgSpaceWriter to_change(ProbeProcesses *processes, ProbeProcess *process)
     return probe_processes_space(processes, process);
 }
 
+static void report_missed_marks(ProbeProcesses *processes, const ProbeProcess *process,
+                                const PgMapping *mapping)
+{
+    g_autofree char *path = pg_printable(mapping->file->path);
+    g_autofree char *cause = g_strdup_printf(
+        "process %d was running %s before the probe could ask for its marks, so the first may be "
+        "missing; start it with PAGEIN_MARKS=1",
+        process->pid, path);
+    probe_output_loss(&processes->output, cause);
+}
+
 void probe_mappings_describe(ProbeProcesses *processes, ProbeProcess *process,
                              const PgProcArea *area)
 {
@@ -74,8 +86,9 @@ void probe_mappings_describe(ProbeProcesses *processes, ProbeProcess *process,
     gboolean tells_listener = area->protection & PROT_EXEC && processes->code_listener.hear;
     Elf *elf =
         binary && (tells_listener || area->protection & PROT_WRITE) ? pg_binary_elf(binary) : NULL;
-    if (elf && area->protection & PROT_WRITE)
-        probe_mark_switches_find(process, region->mapping, elf);
+    if (elf && area->protection & PROT_WRITE &&
+        probe_mark_switches_find(process, region->mapping, elf) && !process->is_being_adopted)
+        report_missed_marks(processes, process, region->mapping);
     if (elf && tells_listener)
         processes->code_listener.hear(processes->code_listener.data, process->pid, area, elf);
 }

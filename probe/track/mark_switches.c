@@ -9,6 +9,7 @@
 
 #define SECTION "pagein_marks"
 #define MAGIC "pagein"
+#define MAGIC_AFTER_START "pageiN"
 #define MAX_SWITCHES 65536
 #define RECORDED_LIMIT 1885431653
 
@@ -38,15 +39,27 @@ static int open_memory(const ProbeProcess *process)
     return open(path, O_RDWR | O_CLOEXEC);
 }
 
-/*
- * Returns whether there is a switch at `address` that this probe now counts in. The mapping was
- * made some time ago, so only the magic shows that the switch is still there.
- */
+/* The mapping was made some time ago, so only the magic shows that the switch is still there. */
+static gboolean read_switch(int memory_fd, uint64_t address, Switch *found)
+{
+    return pread(memory_fd, found, sizeof *found, (off_t)address) == sizeof *found &&
+           (memcmp(found->magic, MAGIC, sizeof found->magic) == 0 ||
+            memcmp(found->magic, MAGIC_AFTER_START, sizeof found->magic) == 0);
+}
+
+/* Tells whether a program has begun to run with this switch off. */
+static gboolean is_dropping_marks(int memory_fd, uint64_t address)
+{
+    Switch found;
+    return read_switch(memory_fd, address, &found) && !found.is_on_from_start &&
+           !found.recorder_count && memcmp(found.magic, MAGIC, sizeof found.magic) != 0;
+}
+
+/* Returns whether there is a switch at `address` that this probe now counts in. */
 static gboolean change_switch(int memory_fd, uint64_t address, Change change)
 {
     Switch found;
-    if (pread(memory_fd, &found, sizeof found, (off_t)address) != sizeof found ||
-        memcmp(found.magic, MAGIC, sizeof found.magic) != 0 ||
+    if (!read_switch(memory_fd, address, &found) ||
         (change == ADD_RECORDER && found.is_on_from_start))
         return FALSE;
     uint8_t count = change == ADD_RECORDER      ? MIN(found.recorder_count + 1, UINT8_MAX)
@@ -74,20 +87,23 @@ static gboolean is_known(const ProbeProcess *process, uint64_t address)
     return FALSE;
 }
 
-void probe_mark_switches_find(ProbeProcess *process, const PgMapping *mapping, Elf *elf)
+gboolean probe_mark_switches_find(ProbeProcess *process, const PgMapping *mapping, Elf *elf)
 {
     uint64_t linked = pg_elf_section_address(elf, SECTION);
     uint64_t start = linked + mapping->bias;
-    int memory_fd =
-        linked && start - mapping->start < mapping->size_bytes ? open_memory(process) : -1;
+    /* A write to a shared mapping would change the file itself. */
+    gboolean is_here = linked && !mapping->shared && start - mapping->start < mapping->size_bytes;
+    int memory_fd = is_here ? open_memory(process) : -1;
     if (memory_fd < 0)
-        return;
+        return FALSE;
+    gboolean is_late = FALSE;
     size_t count =
         MIN(pg_elf_section_bytes(elf, SECTION).left_bytes / sizeof(Switch), MAX_SWITCHES);
     for (uint64_t address = start; address < start + count * sizeof(Switch);
          address += sizeof(Switch)) {
         /* A library that is loaded again has fresh switches, where its old ones were. */
         gboolean was_known = is_known(process, address);
+        is_late |= is_dropping_marks(memory_fd, address);
         if (change_switch(memory_fd, address, was_known ? ENSURE_RECORDER : ADD_RECORDER) &&
             !was_known) {
             process->mark_switches =
@@ -96,6 +112,7 @@ void probe_mark_switches_find(ProbeProcess *process, const PgMapping *mapping, E
         }
     }
     close(memory_fd);
+    return is_late;
 }
 
 void probe_mark_switches_inherit(ProbeProcess *child, const ProbeProcess *parent)

@@ -1,13 +1,16 @@
 /*
- * A program that was built with pagein.h sends marks only while a switch in its memory is on. The
- * environment turns it on for a command. For any other process, the probe writes to the switch.
+ * A program that was built with pagein.h sends marks only while a switch in its memory is on. A
+ * command turns it on as it starts. For any other process, the probe writes to the switch.
  */
 #pragma once
 
 #include "probe/track/processes.h"
 
-/* Turns on the switches of the binary `elf`, if they lie in this one of its mappings. */
-void probe_mark_switches_find(ProbeProcess *process, const PgMapping *mapping, Elf *elf);
+/*
+ * Turns on the switches of the binary `elf`, if they lie in this one of its mappings. Returns TRUE
+ * if the binary was running already, with a switch off.
+ */
+gboolean probe_mark_switches_find(ProbeProcess *process, const PgMapping *mapping, Elf *elf);
 
 /* Turns on, in a forked child, any of its parent's switches that were still off at the fork. */
 void probe_mark_switches_inherit(ProbeProcess *child, const ProbeProcess *parent);

@@ -133,8 +133,10 @@ ProbeProcess *probe_processes_adopt(ProbeProcesses *processes, pid_t pid)
         process->word_bits = g_array_index(areas, PgProcArea, areas->len - 1).start >> 32 ? 64 : 32;
     announce(processes, process, start);
     adopt_threads(process);
+    process->is_being_adopted = TRUE;
     for (guint i = 0; i < areas->len; i++)
         probe_mappings_describe(processes, process, &g_array_index(areas, PgProcArea, i));
+    process->is_being_adopted = FALSE;
     return process;
 }
 

@@ -19,8 +19,9 @@ typedef struct {
     char *cgroup;
     uint32_t word_bits;
     uint32_t thread_count;
-    uint64_t start_wall_ns; /* 0 if it was running already */
-    gboolean is_in_exec;    /* The new address space is known, but not yet the arguments. */
+    uint64_t start_wall_ns;    /* 0 if it was running already */
+    gboolean is_in_exec;       /* The new address space is known, but not yet the arguments. */
+    gboolean is_being_adopted; /* What /proc shows of it is from before its part in the run. */
 
     gboolean has_populated; /* A system call has mapped pages without a trap. */
     PgThreads *threads;

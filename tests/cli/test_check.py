@@ -10,9 +10,9 @@ import pytest
 from support.abilities import needs_ebpf, needs_root
 from support.format import PAGE, Run, pb
 from support.probe import PROBE
-from support.programs import ROOT, fixture, pagein
-from support.recorders import record, start
-from support.sample_runs import HEAP, MAIN, load_program
+from support.programs import ROOT, fixture, pagein, wait_for
+from support.recorders import record, rows_by, start
+from support.sample_runs import HEAP, MAIN, load_program, report
 
 SPAN = ["--from", "start", "--until", "end"]
 CLEAN = [*SPAN, "--max-faults", 0]
@@ -86,6 +86,7 @@ def test_only_one_thread(mode):
 
 
 @pytest.mark.parametrize("words", [["--thread", "video"], ["--thread", "1"], ["--process", "lop"],
+                                   ["--thread", "audio", "--thread", "video"],
                                    ["--pid", "1"], ["--mapping", "libnone.so"]], ids=" ".join)
 def test_a_filter_that_takes_nothing_does_not_pass(words):
     record_loop("perf", "touch", "run")
@@ -121,7 +122,7 @@ def test_resident_memory():
     (["touch", "run", "start"], "no mark 'end' after the last 'start'")])
 def test_a_mark_that_never_came(steps, message):
     record_loop("perf", *steps)
-    assert message in pagein("check", "run", *CLEAN, status=1).stderr
+    assert message in check(*CLEAN, status=1)["failure"]
 
 
 def test_first_touches_are_not_faults():
@@ -149,8 +150,9 @@ def written_run(*parts):
     for part in parts:
         if part in ("minor", "major"):
             run.event(part, space, HEAP, "write", ip=MAIN, frame=100)
-        elif part in ("start", "end"):
-            run.note(space, mark=pb.Mark(name=part.encode()))
+        elif isinstance(part, str):
+            name, _, tid = part.partition(":")
+            run.mark(space, name, tid=int(tid or 0))
         else:
             run.note(loss=pb.Loss(count=part, cause=b"a test"))
     run.save("run")
@@ -165,6 +167,43 @@ def test_where_a_loss_fell(parts, status):
     check(*CLEAN, status=status)
 
 
+@pytest.mark.parametrize("parts, fault_count, status", [
+    ("start:1 start:2 end:2 minor end:1 minor", 1, 0), ("start start end minor end minor", 1, 0),
+    ("start:1 start:2 minor end:3 minor", 1, 0), ("end start minor end", 1, 0),
+    ("start:1 end:2 minor end:1", 0, 1), ("start start end minor", 1, 1)])
+def test_spans_that_overlap_nest_or_do_not_pair_up(parts, fault_count, status):
+    written_run(*parts.split())
+    assert check(*SPAN, "--max-faults", 9, status=status)["faults"] == fault_count
+
+
+def test_a_call_that_outlasts_the_span_counts():
+    record_loop("tracepoints", "touch", "outlast")
+    found = check(*CLEAN, "--max-resident", "8M", status=1)
+    assert found["faults"] >= 16 and found["peak_resident_bytes"] > 64 << 20
+    assert report("run")["totals"]["untrapped_faults"] >= 16
+    assert check(*CLEAN, "--thread", "audio", status=0)["faults"] == 0
+
+
+def test_a_child_inherits_memory_that_was_mapped_at_once():
+    record_loop("tracepoints", "touch", "bequeath", "run")
+    child = rows_by("process")[-1]["pid"]
+    assert check("--pid", child, "--max-resident", "8M", status=1)["peak_resident_bytes"] > 32 << 20
+
+
+def test_marks_that_began_late_do_not_pass():
+    needs_ebpf()
+    with start(PROBE, "-o", "run", "--", "sh", "-c", 'echo; read _; exec "$@"', "sh",
+               "prlimit", "--locks=9:", fixture("loop"), "touch", "wait", "rounds") as probe:
+        assert probe.stdout.readline() == "\n"
+        os.kill(probe.pid, signal.SIGSTOP)
+        print(file=probe.stdin, flush=True)
+        assert probe.stdout.readline() == "ready\n"
+        os.kill(probe.pid, signal.SIGCONT)
+        wait_for(lambda: "PAGEIN_MARKS" in pagein("report", "run", status=None).stderr, "the loss")
+        probe.communicate("\n")
+    assert "start it with PAGEIN_MARKS=1" in check(*CLEAN, status=1)["failure"]
+
+
 def test_only_major_faults_offend_a_limit_on_those():
     written_run("minor", "start", "minor", "major", "end", "major")
     found = check(*SPAN, "--max-major", 0, status=1)
@@ -175,6 +214,8 @@ def test_only_major_faults_offend_a_limit_on_those():
 def test_a_run_that_is_cut_or_too_short_does_not_pass():
     written_run("start", "end")
     assert "ends before" in check("--from", "1h", "--max-faults", 0, status=1)["failure"]
+    assert "before the span" in check("--from", "start", "--until", "0s", "--max-faults", 0,
+                                      status=1)["failure"]
     Path("run").write_bytes(Path("run").read_bytes()[:-3])
     check(*CLEAN, status=1)
 
@@ -182,6 +223,7 @@ def test_a_run_that_is_cut_or_too_short_does_not_pass():
 @pytest.mark.parametrize("words", [[], ["--max-faults", "few"], ["--max-faults", "-1"],
                                    ["--max-resident", "lots"],
                                    ["--max-major", 0, "--kind", "minor"],
+                                   ["--max-faults", 0, "--from", "start", "--until", "start"],
                                    ["--max-resident", "1M", "--mapping", "[heap]"]])
 def test_a_request_that_makes_no_sense(words):
     pagein("check", "run", *words, status=2)

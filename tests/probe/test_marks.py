@@ -1,6 +1,7 @@
 """PAGEIN_MARK at native speed, under every recorder."""
 
 import os
+import shutil
 import signal
 from pathlib import Path
 
@@ -8,7 +9,7 @@ import pytest
 
 from support.abilities import needs_ebpf
 from support.probe import PROBE
-from support.programs import ROOT, events, fixture, pagein, require, run
+from support.programs import PAGEIN, ROOT, events, fixture, pagein, require, run
 from support.recorders import OF_PAGES, record, start
 from support.sample_runs import report
 
@@ -74,6 +75,21 @@ def test_a_running_process_makes_marks_only_while_it_is_recorded():
     assert marks() == ["start", "end"] * 4
     assert "PR_GET_NAME" in Path("calls").read_text()  # the program's own, at its end
     assert "PR_SET_NAME" not in Path("calls").read_text()
+
+
+def test_a_program_that_is_mapped_shared_is_not_written_to():
+    needs_ebpf()
+    shutil.copy(fixture("loop"), "loop")
+    record("tracepoints", "sh", "-c", './loop touch; /usr/bin/python3 -c "$0"', """
+import mmap, os, subprocess, sys
+fd = os.open("loop", os.O_RDWR)
+maps = [mmap.mmap(fd, 4096, offset=at) for at in range(0, os.fstat(fd).st_size - 4096, 4096)]
+os.close(fd)
+open("mapped", "w").close()
+while b"mapped" not in subprocess.run([os.environ["P"], "dump", "--files", "run"],
+                                      capture_output=True).stdout:
+    pass""", env=os.environ | {"P": str(PAGEIN)})
+    assert Path("loop").read_bytes() == fixture("loop").read_bytes()
 
 
 def test_a_mark_is_a_few_instructions_when_nothing_records():

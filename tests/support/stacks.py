@@ -67,7 +67,7 @@ def check_script(recording, output):
     by_page = {int(row["page"], 16): row for row in faults(recording)}
     *tracebacks, (deepest, too_many) = [json.loads(line) for line in output.splitlines()
                                         if line != "ready"]
-    assert len(tracebacks) == 60
+    assert len(tracebacks) == 65
     for page, traceback in tracebacks:
         row = by_page[page]
         assert (row["stack_end"], script_frames(row)) == ("whole", traceback), functions(row)

@@ -3,8 +3,8 @@
 /* What one process adds to the resident memory. */
 typedef struct {
     uint64_t counted_bytes;
-    uint64_t
-        unseen_bytes; /* The kernel counted this much more than the model, when it last said. */
+    /* The kernel counted this much more than the model, when it last said. */
+    uint64_t unseen_bytes;
 } Resident;
 
 static void *start(const PgPass *pass)
@@ -14,6 +14,9 @@ static void *start(const PgPass *pass)
     span->samples = pg_samples_analysis.start(pass);
     span->samples->by_thread = TRUE;
     span->residents = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    span->missing_threads = g_ptr_array_new();
+    for (GStrv entry = pass->filter ? pass->filter->threads : NULL; entry && *entry; entry++)
+        g_ptr_array_add(span->missing_threads, *entry);
     return span;
 }
 
@@ -22,17 +25,29 @@ static void free_span(void *data)
     PgSpan *span = data;
     pg_samples_analysis.free(span->samples);
     g_hash_table_unref(span->residents);
+    g_ptr_array_unref(span->missing_threads);
     g_free(span->loss);
     g_free(span->earlier_loss);
     g_free(span);
 }
 
+/* A forked child has its parent's pages, including those that the model has not seen. */
+static Resident *add_resident(PgSpan *span, const PgProcess *process)
+{
+    const Resident *parent = g_hash_table_lookup(
+        span->residents, pg_model_process(span->pass->model, process->parent_space));
+    Resident *resident = g_new0(Resident, 1);
+    if (parent && process->origin == PAGEIN__ORIGIN__ORIGIN_FORK)
+        resident->unseen_bytes = parent->unseen_bytes;
+    g_hash_table_insert(span->residents, (void *)process, resident);
+    return resident;
+}
+
 /* `call` is the process's latest Populate note if that has just come, and otherwise NULL. */
 static void count_resident(PgSpan *span, const PgProcess *process, const Pagein__Populate *call)
 {
-    Resident *resident = g_hash_table_lookup(span->residents, process);
-    if (!resident)
-        g_hash_table_insert(span->residents, (void *)process, resident = g_new0(Resident, 1));
+    Resident *resident =
+        g_hash_table_lookup(span->residents, process) ?: add_resident(span, process);
     uint64_t seen_bytes = process->pages_by_state[PG_PAGE_RESIDENT]
                           << span->pass->model->page_shift;
     if (call)
@@ -59,20 +74,27 @@ static void note_peak(PgSpan *span, uint64_t time_ns)
     }
 }
 
-static gboolean takes_thread(void *tid, void *name, void *filter)
+static void meet_thread(void *tid, void *name, void *missing)
 {
-    return pg_filter_takes_thread(filter, GPOINTER_TO_UINT(tid), name);
+    for (guint i = ((GPtrArray *)missing)->len; i-- > 0;) {
+        PgFilter one = {.threads = (char *[]){((GPtrArray *)missing)->pdata[i], NULL}};
+        if (pg_filter_takes_thread(&one, GPOINTER_TO_UINT(tid), name))
+            g_ptr_array_remove_index(missing, i);
+    }
+}
+
+static gboolean has_all_chosen(const PgSpan *span)
+{
+    return span->has_process && !span->missing_threads->len;
 }
 
 static void look_for_chosen(PgSpan *span, const PgProcess *process)
 {
-    const PgFilter *filter = span->pass->filter;
-    if (process->ended || !pg_filter_takes_process(filter, process))
+    if (process->ended || !pg_filter_takes_process(span->pass->filter, process))
         return;
     span->has_process = TRUE;
-    span->has_thread |= !filter || !filter->threads ||
-                        (process->thread_names &&
-                         g_hash_table_find(process->thread_names, takes_thread, (void *)filter));
+    if (process->thread_names)
+        g_hash_table_foreach(process->thread_names, meet_thread, span->missing_threads);
 }
 
 static void add_loss(PgSpan *span, const PgStep *step)
@@ -111,7 +133,7 @@ static void observe(void *data, const PgStep *step)
     if (pass->span_count > span->searched_span_count) {
         span->searched_span_count = pass->span_count;
         note_peak(span, item->time_ns);
-        for (guint i = 0; !span->has_thread && i < step->model->processes->len; i++)
+        for (guint i = 0; !has_all_chosen(span) && i < step->model->processes->len; i++)
             look_for_chosen(span, step->model->processes->pdata[i]);
     }
     if (pg_item_note(item, PG_NOTE(LOSS)))
@@ -119,17 +141,21 @@ static void observe(void *data, const PgStep *step)
     if (!step->process)
         return;
     count_resident(span, step->process, call);
-    if (step->left_out & PG_OTHER_TIME)
+    /* Nobody knows when a long call took its faults, so they all count if it began in a span. */
+    gboolean began_in_span = call && step->left_out == PG_OTHER_TIME && pass->has_ended &&
+                             item->time_ns - MIN(call->duration_ns, item->time_ns) < pass->end_ns;
+    if (step->left_out & PG_OTHER_TIME && !began_in_span)
         return;
     note_peak(span, item->time_ns);
-    if (!span->has_thread && step->changes & (PG_CHANGED_PROCESS | PG_CHANGED_THREADS))
+    if (!has_all_chosen(span) && step->changes & (PG_CHANGED_PROCESS | PG_CHANGED_THREADS))
         look_for_chosen(span, step->process);
-    if (!step->weight)
+    if (!step->weight && !began_in_span)
         return;
     if (call)
         add_call(span, step, call);
     if (pg_kind_is_fault(item->kind)) {
-        span->has_process = span->has_thread = TRUE;
+        span->has_process = TRUE;
+        meet_thread(GUINT_TO_POINTER(item->event.tid), NULL, span->missing_threads);
         pg_samples_analysis.observe(span->samples, step);
         pg_counts_add_event(&span->counts, item, step->weight);
     }

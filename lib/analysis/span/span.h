@@ -22,13 +22,14 @@ typedef struct {
     char *loss;           /* The cause of the first loss that may have hit the span, or NULL. */
     char *earlier_loss;   /* The cause of the first loss before the span, or NULL. */
     gboolean has_process; /* A process that the filter takes was alive in the span. */
-    gboolean has_thread;  /* Such a process had a thread that the filter takes. */
+    /* These are the entries of the filter's `threads` that no thread of such a process met. */
+    GPtrArray *missing_threads;
     gboolean has_mapping; /* Such a process has had a mapping that the filter takes. */
 
     const PgPass *pass;
     uint64_t searched_span_count;
     uint64_t resident_bytes;
-    GHashTable *residents;
+    GHashTable *residents; /* by PgProcess */
 } PgSpan;
 
 /* The result of this analysis is a PgSpan. */

@@ -231,6 +231,17 @@ static void observe(void *summary, const PgStep *step)
         pg_tally_forget_lookups(summary, process);
     else if (pg_item_note(item, PG_NOTE(INTERVAL)))
         begin_interval(summary, process, item);
+    else if (pg_item_note(item, PG_NOTE(POPULATE)) && step->weight)
+        ((PgSummary *)summary)->untrapped_faults +=
+            item->note->populate->minor_count + item->note->populate->major_count;
+}
+
+gboolean pg_summary_untrapped_faults(const PgSummary *summary, uint64_t *count)
+{
+    const PgFilter *filter = summary->filter;
+    *count = summary->untrapped_faults;
+    return pg_run_holds(summary->model->header, PG_FACT(POPULATE_CALLS)) &&
+           !(filter && (filter->mappings || filter->causes || filter->kinds));
 }
 
 const PgAnalysis pg_summary_analysis = {

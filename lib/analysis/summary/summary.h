@@ -129,3 +129,9 @@ PgStackEnds pg_summary_stack_ends(const PgSummary *summary);
 
 /* Tells whether any function or stack that was counted has generated code without a name. */
 gboolean pg_summary_has_unnamed_generated_code(const PgSummary *summary);
+
+/*
+ * Counts the faults that system calls took without a trap, and that are in no row. Returns FALSE if
+ * the run has no such count, or if the filter chooses by what is not known of those faults.
+ */
+gboolean pg_summary_untrapped_faults(const PgSummary *summary, uint64_t *count);

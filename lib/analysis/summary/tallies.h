@@ -95,6 +95,7 @@ struct PgSummary {
     GHashTable *caches;    /* PgCacheTally, by PgFile */
     GHashTable *labels;    /* a set of PgLabel */
     uint64_t used_bytes;
+    uint64_t untrapped_faults;
 
     uint64_t generation;
     PgProcessTally *recent_process;

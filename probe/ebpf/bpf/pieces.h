@@ -18,6 +18,10 @@ struct {
 #define STACK_WINDOW_BYTES UINT64_C(2048)
 
 typedef struct {
+    uint64_t words[STACK_WINDOW_BYTES / sizeof(uint64_t)];
+} MemoryWindow;
+
+typedef struct {
     uint64_t is_taken;
     uint64_t hash;
     bool is_complete; /* The walk needs no copy to go on with. */
@@ -31,7 +35,7 @@ typedef struct {
     uint64_t copied_start, copied_end;
     uint64_t cursor;
     uint64_t window_start;
-    uint64_t window[STACK_WINDOW_BYTES / sizeof(uint64_t)];
+    MemoryWindow window;
 
     PgPythonLayout python;
     struct {

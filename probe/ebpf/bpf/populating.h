@@ -34,6 +34,7 @@ static __always_inline void begin_counting_faults(struct task_struct *task)
     if (!thread)
         return;
     thread->is_in_call = true;
+    thread->call_start_ns = bpf_ktime_get_ns();
     thread->minor_count = task->min_flt;
     thread->major_count = task->maj_flt;
 }
@@ -60,6 +61,7 @@ static __always_inline void end_counting_faults(struct task_struct *task, uint32
     record->head.tid = tid_of_typed(task);
     record->minor_count = minor_count > 0 ? minor_count : 0;
     record->major_count = major_count > 0 ? major_count : 0;
+    record->duration_ns = time_ns - thread->call_start_ns;
     record->resident_pages = resident_pages(task->mm);
     record->ip = ((struct pt_regs *)bpf_task_pt_regs(task))->ip;
     record->stack_key = stack_key;

@@ -10,7 +10,7 @@
 #define MAX_PYTHON_THREADS 2048
 #define MAX_PYTHON_FRAMES 4096
 #define SENT_CODE_SLOTS 65536
-#define SAMPLED_WORDS 4
+#define HASHED_BYTES (sizeof(MemoryWindow) - 1)
 #define POINTER_TAG_BITS 3
 
 /* The daemon adds each process in which it finds an interpreter. */
@@ -83,21 +83,32 @@ static long find_python_thread(uint32_t index __attribute__((unused)), StackDraf
     return 0;
 }
 
-/*
- * Hashes an object's length, and up to SAMPLED_WORDS words from the start or the end of its data.
- */
-__noinline uint64_t sample_object(uint64_t length_address, uint64_t data, uint64_t takes_end)
+/* Adds to a hash as much of some memory as fits the window. */
+__noinline uint64_t hash_memory(MemoryWindow *window, uint64_t hash, uint64_t address,
+                                uint64_t size_bytes)
 {
-    uint64_t words[SAMPLED_WORDS] = {0};
-    uint64_t length = read_user_word(length_address);
-    uint64_t size_bytes = length;
+    if (!window)
+        return 0;
     asm volatile("" : "+r"(size_bytes));
-    if (size_bytes > sizeof words)
-        size_bytes = sizeof words;
-    bpf_probe_read_user(words, size_bytes, (void *)(data + (takes_end ? length - size_bytes : 0)));
-    for (uint32_t i = 0; i < SAMPLED_WORDS; i++)
-        length = probe_mix(length, words[i]);
-    return length;
+    if (size_bytes > HASHED_BYTES)
+        size_bytes = HASHED_BYTES;
+    uint64_t last = size_bytes / sizeof(uint64_t);
+    window->words[last] = 0;
+    bpf_probe_read_user(window->words, size_bytes, (void *)address);
+    for (uint64_t i = 0; i <= last; i++)
+        hash = probe_mix(hash, window->words[i]);
+    return hash;
+}
+
+/* Hashes an object's length and data. Of long data, that takes only the two ends. */
+static __always_inline uint64_t hash_object(StackDraft *draft, uint64_t length_address,
+                                            uint64_t data)
+{
+    uint64_t length = read_user_word(length_address);
+    uint64_t hash = hash_memory(&draft->window, length, data, length);
+    return length <= HASHED_BYTES
+               ? hash
+               : hash_memory(&draft->window, hash, data + length - HASHED_BYTES, HASHED_BYTES);
 }
 
 /* A new code object often takes the very addresses of one that was freed, so content counts too. */
@@ -110,11 +121,11 @@ static __always_inline uint64_t identify_code(StackDraft *draft, uint64_t code)
     uint64_t id =
         probe_mix(probe_mix(state.code_salt, code), (uint32_t)CODE_FIELD(draft, code_first_line));
     id = probe_mix(id ^ name,
-                   sample_object(name + python->text_length, name + python->text_ascii_data, true));
+                   hash_object(draft, name + python->text_length, name + python->text_ascii_data));
     id = probe_mix(id ^ file,
-                   sample_object(file + python->text_length, file + python->text_ascii_data, true));
+                   hash_object(draft, file + python->text_length, file + python->text_ascii_data));
     return probe_mix(id ^ table,
-                     sample_object(table + python->bytes_size, table + python->bytes_data, false)) |
+                     hash_object(draft, table + python->bytes_size, table + python->bytes_data)) |
            1;
 }
 

@@ -193,6 +193,7 @@ typedef struct {
     ProbeHead head;
     uint64_t minor_count;
     uint64_t major_count;
+    uint64_t duration_ns;
     uint64_t resident_pages;
     uint64_t ip;
     uint32_t stack_key;

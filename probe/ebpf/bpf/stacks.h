@@ -56,12 +56,13 @@ static __always_inline bool read_stack_word(void *memory, uint64_t address, uint
     if (address % sizeof *word != 0)
         return false;
     if (start != draft->window_start) {
-        bool is_read = bpf_probe_read_user(draft->window, sizeof draft->window, (void *)start) == 0;
+        bool is_read =
+            bpf_probe_read_user(&draft->window, sizeof draft->window, (void *)start) == 0;
         draft->window_start = is_read ? start : NO_WINDOW;
         if (!is_read)
             return false;
     }
-    *word = draft->window[address % STACK_WINDOW_BYTES / sizeof *word];
+    *word = draft->window.words[address % STACK_WINDOW_BYTES / sizeof *word];
     return true;
 }
 

@@ -94,6 +94,7 @@ typedef struct {
     /* The counts of the thread's faults that have been accounted for, during a system call. */
     bool is_in_call;
     uint64_t minor_count, major_count;
+    uint64_t call_start_ns;
     uint64_t title_hash;
     uint64_t title_ns;
     uint64_t stack_hash; /* 0 unless the latest stack was sent, and needed no copy */
