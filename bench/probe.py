@@ -94,6 +94,7 @@ def compile_cost(probes: Sequence[str], added_ns: dict[str, dict[str, float]]) -
                ROOT / "probe/track/mappings.c"]
     seconds = median(measure(command) for _ in range(5)).wall_s
     peak_mb = {}
+    Path("out").unlink()
     for tool in reversed(probes):
         script = '"$@"; sleep 0.2; grep VmHWM /proc/$PPID/status'
         text = output_of(*traced(tool, ["sh", "-c", script, "sh", *command]))

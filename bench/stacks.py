@@ -1,12 +1,13 @@
 #!/usr/bin/python3
 """Whole stacks from pagein-probe, beside `perf record --call-graph dwarf`: bench/stacks.py [ROUNDS]
 
-Needs root, and the release preset. Measures each mode that this kernel allows.
+Needs root, and the release preset. Measures each mode that this kernel allows. A ratio is the
+median of those within each round, since a machine's speed drifts.
 """
 
-import functools
 import json
 import os
+import random
 import re
 import statistics
 import sys
@@ -14,7 +15,7 @@ import tempfile
 from pathlib import Path
 from typing import NamedTuple, Optional, Sequence
 
-from common import ROOT, measure, print_table, shuffled
+from common import ROOT, measure, print_table
 from probe import PAGEIN, PROBE, output_of
 
 PERF = "perf record"
@@ -80,9 +81,8 @@ def trial(tool: str, command: Sequence[object]) -> Trial:
 
 def rows_of(name: str, trials: dict[str, list[Trial]], modes: Sequence[str]) -> list[list[object]]:
     def ratio(field: str, tool: str, other: str) -> float:
-        mine, theirs = (statistics.median(getattr(each, field) for each in trials[key])
-                        for key in (tool, other))
-        return float(mine / theirs)
+        return float(statistics.median(getattr(mine, field) / getattr(theirs, field)
+                                       for mine, theirs in zip(trials[tool], trials[other])))
 
     return [[name, mode, ratio("run_s", mode, "untraced"), ratio("run_s", mode, PERF),
              ratio("wall_s", mode, PERF), f"1/{ratio('size_bytes', PERF, mode):.0f}",
@@ -93,14 +93,18 @@ def rows_of(name: str, trials: dict[str, list[Trial]], modes: Sequence[str]) -> 
 
 
 def main() -> None:
-    rounds = int(sys.argv[1]) if len(sys.argv) > 1 else 5
+    rounds = int(sys.argv[1]) if len(sys.argv) > 1 else 9
     modes = re.findall(r"^(\w+): yes", output_of(PROBE, "--check"), re.MULTILINE)
     rows = []
+    generator = random.Random(1)
     with tempfile.TemporaryDirectory(prefix="pagein-bench-") as folder:
         os.chdir(folder)
         for name, command in programs().items():
-            rows += rows_of(name, shuffled({tool: functools.partial(trial, tool, command)
-                                            for tool in ["untraced", PERF, *modes]}, rounds), modes)
+            trials: dict[str, list[Trial]] = {tool: [] for tool in ["untraced", PERF, *modes]}
+            for _ in range(rounds):
+                for tool in generator.sample(list(trials), len(trials)):
+                    trials[tool].append(trial(tool, command))
+            rows += rows_of(name, trials, modes)
     print_table(["Program", "Mode", "Time to untraced", "To perf", "To perf, with start and end",
                  "Bytes to perf", "Peak, MB", "Most lost", "Least whole, %", "perf lost some"],
                 rows)
