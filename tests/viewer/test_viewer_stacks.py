@@ -30,7 +30,8 @@ def test_a_page_has_its_cause_and_pythons_frames():
     page = next(row["page"] for row in faults("run") if "Shelf.größe" in functions(row)
                 and row["mapping"] == "[anon]" and "announce" not in functions(row))
     with Window("run") as window:
-        window.wait(lambda: window.rows("Events"), "the events")
+        window.wait(lambda: any(cell.startswith("minor: ") for row in window.rows("Events")
+                                for cell in row["cells"]), "an event with its cause")
         window.press("ctrl+f")
         window.type(page + "\n")
         window.wait_for_text("fresh anonymous memory")

@@ -2,7 +2,6 @@
 #include <inttypes.h>
 
 #include "lib/base/quantity.h"
-#include "lib/recording/facts.h"
 #include "viewer/data/page.h"
 #include "viewer/data/playhead.h"
 #include "viewer/data/text.h"
@@ -14,7 +13,6 @@ enum {
     TIME,
     PROCESS,
     KIND,
-    CAUSE,
     ACCESS,
     ADDRESS,
     MAPPING,
@@ -22,15 +20,10 @@ enum {
 };
 
 static const Column columns[] = {
-    {"Time", 88, COLUMN_NUMBER},
-    {"Process", 108, 0},
-    {"Event", 108, COLUMN_CHIP},
-    {"Cause", 84, 0},
-    {"Access", 58, 0},
-    {"Address", 118, COLUMN_NUMBER},
-    {"In", 104, 0},
-    {"Code", 80, COLUMN_WIDE},
-    {NULL, 0, 0},
+    {"Time", 88, COLUMN_NUMBER},     {"Process", 108, 0},
+    {"Event", 108, COLUMN_CHIP},     {"Access", 58, 0},
+    {"Address", 118, COLUMN_NUMBER}, {"In", 104, 0},
+    {"Code", 80, COLUMN_WIDE},       {NULL, 0, 0},
 };
 
 typedef struct {
@@ -61,11 +54,12 @@ static char *text_of(void *data, guint row, guint column)
     case PROCESS:
         return text_process(session, event->item.space);
     case KIND:
+        if (fields->cause)
+            return g_strdup_printf("%s: %s", pg_kind_name(event->item.kind),
+                                   pg_cause_name(fields->cause));
         return fields->extra_pages ? g_strdup_printf("%s ×%u", text_kind(session, event->item.kind),
                                                      fields->extra_pages + 1)
                                    : g_strdup(text_kind(session, event->item.kind));
-    case CAUSE:
-        return fields->cause ? g_strdup(pg_cause_name(fields->cause)) : NULL;
     case ACCESS:
         return g_strdup(pg_access_name(fields->access));
     case ADDRESS:
@@ -115,8 +109,6 @@ static void refill(EventList *list)
     g_array_set_size(list->events, 0);
     if (count)
         g_array_append_vals(list->events, recent + first, count);
-    gboolean has_causes = session->run && pg_run_holds(session->run->head->header, PG_FACT(CAUSES));
-    table_set_title(list->table, CAUSE, has_causes ? columns[CAUSE].title : NULL);
     table_set_count(list->table, count);
     guint marked = count;
     while (marked-- > 0 && event_at(list, marked)->position + 1 != list->marked)
