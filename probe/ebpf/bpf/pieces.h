@@ -17,7 +17,8 @@ struct {
 #define STACK_DRAFT_COUNT 8
 #define STACK_WINDOW_BYTES UINT64_C(2048)
 
-typedef struct {
+/* Linux 6.1 takes a pointer to a structure without a tag for the program's context. */
+typedef struct MemoryWindow {
     uint64_t words[STACK_WINDOW_BYTES / sizeof(uint64_t)];
 } MemoryWindow;
 

@@ -95,8 +95,13 @@ __noinline uint64_t hash_memory(MemoryWindow *window, uint64_t hash, uint64_t ad
     uint64_t last = size_bytes / sizeof(uint64_t);
     window->words[last] = 0;
     bpf_probe_read_user(window->words, size_bytes, (void *)address);
-    for (uint64_t i = 0; i <= last; i++)
+    /* The verifier of 6.1 needs the constant bound, which the compiler must not fold away. */
+    for (uint64_t i = 0; i < sizeof *window / sizeof *window->words; i++) {
+        asm volatile("" : "+r"(last));
+        if (i > last)
+            break;
         hash = probe_mix(hash, window->words[i]);
+    }
     return hash;
 }
 
