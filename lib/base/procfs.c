@@ -157,6 +157,14 @@ static void read_detail(const char *line, PgProcArea *area)
     }
 }
 
+/* The kernel lists a mapping again if it grows while the file is read. The later line holds. */
+static void add_area(GArray *areas, const PgProcArea *area)
+{
+    while (areas->len && g_array_index(areas, PgProcArea, areas->len - 1).end > area->start)
+        g_array_remove_index(areas, areas->len - 1);
+    g_array_append_vals(areas, area, 1);
+}
+
 GArray *pg_procfs_areas(pid_t pid, const char *file)
 {
     GArray *areas = g_array_new(FALSE, FALSE, sizeof(PgProcArea));
@@ -173,7 +181,7 @@ GArray *pg_procfs_areas(pid_t pid, const char *file)
         line[strcspn(line, "\n")] = '\0';
         PgProcArea area;
         if (!g_ascii_isupper(*line) && parse_area(line, &area))
-            g_array_append_val(areas, area);
+            add_area(areas, &area);
         else if (areas->len)
             read_detail(line, &g_array_index(areas, PgProcArea, areas->len - 1));
     }
