@@ -37,8 +37,8 @@ enum {
 #define PAGEIN_PRCTL_SET_NAME_ 15L
 #define PAGEIN_PRCTL_GET_NAME_ 16L
 #define PAGEIN_SIGNALS_SET_MASK_ 2L
-#define PAGEIN_LIMIT_OF_LOCKS_ 10L
-#define PAGEIN_RECORDED_LIMIT_ 1885431653u
+#define PAGEIN_PRCTL_GET_KILL_POLICY_ 34L
+#define PAGEIN_KILL_LATE_ 0L
 #define PAGEIN_PART_TAG_ 0x1c /* The first part of a mark adds 1 to this, and the last adds 2. */
 #define PAGEIN_PART_BYTES_ 14
 #define PAGEIN_MARK_BYTES_ 1024
@@ -47,19 +47,23 @@ enum {
 extern char **pagein_environment_ __asm__("environ") __attribute__((weak));
 
 /* The call is made here, so that a mark needs no C library, binds no symbol and keeps errno. */
-static __inline__ __attribute__((always_inline)) void pagein_call_(long number, long a, long b,
+static __inline__ __attribute__((always_inline)) long pagein_call_(long number, long a, long b,
                                                                    long c, long d)
 {
 #if defined(__x86_64__)
-    __asm__ volatile("movq %q4, %%r10; syscall"
+    __asm__ volatile("movq %q4, %%r10; xorl %%r8d, %%r8d; syscall"
                      : "+a"(number)
                      : "D"(a), "S"(b), "d"(c), "r"(d)
-                     : "rcx", "r10", "r11", "memory");
+                     : "rcx", "r8", "r10", "r11", "memory");
 #elif defined(__i386__)
-    __asm__ volatile("int $0x80" : "+a"(number) : "b"(a), "c"(b), "d"(c), "S"(d) : "memory");
+    __asm__ volatile("int $0x80"
+                     : "+a"(number)
+                     : "b"(a), "c"(b), "d"(c), "S"(d), "D"(0L)
+                     : "memory");
 #else
-    (void)number, (void)a, (void)b, (void)c, (void)d; /* No recorder runs on this machine. */
+    (void)a, (void)b, (void)c, (void)d; /* No recorder runs on this machine. */
 #endif
+    return number;
 }
 
 /* A recorder that attaches to a running process finds each of these by its section and magic. */
@@ -76,16 +80,16 @@ static volatile struct {
     {'p', 'a', 'g', 'e', 'i', 'n'}, {{0, 0}}};
 
 /*
- * A recorder asks the command that it starts for marks through a limit that Linux ignores, and a
- * user asks through the environment. Both are read at the start, so that no mark faults on them.
+ * A recorder asks the command that it starts for marks by making explicit Linux's default policy
+ * for hardware memory errors. A user asks through the environment. Both are read at the start, so
+ * that no mark faults on them.
  */
 static __attribute__((constructor(101))) void pagein_read_wishes_(void)
 {
     const char *wish = "PAGEIN_MARKS=1";
     char **entry = &pagein_environment_ ? pagein_environment_ : (char **)0;
-    __UINT64_TYPE__ limits[2] = {0, 0};
-    pagein_call_(SYS_prlimit64, 0, PAGEIN_LIMIT_OF_LOCKS_, 0, (long)limits);
-    pagein_switch_.wishes.of.start = limits[0] == PAGEIN_RECORDED_LIMIT_;
+    pagein_switch_.wishes.of.start =
+        pagein_call_(SYS_prctl, PAGEIN_PRCTL_GET_KILL_POLICY_, 0, 0, 0) == PAGEIN_KILL_LATE_;
     for (; entry && *entry; entry++) {
         int i = 0;
         while (wish[i] && (*entry)[i] == wish[i])

@@ -2,7 +2,7 @@
 
 #include <fcntl.h>
 #include <string.h>
-#include <sys/resource.h>
+#include <sys/prctl.h>
 #include <unistd.h>
 
 #include "lib/symbols/elf_file.h"
@@ -11,7 +11,6 @@
 #define MAGIC "pagein"
 #define MAGIC_AFTER_START "pageiN"
 #define MAX_SWITCHES 65536
-#define RECORDED_LIMIT 1885431653
 
 /* This mirrors agent/include/pagein.h. Each source file that includes that header has one. */
 typedef struct {
@@ -28,9 +27,8 @@ typedef enum {
 
 void probe_mark_switches_ask_descendants(const void *data G_GNUC_UNUSED)
 {
-    struct rlimit locks;
-    if (getrlimit(RLIMIT_LOCKS, &locks) == 0)
-        setrlimit(RLIMIT_LOCKS, &(struct rlimit){RECORDED_LIMIT, locks.rlim_max});
+    if (prctl(PR_MCE_KILL_GET, 0L, 0L, 0L, 0L) == PR_MCE_KILL_DEFAULT)
+        prctl(PR_MCE_KILL, (long)PR_MCE_KILL_SET, (long)PR_MCE_KILL_LATE, 0L, 0L);
 }
 
 static int open_memory(const ProbeProcess *process)

@@ -20,7 +20,8 @@ void probe_mark_switches_release(ProbeProcess *process);
 
 /*
  * Asks each program that this process or a descendant runs from now on to send its marks, from its
- * first instruction. It sets the soft limit on file locks, which Linux ignores: unlike a variable,
- * that moves nothing on the program's stack, and outlasts `env -i`. It suits PgChildPlan.prepare.
+ * first instruction. It makes explicit the policy for hardware memory errors that Linux has by
+ * default. Unlike a variable or a limit, that outlasts `env -i` and `su`, and programs do not show
+ * it. It suits PgChildPlan.prepare.
  */
 void probe_mark_switches_ask_descendants(const void *data);

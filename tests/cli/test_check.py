@@ -192,8 +192,12 @@ def test_a_child_inherits_memory_that_was_mapped_at_once():
 
 def test_marks_that_began_late_do_not_pass():
     needs_ebpf()
-    with start(PROBE, "-o", "run", "--", "sh", "-c", 'echo; read _; exec "$@"', "sh",
-               "prlimit", "--locks=9:", fixture("loop"), "touch", "wait", "rounds") as probe:
+    launcher = """import ctypes, os, sys
+print(flush=True); os.read(0, 1)
+ctypes.CDLL(None).prctl(33, *[ctypes.c_long(0)] * 4)  # This clears PR_MCE_KILL.
+os.execv(sys.argv[1], sys.argv[1:])"""
+    with start(PROBE, "-o", "run", "--", "/usr/bin/python3", "-c", launcher, fixture("loop"),
+               "touch", "wait", "rounds") as probe:
         assert probe.stdout.readline() == "\n"
         os.kill(probe.pid, signal.SIGSTOP)
         print(file=probe.stdin, flush=True)

@@ -103,7 +103,7 @@ def test_a_mark_is_a_few_instructions_when_nothing_records():
         log = run(require("valgrind"), "--tool=lackey", "./many", *words, env={}).stderr
         counts.append(int(log.split("guest instrs:")[1].split()[0].replace(",", "")))
     assert 5 <= (counts[1] - counts[0]) / 100000 <= 25
-    assert "prctl" not in run(require("strace"), "./many").stderr.replace("arch_prctl", "")
+    assert run(require("strace"), "-e", "prctl", "./many").stderr.count("prctl") == 1
 
 
 @pytest.mark.parametrize("compiler", ["gcc -std=c89", "gcc -DNVALGRIND", "g++ -x c++", "clang",

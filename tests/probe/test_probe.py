@@ -338,7 +338,7 @@ def test_pagein_record_native():
 def test_the_command_inherits_nothing_of_the_probe(mode):
     script = ("cat; echo error >&2; ls /proc/self/fd; grep -E '^(Sig[BI]|Umask|VmLck)' "
               "/proc/self/status; nice; cat /proc/self/oom_score_adj; env; "
-              "grep -v 'file locks' /proc/self/limits; exit 7")  # That limit asks for marks.
+              "cat /proc/self/limits; exit 7")
 
     def ignore_some():
         signal.signal(signal.SIGINT, signal.SIG_IGN)
