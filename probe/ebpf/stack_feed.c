@@ -62,7 +62,7 @@ static gboolean read_ring(void *stacks, ProbeCaptures *captures)
 ProbeUnwinder *probe_ebpf_stacks_unwinder(ProbeEbpfStacks *stacks, ProbeProcesses *processes)
 {
     return probe_unwinder_new(processes, stacks->depth,
-                              (ProbeCaptureFeed){stacks->ring_fd, read_ring, stacks, NULL},
+                              (ProbeCaptureFeed){stacks->ring_fd, read_ring, stacks, NULL, NULL},
                               stacks->pupil);
 }
 

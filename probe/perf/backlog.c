@@ -34,6 +34,7 @@ struct ProbeBacklog {
     GArray *entries;
     GArray *words;      /* uint64_t: the records, one after the other */
     GHashTable *sights; /* Sight, by address space */
+    guint current;      /* This is the index of the record that the reader has been given. */
 
     ProbeWatcher *watcher; /* may be NULL */
     GMutex lock;           /* This guards the reading of `rings`, and `inbox`. */
@@ -241,6 +242,7 @@ void probe_backlog_drain(ProbeBacklog *backlog, ProbeRingReader reader, void *da
             g_array_index(backlog->entries, Entry, i).time_ns;
         if (record_at(backlog, i)->type == PERF_RECORD_SAMPLE)
             check_fault(backlog, i);
+        backlog->current = i;
         reader(record_at(backlog, i), time_ns, data);
     }
     g_array_remove_range(backlog->entries, 0, count);
@@ -248,4 +250,33 @@ void probe_backlog_drain(ProbeBacklog *backlog, ProbeRingReader reader, void *da
     for (guint i = 0; i < backlog->entries->len; i++)
         g_array_index(backlog->entries, Entry, i).offset -= word_count;
     g_hash_table_remove_all(backlog->sights);
+}
+
+static gboolean is_same_fault(const struct perf_event_header *record, const ProbeSample *fault)
+{
+    const ProbeSample *sample = (const ProbeSample *)record;
+    return record->type == PERF_RECORD_SAMPLE && sample->tid == fault->tid &&
+           sample->address == fault->address && sample->ip == fault->ip;
+}
+
+gboolean probe_backlog_fault_recurs(ProbeBacklog *backlog, uint64_t until_ns)
+{
+    const ProbeSample *fault = (const ProbeSample *)record_at(backlog, backlog->current);
+    for (guint i = backlog->current + 1; i < backlog->entries->len; i++) {
+        if (g_array_index(backlog->entries, Entry, i).time_ns > until_ns)
+            return FALSE;
+        if (is_same_fault(record_at(backlog, i), fault))
+            return TRUE;
+    }
+    /* Newer records stay in the inbox, since keeping them would move the reader's record. */
+    g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&backlog->lock);
+    probe_rings_read(backlog->rings, pg_clock_now_ns(), receive, backlog->inbox);
+    const uint64_t *words = (const uint64_t *)backlog->inbox->data;
+    for (guint at = 0; at < backlog->inbox->len && words[at] <= until_ns;) {
+        const struct perf_event_header *record = (const void *)&words[at + 1];
+        if (is_same_fault(record, fault))
+            return TRUE;
+        at += 1 + record->size / sizeof(uint64_t);
+    }
+    return FALSE;
 }

@@ -20,3 +20,9 @@ void probe_backlog_free(ProbeBacklog *backlog);
  * fault in it is passed on.
  */
 void probe_backlog_drain(ProbeBacklog *backlog, ProbeRingReader reader, void *data);
+
+/*
+ * Returns whether the fault that the reader has been given comes again by `until_ns`: in the same
+ * thread, at the same address and by the same instruction. Only the reader may call it.
+ */
+gboolean probe_backlog_fault_recurs(ProbeBacklog *backlog, uint64_t until_ns);

@@ -153,7 +153,7 @@ static void start(ProbeRecorder *base, ProbeProcesses *processes)
 {
     Recorder *recorder = (Recorder *)base;
     recorder->processes = processes;
-    recorder->backlog = probe_backlog_new(recorder->rings, processes);
+    recorder->stacks.faults = recorder->backlog = probe_backlog_new(recorder->rings, processes);
     if (recorder->request.read_binaries)
         processes->catcher = recorder->catcher =
             probe_catcher_new(&recorder->request, NULL, (ProbeCodeListener){0});

@@ -9,9 +9,6 @@
 #define ROUND_SAMPLES 512
 #define ROUND_NS UINT64_C(20000000)
 
-/* A virtual CPU may be held up for this long between a fault's sample and its stack's. */
-#define LONGEST_WRITE_NS UINT64_C(150000000)
-
 /* Among the registers that are sampled, r8 follows ip. */
 #define FIRST_NUMBERED_REGISTER (PERF_REG_X86_IP + 1)
 
@@ -30,7 +27,7 @@ static uint32_t key_of(const ProbeSample *sample)
 ProbeStackTicket probe_perf_stack_ticket(const ProbeRings *rings, const ProbeSample *sample)
 {
     return (ProbeStackTicket){sample->time_ns, key_of(sample),
-                              probe_rings_our_time_ns(rings, sample->time_ns) + LONGEST_WRITE_NS,
+                              probe_rings_our_time_ns(rings, sample->time_ns),
                               probe_rings_have_spare_stacks(rings) ? sample : NULL};
 }
 
@@ -111,6 +108,13 @@ static void add_spare(const void *sample, ProbeCaptures *captures)
     add_stack(captures, sample, FALSE);
 }
 
+static gboolean recurs(void *data, uint64_t stamp)
+{
+    const ProbePerfStacks *stacks = data;
+    return probe_backlog_fault_recurs(stacks->faults,
+                                      probe_rings_our_time_ns(stacks->rings, stamp));
+}
+
 static void take_sample(const struct perf_event_header *header, uint64_t time_ns G_GNUC_UNUSED,
                         void *data)
 {
@@ -154,5 +158,6 @@ static gboolean read_rings(void *data, ProbeCaptures *captures)
 
 ProbeCaptureFeed probe_perf_stack_feed(ProbePerfStacks *stacks)
 {
-    return (ProbeCaptureFeed){probe_rings_wake_fd(stacks->rings), read_rings, stacks, add_spare};
+    return (ProbeCaptureFeed){probe_rings_wake_fd(stacks->rings), read_rings, stacks, add_spare,
+                              recurs};
 }

@@ -1,12 +1,13 @@
 /* Connects the unwinder to the perf events that copy stacks. */
 #pragma once
 
-#include "probe/perf/rings.h"
+#include "probe/perf/backlog.h"
 #include "probe/stacks/unwinder.h"
 
-/* Set `rings`, which are PROBE_RINGS_OF_STACKS, and zero the rest. */
+/* Set `rings` and `faults`, and zero the rest. */
 typedef struct {
-    ProbeRings *rings;
+    ProbeRings *rings; /* These are PROBE_RINGS_OF_STACKS. */
+    ProbeBacklog *faults;
     ProbeCaptures *captures;
     /* The size of the copies is chosen anew after each round of samples. */
     int size;

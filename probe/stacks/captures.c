@@ -1,6 +1,9 @@
 #include "probe/stacks/captures.h"
 
+#include <linux/membarrier.h>
 #include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "lib/producer/producer.h"
 #include "probe/track/watcher.h"
@@ -10,7 +13,8 @@
 #define RECENT_PIECES 4093
 
 #define FORGET_AFTER_NS (3 * PROBE_STACK_LIFETIME_NS)
-#define LATEST_FOLLOWER_NS 1000000
+/* A stack that comes after its event is looked for during this time. */
+#define FOLLOWER_WAIT_NS UINT64_C(150000000)
 #define BUSY_RECORD_WAIT_US 100
 #define BUSY_RECORD_TRIES 2000
 
@@ -32,6 +36,7 @@ typedef struct {
 struct ProbeCaptures {
     ProbeCaptureFeed feed;
     ProbeWatcher *watcher; /* If it is NULL, only the main thread reads the feed. */
+    uint64_t settled_ns;   /* No event before this time still has its stack to come. */
 
     GMutex lock;         /* This guards the members below. */
     GHashTable *threads; /* Thread, by tid */
@@ -205,11 +210,12 @@ static ProbeCapture *find_held(ProbeCaptures *captures, uint32_t tid, ProbeStack
     Thread *thread = g_hash_table_lookup(captures->threads, GUINT_TO_POINTER(tid));
     if (!thread)
         return NULL;
-    const ProbeCapture *next = advance(thread, ticket.stamp - (ticket.due_ns != 0));
+    const ProbeCapture *next = advance(thread, ticket.stamp - (ticket.event_ns != 0));
     *has_later = next != NULL;
-    if (ticket.due_ns) {
+    if (ticket.event_ns) {
         if (!next || next->stack->state.key != ticket.key ||
-            next->head->stamp - ticket.stamp > LATEST_FOLLOWER_NS)
+            (next->head->stamp != ticket.stamp &&
+             captures->feed.recurs(captures->feed.data, next->head->stamp)))
             return NULL;
         make_current(thread, g_queue_pop_head(&thread->stacks));
     }
@@ -231,6 +237,20 @@ static ProbeCapture *use_spare(ProbeCaptures *captures, uint32_t tid, const void
     return thread->current;
 }
 
+/*
+ * A virtual CPU can be held up for any time between an event and its stack. The kernel writes both
+ * in one read-side section of RCU, and this barrier outlasts all such sections. A kernel with
+ * nohz_full refuses it, and there the wait that came before must do.
+ */
+static void settle(ProbeCaptures *captures)
+{
+    captures->settled_ns = pg_clock_now_ns();
+    g_mutex_unlock(&captures->lock);
+    syscall(SYS_membarrier, MEMBARRIER_CMD_GLOBAL, 0, 0);
+    g_mutex_lock(&captures->lock);
+    captures->feed.read(captures->feed.data, captures);
+}
+
 ProbeCapture *probe_captures_find(ProbeCaptures *captures, uint32_t tid, ProbeStackTicket ticket)
 {
     g_autoptr(GMutexLocker) locker G_GNUC_UNUSED = g_mutex_locker_new(&captures->lock);
@@ -245,8 +265,13 @@ ProbeCapture *probe_captures_find(ProbeCaptures *captures, uint32_t tid, ProbeSt
         /* A thread that was preempted may be in the middle of our record, or of one before it. */
         if (tries)
             g_usleep(BUSY_RECORD_WAIT_US);
-        has_all = pg_clock_now_ns() >= ticket.due_ns;
+        has_all = ticket.event_ns <= captures->settled_ns ||
+                  pg_clock_now_ns() >= ticket.event_ns + FOLLOWER_WAIT_NS;
         has_all &= captures->feed.read(captures->feed.data, captures);
+        capture = find_held(captures, tid, ticket, &has_later);
+    }
+    if (!capture && !has_later && ticket.event_ns > captures->settled_ns) {
+        settle(captures);
         capture = find_held(captures, tid, ticket, &has_later);
     }
     return capture || !ticket.spare ? capture : use_spare(captures, tid, ticket.spare);

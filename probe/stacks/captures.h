@@ -37,6 +37,11 @@ typedef struct {
     void *data;
     /* Adds the one stack that a ticket's `spare` stands for. It is NULL if no ticket has one. */
     void (*add_spare)(const void *spare, ProbeCaptures *captures);
+    /*
+     * Returns whether the event whose stack is being sought comes again up to `stamp`, so that a
+     * stack of that time is not its own. It is NULL if no ticket has `event_ns`.
+     */
+    gboolean (*recurs)(void *data, uint64_t stamp);
 } ProbeCaptureFeed;
 
 ProbeCaptures *probe_captures_new(ProbeCaptureFeed feed);
@@ -67,9 +72,9 @@ typedef struct {
     uint32_t key; /* It is 0 if the kernel has captured nothing. */
     /*
      * If this is 0, the stack is the thread's latest one up to `stamp`, and may serve many events.
-     * Otherwise it is written just after its one event, and is waited for until this time.
+     * Otherwise it is written after its one event, which came at this time by our clock.
      */
-    uint64_t due_ns;
+    uint64_t event_ns;
     const void *spare; /* Unless this is NULL, the feed can make a lesser stack of it. */
 } ProbeStackTicket;
 

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 import zstandard
 
-from support.abilities import needs_ebpf, needs_perf_events, needs_root
+from support.abilities import needs, needs_ebpf, needs_perf_events, needs_root
 from support.format import read
 from support.probe import PROBE
 from support.programs import pagein, run
@@ -95,6 +95,22 @@ def test_frame_pointers_stand_in_for_copies_that_perf_events_drop(has_frame_poin
         assert (fault.row["stack_end"] == "whole") == (callers == fault.callers)
     assert all("main" in functions(fault.row) for fault in found) or not has_frame_pointers
     assert "the ring of stacks was full" in errors
+
+
+@needs(len(os.sched_getaffinity(0)) > 1, "a second CPU")
+def test_a_fault_whose_copy_is_dropped_does_not_get_a_later_faults():
+    needs_perf_events()
+    with start(PROBE, "--mode", "perf", "--stacks", 200, "--buffer", 8, "-o", "run", "--",
+               stacks(), "wait", "twice") as probe:
+        assert probe.stdout.readline() == "ready\n"
+        probe.send_signal(signal.SIGSTOP)
+        print(file=probe.stdin, flush=True)
+        *_, line = [probe.stdout.readline() for _ in range(3)]
+        probe.send_signal(signal.SIGCONT)
+        probe.communicate()
+    dropped, kept = [row for row in faults("run") if row["page"] == line.split()[1]]
+    assert (dropped["stack_end"], functions(dropped).count("descend")) == ("cut-short", 0)
+    assert (kept["stack_end"], functions(kept).count("descend")) == ("whole", 3)
 
 
 @modes

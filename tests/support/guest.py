@@ -11,14 +11,17 @@ nothing. Transparent huge pages need about 768 MiB.
 """
 
 import base64
+import contextlib
 import lzma
 import os
 import re
 import select
 import shutil
+import signal
 import struct
 import subprocess
 import tempfile
+import threading
 import time
 from pathlib import Path
 
@@ -217,6 +220,25 @@ class Guest:
     def console(self):
         """What the kernel has printed."""
         return (self._folder / "console").read_text(errors="replace")
+
+    @contextlib.contextmanager
+    def held_up(self):
+        """Keeps stopping the guest's CPUs for 2 ms while its clock goes on, as a busy host does."""
+        is_over = threading.Event()
+
+        def keep_stopping():
+            while not is_over.wait(0.001):
+                self._qemu.send_signal(signal.SIGSTOP)
+                time.sleep(0.002)
+                self._qemu.send_signal(signal.SIGCONT)
+
+        thread = threading.Thread(target=keep_stopping)
+        thread.start()
+        try:
+            yield
+        finally:
+            is_over.set()
+            thread.join()
 
     def _read_line(self, what, timeout):
         deadline = time.monotonic() + timeout

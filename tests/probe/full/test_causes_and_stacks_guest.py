@@ -88,6 +88,14 @@ def test_every_shape_of_stack(guest, mode):
                                      f"-- stacks {' '.join(cases * 2)}"), cases)
 
 
+def test_a_cpu_that_is_held_up_between_a_fault_and_its_copy(guest):
+    """Each CPU's ring holds 1024 copies, which is more than the program has faults."""
+    with guest.held_up():
+        output = record(guest, "pagein-probe --mode perf --stacks 200 --buffer 64 -o run "
+                               "-- /static burst")
+    check_whole("run", output, ["burst"])
+
+
 def test_whole_stacks_without_root(guest):
     """This user's rings hold 128 copies, and a static program has fewer faults than that."""
     cases = ["plain", "deep", "signal", "callback"]
