@@ -238,6 +238,7 @@ gboolean pg_go_table_find_frame(const PgGoTable *table, uint64_t address, PgGoFr
     gboolean is_root = (g_str_has_prefix(name, "_rt0_") && !strstr(name, "_lib")) ||
                        g_str_equal(name, "runtime.mcall") || g_str_equal(name, "runtime.morestack");
     *frame = (PgGoFrame){value_at(table, index, FIELD_FRAME_SIZES, address),
-                         flags & FLAG_TOP_FRAME || is_root, (flags & FLAG_WRITES_SP) != 0};
+                         flags & FLAG_TOP_FRAME || is_root, (flags & FLAG_WRITES_SP) != 0,
+                         g_str_equal(name, "runtime.clone") ? function_address(table, index) : 0};
     return frame->size_bytes >= 0 && frame->size_bytes < INT32_MAX / 2;
 }

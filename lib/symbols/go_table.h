@@ -25,8 +25,9 @@ const char *pg_go_table_find_line(const PgGoTable *table, uint64_t address, int 
 typedef struct {
     int32_t size_bytes; /* This much lies between the stack pointer and the return address. */
     gboolean is_outermost;
-    gboolean
-        switches_stacks; /* The function sets the stack pointer, so `size_bytes` means nothing. */
+    /* The function sets the stack pointer, so `size_bytes` means nothing. */
+    gboolean switches_stacks;
+    uint64_t clone_start; /* If the function is the one that starts threads, this is its address. */
 } PgGoFrame;
 
 /* Returns FALSE if the table does not say, as none does from before Go 1.18. */

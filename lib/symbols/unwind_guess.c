@@ -12,6 +12,7 @@
 #define END_BRANCH "\xf3\x0f\x1e\xfa"
 #define SUBTRACT_FROM_SP "\x48\x83\xec" /* The amount follows in one byte. */
 #define MOVE_SP_TO_DI "\x48\x89\xe7"
+#define MOVE_SI_TO_SP "\x48\x89\xf4"
 #define MOVE_SP_TO_FP "\x89\xe5" /* On x86-64 it has a prefix. */
 #define MOVE_SP_TO_FP_REVERSED "\x8b\xec"
 #define CLEAR_FP "\x31\xed"
@@ -140,15 +141,25 @@ PgUnwindRule pg_unwind_guess_rule(PgBinary *binary, uint64_t address, unsigned w
     return (PgUnwindRule){.kind = PG_RULE_NONE};
 }
 
+/* Both threads go on in Go's clone. The new one's code comes last, and begins by taking its stack.
+ */
+static gboolean is_in_new_thread(Elf *elf, uint64_t clone_start, uint64_t address)
+{
+    PgCursor before = pg_elf_bytes_at(elf, clone_start);
+    return before.left_bytes && memmem(before.at, MIN(before.left_bytes, address - clone_start),
+                                       MOVE_SI_TO_SP, BYTES_OF(MOVE_SI_TO_SP));
+}
+
 PgUnwindRule pg_unwind_go_rule(PgBinary *binary, uint64_t address, unsigned word_bytes)
 {
     const PgGoTable *table = pg_binary_go_table(binary);
     PgGoFrame frame;
     if (!table || !pg_go_table_find_frame(table, address, &frame))
         return (PgUnwindRule){.kind = PG_RULE_NONE};
-    if (frame.is_outermost)
+    if (frame.is_outermost ||
+        (frame.clone_start && is_in_new_thread(pg_binary_elf(binary), frame.clone_start, address)))
         return (PgUnwindRule){.kind = PG_RULE_OUTERMOST};
-    if (frame.switches_stacks) {
+    if (frame.switches_stacks && !frame.clone_start) {
         PgUnwindRule rule = pg_unwind_frame_pointer_rule(word_bytes);
         rule.kind = PG_RULE_OTHER_STACK;
         return rule;
