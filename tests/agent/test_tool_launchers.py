@@ -128,7 +128,9 @@ def test_an_exec_after_dropping_root(open_folder):
 @pytest.mark.parametrize("scenario, mode, cause", [
     ("jail", 0o755, "had no Valgrind"), ("nobody", 0o711, "cannot be read")])
 def test_a_program_out_of_valgrinds_reach_runs_and_is_a_loss(open_folder, scenario, mode, cause):
-    assert cause in compare("./app", scenario, flags=["-static"], mode=mode)
+    # At the usual address, the program's heap could start in the arena.
+    flags = ["-static", "-Wl,-Ttext-segment=0x38000000"]
+    assert cause in compare("./app", scenario, flags=flags, mode=mode)
     assert [cause in loss["cause"] for loss in report("run.pagein")["losses"]] == [True]
 
 

@@ -6,7 +6,8 @@ from support.abilities import lacks
 from support.programs import BUILD, PAGE, fixture, run
 
 PROBE = BUILD / "bin/pagein-probe"
-MARKS, FILE_ARENA, ARENA = 0x20000000, 0x30000000, 0x40000000
+# The heap of a program that is not position-independent starts within 1 GiB of it, below ARENA.
+MARKS, FILE_ARENA, ARENA = 0x20000000, 0x30000000, 0x44000000
 
 
 def pager():

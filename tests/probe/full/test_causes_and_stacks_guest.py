@@ -76,7 +76,7 @@ def test_numa_balancing_agrees_with_the_kernels_count(guest, mode):
     # The probe leaves out its own faults, which the kernel counts.
     assert 100 <= sum(row["pid"] == output.split()[2] for row in hinted) <= after - before
     arena = [row["cause"] for row in events("run", "--kind", "fault", "--pid", output.split()[2])
-             if 0x40000000 <= int(row["page"], 16) < 0x40100000]
+             if 0x44000000 <= int(row["page"], 16) < 0x44100000]
     # Some kernels leave a page that they have moved write-protected.
     assert arena[:256] == ["zero"] * 256 and set(arena[256:]) - {"reuse"} == {"numa"}
 
