@@ -75,6 +75,17 @@ def test_an_offset_in_perfs_stack_is_not_taken_for_an_address():
     assert arena_names() == {"filler": UNUSUAL_PAGES}
 
 
+# The probe's catcher can be held up for a few milliseconds, and then says that it missed a binary.
+# This script waits for that thread alone. The main thread mostly comes too late all the same.
+AWAIT_CATCHER = """for task in /proc/$RECORDER/task/*; do
+    read name <$task/comm
+    while [ "$name" = catcher ]; do
+        read place <$task/wchan
+        case $place in *ep_poll*|*epoll*) break; esac
+    done
+done"""
+
+
 def two_builds(*flags):
     """They have one size, and their functions one address."""
     for name in "alpha", "omega":
@@ -88,7 +99,9 @@ def test_two_builds_at_one_path(recorder, put, flags):
     needs_real_time()
     two_builds(*flags)
     said = record(recorder, "taskset", "-c", min(os.sched_getaffinity(0)), "sh", "-c",
-                  f"{put} alpha app; ./app plain; {put} omega app; ./app plain; rm app").stderr
+                  f"""RECORDER=$PPID; for build in alpha omega; do
+                          {put} $build app; ./app plain; {AWAIT_CATCHER}
+                      done; rm app""").stderr
     assert (arena_names(), said) == ({"alpha": UNUSUAL_PAGES, "omega": UNUSUAL_PAGES}, "")
 
 
@@ -104,8 +117,12 @@ def test_a_program_whose_mount_namespace_ends_with_it(recorder):
     needs_namespaces()
     needs_real_time()
     os.mkdir("inside")
+    Path("await").write_text(AWAIT_CATCHER)
+    Path("end.c").write_text('#include <stdlib.h>\n'
+                             '__attribute__((destructor)) void end(void) { system(". ./await"); }')
     record(recorder, "unshare", "--mount", "sh", "-c",
-           f"mount -t tmpfs none inside; cp {unusual()} inside; exec inside/unusual plain")
+           f"""mount -t tmpfs none inside; cp {unusual(os.path.abspath("end.c"))} inside
+               RECORDER=$PPID exec inside/unusual plain""")
     assert arena_names() == {"filler": UNUSUAL_PAGES}
 
 
