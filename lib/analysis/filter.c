@@ -16,13 +16,24 @@ static int compare_spaces(const void *left, const void *right)
     return PG_COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
 }
 
+void pg_spaces_sort(GArray *spaces)
+{
+    g_array_sort(spaces, compare_spaces);
+    uint32_t *values = (uint32_t *)spaces->data;
+    guint count = 0;
+    for (guint i = 0; i < spaces->len; i++)
+        if (!count || values[count - 1] != values[i])
+            values[count++] = values[i];
+    g_array_set_size(spaces, count);
+}
+
 PgFilter *pg_filter_of_spaces(const uint32_t *spaces, guint count)
 {
     if (count == 0)
         return NULL;
     PgFilter *filter = pg_filter_new();
     filter->spaces = g_array_append_vals(g_array_new(FALSE, FALSE, sizeof *spaces), spaces, count);
-    g_array_sort(filter->spaces, compare_spaces);
+    pg_spaces_sort(filter->spaces);
     for (guint i = 0; i < count; i++)
         filter->space_bits |= pg_space_bit(spaces[i]);
     return filter;

@@ -55,6 +55,9 @@ static inline uint64_t pg_space_bit(uint32_t space)
     return UINT64_C(1) << space % 64;
 }
 
+/* Puts an array of uint32_t spaces into rising order, and leaves each in it once. */
+void pg_spaces_sort(GArray *spaces);
+
 gboolean pg_filter_has_same_spaces(const PgFilter *one, const PgFilter *other);
 gboolean pg_filter_takes_space(const PgFilter *filter, uint32_t space);
 

@@ -122,17 +122,21 @@ static gboolean takes_place(PgPass *pass, const PgStep *step)
     return file && pg_filter_takes_mapping(pass->filter, file->path);
 }
 
-/* Only an event and a Populate note belong to a thread. Any other note passes. */
+/* Only events, and Populate and Stall notes, belong to a thread. Any other note passes. */
 static gboolean takes_thread(PgPass *pass, const PgStep *step)
 {
     const PgItem *item = step->item;
     if (step->changes & PG_CHANGED_THREADS)
         pass->judged_tid = 0;
-    if (item->kind == PG_KIND(NOTE) && !pg_item_note(item, PG_NOTE(POPULATE)))
+    uint32_t tid = 0;
+    if (pg_kind_is_event(item->kind))
+        tid = item->event.tid;
+    else if (pg_item_note(item, PG_NOTE(POPULATE)))
+        tid = item->note->populate->tid;
+    else if (pg_item_note(item, PG_NOTE(STALL)))
+        tid = item->note->stall->tid;
+    else if (item->kind == PG_KIND(NOTE))
         return TRUE;
-    uint32_t tid = item->kind == PG_KIND(NOTE)    ? item->note->populate->tid
-                   : item->kind == PG_KIND(BLOCK) ? 0
-                                                  : item->event.tid;
     if (!tid || !step->process)
         return FALSE;
     if (tid != pass->judged_tid)
@@ -158,6 +162,10 @@ static PgLeftOut judge(PgPass *pass, const PgStep *step)
         left_out |= PG_OTHER_KIND;
     if (filter->causes && pg_kind_is_event(kind) &&
         !(filter->causes >> pg_step_trigger(step).cause & 1))
+        left_out |= PG_OTHER_KIND;
+    /* A stall has no kind of event, no cause and no address. */
+    if ((filter->kinds || filter->causes || filter->mappings) &&
+        pg_item_note(step->item, PG_NOTE(STALL)))
         left_out |= PG_OTHER_KIND;
     if (filter->threads && !takes_thread(pass, step))
         left_out |= PG_OTHER_THREAD;

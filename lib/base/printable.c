@@ -55,3 +55,9 @@ char *pg_printable_command(const char *const *words)
     }
     return g_string_free(line, FALSE);
 }
+
+char *pg_printable_basename(const char *path)
+{
+    const char *slash = path[0] == '/' ? strrchr(path, '/') : NULL;
+    return pg_printable(slash && slash[1] ? slash + 1 : path);
+}

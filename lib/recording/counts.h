@@ -69,6 +69,17 @@ pg_counts_add_event(PgCounts *counts, const PgItem *item, uint64_t weight)
     }
 }
 
+/*
+ * Returns the time that an item adds to the total that threads waited. A stall inside a fault adds
+ * nothing, since the fault's latency includes it.
+ */
+static inline uint64_t pg_item_waited_ns(const PgItem *item)
+{
+    if (pg_item_note(item, PG_NOTE(STALL)))
+        return item->note->stall->in_fault ? 0 : item->note->stall->duration_ns;
+    return pg_kind_is_fault(item->kind) ? item->event.latency_ns : 0;
+}
+
 static inline void pg_counts_add(PgCounts *sum, const PgCounts *counts)
 {
 #define PG_COUNTS_ADD(name) sum->name += counts->name;

@@ -3,12 +3,14 @@
 #include <string.h>
 
 #include "lib/base/error.h"
+#include "lib/recording/bytes.h"
 #include "lib/recording/kinds.h"
 
 #define KNOWN_FACTS (((PgFacts)1 << PG_FACT_COUNT) - 1)
 #define UNDER_VALGRIND "with `pagein record`"
 #define NATIVELY "with `pagein record --native`"
 #define WITH_EBPF "as root with `pagein record --native`"
+#define WITH_FENTRY "with `pagein-probe --mode fentry`"
 #define FACT(name) [PAGEIN__FACT__FACT_##name]
 
 static const struct {
@@ -28,8 +30,7 @@ static const struct {
     FACT(KERNEL_FAULTS) = {"kernel-faults", "faults inside system calls", WITH_EBPF},
     FACT(LATENCIES) = {"latencies", "latencies", WITH_EBPF},
     FACT(FRAMES) = {"frames", "physical frames", WITH_EBPF},
-    FACT(POPULATED) = {"populated", "pages mapped without a trap",
-                       "with `pagein-probe --mode fentry`"},
+    FACT(POPULATED) = {"populated", "pages mapped without a trap", WITH_FENTRY},
     FACT(PAGE_CACHE) = {"page-cache", "page cache", WITH_EBPF},
     FACT(NAMES) = {"names", "names", "without --no-symbols"},
     FACT(STACKS) = {"stacks", "stacks", "with `pagein record --stacks N`"},
@@ -44,6 +45,12 @@ static const struct {
     FACT(THREAD_NAMES) = {"thread-names", "names of threads", NATIVELY},
     FACT(STACK_ENDS) = {"stack-ends", "ends of stacks", "with `pagein record --native --stacks N`"},
     FACT(POPULATE_CALLS) = {"populate-calls", "calls that map pages without a trap", WITH_EBPF},
+    FACT(STALLS) = {"stalls", "stalls", WITH_EBPF},
+    FACT(THROTTLES) = {"throttles", "throttling by memory.high", WITH_FENTRY},
+    FACT(READ_WAITS) = {"read-waits", "waits inside read()", WITH_FENTRY},
+    FACT(KILLS) = {"kills", "OOM kills", WITH_EBPF},
+    FACT(LIMITS) = {"limits", "limits of cgroups", "with cgroup v2, " WITH_EBPF},
+    FACT(NEIGHBOURS) = {"neighbours", "other processes' use of memory", WITH_EBPF},
     FACT(TIMES) = {"times", "times or marks", UNDER_VALGRIND},
     FACT(DESCRIPTIONS) = {"descriptions", "descriptions of code", "with `valgrind --tool=pagein`"},
 };
@@ -79,9 +86,18 @@ static PgFacts facts_of_recorder(Pagein__Producer producer)
     }
 }
 
+static gboolean is_of_whole_machine(const Pagein__RunHeader *header)
+{
+    g_auto(GStrv) words = pg_bytes_dup_all(header->command, header->n_command);
+    return *words && g_str_has_suffix(*words, "pagein-probe") &&
+           g_strv_contains((const char *const *)words, "--all");
+}
+
 static PgFacts derive_facts(const Pagein__RunHeader *header)
 {
     PgFacts facts = facts_of_recorder(header->producer);
+    if (header->producer == PAGEIN__PRODUCER__PRODUCER_EBPF && is_of_whole_machine(header))
+        facts |= PG_FACT(NEIGHBOURS);
     for (size_t i = 0; i < header->n_limitations; i++)
         for (size_t known = 0; known < G_N_ELEMENTS(LIMITATIONS); known++) {
             size_t length = strlen(LIMITATIONS[known].start);

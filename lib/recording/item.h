@@ -11,6 +11,8 @@
 /* These macros shorten the generated names, as in PG_ACCESS(READ) and PG_NOTE(MAP). */
 #define PG_ACCESS(name) PAGEIN__ACCESS__ACCESS_##name
 #define PG_CAUSE(name) PAGEIN__CAUSE__CAUSE_##name
+#define PG_STALL(name) PAGEIN__STALL_KIND__STALL_KIND_##name
+#define PG_REASON(name) PAGEIN__REASON__REASON_##name
 #define PG_USE(name) PAGEIN__USE__USE_##name
 #define PG_NOTE(name) PAGEIN__NOTE__BODY_##name
 #define PG_FRAME(name) PAGEIN__FRAME__BODY_##name
@@ -26,6 +28,7 @@
                      .field = (message)})
 
 #define PG_USE_COUNT (PG_USE(FAIL) + 1)
+#define PG_STALL_COUNT (PG_STALL(READ) + 1)
 
 /* A page event. columns.h lists its other fields, and 0 means unknown in each of them. */
 #define PG_EVENT_FIELD(name, field, coding, type, value_count) type name;

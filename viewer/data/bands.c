@@ -101,7 +101,7 @@ static Band band_of_region(const Builder *builder, uint32_t space, const PgRegio
     uint64_t first = region->start >> builder->model->page_shift;
     return (Band){.first = {PLACE_PAGE, space, first},
                   .count = ((region->end - 1) >> builder->model->page_shift) + 1 - first,
-                  .title = text_basename(path ? path : "[unknown]"),
+                  .title = pg_printable_basename(path ? path : "[unknown]"),
                   .is_file = mapping->file != NULL,
                   .is_valgrinds = mapping->valgrind};
 }

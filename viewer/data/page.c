@@ -113,7 +113,7 @@ static void describe_region(const Session *session, const PgRegion *region, uint
 {
     const PgMapping *mapping = region->mapping;
     const char *path = pg_names_mapping(session->names, mapping);
-    g_autofree char *name = text_basename(path ? path : "unknown");
+    g_autofree char *name = pg_printable_basename(path ? path : "unknown");
     const char *protection = pg_protection_name(region->protection);
     texts[FACT_MAPPING] =
         g_strdup_printf("%s %s%s%s", name, protection, mapping->shared ? ", shared" : "",

@@ -13,7 +13,7 @@ static void *answer(void *summary, const SideQuestion *question)
     query.view = PG_VIEW_FUNCTION;
     query.max_rows = 1;
     g_autoptr(PgRows) all = pg_summary_rows(summary, &query);
-    results->flame = flame_new(code, pg_counts_page_ins(&all->total.counts));
+    results->flame = pg_flame_new(code, pg_counts_page_ins(&all->total.counts));
     results->intervals = pg_summary_intervals(summary, question->processes);
     results->progress = question->progress;
     return results;
@@ -23,7 +23,7 @@ static void free_answer(void *data)
 {
     Profile *results = data;
     pg_rows_free(results->rows);
-    flame_free(results->flame);
+    pg_flame_free(results->flame);
     g_array_unref(results->intervals);
     g_free(results);
 }

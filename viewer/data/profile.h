@@ -1,7 +1,7 @@
 /* The analysis behind `pagein report`, for the chosen processes and range, in the background. */
 #pragma once
 
-#include "viewer/data/flame.h"
+#include "lib/analysis/flame/flame.h"
 #include "viewer/data/job.h"
 #include "viewer/data/side_replay.h"
 
@@ -23,7 +23,7 @@ typedef struct {
 typedef struct {
     PgView view; /* This is the view that `rows` has. */
     PgRows *rows;
-    Flame *flame;
+    PgFlame *flame;
     GArray *intervals; /* PgInterval */
     double progress;   /* The results cover this share of the run. */
 

@@ -19,12 +19,6 @@ char *text_rounded(double number)
     return g_strdup_printf("%.*f%s", whole ? 0 : 1, number, *units);
 }
 
-char *text_basename(const char *path)
-{
-    const char *slash = path[0] == '/' ? strrchr(path, '/') : NULL;
-    return pg_printable(slash && slash[1] ? slash + 1 : path);
-}
-
 char *text_time(const Session *session, uint64_t time_ns)
 {
     uint64_t since_us = (time_ns - MIN(time_ns, session->run->origin_ns)) / 1000;
@@ -64,7 +58,7 @@ char *text_mapping(const Session *session, const Event *event, uint64_t address)
 {
     const PgMapping *mapping = mapping_of(session, event, address);
     const char *path = pg_names_mapping(session->names, mapping);
-    g_autofree char *name = text_basename(path ? path : "");
+    g_autofree char *name = pg_printable_basename(path ? path : "");
     return g_strconcat(mapping && mapping->valgrind ? "Valgrind: " : "", name, NULL);
 }
 
@@ -78,7 +72,7 @@ char *text_code(const Session *session, const Event *event, uint64_t ip)
         return pg_printable(function);
     if (!mapping || !mapping->file)
         return g_strdup_printf("0x%" PRIx64, ip);
-    g_autofree char *file = text_basename(mapping->file->path);
+    g_autofree char *file = pg_printable_basename(mapping->file->path);
     return g_strdup_printf("%s+0x%" PRIx64, file, ip - mapping->start + mapping->offset);
 }
 
@@ -87,7 +81,7 @@ char *text_frame(const PgStackFrame *frame)
     if (frame->kind != PG_STACK_FRAME_SCRIPT || !frame->source)
         return pg_printable(frame->label);
     g_autofree char *function = pg_printable(frame->label);
-    g_autofree char *file = text_basename(frame->source);
+    g_autofree char *file = pg_printable_basename(frame->source);
     return frame->line ? g_strdup_printf("%s (%s:%d)", function, file, frame->line)
                        : g_strdup_printf("%s (%s)", function, file);
 }

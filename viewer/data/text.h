@@ -7,7 +7,6 @@
 #include "viewer/data/session.h"
 
 char *text_rounded(double number); /* Rounds a rate or a count, as in "1.2 M". */
-char *text_basename(const char *path);
 
 /* For all the functions below, the caller must hold the session's lock. */
 

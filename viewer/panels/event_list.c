@@ -1,6 +1,7 @@
 /* The events that lead up to the moment, newest last. */
 #include <inttypes.h>
 
+#include "lib/base/printable.h"
 #include "lib/base/quantity.h"
 #include "viewer/data/page.h"
 #include "viewer/data/playhead.h"
@@ -68,7 +69,7 @@ static char *text_of(void *data, guint row, guint column)
                : fields->swap_slot ? g_strdup_printf("slot %" PRIu64, fields->swap_slot)
                                    : NULL;
     case MAPPING:
-        return file && !fields->address ? text_basename(file->path)
+        return file && !fields->address ? pg_printable_basename(file->path)
                                         : text_mapping(session, event, fields->address);
     default:
         return fields->ip ? text_code(session, event, fields->ip)

@@ -52,7 +52,7 @@ static char *text_of(void *data, guint row, guint column)
     g_autofree char *label =
         pg_bytes_dup(run->header->label.len ? run->header->label : run->header->host);
     g_autofree char *name =
-        run->header->label.len || !words[0] ? pg_printable(label) : text_basename(words[0]);
+        run->header->label.len || !words[0] ? pg_printable(label) : pg_printable_basename(words[0]);
     gboolean is_complete = run->state == PAGEIN__RUN_INFO__STATE__COMPLETE;
     return is_complete ? g_steal_pointer(&name)
                        : g_strdup_printf("%s (%s)", name, pg_run_state_name(run->state));

@@ -98,7 +98,7 @@ static char *text_of(void *data, guint index, guint column)
     const List *list = data;
     const Row *row = &g_array_index(list->rows, Row, index);
     if (column == MODULE)
-        return row->function->module ? text_basename(row->function->module) : NULL;
+        return row->function->module ? pg_printable_basename(row->function->module) : NULL;
     if (column == NAME) {
         g_autofree char *name = pg_printable(row->function->name);
         return g_strconcat(name, row->calls->recursive_count ? " [recursive]" : "", NULL);

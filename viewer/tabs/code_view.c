@@ -112,7 +112,7 @@ static char *text_of(void *data, guint index, guint column)
     case NAME:
         return name_of(view, row);
     case FILE_NAME:
-        return text_basename(row->file ? row->file : "");
+        return pg_printable_basename(row->file ? row->file : "");
     case SHARE:
         return pg_value_text(
             pg_share(figure, pg_counts_page_ins(&view->profile->rows->total.counts)));

@@ -17,7 +17,7 @@ struct FlameGraph {
     Profile *profile;
     GtkWidget *widget;
     GtkWidget *drawing;
-    const Flame *focus; /* This function is as wide as the graph. It is NULL without a profile. */
+    const PgFlame *focus; /* This function is as wide as the graph. It is NULL without a profile. */
     /* These names lead from the root to `focus`, and find it again in the next profile. */
     GPtrArray *path;
     char *search;
@@ -25,7 +25,7 @@ struct FlameGraph {
 
 /* Where a function is drawn. */
 typedef struct {
-    const Flame *flame;
+    const PgFlame *flame;
     double x;
     double width;
     int depth;
@@ -65,7 +65,7 @@ static void draw_box(const FlameGraph *graph, Box box, void *data)
 {
     const Canvas *canvas = data;
     const Colour *tones = canvas->palette->tones;
-    const Flame *flame = box.flame;
+    const PgFlame *flame = box.flame;
     Colour colour = colour_mix(tones[TONE_BACKGROUND],
                                palette_category(canvas->palette, g_str_hash(flame->file)),
                                0.5 + (g_str_hash(flame->name) % 8) / 40.0);
@@ -95,7 +95,7 @@ static void hit_box(const FlameGraph *graph G_GNUC_UNUSED, Box box, void *data)
         point->flame = box.flame;
 }
 
-static const Flame *flame_at(const FlameGraph *graph, double x, double y)
+static const PgFlame *flame_at(const FlameGraph *graph, double x, double y)
 {
     Box point = {NULL, x, 0, (int)floor((y - MARGIN) / ROW_HEIGHT)};
     visit_graph(graph, hit_box, &point);
@@ -107,7 +107,7 @@ static void measure_box(const FlameGraph *graph G_GNUC_UNUSED, Box box, void *da
     *(int *)data = MAX(*(int *)data, box.depth + 1);
 }
 
-static char *describe(const FlameGraph *graph, const Flame *flame)
+static char *describe(const FlameGraph *graph, const PgFlame *flame)
 {
     const char *noun = session_has_faults(graph->session) ? "fault" : "first touch";
     return pg_value_text(PG_PHRASE("{}{}{}\n{}, {}", pg_text(flame->name),
@@ -116,12 +116,12 @@ static char *describe(const FlameGraph *graph, const Flame *flame)
                                    pg_share(flame->weight, graph->profile->flame->weight)));
 }
 
-static void set_focus(FlameGraph *graph, const Flame *focus)
+static void set_focus(FlameGraph *graph, const PgFlame *focus)
 {
     SESSION_LOCK(graph->session);
     graph->focus = focus;
     g_ptr_array_set_size(graph->path, 0);
-    for (const Flame *flame = focus; flame && flame->parent; flame = flame->parent)
+    for (const PgFlame *flame = focus; flame && flame->parent; flame = flame->parent)
         g_ptr_array_insert(graph->path, 0, g_strdup(flame->name));
     int rows = 0;
     if (focus)
@@ -134,7 +134,7 @@ static void set_focus(FlameGraph *graph, const Flame *focus)
 
 static gboolean on_button(GtkWidget *widget, GdkEventButton *event, FlameGraph *graph)
 {
-    const Flame *flame = flame_at(graph, event->x, event->y);
+    const PgFlame *flame = flame_at(graph, event->x, event->y);
     gtk_widget_grab_focus(widget);
     if (flame && event->button == GDK_BUTTON_PRIMARY)
         set_focus(graph, flame);
@@ -143,7 +143,7 @@ static gboolean on_button(GtkWidget *widget, GdkEventButton *event, FlameGraph *
 
 static gboolean on_key(GtkWidget *widget G_GNUC_UNUSED, GdkEventKey *event, FlameGraph *graph)
 {
-    const Flame *focus = graph->focus;
+    const PgFlame *focus = graph->focus;
     int sideways = (event->keyval == GDK_KEY_Right) - (event->keyval == GDK_KEY_Left);
     guint index;
     if (!focus || (!sideways && event->keyval != GDK_KEY_Up && event->keyval != GDK_KEY_Down))
@@ -163,16 +163,16 @@ static gboolean on_tooltip(GtkWidget *widget G_GNUC_UNUSED, int x, int y, gboole
                            GtkTooltip *tooltip, FlameGraph *graph)
 {
     SESSION_LOCK(graph->session);
-    const Flame *flame = by_keyboard ? graph->focus : flame_at(graph, x, y);
+    const PgFlame *flame = by_keyboard ? graph->focus : flame_at(graph, x, y);
     g_autofree char *text = flame ? describe(graph, flame) : NULL;
     gtk_tooltip_set_text(tooltip, text);
     return text != NULL;
 }
 
-static const Flame *child_named(const Flame *flame, const char *name)
+static const PgFlame *child_named(const PgFlame *flame, const char *name)
 {
     for (guint i = 0; i < flame->children->len; i++)
-        if (strcmp(((const Flame *)flame->children->pdata[i])->name, name) == 0)
+        if (strcmp(((const PgFlame *)flame->children->pdata[i])->name, name) == 0)
             return flame->children->pdata[i];
     return NULL;
 }
@@ -180,7 +180,7 @@ static const Flame *child_named(const Flame *flame, const char *name)
 static void on_change(void *data, Change changes G_GNUC_UNUSED)
 {
     FlameGraph *graph = data;
-    const Flame *focus = graph->profile->flame;
+    const PgFlame *focus = graph->profile->flame;
     for (guint i = 0; focus && i < graph->path->len && child_named(focus, graph->path->pdata[i]);
          i++)
         focus = child_named(focus, graph->path->pdata[i]);
@@ -193,7 +193,7 @@ FlameGraph *flame_graph_new(Session *session, Profile *profile)
     *graph = (FlameGraph){session,
                           profile,
                           gtk_scrolled_window_new(NULL, NULL),
-                          drawing_area_new("Flame graph"),
+                          drawing_area_new("PgFlame graph"),
                           NULL,
                           g_ptr_array_new_with_free_func(g_free),
                           g_strdup("")};

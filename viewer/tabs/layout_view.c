@@ -128,7 +128,7 @@ static void draw_half(const Canvas *canvas, const PgWaste *waste, gboolean after
     int width = canvas->width - 2 * MARGIN;
     Grid grid = fit_grid(waste->code, width, canvas->height / 2 - canvas->line_height - 2 * MARGIN);
     const GArray *pages = after ? waste->after : waste->before;
-    g_autofree char *name = text_basename(waste->path);
+    g_autofree char *name = pg_printable_basename(waste->path);
     g_autofree char *count = pg_format_count(pages->len);
     g_autofree char *wasted =
         pg_format_size((uint64_t)pages->len * PG_LAYOUT_PAGE_BYTES - waste->used_bytes);

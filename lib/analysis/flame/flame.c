@@ -1,11 +1,10 @@
-#include "viewer/data/flame.h"
+#include "lib/analysis/flame/flame.h"
 
 #include <string.h>
 
 #include "lib/base/printable.h"
-#include "viewer/data/text.h"
 
-void flame_free(Flame *flame)
+void pg_flame_free(PgFlame *flame)
 {
     g_ptr_array_unref(flame->children);
     g_free(flame->name);
@@ -13,32 +12,35 @@ void flame_free(Flame *flame)
     g_free(flame);
 }
 
-static Flame *new_node(Flame like)
+static PgFlame *new_node(PgFlame like)
 {
-    like.children = g_ptr_array_new_with_free_func((GDestroyNotify)flame_free);
+    like.children = g_ptr_array_new_with_free_func((GDestroyNotify)pg_flame_free);
     return g_memdup2(&like, sizeof like);
 }
 
 static guint hash_node(const void *key)
 {
-    const Flame *node = key;
+    const PgFlame *node = key;
     return g_str_hash(node->name) ^ g_direct_hash(node->parent);
 }
 
 static gboolean is_same_node(const void *left, const void *right)
 {
-    const Flame *a = left;
-    const Flame *b = right;
+    const PgFlame *a = left;
+    const PgFlame *b = right;
     return a->parent == b->parent && !strcmp(a->name, b->name) && !strcmp(a->file, b->file);
 }
 
-static Flame *descend(GHashTable *nodes, Flame *parent, const PgStackFrame *frame, uint64_t weight)
+static PgFlame *descend(GHashTable *nodes, PgFlame *parent, const PgStackFrame *frame,
+                        uint64_t weight)
 {
-    g_autofree char *file = text_basename(frame->file ?: "");
+    g_autofree char *file = pg_printable_basename(frame->file ?: "");
     g_autofree char *name = pg_printable(frame->label);
-    Flame *node = g_hash_table_lookup(nodes, &(Flame){name, file, 0, parent, NULL});
+    PgFlame *node =
+        g_hash_table_lookup(nodes, &(PgFlame){.name = name, .file = file, .parent = parent});
     if (!node) {
-        node = new_node((Flame){g_steal_pointer(&name), g_steal_pointer(&file), 0, parent, NULL});
+        node = new_node((PgFlame){
+            .name = g_steal_pointer(&name), .file = g_steal_pointer(&file), .parent = parent});
         g_ptr_array_add(parent->children, node);
         g_hash_table_add(nodes, node);
     }
@@ -46,7 +48,7 @@ static Flame *descend(GHashTable *nodes, Flame *parent, const PgStackFrame *fram
     return node;
 }
 
-static void add_cause(GHashTable *nodes, Flame *leaf, Pagein__Cause cause, uint64_t weight)
+static void add_cause(GHashTable *nodes, PgFlame *leaf, Pagein__Cause cause, uint64_t weight)
 {
     g_autofree char *label = g_strdup_printf("[%s]", pg_cause_name(cause));
     descend(nodes, leaf, &(PgStackFrame){.label = label}, weight);
@@ -54,21 +56,21 @@ static void add_cause(GHashTable *nodes, Flame *leaf, Pagein__Cause cause, uint6
 
 static int compare_weights(const void *left, const void *right)
 {
-    const Flame *a = *(Flame *const *)left;
-    const Flame *b = *(Flame *const *)right;
+    const PgFlame *a = *(PgFlame *const *)left;
+    const PgFlame *b = *(PgFlame *const *)right;
     return a->weight != b->weight ? (a->weight < b->weight ? 1 : -1) : strcmp(a->name, b->name);
 }
 
-static void sort(Flame *flame)
+static void sort(PgFlame *flame)
 {
     g_ptr_array_sort(flame->children, compare_weights);
     for (guint i = 0; i < flame->children->len; i++)
         sort(flame->children->pdata[i]);
 }
 
-Flame *flame_new(const PgRows *rows, uint64_t whole_weight)
+PgFlame *pg_flame_new(const PgRows *rows, uint64_t whole_weight)
 {
-    Flame *root = new_node((Flame){g_strdup("all"), g_strdup(""), 0, NULL, NULL});
+    PgFlame *root = new_node((PgFlame){.name = g_strdup("all"), .file = g_strdup("")});
     g_autoptr(GHashTable) nodes = g_hash_table_new(hash_node, is_same_node);
     for (guint i = 0; i < rows->rows->len; i++) {
         const PgRow *row = &g_array_index(rows->rows, PgRow, i);
@@ -76,7 +78,7 @@ Flame *flame_new(const PgRows *rows, uint64_t whole_weight)
         if (weight == 0)
             continue;
         root->weight += weight;
-        Flame *node = root;
+        PgFlame *node = root;
         for (uint32_t frame = row->depth; frame-- > 0;)
             node = descend(nodes, node, row->frames[frame], weight);
         for (Pagein__Cause cause = 1; row->cause_faults && cause < PG_CAUSE_COUNT; cause++)
