@@ -8,12 +8,8 @@ static void *answer(void *summary, const SideQuestion *question)
     PgQuery query = {.view = question->choice, .processes = question->processes};
     results->view = query.view;
     results->rows = pg_summary_rows(summary, &query);
-    query.view = g_hash_table_size(question->model->stacks) ? PG_VIEW_STACK : PG_VIEW_FUNCTION;
-    g_autoptr(PgRows) code = pg_summary_rows(summary, &query);
-    query.view = PG_VIEW_FUNCTION;
-    query.max_rows = 1;
-    g_autoptr(PgRows) all = pg_summary_rows(summary, &query);
-    results->flame = pg_flame_new(code, pg_counts_page_ins(&all->total.counts));
+    results->flame = pg_flame_of_summary(summary, question->processes,
+                                         g_hash_table_size(question->model->stacks) > 0);
     results->intervals = pg_summary_intervals(summary, question->processes);
     results->progress = question->progress;
     return results;

@@ -80,11 +80,21 @@ static PgUsageFile *file_of(PgUsage *usage, const PgMapping *mapping)
     return file;
 }
 
+void pg_usage_cut_suffixes(char *name)
+{
+    static const char *const suffixes[] = {" [clone ",    ".llvm.",      ".lto_priv.",
+                                           ".constprop.", ".isra.",      ".part.",
+                                           ".cold",       ".localalias", ".__uniq."};
+    for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++) {
+        char *cut = strstr(name, suffixes[i]);
+        if (cut && cut > name && cut[-1] != '.')
+            *cut = '\0';
+    }
+}
+
 /* Returns a symbol's name such that a function's parts and clones all have the function's name. */
 static const char *stable_name(PgUsage *usage, const PgSymbol *symbol)
 {
-    static const char *const suffixes[] = {".llvm.", ".lto_priv.", ".constprop.", ".isra.",
-                                           ".part.", ".cold",      ".localalias", ".__uniq."};
     const char *name = symbol ? g_hash_table_lookup(usage->names_by_symbol, symbol) : NULL;
     if (name || !symbol)
         return name;
@@ -92,9 +102,7 @@ static const char *stable_name(PgUsage *usage, const PgSymbol *symbol)
     char *cut = usage->kind == PG_USAGE_TEXT ? (char *)pg_names_find_place(linked) : NULL;
     if (cut)
         *cut = '\0';
-    for (size_t i = 0; i < G_N_ELEMENTS(suffixes); i++)
-        if ((cut = strstr(linked, suffixes[i])) && cut > linked && cut[-1] != '.')
-            *cut = '\0';
+    pg_usage_cut_suffixes(linked);
     g_autofree char *readable = pg_demangle(g_strchomp(linked));
     name = *readable ? pg_names_intern(usage->names, readable) : NULL;
     g_hash_table_insert(usage->names_by_symbol, (void *)symbol, (char *)name);

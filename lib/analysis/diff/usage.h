@@ -57,3 +57,6 @@ typedef struct PgUsage {
  * change each time a program is linked.
  */
 extern const PgAnalysis pg_usage_analysis;
+
+/* Cuts from a function's name, mangled or not, what marks it as a part or a clone of another. */
+void pg_usage_cut_suffixes(char *name);

@@ -2,7 +2,22 @@
 
 #include <string.h>
 
+#include "lib/analysis/diff/counterparts.h"
 #include "lib/base/printable.h"
+
+typedef enum {
+    SIDE_ONLY,
+    SIDE_BEFORE,
+    SIDE_AFTER
+} Side;
+
+typedef struct {
+    PgFlame *root;
+    GHashTable *nodes; /* This is the set of all nodes but the root. */
+    gboolean has_causes;
+    Side side;             /* This is the run whose rows are being added. */
+    GHashTable *new_paths; /* It maps paths of the earlier run to those of the later, or is NULL. */
+} Builder;
 
 void pg_flame_free(PgFlame *flame)
 {
@@ -31,27 +46,91 @@ static gboolean is_same_node(const void *left, const void *right)
     return a->parent == b->parent && !strcmp(a->name, b->name) && !strcmp(a->file, b->file);
 }
 
-static PgFlame *descend(GHashTable *nodes, PgFlame *parent, const PgStackFrame *frame,
-                        uint64_t weight)
+static Builder begin(gboolean has_causes)
 {
-    g_autofree char *file = pg_printable_basename(frame->file ?: "");
-    g_autofree char *name = pg_printable(frame->label);
-    PgFlame *node =
-        g_hash_table_lookup(nodes, &(PgFlame){.name = name, .file = file, .parent = parent});
+    return (Builder){.root = new_node((PgFlame){.name = g_strdup("all"), .file = g_strdup("")}),
+                     .nodes = g_hash_table_new(hash_node, is_same_node),
+                     .has_causes = has_causes};
+}
+
+static void weigh(const Builder *builder, PgFlame *node, uint64_t weight)
+{
+    node->weight += weight;
+    node->before += builder->side == SIDE_BEFORE ? weight : 0;
+    node->after += builder->side == SIDE_AFTER ? weight : 0;
+}
+
+/* Adds weight to a child of `parent`. If `label` is NULL, the child is named for its file. */
+static PgFlame *descend(const Builder *builder, PgFlame *parent, const char *label,
+                        const char *path, uint64_t weight)
+{
+    if (path && builder->side == SIDE_BEFORE)
+        path = g_hash_table_lookup(builder->new_paths, path) ?: path;
+    g_autofree char *label_of_file = label ? NULL : pg_stack_frame_label_of_file(path);
+    g_autofree char *file = pg_printable_basename(path ?: "");
+    g_autofree char *name = pg_printable(label ?: label_of_file);
+    if (label && builder->side != SIDE_ONLY)
+        pg_usage_cut_suffixes(name);
+    PgFlame *node = g_hash_table_lookup(builder->nodes,
+                                        &(PgFlame){.name = name, .file = file, .parent = parent});
     if (!node) {
         node = new_node((PgFlame){
             .name = g_steal_pointer(&name), .file = g_steal_pointer(&file), .parent = parent});
         g_ptr_array_add(parent->children, node);
-        g_hash_table_add(nodes, node);
+        g_hash_table_add(builder->nodes, node);
     }
-    node->weight += weight;
+    weigh(builder, node, weight);
     return node;
 }
 
-static void add_cause(GHashTable *nodes, PgFlame *leaf, Pagein__Cause cause, uint64_t weight)
+static void add_row(const Builder *builder, const PgRow *row, uint64_t weight)
 {
-    g_autofree char *label = g_strdup_printf("[%s]", pg_cause_name(cause));
-    descend(nodes, leaf, &(PgStackFrame){.label = label}, weight);
+    PgFlame *node = builder->root;
+    weigh(builder, node, weight);
+    for (uint32_t i = row->depth; i-- > 0;) {
+        const PgStackFrame *frame = row->frames[i];
+        gboolean is_named_for_file = frame->file && !frame->function;
+        node = descend(builder, node, is_named_for_file ? NULL : frame->label, frame->file, weight);
+    }
+    gboolean has_causes = builder->has_causes && row->cause_faults;
+    for (Pagein__Cause cause = 1; has_causes && cause < PG_CAUSE_COUNT; cause++) {
+        if (!row->cause_faults[cause])
+            continue;
+        g_autofree char *label = g_strdup_printf("[%s]", pg_cause_name(cause));
+        descend(builder, node, label, NULL, row->cause_faults[cause]);
+    }
+    if (row->depth)
+        return;
+    node = descend(builder, node, NULL, row->file, weight);
+    if (row->name)
+        descend(builder, node, row->name, row->file, weight);
+}
+
+static void add_rows(const Builder *builder, const PgRows *rows, uint64_t whole_weight)
+{
+    uint64_t added = 0;
+    for (guint i = 0; i < rows->rows->len; i++) {
+        const PgRow *row = &g_array_index(rows->rows, PgRow, i);
+        uint64_t weight = pg_counts_page_ins(&row->counts);
+        if (weight)
+            add_row(builder, row, weight);
+        added += weight;
+    }
+    if (whole_weight > added) {
+        descend(builder, builder->root, "[no stack]", NULL, whole_weight - added);
+        weigh(builder, builder->root, whole_weight - added);
+    }
+}
+
+static void add_summary(const Builder *builder, PgSummary *summary, const PgFilter *processes,
+                        gboolean has_stacks)
+{
+    PgQuery query = {.view = has_stacks ? PG_VIEW_STACK : PG_VIEW_FUNCTION, .processes = processes};
+    g_autoptr(PgRows) code = pg_summary_rows(summary, &query);
+    query.view = PG_VIEW_FUNCTION;
+    query.max_rows = 1;
+    g_autoptr(PgRows) all = pg_summary_rows(summary, &query);
+    add_rows(builder, code, pg_counts_page_ins(&all->total.counts));
 }
 
 static int compare_weights(const void *left, const void *right)
@@ -68,33 +147,52 @@ static void sort(PgFlame *flame)
         sort(flame->children->pdata[i]);
 }
 
+static PgFlame *end(const Builder *builder)
+{
+    g_hash_table_unref(builder->nodes);
+    sort(builder->root);
+    return builder->root;
+}
+
 PgFlame *pg_flame_new(const PgRows *rows, uint64_t whole_weight)
 {
-    PgFlame *root = new_node((PgFlame){.name = g_strdup("all"), .file = g_strdup("")});
-    g_autoptr(GHashTable) nodes = g_hash_table_new(hash_node, is_same_node);
-    for (guint i = 0; i < rows->rows->len; i++) {
-        const PgRow *row = &g_array_index(rows->rows, PgRow, i);
-        uint64_t weight = pg_counts_page_ins(&row->counts);
-        if (weight == 0)
-            continue;
-        root->weight += weight;
-        PgFlame *node = root;
-        for (uint32_t frame = row->depth; frame-- > 0;)
-            node = descend(nodes, node, row->frames[frame], weight);
-        for (Pagein__Cause cause = 1; row->cause_faults && cause < PG_CAUSE_COUNT; cause++)
-            if (row->cause_faults[cause])
-                add_cause(nodes, node, cause, row->cause_faults[cause]);
-        if (row->depth)
-            continue;
-        g_autofree char *file = pg_stack_frame_label_of_file(row->file);
-        node = descend(nodes, node, &(PgStackFrame){.file = row->file, .label = file}, weight);
-        if (row->name)
-            descend(nodes, node, &(PgStackFrame){.file = row->file, .label = row->name}, weight);
+    Builder builder = begin(TRUE);
+    add_rows(&builder, rows, whole_weight);
+    return end(&builder);
+}
+
+PgFlame *pg_flame_of_summary(PgSummary *summary, const PgFilter *processes, gboolean has_stacks)
+{
+    Builder builder = begin(TRUE);
+    add_summary(&builder, summary, processes, has_stacks);
+    return end(&builder);
+}
+
+static GHashTable *find_new_paths(const PgUsage *before, const PgUsage *after)
+{
+    GHashTable *paths = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) counterparts = pg_counterparts_find(before, after);
+    g_autoptr(GList) files = g_hash_table_get_values(before->files);
+    for (const GList *each = files; each; each = each->next) {
+        const PgUsageFile *old = each->data;
+        const PgUsageFile *new = g_hash_table_lookup(counterparts, old);
+        if (new)
+            g_hash_table_insert(paths, (char *)old->path, (char *)new->path);
     }
-    if (whole_weight > root->weight) {
-        descend(nodes, root, &(PgStackFrame){.label = "[no stack]"}, whole_weight - root->weight);
-        root->weight = whole_weight;
-    }
-    sort(root);
-    return root;
+    return paths;
+}
+
+PgFlame *pg_flame_of_change(const PgUsage *before, const PgUsage *after)
+{
+    gboolean has_stacks =
+        g_hash_table_size(before->model->stacks) && g_hash_table_size(after->model->stacks);
+    g_autoptr(GHashTable) new_paths = find_new_paths(before, after);
+    Builder builder = begin(pg_run_holds(before->model->header, PG_FACT(CAUSES)) &&
+                            pg_run_holds(after->model->header, PG_FACT(CAUSES)));
+    builder.new_paths = new_paths;
+    builder.side = SIDE_BEFORE;
+    add_summary(&builder, before->summary, NULL, has_stacks);
+    builder.side = SIDE_AFTER;
+    add_summary(&builder, after->summary, NULL, has_stacks);
+    return end(&builder);
 }
