@@ -51,14 +51,6 @@ GStrv cli_parse(const CliCommand *command, GStrv argv, const GOptionEntry *optio
     return cli_parse_tables(command, argv, tables, connection, min_count, max_count, error);
 }
 
-char *cli_installed_path(const char *relative)
-{
-    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *bin = g_path_get_dirname(self ? self : "/usr/bin/pagein");
-    g_autofree char *prefix = g_path_get_dirname(bin);
-    return g_build_filename(prefix, relative, NULL);
-}
-
 PgDocument *cli_document_new(gboolean json, FILE *out)
 {
     struct winsize size;

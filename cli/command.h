@@ -34,11 +34,5 @@ GStrv cli_parse_tables(const CliCommand *command, GStrv argv, const GOptionEntry
                        PgSourceOptions *connection, guint min_count, guint max_count,
                        GError **error);
 
-/*
- * Returns the path of another part of this installation, as a new string. `relative` starts from
- * the installation's prefix, as in "bin/pagein-probe".
- */
-char *cli_installed_path(const char *relative);
-
 /* Returns a new document that is drawn on `out` as JSON, or else as text for its terminal. */
 PgDocument *cli_document_new(gboolean json, FILE *out);

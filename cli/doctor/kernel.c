@@ -5,6 +5,7 @@
 #include "cli/command.h"
 #include "cli/doctor/doctor.h"
 #include "cli/huge/system.h"
+#include "lib/base/child.h"
 
 #define KERNEL "Kernel"
 #define HUGE_PAGES "Huge pages"
@@ -20,7 +21,7 @@ static const char *line_after(GStrv lines, const char *start)
 
 void doctor_check_kernel(Doctor *doctor)
 {
-    g_autofree char *probe = cli_installed_path("bin/pagein-probe");
+    g_autofree char *probe = pg_installed_path("bin/pagein-probe");
     if (!g_file_test(probe, G_FILE_TEST_IS_EXECUTABLE)) {
         doctor_add(doctor, KERNEL, DOCTOR_WARNING,
                    "install the package pagein-probe, or build with -DPAGEIN_PROBE=ON",

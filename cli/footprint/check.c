@@ -127,7 +127,7 @@ static gboolean run_inside(const PgBundle *bundle, const char *scratch, const ch
 static gboolean run_outside(const char *scratch, const char *directory, GStrv command,
                             Result *result, PgFootprint **used, GError **error)
 {
-    g_autofree char *probe = cli_installed_path("bin/pagein-probe");
+    g_autofree char *probe = pg_installed_path("bin/pagein-probe");
     g_autofree char *recording = g_build_filename(scratch, "outside.pagein", NULL);
     const char *const words[] = {probe, "--files", "-o", recording, "--"};
     if (access(probe, X_OK) == 0 &&

@@ -7,6 +7,7 @@
 #include "cli/huge/pool.h"
 #include "cli/huge/system.h"
 #include "cli/huge/watch.h"
+#include "lib/base/child.h"
 #include "lib/base/error.h"
 #include "preload/huge/obstacle.h"
 #include "preload/huge/settings.h"
@@ -37,7 +38,7 @@ static void append_to(const char *variable, const char *entry)
 
 static void preload_library(void)
 {
-    g_autofree char *folder = cli_installed_path(PAGEIN_LIBEXEC "/huge");
+    g_autofree char *folder = pg_installed_path(PAGEIN_LIBEXEC "/huge");
     g_autofree char *own = g_build_filename(folder, "x86_64", HUGE_LIBRARY, NULL);
     g_autofree char *by_platform = g_build_filename(folder, "$PLATFORM", NULL);
     g_autofree char *library = g_build_filename(by_platform, HUGE_LIBRARY, NULL);

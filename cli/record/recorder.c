@@ -45,7 +45,7 @@ static GStrv end_with(GStrvBuilder *words, GStrv command)
 
 int cli_record_natively(const CliRecording *recording, GStrv command, GError **error)
 {
-    g_autofree char *probe = cli_installed_path("bin/pagein-probe");
+    g_autofree char *probe = pg_installed_path("bin/pagein-probe");
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     g_strv_builder_add(words, probe);
     add_option(words, "--output", recording->output);

@@ -1,11 +1,12 @@
 #include "cli/record/valgrind_lib.h"
 
 #include "cli/command.h"
+#include "lib/base/child.h"
 #include "lib/base/error.h"
 
 char *cli_find_valgrind_lib(GError **error)
 {
-    g_autofree char *folder = cli_installed_path(PAGEIN_LIBEXEC);
+    g_autofree char *folder = pg_installed_path(PAGEIN_LIBEXEC);
     g_autofree char *sender = g_build_filename(folder, "pagein-sender", NULL);
     if (g_file_test(sender, G_FILE_TEST_IS_EXECUTABLE))
         return g_steal_pointer(&folder);

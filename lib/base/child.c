@@ -123,7 +123,8 @@ static void reap(PgChild *child, int options)
 
 gboolean pg_child_runs(PgChild *child)
 {
-    pg_relay_pass_on(child->relay, child->wait_status < 0 ? child->pid : 0);
+    if (child->relay)
+        pg_relay_pass_on(child->relay, child->wait_status < 0 ? child->pid : 0);
     if (child->wait_status < 0)
         reap(child, WNOHANG);
     return child->wait_status < 0;
@@ -147,4 +148,12 @@ gboolean pg_child_finish(PgChild *child, GError **error)
 gboolean pg_child_run(PgChild *child, const PgChildPlan *plan, GError **error)
 {
     return pg_child_start(child, plan, error) && pg_child_finish(child, error);
+}
+
+char *pg_installed_path(const char *relative)
+{
+    g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
+    g_autofree char *bin = g_path_get_dirname(self ? self : "/usr/bin/pagein");
+    g_autofree char *prefix = g_path_get_dirname(bin);
+    return g_build_filename(prefix, relative, NULL);
 }

@@ -66,3 +66,9 @@ int pg_command_check(const char *name);
  * shell gives in that case.
  */
 int pg_command_refuse(const char *name, int cause);
+
+/*
+ * Returns the path of another part of this installation, as a new string. `relative` starts from
+ * the installation's prefix, as in "bin/pagein-probe".
+ */
+char *pg_installed_path(const char *relative);
