@@ -30,6 +30,7 @@ void pg_page_ranges_forget(PgModel *model, PgProcess *process, uint64_t start, u
 {
     uint64_t first = start >> model->page_shift;
     uint64_t end = pg_page_end_index(model, start, size_bytes);
+    model->step.vacated = pg_process_mapping(process, start);
     for (uint64_t index = first, count; index < end; index += count) {
         uint64_t at = pg_aliases_find(process->aliases, index, end, &count);
         if (process->loans)

@@ -33,6 +33,8 @@ typedef struct {
     const PgItem *next;       /* The item that follows at once, or NULL if that is not known. */
     const PgProcess *process; /* It is NULL if the item belongs to no address space. */
     PgChanges changes;
+    /* If a note has emptied a range of pages, this is the mapping at its start, or else NULL. */
+    const PgMapping *vacated;
     PgLeftOut left_out; /* It is 0 unless a filter leaves the item out. */
     /*
      * `weight` is the number of times that the item counts. It is 0 if the item is left out, and

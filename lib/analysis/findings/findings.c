@@ -1,5 +1,17 @@
 #include "lib/analysis/findings/findings.h"
 
+#include "lib/analysis/findings/churn.h"
+#include "lib/analysis/findings/cold_start.h"
+#include "lib/analysis/findings/copies.h"
+#include "lib/analysis/findings/kills.h"
+#include "lib/analysis/findings/limits.h"
+#include "lib/analysis/findings/pressure.h"
+#include "lib/analysis/findings/stalls.h"
+#include "lib/base/compare.h"
+
+#define REMARK(draft, ...)                                                                         \
+    g_ptr_array_add((draft)->findings->remarks, (char *)pg_say_that(draft, __VA_ARGS__))
+
 static const struct {
     const char *name;
     const char *title;
@@ -22,6 +34,124 @@ const char *pg_finding_kind_name(PgFindingKind kind)
 const char *pg_finding_kind_title(PgFindingKind kind)
 {
     return KINDS[kind].title;
+}
+
+static void finding_free(void *data)
+{
+    PgFinding *finding = data;
+    g_ptr_array_unref(finding->evidence);
+    g_array_unref(finding->victims);
+    g_array_unref(finding->spaces);
+    g_array_unref(finding->stacks);
+    g_free(finding);
+}
+
+static int compare_findings(const void *left, const void *right)
+{
+    const PgFinding *a = *(PgFinding *const *)left;
+    const PgFinding *b = *(PgFinding *const *)right;
+    return PG_COMPARE(b->kind == PG_FINDING_OOM_KILL, a->kind == PG_FINDING_OOM_KILL) ?:
+           PG_COMPARE(b->waited_ns, a->waited_ns) ?: PG_COMPARE(a->from_ns, b->from_ns);
+}
+
+/* Returns a new phrase such as "2.1 s in minor faults, 1.0 s in stalls". */
+static char *describe_unexplained(PgDraft *draft)
+{
+    static const char *const places[PG_WAIT_CLASS_COUNT] = {
+        [PG_WAIT_MINOR] = "in minor faults",
+        [PG_WAIT_FIRST_READ] = "reading files for the first time",
+        [PG_WAIT_FILE_AGAIN] = "reading evicted pages again",
+        [PG_WAIT_SWAP] = "waiting for swap",
+        [PG_WAIT_STALL] = "in stalls",
+    };
+    GString *text = g_string_new(NULL);
+    for (PgWaitClass class = 0; class < PG_WAIT_CLASS_COUNT; class ++) {
+        uint64_t rest_ns = draft->inquiry->waited_ns[class] - draft->explained_ns[class];
+        if (rest_ns > draft->findings->unexplained_ns / 20)
+            g_string_append_printf(text, "%s%s %s", text->len ? ", " : "",
+                                   pg_say_time(draft, rest_ns), places[class]);
+    }
+    return g_string_free(text, FALSE);
+}
+
+static void account_for_waiting(PgDraft *draft)
+{
+    PgFindings *findings = draft->findings;
+    for (PgWaitClass class = 0; class < PG_WAIT_CLASS_COUNT; class ++) {
+        findings->waited_ns += draft->inquiry->waited_ns[class];
+        findings->unexplained_ns += draft->inquiry->waited_ns[class] - draft->explained_ns[class];
+    }
+    g_autofree char *parts = describe_unexplained(draft);
+    const char *waited = pg_say_time(draft, findings->waited_ns);
+    if (findings->unexplained_ns < findings->waited_ns)
+        REMARK(draft, "Of the %s that threads waited, no finding explains %s (%s)%s%s.", waited,
+               pg_say_time(draft, findings->unexplained_ns),
+               pg_say_share(draft, (double)findings->unexplained_ns / (double)findings->waited_ns),
+               *parts ? ": " : "", parts);
+    else if (findings->waited_ns)
+        REMARK(draft, "Threads waited %s in all%s: %s.", waited,
+               findings->list->len ? ", which no finding explains" : "", parts);
+
+    PgMemoryState before;
+    PgMemoryState after;
+    findings->knows_pressure = pg_limits_around(draft->inquiry->limits, "", draft->begin_ns,
+                                                draft->end_ns, &before, &after) &&
+                               before.has_pressure && after.has_pressure;
+    if (!findings->knows_pressure)
+        return;
+    findings->pressure_some_ns = pg_since(before.some_ns, after.some_ns);
+    findings->pressure_full_ns = pg_since(before.full_ns, after.full_ns);
+    if (findings->pressure_some_ns)
+        REMARK(draft,
+               "By the kernel's own count (PSI), memory held up some of the machine's work for %s, "
+               "and all of it for %s.",
+               pg_say_time(draft, findings->pressure_some_ns),
+               pg_say_time(draft, findings->pressure_full_ns));
+    else
+        REMARK(draft, "The kernel counted no memory pressure (PSI) on the machine.");
+}
+
+static void admit_gaps(PgDraft *draft)
+{
+    const PgModel *model = draft->inquiry->model;
+    PgFacts wanted = PG_FACT(PAGE_CACHE) | PG_FACT(STALLS) | PG_FACT(THROTTLES) |
+                     PG_FACT(READ_WAITS) | PG_FACT(KILLS) | PG_FACT(LIMITS) | PG_FACT(NEIGHBOURS);
+    g_autofree char *lacking = pg_facts_describe(wanted & ~model->header->facts, "or");
+    if (*lacking)
+        REMARK(draft, "The run holds no %s.", lacking);
+    if (model->loss_count)
+        REMARK(draft, "The run has lost events, so the waits may have been longer.");
+}
+
+PgFindings *pg_inquiry_findings(PgInquiry *inquiry)
+{
+    PgFindings *findings = g_new(PgFindings, 1);
+    *findings = (PgFindings){.list = g_ptr_array_new_with_free_func(finding_free),
+                             .is_judged = inquiry->is_judged,
+                             .remarks = g_ptr_array_new(),
+                             .strings = g_string_chunk_new(4096),
+                             .blocks = g_ptr_array_new_with_free_func(g_free)};
+    PgDraft draft = {.inquiry = inquiry, .findings = findings};
+    if (!inquiry->is_judged) {
+        findings->verdict = "This run does not hold who waited or why. For findings, record as "
+                            "root with `pagein record --native`.";
+        return findings;
+    }
+    pg_pass_span(inquiry->pass, &draft.begin_ns, &draft.end_ns);
+    pg_kills_draft(&draft);
+    pg_pressure_draft(&draft);
+    pg_cgroup_limits_draft(&draft);
+    pg_stalls_draft(&draft);
+    pg_cold_start_draft(&draft);
+    pg_copies_draft(&draft);
+    pg_churn_draft(&draft);
+    g_ptr_array_sort(findings->list, compare_findings);
+    for (guint i = 0; i < findings->list->len; i++)
+        pg_spaces_sort(((PgFinding *)findings->list->pdata[i])->spaces);
+    findings->verdict = findings->list->len ? NULL : "Nothing stands out.";
+    account_for_waiting(&draft);
+    admit_gaps(&draft);
+    return findings;
 }
 
 void pg_findings_free(PgFindings *findings)

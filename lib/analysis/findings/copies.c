@@ -1,0 +1,106 @@
+#include "lib/analysis/findings/copies.h"
+
+#define MIN_COPIED_BYTES (UINT64_C(8) << 20)
+/* This much memory is worth a finding, however quickly it was copied. */
+#define LARGE_COPIED_BYTES (UINT64_C(64) << 20)
+/* Every fork copies a few pages, and a shell or a server forks often. */
+#define MIN_BYTES_FOR_EACH_FORK (UINT64_C(4) << 20)
+#define MIN_INTENSITY 0.005
+#define MAX_LEAD_NS (15 * PG_SECOND_NS)
+
+typedef struct PgCopying {
+    PgAccount account;
+    const PgActor *parent;
+    const PgActor *main_child; /* More was copied because of this child than of any other. */
+    uint64_t main_child_pages;
+    guint fork_count;
+    uint64_t parent_pages; /* The parent made this many of the copies. */
+} Copying;
+
+void pg_copies_fork(PgActor *child)
+{
+    child->shares_parent = TRUE;
+    child->parent->latest_child = child;
+    child->parent->sharing_children++;
+}
+
+void pg_copies_end(PgActor *child)
+{
+    if (child->shares_parent)
+        child->parent->sharing_children--;
+    child->shares_parent = FALSE;
+}
+
+gboolean pg_copies_charge(PgInquiry *inquiry, const PgWait *wait)
+{
+    PgActor *actor = wait->actor;
+    gboolean is_parent = actor->sharing_children > 0;
+    if (!is_parent && !actor->shares_parent)
+        return FALSE;
+    PgActor *parent = is_parent ? actor : actor->parent;
+    PgActor *child = is_parent ? actor->latest_child : actor;
+    Copying *spell = pg_spell_at(inquiry->copyings, &parent->copying, sizeof *spell, wait->end_ns);
+    spell->parent = parent;
+    if (child->copied_ns < spell->account.from_ns || !spell->fork_count) {
+        child->copied_pages = 0;
+        spell->fork_count++;
+    }
+    child->copied_ns = wait->end_ns;
+    if (++child->copied_pages > spell->main_child_pages) {
+        spell->main_child = child;
+        spell->main_child_pages = child->copied_pages;
+    }
+    spell->parent_pages += is_parent;
+    pg_account_add(&spell->account, wait);
+    return TRUE;
+}
+
+static void draft_copying(PgDraft *draft, const Copying *spell)
+{
+    const PgAccount *account = &spell->account;
+    uint64_t copied_bytes = pg_inquiry_bytes(draft->inquiry, account->count);
+    if (copied_bytes < MIN_COPIED_BYTES ||
+        pg_inquiry_bytes(draft->inquiry, spell->main_child_pages) < MIN_BYTES_FOR_EACH_FORK ||
+        (copied_bytes < LARGE_COPIED_BYTES && !pg_draft_matters(draft, account, MIN_INTENSITY)))
+        return;
+    uint64_t onset_ns = pg_account_onset(account);
+    uint64_t fork_ns = spell->main_child->process->start_time_ns;
+    PgFinding *finding = pg_draft_from_account(
+        draft, PG_FINDING_COPY_ON_WRITE, account,
+        fork_ns <= onset_ns && fork_ns + MAX_LEAD_NS >= onset_ns ? fork_ns : onset_ns,
+        account->until_ns);
+    gboolean by_parent = spell->parent_pages >= account->count / 2;
+    const PgActor *other = by_parent ? spell->main_child : spell->parent;
+    const char *title = pg_process_title(other->process);
+    finding->text =
+        pg_say_that(draft,
+                    "%s, %s spent %s copying %s of memory, by writing to pages that were shared "
+                    "with its %s, %s (pid %u).",
+                    pg_say_span(draft, finding), pg_say_victims(draft, finding, NULL),
+                    pg_say_time(draft, account->waited_ns), pg_say_size(draft, copied_bytes),
+                    by_parent ? "child" : "parent", title, other->process->pid);
+    finding->advice =
+        by_parent ? pg_say_that(draft,
+                                "Fork when there are fewer writes, and leave room for %s more "
+                                "while the child lives.",
+                                pg_say_size(draft, pg_inquiry_bytes(draft->inquiry,
+                                                                    spell->main_child_pages)))
+                  : "Keep the children from writing to what they inherit, as gc.freeze() does in "
+                    "Python, or fork before it is loaded.";
+    pg_draft_accuse(
+        draft, finding,
+        (PgCulprit){other->process->pid, other->party->name, other->party->cgroup, NULL});
+    g_array_append_val(finding->spaces, other->process->space);
+    pg_draft_list_victims(draft, finding);
+    PG_EVIDENCE(draft, finding, "%s were copied after %s; the costliest fork was at %s.",
+                pg_say_count(draft, account->count, "page"),
+                pg_say_count(draft, spell->fork_count, "fork"),
+                pg_say_moment(draft, spell->main_child->process->start_time_ns));
+}
+
+void pg_copies_draft(PgDraft *draft)
+{
+    const GPtrArray *spells = draft->inquiry->copyings;
+    for (guint i = 0; i < spells->len; i++)
+        draft_copying(draft, spells->pdata[i]);
+}

@@ -1,0 +1,58 @@
+#include "lib/analysis/findings/growth.h"
+
+#include "lib/base/compare.h"
+
+#define SPARE_RUNS 4096
+
+uint64_t *pg_growth_count_kept(const PgActor *actor)
+{
+    const PgGrowthRun *runs = (const PgGrowthRun *)actor->growth->data;
+    guint run_count = actor->growth->len;
+    uint64_t *counts = g_new0(uint64_t, run_count);
+    size_t found = 0;
+    uint64_t index = 0;
+    for (const PgPage *page; (page = pg_table_peek_next(actor->process->pages, &index, UINT64_MAX));
+         index++) {
+        if ((page->state != PG_PAGE_RESIDENT && page->state != PG_PAGE_SWAPPED) ||
+            page->order < runs->first_order)
+            continue;
+        if (page->order < runs[found].first_order ||
+            (found + 1 < run_count && page->order >= runs[found + 1].first_order))
+            found = PG_FIRST_WHERE(i, run_count, runs[i].first_order > page->order) - 1;
+        counts[found]++;
+    }
+    return counts;
+}
+
+/* Drops the runs whose pages have all gone, so that the log stays in proportion to the process. */
+static void compact(PgActor *actor)
+{
+    g_autofree uint64_t *counts = pg_growth_count_kept(actor);
+    PgGrowthRun *runs = (PgGrowthRun *)actor->growth->data;
+    guint kept_count = 0;
+    for (guint i = 0; i < actor->growth->len; i++)
+        if (counts[i] || (!runs[i].is_growth && (!kept_count || runs[kept_count - 1].is_growth)))
+            runs[kept_count++] = runs[i];
+    g_array_set_size(actor->growth, kept_count);
+}
+
+void pg_growth_log(PgActor *actor, const PgGrowthRun *run)
+{
+    uint32_t first_order = actor->page_order + 1;
+    actor->page_order = actor->process->page_order;
+    GArray *log = actor->growth = actor->growth ?: g_array_new(FALSE, FALSE, sizeof *run);
+    const PgGrowthRun *last = log->len ? &g_array_index(log, PgGrowthRun, log->len - 1) : NULL;
+    if (last && first_order <= last->first_order) {
+        /* The numbers have wrapped around, so the older ones no longer say anything. */
+        g_array_set_size(log, 0);
+    } else if (last && last->is_growth == run->is_growth &&
+               (!run->is_growth ||
+                (last->stack == run->stack && (run->stack || last->ip == run->ip) &&
+                 run->time_ns - last->time_ns < PG_TICK_NS))) {
+        return;
+    } else if (log->len > 3 * actor->known_pages + SPARE_RUNS) {
+        compact(actor);
+    }
+    g_array_append_val(log, *run);
+    g_array_index(log, PgGrowthRun, log->len - 1).first_order = first_order;
+}

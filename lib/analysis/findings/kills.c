@@ -1,0 +1,270 @@
+#include "lib/analysis/findings/kills.h"
+
+#include <signal.h>
+
+#include "lib/analysis/findings/evictions.h"
+#include "lib/analysis/findings/kill_scene.h"
+#include "lib/analysis/findings/limits.h"
+#include "lib/recording/bytes.h"
+
+/* Kills under one limit that follow one another this closely are one finding. */
+#define TOGETHER_NS (2 * PG_SECOND_NS)
+/* Looking at kills may take this many steps for each that the model has taken. */
+#define STEPS_FOR_EACH_STEP 16
+#define FREE_STEPS 1000000
+#define LOWERED_NS (5 * PG_SECOND_NS)
+
+typedef struct {
+    const PgActor *actor;
+    const char *cgroup;
+    uint64_t resident_bytes;
+    uint64_t waited_ns;
+} Killed;
+
+typedef struct {
+    GArray *victims;    /* Killed */
+    const char *cgroup; /* This is the interned cgroup of the limit, or "" for the machine. */
+    uint64_t limit_bytes;
+    uint64_t time_ns;
+    uint64_t latest_ns;
+    gboolean is_inferred; /* The run has no Kill notes. */
+    gboolean is_examined;
+    PgKillScene scene;
+} Kill;
+
+struct PgKills {
+    GPtrArray *list;
+    uint64_t step_count;
+};
+
+static void kill_free(void *data)
+{
+    Kill *kill = data;
+    g_array_unref(kill->victims);
+    pg_kill_scene_clear(&kill->scene);
+    g_free(kill);
+}
+
+PgKills *pg_kills_new(void)
+{
+    PgKills *kills = g_new(PgKills, 1);
+    *kills = (PgKills){.list = g_ptr_array_new_with_free_func(kill_free)};
+    return kills;
+}
+
+void pg_kills_free(PgKills *kills)
+{
+    g_ptr_array_unref(kills->list);
+    g_free(kills);
+}
+
+static Kill *add_victim(PgInquiry *inquiry, PgActor *actor, const char *cgroup,
+                        uint64_t resident_bytes)
+{
+    PgKills *kills = inquiry->kills;
+    uint64_t now_ns = inquiry->model->time_ns;
+    cgroup = pg_names_intern(inquiry->pass->names, cgroup);
+    Kill *kill = kills->list->len ? kills->list->pdata[kills->list->len - 1] : NULL;
+    /* A process that has started since the last kill has grown by itself, and is a new case. */
+    if (!kill || kill->cgroup != cgroup || now_ns - kill->latest_ns > TOGETHER_NS ||
+        actor->process->start_time_ns > kill->time_ns) {
+        kill = g_new(Kill, 1);
+        *kill = (Kill){.victims = g_array_new(FALSE, FALSE, sizeof(Killed)),
+                       .cgroup = cgroup,
+                       .time_ns = now_ns,
+                       .is_examined = kills->step_count <
+                                      FREE_STEPS + STEPS_FOR_EACH_STEP * inquiry->model->step_count,
+                       .scene.from_ns = now_ns};
+        if (kill->is_examined)
+            kill->scene = pg_kill_scene(inquiry, actor, *cgroup ? cgroup : "/", &kills->step_count);
+        g_ptr_array_add(kills->list, kill);
+    }
+    kill->latest_ns = now_ns;
+    actor->was_killed = TRUE;
+    Killed killed = {actor, actor->party->cgroup, resident_bytes,
+                     pg_actor_waited_since(actor, kill->scene.from_ns)};
+    g_array_append_val(kill->victims, killed);
+    return kill;
+}
+
+void pg_kills_observe(PgInquiry *inquiry, PgActor *actor, const Pagein__Kill *note)
+{
+    g_autofree char *cgroup = pg_bytes_dup(note->cgroup);
+    if (!actor->was_killed)
+        add_victim(inquiry, actor, cgroup, note->resident_bytes)->limit_bytes = note->limit_bytes;
+}
+
+void pg_kills_see_end(PgInquiry *inquiry, PgActor *actor)
+{
+    const PgProcess *process = actor->process;
+    if (pg_inquiry_holds(inquiry, PG_FACT(KILLS)) ||
+        process->ending != PAGEIN__ENDING__ENDING_SIGNAL || process->status != SIGKILL)
+        return;
+    /*
+     * Anyone may send SIGKILL. It is taken for the kernel's only if the process was large and still
+     * growing, while reclaim was at work and could not swap.
+     */
+    uint64_t now_ns = inquiry->model->time_ns;
+    const uint64_t *pages = process->pages_by_state;
+    gboolean by_cgroup = now_ns - pg_evictions_latest_ns(inquiry->evictions, TRUE) < TOGETHER_NS;
+    gboolean by_machine =
+        now_ns - pg_evictions_latest_ns(inquiry->evictions, FALSE) < TOGETHER_NS &&
+        pages[PG_PAGE_RESIDENT] > inquiry->model->memory.frames.cell_count / 3;
+    if ((by_cgroup || by_machine) && now_ns - actor->party->grew_ns < TOGETHER_NS &&
+        actor->grown_pages >= actor->peak_pages / 10 * 9 &&
+        actor->grown_pages >= pages[PG_PAGE_RESIDENT] / 2 &&
+        !pg_evictions_is_swapping(inquiry->evictions))
+        add_victim(inquiry, actor, by_machine ? "" : actor->party->cgroup,
+                   pg_inquiry_bytes(inquiry, pages[PG_PAGE_RESIDENT]))
+            ->is_inferred = TRUE;
+}
+
+static const PgStackFrame *copy_frame(PgDraft *draft, const PgStackFrame *frame)
+{
+    if (!frame)
+        return NULL;
+    PgStackFrame *copy = g_memdup2(frame, sizeof *frame);
+    g_ptr_array_add(draft->findings->blocks, copy);
+    const char **texts[] = {&copy->function, &copy->source, &copy->file, &copy->label};
+    for (size_t i = 0; i < G_N_ELEMENTS(texts); i++)
+        *texts[i] =
+            *texts[i] ? g_string_chunk_insert_const(draft->findings->strings, *texts[i]) : NULL;
+    copy->inlined_in = copy_frame(draft, frame->inlined_in);
+    return copy;
+}
+
+static void add_stacks(PgDraft *draft, PgFinding *finding, const PgKillScene *scene)
+{
+    for (int i = 0; i < PG_MAX_GROWN_STACKS && scene->stacks[i].frames; i++) {
+        const PgSceneStack *stack = &scene->stacks[i];
+        const PgStackFrame **frames = g_new(const PgStackFrame *, stack->frames->len);
+        g_ptr_array_add(draft->findings->blocks, frames);
+        for (guint n = 0; n < stack->frames->len; n++)
+            frames[n] = copy_frame(draft, stack->frames->pdata[n]);
+        PgGrownStack grown = {stack->actor->process->pid,
+                              pg_say_that(draft, "%s", stack->actor->party->name),
+                              stack->size_bytes, stack->frames->len, frames};
+        g_array_append_val(finding->stacks, grown);
+    }
+}
+
+static const char *say_kill(PgDraft *draft, const PgFinding *finding, const Kill *kill)
+{
+    const Killed *first = &g_array_index(kill->victims, Killed, 0);
+    const char *moment = pg_say_moment(draft, kill->time_ns);
+    const char *whom = pg_say_that(
+        draft, "%s (pid %u, %s resident)%s", g_array_index(finding->victims, PgVictim, 0).name,
+        first->actor->process->pid, pg_say_size(draft, first->resident_bytes),
+        kill->victims->len > 1
+            ? pg_say_that(draft, " and %s",
+                          pg_say_count(draft, kill->victims->len - 1, "other process"))
+            : "");
+    if (kill->is_inferred)
+        return pg_say_that(draft,
+                           "At %s, SIGKILL ended %s while %s. That is most likely the OOM killer, "
+                           "though the run does not record kills.",
+                           moment, whom,
+                           *kill->cgroup ? "a cgroup was at its memory limit"
+                                         : "the machine was out of memory");
+    if (*kill->cgroup)
+        return pg_say_that(
+            draft,
+            "At %s, the kernel killed %s, because the cgroup %s had reached its memory.max of %s.",
+            moment, whom, kill->cgroup, pg_say_size(draft, kill->limit_bytes));
+    return pg_say_that(draft,
+                       "At %s, the kernel killed %s, because the machine had run out of memory.",
+                       moment, whom);
+}
+
+static const char *say_grower(PgDraft *draft, const PgGrower *grower)
+{
+    return pg_say_that(draft, "%s (pid %u)", grower->party->name, grower->pid);
+}
+
+static void list_growers(PgDraft *draft, PgFinding *finding, const PgKillScene *scene)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (int i = 0; i < PG_MAX_GROWERS && scene->growers[i].size_bytes > scene->grown_bytes / 100;
+         i++) {
+        const PgGrower *grower = &scene->growers[i];
+        g_string_append_printf(text, "%s%s in %s", i ? ", " : "",
+                               pg_say_size(draft, grower->size_bytes), say_grower(draft, grower));
+        if (grower->actor)
+            g_array_append_val(finding->spaces, grower->actor->process->space);
+    }
+    if (text->len)
+        PG_EVIDENCE(draft, finding, "Of the memory held at the kill, %s had come since %s: %s.",
+                    pg_say_size(draft, scene->grown_bytes), pg_say_moment(draft, scene->from_ns),
+                    text->str);
+}
+
+static void explain(PgDraft *draft, PgFinding *finding, const Kill *kill, PgLimit lowered)
+{
+    const PgKillScene *scene = &kill->scene;
+    const PgGrower *main = scene->growers;
+    uint64_t room_bytes =
+        *kill->cgroup ? kill->limit_bytes : pg_demand_memory_bytes(draft->inquiry->demand);
+    gboolean has_cgroup = *kill->cgroup && !g_str_equal(kill->cgroup, "/");
+    PgCulprit culprit = {0};
+    finding->advice =
+        has_cgroup
+            ? pg_say_that(draft, "Raise the memory.max of %s, or run less in it.", kill->cgroup)
+            : "Give the machine more memory or swap, or limit its cgroups with memory.max.";
+    if (lowered.cgroup) {
+        finding->text = pg_say_that(draft, "%s That limit had just been lowered.", finding->text);
+    } else if (main->size_bytes >= MAX(scene->grown_bytes / 5 * 3, room_bytes / 10) &&
+               main->party && !main->party->is_hidden) {
+        finding->text = pg_say_that(draft, "%s %s had grown by %s in the %s before.", finding->text,
+                                    say_grower(draft, main), pg_say_size(draft, main->size_bytes),
+                                    pg_say_time(draft, kill->time_ns - scene->from_ns));
+        finding->advice = pg_say_that(
+            draft, "See whether %s needs that memory. %s", main->party->name,
+            has_cgroup ? pg_say_that(draft, "If it does, raise the memory.max of %s.", kill->cgroup)
+                       : "If it does, give the machine more, or limit its cgroup with memory.max.");
+        culprit = (PgCulprit){main->pid, main->party->name, main->party->cgroup, NULL};
+    }
+    if (has_cgroup)
+        culprit.cgroup = kill->cgroup;
+    if (culprit.name || culprit.cgroup)
+        pg_draft_accuse(draft, finding, culprit);
+}
+
+static void draft_kill(PgDraft *draft, const Kill *kill)
+{
+    const PgInquiry *inquiry = draft->inquiry;
+    PgLimit lowered = pg_limits_above(inquiry->limits, kill->cgroup,
+                                      pg_since(LOWERED_NS / 2, kill->time_ns), kill->time_ns);
+    /* A limit counts as lowered only if the growth was over by then. */
+    if (lowered.cgroup != kill->cgroup || !lowered.set_ns ||
+        kill->scene.from_ns + PG_SECOND_NS > lowered.set_ns ||
+        !g_str_equal(lowered.setting, "memory.max"))
+        lowered.cgroup = NULL;
+    PgFinding *finding = pg_draft_begin(
+        draft, PG_FINDING_OOM_KILL,
+        lowered.cgroup ? MIN(lowered.set_ns, kill->time_ns) : kill->scene.from_ns, kill->latest_ns);
+    finding->knows_wait = TRUE;
+    for (guint i = 0; i < kill->victims->len; i++) {
+        const Killed *killed = &g_array_index(kill->victims, Killed, i);
+        uint64_t waited_ns = lowered.cgroup ? pg_actor_waited_since(killed->actor, finding->from_ns)
+                                            : killed->waited_ns;
+        pg_draft_add_victim(draft, finding, killed->actor, killed->cgroup, waited_ns);
+        finding->waited_ns += waited_ns;
+    }
+    finding->text = say_kill(draft, finding, kill);
+    explain(draft, finding, kill, lowered);
+    list_growers(draft, finding, &kill->scene);
+    add_stacks(draft, finding, &kill->scene);
+    if (!kill->is_examined)
+        PG_EVIDENCE(draft, finding,
+                    "The run has too many kills to look into each. Choose this one with --from.");
+    else if (finding->stacks->len && !pg_inquiry_holds(inquiry, PG_FACT(STACKS)))
+        PG_EVIDENCE(draft, finding,
+                    "Record with --stacks 32 to see who called the code that brought it in.");
+}
+
+void pg_kills_draft(PgDraft *draft)
+{
+    const GPtrArray *kills = draft->inquiry->kills->list;
+    for (guint i = 0; i < kills->len; i++)
+        draft_kill(draft, kills->pdata[i]);
+}
