@@ -213,7 +213,7 @@ static void explain(PgDraft *draft, PgFinding *finding, const Kill *kill, PgLimi
     if (lowered.cgroup) {
         finding->text = pg_say_that(draft, "%s That limit had just been lowered.", finding->text);
     } else if (main->size_bytes >= MAX(scene->grown_bytes / 5 * 3, room_bytes / 10) &&
-               main->party && !main->party->is_hidden) {
+               main->party) {
         finding->text = pg_say_that(draft, "%s %s had grown by %s in the %s before.", finding->text,
                                     say_grower(draft, main), pg_say_size(draft, main->size_bytes),
                                     pg_say_time(draft, kill->time_ns - scene->from_ns));

@@ -203,8 +203,7 @@ static void accuse(PgDraft *draft, PgFinding *finding, const PgCharge *charge)
     const char *who = suspect->process_count > 1
                           ? pg_say_count(draft, suspect->process_count, "process")
                           : pg_say_that(draft, "pid %u", suspect->pid);
-    PG_EVIDENCE(draft, finding, "%s (%s) %s, on a machine with %s of memory.",
-                party->is_hidden ? "They" : pg_say_that(draft, "%s (%s)", party->name, who),
+    PG_EVIDENCE(draft, finding, "%s (%s) %s, on a machine with %s of memory.", party->name, who,
                 deeds->str, pg_say_size(draft, pg_demand_memory_bytes(draft->inquiry->demand)));
 }
 
