@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
@@ -52,6 +53,13 @@ gboolean pg_procfs_is_ours(void)
                 answer = pg_parse_numbers(*line, 10, pids, 2) == 1;
     }
     return answer;
+}
+
+gboolean pg_procfs_shows_all(void)
+{
+    const ino_t first_namespace_inode = 0xeffffffc;
+    struct stat namespace;
+    return stat("/proc/self/ns/pid", &namespace) == 0 && namespace.st_ino == first_namespace_inode;
 }
 
 int64_t pg_procfs_clock_offset_ns(void)
@@ -222,14 +230,20 @@ char *pg_procfs_kernel_name(pid_t pid)
     return g_strdup(lines[0]);
 }
 
+uint64_t pg_number_after(GStrv lines, const char *field)
+{
+    while (*lines && !g_str_has_prefix(*lines, field))
+        lines++;
+    uint64_t value = 0;
+    if (*lines)
+        pg_parse_numbers(*lines, 10, &value, 1);
+    return value;
+}
+
 uint64_t pg_procfs_status(pid_t pid, const char *field)
 {
     g_auto(GStrv) lines = read_process_lines(pid, "status");
-    uint64_t value = 0;
-    for (GStrv line = lines; *line; line++)
-        if (g_str_has_prefix(*line, field))
-            pg_parse_numbers(*line, 10, &value, 1);
-    return value;
+    return pg_number_after(lines, field);
 }
 
 pid_t pg_procfs_inner_pid(pid_t pid)

@@ -40,11 +40,17 @@ GStrv pg_read_lines(const char *format, ...) G_GNUC_PRINTF(1, 2);
 /* Reads up to `count` numbers, whatever stands between them, and returns how many there were. */
 size_t pg_parse_numbers(const char *text, guint base, uint64_t *numbers, size_t count);
 
+/* Returns the decimal number in the first line that starts with `field`, or 0 if there is none. */
+uint64_t pg_number_after(GStrv lines, const char *field);
+
 /* Splits a buffer of words that each end in a zero byte, and returns them as a new vector. */
 GStrv pg_split_words(const char *words, size_t size_bytes);
 
 /* Returns FALSE if /proc belongs to another pid namespace, in which our pids mean nothing. */
 gboolean pg_procfs_is_ours(void);
+
+/* Returns whether this process is in the machine's first pid namespace, which has every process. */
+gboolean pg_procfs_shows_all(void);
 
 /* Returns how far our time namespace's monotonic clock is ahead of the initial namespace's. */
 int64_t pg_procfs_clock_offset_ns(void);

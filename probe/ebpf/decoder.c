@@ -26,6 +26,7 @@ G_STATIC_ASSERT(PROBE_TITLE_RECORD_BYTES == PROBE_TITLE_BYTES);
 struct ProbeDecoder {
     ProbeRequest request;
     ProbeProcesses *processes;
+    ProbePressure *pressure;
     GQueue *newcomers;
     GPtrArray *mounts;
     uint64_t mounts_read_ns;
@@ -39,9 +40,10 @@ struct ProbeDecoder {
 };
 
 ProbeDecoder *probe_decoder_new(const ProbeRequest *request, ProbeProcesses *processes,
-                                GQueue *newcomers)
+                                ProbePressure *pressure, GQueue *newcomers)
 {
     ProbeDecoder *decoder = g_new0(ProbeDecoder, 1);
+    decoder->pressure = pressure;
     decoder->newcomers = newcomers;
     decoder->request = *request;
     decoder->processes = processes;
@@ -200,7 +202,10 @@ static void read_pages(ProbeDecoder *decoder, ProbeProcess *process, const Probe
     if (pages->shared_memory && type == PROBE_SWAP_WRITE)
         swap_out_shared(decoder, pages);
 
-    PgEvent event = {.reason = pages->reason,
+    if (pages->reason)
+        probe_pressure_see_eviction(decoder->pressure, process, pages->reason);
+    PgEvent event = {.access = pages->is_written ? PG_ACCESS(WRITE) : PG_ACCESS(UNKNOWN),
+                     .reason = pages->reason,
                      .tid = pages->head.tid,
                      .address = pages->address,
                      .frame = pages->frame,
@@ -231,7 +236,8 @@ static char *join_path(const ProbePath *path)
     return g_string_free(text, FALSE);
 }
 
-static void read_file_name(ProbeDecoder *decoder, const ProbeFileName *name)
+/* Returns the id of the file. */
+static uint32_t read_file_name(ProbeDecoder *decoder, const ProbeFileName *name)
 {
     if (!decoder->mounts || name->head.time_ns > decoder->mounts_read_ns + MOUNTS_LIFETIME_NS) {
         g_clear_pointer(&decoder->mounts, g_ptr_array_unref);
@@ -248,7 +254,23 @@ static void read_file_name(ProbeDecoder *decoder, const ProbeFileName *name)
     if (!path && name->path.size_bytes)
         path = g_strdup_printf("[%u:%u]%s%s", major(key.device), minor(key.device),
                                name->path.complete ? "" : "/...", inner);
-    probe_files_cached(decoder->processes->files, key, path, name->size_bytes);
+    return probe_files_cached(decoder->processes->files, key, path, name->size_bytes);
+}
+
+static void read_neighbour(ProbeDecoder *decoder, const ProbeNeighbour *neighbour)
+{
+    g_autofree char *cgroup = join_path(&neighbour->cgroup);
+    /* A sample stands for many pages, so it would overstate a file that is smaller than those. */
+    gboolean stands_for_file =
+        !neighbour->is_dropped && neighbour->file.size_bytes >= neighbour->page_count * PAGE_BYTES;
+    probe_pressure_read_neighbour(decoder->pressure, neighbour, cgroup,
+                                  stands_for_file ? read_file_name(decoder, &neighbour->file) : 0);
+}
+
+static void read_kill(ProbeDecoder *decoder, const ProbeProcess *process, const ProbeKill *kill)
+{
+    g_autofree char *cgroup = kill->by_cgroup ? join_path(&kill->cgroup) : NULL;
+    probe_pressure_read_kill(decoder->pressure, process, kill, cgroup);
 }
 
 /* The kernel takes a command's perf events away when it runs a set-user-id program. */
@@ -360,8 +382,14 @@ void probe_decoder_read(ProbeDecoder *decoder, const ProbeHead *record)
         read_task(decoder, (const ProbeTask *)record);
     else if (type == PROBE_FILE)
         read_file_name(decoder, (const ProbeFileName *)record);
+    else if (type == PROBE_NEIGHBOUR)
+        read_neighbour(decoder, (const ProbeNeighbour *)record);
     else if (!process)
         return;
+    else if (type == PROBE_STALL)
+        probe_pressure_read_stall(decoder->pressure, process, (const ProbeStall *)record);
+    else if (type == PROBE_KILL)
+        read_kill(decoder, process, (const ProbeKill *)record);
     else if (type == PROBE_FAULT)
         read_fault(decoder, process, (const ProbeFault *)record);
     else if (type == PROBE_FILE_STEP)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "probe/ebpf/bpf/shared.h"
-#include "probe/recorder.h"
+#include "probe/ebpf/pressure.h"
 
 typedef struct ProbeDecoder ProbeDecoder;
 
@@ -11,7 +11,7 @@ typedef struct ProbeDecoder ProbeDecoder;
  * the pid of each process that turns up with pages that no record told of.
  */
 ProbeDecoder *probe_decoder_new(const ProbeRequest *request, ProbeProcesses *processes,
-                                GQueue *newcomers);
+                                ProbePressure *pressure, GQueue *newcomers);
 void probe_decoder_free(ProbeDecoder *decoder);
 
 void probe_decoder_read(ProbeDecoder *decoder, const ProbeHead *record);

@@ -40,6 +40,11 @@ typedef enum {
     COLLAPSE,
     SWAP_TYPES,
     NEW_CPUS,
+    COMPACTION,
+    LOCKS,
+    THROTTLES,
+    READ_WAITS,
+    KILLS,
     FEATURE_COUNT
 } Feature;
 
@@ -99,8 +104,8 @@ static const Hook HOOKS[] = {
     {FAULT_TRACEPOINTS, PERF_EVENT, "major_fault_counted", {NULL}, 0},
     {PAGE_CACHE, TRACEPOINT, "cache_removed", {"mm_filemap_delete_from_page_cache"}, 0},
     {PAGE_CACHE, TRACEPOINT, "cache_added", {"mm_filemap_add_to_page_cache"}, 0},
-    {REASONS, TRACEPOINT, "reclaim_ended", {"mm_vmscan_direct_reclaim_end"}, 0},
-    {REASONS, TRACEPOINT, "reclaim_ended", {"mm_vmscan_memcg_reclaim_end"}, 0},
+    {REASONS, TRACEPOINT, "direct_reclaim_ended", {"mm_vmscan_direct_reclaim_end"}, 0},
+    {REASONS, TRACEPOINT, "cgroup_reclaim_ended", {"mm_vmscan_memcg_reclaim_end"}, 0},
     {REASONS, TRACEPOINT, "direct_reclaim_began", {"mm_vmscan_direct_reclaim_begin"}, 0},
     {REASONS, TRACEPOINT, "cgroup_reclaim_began", {"mm_vmscan_memcg_reclaim_begin"}, 0},
     {UNMAPPING, EXIT, "unmap_done", {"try_to_unmap_one"}, 4},
@@ -123,6 +128,24 @@ static const Hook HOOKS[] = {
      0},
     {SWAP_TYPES, ENTRY, "swap_listed", {"swap_show"}, 2},
     {NEW_CPUS, TRACEPOINT, "cpu_changed", {"cpuhp_enter"}, 0},
+    {COMPACTION, TRACEPOINT, "compaction_ended", {"mm_compaction_end"}, 0},
+    {COMPACTION, TRACEPOINT, "compaction_began", {"mm_compaction_begin"}, 0},
+    {LOCKS, TRACEPOINT, "contention_ended", {"contention_end"}, 0},
+    {LOCKS, TRACEPOINT, "contention_began", {"contention_begin"}, 0},
+    {THROTTLES,
+     EXIT,
+     "over_high_done",
+     {"__mem_cgroup_handle_over_high", "mem_cgroup_handle_over_high"},
+     0},
+    {THROTTLES,
+     ENTRY,
+     "over_high_entered",
+     {"__mem_cgroup_handle_over_high", "mem_cgroup_handle_over_high"},
+     0},
+    {READ_WAITS, EXIT, "folio_wait_done", {"folio_wait_bit_common"}, 4},
+    {READ_WAITS, ENTRY, "folio_wait_entered", {"folio_wait_bit_common"}, 4},
+    {KILLS, TRACEPOINT, "victim_marked", {"mark_victim"}, 0},
+    {KILLS, TRACEPOINT, "signal_sent", {"signal_generate"}, 0},
 };
 
 G_STATIC_ASSERT(G_N_ELEMENTS(HOOKS) <= PROBE_MAX_HOOKS);
@@ -259,7 +282,12 @@ PgFacts probe_hooks_facts(const ProbeHooks *hooks)
     PgFacts facts = PG_FACTS_OF_EBPF | PG_FACT(CAUSES) | PG_FACT(THREAD_NAMES);
     if (hooks->missing[FAULT_FUNCTION])
         facts = (facts & ~PG_FACT(POPULATED)) | PG_FACT(POPULATE_CALLS);
-    return facts & ~(hooks->missing[PAGE_CACHE] ? PG_FACT(PAGE_CACHE) : 0);
+    const gboolean *missing = hooks->missing;
+    facts |= missing[REASONS] || missing[COMPACTION] || missing[LOCKS] ? 0 : PG_FACT(STALLS);
+    facts |= missing[REASONS] || missing[THROTTLES] ? 0 : PG_FACT(THROTTLES);
+    facts |= missing[READ_WAITS] ? 0 : PG_FACT(READ_WAITS);
+    facts |= missing[KILLS] ? 0 : PG_FACT(KILLS);
+    return facts & ~(missing[PAGE_CACHE] ? PG_FACT(PAGE_CACHE) : 0);
 }
 
 static const Site *site_of(const ProbeHooks *hooks, const char *program)
@@ -330,9 +358,11 @@ static uint64_t count_misses(const ProbeHooks *hooks, size_t index)
         return probe_gates_count_misses(site->gates);
     /*
      * Interrupts are off at a trap, so the programs at the fault tracepoints can be skipped only by
-     * a trap that the kernel will not handle.
+     * a trap that the kernel will not handle. Those for locks and signals are skipped only in an
+     * interrupt or within a program, where no address space is locked and no process is killed.
      */
-    if (!site->attachment || HOOKS[index].feature == FAULT_TRACEPOINTS)
+    Feature feature = HOOKS[index].feature;
+    if (!site->attachment || feature == FAULT_TRACEPOINTS || feature == LOCKS || feature == KILLS)
         return 0;
     return probe_program_count_skips(
         bpf_program__fd(bpf_object__find_program_by_name(hooks->object, HOOKS[index].program)));

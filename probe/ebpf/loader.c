@@ -14,7 +14,6 @@
 #include "probe/ebpf/trials.h"
 #include "probe/track/machine.h"
 
-#define FIRST_PID_NAMESPACE_INODE 0xeffffffc
 #define STACK_WAKE_SHARE 16
 #define FRAMES_PER_GIGABYTE (UINT64_C(1) << (30 - PROBE_PAGE_SHIFT))
 
@@ -67,7 +66,6 @@ static gboolean find_cgroup(const char *folder, uint64_t *id, GError **error)
 static gboolean configure(ProbePrograms *programs, const ProbeRequest *request, uint64_t cgroup_id,
                           struct btf *kernel, GPtrArray *limitations, GError **error)
 {
-    struct stat namespace;
     ProbeSettings settings = {
         .files = request->files,
         .cgroup_id = cgroup_id,
@@ -76,8 +74,7 @@ static gboolean configure(ProbePrograms *programs, const ProbeRequest *request, 
                                                           : PROBE_SCOPE_TREE,
         .stack_depth = request->stack_depth,
         .stack_wake_bytes = request->buffer_bytes / STACK_WAKE_SHARE,
-        .in_pid_namespace = stat("/proc/self/ns/pid", &namespace) != 0 ||
-                            namespace.st_ino != FIRST_PID_NAMESPACE_INODE,
+        .in_pid_namespace = !pg_procfs_shows_all(),
         .own_pid = getpid(),
         .hooks_functions = programs->mode == PROBE_MODE_FENTRY,
         .hides_paths = request->hides_paths,

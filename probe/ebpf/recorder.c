@@ -34,6 +34,7 @@ typedef struct {
     ProbeUnwinder *unwinder;
     ProbeCatcher *catcher;
     ProbeProcesses *processes;
+    ProbePressure *pressure;
     ProbeDecoder *decoder;
     struct pollfd swaps;
     uint64_t swap_table_address;
@@ -170,6 +171,7 @@ static void read_rings(Recorder *recorder)
         report_losses(recorder);
         recorder->previous_read_ns = now_ns;
     }
+    probe_pressure_tick(recorder->pressure, !recorder->programs->hooks);
     if (recorder->programs->hooks && now_ns >= recorder->miss_checks_ns[0] + MISS_CHECK_INTERVAL_NS)
         report_misses(recorder);
 }
@@ -280,7 +282,10 @@ static void start(ProbeRecorder *base, ProbeProcesses *processes)
     Recorder *recorder = (Recorder *)base;
     stand_firm();
     recorder->processes = processes;
-    recorder->decoder = probe_decoder_new(&recorder->request, processes, &recorder->newcomers);
+    recorder->pressure =
+        probe_pressure_new(&recorder->request, processes, recorder->programs->state);
+    recorder->decoder =
+        probe_decoder_new(&recorder->request, processes, recorder->pressure, &recorder->newcomers);
     processes->on_frame = recorder->request.target == PROBE_TARGET_MACHINE ? NULL : want_frame;
     processes->identify_file = identify_file;
     processes->recorder_data = recorder->programs;
@@ -338,6 +343,7 @@ static void free_recorder(ProbeRecorder *base)
     g_clear_pointer(&recorder->stacks, probe_ebpf_stacks_free);
     g_queue_clear(&recorder->newcomers);
     g_clear_pointer(&recorder->decoder, probe_decoder_free);
+    g_clear_pointer(&recorder->pressure, probe_pressure_free);
     g_clear_pointer(&recorder->ring, probe_ebpf_ring_free);
     g_clear_pointer(&recorder->rings, probe_rings_free);
     g_clear_pointer(&recorder->programs, probe_programs_free);
@@ -365,7 +371,7 @@ static gboolean open_parts(Recorder *recorder, GError **error)
                                          recorder->request.buffer_bytes, error);
     recorder->request.mode = programs->mode;
     recorder->base.name = probe_mode_name(programs->mode);
-    recorder->base.facts = probe_hooks_facts(programs->hooks);
+    recorder->base.facts = probe_hooks_facts(programs->hooks) | probe_pressure_facts();
     recorder->base.wake_fd = probe_rings_wake_fd(recorder->rings);
     return recorder->ring != NULL;
 }

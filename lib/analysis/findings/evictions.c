@@ -334,8 +334,10 @@ static void add_to_cache(PgEvictions *evictions, FileHistory *history, const PgS
     }
     if (!actor)
         return;
-    gboolean writes = event->access ? pg_access_writes(event->access)
-                                    : event->file_page >= history->end_page && wave < FIRST_WAVE;
+    /* Only a call that does nothing but write is marked as a write, and not in every run. */
+    gboolean writes =
+        pg_access_writes(event->access) || (event->file_page >= history->end_page &&
+                                            wave < FIRST_WAVE && history->file->path[0] == '/');
     gboolean is_again = wave >= FIRST_WAVE && !writes;
     PgInquiry *inquiry = evictions->inquiry;
     pg_demand_fill(inquiry->demand, actor->party,

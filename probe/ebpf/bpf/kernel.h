@@ -44,6 +44,8 @@ struct bpf_perf_event_data {
 };
 
 enum pageflags {
+    PG_locked,
+    PG_uptodate,
     PG_head,
     PG_swapcache,
     PG_swapbacked,
@@ -52,6 +54,10 @@ enum pageflags {
 /* Only a kernel with transparent huge pages has this counter. */
 enum vm_event_item {
     THP_SWPOUT,
+};
+
+enum cgroup_subsys_id {
+    memory_cgrp_id,
 };
 
 #pragma clang attribute push(__attribute__((preserve_access_index)), apply_to = record)
@@ -85,7 +91,13 @@ struct cgroup {
     struct kernfs_node *kn;
 };
 
+struct cgroup_subsys_state {
+    struct cgroup *cgroup;
+    struct cgroup_subsys_state *parent;
+};
+
 struct css_set {
+    struct cgroup_subsys_state *subsys[1];
     struct cgroup *dfl_cgrp;
 };
 
@@ -103,6 +115,20 @@ typedef struct {
     int64_t counter;
 } atomic_long_t;
 
+struct page_counter {
+    atomic_long_t usage;
+    unsigned long high, max;
+};
+
+/* It begins with its cgroup_subsys_state. */
+struct mem_cgroup {
+    struct page_counter memory;
+};
+
+struct rw_semaphore {
+    atomic_long_t count, owner;
+};
+
 struct percpu_counter {
     int64_t count;
 };
@@ -117,6 +143,7 @@ struct mm_struct___6_1 {
 
 struct mm_struct {
     struct percpu_counter rss_stat[4];
+    struct rw_semaphore mmap_lock;
     unsigned long exec_vm;
     void *pgd;
     struct task_struct *owner;
@@ -154,6 +181,7 @@ struct task_struct {
     struct pid *thread_pid;
     struct signal_struct *signal;
     struct css_set *cgroups;
+    char comm[PROBE_THREAD_NAME_BYTES];
     struct files_struct *files;
     struct fs_struct *fs;
 };

@@ -1,6 +1,7 @@
 /* Pages that enter and leave the page cache, and the names of their files. */
 #pragma once
 
+#include "probe/ebpf/bpf/cgroups.h"
 #include "probe/ebpf/bpf/reclaim.h"
 
 #define PATH_DEPTH 48
@@ -22,14 +23,9 @@ static __always_inline struct dentry *dentry_of(struct inode *inode)
     return (struct dentry *)(alias - bpf_core_field_offset(struct dentry, d_u.d_alias));
 }
 
-/* Sends a file's name, unless `named_files` shows that it has been sent already. */
-static __noinline void name_file(struct inode *inode, const ProbeInode *file)
+static __always_inline void describe_file(ProbeFileName *record, struct inode *inode,
+                                          const ProbeInode *file)
 {
-    if (bpf_map_lookup_elem(&named_files, file))
-        return;
-    ProbeFileName *record = reserve(sizeof *record, PROBE_FILE, 0);
-    if (!record)
-        return;
     record->file = *file;
     record->size_bytes = BPF_CORE_READ(inode, i_size);
     record->path.size_bytes = 0;
@@ -50,6 +46,17 @@ static __noinline void name_file(struct inode *inode, const ProbeInode *file)
             break;
         dentry = parent;
     }
+}
+
+/* Sends a file's name, unless `named_files` shows that it has been sent already. */
+static __noinline void name_file(struct inode *inode, const ProbeInode *file)
+{
+    if (bpf_map_lookup_elem(&named_files, file))
+        return;
+    ProbeFileName *record = reserve(sizeof *record, PROBE_FILE, 0);
+    if (!record)
+        return;
+    describe_file(record, inode, file);
     submit(record);
     bpf_map_update_elem(&named_files, file, &(bool){true}, 0);
 }
@@ -63,6 +70,59 @@ static __always_inline void send_cached(ProbePages *pages, uint64_t folio)
     send_pages(pages);
 }
 
+static __always_inline bool is_writing(struct task_struct *task)
+{
+    enum {
+        WRITE = 1,
+        PWRITE64 = 18,
+        WRITEV = 20,
+        PWRITEV = 296,
+        PWRITEV2 = 328
+    };
+    int64_t call = call_of(task);
+    return call == WRITE || call == PWRITE64 || call == WRITEV || call == PWRITEV ||
+           call == PWRITEV2;
+}
+
+/* Each CPU counts the pages that neighbours have added, and those that they have dropped. */
+struct {
+    __uint(type, BPF_MAP_TYPE_PERCPU_ARRAY);
+    __uint(max_entries, 2);
+    __type(key, uint32_t);
+    __type(value, uint64_t);
+} neighbour_pages SEC(".maps");
+
+/* Counts a folio of a process that is not followed, and sends a sample whenever one is due. */
+static __noinline void sample_neighbour(uint64_t folio, uint32_t is_dropped)
+{
+    uint32_t index = is_dropped;
+    uint64_t *count = bpf_map_lookup_elem(&neighbour_pages, &index);
+    if (!count || (*count += page_count_of(folio)) < state.neighbour_sample_pages)
+        return;
+    uint64_t page_count = *count;
+    *count = 0;
+    struct task_struct *task = bpf_get_current_task_btf();
+    uint32_t pid = pid_of_typed(task);
+    if (task->flags & PF_KTHREAD || pid == settings.own_pid || is_followed(pid))
+        return;
+    /* A process at its cgroup's limit only replaces its own pages, and takes none from others. */
+    ProbeReason reason = is_dropped ? reclaim_reason() : PROBE_REASON_UNKNOWN;
+    if ((reason && reason != PROBE_REASON_MADVISE) || find_full_cgroup(task, true))
+        return;
+    ProbeNeighbour *record = reserve(sizeof *record, PROBE_NEIGHBOUR, pid);
+    if (!record)
+        return;
+    struct inode *inode = inode_of(folio);
+    ProbeInode file = identify(inode);
+    describe_file(&record->file, inode, &file);
+    record->page_count = page_count;
+    record->is_dropped = is_dropped;
+    record->is_written = is_writing(task);
+    BPF_CORE_READ_STR_INTO(&record->name, task, group_leader, comm);
+    name_cgroup(&record->cgroup, BPF_CORE_READ(task, cgroups, dfl_cgrp));
+    submit(record);
+}
+
 GATED_PROGRAM("raw_tp", cache_added)
 {
     struct task_struct *task = bpf_get_current_task_btf();
@@ -70,11 +130,15 @@ GATED_PROGRAM("raw_tp", cache_added)
     bool followed = is_followed(pid);
     ProbePages pages = pages_of(PROBE_CACHE_ADD, arguments[0]);
     set_wanted(pages.frame, pages.count, followed);
-    if (!followed)
+    if (!followed) {
+        if (state.neighbour_sample_pages)
+            sample_neighbour(arguments[0], false);
         return 0;
+    }
     if (!(task->flags & PF_KTHREAD)) {
         pages.head.pid = pid;
         pages.head.tid = tid_of_typed(task);
+        pages.is_written = is_writing(task);
     }
     send_cached(&pages, arguments[0]);
     return 0;
@@ -84,8 +148,11 @@ SEC("raw_tp")
 int cache_removed(uint64_t *arguments)
 {
     ProbePages pages = pages_of(PROBE_CACHE_REMOVE, arguments[0]);
-    if (!is_wanted(pages.frame, pages.count))
+    if (!is_wanted(pages.frame, pages.count)) {
+        if (state.neighbour_sample_pages)
+            sample_neighbour(arguments[0], true);
         return 0;
+    }
     pages.reason = reclaim_reason();
     send_cached(&pages, arguments[0]);
     return 0;

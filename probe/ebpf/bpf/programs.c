@@ -6,6 +6,7 @@
  */
 #include "probe/ebpf/bpf/calibrate.h"
 #include "probe/ebpf/bpf/faults.h"
+#include "probe/ebpf/bpf/kills.h"
 #include "probe/ebpf/bpf/page_cache.h"
 #include "probe/ebpf/bpf/reclaim.h"
 #include "probe/ebpf/bpf/system_calls.h"

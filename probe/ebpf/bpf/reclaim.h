@@ -3,6 +3,7 @@
 
 #include "probe/ebpf/bpf/folios.h"
 #include "probe/ebpf/bpf/page_tables.h"
+#include "probe/ebpf/bpf/stalls.h"
 
 enum {
     SYS_MADVISE = 28,
@@ -14,7 +15,9 @@ enum {
 
 typedef struct {
     uint32_t thread;
-    uint32_t reason; /* ProbeReason */
+    uint32_t reason;        /* ProbeReason */
+    uint32_t latest_reason; /* Unlike `reason`, it stays when the reclaim is over. */
+    uint64_t killed_task;
 
     /* These three describe what was mapped when try_to_unmap_one() was entered. */
     uint64_t start;
@@ -41,27 +44,47 @@ static __always_inline Reclaim *current_reclaim(void)
     return reclaim;
 }
 
-static __always_inline int set_reason(ProbeReason reason)
+static __always_inline void set_reason(ProbeReason reason)
 {
     Reclaim *reclaim = current_reclaim();
-    if (reclaim)
+    if (reclaim) {
         reclaim->reason = reason;
-    return 0;
+        reclaim->latest_reason = reason ?: reclaim->latest_reason;
+    }
 }
 
 GATED_PROGRAM("raw_tp", direct_reclaim_began)
 {
-    return set_reason(PROBE_REASON_DIRECT_RECLAIM);
+    set_reason(PROBE_REASON_DIRECT_RECLAIM);
+    begin_stall(bpf_get_current_task_btf(), PROBE_STALL_RECLAIM);
+    return 0;
+}
+
+GATED_PROGRAM("raw_tp", direct_reclaim_ended)
+{
+    set_reason(PROBE_REASON_UNKNOWN);
+    end_stall(bpf_get_current_task_btf(), PROBE_STALL_RECLAIM);
+    return 0;
 }
 
 GATED_PROGRAM("raw_tp", cgroup_reclaim_began)
 {
-    return set_reason(PROBE_REASON_CGROUP_LIMIT);
+    set_reason(PROBE_REASON_CGROUP_LIMIT);
+    begin_stall(bpf_get_current_task_btf(), PROBE_STALL_CGROUP_RECLAIM);
+    return 0;
 }
 
-GATED_PROGRAM("raw_tp", reclaim_ended)
+GATED_PROGRAM("raw_tp", cgroup_reclaim_ended)
 {
-    return set_reason(PROBE_REASON_UNKNOWN);
+    set_reason(PROBE_REASON_UNKNOWN);
+    end_cgroup_reclaim(bpf_get_current_task_btf());
+    return 0;
+}
+
+/* Returns the number of the system call that a task is in, or a negative number in a trap. */
+static __always_inline int64_t call_of(struct task_struct *task)
+{
+    return (int64_t)((struct pt_regs *)bpf_task_pt_regs(task))->orig_ax;
 }
 
 static __always_inline ProbeReason reclaim_reason(void)
@@ -72,7 +95,7 @@ static __always_inline ProbeReason reclaim_reason(void)
     Reclaim *reclaim = current_reclaim();
     if (reclaim && reclaim->reason)
         return reclaim->reason;
-    uint64_t call = ((struct pt_regs *)bpf_task_pt_regs(task))->orig_ax;
+    int64_t call = call_of(task);
     return call == SYS_MADVISE || call == SYS_PROCESS_MADVISE ? PROBE_REASON_MADVISE
                                                               : PROBE_REASON_UNKNOWN;
 }

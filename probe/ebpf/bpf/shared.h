@@ -8,7 +8,7 @@
 
 #define PROBE_PAGE_SHIFT 12
 #define PROBE_PID_LIMIT (1u << 22) /* the kernel's PID_MAX_LIMIT */
-#define PROBE_MAX_HOOKS 40
+#define PROBE_MAX_HOOKS 56
 #define PROBE_MAX_CPUS 8192
 #define PROBE_WINDOW_PAGES 32
 #define PROBE_SWAP_TYPES 32
@@ -18,6 +18,7 @@
 #define PROBE_NAME_BYTES 256
 #define PROBE_ARGUMENT_BYTES 4096
 #define PROBE_TITLE_RECORD_BYTES 128
+#define PROBE_THREAD_NAME_BYTES 16
 
 typedef enum {
     PROBE_SCOPE_TREE,
@@ -76,6 +77,9 @@ typedef struct {
     uint32_t swap_line_count;
     uint8_t swap_line_types[PROBE_SWAP_TYPES];
 
+    /* Every so many pages that other processes bring into the cache are sampled. 0 samples none. */
+    uint64_t neighbour_sample_pages;
+
     uint64_t code_salt; /* The daemon changes this to have every Python code object sent again. */
 
     ProbeInode mapped_file; /* the answer of the program `identify_mapping` */
@@ -126,6 +130,9 @@ typedef enum {
     PROBE_FILE_STEP,
     PROBE_TITLE,
     PROBE_POPULATE,
+    PROBE_STALL,
+    PROBE_KILL,
+    PROBE_NEIGHBOUR,
 } ProbeRecordType;
 
 /* The values of Reason in the schema. */
@@ -136,6 +143,17 @@ typedef enum {
     PROBE_REASON_CGROUP_LIMIT,
     PROBE_REASON_MADVISE,
 } ProbeReason;
+
+/* The values of StallKind in the schema. */
+typedef enum {
+    PROBE_STALL_NONE,
+    PROBE_STALL_RECLAIM,
+    PROBE_STALL_CGROUP_RECLAIM,
+    PROBE_STALL_COMPACTION,
+    PROBE_STALL_THROTTLE,
+    PROBE_STALL_LOCK,
+    PROBE_STALL_READ,
+} ProbeStallKind;
 
 typedef struct {
     uint64_t time_ns;
@@ -218,6 +236,7 @@ typedef struct {
     uint32_t count;
     uint8_t reason; /* ProbeReason */
     bool shared_memory;
+    bool is_written; /* A call that writes has added the page to the cache. */
 } ProbePages;
 
 typedef struct {
@@ -260,6 +279,35 @@ typedef struct {
     uint32_t system_device; /* the file system's device, which differs from a subvolume's */
     ProbePath path;         /* from the root of its file system */
 } ProbeFileName;
+
+typedef struct {
+    ProbeHead head;
+    uint64_t duration_ns;
+    uint64_t frame;
+    uint32_t holder_pid;
+    uint32_t holder_tid;
+    char holder_name[PROBE_THREAD_NAME_BYTES];
+    uint8_t kind; /* ProbeStallKind */
+    bool in_fault;
+} ProbeStall;
+
+typedef struct {
+    ProbeHead head;
+    uint64_t resident_pages;
+    uint64_t limit_pages;
+    bool by_cgroup;
+    ProbePath cgroup;
+} ProbeKill;
+
+/* A process that is not followed has added pages to the cache, or has dropped some. */
+typedef struct {
+    ProbeFileName file; /* Its head is that of the whole record. */
+    uint64_t page_count;
+    bool is_written;
+    bool is_dropped;
+    char name[PROBE_THREAD_NAME_BYTES];
+    ProbePath cgroup;
+} ProbeNeighbour;
 
 /*
  * A step of a system call on a file. `texts` holds the path, then the names of the folder, and then

@@ -1,17 +1,9 @@
 /* Processes that start, exec, change their cgroup and exit, and the CPUs that they can run on. */
 #pragma once
 
+#include "probe/ebpf/bpf/cgroups.h"
 #include "probe/ebpf/bpf/faults.h"
 #include "probe/ebpf/bpf/file_calls.h"
-
-#define CGROUP_DEPTH 24
-
-static __always_inline struct kernfs_node *parent_of(struct kernfs_node *node)
-{
-    if (bpf_core_field_exists(struct kernfs_node___6_15, __parent))
-        return BPF_CORE_READ((struct kernfs_node___6_15 *)node, __parent);
-    return BPF_CORE_READ(node, parent);
-}
 
 static __always_inline bool is_in_cgroup(struct task_struct *task)
 {
@@ -30,15 +22,7 @@ static __always_inline ProbeTask *reserve_task(ProbeRecordType type, struct task
         return NULL;
     record->parent_pid = pid_of(BPF_CORE_READ(task, real_parent));
     record->followed = true;
-    record->cgroup.size_bytes = 0;
-    struct kernfs_node *node = BPF_CORE_READ(task, cgroups, dfl_cgrp, kn);
-    for (int depth = 0; depth < CGROUP_DEPTH; depth++) {
-        struct kernfs_node *parent = parent_of(node);
-        record->cgroup.complete = !parent;
-        if (!parent || !path_add(&record->cgroup, BPF_CORE_READ(node, name)))
-            break;
-        node = parent;
-    }
+    name_cgroup(&record->cgroup, BPF_CORE_READ(task, cgroups, dfl_cgrp));
     return record;
 }
 
