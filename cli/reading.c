@@ -105,24 +105,44 @@ PgGaps cli_reading_gaps(const CliReading *reading)
     return pg_run_gaps(reading->source, reading->model, reading->late_damage);
 }
 
-int cli_reading_finish(const CliReading *reading)
+/* Returns a new array of the sentences that anyone who reads the results must know. */
+static GPtrArray *find_caveats(const CliReading *reading)
 {
-    /* On a terminal, the warnings belong under the results, where they are seen. */
-    fflush(stdout);
+    GPtrArray *caveats = g_ptr_array_new_with_free_func(g_free);
     const GPtrArray *refusals = pg_names_refusals(reading->pass->names);
     for (guint i = 0; i < refusals->len; i++)
-        pg_say("%s; give the recorded build with --sysroot or --debug-dir",
-               (const char *)refusals->pdata[i]);
+        g_ptr_array_add(caveats,
+                        g_strdup_printf("%s; give the recorded build with --sysroot or --debug-dir",
+                                        (const char *)refusals->pdata[i]));
     g_auto(PgGaps) gaps = cli_reading_gaps(reading);
     const char *const sentences[] = {gaps.trimmed, gaps.losses, gaps.damage, gaps.unfinished};
     for (size_t i = 0; i < G_N_ELEMENTS(sentences); i++)
         if (sentences[i])
-            pg_say("%s", sentences[i]);
+            g_ptr_array_add(caveats, g_strdup(sentences[i]));
     if (reading->pass->is_finished && reading->pass->filter && !reading->pass->took_any &&
         !reading->may_be_empty)
-        pg_say("no event passes the filters in %s; `pagein report` without them lists the "
-               "processes and files",
-               pg_source_name(reading->source));
+        g_ptr_array_add(caveats,
+                        g_strdup_printf("no event passes the filters in %s; `pagein report` "
+                                        "without them lists the processes and files",
+                                        pg_source_name(reading->source)));
+    return caveats;
+}
+
+void cli_reading_put_caveats(const CliReading *reading, PgDocument *document)
+{
+    g_autoptr(GPtrArray) caveats = find_caveats(reading);
+    for (guint i = 0; i < caveats->len; i++)
+        pg_put_prose(document, PG_PROSE_CAVEAT, pg_text(caveats->pdata[i]));
+}
+
+int cli_reading_finish(const CliReading *reading)
+{
+    /* On a terminal, the warnings belong under the results, where they are seen. */
+    fflush(stdout);
+    g_autoptr(GPtrArray) caveats = find_caveats(reading);
+    for (guint i = 0; i < caveats->len; i++)
+        pg_say("%s", (const char *)caveats->pdata[i]);
+    g_auto(PgGaps) gaps = cli_reading_gaps(reading);
     return gaps.damage ? 1 : 0;
 }
 

@@ -45,6 +45,9 @@ void *cli_reading_analyse(CliReading *reading, const PgAnalysis *analysis, GErro
 /* Returns what is missing from the run. Call it after the replay. */
 PgGaps cli_reading_gaps(const CliReading *reading);
 
+/* Puts what cli_reading_finish() says into a document, for a reader who sees only that. */
+void cli_reading_put_caveats(const CliReading *reading, PgDocument *document);
+
 /* Says each of the run's gaps, and which files were the wrong builds. Returns 1 after damage. */
 int cli_reading_finish(const CliReading *reading);
 

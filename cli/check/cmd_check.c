@@ -1,5 +1,5 @@
 #include "cli/check/report.h"
-#include "cli/command.h"
+#include "cli/format.h"
 #include "lib/base/error.h"
 #include "lib/base/quantity.h"
 
@@ -47,20 +47,20 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     g_autofree char *faults = NULL;
     g_autofree char *major = NULL;
     g_autofree char *resident = NULL;
-    gboolean json = FALSE;
+    g_auto(CliFormat) format = {0};
     const GOptionEntry options[] = {
         {"max-faults", 0, 0, G_OPTION_ARG_FILENAME, &faults, "Allow this many faults of any kind",
          "N"},
         {"max-major", 0, 0, G_OPTION_ARG_FILENAME, &major, "Allow this many major faults", "N"},
         {"max-resident", 0, 0, G_OPTION_ARG_FILENAME, &resident,
          "Allow this much resident memory at once, such as 64M", "SIZE"},
-        {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON", NULL},
+        CLI_FORMAT_OPTIONS(&format, "Print JSON"),
         {0},
     };
     g_auto(CliInput) input = {0};
     g_auto(CliVerdict) verdict = {0};
     g_auto(GStrv) operands = cli_parse_sources(command, argv, options, &input, 1, 1, error);
-    if (!operands ||
+    if (!operands || !cli_format_check(&format, error) ||
         !read_count("--max-faults", faults, &verdict.limits[CLI_LIMIT_FAULTS], error) ||
         !read_count("--max-major", major, &verdict.limits[CLI_LIMIT_MAJOR], error) ||
         !read_size(resident, &verdict.limits[CLI_LIMIT_RESIDENT], error) ||
@@ -79,19 +79,19 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     g_autoptr(GError) unfinished = NULL;
     cli_reading_replay(&reading, &unfinished);
     cli_verdict_reach(&verdict, &reading, span, unfinished);
-    g_autoptr(PgDocument) document = cli_document_new(json, stdout);
-    cli_check_report(document, &reading, span, &verdict);
     reading.may_be_empty = TRUE;
+    PgDocument *document = cli_format_document(&format, command, pg_source_name(reading.source));
+    cli_check_report(document, &reading, span, &verdict);
+    pg_document_free(document);
     if (!unfinished)
         cli_reading_finish(&reading);
 
     g_autofree char *failure = cli_verdict_failure(&verdict);
     if (failure)
         return !pg_fail(error, PG_ERROR_FAILED, "check failed: %s", failure);
-    if (verdict.blind_spots)
-        pg_say("the limits were kept in what was recorded, but this run cannot show %s; as root, "
-               "`pagein record --native` sees those too",
-               verdict.blind_spots);
+    g_autofree char *caveat = cli_verdict_caveat(&verdict);
+    if (caveat)
+        pg_say("%s", caveat);
     return 0;
 }
 

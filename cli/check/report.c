@@ -56,15 +56,15 @@ static void put_frame(PgDocument *document, const PgStackFrame *frame)
         return;
     pg_put_row(document);
     pg_put(document, "function", "Function",
-           pg_or(pg_text(frame->function), is_gap ? frame->label : "???"));
+           pg_name(pg_or(pg_text(frame->function), is_gap ? frame->label : "???")));
     pg_put(document, "source", NULL, pg_text(frame->source));
     pg_put(document, "line", NULL, line);
     pg_put(document, "file", NULL, pg_text(frame->file));
     pg_put(document, "inlined", NULL, pg_flag(frame->inlined_in));
     pg_put(document, NULL, "Place",
-           PG_PHRASE("{}{}{}", pg_text(frame->source ?: frame->file),
-                     pg_if(line.is_known, PG_PHRASE(":{}", line)),
-                     pg_if(frame->inlined_in, pg_text(" (inlined)"))));
+           pg_name(PG_PHRASE("{}{}{}", pg_text(frame->source ?: frame->file),
+                             pg_if(line.is_known, PG_PHRASE(":{}", line)),
+                             pg_if(frame->inlined_in, pg_text(" (inlined)")))));
 }
 
 static void put_offender_head(PgDocument *document, const PgModel *model, const PgSample *sample)
@@ -76,19 +76,19 @@ static void put_offender_head(PgDocument *document, const PgModel *model, const 
                     : sample->cause ? PG_PHRASE("{} ({})", pg_text(pg_cause_name(sample->cause)),
                                                 pg_text(pg_cause_words(sample->cause)))
                                     : pg_text("cause not known");
-    pg_put_heading(
-        document,
-        PG_PHRASE("{}{}: {}{}",
-                  pg_count_of(count, count == counts->major_faults ? "major fault" : "fault"),
-                  pg_if(counts->major_faults && counts->minor_faults,
-                        PG_PHRASE(", {} major", pg_count(counts->major_faults))),
-                  cause, pg_if(sample->mapping, PG_PHRASE(", in {}", pg_text(sample->mapping)))));
+    pg_put_card(document,
+                .title = PG_PHRASE(
+                    "{}{}: {}{}",
+                    pg_count_of(count, count == counts->major_faults ? "major fault" : "fault"),
+                    pg_if(counts->major_faults && counts->minor_faults,
+                          PG_PHRASE(", {} major", pg_count(counts->major_faults))),
+                    cause, pg_if(sample->mapping, PG_PHRASE(", in {}", pg_text(sample->mapping)))));
     pg_put_line(
         document,
         PG_PHRASE(
-            "  {} {}, thread {}{}; {}{} into the run{}{}",
-            pg_text(pg_process_name(sample->process)), pg_id(sample->process->pid),
-            pg_id(sample->tid), pg_if(sample->thread, PG_PHRASE(" '{}'", pg_text(sample->thread))),
+            "{} {}, thread {}{}; {}{} into the run{}{}", pg_text(pg_process_name(sample->process)),
+            pg_id(sample->process->pid), pg_id(sample->tid),
+            pg_if(sample->thread, PG_PHRASE(" '{}'", pg_text(sample->thread))),
             pg_text(count > 1 ? "the first " : ""),
             pg_time(sample->time_ns - MIN(sample->time_ns, model->header->start_time_ns)),
             pg_if(sample->address, PG_PHRASE(", at {}", pg_address(sample->address))),
@@ -112,12 +112,13 @@ static void put_offender(PgDocument *document, const PgSamples *samples, const P
     pg_put(document, "first_time_ns", NULL, pg_time(sample->time_ns));
     pg_put(document, "stack_end", NULL,
            pg_if(sample->stack_end, pg_text(pg_stack_end_name(sample->stack_end))));
-    PG_PUT_TABLE (document, .key = "frames", .indent = 4)
+    PG_PUT_TABLE (document, .key = "frames", .indent = 2)
         for (size_t i = 0; i < sample->depth; i++)
             for (const PgStackFrame *frame =
                      pg_names_site_source(samples->names, &sample->sites[i]->site);
                  frame; frame = frame->inlined_in)
                 put_frame(document, frame);
+    pg_put_card_end(document);
     pg_put_end(document);
 }
 
@@ -163,8 +164,13 @@ void cli_check_report(PgDocument *document, const CliReading *reading, const PgS
     pg_put(document, "version", NULL, pg_id(REPORT_VERSION));
     pg_put(document, "passed", NULL, pg_flag(!failure));
     pg_put(document, "failure", NULL, pg_text(failure));
-    pg_put_heading(document, failure ? PG_PHRASE("Failed: {}.", pg_text(failure))
-                                     : pg_text("Passed: the limits were kept."));
+    if (failure)
+        pg_put_prose(document, PG_PROSE_FAILED, PG_PHRASE("Failed: {}.", pg_text(failure)));
+    else
+        pg_put_prose(document, PG_PROSE_PASSED, pg_text("Passed: the limits were kept."));
+    g_autofree char *caveat = failure ? NULL : cli_verdict_caveat(verdict);
+    pg_put_prose(document, PG_PROSE_CAVEAT, pg_text(caveat));
+    cli_reading_put_caveats(reading, document);
     put_span(document, reading);
     put_limits(document, reading->model, span, verdict);
     put_offenders(document, span->samples, verdict);

@@ -121,3 +121,12 @@ char *cli_verdict_failure(const CliVerdict *verdict)
                              verdict->doubts->pdata[0], NULL)
                : NULL;
 }
+
+char *cli_verdict_caveat(const CliVerdict *verdict)
+{
+    if (!verdict->blind_spots)
+        return NULL;
+    return g_strdup_printf("the limits were kept in what was recorded, but this run cannot show "
+                           "%s; as root, `pagein record --native` sees those too",
+                           verdict->blind_spots);
+}

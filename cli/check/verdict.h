@@ -41,3 +41,6 @@ static inline gboolean cli_limit_is_passed(const CliLimit *limit)
 
 /* Returns a new sentence on why the check fails, or NULL if it does not. */
 char *cli_verdict_failure(const CliVerdict *verdict);
+
+/* Returns a new sentence on what a check that has passed could not see, or NULL if it saw all. */
+char *cli_verdict_caveat(const CliVerdict *verdict);

@@ -138,28 +138,35 @@ static gboolean check_growth(const PgUsage *before, const PgUsage *after, double
                    old, new, 100 * growth_bytes / (double)before->size_bytes, percent);
 }
 
-static void say_limits(const PgModel *model)
+static void add_caveats(const PgModel *model, GPtrArray *caveats)
 {
     const PgProcess *process = command_process(model);
     g_autofree char *end = process ? pg_process_describe_end(process) : NULL;
     if (process && process->ending == ENDING(UNKNOWN))
-        pg_say("the limit is kept, but the runs do not say how the command ended");
+        g_ptr_array_add(
+            caveats, g_strdup("the limit is kept, but the runs do not say how the command ended"));
     else if (process && (process->ending != ENDING(EXIT) || process->status))
-        pg_say("the limit is kept, but the command failed alike in both runs (%s)", end);
+        g_ptr_array_add(
+            caveats, g_strdup_printf(
+                         "the limit is kept, but the command failed alike in both runs (%s)", end));
 
     PgFacts unseen = (PG_FACT(KERNEL_FAULTS) | PG_FACT(POPULATED)) & ~model->header->facts;
     g_autofree char *text = pg_facts_describe(unseen, "or");
     if (unseen && pg_run_holds(model->header, PG_FACT(FAULTS)))
-        pg_say("the limit is kept in what was recorded, but this recorder cannot see %s", text);
+        g_ptr_array_add(
+            caveats,
+            g_strdup_printf(
+                "the limit is kept in what was recorded, but this recorder cannot see %s", text));
 }
 
-gboolean cli_diff_gate(CliGatedRun before, CliGatedRun after, double percent, GError **error)
+gboolean cli_diff_gate(CliGatedRun before, CliGatedRun after, double percent, GPtrArray *caveats,
+                       GError **error)
 {
     if (!check_whole(before, error) || !check_whole(after, error) ||
         !check_command(before, error) || !check_command(after, error) ||
         !check_same_end(before, after, error) || !check_children(before, after, error) ||
         !check_growth(before.usage, after.usage, percent, error))
         return FALSE;
-    say_limits(after.reading->model);
+    add_caveats(after.reading->model, caveats);
     return TRUE;
 }

@@ -11,7 +11,8 @@ typedef struct {
 
 /*
  * Returns TRUE only if both runs are whole, both show that the program did its work, and the memory
- * grew by at most `percent`. Otherwise `error` says which test failed. When the runs pass, it warns
- * of anything that they could not have shown.
+ * grew by at most `percent`. Otherwise `error` says which test failed. When the runs pass, it adds
+ * a new sentence to `caveats` for anything that they could not have shown.
  */
-gboolean cli_diff_gate(CliGatedRun before, CliGatedRun after, double percent, GError **error);
+gboolean cli_diff_gate(CliGatedRun before, CliGatedRun after, double percent, GPtrArray *caveats,
+                       GError **error);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "lib/report/figures.h"
+#include "lib/report/run_pictures.h"
 #include "lib/report/views.h"
 
 #define DIFF_VERSION 1
@@ -75,9 +76,9 @@ static void put_file(PgDocument *document, const PgFileChange *file)
     pg_put(document, "change", NULL, pg_text(CHANGES[file->change]));
     pg_put(document, "rebuilt", NULL, pg_flag(file->is_rebuilt));
     pg_put(document, NULL, "Change", pg_text(file->is_rebuilt ? "rebuilt" : CHANGES[file->change]));
-    pg_put(document, "file", "File", pg_text(file->path));
+    pg_put(document, "file", "File", pg_name(pg_text(file->path)));
     pg_put(document, "old_file", g_strcmp0(file->old_path, file->path) ? "Was" : NULL,
-           pg_text(file->old_path));
+           pg_name(pg_text(file->old_path)));
 }
 
 static void put_function(PgDocument *document, const PgFunctionChange *function,
@@ -87,8 +88,8 @@ static void put_function(PgDocument *document, const PgFunctionChange *function,
     PgValue after = pg_size(function->memory_pages_after << page_shift);
     pg_put(document, "change", "Change", pg_text(CHANGES[function->change]));
     pg_put(document, NULL, "Anonymous memory", pg_quiet(pg_growth(before, after)));
-    pg_put(document, "function", "Function", pg_text(function->name));
-    pg_put(document, "file", "File", pg_text(function->path));
+    pg_put(document, "function", "Function", pg_name(pg_text(function->name)));
+    pg_put(document, "file", "File", pg_name(pg_text(function->path)));
     pg_put(document, "memory_pages_before", NULL, pg_count(function->memory_pages_before));
     pg_put(document, "memory_pages_after", NULL, pg_count(function->memory_pages_after));
     pg_put(document, "bytes_before", NULL, before);
@@ -99,17 +100,15 @@ static void put_page(PgDocument *document, const PgPageChange *page)
 {
     pg_put(document, "change", "Change", pg_text(CHANGES[page->change]));
     pg_put(document, "offset", "Offset", pg_offset(page->offset));
-    pg_put(document, "symbol", "First used for", pg_text(page->name));
-    pg_put(document, "file", "File", pg_text(page->path));
+    pg_put(document, "symbol", "First used for", pg_name(pg_text(page->name)));
+    pg_put(document, "file", "File", pg_name(pg_text(page->path)));
 }
 
 #define PUT_TABLE(key, title, count)                                                               \
-    PG_PUT_TABLE (                                                                                 \
-        document, key,                                                                             \
-        PG_PHRASE("{}{}", pg_text(title),                                                          \
-                  pg_if((count) > SHOWN_ROWS, PG_PHRASE(" ({} of {} changes; all with --json)",    \
-                                                        pg_count(SHOWN_ROWS), pg_count(count)))),  \
-        .max_rows = SHOWN_ROWS)
+    PG_PUT_TABLE (document, key, pg_text(title),                                                   \
+                  pg_if((count) > max_rows, PG_PHRASE("{} of {} changes; all with --json",         \
+                                                      pg_count(max_rows), pg_count(count))),       \
+                  .max_rows = max_rows)
 
 void cli_diff_report(PgDocument *document, const PgDiff *diff, const PgUsage *before,
                      const PgUsage *after)
@@ -120,7 +119,10 @@ void cli_diff_report(PgDocument *document, const PgDiff *diff, const PgUsage *be
     put_totals(document, "before", before);
     put_totals(document, "after", after);
     put_changes(document, before, after);
+    if (pg_document_has_pictures(document) && after->kind != PG_USAGE_FUNCTIONS)
+        pg_put_change_flame(document, before, after);
 
+    size_t max_rows = pg_document_row_room(document, SHOWN_ROWS);
     guint changed_count = 0;
     for (guint i = 0; i < diff->files->len; i++)
         changed_count += g_array_index(diff->files, PgFileChange, i).change != PG_CHANGE_NONE;

@@ -1,17 +1,30 @@
 #include "cli/command.h"
 #include "cli/filters.h"
+#include "cli/format.h"
 #include "cli/reading.h"
 #include "lib/analysis/summary/first_runs.h"
 #include "lib/analysis/summary/line_counts.h"
 #include "lib/base/error.h"
+#include "lib/report/findings_report.h"
 #include "lib/report/run_report.h"
 #include "lib/report/views.h"
 
 #define EXAMPLES                                                                                   \
     "Examples:\n"                                                                                  \
     "  pagein report ls.pagein\n"                                                                  \
+    "  pagein report incident.pagein --format html >incident.html\n"                               \
     "  pagein report run.pagein --pid 4242 --from 2s\n"                                            \
     "  pagein report server.pagein --by stack --until 'start-up done'\n"
+
+/* Replays the run, and begins the document with what is missing from the run. */
+static void *analyse(CliReading *reading, const PgAnalysis *analysis, PgDocument *document,
+                     GError **error)
+{
+    void *result = cli_reading_analyse(reading, analysis, error);
+    if (result)
+        cli_reading_put_caveats(reading, document);
+    return result;
+}
 
 static gboolean report_functions(CliReading *reading, const char *view, PgDocument *document,
                                  GError **error)
@@ -21,7 +34,7 @@ static gboolean report_functions(CliReading *reading, const char *view, PgDocume
                        "%s was recorded with --functions, so it has views by file and by function "
                        "only; record without that option to see pages",
                        pg_source_name(reading->source));
-    const PgFirstRuns *runs = cli_reading_analyse(reading, &pg_first_runs_analysis, error);
+    const PgFirstRuns *runs = analyse(reading, &pg_first_runs_analysis, document, error);
     if (runs)
         pg_put_first_runs(document, reading->model, runs, view);
     return runs != NULL;
@@ -29,31 +42,66 @@ static gboolean report_functions(CliReading *reading, const char *view, PgDocume
 
 static gboolean report_lines(CliReading *reading, PgDocument *document, GError **error)
 {
-    const PgLineCounts *lines = cli_reading_analyse(reading, &pg_line_counts_analysis, error);
+    const PgLineCounts *lines = analyse(reading, &pg_line_counts_analysis, document, error);
     if (lines)
         pg_put_lines(document, reading->model, lines);
     return lines != NULL;
 }
 
-static gboolean report_summary(CliReading *reading, const PgSummaryView *view, PgDocument *document,
-                               GError **error)
+/* Says something on standard error, and in a document that is sent without that. */
+static void say_why_empty(PgDocument *document, PgValue reason)
 {
-    PgSummary *summary = cli_reading_analyse(reading, &pg_summary_analysis, error);
+    g_autofree char *text = pg_value_text(reason);
+    pg_put_prose(document, PG_PROSE_CAVEAT, reason);
+    pg_say("%s", text);
+}
+
+static gboolean report_view(CliReading *reading, const PgSummaryView *view, PgDocument *document,
+                            GError **error)
+{
+    PgSummary *summary = analyse(reading, &pg_summary_analysis, document, error);
+    if (!summary)
+        return FALSE;
+    pg_put_view(document, view, reading->model, summary);
+    if (document->row_count == 0)
+        say_why_empty(document,
+                      PG_PHRASE("{} has nothing to show by {}{}: {}",
+                                pg_text(pg_source_name(reading->source)), pg_text(view->name),
+                                pg_if(reading->input->filter, pg_text(" that passes the filters")),
+                                pg_text(view->if_empty)));
+    return TRUE;
+}
+
+static gboolean report_findings(CliReading *reading, PgDocument *document, GError **error)
+{
+    PgInquiry *inquiry = analyse(reading, &pg_findings_analysis, document, error);
+    if (!inquiry)
+        return FALSE;
+    g_autoptr(PgFindings) findings = pg_inquiry_findings(inquiry);
+    pg_put_findings(document, findings, 0);
+    if (!findings->is_judged)
+        say_why_empty(document, pg_text(findings->verdict));
+    else if (document->is_for_people)
+        pg_put_waiting(document, findings);
+    return TRUE;
+}
+
+static gboolean report_whole(CliReading *reading, PgDocument *document, GError **error)
+{
+    PgInquiry *inquiry = pg_pass_add(reading->pass, &pg_findings_analysis);
+    const PgLevels *levels = pg_document_has_pictures(document)
+                                 ? pg_pass_add(reading->pass, &pg_timeline_analysis)
+                                 : NULL;
+    PgSummary *summary = analyse(reading, &pg_summary_analysis, document, error);
     if (!summary)
         return FALSE;
     const CliInput *input = reading->input;
-    const char *name = pg_source_name(reading->source);
     g_auto(PgGaps) gaps = cli_reading_gaps(reading);
-    if (view)
-        pg_put_view(document, view, reading->model, summary);
-    else
-        pg_put_summary(
-            document,
-            &(PgReportedRun){reading->pass, name, &gaps, input->words, input->from, input->until},
-            summary);
-    if (view && document->row_count == 0)
-        pg_say("%s has nothing to show by %s%s: %s", name, view->name,
-               input->filter ? " that passes the filters" : "", view->if_empty);
+    g_autoptr(PgFindings) findings = pg_inquiry_findings(inquiry);
+    pg_put_summary(document,
+                   &(PgReportedRun){reading->pass, pg_source_name(reading->source), &gaps,
+                                    input->words, input->from, input->until, findings, levels},
+                   summary);
     return TRUE;
 }
 
@@ -67,39 +115,47 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     }
     CliCommand described = *command;
     described.details =
-        g_string_append(details, "  line        source lines and inlined functions\n\n" EXAMPLES)
+        g_string_append(details, "  line        source lines and inlined functions\n"
+                                 "  finding     who waited, and because of whom\n\n" EXAMPLES)
             ->str;
 
     g_autofree char *by = NULL;
-    gboolean json = FALSE;
+    g_auto(CliFormat) format = {0};
     const GOptionEntry options[] = {
         {"by", 0, 0, G_OPTION_ARG_FILENAME, &by, "Print one view, with all its rows", "VIEW"},
-        {"json", 0, 0, G_OPTION_ARG_NONE, &json, "Print JSON, with every row", NULL},
+        CLI_FORMAT_OPTIONS(&format, "Print JSON, with every row"),
         {0},
     };
     g_auto(CliInput) input = {0};
     g_auto(GStrv) operands = cli_parse_sources(&described, argv, options, &input, 1, 1, error);
-    if (!operands)
+    if (!operands || !cli_format_check(&format, error))
         return 2;
     const PgSummaryView *view = by ? pg_summary_view(by) : NULL;
-    if (by && !view && !g_str_equal(by, "line"))
-        return pg_fail(error, PG_ERROR_USAGE, "cannot report by '%s'; use one of %sline", by,
-                       names->str);
+    gboolean is_by_finding = by && (g_str_equal(by, "finding") || g_str_equal(by, "findings"));
+    if (by && !view && !is_by_finding && !g_str_equal(by, "line"))
+        return pg_fail(error, PG_ERROR_USAGE, "cannot report by '%s'; use one of %sline, finding",
+                       by, names->str);
 
     g_auto(CliReading) reading = {0};
     if (!cli_reading_open(&reading, operands[0], &input, error))
         return 1;
-    g_autoptr(PgDocument) document = cli_document_new(json, stdout);
+    g_autofree char *subject = pg_value_text(
+        PG_PHRASE("{}{} {}", pg_text(pg_source_name(reading.source)),
+                  pg_if(by, PG_PHRASE(" --by {}", pg_text(by))), pg_command(input.words, 0)));
+    PgDocument *document = cli_format_document(&format, command, g_strchomp(subject));
     gboolean reported = pg_run_holds(reading.model->header, PG_FACT(FUNCTION_STARTS))
                             ? report_functions(&reading, view ? view->name : by, document, error)
-                        : by && !view ? report_lines(&reading, document, error)
-                                      : report_summary(&reading, view, document, error);
+                        : view          ? report_view(&reading, view, document, error)
+                        : is_by_finding ? report_findings(&reading, document, error)
+                        : by            ? report_lines(&reading, document, error)
+                                        : report_whole(&reading, document, error);
+    pg_document_free(document);
     return reported ? cli_reading_finish(&reading) : 1;
 }
 
 const CliCommand cli_report = {
     .name = "report",
     .operands = "SOURCE",
-    .summary = "Sum up a run: who touched or faulted on which pages",
+    .summary = "Sum up a run: what happened, and who paged where",
     .run = run,
 };

@@ -32,6 +32,7 @@ typedef struct {
     const char *source;
     CliTopTable table;
     char *totals;
+    char *finding;
     gboolean has_faults;
     gboolean shows_the_end;
     gboolean was_caught_up;
@@ -65,6 +66,30 @@ static void close_sheet(Sheet *sheet)
     fclose(sheet->stream);
 }
 
+/* Shows the costliest finding that is still going on, or else says that there were earlier ones. */
+static void put_current_finding(PgDocument *document, const PgFindings *findings)
+{
+    const PgFinding *current = NULL;
+    for (guint i = findings->list->len; i-- > 0;)
+        if (((const PgFinding *)findings->list->pdata[i])->is_current)
+            current = findings->list->pdata[i];
+    PgValue others = pg_nonzero(pg_count_of(findings->list->len - !!current,
+                                            current ? "other finding" : "earlier finding"));
+    if (!current) {
+        pg_put(
+            document, NULL, "Findings",
+            pg_if(others.is_known, PG_PHRASE("none at present; `pagein report` has {}", others)));
+        return;
+    }
+    pg_put_card(
+        document,
+        .title = PG_PHRASE("{}{}", pg_text(pg_finding_kind_title(current->kind)),
+                           pg_if(others.is_known, PG_PHRASE(" (`pagein report` has {})", others))));
+    pg_put_prose(document, PG_PROSE_ANSWER, pg_text(current->text));
+    pg_put_prose(document, PG_PROSE_ADVICE, pg_text(current->advice));
+    pg_put_card_end(document);
+}
+
 static void update(Top *top)
 {
     CliFeed *feed = &top->feed;
@@ -84,6 +109,11 @@ static void update(Top *top)
         pg_put(document, NULL, "Since",
                PG_PHRASE("a checkpoint; the {} events before it are not counted",
                          pg_count(model->restored_event_count)));
+    close_sheet(&sheet);
+
+    g_autoptr(PgFindings) findings = pg_inquiry_findings(feed->inquiry);
+    free(top->finding);
+    put_current_finding(open_sheet(&sheet, &top->finding), findings);
     close_sheet(&sheet);
 }
 
@@ -122,6 +152,7 @@ static int draw_heading(const Top *top)
     g_autofree char *losses = pg_model_describe_losses(feed->reading.model);
     int y = draw_lines(0, title, A_BOLD);
     y = draw_lines(y, top->totals, A_NORMAL);
+    y = draw_lines(y, top->finding, A_BOLD);
     y = draw_warning(draw_warning(y, losses), feed->trouble);
 
     move(++y, 0);
@@ -252,6 +283,7 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     gboolean shown = show(&top, error);
     cli_top_table_clear(&top.table);
     free(top.totals);
+    free(top.finding);
     return cli_feed_finish(&top.feed, shown ? error : NULL);
 }
 

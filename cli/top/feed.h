@@ -1,8 +1,9 @@
-/* Follows a source on a thread of its own, into a summary that can be looked at meanwhile. */
+/* Follows a source on a thread of its own, into analyses that can be looked at meanwhile. */
 #pragma once
 
 #include "cli/filters.h"
 #include "cli/reading.h"
+#include "lib/analysis/findings/findings.h"
 #include "lib/analysis/summary/summary.h"
 #include "lib/base/thread.h"
 
@@ -10,6 +11,7 @@
 typedef struct {
     CliReading reading;
     PgSummary *summary;
+    PgInquiry *inquiry;
     double progress;
     gboolean caught_up;
     gboolean finished;

@@ -94,7 +94,7 @@ static int compare(const void *left, const void *right, void *sort)
 void cli_top_table_put(PgDocument *document, CliTopTable *table, const PgModel *model, CliSort sort,
                        size_t first, size_t count, size_t width)
 {
-    static const char *const luxuries[] = {"max_latency_ns", "end", NULL};
+    static const char *const luxuries[] = {"max_latency_ns", "cache_fill_bytes", "end", NULL};
     g_array_sort_with_data(table->rated, compare, &sort);
     PgViewWriter writer = {document, model, &table->rows->total, TRUE};
     PG_PUT_TABLE (document, .indent = 1, .omitted = width < ROOMY_WIDTH ? luxuries : NULL) {

@@ -16,7 +16,7 @@ static void put_frame(PgDocument *document, const PgStackFrame *frame, const cha
     pg_put(document, NULL, "Line",
            pg_if(name, PG_PHRASE("{}:{}", pg_text(name), pg_id(frame->line))));
     pg_put(document, NULL, "Function",
-           PG_PHRASE("{}{}", pg_text(prefix), pg_or(pg_text(frame->function), "???")));
+           pg_name(PG_PHRASE("{}{}", pg_text(prefix), pg_or(pg_text(frame->function), "???"))));
 }
 
 void pg_put_lines(PgDocument *document, const PgModel *model, const PgLineCounts *lines)
@@ -30,7 +30,7 @@ void pg_put_lines(PgDocument *document, const PgModel *model, const PgLineCounts
             else
                 pg_put(document, "touches", "Touches", pg_count(line->counts.touches));
             put_frame(document, line->frame, "");
-            pg_put(document, "file", "File", pg_text(line->frame->file));
+            pg_put(document, "file", "File", pg_name(pg_text(line->frame->file)));
             pg_put_list(document, "inlined_in");
             for (const PgStackFrame *frame = line->frame->inlined_in; frame;
                  frame = frame->inlined_in) {
@@ -52,7 +52,7 @@ static void put_files(PgDocument *document, const GArray *files)
         pg_put(document, "function_bytes", "Size", pg_nonzero(pg_size(file->size_bytes)));
         pg_put(document, "spanned_pages", "Pages", pg_count(file->pages));
         pg_put(document, "packed_pages", "If packed", pg_nonzero(pg_count(file->packed_pages)));
-        pg_put(document, "file", "File", pg_text(file->file));
+        pg_put(document, "file", "File", pg_name(pg_text(file->file)));
     }
 }
 
@@ -66,8 +66,8 @@ static void put_functions(PgDocument *document, const GArray *functions, uint64_
         pg_put(document, "pid", "PID", pg_nonzero(pg_id(function->pid)));
         pg_put(document, "offset", "Offset", pg_offset(function->offset));
         pg_put(document, "size_bytes", "Size", pg_nonzero(pg_size(function->size_bytes)));
-        pg_put(document, "function", "Function", pg_text(function->name));
-        pg_put(document, "file", "File", pg_text(function->file));
+        pg_put(document, "function", "Function", pg_name(pg_text(function->name)));
+        pg_put(document, "file", "File", pg_name(pg_text(function->file)));
     }
 }
 
@@ -87,30 +87,28 @@ static void put_head(PgDocument *document, const Pagein__RunHeader *header, guin
            PG_PHRASE("{}; `pagein order` packs them together", pg_count(function_count)));
 }
 
-#define TITLE(title, rows, name)                                                                   \
-    pg_if(!view, PG_PHRASE(title "{}", pg_if((rows)->len > SHOWN_ROWS,                             \
-                                             PG_PHRASE(" (first {}; all with --by " name ")",      \
-                                                       pg_count(SHOWN_ROWS)))))
+#define NOTE(rows, name)                                                                           \
+    pg_if(max_rows && (rows)->len > max_rows,                                                      \
+          PG_PHRASE("first {}; all with --by " name, pg_count(max_rows)))
 
 void pg_put_first_runs(PgDocument *document, const PgModel *model, const PgFirstRuns *runs,
                        const char *view)
 {
     g_autoptr(GArray) files = pg_first_runs_files(runs);
     const GArray *functions = pg_first_runs_functions(runs);
-    size_t max_rows = view ? 0 : SHOWN_ROWS;
+    size_t max_rows = view ? 0 : pg_document_row_room(document, SHOWN_ROWS);
     if (!view) {
         pg_put_object(document, NULL);
         put_head(document, model->header, functions->len);
     }
     if (!view || g_str_equal(view, "file"))
         PG_PUT_TABLE (document, "files",
-                      TITLE("Files, and the pages that those functions lie on", files, "file"),
-                      .max_rows = max_rows)
+                      pg_if(!view, pg_text("Files, and the pages that those functions lie on")),
+                      NOTE(files, "file"), .max_rows = max_rows)
             put_files(document, files);
     if (!view || g_str_equal(view, "function"))
-        PG_PUT_TABLE (document, "functions",
-                      TITLE("Functions, as they first ran", functions, "function"),
-                      .max_rows = max_rows)
+        PG_PUT_TABLE (document, "functions", pg_if(!view, pg_text("Functions, as they first ran")),
+                      NOTE(functions, "function"), .max_rows = max_rows)
             put_functions(document, functions, model->header->start_time_ns);
     if (!view)
         pg_put_end(document);

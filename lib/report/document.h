@@ -23,6 +23,8 @@
 #include "lib/report/value.h"
 
 typedef struct PgDocument PgDocument;
+typedef struct PgTimelinePicture PgTimelinePicture; /* pictures.h defines these two. */
+typedef struct PgFlamePicture PgFlamePicture;
 
 typedef struct {
     const char *key;
@@ -31,6 +33,7 @@ typedef struct {
      * value.
      */
     PgValue title;   /* A table with a title is indented under it. */
+    PgValue note;    /* This stands beside the title, and says which rows are left out. */
     size_t indent;   /* This is the indent of a table that has no title. */
     size_t max_rows; /* People see at most this many rows, or all of them if it is 0. */
     const char *const
@@ -41,11 +44,29 @@ typedef enum {
     PG_PROSE_LINE,
     PG_PROSE_PARAGRAPH, /* A paragraph is set apart from what comes before it. */
     PG_PROSE_HEADING,
+    PG_PROSE_ANSWER, /* These sentences are what the reader came for. */
+    PG_PROSE_POINT,  /* This is one of a list of sentences. */
+    PG_PROSE_ADVICE,
+    PG_PROSE_REMARK, /* These sentences add to an answer, and are less prominent. */
+    PG_PROSE_PASSED, /* These two are the verdicts of a gate. */
+    PG_PROSE_FAILED,
+    /*
+     * This is a warning that the command also gives on standard error. Text leaves it out, but a
+     * document that is sent to someone else must carry it.
+     */
+    PG_PROSE_CAVEAT,
 } PgProse;
 
+/* The head of a card, which sets apart the prose and the tables about one thing. */
+typedef struct {
+    guint number; /* A timeline refers to the card by this number. It is 0 for none. */
+    PgValue title;
+    PgValue cost;
+} PgCard;
+
 /*
- * What a format does with each part of a document. A format for programs leaves `bar`, `prose`,
- * `folded` and `curve` NULL.
+ * What a format does with each part of a document. A format for programs has only the first group
+ * of functions, and only a format that can show pictures has the last group.
  */
 typedef struct {
     void (*put)(PgDocument *document, const char *key, const char *title, const PgValue *value);
@@ -64,6 +85,10 @@ typedef struct {
     void (*folded)(PgDocument *document, const char *start, const PgValue *value, size_t width);
     void (*curve)(PgDocument *document, const GArray *counts, const PgValue *first,
                   const PgValue *last);
+    void (*card)(PgDocument *document, const PgCard *head); /* A NULL head ends the card. */
+
+    void (*timeline)(PgDocument *document, const PgTimelinePicture *picture);
+    void (*flame)(PgDocument *document, const PgFlamePicture *picture);
 } PgDrawer;
 
 /* A drawer's own struct has this as its first member. */
@@ -81,6 +106,27 @@ PgDocument *pg_text_document_new(FILE *out, size_t width);
 
 /* Returns a new document that is written as indented JSON. */
 PgDocument *pg_json_document_new(FILE *out);
+
+/*
+ * Each of these returns a new document to send to someone, whose head names a `command` such as
+ * "pagein report" and its `subject`. Such a document has a greatest size, and says so if it is cut
+ * there. It is complete once it has been freed.
+ */
+PgDocument *pg_markdown_document_new(FILE *out, const char *command, const char *subject);
+PgDocument *pg_html_document_new(FILE *out, const char *command, const char *subject);
+
+/* Tells whether a document shows timelines and flame graphs, which take time to work out. */
+static inline gboolean pg_document_has_pictures(const PgDocument *document)
+{
+    return document->drawer->timeline != NULL;
+}
+
+/* Returns how many rows to give a table of which a terminal would show `count`. */
+static inline size_t pg_document_row_room(const PgDocument *document, size_t count)
+{
+    /* A page with pictures can also fold its long tables. */
+    return pg_document_has_pictures(document) ? 10 * count : count;
+}
 
 static inline void pg_document_free(PgDocument *document)
 {
@@ -125,12 +171,20 @@ static inline void pg_document_put(PgDocument *document, const char *key, const 
 #define PG_FOR_PEOPLE(document, function, ...)                                                     \
     ((document)->is_for_people ? (document)->drawer->function(document, __VA_ARGS__) : (void)0)
 
-#define pg_put_line(document, ...)                                                                 \
-    PG_FOR_PEOPLE(document, prose, PG_PROSE_LINE, (PgValue[]){__VA_ARGS__})
-#define pg_put_paragraph(document, ...)                                                            \
-    PG_FOR_PEOPLE(document, prose, PG_PROSE_PARAGRAPH, (PgValue[]){__VA_ARGS__})
-#define pg_put_heading(document, ...)                                                              \
-    PG_FOR_PEOPLE(document, prose, PG_PROSE_HEADING, (PgValue[]){__VA_ARGS__})
+#define pg_put_prose(document, kind, ...)                                                          \
+    PG_FOR_PEOPLE(document, prose, kind, (PgValue[]){__VA_ARGS__})
+#define pg_put_line(document, ...) pg_put_prose(document, PG_PROSE_LINE, __VA_ARGS__)
+#define pg_put_paragraph(document, ...) pg_put_prose(document, PG_PROSE_PARAGRAPH, __VA_ARGS__)
+#define pg_put_heading(document, ...) pg_put_prose(document, PG_PROSE_HEADING, __VA_ARGS__)
+
+/* Begins a card, which lasts until pg_put_card_end(). The arguments are the fields of a PgCard. */
+#define pg_put_card(document, ...) PG_FOR_PEOPLE(document, card, &(PgCard){__VA_ARGS__})
+#define pg_put_card_end(document) PG_FOR_PEOPLE(document, card, NULL)
+
+/* These two draw a picture. Call them only if pg_document_has_pictures(). */
+#define pg_put_timeline(document, picture) (document)->drawer->timeline(document, picture)
+#define pg_put_flame(document, ...)                                                                \
+    (document)->drawer->flame(document, &(PgFlamePicture){__VA_ARGS__})
 
 /*
  * Puts a cell that is drawn as a bar. A share fills that part of the bar's width. A count is drawn

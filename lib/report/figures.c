@@ -125,3 +125,33 @@ void pg_put_total_figures(PgDocument *document, const PgModel *model, const PgRo
 {
     pg_put_figures(&(PgViewWriter){document, model, total, FALSE}, total, HAS_PAGES | HAS_CACHE);
 }
+
+void pg_put_frame_place(PgDocument *document, const PgStackFrame *frame)
+{
+    pg_put(document, NULL, "File",
+           pg_name(PG_PHRASE("{}{}", pg_or(pg_text(frame->file), "[unknown]"),
+                             pg_if(frame->line, PG_PHRASE(":{}", pg_id(frame->line))))));
+}
+
+void pg_put_frames(PgDocument *document, const PgStackFrame *const *frames, uint32_t first,
+                   uint32_t end)
+{
+    pg_put_list(document, "frames");
+    for (uint32_t i = first; i < end; i++) {
+        const PgStackFrame *frame = frames[i];
+        if (frame->kind == PG_STACK_FRAME_GAP && !document->is_for_people)
+            continue;
+        PgValue function = pg_or(pg_text(frame->function),
+                                 frame->kind == PG_STACK_FRAME_GAP ? frame->label : "???");
+        PgValue line = pg_nonzero(pg_id(frame->line));
+        pg_put_row(document);
+        pg_put(document, "function", NULL, function);
+        pg_put(document, NULL, "Function", PG_PHRASE("  {}", function));
+        pg_put(document, "file", NULL, pg_text(frame->file));
+        pg_put(document, "source", NULL, pg_text(frame->source));
+        pg_put(document, "line", NULL, line);
+        if (frame->kind != PG_STACK_FRAME_GAP)
+            pg_put_frame_place(document, frame);
+    }
+    pg_put_end(document);
+}

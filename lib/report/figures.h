@@ -44,3 +44,13 @@ void pg_put_faults(PgDocument *document, const PgModel *model, const PgCounts *c
 
 /* Puts `pid` and `space`. */
 void pg_put_pid(PgDocument *document, const PgModel *model, uint32_t space, const char *title);
+
+/*
+ * Puts the list `frames`, with a stack's frames from `first` to just before `end`. People see them
+ * under the present row, in its columns "Function" and "File".
+ */
+void pg_put_frames(PgDocument *document, const PgStackFrame *const *frames, uint32_t first,
+                   uint32_t end);
+
+/* Puts the cell "File", with a frame's file and any line, for people. */
+void pg_put_frame_place(PgDocument *document, const PgStackFrame *frame);

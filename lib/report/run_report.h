@@ -1,10 +1,12 @@
 /* The documents of `pagein report`. docs/reference/reports.md lists their fields. */
 #pragma once
 
+#include "lib/analysis/findings/findings.h"
 #include "lib/analysis/pass.h"
 #include "lib/analysis/summary/first_runs.h"
 #include "lib/analysis/summary/line_counts.h"
 #include "lib/analysis/summary/summary.h"
+#include "lib/analysis/timeline/timeline.h"
 #include "lib/model/gaps.h"
 #include "lib/report/document.h"
 
@@ -16,11 +18,13 @@ typedef struct {
     GStrv filter_words; /* The options that made the filter, or NULL. */
     const char *from;   /* `from` and `until` are as the user typed them, or NULL. */
     const char *until;
+    const PgFindings *findings;
+    const PgLevels *levels; /* It is NULL unless the document has pictures. */
 } PgReportedRun;
 
 /*
- * Puts the whole report. People get the first rows of the views that matter, and programs get every
- * row of every view.
+ * Puts the whole report. People get the findings first, and then the main rows of the views that
+ * matter. Programs get every row of every view.
  */
 void pg_put_summary(PgDocument *document, const PgReportedRun *run, PgSummary *summary);
 

@@ -1,11 +1,14 @@
 /* The default report: what a run was, its totals, and its views. */
 #include "lib/recording/bytes.h"
 #include "lib/report/figures.h"
+#include "lib/report/findings_report.h"
+#include "lib/report/run_pictures.h"
 #include "lib/report/run_report.h"
 #include "lib/report/views.h"
 
 #define REPORT_VERSION 1
 #define MAX_MARKS 6
+#define SHOWN_FINDINGS 10
 #define SHOWN_FUNCTIONS 10
 #define MAX_COMMAND_CHARACTERS 300
 
@@ -304,11 +307,18 @@ static void put_naming_advice(PgDocument *document, PgSummary *summary)
             0);
 }
 
-static void put_overview(PgDocument *document, const PgModel *model, PgSummary *summary)
+static void put_overview(PgDocument *document, const PgReportedRun *run, PgSummary *summary)
 {
+    const PgModel *model = run->pass->model;
     gboolean has_faults = pg_run_holds(model->header, PG_FACT(FAULTS));
     for (size_t i = 0; i < model->header->n_limitations; i++)
         pg_put(document, NULL, i ? "" : "Limits", pg_field(model->header->limitations[i]));
+    pg_put(document, NULL, "Findings",
+           pg_if(!run->findings->is_judged, pg_text(run->findings->verdict)));
+    if (run->levels && !run->findings->list->len)
+        pg_put_run_timeline(document, model, run->levels, run->findings, 0);
+    if (pg_document_has_pictures(document))
+        pg_put_run_flame(document, model, summary);
     pg_put_top_of_view(document, pg_summary_view("cause"), model, summary, PG_CAUSE_COUNT);
     if (model->processes->len > 1)
         pg_put_top_of_view(document, pg_summary_view("process"), model, summary, 10);
@@ -322,7 +332,7 @@ static void put_overview(PgDocument *document, const PgModel *model, PgSummary *
     pg_put_top_of_view(document, pg_summary_view("refault"), model, summary, 5);
     pg_put_top_of_view(document, pg_summary_view("latency"), model, summary, 0);
     put_working_set(document, model, summary);
-    if (g_hash_table_size(model->stacks))
+    if (g_hash_table_size(model->stacks) && !pg_document_has_pictures(document))
         pg_put_paragraph(document, pg_text("The run has call stacks: see them with --by stack."));
 }
 
@@ -331,6 +341,11 @@ void pg_put_summary(PgDocument *document, const PgReportedRun *run, PgSummary *s
     const PgModel *model = run->pass->model;
     pg_put_object(document, NULL);
     pg_put(document, "version", NULL, pg_id(REPORT_VERSION));
+    pg_put_findings(document, run->findings, SHOWN_FINDINGS);
+    pg_put_waiting(document, run->findings);
+    /* A timeline belongs beside the findings that it explains, or else after the run's facts. */
+    if (run->levels && run->findings->list->len)
+        pg_put_run_timeline(document, model, run->levels, run->findings, SHOWN_FINDINGS);
     put_run(document, run);
     pg_put_totals(document, model, summary);
     if (pg_filter_chooses_processes(run->pass->filter) &&
@@ -338,7 +353,7 @@ void pg_put_summary(PgDocument *document, const PgReportedRun *run, PgSummary *s
         pg_put(document, NULL, "",
                pg_text("(the page cache counts only for files that these processes map)"));
     if (document->is_for_people) {
-        put_overview(document, model, summary);
+        put_overview(document, run, summary);
     } else {
         put_milestones(document, model, model->marks);
         put_milestones(document, model, model->losses);

@@ -9,98 +9,16 @@
 #define INDENT 2
 #define LABEL_WIDTH 10
 #define CURVE_WIDTH 78
+#define MAX_PROSE_WIDTH 100
 
 typedef struct {
-    PgDocument base;
-    FILE *out;
+    PgSheet sheet;
     size_t width;
     gboolean has_begun; /* Something has been written. */
-
-    /* These are for the table that is being measured or drawn. */
-    PgTextTable *table;
-    const char *const *omitted;
-    size_t max_rows;
-    guint depth;        /* It counts the lists and objects that are open within the table. */
-    gboolean is_in_row; /* A row has begun, and it is one of those that are shown. */
+    int card_indent;    /* It is 0 outside a card. */
+    size_t table_indent;
+    gboolean is_in_answer; /* The latest prose was an answer, or one of the remarks on it. */
 } Text;
-
-static void prose(PgDocument *document, PgProse kind, const PgValue *value)
-{
-    Text *text = (Text *)document;
-    if (!value->is_known)
-        return;
-    g_autofree char *line = pg_value_text(*value);
-    fprintf(text->out, "%s%s\n", text->has_begun && kind != PG_PROSE_LINE ? "\n" : "", line);
-    text->has_begun = TRUE;
-}
-
-static void put(PgDocument *document, const char *key, const char *title, const PgValue *value)
-{
-    Text *text = (Text *)document;
-    if (title && text->is_in_row &&
-        !(key && text->omitted && g_strv_contains(text->omitted, key))) {
-        pg_text_table_put(text->table, title, value);
-    } else if (title && !text->table && value->is_known) {
-        fprintf(text->out, "%*s%-*s", INDENT, "", LABEL_WIDTH, title);
-        prose(document, PG_PROSE_LINE, value);
-    }
-}
-
-static void bar(PgDocument *document, const PgValue *value)
-{
-    Text *text = (Text *)document;
-    if (text->is_in_row)
-        pg_text_table_put(text->table, NULL, value);
-}
-
-static void open_level(PgDocument *document, const char *key G_GNUC_UNUSED,
-                       gboolean is_list G_GNUC_UNUSED)
-{
-    ((Text *)document)->depth++;
-}
-
-static void close_level(PgDocument *document)
-{
-    ((Text *)document)->depth--;
-}
-
-static void end_row(Text *text)
-{
-    if (text->is_in_row)
-        pg_text_table_end_row(text->table, text->out);
-    text->is_in_row = FALSE;
-}
-
-static void row(PgDocument *document)
-{
-    Text *text = (Text *)document;
-    end_row(text);
-    document->row_count += text->table && text->depth == 0;
-    text->is_in_row = text->table && (!text->max_rows || document->row_count <= text->max_rows);
-}
-
-/* The first pass measures the columns, and the second draws them. A table of no rows is not drawn.
- */
-static gboolean pass(PgDocument *document, const PgTableStyle *style, guint pass_count)
-{
-    Text *text = (Text *)document;
-    end_row(text);
-    if (pass_count == 0) {
-        text->table =
-            pg_text_table_new(style->title.is_known ? INDENT : style->indent, text->width);
-    } else if (pass_count == 1 && document->row_count) {
-        prose(document, PG_PROSE_HEADING, &style->title);
-        pg_text_table_begin_drawing(text->table, text->out);
-        text->has_begun = TRUE;
-    } else {
-        g_clear_pointer(&text->table, pg_text_table_free);
-        return FALSE;
-    }
-    text->omitted = style->omitted;
-    text->max_rows = style->max_rows;
-    text->depth = document->row_count = 0;
-    return TRUE;
-}
 
 static void folded(PgDocument *document, const char *start, const PgValue *value, size_t width)
 {
@@ -113,17 +31,82 @@ static void folded(PgDocument *document, const char *start, const PgValue *value
     for (GStrv line = lines; *line; line++) {
         g_autofree char *printable = pg_printable(*line);
         g_auto(GStrv) words = g_strsplit(printable, " ", 0);
-        size_t column = fprintf(text->out, "%*s", indent, line == lines ? start : "");
+        size_t column = fprintf(text->sheet.out, "%*s", indent, line == lines ? start : "");
         for (GStrv word = words; *word; word++) {
             if (word != words && column + 1 + strlen(*word) > width)
-                column = fprintf(text->out, "\n%*s", indent, "") - 1;
+                column = fprintf(text->sheet.out, "\n%*s", indent, "") - 1;
             else if (word != words)
-                column += fprintf(text->out, " ");
-            column += fprintf(text->out, "%s", *word);
+                column += fprintf(text->sheet.out, " ");
+            column += fprintf(text->sheet.out, "%s", *word);
         }
-        fputc('\n', text->out);
+        fputc('\n', text->sheet.out);
     }
     text->has_begun = TRUE;
+}
+
+/* Folds a value after `marker`, within the present card. A line end in a name does not break it. */
+static void fold_sentences(Text *text, const char *marker, const PgValue *value)
+{
+    g_autofree char *start = g_strdup_printf("%*s%s", text->card_indent, "", marker);
+    g_autofree char *printable = pg_value_text(*value);
+    pg_put_folded(&text->sheet.base, start, pg_text(printable), MIN(text->width, MAX_PROSE_WIDTH));
+}
+
+static void prose(PgDocument *document, PgProse kind, const PgValue *value)
+{
+    Text *text = (Text *)document;
+    if (!value->is_known || kind == PG_PROSE_CAVEAT)
+        return;
+    if (kind == PG_PROSE_POINT || kind == PG_PROSE_ADVICE) {
+        fold_sentences(text, kind == PG_PROSE_POINT ? "- " : "Try: ", value);
+        return;
+    }
+    gboolean goes_on = kind == PG_PROSE_LINE || (kind == PG_PROSE_REMARK && text->is_in_answer);
+    if (text->has_begun && !goes_on && !text->card_indent)
+        fputc('\n', text->sheet.out);
+    text->is_in_answer = !text->card_indent && (kind == PG_PROSE_ANSWER || kind == PG_PROSE_REMARK);
+    if (kind == PG_PROSE_ANSWER || kind == PG_PROSE_REMARK) {
+        fold_sentences(text, "", value);
+        return;
+    }
+    g_autofree char *line = pg_value_text(*value);
+    fprintf(text->sheet.out, "%*s%s\n", text->card_indent, "", line);
+    text->has_begun = TRUE;
+}
+
+static void card(PgDocument *document, const PgCard *head)
+{
+    Text *text = (Text *)document;
+    text->card_indent = 0;
+    if (!head)
+        return;
+    pg_put_heading(document,
+                   PG_PHRASE("{}{}{}", pg_if(head->number, PG_PHRASE("{}. ", pg_id(head->number))),
+                             head->title,
+                             pg_if(head->cost.is_known, PG_PHRASE(": {}", head->cost))));
+    text->card_indent = INDENT + !!head->number;
+}
+
+static void field(PgSheet *sheet, const char *title, const PgValue *value)
+{
+    fprintf(sheet->out, "%*s%-*s", INDENT, "", LABEL_WIDTH, title);
+    prose(&sheet->base, PG_PROSE_LINE, value);
+}
+
+static void begin_table(PgSheet *sheet, const PgTableStyle *style)
+{
+    Text *text = (Text *)sheet;
+    PgValue note = pg_if(style->note.is_known, PG_PHRASE(" ({})", style->note));
+    pg_put_heading(&sheet->base,
+                   pg_if(style->title.is_known, PG_PHRASE("{}{}", style->title, note)));
+    text->table_indent = text->card_indent + (style->title.is_known ? INDENT : style->indent);
+    pg_text_table_begin(sheet, text->table_indent, text->width);
+    text->has_begun = TRUE;
+}
+
+static void row(PgSheet *sheet)
+{
+    pg_text_table_row(sheet, ((Text *)sheet)->table_indent, ((Text *)sheet)->width);
 }
 
 static void curve(PgDocument *document, const GArray *counts, const PgValue *first,
@@ -135,14 +118,17 @@ static void curve(PgDocument *document, const GArray *counts, const PgValue *fir
     g_autoptr(GString) picture = g_string_new(NULL);
     pg_curve_append(picture, (const uint64_t *)counts->data, counts->len,
                     MIN(text->width ?: CURVE_WIDTH, CURVE_WIDTH), first_label, last_label);
-    fputs(picture->str, text->out);
+    fputs(picture->str, text->sheet.out);
 }
 
 PgDocument *pg_text_document_new(FILE *out, size_t width)
 {
-    static const PgDrawer drawer = {
-        put, open_level, row,    close_level, pass, (void (*)(PgDocument *))g_free,
-        bar, prose,      folded, curve};
-    Text text = {.base = {.drawer = &drawer, .is_for_people = TRUE}, .out = out, .width = width};
+    static const PgDrawer drawer = {PG_SHEET_FUNCTIONS, .free = (void (*)(PgDocument *))g_free,
+                                    .prose = prose,     .folded = folded,
+                                    .curve = curve,     .card = card};
+    static const PgSheetDrawer parts = {field, begin_table, row, NULL};
+    Text text = {
+        .sheet = {.base = {.drawer = &drawer, .is_for_people = TRUE}, .drawer = &parts, .out = out},
+        .width = width};
     return g_memdup2(&text, sizeof text);
 }

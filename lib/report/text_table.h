@@ -1,23 +1,16 @@
-/*
- * Aligns a table's cells as text. The caller puts the cells twice: to measure them, then to draw.
- */
+/* Aligns the columns of a sheet as text. */
 #pragma once
 
-#include <stdio.h>
+#include "lib/report/sheet.h"
 
-#include "lib/report/value.h"
+/*
+ * Settles the widths of the measured columns, and writes the line of titles. Text is shortened to
+ * fit `width` columns, unless `width` is 0.
+ */
+void pg_text_table_begin(PgSheet *sheet, size_t indent, size_t width);
 
-typedef struct PgTextTable PgTextTable;
+/* Writes the present row. It takes the same `indent` and `width` as pg_text_table_begin() did. */
+void pg_text_table_row(PgSheet *sheet, size_t indent, size_t width);
 
-/* Returns a new table, whose text is shortened to fit `width` columns, unless `width` is 0. */
-PgTextTable *pg_text_table_new(size_t indent, size_t width);
-void pg_text_table_free(PgTextTable *table);
-
-/* Takes a cell of the present row. A cell without a title is a bar beside the cell before it. */
-void pg_text_table_put(PgTextTable *table, const char *title, const PgValue *value);
-
-/* Ends the present row. Once the table has been measured, this writes its line. */
-void pg_text_table_end_row(PgTextTable *table, FILE *out);
-
-/* Ends the measuring, and writes the line of titles. */
-void pg_text_table_begin_drawing(PgTextTable *table, FILE *out);
+/* Appends a bar that fills `share` of its full width. */
+void pg_text_bar_append(GString *bar, double share, gboolean is_utf8);

@@ -32,6 +32,7 @@ typedef struct PgValue {
     bool is_known;
     bool is_quiet; /* People see nothing in place of 0. */
     bool is_right; /* Text is aligned like a number, and is never shortened. */
+    bool is_name;  /* The cell is a name from the run, and is set in type as code is. */
     char sign;     /* People see this character before the number. It is 0 for no sign. */
     union {
         /*
@@ -86,6 +87,12 @@ static inline PgValue pg_quiet(PgValue value)
 static inline PgValue pg_right(PgValue value)
 {
     value.is_right = true;
+    return value;
+}
+
+static inline PgValue pg_name(PgValue value)
+{
+    value.is_name = true;
     return value;
 }
 

@@ -10,7 +10,28 @@ static void put_name(const PgViewWriter *writer, const char *key, const char *ti
                      const char *name)
 {
     pg_put(writer->document, key, title,
-           pg_or(pg_text(name), g_str_equal(key, "file") ? "[unknown]" : "???"));
+           pg_name(pg_or(pg_text(name), g_str_equal(key, "file") ? "[unknown]" : "???")));
+}
+
+static void put_cache_fill(const PgViewWriter *writer, const PgRow *row)
+{
+    pg_put(writer->document, "cache_fill_bytes", "Cache fill",
+           pg_quiet(pg_if(pg_run_holds(writer->model->header, PG_FACT(PAGE_CACHE)),
+                          pg_size(row->cached_pages << writer->model->page_shift))));
+}
+
+/* Puts a row that short-lived processes of one name share. Only people see such rows. */
+static void put_shared_row(const PgViewWriter *writer, const PgRow *row, const char *end)
+{
+    PgDocument *document = writer->document;
+    pg_put(document, NULL, "PID", pg_text(NULL));
+    pg_put_figures(writer, row, HAS_PAGES | SHOWS_FAULTS | SHOWS_PAGES);
+    put_cache_fill(writer, row);
+    pg_put(document, NULL, "Instructions", pg_nonzero(pg_count(row->instructions)));
+    pg_put(document, NULL, "End", pg_text(row->has_mixed_ends ? "various" : end));
+    pg_put(document, NULL, "Command",
+           pg_name(PG_PHRASE("{} ({})", pg_text(row->name),
+                             pg_count_of(row->process_count, "process"))));
 }
 
 static void put_process(const PgViewWriter *writer, const PgRow *row)
@@ -20,6 +41,10 @@ static void put_process(const PgViewWriter *writer, const PgRow *row)
     gboolean has_times = pg_run_holds(writer->model->header, PG_FACT(TIMES));
     uint64_t end_ns = process->ended ? process->end_time_ns : writer->model->time_ns;
     g_autofree char *end = has_times ? pg_process_describe_end(process) : NULL;
+    if (row->process_count > 1) {
+        put_shared_row(writer, row, end);
+        return;
+    }
     g_autofree GStrv words =
         g_memdup2(process->command, (g_strv_length(process->command) + 1) * sizeof *words);
     if (writer->is_brief && *words && !process->name)
@@ -32,7 +57,9 @@ static void put_process(const PgViewWriter *writer, const PgRow *row)
     pg_put(document, "title", NULL, pg_text(pg_process_title(process)));
     pg_put(document, "cgroup", NULL, pg_if(*process->cgroup, pg_text(process->cgroup)));
     pg_put_figures(writer, row, HAS_PAGES | SHOWS_FAULTS | SHOWS_PAGES);
-    pg_put(document, "instructions", "Instructions", pg_nonzero(pg_count(process->instructions)));
+    if (pg_run_holds(writer->model->header, PG_FACT(FAULTS)))
+        put_cache_fill(writer, row);
+    pg_put(document, "instructions", "Instructions", pg_nonzero(pg_count(row->instructions)));
     pg_put(document, "duration_ns", NULL,
            pg_if(has_times, pg_time(end_ns - MIN(process->start_time_ns, end_ns))));
     pg_put(document, "exit_status", NULL,
@@ -113,40 +140,21 @@ static void put_stack(const PgViewWriter *writer, const PgRow *row)
     put_name(writer, "file", "File", row->file);
     pg_put(document, "stack_end", NULL,
            pg_if(row->stack_end, pg_text(pg_stack_end_name(row->stack_end))));
-    pg_put_list(document, "frames");
     /* People have seen the first frame in the row itself. */
-    for (uint32_t i = document->is_for_people; i < row->depth; i++) {
-        const PgStackFrame *frame = row->frames[i];
-        if (frame->kind == PG_STACK_FRAME_GAP && !document->is_for_people)
-            continue;
-        PgValue function = pg_or(pg_text(frame->function),
-                                 frame->kind == PG_STACK_FRAME_GAP ? frame->label : "???");
-        PgValue line = pg_nonzero(pg_id(frame->line));
-        pg_put_row(document);
-        pg_put(document, "function", NULL, function);
-        pg_put(document, NULL, "Function", PG_PHRASE("  {}", function));
-        pg_put(document, "file", NULL, pg_text(frame->file));
-        pg_put(document, "source", NULL, pg_text(frame->source));
-        pg_put(document, "line", NULL, line);
-        if (frame->kind != PG_STACK_FRAME_GAP)
-            pg_put(document, NULL, "File",
-                   PG_PHRASE("{}{}", pg_or(pg_text(frame->file), "[unknown]"),
-                             pg_if(line.is_known, PG_PHRASE(":{}", line))));
-    }
-    pg_put_end(document);
+    pg_put_frames(document, row->frames, document->is_for_people, row->depth);
 }
 
 static void put_variable(const PgViewWriter *writer, const PgRow *row)
 {
     pg_put_figures(writer, row, SHOWS_FAULTS | SHOWS_TOUCHES | SHOWS_WRITTEN);
-    pg_put(writer->document, "variable", "Variable or section", pg_text(row->name));
+    pg_put(writer->document, "variable", "Variable or section", pg_name(pg_text(row->name)));
     put_name(writer, "file", "File", row->file);
 }
 
 static void put_section(const PgViewWriter *writer, const PgRow *row)
 {
     pg_put_figures(writer, row, SHOWS_FAULTS | SHOWS_TOUCHES | SHOWS_WRITTEN);
-    pg_put(writer->document, "section", "Section", pg_text(row->name));
+    pg_put(writer->document, "section", "Section", pg_name(pg_text(row->name)));
     put_name(writer, "file", "File", row->file);
 }
 
@@ -181,27 +189,27 @@ static void put_cgroup(const PgViewWriter *writer, const PgRow *row)
     pg_put_figures(writer, row, SHOWS_FAULTS);
     pg_put(writer->document, "swap_outs", "Swapped out",
            pg_quiet(pg_held_count(writer->model, PG_FACT(FRAMES), row->counts.swap_outs)));
-    pg_put(writer->document, "cgroup", "Cgroup", pg_or(pg_text(row->name), "[unknown]"));
+    pg_put(writer->document, "cgroup", "Cgroup", pg_name(pg_or(pg_text(row->name), "[unknown]")));
 }
 
 static void put_cause(const PgViewWriter *writer, const PgRow *row)
 {
     pg_put_figures(writer, row, SHOWS_FAULTS | SHOWS_BYTES);
-    pg_put(writer->document, "cause", "Cause", pg_or(pg_text(row->name), "[unknown]"));
+    pg_put(writer->document, "cause", "Cause", pg_name(pg_or(pg_text(row->name), "[unknown]")));
     pg_put(writer->document, NULL, "Meaning", pg_text(pg_cause_words(row->cause)));
 }
 
 static void put_title(const PgViewWriter *writer, const PgRow *row)
 {
     pg_put_figures(writer, row, SHOWS_FAULTS);
-    pg_put(writer->document, "title", "Title", pg_text(row->name));
+    pg_put(writer->document, "title", "Title", pg_name(pg_text(row->name)));
 }
 
 static void put_thread(const PgViewWriter *writer, const PgRow *row)
 {
     pg_put_figures(writer, row, SHOWS_FAULTS);
-    pg_put(writer->document, "thread", "Thread", pg_or(pg_text(row->name), "[unknown]"));
-    pg_put(writer->document, "process", "Process", pg_text(row->file));
+    pg_put(writer->document, "thread", "Thread", pg_name(pg_or(pg_text(row->name), "[unknown]")));
+    pg_put(writer->document, "process", "Process", pg_name(pg_text(row->file)));
 }
 
 static void put_intervals(const PgViewWriter *writer, const PgSummary *summary)
@@ -355,12 +363,17 @@ void pg_put_top_of_view(PgDocument *document, const PgSummaryView *view, const P
         return;
     }
     gboolean all_fit = view->view == PG_VIEW_PROCESS && model->processes->len <= max_rows;
+    max_rows = pg_document_row_room(document, max_rows);
     PgOrder order = view->order == PG_ORDER_PLACE && !all_fit ? PG_ORDER_ACTIVITY : view->order;
     g_autoptr(PgRows) rows =
-        pg_summary_rows(summary, &(PgQuery){view->view, order, .max_rows = max_rows});
-    PgValue rest = PG_PHRASE(" (top {} of {}; all with --by {})", pg_count(max_rows),
-                             pg_count(rows->row_count), pg_text(view->name));
-    PG_PUT_TABLE (document, .title = PG_PHRASE("{}{}", pg_text(view->title),
-                                               pg_if(rows->row_count > max_rows, rest)))
+        pg_summary_highlights(summary, &(PgQuery){view->view, order, .max_rows = max_rows});
+    PgValue trifles =
+        PG_PHRASE(rows->trifle_count == 1 ? "{} rounds to nothing; " : "{} round to nothing; ",
+                  pg_count(rows->trifle_count));
+    PgValue note = PG_PHRASE("top {} of {}; {}all with --by {}", pg_count(rows->rows->len),
+                             pg_count_of(rows->row_count, "row"),
+                             pg_if(rows->trifle_count, trifles), pg_text(view->name));
+    PG_PUT_TABLE (document, .title = pg_text(view->title),
+                  .note = pg_if(rows->row_count > rows->rows->len, note))
         put_rows(writer, view, rows);
 }

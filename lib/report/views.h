@@ -41,7 +41,7 @@ const PgSummaryView *pg_summary_view(const char *name);
 void pg_put_view(PgDocument *document, const PgSummaryView *view, const PgModel *model,
                  PgSummary *summary);
 
-/* Puts a titled table of a view's most active rows. */
+/* Puts a titled table of a view's highlights, of which a terminal shows at most `max_rows`. */
 void pg_put_top_of_view(PgDocument *document, const PgSummaryView *view, const PgModel *model,
                         PgSummary *summary, size_t max_rows);
 

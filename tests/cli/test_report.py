@@ -150,7 +150,7 @@ def test_the_overview_shortens_commands_and_a_view_does_not():
     run = Run()
     run.fork(run.process(), 101, command=["/usr/bin/ld"] + ["-lc"] * 500)
     assert "  ld -lc -lc" in (overview := pagein("report", run.save("run")).stdout)
-    assert max(map(len, overview.splitlines())) < 100
+    assert max(map(len, overview.split("\nProcesses")[1].splitlines())) < 100
     assert "/usr/bin/ld" + " -lc" * 500 in pagein("report", "run", "--by", "process").stdout
 
 

@@ -9,6 +9,7 @@ import pytest
 
 from support.client import Client
 from support.collector import Collector
+from support.documents import SECOND, add_stalls, troubled_run
 from support.format import FILE_HEAD, PAGE, Run, pb
 from support.programs import PAGEIN, pagein, require, run, wait_for
 from support.sample_runs import HEAP, MAIN, churning_run, fault_run, load_program, touch_run
@@ -85,6 +86,24 @@ def test_a_live_run_puts_the_busy_process_first(terminal):
         terminal.see("7 events were lost")
     terminal.see(r"\(ended\)[\s\S]*cut short")
     terminal.quit(status=1)
+
+
+def test_the_finding_that_is_going_on_is_shown_while_it_lasts(terminal):
+    recording = troubled_run(has_trouble=False)
+    with open("run", "wb", buffering=0) as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        file.write(FILE_HEAD + b"".join(recording.frames(end=False)))
+        terminal.start('"$0" top run')
+        terminal.see(r"\(live\).*\n +Faults .*\n(.*Stacks.*\n)?\n 1 Processes")
+        add_stalls(recording, 1)
+        file.write(recording.frames(end=False)[-1])
+        terminal.see(r"\nStall\n  From .* server [\s\S]*\n  Try: Write defer[\s\S]*1 Processes")
+        recording.time_ns += 100 * SECOND
+        recording.mark(1, "later")
+        file.write(recording.frames(end=False)[-1])
+        terminal.see(r"none at present; `pagein report` has 1 earlier finding\n\n 1 Processes")
+        file.write(recording.frames()[-1])
+    terminal.quit()
 
 
 def test_a_collectors_run_is_joined_at_a_checkpoint_only_while_it_is_live(terminal):

@@ -151,7 +151,9 @@ void pg_gather_processes(PgGather *gather)
         const PgProcess *process = tally->process;
         PgRow row = {.name = process->command[0] ? pg_process_name(process) : NULL,
                      .space = process->space,
-                     .pid = process->pid};
+                     .pid = process->pid,
+                     .instructions = process->instructions,
+                     .cached_pages = tally->cached_pages};
         visit_parts(gather, tally, add_to_process, &row);
         pg_gather_add(gather, &row);
     }

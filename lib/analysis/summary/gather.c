@@ -12,6 +12,8 @@ void pg_row_add(PgRow *sum, const PgRow *row)
     sum->mapped_pages += row->mapped_pages;
     sum->code_pages += row->code_pages;
     sum->executed_bytes += row->executed_bytes;
+    sum->instructions += row->instructions;
+    sum->cached_pages += row->cached_pages;
     pg_counts_add(&sum->counts, &row->counts);
 }
 
@@ -60,10 +62,15 @@ static int compare_rows(const void *left, const void *right, void *data)
     return sign ?: memcmp(&b->counts, &a->counts, sizeof a->counts);
 }
 
+void pg_rows_sort(PgRows *rows, PgOrder order)
+{
+    g_array_sort_with_data(rows->rows, compare_rows, &order);
+}
+
 static void keep_best(PgGather *gather)
 {
     GArray *rows = gather->result->rows;
-    g_array_sort_with_data(rows, compare_rows, (void *)&gather->query->order);
+    pg_rows_sort(gather->result, gather->query->order);
     if (gather->query->max_rows && rows->len > gather->query->max_rows)
         g_array_set_size(rows, gather->query->max_rows);
 }

@@ -20,3 +20,5 @@ PgRows *pg_gather_end(PgGather *gather);
 
 /* Adds the pages, bytes and counts of `row` to `sum`. */
 void pg_row_add(PgRow *sum, const PgRow *row);
+
+void pg_rows_sort(PgRows *rows, PgOrder order);

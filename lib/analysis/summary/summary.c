@@ -164,6 +164,7 @@ static void add_page_event(PgSummary *summary, PgProcessTally *process, const Pg
 
 /*
  * The page cache belongs to no process, so its events count for whichever processes map the file.
+ * Only the filling of it is also charged to the process that did it.
  */
 static void add_cache_event(PgSummary *summary, const PgStep *step)
 {
@@ -177,6 +178,9 @@ static void add_cache_event(PgSummary *summary, const PgStep *step)
         pg_counts_add_event(&cache->counts, step->item, weight);
         return;
     }
+    if (step->process && step->item->kind == PG_KIND(CACHE_ADD))
+        pg_tally_process(summary, step->item->space)->cached_pages +=
+            pg_event_amount(step->item, step->weight);
     PgCacheTally *cache = g_hash_table_lookup(summary->caches, file);
     for (uint32_t n = 0; cache && n <= event->extra_pages; n++)
         if (pg_bits_take(&cache->absent, event->file_page + n))

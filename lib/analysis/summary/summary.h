@@ -46,6 +46,11 @@ typedef struct {
     uint64_t mapped_pages; /* pages mapped at any time of the run; 0 if the run does not say */
     uint64_t code_pages;   /* pages on which some code ran */
     uint64_t executed_bytes;
+    uint64_t instructions; /* all that a process ran, in the whole run */
+    uint64_t cached_pages; /* pages that a process brought into the page cache */
+    /* A row that several short-lived processes share has their number, and one of their spaces. */
+    uint32_t process_count;
+    gboolean has_mixed_ends; /* Those processes did not all end in the same way. */
     PgCounts counts;
     Pagein__Cause cause;
 
@@ -76,9 +81,10 @@ typedef struct {
  * A PgRows owns all that its rows point to, so it can outlive the summary or go to another thread.
  */
 typedef struct {
-    GArray *rows;     /* PgRow */
-    size_t row_count; /* how many rows there were before `max_rows` cut them */
-    PgRow total;      /* the sums over all rows, including those that were cut */
+    GArray *rows;        /* PgRow */
+    size_t row_count;    /* how many rows there were before `max_rows` cut them */
+    size_t trifle_count; /* how many of those pg_summary_highlights() knows to round to nothing */
+    PgRow total;         /* the sums over all rows, including those that were cut */
     GStringChunk *strings;
     GPtrArray *stacks;  /* These are the arrays that rows of stacks point to. */
     GHashTable *frames; /* The copy of each frame, by the original. */
@@ -117,6 +123,13 @@ extern const PgAnalysis pg_summary_analysis;
 PgRows *pg_summary_rows(PgSummary *summary, const PgQuery *query);
 void pg_rows_free(PgRows *rows);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgRows, pg_rows_free)
+
+/*
+ * Returns the rows of a view that are worth a reader's glance, in the query's order. They are the
+ * `max_rows` that are largest in any of their figures, less those that round to nothing in all of
+ * them. Short-lived processes of one name share a row.
+ */
+PgRows *pg_summary_highlights(PgSummary *summary, const PgQuery *query);
 
 /*
  * Returns a new array of PgInterval, by process and then by time. It is empty for a run without

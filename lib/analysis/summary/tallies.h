@@ -63,6 +63,7 @@ typedef struct {
     PgLabelTally *recent_thread;
     uint32_t recent_tid;
 
+    uint64_t cached_pages;
     PgStackEnds stack_ends;
     PgLatencies latencies;
     GArray *intervals;   /* PgInterval, those that have ended */
