@@ -61,9 +61,11 @@ static void put_grown_stack(PgDocument *document, const PgGrownStack *stack)
 static void put_finding(PgDocument *document, const PgFinding *finding, guint number)
 {
     PgValue waited = pg_if(finding->knows_wait, pg_time(finding->waited_ns));
+    /* What a kill costs is the process, and not the time that the process had waited. */
+    gboolean shows_wait = waited.is_known && finding->kind != PG_FINDING_OOM_KILL;
     pg_put_object(document, NULL);
     pg_put_card(document, number, pg_text(pg_finding_kind_title(finding->kind)),
-                pg_if(waited.is_known && waited.number, PG_PHRASE("{} waited", waited)));
+                pg_if(shows_wait, PG_PHRASE("{} waited", waited)));
     pg_put(document, "kind", NULL, pg_text(pg_finding_kind_name(finding->kind)));
     pg_put(document, "text", NULL, pg_text(finding->text));
     pg_put(document, "advice", NULL, pg_text(finding->advice));

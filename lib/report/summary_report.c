@@ -220,8 +220,8 @@ static void put_run(PgDocument *document, const PgReportedRun *run)
     const Pagein__RunHeader *header = model->header;
     g_auto(GStrv) command = pg_bytes_dup_all(header->command, header->n_command);
     g_auto(GStrv) limitations = pg_bytes_dup_all(header->limitations, header->n_limitations);
-    pg_put_heading(document,
-                   *command ? pg_command(command, MAX_COMMAND_CHARACTERS) : pg_text(run->source));
+    pg_put_heading(document, *command ? pg_command(command, MAX_COMMAND_CHARACTERS)
+                                      : pg_name(pg_text(run->source)));
     pg_put_object(document, "run");
     pg_put(document, "source", NULL, pg_text(run->source));
     pg_put(document, "records", NULL,

@@ -36,7 +36,7 @@ def test_the_json_of_findings():
 def test_the_text_opens_with_the_findings():
     kill, stall = report(troubled_run().save("run"))["findings"]
     text = pagein("report", "run").stdout
-    assert text.startswith("1. OOM kill") and text.splitlines()[1] == f"   {kill['text']}"
+    assert text.startswith("1. OOM kill\n") and text.splitlines()[1] == f"   {kill['text']}"
     assert re.search(r"4.0 MiB +20 +hog +grow +/opt/hog\n +step0 ", text)
     assert re.search(r"step6 .*\n +\(4 more callers\)\n   Try: ", text)
     assert f"\n\n2. Stall: 5.0 s waited\n   {stall['text']}\n" in text
@@ -101,7 +101,8 @@ def test_short_lived_processes_share_a_row_and_a_reader_of_files_is_seen():
     assert {command: (row["PID"], row["Minor"], row["Cache fill"], row["End"])
             for command, row in rows.items()} == {
         "server": ("1", "5,000", "", "running"), "grep (4 processes)": ("", "400", "", "various"),
-        "grep": ("14", "100", "", "killed by SIGKILL"), "md5sum": ("50", "0", "10.0 MiB", "running")}
+        "grep": ("14", "100", "", "killed by SIGKILL"),
+        "md5sum": ("50", "0", "10.0 MiB", "running")}
     assert note == "top 4 of 24 rows; 20 round to nothing; all with --by process"
     processes = report("run")["processes"]
     assert len(processes) == 28 == len(

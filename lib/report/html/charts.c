@@ -10,6 +10,7 @@
 #define MAX_TICKS 6
 #define MAX_CURVE_STEPS 512
 #define LANE_PIXELS 24
+#define EDGE_PERCENT 6 /* A label that is centred this near to an edge would be cut off. */
 #define MIN_SPAN_PERCENT 0.4
 
 typedef struct {
@@ -121,7 +122,7 @@ static void append_axis(const Charts *charts)
     for (int tick = 0; tick < MAX_TICKS; tick++) {
         uint64_t time_ns = first_ns + tick * gap_ns;
         double x = percent_of(timeline, origin_ns + time_ns);
-        if (x >= 100)
+        if (x > 100 - EDGE_PERCENT)
             break;
         /* In a short span of a long run, the times since the start would all round alike. */
         gboolean is_relative = tick && first_ns / gap_ns > 50;
@@ -131,9 +132,7 @@ static void append_axis(const Charts *charts)
         append_percent(g_string_append(charts->markup, "<rect"), "x", x);
         append_percent(g_string_append(charts->markup, "/><text y=\"17\""), "x", x);
         g_string_append_printf(charts->markup, " text-anchor=\"%s\"",
-                               x < 6    ? "start"
-                               : x > 94 ? "end"
-                                        : "middle");
+                               x < EDGE_PERCENT ? "start" : "middle");
         pg_html_append(charts->markup, ">", label, "</text>");
     }
     g_string_append(charts->markup, "</svg>");

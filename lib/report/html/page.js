@@ -38,8 +38,9 @@ function sortTable(table, heading) {
     const cell = group.rows[0].cells[heading.cellIndex];
     return { group, key: isText ? cell.textContent : cell.dataset.value };
   });
-  groups.sort((left, right) =>
-    left.key && right.key ? compare(left.key, right.key) * (rises ? 1 : -1) : !left.key - !right.key);
+  groups.sort((left, right) => left.key && right.key
+    ? compare(left.key, right.key) * (rises ? 1 : -1)
+    : !left.key - !right.key);
   for (const { group } of groups) table.append(group);
 }
 
@@ -142,8 +143,9 @@ class Flame {
       box.classList.add(growth > 0 ? "grew" : "shrank");
       box.style.setProperty("--strength", Math.sqrt(Math.abs(growth)));
     } else if (frame.file) {
-      const hash = Array.from(frame.file).reduce((sum, c) => (sum * 31 + c.codePointAt(0)) % 359, 7);
-      box.style.setProperty("--hue", hash);
+      let hue = 7;
+      for (const character of frame.file) hue = (hue * 31 + character.codePointAt(0)) % 359;
+      box.style.setProperty("--hue", hue);
       box.style.setProperty("--strength", 0.7);
     }
   }

@@ -44,15 +44,19 @@ static void append_value(GString *out, const PgValue *value)
 
 static void prose(PgDocument *document, PgProse kind, const PgValue *value)
 {
-    static const char *const starts[PG_PROSE_CAVEAT + 1] = {
-        [PG_PROSE_HEADING] = "### ",     [PG_PROSE_POINT] = "- ",
-        [PG_PROSE_ADVICE] = "**Try:** ", [PG_PROSE_PASSED] = "✅ ",
-        [PG_PROSE_FAILED] = "❌ ",        [PG_PROSE_CAVEAT] = "> **Warning:** "};
+    static const char *const starts[PG_PROSE_CAVEAT + 1] = {[PG_PROSE_LINE] = "- ",
+                                                            [PG_PROSE_HEADING] = "### ",
+                                                            [PG_PROSE_POINT] = "- ",
+                                                            [PG_PROSE_ADVICE] = "**Try:** ",
+                                                            [PG_PROSE_PASSED] = "✅ ",
+                                                            [PG_PROSE_FAILED] = "❌ ",
+                                                            [PG_PROSE_CAVEAT] = "> **Warning:** "};
     if (!value->is_known)
         return;
     g_autoptr(GString) text = g_string_new(starts[kind]);
     append_value(text, value);
-    write_block((Markdown *)document, kind == PG_PROSE_POINT ? LIST : PARAGRAPH, text);
+    write_block((Markdown *)document,
+                kind == PG_PROSE_LINE || kind == PG_PROSE_POINT ? LIST : PARAGRAPH, text);
 }
 
 static void card(PgDocument *document, const PgCard *head)
