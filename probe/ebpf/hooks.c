@@ -142,8 +142,8 @@ static const Hook HOOKS[] = {
      "over_high_entered",
      {"__mem_cgroup_handle_over_high", "mem_cgroup_handle_over_high"},
      0},
-    {READ_WAITS, EXIT, "folio_wait_done", {"folio_wait_bit_common"}, 4},
-    {READ_WAITS, ENTRY, "folio_wait_entered", {"folio_wait_bit_common"}, 4},
+    {READ_WAITS, EXIT, "io_wait_done", {"io_schedule"}, 0},
+    {READ_WAITS, ENTRY, "io_wait_entered", {"io_schedule"}, 0},
     {KILLS, TRACEPOINT, "victim_marked", {"mark_victim"}, 0},
     {KILLS, TRACEPOINT, "signal_sent", {"signal_generate"}, 0},
 };

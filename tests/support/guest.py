@@ -107,9 +107,13 @@ def _add_module(name, kernel, folder):
     (folder / f"{len(list(folder.iterdir())):02}.{name}.ko").write_bytes(content)
 
 
+def libraries_of(program):
+    return re.findall(r"(/\S+) \(0x", run("ldd", program, status=None).stdout)
+
+
 def _add_program(program, root):
     shutil.copy(program, root / "bin")
-    for library in re.findall(r"(/\S+) \(0x", run("ldd", program, status=None).stdout):
+    for library in libraries_of(program):
         copy = root / library.lstrip("/")
         copy.parent.mkdir(parents=True, exist_ok=True)
         shutil.copy(library, copy)
@@ -161,12 +165,13 @@ def _make_disk(path, swap_mib, root):
 class Guest:
     """`files` maps paths in the guest to files of the host. `port` is on the host's loopback.
 
-    With `root`, a folder that holds a Debian system, the guest boots that, under its systemd.
+    With `root`, a folder that holds a Debian system, the guest boots that, under its systemd. With
+    `disk`, a folder, /disk is larger and starts with a copy of what that folder holds.
     """
 
     def __init__(self, version, folder, programs=(), files=None, modules=(), memory_mib=256,
                  swap_mib=512, cpu_count=2, port=None, kernel_options="", root=None,
-                 has_two_nodes=False):
+                 has_two_nodes=False, disk=None):
         qemu = require("qemu-system-x86_64")
         kernel = kernel_folder(version)
         self.version = version
@@ -178,7 +183,7 @@ class Guest:
         else:
             _make_initramfs(self._folder / "initramfs", kernel, programs, files or {},
                             [*modules, *(NETWORK_MODULES if port else [])])
-        _make_disk(self._folder / "disk", swap_mib, root)
+        _make_disk(self._folder / "disk", swap_mib, root or disk)
         network = ["-netdev", f"user,id=net,restrict=on,guestfwd=tcp:{FORWARDED}-"
                               f"cmd:{require('busybox')} nc 127.0.0.1 {port}",
                    "-device", "virtio-net-pci,netdev=net,romfile="] if port else []

@@ -44,8 +44,6 @@ struct bpf_perf_event_data {
 };
 
 enum pageflags {
-    PG_locked,
-    PG_uptodate,
     PG_head,
     PG_swapcache,
     PG_swapbacked,
@@ -222,7 +220,7 @@ struct file {
     struct address_space *f_mapping;
     struct inode *f_inode;
     struct path f_path;
-    unsigned int f_mode;
+    unsigned int f_mode, f_flags;
     int64_t f_pos;
 };
 

@@ -81,12 +81,6 @@ GATED_PROGRAM("raw_tp", cgroup_reclaim_ended)
     return 0;
 }
 
-/* Returns the number of the system call that a task is in, or a negative number in a trap. */
-static __always_inline int64_t call_of(struct task_struct *task)
-{
-    return (int64_t)((struct pt_regs *)bpf_task_pt_regs(task))->orig_ax;
-}
-
 static __always_inline ProbeReason reclaim_reason(void)
 {
     struct task_struct *task = bpf_get_current_task_btf();

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "probe/ebpf/bpf/faults.h"
-#include "probe/ebpf/bpf/folios.h"
+#include "probe/ebpf/bpf/file_calls.h"
 
 enum {
     RWSEM_WRITER_LOCKED = 1,
@@ -19,6 +19,7 @@ typedef struct {
     uint16_t sleeps_before;
     bool is_over_high; /* The thread is in the function that enforces memory.high. */
     uint64_t start_ns;
+    uint64_t added_frame;
     ProbeStall record; /* Its `kind` is PROBE_STALL_NONE between stalls. */
 } Stall;
 
@@ -162,21 +163,59 @@ GATED_PROGRAM("raw_tp", contention_ended)
 
 /* ---- Pages of files that are on their way from storage ---- */
 
-GATED_PROGRAM("fentry", folio_wait_entered)
+/* Returns the number of the system call that a task is in, or a negative number in a trap. */
+static __always_inline int64_t call_of(struct task_struct *task)
+{
+    return (int64_t)((struct pt_regs *)bpf_task_pt_regs(task))->orig_ax;
+}
+
+/* Tells whether the thread is in a call that reads a file through the page cache. */
+static __always_inline bool is_reading(struct task_struct *task)
+{
+    enum {
+        READ = 0,
+        PREAD64 = 17,
+        READV = 19,
+        SENDFILE = 40,
+        SPLICE = 275,
+        PREADV = 295,
+        COPY_FILE_RANGE = 326,
+        PREADV2 = 327
+    };
+    const unsigned direct = 040000; /* O_DIRECT */
+    int64_t call = call_of(task);
+    if (call != READ && call != PREAD64 && call != READV && call != SENDFILE && call != SPLICE &&
+        call != PREADV && call != COPY_FILE_RANGE && call != PREADV2)
+        return false;
+    struct pt_regs *registers = (struct pt_regs *)bpf_task_pt_regs(task);
+    uint64_t first = BPF_CORE_READ(registers, di), second = BPF_CORE_READ(registers, si);
+    struct file *file = file_at((int)(call == SENDFILE ? second : first));
+    return !(BPF_CORE_READ(file, f_flags) & direct);
+}
+
+/*
+ * The function that waits for a page cannot be hooked. So a wait is taken to be for the page that
+ * the thread last added to the cache, which is that page or one that is being read ahead with it.
+ */
+static __always_inline void see_added_page(struct task_struct *task, uint64_t frame)
+{
+    Stall *stall = settings.hooks_functions ? current_stall(task) : NULL;
+    if (stall)
+        stall->added_frame = frame;
+}
+
+GATED_PROGRAM("fentry", io_wait_entered)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    uint64_t folio = argument(arguments, 0);
-    if (!is_followed(pid_of_typed(task)) ||
-        (int)argument(arguments, 1) != (int)bpf_core_enum_value(enum pageflags, PG_locked) ||
-        HAS_FLAG(folio, PG_uptodate) || HAS_FLAG(folio, PG_swapbacked) || is_in_fault(task))
-        return 0;
-    Stall *stall = begin_stall(task, PROBE_STALL_READ);
+    Stall *stall = is_followed(pid_of_typed(task)) && is_reading(task) && !is_in_fault(task)
+                       ? begin_stall(task, PROBE_STALL_READ)
+                       : NULL;
     if (stall)
-        stall->record.frame = frame_of(folio);
+        stall->record.frame = stall->added_frame;
     return 0;
 }
 
-GATED_PROGRAM("fexit", folio_wait_done)
+GATED_PROGRAM("fexit", io_wait_done)
 {
     end_stall(bpf_get_current_task_btf(), PROBE_STALL_READ);
     return 0;
