@@ -2,11 +2,9 @@
 
 #include <string.h>
 
-#include "lib/base/compare.h"
-#include "viewer/data/text.h"
+#include "viewer/data/stripes.h"
 
 #define PART_ITEMS (1 << 21)
-#define STRIPE_PROBES 400
 
 struct Charter {
     Session *session;
@@ -24,7 +22,8 @@ struct Charter {
 typedef struct {
     gboolean detailed;
     PgFilter *filter;
-    Plot *plot; /* If this is NULL, the task uses the run's own plot. */
+    GHashTable *namesakes; /* Only a detailed task has these. */
+    Plot *plot;            /* If this is NULL, the task uses the run's own plot. */
     uint64_t until_ns;
     uint64_t first;
     uint64_t end;
@@ -54,6 +53,7 @@ static void *prepare(void *owner)
     Task *task = g_new0(Task, 1);
     task->detailed = charter->detailed;
     task->filter = pg_filter_ref(session->filter);
+    task->namesakes = task->detailed ? stripes_find_namesakes(run->head) : NULL;
     task->until_ns = charter->detailed ? session->until_ns : 0;
     task->first = charter->charted;
     task->end = run->position;
@@ -68,6 +68,7 @@ static void task_free(void *data)
 {
     Task *task = data;
     pg_filter_unref(task->filter);
+    g_clear_pointer(&task->namesakes, g_hash_table_unref);
     g_free(task->plot);
     g_clear_pointer(&task->chart, chart_free);
     g_free(task);
@@ -96,6 +97,12 @@ static void extend_plot(Run *run, Task *task, GCancellable *cancel)
     history_walk(run->history, &walk, cancel);
 }
 
+static void add_dots(Chart *chart, const PlotSample *sample, guint bucket)
+{
+    for (guint i = 0; i < sample->count; i++)
+        g_array_append_vals(chart->dots, &(Dot){.point = sample->points[i], .bucket = bucket}, 1);
+}
+
 static void copy_plot(Task *task, const Plot *plot)
 {
     Chart *chart = task->chart;
@@ -106,31 +113,11 @@ static void copy_plot(Task *task, const Plot *plot)
         const PlotBucket *bucket = &plot->buckets[i];
         memcpy(chart->counts[i], bucket->counts, sizeof bucket->counts);
         task->positions[i] = bucket->position;
-        for (guint point = 0; task->detailed && point < plot_point_count(bucket); point++)
-            g_array_append_vals(chart->dots, &(Dot){bucket->points[point], i, 0}, 1);
+        if (!task->detailed)
+            continue;
+        add_dots(chart, &bucket->reads, i);
+        add_dots(chart, &bucket->pages, i);
     }
-}
-
-static int compare_dots(const void *left, const void *right)
-{
-    const PlotPoint *a = &((const Dot *)left)->point;
-    const PlotPoint *b = &((const Dot *)right)->point;
-    if (a->space != b->space)
-        return a->space < b->space ? -1 : 1;
-    return PG_COMPARE(a->page_index, b->page_index);
-}
-
-static void rank_dots(GArray *array)
-{
-    g_array_sort(array, compare_dots);
-    Dot *dots = (Dot *)array->data;
-    float rank = 0;
-    for (guint i = 0; i < array->len; i++) {
-        rank += i > 0 && compare_dots(&dots[i - 1], &dots[i]) != 0 ? 1 : 0;
-        dots[i].height = rank;
-    }
-    for (guint i = 0; i < array->len; i++)
-        dots[i].height = (dots[i].height + 0.5f) / (rank + 1);
 }
 
 static void work(Run *run, void *data, GCancellable *cancel)
@@ -148,33 +135,8 @@ static void work(Run *run, void *data, GCancellable *cancel)
         copy_plot(task, run->plot);
         g_mutex_unlock(&run->plot_lock);
     }
-    rank_dots(task->chart->dots);
-}
-
-static void name_stripes(const Session *session, const Task *task)
-{
-    const Chart *chart = task->chart;
-    const Dot *dots = (const Dot *)chart->dots->data;
-    guint count = chart->dots->len;
-    gboolean by_process = count && dots[0].point.space != dots[count - 1].point.space;
-    float next_probe = 0;
-    for (guint i = 0; i < count; i++) {
-        if (dots[i].height < next_probe)
-            continue;
-        next_probe = dots[i].height + 1.0f / STRIPE_PROBES;
-        Event event = {task->positions[dots[i].bucket], {.space = dots[i].point.space}};
-        uint64_t address = dots[i].point.page_index << session->run->head->page_shift;
-        g_autofree char *name = by_process ? text_process(session, dots[i].point.space)
-                                           : text_mapping(session, &event, address);
-        guint stripes = chart->stripes->len;
-        Stripe *last = stripes ? &g_array_index(chart->stripes, Stripe, stripes - 1) : NULL;
-        if (last && strcmp(last->name, name) == 0)
-            continue;
-        Stripe stripe = {0, 1, g_steal_pointer(&name)};
-        if (last)
-            last->bottom = stripe.top = (dots[i - 1].height + dots[i].height) / 2;
-        g_array_append_val(chart->stripes, stripe);
-    }
+    if (task->detailed)
+        stripes_place_dots(task->chart->dots, task->namesakes);
 }
 
 static void sum_levels(const Session *session, const Task *task)
@@ -212,7 +174,7 @@ static void finish(void *owner, void *data)
     Charter *charter = owner;
     Task *task = data;
     if (task->detailed) {
-        name_stripes(charter->session, task);
+        stripes_name(task->chart, charter->session, task->positions);
         sum_levels(charter->session, task);
     }
     g_clear_pointer(&charter->chart, chart_free);

@@ -8,10 +8,11 @@
 typedef struct {
     PlotPoint point;
     uint16_t bucket;
-    float height; /* This is the rank of the dot's page among those of all dots, from 0 to 1. */
+    float height;   /* This runs from 0 to 1, in the order of groups and of their pages. */
+    uint64_t group; /* The dots of a process, or of several with one name, share this number. */
 } Dot;
 
-/* A stretch of the address axis that belongs to one mapping, or to one of many processes. */
+/* A stretch of the address axis that belongs to one mapping, or to one group of processes. */
 typedef struct {
     float top;
     float bottom;

@@ -1,12 +1,14 @@
 #include "viewer/data/ledger.h"
 
 #include "lib/base/compare.h"
+#include "lib/recording/counts.h"
 
 #define MAX_SLICES 4096
 
 typedef struct {
     const PgProcess *process;
     uint64_t pages;
+    uint64_t waited_ns;
     GArray *samples;
     guint first_mapping_count; /* The process had this many mappings at its first item. */
     GArray *births; /* This has the position at which each later mapping of the process was made. */
@@ -33,16 +35,17 @@ static void account_free(void *data)
     g_free(account);
 }
 
-Ledger *ledger_new(const PgModel *head)
+static void *start(const PgPass *pass)
 {
     Ledger *ledger = g_new0(Ledger, 1);
-    ledger->head = head;
+    ledger->head = pass->model;
     ledger->accounts = g_hash_table_new_full(NULL, NULL, NULL, account_free);
     return ledger;
 }
 
-void ledger_free(Ledger *ledger)
+static void ledger_free(void *data)
 {
+    Ledger *ledger = data;
     g_hash_table_unref(ledger->accounts);
     g_free(ledger);
 }
@@ -119,6 +122,8 @@ static void take_sample(Ledger *ledger, Account *account, const PgItem *item)
         .tallies[TALLY_MAJORS] = events[PG_KIND(MAJOR)],
         .tallies[TALLY_SWAP_INS] = events[PG_KIND(SWAP_IN)],
         .tallies[TALLY_SWAP_OUTS] = events[PG_KIND(SWAP_OUT)],
+        .tallies[TALLY_WAITED_NS] = account->waited_ns,
+        .tallies[TALLY_READ_PAGES] = events[PG_KIND(CACHE_ADD)],
         .tallies[TALLY_RESIDENT] =
             process->ended ? 0 : pages[PG_PAGE_TOUCHED] + pages[PG_PAGE_RESIDENT],
         .tallies[TALLY_SWAPPED] = process->ended ? 0 : pages[PG_PAGE_SWAPPED],
@@ -142,6 +147,7 @@ static void on_step(void *data, const PgStep *step)
     if (!step->process || item->kind == PG_KIND(BLOCK))
         return;
     Account *account = account_of(ledger, step->process, item->time_ns);
+    account->waited_ns += step->weight * pg_item_waited_ns(item);
     if (pg_kind_is_fault(item->kind))
         ledger->fault_time_ns = item->time_ns;
     if (account->samples->len && is_superseded(ledger, item, step->next))
@@ -167,10 +173,8 @@ static void on_page_changed(void *data, const PgProcess *process, PgPage before,
         take_sample(ledger, account, step->item);
 }
 
-PgObserver ledger_observer(Ledger *ledger)
-{
-    return (PgObserver){.step = on_step, .page_changed = on_page_changed, .data = ledger};
-}
+const PgAnalysis ledger_analysis = {
+    .start = start, .observe = on_step, .page_changed = on_page_changed, .free = ledger_free};
 
 uint64_t ledger_position(const Ledger *ledger)
 {

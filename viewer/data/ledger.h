@@ -2,14 +2,16 @@
  * what. */
 #pragma once
 
-#include "lib/model/model.h"
+#include "lib/analysis/pass.h"
 
 typedef enum {
     TALLY_PAGE_INS, /* This counts the faults, or the first touches, so far. */
     TALLY_MAJORS,
     TALLY_SWAP_INS,
     TALLY_SWAP_OUTS,
-    TALLY_RESIDENT, /* This counts the pages that are resident, or touched, now. */
+    TALLY_WAITED_NS,
+    TALLY_READ_PAGES, /* This counts the pages that the process has brought into the page cache. */
+    TALLY_RESIDENT,   /* This counts the pages that are resident, or touched, now. */
     TALLY_SWAPPED,
     TALLY_COUNT
 } Tally;
@@ -21,12 +23,8 @@ typedef struct {
 
 typedef struct Ledger Ledger;
 
-/* Returns a new ledger for the items that are replayed into `head`, which must outlive it. */
-Ledger *ledger_new(const PgModel *head);
-void ledger_free(Ledger *ledger);
-
-/* Returns the observer through which the ledger follows the replay into `head`. */
-PgObserver ledger_observer(Ledger *ledger);
+/* The result of this analysis is a Ledger. It must see every item, so its pass has no filter. */
+extern const PgAnalysis ledger_analysis;
 
 /* Returns the number of items that the ledger has seen. */
 uint64_t ledger_position(const Ledger *ledger);

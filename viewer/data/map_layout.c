@@ -7,6 +7,7 @@
 #define BAND_GAP 3
 #define HEADING_HEIGHT 26
 #define FIRST_DETAILED_ZOOM 8
+#define LARGEST_STRETCHED_PIXELS 8
 
 static const int cell_sizes[MAP_CLOSEST_ZOOM + 1] = {3,  4,  5,  6,  8,  10,  12, 15,
                                                      18, 24, 32, 48, 80, 128, 240};
@@ -21,6 +22,21 @@ static Band *band_at(const MapLayout *layout, guint index)
     return &g_array_index(layout->bands, Band, index);
 }
 
+static void stack_bands(MapLayout *layout)
+{
+    layout->height = MAP_MARGIN;
+    for (guint i = 0; i < layout->bands->len; i++) {
+        Band *band = band_at(layout, i);
+        uint64_t rows = ((band->count - 1) >> layout->cell_shift) / layout->columns + 1;
+        double cells = band->kind == BAND_CELLS ? (double)rows * layout->row_pixels : 0;
+        band->y = layout->height;
+        band->height =
+            band->kind == BAND_HEADING ? HEADING_HEIGHT : MAX(cells + BAND_GAP, MAP_LINE);
+        layout->height += band->height;
+    }
+    layout->height += MAP_MARGIN;
+}
+
 MapLayout map_layout(GArray *bands, int zoom, int width)
 {
     MapLayout layout = {.bands = bands, .zoom = zoom, .cell_pixels = cell_sizes[MAX(zoom, 0)]};
@@ -33,18 +49,21 @@ MapLayout map_layout(GArray *bands, int zoom, int width)
                                             : 1;
     layout.columns -= layout.columns % grain;
 
-    layout.height = MAP_MARGIN;
-    for (guint i = 0; i < bands->len; i++) {
-        Band *band = band_at(&layout, i);
-        uint64_t rows = ((band->count - 1) >> layout.cell_shift) / layout.columns + 1;
-        double cells = band->kind == BAND_CELLS ? (double)rows * layout.cell_pixels : 0;
-        band->y = layout.height;
-        band->height =
-            band->kind == BAND_HEADING ? HEADING_HEIGHT : MAX(cells + BAND_GAP, MAP_LINE);
-        layout.height += band->height;
-    }
-    layout.height += MAP_MARGIN;
+    layout.row_pixels = layout.cell_pixels;
+    stack_bands(&layout);
     return layout;
+}
+
+/* One step of zoom can double a map's height, so square cells may leave half of the view empty. */
+void map_stretch(MapLayout *layout, int height)
+{
+    if (layout->cell_pixels > LARGEST_STRETCHED_PIXELS)
+        return;
+    layout->row_pixels = 2 * layout->cell_pixels;
+    do {
+        layout->row_pixels--;
+        stack_bands(layout);
+    } while (layout->row_pixels > layout->cell_pixels && layout->height > height);
 }
 
 int map_fitting_zoom(GArray *bands, int width, int height)
@@ -82,7 +101,7 @@ Point map_corner(const MapLayout *layout, const Band *band, uint64_t index)
     uint64_t cell = (index - band->first.index) >> layout->cell_shift;
     uint64_t row = cell / layout->columns;
     return (Point){MAP_GUTTER + (double)(cell % layout->columns) * layout->cell_pixels,
-                   band->y + (double)row * layout->cell_pixels};
+                   band->y + (double)row * layout->row_pixels};
 }
 
 Place map_place_at(const MapLayout *layout, Point point, uint64_t *count)
@@ -92,7 +111,7 @@ Place map_place_at(const MapLayout *layout, Point point, uint64_t *count)
     if (!band || band->kind != BAND_CELLS || point.y < band->y || point.x < MAP_GUTTER)
         return (Place){0};
     uint64_t column = (uint64_t)((point.x - MAP_GUTTER) / layout->cell_pixels);
-    uint64_t row = (uint64_t)((point.y - band->y) / layout->cell_pixels);
+    uint64_t row = (uint64_t)((point.y - band->y) / layout->row_pixels);
     uint64_t offset = (row * layout->columns + column) << layout->cell_shift;
     if (column >= layout->columns || offset >= band->count)
         return (Place){0};

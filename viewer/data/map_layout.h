@@ -18,6 +18,7 @@ typedef struct {
     GArray *bands; /* The layout borrows this array of Band. */
     int zoom;
     int cell_pixels;
+    int row_pixels; /* This is `cell_pixels`, unless the rows are stretched to fill the view. */
     unsigned cell_shift; /* A cell has 2^cell_shift pages. */
     uint64_t columns;
     double height;
@@ -33,6 +34,9 @@ gboolean map_zoom_is_detailed(int zoom);
 
 /* Returns the layout of `bands` at this zoom and width, and sets each band's `y` and `height`. */
 MapLayout map_layout(GArray *bands, int zoom, int width);
+
+/* Makes the rows of a map of small cells taller, as far as the map still fits in `height`. */
+void map_stretch(MapLayout *layout, int height);
 
 /*
  * Returns the closest zoom at which the whole map is in view, or most of it if there are too many

@@ -20,23 +20,30 @@ static uint64_t pick(uint64_t seed, uint64_t limit)
     return (unsigned __int128)seed * limit >> 64;
 }
 
-/* Takes `wanted` of a bucket's points, evenly spread. */
-static PlotPoint *take_points(PlotPoint *out, const PlotBucket *bucket, guint wanted)
+/* Takes `wanted` of a sample's points, evenly spread. */
+static PlotPoint *take_points(PlotPoint *out, const PlotSample *sample, guint wanted)
 {
     for (guint i = 0; i < wanted; i++)
-        *out++ = bucket->points[i * plot_point_count(bucket) / wanted];
+        *out++ = sample->points[i * sample->count / wanted];
     return out;
+}
+
+static PlotSample merge_samples(const PlotSample *a, const PlotSample *b, guint limit)
+{
+    PlotSample both = {.offered = a->offered + b->offered};
+    both.count = MIN(both.offered, limit);
+    guint from_a = both.count ? both.count * a->offered / both.offered : 0;
+    take_points(take_points(both.points, a, from_a), b, both.count - from_a);
+    return both;
 }
 
 static PlotBucket merge(const PlotBucket *a, const PlotBucket *b)
 {
-    PlotBucket both = {.offered = a->offered + b->offered,
-                       .position = MAX(a->position, b->position)};
+    PlotBucket both = {.position = MAX(a->position, b->position),
+                       .pages = merge_samples(&a->pages, &b->pages, PLOT_BUCKET_POINTS),
+                       .reads = merge_samples(&a->reads, &b->reads, PLOT_BUCKET_READS)};
     for (int kind = 0; kind < PG_KIND_COUNT; kind++)
         both.counts[kind] = a->counts[kind] + b->counts[kind];
-    guint count = plot_point_count(&both);
-    guint from_a = count ? count * a->offered / both.offered : 0;
-    take_points(take_points(both.points, a, from_a), b, count - from_a);
     return both;
 }
 
@@ -52,8 +59,9 @@ static void widen(Plot *plot)
 
 void plot_add(Plot *plot, const PgItem *item, uint64_t position)
 {
-    gboolean is_plotted =
-        pg_kind_is(item->kind, PG_IS_ACCESS | PG_IS_SWAP) || item->kind == PG_KIND(UNMAP);
+    gboolean is_read = item->kind == PG_KIND(CACHE_ADD);
+    gboolean is_plotted = is_read || pg_kind_is(item->kind, PG_IS_ACCESS | PG_IS_SWAP) ||
+                          item->kind == PG_KIND(UNMAP);
     if (!is_plotted || item->time_ns < plot->start_ns)
         return;
     while ((item->time_ns - plot->start_ns) >> plot->bucket_shift >= PLOT_BUCKETS)
@@ -66,10 +74,13 @@ void plot_add(Plot *plot, const PgItem *item, uint64_t position)
     if (!item->space)
         return;
     bucket->position = position;
-    uint64_t place = bucket->offered++;
-    if (place >= PLOT_BUCKET_POINTS)
-        place = pick(position, bucket->offered);
-    if (place < PLOT_BUCKET_POINTS)
-        bucket->points[place] = (PlotPoint){item->event.address >> plot->page_shift, item->space,
-                                            item->kind, item->event.access};
+    PlotSample *sample = is_read ? &bucket->reads : &bucket->pages;
+    guint limit = is_read ? PLOT_BUCKET_READS : PLOT_BUCKET_POINTS;
+    uint64_t place = sample->offered++ < limit ? sample->count++ : pick(position, sample->offered);
+    if (place >= limit)
+        return;
+    const PgEvent *event = &item->event;
+    uint64_t page_index = is_read ? ((uint64_t)event->file << 32) + event->file_page
+                                  : event->address >> plot->page_shift;
+    sample->points[place] = (PlotPoint){page_index, item->space, item->kind, event->access};
 }

@@ -60,7 +60,7 @@ static void run_clear(Run *run)
     snapshots_free(run->snapshots);
     g_clear_pointer(&run->cursor, pg_model_free);
     g_ptr_array_unref(run->checkpoint);
-    g_clear_pointer(&run->ledger, ledger_free);
+    g_clear_pointer(&run->pass, pg_pass_free);
     g_clear_pointer(&run->head, pg_model_free);
     g_clear_error(&run->error);
     g_free(run->damage);
@@ -189,7 +189,6 @@ static void apply_items(Run *run, const Items *items)
     g_autoptr(GError) error = NULL;
     gboolean is_long_load = FALSE;
     gboolean has_filled = FALSE;
-    PgObserver observer = ledger_observer(run->ledger);
     for (uint32_t i = 0; i < items->count && !error;) {
         run_lock(run);
         if (is_frozen(run)) {
@@ -199,7 +198,7 @@ static void apply_items(Run *run, const Items *items)
         if (i == 0)
             begin_batch(run, items->body);
         uint32_t count = MIN(RUN_SLICE_ITEMS, items->count - i);
-        pg_replay_items(&items->items[i], count, run->head, &observer, &error);
+        pg_replay_items(&items->items[i], count, run->head, &run->pass->observer, &error);
         run->position = ledger_position(run->ledger);
         i += count;
         is_long_load = !run->caught_up && run->position > LONG_LOAD_ITEMS;
@@ -365,7 +364,8 @@ static void read_frames(Run *run, PgSource *source, GError **error)
     run_lock(run);
     run->name = g_strdup(pg_source_name(source));
     run->head = pg_model_new(pg_source_header(source));
-    run->ledger = ledger_new(run->head);
+    run->pass = pg_pass_new(run->head, NULL);
+    run->ledger = pg_pass_add(run->pass, &ledger_analysis);
     run->origin_ns = run->start_ns = run->head->time_ns;
     run_unlock(run);
     set_state(run, RUN_LOADING, NULL);

@@ -51,13 +51,14 @@ typedef struct {
     gboolean caught_up;
     gboolean has_complained; /* The program has already printed why the run cannot be opened. */
     gboolean is_held; /* Once this is set, neither the model nor the state changes any more. */
-    /* This is the newest model. It and `ledger` are NULL until the source is open. */
+    /* This is the newest model. It, `pass` and its results are NULL until the source is open. */
     PgModel *head;
     uint64_t position;      /* `head` has had this many items. */
     uint64_t origin_ns;     /* This is the time that is shown as 0. */
     uint64_t start_ns;      /* This is the earliest moment that can be shown. */
     uint64_t checkpoint_ns; /* This is the time of `checkpoint`. */
     gboolean has_earlier;   /* The collector has what came before the checkpoint. */
+    PgPass *pass;           /* This follows the replay into `head`, and owns the results below. */
     Ledger *ledger;
     GPtrArray *checkpoint; /* These are the Pagein__Frames that come before position 0. */
     PgModel *cursor;       /* This is the model where seek_cursor() last went, or NULL. */

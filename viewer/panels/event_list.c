@@ -14,17 +14,17 @@ enum {
     TIME,
     PROCESS,
     KIND,
-    ACCESS,
+    DUE_TO, /* This is the access behind a fault or a touch, or the reason for an eviction. */
     ADDRESS,
     MAPPING,
     CODE
 };
 
 static const Column columns[] = {
-    {"Time", 88, COLUMN_NUMBER},     {"Process", 108, 0},
-    {"Event", 108, COLUMN_CHIP},     {"Access", 58, 0},
-    {"Address", 118, COLUMN_NUMBER}, {"In", 104, 0},
-    {"Code", 80, COLUMN_WIDE},       {NULL, 0, 0},
+    {"Time", 88, COLUMN_NUMBER},     {"Process", 100, 0},
+    {"Event", 108, COLUMN_CHIP},     {"Due to", 94, 0},
+    {"Address", 118, COLUMN_NUMBER}, {"In", 90, 0},
+    {"Code", 60, COLUMN_WIDE},       {NULL, 0, 0},
 };
 
 typedef struct {
@@ -61,8 +61,9 @@ static char *text_of(void *data, guint row, guint column)
         return fields->extra_pages ? g_strdup_printf("%s ×%u", text_kind(session, event->item.kind),
                                                      fields->extra_pages + 1)
                                    : g_strdup(text_kind(session, event->item.kind));
-    case ACCESS:
-        return g_strdup(pg_access_name(fields->access));
+    case DUE_TO:
+        return g_strdup(fields->reason ? pg_reason_name(fields->reason)
+                                       : pg_access_name(fields->access));
     case ADDRESS:
         return fields->address     ? g_strdup_printf("0x%" PRIx64, fields->address)
                : fields->frame     ? g_strdup_printf("frame 0x%" PRIx64, fields->frame)
@@ -72,8 +73,7 @@ static char *text_of(void *data, guint row, guint column)
         return file && !fields->address ? pg_printable_basename(file->path)
                                         : text_mapping(session, event, fields->address);
     default:
-        return fields->ip ? text_code(session, event, fields->ip)
-                          : g_strdup(pg_reason_name(fields->reason));
+        return text_code(session, event, fields->ip);
     }
 }
 
@@ -111,6 +111,10 @@ static void refill(EventList *list)
     if (count)
         g_array_append_vals(list->events, recent + first, count);
     table_set_count(list->table, count);
+    if (count) {
+        g_autofree char *latest = text_time(session, event_at(list, count - 1)->item.time_ns);
+        table_make_room(list->table, TIME, latest);
+    }
     guint marked = count;
     while (marked-- > 0 && event_at(list, marked)->position + 1 != list->marked)
         continue;
@@ -150,7 +154,11 @@ GtkWidget *event_list_new(Session *session)
     list->session = session;
     list->events = g_array_new(FALSE, FALSE, sizeof(Event));
     list->table = table_new(session, "Events", columns,
-                            &(Rows){text_of, colour_of, on_chosen, on_activated, NULL, list});
+                            &(Rows){.text = text_of,
+                                    .colour = colour_of,
+                                    .chosen = on_chosen,
+                                    .activated = on_activated,
+                                    .data = list});
     GtkWidget *widget = column_new();
     GtkWidget *bar = box_add(widget, bar_new(), FALSE);
     box_add(bar, label_new("Events", "heading"), FALSE);

@@ -171,8 +171,9 @@ GtkWidget *page_panel_new(Session *session)
     panel->cause_box = box_add(content, make_cause_box(panel), FALSE);
 
     box_add(box_add(panel->widget, bar_new(), FALSE), label_new("History", "heading"), TRUE);
-    panel->table = table_new(session, "History", columns,
-                             &(Rows){text_of, colour_of, NULL, on_activated, NULL, panel});
+    panel->table = table_new(
+        session, "History", columns,
+        &(Rows){.text = text_of, .colour = colour_of, .activated = on_activated, .data = panel});
     gtk_widget_set_size_request(box_add(panel->widget, table_widget(panel->table), FALSE), -1, 150);
     session_watch(session, CHANGE_PAGE | CHANGE_SLOW, on_change, panel);
     return widget_hidden(panel->widget);

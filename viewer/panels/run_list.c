@@ -135,8 +135,9 @@ GtkWidget *run_list_new(Session *session)
     RunList *list = g_new0(RunList, 1);
     list->session = session;
     list->widget = column_new();
-    list->table = table_new(session, "Runs", columns,
-                            &(Rows){text_of, colour_of, on_chosen, NULL, NULL, list});
+    list->table =
+        table_new(session, "Runs", columns,
+                  &(Rows){.text = text_of, .colour = colour_of, .chosen = on_chosen, .data = list});
     GtkWidget *bar = box_add(list->widget, widget_with_class(bar_new(), "tall"), FALSE);
     box_add(bar, label_new("Runs", "heading"), TRUE);
     box_add(list->widget, table_widget(list->table), TRUE);

@@ -66,6 +66,8 @@ static const MapLayout *layout_of(MapArea *area)
         if (area->fits)
             area->zoom = map_fitting_zoom(area->bands, width, height);
         area->layout = map_layout(area->bands, area->zoom, width);
+        if (area->fits && area->kind != PLACE_PAGE)
+            map_stretch(&area->layout, height);
         double upper = MAX(area->layout.height, height);
         gtk_widget_set_opacity(area->scrollbar, upper > height);
         if (upper != gtk_adjustment_get_upper(area->scroll) ||
@@ -81,7 +83,7 @@ static double height_at(MapArea *area, Place place)
 {
     const MapLayout *layout = layout_of(area);
     const Band *band = layout ? map_band_of(layout, place) : NULL;
-    return band ? map_corner(layout, band, place.index).y + layout->cell_pixels / 2.0 : NAN;
+    return band ? map_corner(layout, band, place.index).y + layout->row_pixels / 2.0 : NAN;
 }
 
 static Place selection_of(const MapArea *area)

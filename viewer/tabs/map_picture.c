@@ -39,11 +39,10 @@ static uint32_t *pixels_of(const Tile *tile)
 static Tile make_tile(const Picture *picture, const Band *band)
 {
     const MapLayout *layout = picture->layout;
-    Tile tile = {band, (uint64_t)MAX((picture->top - band->y) / layout->cell_pixels, 0), 0, 0,
-                 NULL};
+    Tile tile = {band, (uint64_t)MAX((picture->top - band->y) / layout->row_pixels, 0), 0, 0, NULL};
     uint64_t first_cell = tile.first_row * layout->columns;
     uint64_t end_row =
-        (uint64_t)((picture->top + picture->canvas->height - band->y) / layout->cell_pixels) + 1;
+        (uint64_t)((picture->top + picture->canvas->height - band->y) / layout->row_pixels) + 1;
     uint64_t end_cell =
         MIN(end_row * layout->columns, ((band->count - 1) >> layout->cell_shift) + 1);
     if (band->kind != BAND_CELLS || first_cell >= end_cell)
@@ -94,19 +93,20 @@ static void add_flashes(const Picture *picture, PlaceKind kind)
 
 static double top_of(const Picture *picture, const Tile *tile)
 {
-    return tile->band->y + (double)tile->first_row * picture->layout->cell_pixels - picture->top;
+    return tile->band->y + (double)tile->first_row * picture->layout->row_pixels - picture->top;
 }
 
 static void paint_tile(const Picture *picture, const Tile *tile)
 {
     cairo_t *cr = picture->canvas->cr;
     int size = picture->layout->cell_pixels;
+    int tall = picture->layout->row_pixels;
     int columns = (int)MIN(picture->layout->columns, tile->cell_count);
     cairo_surface_mark_dirty(tile->image);
     cairo_save(cr);
     cairo_translate(cr, MAP_GUTTER, top_of(picture, tile));
     cairo_save(cr);
-    cairo_scale(cr, size, size);
+    cairo_scale(cr, size, tall);
     cairo_set_source_surface(cr, tile->image, 0, 0);
     cairo_pattern_set_filter(cairo_get_source(cr), CAIRO_FILTER_NEAREST);
     cairo_rectangle(cr, 0, 0, columns, tile->rows);
@@ -116,10 +116,10 @@ static void paint_tile(const Picture *picture, const Tile *tile)
     int gap = size >= 32 ? 2 : size >= GRID_FROM_PIXELS;
     canvas_set_colour(picture->canvas, picture->canvas->palette->tones[TONE_BACKGROUND], 1);
     for (int column = 1; gap && column <= columns; column++)
-        cairo_rectangle(cr, column * size - gap, 0, gap, tile->rows * size);
+        cairo_rectangle(cr, column * size - gap, 0, gap, tile->rows * tall);
     cairo_fill(cr);
     for (int row = 1; gap && row <= tile->rows; row++)
-        cairo_rectangle(cr, 0, row * size - gap, columns * size, gap);
+        cairo_rectangle(cr, 0, row * tall - gap, columns * size, gap);
     cairo_fill(cr);
     cairo_restore(cr);
 }
@@ -170,7 +170,7 @@ static void write_in_cells(const Picture *picture, const Tile *tile)
 /* Returns how far a line of text must lie above a row of small cells for their middles to meet. */
 static double text_lift(const Picture *picture)
 {
-    return CLAMP((picture->canvas->line_height - picture->layout->cell_pixels) / 2, 0, 5);
+    return CLAMP((picture->canvas->line_height - picture->layout->row_pixels) / 2, 0, 5);
 }
 
 /*
@@ -192,7 +192,7 @@ static void write_gutter(const Picture *picture, const Tile *tile)
                 GUTTER_ROOM - detail_width - 6, band->title);
 
     uint64_t every = 1;
-    while (every * layout->cell_pixels < RULER_SPACING)
+    while (every * layout->row_pixels < RULER_SPACING)
         every *= 2;
     for (uint64_t row = tile->first_row; row < tile->first_row + tile->rows; row++) {
         Place place = band->first;
@@ -240,12 +240,13 @@ static void draw_selection(const Picture *picture, PlaceKind kind)
     if (!band)
         return;
     Point corner = map_corner(picture->layout, band, place.index);
-    double size = picture->layout->cell_pixels;
+    double size = picture->layout->row_pixels;
     double y = corner.y - picture->top;
     for (int ring = 0; ring < 2 && y > -size - 8 && y < canvas->height + 8; ring++) {
         canvas_set_colour(canvas, canvas->palette->tones[ring ? TONE_TEXT : TONE_BACKGROUND], 1);
         cairo_set_line_width(canvas->cr, ring ? 2 : 4);
-        cairo_rectangle(canvas->cr, corner.x - 2, y - 2, size + 4, size + 4);
+        cairo_rectangle(canvas->cr, corner.x - 2, y - 2, picture->layout->cell_pixels + 4,
+                        size + 4);
         cairo_stroke(canvas->cr);
     }
 }

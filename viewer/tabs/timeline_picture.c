@@ -9,7 +9,6 @@
 
 #define RULER_HEIGHT 22
 #define LANE_GAP 9
-#define TICK_SPACING 90
 #define NEAR_PIXELS 6
 #define FEW_DOTS 4000 /* The dots are drawn larger if there are at most this many. */
 
@@ -33,6 +32,11 @@ static const Series swap_series[] = {
     {0},
 };
 
+static const Series read_series[] = {
+    {PG_KIND_BIT(CACHE_ADD), TONE_CACHE, "read from a file"},
+    {0},
+};
+
 static const Series *main_series(const Session *session)
 {
     if (!session_has_faults(session))
@@ -49,45 +53,20 @@ static gboolean has_swap(const Session *session)
     return events[PG_KIND(SWAP_IN)] || events[PG_KIND(SWAP_OUT)] || events[PG_KIND(SWAPPED)];
 }
 
+static gboolean has_reads(const Session *session)
+{
+    return session->run->head->totals[PG_KIND(CACHE_ADD)] > 0;
+}
+
 static int lane_height(int height)
 {
-    return CLAMP(height / 8, 24, 70);
+    return CLAMP(height / 11, 24, 70);
 }
 
 static int address_height(const Timeline *timeline, int height)
 {
-    int lanes = has_swap(timeline->session) ? 3 : 2;
+    int lanes = 2 + has_swap(timeline->session) + has_reads(timeline->session);
     return MAX(height - RULER_HEIGHT - lanes * (lane_height(height) + LANE_GAP) - 4, 10);
-}
-
-static void draw_ruler(const Timeline *timeline, const Canvas *canvas)
-{
-    const TimeAxis *axis = &timeline->axis;
-    double least_ns = MAX((double)(axis->end_ns - axis->start_ns) * TICK_SPACING / axis->width, 1);
-    double step_ns = pow(10, floor(log10(least_ns)));
-    step_ns *= step_ns >= least_ns       ? 1
-               : 2 * step_ns >= least_ns ? 2
-               : 5 * step_ns >= least_ns ? 5
-                                         : 10;
-    uint64_t origin_ns = timeline->session->run->origin_ns;
-    double start_ns = (double)(axis->start_ns - origin_ns);
-    double span_ns = (double)(axis->end_ns - axis->start_ns);
-    gboolean in_seconds = start_ns + span_ns >= 1e9;
-    double unit_ns = in_seconds ? 1e9 : 1e6;
-    int decimals = (int)MAX(ceil(log10(unit_ns / step_ns) - 1e-9), 0);
-    for (int tick = 0; tick <= axis->width / TICK_SPACING; tick++) {
-        double time_ns = (ceil(start_ns / step_ns) + tick) * step_ns;
-        double x = round(axis->left + (time_ns - start_ns) / span_ns * axis->width);
-        if (x > axis->left + axis->width)
-            break;
-        g_autofree char *text =
-            g_strdup_printf("%.*f %s", decimals, time_ns / unit_ns, in_seconds ? "s" : "ms");
-        canvas_set_colour(canvas, canvas->palette->tones[TONE_DIM], 0.2);
-        cairo_rectangle(canvas->cr, x, 6, 1, canvas->height);
-        cairo_fill(canvas->cr);
-        if (x + 50 < canvas->width)
-            canvas_text(canvas, canvas->palette->tones[TONE_DIM], x + 4, 4, TICK_SPACING, text);
-    }
 }
 
 static void draw_stripes(const Timeline *timeline, const Canvas *canvas, int height)
@@ -180,6 +159,15 @@ static void draw_rate_lane(const Timeline *timeline, const Canvas *canvas, doubl
     name_lane(canvas, top, name, g_strconcat(peak, "/s", NULL));
 }
 
+static void draw_read_lane(const Timeline *timeline, const Canvas *canvas, double top)
+{
+    double pages = time_axis_draw_rates(&timeline->axis, canvas, timeline->chart, read_series, top,
+                                        lane_height(canvas->height));
+    g_autofree char *peak = pg_format_size(
+        (uint64_t)MIN(pages * timeline->session->run->head->header->page_size, 1e18));
+    name_lane(canvas, top, "Reading", g_strconcat(peak, "/s", NULL));
+}
+
 static void draw_memory_lane(const Timeline *timeline, const Canvas *canvas, double top)
 {
     const Chart *chart = timeline->chart;
@@ -226,7 +214,7 @@ void timeline_draw(const Timeline *timeline, const Canvas *canvas)
 {
     int height = address_height(timeline, canvas->height);
     draw_stripes(timeline, canvas, height);
-    draw_ruler(timeline, canvas);
+    time_axis_draw_ruler(&timeline->axis, canvas, timeline->session->run->origin_ns);
     draw_dots(timeline, canvas, height);
 
     gboolean faults = session_has_faults(timeline->session);
@@ -236,6 +224,10 @@ void timeline_draw(const Timeline *timeline, const Canvas *canvas)
     top += lane_height(canvas->height) + LANE_GAP;
     if (has_swap(timeline->session)) {
         draw_rate_lane(timeline, canvas, top, "Swapping", swap_series);
+        top += lane_height(canvas->height) + LANE_GAP;
+    }
+    if (has_reads(timeline->session)) {
+        draw_read_lane(timeline, canvas, top);
         top += lane_height(canvas->height) + LANE_GAP;
     }
     draw_memory_lane(timeline, canvas, top);
@@ -260,6 +252,7 @@ GString *timeline_legend(const Session *session, const Palette *palette)
         legend_append(markup, palette->tones[TONE_EXEC + i], accesses[i]);
     append_series(markup, palette, session, main_series(session));
     append_series(markup, palette, session, swap_series);
+    append_series(markup, palette, session, read_series);
     if (head->totals[PG_KIND(UNMAP)])
         legend_append(markup, palette->tones[TONE_EVICTED], "page-out");
     if (head->header->interval_instructions)

@@ -3,6 +3,7 @@
 
 #include "viewer/data/page.h"
 #include "viewer/data/playhead.h"
+#include "viewer/data/stripes.h"
 #include "viewer/data/text.h"
 #include "viewer/tabs/absence.h"
 #include "viewer/tabs/timeline_picture.h"
@@ -65,7 +66,9 @@ static Place place_at(const TimelineView *view, const Timeline *timeline, double
 {
     const Dot *dot =
         timeline_dot_at(timeline, gtk_widget_get_allocated_height(view->drawing), x, y);
-    return dot ? (Place){PLACE_PAGE, dot->point.space, dot->point.page_index} : (Place){0};
+    return dot && !plot_point_is_read(&dot->point)
+               ? (Place){PLACE_PAGE, dot->point.space, dot->point.page_index}
+               : (Place){0};
 }
 
 static gboolean on_button(GtkWidget *widget, GdkEventButton *event, TimelineView *view)
@@ -185,7 +188,10 @@ static void on_change(void *data, Change changes)
 
 static void on_chart(void *data)
 {
-    gtk_widget_queue_draw(((TimelineView *)data)->drawing);
+    const TimelineView *view = data;
+    g_autofree char *words = stripes_describe(charter_chart(view->charter));
+    atk_object_set_description(gtk_widget_get_accessible(view->drawing), words);
+    gtk_widget_queue_draw(view->drawing);
 }
 
 static void on_shown_or_hidden(TimelineView *view)

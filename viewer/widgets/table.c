@@ -4,6 +4,7 @@
 
 /* To add or remove more rows than this, the GtkListStore is taken out of the view. */
 #define BULK_ROWS 200
+#define CELL_PADDING 10
 #define NUMBER_KEY "pagein-column"
 
 struct Table {
@@ -36,6 +37,8 @@ static void fill_text(GtkTreeViewColumn *column, GtkCellRenderer *cell, GtkTreeM
     g_autofree char *text =
         row < table->count ? table->rows.text(table->rows.data, row, number_of(column)) : NULL;
     g_object_set(cell, "text", text, NULL);
+    if (table->rows.heat && row < table->count)
+        cell_set_heat(cell, table->rows.heat(table->rows.data, row));
 }
 
 static void fill_chip(GtkTreeViewColumn *column G_GNUC_UNUSED, GtkCellRenderer *cell,
@@ -52,7 +55,7 @@ static void fill_chip(GtkTreeViewColumn *column G_GNUC_UNUSED, GtkCellRenderer *
     g_object_set(cell, "markup", markup, NULL);
 }
 
-static guint marked_row(const Table *table)
+guint table_marked_row(const Table *table)
 {
     GtkTreeModel *model;
     GtkTreeIter iter;
@@ -64,15 +67,15 @@ static guint marked_row(const Table *table)
 static void on_selection(Table *table)
 {
     SESSION_LOCK(table->session);
-    if (!table->is_changing && table->rows.chosen && marked_row(table) < table->count)
-        table->rows.chosen(table->rows.data, marked_row(table));
+    if (!table->is_changing && table->rows.chosen && table_marked_row(table) < table->count)
+        table->rows.chosen(table->rows.data, table_marked_row(table));
 }
 
 static void on_activation(Table *table)
 {
     SESSION_LOCK(table->session);
-    if (table->rows.activated && marked_row(table) < table->count)
-        table->rows.activated(table->rows.data, marked_row(table));
+    if (table->rows.activated && table_marked_row(table) < table->count)
+        table->rows.activated(table->rows.data, table_marked_row(table));
 }
 
 static void on_title(GtkTreeViewColumn *column, Table *table)
@@ -84,7 +87,7 @@ static void on_title(GtkTreeViewColumn *column, Table *table)
 static gboolean on_key(GtkWidget *widget, GdkEventKey *event, Table *table)
 {
     SESSION_LOCK(table->session);
-    guint row = marked_row(table);
+    guint row = table_marked_row(table);
     if (event->keyval != GDK_KEY_c || !(event->state & GDK_CONTROL_MASK) || row >= table->count)
         return FALSE;
     g_autoptr(GString) line = g_string_new(NULL);
@@ -116,6 +119,8 @@ static void add_column(Table *table, const Column *wanted, guint number)
     GtkCellRenderer *cell = g_object_new(
         GTK_TYPE_CELL_RENDERER_TEXT, "xalign", is_number ? 1.0 : 0.0, "ypad", 1, "ellipsize",
         wanted->flags & COLUMN_PATH ? PANGO_ELLIPSIZE_START : PANGO_ELLIPSIZE_END, NULL);
+    if (wanted->flags & COLUMN_CODE)
+        g_object_set(cell, "family", "monospace", NULL);
     gtk_tree_view_column_pack_start(column, cell, TRUE);
     gtk_tree_view_column_set_cell_data_func(column, cell, fill_text, table, NULL);
     gtk_tree_view_append_column(table->tree, column);
@@ -204,6 +209,16 @@ void table_set_title(Table *table, guint column, const char *title)
         gtk_tree_view_column_set_title(shown, title);
 }
 
+void table_make_room(Table *table, guint column, const char *text)
+{
+    GtkTreeViewColumn *shown = gtk_tree_view_get_column(table->tree, (int)column);
+    g_autoptr(PangoLayout) layout = gtk_widget_create_pango_layout(GTK_WIDGET(table->tree), text);
+    int width;
+    pango_layout_get_pixel_size(layout, &width, NULL);
+    if (width + CELL_PADDING > gtk_tree_view_column_get_fixed_width(shown))
+        gtk_tree_view_column_set_fixed_width(shown, width + CELL_PADDING);
+}
+
 gboolean table_shows_end(const Table *table)
 {
     g_autoptr(GtkTreePath) last = NULL;
@@ -217,4 +232,15 @@ void table_show_row(Table *table, guint row)
         return;
     g_autoptr(GtkTreePath) path = gtk_tree_path_new_from_indices((int)row, -1);
     gtk_tree_view_scroll_to_cell(table->tree, path, NULL, FALSE, 0, 0);
+}
+
+void table_go_to_row(Table *table, guint row)
+{
+    if (row >= table->count)
+        return;
+    g_autoptr(GtkTreePath) path = gtk_tree_path_new_from_indices((int)row, -1);
+    gtk_tree_view_set_cursor(table->tree, path, NULL, FALSE);
+    gtk_tree_view_scroll_to_cell(table->tree, path, NULL, TRUE, 0.4f, 0);
+    gtk_widget_grab_focus(GTK_WIDGET(table->tree));
+    table_mark(table, G_MAXUINT);
 }

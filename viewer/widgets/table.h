@@ -9,6 +9,7 @@ typedef enum {
     COLUMN_WIDE = 1 << 1,   /* The column takes the room that is left. */
     COLUMN_CHIP = 1 << 2,   /* Each cell begins with a square of the row's colour. */
     COLUMN_PATH = 1 << 3,   /* Long text is shortened at its start. */
+    COLUMN_CODE = 1 << 4,   /* The letters all have one width. */
 } ColumnFlags;
 
 typedef struct {
@@ -31,6 +32,7 @@ typedef struct {
     void (*activated)(void *data, guint row);
     void (*sort)(void *data, guint column); /* The user has clicked a column's title. */
     void *data;
+    double (*heat)(void *data, guint row); /* A row is tinted by this share, from 0 to 1. */
 } Rows;
 
 typedef struct Table Table;
@@ -48,5 +50,14 @@ void table_mark(Table *table, guint row);
 /* Sets a column's title, or hides the column if `title` is NULL. */
 void table_set_title(Table *table, guint column, const char *title);
 
+/* Widens a column, if need be, so that `text` is not cut short in it. */
+void table_make_room(Table *table, guint column, const char *text);
+
+/* Returns the row that is marked, or G_MAXUINT if none is. */
+guint table_marked_row(const Table *table);
+
 gboolean table_shows_end(const Table *table);
 void table_show_row(Table *table, guint row);
+
+/* Scrolls a row to the middle of the table, and gives the table the focus. */
+void table_go_to_row(Table *table, guint row);

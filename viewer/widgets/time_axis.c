@@ -9,6 +9,7 @@
 #define BAR_PIXELS 3
 #define MAX_SERIES 4
 #define NEAR_PIXELS 5
+#define TICK_SPACING 90
 
 double time_axis_x(const TimeAxis *axis, uint64_t time_ns)
 {
@@ -23,6 +24,34 @@ uint64_t time_axis_time(const TimeAxis *axis, double x)
     return share >= 1 ? axis->end_ns
                       : axis->start_ns +
                             (uint64_t)(MAX(share, 0) * (double)(axis->end_ns - axis->start_ns));
+}
+
+void time_axis_draw_ruler(const TimeAxis *axis, const Canvas *canvas, uint64_t origin_ns)
+{
+    double least_ns = MAX((double)(axis->end_ns - axis->start_ns) * TICK_SPACING / axis->width, 1);
+    double step_ns = pow(10, floor(log10(least_ns)));
+    step_ns *= step_ns >= least_ns       ? 1
+               : 2 * step_ns >= least_ns ? 2
+               : 5 * step_ns >= least_ns ? 5
+                                         : 10;
+    double start_ns = (double)(axis->start_ns - origin_ns);
+    double span_ns = (double)(axis->end_ns - axis->start_ns);
+    gboolean in_seconds = start_ns + span_ns >= 1e9;
+    double unit_ns = in_seconds ? 1e9 : 1e6;
+    int decimals = (int)MAX(ceil(log10(unit_ns / step_ns) - 1e-9), 0);
+    for (int tick = 0; tick <= axis->width / TICK_SPACING; tick++) {
+        double time_ns = (ceil(start_ns / step_ns) + tick) * step_ns;
+        double x = round(axis->left + (time_ns - start_ns) / span_ns * axis->width);
+        if (x > axis->left + axis->width)
+            break;
+        g_autofree char *text =
+            g_strdup_printf("%.*f %s", decimals, time_ns / unit_ns, in_seconds ? "s" : "ms");
+        canvas_set_colour(canvas, canvas->palette->tones[TONE_DIM], 0.2);
+        cairo_rectangle(canvas->cr, x, 6, 1, canvas->height);
+        cairo_fill(canvas->cr);
+        if (x + 50 < canvas->width)
+            canvas_text(canvas, canvas->palette->tones[TONE_DIM], x + 4, 4, TICK_SPACING, text);
+    }
 }
 
 static double count_of(const Chart *chart, guint bucket, PgKinds kinds)

@@ -1,5 +1,6 @@
 #include "viewer/widgets/widgets.h"
 
+#include <math.h>
 #include <string.h>
 
 void widget_set_name(GtkWidget *widget, const char *name)
@@ -36,11 +37,32 @@ GtkWidget *label_new(const char *text, const char *style_class)
     return style_class ? widget_with_class(label, style_class) : label;
 }
 
+GtkWidget *paragraph_new(const char *text, const char *style_class)
+{
+    GtkWidget *label = g_object_new(GTK_TYPE_LABEL, "label", text, "xalign", 0.0, "wrap", TRUE,
+                                    "wrap-mode", PANGO_WRAP_WORD_CHAR, "max-width-chars", 10, NULL);
+    return style_class ? widget_with_class(label, style_class) : label;
+}
+
 void label_take_text(GtkWidget *label, char *text)
 {
     if (strcmp(gtk_label_get_text(GTK_LABEL(label)), text ? text : "") != 0)
         gtk_label_set_text(GTK_LABEL(label), text);
     g_free(text);
+}
+
+void label_show_text(GtkWidget *label, char *text)
+{
+    gtk_widget_set_visible(label, text && *text);
+    label_take_text(label, text);
+}
+
+GtkWidget *text_button_new(const char *label, GCallback clicked, void *data)
+{
+    GtkWidget *button = g_object_new(GTK_TYPE_BUTTON, "label", label, "focus-on-click", FALSE,
+                                     "valign", GTK_ALIGN_CENTER, NULL);
+    g_signal_connect_swapped(button, "clicked", clicked, data);
+    return button;
 }
 
 GtkWidget *icon_button_new(const char *icon, const char *name, GCallback clicked, void *data)
@@ -70,6 +92,12 @@ GtkWidget *widget_hidden(GtkWidget *widget)
     gtk_widget_hide(widget);
     gtk_widget_set_no_show_all(widget, TRUE);
     return widget;
+}
+
+void cell_set_heat(GtkCellRenderer *cell, double share)
+{
+    double alpha = share > 0 ? 0.06 + 0.44 * sqrt(MIN(share, 1)) : 0;
+    g_object_set(cell, "cell-background-rgba", &(GdkRGBA){0.96, 0.5, 0.05, alpha}, NULL);
 }
 
 void legend_append(GString *markup, Colour colour, const char *meaning)

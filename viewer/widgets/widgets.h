@@ -18,8 +18,19 @@ GtkWidget *bar_new(void);
  */
 GtkWidget *label_new(const char *text, const char *style_class);
 
+/* Returns a new label of plain text that wraps to the width it is given. `style_class` may be NULL.
+ */
+GtkWidget *paragraph_new(const char *text, const char *style_class);
+
 /* Sets a label's text, unless the label already says that. It frees `text`, which may be NULL. */
 void label_take_text(GtkWidget *label, char *text);
+
+/* Does what label_take_text() does, and shows the label only if `text` is neither NULL nor empty.
+ */
+void label_show_text(GtkWidget *label, char *text);
+
+/* Returns a new button with a label. `clicked` is called with `data` as its first argument. */
+GtkWidget *text_button_new(const char *label, GCallback clicked, void *data);
 
 /* Returns a new button with an icon. `clicked` is called with `data` as its first argument. */
 GtkWidget *icon_button_new(const char *icon, const char *name, GCallback clicked, void *data);
@@ -32,6 +43,9 @@ GtkWidget *drawing_area_new(const char *name);
  * shown.
  */
 GtkWidget *widget_hidden(GtkWidget *widget);
+
+/* Tints a cell by how busy its row is, from 0 for not at all to 1 for the busiest. */
+void cell_set_heat(GtkCellRenderer *cell, double share);
 
 /* Adds a coloured square and its meaning to a legend's markup. */
 void legend_append(GString *markup, Colour colour, const char *meaning);
