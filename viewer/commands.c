@@ -1,5 +1,6 @@
 #include "viewer/commands.h"
 
+#include "viewer/data/comparison.h"
 #include "viewer/data/page.h"
 #include "viewer/data/parts.h"
 #include "viewer/data/playhead.h"
@@ -8,6 +9,7 @@
 
 typedef enum {
     OPEN,
+    COMPARE,
     HOME,
     SAVE,
     COPY,
@@ -34,6 +36,7 @@ typedef struct {
 
 static const Command commands[] = {
     {"Window", "<Control>o", "Open a recording…", OPEN, TRUE},
+    {NULL, "<Control><Shift>o", "Compare with a recording…", COMPARE, TRUE},
     {NULL, "<Control>w", "Start page", HOME, TRUE},
     {NULL, "<Control>s", "Save as PNG…", SAVE, TRUE},
     {NULL, "<Control>c", "Copy the page’s properties", COPY, TRUE},
@@ -48,12 +51,12 @@ static const Command commands[] = {
     {NULL, "Home", "To the start", TO_START, FALSE},
     {NULL, "End", "To the newest moment", TO_END, FALSE},
     {NULL, "Left Right", "Scrub, in a timeline", ELSEWHERE, FALSE},
-    {"Views", "<Alt>1...8", "Go to a tab", ELSEWHERE, FALSE},
+    {"Views", "<Alt>0...9", "Go to a tab", ELSEWHERE, FALSE},
     {NULL, "plus minus", "Zoom in or out", ELSEWHERE, FALSE},
     {NULL, "0", "Show the whole", ELSEWHERE, FALSE},
     {NULL, "Left Right", "Next page or function", ELSEWHERE, FALSE},
-    {NULL, "Up Down", "Next row", ELSEWHERE, FALSE},
-    {NULL, "Return", "Go to a listed event", ELSEWHERE, FALSE},
+    {NULL, "Up Down", "Next row or finding", ELSEWHERE, FALSE},
+    {NULL, "Return", "Go to an event, or open a function’s source", ELSEWHERE, FALSE},
 };
 
 static void show_shortcuts(const Window *window)
@@ -105,12 +108,26 @@ static void switch_theme(const Window *window)
                  !palette_of(window->widget)->is_dark, NULL);
 }
 
+static void compare(Window *window)
+{
+    g_autofree char *path =
+        window->session->run ? dialog_choose_recording(window->widget, "Compare with a later run")
+                             : NULL;
+    if (!path)
+        return;
+    comparison_open(window->session, path);
+    window_show_tab(window, window_find_tab("compare"));
+}
+
 static void perform(Window *window, Action action)
 {
     Session *session = window->session;
     switch (action) {
     case OPEN:
         dialog_open_file(window->widget, session);
+        break;
+    case COMPARE:
+        compare(window);
         break;
     case HOME:
         session_open(session, NULL);
@@ -160,10 +177,12 @@ gboolean commands_handle_key(GtkWidget *widget, GdkEventKey *event, Window *wind
     if (gtk_window_propagate_key_event(GTK_WINDOW(widget), event))
         return TRUE;
     GdkModifierType held = event->state & (GDK_CONTROL_MASK | GDK_MOD1_MASK);
-    if (held == GDK_MOD1_MASK && event->keyval - GDK_KEY_1 < WINDOW_TABS) {
-        window_show_tab(window, (int)(event->keyval - GDK_KEY_1));
+    if (held == GDK_MOD1_MASK && event->keyval - GDK_KEY_0 < WINDOW_TABS) {
+        window_show_tab(window, (int)(event->keyval - GDK_KEY_0));
         return TRUE;
     }
+    /* Some keyboards need Shift for a key such as the period, so it counts only with Control. */
+    held |= held & GDK_CONTROL_MASK ? event->state & GDK_SHIFT_MASK : 0;
     for (size_t i = 0; i < G_N_ELEMENTS(commands); i++) {
         guint key = 0;
         GdkModifierType modifiers = 0;

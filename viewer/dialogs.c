@@ -28,12 +28,22 @@ static void add_filter(GtkFileChooser *chooser, const char *name, const char *co
     gtk_file_chooser_add_filter(chooser, filter);
 }
 
-void dialog_open_file(GtkWidget *widget, Session *session)
+char *dialog_choose_file(GtkWidget *widget, const char *title)
 {
-    GtkFileChooser *chooser = new_chooser(widget, "Open a recording", GTK_FILE_CHOOSER_ACTION_OPEN);
+    return ask(new_chooser(widget, title, GTK_FILE_CHOOSER_ACTION_OPEN));
+}
+
+char *dialog_choose_recording(GtkWidget *widget, const char *title)
+{
+    GtkFileChooser *chooser = new_chooser(widget, title, GTK_FILE_CHOOSER_ACTION_OPEN);
     add_filter(chooser, "Recordings", (const char *[]){"*.pagein", "pagein.*", NULL});
     add_filter(chooser, "All files", (const char *[]){"*", NULL});
-    g_autofree char *path = ask(chooser);
+    return ask(chooser);
+}
+
+void dialog_open_file(GtkWidget *widget, Session *session)
+{
+    g_autofree char *path = dialog_choose_recording(widget, "Open a recording");
     if (path)
         session_open(session, path);
 }

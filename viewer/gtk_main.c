@@ -2,17 +2,23 @@
 #include <locale.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "lib/base/error.h"
 #include "lib/base/options.h"
 #include "lib/recording/output.h"
+#include "viewer/data/comparison.h"
+#include "viewer/data/recorder.h"
 #include "viewer/data/sources.h"
 #include "viewer/screenshot.h"
 #include "viewer/window.h"
 
+#define VIEWS "overview, virtual, physical, swap, timeline, code, layout, calls or files"
+
 typedef struct {
     char *view;
+    char *compare;
     char *screenshot;
     char *key_file;
     gboolean insecure;
@@ -24,6 +30,7 @@ typedef struct {
 static void arguments_clear(Arguments *arguments)
 {
     g_free(arguments->view);
+    g_free(arguments->compare);
     g_free(arguments->screenshot);
     g_free(arguments->key_file);
     g_strfreev(arguments->operands);
@@ -33,8 +40,9 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Arguments, arguments_clear)
 static gboolean parse(Arguments *arguments, char **argv, GError **error)
 {
     const GOptionEntry options[] = {
-        {"view", 0, 0, G_OPTION_ARG_STRING, &arguments->view,
-         "The first tab: virtual, physical, swap, timeline, code, layout, calls or files", "VIEW"},
+        {"view", 0, 0, G_OPTION_ARG_STRING, &arguments->view, "The first tab: " VIEWS, "VIEW"},
+        {"compare", 0, 0, G_OPTION_ARG_FILENAME, &arguments->compare,
+         "Show how this later run differs, as `pagein diff` does", "SOURCE"},
         {"screenshot", 0, 0, G_OPTION_ARG_FILENAME, &arguments->screenshot,
          "Save the window once it has caught up, and exit", "FILE.png"},
         PG_KEY_OPTIONS(G_OPTION_ARG_FILENAME, &arguments->key_file, &arguments->insecure),
@@ -48,9 +56,11 @@ static gboolean parse(Arguments *arguments, char **argv, GError **error)
         .summary = "Shows which pages a program or a machine uses, live or from a recording.",
         .details = "SOURCE is a recording, a pagein.PID text file, a perf.data, or\n"
                    "pagein://HOST[:PORT]/RUN.\n"
-                   "Given only a host, it opens the last run, or waits for the first.\n\n"
+                   "Given only a host, it opens the last run, or waits for the first.\n"
+                   "Given nothing, it offers to record a command or a running process.\n\n"
                    "Examples:\n"
                    "  pagein-viewer lab7\n"
+                   "  pagein-viewer main.pagein --compare branch.pagein\n"
                    "  pagein-viewer run.pagein --view timeline --screenshot run.png\n",
     };
     g_autoptr(GError) failure = NULL;
@@ -62,10 +72,17 @@ static gboolean parse(Arguments *arguments, char **argv, GError **error)
         return pg_fail(error, PG_ERROR_USAGE, "unexpected argument '%s'; a window shows one run",
                        arguments->operands[1]);
     if (arguments->view && window_find_tab(arguments->view) < 0)
-        return pg_fail(error, PG_ERROR_USAGE,
-                       "there is no view '%s'; choose virtual, physical, swap, timeline, code, "
-                       "layout, calls or files",
+        return pg_fail(error, PG_ERROR_USAGE, "there is no view '%s'; choose " VIEWS,
                        arguments->view);
+    if (arguments->compare && !arguments->operands[0])
+        return pg_fail(
+            error, PG_ERROR_USAGE,
+            "--compare needs a run to compare with: pagein-viewer BEFORE --compare AFTER");
+    if (!arguments->compare && g_strcmp0(arguments->view, "compare") == 0)
+        return pg_fail(error, PG_ERROR_USAGE, "the view 'compare' needs --compare SOURCE");
+    if (g_strcmp0(arguments->compare, "-") == 0 && strcmp(arguments->operands[0], "-") == 0)
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "only one of the two runs can come from standard input");
     if (arguments->history_mib < 1)
         return pg_fail(error, PG_ERROR_USAGE, "--history needs at least 1 MiB");
     return TRUE;
@@ -84,13 +101,23 @@ static void say_failure(void *data, Change changes G_GNUC_UNUSED)
     pg_say("%s", run->message);
 }
 
+static void say_refusal(void *session, Change changes G_GNUC_UNUSED)
+{
+    const Difference *difference = comparison_difference(session);
+    if (difference && difference->error)
+        pg_say("%s", difference->error->message);
+}
+
 static gboolean show(const Arguments *arguments, GError **error)
 {
     g_autofree char *source = NULL;
     if (arguments->operands[0] && !(source = source_of_argument(arguments->operands[0], error)))
         return FALSE;
+    g_autofree char *other = NULL;
+    if (arguments->compare && !(other = source_of_argument(arguments->compare, error)))
+        return FALSE;
     if (arguments->screenshot &&
-        !pg_output_check(arguments->screenshot, (char *[]){(char *)source, NULL}, error))
+        !pg_output_check(arguments->screenshot, (char *[]){source, other, NULL}, error))
         return FALSE;
     /* Without a session bus there is no screen reader to talk to, and ATK would complain. */
     if (!g_getenv("DBUS_SESSION_BUS_ADDRESS") && !g_getenv("AT_SPI_BUS_ADDRESS") &&
@@ -108,11 +135,17 @@ static gboolean show(const Arguments *arguments, GError **error)
                                   .patient = !arguments->screenshot,
                                   .memory_bytes = (uint64_t)arguments->history_mib << 20});
     session_open(session, source);
-    Window *window = window_new(session, arguments->view ? window_find_tab(arguments->view) : 0);
+    comparison_open(session, other);
+    const char *view = arguments->view ?: other ? "compare" : "overview";
+    Window *window = window_new(session, window_find_tab(view));
     if (arguments->screenshot)
         return screenshot_when_ready(window->widget, session, arguments->screenshot, error);
     session_watch(session, CHANGE_DATA, say_failure, session);
+    session_watch(session, CHANGE_COMPARISON, say_refusal, session);
     gtk_main();
+    gtk_widget_hide(window->widget);
+    gdk_display_flush(gdk_display_get_default());
+    recorder_leave(session);
     return TRUE;
 }
 

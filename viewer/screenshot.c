@@ -4,6 +4,7 @@
 
 #include "lib/base/error.h"
 #include "lib/recording/output.h"
+#include "viewer/data/comparison.h"
 #include "viewer/data/parts.h"
 
 #define POLL_MS 20
@@ -122,7 +123,9 @@ gboolean screenshot_when_ready(GtkWidget *window, Session *session, const char *
                        "cannot read %s: the collector went away before a run began", run->source);
     if (run && run->damage)
         pg_say("%s", run->damage);
-    if (run && run->error)
-        g_propagate_error(error, g_error_copy(run->error));
-    return !run || !run->error;
+    const Difference *difference = comparison_difference(session);
+    const GError *failure = run && run->error ? run->error : difference ? difference->error : NULL;
+    if (failure)
+        g_propagate_error(error, g_error_copy(failure));
+    return !failure;
 }

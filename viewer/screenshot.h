@@ -11,7 +11,7 @@ gboolean screenshot_save(GBytes *picture, const char *path, GError **error);
 
 /*
  * Runs the main loop until the window has caught up with its run, and saves the picture. It fails
- * if the picture cannot be saved or the run cannot be read.
+ * if the picture cannot be saved or if the run cannot be read or compared.
  */
 gboolean screenshot_when_ready(GtkWidget *window, Session *session, const char *path,
                                GError **error);

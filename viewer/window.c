@@ -19,15 +19,18 @@ static const struct {
     const char *title;
     View (*make)(Session *session, Profile *profile);
     gboolean has_events;
+    gboolean stands_alone; /* No choice applies to the tab, so the panels around it are hidden. */
 } tabs[WINDOW_TABS] = {
-    {"virtual", "Virtual", virtual_view_new, TRUE},
-    {"physical", "Physical", physical_view_new, TRUE},
-    {"swap", "Swap", swap_view_new, TRUE},
-    {"timeline", "Timeline", timeline_view_new, FALSE},
-    {"code", "Code", code_view_new, FALSE},
-    {"layout", "Layout", layout_view_new, FALSE},
-    {"calls", "Calls", calls_view_new, FALSE},
-    {"files", "Files", files_view_new, FALSE},
+    {"overview", "Overview", overview_view_new, FALSE, FALSE},
+    {"virtual", "Virtual", virtual_view_new, TRUE, FALSE},
+    {"physical", "Physical", physical_view_new, TRUE, FALSE},
+    {"swap", "Swap", swap_view_new, TRUE, FALSE},
+    {"timeline", "Timeline", timeline_view_new, FALSE, FALSE},
+    {"code", "Code", code_view_new, FALSE, FALSE},
+    {"layout", "Layout", layout_view_new, FALSE, FALSE},
+    {"calls", "Calls", calls_view_new, FALSE, FALSE},
+    {"files", "Files", files_view_new, FALSE, FALSE},
+    {"compare", "Compare", compare_view_new, FALSE, TRUE},
 };
 
 static const char style[] =
@@ -36,7 +39,7 @@ static const char style[] =
     ".pagein button.image-button { min-width: 18px; padding-left: 5px; padding-right: 5px; }"
     ".pagein treeview header button { min-height: 16px; padding: 1px 3px; font-weight: normal; }"
     ".pagein treeview header button { color: alpha(@theme_fg_color, 0.75); }"
-    ".pagein stackswitcher button.text-button { min-width: 56px; padding: 2px 8px; }"
+    ".pagein stackswitcher button.text-button { min-width: 44px; padding: 2px 8px; }"
     ".pagein viewport { border: none; }"
     ".bar { padding: 4px 8px; }"
     ".bar.tall { min-height: 26px; }"
@@ -49,6 +52,25 @@ static const char style[] =
     ".facts { margin: 2px 10px; }"
     ".legend { font-size: 92%; }"
     ".notice { font-size: 115%; background: @theme_base_color; }"
+    ".pagein notebook tab { min-height: 22px; }"
+    ".tinted { background: mix(@theme_bg_color, @theme_selected_bg_color, 0.18); }"
+    ".card { background: @theme_base_color; border: 1px solid alpha(currentColor, 0.18); }"
+    ".card { border-radius: 5px; padding: 6px 10px 8px; }"
+    ".card.chosen { border-color: @theme_selected_bg_color; }"
+    ".card.chosen { background: mix(@theme_base_color, @theme_selected_bg_color, 0.1); }"
+    ".findings { padding: 0 8px 2px; }"
+    ".findings list { background: none; }"
+    ".findings .card { margin-bottom: 6px; }"
+    ".findings button { min-height: 16px; padding: 0 8px; }"
+    ".figure { font-size: 115%; font-weight: bold; }"
+    ".prose { font-size: 105%; }"
+    ".badge { background: mix(@theme_fg_color, @theme_base_color, 0.3); color: @theme_base_color; }"
+    ".badge { border-radius: 3px; padding: 0 5px; font-weight: bold; }"
+    ".chosen .badge { background: @theme_selected_bg_color; color: @theme_selected_fg_color; }"
+    ".advice { border-left: 3px solid @success_color; padding-left: 7px; margin-top: 2px; }"
+    ".evidence { border-top: 1px solid alpha(currentColor, 0.15); padding-top: 5px; }"
+    ".evidence { margin-top: 4px; }"
+    ".trouble { background: #fbe3a3; color: #3d2c00; }"
     ".warnings { background: #fbe3a3; color: #3d2c00; padding: 5px 10px; }";
 
 int window_find_tab(const char *name)
@@ -77,6 +99,8 @@ void window_show_tab(Window *window, int tab)
 
 static void focus_drawing(GtkWidget *widget, void *data)
 {
+    if (!gtk_widget_get_visible(widget) || !gtk_widget_get_child_visible(widget))
+        return;
     if (GTK_IS_DRAWING_AREA(widget) && gtk_widget_get_can_focus(widget))
         gtk_widget_grab_focus(widget);
     else if (GTK_IS_CONTAINER(widget))
@@ -99,6 +123,8 @@ static void on_tab(Window *window)
 {
     place_focus(window);
     gtk_widget_set_visible(window->events, tabs[shown_tab(window)].has_events);
+    for (size_t i = 0; i < G_N_ELEMENTS(window->surroundings); i++)
+        gtk_widget_set_visible(window->surroundings[i], !tabs[shown_tab(window)].stands_alone);
 }
 
 static GtkWidget *split(GtkOrientation orientation, GtkWidget *first, GtkWidget *second,
@@ -162,7 +188,12 @@ static GtkWidget *make_run_page(Window *window)
     box_add(page, split(GTK_ORIENTATION_HORIZONTAL, sized(left, LEFT_WIDTH, -1), rest, FALSE),
             TRUE);
     box_add(page, part_bar_new(session), FALSE);
-    box_add(page, transport_new(session), FALSE);
+    GtkWidget *bottom = box_add(page, column_new(), FALSE);
+    box_add(bottom, choice_bar_new(session), FALSE);
+    box_add(bottom, transport_new(session), FALSE);
+    window->surroundings[0] = left;
+    window->surroundings[1] = right;
+    window->surroundings[2] = bottom;
     return page;
 }
 
@@ -206,9 +237,11 @@ Window *window_new(Session *session, int tab)
     window->session = session;
     window->widget = g_object_new(GTK_TYPE_WINDOW, "default-width", WIDTH, "default-height", HEIGHT,
                                   "icon-name", "pagein", NULL);
+    GtkWidget *content = widget_with_class(column_new(), "pagein");
+    gtk_container_add(GTK_CONTAINER(window->widget), content);
+    box_add(content, recording_bar_new(session), FALSE);
     window->pages =
-        widget_with_class(g_object_new(GTK_TYPE_STACK, "homogeneous", FALSE, NULL), "pagein");
-    gtk_container_add(GTK_CONTAINER(window->widget), window->pages);
+        box_add(content, g_object_new(GTK_TYPE_STACK, "homogeneous", FALSE, NULL), TRUE);
     gtk_stack_add_named(GTK_STACK(window->pages), make_run_page(window), "run");
     gtk_stack_add_named(GTK_STACK(window->pages), start_page_new(session), "start");
     session_watch(session, CHANGE_SLOW, on_change, window);
@@ -222,7 +255,7 @@ Window *window_new(Session *session, int tab)
     g_signal_connect_swapped(window->tabs, "notify::visible-child", G_CALLBACK(on_tab), window);
     g_signal_connect_swapped(window->pages, "notify::visible-child", G_CALLBACK(place_focus),
                              window);
-    gtk_widget_show_all(window->pages);
+    gtk_widget_show_all(content);
     window_show_tab(window, tab);
     session_announce(session, CHANGE_ALL);
     gtk_widget_show(window->widget);

@@ -3,7 +3,7 @@
 
 #include "viewer/tabs/view.h"
 
-#define WINDOW_TABS 8
+#define WINDOW_TABS 10
 
 typedef struct {
     Session *session;
@@ -11,6 +11,7 @@ typedef struct {
     GtkWidget *pages; /* This stack shows either the start page or the run. */
     GtkWidget *tabs;
     GtkWidget *events;
+    GtkWidget *surroundings[3]; /* These show the open run's processes, facts and moment. */
     View views[WINDOW_TABS];
 } Window;
 

@@ -240,6 +240,12 @@ const char *pg_binary_find_line(PgBinary *binary, uint64_t address, int *line)
     return table ? pg_go_table_find_line(table, address, line) : source;
 }
 
+const char *pg_binary_find_folder(PgBinary *binary, uint64_t address)
+{
+    return pg_binary_has_dwarf(binary) ? pg_source_lines_find_folder(binary->source_lines, address)
+                                       : NULL;
+}
+
 void pg_binary_find_frames(PgBinary *binary, uint64_t address, GArray *frames)
 {
     if (pg_binary_has_dwarf(binary) &&

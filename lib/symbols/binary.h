@@ -84,6 +84,13 @@ const PgSymbol *pg_binary_find_symbol(PgBinary *binary, PgSymbolKind kind, uint6
 const char *pg_binary_find_line(PgBinary *binary, uint64_t address, int *line);
 
 /*
+ * Returns the folder in which the code at a linked address was compiled, and from which the
+ * relative path of its source starts. The binary owns the result, which is NULL if its DWARF does
+ * not say.
+ */
+const char *pg_binary_find_folder(PgBinary *binary, uint64_t address);
+
+/*
  * Appends a PgStackFrame for each function that is inlined at a linked address, innermost first,
  * and then one for the function that holds them. It appends nothing if the binary does not cover
  * the address. The names are as linked, and last as long as the binary.

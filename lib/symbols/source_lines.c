@@ -256,6 +256,14 @@ static PgStackFrame place_in(const PgSourceLines *lines, Unit *unit, uint64_t ad
     return frame;
 }
 
+const char *pg_source_lines_find_folder(PgSourceLines *lines, uint64_t address)
+{
+    const Span *unit = unit_at(lines, address);
+    Dwarf_Attribute folder;
+    return unit ? dwarf_formstring(dwarf_attr(&((Unit *)unit->owner)->die, DW_AT_comp_dir, &folder))
+                : NULL;
+}
+
 const char *pg_source_lines_find(PgSourceLines *lines, uint64_t address, int *line)
 {
     const Span *unit = unit_at(lines, address);

@@ -24,6 +24,9 @@ void pg_source_lines_free(PgSourceLines *lines);
  */
 const char *pg_source_lines_find(PgSourceLines *lines, uint64_t address, int *line);
 
+/* Returns the folder in which the code at a linked address was compiled, or NULL if not known. */
+const char *pg_source_lines_find_folder(PgSourceLines *lines, uint64_t address);
+
 /*
  * Appends a PgStackFrame for each function that is inlined at a linked address, innermost first,
  * and then one for the function that holds them. Returns FALSE, and appends nothing, if the DWARF

@@ -42,8 +42,10 @@ def rows(node, name):
         found = []
         for row in range(min(table.nRows, 40)):
             cells = [table.getAccessibleAt(row, column) for column in range(table.nColumns)]
-            box = cells[0].queryComponent().getExtents(pyatspi.DESKTOP_COORDS)
+            box, *_ = boxes = [cell.queryComponent().getExtents(pyatspi.DESKTOP_COORDS)
+                               for cell in (cells if row == 0 else cells[:1])]
             found.append(dict(cells=list(map(text_of, cells)),
+                              middles=[each.x + each.width // 2 for each in boxes],
                               box=[box.x, box.y, box.width, box.height]))
         return found
     for child in filter(None, node) if "table" not in node.getRoleName() else ():
@@ -179,6 +181,25 @@ class Window:
         """The first rows of a table, each with its `cells` and `box`."""
         return self._ask(table)
 
+    def cells(self, table):
+        """The texts of the first rows of a table, in which a hidden column has no cell."""
+        return [row["cells"] for row in self.rows(table)]
+
+    def texts(self):
+        """The text of every label that is showing."""
+        return [node["text"] for node in self.nodes() if "text" in node]
+
+    def wait_for_description(self, name, part):
+        """What a screen reader says of a drawing, once that has this text in it."""
+        return self.wait(lambda: [node["description"] for node in self.nodes()
+                                  if node["name"] == name and part in node["description"]],
+                         f"{name} to say {part!r}")[0]
+
+    def click_on_title(self, table, column):
+        """Clicks the title above a column, which is counted among those that show."""
+        rows = self.wait(lambda: self.rows(table), f"the rows of {table}")
+        self.click(rows[0]["middles"][column], self.find(table)["box"][1] + 8)
+
     def facts(self, panel="Page properties"):
         labels = [label for node in self.nodes() if node["name"] == panel
                   for label in node["children"]]
@@ -205,6 +226,11 @@ class Window:
     def click_on(self, node, across=0.5):
         x, y, width, height = node["box"]
         self.click(x + int(width * across), y + height // 2)
+
+    def activate(self, row):
+        """Chooses a row of a table and presses Enter, which needs no double click's speed."""
+        self.click_on(row)
+        self.press("Return")
 
     def drag(self, node, start, end):
         """Across a widget, between two shares of its width."""

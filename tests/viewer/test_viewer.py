@@ -10,7 +10,7 @@ from PIL import Image
 
 from support.abilities import lacks
 from support.collector import Collector
-from support.format import Run
+from support.format import Run, pb
 from support.programs import PAGE, PAGEIN, ROOT, fixture, require, run
 from support.window import VIEWER, display
 
@@ -18,7 +18,8 @@ GUEST = ROOT / "tests/samples/guest-swap.pagein"
 WRITTEN = (0xe0, 0x70, 0x1a)
 READ = (0x56, 0xb9, 0xd0)
 EXECUTED = (0x1f, 0x4f, 0xa8)
-MAP = (457, 80, 990, 540)  # the cells, without the legend
+UNUSED = (0xec, 0xee, 0xf2)
+MAP = (507, 80, 1006, 540)  # the cells, without the legend
 
 
 @pytest.fixture
@@ -27,8 +28,9 @@ def screen():
         yield environment
 
 
-def shoot(screen, *arguments, prefix=(), **variables):
-    result = run(*prefix, VIEWER, *arguments, "--screenshot", "shot.png", env=screen | variables)
+def shoot(screen, *arguments, view="virtual", prefix=(), **variables):
+    result = run(*prefix, VIEWER, *arguments, "--view", view, "--screenshot", "shot.png",
+                 env=screen | variables)
     assert result.stderr == ""
     return Image.open("shot.png").convert("RGB")
 
@@ -47,7 +49,8 @@ def test_help_and_version_need_no_display():
 @pytest.mark.parametrize("arguments, words", [
     (["--colour"], "--colour"), (["--view", "sideways"], "no view 'sideways'"),
     (["a.pagein", "b.pagein"], "'b.pagein'"), (["host:99999"], "99999"),
-    (["--history", "0"], "--history"),
+    (["--history", "0"], "--history"), (["--compare", "b.pagein"], "needs a run to compare with"),
+    (["a.pagein", "--view", "compare"], "needs --compare"), (["-", "--compare", "-"], "only one"),
 ])
 def test_wrong_usage(arguments, words):
     message, = run(VIEWER, *arguments, status=2).stderr.splitlines()
@@ -87,6 +90,17 @@ def test_each_access_covers_its_share_of_the_map(screen):
     assert area_of(doubled, READ, [2 * edge for edge in MAP]) == 4 * read
 
 
+@pytest.mark.parametrize("frame_count", [30_000, 45_000, 65_536, 90_000, 1 << 20])
+def test_the_physical_map_fills_its_height(screen, frame_count):
+    recording = Run(producer=pb.PRODUCER_EBPF)
+    recording.note(memory_layout=pb.MemoryLayout(ranges=[
+        pb.FrameRange(first_frame=0, frame_count=frame_count, zone=b"Normal")]))
+    recording.event("cache-add", frame=5, file=recording.file("/data"))
+    picture = shoot(screen, recording.save("frames.pagein"), view="physical")
+    column = [picture.getpixel((MAP[0] + 100, y)) for y in range(MAP[1], MAP[3])]
+    assert column.count(UNUSED) / len(column) > 0.75
+
+
 def test_several_viewers_at_once_each_save_their_own_view(screen):
     wanted = {"virtual": (0x6a, 0x3f, 0xb0), "physical": (0x4a, 0x86, 0xe8),
               "timeline": (0xd9, 0x2b, 0x3a)}
@@ -101,7 +115,7 @@ def test_several_viewers_at_once_each_save_their_own_view(screen):
 
 def test_a_text_file_and_a_trimmed_run_open(screen):
     assert area_of(shoot(screen, ROOT / "tests/samples/pagein.4242"), EXECUTED) > 0
-    trimmed = shoot(screen, ROOT / "tests/samples/version-1-trimmed.pagein", "--view", "code")
+    trimmed = shoot(screen, ROOT / "tests/samples/version-1-trimmed.pagein", view="code")
     assert area_of(trimmed, (0xfb, 0xe3, 0xa3), (0, 0, 1280, 100)) > 10000
 
 

@@ -29,7 +29,7 @@ def test_a_page_has_its_cause_and_pythons_frames():
     record()
     page = next(row["page"] for row in faults("run") if "Shelf.größe" in functions(row)
                 and row["mapping"] == "[anon]" and "announce" not in functions(row))
-    with Window("run") as window:
+    with Window("run", "--view", "virtual") as window:
         window.wait(lambda: any(cell.startswith("minor: ") for row in window.rows("Events")
                                 for cell in row["cells"]), "an event with its cause")
         window.press("ctrl+f")

@@ -27,14 +27,10 @@ def select(window, number):
     window.type(number + "\n")
 
 
-def cells(window, table):
-    return [row["cells"] for row in window.rows(table)]
-
-
 def test_a_click_shows_the_true_process_frame_and_slot_in_each_map():
     pid, marker, pages = guest_truth()
     chooser = random.Random(1)
-    with Window(GUEST) as window:
+    with Window(GUEST, "--view", "virtual") as window:
         window.wait_for_text(f"pager {pid}")
         select(window, hex(marker))
         window.click_on(window.wait(lambda: window.rows("History"), "the marker's fault")[0])
@@ -60,7 +56,7 @@ def test_a_click_shows_the_true_process_frame_and_slot_in_each_map():
 
 
 def test_a_live_run_arrives_and_outlasts_the_collector():
-    with Collector() as collector, Window(collector.host) as window:
+    with Collector() as collector, Window(collector.host, "--view", "virtual") as window:
         window.wait_for_text("Waiting for a run")
         with subprocess.Popen([PAGEIN, "record", "--host", collector.host, "--",
                                fixture("viewer_pages")], stdin=subprocess.PIPE):
@@ -89,7 +85,7 @@ def test_a_live_run_arrives_and_outlasts_the_collector():
         window.wait_for_facts(State="touched")
 
         pagein("record", "--host", collector.host, "--", "true")
-        window.wait(lambda: [row[1] for row in cells(window, "Runs")] == ["true", "viewer_pages"],
+        window.wait(lambda: [row[1] for row in window.cells("Runs")] == ["true", "viewer_pages"],
                     "both runs")
         window.click_on(window.rows("Runs")[0])
         window.wait(lambda: window.facts("Run properties").get("Command") == "true", "the new run")
@@ -110,7 +106,7 @@ def test_the_past_comes_back_from_disk():
         recording.flush()
     assert recording.save("long.pagein").stat().st_size > 2 << 18
 
-    with Window("long.pagein", "--history", "1") as window:
+    with Window("long.pagein", "--history", "1", "--view", "virtual") as window:
         window.wait_for_text("Complete")
         select(window, "10000")
         window.wait_for_facts(Frame=hex(60))
@@ -145,7 +141,7 @@ def test_tables_agree_with_the_report_and_follow_filter_range_and_search():
 
     with Window("two.pagein", "--view", "code") as window:
         def shows(**wanted):
-            window.wait(lambda: {row[-2]: int(row[1]) for row in cells(window, "Code")} == wanted,
+            window.wait(lambda: {row[-2]: int(row[1]) for row in window.cells("Code")} == wanted,
                         f"the rows {wanted}")
 
         shows(**reported)
@@ -159,7 +155,7 @@ def test_tables_agree_with_the_report_and_follow_filter_range_and_search():
         window.drag(window.find("Timeline chart"), 0.05, 0.5)
         window.wait_for_text("ms from 0.000000 s")
         window.press("alt+5")
-        window.wait(lambda: [row[-2] for row in cells(window, "Code")] == ["early"], "the range")
+        window.wait(lambda: [row[-2] for row in window.cells("Code")] == ["early"], "the range")
         window.press("Escape", "ctrl+f")
         window.type("LAT")
         shows(late=40)
@@ -178,7 +174,7 @@ def test_names_stay_text_and_trouble_is_shown(tmp_path):
     recording.loss(17, name)
     recording.save("cut.pagein", end=False)
 
-    with Window("cut.pagein") as window:
+    with Window("cut.pagein", "--view", "virtual") as window:
         warnings = window.wait_for_text("17 events were lost")
         assert shown in warnings and "cut short after batch 1" in warnings
         first, second = window.wait(lambda: window.rows("Events"), "events")
@@ -207,7 +203,8 @@ def test_a_run_without_pages_says_so_in_each_view():
     recording.map(recording.process(), 0x10000, PAGE, "rx")
     recording.save("functions.pagein")
     with Window("functions.pagein") as window:
-        for tab, drawing in (1, "Virtual map"), (4, "Timeline chart"), (5, "Code"):
+        for tab, drawing in [(0, "Overview chart"), (1, "Virtual map"), (4, "Timeline chart"),
+                             (5, "Code")]:
             window.press(f"alt+{tab}")
             window.wait(lambda: [node for node in window.nodes() if node["name"] == drawing
                                  and "button" not in node["role"]], drawing)
@@ -225,7 +222,7 @@ def test_hiding_ended_families_leaves_the_living_and_leaks_nothing():
     recording.map(living, 0x10000, PAGE)
     recording.event("touch", living, 0x10000, "write")
     with Window(recording.save("run.pagein")) as window:
-        window.wait(lambda: len(cells(window, "Processes")) == 7, "all processes")
+        window.wait(lambda: len(window.cells("Processes")) == 7, "all processes")
         window.click_on(window.find("Ended"))
-        window.wait(lambda: [row[:2] for row in cells(window, "Processes")] == [["daemon", "40"]],
+        window.wait(lambda: [row[:2] for row in window.cells("Processes")] == [["daemon", "40"]],
                     "only the living process")

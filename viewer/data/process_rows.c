@@ -119,8 +119,10 @@ static int compare_rows(const void *left, const void *right, void *data)
 
 static gboolean is_notable(const ProcessRow *row, const double *totals)
 {
+    static const double floors[FIGURE_COUNT] = {
+        [FIGURE_WAITED_NS] = 1e6, [FIGURE_PAGE_INS] = 100, [FIGURE_READ_PAGES] = 100};
     for (Figure figure = FIGURE_WAITED_NS; figure <= FIGURE_READ_PAGES; figure++)
-        if (row->figures[figure] > 0 && row->figures[figure] >= NOTABLE_SHARE * totals[figure])
+        if (row->figures[figure] >= MAX(floors[figure], NOTABLE_SHARE * totals[figure]))
             return TRUE;
     return FALSE;
 }

@@ -39,7 +39,7 @@ typedef enum {
 /*
  * Returns the rows, sorted by a figure. Numbers come largest first, and names and pids smallest
  * first, unless `is_reversed`. Folding leaves out each process that is not alive, is not chosen,
- * and has under a hundredth of every total. The caller must hold the session's lock, and the
+ * and has little of every total. The caller must hold the session's lock, and the
  * session must have a model.
  */
 ProcessRows process_rows_list(const Session *session, Figure order, gboolean is_reversed,

@@ -2,6 +2,8 @@
 
 #include <malloc.h>
 
+#include "lib/analysis/findings/findings.h"
+#include "lib/analysis/timeline/timeline.h"
 #include "lib/base/error.h"
 #include "lib/import/open.h"
 #include "lib/model/apply.h"
@@ -366,6 +368,8 @@ static void read_frames(Run *run, PgSource *source, GError **error)
     run->head = pg_model_new(pg_source_header(source));
     run->pass = pg_pass_new(run->head, NULL);
     run->ledger = pg_pass_add(run->pass, &ledger_analysis);
+    run->inquiry = pg_pass_add(run->pass, &pg_findings_analysis);
+    run->levels = pg_pass_add(run->pass, &pg_timeline_analysis);
     run->origin_ns = run->start_ns = run->head->time_ns;
     run_unlock(run);
     set_state(run, RUN_LOADING, NULL);
@@ -406,6 +410,10 @@ static void *read_source(void *data)
     g_cond_broadcast(&inner->queue_changed);
     g_mutex_unlock(&inner->queue_lock);
     g_thread_join(applier);
+    run_lock(run);
+    if (run->pass && !run->is_held)
+        pg_pass_finish(run->pass, NULL);
+    run_unlock(run);
     if (error && !g_cancellable_is_cancelled(inner->stop))
         fail(run, error);
     else
@@ -459,4 +467,13 @@ void run_trust_replay(PgModel *model)
 {
     model->trusting = TRUE;
     model->limit_bytes = UINT64_MAX;
+}
+
+void run_replay(const Run *run, uint64_t first, uint64_t end, PgModel *model,
+                const PgObserver *observer, GCancellable *cancel)
+{
+    /* The run adds nothing to its checkpoint once it has items. */
+    for (guint i = 0; first == 0 && end > 0 && i < run->checkpoint->len; i++)
+        pg_replay_frame(run->checkpoint->pdata[i], model, NULL, NULL);
+    history_replay(run->history, first, end, model, observer, cancel);
 }

@@ -60,6 +60,8 @@ typedef struct {
     gboolean has_earlier;   /* The collector has what came before the checkpoint. */
     PgPass *pass;           /* This follows the replay into `head`, and owns the results below. */
     Ledger *ledger;
+    struct PgInquiry *inquiry;
+    struct PgLevels *levels;
     GPtrArray *checkpoint; /* These are the Pagein__Frames that come before position 0. */
     PgModel *cursor;       /* This is the model where seek_cursor() last went, or NULL. */
     uint64_t cursor_position;
@@ -99,3 +101,10 @@ void run_stop(Run *run);
 
 /* Lifts a model's memory budget, so that it can replay what the head has already been through. */
 void run_trust_replay(PgModel *model);
+
+/*
+ * Plays the items from `first` up to `end` into a model that no other thread uses, after the run's
+ * checkpoint if `first` is 0. It needs no lock.
+ */
+void run_replay(const Run *run, uint64_t first, uint64_t end, PgModel *model,
+                const PgObserver *observer, GCancellable *cancel);

@@ -1,10 +1,12 @@
 #include "viewer/data/session.h"
 
 #include "lib/recording/facts.h"
+#include "viewer/data/comparison.h"
 #include "viewer/data/page.h"
 #include "viewer/data/parts.h"
 #include "viewer/data/playhead.h"
 #include "viewer/data/recent_events.h"
+#include "viewer/data/recorder.h"
 
 #define SLOW_MS 150
 #define FLOWING_SLOW_MS 400
@@ -27,6 +29,8 @@ Session *session_new(const RunOptions *options)
     session->watchers = g_array_new(FALSE, FALSE, sizeof(Watch));
     session->playhead = playhead_new(session);
     session->parts = parts_new(session);
+    session->comparison = comparison_new(session);
+    session->recorder = recorder_new(session);
     recent_events_keep(session);
     return session;
 }
@@ -184,6 +188,16 @@ void session_set_range(Session *session, uint64_t from_ns, uint64_t until_ns)
     session->from_ns = from_ns < until_ns ? from_ns : 0;
     session->until_ns = from_ns < until_ns ? until_ns : 0;
     session_announce(session, CHANGE_RANGE);
+}
+
+void session_show_everything(Session *session)
+{
+    gboolean had_range = session->until_ns != 0;
+    session_set_filter(session, NULL);
+    if (!had_range)
+        return;
+    session_set_range(session, 0, 0);
+    playhead_follow(session);
 }
 
 void session_select(Session *session, Place place)

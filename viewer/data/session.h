@@ -18,7 +18,9 @@ typedef enum {
     CHANGE_RANGE = 1 << 7,
     CHANGE_PAGE = 1 << 8,
     CHANGE_PROFILE = 1 << 9,
-    CHANGE_ALL = (1 << 10) - 1,
+    CHANGE_COMPARISON = 1 << 10,
+    CHANGE_RECORDING = 1 << 11,
+    CHANGE_ALL = (1 << 12) - 1,
 } Change;
 
 typedef enum {
@@ -60,6 +62,8 @@ struct Session {
     GArray *watchers;
     struct Playhead *playhead;
     struct Parts *parts;
+    struct Comparison *comparison;
+    struct Recorder *recorder;
     guint lock_depth;
     guint slow_timer;
     gint64 slow_us; /* This is when `slow_timer` last went off. */
@@ -117,6 +121,9 @@ void session_hold(Session *session);
 /* Chooses the processes to show, or all for NULL. It takes over the reference to `filter`. */
 void session_set_filter(Session *session, PgFilter *filter);
 void session_set_range(Session *session, uint64_t from_ns, uint64_t until_ns);
+
+/* Chooses every process and the whole run again. Leaving a range goes to the newest moment. */
+void session_show_everything(Session *session);
 
 /* Selects a place. For a frame or a slot that a process has, it selects that process's page. */
 void session_select(Session *session, Place place);

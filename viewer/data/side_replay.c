@@ -1,7 +1,6 @@
 #include "viewer/data/side_replay.h"
 
 #include "lib/model/apply.h"
-#include "lib/model/replay.h"
 #include "viewer/data/session.h"
 
 #define PART_ITEMS (1 << 21)
@@ -32,7 +31,6 @@ struct SideReplay {
 typedef struct {
     const SideAnalysis *analysis;
     Replay *replay;
-    GPtrArray *checkpoint; /* The run adds nothing to this once it has items. */
     uint64_t end;
     SideQuestion question;
     void *answer;
@@ -84,18 +82,14 @@ static void *prepare(void *owner)
         side->analysis->follows_range ? MIN(run->position, position + PART_ITEMS) : run->position;
     SideQuestion question = {replay->model, pg_filter_ref(side->session->filter), side->choice,
                              (double)end / (double)run->position};
-    return g_memdup2(&(Task){side->analysis, replay, run->checkpoint, end, question, NULL},
-                     sizeof(Task));
+    return g_memdup2(&(Task){side->analysis, replay, end, question, NULL}, sizeof(Task));
 }
 
 static void work(Run *run, void *data, GCancellable *cancel)
 {
     Task *task = data;
     Replay *replay = task->replay;
-    for (guint i = 0; replay->position == 0 && i < task->checkpoint->len; i++)
-        pg_replay_frame(task->checkpoint->pdata[i], replay->model, NULL, NULL);
-    history_replay(run->history, replay->position, task->end, replay->model,
-                   &replay->pass->observer, cancel);
+    run_replay(run, replay->position, task->end, replay->model, &replay->pass->observer, cancel);
     replay->position = task->end;
     if (!g_cancellable_is_cancelled(cancel))
         task->answer = task->analysis->answer(replay->result, &task->question);

@@ -96,15 +96,15 @@ static void add_stripe(Chart *chart, guint index, char *name)
     g_array_append_val(chart->stripes, stripe);
 }
 
-static guint count_spaces(const Dot *dots, guint count)
+static gboolean has_several_spaces(const Dot *dots, guint count)
 {
-    g_autoptr(GHashTable) spaces = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < count; i++)
-        if (i == 0 || dots[i].point.space != dots[i - 1].point.space)
-            g_hash_table_add(spaces, GUINT_TO_POINTER(dots[i].point.space));
-    return g_hash_table_size(spaces);
+    for (guint i = 1; i < count; i++)
+        if (dots[i].point.space != dots[0].point.space)
+            return TRUE;
+    return FALSE;
 }
 
+/* The dots are a sample, so they cannot tell how many processes share a name. */
 static void name_groups(Chart *chart, const Session *session)
 {
     const Dot *dots = (const Dot *)chart->dots->data;
@@ -112,11 +112,11 @@ static void name_groups(Chart *chart, const Session *session)
         end = end_of_group(dots, chart->dots->len, first);
         uint32_t space = dots[first].point.space;
         const PgProcess *process = pg_model_process(session->run->head, space);
-        guint count = count_spaces(&dots[first], end - first);
         g_autofree char *name = process ? pg_printable(pg_process_name(process)) : NULL;
         add_stripe(chart, first,
-                   name && count > 1 ? g_strdup_printf("%s ×%u", name, count)
-                                     : text_process(session, space));
+                   name && has_several_spaces(&dots[first], end - first)
+                       ? g_steal_pointer(&name)
+                       : text_process(session, space));
     }
 }
 
@@ -143,7 +143,7 @@ static void name_mappings(Chart *chart, const Session *session, const uint64_t *
 
 void stripes_name(Chart *chart, const Session *session, const uint64_t *positions)
 {
-    if (count_spaces((const Dot *)chart->dots->data, chart->dots->len) > 1)
+    if (has_several_spaces((const Dot *)chart->dots->data, chart->dots->len))
         name_groups(chart, session);
     else
         name_mappings(chart, session, positions);

@@ -92,3 +92,8 @@ const char *text_kind(const Session *session, Pagein__Kind kind)
         kind == PG_KIND(MINOR) && pg_run_has_unsorted_faults(session->run->head->header);
     return is_unsorted ? "fault" : pg_kind_words(kind);
 }
+
+const char *text_page_in(const Session *session)
+{
+    return session_has_faults(session) ? "fault" : "first touch";
+}

@@ -31,3 +31,6 @@ char *text_frame(const PgStackFrame *frame);
 
 /* Returns a constant such as "first touch", "major fault" or "swap-out". */
 const char *text_kind(const Session *session, Pagein__Kind kind);
+
+/* Returns the constant "fault" or "first touch", whichever the run counts. */
+const char *text_page_in(const Session *session);

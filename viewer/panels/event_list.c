@@ -21,9 +21,9 @@ enum {
 };
 
 static const Column columns[] = {
-    {"Time", 88, COLUMN_NUMBER},     {"Process", 100, 0},
+    {"Time", 100, COLUMN_NUMBER},    {"Process", 100, 0},
     {"Event", 108, COLUMN_CHIP},     {"Due to", 94, 0},
-    {"Address", 118, COLUMN_NUMBER}, {"In", 90, 0},
+    {"Address", 118, COLUMN_NUMBER}, {"In", 84, 0},
     {"Code", 60, COLUMN_WIDE},       {NULL, 0, 0},
 };
 

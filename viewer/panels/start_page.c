@@ -1,4 +1,4 @@
-/* What the window shows while nothing is open: a collector to connect to, a file, recent ones. */
+/* What the window shows while nothing is open: ways to record, a collector, a file, recent ones. */
 #include <string.h>
 
 #include "lib/base/printable.h"
@@ -7,7 +7,8 @@
 #include "viewer/panels/panels.h"
 #include "viewer/widgets/widgets.h"
 
-#define PAGE_WIDTH 560
+#define COLUMN_WIDTH 470
+#define COLUMN_GAP 48
 
 typedef struct {
     Session *session;
@@ -22,8 +23,7 @@ typedef struct {
 
 static void show_error(const StartPage *page, const char *message)
 {
-    label_take_text(page->error, message ? pg_printable(message) : NULL);
-    gtk_widget_set_visible(page->error, message != NULL);
+    label_show_text(page->error, message ? pg_printable(message) : NULL);
 }
 
 static void open_source(const StartPage *page, const char *source, const char *key_file)
@@ -102,16 +102,10 @@ static void forget_key(StartPage *page)
     gtk_file_chooser_unselect_all(GTK_FILE_CHOOSER(page->key));
 }
 
-static GtkWidget *add_row(GtkWidget *column)
-{
-    return box_add(column, gtk_box_new(GTK_ORIENTATION_HORIZONTAL, 8), FALSE);
-}
-
 static void add_collector_form(StartPage *page, GtkWidget *column)
 {
-    box_add(column, widget_with_class(label_new("Watch a collector", "heading"), "section"), FALSE);
-    box_add(column, label_new("HOST[:PORT], or nothing for this machine", "dim-label"), FALSE);
-    GtkWidget *row = add_row(column);
+    form_add_section(column, "Watch a collector", "HOST[:PORT], or nothing for this machine");
+    GtkWidget *row = form_add_row(column);
     page->host = box_add(row, gtk_entry_new(), TRUE);
     widget_set_name(page->host, "Collector");
     GtkWidget *button = box_add(
@@ -119,8 +113,8 @@ static void add_collector_form(StartPage *page, GtkWidget *column)
     g_signal_connect_swapped(page->host, "activate", G_CALLBACK(connect_to_host), page);
     g_signal_connect_swapped(button, "clicked", G_CALLBACK(connect_to_host), page);
 
-    row = add_row(column);
-    box_add(row, gtk_label_new("Key, if not your usual one"), FALSE);
+    row = form_add_row(column);
+    box_add(row, gtk_label_new("Key, if not the usual"), FALSE);
     page->key = box_add(row,
                         gtk_file_chooser_button_new("Choose the collector’s read key",
                                                     GTK_FILE_CHOOSER_ACTION_OPEN),
@@ -140,31 +134,38 @@ static void add_collector_form(StartPage *page, GtkWidget *column)
                                  page->session->options.insecure);
 }
 
+static void add_file_form(StartPage *page, GtkWidget *column)
+{
+    form_add_section(column, "Open a recording", NULL);
+    GtkWidget *row = form_add_row(column);
+    box_add(row, label_new("Choose a file, or drop one on this window", "dim-label"), TRUE);
+    box_add(row, text_button_new("Open…", G_CALLBACK(choose_file), page), FALSE);
+
+    page->recent_box = box_add(column, form_new(), FALSE);
+    form_add_section(page->recent_box, "Recent", NULL);
+    page->recent_list =
+        box_add(page->recent_box, widget_with_class(gtk_list_box_new(), "frame"), FALSE);
+    gtk_list_box_set_selection_mode(GTK_LIST_BOX(page->recent_list), GTK_SELECTION_NONE);
+    widget_set_name(page->recent_list, "Recent");
+    g_signal_connect(page->recent_list, "row-activated", G_CALLBACK(on_recent), page);
+}
+
 /*
  * Builds the page when it is first shown, since a file chooser is slow to make and most starts of
  * the viewer never need it.
  */
-static void on_shown(GtkWidget *column, StartPage *page)
+static void on_shown(GtkWidget *whole, StartPage *page)
 {
     if (!page->host) {
+        GtkWidget *columns =
+            g_object_new(GTK_TYPE_BOX, "spacing", COLUMN_GAP, "homogeneous", TRUE, NULL);
+        box_add(whole, columns, FALSE);
+        box_add(columns, record_form_new(page->session), TRUE);
+        GtkWidget *column = box_add(columns, form_new(), TRUE);
+        gtk_widget_set_size_request(column, COLUMN_WIDTH, -1);
         add_collector_form(page, column);
-        box_add(column, widget_with_class(label_new("Open a recording", "heading"), "section"),
-                FALSE);
-        GtkWidget *row = add_row(column);
-        box_add(row, label_new("Make one with:  pagein record -o FILE -- COMMAND", "dim-label"),
-                TRUE);
-        g_signal_connect_swapped(box_add(row, gtk_button_new_with_label("Open…"), FALSE), "clicked",
-                                 G_CALLBACK(choose_file), page);
-
-        page->recent_box = box_add(column, gtk_box_new(GTK_ORIENTATION_VERTICAL, 8), FALSE);
-        box_add(page->recent_box, widget_with_class(label_new("Recent", "heading"), "section"),
-                FALSE);
-        page->recent_list =
-            box_add(page->recent_box, widget_with_class(gtk_list_box_new(), "frame"), FALSE);
-        gtk_list_box_set_selection_mode(GTK_LIST_BOX(page->recent_list), GTK_SELECTION_NONE);
-        widget_set_name(page->recent_list, "Recent");
-        g_signal_connect(page->recent_list, "row-activated", G_CALLBACK(on_recent), page);
-        gtk_widget_show_all(column);
+        add_file_form(page, column);
+        gtk_widget_show_all(whole);
     }
     list_recents(page);
     gtk_widget_grab_focus(page->host);
@@ -176,18 +177,17 @@ GtkWidget *start_page_new(Session *session)
     page->session = session;
     GtkWidget *column =
         g_object_new(GTK_TYPE_BOX, "orientation", GTK_ORIENTATION_VERTICAL, "spacing", 8, "halign",
-                     GTK_ALIGN_CENTER, "valign", GTK_ALIGN_CENTER, "width-request", PAGE_WIDTH,
-                     "margin", 16, NULL);
+                     GTK_ALIGN_CENTER, "valign", GTK_ALIGN_CENTER, "margin", 16, NULL);
     box_add(column, label_new("pagein", "banner"), FALSE);
     box_add(
         column,
         label_new("See which pages a program or a machine uses, when, and because of which code.",
                   "dim-label"),
         FALSE);
-    page->error = g_object_new(GTK_TYPE_LABEL, "xalign", 0.0, "wrap", TRUE, "wrap-mode",
-                               PANGO_WRAP_WORD_CHAR, "max-width-chars", 10, NULL);
-    box_add(column, widget_hidden(widget_with_class(page->error, "warnings")), FALSE);
+    page->error = box_add(column, widget_hidden(paragraph_new(NULL, "warnings")), FALSE);
     g_signal_connect_after(column, "map", G_CALLBACK(on_shown), page);
     session_watch(session, CHANGE_SLOW, on_change, page);
-    return column;
+    GtkWidget *scroller = gtk_scrolled_window_new(NULL, NULL);
+    gtk_container_add(GTK_CONTAINER(scroller), column);
+    return scroller;
 }

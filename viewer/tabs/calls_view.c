@@ -294,10 +294,7 @@ View calls_view_new(Session *session, Profile *profile G_GNUC_UNUSED)
     *view = (CallsView){.session = session, .widget = column_new()};
     GtkWidget *bar = box_add(view->widget, bar_new(), FALSE);
     view->title = box_add(bar, label_new(NULL, "heading"), TRUE);
-    view->search = box_add(bar, gtk_search_entry_new(), FALSE);
-    g_object_set(view->search, "placeholder-text", "Search", "width-chars", 16, NULL);
-    widget_set_name(view->search, "Search");
-    g_signal_connect_swapped(view->search, "search-changed", G_CALLBACK(list_functions), view);
+    view->search = box_add(bar, search_entry_new(G_CALLBACK(list_functions), view), FALSE);
 
     GtkWidget *neighbours = column_new();
     bar = box_add(neighbours, bar_new(), FALSE);

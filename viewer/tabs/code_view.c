@@ -1,4 +1,5 @@
-/* The tab that says which code paged: a flame graph above a table, and a search through both. */
+/* The tab that says which code paged: a flame graph above a table, and a search through both. A
+ * function's source takes their place while it is open. */
 #include <string.h>
 
 #include "lib/base/printable.h"
@@ -8,6 +9,7 @@
 #include "viewer/data/text.h"
 #include "viewer/tabs/absence.h"
 #include "viewer/tabs/flame_graph.h"
+#include "viewer/tabs/source_pane.h"
 #include "viewer/tabs/view.h"
 #include "viewer/widgets/table.h"
 #include "viewer/widgets/widgets.h"
@@ -64,6 +66,13 @@ typedef struct {
     GPtrArray *rows; /* These are the profile's rows that match the search, in the chosen order. */
     guint order;
     gboolean has_stacks;
+
+    GtkWidget *pages; /* This stack shows either `widget` or the source. */
+    SourcePane *source;
+    GtkWidget *open_source;
+    GtkWidget *last_focus; /* This had the focus when the source was opened. */
+    char *function;        /* This is the function that was last chosen. It is NULL if none was. */
+    char *file;
 } CodeView;
 
 static uint64_t figure_of(const PgRow *row, guint column)
@@ -228,9 +237,74 @@ static void update(CodeView *view)
     describe(view);
 }
 
-static void on_change(void *data, Change changes G_GNUC_UNUSED)
+/* Takes over `function`, which is NULL for code that has no name, and `file`. */
+static void choose_function(CodeView *view, char *function, char *file)
 {
-    update(data);
+    g_free(view->function);
+    g_free(view->file);
+    view->function = function;
+    view->file = file;
+    gtk_widget_set_sensitive(view->open_source, function != NULL);
+}
+
+static void open_source(CodeView *view)
+{
+    if (!view->function)
+        return;
+    GtkWidget *focus = gtk_window_get_focus(GTK_WINDOW(gtk_widget_get_toplevel(view->widget)));
+    view->last_focus = focus && gtk_widget_is_ancestor(focus, view->widget) ? focus : NULL;
+    source_pane_open(view->source, view->function, view->file);
+    GtkWidget *pane = source_pane_widget(view->source);
+    gtk_stack_set_visible_child(GTK_STACK(view->pages), pane);
+    gtk_widget_child_focus(pane, GTK_DIR_TAB_FORWARD);
+}
+
+static void close_source(CodeView *view)
+{
+    gtk_stack_set_visible_child(GTK_STACK(view->pages), view->widget);
+    if (view->last_focus && gtk_widget_get_mapped(view->last_focus))
+        gtk_widget_grab_focus(view->last_focus);
+    view->last_focus = NULL;
+}
+
+static void on_row_chosen(void *data, guint index)
+{
+    CodeView *view = data;
+    const PgRow *row = view->rows->pdata[index];
+    gboolean is_code =
+        view->profile->view == PG_VIEW_FUNCTION || view->profile->view == PG_VIEW_STACK;
+    choose_function(view, is_code && row->name ? pg_printable(row->name) : NULL,
+                    pg_printable_basename(row->file ?: ""));
+}
+
+static void on_row_activated(void *data, guint index)
+{
+    on_row_chosen(data, index);
+    open_source(data);
+}
+
+/* A box in brackets stands for a file, a cause or missing callers. */
+static void on_flame_chosen(void *data, const PgFlame *flame)
+{
+    gboolean is_function = flame->parent && *flame->name != '[';
+    choose_function(data, is_function ? g_strdup(flame->name) : NULL, g_strdup(flame->file));
+}
+
+static void on_flame_activated(void *data, const PgFlame *flame)
+{
+    on_flame_chosen(data, flame);
+    open_source(data);
+}
+
+static void on_change(void *data, Change changes)
+{
+    CodeView *view = data;
+    flame_graph_set_tree(view->graph, view->profile->flame, text_page_in(view->session));
+    update(view);
+    if (changes & CHANGE_RUN) {
+        choose_function(view, NULL, NULL);
+        close_source(view);
+    }
 }
 
 static void on_sort(void *data, guint column)
@@ -252,10 +326,11 @@ static void on_shown_or_hidden(CodeView *view)
 static void add_controls(CodeView *view, GtkWidget *bar)
 {
     view->title = box_add(bar, label_new(NULL, "heading"), TRUE);
-    view->search = box_add(bar, gtk_search_entry_new(), FALSE);
-    g_object_set(view->search, "placeholder-text", "Search", "width-chars", 16, NULL);
-    widget_set_name(view->search, "Search");
-    g_signal_connect_swapped(view->search, "search-changed", G_CALLBACK(update), view);
+    view->open_source =
+        box_add(bar, text_button_new("Source", G_CALLBACK(open_source), view), FALSE);
+    gtk_widget_set_tooltip_text(view->open_source,
+                                "Show the chosen function’s source, as a double click does");
+    view->search = box_add(bar, search_entry_new(G_CALLBACK(update), view), FALSE);
     GtkWidget *subject = box_add(bar, gtk_combo_box_text_new(), FALSE);
     for (size_t i = 0; i < G_N_ELEMENTS(subjects); i++) {
         g_autofree char *name = g_ascii_strdown(subjects[i].name, -1);
@@ -273,9 +348,14 @@ View code_view_new(Session *session, Profile *profile)
     *view =
         (CodeView){.session = session, .profile = profile, .widget = column_new(), .order = TOTAL};
     view->rows = g_ptr_array_new();
-    view->graph = flame_graph_new(session, profile);
+    view->graph =
+        flame_graph_new("Flame graph", &(FlameActions){on_flame_chosen, on_flame_activated, view});
     view->table = table_new(session, "Code", columns,
-                            &(Rows){.text = text_of, .sort = on_sort, .data = view});
+                            &(Rows){.text = text_of,
+                                    .chosen = on_row_chosen,
+                                    .activated = on_row_activated,
+                                    .sort = on_sort,
+                                    .data = view});
     add_controls(view, box_add(view->widget, bar_new(), FALSE));
     view->split = box_add(view->widget, gtk_paned_new(GTK_ORIENTATION_VERTICAL), TRUE);
     gtk_paned_pack1(GTK_PANED(view->split), flame_graph_widget(view->graph), FALSE, FALSE);
@@ -286,6 +366,10 @@ View code_view_new(Session *session, Profile *profile)
     widget_hidden(view->hint);
     g_object_connect(view->widget, "swapped-signal-after::map", on_shown_or_hidden, view,
                      "swapped-signal-after::unmap", on_shown_or_hidden, view, NULL);
+    view->source = source_pane_new(session, G_CALLBACK(close_source), view);
+    view->pages = g_object_new(GTK_TYPE_STACK, "homogeneous", FALSE, NULL);
+    gtk_container_add(GTK_CONTAINER(view->pages), view->widget);
+    gtk_container_add(GTK_CONTAINER(view->pages), source_pane_widget(view->source));
     session_watch(session, CHANGE_PROFILE, on_change, view);
-    return (View){absence_cover(session, view->widget), view->search};
+    return (View){absence_cover(session, view->pages), view->search};
 }

@@ -4,7 +4,6 @@
 #include <string.h>
 
 #include "lib/report/value.h"
-#include "viewer/data/session.h"
 #include "viewer/widgets/canvas.h"
 #include "viewer/widgets/widgets.h"
 
@@ -13,12 +12,13 @@
 #define NARROWEST 1.5
 
 struct FlameGraph {
-    Session *session;
-    Profile *profile;
+    FlameActions actions;
+    const PgFlame *root;
+    const char *noun;
     GtkWidget *widget;
     GtkWidget *drawing;
-    const PgFlame *focus; /* This function is as wide as the graph. It is NULL without a profile. */
-    /* These names lead from the root to `focus`, and find it again in the next profile. */
+    const PgFlame *focus; /* This function is as wide as the graph. It is NULL without a tree. */
+    /* These names lead from the root to `focus`, and find it again in the next tree. */
     GPtrArray *path;
     char *search;
 };
@@ -58,7 +58,19 @@ static void visit_graph(const FlameGraph *graph, BoxVisitor visit, void *data)
 {
     double width = gtk_widget_get_allocated_width(graph->drawing) - 2 * MARGIN;
     if (graph->focus)
-        visit_boxes(graph, (Box){graph->profile->flame, MARGIN, width, 0}, visit, data);
+        visit_boxes(graph, (Box){graph->root, MARGIN, width, 0}, visit, data);
+}
+
+static Colour colour_of(const Palette *palette, const PgFlame *flame)
+{
+    if (!flame->before && !flame->after)
+        return colour_mix(palette->tones[TONE_BACKGROUND],
+                          palette_category(palette, g_str_hash(flame->file)),
+                          0.5 + (g_str_hash(flame->name) % 8) / 40.0);
+    double growth =
+        ((double)flame->after - (double)flame->before) / (double)MAX(flame->before, flame->after);
+    return colour_mix(palette->tones[TONE_OTHER],
+                      palette->tones[growth > 0 ? TONE_WRITE : TONE_ANON], fabs(growth));
 }
 
 static void draw_box(const FlameGraph *graph, Box box, void *data)
@@ -66,9 +78,7 @@ static void draw_box(const FlameGraph *graph, Box box, void *data)
     const Canvas *canvas = data;
     const Colour *tones = canvas->palette->tones;
     const PgFlame *flame = box.flame;
-    Colour colour = colour_mix(tones[TONE_BACKGROUND],
-                               palette_category(canvas->palette, g_str_hash(flame->file)),
-                               0.5 + (g_str_hash(flame->name) % 8) / 40.0);
+    Colour colour = colour_of(canvas->palette, flame);
     if (box.depth == 0 || (*graph->search && !strcasestr(flame->name, graph->search) &&
                            !strcasestr(flame->file, graph->search)))
         colour = tones[TONE_EMPTY];
@@ -109,35 +119,54 @@ static void measure_box(const FlameGraph *graph G_GNUC_UNUSED, Box box, void *da
 
 static char *describe(const FlameGraph *graph, const PgFlame *flame)
 {
-    const char *noun = session_has_faults(graph->session) ? "fault" : "first touch";
-    return pg_value_text(PG_PHRASE("{}{}{}\n{}, {}", pg_text(flame->name),
-                                   pg_text(*flame->file ? " in " : ""), pg_text(flame->file),
-                                   pg_count_of(flame->weight, noun),
-                                   pg_share(flame->weight, graph->profile->flame->weight)));
+    PgValue name = PG_PHRASE("{}{}{}", pg_text(flame->name), pg_text(*flame->file ? " in " : ""),
+                             pg_text(flame->file));
+    if (!flame->before && !flame->after)
+        return pg_value_text(PG_PHRASE("{}\n{}, {}", name, pg_count_of(flame->weight, graph->noun),
+                                       pg_share(flame->weight, graph->root->weight)));
+    return pg_value_text(PG_PHRASE("{}\n{} before, {} after ({})", name,
+                                   pg_count_of(flame->before, graph->noun), pg_count(flame->after),
+                                   pg_growth(pg_count(flame->before), pg_count(flame->after))));
 }
 
 static void set_focus(FlameGraph *graph, const PgFlame *focus)
 {
-    SESSION_LOCK(graph->session);
     graph->focus = focus;
     g_ptr_array_set_size(graph->path, 0);
     for (const PgFlame *flame = focus; flame && flame->parent; flame = flame->parent)
         g_ptr_array_insert(graph->path, 0, g_strdup(flame->name));
     int rows = 0;
     if (focus)
-        visit_boxes(graph, (Box){graph->profile->flame, 0, 2000, 0}, measure_box, &rows);
+        visit_boxes(graph, (Box){graph->root, 0, 2000, 0}, measure_box, &rows);
     gtk_widget_set_size_request(graph->drawing, -1, rows * ROW_HEIGHT + 2 * MARGIN);
     g_autofree char *words = focus ? describe(graph, focus) : g_strdup("");
     atk_object_set_description(gtk_widget_get_accessible(graph->drawing), words);
     gtk_widget_queue_draw(graph->drawing);
 }
 
+static void choose(FlameGraph *graph, const PgFlame *flame)
+{
+    set_focus(graph, flame);
+    if (graph->actions.chosen)
+        graph->actions.chosen(graph->actions.data, flame);
+}
+
+static gboolean activate(const FlameGraph *graph)
+{
+    if (graph->actions.activated)
+        graph->actions.activated(graph->actions.data, graph->focus);
+    return TRUE;
+}
+
 static gboolean on_button(GtkWidget *widget, GdkEventButton *event, FlameGraph *graph)
 {
     const PgFlame *flame = flame_at(graph, event->x, event->y);
     gtk_widget_grab_focus(widget);
-    if (flame && event->button == GDK_BUTTON_PRIMARY)
-        set_focus(graph, flame);
+    if (!flame || event->button != GDK_BUTTON_PRIMARY)
+        return TRUE;
+    if (event->type == GDK_2BUTTON_PRESS)
+        return activate(graph);
+    choose(graph, flame);
     return TRUE;
 }
 
@@ -146,23 +175,24 @@ static gboolean on_key(GtkWidget *widget G_GNUC_UNUSED, GdkEventKey *event, Flam
     const PgFlame *focus = graph->focus;
     int sideways = (event->keyval == GDK_KEY_Right) - (event->keyval == GDK_KEY_Left);
     guint index;
+    if (focus && (event->keyval == GDK_KEY_Return || event->keyval == GDK_KEY_KP_Enter))
+        return activate(graph);
     if (!focus || (!sideways && event->keyval != GDK_KEY_Up && event->keyval != GDK_KEY_Down))
         return FALSE;
     if (event->keyval == GDK_KEY_Up && focus->parent)
-        set_focus(graph, focus->parent);
+        choose(graph, focus->parent);
     else if (event->keyval == GDK_KEY_Down && focus->children->len)
-        set_focus(graph, focus->children->pdata[0]);
+        choose(graph, focus->children->pdata[0]);
     else if (sideways && focus->parent &&
              g_ptr_array_find(focus->parent->children, focus, &index) &&
              index + sideways < focus->parent->children->len)
-        set_focus(graph, focus->parent->children->pdata[index + sideways]);
+        choose(graph, focus->parent->children->pdata[index + sideways]);
     return TRUE;
 }
 
 static gboolean on_tooltip(GtkWidget *widget G_GNUC_UNUSED, int x, int y, gboolean by_keyboard,
                            GtkTooltip *tooltip, FlameGraph *graph)
 {
-    SESSION_LOCK(graph->session);
     const PgFlame *flame = by_keyboard ? graph->focus : flame_at(graph, x, y);
     g_autofree char *text = flame ? describe(graph, flame) : NULL;
     gtk_tooltip_set_text(tooltip, text);
@@ -177,32 +207,30 @@ static const PgFlame *child_named(const PgFlame *flame, const char *name)
     return NULL;
 }
 
-static void on_change(void *data, Change changes G_GNUC_UNUSED)
+void flame_graph_set_tree(FlameGraph *graph, const PgFlame *root, const char *noun)
 {
-    FlameGraph *graph = data;
-    const PgFlame *focus = graph->profile->flame;
+    graph->root = root;
+    graph->noun = noun;
+    const PgFlame *focus = graph->root;
     for (guint i = 0; focus && i < graph->path->len && child_named(focus, graph->path->pdata[i]);
          i++)
         focus = child_named(focus, graph->path->pdata[i]);
     set_focus(graph, focus);
 }
 
-FlameGraph *flame_graph_new(Session *session, Profile *profile)
+FlameGraph *flame_graph_new(const char *name, const FlameActions *actions)
 {
     FlameGraph *graph = g_new0(FlameGraph, 1);
-    *graph = (FlameGraph){session,
-                          profile,
-                          gtk_scrolled_window_new(NULL, NULL),
-                          drawing_area_new("PgFlame graph"),
-                          NULL,
-                          g_ptr_array_new_with_free_func(g_free),
-                          g_strdup("")};
+    *graph = (FlameGraph){.actions = *actions,
+                          .widget = gtk_scrolled_window_new(NULL, NULL),
+                          .drawing = drawing_area_new(name),
+                          .path = g_ptr_array_new_with_free_func(g_free),
+                          .search = g_strdup("")};
     gtk_container_add(GTK_CONTAINER(graph->widget), graph->drawing);
     gtk_widget_set_has_tooltip(graph->drawing, TRUE);
     g_object_connect(graph->drawing, "signal::draw", on_draw, graph, "signal::button-press-event",
                      on_button, graph, "signal::key-press-event", on_key, graph,
                      "signal::query-tooltip", on_tooltip, graph, NULL);
-    session_watch(session, CHANGE_PROFILE, on_change, graph);
     return graph;
 }
 

@@ -10,7 +10,6 @@
 #include "viewer/tabs/view.h"
 #include "viewer/widgets/widgets.h"
 
-#define DRAG_THRESHOLD 4
 #define NEAR_DOT_PIXELS 6 /* A click on a dot goes to the moment this far after it. */
 #define ZOOM_FACTOR 1.5
 #define SHORTEST_RANGE_NS 1000
@@ -23,8 +22,7 @@ typedef struct {
     GtkWidget *title;
     GtkWidget *whole_run;
     GtkWidget *legend;
-    double press_x; /* This is NAN while the button is up. */
-    double pointer_x;
+    TimeDrag drag;
 } TimelineView;
 
 /* Fills in `timeline`, or returns FALSE if there is no chart yet. */
@@ -42,11 +40,6 @@ static gboolean timeline_of(const TimelineView *view, Timeline *timeline)
     return TRUE;
 }
 
-static gboolean is_dragging(const TimelineView *view)
-{
-    return fabs(view->pointer_x - view->press_x) > DRAG_THRESHOLD;
-}
-
 static gboolean on_draw(GtkWidget *widget, cairo_t *cr, TimelineView *view)
 {
     SESSION_LOCK(view->session);
@@ -55,9 +48,7 @@ static gboolean on_draw(GtkWidget *widget, cairo_t *cr, TimelineView *view)
     if (!timeline_of(view, &timeline))
         return TRUE;
     timeline_draw(&timeline, &canvas);
-    if (is_dragging(view))
-        time_axis_draw_range(&timeline.axis, &canvas, time_axis_time(&timeline.axis, view->press_x),
-                             time_axis_time(&timeline.axis, view->pointer_x));
+    time_drag_draw(&view->drag, &timeline.axis, &canvas);
     canvas_focus(&canvas, widget);
     return TRUE;
 }
@@ -77,31 +68,15 @@ static gboolean on_button(GtkWidget *widget, GdkEventButton *event, TimelineView
     Timeline timeline;
     if (event->button != GDK_BUTTON_PRIMARY || !timeline_of(view, &timeline))
         return FALSE;
-    view->pointer_x = event->x;
-    uint64_t time_ns = time_axis_time(&timeline.axis, event->x);
-    if (event->type == GDK_BUTTON_RELEASE && is_dragging(view)) {
-        time_axis_choose_range(view->session, time_axis_time(&timeline.axis, view->press_x),
-                               time_ns);
-    } else if (event->type == GDK_BUTTON_RELEASE) {
-        Place place = place_at(view, &timeline, event->x, event->y);
-        playhead_go_to_time(
-            view->session,
-            time_axis_time(&timeline.axis, event->x + (place.kind ? NEAR_DOT_PIXELS : 0)));
-        if (place.kind)
-            session_select(view->session, place);
-    }
-    view->press_x = event->type == GDK_BUTTON_RELEASE ? NAN : event->x;
-    gtk_widget_grab_focus(widget);
-    gtk_widget_queue_draw(widget);
+    if (!time_drag_take_button(&view->drag, &timeline.axis, view->session, widget, event))
+        return TRUE;
+    Place place = place_at(view, &timeline, event->x, event->y);
+    playhead_go_to_time(
+        view->session,
+        time_axis_time(&timeline.axis, event->x + (place.kind ? NEAR_DOT_PIXELS : 0)));
+    if (place.kind)
+        session_select(view->session, place);
     return TRUE;
-}
-
-static gboolean on_motion(GtkWidget *widget, GdkEventMotion *event, TimelineView *view)
-{
-    view->pointer_x = event->x;
-    if (!isnan(view->press_x))
-        gtk_widget_queue_draw(widget);
-    return FALSE;
 }
 
 /* Scales the range about a time, which stays where it is. */
@@ -151,7 +126,7 @@ static gboolean on_tooltip(GtkWidget *widget G_GNUC_UNUSED, int x, int y, gboole
 {
     SESSION_LOCK(view->session);
     Timeline timeline;
-    if (by_keyboard || !isnan(view->press_x) || !timeline_of(view, &timeline))
+    if (by_keyboard || view->drag.is_pressed || !timeline_of(view, &timeline))
         return FALSE;
     g_autofree char *text = time_axis_describe_milestone(&timeline.axis, view->session, x);
     Place place = text ? (Place){0} : place_at(view, &timeline, x, y);
@@ -207,7 +182,7 @@ static void show_whole_run(Session *session)
 View timeline_view_new(Session *session, Profile *profile)
 {
     TimelineView *view = g_new0(TimelineView, 1);
-    *view = (TimelineView){.session = session, .profile = profile, .press_x = NAN};
+    *view = (TimelineView){.session = session, .profile = profile};
     view->charter = charter_new(session, TRUE, on_chart, view);
     GtkWidget *widget = column_new();
     GtkWidget *bar = box_add(widget, bar_new(), FALSE);
@@ -219,12 +194,13 @@ View timeline_view_new(Session *session, Profile *profile)
     view->drawing = box_add(widget, drawing_area_new("Timeline chart"), TRUE);
     gtk_widget_set_size_request(view->drawing, TIMELINE_GUTTER + 100, 160);
     gtk_widget_set_has_tooltip(view->drawing, TRUE);
-    g_object_connect(
-        view->drawing, "signal::draw", on_draw, view, "signal::button-press-event", on_button, view,
-        "signal::button-release-event", on_button, view, "signal::motion-notify-event", on_motion,
-        view, "signal::scroll-event", on_scroll, view, "signal::key-press-event", on_key, view,
-        "signal::query-tooltip", on_tooltip, view, "swapped-signal-after::map", on_shown_or_hidden,
-        view, "swapped-signal-after::unmap", on_shown_or_hidden, view, NULL);
+    time_drag_attach(&view->drag, view->drawing);
+    g_object_connect(view->drawing, "signal::draw", on_draw, view, "signal::button-press-event",
+                     on_button, view, "signal::button-release-event", on_button, view,
+                     "signal::scroll-event", on_scroll, view, "signal::key-press-event", on_key,
+                     view, "signal::query-tooltip", on_tooltip, view, "swapped-signal-after::map",
+                     on_shown_or_hidden, view, "swapped-signal-after::unmap", on_shown_or_hidden,
+                     view, NULL);
     view->legend = box_add(box_add(widget, bar_new(), FALSE), legend_new(), TRUE);
     session_watch(session, CHANGE_TIME | CHANGE_SLOW | CHANGE_RANGE | CHANGE_PROFILE, on_change,
                   view);

@@ -10,6 +10,7 @@ typedef struct {
     GtkWidget *search; /* This is the entry that Ctrl+F goes to, or NULL. */
 } View;
 
+View overview_view_new(Session *session, Profile *profile);
 View virtual_view_new(Session *session, Profile *profile);
 View physical_view_new(Session *session, Profile *profile);
 View swap_view_new(Session *session, Profile *profile);
@@ -18,3 +19,4 @@ View code_view_new(Session *session, Profile *profile);
 View layout_view_new(Session *session, Profile *profile);
 View calls_view_new(Session *session, Profile *profile);
 View files_view_new(Session *session, Profile *profile);
+View compare_view_new(Session *session, Profile *profile);

@@ -239,7 +239,9 @@ void table_go_to_row(Table *table, guint row)
     if (row >= table->count)
         return;
     g_autoptr(GtkTreePath) path = gtk_tree_path_new_from_indices((int)row, -1);
-    gtk_tree_view_set_cursor(table->tree, path, NULL, FALSE);
+    /* Left to itself, GTK may keep the cursor in a column that has been hidden. */
+    int last = (int)gtk_tree_view_get_n_columns(table->tree) - 1;
+    gtk_tree_view_set_cursor(table->tree, path, gtk_tree_view_get_column(table->tree, last), FALSE);
     gtk_tree_view_scroll_to_cell(table->tree, path, NULL, TRUE, 0.4f, 0);
     gtk_widget_grab_focus(GTK_WIDGET(table->tree));
     table_mark(table, G_MAXUINT);

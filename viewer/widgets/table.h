@@ -59,5 +59,5 @@ guint table_marked_row(const Table *table);
 gboolean table_shows_end(const Table *table);
 void table_show_row(Table *table, guint row);
 
-/* Scrolls a row to the middle of the table, and gives the table the focus. */
+/* Scrolls a row to the middle of the table, and focuses its last column, which must be shown. */
 void table_go_to_row(Table *table, guint row);

@@ -9,6 +9,7 @@
 #define BAR_PIXELS 3
 #define MAX_SERIES 4
 #define NEAR_PIXELS 5
+#define DRAG_THRESHOLD 4
 #define TICK_SPACING 90
 
 double time_axis_x(const TimeAxis *axis, uint64_t time_ns)
@@ -203,4 +204,44 @@ gboolean time_axis_handle_key(const TimeAxis *axis, Session *session, const GdkE
         time_axis_time(axis, time_axis_x(axis, before_ns) + direction * axis->width / 100);
     playhead_go_to_time(session, after_ns);
     return TRUE;
+}
+
+static gboolean on_motion(GtkWidget *drawing, GdkEventMotion *event, TimeDrag *drag)
+{
+    drag->pointer_x = event->x;
+    if (drag->is_pressed)
+        gtk_widget_queue_draw(drawing);
+    return FALSE;
+}
+
+void time_drag_attach(TimeDrag *drag, GtkWidget *drawing)
+{
+    g_signal_connect(drawing, "motion-notify-event", G_CALLBACK(on_motion), drag);
+}
+
+static gboolean is_dragging(const TimeDrag *drag)
+{
+    return drag->is_pressed && fabs(drag->pointer_x - drag->press_x) > DRAG_THRESHOLD;
+}
+
+gboolean time_drag_take_button(TimeDrag *drag, const TimeAxis *axis, Session *session,
+                               GtkWidget *drawing, const GdkEventButton *event)
+{
+    drag->pointer_x = event->x;
+    gboolean is_release = event->type == GDK_BUTTON_RELEASE;
+    gboolean ends_drag = is_release && is_dragging(drag);
+    if (ends_drag)
+        time_axis_choose_range(session, time_axis_time(axis, drag->press_x),
+                               time_axis_time(axis, event->x));
+    *drag = (TimeDrag){!is_release, event->x, event->x};
+    gtk_widget_grab_focus(drawing);
+    gtk_widget_queue_draw(drawing);
+    return is_release && !ends_drag;
+}
+
+void time_drag_draw(const TimeDrag *drag, const TimeAxis *axis, const Canvas *canvas)
+{
+    if (is_dragging(drag))
+        time_axis_draw_range(axis, canvas, time_axis_time(axis, drag->press_x),
+                             time_axis_time(axis, drag->pointer_x));
 }

@@ -55,3 +55,23 @@ void time_axis_choose_range(Session *session, uint64_t one_ns, uint64_t other_ns
  * Returns FALSE for any other key.
  */
 gboolean time_axis_handle_key(const TimeAxis *axis, Session *session, const GdkEventKey *event);
+
+/* The pointer on a chart in which a drag chooses a range. */
+typedef struct {
+    gboolean is_pressed;
+    double press_x;
+    double pointer_x;
+} TimeDrag;
+
+/* Has `drag` follow the pointer's motion over a drawing area, which it must outlive. */
+void time_drag_attach(TimeDrag *drag, GtkWidget *drawing);
+
+/*
+ * Takes a press or a release of the button, and chooses the range at the end of a drag. Returns
+ * whether the event ends a click, which is for the caller to act on.
+ */
+gboolean time_drag_take_button(TimeDrag *drag, const TimeAxis *axis, Session *session,
+                               GtkWidget *drawing, const GdkEventButton *event);
+
+/* Draws the range that is being dragged over, if there is one. */
+void time_drag_draw(const TimeDrag *drag, const TimeAxis *axis, const Canvas *canvas);

@@ -14,6 +14,14 @@ GtkWidget *widget_with_class(GtkWidget *widget, const char *style_class)
     return widget;
 }
 
+void widget_set_class(GtkWidget *widget, const char *style_class, gboolean has_it)
+{
+    if (has_it)
+        widget_with_class(widget, style_class);
+    else
+        gtk_style_context_remove_class(gtk_widget_get_style_context(widget), style_class);
+}
+
 GtkWidget *box_add(GtkWidget *box, GtkWidget *child, gboolean expand)
 {
     gtk_box_pack_start(GTK_BOX(box), child, expand, TRUE, 0);
@@ -23,6 +31,23 @@ GtkWidget *box_add(GtkWidget *box, GtkWidget *child, gboolean expand)
 GtkWidget *column_new(void)
 {
     return gtk_box_new(GTK_ORIENTATION_VERTICAL, 0);
+}
+
+GtkWidget *form_new(void)
+{
+    return gtk_box_new(GTK_ORIENTATION_VERTICAL, 8);
+}
+
+void form_add_section(GtkWidget *form, const char *heading, const char *hint)
+{
+    box_add(form, widget_with_class(label_new(heading, "heading"), "section"), FALSE);
+    if (hint)
+        box_add(form, label_new(hint, "dim-label"), FALSE);
+}
+
+GtkWidget *form_add_row(GtkWidget *form)
+{
+    return box_add(form, gtk_box_new(GTK_ORIENTATION_HORIZONTAL, 8), FALSE);
 }
 
 GtkWidget *bar_new(void)
@@ -74,6 +99,15 @@ GtkWidget *icon_button_new(const char *icon, const char *name, GCallback clicked
     widget_set_name(button, name);
     g_signal_connect_swapped(button, "clicked", clicked, data);
     return button;
+}
+
+GtkWidget *search_entry_new(GCallback changed, void *data)
+{
+    GtkWidget *entry =
+        g_object_new(GTK_TYPE_SEARCH_ENTRY, "placeholder-text", "Search", "width-chars", 16, NULL);
+    widget_set_name(entry, "Search");
+    g_signal_connect_swapped(entry, "search-changed", changed, data);
+    return entry;
 }
 
 GtkWidget *drawing_area_new(const char *name)

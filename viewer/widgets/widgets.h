@@ -5,10 +5,16 @@
 
 void widget_set_name(GtkWidget *widget, const char *name);
 GtkWidget *widget_with_class(GtkWidget *widget, const char *style_class);
+void widget_set_class(GtkWidget *widget, const char *style_class, gboolean has_it);
 
 /* Packs `child` at the start, and returns it. */
 GtkWidget *box_add(GtkWidget *box, GtkWidget *child, gboolean expand);
 GtkWidget *column_new(void);
+
+/* A form is a column of sections, each with a heading, a hint that may be NULL, and rows. */
+GtkWidget *form_new(void);
+void form_add_section(GtkWidget *form, const char *heading, const char *hint);
+GtkWidget *form_add_row(GtkWidget *form);
 
 /* Returns a new row with a margin, to go above or below a view. */
 GtkWidget *bar_new(void);
@@ -34,6 +40,9 @@ GtkWidget *text_button_new(const char *label, GCallback clicked, void *data);
 
 /* Returns a new button with an icon. `clicked` is called with `data` as its first argument. */
 GtkWidget *icon_button_new(const char *icon, const char *name, GCallback clicked, void *data);
+
+/* Returns a new entry for a search. `changed` is called with `data` as its first argument. */
+GtkWidget *search_entry_new(GCallback changed, void *data);
 
 /* Returns a new drawing area that takes the focus, clicks, motion, scrolling and keys. */
 GtkWidget *drawing_area_new(const char *name);

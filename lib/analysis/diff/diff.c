@@ -18,6 +18,12 @@ static const char *const KIND_NAMES[] = {
     [PG_USAGE_FUNCTIONS] = "function entries",
 };
 
+const char *pg_change_name(PgChange change)
+{
+    static const char *const names[] = {"none", "added", "removed", "changed"};
+    return names[change];
+}
+
 static gboolean has_page(const PgUsageFile *other, gboolean is_rebuilt, void *offset,
                          const PgUsagePage *page)
 {

@@ -10,6 +10,9 @@ typedef enum {
     PG_CHANGE_CHANGED,
 } PgChange;
 
+/* Returns the word for a change, such as "added". */
+const char *pg_change_name(PgChange change);
+
 typedef struct {
     PgChange change;
     /* The path in the later run, or in the earlier one if the file was removed. */

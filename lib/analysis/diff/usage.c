@@ -11,6 +11,18 @@
  */
 #define MAX_SPAN_PAGES 512
 
+const PgUsageWords *pg_usage_words(PgUsageKind kind)
+{
+    static const PgUsageWords words[] = {
+        [PG_USAGE_TOUCHES] = {"Memory touched", "Pages touched", "Functions that ran"},
+        [PG_USAGE_TEXT] = {"Memory touched", "Pages touched", "Functions that touched a page"},
+        [PG_USAGE_FAULTS] = {"Memory brought in", "Pages faulted on", "Functions that faulted"},
+        [PG_USAGE_FUNCTIONS] = {"Memory under functions that ran", "Pages under functions that ran",
+                                "Functions that ran"},
+    };
+    return &words[kind];
+}
+
 static void free_page(void *data)
 {
     PgUsagePage *page = data;

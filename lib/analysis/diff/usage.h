@@ -14,6 +14,15 @@ typedef enum {
     PG_USAGE_FUNCTIONS, /* a page is used if a function that ran lies on it */
 } PgUsageKind;
 
+/* These are the titles under which people see the figures of one kind of usage. */
+typedef struct {
+    const char *bytes;
+    const char *pages;
+    const char *functions;
+} PgUsageWords;
+
+const PgUsageWords *pg_usage_words(PgUsageKind kind);
+
 typedef struct {
     /* The symbol that the page was first used for, or NULL if it is not known. */
     const char *first_name;

@@ -156,7 +156,7 @@ def test_names_come_only_from_the_recorded_build(monkeypatch):
 def test_the_viewer_shows_the_faults():
     record(EXACT, "true")
     count = len(perf_script("-F", "ip"))
-    with Window("perf.data") as window:
+    with Window("perf.data", "--view", "virtual") as window:
         window.wait_for_text("perf events")
         window.wait_for_text(f"{count} up to this moment")
 

@@ -20,7 +20,7 @@ def area_near(picture, colour, distance):
 def test_dense_and_sparse_regions_differ_in_proportion(theme):
     pagein("record", "--", heaps(), "fill", 1, 96 * MIB, "sparse", 1, 48 * MIB)
     sparse, dense = THEMES[theme]
-    with Window("run.pagein", GTK_THEME=theme) as window:
+    with Window("run.pagein", "--view", "virtual", GTK_THEME=theme) as window:
         def areas():
             picture = window.picture(window.find("Virtual map"))
             return area_near(picture, sparse, 40), area_near(picture, dense, 6)

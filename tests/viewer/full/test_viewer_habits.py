@@ -34,7 +34,7 @@ def test_keys_work_from_the_start_page_and_a_page_is_copied_and_saved(tmp_path):
         window.choose_file("Open a recording", tmp_path / "first.pagein")
         wait_for_run(window, "first")
 
-        window.press("ctrl+f")
+        window.press("alt+1", "ctrl+f")
         window.type("10000\n")
         facts = window.wait_for_facts(Access="write")
         window.press("ctrl+c")
@@ -69,7 +69,8 @@ def test_a_load_is_stopped_and_a_dropped_file_opens(tmp_path):
     whole = save_run("whole.pagein", "slow", end=False).read_bytes()
     dropped = save_run("drop me.pagein", "dropped").absolute()
     os.mkfifo("slow.pagein")
-    with open("slow.pagein", "r+b", buffering=0) as pipe, Window("slow.pagein") as window:
+    with open("slow.pagein", "r+b", buffering=0) as pipe, \
+            Window("slow.pagein", "--view", "virtual") as window:
         pipe.write(whole)
         window.wait(lambda: window.rows("Events"), "the first batch")
         window.click_on(window.find("Stop loading"))

@@ -10,7 +10,7 @@ def test_the_newest_part_is_shown_and_the_others_are_fetched_again():
     with Collector("--metrics", "127.0.0.1:0") as collector:
         source = collector.push(churn().save("churn.pagein").absolute())
         wait_for(lambda: collector.metrics()["checkpoints_total"] >= 2, "checkpoints")
-        with Window(source, "--history", 1) as window:
+        with Window(source, "--history", 1, "--view", "virtual") as window:
             window.wait_for_text("Complete")
             newest, _ = wait_for_part(window, lambda first, last: last is None, "the newest part")
             assert newest > 0
