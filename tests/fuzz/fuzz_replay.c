@@ -3,9 +3,11 @@
  * of a checkpoint. They are played and analysed, and the model must survive a checkpoint of its
  * own.
  */
+#include "lib/analysis/findings/findings.h"
 #include "lib/analysis/huge/advice.h"
 #include "lib/analysis/huge/area.h"
 #include "lib/analysis/summary/summary.h"
+#include "lib/analysis/timeline/timeline.h"
 #include "lib/model/checkpoint/checkpoint.h"
 #include "lib/model/replay.h"
 #include "tests/fuzz/fuzz.h"
@@ -74,12 +76,16 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
 {
     Pagein__RunHeader header = PAGEIN__RUN_HEADER__INIT;
     header.interval_instructions = 100;
+    header.producer =
+        size_bytes % 3 ? PAGEIN__PRODUCER__PRODUCER_VALGRIND : PAGEIN__PRODUCER__PRODUCER_EBPF;
     g_autoptr(PgModel) model = pg_model_new(&header);
     fuzz_shrink_budget(model);
     g_autoptr(PgFilter) filter = pg_filter_new();
     filter->until.mark = g_strdup(size_bytes % 2 ? "ready" : NULL);
     g_autoptr(PgPass) pass = pg_pass_new(model, filter);
     PgSummary *summary = pg_pass_add(pass, &pg_summary_analysis);
+    PgInquiry *inquiry = pg_pass_add(pass, &pg_findings_analysis);
+    const PgLevels *levels = pg_pass_add(pass, &pg_timeline_analysis);
     const PgHugeAdvice *advice = pg_pass_add(pass, &pg_huge_advice_analysis);
 
     for (size_t done = 0; done < size_bytes;) {
@@ -91,6 +97,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
     }
     g_free(pg_model_describe_losses(model));
     read_summary(pass, summary, size_bytes % (PG_ORDER_PLACE + 1));
+    pg_findings_free(pg_inquiry_findings(inquiry));
+    pg_timeline_free(pg_levels_timeline(levels, size_bytes % 2, 3));
     check_advice(advice);
     check_checkpoint(model);
     return 0;

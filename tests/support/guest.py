@@ -171,7 +171,7 @@ class Guest:
 
     def __init__(self, version, folder, programs=(), files=None, modules=(), memory_mib=256,
                  swap_mib=512, cpu_count=2, port=None, kernel_options="", root=None,
-                 has_two_nodes=False, disk=None):
+                 has_two_nodes=False, disk=None, reads_per_second=0):
         qemu = require("qemu-system-x86_64")
         kernel = kernel_folder(version)
         self.version = version
@@ -200,7 +200,8 @@ class Guest:
              *([] if root else ["-initrd", "initramfs"]),
              "-append", f"{BOOT_OPTIONS} {kernel_options}",
              "-serial", "file:console", "-serial", "stdio",
-             "-drive", "file=disk,format=raw,if=none,id=disk,cache=unsafe",
+             "-drive", "file=disk,format=raw,if=none,id=disk,cache=unsafe,"
+                       f"throttling.iops-read={reads_per_second}",
              "-device", "nvme,drive=disk,serial=disk", *network],
             cwd=self._folder, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         try:

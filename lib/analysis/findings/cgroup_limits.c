@@ -33,8 +33,14 @@ static const char *shared_limit(const PgDraft *draft, const PgCharge *earlier,
 {
     if (pg_since(earlier->last_ns, later->first_ns) > NEARBY_NS)
         return NULL;
-    if (earlier->cgroup == later->cgroup)
-        return earlier->cgroup;
+    if (earlier->cgroup == later->cgroup) {
+        /* Some managers adjust a limit all the time, so only a large change is a new cause. */
+        uint64_t before_bytes = limit_of(draft, earlier).size_bytes;
+        uint64_t after_bytes = limit_of(draft, later).size_bytes;
+        return MIN(before_bytes, after_bytes) >= MAX(before_bytes, after_bytes) / 3 * 2
+                   ? earlier->cgroup
+                   : NULL;
+    }
     if (pg_inquiry_holds(draft->inquiry, PG_FACT(LIMITS)) || !earlier->knows_owner ||
         !later->knows_owner || pg_since(earlier->first_ns, later->first_ns) > TOGETHER_NS)
         return NULL;

@@ -10,6 +10,7 @@
 /* A claim falls to 1/e in this many ticks. Growth fades only while nobody is waiting. */
 #define CACHE_FADE_TICKS 30.0
 #define GROWTH_FADE_TICKS 60.0
+#define LEAK_FADE_TICKS 600.0
 
 /* A party is to blame only if its claim is at least this share of the machine's memory. */
 #define LOW_BAR 0.10
@@ -20,7 +21,6 @@
 #define LEAK_BAR 0.25
 
 #define IDLE_READER_NS (3 * PG_SECOND_NS)
-#define IDLE_LEAK_NS (120 * PG_SECOND_NS)
 #define HARMFUL_TICK_NS (PG_TICK_NS / 20)
 #define HARM_MEMORY_TICKS 4
 #define QUIET_RECLAIM_NS (10 * PG_SECOND_NS)
@@ -172,6 +172,7 @@ static void fade(PgDemand *demand, PgParty *party)
     if (G_LIKELY(party->faded_tick == demand->tick))
         return;
     double kept = exp(-(double)(demand->tick - party->faded_tick) / CACHE_FADE_TICKS);
+    party->leak_claim *= exp(-(double)(demand->tick - party->faded_tick) / LEAK_FADE_TICKS);
     party->cache_ceiling = party->cache_claim;
     party->cache_claim *= kept;
     party->fresh_claim *= kept;
@@ -256,6 +257,18 @@ static void add_to_lump(PgDemand *demand, PgParty *party, uint32_t pid, uint64_t
     demand->lump_bytes += size_bytes;
 }
 
+/*
+ * Memory that was free is taken from nobody, so only demand during reclaim can be to blame. Returns
+ * whether this demand is such.
+ */
+static gboolean push(const PgDemand *demand, PgParty *party, double change_bytes)
+{
+    if (!demand->reclaim_ns || demand->model->time_ns - demand->reclaim_ns >= QUIET_RECLAIM_NS)
+        return FALSE;
+    party->surge.pushed_bytes = MAX(party->surge.pushed_bytes + change_bytes, 0);
+    return TRUE;
+}
+
 void pg_demand_fill(PgDemand *demand, PgParty *party, const PgFill *fill)
 {
     touch(demand, party);
@@ -270,6 +283,7 @@ void pg_demand_fill(PgDemand *demand, PgParty *party, const PgFill *fill)
                                      : share_of_memory(demand, 1);
     party->cache_claim = MIN(party->cache_claim + (double)fill->size_bytes, ceiling);
     party->fresh_claim += fill->is_return ? 0 : (double)fill->size_bytes;
+    push(demand, party, (double)fill->size_bytes);
     party->filled_ns = demand->model->time_ns;
     party->surge.filled_bytes += fill->size_bytes;
     party->surge.written_bytes += fill->writes ? fill->size_bytes : 0;
@@ -289,6 +303,8 @@ void pg_demand_grow(PgDemand *demand, PgParty *party, uint32_t pid, int64_t chan
     demand->tick_growth_bytes += (double)change_bytes;
     party->growth_claim = MAX(party->growth_claim + (double)change_bytes, 0);
     party->surge.grown_bytes += change_bytes;
+    if (push(demand, party, (double)change_bytes))
+        party->leak_claim = MAX(party->leak_claim + (double)change_bytes, 0);
     if (change_bytes < 0) {
         party->held_bytes -= MIN(party->held_bytes, -(uint64_t)change_bytes);
         return;
@@ -312,6 +328,8 @@ void pg_demand_grow_between(PgDemand *demand, PgParty *party, uint32_t pid, int6
     double kept = exp(-(double)pg_since(until_ns, demand->model->time_ns) / fade_ns) /
                   (1 + (double)pg_since(from_ns, until_ns) / fade_ns);
     party->growth_claim -= (double)change_bytes * (1 - kept);
+    if (pg_since(until_ns, demand->model->time_ns) > IDLE_READER_NS)
+        push(demand, party, -(double)change_bytes);
 }
 
 void pg_demand_reclaim(PgDemand *demand, int64_t size_bytes)
@@ -332,7 +350,7 @@ void pg_demand_harm(PgDemand *demand, uint64_t waited_ns)
 
 static double claim_of(const PgDemand *demand, const PgParty *party)
 {
-    if (!party)
+    if (!party || party->surge.pushed_bytes < low_bar(demand) / 16)
         return 0;
     gboolean is_reading = demand->model->time_ns - party->filled_ns < IDLE_READER_NS;
     return party->growth_claim + (is_reading ? party->cache_claim : 0);
@@ -344,8 +362,7 @@ static PgParty *find_leak(const PgDemand *demand)
     PgParty *leak = NULL;
     for (guint i = 0; i < demand->listed->len; i++) {
         PgParty *party = demand->listed->pdata[i];
-        gboolean is_growing = demand->model->time_ns - party->grew_ns < IDLE_LEAK_NS &&
-                              party->growth_claim > (double)party->held_bytes / 2000;
+        gboolean is_growing = party->leak_claim > (double)party->held_bytes / 1000;
         if (is_growing && (double)party->held_bytes >= share_of_memory(demand, LEAK_BAR) &&
             (!leak || party->held_bytes > leak->held_bytes))
             leak = party;
@@ -358,7 +375,7 @@ PgBlame pg_demand_blame(PgDemand *demand)
     touch(demand, NULL);
     flush_lump(demand);
     /* Where the run may have missed the real cause, only an overwhelming claim convicts. */
-    gboolean sees_all = demand->model->header->facts & PG_FACT(NEIGHBOURS);
+    gboolean sees_all = (demand->model->header->facts & PG_FACT(NEIGHBOURS)) != 0;
     double high_bar = share_of_memory(demand, HIGH_BAR);
     double unseen_bytes = demand->unseen_bytes - MAX(demand->tick_growth_bytes, 0);
     unseen_bytes = unseen_bytes >= share_of_memory(demand, LOW_BAR) ? unseen_bytes : 0;

@@ -19,6 +19,7 @@ typedef struct {
     uint64_t filled_bytes;  /* It has brought this much into the page cache. */
     uint64_t written_bytes; /* This is the part of `filled_bytes` that it wrote. */
     int64_t grown_bytes;
+    double pushed_bytes; /* It has taken this much while the machine was reclaiming. */
     PgRanking pids;
     PgRanking files;
 } PgSurge;
@@ -36,6 +37,7 @@ typedef struct {
 
     /* A claim is recent demand in bytes, which fades with time. */
     double growth_claim;
+    double leak_claim; /* This is growth during reclaim, and fades much more slowly. */
     double cache_claim;
     double cache_ceiling; /* This is what `cache_claim` was before it last faded. */
     double fresh_claim;   /* Unlike `cache_claim`, it includes what a cgroup's limit has evicted. */

@@ -308,6 +308,13 @@ static FileHistory *history_of(PgEvictions *evictions, uint32_t id)
     return history ? evictions->recent_file = history : NULL;
 }
 
+/* A process that began after the evictions were over has lost nothing. It merely starts cold. */
+static gboolean is_loss_to(const PgEvictions *evictions, uint32_t wave, const PgActor *actor)
+{
+    return wave >= FIRST_WAVE && pg_since(wave_at(evictions, wave)->charges[0]->last_ns,
+                                          actor->process->start_time_ns) < HINDSIGHT_NS;
+}
+
 /* Tells whether a process that reads a page again is fetching back what it has just lost. */
 static gboolean is_return(const PgEvictions *evictions, const FileHistory *history, uint32_t wave,
                           const PgActor *actor)
@@ -338,7 +345,7 @@ static void add_to_cache(PgEvictions *evictions, FileHistory *history, const PgS
     gboolean writes =
         pg_access_writes(event->access) || (event->file_page >= history->end_page &&
                                             wave < FIRST_WAVE && history->file->path[0] == '/');
-    gboolean is_again = wave >= FIRST_WAVE && !writes;
+    gboolean is_again = !writes && is_loss_to(evictions, wave, actor);
     PgInquiry *inquiry = evictions->inquiry;
     pg_demand_fill(inquiry->demand, actor->party,
                    &(PgFill){actor->process->pid, history->file, pg_inquiry_bytes(inquiry, pages),
@@ -413,6 +420,16 @@ void pg_evictions_observe(PgEvictions *evictions, const PgStep *step, PgActor *a
         remove_from_cache(evictions, history, &item->event);
 }
 
+static gboolean is_within(void *cgroup, void *charge G_GNUC_UNUSED, void *ancestor)
+{
+    return pg_cgroup_is_within(cgroup, ancestor);
+}
+
+void pg_evictions_see_new_limit(PgEvictions *evictions, const char *cgroup)
+{
+    g_hash_table_foreach_remove(evictions->cgroup_charges, is_within, (char *)cgroup);
+}
+
 /* A neighbour's note has no pages, so it is taken to read again once it has read the file's size.
  */
 static gboolean is_neighbour_return(PgEvictions *evictions, FileHistory *history,
@@ -435,6 +452,8 @@ void pg_evictions_see_neighbour(PgEvictions *evictions, const Pagein__Neighbour 
     g_autofree char *cgroup = pg_bytes_dup(note->cgroup);
     PgParty *party = pg_demand_party(inquiry->demand, name, cgroup);
     party->is_neighbour = party->spaces->len == 0;
+    /* The note shows that there is reclaim, even if it comes just before the first eviction. */
+    pg_demand_reclaim(inquiry->demand, 0);
     uint64_t most_bytes = UINT64_C(1) << 50;
     uint64_t filled_bytes = MIN(note->filled_bytes, most_bytes);
     FileHistory *history = history_of(evictions, note->file);
@@ -459,7 +478,8 @@ void pg_evictions_charge_file(PgEvictions *evictions, PgWait *wait, uint64_t fil
 {
     FileHistory *history = wait->file ? history_of(evictions, wait->file->id) : NULL;
     const FilePage *page = history ? pg_table_peek(history->pages, file_page) : NULL;
-    wait->class = page && page->wave >= FIRST_WAVE ? PG_WAIT_FILE_AGAIN : PG_WAIT_FIRST_READ;
+    wait->class = page && is_loss_to(evictions, page->wave, wait->actor) ? PG_WAIT_FILE_AGAIN
+                                                                         : PG_WAIT_FIRST_READ;
     if (wait->class == PG_WAIT_FILE_AGAIN)
         charge_wait(evictions, page->wave, wait, counts);
 }

@@ -48,6 +48,9 @@ void pg_evictions_free(PgEvictions *evictions);
 /* Takes a step that adds to the page cache, removes from it, or swaps out. `actor` may be NULL. */
 void pg_evictions_observe(PgEvictions *evictions, const PgStep *step, PgActor *actor);
 
+/* Ends the open charges in and below a cgroup whose limit has changed. */
+void pg_evictions_see_new_limit(PgEvictions *evictions, const char *cgroup);
+
 /* Takes a Neighbour note. */
 void pg_evictions_see_neighbour(PgEvictions *evictions, const Pagein__Neighbour *note);
 

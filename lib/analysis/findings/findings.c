@@ -111,6 +111,16 @@ static void account_for_waiting(PgDraft *draft)
         REMARK(draft, "The kernel counted no memory pressure (PSI) on the machine.");
 }
 
+static const char *verdict_without_findings(const PgDraft *draft)
+{
+    const uint64_t *waited_ns = draft->inquiry->waited_ns;
+    uint64_t shortage_ns =
+        waited_ns[PG_WAIT_FILE_AGAIN] + waited_ns[PG_WAIT_SWAP] + waited_ns[PG_WAIT_STALL];
+    return shortage_ns > MAX((draft->end_ns - draft->begin_ns) / 3, PG_SECOND_NS)
+               ? "Threads waited long for memory, but no one cause stands out."
+               : "Nothing stands out.";
+}
+
 static void admit_gaps(PgDraft *draft)
 {
     const PgModel *model = draft->inquiry->model;
@@ -138,6 +148,11 @@ PgFindings *pg_inquiry_findings(PgInquiry *inquiry)
         return findings;
     }
     pg_pass_span(inquiry->pass, &draft.begin_ns, &draft.end_ns);
+    if (inquiry->pass->filter && !inquiry->pass->took_any) {
+        findings->verdict = "No event passes the filters, so there is nothing to judge.";
+        findings->is_judged = FALSE;
+        return findings;
+    }
     pg_kills_draft(&draft);
     pg_pressure_draft(&draft);
     pg_cgroup_limits_draft(&draft);
@@ -148,7 +163,7 @@ PgFindings *pg_inquiry_findings(PgInquiry *inquiry)
     g_ptr_array_sort(findings->list, compare_findings);
     for (guint i = 0; i < findings->list->len; i++)
         pg_spaces_sort(((PgFinding *)findings->list->pdata[i])->spaces);
-    findings->verdict = findings->list->len ? NULL : "Nothing stands out.";
+    findings->verdict = findings->list->len ? NULL : verdict_without_findings(&draft);
     account_for_waiting(&draft);
     admit_gaps(&draft);
     return findings;

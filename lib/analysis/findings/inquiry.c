@@ -335,6 +335,13 @@ static void see_note_of_process(PgInquiry *inquiry, const PgStep *step, PgActor 
         see_end(inquiry, step, actor);
 }
 
+static void see_memory_state(PgInquiry *inquiry, const Pagein__MemoryState *note)
+{
+    const char *changed = pg_limits_observe(inquiry->limits, note, inquiry->model->time_ns);
+    if (changed)
+        pg_evictions_see_new_limit(inquiry->evictions, changed);
+}
+
 static void observe(void *data, const PgStep *step)
 {
     PgInquiry *inquiry = data;
@@ -342,6 +349,10 @@ static void observe(void *data, const PgStep *step)
     if (!inquiry->is_judged)
         return;
     release_held_fault(inquiry, item);
+    /* What follows the filter's span is no cause of it. But the probe learns of limits late. */
+    if (inquiry->pass->has_ended && !inquiry->pass->openers &&
+        !pg_item_note(item, PG_NOTE(MEMORY_STATE)))
+        return;
     PgActor *actor = actor_of(inquiry, step);
     if (actor && pg_kind_is(item->kind, PG_CHANGES_PAGES))
         see_pages(inquiry, step, actor);
@@ -351,7 +362,7 @@ static void observe(void *data, const PgStep *step)
     else if (item->kind != PG_KIND(NOTE))
         return;
     else if (item->note->body_case == PG_NOTE(MEMORY_STATE))
-        pg_limits_observe(inquiry->limits, item->note->memory_state, inquiry->model->time_ns);
+        see_memory_state(inquiry, item->note->memory_state);
     else if (item->note->body_case == PG_NOTE(NEIGHBOUR))
         pg_evictions_see_neighbour(inquiry->evictions, item->note->neighbour);
     else if (actor)

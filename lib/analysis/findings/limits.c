@@ -27,7 +27,7 @@ void pg_limits_free(PgLimits *limits)
     g_free(limits);
 }
 
-void pg_limits_observe(PgLimits *limits, const Pagein__MemoryState *note, uint64_t time_ns)
+const char *pg_limits_observe(PgLimits *limits, const Pagein__MemoryState *note, uint64_t time_ns)
 {
     g_autofree char *cgroup = pg_bytes_dup(note->cgroup);
     GArray *history = g_hash_table_lookup(limits->histories, cgroup);
@@ -46,7 +46,12 @@ void pg_limits_observe(PgLimits *limits, const Pagein__MemoryState *note, uint64
                            note->some_ns,
                            note->full_ns,
                            note->shared_bytes};
+    const PgMemoryState *last =
+        history->len ? &g_array_index(history, PgMemoryState, history->len - 1) : &state;
+    gboolean has_changed =
+        last->max_bytes != state.max_bytes || last->high_bytes != state.high_bytes;
     g_array_append_val(history, state);
+    return has_changed ? pg_names_intern(limits->names, cgroup) : NULL;
 }
 
 /* Gives the indices of the states that enclose a span most closely. */
@@ -76,35 +81,57 @@ gboolean pg_limits_around(const PgLimits *limits, const char *cgroup, uint64_t f
     return TRUE;
 }
 
+/* The two limits of a cgroup, so that one piece of code can treat both. */
+typedef enum {
+    HIGH,
+    MAX,
+    SETTING_COUNT
+} Setting;
+
+static uint64_t size_of(const PgMemoryState *state, Setting setting)
+{
+    return setting == HIGH ? state->high_bytes : state->max_bytes;
+}
+
+/* Returns how often a limit was reached between the state before `index` and that one. */
+static uint64_t reached_count_at(const PgMemoryState *states, size_t index, Setting setting)
+{
+    uint64_t count = setting == HIGH ? states[index].high_count : states[index].max_count;
+    uint64_t before = !index            ? 0
+                      : setting == HIGH ? states[index - 1].high_count
+                                        : states[index - 1].max_count;
+    /* The count starts again if the cgroup is removed and made anew. */
+    return count < before ? count : count - before;
+}
+
+/* Returns the limit that was reached most often during a span, or else one that was lowered. */
 static PgLimit limit_in(const char *cgroup, const GArray *history, uint64_t from_ns,
                         uint64_t until_ns)
 {
     const PgMemoryState *states = (const PgMemoryState *)history->data;
-    size_t first;
-    size_t last;
-    enclose(history, pg_since(LAG_NS, from_ns), until_ns, &first, &last);
-    if (states[first].time_ns > until_ns + MIN(LAG_NS, UINT64_MAX - until_ns))
-        return (PgLimit){0};
-    /* A cgroup that was first seen during the span may have reached its limit just before. */
-    PgMemoryState before = states[first].time_ns > from_ns ? (PgMemoryState){0} : states[first];
-    uint64_t max_count = pg_since(before.max_count, states[last].max_count);
-    uint64_t high_count = pg_since(before.high_count, states[last].high_count);
-
-    PgLimit limit = {.size_bytes = PG_NO_LIMIT, .reached_count = MAX(max_count, high_count)};
-    gboolean was_lowered = FALSE;
-    for (size_t i = first; i <= last; i++) {
-        gboolean is_high = max_count || high_count ? high_count >= max_count
-                                                   : states[i].high_bytes <= states[i].max_bytes;
-        uint64_t size_bytes = is_high ? states[i].high_bytes : states[i].max_bytes;
-        if (size_bytes >= limit.size_bytes)
-            continue;
-        was_lowered = i > first;
-        limit.setting = is_high ? "memory.high" : "memory.max";
-        limit.size_bytes = size_bytes;
-        limit.set_ns = was_lowered ? states[i].time_ns : 0;
+    size_t first =
+        PG_FIRST_WHERE(i, history->len, states[i].time_ns >= pg_since(LAG_NS / 2, from_ns));
+    PgLimit best = {0};
+    for (Setting setting = 0; setting < SETTING_COUNT; setting++) {
+        PgLimit limit = {0};
+        for (size_t i = first; i < history->len && pg_since(until_ns, states[i].time_ns) <= LAG_NS;
+             i++) {
+            uint64_t size_bytes = size_of(&states[i], setting);
+            if (!limit.cgroup || size_bytes != limit.size_bytes) {
+                gboolean is_lowered = i > 0 && size_bytes < size_of(&states[i - 1], setting) &&
+                                      pg_since(from_ns, states[i].time_ns) <= LAG_NS;
+                limit = (PgLimit){cgroup, setting == HIGH ? "memory.high" : "memory.max",
+                                  size_bytes, is_lowered ? states[i].time_ns : 0, 0};
+            }
+            /* The counts in a cgroup's first state may be from long before. */
+            if (i > 0 || states[i].time_ns >= from_ns)
+                limit.reached_count += reached_count_at(states, i, setting);
+            if (size_bytes != PG_NO_LIMIT &&
+                (limit.reached_count > best.reached_count || (!best.cgroup && limit.set_ns)))
+                best = limit;
+        }
     }
-    limit.cgroup = limit.setting && (limit.reached_count || was_lowered) ? cgroup : NULL;
-    return limit;
+    return best;
 }
 
 PgLimit pg_limits_above(const PgLimits *limits, const char *cgroup, uint64_t from_ns,

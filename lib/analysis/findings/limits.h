@@ -23,7 +23,7 @@ typedef struct {
     const char *cgroup;  /* It is NULL if there was no such limit. */
     const char *setting; /* "memory.max" or "memory.high" */
     uint64_t size_bytes;
-    uint64_t set_ns; /* It got this value at this time, or 0 if it had it when it was first seen. */
+    uint64_t set_ns; /* It was lowered at this time, as the span began. Otherwise this is 0. */
     uint64_t reached_count;
 } PgLimit;
 
@@ -33,7 +33,8 @@ typedef struct PgLimits PgLimits;
 PgLimits *pg_limits_new(PgNames *names);
 void pg_limits_free(PgLimits *limits);
 
-void pg_limits_observe(PgLimits *limits, const Pagein__MemoryState *note, uint64_t time_ns);
+/* Takes a note, and returns its interned cgroup if a limit of that has changed, or else NULL. */
+const char *pg_limits_observe(PgLimits *limits, const Pagein__MemoryState *note, uint64_t time_ns);
 
 /* Returns the nearest limit at or above `cgroup` that was reached or lowered during a span. */
 PgLimit pg_limits_above(const PgLimits *limits, const char *cgroup, uint64_t from_ns,

@@ -5,6 +5,7 @@
 
 #define MIN_INTENSITY 0.05
 #define MIN_STALL_INTENSITY 0.10
+#define MIN_READER_INTENSITY 0.30
 #define MIN_REFAULTS 16
 /* Where a run has no times for read(), this much must have been read again. */
 #define MIN_REREAD_BYTES (UINT64_C(16) << 20)
@@ -286,11 +287,27 @@ static void draft_refaults(PgDraft *draft, const PgCharge *charge)
     pg_draft_cite_pressure(draft, finding, "");
 }
 
+/* Tells whether a charge's stalls are only what a reader pays for its own reading. */
+static gboolean is_own_price(const PgDraft *draft, const PgCharge *charge)
+{
+    if (!charge->stalls.losers || !charge->suspect.party || is_growth(draft, &charge->suspect))
+        return FALSE;
+    uint64_t own_ns = 0;
+    GHashTableIter each;
+    void *loser;
+    for (g_hash_table_iter_init(&each, charge->stalls.losers);
+         g_hash_table_iter_next(&each, NULL, &loser);)
+        if (((const PgLoser *)loser)->actor->party == charge->suspect.party)
+            own_ns += ((const PgLoser *)loser)->waited_ns;
+    return own_ns > charge->stalls.waited_ns / 4 * 3;
+}
+
 static void draft_stalls(PgDraft *draft, const PgCharge *charge)
 {
     const PgAccount *stalls = &charge->stalls;
     const PgSuspect *suspect = &charge->suspect;
-    if (!pg_draft_matters(draft, stalls, MIN_STALL_INTENSITY))
+    if (!pg_draft_matters(draft, stalls,
+                          is_own_price(draft, charge) ? MIN_READER_INTENSITY : MIN_STALL_INTENSITY))
         return;
     uint64_t from_ns =
         suspect->is_proven
@@ -298,10 +315,10 @@ static void draft_stalls(PgDraft *draft, const PgCharge *charge)
             : stalls->from_ns;
     PgFinding *finding =
         pg_draft_from_account(draft, PG_FINDING_STALL, stalls, from_ns, stalls->until_ns);
-    finding->text = pg_say_that(
-        draft, "%s, %s lost %s in direct reclaim, freeing memory before there was any to use.",
-        pg_say_span(draft, finding), pg_say_victims(draft, finding, NULL),
-        pg_say_time(draft, stalls->waited_ns));
+    finding->text =
+        pg_say_that(draft, "%s, %s lost %s in direct reclaim, waiting for memory to be freed.",
+                    pg_say_span(draft, finding), pg_say_victims(draft, finding, NULL),
+                    pg_say_time(draft, stalls->waited_ns));
     pg_draft_list_victims(draft, finding);
     PG_EVIDENCE(draft, finding, "There were %s, the longest of %s.",
                 pg_say_count(draft, stalls->count, "stall"),

@@ -57,7 +57,7 @@ static PgHugeLoad load_of(const PgHugeArea *area)
                         area->refilled_pages.now << shift};
 }
 
-static void move_level(PgLevel *level, uint64_t change)
+static void move_level(PgHugeLevel *level, uint64_t change)
 {
     level->now += change;
     level->peak = MAX(level->peak, level->now);

@@ -40,7 +40,7 @@ typedef enum {
 typedef struct {
     uint64_t now;
     uint64_t peak;
-} PgLevel;
+} PgHugeLevel;
 
 /* What all the areas of one run have in common. */
 typedef struct {
@@ -63,9 +63,11 @@ struct PgHugeArea {
     const PgHugeArea *original;
     uint64_t forked_at;
 
-    PgLevel pages; /* Pages in use. A page of private data that was only read takes no memory. */
-    PgLevel huge_pages; /* The memory in use with each region rounded up, counted in small pages. */
-    PgLevel refilled_pages;
+    PgHugeLevel
+        pages; /* Pages in use. A page of private data that was only read takes no memory. */
+    PgHugeLevel
+        huge_pages; /* The memory in use with each region rounded up, counted in small pages. */
+    PgHugeLevel refilled_pages;
     uint64_t page_ins;
     uint64_t huge_page_ins;
     uint64_t copied_page_ins; /* page-ins into a region that the process had inherited */

@@ -148,6 +148,9 @@ static void begin(PgLevels *levels)
         if (!process->ended && pg_filter_takes_process(pass->filter, process))
             measure(levels, process, FALSE);
     }
+    /* Nothing has happened between the start and now, so this is what they had all that time. */
+    for (guint i = 0; i < levels->tracks->len; i++)
+        g_array_index(((Track *)levels->tracks->pdata[i])->points, Point, 0).step = 0;
 }
 
 static void observe(void *data, const PgStep *step)

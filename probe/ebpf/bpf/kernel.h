@@ -54,6 +54,10 @@ enum vm_event_item {
     THP_SWPOUT,
 };
 
+enum cpuhp_state {
+    CPUHP_AP_PERF_ONLINE,
+};
+
 enum cgroup_subsys_id {
     memory_cgrp_id,
 };

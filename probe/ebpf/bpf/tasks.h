@@ -124,12 +124,16 @@ GATED_PROGRAM("raw_tp", task_exited)
     return 0;
 }
 
-/* A CPU passes through a series of states, upwards as it comes online. */
+/*
+ * A CPU passes through a series of states, upwards as it comes online. The kernel also comes here
+ * when it adds a state, as at the first swapon, so only the state of perf events counts.
+ */
 SEC("raw_tp")
 int cpu_changed(uint64_t *arguments)
 {
     int target = (int)arguments[1], step = (int)arguments[2];
-    if (step <= target) {
+    if (step <= target &&
+        step == (int)bpf_core_enum_value(enum cpuhp_state, CPUHP_AP_PERF_ONLINE)) {
         state.new_cpus[arguments[0] % PROBE_MAX_CPUS] = true;
         state.any_new_cpu = true;
     }
