@@ -12,7 +12,8 @@
 void dialog_open_file(GtkWidget *widget, Session *session);
 void dialog_save_picture(GtkWidget *widget);
 
-/* Each of these asks for a file, and returns its path as a new string, or NULL if none is chosen.
+/*
+ * Each of these asks for a file, and returns its path as a new string, or NULL if none is chosen.
  */
 char *dialog_choose_recording(GtkWidget *widget, const char *title);
 char *dialog_choose_file(GtkWidget *widget, const char *title);

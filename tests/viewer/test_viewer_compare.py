@@ -45,7 +45,8 @@ def test_the_tables_are_those_of_diff_and_a_renamed_program_keeps_its_stacks():
         window.wait_for_text("+164 KiB (+410.00%)")
         files = [row["file"] for row in diff["files"] if row["change"] != "none"]
         window.wait(lambda: [row[4] for row in window.cells("Changed files")] == files, files)
-        assert window.cells("Changed files")[0][:4] == ["changed", "+160 KiB", "40.0 KiB", "200 KiB"]
+        first, *_ = window.cells("Changed files")
+        assert first[:4] == ["changed", "+160 KiB", "40.0 KiB", "200 KiB"]
         window.click_on_title("Changed files", 4)
         window.wait(lambda: [row[4] for row in window.cells("Changed files")] == sorted(files)
                     != files, "the files by name")

@@ -121,13 +121,15 @@ def test_a_run_of_touches_shows_what_it_knows_and_no_waiting():
         described = window.wait_for_description("Overview chart", "First touches: 7 in all")
         assert "Memory touched" in described and "waited" not in described
         window.wait_for_text("This run does not hold who waited")
-        assert window.cells("Processes")[0][:3] == ["demo", "100", "7"]
+        window.wait(lambda: [row[:3] for row in window.cells("Processes")]
+                    == [["demo", "100", "7"]], "the process")
 
 
 def test_processes_are_sorted_and_folded_and_a_reader_has_a_stripe():
     with Window(machine().save("run.pagein"), "--view", "timeline") as window:
         window.wait(lambda: names(window) == ["db", "web", "<b>hog", "reader"], "those that matter")
-        assert window.cells("Processes")[0] == ["db", "8", "8.0 s", "3", ""]
+        window.wait(lambda: window.cells("Processes")[:1] == [["db", "8", "8.0 s", "3", ""]],
+                    "its figures")
         window.wait_for_text("Folded away: 60 not running")
         window.click_on_title("Processes", 4)
         window.wait(lambda: window.cells("Processes")[:1] == [

@@ -188,7 +188,8 @@ static void work(Run *run, void *data, GCancellable *cancel)
                 task->is_swapped ? task->own : task->other);
 }
 
-/* Takes over `result`, which may be NULL. The last result lasts until every widget has let it go.
+/*
+ * Takes over `result`, which may be NULL. The last result lasts until every widget has let it go.
  */
 static void publish(Comparison *comparison, Task *result)
 {

@@ -1,5 +1,7 @@
-/* What the newest model has forgotten of each process: its counts over time, and when it mapped
- * what. */
+/*
+ * What the newest model has forgotten of each process: its counts over time, and when it mapped
+ * what.
+ */
 #pragma once
 
 #include "lib/analysis/pass.h"

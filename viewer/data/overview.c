@@ -2,7 +2,8 @@
 
 #include "viewer/data/playhead.h"
 
-/* A run that still grows is surveyed only this often, as text that always changed cannot be read.
+/*
+ * A run that still grows is surveyed only this often, as text that always changed cannot be read.
  */
 #define LIVE_PERIOD_MS 1000
 

@@ -113,7 +113,8 @@ static gboolean watch(void *data)
     return runs;
 }
 
-/* Creates an empty file under a name that nothing else has, and returns its path as a new string.
+/*
+ * Creates an empty file under a name that nothing else has, and returns its path as a new string.
  */
 static char *claim_file(const char *folder, const char *program, GError **error)
 {

@@ -43,7 +43,8 @@ static void group_dots(Dot *dots, guint count, GHashTable *namesakes)
     }
 }
 
-/* Within a group, the pages of each process come first, and then the pages that any of them read.
+/*
+ * Within a group, the pages of each process come first, and then the pages that any of them read.
  */
 static int compare_dots(const void *left, const void *right)
 {

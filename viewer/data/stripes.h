@@ -13,7 +13,7 @@ GHashTable *stripes_find_namesakes(const PgModel *model);
  * Sorts an array of Dot and sets their groups and heights. A busy process is a group of its own,
  * and the other processes of one name share a group.
  */
-void stripes_place_dots(GArray *dots, GHashTable *namesakes);
+void stripes_place_dots(GArray *array, GHashTable *namesakes);
 
 /*
  * Adds the stripes to a chart whose dots have been placed. `positions` has a position in the run

@@ -1,4 +1,5 @@
-/* Says which processes and range the tabs keep to, and leads back. It is hidden if none is chosen.
+/*
+ * Says which processes and range the tabs keep to, and leads back. It is hidden if none is chosen.
  */
 #include "lib/report/value.h"
 #include "viewer/data/text.h"

@@ -176,7 +176,8 @@ static void prune(ProcessTree *tree, GtkTreeIter *parent, GHashTable *kept)
     }
 }
 
-/* Adds the rows that `iters` lacks. They come in the order of their start, so parents come first.
+/*
+ * Adds the rows that `iters` lacks. They come in the order of their start, so parents come first.
  */
 static void add_rows(ProcessTree *tree, GHashTable *iters)
 {

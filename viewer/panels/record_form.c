@@ -108,9 +108,10 @@ static void read_processes(GTask *task, void *source G_GNUC_UNUSED, void *data G
 static void take_processes(GObject *source G_GNUC_UNUSED, GAsyncResult *result, void *data)
 {
     RecordForm *form = data;
-    g_autoptr(GArray) old = form->running;
+    GArray *old = form->running;
     form->running = g_task_propagate_pointer(G_TASK(result), NULL);
     fill_rows(form);
+    g_clear_pointer(&old, g_array_unref);
 }
 
 static void refresh(RecordForm *form)

@@ -1,4 +1,5 @@
-/* Tells of the recording that the window started, and stops it. It is hidden while there is none.
+/*
+ * Tells of the recording that the window started, and stops it. It is hidden while there is none.
  */
 #include "lib/base/printable.h"
 #include "viewer/data/recorder.h"

@@ -1,5 +1,7 @@
-/* The tab that says which code paged: a flame graph above a table, and a search through both. A
- * function's source takes their place while it is open. */
+/*
+ * The tab that says which code paged: a flame graph above a table, and a search through both. A
+ * function's source takes their place while it is open.
+ */
 #include <string.h>
 
 #include "lib/base/printable.h"

@@ -8,8 +8,10 @@
 #define MAX_CARDS 100
 #define SHOWN_FRAMES 12
 
-/* A card is kept when the findings change, so that a live run takes away neither focus nor
- * evidence. */
+/*
+ * A card is kept when the findings change, so that a live run takes away neither focus nor
+ * evidence.
+ */
 typedef struct {
     GtkWidget *row;
     GtkWidget *title;

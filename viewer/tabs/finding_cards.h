@@ -7,7 +7,8 @@
 
 typedef struct FindingCards FindingCards;
 
-/* Returns new cards. `resized` is called with `data` when the user opens or closes some evidence.
+/*
+ * Returns new cards. `resized` is called with `data` when the user opens or closes some evidence.
  */
 FindingCards *finding_cards_new(Session *session, GCallback resized, void *data);
 GtkWidget *finding_cards_widget(const FindingCards *cards);
@@ -20,7 +21,8 @@ void finding_cards_set(FindingCards *cards, const PgFindings *findings);
 /* Marks the card whose finding is the session's choice. */
 void finding_cards_mark(const FindingCards *cards);
 
-/* Chooses the finding that lies some places after the chosen one, or the first if none is chosen.
+/*
+ * Chooses the finding that lies some places after the chosen one, or the first if none is chosen.
  */
 void finding_cards_step(const FindingCards *cards, int places);
 

@@ -1,4 +1,5 @@
-/* Draws the Overview's chart: the findings' spans, above a lane for each level that the run holds.
+/*
+ * Draws the Overview's chart: the findings' spans, above a lane for each level that the run holds.
  */
 #pragma once
 

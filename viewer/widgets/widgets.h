@@ -24,14 +24,16 @@ GtkWidget *bar_new(void);
  */
 GtkWidget *label_new(const char *text, const char *style_class);
 
-/* Returns a new label of plain text that wraps to the width it is given. `style_class` may be NULL.
+/*
+ * Returns a new label of plain text that wraps to the width it is given. `style_class` may be NULL.
  */
 GtkWidget *paragraph_new(const char *text, const char *style_class);
 
 /* Sets a label's text, unless the label already says that. It frees `text`, which may be NULL. */
 void label_take_text(GtkWidget *label, char *text);
 
-/* Does what label_take_text() does, and shows the label only if `text` is neither NULL nor empty.
+/*
+ * Does what label_take_text() does, and shows the label only if `text` is neither NULL nor empty.
  */
 void label_show_text(GtkWidget *label, char *text);
 

@@ -69,8 +69,8 @@ def test_a_run_is_live_and_is_whole_once_it_is_stopped_or_the_window_closes(choi
     with Window(**WITH_CHOOSERS) as window:
         record(window, "sh -c 'sleep 1000; :'", *choices)
         window.wait_for_text("Live")
-        window.wait(lambda: "sleep" in [row[0] for row in window.cells("Processes")], "the child")
-        pid = next(row[1] for row in window.cells("Processes") if row[0] == "sleep")
+        pid, = window.wait(lambda: [row[1] for row in window.cells("Processes")
+                                    if row[0] == "sleep"], "the child")
         if way == "stop":
             window.click_on(window.find("Stop recording"))
             window.wait_for_text("Recorded sh")
