@@ -9,8 +9,8 @@
 
 #define WIDTH 1280
 #define HEIGHT 800
-#define LEFT_WIDTH 316
-#define RIGHT_WIDTH 256
+#define LEFT_WIDTH 312
+#define RIGHT_WIDTH 272
 #define EVENTS_HEIGHT 156
 #define RUNS_HEIGHT 170
 

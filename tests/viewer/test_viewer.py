@@ -19,7 +19,7 @@ WRITTEN = (0xe0, 0x70, 0x1a)
 READ = (0x56, 0xb9, 0xd0)
 EXECUTED = (0x1f, 0x4f, 0xa8)
 UNUSED = (0xec, 0xee, 0xf2)
-MAP = (507, 80, 1006, 540)  # the cells, without the legend
+MAP = (503, 80, 990, 540)  # the cells, without the legend
 
 
 @pytest.fixture

@@ -104,6 +104,10 @@ static void update(void *data)
     const Session *session = panel->session;
     const GArray *events = page_history_events(panel->history);
     table_set_count(panel->table, events->len);
+    if (events->len) {
+        g_autofree char *latest = text_of(panel, events->len - 1, 0);
+        table_make_room(panel->table, 0, latest);
+    }
     gtk_widget_set_visible(panel->widget, session->page.kind != PLACE_NONE);
     if (!session->page.kind)
         return;

@@ -270,7 +270,7 @@ static gboolean update_columns(ProcessTree *tree)
         gboolean is_known = process_rows_know(tree->session, figure);
         int width = columns[figure].width;
         if (figure == FIGURE_PID && most_pid >= 1e4)
-            width += most_pid >= 1e6 ? 20 : 12;
+            width += most_pid >= 1e6 ? 18 : 12;
         room -= is_known ? width : 0;
         gboolean is_shown = is_known && (room >= 0 || figure <= FIGURE_PID);
         shows_rates |= is_shown && figure >= FIGURE_PAGE_IN_RATE;
