@@ -180,7 +180,9 @@ class Machine:
             self.free_frames.append(self.lru.pop(key)[0])
 
     def _evict(self, lru, reason):
-        key = next(key for key in lru if self.has_swap or isinstance(key[0], int))
+        while not self.has_swap and not isinstance(next(iter(lru))[0], int):
+            lru.move_to_end(next(iter(lru)))
+        key = next(iter(lru))
         (holder, page), (frame, owner) = key, self.lru[key]
         self.release(key)
         if isinstance(holder, int):

@@ -19,6 +19,8 @@
 #define HIGH_BAR 0.40
 /* A leak is too slow to have a claim, so it is blamed once it has this share of the memory. */
 #define LEAK_BAR 0.25
+/* kswapd frees up to this share of the memory ahead of any demand. */
+#define OVERSHOOT_SHARE 0.05
 
 #define IDLE_READER_NS (3 * PG_SECOND_NS)
 #define HARMFUL_TICK_NS (PG_TICK_NS / 20)
@@ -150,6 +152,11 @@ gboolean pg_demand_is_harmful(const PgDemand *demand)
     return demand->harmful_tick && demand->tick - demand->harmful_tick <= HARM_MEMORY_TICKS;
 }
 
+static gboolean is_reclaiming(const PgDemand *demand)
+{
+    return demand->reclaim_ns && demand->model->time_ns - demand->reclaim_ns < QUIET_RECLAIM_NS;
+}
+
 static void keep_time(PgDemand *demand)
 {
     uint64_t tick = demand->model->time_ns / PG_TICK_NS;
@@ -162,7 +169,7 @@ static void keep_time(PgDemand *demand)
     demand->tick_harm_ns = 0;
     demand->unseen_bytes = MAX(demand->unseen_bytes - MAX(demand->tick_growth_bytes, 0), 0);
     demand->tick_growth_bytes = 0;
-    if (demand->model->time_ns - demand->reclaim_ns > QUIET_RECLAIM_NS)
+    if (!is_reclaiming(demand))
         demand->unseen_bytes = 0;
 }
 
@@ -178,6 +185,8 @@ static void fade(PgDemand *demand, PgParty *party)
     party->fresh_claim *= kept;
     party->growth_claim *=
         exp(-(double)(demand->calm_tick - party->faded_calm_tick) / GROWTH_FADE_TICKS);
+    party->previous_tick_bytes = demand->tick == party->faded_tick + 1 ? party->tick_bytes : 0;
+    party->tick_bytes = 0;
     party->faded_tick = demand->tick;
     party->faded_calm_tick = demand->calm_tick;
     uint64_t now_ns = demand->model->time_ns;
@@ -263,7 +272,8 @@ static void add_to_lump(PgDemand *demand, PgParty *party, uint32_t pid, uint64_t
  */
 static gboolean push(const PgDemand *demand, PgParty *party, double change_bytes)
 {
-    if (!demand->reclaim_ns || demand->model->time_ns - demand->reclaim_ns >= QUIET_RECLAIM_NS)
+    party->tick_bytes += change_bytes;
+    if (!is_reclaiming(demand))
         return FALSE;
     party->surge.pushed_bytes = MAX(party->surge.pushed_bytes + change_bytes, 0);
     return TRUE;
@@ -332,12 +342,25 @@ void pg_demand_grow_between(PgDemand *demand, PgParty *party, uint32_t pid, int6
         push(demand, party, -(double)change_bytes);
 }
 
-void pg_demand_reclaim(PgDemand *demand, int64_t size_bytes)
+void pg_demand_see_freed(PgDemand *demand, int64_t size_bytes)
 {
     touch(demand, NULL);
     demand->unseen_bytes = MAX(demand->unseen_bytes + (double)size_bytes, 0);
-    if (size_bytes >= 0)
-        demand->reclaim_ns = demand->model->time_ns;
+}
+
+void pg_demand_see_reclaim(PgDemand *demand)
+{
+    touch(demand, NULL);
+    gboolean was_reclaiming = is_reclaiming(demand);
+    demand->reclaim_ns = demand->model->time_ns;
+    if (was_reclaiming)
+        return;
+    /* Whoever has just taken the last of the free memory has set reclaim off. */
+    flush_lump(demand);
+    for (guint i = 0; i < demand->listed->len; i++) {
+        PgParty *party = demand->listed->pdata[i];
+        party->surge.pushed_bytes += MAX(party->tick_bytes + party->previous_tick_bytes, 0);
+    }
 }
 
 void pg_demand_harm(PgDemand *demand, uint64_t waited_ns)
@@ -370,50 +393,90 @@ static PgParty *find_leak(const PgDemand *demand)
     return leak;
 }
 
+/* Returns how much memory has gone to a cause that the run does not show. */
+static double unseen_demand(const PgDemand *demand)
+{
+    double overshoot_bytes = MIN(share_of_memory(demand, OVERSHOOT_SHARE), MAX_LOW_BAR_BYTES);
+    return MAX(demand->unseen_bytes - MAX(demand->tick_growth_bytes, 0) - overshoot_bytes, 0);
+}
+
+static gboolean sees_all(const PgDemand *demand)
+{
+    return (demand->model->header->facts & PG_FACT(NEIGHBOURS)) != 0;
+}
+
+/* Tells whether what nobody is seen to have taken leaves a party's demand in doubt. */
+static gboolean is_in_doubt(const PgDemand *demand, const PgParty *party)
+{
+    return !party->surge.has_passed_high_bar &&
+           party->surge.peak_pushed_bytes < 2 * unseen_demand(demand);
+}
+
+/* Decides whether a party is proven now. Returns whether it was proven before, and is no longer. */
+static gboolean try_party(const PgDemand *demand, PgParty *party, gboolean is_largest)
+{
+    double claim = claim_of(demand, party);
+    PgSurge *surge = &party->surge;
+    surge->peak_pushed_bytes = MAX(surge->peak_pushed_bytes, surge->pushed_bytes);
+    surge->has_passed_high_bar |= claim >= share_of_memory(demand, HIGH_BAR);
+    gboolean was_proven = party->is_proven;
+    /* Where the run may have missed the real cause, only the high bar convicts. */
+    party->is_proven |=
+        surge->has_passed_high_bar ||
+        (is_largest && !party->is_latecomer && sees_all(demand) && claim >= low_bar(demand));
+    party->is_proven &= !is_in_doubt(demand, party);
+    return was_proven && !party->is_proven;
+}
+
+/* Returns whom to blame when no claim is proven. That party may still become so. */
+static PgParty *find_suspect(const PgDemand *demand, PgParty *largest)
+{
+    gboolean may_be_leak =
+        sees_all(demand) && unseen_demand(demand) < share_of_memory(demand, OVERSHOOT_SHARE);
+    PgParty *leak = may_be_leak ? find_leak(demand) : NULL;
+    if (leak && (leak == largest || claim_of(demand, largest) < low_bar(demand) / 4)) {
+        leak->is_proven = TRUE;
+        return leak;
+    }
+    return claim_of(demand, largest) > low_bar(demand) / 8 && !is_in_doubt(demand, largest)
+               ? largest
+               : NULL;
+}
+
 PgBlame pg_demand_blame(PgDemand *demand)
 {
     touch(demand, NULL);
     flush_lump(demand);
-    /* Where the run may have missed the real cause, only an overwhelming claim convicts. */
-    gboolean sees_all = (demand->model->header->facts & PG_FACT(NEIGHBOURS)) != 0;
-    double high_bar = share_of_memory(demand, HIGH_BAR);
-    double unseen_bytes = demand->unseen_bytes - MAX(demand->tick_growth_bytes, 0);
-    unseen_bytes = unseen_bytes >= share_of_memory(demand, LOW_BAR) ? unseen_bytes : 0;
-
     PgParty *largest = NULL;
     for (guint i = 0; i < demand->listed->len; i++)
         if (claim_of(demand, demand->listed->pdata[i]) > claim_of(demand, largest))
             largest = demand->listed->pdata[i];
-    PgParty *first = NULL;
+
+    PgBlame blame = {.first_share = 1};
+    PgParty **first = &blame.parties[0];
     PgParty *second = NULL;
     for (guint i = 0; i < demand->listed->len; i++) {
         PgParty *party = demand->listed->pdata[i];
-        double claim = claim_of(demand, party);
-        gboolean has_low_bar =
-            party == largest && !party->is_latecomer && sees_all && !unseen_bytes;
-        party->is_proven |= claim >= (has_low_bar ? low_bar(demand) : high_bar);
-        if (!party->is_proven || claim <= unseen_bytes)
-            continue;
-        if (claim > claim_of(demand, first)) {
-            second = first;
-            first = party;
+        if (try_party(demand, party, party == largest))
+            blame.acquitted = party;
+        double claim = party->is_proven && claim_of(demand, party) > unseen_demand(demand)
+                           ? claim_of(demand, party)
+                           : 0;
+        if (claim > claim_of(demand, *first)) {
+            second = *first;
+            *first = party;
         } else if (claim > claim_of(demand, second)) {
             second = party;
         }
     }
-    if (first) {
-        double share =
-            claim_of(demand, first) / (claim_of(demand, first) + claim_of(demand, second));
-        return claim_of(demand, second) >= high_bar ? (PgBlame){{first, second}, share}
-                                                    : (PgBlame){{first}, 1};
+    if (!*first) {
+        *first = find_suspect(demand, largest);
+    } else if (claim_of(demand, second) >= share_of_memory(demand, HIGH_BAR)) {
+        blame.parties[1] = second;
+        blame.first_share =
+            claim_of(demand, *first) / (claim_of(demand, *first) + claim_of(demand, second));
     }
-    PgParty *leak = sees_all && !unseen_bytes ? find_leak(demand) : NULL;
-    if (leak && (leak == largest || claim_of(demand, largest) < low_bar(demand) / 4)) {
-        leak->is_proven = TRUE;
-        return (PgBlame){{leak}, 1};
-    }
-    gboolean is_plausible = claim_of(demand, largest) > MAX(unseen_bytes, low_bar(demand) / 8);
-    return (PgBlame){{is_plausible ? largest : NULL}, 1};
+    return blame;
 }
 
 PgParty *pg_demand_largest_in(PgDemand *demand, const char *cgroup)

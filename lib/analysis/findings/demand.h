@@ -20,6 +20,8 @@ typedef struct {
     uint64_t written_bytes; /* This is the part of `filled_bytes` that it wrote. */
     int64_t grown_bytes;
     double pushed_bytes; /* It has taken this much while the machine was reclaiming. */
+    double peak_pushed_bytes;
+    gboolean has_passed_high_bar;
     PgRanking pids;
     PgRanking files;
 } PgSurge;
@@ -41,6 +43,8 @@ typedef struct {
     double cache_claim;
     double cache_ceiling; /* This is what `cache_claim` was before it last faded. */
     double fresh_claim;   /* Unlike `cache_claim`, it includes what a cgroup's limit has evicted. */
+    double tick_bytes;    /* It has taken this much in the tick at which it last faded. */
+    double previous_tick_bytes;
     uint64_t faded_tick;
     uint64_t faded_calm_tick;
     uint64_t filled_ns; /* It last filled the cache at this time. */
@@ -64,6 +68,7 @@ static inline uint64_t pg_party_new_bytes(const PgParty *party)
 typedef struct {
     PgParty *parties[PG_MAX_BLAMED];
     double first_share; /* The second party has the rest. */
+    PgParty *acquitted; /* It seemed proven, but a larger cause that nobody sees has shown since. */
 } PgBlame;
 
 typedef struct PgDemand PgDemand;
@@ -100,9 +105,11 @@ void pg_demand_grow(PgDemand *demand, PgParty *party, uint32_t pid, int64_t chan
 void pg_demand_grow_between(PgDemand *demand, PgParty *party, uint32_t pid, int64_t change_bytes,
                             uint64_t from_ns, uint64_t until_ns);
 
-/* The machine's reclaim has freed memory, or swapping in has used some if `size_bytes` is negative.
- */
-void pg_demand_reclaim(PgDemand *demand, int64_t size_bytes);
+/* An eviction has freed memory, or swapping in has used some if `size_bytes` is negative. */
+void pg_demand_see_freed(PgDemand *demand, int64_t size_bytes);
+
+/* The machine is reclaiming at this moment. */
+void pg_demand_see_reclaim(PgDemand *demand);
 
 /* A thread has waited because of the machine's reclaim. */
 void pg_demand_harm(PgDemand *demand, uint64_t waited_ns);

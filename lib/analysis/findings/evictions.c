@@ -179,6 +179,9 @@ static void begin_machine_wave(PgEvictions *evictions)
 {
     PgBlame blame = pg_demand_blame(evictions->inquiry->demand);
     Wave wave = {.time_ns = now_of(evictions), .first_share = blame.first_share};
+    PgCharge *doubted = blame.acquitted ? blame.acquitted->charge : NULL;
+    if (doubted && wave.time_ns - doubted->first_ns < PG_SPELL_GAP_NS)
+        doubted->suspect.is_proven = FALSE;
     for (int i = 0; i < PG_MAX_BLAMED && blame.parties[i]; i++) {
         PgParty *party = blame.parties[i];
         wave.charges[i] = party->charge = continue_charge(evictions, party->charge, wave.time_ns);
@@ -201,7 +204,7 @@ static gboolean is_over(const PgEvictions *evictions, uint32_t wave)
 static uint32_t machine_wave(PgEvictions *evictions, uint64_t pages)
 {
     const PgInquiry *inquiry = evictions->inquiry;
-    pg_demand_reclaim(inquiry->demand, (int64_t)pg_inquiry_bytes(inquiry, pages));
+    pg_demand_see_reclaim(inquiry->demand);
     uint64_t wave_pages = inquiry->model->memory.frames.cell_count / WAVES_PER_MEMORY;
     if (is_over(evictions, evictions->machine_wave) ||
         evictions->machine_wave_pages >= MAX(wave_pages, MIN_WAVE_PAGES))
@@ -243,9 +246,13 @@ static uint32_t cgroup_wave(PgEvictions *evictions, const PgParty *owner, uint64
 static uint32_t wave_of(PgEvictions *evictions, Pagein__Reason reason, const PgParty *owner,
                         uint64_t pages)
 {
-    if (reason == PG_REASON(KSWAPD) || reason == PG_REASON(DIRECT_RECLAIM))
-        return machine_wave(evictions, pages);
-    return reason == PG_REASON(CGROUP_LIMIT) ? cgroup_wave(evictions, owner, pages) : ON_DEMAND;
+    if (reason == PG_REASON(UNKNOWN) || reason == PG_REASON(MADVISE))
+        return ON_DEMAND;
+    const PgInquiry *inquiry = evictions->inquiry;
+    uint32_t wave = reason == PG_REASON(CGROUP_LIMIT) ? cgroup_wave(evictions, owner, pages)
+                                                      : machine_wave(evictions, pages);
+    pg_demand_see_freed(inquiry->demand, (int64_t)pg_inquiry_bytes(inquiry, pages));
+    return wave;
 }
 
 /* Returns a wave that `actor` has suffered from, with the charges that it goes to. */
@@ -453,7 +460,7 @@ void pg_evictions_see_neighbour(PgEvictions *evictions, const Pagein__Neighbour 
     PgParty *party = pg_demand_party(inquiry->demand, name, cgroup);
     party->is_neighbour = party->spaces->len == 0;
     /* The note shows that there is reclaim, even if it comes just before the first eviction. */
-    pg_demand_reclaim(inquiry->demand, 0);
+    pg_demand_see_reclaim(inquiry->demand);
     uint64_t most_bytes = UINT64_C(1) << 50;
     uint64_t filled_bytes = MIN(note->filled_bytes, most_bytes);
     FileHistory *history = history_of(evictions, note->file);
@@ -488,7 +495,7 @@ void pg_evictions_charge_swap(PgEvictions *evictions, const PgWait *wait, const 
                               gboolean counts)
 {
     const PgInquiry *inquiry = evictions->inquiry;
-    pg_demand_reclaim(inquiry->demand, -(int64_t)pg_inquiry_bytes(inquiry, 1));
+    pg_demand_see_freed(inquiry->demand, -(int64_t)pg_inquiry_bytes(inquiry, 1));
     const uint32_t *wave = pg_table_peek(evictions->slots, slot_index(swap_in));
     if (wave && *wave >= FIRST_WAVE)
         charge_wait(evictions, *wave, wait, counts);

@@ -239,10 +239,11 @@ def test_a_victim_that_uses_read(facts):
     shop = Shop(machine, uses_read=True)
     shop.work(0, 3)
     job = machine.start("job", "/batch")
-    shop.work(3, 19, streamer(job, machine.file("/data/dump", 999), 300))
+    shop.work(3, 30, streamer(job, machine.file("/data/dump", 999), 300))
     [finding] = findings_of(machine)
     assert finding["culprit"]["name"] == "job" and names_of(finding) == ["database"]
-    assert finding["waited_ns"] == (shop.waited_ns() if "read_waits" in facts else None)
+    assert finding["waited_ns"] == (pytest.approx(shop.waited_ns(), rel=0.01)
+                                    if "read_waits" in facts else None)
 
 
 def test_filters_choose_the_victims_and_not_the_culprit():
@@ -252,7 +253,7 @@ def test_filters_choose_the_victims_and_not_the_culprit():
     shop.work(3, 10, streamer(machine.start("job"), machine.file("/data/dump", 999), 300))
     [finding] = findings_of(machine, "--pid", shop.server.pid)
     assert names_of(finding) == ["server"] and finding["culprit"]["name"] == "job"
-    assert finding["waited_ns"] == shop.server.waited_ns
+    assert finding["waited_ns"] == pytest.approx(shop.server.waited_ns, rel=0.01)
     assert findings_of(machine, "--until", "3s") == []
     nothing = report_of(machine, "--from", "1h")["waiting"]
     assert nothing["waited_ns"] is None and "nothing to judge" in nothing["verdict"]

@@ -93,7 +93,7 @@ sleep 1
 """
 
 INCIDENTS["Redis saves under writes"] = """
-start cache $B/redis-server --port 0 --unixsocket /tmp/redis --save '' --rdb-key-save-delay 2000
+start cache $B/redis-server --port 0 --unixsocket /tmp/redis --save '' --rdb-key-save-delay 200
 until [ -S /tmp/redis ]; do sleep 0.2; done
 $B/redis-benchmark -s /tmp/redis -n 12000 -r 5000 -P 32 -c 1 -d 7000 -t set >/dev/null
 bystanders
