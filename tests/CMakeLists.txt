@@ -51,4 +51,5 @@ foreach(suite ${suites})
 endforeach()
 
 # The longest suites start first, so that none of them is left to run alone at the end.
-set_tests_properties(packaging/full/test_packages probe/full/test_probe_guest PROPERTIES COST 100)
+set_tests_properties(packaging/full/test_packages probe/full/test_probe_guest
+                     lib/analysis/full/test_incidents PROPERTIES COST 100)

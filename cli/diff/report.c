@@ -11,22 +11,10 @@
 #define DIFF_VERSION 1
 #define SHOWN_ROWS 15
 
-static const char *const CHANGES[] = {"none", "added", "removed", "changed"};
-
-static const struct {
-    const char *key;
-    const char *bytes;
-    const char *pages;
-    const char *functions;
-} KINDS[] = {
-    [PG_USAGE_TOUCHES] = {"touches", "Memory touched", "Pages touched", "Functions that ran"},
-    [PG_USAGE_TEXT] = {"touches", "Memory touched", "Pages touched",
-                       "Functions that touched a page"},
-    [PG_USAGE_FAULTS] = {"faults", "Memory brought in", "Pages faulted on",
-                         "Functions that faulted"},
-    [PG_USAGE_FUNCTIONS] = {"functions", "Memory under functions that ran",
-                            "Pages under functions that ran", "Functions that ran"},
-};
+static const char *const RECORDS[] = {[PG_USAGE_TOUCHES] = "touches",
+                                      [PG_USAGE_TEXT] = "touches",
+                                      [PG_USAGE_FAULTS] = "faults",
+                                      [PG_USAGE_FUNCTIONS] = "functions"};
 
 static void put_totals(PgDocument *document, const char *key, const PgUsage *usage)
 {
@@ -50,9 +38,9 @@ static void put_change(PgDocument *document, const char *title, PgValue before, 
 static void put_changes(PgDocument *document, const PgUsage *before, const PgUsage *after)
 {
     const Pagein__RunHeader *header = after->model->header;
-    put_change(document, KINDS[after->kind].bytes, pg_size(before->size_bytes),
+    put_change(document, pg_usage_words(after->kind)->bytes, pg_size(before->size_bytes),
                pg_size(after->size_bytes));
-    put_change(document, KINDS[after->kind].pages, pg_count(before->page_count),
+    put_change(document, pg_usage_words(after->kind)->pages, pg_count(before->page_count),
                pg_count(after->page_count));
     if (pg_run_has_unsorted_faults(header) && !pg_run_holds(header, PG_FACT(MAJOR_FAULTS)))
         put_change(document, "Faults", pg_count(pg_counts_page_ins(&before->counts)),
@@ -73,9 +61,10 @@ static void put_file(PgDocument *document, const PgFileChange *file)
     pg_put(document, "bytes_after", "After", pg_size(file->bytes_after));
     pg_put(document, "pages_before", NULL, pg_count(file->pages_before));
     pg_put(document, "pages_after", NULL, pg_count(file->pages_after));
-    pg_put(document, "change", NULL, pg_text(CHANGES[file->change]));
+    pg_put(document, "change", NULL, pg_text(pg_change_name(file->change)));
     pg_put(document, "rebuilt", NULL, pg_flag(file->is_rebuilt));
-    pg_put(document, NULL, "Change", pg_text(file->is_rebuilt ? "rebuilt" : CHANGES[file->change]));
+    pg_put(document, NULL, "Change",
+           pg_text(file->is_rebuilt ? "rebuilt" : pg_change_name(file->change)));
     pg_put(document, "file", "File", pg_name(pg_text(file->path)));
     pg_put(document, "old_file", g_strcmp0(file->old_path, file->path) ? "Was" : NULL,
            pg_name(pg_text(file->old_path)));
@@ -86,7 +75,7 @@ static void put_function(PgDocument *document, const PgFunctionChange *function,
 {
     PgValue before = pg_size(function->memory_pages_before << page_shift);
     PgValue after = pg_size(function->memory_pages_after << page_shift);
-    pg_put(document, "change", "Change", pg_text(CHANGES[function->change]));
+    pg_put(document, "change", "Change", pg_text(pg_change_name(function->change)));
     pg_put(document, NULL, "Anonymous memory", pg_quiet(pg_growth(before, after)));
     pg_put(document, "function", "Function", pg_name(pg_text(function->name)));
     pg_put(document, "file", "File", pg_name(pg_text(function->path)));
@@ -98,7 +87,7 @@ static void put_function(PgDocument *document, const PgFunctionChange *function,
 
 static void put_page(PgDocument *document, const PgPageChange *page)
 {
-    pg_put(document, "change", "Change", pg_text(CHANGES[page->change]));
+    pg_put(document, "change", "Change", pg_text(pg_change_name(page->change)));
     pg_put(document, "offset", "Offset", pg_offset(page->offset));
     pg_put(document, "symbol", "First used for", pg_name(pg_text(page->name)));
     pg_put(document, "file", "File", pg_name(pg_text(page->path)));
@@ -115,7 +104,7 @@ void cli_diff_report(PgDocument *document, const PgDiff *diff, const PgUsage *be
 {
     pg_put_object(document, NULL);
     pg_put(document, "version", NULL, pg_id(DIFF_VERSION));
-    pg_put(document, "records", NULL, pg_text(KINDS[after->kind].key));
+    pg_put(document, "records", NULL, pg_text(RECORDS[after->kind]));
     put_totals(document, "before", before);
     put_totals(document, "after", after);
     put_changes(document, before, after);
@@ -135,7 +124,7 @@ void cli_diff_report(PgDocument *document, const PgDiff *diff, const PgUsage *be
             put_file(document, file);
         }
     }
-    PUT_TABLE ("functions", KINDS[after->kind].functions, diff->functions->len) {
+    PUT_TABLE ("functions", pg_usage_words(after->kind)->functions, diff->functions->len) {
         for (guint i = 0; i < diff->functions->len; i++) {
             pg_put_row(document);
             put_function(document, &g_array_index(diff->functions, PgFunctionChange, i),

@@ -58,7 +58,13 @@ queries() {{
          with recursive n(i) as (select 1 union all select i + 1 from n where i < 300)
          select sum(i) from n;'
 }}
-database() {{ queries $2 | within $1 $B/sqlite3 orders.db >/dev/null & await ready; }}
+database() {{ queries $2 | within $1 $B/sqlite3 orders.db >/dev/null & client=$!; await ready; }}
+# The kernel protects pages that are in use, so the database has a lull while a script streams.
+stream() {{
+    kill -STOP $client; (sleep 10; kill -CONT $client) &
+    (within $1 timeout 16 sh -c "while :; do $2; done") >/dev/null 2>&1 || true
+    echo 1 >$G/$1/cgroup.kill
+}}
 # Keeps going over a heap of so many MiB, in no order.
 heap() {{
     start $1 $B/python3 -S -c "
@@ -115,6 +121,8 @@ while grep -qs 'populated 1' $G/*/cgroup.events; do sleep 0.2; done
 find $G -mindepth 1 -depth -type d ! -name watched -exec rmdir {{}} +
 ! grep -q nvme /proc/swaps || swapoff {SWAP_DEVICE}
 rm -f ready out.*
+echo never >/sys/kernel/mm/transparent_hugepage/enabled
+echo 128 >/sys/block/nvme0n1/queue/read_ahead_kb
 sync; echo 3 >/proc/sys/vm/drop_caches
 """
 
@@ -155,7 +163,7 @@ class Stage:
         # each exec, QEMU would translate the same code again and again, and take seconds to let go.
         self.guest = Guest(kernel, folder, [PROBE], memory_mib=memory_mib, disk=self.folder / "disk",
                            reads_per_second=250,
-                           kernel_options="psi=1 transparent_hugepage=madvise norandmaps")
+                           kernel_options="psi=1 norandmaps")
         shutil.rmtree(self.folder / "disk")
 
     def __enter__(self):

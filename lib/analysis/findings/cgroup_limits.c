@@ -78,6 +78,13 @@ static GPtrArray *charges_by_limit(const PgDraft *draft)
     return merged;
 }
 
+/* A program that takes half of a limit which has not changed is what made that limit bite. */
+static gboolean is_filled_by_suspect(const PgCharge *charge, PgLimit limit)
+{
+    return limit.cgroup && !limit.set_ns && charge->suspect.party &&
+           charge->suspect.claimed_bytes >= limit.size_bytes / 2;
+}
+
 static void blame_limit(PgDraft *draft, PgFinding *finding, const PgCharge *charge, PgLimit limit)
 {
     const PgSuspect *suspect = &charge->suspect;
@@ -90,8 +97,7 @@ static void blame_limit(PgDraft *draft, PgFinding *finding, const PgCharge *char
     finding->advice = pg_say_that(draft, "Raise the %s of %s, or make its processes need less.",
                                   limit.setting, limit.cgroup);
     PgCulprit culprit = {0};
-    /* A process that takes half of a limit which has not changed is what made that limit bite. */
-    if (!limit.set_ns && suspect->party && suspect->claimed_bytes >= limit.size_bytes / 2) {
+    if (is_filled_by_suspect(charge, limit)) {
         const PgVictim *victim = &g_array_index(finding->victims, PgVictim, 0);
         finding->text = pg_say_that(draft, "%s %s filled it by %s.", finding->text,
                                     suspect->party->name, pg_pressure_say_deed(draft, suspect));
@@ -148,8 +154,10 @@ void pg_cgroup_limits_draft(PgDraft *draft)
         if (charge->refaults.waited_ns >= charge->stalls.waited_ns / 10 && charge->refaults.count)
             pg_account_merge(&charge->refaults, &charge->stalls);
         PgLimit limit = limit_of(draft, charge);
-        PgFinding *finding = pg_pressure_begin(draft, PG_FINDING_CGROUP_LIMIT, charge,
-                                               &charge->refaults, charge->first_ns);
+        PgFinding *finding = pg_pressure_begin(
+            draft, PG_FINDING_CGROUP_LIMIT, charge, &charge->refaults,
+            is_filled_by_suspect(charge, limit) ? MIN(charge->suspect.onset_ns, charge->first_ns)
+                                                : charge->first_ns);
         if (finding && limit.cgroup)
             blame_limit(draft, finding, charge, limit);
         else if (finding)

@@ -4,7 +4,7 @@
 
 /* A start is over once a process has gone this long without a first read. */
 #define WARM_NS (3 * PG_SECOND_NS)
-#define MIN_INTENSITY 0.15
+#define MIN_INTENSITY 0.10
 #define MIN_FAULTS 4
 /* Beyond these sizes, a file that is no program is the input, and reading it is the work itself. */
 #define MAX_READ_FILE_BYTES (UINT64_C(4) << 20)

@@ -2,7 +2,7 @@
 
 #include "lib/base/compare.h"
 
-#define SPARE_RUNS 4096
+#define SPARE_RUNS 16384
 
 uint64_t *pg_growth_count_kept(const PgActor *actor)
 {

@@ -11,6 +11,7 @@
 #include "lib/base/compare.h"
 
 #define MAX_WAIT_TICKS 1024
+#define GROWTH_LUMP_PAGES 16
 
 static void actor_free(void *data)
 {
@@ -65,14 +66,22 @@ static uint64_t known_pages_of(const PgProcess *process)
     return pages[PG_PAGE_RESIDENT] + pages[PG_PAGE_SWAPPED] + pages[PG_PAGE_EVICTED];
 }
 
-static void grow(PgInquiry *inquiry, PgActor *actor, int64_t change_pages)
+/* Passes on what the actor has gained or given up since it was last passed on. */
+static void tell_growth(PgInquiry *inquiry, PgActor *actor)
 {
-    change_pages = MAX(change_pages, -(int64_t)actor->grown_pages);
-    actor->grown_pages += change_pages;
-    actor->peak_pages = MAX(actor->peak_pages, actor->grown_pages);
+    int64_t change_pages = (int64_t)(actor->grown_pages - actor->told_pages);
+    actor->told_pages = actor->grown_pages;
     if (change_pages)
         pg_demand_grow(inquiry->demand, actor->party, actor->process->pid,
                        change_pages * (int64_t)pg_inquiry_bytes(inquiry, 1));
+}
+
+static inline void grow(PgInquiry *inquiry, PgActor *actor, int64_t change_pages)
+{
+    actor->grown_pages += MAX(change_pages, -(int64_t)actor->grown_pages);
+    actor->peak_pages = MAX(actor->peak_pages, actor->grown_pages);
+    if (ABS((int64_t)(actor->grown_pages - actor->told_pages)) >= GROWTH_LUMP_PAGES)
+        tell_growth(inquiry, actor);
 }
 
 /* Puts the actor into the party of its present name and cgroup. What it holds moves with it. */
@@ -82,7 +91,7 @@ static void join_party(PgInquiry *inquiry, PgActor *actor)
     PgParty *party = pg_demand_party(inquiry->demand, pg_process_name(process), process->cgroup);
     if (party == actor->party)
         return;
-    uint64_t held_bytes = pg_inquiry_bytes(inquiry, actor->grown_pages);
+    uint64_t held_bytes = pg_inquiry_bytes(inquiry, actor->told_pages);
     if (actor->party)
         pg_demand_grow(inquiry->demand, actor->party, process->pid, -(int64_t)held_bytes);
     actor->party = party;
@@ -310,7 +319,8 @@ static void see_end(PgInquiry *inquiry, const PgStep *step, PgActor *actor)
     if (step->weight)
         pg_kills_see_end(inquiry, actor);
     pg_copies_end(actor);
-    grow(inquiry, actor, -(int64_t)actor->grown_pages);
+    actor->grown_pages = 0;
+    tell_growth(inquiry, actor);
     g_clear_pointer(&actor->growth, g_array_unref);
     if (!actor->was_killed)
         g_clear_pointer(&actor->waits, g_array_unref);

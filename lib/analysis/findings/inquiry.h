@@ -15,6 +15,7 @@ struct PgActor {
     PgActor *parent;
     uint64_t known_pages; /* The model had this many of its pages after its latest step. */
     uint64_t grown_pages; /* It has gained this much anonymous memory during the run. */
+    uint64_t told_pages;  /* Its party has been credited with this much of that. */
     uint64_t peak_pages;  /* This is the most that `grown_pages` has been. */
     uint64_t waited_ns;
     GArray *waits; /* Each PgTickWait has what `waited_ns` was before that tick. It may be NULL. */

@@ -16,8 +16,9 @@ typedef struct {
 /* The history of a process, for as long as it kept one name and one cgroup. */
 typedef struct {
     uint32_t space;
-    const char *names[2]; /* They are interned, and the index is a PgGrouping. */
-    GArray *points;       /* Point, in the order of time */
+    const char *names[2];    /* They are interned, and the index is a PgGrouping. */
+    GArray *points;          /* Point, in the order of time */
+    uint64_t valgrind_pages; /* These of its touched pages are there only because of Valgrind. */
 } Track;
 
 struct PgLevels {
@@ -111,11 +112,14 @@ static Track *track_of(PgLevels *levels, const PgProcess *process, gboolean may_
         const char *cgroup = pg_names_intern(levels->pass->names, process->cgroup);
         if (!track || track->names[PG_GROUP_BY_PROGRAM] != name ||
             track->names[PG_GROUP_BY_CGROUP] != cgroup) {
-            if (track)
+            uint64_t valgrind_pages = track ? track->valgrind_pages : 0;
+            if (track && track->points->len)
                 present_point(levels, track)->last_held_bytes = 0;
             track = g_new(Track, 1);
-            *track =
-                (Track){process->space, {name, cgroup}, g_array_new(FALSE, FALSE, sizeof(Point))};
+            *track = (Track){process->space,
+                             {name, cgroup},
+                             g_array_new(FALSE, FALSE, sizeof(Point)),
+                             valgrind_pages};
             g_ptr_array_add(levels->tracks, track);
             g_hash_table_insert(levels->latest_tracks, GUINT_TO_POINTER(process->space), track);
         }
@@ -126,9 +130,11 @@ static Track *track_of(PgLevels *levels, const PgProcess *process, gboolean may_
 
 static Point *measure(PgLevels *levels, const PgProcess *process, gboolean may_be_renamed)
 {
-    Point *point = present_point(levels, track_of(levels, process, may_be_renamed));
+    Track *track = track_of(levels, process, may_be_renamed);
+    Point *point = present_point(levels, track);
     uint64_t pages =
         process->pages_by_state[PG_PAGE_RESIDENT] + process->pages_by_state[PG_PAGE_TOUCHED];
+    pages -= MIN(pages, track->valgrind_pages);
     point->last_held_bytes = process->ended ? 0 : pages << levels->pass->model->page_shift;
     uint64_t *peak_bytes = &point->values[PG_LEVEL_HELD_BYTES];
     *peak_bytes = MAX(*peak_bytes, point->last_held_bytes);
@@ -146,17 +152,24 @@ static void begin(PgLevels *levels)
     for (guint i = 0; i < pass->model->processes->len; i++) {
         const PgProcess *process = pass->model->processes->pdata[i];
         if (!process->ended && pg_filter_takes_process(pass->filter, process))
-            measure(levels, process, FALSE);
+            measure(levels, process, TRUE);
     }
     /* Nothing has happened between the start and now, so this is what they had all that time. */
-    for (guint i = 0; i < levels->tracks->len; i++)
-        g_array_index(((Track *)levels->tracks->pdata[i])->points, Point, 0).step = 0;
+    for (guint i = 0; i < levels->tracks->len; i++) {
+        GArray *points = ((Track *)levels->tracks->pdata[i])->points;
+        if (points->len)
+            g_array_index(points, Point, 0).step = 0;
+    }
 }
 
 static void observe(void *data, const PgStep *step)
 {
     PgLevels *levels = data;
     const PgItem *item = step->item;
+    /* The model's own weight is 0 only on Valgrind's pages, whatever the filter leaves out. */
+    if (item->kind == PG_KIND(TOUCH) && step->process && !step->model->step.weight &&
+        !(step->left_out & PG_OTHER_PROCESS))
+        track_of(levels, step->process, FALSE)->valgrind_pages++;
     if (step->left_out & PG_OTHER_TIME || item->kind == PG_KIND(BLOCK))
         return;
     if (!levels->has_begun)

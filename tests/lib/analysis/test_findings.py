@@ -303,7 +303,7 @@ def test_growth_is_remembered_through_mremap_and_long_churn():
     leak = machine.start("leak", "/shop")
     leak.grow(3 * MIB_PAGES, function=1)
     machine.run.note(leak.space, remap=pb.Remap(start=1 << 32, size_bytes=3 * MIB, new_start=9 << 32))
-    for step in range(8000):
+    for step in range(20_000):
         leak.touch(100_000, function=2 * (step % 2))
         leak.free(100_000, 1)
     machine.run.note(leak.space, kill=pb.Kill(resident_bytes=3 * MIB))

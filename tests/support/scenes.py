@@ -1,4 +1,4 @@
-"""The incidents and the healthy runs that test_incidents.py stages. See support/incidents.py."""
+"""The incidents and the healthy runs that the tests stage. incidents.py has their functions."""
 
 INCIDENTS = {}
 HEALTHY = {}
@@ -7,7 +7,7 @@ INCIDENTS["a checksum evicts a mapped database"] = """
 database shop 100000000; heap shop 20; bystanders
 watch
 begin reader
-(within nightly timeout 15 sh -c "while :; do $B/cksum archive.tar; done") >/dev/null || true
+stream nightly "$B/cksum archive.tar"
 sleep 2
 """
 
@@ -15,7 +15,7 @@ INCIDENTS["an unrecorded tar evicts a database that reads"] = """
 database watched 0; bystanders; capped_reader
 watch
 begin reader
-(within nightly timeout 15 sh -c "while :; do $B/tar cf /dev/zero photos; done") || true
+stream nightly "$B/tar cf /dev/zero photos"
 sleep 2
 """
 
@@ -68,6 +68,7 @@ cache = []
 while True:
     scratch()
     remember(cache)") || true
+grep oom_kill $G/api/memory.events
 sleep 1
 """
 
@@ -81,12 +82,12 @@ sleep 1
 """
 
 INCIDENTS["programs start from a cold disk"] = """
-bystanders
+echo 16 >/sys/block/nvme0n1/queue/read_ahead_kb
+bystanders; sleep 3
 watch
-sleep 3
 begin compiler
 (within jobs $B/cc1 -quiet -fsyntax-only -fpreprocessed /dev/null -o /dev/null)
-sleep 6
+sleep 4
 begin python
 (within api $B/python3 -S -c pass)
 sleep 1
@@ -136,12 +137,13 @@ bystanders
 watch
 begin throttle
 (within api timeout 10 $B/perl -e 'push @kept, "x" x (1 << 18) while 1') || true
+head -1 $G/api/memory.pressure
 begin lock
 (within jobs $B/mapper lock 6)
 """
 
 INCIDENTS["huge pages are wanted of fragmented memory"] = """
-echo always >/sys/kernel/mm/transparent_hugepage/defrag
+echo madvise >/sys/kernel/mm/transparent_hugepage/enabled
 cat $B/python3 >/dev/null
 start api $B/mapper fragment $(awk '/^MemFree/ { print int($2 / 1024) - 12 }' /proc/meminfo)
 await ready
@@ -202,4 +204,19 @@ watch
 (within jobs $B/dd if=/dev/zero of=out.copy bs=1M count=250 status=none)
 kill -KILL $(cat $G/api/cgroup.procs)
 sleep 1
+"""
+
+HEALTHY["a compressor"] = """
+cat $B/xz lib/*.so* orders.db >/dev/null
+watch
+(within jobs timeout 6 $B/xz -3 -c orders.db) >/dev/null || true
+"""
+
+HEALTHY["a Python script"] = """
+cat $B/python3 lib/*.so* lib/python3.11/*.py lib/python3.11/encodings/*.py >/dev/null
+watch
+(within jobs $B/python3 -S -c "
+counts = {}
+for i in range(200000):
+    counts[str(i % 50000)] = counts.get(str(i % 50000), 0) + 1")
 """

@@ -1,0 +1,2 @@
+add_executable(findings_cost findings_cost.c)
+target_link_libraries(findings_cost PRIVATE pagein_import)
