@@ -86,7 +86,8 @@ hog() {{
 }}
 grow() {{
     (within $1 timeout 40 $B/perl -e '
-        $row = "x" x (1 << 20); push @kept, "$row$_" for 1 .. $ARGV[0]; sleep $ARGV[1]' $2 $3) || true
+        $row = "x" x (1 << 20); push @kept, "$row$_" for 1 .. $ARGV[0];
+        sleep $ARGV[1]' $2 $3) || true
 }}
 # These are busy, and harm nobody: one spins, one reads past the cache, one reads a small file again
 # and again, and one streams a large file within a limit of its own.
@@ -107,7 +108,9 @@ mkdir -p /sys/fs/cgroup/watched
 rm -f /tmp/log /disk/run.pagein
 pagein-probe -o /disk/run.pagein --buffer 8 {options} >/tmp/log 2>&1 &
 echo $! >/tmp/probe
-until grep -qs 'recording with' /tmp/log; do kill -0 $! || {{ cat /tmp/log; exit 1; }}; sleep 0.5; done
+until grep -qs 'recording with' /tmp/log; do
+    kill -0 $! || {{ cat /tmp/log; exit 1; }}; sleep 0.5
+done
 """
 
 STOP = """
@@ -161,8 +164,8 @@ class Stage:
         _make_disk(self.folder / "disk")
         # A slow disk makes a wait long, however quick the host is. With addresses that change at
         # each exec, QEMU would translate the same code again and again, and take seconds to let go.
-        self.guest = Guest(kernel, folder, [PROBE], memory_mib=memory_mib, disk=self.folder / "disk",
-                           reads_per_second=250,
+        self.guest = Guest(kernel, folder, [PROBE], memory_mib=memory_mib,
+                           disk=self.folder / "disk", reads_per_second=250,
                            kernel_options="psi=1 norandmaps")
         shutil.rmtree(self.folder / "disk")
 
@@ -195,8 +198,10 @@ class Incident:
         self.recording, self.output = recording, output
         self.begins_ns = {name: round(float(seconds) * 1e9)
                           for name, seconds in re.findall(r"^begin (\S+) (\S+)$", output, re.M)}
-        self.window = ["--from", f"@{self.begins_ns['watch']}", "--until", f"@{self.begins_ns['end']}"]
+        self.window = ["--from", f"@{self.begins_ns['watch']}",
+                       "--until", f"@{self.begins_ns['end']}"]
 
     @functools.cached_property
     def report(self):
-        return json.loads(pagein("report", self.recording, "--json", *self.window, timeout=600).stdout)
+        result = pagein("report", self.recording, "--json", *self.window, timeout=600)
+        return json.loads(result.stdout)

@@ -53,7 +53,8 @@ class Process:
         self._fault("major", address, MAJOR_NS, "swap", **code)
         self.waited_ns += MAJOR_NS
         if self.space:
-            self.run.event("swap_in", self.space, address, frame=frame, swap_device=1, swap_slot=slot)
+            self.run.event("swap_in", self.space, address, frame=frame, swap_device=1,
+                           swap_slot=slot)
 
     def grow(self, count, function=0):
         for page in range(self.top, self.top + count):
@@ -63,7 +64,8 @@ class Process:
     def free(self, first, count):
         for page in range(first, first + count):
             self.machine.release((self, page))
-        self.run.note(self.space, forget=pb.Range(start=HEAP + first * PAGE, size_bytes=count * PAGE))
+        self.run.note(self.space,
+                      forget=pb.Range(start=HEAP + first * PAGE, size_bytes=count * PAGE))
 
     def copy(self, page):
         frame = self.machine.take_frame((self, ("copy", page)), self)
@@ -73,7 +75,8 @@ class Process:
         """Returns the page's new frame, and whether it had been evicted."""
         frame = self.machine.take_frame((file, page), self)
         if self.space:
-            self.run.event("cache_add", self.space, tid=self.pid, frame=frame, file=file, file_page=page)
+            self.run.event("cache_add", self.space, tid=self.pid, frame=frame, file=file,
+                           file_page=page)
         return frame, (file, page) in self.machine.evicted
 
     def load(self, file, page):
@@ -188,7 +191,8 @@ class Machine:
         if isinstance(holder, int):
             self.evicted.add(key)
             if owner.space:
-                self.run.event("cache_remove", frame=frame, file=holder, file_page=page, reason=reason)
+                self.run.event("cache_remove", frame=frame, file=holder, file_page=page,
+                               reason=reason)
             return
         self.slots[key] = self.last_slot = self.last_slot + 1
         if owner.space:

@@ -77,7 +77,8 @@ heap api 50; echo 1000 >/proc/$!/oom_score_adj
 bystanders
 watch
 begin leak
-(within jobs $B/perl -e '$row = "x" x (1 << 20); push @kept, "$row." while readlink $ARGV[0]' /proc/$(cat $G/api/cgroup.procs)/exe)
+(within jobs $B/perl -e '$row = "x" x (1 << 20); push @kept, "$row." while readlink $ARGV[0]' \\
+    /proc/$(cat $G/api/cgroup.procs)/exe)
 sleep 1
 """
 
@@ -99,7 +100,8 @@ until [ -S /tmp/redis ]; do sleep 0.2; done
 $B/redis-benchmark -s /tmp/redis -n 12000 -r 5000 -P 32 -c 1 -d 7000 -t set >/dev/null
 bystanders
 watch
-start clients $B/redis-benchmark -s /tmp/redis -n 10000000 -r 5000 -P 32 -c 1 setrange key:__rand_int__ 9 x
+start clients $B/redis-benchmark -s /tmp/redis -n 10000000 -r 5000 -P 32 -c 1 \\
+    setrange key:__rand_int__ 9 x
 sleep 3
 begin fork
 $B/redis-cli -s /tmp/redis bgsave
@@ -128,7 +130,8 @@ begin munmap
 for _ in range(20):
     bytearray(b'x') * (4 << 20)")
 begin trim
-(within jobs env MALLOC_TRIM_THRESHOLD_=65536 $B/perl -e 'for (1 .. 20) { my @rows = map { "x" x 40000 } 1 .. 100; undef @rows }')
+(within jobs env MALLOC_TRIM_THRESHOLD_=65536 $B/perl -e '
+    for (1 .. 20) { my @rows = map { "x" x 40000 } 1 .. 100; undef @rows }')
 """
 
 INCIDENTS["throttling, and a lock"] = """
@@ -149,7 +152,8 @@ start api $B/mapper fragment $(awk '/^MemFree/ { print int($2 / 1024) - 12 }' /p
 await ready
 watch
 begin compaction
-(within jobs env GLIBC_TUNABLES=glibc.malloc.hugetlb=1 $B/python3 -S -c "bytearray(b'x') * (70 << 20)")
+(within jobs env GLIBC_TUNABLES=glibc.malloc.hugetlb=1 $B/python3 -S -c "
+bytearray(b'x') * (70 << 20)")
 """
 
 HEALTHY["idle"] = """
@@ -159,7 +163,8 @@ sleep 8
 
 HEALTHY["a build"] = """
 cat $B/cc1 $B/as $B/make lib/*.so* unit.i >/dev/null
-printf 'all: out.1 out.2\\nout.%%:\\n\\t%s\\n' "$B/cc1 -quiet -fpreprocessed unit.i -o \\$@.s && $B/as \\$@.s -o \\$@" >Makefile
+printf 'all: out.1 out.2\\nout.%%:\\n\\t%s\\n' \\
+    "$B/cc1 -quiet -fpreprocessed unit.i -o \\$@.s && $B/as \\$@.s -o \\$@" >Makefile
 watch
 (within jobs $B/make -s -j2)
 """
@@ -169,7 +174,8 @@ start cache $B/redis-server --port 0 --unixsocket /tmp/redis --save ''
 until [ -S /tmp/redis ]; do sleep 0.2; done
 cat $B/redis-benchmark >/dev/null
 watch
-(within clients timeout 10 $B/redis-benchmark -s /tmp/redis -n 10000000 -r 20000 -P 16 -c 4 -d 500 -t set) >/dev/null || true
+(within clients timeout 10 $B/redis-benchmark -s /tmp/redis \\
+    -n 10000000 -r 20000 -P 16 -c 4 -d 500 -t set) >/dev/null || true
 rm /tmp/redis
 """
 

@@ -86,4 +86,6 @@ gboolean pg_evictions_is_swapping(const PgEvictions *evictions);
 /* Adds the waits and the evictions of `other` to a charge, whose suspect stays as it is. */
 void pg_charge_merge(PgCharge *charge, const PgCharge *other);
 PgCharge *pg_charge_copy(const PgCharge *charge);
-void pg_charge_free(void *charge);
+
+/* Frees a PgCharge. */
+void pg_charge_free(void *data);

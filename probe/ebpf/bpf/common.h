@@ -33,6 +33,9 @@ struct {
  * preempted threads can then be in the middle of it on one CPU, so it must not keep anything in a
  * place of that CPU. Since Linux 6.13 even its stack would be such a place, unless it has a tail
  * call, and so it makes one, to an entry that is always empty.
+ *
+ * A hook that can fire in an interrupt, or within a program, must have no gates. They would reset
+ * the thread's place among the gates of the hook that was interrupted, which would then run twice.
  */
 #define GATED_PROGRAM(section, name)                                                               \
     struct {                                                                                       \

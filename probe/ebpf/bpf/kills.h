@@ -14,7 +14,8 @@ enum {
     SEND_SIG_PRIV = 1,
 };
 
-GATED_PROGRAM("raw_tp", signal_sent)
+SEC("raw_tp")
+int signal_sent(uint64_t *arguments)
 {
     Reclaim *reclaim =
         (int)arguments[0] == SIGKILL && arguments[1] == SEND_SIG_PRIV ? current_reclaim() : NULL;
@@ -23,7 +24,8 @@ GATED_PROGRAM("raw_tp", signal_sent)
     return 0;
 }
 
-GATED_PROGRAM("raw_tp", victim_marked)
+SEC("raw_tp")
+int victim_marked(uint64_t *arguments)
 {
     Reclaim *reclaim = current_reclaim();
     if (!reclaim || !reclaim->killed_task)

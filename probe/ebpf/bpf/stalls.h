@@ -131,7 +131,8 @@ static __always_inline bool is_own_lock(struct task_struct *task, uint64_t lock)
 }
 
 /* The kernel passes here for every contended lock, and so the first checks must be quick. */
-GATED_PROGRAM("raw_tp", contention_began)
+SEC("raw_tp")
+int contention_began(uint64_t *arguments)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct rw_semaphore *lock = (struct rw_semaphore *)arguments[0];
@@ -153,7 +154,8 @@ GATED_PROGRAM("raw_tp", contention_began)
     return 0;
 }
 
-GATED_PROGRAM("raw_tp", contention_ended)
+SEC("raw_tp")
+int contention_ended(uint64_t *arguments)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     if (is_followed(pid_of_typed(task)) && is_own_lock(task, arguments[0]))

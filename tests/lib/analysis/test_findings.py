@@ -11,7 +11,7 @@ import pytest
 
 from support.format import PAGE, pb
 from support.machine import FACTS, MAJOR_NS, MIB_PAGES, RELEASED_FACTS, SECOND, Machine
-from support.programs import pagein
+from support.programs import ROOT, pagein
 
 MIB = 1 << 20
 
@@ -89,8 +89,8 @@ def grower(process, size_mib, pages_a_tick):
 def check(machine, finding, kind, seconds, **culprit):
     assert finding["kind"] == kind, finding
     assert abs(finding["from_ns"] - machine.ns_of(seconds)) < 2 * SECOND, finding
-    assert finding["culprit"] == ({"pid": None, "name": None, "cgroup": None, "file": None} | culprit
-                                  if culprit else None), finding
+    unknown = dict.fromkeys(["pid", "name", "cgroup", "file"])
+    assert finding["culprit"] == (unknown | culprit if culprit else None), finding
     assert finding["advice"] and finding["evidence"]
 
 
@@ -294,15 +294,16 @@ def test_a_kill_blames_what_grew_and_kept_it_and_not_the_largest():
     [finding] = findings_of(machine)
     check(machine, finding, "oom-kill", 20, pid=leak.pid, name="leak", cgroup="/shop")
     assert names_of(finding) == ["large"]
-    assert [(stack["size_bytes"], stack["frames"][0]["function"]) for stack in finding["stacks"]] == [
-        (40 * 60 * PAGE, "remember")]
+    [stack] = finding["stacks"]
+    assert (stack["size_bytes"], stack["frames"][0]["function"]) == (40 * 60 * PAGE, "remember")
 
 
 def test_growth_is_remembered_through_mremap_and_long_churn():
     machine = Machine()
     leak = machine.start("leak", "/shop")
     leak.grow(3 * MIB_PAGES, function=1)
-    machine.run.note(leak.space, remap=pb.Remap(start=1 << 32, size_bytes=3 * MIB, new_start=9 << 32))
+    machine.run.note(leak.space,
+                     remap=pb.Remap(start=1 << 32, size_bytes=3 * MIB, new_start=9 << 32))
     for step in range(20_000):
         leak.touch(100_000, function=2 * (step % 2))
         leak.free(100_000, 1)
@@ -332,7 +333,7 @@ def test_sigkill_is_taken_for_the_kernels_only_with_good_reason(size_mib, pause_
     hog.grow(size_mib * MIB_PAGES)
     machine.at(60 + pause_s)
     hog.end(9, "signal")
-    assert ["most likely" in finding["text"] for finding in findings_of(machine)] == [True] * is_found
+    assert ["most likely" in each["text"] for each in findings_of(machine)] == [True] * is_found
 
 
 # ---- The other kinds ----
@@ -412,12 +413,15 @@ def test_notes_with_any_values_do_no_harm(seed):
         process.load(file, chance.randrange(256))
         machine.run.note(chance.choice([0, process.space]), **chance.choices([
             {"stall": pb.Stall(kind=chance.randrange(9), duration_ns=number(), frame=number(),
-                               tid=number(32), in_fault=chance.random() < 0.5, holder_pid=number(32))},
-            {"memory_state": pb.MemoryState(cgroup=cgroup, max_bytes_plus_1=number(), some_ns=number(),
+                               tid=number(32), in_fault=chance.random() < 0.5,
+                               holder_pid=number(32))},
+            {"memory_state": pb.MemoryState(cgroup=cgroup, max_bytes_plus_1=number(),
+                                            some_ns=number(),
                                             high_bytes_plus_1=number(), high_count=number(),
                                             has_pressure=True, shared_bytes=number())},
-            {"neighbour": pb.Neighbour(pid=number(32), cgroup=cgroup, from_ns=number(), file=number(32),
-                                       until_ns=number(), grown_bytes=number() - 2**63,
+            {"neighbour": pb.Neighbour(pid=number(32), cgroup=cgroup, from_ns=number(),
+                                       file=number(32), until_ns=number(),
+                                       grown_bytes=number() - 2**63,
                                        filled_bytes=number(), dropped_bytes=number())},
             {"kill": pb.Kill(cgroup=cgroup, limit_bytes=number(), resident_bytes=number())},
         ], [100, 100, 100, 1])[0])
@@ -426,3 +430,9 @@ def test_notes_with_any_values_do_no_harm(seed):
     for finding in findings:
         assert finding["victims"] and finding["text"] and finding["advice"]
         assert machine.ns_of(0) <= finding["from_ns"] <= finding["until_ns"] <= machine.run.time_ns
+
+
+def test_a_recording_of_the_first_release():
+    [finding] = json.loads(pagein("report", ROOT / "tests/samples/guest-swap.pagein",
+                                  "--json").stdout)["findings"]
+    assert (finding["kind"], finding["culprit"]["name"]) == ("memory-pressure", "pager")

@@ -11,6 +11,7 @@ from support.guest import KERNELS, NEWEST, Guest
 from support.probe import PROBE, check_known_faults, pager
 from support.programs import events, require
 from support.recorders import UNUSUAL_PAGES, rows_by, unusual
+from support.sample_runs import report
 
 ROUNDS = 100
 
@@ -75,3 +76,18 @@ def test_files_through_an_overlay_and_in_btrfs_snapshots(guest):
     assert {row["file"]: row["cache_refaults"] for row in rows_by("file")
             if (row["file"] or "").endswith("/data")} == {
         f"/disk/{folder}/data": 2 * UNUSUAL_PAGES for folder in ("both", "top/a", "top/b")}
+
+
+def test_a_kill_under_the_limit_of_a_parent_cgroup(guest):
+    record(guest, """G=/sys/fs/cgroup; echo +memory >$G/cgroup.subtree_control
+        mkdir -p $G/outer/inner; echo 24M >$G/outer/memory.max
+        pagein-probe --mode fentry -o run -- sh -c "
+            echo 0 >$G/outer/inner/cgroup.procs; exec dd if=/dev/zero of=/dev/null bs=64M" ||
+            true""")
+    [kill] = read("run").notes("kill")
+    assert (kill.cgroup, kill.limit_bytes) == (b"/outer", 24 << 20)
+    whole = report("run")
+    assert [whole["findings"][0][key] for key in ("kind", "culprit")] == [
+        "oom-kill", {"pid": whole["findings"][0]["victims"][0]["pid"], "name": "dd",
+                     "cgroup": "/outer", "file": None}]
+    assert {"stalls", "throttles", "read-waits", "kills", "limits"} <= set(whole["run"]["facts"])

@@ -66,6 +66,11 @@ def staged(tmp_path_factory):
     return incidents
 
 
+def blame_of(finding):
+    culprit = finding["culprit"]
+    return culprit and by(culprit["name"], culprit["cgroup"], culprit["file"])
+
+
 def finding_of(incident, kind):
     return next(finding for finding in incident.report["findings"] if finding["kind"] == kind)
 
@@ -80,8 +85,7 @@ def test_an_incident_is_named(staged, scene, truths):
         starts_ns = [finding["from_ns"] for finding in findings
                      if finding["kind"] == kind
                      and victim in (each["name"] for each in finding["victims"])
-                     and culprit == (finding["culprit"] and {key: finding["culprit"][key]
-                                                             for key in ("name", "cgroup", "file")})]
+                     and culprit == blame_of(finding)]
         assert starts_ns, told
         assert abs(min(starts_ns) - incident.begins_ns[beginning]) < 5 * SECOND, told
     accused = {finding["culprit"]["cgroup"] for finding in findings if finding["culprit"]}
@@ -108,7 +112,8 @@ def test_a_kill_has_the_stack_that_leaked_and_not_the_one_that_churned(staged):
 
 def test_copied_memory_is_what_redis_measures(staged):
     incident = staged["Redis saves under writes"]
-    copied_mib = float(re.search(r"copying (\S+) MiB", finding_of(incident, "copy-on-write")["text"])[1])
+    text = finding_of(incident, "copy-on-write")["text"]
+    copied_mib = float(re.search(r"copying (\S+) MiB", text)[1])
     own_mib = int(re.search(r"rdb_last_cow_size:(\d+)", incident.output)[1]) / (1 << 20)
     assert copied_mib == pytest.approx(own_mib, rel=0.15)
 
