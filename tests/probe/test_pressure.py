@@ -7,7 +7,7 @@ from support.sample_runs import report
 
 
 def test_the_holder_of_a_lock_is_named():
-    record("tracepoints", fixture("mapper"), "lock", 2)
+    record("tracepoints", fixture("mapper"), 2)
     recording = read("run")
     names = {thread.tid: thread.name for thread in recording.notes("thread") if thread.name}
     stalls = [stall for stall in recording.notes("stall") if stall.kind == pb.STALL_KIND_LOCK]

@@ -27,6 +27,7 @@ PYTHON_FILES = ["os.py", "encodings/__init__.py", "encodings/aliases.py", "encod
 
 SET_UP = f"""
 echo +memory >/sys/fs/cgroup/cgroup.subtree_control
+echo never >/sys/kernel/mm/transparent_hugepage/enabled
 mkswap {SWAP_DEVICE}
 cd /disk
 fallocate -l 600M archive.tar
@@ -79,7 +80,7 @@ while True:
     time.sleep(0.01)"
     await ready
 }}
-# Takes all the memory that can be had but so many MiB, and keeps it for some seconds.
+# Takes all the memory that can be had less so many MiB, and keeps it for some seconds.
 hog() {{
     mib=$(awk '/^MemAvailable/ {{ print int($2 / 1024) }}' /proc/meminfo)
     grow $1 $((mib - $2)) $3
@@ -124,7 +125,6 @@ while grep -qs 'populated 1' $G/*/cgroup.events; do sleep 0.2; done
 find $G -mindepth 1 -depth -type d ! -name watched -exec rmdir {{}} +
 ! grep -q nvme /proc/swaps || swapoff {SWAP_DEVICE}
 rm -f ready out.*
-echo never >/sys/kernel/mm/transparent_hugepage/enabled
 echo 128 >/sys/block/nvme0n1/queue/read_ahead_kb
 sync; echo 3 >/proc/sys/vm/drop_caches
 """

@@ -32,8 +32,10 @@ INCIDENTS["an unrecorded leak"] = """
 swap; database watched 100000000; heap watched 30; bystanders
 watch
 begin hog
-hog jobs 15 8
-sleep 2
+kill -STOP $client
+hog jobs -25 1
+kill -CONT $client
+sleep 6
 """
 
 INCIDENTS["a limit is lowered above two cgroups"] = """
@@ -59,7 +61,7 @@ group api; echo 90M >$G/api/memory.max
 heap api 10; bystanders
 watch
 begin leak
-(within api $B/python3 -S -c "
+(within api env MALLOC_MMAP_THRESHOLD_=65536 $B/python3 -S -c "
 def scratch():
     return len(bytearray(b'x') * (3 << 20))
 def remember(cache):
@@ -142,18 +144,20 @@ begin throttle
 (within api timeout 10 $B/perl -e 'push @kept, "x" x (1 << 18) while 1') || true
 head -1 $G/api/memory.pressure
 begin lock
-(within jobs $B/mapper lock 6)
+(within jobs $B/mapper 6)
 """
 
-INCIDENTS["huge pages are wanted of fragmented memory"] = """
-echo madvise >/sys/kernel/mm/transparent_hugepage/enabled
-cat $B/python3 >/dev/null
-start api $B/mapper fragment $(awk '/^MemFree/ { print int($2 / 1024) - 12 }' /proc/meminfo)
-await ready
+INCIDENTS["a file in tmpfs grows"] = """
+swap; database shop 100000000; bystanders
+mkdir -p /mnt; mount -t tmpfs -o size=1G tmpfs /mnt
 watch
-begin compaction
-(within jobs env GLIBC_TUNABLES=glibc.malloc.hugetlb=1 $B/python3 -S -c "
-bytearray(b'x') * (70 << 20)")
+begin hog
+kill -STOP $client
+mib=$(awk '/^MemAvailable/ { print int($2 / 1024) + 10 }' /proc/meminfo)
+(within jobs $B/dd if=/dev/zero of=/mnt/spool bs=1M count=$mib status=none)
+umount /mnt
+kill -CONT $client
+sleep 6
 """
 
 HEALTHY["idle"] = """

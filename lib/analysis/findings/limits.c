@@ -81,6 +81,24 @@ gboolean pg_limits_around(const PgLimits *limits, const char *cgroup, uint64_t f
     return TRUE;
 }
 
+uint64_t pg_limits_shared_growth(const PgLimits *limits, uint64_t from_ns, uint64_t until_ns)
+{
+    const GArray *history = g_hash_table_lookup(limits->histories, "");
+    if (!history)
+        return 0;
+    size_t first;
+    size_t last;
+    enclose(history, from_ns, until_ns, &first, &last);
+    uint64_t least_bytes = UINT64_MAX;
+    uint64_t growth_bytes = 0;
+    for (size_t i = first; i <= last; i++) {
+        uint64_t size_bytes = g_array_index(history, PgMemoryState, i).shared_bytes;
+        least_bytes = MIN(least_bytes, size_bytes);
+        growth_bytes = MAX(growth_bytes, size_bytes - least_bytes);
+    }
+    return growth_bytes;
+}
+
 /* The two limits of a cgroup, so that one piece of code can treat both. */
 typedef enum {
     HIGH,

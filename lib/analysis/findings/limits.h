@@ -43,6 +43,9 @@ PgLimit pg_limits_above(const PgLimits *limits, const char *cgroup, uint64_t fro
 /* Returns the limit that was reached or lowered during a span, if there was exactly one. */
 PgLimit pg_limits_only(const PgLimits *limits, uint64_t from_ns, uint64_t until_ns);
 
+/* Returns the most by which the machine's shared memory rose during a span. */
+uint64_t pg_limits_shared_growth(const PgLimits *limits, uint64_t from_ns, uint64_t until_ns);
+
 /*
  * Gives the states that enclose a span most closely. `cgroup` is "" for the machine. Returns FALSE
  * if the run has no state of the cgroup.

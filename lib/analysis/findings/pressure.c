@@ -212,12 +212,8 @@ static void accuse(PgDraft *draft, PgFinding *finding, const PgCharge *charge)
 static void leave_open(PgDraft *draft, PgFinding *finding)
 {
     const PgInquiry *inquiry = draft->inquiry;
-    PgMemoryState before;
-    PgMemoryState after;
-    gboolean has_states =
-        pg_limits_around(inquiry->limits, "", pg_since(MAX_LEAD_NS, finding->from_ns),
-                         finding->until_ns, &before, &after);
-    uint64_t shared_bytes = has_states ? pg_since(before.shared_bytes, after.shared_bytes) : 0;
+    uint64_t shared_bytes = pg_limits_shared_growth(
+        inquiry->limits, pg_since(MAX_LEAD_NS, finding->from_ns), finding->until_ns);
     const char *cause = "no one process is seen to have taken it";
     finding->advice =
         "Give the machine more memory, or protect the cgroup that matters with memory.low.";

@@ -6,7 +6,7 @@ Each kernel boots once.
 import pytest
 
 from support.crowd import check_crowd
-from support.format import read
+from support.format import pb, read
 from support.guest import KERNELS, NEWEST, Guest
 from support.probe import PROBE, check_known_faults, pager
 from support.programs import events, require
@@ -91,3 +91,9 @@ def test_a_kill_under_the_limit_of_a_parent_cgroup(guest):
         "oom-kill", {"pid": whole["findings"][0]["victims"][0]["pid"], "name": "dd",
                      "cgroup": "/outer", "file": None}]
     assert {"stalls", "throttles", "read-waits", "kills", "limits"} <= set(whole["run"]["facts"])
+
+
+def test_compaction_is_a_stall(guest):
+    record(guest, "pagein-probe --mode tracepoints -o run -- sysctl -qw vm.compact_memory=1")
+    assert any(stall.kind == pb.STALL_KIND_COMPACTION and stall.duration_ns and not stall.in_fault
+               for stall in read("run").notes("stall"))

@@ -33,6 +33,7 @@ CASES = [
      [("fork", "copy-on-write", "redis-server", by("redis-server", "/cache"))]),
     ("6.1", ALL, "a job fills its cgroup",
      [("limit", "cgroup-limit", "sqlite3", by("perl", "/shop"))]),
+    ("6.1", ALL, "a file in tmpfs grows", [("hog", "memory-pressure", "sqlite3", None)]),
     ("6.1", WATCHED, "an unrecorded tar evicts a database that reads",
      [("reader", "cache-pressure", "sqlite3", by("tar", "/nightly"))]),
     ("6.12", ALL, "a buffer pushes a heap into swap",
