@@ -30,7 +30,7 @@ def row_of(name: str, recording: Path) -> list[object]:
 
 def main(folder: Path) -> None:
     storm = folder / "storm"
-    measure(["gcc", "-O1", ROOT / "bench/fixtures/fault_storm.c", "-o", storm])
+    measure(["gcc", "-O1", "-D_GNU_SOURCE", ROOT / "bench/fixtures/fault_storm.c", "-o", storm])
     programs: dict[str, list[object]] = {
         "python3, with stacks": ["--stacks", 32, "--", "/usr/bin/python3", "-c", PARSE],
         "A storm of faults": ["--", storm, "write", 1_000_000, folder / "result"]}

@@ -126,10 +126,7 @@ static ProbeMachineMemory send_machine(ProbeMemoryStates *states)
 {
     g_auto(GStrv) lines = pg_read_lines("/proc/meminfo");
     ProbeMachineMemory memory = {.total_bytes = pg_number_after(lines, "MemTotal:") << 10,
-                                 .anonymous_bytes = (pg_number_after(lines, "AnonPages:") +
-                                                     pg_number_after(lines, "SwapTotal:") -
-                                                     pg_number_after(lines, "SwapFree:"))
-                                                    << 10,
+                                 .anonymous_bytes = pg_number_after(lines, "AnonPages:") << 10,
                                  .shared_bytes = pg_number_after(lines, "Shmem:") << 10};
     Pagein__MemoryState state = PAGEIN__MEMORY_STATE__INIT;
     take_pressure(&state, pg_read_lines("/proc/pressure/memory"));

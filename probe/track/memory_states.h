@@ -9,7 +9,7 @@ typedef struct ProbeMemoryStates ProbeMemoryStates;
 /* The machine's memory, as /proc/meminfo gives it. */
 typedef struct {
     uint64_t total_bytes;
-    uint64_t anonymous_bytes; /* This includes what is in swap. */
+    uint64_t anonymous_bytes;
     uint64_t shared_bytes;
 } ProbeMachineMemory;
 

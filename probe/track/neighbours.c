@@ -78,23 +78,39 @@ static void resize(ProbeNeighbours *neighbours, Neighbour *neighbour, uint64_t s
     neighbour->until_ns = neighbours->processes->output.time_ns;
 }
 
+/* Tells whether a process has not called exec, and so began with its parent's pages. */
+static gboolean is_mere_fork(pid_t pid)
+{
+    const uint64_t forked_without_exec = 0x40; /* PF_FORKNOEXEC */
+    g_auto(GStrv) lines = pg_read_lines("/proc/%d/stat", pid);
+    const char *after_name = *lines ? strrchr(*lines, ')') : NULL;
+    /* The flags follow the parent, the group, the session, the terminal and the terminal's group.
+     */
+    uint64_t numbers[6] = {0};
+    if (after_name)
+        pg_parse_numbers(after_name, 10, numbers, G_N_ELEMENTS(numbers));
+    return (numbers[5] & forked_without_exec) != 0;
+}
+
 static void look_at(ProbeNeighbours *neighbours, pid_t pid)
 {
     g_auto(GStrv) lines = pg_read_lines("/proc/%d/status", pid);
     if (!*lines || !g_str_has_prefix(*lines, "Name:\t"))
         return;
     const char *name = *lines + strlen("Name:\t");
-    uint64_t size_bytes = (pg_number_after(lines, "RssAnon:") + pg_number_after(lines, "VmSwap:"))
-                          << 10;
+    uint64_t size_bytes = pg_number_after(lines, "RssAnon:") << 10;
     Neighbour *neighbour = g_hash_table_lookup(neighbours->by_pid, GINT_TO_POINTER(pid));
+    /* After an exec, or once its pid has been used again, it is not the process that was told of.
+     */
+    if (neighbour && neighbour->was_told && !g_str_equal(neighbour->name, name))
+        neighbour = NULL;
     if (!neighbour) {
         const Neighbour *parent = g_hash_table_lookup(
             neighbours->by_pid, GSIZE_TO_POINTER(pg_number_after(lines, "PPid:")));
         neighbour = g_new0(Neighbour, 1);
-        g_hash_table_insert(neighbours->by_pid, GINT_TO_POINTER(pid), neighbour);
-        /* A child that still has its parent's name shares its parent's pages. */
-        if (parent && g_strcmp0(parent->name, name) == 0)
+        if (parent && is_mere_fork(pid))
             neighbour->size_bytes = neighbour->told_bytes = MIN(size_bytes, parent->size_bytes);
+        g_hash_table_insert(neighbours->by_pid, GINT_TO_POINTER(pid), neighbour);
     } else if (!neighbour->name) {
         neighbour->size_bytes = neighbour->told_bytes = size_bytes;
     }
@@ -104,8 +120,10 @@ static void look_at(ProbeNeighbours *neighbours, pid_t pid)
         neighbour->name = g_strdup(name);
     }
     resize(neighbours, neighbour, size_bytes);
-    if (!neighbour->cgroup && neighbour->size_bytes != neighbour->told_bytes)
+    if (!neighbour->was_told && neighbour->size_bytes != neighbour->told_bytes) {
+        g_free(neighbour->cgroup);
         neighbour->cgroup = pg_procfs_cgroup(pid);
+    }
 }
 
 static gboolean forget_if_gone(void *pid G_GNUC_UNUSED, void *value, void *data)

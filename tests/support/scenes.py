@@ -48,17 +48,17 @@ sleep 12
 """
 
 INCIDENTS["a job fills its cgroup"] = """
-swap; group shop; echo 100M >$G/shop/memory.high
+swap; group shop; echo 64M >$G/shop/memory.high
 database shop 100000000; bystanders
 watch
 begin limit
-grow shop 80 6
+grow shop 48 6
 sleep 2
 """
 
 INCIDENTS["a leak reaches memory.max"] = """
 group api; echo 90M >$G/api/memory.max
-heap api 10; bystanders
+heap api 10; bystanders; sleep 5
 watch
 begin leak
 (within api env MALLOC_MMAP_THRESHOLD_=65536 $B/python3 -S -c "
@@ -137,14 +137,16 @@ begin trim
 """
 
 INCIDENTS["throttling, and a lock"] = """
-group api; echo 40M >$G/api/memory.high
+group api; echo 16M >$G/api/memory.high
 bystanders
 watch
 begin throttle
 (within api timeout 10 $B/perl -e 'push @kept, "x" x (1 << 18) while 1') || true
 head -1 $G/api/memory.pressure
+start jobs $B/mapper 6
+until grep -qs protector /proc/$!/task/*/comm; do sleep 0.2; done
 begin lock
-(within jobs $B/mapper 6)
+wait $!
 """
 
 INCIDENTS["a file in tmpfs grows"] = """

@@ -7,6 +7,7 @@
 #define TOGETHER_NS (3 * PG_SECOND_NS)
 #define NEARBY_NS (20 * PG_SECOND_NS)
 #define MAX_MERGE_DISTANCE 64
+#define MIN_STALL_INTENSITY 0.10
 
 /* Returns a new string with the lowest cgroup that holds both, or NULL if that is the root. */
 static char *common_cgroup(const char *one, const char *other)
@@ -144,15 +145,28 @@ static void blame_unknown_limit(PgDraft *draft, PgFinding *finding, const PgChar
     }
 }
 
+/* Drafts the time that went into enforcing the limit of the finding `cause`. */
+static void draft_reclaiming(PgDraft *draft, const PgAccount *stalls, const PgFinding *cause)
+{
+    if (!pg_draft_matters(draft, stalls, MIN_STALL_INTENSITY))
+        return;
+    PgFinding *finding = pg_draft_from_account(draft, PG_FINDING_STALL, stalls,
+                                               pg_account_onset(stalls), stalls->until_ns);
+    finding->text = pg_say_that(
+        draft, "%s, %s lost %s in reclaim, freeing memory to stay within the limit of %s.",
+        pg_say_span(draft, finding), pg_say_victims(draft, finding, NULL),
+        pg_say_time(draft, stalls->waited_ns), cause->culprit.cgroup ?: "a cgroup");
+    finding->advice = cause->advice;
+    if (cause->has_culprit)
+        pg_draft_accuse(draft, finding, cause->culprit);
+    pg_draft_list_stalls(draft, finding, stalls);
+}
+
 void pg_cgroup_limits_draft(PgDraft *draft)
 {
     g_autoptr(GPtrArray) charges = charges_by_limit(draft);
     for (guint i = 0; i < charges->len; i++) {
         PgCharge *charge = charges->pdata[i];
-        /* Reclaiming is what a limit is for, so it counts only once it takes pages that are in use.
-         */
-        if (charge->refaults.waited_ns >= charge->stalls.waited_ns / 10 && charge->refaults.count)
-            pg_account_merge(&charge->refaults, &charge->stalls);
         PgLimit limit = limit_of(draft, charge);
         PgFinding *finding = pg_pressure_begin(
             draft, PG_FINDING_CGROUP_LIMIT, charge, &charge->refaults,
@@ -162,5 +176,8 @@ void pg_cgroup_limits_draft(PgDraft *draft)
             blame_limit(draft, finding, charge, limit);
         else if (finding)
             blame_unknown_limit(draft, finding, charge);
+        /* Reclaiming is what a limit is for, so it counts only if the limit does harm besides. */
+        if (finding)
+            draft_reclaiming(draft, &charge->stalls, finding);
     }
 }

@@ -48,13 +48,12 @@ static void draft_churn(PgDraft *draft, const Churn *churn)
         const char *words;
         const char *advice;
     } ways[WAY_COUNT] = {
-        [BY_BREAK] = {"by shrinking the heap",
-                      "Have the allocator keep the memory: for glibc, set MALLOC_TRIM_THRESHOLD_ "
-                      "and MALLOC_MMAP_THRESHOLD_ above that size."},
+        [BY_BREAK] = {"by shrinking the heap", "Have the allocator keep the memory: for glibc, set "
+                                               "MALLOC_TRIM_THRESHOLD_=1073741824."},
         [BY_MUNMAP] = {"by munmap()",
                        "Use the buffers again, or have the allocator keep them: for glibc, set "
-                       "MALLOC_MMAP_THRESHOLD_ and MALLOC_TRIM_THRESHOLD_ above that size."},
-        [BY_MADVISE] = {"by madvise()",
+                       "MALLOC_MMAP_MAX_=0 and MALLOC_TRIM_THRESHOLD_=1073741824."},
+        [BY_MADVISE] = {"by madvise(), or by mapping over it",
                         "Have the allocator keep the memory for longer, as with jemalloc's "
                         "dirty_decay_ms or glibc's MALLOC_TRIM_THRESHOLD_."},
     };

@@ -2,7 +2,7 @@
 
 #define MIN_COPIED_BYTES (UINT64_C(8) << 20)
 /* This much memory is worth a finding, however quickly it was copied. */
-#define LARGE_COPIED_BYTES (UINT64_C(64) << 20)
+#define LARGE_COPIED_BYTES (UINT64_C(16) << 20)
 /* Every fork copies a few pages, and a shell or a server forks often. */
 #define MIN_BYTES_FOR_EACH_FORK (UINT64_C(4) << 20)
 #define MIN_INTENSITY 0.005
@@ -19,26 +19,24 @@ typedef struct PgCopying {
 
 void pg_copies_fork(PgActor *child)
 {
-    child->shares_parent = TRUE;
-    child->parent->latest_child = child;
-    child->parent->sharing_children++;
+    child->sharing_link.data = child;
+    g_queue_push_tail_link(&child->parent->sharing_children, &child->sharing_link);
 }
 
 void pg_copies_end(PgActor *child)
 {
-    if (child->shares_parent)
-        child->parent->sharing_children--;
-    child->shares_parent = FALSE;
+    if (g_steal_pointer(&child->sharing_link.data))
+        g_queue_unlink(&child->parent->sharing_children, &child->sharing_link);
 }
 
 gboolean pg_copies_charge(PgInquiry *inquiry, const PgWait *wait)
 {
     PgActor *actor = wait->actor;
-    gboolean is_parent = actor->sharing_children > 0;
-    if (!is_parent && !actor->shares_parent)
+    gboolean is_parent = actor->sharing_children.length > 0;
+    if (!is_parent && !actor->sharing_link.data)
         return FALSE;
     PgActor *parent = is_parent ? actor : actor->parent;
-    PgActor *child = is_parent ? actor->latest_child : actor;
+    PgActor *child = is_parent ? g_queue_peek_tail(&actor->sharing_children) : actor;
     Copying *spell = pg_spell_at(inquiry->copyings, &parent->copying, sizeof *spell, wait->end_ns);
     spell->parent = parent;
     if (child->copied_ns < spell->account.from_ns || !spell->fork_count) {

@@ -307,6 +307,15 @@ void pg_demand_unfill(PgDemand *demand, PgParty *party, uint64_t size_bytes)
     party->cache_claim = MAX(party->cache_claim - (double)size_bytes, 0);
 }
 
+void pg_demand_ungrow(PgDemand *demand, PgParty *party, uint64_t size_bytes)
+{
+    touch(demand, party);
+    party->growth_claim = MAX(party->growth_claim - (double)size_bytes, 0);
+    party->held_bytes -= MIN(party->held_bytes, size_bytes);
+    if (push(demand, party, -(double)size_bytes))
+        party->leak_claim = MAX(party->leak_claim - (double)size_bytes, 0);
+}
+
 void pg_demand_grow(PgDemand *demand, PgParty *party, uint32_t pid, int64_t change_bytes)
 {
     touch(demand, party);

@@ -98,6 +98,9 @@ void pg_demand_fill(PgDemand *demand, PgParty *party, const PgFill *fill);
 /* Pages that the party had brought in have left the cache, though the machine had room for them. */
 void pg_demand_unfill(PgDemand *demand, PgParty *party, uint64_t size_bytes);
 
+/* Some of the party's growth has gone to swap, though the machine had room for it. */
+void pg_demand_ungrow(PgDemand *demand, PgParty *party, uint64_t size_bytes);
+
 /* A process has gained anonymous memory, or has given some up if `change_bytes` is negative. */
 void pg_demand_grow(PgDemand *demand, PgParty *party, uint32_t pid, int64_t change_bytes);
 

@@ -74,6 +74,12 @@ const char *pg_say_span(PgDraft *draft, const PgFinding *finding)
                                     : pg_say_that(draft, "From %s to %s", from, until);
 }
 
+const char *pg_say_who(PgDraft *draft, uint32_t pid, guint process_count)
+{
+    return process_count > 1 ? pg_say_count(draft, process_count, "process")
+                             : pg_say_that(draft, "pid %u", pid);
+}
+
 const char *pg_say_party(PgDraft *draft, const PgParty *party)
 {
     if (!*party->cgroup || g_str_equal(party->cgroup, "/"))
@@ -152,9 +158,8 @@ void pg_draft_list_victims(PgDraft *draft, PgFinding *finding)
     for (guint i = 0; i < count; i++) {
         g_string_append_printf(text, "%s%s (%s) %s%s",
                                separator(i, count + (count < programs->len)), all[i].name,
-                               all[i].count == 1 ? pg_say_that(draft, "pid %u", all[i].pid)
-                                                 : pg_say_count(draft, all[i].count, "process"),
-                               i ? "" : "waited ", pg_say_time(draft, all[i].waited_ns));
+                               pg_say_who(draft, all[i].pid, all[i].count), i ? "" : "waited ",
+                               pg_say_time(draft, all[i].waited_ns));
         rest_ns -= MIN(rest_ns, all[i].waited_ns);
     }
     if (count < programs->len)
@@ -253,4 +258,12 @@ void pg_draft_involve(PgDraft *draft, PgFinding *finding, const PgParty *party)
             (!process->ended || process->end_time_ns >= finding->from_ns))
             g_array_append_val(finding->spaces, process->space);
     }
+}
+
+void pg_draft_list_stalls(PgDraft *draft, PgFinding *finding, const PgAccount *account)
+{
+    pg_draft_list_victims(draft, finding);
+    PG_EVIDENCE(draft, finding, "There were %s, the longest of %s.",
+                pg_say_count(draft, account->count, "stall"),
+                pg_say_time(draft, account->longest_ns));
 }

@@ -52,6 +52,9 @@ const char *pg_say_span(PgDraft *draft, const PgFinding *finding);
 /* Returns the names of the main victims, such as "sqlite3 and python3", and sets `are_many`. */
 const char *pg_say_victims(PgDraft *draft, const PgFinding *finding, gboolean *are_many);
 
+/* Returns "pid 12", or "3 processes" if there are several. */
+const char *pg_say_who(PgDraft *draft, uint32_t pid, guint process_count);
+
 /* Returns a phrase such as "md5sum (cgroup /batch)". */
 const char *pg_say_party(PgDraft *draft, const PgParty *party);
 
@@ -61,6 +64,9 @@ const char *pg_say_party(PgDraft *draft, const PgParty *party);
 
 /* Adds the evidence of who waited how long, if several did. */
 void pg_draft_list_victims(PgDraft *draft, PgFinding *finding);
+
+/* Adds that, and the number and the longest of the stalls in an account. */
+void pg_draft_list_stalls(PgDraft *draft, PgFinding *finding, const PgAccount *account);
 
 /* Adds the kernel's own figure of pressure during the finding. `cgroup` is "" for the machine. */
 void pg_draft_cite_pressure(PgDraft *draft, PgFinding *finding, const char *cgroup);

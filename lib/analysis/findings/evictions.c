@@ -388,7 +388,7 @@ static uint64_t slot_index(const PgEvent *event)
 }
 
 /* Returns the party of a process whose page lies in the event's slot, or NULL if none is known. */
-static const PgParty *owner_of_slot(const PgEvictions *evictions, const PgEvent *event)
+static PgParty *owner_of_slot(const PgEvictions *evictions, const PgEvent *event)
 {
     const PgInquiry *inquiry = evictions->inquiry;
     const PgTable *slots =
@@ -407,8 +407,11 @@ static void swap_out(PgEvictions *evictions, const PgItem *item, const PgActor *
     gboolean is_repeat = item->kind == PG_KIND(SWAP_WRITE) &&
                          pg_inquiry_holds(evictions->inquiry, PG_FACT(POPULATED));
     evictions->swapped_ns = now_of(evictions);
-    const PgParty *owner = actor ? actor->party : owner_of_slot(evictions, event);
+    PgParty *owner = actor ? actor->party : owner_of_slot(evictions, event);
     uint32_t wave = wave_of(evictions, event->reason, owner, is_repeat ? 0 : pages);
+    if (owner && !is_repeat && wave != evictions->machine_wave)
+        pg_demand_ungrow(evictions->inquiry->demand, owner,
+                         pg_inquiry_bytes(evictions->inquiry, pages));
     for (uint64_t i = 0; i < pages; i++)
         *(uint32_t *)pg_table_get(evictions->slots, slot_index(event) + i) = wave;
 }

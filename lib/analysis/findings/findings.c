@@ -128,7 +128,7 @@ static void admit_gaps(PgDraft *draft)
                      PG_FACT(READ_WAITS) | PG_FACT(KILLS) | PG_FACT(LIMITS) | PG_FACT(NEIGHBOURS);
     g_autofree char *lacking = pg_facts_describe(wanted & ~model->header->facts, "or");
     if (*lacking)
-        REMARK(draft, "The run holds no %s.", lacking);
+        REMARK(draft, "This recording cannot show %s.", lacking);
     if (model->loss_count)
         REMARK(draft, "The run has lost events, so the waits may have been longer.");
 }

@@ -30,9 +30,8 @@ struct PgActor {
     struct PgColdStart *cold_start;
     struct PgChurn *churn;
     struct PgCopying *copying; /* This spell includes the copies that its children make. */
-    PgActor *latest_child;     /* This is the latest child that was given its pages. */
-    guint sharing_children;    /* This many such children are alive. */
-    gboolean shares_parent;
+    GQueue sharing_children;   /* These living children were given its pages, the latest last. */
+    GList sharing_link; /* Its `data` is the actor while it is among its parent's such children. */
     uint64_t copied_pages; /* In the present spell, its own fork has caused this many copies. */
     uint64_t copied_ns;
 };

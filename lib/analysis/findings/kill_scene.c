@@ -10,10 +10,14 @@
 #define MIN_STRETCH_PART 5
 /* So little growth does not end a pause, since some process always grows a little. */
 #define TRICKLE_PART 50
+#define EARLIER_NS (30 * PG_SECOND_NS)
 
 /* Memory that was brought in at one time by one piece of code, and is still held. */
 typedef struct {
-    PgGrower grower;
+    const PgParty *party;
+    const PgActor *actor; /* It is NULL for a neighbour. */
+    uint32_t pid;
+    uint64_t size_bytes;
     PgGrowthRun run;
 } Piece;
 
@@ -25,18 +29,22 @@ static int compare_growth(const void *left, const void *right)
                ?: PG_COMPARE(a->process->space, b->process->space);
 }
 
-static void gather_actors(const PgInquiry *inquiry, const PgActor *victim, const char *cgroup,
-                          GArray *pieces, uint64_t *step_count)
+/* Returns all the memory that the processes have. */
+static uint64_t gather_actors(const PgInquiry *inquiry, const PgActor *victim, const char *cgroup,
+                              GArray *pieces, uint64_t *step_count)
 {
     g_autoptr(GPtrArray) actors = g_ptr_array_new();
+    uint64_t held_pages = 0;
     GHashTableIter each;
     void *value;
     for (g_hash_table_iter_init(&each, inquiry->actors);
          g_hash_table_iter_next(&each, NULL, &value); ++*step_count) {
         const PgActor *actor = value;
-        if (actor->growth && actor->growth->len &&
-            (actor == victim ||
-             (!actor->was_killed && pg_cgroup_is_within(actor->party->cgroup, cgroup))))
+        if (actor != victim && (actor->was_killed || actor->process->ended ||
+                                !pg_cgroup_is_within(actor->party->cgroup, cgroup)))
+            continue;
+        held_pages += actor->process->pages_by_state[PG_PAGE_RESIDENT];
+        if (actor->growth && actor->growth->len)
             g_ptr_array_add(actors, value);
     }
     g_ptr_array_sort(actors, compare_growth);
@@ -45,33 +53,40 @@ static void gather_actors(const PgInquiry *inquiry, const PgActor *victim, const
         g_autofree uint64_t *counts = pg_growth_count_kept(actor);
         *step_count += actor->known_pages + actor->growth->len;
         for (guint n = 0; n < actor->growth->len; n++) {
-            Piece piece = {
-                {actor->party, actor, actor->process->pid, pg_inquiry_bytes(inquiry, counts[n])},
-                g_array_index(actor->growth, PgGrowthRun, n)};
+            Piece piece = {actor->party, actor, actor->process->pid,
+                           pg_inquiry_bytes(inquiry, counts[n]),
+                           g_array_index(actor->growth, PgGrowthRun, n)};
             if (piece.run.is_growth && counts[n])
                 g_array_append_val(pieces, piece);
         }
     }
+    return pg_inquiry_bytes(inquiry, held_pages);
 }
 
-static void gather_neighbours(const PgInquiry *inquiry, const char *cgroup, GArray *pieces)
+/* Returns all that the neighbours have grown. */
+static uint64_t gather_neighbours(const PgInquiry *inquiry, const char *cgroup, GArray *pieces)
 {
+    uint64_t held_bytes = 0;
     const GPtrArray *parties = pg_demand_parties(inquiry->demand);
     for (guint i = 0; i < parties->len; i++) {
         const PgParty *party = parties->pdata[i];
         if (!party->is_neighbour || !party->held_bytes ||
             !pg_cgroup_is_within(party->cgroup, cgroup))
             continue;
+        held_bytes += party->held_bytes;
         /* Only the ends of its growth are known, so it is spread evenly between them. */
         const uint64_t part_count = 16;
         uint64_t step_ns = (party->grew_ns - party->first_growth_ns) / part_count;
         for (uint64_t part = 0; part <= part_count; part++) {
-            Piece piece = {{party, NULL, GPOINTER_TO_UINT(party->surge.pids.leader),
-                            party->held_bytes / (part_count + 1)},
+            Piece piece = {party,
+                           NULL,
+                           GPOINTER_TO_UINT(party->surge.pids.leader),
+                           party->held_bytes / (part_count + 1),
                            {.time_ns = party->first_growth_ns + part * step_ns}};
             g_array_append_val(pieces, piece);
         }
     }
+    return held_bytes;
 }
 
 static int compare_times(const void *left, const void *right)
@@ -85,7 +100,7 @@ static guint find_stretch(const GArray *pieces, uint64_t now_ns)
     const Piece *all = (const Piece *)pieces->data;
     g_autofree uint64_t *sums = g_new0(uint64_t, pieces->len + 1);
     for (guint i = 0; i < pieces->len; i++)
-        sums[i + 1] = sums[i] + all[i].grower.size_bytes;
+        sums[i + 1] = sums[i] + all[i].size_bytes;
     for (guint count = 1; count < pieces->len; count++) {
         if (sums[count] < sums[pieces->len] / MIN_STRETCH_PART)
             continue;
@@ -98,11 +113,41 @@ static guint find_stretch(const GArray *pieces, uint64_t now_ns)
     return pieces->len;
 }
 
+/*
+ * Returns how many pieces the scene takes. A small last stretch is only the last straw if much more
+ * grew shortly before it, and then the scene takes that too.
+ */
+static guint widen_stretch(const GArray *pieces, guint count)
+{
+    const Piece *all = (const Piece *)pieces->data;
+    uint64_t sums[2] = {0};
+    guint end = 0;
+    for (; count && end < pieces->len &&
+           pg_since(all[end].run.time_ns, all[count - 1].run.time_ns) < EARLIER_NS;
+         end++)
+        sums[end >= count] += all[end].size_bytes;
+    return sums[1] > sums[0] / 2 * 3 ? end : count;
+}
+
+static const PgParty *main_party(const GArray *pieces, guint count)
+{
+    g_autoptr(GHashTable) sizes = g_hash_table_new(NULL, NULL);
+    const PgParty *main = NULL;
+    uint64_t main_bytes = 0;
+    for (guint i = 0; i < count; i++) {
+        const Piece *piece = &g_array_index(pieces, Piece, i);
+        uint64_t size_bytes = pg_tally_by_key(sizes, piece->party, piece->size_bytes);
+        main = size_bytes > main_bytes ? piece->party : main;
+        main_bytes = MAX(main_bytes, size_bytes);
+    }
+    return main;
+}
+
 static int compare_code(const void *left, const void *right)
 {
     const Piece *a = left;
     const Piece *b = right;
-    return PG_COMPARE(a->grower.party->number, b->grower.party->number) ?: PG_COMPARE(a->grower.pid, b->grower.pid) ?:
+    return PG_COMPARE(a->party->number, b->party->number) ?: PG_COMPARE(a->pid, b->pid) ?:
            PG_COMPARE(a->run.stack, b->run.stack) ?: PG_COMPARE(a->run.ip, b->run.ip);
 }
 
@@ -144,12 +189,12 @@ static PgSceneStack *stack_of(const PgInquiry *inquiry, GHashTable *set, GPtrArr
 {
     g_autofree PgSite *sites = g_new(PgSite, PG_MAX_STACK_SITES);
     size_t depth =
-        pg_names_stack(inquiry->pass->names, piece->grower.actor->process,
+        pg_names_stack(inquiry->pass->names, piece->actor->process,
                        (PgTrigger){.ip = piece->run.ip, .stack = piece->run.stack}, sites);
     g_autoptr(GPtrArray) frames = g_ptr_array_sized_new(depth);
     for (size_t i = 0; i < depth; i++)
         g_ptr_array_add(frames, (void *)sites[i].frame);
-    PgSceneStack key = {piece->grower.actor, 0, frames};
+    PgSceneStack key = {piece->actor, 0, frames};
     PgSceneStack *stack = g_hash_table_lookup(set, &key);
     if (!stack) {
         stack = g_memdup2(&key, sizeof key);
@@ -174,15 +219,23 @@ static void sum_up(const PgInquiry *inquiry, PgKillScene *scene, GArray *pieces)
     g_autoptr(GHashTable) set = g_hash_table_new(hash_stack, is_same_stack);
     PgSceneStack *stack = NULL;
     PgGrower grower = {0};
+    uint64_t process_bytes = 0;
+    uint64_t largest_bytes = 0;
     for (guint i = 0; i < pieces->len; i++) {
-        const PgGrower *more = &all[i].grower;
-        scene->grown_bytes += more->size_bytes;
-        if (more->party != grower.party || more->pid != grower.pid) {
+        const Piece *more = &all[i];
+        if (more->party != grower.party) {
             rank_grower(scene, grower);
-            grower = *more;
-        } else {
-            grower.size_bytes += more->size_bytes;
+            grower = (PgGrower){.party = more->party, .from_ns = UINT64_MAX};
+            largest_bytes = 0;
         }
+        gboolean is_next_process = !grower.process_count || more->pid != more[-1].pid;
+        grower.process_count += is_next_process;
+        process_bytes = (is_next_process ? 0 : process_bytes) + more->size_bytes;
+        grower.pid = process_bytes > largest_bytes ? more->pid : grower.pid;
+        largest_bytes = MAX(largest_bytes, process_bytes);
+        grower.from_ns = MIN(grower.from_ns, more->run.time_ns);
+        grower.size_bytes += more->size_bytes;
+        scene->grown_bytes += more->size_bytes;
         if (!more->actor)
             continue;
         if (!stack || compare_code(&all[i - 1], &all[i]) != 0)
@@ -203,13 +256,15 @@ PgKillScene pg_kill_scene(const PgInquiry *inquiry, const PgActor *victim, const
                           uint64_t *step_count)
 {
     g_autoptr(GArray) pieces = g_array_new(FALSE, FALSE, sizeof(Piece));
-    gather_actors(inquiry, victim, cgroup, pieces, step_count);
-    gather_neighbours(inquiry, cgroup, pieces);
+    PgKillScene scene = {.held_bytes = gather_actors(inquiry, victim, cgroup, pieces, step_count),
+                         .from_ns = inquiry->model->time_ns};
+    scene.held_bytes += gather_neighbours(inquiry, cgroup, pieces);
     g_array_sort(pieces, compare_times);
-    g_array_set_size(pieces, find_stretch(pieces, inquiry->model->time_ns));
-    PgKillScene scene = {.from_ns = pieces->len
-                                        ? g_array_index(pieces, Piece, pieces->len - 1).run.time_ns
-                                        : inquiry->model->time_ns};
+    guint count = find_stretch(pieces, inquiry->model->time_ns);
+    scene.last_grower = main_party(pieces, count);
+    g_array_set_size(pieces, widen_stretch(pieces, count));
+    if (pieces->len)
+        scene.from_ns = g_array_index(pieces, Piece, pieces->len - 1).run.time_ns;
     sum_up(inquiry, &scene, pieces);
     return scene;
 }

@@ -7,10 +7,12 @@
 #define PG_MAX_GROWERS 4
 #define PG_MAX_GROWN_STACKS 5
 
+/* The processes of one party that have grown. */
 typedef struct {
     const PgParty *party;
-    const PgActor *actor; /* It is NULL for a neighbour. */
-    uint32_t pid;
+    uint32_t pid; /* This one has grown most. */
+    guint process_count;
+    uint64_t from_ns;
     uint64_t size_bytes;
 } PgGrower;
 
@@ -23,6 +25,8 @@ typedef struct {
 typedef struct {
     uint64_t from_ns;     /* The latest stretch of growth began at this time. */
     uint64_t grown_bytes; /* This is all that was brought in since then, and was still held. */
+    uint64_t held_bytes;  /* The processes had this much memory in all, whenever it came. */
+    const PgParty *last_grower;       /* It grew most after the last pause. It may be NULL. */
     PgGrower growers[PG_MAX_GROWERS]; /* The largest comes first. The unused ones are zeroes. */
     PgSceneStack stacks[PG_MAX_GROWN_STACKS];
 } PgKillScene;

@@ -18,7 +18,6 @@ typedef struct {
     const PgActor *actor;
     const char *cgroup;
     uint64_t resident_bytes;
-    uint64_t waited_ns;
 } Killed;
 
 typedef struct {
@@ -81,8 +80,7 @@ static Kill *add_victim(PgInquiry *inquiry, PgActor *actor, const char *cgroup,
     }
     kill->latest_ns = now_ns;
     actor->was_killed = TRUE;
-    Killed killed = {actor, actor->party->cgroup, resident_bytes,
-                     pg_actor_waited_since(actor, kill->scene.from_ns)};
+    Killed killed = {actor, actor->party->cgroup, resident_bytes};
     g_array_append_val(kill->victims, killed);
     return kill;
 }
@@ -178,7 +176,29 @@ static const char *say_kill(PgDraft *draft, const PgFinding *finding, const Kill
 
 static const char *say_grower(PgDraft *draft, const PgGrower *grower)
 {
-    return pg_say_that(draft, "%s (pid %u)", grower->party->name, grower->pid);
+    return pg_say_that(draft, "%s (%s)", grower->party->name,
+                       pg_say_who(draft, grower->pid, grower->process_count));
+}
+
+/* Returns the size of the memory that ran out, or 0 if the run does not give it. */
+static uint64_t room_of(const PgDraft *draft, const Kill *kill)
+{
+    return *kill->cgroup ? kill->limit_bytes : pg_demand_memory_bytes(draft->inquiry->demand);
+}
+
+/* Tells whether most of that memory was not the processes'. The kernel takes much of a machine's.
+ */
+static gboolean is_elsewhere(const PgDraft *draft, const Kill *kill)
+{
+    return kill->is_examined &&
+           kill->scene.held_bytes < room_of(draft, kill) / (*kill->cgroup ? 2 : 3);
+}
+
+static gboolean has_one_grower(const PgDraft *draft, const Kill *kill)
+{
+    const PgGrower *main = kill->scene.growers;
+    return main->party && main->party == kill->scene.last_grower &&
+           main->size_bytes >= MAX(kill->scene.grown_bytes / 5 * 3, room_of(draft, kill) / 10);
 }
 
 static void list_growers(PgDraft *draft, PgFinding *finding, const PgKillScene *scene)
@@ -189,8 +209,7 @@ static void list_growers(PgDraft *draft, PgFinding *finding, const PgKillScene *
         const PgGrower *grower = &scene->growers[i];
         g_string_append_printf(text, "%s%s in %s", i ? ", " : "",
                                pg_say_size(draft, grower->size_bytes), say_grower(draft, grower));
-        if (grower->actor)
-            g_array_append_val(finding->spaces, grower->actor->process->space);
+        pg_draft_involve(draft, finding, grower->party);
     }
     if (text->len)
         PG_EVIDENCE(draft, finding, "Of the memory held at the kill, %s had come since %s: %s.",
@@ -202,8 +221,6 @@ static void explain(PgDraft *draft, PgFinding *finding, const Kill *kill, PgLimi
 {
     const PgKillScene *scene = &kill->scene;
     const PgGrower *main = scene->growers;
-    uint64_t room_bytes =
-        *kill->cgroup ? kill->limit_bytes : pg_demand_memory_bytes(draft->inquiry->demand);
     gboolean has_cgroup = *kill->cgroup && !g_str_equal(kill->cgroup, "/");
     PgCulprit culprit = {0};
     finding->advice =
@@ -212,11 +229,22 @@ static void explain(PgDraft *draft, PgFinding *finding, const Kill *kill, PgLimi
             : "Give the machine more memory or swap, or limit its cgroups with memory.max.";
     if (lowered.cgroup) {
         finding->text = pg_say_that(draft, "%s That limit had just been lowered.", finding->text);
-    } else if (main->size_bytes >= MAX(scene->grown_bytes / 5 * 3, room_bytes / 10) &&
-               main->party) {
+    } else if (is_elsewhere(draft, kill)) {
+        finding->text = pg_say_that(draft,
+                                    "%s The recorded processes held only %s. The rest was in "
+                                    "tmpfs, in the kernel or in other processes.",
+                                    finding->text, pg_say_size(draft, scene->held_bytes));
+        finding->advice =
+            has_cgroup
+                ? pg_say_that(
+                      draft,
+                      "See what %s holds in its memory.stat, above all under shmem and kernel.",
+                      kill->cgroup)
+                : "See what the machine holds in /proc/meminfo, above all under Shmem and Slab.";
+    } else if (has_one_grower(draft, kill)) {
         finding->text = pg_say_that(draft, "%s %s had grown by %s in the %s before.", finding->text,
                                     say_grower(draft, main), pg_say_size(draft, main->size_bytes),
-                                    pg_say_time(draft, kill->time_ns - scene->from_ns));
+                                    pg_say_time(draft, kill->time_ns - main->from_ns));
         finding->advice = pg_say_that(
             draft, "See whether %s needs that memory. %s", main->party->name,
             has_cgroup ? pg_say_that(draft, "If it does, raise the memory.max of %s.", kill->cgroup)
@@ -239,21 +267,23 @@ static void draft_kill(PgDraft *draft, const Kill *kill)
         kill->scene.from_ns + PG_SECOND_NS > lowered.set_ns ||
         !g_str_equal(lowered.setting, "memory.max"))
         lowered.cgroup = NULL;
-    PgFinding *finding = pg_draft_begin(
-        draft, PG_FINDING_OOM_KILL,
-        lowered.cgroup ? MIN(lowered.set_ns, kill->time_ns) : kill->scene.from_ns, kill->latest_ns);
+    uint64_t from_ns = lowered.cgroup                ? MIN(lowered.set_ns, kill->time_ns)
+                       : is_elsewhere(draft, kill)   ? kill->time_ns
+                       : has_one_grower(draft, kill) ? kill->scene.growers->from_ns
+                                                     : kill->scene.from_ns;
+    PgFinding *finding = pg_draft_begin(draft, PG_FINDING_OOM_KILL, from_ns, kill->latest_ns);
     finding->knows_wait = TRUE;
     for (guint i = 0; i < kill->victims->len; i++) {
         const Killed *killed = &g_array_index(kill->victims, Killed, i);
-        uint64_t waited_ns = lowered.cgroup ? pg_actor_waited_since(killed->actor, finding->from_ns)
-                                            : killed->waited_ns;
+        uint64_t waited_ns = pg_actor_waited_since(killed->actor, finding->from_ns);
         pg_draft_add_victim(draft, finding, killed->actor, killed->cgroup, waited_ns);
         finding->waited_ns += waited_ns;
     }
     finding->text = say_kill(draft, finding, kill);
     explain(draft, finding, kill, lowered);
     list_growers(draft, finding, &kill->scene);
-    add_stacks(draft, finding, &kill->scene);
+    if (!is_elsewhere(draft, kill))
+        add_stacks(draft, finding, &kill->scene);
     if (!kill->is_examined)
         PG_EVIDENCE(draft, finding,
                     "The run has too many kills to look into each. Choose this one with --from.");

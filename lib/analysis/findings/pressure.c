@@ -85,7 +85,6 @@ static void list_waits(PgDraft *draft, PgFinding *finding, const PgAccount *acco
         {file_ns, file ? pg_say_that(draft, "for %s", file->path) : NULL},
         {by_class_ns[PG_WAIT_FILE_AGAIN] - file_ns, "for other files"},
         {by_class_ns[PG_WAIT_SWAP], "for swap"},
-        {by_class_ns[PG_WAIT_STALL], "in reclaiming"},
     };
     g_autoptr(GString) text = g_string_new(NULL);
     for (size_t i = 0; i < G_N_ELEMENTS(parts); i++)
@@ -201,22 +200,19 @@ static void accuse(PgDraft *draft, PgFinding *finding, const PgCharge *charge)
     if (suspect->filled_bytes > suspect->grown_bytes / 10)
         g_string_append_printf(deeds, "%sbrought %s into the page cache", deeds->len ? " and " : "",
                                pg_say_size(draft, suspect->filled_bytes));
-    const char *who = suspect->process_count > 1
-                          ? pg_say_count(draft, suspect->process_count, "process")
-                          : pg_say_that(draft, "pid %u", suspect->pid);
+    const char *who = pg_say_who(draft, suspect->pid, suspect->process_count);
     PG_EVIDENCE(draft, finding, "%s (%s) %s, on a machine with %s of memory.", party->name, who,
                 deeds->str, pg_say_size(draft, pg_demand_memory_bytes(draft->inquiry->demand)));
 }
 
 /* Says what is known where nobody can be blamed, and how to learn more. */
-static void leave_open(PgDraft *draft, PgFinding *finding)
+static void leave_open(PgDraft *draft, PgFinding *finding, const char *advice)
 {
     const PgInquiry *inquiry = draft->inquiry;
     uint64_t shared_bytes = pg_limits_shared_growth(
         inquiry->limits, pg_since(MAX_LEAD_NS, finding->from_ns), finding->until_ns);
     const char *cause = "no one process is seen to have taken it";
-    finding->advice =
-        "Give the machine more memory, or protect the cgroup that matters with memory.low.";
+    finding->advice = advice;
     if (shared_bytes > pg_demand_memory_bytes(inquiry->demand) / 10) {
         cause = pg_say_that(draft, "shared memory and tmpfs files grew by %s",
                             pg_say_size(draft, shared_bytes));
@@ -278,7 +274,9 @@ static void draft_refaults(PgDraft *draft, const PgCharge *charge)
                         pg_say_party(draft, suspect->party), pg_pressure_say_deed(draft, suspect));
         accuse(draft, finding, charge);
     } else {
-        leave_open(draft, finding);
+        leave_open(
+            draft, finding,
+            "Give the machine more memory, or protect the cgroup that matters with memory.low.");
     }
     pg_draft_cite_pressure(draft, finding, "");
 }
@@ -315,18 +313,15 @@ static void draft_stalls(PgDraft *draft, const PgCharge *charge)
         pg_say_that(draft, "%s, %s lost %s in direct reclaim, waiting for memory to be freed.",
                     pg_say_span(draft, finding), pg_say_victims(draft, finding, NULL),
                     pg_say_time(draft, stalls->waited_ns));
-    pg_draft_list_victims(draft, finding);
-    PG_EVIDENCE(draft, finding, "There were %s, the longest of %s.",
-                pg_say_count(draft, stalls->count, "stall"),
-                pg_say_time(draft, stalls->longest_ns));
+    pg_draft_list_stalls(draft, finding, stalls);
     if (suspect->is_proven) {
         finding->text =
             pg_say_that(draft, "%s %s used up the free memory by %s.", finding->text,
                         pg_say_party(draft, suspect->party), pg_pressure_say_deed(draft, suspect));
         accuse(draft, finding, charge);
     } else {
-        leave_open(draft, finding);
-        finding->advice = "Raise vm.watermark_scale_factor, so that kswapd frees memory sooner.";
+        leave_open(draft, finding,
+                   "Raise vm.watermark_scale_factor, so that kswapd frees memory sooner.");
     }
 }
 

@@ -128,15 +128,10 @@ static void explain_lock(PgDraft *draft, PgFinding *finding, const StallSpell *s
     if (known_ns < finding->waited_ns)
         PG_EVIDENCE(
             draft, finding,
-            "For %s of that, readers held the lock, and the kernel does not know who they are.",
+            "For %s of that, the holder is not known. The kernel does not keep track of readers.",
             pg_say_time(draft, finding->waited_ns - known_ns));
-    if (main->waited_ns < finding->waited_ns / 5 * 2) {
-        if (known_ns < finding->waited_ns / 2)
-            finding->advice =
-                "Look for what reads /proc/PID/smaps, or calls mlock() or madvise() on "
-                "large ranges, and make fewer calls of mmap() and munmap() meanwhile.";
+    if (main->waited_ns < finding->waited_ns / 5 * 2)
         return;
-    }
     const PgProcess *process = spell->actor->process;
     gboolean is_own = main->pid == process->pid;
     const char *holder = !is_own ? pg_say_that(draft, "%s (pid %u)", main->name, main->pid)
@@ -167,10 +162,7 @@ void pg_stalls_draft(PgDraft *draft)
         finding->text = pg_say_that(draft, "%s, %s lost %s", pg_say_span(draft, finding),
                                     pg_say_victims(draft, finding, NULL),
                                     pg_say_time(draft, account->waited_ns));
-        pg_draft_list_victims(draft, finding);
-        PG_EVIDENCE(draft, finding, "There were %s, the longest of %s.",
-                    pg_say_count(draft, account->count, "stall"),
-                    pg_say_time(draft, account->longest_ns));
+        pg_draft_list_stalls(draft, finding, account);
         if (spell->kind == PG_STALL(COMPACTION))
             explain_compaction(draft, finding);
         else if (spell->kind == PG_STALL(THROTTLE))

@@ -65,7 +65,9 @@ static void share_rows(const PgModel *model, PgRows *result)
     for (guint i = 0; i < result->rows->len; i++) {
         PgRow row = rows[i];
         const PgProcess *process = pg_model_process(model, row.space);
-        if (!row.name || !is_short_lived(model, process)) {
+        /* A process that the filter has left nothing of must not add to a shared row's count. */
+        gboolean is_empty = pg_counts_are_empty(&row.counts) && !row.cached_pages;
+        if (!row.name || is_empty || !is_short_lived(model, process)) {
             rows[count++] = row;
             continue;
         }

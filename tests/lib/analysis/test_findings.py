@@ -163,6 +163,29 @@ def test_a_reader_that_comes_during_the_waiting_is_not_blamed():
     assert [finding["culprit"]["name"] for finding in findings_of(machine)] == ["hog"]
 
 
+def test_what_grows_into_swap_under_its_own_limit_is_not_blamed():
+    machine = Machine()
+    shop = Shop(machine)
+    machine.limit("/own", 2)
+    capped, hog = machine.start("capped", "/own"), machine.start("hog", "/batch")
+    grow = grower(hog, 24, 900)
+    shop.work(0, 4, lambda: capped.grow(200))
+    shop.work(4, 9, lambda: (capped.grow(200), grow()))
+    assert [finding["culprit"]["name"] for finding in findings_of(machine)] == ["hog"]
+
+
+def test_reclaim_under_a_limit_is_a_finding_only_if_the_limit_does_harm():
+    machine = Machine()
+    shop = Shop(machine)
+    shop.work(0, 3)
+    machine.limit("/shop", 4)
+    shop.work(3, 8, lambda: [process.stall("cgroup_reclaim", 60 * MAJOR_NS)
+                             for process in (shop.server, shop.capped)])
+    findings = {finding["kind"]: finding for finding in findings_of(machine)}
+    assert [finding["culprit"]["cgroup"] for finding in findings_of(machine)] == ["/shop"] * 2
+    assert findings["stall"]["waited_ns"] == 50 * 60 * MAJOR_NS
+
+
 def test_what_only_took_free_memory_is_not_blamed():
     machine = Machine()
     shop = Shop(machine)
@@ -259,6 +282,18 @@ def test_filters_choose_the_victims_and_not_the_culprit():
     assert nothing["waited_ns"] is None and "nothing to judge" in nothing["verdict"]
 
 
+def test_a_shared_row_counts_only_the_processes_of_the_span():
+    machine = Machine()
+    for second in range(200):
+        machine.at(second)
+        process = machine.start("brief")
+        process.grow(5)
+        process.end()
+    machine.run.save("run.pagein")
+    text = pagein("report", "run.pagein", "--from", "100s", "--until", "105s").stdout
+    assert "brief (5 processes)" in text
+
+
 def test_a_stall_inside_a_fault_counts_once():
     machine = Machine()
     process = machine.start("server")
@@ -307,9 +342,26 @@ def test_growth_is_remembered_through_mremap_and_long_churn():
     for step in range(20_000):
         leak.touch(100_000, function=2 * (step % 2))
         leak.free(100_000, 1)
-    machine.run.note(leak.space, kill=pb.Kill(resident_bytes=3 * MIB))
+    machine.run.note(leak.space, kill=pb.Kill(cgroup=b"/shop", limit_bytes=4 * MIB))
     [stack] = findings_of(machine)[0]["stacks"]
     assert (stack["size_bytes"], stack["frames"][0]["function"]) == (3 * MIB, "remember")
+
+
+@pytest.mark.parametrize("growths, limit_mib, culprit", [
+    ([("pool", 0, 5), ("pool", 0, 5), ("pool", 0, 5)], 16, "pool"),
+    ([("leak", 0, 14), ("last", 6, 6)], 20, None),  # Either may be to blame.
+    ([("leak", 0, 14), ("leak", 6, 6)], 20, "leak"),
+    ([("server", 0, 5)], 20, None),  # Most of the memory is in no process.
+])
+def test_who_is_blamed_for_a_kill(growths, limit_mib, culprit):
+    machine = Machine()
+    for name, seconds, size_mib in growths:
+        machine.at(seconds)
+        process = machine.start(name, "/shop")
+        process.grow(size_mib * MIB_PAGES)
+    machine.run.note(process.space, kill=pb.Kill(cgroup=b"/shop", limit_bytes=limit_mib * MIB))
+    [finding] = findings_of(machine)
+    assert (finding["culprit"]["name"], finding["culprit"]["cgroup"]) == (culprit, "/shop")
 
 
 def test_a_kill_after_growth_by_many_has_no_culprit():
@@ -346,6 +398,7 @@ def test_copies_after_a_fork(facts, copied_mib):
     parent.grow(10 * MIB_PAGES)
     machine.at(1)
     child = machine.start("saver", "/cache", parent=parent)
+    machine.start("brief", "/cache", parent=parent).end()
     for page in range(copied_mib * MIB_PAGES):
         parent.copy(page)
     findings = findings_of(machine)
