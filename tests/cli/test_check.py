@@ -11,7 +11,7 @@ from support.abilities import needs_ebpf, needs_root
 from support.format import PAGE, Run, pb
 from support.probe import PROBE
 from support.programs import ROOT, fixture, pagein, wait_for
-from support.recorders import record, rows_by, start
+from support.recorders import pause, record, rows_by, start
 from support.sample_runs import HEAP, MAIN, load_program, report
 
 SPAN = ["--from", "start", "--until", "end"]
@@ -136,7 +136,7 @@ def test_a_real_loss_counts_only_within_the_span(steps, status):
     with start(PROBE, "--buffer", 1, "-o", "run", "--", fixture("loop"), "touch", "wait", *steps,
                "wait") as probe:
         assert probe.stdout.readline() == "ready\n"
-        os.kill(probe.pid, signal.SIGSTOP)
+        pause(probe)
         print(file=probe.stdin, flush=True)
         assert probe.stdout.readline() == "ready\n"
         os.kill(probe.pid, signal.SIGCONT)
@@ -199,7 +199,7 @@ os.execv(sys.argv[1], sys.argv[1:])"""
     with start(PROBE, "-o", "run", "--", "/usr/bin/python3", "-c", launcher, fixture("loop"),
                "touch", "wait", "rounds") as probe:
         assert probe.stdout.readline() == "\n"
-        os.kill(probe.pid, signal.SIGSTOP)
+        pause(probe)
         print(file=probe.stdin, flush=True)
         assert probe.stdout.readline() == "ready\n"
         os.kill(probe.pid, signal.SIGCONT)

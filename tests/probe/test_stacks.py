@@ -13,7 +13,7 @@ from support.abilities import needs, needs_ebpf, needs_perf_events, needs_root
 from support.format import read
 from support.probe import PROBE
 from support.programs import pagein, run
-from support.recorders import rows_by, start
+from support.recorders import pause, rows_by, start
 from support.sample_runs import report
 from support.stacks import (CASES, EBPF_CASES, SCRIPT, announced, check_script, check_whole, faults,
                             functions, plugin, script_frames, stacks)
@@ -80,7 +80,7 @@ def test_frame_pointers_stand_in_for_copies_that_perf_events_drop(has_frame_poin
     with start(PROBE, "--mode", "perf", "--stacks", 200, "-o", "run", "--", program, "wait",
                *["plain"] * 1000) as probe:
         assert probe.stdout.readline() == "ready\n"
-        probe.send_signal(signal.SIGSTOP)
+        pause(probe)
         print(file=probe.stdin, flush=True)
         output = "".join(probe.stdout.readline() for _ in range(1000))
         probe.send_signal(signal.SIGCONT)
@@ -103,7 +103,7 @@ def test_a_fault_whose_copy_is_dropped_does_not_get_a_later_faults():
     with start(PROBE, "--mode", "perf", "--stacks", 200, "--buffer", 8, "-o", "run", "--",
                stacks(), "wait", "twice") as probe:
         assert probe.stdout.readline() == "ready\n"
-        probe.send_signal(signal.SIGSTOP)
+        pause(probe)
         print(file=probe.stdin, flush=True)
         *_, line = [probe.stdout.readline() for _ in range(3)]
         probe.send_signal(signal.SIGCONT)

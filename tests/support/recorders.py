@@ -1,6 +1,8 @@
 """Records a command with any recorder, for tests that hold them all to one answer."""
 
 import json
+import os
+import signal
 import subprocess
 
 from support.abilities import needs_ebpf, needs_perf_events
@@ -38,6 +40,12 @@ def start(*words, **options):
     """Starts a command whose three standard streams are pipes of text."""
     return subprocess.Popen([str(word) for word in words], stdin=subprocess.PIPE, text=True,
                             stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options)
+
+
+def pause(child):
+    """Stops a child, and waits until every one of its threads has stopped."""
+    child.send_signal(signal.SIGSTOP)
+    os.waitid(os.P_PID, child.pid, os.WSTOPPED)
 
 
 def rows_by(view, source="run"):
