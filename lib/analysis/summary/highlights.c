@@ -56,8 +56,12 @@ static void join(const PgModel *model, PgRow *shared, const PgRow *row)
 }
 
 /* A process that runs a program of the same name again has two spaces, but counts once. */
-static void share_rows(const PgModel *model, PgRows *result)
+static void share_rows(const PgPass *pass, PgRows *result)
 {
+    const PgModel *model = pass->model;
+    uint64_t begin_ns;
+    uint64_t end_ns;
+    pg_pass_span(pass, &begin_ns, &end_ns);
     g_autoptr(GHashTable) by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) by_space = g_hash_table_new(NULL, NULL);
     PgRow *rows = (PgRow *)result->rows->data;
@@ -65,9 +69,10 @@ static void share_rows(const PgModel *model, PgRows *result)
     for (guint i = 0; i < result->rows->len; i++) {
         PgRow row = rows[i];
         const PgProcess *process = pg_model_process(model, row.space);
-        /* A process that the filter has left nothing of must not add to a shared row's count. */
-        gboolean is_empty = pg_counts_are_empty(&row.counts) && !row.cached_pages;
-        if (!row.name || is_empty || !is_short_lived(model, process)) {
+        /* A process that lived outside the filter's span must not add to a shared row's count. */
+        gboolean is_outside =
+            process->start_time_ns > end_ns || (process->ended && process->end_time_ns < begin_ns);
+        if (!row.name || is_outside || !is_short_lived(model, process)) {
             rows[count++] = row;
             continue;
         }
@@ -148,7 +153,7 @@ PgRows *pg_summary_highlights(PgSummary *summary, const PgQuery *query)
         all.order = PG_ORDER_PLACE;
     PgRows *result = pg_summary_rows(summary, &all);
     if (query->view == PG_VIEW_PROCESS)
-        share_rows(summary->model, result);
+        share_rows(summary->pass, result);
     keep_important(result, query->max_rows);
     if (is_vast)
         result->trifle_count = 0;

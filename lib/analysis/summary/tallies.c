@@ -66,6 +66,7 @@ static void cache_free(void *data)
 void *pg_tallies_new(const PgPass *pass)
 {
     PgSummary *summary = g_new0(PgSummary, 1);
+    summary->pass = pass;
     summary->model = pass->model;
     summary->filter = pass->filter;
     summary->names = pass->names;

@@ -87,6 +87,7 @@ typedef struct {
 } PgCacheTally;
 
 struct PgSummary {
+    const PgPass *pass;
     const PgModel *model;
     const PgFilter *filter;
     PgNames *names;

@@ -82,7 +82,7 @@ def test_a_kill_under_the_limit_of_a_parent_cgroup(guest):
     record(guest, """G=/sys/fs/cgroup; echo +memory >$G/cgroup.subtree_control
         mkdir -p $G/outer/inner; echo 24M >$G/outer/memory.max
         pagein-probe --mode fentry -o run -- sh -c "
-            echo 0 >$G/outer/inner/cgroup.procs; exec dd if=/dev/zero of=/dev/null bs=64M" ||
+            echo 0 >$G/outer/inner/cgroup.procs; exec /bin/dd if=/dev/zero of=/dev/null bs=64M" ||
             true""")
     [kill] = read("run").notes("kill")
     assert (kill.cgroup, kill.limit_bytes) == (b"/outer", 24 << 20)
