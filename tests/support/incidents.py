@@ -51,15 +51,25 @@ within() {{ group $1; echo 0 >$G/$1/cgroup.procs; shift; exec "$@"; }}
 start() {{ within "$@" >/dev/null & }}
 await() {{ until [ -e $1 ]; do sleep 0.2; done; rm $1; }}
 watch() {{ sleep 2; begin watch; sleep 1; }}
-# Scans a database for ever. The first argument is how much of it SQLite may map.
+# Queries a database for ever. The first argument is how much of it SQLite may map. With a second,
+# it does no other work between its queries, and so waits for a larger share of its time.
 queries() {{
     echo "pragma mmap_size=$1; select sum(length(note)) from orders;"
     echo '.once ready'; echo 'select 1;'
-    yes 'select length(note) from orders where id = abs(random()) % 12000;
-         with recursive n(i) as (select 1 union all select i + 1 from n where i < 300)
-         select sum(i) from n;'
+    [ -n "$2" ] || pause='with recursive n(i) as (select 1 union all select i + 1 from n
+                         where i < 300) select sum(i) from n;'
+    yes "select length(note) from orders where id = abs(random()) % 12000; $pause"
 }}
-database() {{ queries $2 | within $1 $B/sqlite3 orders.db >/dev/null & client=$!; await ready; }}
+database() {{
+    queries $2 $3 | within $1 $B/sqlite3 orders.db >/dev/null &
+    client=$!; await ready
+}}
+# Uses up most of the free memory, so that reclaim begins as soon as a scene's culprit does.
+ballast() {{
+    mib=$(awk '/^MemFree/ {{ print int($2 / 1024) - 50 }}' /proc/meminfo)
+    mkdir -p /ballast; mount -t tmpfs -o size=1G tmpfs /ballast
+    [ $mib -le 0 ] || fallocate -l ${{mib}}M /ballast/file
+}}
 # The kernel protects pages that are in use, so the database has a lull while a script streams.
 stream() {{
     kill -STOP $client; (sleep 10; kill -CONT $client) &
@@ -124,7 +134,7 @@ for cgroup in $G/*/; do [ ! -d $cgroup ] || echo 1 >$cgroup/cgroup.kill; done
 while grep -qs 'populated 1' $G/*/cgroup.events; do sleep 0.2; done
 find $G -mindepth 1 -depth -type d ! -name watched -exec rmdir {{}} +
 ! grep -q nvme /proc/swaps || swapoff {SWAP_DEVICE}
-rm -f ready out.*
+rm -f ready out.* /ballast/file
 echo 128 >/sys/block/nvme0n1/queue/read_ahead_kb
 sync; echo 3 >/proc/sys/vm/drop_caches
 """

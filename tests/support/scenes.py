@@ -4,7 +4,7 @@ INCIDENTS = {}
 HEALTHY = {}
 
 INCIDENTS["a checksum evicts a mapped database"] = """
-database shop 100000000; heap shop 20; bystanders
+database shop 100000000 eagerly; heap shop 20; bystanders
 watch
 begin reader
 stream nightly "$B/cksum archive.tar"
@@ -12,7 +12,7 @@ sleep 2
 """
 
 INCIDENTS["an unrecorded tar evicts a database that reads"] = """
-database watched 0; bystanders; capped_reader
+database watched 0 eagerly; ballast; bystanders; capped_reader
 watch
 begin reader
 stream nightly "$B/tar cf /dev/zero photos"
