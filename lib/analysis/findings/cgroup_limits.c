@@ -5,9 +5,7 @@
 /* Evictions in two cgroups that begin this close together are taken to have one limit above both.
  */
 #define TOGETHER_NS (3 * PG_SECOND_NS)
-#define NEARBY_NS (20 * PG_SECOND_NS)
 #define MAX_MERGE_DISTANCE 64
-#define MIN_STALL_INTENSITY 0.10
 
 /* Returns a new string with the lowest cgroup that holds both, or NULL if that is the root. */
 static char *common_cgroup(const char *one, const char *other)
@@ -32,7 +30,7 @@ static PgLimit limit_of(const PgDraft *draft, const PgCharge *charge)
 static const char *shared_limit(const PgDraft *draft, const PgCharge *earlier,
                                 const PgCharge *later)
 {
-    if (pg_since(earlier->last_ns, later->first_ns) > NEARBY_NS)
+    if (pg_since(earlier->last_ns, later->first_ns) > PG_CHARGE_GAP_NS)
         return NULL;
     if (earlier->cgroup == later->cgroup) {
         /* Some managers adjust a limit all the time, so only a large change is a new cause. */
@@ -148,7 +146,7 @@ static void blame_unknown_limit(PgDraft *draft, PgFinding *finding, const PgChar
 /* Drafts the time that went into enforcing the limit of the finding `cause`. */
 static void draft_reclaiming(PgDraft *draft, const PgAccount *stalls, const PgFinding *cause)
 {
-    if (!pg_draft_matters(draft, stalls, MIN_STALL_INTENSITY))
+    if (!pg_draft_matters(draft, stalls, PG_MIN_STALL_INTENSITY))
         return;
     PgFinding *finding = pg_draft_from_account(draft, PG_FINDING_STALL, stalls,
                                                pg_account_onset(stalls), stalls->until_ns);

@@ -6,7 +6,6 @@
 /* Every fork copies a few pages, and a shell or a server forks often. */
 #define MIN_BYTES_FOR_EACH_FORK (UINT64_C(4) << 20)
 #define MIN_INTENSITY 0.005
-#define MAX_LEAD_NS (15 * PG_SECOND_NS)
 
 typedef struct PgCopying {
     PgAccount account;
@@ -65,7 +64,7 @@ static void draft_copying(PgDraft *draft, const Copying *spell)
     uint64_t fork_ns = spell->main_child->process->start_time_ns;
     PgFinding *finding = pg_draft_from_account(
         draft, PG_FINDING_COPY_ON_WRITE, account,
-        fork_ns <= onset_ns && fork_ns + MAX_LEAD_NS >= onset_ns ? fork_ns : onset_ns,
+        fork_ns <= onset_ns && fork_ns + PG_MAX_LEAD_NS >= onset_ns ? fork_ns : onset_ns,
         account->until_ns);
     gboolean by_parent = spell->parent_pages >= account->count / 2;
     const PgActor *other = by_parent ? spell->main_child : spell->parent;

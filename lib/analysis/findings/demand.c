@@ -45,7 +45,7 @@ struct PgDemand {
     double tick_growth_bytes;
     uint64_t reclaim_ns;
 
-    /* Growth comes a page at a time, so it is passed on to the ranking of pids in lumps. */
+    /* Demand comes a few pages at a time, so it is passed on to the ranking of pids in lumps. */
     PgParty *lump_party;
     uint32_t lump_pid;
     uint64_t lump_bytes;
@@ -157,11 +157,9 @@ static gboolean is_reclaiming(const PgDemand *demand)
     return demand->reclaim_ns && demand->model->time_ns - demand->reclaim_ns < QUIET_RECLAIM_NS;
 }
 
-static void keep_time(PgDemand *demand)
+static void begin_tick(PgDemand *demand)
 {
     uint64_t tick = demand->model->time_ns / PG_TICK_NS;
-    if (G_LIKELY(tick == demand->tick))
-        return;
     uint64_t passed = tick - demand->tick;
     demand->calm_tick +=
         pg_demand_is_harmful(demand) ? passed - MIN(passed, HARM_MEMORY_TICKS) : passed;
@@ -250,7 +248,7 @@ static void touch(PgDemand *demand, PgParty *party)
 {
     if (G_UNLIKELY(demand->model->time_ns / PG_TICK_NS != demand->tick)) {
         flush_lump(demand);
-        keep_time(demand);
+        begin_tick(demand);
         prune(demand);
     }
     if (party)

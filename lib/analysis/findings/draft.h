@@ -3,6 +3,12 @@
 
 #include "lib/analysis/findings/inquiry.h"
 
+/* A finding begins with its cause, if that came at most this long before the first harm. */
+#define PG_MAX_LEAD_NS (15 * PG_SECOND_NS)
+
+/* Stalls matter if they take this share of the time in which they go on. */
+#define PG_MIN_STALL_INTENSITY 0.10
+
 typedef struct {
     const PgInquiry *inquiry;
     PgFindings *findings;

@@ -2,8 +2,6 @@
 
 #include "lib/recording/bytes.h"
 
-/* Evictions belong to a new charge after this long without one. */
-#define CHARGE_GAP_NS (20 * PG_SECOND_NS)
 /* A page that comes back within this time is a victim's, and not new demand. */
 #define RETURN_NS (60 * PG_SECOND_NS)
 /* No working set is this share of the machine's memory, so reading such a file is always demand. */
@@ -120,7 +118,7 @@ static uint32_t add_wave(PgEvictions *evictions, Wave wave)
 /* Returns `open` if it may take an eviction at this time, and otherwise a new charge. */
 static PgCharge *continue_charge(PgEvictions *evictions, PgCharge *open, uint64_t time_ns)
 {
-    if (!open || pg_since(open->last_ns, time_ns) > CHARGE_GAP_NS) {
+    if (!open || pg_since(open->last_ns, time_ns) > PG_CHARGE_GAP_NS) {
         open = g_new(PgCharge, 1);
         *open = (PgCharge){.first_ns = time_ns, .first_harmful_ns = UINT64_MAX};
         g_ptr_array_add(evictions->charges, open);

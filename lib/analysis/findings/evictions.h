@@ -6,6 +6,9 @@
 
 #include "lib/analysis/findings/inquiry.h"
 
+/* Evictions belong to a new charge after this long without one. */
+#define PG_CHARGE_GAP_NS (20 * PG_SECOND_NS)
+
 /* What a party had done when it was last blamed. */
 typedef struct {
     const PgParty *party; /* It is NULL if nobody is to blame. */

@@ -4,14 +4,10 @@
 #include "lib/base/compare.h"
 
 #define MIN_INTENSITY 0.05
-#define MIN_STALL_INTENSITY 0.10
 #define MIN_READER_INTENSITY 0.30
 #define MIN_REFAULTS 16
 /* Where a run has no times for read(), this much must have been read again. */
 #define MIN_REREAD_BYTES (UINT64_C(16) << 20)
-/* A finding begins with its cause, if that came at most this long before the first harm. */
-#define MAX_LEAD_NS (15 * PG_SECOND_NS)
-#define NEARBY_NS (20 * PG_SECOND_NS)
 #define MIN_GROWTH_SHARE 0.25
 
 /* ---- Sentences ---- */
@@ -130,7 +126,7 @@ PgFinding *pg_pressure_begin(PgDraft *draft, PgFindingKind kind, const PgCharge 
         return NULL;
 
     uint64_t harm_ns = MIN(charge->first_harmful_ns, account->from_ns);
-    uint64_t from_ns = CLAMP(onset_ns, pg_since(MAX_LEAD_NS, harm_ns), harm_ns);
+    uint64_t from_ns = CLAMP(onset_ns, pg_since(PG_MAX_LEAD_NS, harm_ns), harm_ns);
     uint64_t until_ns = MAX(charge->last_harmful_ns + PG_TICK_NS, from_ns);
     /* Pages are needed again some time after they have gone, so the waiting may come later. */
     if (pg_account_waited_until(account, until_ns) < account->waited_ns / 5 * 2)
@@ -210,7 +206,7 @@ static void leave_open(PgDraft *draft, PgFinding *finding, const char *advice)
 {
     const PgInquiry *inquiry = draft->inquiry;
     uint64_t shared_bytes = pg_limits_shared_growth(
-        inquiry->limits, pg_since(MAX_LEAD_NS, finding->from_ns), finding->until_ns);
+        inquiry->limits, pg_since(PG_MAX_LEAD_NS, finding->from_ns), finding->until_ns);
     const char *cause = "no one process is seen to have taken it";
     finding->advice = advice;
     if (shared_bytes > pg_demand_memory_bytes(inquiry->demand) / 10) {
@@ -301,11 +297,12 @@ static void draft_stalls(PgDraft *draft, const PgCharge *charge)
     const PgAccount *stalls = &charge->stalls;
     const PgSuspect *suspect = &charge->suspect;
     if (!pg_draft_matters(draft, stalls,
-                          is_own_price(draft, charge) ? MIN_READER_INTENSITY : MIN_STALL_INTENSITY))
+                          is_own_price(draft, charge) ? MIN_READER_INTENSITY
+                                                      : PG_MIN_STALL_INTENSITY))
         return;
     uint64_t from_ns =
         suspect->is_proven
-            ? CLAMP(suspect->onset_ns, pg_since(MAX_LEAD_NS, stalls->from_ns), stalls->from_ns)
+            ? CLAMP(suspect->onset_ns, pg_since(PG_MAX_LEAD_NS, stalls->from_ns), stalls->from_ns)
             : stalls->from_ns;
     PgFinding *finding =
         pg_draft_from_account(draft, PG_FINDING_STALL, stalls, from_ns, stalls->until_ns);
@@ -343,8 +340,8 @@ static void draft_the_past(PgDraft *draft)
 
 static gboolean are_nearby(const PgCharge *one, const PgCharge *other)
 {
-    return pg_since(one->last_ns, other->first_ns) < NEARBY_NS &&
-           pg_since(other->last_ns, one->first_ns) < NEARBY_NS;
+    return pg_since(one->last_ns, other->first_ns) < PG_CHARGE_GAP_NS &&
+           pg_since(other->last_ns, one->first_ns) < PG_CHARGE_GAP_NS;
 }
 
 static uint64_t cost_of(const PgCharge *charge)

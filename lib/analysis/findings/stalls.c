@@ -3,8 +3,6 @@
 #include "lib/analysis/findings/limits.h"
 #include "lib/recording/bytes.h"
 
-#define MIN_INTENSITY 0.10
-
 typedef struct {
     uint32_t pid;
     const char *name; /* This is the thread's name, which is interned. */
@@ -155,7 +153,7 @@ void pg_stalls_draft(PgDraft *draft)
     for (guint i = 0; i < spells->len; i++) {
         const StallSpell *spell = spells->pdata[i];
         const PgAccount *account = &spell->account;
-        if (!pg_draft_matters(draft, account, MIN_INTENSITY))
+        if (!pg_draft_matters(draft, account, PG_MIN_STALL_INTENSITY))
             continue;
         PgFinding *finding = pg_draft_from_account(draft, PG_FINDING_STALL, account,
                                                    pg_account_onset(account), account->until_ns);
