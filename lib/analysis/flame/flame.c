@@ -154,13 +154,6 @@ static PgFlame *end(const Builder *builder)
     return builder->root;
 }
 
-PgFlame *pg_flame_new(const PgRows *rows, uint64_t whole_weight)
-{
-    Builder builder = begin(TRUE);
-    add_rows(&builder, rows, whole_weight);
-    return end(&builder);
-}
-
 PgFlame *pg_flame_of_summary(PgSummary *summary, const PgFilter *processes, gboolean has_stacks)
 {
     Builder builder = begin(TRUE);

@@ -19,15 +19,9 @@ typedef struct PgFlame {
 } PgFlame;
 
 /*
- * Returns the root of a new tree, made from rows by stack or from rows by function. Rows by
- * function have no callers, so each stands under its file. A stack ends in the causes of its
- * faults. Whatever the rows lack of `whole_weight` had no stack.
- */
-PgFlame *pg_flame_new(const PgRows *rows, uint64_t whole_weight);
-
-/*
  * Returns the tree of all that a summary has counted: by stack if `has_stacks`, and otherwise by
- * function. `processes` may narrow the choice of processes that the pass made, or be NULL.
+ * function. A stack ends in the causes of its faults. A function has no callers, so it stands under
+ * its file. `processes` may narrow the choice of processes that the pass made, or be NULL.
  */
 PgFlame *pg_flame_of_summary(PgSummary *summary, const PgFilter *processes, gboolean has_stacks);
 
