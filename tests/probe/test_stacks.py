@@ -24,7 +24,9 @@ modes = pytest.mark.parametrize("mode", ["tracepoints", "perf"])
 
 def record(mode, *command, depth=200):
     (needs_perf_events if mode == "perf" else needs_ebpf)()
-    return run(PROBE, "--mode", mode, "--stacks", depth, "-o", "run", "--", *command)
+    # The ring must hold all of a storm's copies, since the probe may get no CPU while it lasts.
+    room = ["--buffer", 128 * command.count("storm")] * ("storm" in command)
+    return run(PROBE, "--mode", mode, "--stacks", depth, *room, "-o", "run", "--", *command)
 
 
 @modes
@@ -130,7 +132,9 @@ def test_a_stack_deeper_than_was_asked_for(mode):
 
 @modes
 def test_a_nonsensical_stack_is_cut_and_marked(mode):
-    found = announced("run", record(mode, stacks(), "nonsense", "storm", "nonsense").stdout)
+    # After a storm, eBPF walks stacks in the kernel. Perf events would only have a full ring.
+    cases = ["nonsense", *["storm"] * (mode != "perf"), "nonsense"]
+    found = announced("run", record(mode, stacks(), *cases).stdout)
     assert [(functions(fault.row), fault.row["stack_end"]) for fault in found
             if fault.case == "nonsense"] == [(["touch_pages", "touch", "spoil"], "cut-short")] * 12
     assert re.search(r"spoil .*\n +\[cut short\]", pagein("report", "run", "--by", "stack").stdout)
