@@ -27,6 +27,7 @@ struct ProbeDecoder {
     ProbeRequest request;
     ProbeProcesses *processes;
     ProbePressure *pressure;
+    const ProbeRings *rings;
     GQueue *newcomers;
     GPtrArray *mounts;
     uint64_t mounts_read_ns;
@@ -40,10 +41,11 @@ struct ProbeDecoder {
 };
 
 ProbeDecoder *probe_decoder_new(const ProbeRequest *request, ProbeProcesses *processes,
-                                ProbePressure *pressure, GQueue *newcomers)
+                                ProbePressure *pressure, const ProbeRings *rings, GQueue *newcomers)
 {
     ProbeDecoder *decoder = g_new0(ProbeDecoder, 1);
     decoder->pressure = pressure;
+    decoder->rings = rings;
     decoder->newcomers = newcomers;
     decoder->request = *request;
     decoder->processes = processes;
@@ -273,11 +275,14 @@ static void read_kill(ProbeDecoder *decoder, const ProbeProcess *process, const 
     probe_pressure_read_kill(decoder->pressure, process, kill, cgroup);
 }
 
-/* The kernel takes a command's perf events away when it runs a set-user-id program. */
+/*
+ * The kernel takes a command's perf events away when it runs a set-user-id program. A full ring
+ * gives the same silence, so after a loss only the count of unseen faults tells of such a program.
+ */
 static void report_set_user_id(ProbeDecoder *decoder, const ProbeTask *task)
 {
     if (decoder->request.target != PROBE_TARGET_COMMAND ||
-        decoder->request.mode != PROBE_MODE_TRACEPOINTS)
+        decoder->request.mode != PROBE_MODE_TRACEPOINTS || probe_rings_have_dropped(decoder->rings))
         return;
     g_autofree char *cause = g_strdup_printf(
         "process %u runs under a program that is set-user-id or has file capabilities, where only "

@@ -3,15 +3,17 @@
 
 #include "probe/ebpf/bpf/shared.h"
 #include "probe/ebpf/pressure.h"
+#include "probe/perf/rings.h"
 
 typedef struct ProbeDecoder ProbeDecoder;
 
 /*
- * Returns a new decoder, which borrows `processes` and `newcomers`. The decoder adds to `newcomers`
- * the pid of each process that turns up with pages that no record told of.
+ * Returns a new decoder, which borrows all but `request`. The decoder adds to `newcomers` the pid
+ * of each process that turns up with pages that no record told of.
  */
 ProbeDecoder *probe_decoder_new(const ProbeRequest *request, ProbeProcesses *processes,
-                                ProbePressure *pressure, GQueue *newcomers);
+                                ProbePressure *pressure, const ProbeRings *rings,
+                                GQueue *newcomers);
 void probe_decoder_free(ProbeDecoder *decoder);
 
 void probe_decoder_read(ProbeDecoder *decoder, const ProbeHead *record);

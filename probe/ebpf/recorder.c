@@ -284,8 +284,8 @@ static void start(ProbeRecorder *base, ProbeProcesses *processes)
     recorder->processes = processes;
     recorder->pressure =
         probe_pressure_new(&recorder->request, processes, recorder->programs->state);
-    recorder->decoder =
-        probe_decoder_new(&recorder->request, processes, recorder->pressure, &recorder->newcomers);
+    recorder->decoder = probe_decoder_new(&recorder->request, processes, recorder->pressure,
+                                          recorder->rings, &recorder->newcomers);
     processes->on_frame = recorder->request.target == PROBE_TARGET_MACHINE ? NULL : want_frame;
     processes->identify_file = identify_file;
     processes->recorder_data = recorder->programs;

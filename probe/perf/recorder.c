@@ -120,7 +120,7 @@ static void read_task(Recorder *recorder, const ProbeTaskRecord *task)
         return;
     process->thread_count += task->header.type == PERF_RECORD_FORK ? 1 : -1;
     if (process->thread_count == 0 && process->is_in_exec && !process->layout.program &&
-        !processes->output.lost_count)
+        !probe_rings_have_dropped(recorder->rings))
         report_privileged(processes, process);
     /* The command ends in drain(), which knows its status. */
     if (process->thread_count == 0 && process->pid != recorder->request.pid)

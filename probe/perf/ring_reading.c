@@ -125,19 +125,33 @@ void probe_rings_report_loss(ProbeRings *rings, const struct perf_event_header *
              ((const uint64_t *)record)[LOSS_FROM_WORD], output);
 }
 
-void probe_rings_report_last_loss(ProbeRings *rings, ProbeOutput *output)
+/* Returns the kernel's own count of dropped records. Lowers `from_ns` to when they may have begun.
+ */
+static uint64_t count_drops(const ProbeRings *rings, uint64_t *from_ns)
 {
     uint64_t lost_count = 0;
-    uint64_t from_ns = UINT64_MAX;
     for (guint i = 0; rings->read_format && i < rings->rings->len * EVENTS_OF_A_CPU; i++) {
         uint64_t values[2];
         if (event_at(rings, i) >= 0 &&
             read(event_at(rings, i), values, sizeof values) == sizeof values && values[1]) {
             lost_count += values[1];
-            from_ns =
-                MIN(from_ns, g_array_index(rings->rings, Ring, i / EVENTS_OF_A_CPU).read_time_ns);
+            *from_ns =
+                MIN(*from_ns, g_array_index(rings->rings, Ring, i / EVENTS_OF_A_CPU).read_time_ns);
         }
     }
+    return lost_count;
+}
+
+gboolean probe_rings_have_dropped(const ProbeRings *rings)
+{
+    uint64_t from_ns = UINT64_MAX;
+    return rings->lost_count || count_drops(rings, &from_ns);
+}
+
+void probe_rings_report_last_loss(ProbeRings *rings, ProbeOutput *output)
+{
+    uint64_t from_ns = UINT64_MAX;
+    uint64_t lost_count = count_drops(rings, &from_ns);
     if (lost_count > rings->lost_count)
         add_loss(rings, lost_count - rings->lost_count, from_ns, output);
 }

@@ -88,6 +88,12 @@ const char *probe_rings_advice(const ProbeRings *rings);
 #define PROBE_COPY_BYTES(size) (32768u >> 2 * (size))
 void probe_rings_set_copy_size(ProbeRings *rings, int size);
 
+/*
+ * Returns whether any record has been dropped. A ring tells of a loss only once it has room again,
+ * so this asks the kernel, which can answer from Linux 6.0 on.
+ */
+gboolean probe_rings_have_dropped(const ProbeRings *rings);
+
 /* Stops all events. */
 void probe_rings_disable(ProbeRings *rings);
 

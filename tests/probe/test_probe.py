@@ -26,6 +26,7 @@ from support.format import pb, read
 from support.probe import (ARENA, FILE_ARENA, PROBE, check_known_faults, in_arena, moments,
                            needs_a_disk, page_of, pager)
 from support.programs import PAGE, ROOT, events, fixture, pagein, run, wait_for
+from support.recorders import pause, start
 from support.sample_runs import report
 
 
@@ -235,6 +236,22 @@ def test_a_set_user_id_program_is_a_counted_loss():
     assert {b"set-user-id" in loss.cause for loss in recording.notes("loss")} == {True}
     assert 40 < sum(loss.count for loss in recording.notes("loss")) < 400
     assert recording.notes("process_start")[-1].command == [b"./id", b"-u"]
+
+
+@pytest.mark.parametrize("mode", ["tracepoints", "perf"])
+def test_a_full_perf_ring_is_not_taken_for_a_set_user_id_program(mode):
+    script = "echo ready; read _; for i in $(seq 400); do /bin/true; done; echo done"
+    with start(PROBE, "--mode", needs(mode), "--buffer", 1, "-o", "run.pagein", "--",
+               "sh", "-c", script) as held:
+        assert held.stdout.readline() == "ready\n"
+        pause(held)
+        print(file=held.stdin, flush=True)
+        assert held.stdout.readline() == "done\n"
+        held.send_signal(signal.SIGCONT)
+        held.communicate()
+    causes = {loss.cause.decode() for loss in read("run.pagein").notes("loss")}
+    assert any("a perf ring was full" in cause for cause in causes)
+    assert [cause for cause in causes if "set-user-id" in cause] == []
 
 
 def probe_as_nobody(folder, *words, **options):
