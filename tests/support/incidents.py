@@ -26,7 +26,7 @@ PROGRAMS = ["sqlite3", "perl", "xz", "sha256sum", "cksum", "tar", "dd", "sort", 
 PYTHON_FILES = ["os.py", "encodings/__init__.py", "encodings/aliases.py", "encodings/utf_8.py"]
 
 SET_UP = f"""
-echo +memory >/sys/fs/cgroup/cgroup.subtree_control
+echo +memory +io >/sys/fs/cgroup/cgroup.subtree_control
 echo never >/sys/kernel/mm/transparent_hugepage/enabled
 mkswap {SWAP_DEVICE}
 cd /disk
@@ -50,31 +50,32 @@ group() {{
 within() {{ group $1; echo 0 >$G/$1/cgroup.procs; shift; exec "$@"; }}
 start() {{ within "$@" >/dev/null & }}
 await() {{ until [ -e $1 ]; do sleep 0.2; done; rm $1; }}
+held() {{ awk -v kind=$2 '$1 == kind {{ print int($2 / 1048576) }}' $G/$1/memory.stat; }}
+# `squeeze CGROUP anon|file MIB CULPRITS_CGROUP COMMAND...` starts a culprit, and returns once the
+# first cgroup has lost so much memory. The kernel chooses whose pages go and spares those in use,
+# so neither a time nor a size is sure to do harm. The victim has a lull meanwhile.
+squeeze() {{
+    cgroup=$1 kind=$2 rest=$(($(held $1 $2) - $3)); shift 3
+    kill -STOP $victim; start "$@"
+    while [ $(held $cgroup $kind) -gt $rest ]; do kill -0 $!; sleep 0.3; done
+    kill -CONT $victim
+}}
 watch() {{ sleep 2; begin watch; sleep 1; }}
-# Queries a database for ever. The first argument is how much of it SQLite may map. With a second,
-# it does no other work between its queries, and so waits for a larger share of its time.
+# Looks up rows of a database for ever. The argument is how much of it SQLite may map.
 queries() {{
     echo "pragma mmap_size=$1; select sum(length(note)) from orders;"
     echo '.once ready'; echo 'select 1;'
-    [ -n "$2" ] || pause='with recursive n(i) as (select 1 union all select i + 1 from n
-                         where i < 300) select sum(i) from n;'
-    yes "select length(note) from orders where id = abs(random()) % 12000; $pause"
+    yes 'select length(note) from orders where id = (select abs(random()) % 12000);'
 }}
 database() {{
-    queries $2 $3 | within $1 $B/sqlite3 orders.db >/dev/null &
-    client=$!; await ready
+    queries $2 | within $1 $B/sqlite3 orders.db >/dev/null &
+    victim=$!; await ready
 }}
 # Uses up most of the free memory, so that reclaim begins as soon as a scene's culprit does.
 ballast() {{
     mib=$(awk '/^MemFree/ {{ print int($2 / 1024) - 50 }}' /proc/meminfo)
     mkdir -p /ballast; mount -t tmpfs -o size=1G tmpfs /ballast
     [ $mib -le 0 ] || fallocate -l ${{mib}}M /ballast/file
-}}
-# The kernel protects pages that are in use, so the database has a lull while a script streams.
-stream() {{
-    kill -STOP $client; (sleep 10; kill -CONT $client) &
-    (within $1 timeout 16 sh -c "while :; do $2; done") >/dev/null 2>&1 || true
-    echo 1 >$G/$1/cgroup.kill
 }}
 # Keeps going over a heap of so many MiB, in no order.
 heap() {{
@@ -88,13 +89,9 @@ while True:
         page = (page + 7919) % ($2 << 8)
         heap[page << 12] ^= 1
     time.sleep(0.01)"
-    await ready
+    victim=$!; await ready
 }}
-# Takes all the memory that can be had less so many MiB, and keeps it for some seconds.
-hog() {{
-    mib=$(awk '/^MemAvailable/ {{ print int($2 / 1024) }}' /proc/meminfo)
-    grow $1 $((mib - $2)) $3
-}}
+# Takes so many MiB, and keeps them for some seconds.
 grow() {{
     (within $1 timeout 40 $B/perl -e '
         $row = "x" x (1 << 20); push @kept, "$row$_" for 1 .. $ARGV[0];
@@ -134,7 +131,7 @@ for cgroup in $G/*/; do [ ! -d $cgroup ] || echo 1 >$cgroup/cgroup.kill; done
 while grep -qs 'populated 1' $G/*/cgroup.events; do sleep 0.2; done
 find $G -mindepth 1 -depth -type d ! -name watched -exec rmdir {{}} +
 ! grep -q nvme /proc/swaps || swapoff {SWAP_DEVICE}
-rm -f ready out.* /ballast/file
+rm -f ready out.* dump.rdb /ballast/file
 echo 128 >/sys/block/nvme0n1/queue/read_ahead_kb
 sync; echo 3 >/proc/sys/vm/drop_caches
 """

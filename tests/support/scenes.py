@@ -4,42 +4,46 @@ INCIDENTS = {}
 HEALTHY = {}
 
 INCIDENTS["a checksum evicts a mapped database"] = """
-database shop 100000000 eagerly; heap shop 20; bystanders
+heap shop 20; database shop 100000000; bystanders
 watch
 begin reader
-stream nightly "$B/cksum archive.tar"
-sleep 2
+squeeze shop file 20 nightly sh -c "while :; do $B/cksum archive.tar; done"
+sleep 6
 """
 
 INCIDENTS["an unrecorded tar evicts a database that reads"] = """
-database watched 0 eagerly; ballast; bystanders; capped_reader
+# A stream does not displace pages that have been read twice, so the lull begins at once.
+database watched 0; kill -STOP $victim
+ballast; bystanders; capped_reader
+# An emulated reader of single pages can be slower than the disk, and would then never wait for it.
+echo "$(cat /sys/block/nvme0n1/dev) riops=40" >$G/watched/io.max
 watch
 begin reader
-stream nightly "$B/tar cf /dev/zero photos"
-sleep 2
+squeeze watched file 30 nightly sh -c "while :; do $B/tar cf /dev/zero photos; done"
+sleep 6
 """
 
 INCIDENTS["a buffer pushes a heap into swap"] = """
 swap; heap api 60; bystanders; capped_reader
 watch
 begin hog
-mib=$(awk '/^MemAvailable/ { print int($2 / 1024) + 10 }' /proc/meminfo)
-(within jobs timeout -s KILL 15 $B/dd if=/dev/zero of=/dev/null bs=${mib}M status=none) || true
-sleep 2
+mib=$(awk '/^MemAvailable/ { print int($2 / 1024) + 30 }' /proc/meminfo)
+squeeze api anon 15 jobs $B/dd if=/dev/zero of=/dev/null bs=${mib}M status=none
+kill -KILL $!
+sleep 6
 """
 
 INCIDENTS["an unrecorded leak"] = """
-swap; database watched 100000000; heap watched 30; bystanders
+swap; heap watched 30; database watched 100000000; bystanders
 watch
 begin hog
-kill -STOP $client
-hog jobs -25 1
-kill -CONT $client
+squeeze watched file 25 jobs $B/perl -e '$row = "x" x (1 << 20); push @kept, "$row." while 1'
+kill -KILL $!
 sleep 6
 """
 
 INCIDENTS["a limit is lowered above two cgroups"] = """
-swap; database shop/db 100000000; heap shop/api 30; bystanders
+swap; database shop/db 100000000; heap shop/api 50; bystanders
 watch
 begin limit
 echo 48M >$G/shop/memory.max
@@ -48,11 +52,11 @@ sleep 12
 """
 
 INCIDENTS["a job fills its cgroup"] = """
-swap; group shop; echo 64M >$G/shop/memory.high
+group shop; echo 64M >$G/shop/memory.high
 database shop 100000000; bystanders
 watch
 begin limit
-grow shop 48 6
+grow shop 40 6
 sleep 2
 """
 
@@ -99,7 +103,8 @@ sleep 1
 INCIDENTS["Redis saves under writes"] = """
 start cache $B/redis-server --port 0 --unixsocket /tmp/redis --save '' --rdb-key-save-delay 200
 until [ -S /tmp/redis ]; do sleep 0.2; done
-$B/redis-benchmark -s /tmp/redis -n 12000 -r 5000 -P 32 -c 1 -d 7000 -t set >/dev/null
+# The child gives back any whole page of a value that it has saved, and then does not count it.
+$B/redis-benchmark -s /tmp/redis -n 12000 -r 5000 -P 32 -c 1 -d 3500 -t set >/dev/null
 bystanders
 watch
 start clients $B/redis-benchmark -s /tmp/redis -n 10000000 -r 5000 -P 32 -c 1 \\
@@ -129,11 +134,11 @@ for _ in range(3):
     posix.wait()")
 begin munmap
 (within jobs env MALLOC_MMAP_THRESHOLD_=65536 $B/python3 -S -c "
-for _ in range(20):
+for _ in range(40):
     bytearray(b'x') * (4 << 20)")
 begin trim
 (within jobs env MALLOC_TRIM_THRESHOLD_=65536 $B/perl -e '
-    for (1 .. 20) { my @rows = map { "x" x 40000 } 1 .. 100; undef @rows }')
+    for (1 .. 40) { my @rows = map { "x" x 40000 } 1 .. 100; undef @rows }')
 """
 
 INCIDENTS["throttling, and a lock"] = """
@@ -141,7 +146,9 @@ group api; echo 16M >$G/api/memory.high
 bystanders
 watch
 begin throttle
-(within api timeout 10 $B/perl -e 'push @kept, "x" x (1 << 18) while 1') || true
+# PSI counts threads that wait at once only once, so the cgroup has no other process.
+start api $B/perl -e 'push @kept, "x" x (1 << 18) while 1'
+sleep 10; kill $!; wait $! || true
 head -1 $G/api/memory.pressure
 start jobs $B/mapper 6
 until grep -qs protector /proc/$!/task/*/comm; do sleep 0.2; done
@@ -150,15 +157,12 @@ wait $!
 """
 
 INCIDENTS["a file in tmpfs grows"] = """
-swap; database shop 100000000; bystanders
+swap; database shop 100000000; ballast; bystanders
 mkdir -p /mnt; mount -t tmpfs -o size=1G tmpfs /mnt
 watch
 begin hog
-kill -STOP $client
-mib=$(awk '/^MemAvailable/ { print int($2 / 1024) + 10 }' /proc/meminfo)
-(within jobs $B/dd if=/dev/zero of=/mnt/spool bs=1M count=$mib status=none)
-umount /mnt
-kill -CONT $client
+squeeze shop file 25 jobs $B/dd if=/dev/zero of=/mnt/spool bs=1M status=none
+kill $!; wait $! || true; umount /mnt
 sleep 6
 """
 
