@@ -25,6 +25,11 @@
 #define MAX_TREE_SEARCHES 16
 
 typedef struct {
+    uint64_t lost_count;
+    uint64_t unseen_count;
+} Losses;
+
+typedef struct {
     ProbeRecorder base;
     ProbeRequest request;
     ProbePrograms *programs;
@@ -42,8 +47,9 @@ typedef struct {
     GQueue newcomers;        /* the pids that need a snapshot */
     gboolean is_in_snapshot; /* A snapshot is being taken, and it calls drain() too. */
 
-    uint64_t lost_count;
-    uint64_t unseen_count;
+    Losses counted;
+    Losses reported;
+    uint64_t first_lost_ns; /* This is when the losses began that are counted but not reported. */
     uint64_t previous_read_ns;
     uint64_t miss_checks_ns[2]; /* the times of the last check for misses, and of the one before */
 } Recorder;
@@ -93,20 +99,27 @@ static void report_growth(Recorder *recorder, uint64_t *reported, uint64_t count
     *reported = count;
 }
 
-static void report_losses(Recorder *recorder)
+/* Brings `counted` up to what the programs have lost by now. */
+static void count_losses(Recorder *recorder)
 {
     ProbeState *state = recorder->programs->state;
+    Losses *counted = &recorder->counted;
     uint64_t lost_count = __atomic_load_n(&state->lost_count, __ATOMIC_ACQUIRE);
-    if (lost_count > recorder->lost_count) {
+    if (lost_count > counted->lost_count) {
         uint64_t first_ns = __atomic_exchange_n(&state->first_lost_ns, 0, __ATOMIC_ACQ_REL);
-        report_growth(recorder, &recorder->lost_count, lost_count,
-                      first_ns ? probe_rings_our_time_ns(recorder->rings, first_ns)
-                               : recorder->previous_read_ns,
-                      "the eBPF ring was full; a larger --buffer may help");
+        if (counted->lost_count == recorder->reported.lost_count)
+            recorder->first_lost_ns = first_ns ? probe_rings_our_time_ns(recorder->rings, first_ns)
+                                               : recorder->previous_read_ns;
     }
+    *counted = (Losses){lost_count, __atomic_load_n(&state->unseen_count, __ATOMIC_ACQUIRE)};
+}
+
+static void report_losses(Recorder *recorder)
+{
+    report_growth(recorder, &recorder->reported.lost_count, recorder->counted.lost_count,
+                  recorder->first_lost_ns, "the eBPF ring was full; a larger --buffer may help");
     /* A fault that had no end is found out only at its thread's next step. */
-    report_growth(recorder, &recorder->unseen_count,
-                  __atomic_load_n(&state->unseen_count, __ATOMIC_RELAXED), 1,
+    report_growth(recorder, &recorder->reported.unseen_count, recorder->counted.unseen_count, 1,
                   recorder->request.mode == PROBE_MODE_FENTRY
                       ? "too many threads of one CPU were preempted at the end of a fault"
                       : "faults raised no perf event, as under a set-user-id program or on a CPU "
@@ -156,6 +169,11 @@ static void follow_new_cpus(Recorder *recorder)
 
 static void read_rings(Recorder *recorder)
 {
+    /*
+     * A loss is noted at the time that is read next, which must be later than all of it. The probe
+     * can be held up anywhere, so it counts first.
+     */
+    count_losses(recorder);
     uint64_t now_ns = pg_clock_now_ns();
     if (poll(&recorder->swaps, 1, 0) > 0)
         send_swap_devices(recorder);
@@ -166,7 +184,7 @@ static void read_rings(Recorder *recorder)
         probe_catcher_expire(recorder->catcher, recorder->processes->output.time_ns);
     follow_new_cpus(recorder);
 
-    /* A loss is noted once its note can have a time that is later than all of it. */
+    /* A loss is noted only after all the records that came before it. */
     if (has_caught_up) {
         report_losses(recorder);
         recorder->previous_read_ns = now_ns;

@@ -25,7 +25,7 @@ from support.crowd import check_crowd
 from support.format import pb, read
 from support.probe import (ARENA, FILE_ARENA, PROBE, check_known_faults, in_arena, moments,
                            needs_a_disk, page_of, pager)
-from support.programs import PAGE, ROOT, events, fixture, pagein, run, wait_for
+from support.programs import PAGE, ROOT, events, fixture, pagein, require, run, wait_for
 from support.recorders import pause, start
 from support.sample_runs import report
 
@@ -252,6 +252,17 @@ def test_a_full_perf_ring_is_not_taken_for_a_set_user_id_program(mode):
     causes = {loss.cause.decode() for loss in read("run.pagein").notes("loss")}
     assert any("a perf ring was full" in cause for cause in causes)
     assert [cause for cause in causes if "set-user-id" in cause] == []
+
+
+def test_a_loss_is_noted_no_earlier_than_it_came():
+    """strace holds the probe up as it polls /proc/swaps, between its clock and its ring."""
+    run(require("strace"), "-o", "calls", "-P", "/proc/swaps", "-e", "inject=poll:delay_exit=500ms",
+        "-E", "ASAN_OPTIONS=detect_leaks=0", PROBE, "--mode", needs("tracepoints"), "--buffer", 1,
+        "-o", "run.pagein", "--", fixture("loop"), *["storm"] * 10)
+    assert "DELAYED" in Path("calls").read_text()
+    spans_ns = [(item.note.loss.from_ns, item.time_ns) for item in read("run.pagein").items
+                if item.note and item.note.HasField("loss")]
+    assert spans_ns and [span for span in spans_ns if span[0] > span[1]] == []
 
 
 def probe_as_nobody(folder, *words, **options):
