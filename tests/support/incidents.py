@@ -58,7 +58,7 @@ squeeze() {{
     cgroup=$1 kind=$2 rest=$(($(held $1 $2) - $3)); shift 3
     kill -STOP $victim; start "$@"
     while [ $(held $cgroup $kind) -gt $rest ]; do kill -0 $!; sleep 0.3; done
-    kill -CONT $victim
+    begin harm; kill -CONT $victim
 }}
 watch() {{ sleep 2; begin watch; sleep 1; }}
 # Looks up rows of a database for ever. The argument is how much of it SQLite may map.

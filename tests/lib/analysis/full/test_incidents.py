@@ -11,6 +11,7 @@ from support.incidents import Stage
 from support.scenes import HEALTHY, INCIDENTS
 
 SECOND = 10**9
+LONGEST_LEAD = 15 * SECOND
 MEMORY_MIB = 400
 ALL, WATCHED = "--all --stacks 32", "--cgroup /sys/fs/cgroup/watched"
 BYSTANDERS = {"/idle", "/capped", "/clients"}
@@ -88,7 +89,10 @@ def test_an_incident_is_named(staged, scene, truths):
                      and victim in (each["name"] for each in finding["victims"])
                      and culprit == blame_of(finding)]
         assert starts_ns, told
-        assert abs(min(starts_ns) - incident.begins_ns[beginning]) < 5 * SECOND, told
+        # On a busy host a culprit can be harmless for long, and a finding leaves that time out.
+        earliest_ns = incident.begins_ns[beginning]
+        latest_ns = max(earliest_ns, incident.begins_ns.get("harm", 0) - LONGEST_LEAD)
+        assert earliest_ns - 5 * SECOND < min(starts_ns) < latest_ns + 5 * SECOND, told
     accused = {finding["culprit"]["cgroup"] for finding in findings if finding["culprit"]}
     assert not accused & BYSTANDERS, told
 
