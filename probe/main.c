@@ -6,6 +6,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/options.h"
+#include "lib/base/quantity.h"
 #include "lib/recording/bounds.h"
 #include "lib/recording/output.h"
 #include "probe/check.h"
@@ -13,6 +14,9 @@
 
 #define DEFAULT_BUFFER_MIB 16
 #define MAX_BUFFER_MIB 1024
+#define MIN_INTERVAL_NS UINT64_C(10000000)
+#define MAX_INTERVAL_NS UINT64_C(86400000000000)
+#define HEAP_STACK_DEPTH 64 /* --heap names blocks by their stacks, so it records those too. */
 
 static const PgSyntax SYNTAX = {
     .name = "pagein-probe",
@@ -32,15 +36,15 @@ static const PgSyntax SYNTAX = {
 
 /* An option that takes a value has a list of all the values given, or NULL if it was not given. */
 typedef struct {
-    GStrv output, host, key_file, label, cgroup, mode, pids, stacks, buffer, command;
-    gboolean all, tree, insecure, no_symbols, functions, files, no_files, check;
+    GStrv output, host, key_file, label, cgroup, mode, pids, stacks, interval, buffer, command;
+    gboolean all, tree, insecure, no_symbols, functions, files, no_files, heap, check;
 } Options;
 
 static void clear_options(Options *options)
 {
-    GStrv lists[] = {options->output, options->host,   options->key_file, options->label,
-                     options->cgroup, options->mode,   options->pids,     options->stacks,
-                     options->buffer, options->command};
+    GStrv lists[] = {options->output, options->host,    options->key_file, options->label,
+                     options->cgroup, options->mode,    options->pids,     options->stacks,
+                     options->buffer, options->command, options->interval};
     for (size_t i = 0; i < G_N_ELEMENTS(lists); i++)
         g_strfreev(lists[i]);
 }
@@ -77,6 +81,10 @@ static gboolean parse(Options *options, char **argv, GError **error)
          "With --pid, also record those that run below it already", NULL},
         {"cgroup", 0, 0, text, &options->cgroup, "Record a cgroup and those below it", "DIR"},
         {"stacks", 0, 0, text, &options->stacks, "Record N frames of each fault's stack", "N"},
+        {"interval", 0, 0, text, &options->interval,
+         "Sample which pages are accessed this often, for `pagein memory`", "TIME"},
+        {"heap", 0, 0, flag, &options->heap, "Follow a command's allocations, for `pagein memory`",
+         NULL},
         {"functions", 0, 0, flag, &options->functions,
          "Record only the order in which a command's functions first run", NULL},
         {"files", 0, 0, flag, &options->files,
@@ -134,12 +142,26 @@ static gboolean read_pids(GStrv values, GArray *pids, GError **error)
     return TRUE;
 }
 
+/* Parses `text` into `*time_ns`, unless it is NULL. */
+static gboolean read_interval(const char *text, uint64_t *time_ns, GError **error)
+{
+    return !text ||
+           (pg_parse_duration_ns(text, time_ns) && *time_ns >= MIN_INTERVAL_NS &&
+            *time_ns <= MAX_INTERVAL_NS) ||
+           pg_fail(error, PG_ERROR_USAGE,
+                   "--interval takes a time with its unit, from 10ms to a day, as in 1s or 250ms, "
+                   "not '%s'",
+                   text);
+}
+
 static gboolean read_request(const Options *options, GArray *pids, ProbeRequest *request,
                              GError **error)
 {
-    guint64 depth = 0, buffer_mib = DEFAULT_BUFFER_MIB;
+    guint64 depth = options->heap ? HEAP_STACK_DEPTH : 0, buffer_mib = DEFAULT_BUFFER_MIB;
+    uint64_t interval_ns = 0;
     const char *mode = value_of(options->mode);
     if (!read_pids(options->pids, pids, error) ||
+        !read_interval(value_of(options->interval), &interval_ns, error) ||
         !read_number("--stacks", value_of(options->stacks), 0, PG_MAX_STACK_DEPTH, &depth, error) ||
         !read_number("--buffer", value_of(options->buffer), 1, MAX_BUFFER_MIB, &buffer_mib, error))
         return FALSE;
@@ -155,6 +177,8 @@ static gboolean read_request(const Options *options, GArray *pids, ProbeRequest 
         .takes_tree = options->tree,
         .cgroup = value_of(options->cgroup),
         .stack_depth = depth,
+        .sample_interval_ns = interval_ns,
+        .follows_heap = options->heap,
         .files = options->command && !options->no_files,
         .hides_paths = options->no_files,
         .read_binaries = !options->no_symbols,
@@ -165,6 +189,24 @@ static gboolean read_request(const Options *options, GArray *pids, ProbeRequest 
         if (++request->mode == PROBE_MODE_COUNT)
             return pg_fail(error, PG_ERROR_USAGE,
                            "--mode takes auto, fentry, tracepoints or perf, not '%s'", mode);
+    return TRUE;
+}
+
+static gboolean check_memory_options(const Options *options, const ProbeRequest *request,
+                                     GError **error)
+{
+    if ((options->interval || options->heap) &&
+        (request->trace || request->mode == PROBE_MODE_PERF))
+        return pg_fail(
+            error, PG_ERROR_USAGE,
+            "--interval and --heap need eBPF, so not --functions, --files or --mode perf");
+    if (options->heap && !options->command)
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "--heap preloads a library, so it takes a command to start; without it, a "
+                       "running process's pages are owned by the code that faults them in");
+    if (options->heap && !request->stack_depth)
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "--heap names blocks by their stacks, so it cannot go with --stacks 0");
     return TRUE;
 }
 
@@ -196,6 +238,9 @@ static int run(char **argv, GError **error)
         return pg_fail(error, PG_ERROR_USAGE,
                        "--files takes a command, and no --stacks, --mode, --buffer, --functions or "
                        "--no-files");
+
+    if (!check_memory_options(&options, &session.request, error))
+        return 2;
 
     session.delivery = (PgProducerOptions){.path = value_of(options.output),
                                            .host = value_of(options.host),

@@ -37,8 +37,10 @@ typedef struct ProbeRequest {
     gboolean takes_tree; /* The processes that run below `pids` already are recorded too. */
     const char *cgroup;
     uint32_t stack_depth;
-    gboolean files;       /* Record a command's uses of files. Perf events cannot. */
-    gboolean hides_paths; /* A file that no process maps gets no name. */
+    uint64_t sample_interval_ns; /* It is 0 unless the accesses to pages are sampled. */
+    gboolean follows_heap;       /* The command's allocations are followed. */
+    gboolean files;              /* Record a command's uses of files. Perf events cannot. */
+    gboolean hides_paths;        /* A file that no process maps gets no name. */
     gboolean read_binaries;
     size_t buffer_bytes;       /* a power of two */
     gboolean is_buffer_chosen; /* The user gave --buffer. */

@@ -66,6 +66,7 @@ static PgProducer *start_run(const Running *running, const ProbeRecorder *record
     header.directory = pg_bytes_of(directory);
     header.label = pg_bytes_of(session->label);
     header.stack_depth = running->request.stack_depth;
+    header.sample_interval_ns = running->request.sample_interval_ns;
     header.names_omitted = !session->request.read_binaries;
     header.file_uses = recorder->notes_files;
     header.n_limitations = recorder->limitations->len;

@@ -1,19 +1,47 @@
+#include <errno.h>
 #include <stdio.h>
 
 #include "cli/command.h"
 #include "cli/record/recorder.h"
 #include "lib/base/error.h"
+#include "lib/base/quantity.h"
 #include "lib/recording/bounds.h"
 
 #define DEFAULT_OUTPUT "run.pagein"
+
+/* An --interval with a unit is a time, and one without is a count of instructions. */
+static gboolean read_interval(CliRecording *recording, gboolean native, GError **error)
+{
+    if (!recording->interval)
+        return TRUE;
+    char *end;
+    errno = 0;
+    gint64 count = g_ascii_strtoll(recording->interval, &end, 0);
+    uint64_t time_ns;
+    if (end != recording->interval && !*end && !errno && count >= 0) {
+        recording->interval_instructions = count;
+        g_clear_pointer(&recording->interval, g_free);
+    } else if (!pg_parse_duration_ns(recording->interval, &time_ns)) {
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "--interval takes a number of instructions, or with --native a time such as "
+                       "1s, not '%s'",
+                       recording->interval);
+    }
+    return !native || !recording->interval_instructions ||
+           pg_fail(error, PG_ERROR_USAGE,
+                   "with --native, --interval takes a time with its unit, as in 1s or 250ms; "
+                   "a number of instructions would need Valgrind");
+}
 
 static gboolean check(const CliRecording *recording, gboolean native, GError **error)
 {
     if (recording->stack_depth < 0 || recording->stack_depth > PG_MAX_STACK_DEPTH)
         return pg_fail(error, PG_ERROR_USAGE, "--stacks takes a number from 0 to %d",
                        PG_MAX_STACK_DEPTH);
-    if (recording->interval_instructions < 0)
-        return pg_fail(error, PG_ERROR_USAGE, "--interval takes a number of instructions");
+    if ((recording->interval || recording->heap) && !native)
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "%s goes with --native, since memory is measured at native speed",
+                       recording->heap ? "--heap" : "an --interval of time");
     if (recording->files && (native || recording->functions || recording->no_files ||
                              recording->stack_depth || recording->interval_instructions ||
                              recording->data || recording->calls || recording->call_times))
@@ -22,7 +50,8 @@ static gboolean check(const CliRecording *recording, gboolean native, GError **e
             "--files records nothing else; without it, files are recorded with the pages");
     if ((native || recording->functions) && (recording->interval_instructions || recording->data))
         return pg_fail(error, PG_ERROR_USAGE,
-                       "--interval and --data need Valgrind, so not --native or --functions");
+                       "--data and an --interval of instructions need Valgrind, so not --native or "
+                       "--functions");
     if ((native || recording->functions) && (recording->calls || recording->call_times))
         return pg_fail(error, PG_ERROR_USAGE,
                        "counting calls needs Valgrind, so not --native or --functions");
@@ -54,8 +83,11 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
          "Leave out the files that are used", NULL},
         {"stacks", 0, 0, G_OPTION_ARG_INT, &recording.stack_depth,
          "Record N frames of each event's call stack", "N"},
-        {"interval", 0, 0, G_OPTION_ARG_INT64, &recording.interval_instructions,
-         "Record the working set of every N instructions", "N"},
+        {"interval", 0, 0, G_OPTION_ARG_FILENAME, &recording.interval,
+         "Record the working set of every N instructions, or with --native of every TIME",
+         "N|TIME"},
+        {"heap", 0, 0, G_OPTION_ARG_NONE, &recording.heap,
+         "With --native, follow allocations, for `pagein memory`", NULL},
         {"data", 0, 0, G_OPTION_ARG_NONE, &recording.data,
          "Record the first use of each byte of static data, for `pagein order`", NULL},
         {"calls", 0, 0, G_OPTION_ARG_NONE, &recording.calls, "Count every call, for `pagein calls`",
@@ -68,7 +100,7 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     };
     g_auto(GStrv) program =
         cli_parse(command, argv, options, &recording.connection, 1, G_MAXUINT, error);
-    if (!program || !check(&recording, native, error))
+    if (!program || !read_interval(&recording, native, error) || !check(&recording, native, error))
         return 1;
     if (!recording.output && !recording.host) {
         recording.output = g_strdup(DEFAULT_OUTPUT);
@@ -87,6 +119,7 @@ const CliCommand cli_record = {
                "Examples:\n"
                "  pagein record -o python.pagein -- python3 -c pass\n"
                "  pagein record --functions -o app.pagein -- ./app\n"
+               "  pagein record --native --heap --interval 1s -o app.pagein -- ./app\n"
                "  pagein record --host lab --stacks 16 -- make\n",
     .runs_a_command = TRUE,
     .run = run,

@@ -20,6 +20,7 @@ void cli_recording_clear(CliRecording *recording)
     g_free(recording->output);
     g_free(recording->host);
     g_free(recording->label);
+    g_free(recording->interval);
 }
 
 static void add_option(GStrvBuilder *words, const char *name, const char *value)
@@ -53,6 +54,9 @@ int cli_record_natively(const CliRecording *recording, GStrv command, GError **e
     add_option(words, "--label", recording->label);
     add_option(words, "--key-file", recording->connection.key_file);
     add_number(words, "--stacks", recording->stack_depth);
+    add_option(words, "--interval", recording->interval);
+    if (recording->heap)
+        g_strv_builder_add(words, "--heap");
     if (recording->connection.insecure)
         g_strv_builder_add(words, "--insecure");
     if (recording->functions)

@@ -9,6 +9,8 @@ typedef struct {
     char *label;
     int stack_depth;
     gint64 interval_instructions;
+    char *interval; /* This is the value of --interval as it was typed, or NULL. */
+    gboolean heap;
     gboolean data;
     gboolean calls;
     gboolean call_times; /* This implies `calls`. */

@@ -21,5 +21,8 @@
 #define PG_MAX_EVENT_PAGES 512
 #define PG_MAX_STACK_DEPTH 256 /* A stack may have as many frames of an interpreter besides. */
 
+/* A Sample note's ranges begin and end at multiples of this many pages. */
+#define PG_SAMPLE_BLOCK_PAGES 64
+
 /* An event uses only the latest stacks, so that a checkpoint can leave out the older ones. */
 #define PG_STACK_WINDOW_BYTES (9u << 20)

@@ -10,6 +10,7 @@
 #define UNDER_VALGRIND "with `pagein record`"
 #define NATIVELY "with `pagein record --native`"
 #define WITH_EBPF "as root with `pagein record --native`"
+#define WITH_EBPF_AND(option) "as root with `pagein record --native " option "`"
 #define WITH_FENTRY "with `pagein-probe --mode fentry`"
 #define FACT(name) [PAGEIN__FACT__FACT_##name]
 
@@ -51,6 +52,10 @@ static const struct {
     FACT(KILLS) = {"kills", "OOM kills", WITH_EBPF},
     FACT(LIMITS) = {"limits", "limits of cgroups", "with cgroup v2, " WITH_EBPF},
     FACT(NEIGHBOURS) = {"neighbours", "other processes' use of memory", WITH_EBPF},
+    FACT(SAMPLES) = {"samples", "samples of accesses", WITH_EBPF_AND("--interval 1s")},
+    FACT(HEAP) = {"heap", "allocations", WITH_EBPF_AND("--heap")},
+    FACT(BILL) = {"bill", "charges to a cgroup",
+                  "with `pagein-probe --cgroup`, under the memory controller of cgroup v2"},
     FACT(TIMES) = {"times", "times or marks", UNDER_VALGRIND},
     FACT(DESCRIPTIONS) = {"descriptions", "descriptions of code", "with `valgrind --tool=pagein`"},
 };

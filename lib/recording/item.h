@@ -13,6 +13,7 @@
 #define PG_CAUSE(name) PAGEIN__CAUSE__CAUSE_##name
 #define PG_STALL(name) PAGEIN__STALL_KIND__STALL_KIND_##name
 #define PG_REASON(name) PAGEIN__REASON__REASON_##name
+#define PG_USAGE(name) PAGEIN__USAGE__USAGE_##name
 #define PG_USE(name) PAGEIN__USE__USE_##name
 #define PG_NOTE(name) PAGEIN__NOTE__BODY_##name
 #define PG_FRAME(name) PAGEIN__FRAME__BODY_##name

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "lib/base/error.h"
+#include "probe/ebpf/addon.h"
 #include "probe/ebpf/decoder.h"
 #include "probe/ebpf/file_keys.h"
 #include "probe/ebpf/ring.h"
@@ -44,8 +45,10 @@ typedef struct {
     struct pollfd swaps;
     uint64_t swap_table_address;
     guint swap_device_count;
-    GQueue newcomers;        /* the pids that need a snapshot */
-    gboolean is_in_snapshot; /* A snapshot is being taken, and it calls drain() too. */
+    GQueue newcomers;     /* the pids that need a snapshot */
+    gboolean is_draining; /* A snapshot or an add-on is at work, and it calls drain() too. */
+    GPtrArray *addons;    /* ProbeAddon */
+    gboolean has_started_addons;
 
     Losses counted;
     Losses reported;
@@ -194,16 +197,28 @@ static void read_rings(Recorder *recorder)
         report_misses(recorder);
 }
 
+static void tick_addons(Recorder *recorder, gboolean is_last)
+{
+    for (guint i = 0; i < recorder->addons->len; i++) {
+        ProbeAddon *addon = recorder->addons->pdata[i];
+        if (!recorder->has_started_addons)
+            addon->start(addon, &recorder->base, recorder->processes);
+        addon->tick(addon, is_last);
+    }
+    recorder->has_started_addons = TRUE;
+}
+
 static void drain(ProbeRecorder *base)
 {
     Recorder *recorder = (Recorder *)base;
     read_rings(recorder);
-    if (recorder->is_in_snapshot)
+    if (recorder->is_draining)
         return;
-    recorder->is_in_snapshot = TRUE;
+    recorder->is_draining = TRUE;
     for (pid_t pid; (pid = GPOINTER_TO_INT(g_queue_pop_head(&recorder->newcomers)));)
         probe_snapshot_process(recorder->processes, pid, base);
-    recorder->is_in_snapshot = FALSE;
+    tick_addons(recorder, FALSE);
+    recorder->is_draining = FALSE;
 }
 
 /*
@@ -345,6 +360,8 @@ static void stop(ProbeRecorder *base)
     probe_programs_detach(recorder->programs);
     probe_rings_disable(recorder->rings);
     read_rings(recorder);
+    recorder->is_draining = TRUE;
+    tick_addons(recorder, TRUE);
     probe_rings_report_last_loss(recorder->rings, &recorder->processes->output);
     if (recorder->unwinder)
         probe_unwinder_say_losses(recorder->unwinder, "a larger --buffer may help");
@@ -356,6 +373,7 @@ static void stop(ProbeRecorder *base)
 static void free_recorder(ProbeRecorder *base)
 {
     Recorder *recorder = (Recorder *)base;
+    g_ptr_array_unref(recorder->addons);
     g_clear_pointer(&recorder->catcher, probe_catcher_free);
     g_clear_pointer(&recorder->unwinder, probe_unwinder_free);
     g_clear_pointer(&recorder->stacks, probe_ebpf_stacks_free);
@@ -368,6 +386,30 @@ static void free_recorder(ProbeRecorder *base)
     if (recorder->swaps.fd >= 0)
         close(recorder->swaps.fd);
     g_free(recorder);
+}
+
+static void free_addon(void *addon)
+{
+    ((ProbeAddon *)addon)->free(addon);
+}
+
+static gboolean open_addons(Recorder *recorder, GError **error)
+{
+    ProbeAddonOpen *const openers[] = {probe_sampler_open, probe_heap_open, probe_bill_open};
+    for (size_t i = 0; i < G_N_ELEMENTS(openers); i++) {
+        GError *failure = NULL;
+        ProbeAddon *addon = openers[i](&recorder->request, recorder->programs,
+                                       recorder->base.limitations, &failure);
+        if (failure) {
+            g_propagate_error(error, failure);
+            return FALSE;
+        }
+        if (addon) {
+            recorder->base.facts |= addon->facts;
+            g_ptr_array_add(recorder->addons, addon);
+        }
+    }
+    return TRUE;
 }
 
 static gboolean open_parts(Recorder *recorder, GError **error)
@@ -391,7 +433,7 @@ static gboolean open_parts(Recorder *recorder, GError **error)
     recorder->base.name = probe_mode_name(programs->mode);
     recorder->base.facts = probe_hooks_facts(programs->hooks) | probe_pressure_facts();
     recorder->base.wake_fd = probe_rings_wake_fd(recorder->rings);
-    return recorder->ring != NULL;
+    return recorder->ring && open_addons(recorder, error);
 }
 
 ProbeRecorder *probe_ebpf_recorder_open(const ProbeRequest *request, GError **error)
@@ -411,6 +453,7 @@ ProbeRecorder *probe_ebpf_recorder_open(const ProbeRequest *request, GError **er
                                      .stop = stop,
                                      .free = free_recorder};
     recorder->request = *request;
+    recorder->addons = g_ptr_array_new_with_free_func(free_addon);
     recorder->swaps = (struct pollfd){open("/proc/swaps", O_RDONLY | O_CLOEXEC), POLLPRI, 0};
     if (!open_parts(recorder, error)) {
         probe_recorder_free(&recorder->base);

@@ -1,0 +1,8 @@
+#include "probe/ebpf/addon.h"
+
+ProbeAddon *probe_sampler_open(const ProbeRequest *request G_GNUC_UNUSED,
+                               ProbePrograms *programs G_GNUC_UNUSED,
+                               GPtrArray *limitations G_GNUC_UNUSED, GError **error G_GNUC_UNUSED)
+{
+    return NULL;
+}
