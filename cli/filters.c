@@ -133,7 +133,7 @@ static void tidy_cgroup(char *pattern)
         pattern[end - 1] = '\0';
 }
 
-static PgMoment parse_moment(const char *text)
+PgMoment cli_parse_moment(const char *text)
 {
     PgMoment moment = {.is_time = TRUE};
     if (!text)
@@ -148,8 +148,8 @@ static PgMoment parse_moment(const char *text)
 
 static gboolean parse_span(CliInput *input, GError **error)
 {
-    PgMoment from = input->filter->from = parse_moment(input->from);
-    PgMoment until = input->filter->until = parse_moment(input->until);
+    PgMoment from = input->filter->from = cli_parse_moment(input->from);
+    PgMoment until = input->filter->until = cli_parse_moment(input->until);
     return !from.is_time || !until.is_time || from.is_absolute != until.is_absolute ||
            from.time_ns < until.time_ns ||
            pg_fail(error, PG_ERROR_USAGE, "--until %s must be later than --from %s", input->until,

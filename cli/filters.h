@@ -20,5 +20,8 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CliInput, cli_input_clear)
 GStrv cli_parse_sources(const CliCommand *command, GStrv argv, const GOptionEntry *options,
                         CliInput *input, guint min_count, guint max_count, GError **error);
 
+/* Reads a WHEN, which may be NULL. The caller frees the `mark` of the result. */
+PgMoment cli_parse_moment(const char *text);
+
 /* These are --sysroot and --debug-dir, for a command that takes no filters. */
 extern const GOptionEntry cli_search_options[];

@@ -25,6 +25,12 @@ typedef struct {
 /* Fails with a usage error if the format is unknown, or if the two options disagree. */
 gboolean cli_format_check(const CliFormat *format, GError **error);
 
+/* Tells whether a document in this format will show pictures. */
+static inline gboolean cli_format_has_pictures(const CliFormat *format)
+{
+    return g_strcmp0(format->name, "html") == 0;
+}
+
 /*
  * Returns a new document on standard output, in a format that has been checked. `subject` names
  * what the command has read.

@@ -289,6 +289,19 @@ size_t pg_names_stack(PgNames *names, const PgProcess *process, PgTrigger trigge
     return count;
 }
 
+size_t pg_names_maker_stack(PgNames *names, const PgMaker *maker, PgSite sites[PG_MAX_STACK_SITES])
+{
+    size_t count =
+        pg_names_stack(names, NULL, (PgTrigger){.ip = maker->ip, .stack = maker->stack}, sites);
+    for (PgSite *site = sites; site < sites + count; site++) {
+        if (site->frame->kind != PG_STACK_FRAME_NATIVE)
+            continue;
+        site->mapping = pg_maker_mapping(names->model, maker, site->ip);
+        site->frame = pg_names_frame(names, site->mapping, site->ip);
+    }
+    return count;
+}
+
 const char *pg_names_find_place(const char *description)
 {
     if (!g_str_has_suffix(description, ")"))

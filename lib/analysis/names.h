@@ -1,7 +1,7 @@
 /* The reading side of naming: symbols as people read them, and the binaries on this machine. */
 #pragma once
 
-#include "lib/model/model.h"
+#include "lib/model/makers.h"
 #include "lib/recording/bounds.h"
 #include "lib/symbols/binary.h"
 #include "lib/symbols/stack_frame.h"
@@ -81,6 +81,9 @@ const PgStackFrame *pg_names_site_source(PgNames *names, const PgSite *site);
  */
 size_t pg_names_stack(PgNames *names, const PgProcess *process, PgTrigger trigger,
                       PgSite sites[PG_MAX_STACK_SITES]);
+
+/* Does the same for the code of a maker, with the mappings that its process had at the time. */
+size_t pg_names_maker_stack(PgNames *names, const PgMaker *maker, PgSite sites[PG_MAX_STACK_SITES]);
 
 /*
  * Returns a symbol's demangled name, or NULL if the symbol is NULL or nameless. Equal names are the

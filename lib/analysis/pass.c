@@ -16,9 +16,8 @@ static uint64_t time_of(const PgPass *pass, const PgMoment *moment)
     return origin_ns + MIN(moment->time_ns, UINT64_MAX - origin_ns);
 }
 
-/* Tells whether the item reaches a moment, and sets `time_ns` to when that was. */
-static gboolean reaches(const PgPass *pass, const PgMoment *moment, const PgItem *item,
-                        uint64_t *time_ns)
+gboolean pg_pass_reaches(const PgPass *pass, const PgMoment *moment, const PgItem *item,
+                         uint64_t *time_ns)
 {
     *time_ns = moment->is_time ? time_of(pass, moment) : item->time_ns;
     if (moment->is_time)
@@ -40,13 +39,13 @@ static void follow_repeated_span(PgPass *pass, const PgItem *item)
         return;
     void *thread = GSIZE_TO_POINTER((uint64_t)item->space << 32 | item->note->mark->tid);
     gsize depth = GPOINTER_TO_SIZE(g_hash_table_lookup(pass->openers, thread));
-    if (reaches(pass, &pass->filter->from, item, &time_ns)) {
+    if (pg_pass_reaches(pass, &pass->filter->from, item, &time_ns)) {
         pass->begin_ns = pass->has_begun ? pass->begin_ns : time_ns;
         pass->span_count += g_hash_table_size(pass->openers) == 0;
         pass->has_begun = TRUE;
         pass->has_ended = FALSE;
         g_hash_table_insert(pass->openers, thread, GSIZE_TO_POINTER(depth + 1));
-    } else if (pass->has_begun && reaches(pass, &pass->filter->until, item, &time_ns)) {
+    } else if (pass->has_begun && pg_pass_reaches(pass, &pass->filter->until, item, &time_ns)) {
         pass->has_stray_end |= pass->has_ended;
         if (depth > 1)
             g_hash_table_insert(pass->openers, thread, GSIZE_TO_POINTER(depth - 1));
@@ -65,13 +64,14 @@ static void follow_span(PgPass *pass, const PgItem *item)
         return;
     }
     if (!pass->has_begun) {
-        pass->span_count = pass->has_begun = reaches(pass, &filter->from, item, &pass->begin_ns);
+        pass->span_count = pass->has_begun =
+            pg_pass_reaches(pass, &filter->from, item, &pass->begin_ns);
         /* If both marks have one name, the span ends when that name comes for the second time. */
         if (!pass->has_begun || (filter->from.mark && filter->until.mark))
             return;
     }
     if (!pass->has_ended)
-        pass->has_ended = reaches(pass, &filter->until, item, &pass->end_ns);
+        pass->has_ended = pg_pass_reaches(pass, &filter->until, item, &pass->end_ns);
 }
 
 static gboolean takes_process(PgPass *pass, const PgStep *step)
@@ -208,6 +208,16 @@ static void on_page_changed(void *data, const PgProcess *process, PgPage before,
     }
 }
 
+static void on_hold_changed(void *data, const PgHold *hold)
+{
+    const PgPass *pass = data;
+    for (guint i = 0; i < pass->members->len; i++) {
+        const Member *member = &g_array_index(pass->members, Member, i);
+        if (member->analysis->hold_changed)
+            member->analysis->hold_changed(member->result, hold);
+    }
+}
+
 static gboolean on_frame(void *data, const Pagein__Frame *frame)
 {
     const PgPass *pass = data;
@@ -253,6 +263,8 @@ void pg_pass_join(PgPass *pass, const PgAnalysis *analysis, void *result)
     g_array_append_val(pass->members, ((Member){analysis, result}));
     if (analysis->page_changed)
         pass->observer.page_changed = on_page_changed;
+    if (analysis->hold_changed)
+        pass->observer.hold_changed = on_hold_changed;
 }
 
 void *pg_pass_add(PgPass *pass, const PgAnalysis *analysis)
@@ -262,12 +274,8 @@ void *pg_pass_add(PgPass *pass, const PgAnalysis *analysis)
     return result;
 }
 
-/*
- * Fails with a message that the mark `wanted` never came. `after` names the moment from which the
- * mark was awaited, or is NULL if that was the start.
- */
-static gboolean fail_for_mark(const PgModel *model, const char *wanted, const char *after,
-                              GError **error)
+gboolean pg_fail_for_mark(const PgModel *model, const char *wanted, const char *after,
+                          GError **error)
 {
     g_autoptr(GHashTable) seen = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GString) list = g_string_new(NULL);
@@ -298,15 +306,15 @@ gboolean pg_pass_finish(PgPass *pass, GError **error)
 {
     const PgFilter *filter = pass->filter;
     if (filter && filter->from.mark && !pass->has_begun)
-        return fail_for_mark(pass->model, filter->from.mark, NULL, error);
+        return pg_fail_for_mark(pass->model, filter->from.mark, NULL, error);
     if (pass->openers && pass->end_ns && !pass->has_ended)
         return pg_fail(
             error, PG_ERROR_FAILED,
             "the run has no mark '%s' after the last '%s', or fewer of them in one thread",
             filter->until.mark, filter->from.mark);
     if (filter && filter->until.mark && !pass->has_ended)
-        return fail_for_mark(pass->model, filter->until.mark,
-                             filter->from.is_time ? "--from" : filter->from.mark, error);
+        return pg_fail_for_mark(pass->model, filter->until.mark,
+                                filter->from.is_time ? "--from" : filter->from.mark, error);
     if (filter && filter->cgroups && !pg_model_knows_cgroups(pass->model))
         return pg_fail(error, PG_ERROR_FAILED,
                        "the run does not say which cgroups its processes were in; record it with "

@@ -29,8 +29,9 @@ typedef struct {
      * weight.
      */
     void (*observe)(void *result, const PgStep *step);
-    /* The remaining functions may be NULL. PgObserver describes `page_changed` and `frame`. */
+    /* The remaining functions may be NULL. PgObserver describes the next three. */
     void (*page_changed)(void *result, const PgProcess *process, PgPage before, PgPage after);
+    void (*hold_changed)(void *result, const PgHold *hold);
     gboolean (*frame)(void *result, const Pagein__Frame *frame);
     void (*finish)(void *result); /* It is called once, after the last step. */
     GDestroyNotify free;
@@ -81,3 +82,14 @@ gboolean pg_pass_finish(PgPass *pass, GError **error);
 
 /* Gives the part of the run so far that lies within the filter's span, on the run's clock. */
 void pg_pass_span(const PgPass *pass, uint64_t *begin_ns, uint64_t *end_ns);
+
+/* Tells whether the item reaches a moment, and sets `time_ns` to when that was. */
+gboolean pg_pass_reaches(const PgPass *pass, const PgMoment *moment, const PgItem *item,
+                         uint64_t *time_ns);
+
+/*
+ * Fails with a message that the mark `wanted` never came. `after` names the moment from which the
+ * mark was awaited, or is NULL if that was the start.
+ */
+gboolean pg_fail_for_mark(const PgModel *model, const char *wanted, const char *after,
+                          GError **error);

@@ -59,6 +59,16 @@ uint64_t pg_aliases_find(const PgAliases *aliases, uint64_t index, uint64_t end,
     return is_aliased ? alias->table_first + (index - alias->first) : index;
 }
 
+uint64_t pg_aliases_reverse(const PgAliases *aliases, uint64_t table_index)
+{
+    for (guint i = 0; aliases && table_index >= FIRST_AREA && i < aliases->list->len; i++) {
+        const PgAlias *alias = at(aliases, i);
+        if (table_index - alias->table_first < alias->end - alias->first)
+            return alias->first + (table_index - alias->table_first);
+    }
+    return table_index;
+}
+
 void pg_aliases_drop(PgAliases *aliases, uint64_t first, uint64_t end)
 {
     guint from = position_after(aliases, first);

@@ -30,6 +30,9 @@ void pg_aliases_free(PgAliases *aliases);
  */
 uint64_t pg_aliases_find(const PgAliases *aliases, uint64_t index, uint64_t end, uint64_t *count);
 
+/* Returns the index by address of the page that lies at `table_index`. It takes NULL too. */
+uint64_t pg_aliases_reverse(const PgAliases *aliases, uint64_t table_index);
+
 /* Returns the array of PgAlias, in order of address. `aliases` owns it. */
 const GArray *pg_aliases_list(const PgAliases *aliases);
 

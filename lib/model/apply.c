@@ -3,6 +3,7 @@
 #include "lib/model/apply_note.h"
 #include "lib/model/budget.h"
 #include "lib/model/loans.h"
+#include "lib/model/makers.h"
 #include "lib/model/page_ranges.h"
 #include "lib/model/paging.h"
 #include "lib/recording/counts.h"
@@ -39,6 +40,7 @@ PgModel *pg_model_new(const Pagein__RunHeader *header)
     model->processes_by_space = g_hash_table_new(NULL, NULL);
     model->files = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)pg_file_free);
     model->stacks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
+    model->makers = pg_makers_new();
     model->marks = new_milestones();
     model->losses = new_milestones();
     pg_paging_init(model);
@@ -54,6 +56,8 @@ void pg_model_free(PgModel *model)
     g_array_unref(model->marks);
     g_hash_table_unref(model->processes_by_space);
     g_ptr_array_unref(model->processes);
+    pg_makers_unref(model->makers);
+    g_free(model->bill.cgroup.data);
     g_hash_table_unref(model->stacks);
     g_hash_table_unref(model->files);
     pg_frame_free(model->header_frame);

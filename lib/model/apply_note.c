@@ -5,6 +5,8 @@
 
 #include "lib/model/budget.h"
 #include "lib/model/loans.h"
+#include "lib/model/making.h"
+#include "lib/model/memory_notes.h"
 #include "lib/model/page_ranges.h"
 #include "lib/model/paging.h"
 #include "lib/producer/writer/areas.h"
@@ -155,8 +157,10 @@ static void apply_start(PgModel *model, PgProcess *process, const Pagein__Proces
     process->parent_space = parent->space;
     if (note->inherits)
         pg_address_space_inherit(process->mappings, parent->mappings);
-    if (note->inherits_pages)
+    if (note->inherits_pages) {
         pg_loans_make(model, process, parent);
+        pg_memory_notes_inherit(model, process, parent);
+    }
 }
 
 static void apply_end(PgModel *model, PgProcess *process, const PgItem *item)
@@ -164,6 +168,7 @@ static void apply_end(PgModel *model, PgProcess *process, const PgItem *item)
     const Pagein__ProcessEnd *note = item->note->process_end;
     process->ending = note->ending;
     if (!process->ended) {
+        pg_memory_notes_end_process(model, process);
         pg_page_ranges_end_process(model, process);
         process->end_time_ns = item->time_ns;
     }
@@ -209,7 +214,7 @@ static void apply_map(PgModel *model, PgProcess *process, const Pagein__Mapping 
     g_autofree char *name = pg_bytes_dup(note->name);
     PgMapping mapping = pg_notes_mapping(model, note, name);
     if (!note->keeps_pages)
-        pg_page_ranges_forget(model, process, note->start, note->size_bytes);
+        pg_page_ranges_unmap(model, process, note->start, note->size_bytes);
     pg_address_space_map(process->mappings, &mapping);
 }
 
@@ -251,7 +256,7 @@ static void apply_to_process(PgModel *model, PgProcess *process, const PgItem *i
         model->step.changes |= PG_CHANGED_ADDRESSES;
         break;
     case PG_NOTE(UNMAP):
-        pg_page_ranges_forget(model, process, note->unmap->start, note->unmap->size_bytes);
+        pg_page_ranges_unmap(model, process, note->unmap->start, note->unmap->size_bytes);
         pg_address_space_unmap(process->mappings, note->unmap->start, note->unmap->size_bytes);
         model->step.changes |= PG_CHANGED_ADDRESSES;
         break;
@@ -265,6 +270,9 @@ static void apply_to_process(PgModel *model, PgProcess *process, const PgItem *i
         break;
     case PG_NOTE(FORGET):
         pg_page_ranges_forget(model, process, note->forget->start, note->forget->size_bytes);
+        break;
+    case PG_NOTE(POPULATE):
+        pg_making_apply_populate(model, process, note->populate);
         break;
     case PG_NOTE(MARK):
         process->instructions = MAX(process->instructions, note->mark->instructions);
@@ -313,6 +321,7 @@ void pg_notes_apply(PgModel *model, PgProcess *process, const PgItem *item)
     model->step_count += PG_NOTE_STEPS;
     if (apply_to_run(model, item) || item->note->body_case == PG_NOTE(PROCESS_START))
         model->used_bytes += PG_NOTE_COST_BYTES + pagein__note__get_packed_size(item->note);
+    pg_memory_notes_apply(model, process, item);
     if (!process)
         return;
     pg_process_own_mappings(process);

@@ -120,11 +120,11 @@ PgCell *pg_cells_attach(PgCells *cells, uint64_t index, PgOwner owner, uint64_t 
     return cell;
 }
 
-void pg_cells_detach(PgCells *cells, uint64_t index, PgOwner owner, uint64_t *used_bytes)
+gboolean pg_cells_detach(PgCells *cells, uint64_t index, PgOwner owner, uint64_t *used_bytes)
 {
     PgCell *cell = cells->table ? pg_table_find(cells->table, index) : NULL;
     if (!cell)
-        return;
+        return FALSE;
     gboolean is_shown = is_same_owner(owner, (PgOwner){cell->page_index, cell->space});
     Sharer *sharer = cell->shared ? find_sharer(cells, index, owner) : NULL;
     if (!sharer) {
@@ -132,7 +132,7 @@ void pg_cells_detach(PgCells *cells, uint64_t index, PgOwner owner, uint64_t *us
             show(cell, (PgOwner){0});
         else if (is_shown)
             *cell = (PgCell){0};
-        return;
+        return is_shown;
     }
 
     Sharer *previous = find_sharer(cells, index, sharer->previous);
@@ -145,6 +145,7 @@ void pg_cells_detach(PgCells *cells, uint64_t index, PgOwner owner, uint64_t *us
     cell->shared = next != previous;
     if (!cell->shared)
         remove_sharer(cells, next, used_bytes);
+    return FALSE;
 }
 
 void pg_cells_replace(PgCells *cells, uint64_t index, PgOwner old, PgOwner owner,

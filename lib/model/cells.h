@@ -25,8 +25,11 @@ PgCell *pg_cells_get(PgCells *cells, uint64_t index, uint64_t *used_bytes);
 /* Adds an owner to a cell, and returns the cell. The page must not own the cell already. */
 PgCell *pg_cells_attach(PgCells *cells, uint64_t index, PgOwner owner, uint64_t *used_bytes);
 
-/* Removes an owner from a cell. A cell with no owner left, and outside the page cache, is free. */
-void pg_cells_detach(PgCells *cells, uint64_t index, PgOwner owner, uint64_t *used_bytes);
+/*
+ * Removes an owner from a cell, and returns whether it was the last. A cell with no owner left, and
+ * outside the page cache, is free.
+ */
+gboolean pg_cells_detach(PgCells *cells, uint64_t index, PgOwner owner, uint64_t *used_bytes);
 
 /* Puts `owner` in the place of `old`, which must be an owner. */
 void pg_cells_replace(PgCells *cells, uint64_t index, PgOwner old, PgOwner owner,

@@ -4,6 +4,7 @@
 
 #include "lib/model/apply.h"
 #include "lib/model/cells.h"
+#include "lib/model/makers.h"
 #include "lib/recording/frame.h"
 
 static void copy_thread_name(void *tid, void *name, void *copy)
@@ -29,6 +30,8 @@ static PgProcess *copy_process(const PgProcess *process, uint64_t *used_bytes)
     if (!process->ended)
         pg_process_own_mappings(copy);
     copy->pages = pg_table_copy(process->pages, used_bytes);
+    copy->heap = pg_heap_copy(&process->heap, used_bytes);
+    copy->usages = pg_usages_copy(&process->usages, used_bytes);
     return copy;
 }
 
@@ -56,6 +59,8 @@ PgModel *pg_model_copy(PgModel *model)
     copy->header = copy->header_frame->header;
     g_hash_table_ref(copy->files);
     g_hash_table_ref(copy->stacks);
+    pg_makers_ref(copy->makers);
+    copy->bill.cgroup.data = (uint8_t *)g_strdup((char *)model->bill.cgroup.data);
     copy->marks = copy_milestones(model->marks);
     copy->losses = copy_milestones(model->losses);
 
@@ -69,6 +74,8 @@ PgModel *pg_model_copy(PgModel *model)
     }
 
     copy->memory.layout = g_array_copy(model->memory.layout);
+    if (model->memory.uses)
+        copy->memory.uses = pg_table_copy(model->memory.uses, &copy->used_bytes);
     pg_cells_unshare(&copy->memory.frames, &copy->used_bytes);
     for (int device = 0; device < PG_MAX_SWAP_DEVICES; device++)
         pg_cells_unshare(&copy->memory.swap[device], &copy->used_bytes);

@@ -127,8 +127,10 @@ static void hand_over(PgModel *model, const Loan *loan, uint64_t index, const Pg
         return;
     pg_loans_before_change(model, loan->borrower, index);
     PgPageRef copy = pg_page_at(loan->borrower, index);
-    *copy.state = (PgPage){
-        .location = page->location, .swap_device = page->swap_device, .state = page->state};
+    *copy.state = (PgPage){.location = page->location,
+                           .maker = page->maker,
+                           .swap_device = page->swap_device,
+                           .state = page->state};
     pg_page_claim(model, copy);
 }
 
@@ -178,6 +180,21 @@ void pg_loans_collect(PgModel *model, PgProcess *process, uint64_t first, uint64
     const GPtrArray *borrowed = process->loans->borrowed;
     for (guint i = 0; i < borrowed->len; i++)
         take(model, borrowed->pdata[i], first, end, TRUE);
+}
+
+void pg_loans_visit(const PgProcess *process, uint64_t first, uint64_t end,
+                    void (*visitor)(void *data, uint64_t index, const PgPage *page), void *data)
+{
+    const GPtrArray *borrowed = process->loans->borrowed;
+    for (guint i = 0; i < borrowed->len; i++) {
+        const Loan *loan = borrowed->pdata[i];
+        const PgPage *page;
+        for (PgRange part = {.end = first}; next_part(loan->ranges, &part, end);)
+            for (uint64_t index = part.start;
+                 (page = pg_table_peek_next(loan->lender->pages, &index, part.end)); index++)
+                if (is_due(loan, index, page))
+                    visitor(data, index, page);
+    }
 }
 
 /* ---- Counting ---- */

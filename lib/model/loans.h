@@ -22,6 +22,10 @@ void pg_loans_free(PgLoans *loans);
 /* Puts what the process has borrowed of a range into its table. Call it before using the range. */
 void pg_loans_collect(PgModel *model, PgProcess *process, uint64_t first, uint64_t end);
 
+/* Calls `visitor` for each page of a range that the process has borrowed, and changes nothing. */
+void pg_loans_visit(const PgProcess *process, uint64_t first, uint64_t end,
+                    void (*visitor)(void *data, uint64_t index, const PgPage *page), void *data);
+
 /* Hands a page over to those who have borrowed it. Call it before changing the page. */
 void pg_loans_before_change(PgModel *model, PgProcess *process, uint64_t index);
 

@@ -5,6 +5,13 @@
 
 #define PG_MAX_SWAP_DEVICES 64
 
+/* How a frame of a file is charged to the cgroup of a run that has FACT_BILL. */
+typedef enum {
+    PG_NOT_BILLED,
+    PG_BILLED_AS_CACHE,
+    PG_BILLED_AS_SHARED_MEMORY,
+} PgBilling;
+
 /* A cell is a frame or a slot. One that is all zeroes is free, or nothing is known of it. */
 typedef struct {
     uint64_t page_index; /* This is the owner's address divided by the page size. */
@@ -13,7 +20,8 @@ typedef struct {
     uint32_t file_page;
     uint16_t fault_count; /* It counts since the cell was last free, and stops at UINT16_MAX. */
     uint8_t used;
-    uint8_t shared; /* The cell has several owners. */
+    uint8_t shared : 1;  /* The cell has several owners. */
+    uint8_t billing : 2; /* PgBilling */
 } PgCell;
 
 typedef struct {
@@ -32,7 +40,16 @@ typedef struct {
 
 /* The frames and swap slots of the recorded machine. Only the model changes this structure. */
 typedef struct {
-    GArray *layout; /* PgFrameRange */
+    GArray *layout;      /* PgFrameRange */
+    uint64_t zero_frame; /* These two are as in MemoryLayout. */
+    uint64_t huge_zero_frame;
+    /* Living processes have this many resident pages, with a frame that they share counted once. */
+    uint64_t resident_pages;
+    /*
+     * A process may use a shared frame and be gone before the next sample. So a run with samples
+     * has this table of uint32_t, with the pg_model_ms() of each such frame's last known use.
+     */
+    PgTable *uses;
     PgCells frames;
     PgCells swap[PG_MAX_SWAP_DEVICES]; /* by SwapDevice.id */
 } PgMemory;

@@ -22,6 +22,8 @@ typedef struct {
     uint64_t from_ns;      /* A loss happened between this time and `time_ns`. */
 } PgMilestone;
 
+typedef struct PgMakers PgMakers; /* See makers.h. */
+
 /* Read the fields freely, but not while another thread applies items. */
 typedef struct PgModel {
     const Pagein__RunHeader *header;
@@ -71,7 +73,11 @@ typedef struct PgModel {
     GArray *marks;        /* PgMilestone */
     GArray *losses;       /* PgMilestone */
     PgMemory memory;
+    PgMakers *makers;
+    Pagein__Bill bill; /* This is the latest Bill note. Its `cgroup` is empty until one has come. */
+    uint64_t heap_change_count; /* HeapPages notes have named this many pages in all. */
 
+    uint32_t map_maker; /* The new pages of the present KIND_MAP event get this maker. */
     Pagein__Frame *header_frame;
     GHashTable *processes_by_space;
     PgProcess *recent_processes[64]; /* by the low bits of their space */
@@ -84,6 +90,22 @@ typedef struct PgModel {
 const PgProcess *pg_model_process(const PgModel *model, uint32_t space);
 const PgFile *pg_model_file(const PgModel *model, uint32_t id);
 const PgStack *pg_model_stack(const PgModel *model, uint32_t id);
+
+/* Returns the cell of a frame, or NULL if the run has not mentioned any frame near it. */
+static inline const PgCell *pg_model_frame(const PgModel *model, uint64_t frame)
+{
+    return frame && model->memory.frames.table ? pg_table_peek(model->memory.frames.table, frame)
+                                               : NULL;
+}
+
+/*
+ * Returns a time in milliseconds, which count from 1 at the run's start. They wrap around after 49
+ * days, so compare only their differences.
+ */
+static inline uint32_t pg_model_ms(const PgModel *model, uint64_t time_ns)
+{
+    return (time_ns - MIN(model->header->start_time_ns, time_ns)) / 1000000 + 1;
+}
 
 /* Tells whether the run gives the cgroup of any process. */
 gboolean pg_model_knows_cgroups(const PgModel *model);

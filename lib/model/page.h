@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lib/model/cells.h"
-#include "lib/model/model.h"
+#include "lib/model/makers.h"
 
 typedef struct {
     PgProcess *process;
@@ -32,20 +32,37 @@ static inline PgCells *pg_page_cells(PgModel *model, PgPageRef page)
                                                 : &model->memory.frames;
 }
 
+/* Counts a page that the process has begun or ceased to hold, and tells the observer. */
+static inline void pg_page_hold(PgModel *model, PgPageRef page, int change, gboolean is_alone)
+{
+    if (page.state->state != PG_PAGE_RESIDENT || page.state->maker == PG_ZERO_MAKER ||
+        page.process->ended)
+        return;
+    if (is_alone && (change > 0 || model->memory.resident_pages))
+        model->memory.resident_pages += change;
+    if (model->observer && model->observer->hold_changed)
+        model->observer->hold_changed(
+            model->observer->data,
+            &(PgHold){page.process, page.index, page.state->location, change, is_alone});
+}
+
 /* Makes the page an owner of its frame or slot. */
 static inline void pg_page_claim(PgModel *model, PgPageRef page)
 {
     PgCells *cells = pg_page_cells(model, page);
-    if (cells)
-        pg_cells_attach(cells, page.state->location, pg_page_owner(page), &model->used_bytes);
+    pg_page_hold(model, page, 1,
+                 !cells || !pg_cells_attach(cells, page.state->location, pg_page_owner(page),
+                                            &model->used_bytes)
+                                ->shared);
 }
 
 /* Takes the page off the owners of its frame or slot. */
 static inline void pg_page_release(PgModel *model, PgPageRef page)
 {
     PgCells *cells = pg_page_cells(model, page);
-    if (cells)
-        pg_cells_detach(cells, page.state->location, pg_page_owner(page), &model->used_bytes);
+    pg_page_hold(model, page, -1,
+                 !cells || pg_cells_detach(cells, page.state->location, pg_page_owner(page),
+                                           &model->used_bytes));
 }
 
 /* Adds `change` to the process's count of the pages in this page's state. */

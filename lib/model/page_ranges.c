@@ -31,6 +31,7 @@ void pg_page_ranges_forget(PgModel *model, PgProcess *process, uint64_t start, u
     uint64_t first = start >> model->page_shift;
     uint64_t end = pg_page_end_index(model, start, size_bytes);
     model->step.vacated = pg_process_mapping(process, start);
+    pg_usages_forget(&process->usages, first, end);
     for (uint64_t index = first, count; index < end; index += count) {
         uint64_t at = pg_aliases_find(process->aliases, index, end, &count);
         if (process->loans)
@@ -42,6 +43,15 @@ void pg_page_ranges_forget(PgModel *model, PgProcess *process, uint64_t start, u
         pg_aliases_drop(process->aliases, first, end);
         charge_for_aliases(model, process);
     }
+}
+
+void pg_page_ranges_unmap(PgModel *model, PgProcess *process, uint64_t start, uint64_t size_bytes)
+{
+    pg_page_ranges_forget(model, process, start, size_bytes);
+    process->code_generation += model->step.vacated && model->step.vacated->image;
+    uint64_t end = pg_page_end_index(model, start, size_bytes);
+    if (process->heap.pages && end)
+        pg_table_clear(process->heap.pages, start >> model->page_shift, end);
 }
 
 /* Moves pages within the table, to where it has none. Returns how many entries it visited. */
@@ -86,7 +96,9 @@ void pg_page_ranges_remap(PgModel *model, PgProcess *process, const Pagein__Rema
     if (end <= first || new_end - new_first != end - first || (new_first < end && first < new_end))
         return; /* No kernel makes a move that is empty, changes size or overlaps itself. */
 
-    pg_page_ranges_forget(model, process, remap->new_start, remap->size_bytes);
+    pg_page_ranges_unmap(model, process, remap->new_start, remap->size_bytes);
+    pg_usages_forget(&process->usages, first, end);
+    model->step_count += pg_heap_move(&process->heap, first, new_first, end - first);
     if (!process->aliases)
         process->aliases = pg_aliases_new();
     model->is_unsettled = TRUE;

@@ -3,7 +3,12 @@
 
 #include "lib/model/model.h"
 
+/* Makes a range's pages fresh again. The blocks that an allocator has there stay. */
 void pg_page_ranges_forget(PgModel *model, PgProcess *process, uint64_t start, uint64_t size_bytes);
+
+/* Forgets all about a range whose mapping is about to go. */
+void pg_page_ranges_unmap(PgModel *model, PgProcess *process, uint64_t start, uint64_t size_bytes);
+
 void pg_page_ranges_remap(PgModel *model, PgProcess *process, const Pagein__Remap *remap);
 
 /*

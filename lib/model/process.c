@@ -23,6 +23,8 @@ void pg_process_free(PgProcess *process)
 {
     pg_aliases_free(process->aliases);
     pg_table_free(process->pages);
+    pg_heap_clear(&process->heap);
+    pg_usages_clear(&process->usages);
     pg_address_space_free(process->mappings);
     g_strfreev(process->command);
     g_free(process->name);

@@ -1,8 +1,11 @@
 /* One address space of a run, and the process that had it. A pid has a new one after each exec. */
 #pragma once
 
+#include "lib/base/ranges.h"
 #include "lib/base/table.h"
 #include "lib/model/aliases.h"
+#include "lib/model/heap.h"
+#include "lib/model/usages.h"
 #include "lib/recording/item.h"
 #include "lib/symbols/address_space.h"
 
@@ -15,14 +18,18 @@ typedef enum {
     PG_PAGE_STATE_COUNT
 } PgPageState;
 
+/* No frame or slot has a higher number than this. */
+#define PG_MAX_LOCATION ((UINT64_C(1) << 40) - 1)
+
 typedef struct {
-    uint64_t location : 48;
-    uint64_t swap_device : 8;
-    uint64_t state : 8; /* PgPageState */
+    uint64_t location : 40;
+    uint64_t maker : 24; /* This is the code that brought the page in. See makers.h. */
     /* `order` is n for the process's nth page to have an event, and 0 if it was only inherited. */
     uint32_t order;
-    uint16_t event_count; /* This counts touches and faults, and stops at UINT16_MAX. */
-    uint8_t accesses;     /* It has a bit for each Pagein__Access among those events. */
+    uint16_t event_count;  /* This counts touches and faults, and stops at UINT16_MAX. */
+    uint16_t accesses : 7; /* It has a bit for each Pagein__Access among those events. */
+    uint16_t swap_device : 6;
+    uint16_t state : 3; /* PgPageState */
 } PgPage;
 
 /* An access by the program: which byte it wanted, and which code wanted it. */
@@ -83,6 +90,14 @@ typedef struct {
     PgAddressSpace *mappings; /* This address space keeps its history. */
     PgTable *pages;           /* PgPage, by address / page size; read it after pg_model_settle() */
 
+    PgHeap heap; /* An ended process has neither a heap's pages nor usages. */
+    PgUsages usages;
+
+    uint32_t latest_maker;      /* This is the maker of the latest fault that had one. */
+    uint32_t code_generation;   /* It rises whenever code is unmapped. */
+    gboolean awaits_neighbours; /* The latest fault has mapped more pages than its own. */
+    PgRange unowned; /* The pages that wait for a Populate note to name their maker lie in this
+                        range. */
     gboolean borrows_mappings; /* `mappings` is shared with the model that this is a copy of. */
     uint64_t charged_mapping_bytes;
     uint64_t charged_mapping_steps;

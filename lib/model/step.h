@@ -35,6 +35,8 @@ typedef struct {
     PgChanges changes;
     /* If a note has emptied a range of pages, this is the mapping at its start, or else NULL. */
     const PgMapping *vacated;
+    /* A fault has copied this many pages, which the process had shared since a fork. */
+    uint32_t copied_pages;
     PgLeftOut left_out; /* It is 0 unless a filter leaves the item out. */
     /*
      * `weight` is the number of times that the item counts. It is 0 if the item is left out, and
@@ -42,6 +44,15 @@ typedef struct {
      */
     uint64_t weight;
 } PgStep;
+
+/* A living process has begun or ceased to hold a resident page. */
+typedef struct {
+    const PgProcess *process;
+    uint64_t table_index; /* pg_aliases_reverse() turns this into the page's index by address. */
+    uint64_t frame;       /* It is 0 if it is not known. */
+    int change;           /* It is 1 or -1. */
+    gboolean is_alone;    /* No other page holds the frame, so the resident memory has changed. */
+} PgHold;
 
 /* Each function of an observer may be NULL. None is called for the items of a checkpoint. */
 typedef struct {
@@ -52,6 +63,12 @@ typedef struct {
      * note changes whole ranges of its own process, and is not reported page by page.
      */
     void (*page_changed)(void *data, const PgProcess *process, PgPage before, PgPage after);
+    /*
+     * This is told of every change to what is resident, by an event or by a note, before the item's
+     * step. It is not told of the page of zeroes. A forked child begins to hold a page only once
+     * either process changes the page, or the model is settled.
+     */
+    void (*hold_changed)(void *data, const PgHold *hold);
     /* A frame of a source has been played. FALSE stops the replay, which then succeeds. */
     gboolean (*frame)(void *data, const Pagein__Frame *frame);
     void *data;

@@ -83,15 +83,22 @@ static PgFlame *descend(const Builder *builder, PgFlame *parent, const char *lab
     return node;
 }
 
-static void add_row(const Builder *builder, const PgRow *row, uint64_t weight)
+/* Adds weight to a stack below `node`, and returns the node of its innermost frame. */
+static PgFlame *descend_stack(const Builder *builder, PgFlame *node,
+                              const PgStackFrame *const *frames, uint32_t depth, uint64_t weight)
 {
-    PgFlame *node = builder->root;
-    weigh(builder, node, weight);
-    for (uint32_t i = row->depth; i-- > 0;) {
-        const PgStackFrame *frame = row->frames[i];
+    for (uint32_t i = depth; i-- > 0;) {
+        const PgStackFrame *frame = frames[i];
         gboolean is_named_for_file = frame->file && !frame->function;
         node = descend(builder, node, is_named_for_file ? NULL : frame->label, frame->file, weight);
     }
+    return node;
+}
+
+static void add_row(const Builder *builder, const PgRow *row, uint64_t weight)
+{
+    weigh(builder, builder->root, weight);
+    PgFlame *node = descend_stack(builder, builder->root, row->frames, row->depth, weight);
     gboolean has_causes = builder->has_causes && row->cause_faults;
     for (Pagein__Cause cause = 1; has_causes && cause < PG_CAUSE_COUNT; cause++) {
         if (!row->cause_faults[cause])
@@ -158,6 +165,37 @@ PgFlame *pg_flame_of_summary(PgSummary *summary, const PgFilter *processes, gboo
 {
     Builder builder = begin(TRUE);
     add_summary(&builder, summary, processes, has_stacks);
+    return end(&builder);
+}
+
+static void add_owner(const Builder *builder, const PgMemoryOwner *owner, uint64_t weight)
+{
+    static const char *const trunks[PG_OWNER_KIND_COUNT] = {[PG_OWNER_FREED] = "[freed]",
+                                                            [PG_OWNER_FILE] = "[files]",
+                                                            [PG_OWNER_MAPPING] =
+                                                                "[resident before the run]",
+                                                            [PG_OWNER_UNKNOWN] = "[no known code]"};
+    PgFlame *node = builder->root;
+    weigh(builder, node, weight);
+    if (owner->program)
+        node = descend(builder, node, owner->program, NULL, weight);
+    if (trunks[owner->kind])
+        node = descend(builder, node, trunks[owner->kind], NULL, weight);
+    if (owner->depth)
+        descend_stack(builder, node, owner->frames, owner->depth, weight);
+    else
+        descend(builder, node, owner->label, owner->kind == PG_OWNER_FILE ? owner->mapping : NULL,
+                weight);
+}
+
+PgFlame *pg_flame_of_census(const PgCensus *census, PgAmount amount)
+{
+    Builder builder = begin(FALSE);
+    for (guint i = 0; i < census->rows->len; i++) {
+        const PgOwned *row = &g_array_index(census->rows, PgOwned, i);
+        if (row->bytes[amount])
+            add_owner(&builder, row->owner, row->bytes[amount]);
+    }
     return end(&builder);
 }
 

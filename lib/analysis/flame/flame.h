@@ -2,14 +2,15 @@
 #pragma once
 
 #include "lib/analysis/diff/usage.h"
+#include "lib/analysis/memory/census.h"
 #include "lib/analysis/summary/summary.h"
 
 typedef struct PgFlame {
     char *name; /* The name is printable. */
     char *file; /* The file's name is printable too, and is "" if it is not known. */
     /*
-     * This counts faults or first touches, and is the width to draw. In a tree of two runs it is
-     * `before` plus `after`, so that code which only one of the runs has can be seen too.
+     * This counts faults, first touches or bytes, and is the width to draw. In a tree of two runs
+     * it is `before` plus `after`, so that code which only one of the runs has can be seen too.
      */
     uint64_t weight;
     uint64_t before; /* `before` and `after` are 0 in a tree of one run. */
@@ -32,6 +33,9 @@ PgFlame *pg_flame_of_summary(PgSummary *summary, const PgFilter *processes, gboo
  * those.
  */
 PgFlame *pg_flame_of_change(const PgUsage *before, const PgUsage *after);
+
+/* Returns the tree of one amount of a census, in bytes. Its stacks stand under their programs. */
+PgFlame *pg_flame_of_census(const PgCensus *census, PgAmount amount);
 
 void pg_flame_free(PgFlame *flame);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgFlame, pg_flame_free)

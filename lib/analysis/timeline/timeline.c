@@ -279,32 +279,45 @@ static void fold_the_rest(GPtrArray *all, guint kept_count)
     g_ptr_array_add(all, others);
 }
 
+PgTimeline *pg_timeline_new(uint64_t start_ns, uint64_t step_ns, guint step_count)
+{
+    PgTimeline *timeline = g_new(PgTimeline, 1);
+    *timeline = (PgTimeline){.start_ns = start_ns,
+                             .step_ns = step_ns,
+                             .step_count = step_count,
+                             .series = g_ptr_array_new_with_free_func(series_free)};
+    return timeline;
+}
+
+PgSeries *pg_timeline_add_series(PgTimeline *timeline, const char *name)
+{
+    PgSeries *series = series_new(name);
+    g_ptr_array_add(timeline->series, series);
+    return series;
+}
+
 PgTimeline *pg_levels_timeline(const PgLevels *levels, PgGrouping grouping, guint max_series)
 {
     const Pagein__RunHeader *header = levels->pass->model->header;
     uint64_t begin_ns;
     uint64_t end_ns;
     pg_pass_span(levels->pass, &begin_ns, &end_ns);
-    PgTimeline *timeline = g_new(PgTimeline, 1);
-    *timeline = (PgTimeline){
-        .start_ns = levels->has_begun ? levels->start_ns : begin_ns,
-        .step_ns = UINT64_C(1) << levels->step_shift,
-        .knows = {[PG_LEVEL_WAITED_NS] = pg_run_holds(header, PG_FACT(LATENCIES)),
-                  [PG_LEVEL_HELD_BYTES] = pg_run_holds(header, PG_FACT(FRAMES) | PG_FACT(TOUCHES)),
-                  [PG_LEVEL_READ_BYTES] = pg_run_holds(header, PG_FACT(PAGE_CACHE)),
-                  [PG_LEVEL_PAGE_INS] = pg_run_holds(header, PG_FACTS_OF_PAGES)},
-        .series = g_ptr_array_new_with_free_func(series_free)};
-    timeline->step_count =
-        MIN(((end_ns - timeline->start_ns) >> levels->step_shift) + 1, PG_TIMELINE_STEPS);
+    uint64_t start_ns = levels->has_begun ? levels->start_ns : begin_ns;
+    PgTimeline *timeline =
+        pg_timeline_new(start_ns, UINT64_C(1) << levels->step_shift,
+                        MIN(((end_ns - start_ns) >> levels->step_shift) + 1, PG_TIMELINE_STEPS));
+    timeline->knows[PG_LEVEL_WAITED_NS] = pg_run_holds(header, PG_FACT(LATENCIES));
+    timeline->knows[PG_LEVEL_HELD_BYTES] = pg_run_holds(header, PG_FACT(FRAMES) | PG_FACT(TOUCHES));
+    timeline->knows[PG_LEVEL_READ_BYTES] = pg_run_holds(header, PG_FACT(PAGE_CACHE));
+    timeline->knows[PG_LEVEL_PAGE_INS] = pg_run_holds(header, PG_FACTS_OF_PAGES);
 
     g_autoptr(GHashTable) by_name = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < levels->tracks->len; i++) {
         const Track *track = levels->tracks->pdata[i];
         PgSeries *series = g_hash_table_lookup(by_name, track->names[grouping]);
         if (!series) {
-            series = series_new(track->names[grouping]);
+            series = pg_timeline_add_series(timeline, track->names[grouping]);
             g_hash_table_insert(by_name, (char *)track->names[grouping], series);
-            g_ptr_array_add(timeline->series, series);
         }
         add_track(series, track, timeline->step_count);
     }

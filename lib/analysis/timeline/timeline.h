@@ -49,5 +49,9 @@ extern const PgAnalysis pg_timeline_analysis;
  */
 PgTimeline *pg_levels_timeline(const PgLevels *levels, PgGrouping grouping, guint max_series);
 
+/* These two make a timeline of other figures. It begins with no series, and knows no level. */
+PgTimeline *pg_timeline_new(uint64_t start_ns, uint64_t step_ns, guint step_count);
+PgSeries *pg_timeline_add_series(PgTimeline *timeline, const char *name);
+
 void pg_timeline_free(PgTimeline *timeline);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgTimeline, pg_timeline_free)

@@ -35,16 +35,15 @@ static void save_files(PgSaver *saver, const PgModel *model)
     }
 }
 
-static void save_stacks(PgSaver *saver, const PgModel *model)
+static void save_stacks(PgSaver *saver, const PgModel *model, const PgKeptMakers *makers)
 {
     g_autoptr(GList) ids = sorted_ids(model->stacks);
     size_t total_bytes = 0;
     for (const GList *id = g_list_last(ids); id; id = id->prev) {
         PgStack *stack = g_hash_table_lookup(model->stacks, id->data);
         total_bytes += pg_stack_weight_bytes(stack);
-        if (total_bytes > PG_STACK_WINDOW_BYTES)
-            break;
-        pg_write_stack(pg_saver_at(saver, 0), GPOINTER_TO_UINT(id->data), stack);
+        if (total_bytes <= PG_STACK_WINDOW_BYTES || g_hash_table_contains(makers->stacks, id->data))
+            pg_write_stack(pg_saver_at(saver, 0), GPOINTER_TO_UINT(id->data), stack);
     }
 }
 
@@ -65,7 +64,9 @@ static void save_machine(PgSaver *saver, const PgMemory *memory)
     Pagein__MemoryLayout layout = PAGEIN__MEMORY_LAYOUT__INIT;
     layout.n_ranges = count;
     layout.ranges = pointers;
-    if (count)
+    layout.zero_frame = memory->zero_frame;
+    layout.huge_zero_frame = memory->huge_zero_frame;
+    if (count || layout.zero_frame || layout.huge_zero_frame)
         pg_write_note(pg_saver_at(saver, 0), 0, PG_NOTE_OF(MEMORY_LAYOUT, memory_layout, &layout));
 
     Pagein__SwapDevice device = PAGEIN__SWAP_DEVICE__INIT;
@@ -88,7 +89,8 @@ static void save_mapping(PgSaver *saver, uint32_t space, const PgMapping *mappin
     pg_saver_state(saver, space, &PG_SAVED_OF(PAST_MAPPING, past_mapping, &past));
 }
 
-static void save_mappings(PgSaver *saver, const PgProcess *process, guint dead_allowed)
+static void save_mappings(PgSaver *saver, const PgProcess *process, guint dead_allowed,
+                          PgKeptMakers *makers)
 {
     guint count = pg_address_space_mapping_count(process->mappings);
     g_autofree gboolean *kept = g_new0(gboolean, count);
@@ -98,14 +100,15 @@ static void save_mappings(PgSaver *saver, const PgProcess *process, guint dead_a
     for (guint i = count; dead_allowed > 0 && i-- > 0; kept[i] = TRUE)
         dead_allowed -= !kept[i];
 
-    g_autofree uint32_t *indices = g_new0(uint32_t, count);
-    for (guint i = 0, saved = 0; i < count; i++) {
-        if (kept[i]) {
-            indices[i] = saved++;
+    /* A mapping's new index is the number of those that are kept before it. */
+    g_autofree uint32_t *indices = g_new0(uint32_t, count + 1);
+    for (guint i = 0; i < count; i++) {
+        indices[i + 1] = indices[i] + kept[i];
+        if (kept[i])
             save_mapping(saver, process->space, pg_address_space_mapping(process->mappings, i));
-        }
     }
     pg_saver_regions(saver, process, indices);
+    pg_kept_makers_renumber(makers, process->space, indices, count);
 }
 
 static void save_life(PgSaver *saver, const PgProcess *process)
@@ -166,12 +169,14 @@ static uint64_t count_entries(const PgTable *table)
 }
 
 /* Returns a new set of the spaces that ended too long ago for the checkpoint to keep them. */
-static GHashTable *choose_omitted(const PgModel *model)
+static GHashTable *choose_omitted(const PgModel *model, const PgKeptMakers *makers)
 {
     g_autoptr(GPtrArray) ended = g_ptr_array_new();
     for (guint i = 0; i < model->processes->len; i++) {
         PgProcess *process = g_ptr_array_index(model->processes, i);
-        if (process->ended)
+        /* A daemon's pages may have been made by a parent that is long gone. */
+        if (process->ended &&
+            !g_hash_table_contains(makers->by_space, GUINT_TO_POINTER(process->space)))
             g_ptr_array_add(ended, process);
     }
     g_ptr_array_sort(ended, compare_latest_ended);
@@ -192,7 +197,8 @@ static GHashTable *choose_omitted(const PgModel *model)
     return omitted;
 }
 
-static void save_processes(PgSaver *saver, const PgModel *model, GHashTable *omitted)
+static void save_processes(PgSaver *saver, const PgModel *model, GHashTable *omitted,
+                           PgKeptMakers *makers)
 {
     guint kept_count = model->processes->len - g_hash_table_size(omitted);
     for (guint i = 0; i < model->processes->len; i++) {
@@ -200,8 +206,10 @@ static void save_processes(PgSaver *saver, const PgModel *model, GHashTable *omi
         if (g_hash_table_contains(omitted, GUINT_TO_POINTER(process->space)))
             continue;
         save_life(saver, process);
-        save_mappings(saver, process, PG_CHECKPOINT_DEAD_MAPPINGS / kept_count);
-        pg_saver_pages(saver, process);
+        save_mappings(saver, process, PG_CHECKPOINT_DEAD_MAPPINGS / kept_count, makers);
+        pg_saver_pages(saver, process, makers);
+        pg_saver_heap(saver, process, makers);
+        pg_saver_usages(saver, process);
     }
 }
 
@@ -243,13 +251,17 @@ GPtrArray *pg_checkpoint_save(PgModel *model, uint64_t batch_count, GError **err
 {
     if (!pg_model_settle(model, error))
         return NULL;
-    g_autoptr(GHashTable) omitted = choose_omitted(model);
+    g_auto(PgKeptMakers) makers = pg_kept_makers_find(model);
+    g_autoptr(GHashTable) omitted = choose_omitted(model, &makers);
     PgSaver *saver = pg_saver_new();
     save_files(saver, model);
-    save_stacks(saver, model);
+    save_stacks(saver, model, &makers);
     save_machine(saver, &model->memory);
     pg_saver_memory(saver, &model->memory);
-    save_processes(saver, model, omitted);
+    save_processes(saver, model, omitted, &makers);
+    pg_saver_makers(saver, &makers);
+    if (model->bill.cgroup.len)
+        pg_write_note(pg_saver_at(saver, 0), 0, PG_NOTE_OF(BILL, bill, &model->bill));
     save_milestones(saver, model->marks, TRUE, omitted);
     save_milestones(saver, model->losses, FALSE, omitted);
     save_counts(saver, model, g_hash_table_size(omitted));

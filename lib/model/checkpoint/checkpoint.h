@@ -3,10 +3,11 @@
  * into a fresh model, they restore it, and the batches after them go on from there.
  *
  * A checkpoint keeps all that is alive: processes, their mappings and pages, frames, slots, files
- * and symbols, and the run's counts. Of ended processes, unmapped mappings, stacks, marks and
- * losses it keeps only the latest, so that a run of days has checkpoints of steady size. The
- * mappings that it keeps are numbered afresh. If several pages share a frame or a slot, the
- * restored model may show a different one as the owner.
+ * and symbols, the code that made those pages, what samples and heaps have said of them, and the
+ * run's counts. Of ended processes, unmapped mappings, stacks, marks and losses it keeps only the
+ * latest, so that a run of days has checkpoints of steady size. The mappings that it keeps are
+ * numbered afresh. If several pages share a frame or a slot, the restored model may show a
+ * different one as the owner.
  */
 #pragma once
 

@@ -4,13 +4,13 @@
 
 #include "lib/model/apply_note.h"
 #include "lib/model/budget.h"
-#include "lib/model/cells.h"
 #include "lib/model/checkpoint/saved_rows.h"
+#include "lib/model/memory_notes.h"
+#include "lib/model/page.h"
 #include "lib/recording/bytes.h"
 
 #define SAVED(name) PAGEIN__SAVED_STATE__BODY_##name
 #define PREFETCHED_ROWS 64
-#define LOCATION_MASK ((UINT64_C(1) << 48) - 1)
 
 static uint64_t restore_kinds(uint64_t *by_kind, const uint64_t *saved, size_t count)
 {
@@ -80,16 +80,15 @@ static void restore_pages(PgModel *model, PgProcess *process, const PgSavedRow *
     if (state == PG_PAGE_FRESH || state > PG_PAGE_EVICTED || device >= PG_MAX_SWAP_DEVICES ||
         row->at[PG_SAVED_INDEX] > UINT64_MAX >> model->page_shift)
         return;
-    PgCells *cells = state == PG_PAGE_SWAPPED ? &model->memory.swap[device] : &model->memory.frames;
     gboolean located =
         row->at[PG_SAVED_LOCATION] && (state == PG_PAGE_SWAPPED || state == PG_PAGE_RESIDENT);
 
     for (uint64_t n = 0; n < length; n++) {
-        PgOwner owner = {row->at[PG_SAVED_INDEX] + n, process->space};
-        PgPage *page = pg_table_get(process->pages, owner.page_index);
-        if (page->state != PG_PAGE_FRESH)
+        PgPageRef page = pg_page_at(process, row->at[PG_SAVED_INDEX] + n);
+        if (page.state->state != PG_PAGE_FRESH)
             continue;
-        *page = (PgPage){
+        *page.state = (PgPage){
+            .maker = row->at[PG_SAVED_MAKER],
             .location = located ? row->at[PG_SAVED_LOCATION] + n : 0,
             .swap_device = device,
             .state = state,
@@ -97,22 +96,42 @@ static void restore_pages(PgModel *model, PgProcess *process, const PgSavedRow *
             .event_count = row->at[PG_SAVED_EVENT_COUNT],
             .accesses = row->at[PG_SAVED_ACCESSES],
         };
-        process->pages_by_state[state]++;
-        if (page->location && !process->ended)
-            pg_cells_attach(cells, page->location, owner, &model->used_bytes);
+        pg_page_count(page, 1);
+        pg_page_claim(model, page);
     }
+}
+
+static void restore_heap(PgModel *model, PgProcess *process, const PgSavedRow *row)
+{
+    PgHeapPage page = {MIN(row->at[PG_SAVED_LIVE_BYTES], model->header->page_size + UINT64_C(1)),
+                       row->at[PG_SAVED_ALLOCATOR] % PG_MAKER_LIMIT};
+    if (row->at[PG_SAVED_INDEX] <= UINT64_MAX >> model->page_shift)
+        pg_heap_set(&process->heap, row->at[PG_SAVED_INDEX], take_length(model, row), page,
+                    &model->used_bytes);
+}
+
+static void restore_usages(PgModel *model, PgProcess *process, const PgSavedRow *row)
+{
+    PgPageUsage page = {row->at[PG_SAVED_USAGE] & PG_USAGE(UNKNOWN), row->at[PG_SAVED_SAMPLED_MS],
+                        row->at[PG_SAVED_IDLE_SINCE_MS]};
+    for (uint64_t n = take_length(model, row); n-- > 0;)
+        pg_usages_restore(&process->usages, row->at[PG_SAVED_INDEX] + n, page, &model->used_bytes);
 }
 
 static void restore_cells(PgModel *model, PgCells *cells, const PgSavedRow *row)
 {
     uint64_t length = take_length(model, row);
     for (uint64_t n = 0; n < length; n++) {
-        PgCell *cell =
-            pg_cells_get(cells, (row->at[PG_SAVED_INDEX] + n) & LOCATION_MASK, &model->used_bytes);
+        PgCell *cell = pg_cells_get(cells, (row->at[PG_SAVED_INDEX] + n) & PG_MAX_LOCATION,
+                                    &model->used_bytes);
         cell->file = row->at[PG_SAVED_FILE];
         cell->file_page = row->at[PG_SAVED_FILE_PAGE] + (cell->file ? n : 0);
         cell->fault_count = row->at[PG_SAVED_FAULT_COUNT];
+        cell->billing = MIN(row->at[PG_SAVED_CHARGE], PG_BILLED_AS_SHARED_MEMORY);
         cell->used = TRUE;
+        if (row->at[PG_SAVED_USED_MS])
+            pg_memory_notes_use_frame(model, (row->at[PG_SAVED_INDEX] + n) & PG_MAX_LOCATION,
+                                      row->at[PG_SAVED_USED_MS]);
     }
 }
 
@@ -141,6 +160,14 @@ static gboolean restore_table(PgModel *model, PgProcess *process, const Pagein__
             restore_region(model, process, &row);
         else if (state->body_case == SAVED(PAGES))
             restore_pages(model, process, &row);
+        else if (state->body_case == SAVED(HEAP))
+            restore_heap(model, process, &row);
+        else if (state->body_case == SAVED(USAGES))
+            restore_usages(model, process, &row);
+        else if (state->body_case == SAVED(MAKERS))
+            pg_makers_restore(model,
+                              &(PgMaker){row.at[PG_SAVED_SPACE], row.at[PG_SAVED_STACK],
+                                         row.at[PG_SAVED_IP], row.at[PG_SAVED_MAPPING_COUNT]});
         else if (state->body_case == SAVED(FRAMES))
             restore_cells(model, &model->memory.frames, &row);
         else if (state->slots->swap_device < PG_MAX_SWAP_DEVICES)
@@ -180,6 +207,12 @@ gboolean pg_restore_state(PgModel *model, const PgItem *item, GError **error)
         /* No checkpoint that pagein wrote has a fork or a move among its notes. */
         return !process || process->loans || process->aliases ||
                restore_table(model, process, state, &state->pages->base, error);
+    case SAVED(HEAP):
+        return !process || restore_table(model, process, state, &state->heap->base, error);
+    case SAVED(USAGES):
+        return !process || restore_table(model, process, state, &state->usages->base, error);
+    case SAVED(MAKERS):
+        return restore_table(model, NULL, state, &state->makers->base, error);
     case SAVED(FRAMES):
         return restore_table(model, NULL, state, &state->frames->base, error);
     case SAVED(SLOTS):

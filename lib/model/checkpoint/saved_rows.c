@@ -10,9 +10,17 @@ static Shape shape_of(const ProtobufCMessage *message)
     if (message->descriptor == &pagein__saved_state__regions__descriptor)
         return (Shape){PG_SAVED_PROTECTION + 1, 1 << PG_SAVED_MAPPING};
     if (message->descriptor == &pagein__saved_state__pages__descriptor)
-        return (Shape){PG_SAVED_ACCESSES + 1,
-                       1 << PG_SAVED_INDEX | 1 << PG_SAVED_LOCATION | 1 << PG_SAVED_ORDER};
-    return (Shape){PG_SAVED_FAULT_COUNT + 1,
+        return (Shape){PG_SAVED_MAKER + 1, 1 << PG_SAVED_INDEX | 1 << PG_SAVED_LOCATION |
+                                               1 << PG_SAVED_ORDER | 1 << PG_SAVED_MAKER};
+    if (message->descriptor == &pagein__saved_state__heap__descriptor)
+        return (Shape){PG_SAVED_ALLOCATOR + 1, 1 << PG_SAVED_INDEX | 1 << PG_SAVED_ALLOCATOR};
+    if (message->descriptor == &pagein__saved_state__usages__descriptor)
+        return (Shape){PG_SAVED_IDLE_SINCE_MS + 1, 1 << PG_SAVED_INDEX | 1 << PG_SAVED_SAMPLED_MS |
+                                                       1 << PG_SAVED_IDLE_SINCE_MS};
+    if (message->descriptor == &pagein__saved_state__makers__descriptor)
+        return (Shape){PG_SAVED_MAPPING_COUNT + 1,
+                       1 << PG_SAVED_SPACE | 1 << PG_SAVED_STACK | 1 << PG_SAVED_IP};
+    return (Shape){PG_SAVED_USED_MS + 1,
                    1 << PG_SAVED_INDEX | 1 << PG_SAVED_FILE | 1 << PG_SAVED_FILE_PAGE};
 }
 

@@ -1,4 +1,4 @@
-/* The columns of SavedState's Regions, Pages and Cells, as saving and restoring both see them. */
+/* The columns of SavedState's tables, as saving and restoring both see them. */
 #pragma once
 
 #include "lib/recording/item.h"
@@ -8,10 +8,11 @@
                           .body_case = PAGEIN__SAVED_STATE__BODY_##name,                           \
                           .field = (value)})
 
-#define PG_MAX_SAVED_COLUMNS 8
+#define PG_MAX_SAVED_COLUMNS 9
 #define PG_MAX_SAVED_RUN 512
 
-/* These number the columns of Regions, Pages and Cells, in the order of the schema's fields. */
+/* These number the columns of Regions, Pages, Cells, Heap, Usages and Makers, as the schema does.
+ */
 enum {
     PG_SAVED_MAPPING,
     PG_SAVED_OFFSET,
@@ -26,12 +27,30 @@ enum {
     PG_SAVED_SWAP_DEVICE,
     PG_SAVED_ORDER,
     PG_SAVED_EVENT_COUNT,
-    PG_SAVED_ACCESSES
+    PG_SAVED_ACCESSES,
+    PG_SAVED_MAKER
 };
 enum {
     PG_SAVED_FILE = PG_SAVED_INDEX + 1,
     PG_SAVED_FILE_PAGE,
-    PG_SAVED_FAULT_COUNT
+    PG_SAVED_FAULT_COUNT,
+    PG_SAVED_CHARGE,
+    PG_SAVED_USED_MS
+};
+enum {
+    PG_SAVED_LIVE_BYTES = PG_SAVED_INDEX + 1,
+    PG_SAVED_ALLOCATOR
+};
+enum {
+    PG_SAVED_USAGE = PG_SAVED_INDEX + 1,
+    PG_SAVED_SAMPLED_MS,
+    PG_SAVED_IDLE_SINCE_MS
+};
+enum {
+    PG_SAVED_SPACE,
+    PG_SAVED_STACK,
+    PG_SAVED_IP,
+    PG_SAVED_MAPPING_COUNT
 };
 
 typedef struct {

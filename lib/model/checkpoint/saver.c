@@ -4,6 +4,7 @@
 
 #include "lib/model/checkpoint/saved_rows.h"
 #include "lib/recording/batch_writer.h"
+#include "lib/recording/bytes.h"
 #include "lib/recording/frame.h"
 
 /*
@@ -155,7 +156,7 @@ static const void *next_entries(const PgTable *table, uint64_t *index, size_t *c
     return entries;
 }
 
-static void add_page(PgSaver *saver, uint64_t index, const PgPage *page)
+static void add_page(PgSaver *saver, uint64_t index, const PgPage *page, uint32_t maker)
 {
     PgSavedRow row = {{
         [PG_SAVED_LENGTH] = 1,
@@ -166,6 +167,7 @@ static void add_page(PgSaver *saver, uint64_t index, const PgPage *page)
         [PG_SAVED_ORDER] = page->order,
         [PG_SAVED_EVENT_COUNT] = page->event_count,
         [PG_SAVED_ACCESSES] = page->accesses,
+        [PG_SAVED_MAKER] = maker,
     }};
     uint64_t length;
     PgSavedRow next = run_so_far(saver, &length);
@@ -174,7 +176,7 @@ static void add_page(PgSaver *saver, uint64_t index, const PgPage *page)
     add_entry(saver, &row, &next);
 }
 
-void pg_saver_pages(PgSaver *saver, const PgProcess *process)
+void pg_saver_pages(PgSaver *saver, const PgProcess *process, const PgKeptMakers *makers)
 {
     Pagein__SavedState__Pages table = PAGEIN__SAVED_STATE__PAGES__INIT;
     begin_table(saver, process->space, PG_SAVED_OF(PAGES, pages, &table), &table.base);
@@ -185,19 +187,96 @@ void pg_saver_pages(PgSaver *saver, const PgProcess *process)
         make_room(saver, PG_TABLE_CHUNK_ENTRIES);
         for (size_t i = 0; i < count; i++)
             if (pages[i].state != PG_PAGE_FRESH)
-                add_page(saver, index + i, &pages[i]);
+                add_page(saver, index + i, &pages[i],
+                         process->ended ? PG_NO_MAKER : pg_kept_maker(makers, pages[i].maker));
     }
     end_table(saver);
 }
 
-static void add_cell(PgSaver *saver, uint64_t index, const PgCell *cell)
+/* Adds an entry of a table in which only the index rises from entry to entry. */
+static void add_plain_entry(PgSaver *saver, const PgSavedRow *row)
 {
+    make_room(saver, 1);
+    uint64_t length;
+    PgSavedRow next = run_so_far(saver, &length);
+    add_entry(saver, row, &next);
+}
+
+void pg_saver_heap(PgSaver *saver, const PgProcess *process, const PgKeptMakers *makers)
+{
+    const PgHeap *heap = &process->heap;
+    Pagein__HeapPages note = PAGEIN__HEAP_PAGES__INIT;
+    note.allocator = pg_bytes_of(heap->allocator);
+    note.obstacle = pg_bytes_of(heap->obstacle);
+    note.own_bytes = heap->own_bytes;
+    if (heap->allocator || heap->obstacle || heap->own_bytes)
+        pg_write_note(pg_saver_at(saver, 0), process->space,
+                      PG_NOTE_OF(HEAP_PAGES, heap_pages, &note));
+
+    Pagein__SavedState__Heap table = PAGEIN__SAVED_STATE__HEAP__INIT;
+    begin_table(saver, process->space, PG_SAVED_OF(HEAP, heap, &table), &table.base);
+    const PgHeapPage *page;
+    for (uint64_t index = 0;
+         heap->pages && (page = pg_table_peek_next(heap->pages, &index, UINT64_MAX)); index++)
+        add_plain_entry(saver, &(PgSavedRow){{
+                                   [PG_SAVED_LENGTH] = 1,
+                                   [PG_SAVED_INDEX] = index,
+                                   [PG_SAVED_LIVE_BYTES] = page->live_bytes_plus_1,
+                                   [PG_SAVED_ALLOCATOR] = pg_kept_maker(makers, page->maker),
+                               }});
+    end_table(saver);
+}
+
+void pg_saver_usages(PgSaver *saver, const PgProcess *process)
+{
+    Pagein__SavedState__Usages table = PAGEIN__SAVED_STATE__USAGES__INIT;
+    begin_table(saver, process->space, PG_SAVED_OF(USAGES, usages, &table), &table.base);
+    const PgTable *blocks = process->usages.blocks;
+    for (uint64_t block = 0; blocks && pg_table_peek_next(blocks, &block, UINT64_MAX); block++) {
+        for (uint64_t n = 0; n < PG_SAMPLE_BLOCK_PAGES; n++) {
+            uint64_t index = block * PG_SAMPLE_BLOCK_PAGES + n;
+            PgPageUsage page = pg_usages_page(&process->usages, index);
+            if (page.usage)
+                add_plain_entry(saver, &(PgSavedRow){{
+                                           [PG_SAVED_LENGTH] = 1,
+                                           [PG_SAVED_INDEX] = index,
+                                           [PG_SAVED_USAGE] = page.usage,
+                                           [PG_SAVED_SAMPLED_MS] = page.sampled_ms,
+                                           [PG_SAVED_IDLE_SINCE_MS] = page.idle_since_ms,
+                                       }});
+        }
+    }
+    end_table(saver);
+}
+
+void pg_saver_makers(PgSaver *saver, const PgKeptMakers *makers)
+{
+    Pagein__SavedState__Makers table = PAGEIN__SAVED_STATE__MAKERS__INIT;
+    begin_table(saver, 0, PG_SAVED_OF(MAKERS, makers, &table), &table.base);
+    for (guint i = 0; i < makers->list->len; i++) {
+        const PgMaker *maker = &g_array_index(makers->list, PgMaker, i);
+        make_room(saver, 1);
+        saver->rows[saver->row_count++] = (PgSavedRow){{
+            [PG_SAVED_SPACE] = maker->space,
+            [PG_SAVED_STACK] = maker->stack,
+            [PG_SAVED_IP] = maker->ip,
+            [PG_SAVED_MAPPING_COUNT] = maker->mapping_count,
+        }};
+    }
+    end_table(saver);
+}
+
+static void add_cell(PgSaver *saver, uint64_t index, const PgCell *cell, const PgTable *uses)
+{
+    const uint32_t *used_ms = uses ? pg_table_peek(uses, index) : NULL;
     PgSavedRow row = {{
         [PG_SAVED_LENGTH] = 1,
         [PG_SAVED_INDEX] = index,
         [PG_SAVED_FILE] = cell->file,
         [PG_SAVED_FILE_PAGE] = cell->file_page,
         [PG_SAVED_FAULT_COUNT] = cell->fault_count,
+        [PG_SAVED_CHARGE] = cell->billing,
+        [PG_SAVED_USED_MS] = used_ms ? *used_ms : 0,
     }};
     uint64_t length;
     PgSavedRow next = run_so_far(saver, &length);
@@ -205,7 +284,7 @@ static void add_cell(PgSaver *saver, uint64_t index, const PgCell *cell)
     add_entry(saver, &row, &next);
 }
 
-static void save_cells(PgSaver *saver, const PgCells *cells)
+static void save_cells(PgSaver *saver, const PgCells *cells, const PgTable *uses)
 {
     if (!cells->table)
         return;
@@ -216,7 +295,7 @@ static void save_cells(PgSaver *saver, const PgCells *cells)
         make_room(saver, PG_TABLE_CHUNK_ENTRIES);
         for (size_t i = 0; i < count; i++)
             if (entries[i].used)
-                add_cell(saver, index + i, &entries[i]);
+                add_cell(saver, index + i, &entries[i], uses);
     }
     write_rows(saver);
 }
@@ -225,9 +304,9 @@ void pg_saver_memory(PgSaver *saver, const PgMemory *memory)
 {
     Pagein__SavedState__Cells table = PAGEIN__SAVED_STATE__CELLS__INIT;
     begin_table(saver, 0, PG_SAVED_OF(FRAMES, frames, &table), &table.base);
-    save_cells(saver, &memory->frames);
+    save_cells(saver, &memory->frames, memory->uses);
     begin_table(saver, 0, PG_SAVED_OF(SLOTS, slots, &table), &table.base);
     for (; table.swap_device < PG_MAX_SWAP_DEVICES; table.swap_device++)
-        save_cells(saver, &memory->swap[table.swap_device]);
+        save_cells(saver, &memory->swap[table.swap_device], NULL);
     end_table(saver);
 }

@@ -1,6 +1,7 @@
 /* Gathers a checkpoint's notes and tables into parts. Only pg_checkpoint_save() calls these. */
 #pragma once
 
+#include "lib/model/checkpoint/kept_makers.h"
 #include "lib/model/memory.h"
 #include "lib/model/process.h"
 #include "lib/producer/writer/note_writer.h"
@@ -24,5 +25,8 @@ void pg_saver_state(PgSaver *saver, uint32_t space, const Pagein__SavedState *st
  * mapping's place among the saved ones.
  */
 void pg_saver_regions(PgSaver *saver, const PgProcess *process, const uint32_t *indices);
-void pg_saver_pages(PgSaver *saver, const PgProcess *process);
+void pg_saver_pages(PgSaver *saver, const PgProcess *process, const PgKeptMakers *makers);
+void pg_saver_heap(PgSaver *saver, const PgProcess *process, const PgKeptMakers *makers);
+void pg_saver_usages(PgSaver *saver, const PgProcess *process);
+void pg_saver_makers(PgSaver *saver, const PgKeptMakers *makers);
 void pg_saver_memory(PgSaver *saver, const PgMemory *memory);

@@ -1,0 +1,303 @@
+#include "lib/analysis/memory/distances.h"
+
+#include "lib/base/compare.h"
+#include "lib/model/visit.h"
+
+/* Neighbouring ages are joined while together they have less than this part of all pages. */
+#define AGE_FRACTION 512
+
+/* A page that only swap can take counts for the first way of swapping, and any other for both. */
+#define FOR_EACH_WAY(way, frame) for (int way = 0; way <= (frame)->is_file; way++)
+
+typedef struct {
+    uint64_t
+        round : 32; /* The page was last accessed in this round. It is 0 if it does not count. */
+    uint64_t
+        longest_with_swap : 13; /* These two are the buckets of its longest distances so far. */
+    uint64_t longest_without_swap : 13;
+    uint64_t is_file : 1;
+    uint64_t is_fresh : 1;    /* It also came in that round. */
+    uint64_t is_arriving : 1; /* It has come in the present step. */
+} Frame;
+
+/* The pages that were last accessed in one round, or in a few neighbouring ones. */
+typedef struct {
+    uint32_t first_round;
+    uint64_t counts[PG_SWAPPING_COUNT];
+    uint64_t
+        depths[PG_SWAPPING_COUNT]; /* At most this many pages have been as young at one time. */
+} Age;
+
+/* An access in the present round to a page of an earlier one. */
+typedef struct {
+    uint64_t frame;
+    uint32_t round;
+    gboolean is_file;
+} Return;
+
+struct PgDistances {
+    PgResidency *residency;
+    PgCurve curve;
+    PgTable *frames;
+    uint64_t table_bytes;
+    GArray *ages;     /* Age, the oldest first. The last is that of the present round. */
+    guint latest_age; /* This one was found last. */
+    GArray *arrivals; /* uint64_t */
+    GArray *returns;  /* Return */
+    uint32_t round;
+    uint64_t counts[PG_SWAPPING_COUNT];
+
+    /* These count the pages of the present round. */
+    uint64_t fresh[PG_SWAPPING_COUNT];
+    uint64_t fresh_peaks[PG_SWAPPING_COUNT];
+    uint64_t returned[PG_SWAPPING_COUNT];
+    uint64_t anonymous_peak;
+    uint64_t last_returned[PG_SWAPPING_COUNT]; /* This is `returned` of the round before. */
+};
+
+static Age *age_of(PgDistances *distances, uint32_t round)
+{
+    Age *ages = (Age *)distances->ages->data;
+    guint count = distances->ages->len;
+    guint at = distances->latest_age;
+    if (at >= count || ages[at].first_round > round ||
+        (at + 1 < count && ages[at + 1].first_round <= round))
+        at = distances->latest_age = PG_FIRST_WHERE(i, count, ages[i].first_round > round) - 1;
+    return &ages[at];
+}
+
+static void on_count(void *data, uint64_t index, int change)
+{
+    PgDistances *distances = data;
+    Frame *frame = pg_table_get(distances->frames, index);
+    if (change > 0) {
+        /* The model gives the frame its file only afterwards. */
+        *frame = (Frame){.is_arriving = TRUE};
+        g_array_append_val(distances->arrivals, index);
+        return;
+    }
+    frame->is_arriving = FALSE;
+    if (!frame->round)
+        return;
+    Age *age = age_of(distances, frame->round);
+    FOR_EACH_WAY (way, frame) {
+        age->counts[way]--;
+        distances->counts[way]--;
+        distances->fresh[way] -= frame->is_fresh && frame->round == distances->round;
+    }
+    frame->round = 0;
+}
+
+/* A file of tmpfs can leave memory only through swap. */
+static gboolean can_be_read_back(const PgModel *model, uint64_t index)
+{
+    const PgCell *cell = pg_model_frame(model, index);
+    const PgFile *file = cell && cell->file ? pg_model_file(model, cell->file) : NULL;
+    return file && cell->billing != PG_BILLED_AS_SHARED_MEMORY &&
+           !g_str_has_prefix(file->path, "/dev/") && !g_str_has_prefix(file->path, "/memfd:") &&
+           !g_str_has_prefix(file->path, "/run/");
+}
+
+static void admit_arrivals(PgDistances *distances, gboolean is_in_span)
+{
+    const PgModel *model = distances->residency->pass->model;
+    Age *age = &g_array_index(distances->ages, Age, distances->ages->len - 1);
+    for (guint i = 0; i < distances->arrivals->len; i++) {
+        uint64_t index = g_array_index(distances->arrivals, uint64_t, i);
+        Frame *frame = pg_table_get(distances->frames, index);
+        if (!frame->is_arriving)
+            continue;
+        *frame = (Frame){
+            .round = distances->round, .is_file = can_be_read_back(model, index), .is_fresh = TRUE};
+        FOR_EACH_WAY (way, frame) {
+            age->counts[way]++;
+            distances->counts[way]++;
+            distances->fresh[way]++;
+            distances->fresh_peaks[way] = MAX(distances->fresh_peaks[way], distances->fresh[way]);
+        }
+    }
+    g_array_set_size(distances->arrivals, 0);
+    uint64_t anonymous = distances->counts[PG_WITH_SWAP] - distances->counts[PG_WITHOUT_SWAP];
+    distances->anonymous_peak = MAX(distances->anonymous_peak, anonymous);
+    if (is_in_span)
+        distances->curve.anonymous_peak_bytes =
+            MAX(distances->curve.anonymous_peak_bytes, anonymous << model->page_shift);
+}
+
+static void access_frame(PgDistances *distances, uint64_t index)
+{
+    Frame *frame = index ? pg_table_find(distances->frames, index) : NULL;
+    if (!frame || !frame->round || frame->round == distances->round)
+        return;
+    Age *age = age_of(distances, frame->round);
+    FOR_EACH_WAY (way, frame) {
+        age->counts[way]--;
+        g_array_index(distances->ages, Age, distances->ages->len - 1).counts[way]++;
+        distances->returned[way]++;
+    }
+    g_array_append_val(distances->returns, ((Return){index, frame->round, frame->is_file}));
+    frame->round = distances->round;
+    frame->is_fresh = FALSE;
+}
+
+static void read_sample(PgDistances *distances, const PgStep *step)
+{
+    for (PgSampleWalk walk = {.note = step->item->note->sample}; pg_sample_next(&walk);) {
+        if (!(step->left_out & PG_OTHER_TIME)) {
+            distances->curve.sampled_count +=
+                __builtin_popcountll(walk.block.low_bits ^ walk.block.high_bits);
+            distances->curve.unsampled_count +=
+                __builtin_popcountll(walk.block.low_bits & walk.block.high_bits);
+        }
+        for (uint64_t bits = walk.block.high_bits; bits; bits &= bits - 1) {
+            const PgPage *page = pg_process_page(step->process, walk.first + __builtin_ctzll(bits));
+            if (page && page->state == PG_PAGE_RESIDENT)
+                access_frame(distances, page->location);
+        }
+    }
+}
+
+static void count_return(PgDistances *distances, const Return *access, PgSwapping way,
+                         uint64_t distance)
+{
+    Frame *frame = pg_table_get(distances->frames, access->frame);
+    unsigned bucket = pg_curve_bucket(distance);
+    unsigned longest = way == PG_WITH_SWAP ? frame->longest_with_swap : frame->longest_without_swap;
+    distances->curve.returns[way][bucket]++;
+    distances->curve.repeats[way][MIN(bucket, longest)]++;
+    if (way == PG_WITH_SWAP)
+        frame->longest_with_swap = MAX(bucket, longest);
+    else
+        frame->longest_without_swap = MAX(bucket, longest);
+}
+
+/*
+ * No sample sees memory that comes and goes within a round. To be safe, each such page is taken to
+ * be used again while all the others are there.
+ */
+static void count_passing_pages(PgDistances *distances, const uint64_t *returned)
+{
+    for (PgSwapping way = 0; way < PG_SWAPPING_COUNT; way++) {
+        uint64_t count = distances->fresh_peaks[way] - distances->fresh[way];
+        unsigned bucket = pg_curve_bucket(count + returned[way] +
+                                          (way == PG_WITH_SWAP ? 0 : distances->anonymous_peak));
+        distances->curve.returns[way][bucket] += count;
+        distances->curve.repeats[way][bucket] += count;
+    }
+}
+
+static void join_ages(PgDistances *distances)
+{
+    Age *ages = (Age *)distances->ages->data;
+    guint count = 1;
+    for (guint i = 1; i < distances->ages->len; i++) {
+        Age *last = &ages[count - 1];
+        if (last->counts[PG_WITH_SWAP] && ages[i].counts[PG_WITH_SWAP] &&
+            last->counts[PG_WITH_SWAP] + ages[i].counts[PG_WITH_SWAP] >
+                distances->counts[PG_WITH_SWAP] / AGE_FRACTION) {
+            ages[count++] = ages[i];
+        } else if (!last->counts[PG_WITH_SWAP]) {
+            *last = ages[i];
+        } else {
+            for (PgSwapping way = 0; way < PG_SWAPPING_COUNT; way++)
+                last->counts[way] += ages[i].counts[way];
+        }
+    }
+    g_array_set_size(distances->ages, count);
+}
+
+static void end_round(PgDistances *distances, gboolean is_in_span)
+{
+    uint64_t used[PG_SWAPPING_COUNT];
+    for (PgSwapping way = 0; way < PG_SWAPPING_COUNT; way++) {
+        uint64_t depth = used[way] = distances->fresh_peaks[way] + distances->returned[way] +
+                                     (way == PG_WITH_SWAP ? 0 : distances->anonymous_peak);
+        for (guint i = distances->ages->len; i-- > 0;) {
+            Age *age = &g_array_index(distances->ages, Age, i);
+            depth += i + 1 < distances->ages->len ? age->counts[way] : 0;
+            age->depths[way] = MAX(age->depths[way], depth);
+        }
+    }
+    for (guint i = 0; is_in_span && i < distances->returns->len; i++) {
+        const Return *access = &g_array_index(distances->returns, Return, i);
+        /* A page that is used round after round has only what one round uses between its accesses.
+         */
+        FOR_EACH_WAY (way, access)
+            count_return(distances, access, way,
+                         access->round + 1 == distances->round
+                             ? used[way]
+                             : age_of(distances, access->round)->depths[way]);
+    }
+    if (is_in_span)
+        count_passing_pages(distances, distances->returned);
+    distances->curve.round_count += is_in_span;
+
+    g_array_set_size(distances->returns, 0);
+    join_ages(distances);
+    g_array_append_val(distances->ages, ((Age){.first_round = ++distances->round}));
+    for (PgSwapping way = 0; way < PG_SWAPPING_COUNT; way++) {
+        distances->last_returned[way] = distances->returned[way];
+        distances->fresh[way] = distances->fresh_peaks[way] = distances->returned[way] = 0;
+    }
+    distances->anonymous_peak =
+        distances->counts[PG_WITH_SWAP] - distances->counts[PG_WITHOUT_SWAP];
+}
+
+void pg_distances_observe(PgDistances *distances, const PgStep *step)
+{
+    const PgItem *item = step->item;
+    gboolean is_in_span = !(step->left_out & PG_OTHER_TIME);
+    if (distances->arrivals->len)
+        admit_arrivals(distances, is_in_span);
+    if (pg_item_note(item, PG_NOTE(SAMPLE)) && !step->process)
+        end_round(distances, is_in_span);
+    else if (step->left_out & PG_OTHER_PROCESS)
+        return;
+    else if (pg_item_note(item, PG_NOTE(SAMPLE)))
+        read_sample(distances, step);
+    else if (pg_kind_is_fault(item->kind))
+        access_frame(distances, item->event.frame & PG_MAX_LOCATION);
+    if (step->weight && (item->kind == PG_KIND(MAJOR) || item->kind == PG_KIND(MINOR)) &&
+        item->event.cause == PG_CAUSE(SWAP))
+        distances->curve.swapped_in_bytes += distances->curve.page_bytes;
+}
+
+void pg_distances_finish(PgDistances *distances)
+{
+    if (!distances->residency->pass->has_ended)
+        count_passing_pages(distances, distances->last_returned);
+}
+
+const PgCurve *pg_distances_curve(PgDistances *distances)
+{
+    uint64_t begin_ns;
+    uint64_t end_ns;
+    pg_pass_span(distances->residency->pass, &begin_ns, &end_ns);
+    distances->curve.duration_ns = end_ns - begin_ns;
+    distances->curve.peak_bytes = distances->residency->peak.resident_bytes;
+    return &distances->curve;
+}
+
+PgDistances *pg_distances_new(PgResidency *residency)
+{
+    PgDistances *distances = g_new0(PgDistances, 1);
+    distances->residency = residency;
+    distances->curve.page_bytes = residency->pass->model->header->page_size;
+    distances->frames = pg_table_new(sizeof(Frame), &distances->table_bytes);
+    distances->ages = g_array_new(FALSE, FALSE, sizeof(Age));
+    distances->arrivals = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    distances->returns = g_array_new(FALSE, FALSE, sizeof(Return));
+    g_array_append_val(distances->ages, ((Age){.first_round = ++distances->round}));
+    residency->on_count = on_count;
+    residency->on_count_data = distances;
+    return distances;
+}
+
+void pg_distances_free(PgDistances *distances)
+{
+    pg_table_free(distances->frames);
+    g_array_unref(distances->ages);
+    g_array_unref(distances->arrivals);
+    g_array_unref(distances->returns);
+    g_free(distances);
+}
