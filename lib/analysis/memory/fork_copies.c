@@ -7,6 +7,7 @@ struct PgForkCopies {
     PgOwnerBook *book;
     GHashTable *set;     /* PgForkCopy, by its owner and its copier */
     GHashTable *copiers; /* PgMemoryOwner, by a space and the id of a stack */
+    const PgForkCopy *latest;
 };
 
 static guint hash_copy(const void *key)
@@ -26,7 +27,7 @@ PgForkCopies *pg_fork_copies_new(PgOwnerBook *book)
 {
     PgForkCopies *copies = g_new(PgForkCopies, 1);
     *copies = (PgForkCopies){book, g_hash_table_new_full(hash_copy, is_same_copy, g_free, NULL),
-                             g_hash_table_new(NULL, NULL)};
+                             g_hash_table_new(NULL, NULL), NULL};
     return copies;
 }
 
@@ -67,6 +68,12 @@ void pg_fork_copies_observe(PgForkCopies *copies, const PgStep *step)
         g_hash_table_add(copies->set, copy = g_memdup2(&key, sizeof key));
     copy->pid = copy->pid == key.pid ? key.pid : 0;
     copy->size_bytes += (uint64_t)step->copied_pages << step->model->page_shift;
+    copies->latest = copy;
+}
+
+const PgForkCopy *pg_fork_copies_latest(const PgForkCopies *copies)
+{
+    return copies->latest;
 }
 
 static int compare_copies(const void *left, const void *right)

@@ -18,6 +18,9 @@ void pg_fork_copies_free(PgForkCopies *copies);
 
 void pg_fork_copies_observe(PgForkCopies *copies, const PgStep *step);
 
+/* Returns the entry that the latest counted copy was added to. It lasts as long as `copies`. */
+const PgForkCopy *pg_fork_copies_latest(const PgForkCopies *copies);
+
 /* Returns a new array of the PgForkCopy so far, the largest first. */
 GArray *pg_fork_copies_list(const PgForkCopies *copies);
 

@@ -159,6 +159,11 @@ static uint64_t waste_bytes(const PgCensus *census)
     return census->bytes[PG_AMOUNT_FREED] + census->bytes[PG_AMOUNT_PINNED];
 }
 
+gboolean pg_waste_stands_out(const PgCensus *waste, const PgCensus *census)
+{
+    return waste_bytes(waste) > WASTE_FACTOR * waste_bytes(census);
+}
+
 const PgMemoryAnswer *pg_study_answer(PgStudy *study, GError **error)
 {
     const PgWatch *watch = study->watch;
@@ -189,7 +194,7 @@ const PgMemoryAnswer *pg_study_answer(PgStudy *study, GError **error)
     pg_fork_copies_add(study->copies, census);
     const PgCensus *waste = study->censuses[STOP_WASTE];
     answer->census = census;
-    answer->waste = waste && waste_bytes(waste) > WASTE_FACTOR * waste_bytes(census) ? waste : NULL;
+    answer->waste = waste && pg_waste_stands_out(waste, census) ? waste : NULL;
     answer->copies = study->copies;
     answer->bill = study->bill;
     return answer;

@@ -40,6 +40,9 @@ typedef struct {
     const PgHistory *history; /* It is NULL unless it was asked for. */
 } PgMemoryAnswer;
 
+/* Tells whether `waste` has enough more freed and pinned than `census` to be worth telling. */
+gboolean pg_waste_stands_out(const PgCensus *waste, const PgCensus *census);
+
 typedef struct PgStudy PgStudy;
 
 /* Adds a study to a pass, before the replay. The pass owns the result, which borrows `request`. */
