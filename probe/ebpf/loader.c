@@ -63,6 +63,15 @@ static gboolean find_cgroup(const char *folder, uint64_t *id, GError **error)
     return TRUE;
 }
 
+/* Loading takes time, so a run that takes no samples does without probe/ebpf/bpf/samples.h. */
+static void leave_out_sampling(struct bpf_object *object)
+{
+    for (struct bpf_program *program = NULL; (program = bpf_object__next_program(object, program));)
+        if (g_str_has_prefix(bpf_program__name(program), "sample_"))
+            bpf_program__set_autoload(program, false);
+    bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "sample_slice"), false);
+}
+
 static gboolean configure(ProbePrograms *programs, const ProbeRequest *request, uint64_t cgroup_id,
                           struct btf *kernel, GPtrArray *limitations, GError **error)
 {
@@ -100,6 +109,8 @@ static gboolean configure(ProbePrograms *programs, const ProbeRequest *request, 
     static const char *const stack_maps[] = {"rules", "stack_drafts", "pythons", "sent_codes"};
     for (size_t i = 0; !request->stack_depth && i < G_N_ELEMENTS(stack_maps); i++)
         bpf_map__set_max_entries(bpf_object__find_map_by_name(object, stack_maps[i]), 1);
+    if (!request->sample_interval_ns)
+        leave_out_sampling(object);
     return TRUE;
 }
 

@@ -9,6 +9,7 @@
 #include "probe/ebpf/bpf/kills.h"
 #include "probe/ebpf/bpf/page_cache.h"
 #include "probe/ebpf/bpf/reclaim.h"
+#include "probe/ebpf/bpf/samples.h"
 #include "probe/ebpf/bpf/system_calls.h"
 #include "probe/ebpf/bpf/tasks.h"
 
