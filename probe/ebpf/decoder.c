@@ -1,20 +1,18 @@
 #include "probe/ebpf/decoder.h"
 
 #include <string.h>
-#include <sys/sysmacros.h>
 
 #include "probe/ebpf/causes.h"
 #include "probe/ebpf/file_keys.h"
+#include "probe/ebpf/populating.h"
 #include "probe/track/events.h"
 #include "probe/track/file_steps.h"
-#include "probe/track/machine.h"
 #include "probe/track/mappings.h"
 #include "probe/track/mark_switches.h"
 #include "probe/track/title.h"
 
 #define PAGE_BYTES (UINT64_C(1) << PROBE_PAGE_SHIFT)
 #define SLOT_MASK ((UINT64_C(1) << PROBE_SWAP_SHIFT) - 1)
-#define MOUNTS_LIFETIME_NS UINT64_C(1000000000)
 
 /* Reclaim writes a page right after it has unmapped it, so few need to be remembered. */
 #define SHARED_UNMAPS 256
@@ -29,8 +27,7 @@ struct ProbeDecoder {
     ProbePressure *pressure;
     const ProbeRings *rings;
     GQueue *newcomers;
-    GPtrArray *mounts;
-    uint64_t mounts_read_ns;
+    ProbeFileNames names;
     ProbePages shared_unmaps[SHARED_UNMAPS];
     size_t shared_unmap_count;
     /*
@@ -56,7 +53,7 @@ ProbeDecoder *probe_decoder_new(const ProbeRequest *request, ProbeProcesses *pro
 
 void probe_decoder_free(ProbeDecoder *decoder)
 {
-    g_clear_pointer(&decoder->mounts, g_ptr_array_unref);
+    probe_file_names_clear(&decoder->names);
     g_clear_pointer(&decoder->known_slots, g_hash_table_unref);
     g_free(decoder);
 }
@@ -123,27 +120,6 @@ static void read_fault(ProbeDecoder *decoder, ProbeProcess *process, const Probe
         event.latency_ns = event.neighbour_pages = event.cause = 0;
         probe_events_send(processes, process, PG_KIND(SWAP_IN), event, 1);
     }
-}
-
-static void read_populate(ProbeDecoder *decoder, ProbeProcess *process, const ProbePopulate *call)
-{
-    ProbeProcesses *processes = decoder->processes;
-    process->has_populated |= call->minor_count || call->major_count;
-    if (!process->has_populated)
-        return;
-    PgEvent code = {.tid = call->head.tid, .ip = call->ip};
-    if (call->minor_count || call->major_count)
-        probe_events_set_code(processes, process, &code,
-                              (ProbeStackTicket){call->head.time_ns, call->stack_key, 0, NULL});
-    Pagein__Populate note = PAGEIN__POPULATE__INIT;
-    note.tid = code.tid;
-    note.minor_count = call->minor_count;
-    note.major_count = call->major_count;
-    note.resident_bytes = call->resident_pages * PAGE_BYTES;
-    note.duration_ns = call->duration_ns;
-    note.ip = code.ip;
-    note.stack = code.stack;
-    pg_write_note(&processes->output.notes, process->space, PG_NOTE_OF(POPULATE, populate, &note));
 }
 
 static void read_window(ProbeDecoder *decoder, ProbeProcess *process, const ProbeWindow *window)
@@ -227,51 +203,22 @@ static void read_pages(ProbeDecoder *decoder, ProbeProcess *process, const Probe
 
 /* ---- Names, processes and mappings ---- */
 
-static char *join_path(const ProbePath *path)
-{
-    g_auto(GStrv) names = pg_split_words(path->names, path->size_bytes);
-    GString *text = g_string_new(NULL);
-    for (guint i = g_strv_length(names); i-- > 0;)
-        g_string_append_printf(text, "/%s", names[i]);
-    if (!text->len)
-        g_string_append_c(text, '/');
-    return g_string_free(text, FALSE);
-}
-
-/* Returns the id of the file. */
-static uint32_t read_file_name(ProbeDecoder *decoder, const ProbeFileName *name)
-{
-    if (!decoder->mounts || name->head.time_ns > decoder->mounts_read_ns + MOUNTS_LIFETIME_NS) {
-        g_clear_pointer(&decoder->mounts, g_ptr_array_unref);
-        decoder->mounts = probe_machine_read_mounts();
-        decoder->mounts_read_ns = name->head.time_ns;
-    }
-    ProbeFileKey key = probe_file_key_of(name->file);
-    g_autofree char *inner = join_path(&name->path);
-    g_autofree char *path = NULL;
-    if (name->path.complete)
-        path = probe_machine_mounted_path(
-            decoder->mounts, probe_file_key_of((ProbeInode){.device = name->system_device}).device,
-            inner);
-    if (!path && name->path.size_bytes)
-        path = g_strdup_printf("[%u:%u]%s%s", major(key.device), minor(key.device),
-                               name->path.complete ? "" : "/...", inner);
-    return probe_files_cached(decoder->processes->files, key, path, name->size_bytes);
-}
-
 static void read_neighbour(ProbeDecoder *decoder, const ProbeNeighbour *neighbour)
 {
-    g_autofree char *cgroup = join_path(&neighbour->cgroup);
+    g_autofree char *cgroup = probe_path_join(&neighbour->cgroup);
     /* A sample stands for many pages, so it would overstate a file that is smaller than those. */
     gboolean stands_for_file =
         !neighbour->is_dropped && neighbour->file.size_bytes >= neighbour->page_count * PAGE_BYTES;
-    probe_pressure_read_neighbour(decoder->pressure, neighbour, cgroup,
-                                  stands_for_file ? read_file_name(decoder, &neighbour->file) : 0);
+    probe_pressure_read_neighbour(
+        decoder->pressure, neighbour, cgroup,
+        stands_for_file
+            ? probe_file_names_read(&decoder->names, decoder->processes->files, &neighbour->file)
+            : 0);
 }
 
 static void read_kill(ProbeDecoder *decoder, const ProbeProcess *process, const ProbeKill *kill)
 {
-    g_autofree char *cgroup = kill->by_cgroup ? join_path(&kill->cgroup) : NULL;
+    g_autofree char *cgroup = kill->by_cgroup ? probe_path_join(&kill->cgroup) : NULL;
     probe_pressure_read_kill(decoder->pressure, process, kill, cgroup);
 }
 
@@ -316,7 +263,7 @@ static void read_task(ProbeDecoder *decoder, const ProbeTask *task)
 {
     ProbeProcesses *processes = decoder->processes;
     pid_t pid = (pid_t)task->head.pid;
-    g_autofree char *cgroup = join_path(&task->cgroup);
+    g_autofree char *cgroup = probe_path_join(&task->cgroup);
     if (task->head.type == PROBE_EXEC) {
         read_exec(decoder, task, cgroup);
         return;
@@ -366,6 +313,8 @@ static void read_range(ProbeProcesses *processes, ProbeProcess *process, const P
     else if (range->head.type == PROBE_FORK_ADVICE)
         probe_fork_rules_advise(&process->fork_rules, range->start, range->size_bytes,
                                 (int)range->advice);
+    else if (range->head.type == PROBE_DETACH)
+        probe_mappings_detach(processes, process, range->start);
     else if (range->head.type == PROBE_MREMAP)
         probe_mappings_remap(processes, process, range->start, range->size_bytes, range->new_start,
                              range->new_size_bytes, range->keeps_old);
@@ -386,7 +335,8 @@ void probe_decoder_read(ProbeDecoder *decoder, const ProbeHead *record)
     else if (type >= PROBE_FORK && type <= PROBE_CGROUP_CHANGE)
         read_task(decoder, (const ProbeTask *)record);
     else if (type == PROBE_FILE)
-        read_file_name(decoder, (const ProbeFileName *)record);
+        probe_file_names_read(&decoder->names, decoder->processes->files,
+                              (const ProbeFileName *)record);
     else if (type == PROBE_NEIGHBOUR)
         read_neighbour(decoder, (const ProbeNeighbour *)record);
     else if (!process)
@@ -404,7 +354,9 @@ void probe_decoder_read(ProbeDecoder *decoder, const ProbeHead *record)
     else if (type == PROBE_TITLE)
         read_title(processes, process, (const ProbeTitle *)record);
     else if (type == PROBE_POPULATE)
-        read_populate(decoder, process, (const ProbePopulate *)record);
+        probe_populating_read_call(processes, process, (const ProbePopulate *)record);
+    else if (type == PROBE_POPULATED)
+        probe_populating_read_pages(processes, process, (const ProbePopulated *)record);
     else if (type == PROBE_EXIT)
         probe_processes_end(processes, process, (int)((const ProbeExit *)record)->wait_status);
     else

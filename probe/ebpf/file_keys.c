@@ -9,9 +9,12 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "probe/track/machine.h"
+
 /* The kernel refuses to look at our mappings while another of our threads waits to change them. */
 #define IDENTIFY_ATTEMPTS 1000
 #define IDENTIFY_PAUSE_US 100
+#define MOUNTS_LIFETIME_NS UINT64_C(1000000000)
 
 /* Returns the offset in bytes of a member of a structure, or -1 if there is no such member. */
 static int64_t offset_of(const struct btf *types, const char *structure, const char *member)
@@ -83,4 +86,40 @@ void probe_file_keys_identify(const ProbePrograms *programs, const char *opener,
     area->device = key.device;
     area->inode = key.inode;
     area->generation = key.generation;
+}
+
+char *probe_path_join(const ProbePath *path)
+{
+    g_auto(GStrv) names = pg_split_words(path->names, path->size_bytes);
+    GString *text = g_string_new(NULL);
+    for (guint i = g_strv_length(names); i-- > 0;)
+        g_string_append_printf(text, "/%s", names[i]);
+    if (!text->len)
+        g_string_append_c(text, '/');
+    return g_string_free(text, FALSE);
+}
+
+uint32_t probe_file_names_read(ProbeFileNames *names, ProbeFiles *files, const ProbeFileName *name)
+{
+    if (!names->mounts || name->head.time_ns > names->mounts_read_ns + MOUNTS_LIFETIME_NS) {
+        probe_file_names_clear(names);
+        names->mounts = probe_machine_read_mounts();
+        names->mounts_read_ns = name->head.time_ns;
+    }
+    ProbeFileKey key = probe_file_key_of(name->file);
+    g_autofree char *inner = probe_path_join(&name->path);
+    g_autofree char *path = NULL;
+    if (name->path.complete)
+        path = probe_machine_mounted_path(
+            names->mounts, probe_file_key_of((ProbeInode){.device = name->system_device}).device,
+            inner);
+    if (!path && name->path.size_bytes)
+        path = g_strdup_printf("[%u:%u]%s%s", major(key.device), minor(key.device),
+                               name->path.complete ? "" : "/...", inner);
+    return probe_files_cached(files, key, path, name->size_bytes);
+}
+
+void probe_file_names_clear(ProbeFileNames *names)
+{
+    g_clear_pointer(&names->mounts, g_ptr_array_unref);
 }

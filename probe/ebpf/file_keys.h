@@ -17,3 +17,16 @@ void probe_file_keys_configure(ProbeSettings *settings, struct btf *kernel);
 void probe_file_keys_identify(const ProbePrograms *programs, const char *opener, PgProcArea *area);
 
 ProbeFileKey probe_file_key_of(ProbeInode inode);
+
+/* Returns a path that the programs have sent, as a new string. */
+char *probe_path_join(const ProbePath *path);
+
+/* This remembers for a moment where file systems are mounted. It starts as all zeroes. */
+typedef struct {
+    GPtrArray *mounts;
+    uint64_t mounts_read_ns;
+} ProbeFileNames;
+
+/* Returns the id of a file that the programs have described, and announces it if it is new. */
+uint32_t probe_file_names_read(ProbeFileNames *names, ProbeFiles *files, const ProbeFileName *name);
+void probe_file_names_clear(ProbeFileNames *names);

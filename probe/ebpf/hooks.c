@@ -37,7 +37,10 @@ typedef enum {
     FREE_SLOT_ENTRIES,
     FREE_CLUSTER_SLOTS,
     MIGRATION,
+    MIGRATION_TRACEPOINTS,
+    HUGE_MIGRATION_TRACEPOINTS,
     COLLAPSE,
+    COLLAPSE_TRACEPOINTS,
     SWAP_TYPES,
     NEW_CPUS,
     COMPACTION,
@@ -49,7 +52,8 @@ typedef enum {
 } Feature;
 
 static const char *const LIMITATIONS[FEATURE_COUNT] = {
-    [FAULT_FUNCTION] = "Pages mapped without a trap, as by MAP_POPULATE or mlock, are missing.",
+    [FAULT_FUNCTION] =
+        "Pages mapped without a trap, as by MAP_POPULATE or mlock, have no faults of their own.",
     [PAGE_CACHE] = "The page cache is missing.",
     [REASONS] = "Direct reclaim and a cgroup's limit are not named as reasons for an eviction.",
     [UNMAPPING] = "A reclaimed page counts as resident until it is written to swap or dropped.",
@@ -57,17 +61,19 @@ static const char *const LIMITATIONS[FEATURE_COUNT] = {
     [SHARED_MEMORY] = "Swapped shared memory has no slots.",
     [FREE_FRAMES] = "The freeing of swapped frames is missing.",
     [FREE_SLOT_RANGES] = "The freeing of slots is missing.",
-    [MIGRATION] = "Migration is missing, so frames go stale when memory is compacted.",
-    [COLLAPSE] = "Frames go stale when khugepaged collapses them into a huge page.",
+    [MIGRATION] = "The migration of a page that no process maps is missing, so the frames of the "
+                  "page cache go stale when memory is compacted.",
+    [MIGRATION_TRACEPOINTS] = "Migration is missing, so frames go stale when memory is compacted.",
+    [COLLAPSE_TRACEPOINTS] = "Frames go stale when khugepaged collapses them into a huge page.",
 };
 
 /* The features from `first` to `last` are ways to the same end, and only the best one is used. */
 static const struct {
     Feature first, last;
 } ALTERNATIVES[] = {
-    {FAULT_FUNCTION, FAULT_TRACEPOINTS},
-    {SWAP_WRITE_FUNCTION, SWAP_WRITE_TRACEPOINT},
-    {FREE_SLOT_RANGES, FREE_CLUSTER_SLOTS},
+    {FAULT_FUNCTION, FAULT_TRACEPOINTS},    {SWAP_WRITE_FUNCTION, SWAP_WRITE_TRACEPOINT},
+    {FREE_SLOT_RANGES, FREE_CLUSTER_SLOTS}, {MIGRATION, MIGRATION_TRACEPOINTS},
+    {COLLAPSE, COLLAPSE_TRACEPOINTS},
 };
 
 typedef enum {
@@ -120,6 +126,12 @@ static const Hook HOOKS[] = {
     {FREE_SLOT_ENTRIES, ENTRY, "slot_entries_freed", {"__swap_cache_clear_shadow"}, 2},
     {FREE_CLUSTER_SLOTS, ENTRY, "cluster_slots_freed", {"__swap_cluster_free_entries"}, 4},
     {MIGRATION, ENTRY, "folio_migrated", {"folio_migrate_flags"}, 2},
+    {MIGRATION_TRACEPOINTS, TRACEPOINT, "migration_ended", {"remove_migration_pte"}, 0},
+    {MIGRATION_TRACEPOINTS, TRACEPOINT, "migration_began", {"set_migration_pte"}, 0},
+    {HUGE_MIGRATION_TRACEPOINTS, TRACEPOINT, "huge_migration_ended", {"remove_migration_pmd"}, 0},
+    {HUGE_MIGRATION_TRACEPOINTS, TRACEPOINT, "huge_migration_began", {"set_migration_pmd"}, 0},
+    {COLLAPSE_TRACEPOINTS, TRACEPOINT, "collapse_ended", {"mm_collapse_huge_page"}, 0},
+    {COLLAPSE_TRACEPOINTS, TRACEPOINT, "collapse_began", {"mm_collapse_huge_page_isolate"}, 0},
     {COLLAPSE, TRACEPOINT, "collapse_done", {"mm_collapse_huge_page"}, 0},
     {COLLAPSE,
      ENTRY,
@@ -228,11 +240,14 @@ static int find_features(ProbeHooks *hooks, const struct btf *btf, ProbeMode mod
             is_found |= !hooks->missing[way];
         }
     }
+    hooks->missing[HUGE_MIGRATION_TRACEPOINTS] |= hooks->missing[MIGRATION_TRACEPOINTS];
     return refusal;
 }
 
 static gboolean is_lacking(const ProbeHooks *hooks, Feature feature)
 {
+    if (feature == MIGRATION_TRACEPOINTS || feature == COLLAPSE_TRACEPOINTS)
+        return hooks->missing[feature] && hooks->missing[feature - 1];
     return hooks->missing[feature] &&
            (feature != FREE_SLOT_RANGES ||
             (hooks->missing[FREE_SLOT_ENTRIES] && hooks->missing[FREE_CLUSTER_SLOTS]));

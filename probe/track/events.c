@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "lib/recording/bounds.h"
+#include "probe/track/machine.h"
 
 static uint64_t advance(uint64_t value, uint64_t step)
 {
@@ -26,6 +27,8 @@ void probe_events_send(ProbeProcesses *processes, const ProbeProcess *process, P
                    .space = process ? process->space : 0,
                    .time_ns = processes->output.time_ns,
                    .event = event};
+    if (event.frame && !event.file && page_count + event.neighbour_pages >= PG_MAX_EVENT_PAGES)
+        probe_machine_see_huge_page(&processes->output, event.frame);
     if (processes->on_frame && event.frame && (kind == PG_KIND(MAP) || kind == PG_KIND(RESIDENT)))
         for (uint64_t i = 0; i < page_count; i++)
             processes->on_frame(event.frame + i, processes->recorder_data);

@@ -1,11 +1,16 @@
 #include "probe/track/machine.h"
 
+#include <fcntl.h>
+#include <linux/kernel-page-flags.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
 #include "lib/base/procfs.h"
 #include "lib/recording/bytes.h"
+
+#define HUGE_PAGE_BYTES (UINT64_C(2) << 20)
 
 typedef struct {
     uint64_t first_frame;
@@ -63,14 +68,14 @@ static void add_range(GPtrArray *ranges, const Zone *zone, uint64_t first, uint6
     range.first_frame = first;
     range.frame_count = end - first;
     range.node = zone->node;
-    range.zone = pg_bytes_of(zone->name);
+    range.zone = pg_bytes_of(g_intern_string(zone->name));
     g_ptr_array_add(ranges, g_memdup2(&range, sizeof range));
 }
 
-void probe_machine_send_layout(ProbeOutput *output)
+GPtrArray *probe_machine_frame_ranges(void)
 {
     g_autoptr(GArray) zones = read_zones();
-    g_autoptr(GPtrArray) ranges = g_ptr_array_new_with_free_func(g_free);
+    GPtrArray *ranges = g_ptr_array_new_with_free_func(g_free);
     /*
      * A zone's span includes its holes, which /proc/iomem reveals. Without CAP_SYS_ADMIN that file
      * shows every address as 0, and the whole span is sent.
@@ -86,7 +91,61 @@ void probe_machine_send_layout(ProbeOutput *output)
         if (ranges->len == count_before)
             add_range(ranges, &g_array_index(zones, Zone, i), 0, UINT64_MAX);
     }
+    return ranges;
+}
+
+/* Returns a word of a file that is a table of words, or 0 if it cannot be read. */
+static uint64_t read_entry(const char *path, uint64_t index)
+{
+    uint64_t entry = 0;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd < 0)
+        return 0;
+    ssize_t size_bytes = pread(fd, &entry, sizeof entry, (off_t)(index * sizeof entry));
+    close(fd);
+    return size_bytes == sizeof entry ? entry : 0;
+}
+
+static uint64_t frame_after_reading(const volatile char *page)
+{
+    (void)*page;
+    return read_entry("/proc/self/pagemap", (uintptr_t)page / getpagesize()) &
+           PROBE_PAGEMAP_LOCATION;
+}
+
+/* Returns the frame that two fresh pages of a size share once they have been read, or else 0. */
+static uint64_t find_zeroes(size_t page_bytes, int advice)
+{
+    char *area = mmap(NULL, 3 * page_bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (area == MAP_FAILED)
+        return 0;
+    madvise(area, 3 * page_bytes, advice);
+    char *first = area + -(uintptr_t)area % page_bytes;
+    uint64_t frame = frame_after_reading(first);
+    gboolean is_shared = frame == frame_after_reading(first + page_bytes);
+    munmap(area, 3 * page_bytes);
+    return is_shared ? frame : 0;
+}
+
+void probe_machine_see_huge_page(ProbeOutput *output, uint64_t frame)
+{
+    if (output->huge_zero_frame)
+        return;
+    uint64_t first = frame & -(HUGE_PAGE_BYTES / getpagesize());
+    if (!(read_entry("/proc/kpageflags", first) >> KPF_ZERO_PAGE & 1))
+        return;
+    /* The kernel keeps the page, and so its frames, until every process that has read it ends. */
+    find_zeroes(HUGE_PAGE_BYTES, MADV_HUGEPAGE);
+    output->huge_zero_frame = first;
+    probe_machine_send_layout(output);
+}
+
+void probe_machine_send_layout(ProbeOutput *output)
+{
+    g_autoptr(GPtrArray) ranges = probe_machine_frame_ranges();
     Pagein__MemoryLayout layout = PAGEIN__MEMORY_LAYOUT__INIT;
+    layout.zero_frame = find_zeroes(getpagesize(), MADV_NOHUGEPAGE);
+    layout.huge_zero_frame = output->huge_zero_frame;
     layout.n_ranges = ranges->len;
     layout.ranges = (Pagein__FrameRange **)ranges->pdata;
     pg_write_note(&output->notes, 0, PG_NOTE_OF(MEMORY_LAYOUT, memory_layout, &layout));

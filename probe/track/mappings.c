@@ -135,6 +135,14 @@ void probe_mappings_unmap(ProbeProcesses *processes, ProbeProcess *process, uint
     probe_fork_rules_drop(&process->fork_rules, start, size_bytes);
 }
 
+void probe_mappings_detach(ProbeProcesses *processes, ProbeProcess *process, uint64_t start)
+{
+    const PgRegion *region = pg_address_space_find(process->mappings, start);
+    const PgMapping *segment = region ? region->mapping : NULL;
+    if (segment && segment->start == start && g_strcmp0(segment->name, "[shm]") == 0)
+        probe_mappings_unmap(processes, process, start, segment->size_bytes);
+}
+
 void probe_mappings_forget(ProbeProcesses *processes, ProbeProcess *process, uint64_t start,
                            uint64_t size_bytes)
 {

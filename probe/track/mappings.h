@@ -20,6 +20,9 @@ const PgMapping *probe_mappings_at(ProbeProcesses *processes, ProbeProcess *proc
 void probe_mappings_unmap(ProbeProcesses *processes, ProbeProcess *process, uint64_t start,
                           uint64_t size_bytes);
 
+/* Follows a call of shmdt(), which does nothing unless a segment was attached at `start`. */
+void probe_mappings_detach(ProbeProcesses *processes, ProbeProcess *process, uint64_t start);
+
 /* Notes that the pages of a range are gone, although its addresses stay mapped. */
 void probe_mappings_forget(ProbeProcesses *processes, ProbeProcess *process, uint64_t start,
                            uint64_t size_bytes);

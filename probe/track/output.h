@@ -9,6 +9,7 @@ typedef struct {
     PgNoteWriter notes;
     struct ProbeFiles *files; /* This gives an id to each file that a note mentions. */
     uint64_t time_ns;         /* the time of the kernel's record that is being handled */
+    uint64_t huge_zero_frame; /* It is 0 until a process is seen to map the huge page of zeroes. */
     uint64_t lost_count;
     char *counted_cause; /* the cause of the first loss that has a count */
     uint64_t uncounted_loss_count;

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "probe/track/events.h"
+#include "probe/track/machine.h"
 
 #define PART_PAGES 4096
 
@@ -13,27 +14,28 @@
 #define PAGEMAP_PRESENT (UINT64_C(1) << 63)
 #define PAGEMAP_SWAPPED (UINT64_C(1) << 62)
 #define PAGEMAP_FILE (UINT64_C(1) << 61)
-#define PAGEMAP_LOCATION ((UINT64_C(1) << 55) - 1)
 #define PAGEMAP_TYPE_BITS 5
 #define FIRST_SPECIAL_SWAP_TYPE 23
 
 typedef struct {
     ProbeProcesses *processes;
-    ProbeRecorder *recorder;
+    ProbeRecorder *recorder; /* It is NULL within a drain, where there can be no other. */
+    Pagein__Kind kind;       /* This is the kind of event that a resident page gets. */
     pid_t pid;
     uint32_t space;
     int pagemap;
 } Snapshot;
 
 /* Returns how many of the pages are empty. */
-static size_t send_part(ProbeProcesses *processes, const ProbeProcess *process, uint64_t start,
+static size_t send_part(const Snapshot *snapshot, const ProbeProcess *process, uint64_t start,
                         const uint64_t *entries, size_t count)
 {
+    ProbeProcesses *processes = snapshot->processes;
     ProbeRun run = {.processes = processes, .process = process};
     size_t empty_count = 0;
     for (size_t i = 0; i < count; i++) {
         PgEvent page = {.address = start + i * getpagesize()};
-        uint64_t location = entries[i] & PAGEMAP_LOCATION;
+        uint64_t location = entries[i] & PROBE_PAGEMAP_LOCATION;
         uint32_t type = location % (1 << PAGEMAP_TYPE_BITS);
         if (entries[i] & PAGEMAP_PRESENT) {
             page.frame = location;
@@ -41,7 +43,7 @@ static size_t send_part(ProbeProcesses *processes, const ProbeProcess *process, 
                                          ? pg_address_space_find(process->mappings, page.address)
                                          : NULL;
             probe_events_set_file(processes, region ? region->mapping : NULL, &page);
-            probe_run_add(&run, PG_KIND(RESIDENT), &page);
+            probe_run_add(&run, snapshot->kind, &page);
         } else if (entries[i] & PAGEMAP_SWAPPED && type < FIRST_SPECIAL_SWAP_TYPE) {
             page.swap_slot = location >> PAGEMAP_TYPE_BITS;
             page.swap_device = page.swap_slot ? type + 1 : 0;
@@ -60,9 +62,11 @@ static size_t send_part(ProbeProcesses *processes, const ProbeProcess *process, 
  */
 static const ProbeProcess *catch_up(const Snapshot *snapshot)
 {
-    snapshot->recorder->drain(snapshot->recorder);
-    pg_producer_tick(snapshot->processes->output.producer);
-    snapshot->processes->output.time_ns = pg_clock_now_ns();
+    if (snapshot->recorder) {
+        snapshot->recorder->drain(snapshot->recorder);
+        pg_producer_tick(snapshot->processes->output.producer);
+        snapshot->processes->output.time_ns = pg_clock_now_ns();
+    }
     const ProbeProcess *process = probe_processes_find(snapshot->processes, snapshot->pid);
     return process && process->space == snapshot->space ? process : NULL;
 }
@@ -86,8 +90,7 @@ static void send_area(const Snapshot *snapshot, const PgProcArea *area)
                                    (off_t)(at / page_bytes * sizeof *entries));
         if (!process || size_bytes <= 0)
             return;
-        empty_count +=
-            send_part(snapshot->processes, process, at, entries, size_bytes / sizeof *entries);
+        empty_count += send_part(snapshot, process, at, entries, size_bytes / sizeof *entries);
         if (empty_count > EMPTY_PAGE_LIMIT) {
             report_gap(snapshot, "a mapping is too large and sparse to search");
             return;
@@ -114,7 +117,8 @@ void probe_snapshot_process(ProbeProcesses *processes, pid_t pid, ProbeRecorder 
         return;
     for (guint i = 0; i < areas->len; i++)
         note_fork_rules(process, &g_array_index(areas, PgProcArea, i));
-    Snapshot snapshot = {processes, recorder, pid, process->space, pg_procfs_open_pagemap(pid)};
+    Snapshot snapshot = {processes, recorder,       PG_KIND(RESIDENT),
+                         pid,       process->space, pg_procfs_open_pagemap(pid)};
     if (snapshot.pagemap < 0) {
         if (errno != ENOENT && errno != ESRCH)
             report_gap(&snapshot, g_strerror(errno));
@@ -124,5 +128,22 @@ void probe_snapshot_process(ProbeProcesses *processes, pid_t pid, ProbeRecorder 
         if (g_array_index(areas, PgProcArea, i).resident_bytes ||
             g_array_index(areas, PgProcArea, i).has_swap)
             send_area(&snapshot, &g_array_index(areas, PgProcArea, i));
+    close(snapshot.pagemap);
+}
+
+void probe_snapshot_range(ProbeProcesses *processes, const ProbeProcess *process, uint64_t start,
+                          uint64_t end)
+{
+    pid_t pid = process->pid;
+    Snapshot snapshot = {processes, NULL,           PG_KIND(MAP),
+                         pid,       process->space, pg_procfs_open_pagemap(pid)};
+    if (snapshot.pagemap < 0)
+        return;
+    for (const PgRegion *region = pg_address_space_next(process->mappings, start);
+         region && region->start < end;
+         region = pg_address_space_next(process->mappings, region->end))
+        if (region->protection)
+            send_area(&snapshot, &(PgProcArea){.start = MAX(region->start, start),
+                                               .end = MIN(region->end, end)});
     close(snapshot.pagemap);
 }

@@ -8,3 +8,10 @@
  * parts of that it drains `recorder`, so that each part takes its true place among the events.
  */
 void probe_snapshot_process(ProbeProcesses *processes, pid_t pid, ProbeRecorder *recorder);
+
+/*
+ * Sends the pages that a range has now as mapped, at the time of the record that is being handled.
+ * It leaves out the parts that allow no access, and does not drain the recorder.
+ */
+void probe_snapshot_range(ProbeProcesses *processes, const ProbeProcess *process, uint64_t start,
+                          uint64_t end);

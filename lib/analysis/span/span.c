@@ -1,10 +1,15 @@
 #include "lib/analysis/span/span.h"
 
+#include "lib/model/makers.h"
+
 /* What one process adds to the resident memory. */
 typedef struct {
     uint64_t counted_bytes;
     /* The kernel counted this much more than the model, when it last said. */
     uint64_t unseen_bytes;
+    uint64_t mapped_pages; /* The model had this many resident pages when they were last counted. */
+    uint64_t zero_pages;   /* So many of those are the page of zeroes, which takes no memory. */
+    int64_t held_change;   /* The other pages have changed by this many since then. */
 } Resident;
 
 static void *start(const PgPass *pass)
@@ -37,18 +42,31 @@ static Resident *add_resident(PgSpan *span, const PgProcess *process)
     const Resident *parent = g_hash_table_lookup(
         span->residents, pg_model_process(span->pass->model, process->parent_space));
     Resident *resident = g_new0(Resident, 1);
-    if (parent && process->origin == PAGEIN__ORIGIN__ORIGIN_FORK)
+    if (parent && process->origin == PAGEIN__ORIGIN__ORIGIN_FORK) {
         resident->unseen_bytes = parent->unseen_bytes;
+        resident->zero_pages = parent->zero_pages;
+    }
     g_hash_table_insert(span->residents, (void *)process, resident);
     return resident;
+}
+
+static Resident *resident_of(PgSpan *span, const PgProcess *process)
+{
+    return g_hash_table_lookup(span->residents, process) ?: add_resident(span, process);
 }
 
 /* `call` is the process's latest Populate note if that has just come, and otherwise NULL. */
 static void count_resident(PgSpan *span, const PgProcess *process, const Pagein__Populate *call)
 {
-    Resident *resident =
-        g_hash_table_lookup(span->residents, process) ?: add_resident(span, process);
-    uint64_t seen_bytes = process->pages_by_state[PG_PAGE_RESIDENT]
+    Resident *resident = resident_of(span, process);
+    uint64_t mapped_pages = process->pages_by_state[PG_PAGE_RESIDENT];
+    int64_t zero_change = (int64_t)(mapped_pages - resident->mapped_pages) - resident->held_change;
+    /* A forked child's pages appear without being held, so only an event adds a page of zeroes. */
+    if (zero_change < 0)
+        resident->zero_pages -= MIN(resident->zero_pages, (uint64_t)-zero_change);
+    resident->mapped_pages = mapped_pages;
+    resident->held_change = 0;
+    uint64_t seen_bytes = (mapped_pages - MIN(resident->zero_pages, mapped_pages))
                           << span->pass->model->page_shift;
     if (call)
         resident->unseen_bytes = call->resident_bytes - MIN(seen_bytes, call->resident_bytes);
@@ -58,10 +76,22 @@ static void count_resident(PgSpan *span, const PgProcess *process, const Pagein_
     span->resident_bytes += resident->counted_bytes;
 }
 
+static void hold_changed(void *data, const PgHold *hold)
+{
+    resident_of(data, hold->process)->held_change += hold->change;
+}
+
+static gboolean is_zeroes(PgPage page)
+{
+    return page.state == PG_PAGE_RESIDENT && page.maker == PG_ZERO_MAKER;
+}
+
 static void page_changed(void *data, const PgProcess *process, PgPage before, PgPage after)
 {
-    /* A process's own events are counted at their step, but reclaim belongs to no process. */
     PgSpan *span = data;
+    if (is_zeroes(after) && !is_zeroes(before))
+        resident_of(span, process)->zero_pages++;
+    /* A process's own events are counted at their step, but reclaim belongs to no process. */
     if (process != span->pass->model->step.process && before.state != after.state)
         count_resident(span, process, NULL);
 }
@@ -182,5 +212,6 @@ const PgAnalysis pg_span_analysis = {.needs = PG_FACT(FAULTS),
                                      .start = start,
                                      .observe = observe,
                                      .page_changed = page_changed,
+                                     .hold_changed = hold_changed,
                                      .finish = finish,
                                      .free = free_span};

@@ -34,6 +34,36 @@ static __always_inline uint32_t page_count_around(uint64_t frame)
     return 1;
 }
 
+static __always_inline uint64_t page_of(uint64_t frame)
+{
+    return state.page_array + frame * bpf_core_type_size(struct page);
+}
+
+/* Every page of a large folio but the first has the lowest bit of its second word set. */
+static __always_inline bool is_tail(uint64_t page)
+{
+    return read_word(page + sizeof(uint64_t)) & 1;
+}
+
+/*
+ * Returns the folio that a frame lies in. It is not static, so that the verifier checks it once for
+ * all of its callers.
+ */
+__noinline uint64_t folio_of(uint64_t frame)
+{
+    return page_of(is_tail(page_of(frame)) ? frame & -(uint64_t)page_count_around(frame) : frame);
+}
+
+static __always_inline uint64_t mapping_of(uint64_t folio)
+{
+    return read_word(folio + bpf_core_field_offset(struct folio, mapping));
+}
+
+static __always_inline uint64_t index_of(uint64_t folio)
+{
+    return read_word(folio + bpf_core_field_offset(struct folio, index));
+}
+
 /* Converts the kernel's swp_entry_t to the `swap` of our records. */
 static __always_inline uint64_t swap_of_entry(uint64_t entry)
 {

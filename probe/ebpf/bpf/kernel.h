@@ -24,6 +24,7 @@ enum {
     BPF_RB_NO_WAKEUP = 1,
     BPF_RB_FORCE_WAKEUP = 2,
     BPF_RB_AVAIL_DATA = 0,
+    BPF_RB_RING_SIZE = 1,
     BPF_F_MMAPABLE = 1 << 10,
 
     PF_KSWAPD = 0x20000,
@@ -149,7 +150,7 @@ struct mm_struct {
     unsigned long exec_vm;
     void *pgd;
     struct task_struct *owner;
-    unsigned long start_data, end_data, start_stack, arg_start, arg_end, env_end;
+    unsigned long start_data, end_data, brk, start_stack, arg_start, arg_end, env_end;
 };
 
 struct vm_userfaultfd_ctx {

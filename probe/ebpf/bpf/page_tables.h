@@ -7,6 +7,8 @@
 #define ENTRY_HUGE 0x80
 #define PMD_SHIFT 21
 #define PUD_SHIFT 30
+/* Only a program that asks for higher addresses is given any. */
+#define USUAL_ADDRESS_LIMIT (UINT64_C(1) << 47)
 
 static __always_inline uint64_t place_in(uint64_t table, uint64_t address, uint32_t shift)
 {
@@ -38,6 +40,17 @@ static __always_inline Directory find_directory(uint64_t pgd, uint64_t address)
         return (Directory){0, pud, PUD_SHIFT};
     uint64_t place = place_in(table, address, PMD_SHIFT);
     return (Directory){place, read_word(place), PMD_SHIFT};
+}
+
+/* Returns the first address after those that `directory` stands for. */
+static __always_inline uint64_t skip_directory(uint64_t pgd, Directory directory, uint64_t address)
+{
+    uint32_t shift = directory.shift;
+    if (shift == PUD_SHIFT && !directory.entry) {
+        uint64_t table = state.five_levels ? table_of(read_word(place_in(pgd, address, 48))) : pgd;
+        shift = table && read_word(place_in(table, address, 39)) ? shift : 39;
+    }
+    return ((address >> shift) + 1) << shift;
 }
 
 /* Returns a page's entry. A part of a huge page gets the entry that it would have on its own. */

@@ -7,6 +7,7 @@
 #include "probe/ebpf/bpf/calibrate.h"
 #include "probe/ebpf/bpf/faults.h"
 #include "probe/ebpf/bpf/kills.h"
+#include "probe/ebpf/bpf/moving.h"
 #include "probe/ebpf/bpf/page_cache.h"
 #include "probe/ebpf/bpf/reclaim.h"
 #include "probe/ebpf/bpf/samples.h"

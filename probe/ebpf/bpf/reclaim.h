@@ -29,8 +29,8 @@ typedef struct {
     ProbeInode shared_file;
     uint64_t shared_file_page;
 
-    uint64_t collapsing_address;
-    uint32_t collapsing_order; /* 0 on kernels that collapse only into the largest size */
+    uint64_t collapsing_address; /* Without fentry, this is only a guess; see moving.h. */
+    uint32_t collapsing_order;   /* 0 on kernels that collapse only into the largest size */
 } Reclaim;
 
 THREAD_SLOT_MAP(reclaims, Reclaim);

@@ -118,6 +118,7 @@ typedef enum {
     PROBE_REPLACE, /* mmap() with MAP_FIXED is about to replace the range. */
     PROBE_FORK_ADVICE,
     PROBE_MREMAP,
+    PROBE_DETACH, /* shmdt() is about to remove the segment at the start. */
     PROBE_BRK,
 
     /* The records of the next three types are ProbeTask. */
@@ -130,6 +131,7 @@ typedef enum {
     PROBE_FILE_STEP,
     PROBE_TITLE,
     PROBE_POPULATE,
+    PROBE_POPULATED,
     PROBE_STALL,
     PROBE_KILL,
     PROBE_NEIGHBOUR,
@@ -215,7 +217,18 @@ typedef struct {
     uint64_t resident_pages;
     uint64_t ip;
     uint32_t stack_key;
+    /* The call may have mapped pages in this range too, which were too many for the ring. */
+    uint64_t rest_start, rest_end;
 } ProbePopulate;
+
+/* Pages that a system call may have mapped without a trap. Their ProbePopulate follows. */
+typedef struct {
+    ProbeHead head;
+    uint64_t address;
+    uint32_t count;
+    uint32_t anonymous; /* a bit for each entry that is read-only, and whose page has no file */
+    uint64_t entries[PROBE_WINDOW_PAGES];
+} ProbePopulated;
 
 /* The neighbours that a fault mapped. */
 typedef struct {

@@ -15,6 +15,7 @@ enum {
     MADV_WIPEONFORK = 18,
     MADV_KEEPONFORK = 19,
     MADV_DONTNEED_LOCKED = 24,
+    MADV_GUARD_INSTALL = 102,
     LARGEST_ERRNO = 4095,
 };
 
@@ -25,6 +26,7 @@ typedef enum {
     CALL_MREMAP,
     CALL_MADVISE,
     CALL_BRK,
+    CALL_SHMDT,
 } CallKind;
 
 typedef struct {
@@ -40,6 +42,7 @@ static __always_inline CallKind kind_of_call(uint64_t number, bool is_32_bit)
            : number == (is_32_bit ? 163 : 25) ? CALL_MREMAP
            : number == (is_32_bit ? 219 : 28) ? CALL_MADVISE
            : number == (is_32_bit ? 45 : 12)  ? CALL_BRK
+           : number == (is_32_bit ? 398 : 67) ? CALL_SHMDT
                                               : CALL_OTHER;
 }
 
@@ -108,7 +111,28 @@ GATED_PROGRAM("raw_tp", call_entered)
         send_range(PROBE_MUNMAP, &call, 0);
     else if (call.kind == CALL_MMAP && call.arguments[3] & MAP_FIXED)
         send_range(PROBE_REPLACE, &call, 0);
+    else if (call.kind == CALL_SHMDT)
+        send_range(PROBE_DETACH, &call, 0);
     return 0;
+}
+
+static __always_inline void send_success(struct task_struct *task, const Call *call,
+                                         uint64_t result)
+{
+    if (call->kind == CALL_MUNMAP && settings.stack_depth)
+        notice_lost_code(task, call->pid);
+    uint32_t advice = call->arguments[2];
+    if (call->kind == CALL_MREMAP)
+        send_range(PROBE_MREMAP, call, result);
+    else if (call->kind == CALL_BRK)
+        send_range(PROBE_BRK, call, result);
+    else if (call->kind == CALL_MADVISE &&
+             (advice == MADV_DONTNEED || advice == MADV_REMOVE || advice == MADV_DONTNEED_LOCKED ||
+              advice == MADV_GUARD_INSTALL))
+        send_range(PROBE_FORGET, call, 0);
+    else if (call->kind == CALL_MADVISE && (advice == MADV_DONTFORK || advice == MADV_DOFORK ||
+                                            advice == MADV_WIPEONFORK || advice == MADV_KEEPONFORK))
+        send_range(PROBE_FORK_ADVICE, call, 0);
 }
 
 GATED_PROGRAM("raw_tp", call_returned)
@@ -118,22 +142,12 @@ GATED_PROGRAM("raw_tp", call_returned)
         file_call_returned((int64_t)result);
     struct task_struct *task = bpf_get_current_task_btf();
     Call call = current_call();
+    bool has_failed = result >= (uint64_t)-LARGEST_ERRNO;
+    if (!has_failed)
+        send_success(task, &call, result);
+    /* The pages that a call has mapped come after its change to the mappings. */
     if (!settings.hooks_functions && is_followed(pid_of_typed(task)))
-        end_counting_faults(task, pid_of_current_memory(task), call.kind != CALL_OTHER);
-    if (result >= (uint64_t)-LARGEST_ERRNO)
-        return 0;
-    if (call.kind == CALL_MUNMAP && settings.stack_depth)
-        notice_lost_code(task, call.pid);
-    uint32_t advice = call.arguments[2];
-    if (call.kind == CALL_MREMAP)
-        send_range(PROBE_MREMAP, &call, result);
-    else if (call.kind == CALL_BRK)
-        send_range(PROBE_BRK, &call, result);
-    else if (call.kind == CALL_MADVISE &&
-             (advice == MADV_DONTNEED || advice == MADV_REMOVE || advice == MADV_DONTNEED_LOCKED))
-        send_range(PROBE_FORGET, &call, 0);
-    else if (call.kind == CALL_MADVISE && (advice == MADV_DONTFORK || advice == MADV_DOFORK ||
-                                           advice == MADV_WIPEONFORK || advice == MADV_KEEPONFORK))
-        send_range(PROBE_FORK_ADVICE, &call, 0);
+        end_counting_faults(task, pid_of_current_memory(task), call.kind != CALL_OTHER,
+                            has_failed ? 0 : result);
     return 0;
 }

@@ -95,6 +95,7 @@ typedef struct {
     bool is_in_call;
     uint64_t minor_count, major_count;
     uint64_t call_start_ns;
+    uint64_t break_before_call;
     uint64_t title_hash;
     uint64_t title_ns;
     uint64_t stack_hash; /* 0 unless the latest stack was sent, and needed no copy */
@@ -115,6 +116,7 @@ static __always_inline Thread *thread_of(struct task_struct *task)
 typedef struct {
     uint32_t code_epoch; /* This changes whenever some of the process's code has gone. */
     uint32_t code_pages;
+    uint32_t unplaced_count; /* faults without a trap whose pages have not been searched for */
     bool has_populated;
 } Process;
 

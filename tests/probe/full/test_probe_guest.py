@@ -324,7 +324,7 @@ def test_tracepoints_alone(machine):
     assert exact(found, "written", "out", "back")[1].count("slot") > 200
     assert [(device.id, device.path.decode())
             for device in read(recording).notes("swap_device")] == [(2, SWAP_DEVICE)]
-    assert any(b"Migration" in sentence for sentence in read(recording).header.limitations)
+    assert any(b"migration" in sentence for sentence in read(recording).header.limitations)
 
 
 @pytest.mark.parametrize("then", ["true", "/bin/swapon /dev/zram0"], ids=["off", "off_and_on"])
