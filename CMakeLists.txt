@@ -33,6 +33,7 @@ pagein_folder(server PAGEIN_COLLECTOR)
 pagein_folder(viewer PAGEIN_VIEWER)
 pagein_folder(cli PAGEIN_CLI)
 pagein_folder(preload/huge PAGEIN_CLI)
+pagein_folder(preload/heap PAGEIN_PROBE)
 pagein_folder(bench PAGEIN_BENCH)
 add_subdirectory(packaging)
 

@@ -20,13 +20,15 @@ set(PAGEIN_FOLDERS
     "agent/tool: agent/ring.h agent/include"
     "agent/pg_main.c: agent/tool"
     "agent: agent/ring.h lib/producer"
-    "probe/ebpf/bpf: lib/producer/file_uses/calls.h lib/symbols/unwind_rule.h lib/symbols/python_layout.h"
-    "probe: probe/ebpf/bpf lib/producer"
+    "probe/ebpf/bpf: lib/producer/file_uses/calls.h lib/symbols/unwind_rule.h lib/symbols/python_layout.h preload/heap/tables.h"
+    "probe: probe/ebpf/bpf lib/producer preload/launch preload/heap/reading.h"
     "server: lib/net lib/analysis lib/clickhouse"
     "viewer/data: lib"
     "viewer: viewer/data"
-    "preload:"
-    "cli: lib preload/huge/settings.h preload/huge/obstacle.h"
+    "preload/common:"
+    "preload/launch: lib/base preload/common/obstacle.h"
+    "preload: preload/common"
+    "cli: lib preload/launch preload/huge/settings.h preload/huge/obstacle.h"
     "packaging: lib/base agent/tool/usage.h")
 
 # pagein_uses(NAME RESULT) gives the rest of the row of NAME, which is empty if it has no row.

@@ -20,7 +20,7 @@ add_custom_command(
           -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=
           -c ${CMAKE_CURRENT_SOURCE_DIR}/ebpf/bpf/programs.c -o ${programs}
   DEPENDS ${program_sources} ../lib/producer/file_uses/calls.h ../lib/symbols/unwind_rule.h
-          ../lib/symbols/python_layout.h
+          ../lib/symbols/python_layout.h ../preload/heap/tables.h
   COMMAND_EXPAND_LISTS)
 set_source_files_properties(ebpf/loader.c PROPERTIES OBJECT_DEPENDS ${programs}
                                                 COMPILE_DEFINITIONS PROBE_PROGRAMS="${programs}")

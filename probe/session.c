@@ -12,6 +12,7 @@
 
 #include "lib/base/error.h"
 #include "lib/recording/bytes.h"
+#include "preload/launch/environment.h"
 #include "probe/track/mark_switches.h"
 #include "probe/track/title.h"
 
@@ -197,13 +198,29 @@ static gboolean watch_process(Running *running, pid_t *pid, GError **error)
     return TRUE;
 }
 
+/* The command's own process calls this, just before its exec. */
+static void prepare_command(const void *request)
+{
+    probe_mark_switches_ask_descendants(NULL);
+    /* The library must come before an allocator that the user preloads. */
+    if (((const ProbeRequest *)request)->follows_heap)
+        preload_add("heap", PRELOAD_FIRST);
+}
+
 static gboolean find_target(Running *running, GError **error)
 {
     ProbeRequest *request = &running->request;
+    if (request->follows_heap && !preload_check("heap", error)) {
+        g_prefix_error(error, "--heap needs its library: ");
+        return FALSE;
+    }
     /* The command is forked early, so that it inherits nothing of the recorder's. */
-    PgChildPlan plan = {running->session->command, &running->relay,
+    PgChildPlan plan = {running->session->command,
+                        &running->relay,
                         .fds[STDOUT_FILENO] = running->session->takes_stdout ? STDERR_FILENO : 0,
-                        .waits = TRUE, .prepare = probe_mark_switches_ask_descendants};
+                        .waits = TRUE,
+                        .prepare = prepare_command,
+                        .data = request};
     if (request->target == PROBE_TARGET_COMMAND && !pg_child_start(&running->child, &plan, error))
         return FALSE;
     signal(SIGPIPE, SIG_IGN);

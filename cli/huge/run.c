@@ -11,6 +11,7 @@
 #include "lib/base/error.h"
 #include "preload/huge/obstacle.h"
 #include "preload/huge/settings.h"
+#include "preload/launch/environment.h"
 
 #define HUGETLB_TUNABLE "glibc.malloc.hugetlb="
 #define REPORTED_PROCESSES 10
@@ -28,38 +29,13 @@ typedef struct {
     GStrv command;
 } Request;
 
-/* Appends to a colon-separated list in the environment, after the user's own entries. */
-static void append_to(const char *variable, const char *entry)
-{
-    const char *old = g_getenv(variable);
-    g_autofree char *list = old && *old ? g_strconcat(old, ":", entry, NULL) : g_strdup(entry);
-    g_setenv(variable, list, TRUE);
-}
-
 static void preload_library(void)
 {
-    g_autofree char *folder = pg_installed_path(PAGEIN_LIBEXEC "/huge");
-    g_autofree char *own = g_build_filename(folder, "x86_64", HUGE_LIBRARY, NULL);
-    g_autofree char *by_platform = g_build_filename(folder, "$PLATFORM", NULL);
-    g_autofree char *library = g_build_filename(by_platform, HUGE_LIBRARY, NULL);
-    const char *preloads = g_getenv("LD_PRELOAD");
-    if (preloads && strstr(preloads, HUGE_LIBRARY))
-        return;
-    if (access(own, R_OK) != 0) {
-        pg_say("cannot read %s: %s; only a part of the heap will get huge pages. Install pagein "
-               "again, on glibc 2.35 or later",
-               own, g_strerror(errno));
-    } else if (strpbrk(folder, ":;")) {
-        pg_say("the loader cannot take a library from %s, so only a part of the heap will get huge "
-               "pages; move pagein to a path with no colon or semicolon",
-               folder);
-    } else if (strchr(folder, ' ')) {
-        /* A space ends an entry of LD_PRELOAD, but not one of the search path. */
-        append_to("LD_LIBRARY_PATH", by_platform);
-        append_to("LD_PRELOAD", HUGE_LIBRARY);
-    } else {
-        append_to("LD_PRELOAD", library);
-    }
+    g_autoptr(GError) failure = NULL;
+    if (preload_check("huge", &failure))
+        preload_add("huge", PRELOAD_LAST);
+    else
+        pg_say("only a part of the heap will get huge pages: %s", failure->message);
 }
 
 /* Of several settings of one tunable, glibc takes the last. */
@@ -76,7 +52,7 @@ static void set_tunable(const Request *request)
                value > 1 ? "; for the pool, use --hugetlb" : "");
     }
     g_autofree char *entry = g_strconcat(HUGETLB_TUNABLE, wanted, NULL);
-    append_to("GLIBC_TUNABLES", entry);
+    preload_extend("GLIBC_TUNABLES", entry, PRELOAD_LAST);
 }
 
 /* Warns of settings that cost huge pages. They are kept, since the user may know better. */
@@ -140,8 +116,6 @@ static void set_environment(const Request *request)
         request->anon ? HUGE_OPTION_ANON "," : "", request->shared ? HUGE_OPTION_SHARED "," : "",
         request->thp.glibc_advises ? "" : HUGE_OPTION_UNADVISED, NULL);
     g_setenv(HUGE_OPTIONS_VARIABLE, options, TRUE);
-    /* AddressSanitizer would end a program that has any library before its own. */
-    append_to("ASAN_OPTIONS", "verify_asan_link_order=0");
 }
 
 static void name_first_process(const void *data)
@@ -235,7 +209,7 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     gboolean has_source = choose_source(&request);
     if (has_source)
         set_environment(&request);
-    const char *obstacle = has_source ? obstacle_of(words[0], true) : NULL;
+    const char *obstacle = has_source ? huge_obstacle_of(words[0], true) : NULL;
     if (obstacle)
         pg_say("%s: %s", words[0], obstacle);
     /*

@@ -12,8 +12,7 @@
 #include <stdint.h>
 #include <sys/types.h>
 
-#define EXPORTED __attribute__((visibility("default")))
-#define INTERNAL __attribute__((visibility("hidden")))
+#include "preload/common/symbols.h"
 
 #define MIB ((size_t)1 << 20)
 #define SMALL_PAGE ((size_t)4096)
@@ -41,10 +40,6 @@ typedef struct {
     void *(*shmat)(int, const void *, int);
     void *(*sbrk)(intptr_t);
     void (*_exit)(int);
-    int (*execve)(const char *, char *const *, char *const *);
-    int (*execvpe)(const char *, char *const *, char *const *);
-    int (*execveat)(int, const char *, char *const *, char *const *, int);
-    int (*fexecve)(int, char *const *, char *const *);
     Spawn *posix_spawn;
     Spawn *posix_spawnp;
 } Next;

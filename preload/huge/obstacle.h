@@ -1,14 +1,24 @@
-/*
- * Finds out why the library will not be loaded into a program. It is safe to call between vfork()
- * and exec.
- */
+/* The words in which `pagein huge run` and its library tell of an obstacle. */
 #pragma once
 
-#include <stdbool.h>
+#include "preload/common/obstacle.h"
 
-/*
- * Returns the obstacle, worded as the rest of a sentence that begins with the program's name.
- * Returns NULL if there is no obstacle or no such program. With `searches`, a name with no slash is
- * looked for on the PATH. A script is judged by its interpreter.
- */
-const char *obstacle_of(const char *program, bool searches);
+/* The kernel's mode `always` gives some huge pages, and so does the tunable in a static program. */
+#define HUGE_FEW "huge pages may cover only a part of its heap, or none; "
+#define HUGE_SO_SMALL ", so no library can be preloaded, and " HUGE_FEW
+
+/* Returns the rest of a sentence that begins with the program's name, or NULL for no obstacle. */
+static inline const char *huge_obstacle_of(const char *program, bool searches)
+{
+    static const char *const sentences[] = {
+        [OBSTACLE_SETUID] = "is setuid" HUGE_SO_SMALL "run it as its owner",
+        [OBSTACLE_SETGID] = "is setgid" HUGE_SO_SMALL "run it in its group",
+        [OBSTACLE_EFFECTIVE_ID] = "is started with an effective user or group that is not the real "
+                                  "one" HUGE_SO_SMALL "make the two the same",
+        [OBSTACLE_CAPABILITIES] =
+            "has file capabilities" HUGE_SO_SMALL "run it as root, or with ambient capabilities",
+        [OBSTACLE_MUSL] = "uses musl, so " HUGE_FEW "link it with glibc",
+        [OBSTACLE_STATIC] = "is statically linked" HUGE_SO_SMALL "link it dynamically",
+    };
+    return sentences[obstacle_of(program, searches)];
+}

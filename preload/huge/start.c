@@ -15,8 +15,6 @@
 #include "preload/huge/text.h"
 #include "preload/huge/watcher.h"
 
-#define FIND_NEXT(name) (next.name = (__typeof__(next.name))dlsym(RTLD_NEXT, #name))
-
 static void find_next(void)
 {
     FIND_NEXT(malloc);
@@ -37,10 +35,6 @@ static void find_next(void)
     /* tcmalloc replaces sbrk() by a function that calls this one. */
     next.sbrk = (__typeof__(next.sbrk))dlsym(RTLD_NEXT, "__sbrk");
     FIND_NEXT(_exit);
-    FIND_NEXT(execve);
-    FIND_NEXT(execvpe);
-    FIND_NEXT(execveat);
-    FIND_NEXT(fexecve);
     FIND_NEXT(posix_spawn);
     FIND_NEXT(posix_spawnp);
 }

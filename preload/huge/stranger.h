@@ -7,12 +7,6 @@
 
 #include "preload/huge/library.h"
 
-/*
- * Returns the name of the file that defines a function. Returns NULL if that is the C library or
- * this library, or if no definition is found. The loader owns the string.
- */
-const char *stranger_at(const void *function);
-
 /* Looks for a stranger. It calls none of the stranger's code, which may be starting just now. */
 void stranger_find(void);
 

@@ -5,6 +5,7 @@
 #include "probe/ebpf/causes.h"
 #include "probe/ebpf/file_keys.h"
 #include "probe/ebpf/populating.h"
+#include "probe/heap/heaps.h"
 #include "probe/track/events.h"
 #include "probe/track/file_steps.h"
 #include "probe/track/mappings.h"
@@ -92,6 +93,12 @@ static Pagein__Access access_of(uint32_t flags)
 static void read_fault(ProbeDecoder *decoder, ProbeProcess *process, const ProbeFault *fault)
 {
     ProbeProcesses *processes = decoder->processes;
+    if (probe_heap_is_own(process, fault->address)) {
+        if (fault->flags & PROBE_FAULT_WRITE && fault->before != PROBE_WAS_READ_ONLY &&
+            fault->before != PROBE_WAS_SWAPPED && fault->before != PROBE_WAS_USABLE)
+            probe_heap_count_own_page(process);
+        return;
+    }
     /* Until exec returns, the registers are those of the program before. */
     PgEvent event = {.access = access_of(fault->flags),
                      .tid = fault->head.tid,
@@ -322,6 +329,19 @@ static void read_range(ProbeProcesses *processes, ProbeProcess *process, const P
         probe_mappings_set_break(processes, process, range->new_start);
 }
 
+static void read_heap_message(ProbeProcesses *processes, ProbeProcess *process,
+                              const ProbeHeapMessage *message)
+{
+    ProbeStackTicket ticket = {message->head.time_ns, message->stack_key, 0, NULL};
+    if (message->kind == HEAP_MESSAGE_SITE)
+        probe_heap_see_site(
+            process, message->a,
+            probe_unwinder_callers(processes->unwinder, process, message->head.tid, ticket));
+    else
+        probe_heap_receive(processes, process, message->kind, message->a, message->b,
+                           message->payload);
+}
+
 void probe_decoder_read(ProbeDecoder *decoder, const ProbeHead *record)
 {
     ProbeProcesses *processes = decoder->processes;
@@ -357,6 +377,8 @@ void probe_decoder_read(ProbeDecoder *decoder, const ProbeHead *record)
         probe_populating_read_call(processes, process, (const ProbePopulate *)record);
     else if (type == PROBE_POPULATED)
         probe_populating_read_pages(processes, process, (const ProbePopulated *)record);
+    else if (type == PROBE_HEAP_MESSAGE)
+        read_heap_message(processes, process, (const ProbeHeapMessage *)record);
     else if (type == PROBE_EXIT)
         probe_processes_end(processes, process, (int)((const ProbeExit *)record)->wait_status);
     else

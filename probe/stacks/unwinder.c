@@ -198,7 +198,23 @@ static Pagein__StackEnd unwind_copy(Walk *walk, uint32_t depth)
     }
 }
 
-static PgStack *unwind(ProbeUnwinder *unwinder, ProbeProcess *process, ProbeCapture *capture)
+/* Takes out the frames of the library of --heap, from the frame `first` on. */
+static void hide_heap_library(Walk *walk, uint32_t first)
+{
+    const ProbeProcess *process = walk->process;
+    uint32_t kept = MIN(first, walk->stack.depth);
+    for (uint32_t i = kept; i < walk->stack.depth; i++) {
+        if (walk->ips[i] >= process->heap_code_start && walk->ips[i] < process->heap_code_end)
+            continue;
+        walk->ips[kept] = walk->ips[i];
+        walk->extents[kept++] = walk->extents[i];
+    }
+    walk->stack.depth = kept;
+}
+
+/* The innermost frame of an event's stack is the event's own code, whoever that belongs to. */
+static PgStack *unwind(ProbeUnwinder *unwinder, ProbeProcess *process, ProbeCapture *capture,
+                       gboolean is_of_event)
 {
     const ProbeStackState *state = &capture->stack->state;
     Walk walk;
@@ -226,24 +242,40 @@ static PgStack *unwind(ProbeUnwinder *unwinder, ProbeProcess *process, ProbeCapt
         walk.stack.depth = unwinder->depth;
         walk.stack.end = PG_STACK_END(TOO_DEEP);
     }
+    if (process->heap_code_end)
+        hide_heap_library(&walk, is_of_event);
     PgScriptFrame scripts[PROBE_MAX_FRAMES];
     probe_scripts_weave(unwinder->scripts, capture->stack, walk.extents, &walk.stack, scripts);
     return pg_stack_copy(&walk.stack);
 }
 
-uint32_t probe_unwinder_stack_of(ProbeUnwinder *unwinder, ProbeProcess *process,
-                                 const PgEvent *event, ProbeStackTicket ticket)
+/* Returns the ticket's stack, or NULL if it was lost. */
+static const PgStack *find_stack(ProbeUnwinder *unwinder, ProbeProcess *process, uint32_t tid,
+                                 ProbeStackTicket ticket, gboolean is_of_event)
 {
     ProbeCapture *capture =
-        ticket.key ? probe_captures_find(unwinder->captures, event->tid, ticket) : NULL;
+        ticket.key ? probe_captures_find(unwinder->captures, tid, ticket) : NULL;
     if (capture && !capture->unwound) {
-        capture->unwound = unwind(unwinder, process, capture);
+        capture->unwound = unwind(unwinder, process, capture, is_of_event);
         g_clear_pointer(&capture->pieces, g_ptr_array_unref);
     }
     unwinder->lost_count +=
         !capture || (capture->is_spare && capture->unwound->end == PG_STACK_END(CUT_SHORT));
+    return capture ? capture->unwound : NULL;
+}
+
+const PgStack *probe_unwinder_callers(ProbeUnwinder *unwinder, ProbeProcess *process, uint32_t tid,
+                                      ProbeStackTicket ticket)
+{
+    return find_stack(unwinder, process, tid, ticket, FALSE);
+}
+
+uint32_t probe_unwinder_stack_of(ProbeUnwinder *unwinder, ProbeProcess *process,
+                                 const PgEvent *event, ProbeStackTicket ticket)
+{
+    const PgStack *stack = find_stack(unwinder, process, event->tid, ticket, TRUE);
     PgStack lost = {.ips = &event->ip, .depth = 1, .end = PG_STACK_END(CUT_SHORT)};
-    return pg_stack_ids_get(unwinder->processes->stacks, capture ? capture->unwound : &lost);
+    return pg_stack_ids_get(unwinder->processes->stacks, stack ?: &lost);
 }
 
 void probe_unwinder_tick(ProbeUnwinder *unwinder)

@@ -22,6 +22,13 @@ void probe_unwinder_free(ProbeUnwinder *unwinder);
 uint32_t probe_unwinder_stack_of(ProbeUnwinder *unwinder, ProbeProcess *process,
                                  const PgEvent *event, ProbeStackTicket ticket);
 
+/*
+ * Returns the stack of a thread that is in the library of --heap, from the library's caller on.
+ * Returns NULL if it was lost. The stack lasts until the next call of the unwinder.
+ */
+const PgStack *probe_unwinder_callers(ProbeUnwinder *unwinder, ProbeProcess *process, uint32_t tid,
+                                      ProbeStackTicket ticket);
+
 /* Reads the feed, which otherwise waits for a fault or for its ring to fill. */
 void probe_unwinder_tick(ProbeUnwinder *unwinder);
 

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "lib/recording/bounds.h"
+#include "probe/heap/heaps.h"
 #include "probe/track/machine.h"
 
 static uint64_t advance(uint64_t value, uint64_t step)
@@ -23,6 +24,8 @@ static PgEvent later_page(PgEvent event, uint64_t page_count)
 void probe_events_send(ProbeProcesses *processes, const ProbeProcess *process, Pagein__Kind kind,
                        PgEvent event, uint64_t page_count)
 {
+    if (probe_heap_is_own(process, event.address))
+        return;
     PgItem item = {.kind = kind,
                    .space = process ? process->space : 0,
                    .time_ns = processes->output.time_ns,

@@ -3,6 +3,7 @@
 #include <unistd.h>
 
 #include "lib/base/printable.h"
+#include "probe/heap/heaps.h"
 #include "probe/track/mark_switches.h"
 #include "probe/track/openers.h"
 
@@ -76,8 +77,10 @@ static void report_missed_marks(ProbeProcesses *processes, const ProbeProcess *p
 void probe_mappings_describe(ProbeProcesses *processes, ProbeProcess *process,
                              const PgProcArea *area)
 {
+    PgProcArea named = *area;
+    probe_heap_see_area(process, &named);
     pg_area_describe(to_change(processes, process), &process->layout,
-                     mapping_of(processes, process, area));
+                     mapping_of(processes, process, &named));
     const PgRegion *region = area->inode ? probe_mappings_find(process, area->start) : NULL;
     PgBinary *binary =
         region && region->mapping->file && region->mapping->image
@@ -132,6 +135,7 @@ void probe_mappings_unmap(ProbeProcesses *processes, ProbeProcess *process, uint
                           uint64_t size_bytes)
 {
     pg_space_unmap(to_change(processes, process), start, size_bytes);
+    probe_heap_see_unmap(processes, process, start, size_bytes);
     probe_fork_rules_drop(&process->fork_rules, start, size_bytes);
 }
 
@@ -163,6 +167,7 @@ void probe_mappings_remap(ProbeProcesses *processes, ProbeProcess *process, uint
     }
 
     probe_fork_rules_move(&process->fork_rules, start, size_bytes, new_start, new_size_bytes);
+    probe_heap_see_remap(process, start, new_start, new_size_bytes);
     if (new_start != start) {
         pg_space_remap(to_change(processes, process), start, MIN(size_bytes, new_size_bytes),
                        new_start);

@@ -6,6 +6,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "probe/heap/heaps.h"
 #include "probe/stacks/unwinder.h"
 #include "probe/track/mappings.h"
 #include "probe/track/mark_switches.h"
@@ -15,6 +16,7 @@ static void free_process(void *data)
 {
     ProbeProcess *process = data;
     g_clear_pointer(&process->loose_code, pg_loose_code_free);
+    probe_heap_free(process->heap);
     probe_fork_rules_clear(&process->fork_rules);
     pg_address_space_free(process->mappings);
     g_strfreev(process->command);
@@ -77,9 +79,10 @@ static void announce(ProbeProcesses *processes, const ProbeProcess *process, PgP
     pg_write_start(&processes->output.notes, process->space, &start);
 }
 
-static void announce_end(ProbeProcesses *processes, const ProbeProcess *process,
-                         Pagein__Ending ending, uint32_t status)
+static void announce_end(ProbeProcesses *processes, ProbeProcess *process, Pagein__Ending ending,
+                         uint32_t status)
 {
+    probe_heap_end(processes, process, ending == PAGEIN__ENDING__ENDING_SIGNAL);
     if (processes->file_notes)
         pg_file_notes_end_space(processes->file_notes, process->space);
     pg_write_end(&processes->output.notes, process->space, ending, status, 0);
@@ -162,6 +165,7 @@ ProbeProcess *probe_processes_fork(ProbeProcesses *processes, pid_t pid, const P
                               .origin = PAGEIN__ORIGIN__ORIGIN_FORK,
                               .inherits = TRUE,
                               .inherits_pages = inherits_pages});
+    probe_heap_inherit(child, parent, inherits_pages);
     if (inherits_pages)
         probe_mappings_apply_fork_rules(processes, child, parent);
     probe_mark_switches_inherit(child, parent);
@@ -176,7 +180,7 @@ ProbeProcess *probe_processes_exec(ProbeProcesses *processes, pid_t pid, GStrv c
         processes->awaited_pid = 0;
     }
     PgProcessStart start = {0};
-    const ProbeProcess *old = probe_processes_find(processes, pid);
+    ProbeProcess *old = probe_processes_find(processes, pid);
     if (old) {
         announce_end(processes, old, PAGEIN__ENDING__ENDING_EXEC, 0);
         start.parent_space = old->space;
@@ -186,6 +190,8 @@ ProbeProcess *probe_processes_exec(ProbeProcesses *processes, pid_t pid, GStrv c
         add(processes, pid, old ? old->parent_pid : (pid_t)pg_procfs_status(pid, "PPid:"), command,
             old ? g_strdup(old->cgroup) : pg_procfs_cgroup(pid));
     process->is_in_exec = TRUE;
+    if (processes->follows_heaps)
+        probe_heap_begin(process);
     process->start_wall_ns = pg_clock_wall_ns(processes->output.time_ns);
     announce(processes, process, start);
     return process;

@@ -8,6 +8,8 @@
 #include "probe/track/files.h"
 #include "probe/track/fork_rules.h"
 
+typedef struct ProbeHeap ProbeHeap;
+
 typedef struct {
     pid_t pid;
     pid_t parent_pid;
@@ -28,6 +30,11 @@ typedef struct {
     GArray *mark_switches; /* The addresses of the switches that the probe has set, or NULL. */
     /* Before this time, /proc is not read again for the process's title. */
     uint64_t next_title_ns;
+
+    ProbeHeap *heap; /* NULL unless heaps are followed; see probe/heap/heaps.h */
+    /* The code of the library of --heap lies between these two, which are 0 until it has spoken. */
+    uint64_t heap_code_start;
+    uint64_t heap_code_end;
 
     PgAddressSpace *mappings;
     PgProgramLayout layout;
@@ -63,6 +70,9 @@ typedef struct {
     /* The main thread calls this too, since the catcher misses what was mapped before it began. */
     ProbeCodeListener code_listener;
     ProbeUnwinder *unwinder; /* NULL unless stacks are recorded; the recorder owns it */
+
+    gboolean follows_heaps;
+    gboolean has_told_of_heap; /* The user has been told of a heap that cannot be followed. */
 
     /* The command that the probe started. Its part in the run begins with its exec. */
     pid_t awaited_pid;

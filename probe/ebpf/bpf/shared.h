@@ -5,6 +5,7 @@
 #include <stdint.h>
 
 #include "lib/producer/file_uses/calls.h"
+#include "preload/heap/tables.h"
 
 #define PROBE_PAGE_SHIFT 12
 #define PROBE_PID_LIMIT (1u << 22) /* the kernel's PID_MAX_LIMIT */
@@ -82,6 +83,8 @@ typedef struct {
 
     uint64_t code_salt; /* The daemon changes this to have every Python code object sent again. */
 
+    uint64_t follows_heaps; /* The processes may have the library of --heap. */
+
     ProbeInode mapped_file; /* the answer of the program `identify_mapping` */
 
     uint8_t any_new_cpu;
@@ -135,6 +138,7 @@ typedef enum {
     PROBE_STALL,
     PROBE_KILL,
     PROBE_NEIGHBOUR,
+    PROBE_HEAP_MESSAGE,
 } ProbeRecordType;
 
 /* The values of Reason in the schema. */
@@ -334,6 +338,16 @@ typedef struct {
     uint16_t folder_bytes;
     char texts[3 * PG_FILE_PATH_BYTES + PROBE_NAME_BYTES];
 } ProbeFileStep;
+
+/* A message of the library of --heap. HeapMessageKind says what `a` and `b` are. */
+typedef struct {
+    ProbeHead head;
+    uint32_t kind; /* HeapMessageKind */
+    uint32_t stack_key;
+    uint64_t a;
+    uint64_t b;
+    uint64_t payload[]; /* If the message sends some memory, this holds its `b` bytes. */
+} ProbeHeapMessage;
 
 /* Adds a word to a hash. */
 static inline uint64_t probe_mix(uint64_t hash, uint64_t word)

@@ -3,6 +3,7 @@
 
 #include "probe/ebpf/bpf/faults.h"
 #include "probe/ebpf/bpf/file_calls.h"
+#include "probe/ebpf/bpf/heap_messages.h"
 #include "probe/ebpf/bpf/populating.h"
 
 enum {
@@ -103,6 +104,10 @@ GATED_PROGRAM("raw_tp", call_entered)
     if (settings.files)
         file_call_entered();
     Call call = current_call();
+    if (call.kind == CALL_MUNMAP && call.arguments[0] == HEAP_MESSAGE_ADDRESS && follows_heaps()) {
+        pass_heap_message(task, call.pid, call.arguments);
+        return 0;
+    }
     if (call.kind == CALL_MUNMAP && settings.stack_depth)
         count_code(task, call.pid);
     if (call.arguments[0] % PAGE_BYTES != 0)
@@ -121,6 +126,8 @@ static __always_inline void send_success(struct task_struct *task, const Call *c
 {
     if (call->kind == CALL_MUNMAP && settings.stack_depth)
         notice_lost_code(task, call->pid);
+    if (call->kind == CALL_MMAP && follows_heaps())
+        notice_allocator_mapping(task, call->pid, result, call->arguments[1]);
     uint32_t advice = call->arguments[2];
     if (call->kind == CALL_MREMAP)
         send_range(PROBE_MREMAP, call, result);

@@ -1,4 +1,4 @@
-#include "preload/huge/obstacle.h"
+#include "preload/common/obstacle.h"
 
 #include <elf.h>
 #include <fcntl.h>
@@ -15,10 +15,6 @@
 #include <unistd.h>
 
 #define MAX_SCRIPT_DEPTH 4
-
-/* The kernel's mode `always` gives some huge pages, and so does the tunable in a static program. */
-#define FEW "huge pages may cover only a part of its heap, or none; "
-#define SO_SMALL ", so no library can be preloaded, and " FEW
 
 typedef union {
     char text[256];
@@ -52,7 +48,7 @@ static bool gains_capabilities(const char *path, bool may_gain)
 }
 
 /* In each of these cases the loader runs in its secure mode, and drops LD_PRELOAD. */
-static const char *obstacle_of_rights(const char *path, const struct stat64 *file)
+static Obstacle obstacle_of_rights(const char *path, const struct stat64 *file)
 {
     struct statvfs64 mount;
     bool is_honoured = statvfs64(path, &mount) != 0 || !(mount.f_flag & ST_NOSUID);
@@ -60,15 +56,13 @@ static const char *obstacle_of_rights(const char *path, const struct stat64 *fil
     bool sets_user = is_honoured && may_gain && file->st_mode & S_ISUID;
     bool sets_group = is_honoured && may_gain && file->st_mode & S_ISGID && file->st_mode & S_IXGRP;
     if (sets_user && file->st_uid != getuid())
-        return "is setuid" SO_SMALL "run it as its owner";
+        return OBSTACLE_SETUID;
     if (sets_group && file->st_gid != getgid())
-        return "is setgid" SO_SMALL "run it in its group";
+        return OBSTACLE_SETGID;
     if ((!sets_user && geteuid() != getuid()) || (!sets_group && getegid() != getgid()))
-        return "is started with an effective user or group that is not the real one" SO_SMALL
-               "make the two the same";
-    return is_honoured && gains_capabilities(path, may_gain)
-               ? "has file capabilities" SO_SMALL "run it as root, or with ambient capabilities"
-               : NULL;
+        return OBSTACLE_EFFECTIVE_ID;
+    return is_honoured && gains_capabilities(path, may_gain) ? OBSTACLE_CAPABILITIES
+                                                             : OBSTACLE_NONE;
 }
 
 static bool read_segment(int fd, const Head *head, unsigned index, Elf64_Phdr *segment)
@@ -86,30 +80,30 @@ static bool read_segment(int fd, const Head *head, unsigned index, Elf64_Phdr *s
     return true;
 }
 
-static const char *obstacle_of_elf(const char *path, int fd, const Head *head)
+static Obstacle obstacle_of_elf(const char *path, int fd, const Head *head)
 {
     Elf64_Phdr segment;
     for (unsigned i = 0; read_segment(fd, head, i, &segment); i++) {
         char loader[256] = "";
         if (segment.p_type == PT_INTERP &&
             pread64(fd, loader, sizeof loader - 1, segment.p_offset) > 0)
-            return strstr(loader, "ld-musl") ? "uses musl, so " FEW "link it with glibc" : NULL;
+            return strstr(loader, "ld-musl") ? OBSTACLE_MUSL : OBSTACLE_NONE;
     }
     /* A file that names no loader is statically linked, unless it is the loader itself. */
-    return strstr(path, "/ld-linux") ? NULL : "is statically linked" SO_SMALL "link it dynamically";
+    return strstr(path, "/ld-linux") ? OBSTACLE_NONE : OBSTACLE_STATIC;
 }
 
-static const char *obstacle_at(const char *path, int depth)
+static Obstacle obstacle_at(const char *path, int depth)
 {
     struct stat64 file;
     if (depth > MAX_SCRIPT_DEPTH || stat64(path, &file) != 0 || !S_ISREG(file.st_mode) ||
         access(path, X_OK) != 0)
-        return NULL;
+        return OBSTACLE_NONE;
     Head head = {0};
     int fd = open64(path, O_RDONLY | O_CLOEXEC);
     bool is_read = fd >= 0 && read(fd, head.text, sizeof head.text - 1) > 0;
     bool is_script = is_read && memcmp(head.text, "#!", 2) == 0;
-    const char *obstacle = is_script ? NULL : obstacle_of_rights(path, &file);
+    Obstacle obstacle = is_script ? OBSTACLE_NONE : obstacle_of_rights(path, &file);
     if (!obstacle && is_read && memcmp(head.text, ELFMAG, SELFMAG) == 0)
         obstacle = obstacle_of_elf(path, fd, &head);
     if (fd >= 0)
@@ -121,7 +115,7 @@ static const char *obstacle_at(const char *path, int depth)
     return obstacle_at(interpreter, depth + 1);
 }
 
-const char *obstacle_of(const char *program, bool searches)
+Obstacle obstacle_of(const char *program, bool searches)
 {
     if (!searches || strchr(program, '/'))
         return obstacle_at(program, 0);
@@ -135,6 +129,6 @@ const char *obstacle_of(const char *program, bool searches)
             return obstacle_at(path, 0);
         folder += length;
         if (!*folder)
-            return NULL;
+            return OBSTACLE_NONE;
     }
 }
