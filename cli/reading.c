@@ -115,7 +115,8 @@ static GPtrArray *find_caveats(const CliReading *reading)
                         g_strdup_printf("%s; give the recorded build with --sysroot or --debug-dir",
                                         (const char *)refusals->pdata[i]));
     g_auto(PgGaps) gaps = cli_reading_gaps(reading);
-    const char *const sentences[] = {gaps.trimmed, gaps.losses, gaps.damage, gaps.unfinished};
+    const char *const sentences[] = {gaps.trimmed, gaps.losses, gaps.damage, gaps.unfinished,
+                                     reading->omission};
     for (size_t i = 0; i < G_N_ELEMENTS(sentences); i++)
         if (sentences[i])
             g_ptr_array_add(caveats, g_strdup(sentences[i]));
@@ -149,6 +150,7 @@ int cli_reading_finish(const CliReading *reading)
 void cli_reading_clear(CliReading *reading)
 {
     g_clear_error(&reading->late_damage);
+    g_clear_pointer(&reading->omission, g_free);
     g_clear_pointer(&reading->pass, pg_pass_free);
     g_clear_pointer(&reading->model, pg_model_free);
     g_clear_pointer(&reading->source, pg_source_free);

@@ -1,15 +1,7 @@
 #include "cli/format.h"
-#include "cli/reading.h"
-#include "lib/base/error.h"
+#include "cli/memory/studying.h"
 #include "lib/base/quantity.h"
 #include "lib/report/memory/report.h"
-
-static gboolean parse_idle(const char *text, uint64_t *idle_ns, GError **error)
-{
-    return !text || (pg_parse_duration_ns(text, idle_ns) && *idle_ns) ||
-           pg_fail(error, PG_ERROR_USAGE,
-                   "--idle takes a time with its unit, such as 30s or 500ms, not '%s'", text);
-}
 
 static gboolean parse_limits(GStrv texts, GArray *limits, GError **error)
 {
@@ -27,10 +19,8 @@ static gboolean parse_limits(GStrv texts, GArray *limits, GError **error)
 static int report(const CliCommand *command, CliReading *reading, const CliFormat *format,
                   PgStudyRequest *request, const GArray *limits, GError **error)
 {
-    if (!cli_reading_require(reading, PG_FACT(FRAMES), error)) {
-        g_prefix_error(error, "cannot tell what was resident: ");
+    if (!cli_study_suits(reading, error))
         return 1;
-    }
     request->wants_history = cli_format_has_pictures(format);
     PgStudy *study = pg_study_add(reading->pass, request);
     reading->may_be_empty = TRUE;
@@ -50,15 +40,11 @@ static int report(const CliCommand *command, CliReading *reading, const CliForma
 
 static int run(const CliCommand *command, GStrv argv, GError **error)
 {
-    g_autofree char *at = NULL;
-    g_autofree char *idle = NULL;
+    g_auto(CliStudyOptions) study = {0};
     g_auto(GStrv) limit_texts = NULL;
     g_auto(CliFormat) format = {0};
     const GOptionEntry options[] = {
-        {"at", 0, 0, G_OPTION_ARG_FILENAME, &at,
-         "Split the memory at this mark or time, or at the end (default: peak)", "WHEN"},
-        {"idle", 0, 0, G_OPTION_ARG_FILENAME, &idle,
-         "A page is cold once it has not been accessed for this long", "TIME"},
+        CLI_STUDY_OPTIONS(&study),
         {"limit", 0, 0, G_OPTION_ARG_FILENAME_ARRAY, &limit_texts,
          "Predict the refaults under this limit; may be repeated", "SIZE"},
         CLI_FORMAT_OPTIONS(&format, "Print JSON, with every owner"),
@@ -67,18 +53,13 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     g_auto(CliInput) input = {0};
     g_auto(GStrv) operands = cli_parse_sources(command, argv, options, &input, 1, 1, error);
     g_autoptr(GArray) limits = g_array_new(FALSE, FALSE, sizeof(uint64_t));
-    PgStudyRequest request = {.at = cli_parse_moment(at)};
-    G_GNUC_UNUSED g_autofree char *mark = request.at.mark;
-    if (!operands || !cli_format_check(&format, error) ||
-        !parse_idle(idle, &request.idle_ns, error) || !parse_limits(limit_texts, limits, error))
+    if (!operands || !cli_format_check(&format, error) || !cli_study_options_parse(&study, error) ||
+        !parse_limits(limit_texts, limits, error))
         return 2;
-    if (input.filter && input.filter->kinds)
-        return pg_fail(error, PG_ERROR_USAGE,
-                       "memory looks at whole processes, so --kind cannot choose among its events");
     g_auto(CliReading) reading = {0};
     if (!cli_reading_open(&reading, operands[0], &input, error))
         return 1;
-    return report(command, &reading, &format, &request, limits, error);
+    return report(command, &reading, &format, &study.request, limits, error);
 }
 
 const CliCommand cli_memory = {

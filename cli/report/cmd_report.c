@@ -1,7 +1,7 @@
 #include "cli/command.h"
 #include "cli/filters.h"
 #include "cli/format.h"
-#include "cli/reading.h"
+#include "cli/memory/studying.h"
 #include "lib/analysis/summary/first_runs.h"
 #include "lib/analysis/summary/line_counts.h"
 #include "lib/base/error.h"
@@ -92,15 +92,23 @@ static gboolean report_whole(CliReading *reading, PgDocument *document, GError *
     const PgLevels *levels = pg_document_has_pictures(document)
                                  ? pg_pass_add(reading->pass, &pg_timeline_analysis)
                                  : NULL;
-    PgSummary *summary = analyse(reading, &pg_summary_analysis, document, error);
+    const PgResidency *residency =
+        cli_study_suits(reading, NULL) ? pg_pass_add(reading->pass, &pg_residency_analysis) : NULL;
+    /* A study replays the run twice, so only a document with pictures has one. */
+    static const PgStudyRequest request = {.wants_history = TRUE};
+    PgStudy *study = residency && levels ? pg_study_add(reading->pass, &request) : NULL;
+    PgSummary *summary = cli_reading_analyse(reading, &pg_summary_analysis, error);
     if (!summary)
         return FALSE;
+    const PgMemoryAnswer *memory = cli_study_answer_if_any(reading, study);
+    cli_reading_put_caveats(reading, document);
     const CliInput *input = reading->input;
     g_auto(PgGaps) gaps = cli_reading_gaps(reading);
     g_autoptr(PgFindings) findings = pg_inquiry_findings(inquiry);
     pg_put_summary(document,
                    &(PgReportedRun){reading->pass, pg_source_name(reading->source), &gaps,
-                                    input->words, input->from, input->until, findings, levels},
+                                    input->words, input->from, input->until, findings, levels,
+                                    residency, memory},
                    summary);
     return TRUE;
 }

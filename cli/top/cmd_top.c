@@ -104,7 +104,7 @@ static void update(Top *top)
     PgDocument *document = open_sheet(&sheet, &top->totals);
     pg_put(document, NULL, "Only",
            pg_if(feed->reading.pass->filter, pg_command(feed->reading.input->words, 0)));
-    pg_put_totals(document, model, feed->summary);
+    pg_put_totals(document, model, feed->summary, NULL);
     if (model->restored_event_count)
         pg_put(document, NULL, "Since",
                PG_PHRASE("a checkpoint; the {} events before it are not counted",

@@ -20,6 +20,7 @@
 #include <glib.h>
 #include <stdio.h>
 
+#include "lib/analysis/memory/curve.h"
 #include "lib/report/value.h"
 
 typedef struct PgDocument PgDocument;
@@ -89,6 +90,7 @@ typedef struct {
 
     void (*timeline)(PgDocument *document, const PgTimelinePicture *picture);
     void (*flame)(PgDocument *document, const PgFlamePicture *picture);
+    void (*limit_curve)(PgDocument *document, const PgCurve *curve);
 } PgDrawer;
 
 /* A drawer's own struct has this as its first member. */
@@ -181,10 +183,11 @@ static inline void pg_document_put(PgDocument *document, const char *key, const 
 #define pg_put_card(document, ...) PG_FOR_PEOPLE(document, card, &(PgCard){__VA_ARGS__})
 #define pg_put_card_end(document) PG_FOR_PEOPLE(document, card, NULL)
 
-/* These two draw a picture. Call them only if pg_document_has_pictures(). */
+/* These three draw a picture. Call them only if pg_document_has_pictures(). */
 #define pg_put_timeline(document, picture) (document)->drawer->timeline(document, picture)
 #define pg_put_flame(document, ...)                                                                \
     (document)->drawer->flame(document, &(PgFlamePicture){__VA_ARGS__})
+#define pg_put_limit_curve(document, curve) (document)->drawer->limit_curve(document, curve)
 
 /*
  * Puts a cell that is drawn as a bar. A share fills that part of the bar's width. A count is drawn

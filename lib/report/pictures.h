@@ -11,18 +11,36 @@
 #define PG_PICTURE_SERIES 7
 
 struct PgTimelinePicture {
-    const PgTimeline *by_program;
-    const PgTimeline *by_cgroup; /* It is NULL if the run has no cgroups to tell apart. */
+    const char *heading;
+    PgValue note;
+    const PgTimeline *by_program; /* Its series may also be something else, such as owners. */
+    const PgTimeline *by_cgroup;  /* It is NULL if the run has no cgroups to tell apart. */
     const char *titles[PG_LEVEL_COUNT];
     uint64_t origin_ns; /* Times are counted from this moment, which is the start of the run. */
     /* The spans of these findings are marked. The first has the card with the number 1. */
     const PgFinding *const *findings;
     guint finding_count;
+    const char *moment; /* Unless this is NULL, a line at `moment_ns` has it as its label. */
+    uint64_t moment_ns;
 };
 
-struct PgFlamePicture {
+typedef struct {
     const PgFlame *root;
-    PgValue note;       /* This says how to read the tree. */
-    const char *unit;   /* This is what the weights count, such as "faults". */
-    gboolean is_change; /* The tree is that of two runs. */
+    PgValue note;      /* This says how to read the tree. */
+    const char *unit;  /* This follows a weight, as "faults" follows a count and "cold" a size. */
+    const char *title; /* The reader chooses by this among several trees. It may be NULL. */
+} PgFlameTree;
+
+typedef enum {
+    PG_WEIGHS_EVENTS,
+    PG_WEIGHS_CHANGE, /* The tree has the events of two runs. */
+    PG_WEIGHS_BYTES,
+} PgFlameWeights;
+
+/* The reader sees one of the trees at a time, and the first to begin with. */
+struct PgFlamePicture {
+    const char *heading;
+    const PgFlameTree *trees;
+    guint tree_count;
+    PgFlameWeights weights;
 };

@@ -23,7 +23,13 @@ void pg_put_run_timeline(PgDocument *document, const PgModel *model, const PgLev
         pg_levels_timeline(levels, PG_GROUP_BY_PROGRAM, PG_PICTURE_SERIES);
     g_autoptr(PgTimeline) cgroups =
         pg_levels_timeline(levels, PG_GROUP_BY_CGROUP, PG_PICTURE_SERIES);
+    PgValue memory = pg_text(", or for memory the peak. Memory adds up the most that each process "
+                             "had during a step, shared pages included");
     PgTimelinePicture picture = {
+        .heading = "Timeline",
+        .note = PG_PHRASE("Each step is {} long. A legend gives the sum over all steps{}.",
+                          pg_time(programs->step_ns),
+                          pg_if(programs->knows[PG_LEVEL_HELD_BYTES], memory)),
         .by_program = programs,
         .by_cgroup = cgroups->series->len > 1 ? cgroups : NULL,
         .titles = {[PG_LEVEL_WAITED_NS] = "Time waited",
@@ -40,10 +46,12 @@ void pg_put_run_flame(PgDocument *document, const PgModel *model, PgSummary *sum
 {
     g_autoptr(PgFlame) root = pg_flame_of_summary(summary, NULL, has_stacks(model));
     const char *unit = has_faults(model) ? "faults" : "first touches";
-    pg_put_flame(document, root,
-                 PG_PHRASE("{}Its width is its share of the {}. Click one to zoom in.",
-                           pg_text(has_stacks(model) ? BY_STACK : BY_FUNCTION), pg_text(unit)),
-                 unit, FALSE);
+    PgFlameTree tree = {root,
+                        PG_PHRASE("{}Its width is its share of the {}. Click one to zoom in.",
+                                  pg_text(has_stacks(model) ? BY_STACK : BY_FUNCTION),
+                                  pg_text(unit)),
+                        unit, NULL};
+    pg_put_flame(document, "Flame graph", &tree, 1, PG_WEIGHS_EVENTS);
 }
 
 void pg_put_change_flame(PgDocument *document, const PgUsage *before, const PgUsage *after)
@@ -51,9 +59,11 @@ void pg_put_change_flame(PgDocument *document, const PgUsage *before, const PgUs
     g_autoptr(PgFlame) root = pg_flame_of_change(before, after);
     const char *unit = has_faults(after->model) ? "faults" : "first touches";
     gboolean is_by_stack = has_stacks(before->model) && has_stacks(after->model);
-    pg_put_flame(document, root,
-                 PG_PHRASE("{}Its width is its {} in both runs together. Red ones have more than "
-                           "before, and blue ones fewer. Click one to zoom in.",
-                           pg_text(is_by_stack ? BY_STACK : BY_FUNCTION), pg_text(unit)),
-                 unit, TRUE);
+    PgFlameTree tree = {
+        root,
+        PG_PHRASE("{}Its width is its {} in both runs together. Red ones have more than "
+                  "before, and blue ones fewer. Click one to zoom in.",
+                  pg_text(is_by_stack ? BY_STACK : BY_FUNCTION), pg_text(unit)),
+        unit, NULL};
+    pg_put_flame(document, "Flame graph", &tree, 1, PG_WEIGHS_CHANGE);
 }

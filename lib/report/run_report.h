@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/analysis/findings/findings.h"
+#include "lib/analysis/memory/study.h"
 #include "lib/analysis/pass.h"
 #include "lib/analysis/summary/first_runs.h"
 #include "lib/analysis/summary/line_counts.h"
@@ -19,7 +20,9 @@ typedef struct {
     const char *from;   /* `from` and `until` are as the user typed them, or NULL. */
     const char *until;
     const PgFindings *findings;
-    const PgLevels *levels; /* It is NULL unless the document has pictures. */
+    const PgLevels *levels;       /* It is NULL unless the document has pictures. */
+    const PgResidency *residency; /* It is NULL if the run does not say what was resident. */
+    const PgMemoryAnswer *memory; /* It is NULL unless there are pictures and a residency. */
 } PgReportedRun;
 
 /*
@@ -28,8 +31,9 @@ typedef struct {
  */
 void pg_put_summary(PgDocument *document, const PgReportedRun *run, PgSummary *summary);
 
-/* Puts only the totals of a summary. */
-void pg_put_totals(PgDocument *document, const PgModel *model, PgSummary *summary);
+/* Puts only the totals of a summary, with those of `residency` unless that is NULL. */
+void pg_put_totals(PgDocument *document, const PgModel *model, PgSummary *summary,
+                   const PgResidency *residency);
 
 void pg_put_lines(PgDocument *document, const PgModel *model, const PgLineCounts *lines);
 

@@ -2,6 +2,8 @@
 #include "lib/recording/bytes.h"
 #include "lib/report/figures.h"
 #include "lib/report/findings_report.h"
+#include "lib/report/memory/report.h"
+#include "lib/report/memory/story.h"
 #include "lib/report/run_pictures.h"
 #include "lib/report/run_report.h"
 #include "lib/report/views.h"
@@ -95,7 +97,21 @@ static void put_untrapped_faults(PgDocument *document, const PgSummary *summary)
                            pg_count_of(count, "fault"))));
 }
 
-void pg_put_totals(PgDocument *document, const PgModel *model, PgSummary *summary)
+static void put_resident(PgDocument *document, const PgModel *model, const PgResidency *residency)
+{
+    PgInstant peak = residency ? residency->peak : (PgInstant){0};
+    PgValue peak_size = pg_if(residency, pg_size(peak.resident_bytes));
+    PgValue end_size = pg_if(residency, pg_size(residency ? residency->end.resident_bytes : 0));
+    pg_put(document, "peak_resident_bytes", NULL, peak_size);
+    pg_put(document, "end_resident_bytes", NULL, end_size);
+    pg_put(document, NULL, "Resident",
+           pg_if(peak.resident_bytes,
+                 PG_PHRASE("{} at the peak (at {}), {} at the end; see `pagein memory`", peak_size,
+                           pg_moment(model, peak.time_ns), end_size)));
+}
+
+void pg_put_totals(PgDocument *document, const PgModel *model, PgSummary *summary,
+                   const PgResidency *residency)
 {
     g_autoptr(PgRows) files =
         pg_summary_rows(summary, &(PgQuery){.view = PG_VIEW_FILE, .max_rows = 1});
@@ -112,6 +128,7 @@ void pg_put_totals(PgDocument *document, const PgModel *model, PgSummary *summar
         put_untrapped_faults(document, summary);
         put_stack_ends(document, model, summary, &files->total.counts);
     }
+    put_resident(document, model, residency);
     pg_put_end(document);
 }
 
@@ -336,6 +353,18 @@ static void put_overview(PgDocument *document, const PgReportedRun *run, PgSumma
         pg_put_paragraph(document, pg_text("The run has call stacks: see them with --by stack."));
 }
 
+static void put_memory(PgDocument *document, const PgReportedRun *run)
+{
+    if (!run->memory || !run->memory->peak.resident_bytes)
+        return;
+    g_autoptr(GArray) limits = g_array_new(FALSE, FALSE, sizeof(uint64_t));
+    pg_put_heading(document, pg_text("Resident memory"));
+    pg_put_prose(document, PG_PROSE_REMARK,
+                 pg_text("The rest of this page is what `pagein memory` says, and options such as "
+                         "--at are that command's."));
+    pg_put_memory(document, run->memory, limits, run->gaps);
+}
+
 void pg_put_summary(PgDocument *document, const PgReportedRun *run, PgSummary *summary)
 {
     const PgModel *model = run->pass->model;
@@ -347,13 +376,14 @@ void pg_put_summary(PgDocument *document, const PgReportedRun *run, PgSummary *s
     if (run->levels && run->findings->list->len)
         pg_put_run_timeline(document, model, run->levels, run->findings, SHOWN_FINDINGS);
     put_run(document, run);
-    pg_put_totals(document, model, summary);
+    pg_put_totals(document, model, summary, run->residency);
     if (pg_filter_chooses_processes(run->pass->filter) &&
         pg_run_holds(model->header, PG_FACT(PAGE_CACHE)))
         pg_put(document, NULL, "",
                pg_text("(the page cache counts only for files that these processes map)"));
     if (document->is_for_people) {
         put_overview(document, run, summary);
+        put_memory(document, run);
     } else {
         put_milestones(document, model, model->marks);
         put_milestones(document, model, model->losses);

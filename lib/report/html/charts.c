@@ -1,16 +1,8 @@
-/*
- * Draws a timeline or a curve as SVG, which needs no script. The shapes stretch with the page, and
- * the labels lie outside them, so they keep their size on a phone.
- */
-#include <math.h>
+/* Draws a timeline or a curve as SVG, which needs no script. */
+#include "lib/report/html/svg.h"
 
-#include "lib/report/html/page.h"
-
-#define CHART_HEIGHT 1000 /* A shape's height is counted in this many parts. */
-#define MAX_TICKS 6
 #define MAX_CURVE_STEPS 512
 #define LANE_PIXELS 24
-#define EDGE_PERCENT 6 /* A label that is centred this near to an edge would be cut off. */
 #define MIN_SPAN_PERCENT 0.4
 
 typedef struct {
@@ -18,34 +10,6 @@ typedef struct {
     const PgTimeline *timeline;
     GString *markup;
 } Charts;
-
-/* Appends an attribute such as x="12.50%", whatever the locale. */
-static void append_percent(GString *markup, const char *name, double percent)
-{
-    char digits[G_ASCII_DTOSTR_BUF_SIZE];
-    g_string_append_printf(markup, " %s=\"%s%%\"", name,
-                           g_ascii_formatd(digits, sizeof digits, "%.2f", percent));
-}
-
-static void begin_shapes(GString *markup, guint step_count)
-{
-    g_string_append_printf(markup, "<svg viewBox=\"0 0 %u %d\" preserveAspectRatio=\"none\">",
-                           step_count, CHART_HEIGHT);
-}
-
-/* Appends the outline of a shape that stands on the axis, and in which `top` has the full height.
- */
-static void append_outline(GString *markup, const uint64_t *values, guint count, uint64_t top)
-{
-    long y = CHART_HEIGHT;
-    g_string_append_printf(markup, " d=\"M0 %ld", y);
-    for (guint step = 0; step < count; step++) {
-        long next_y = CHART_HEIGHT - lround((double)values[step] / (double)top * CHART_HEIGHT);
-        if (next_y != y)
-            g_string_append_printf(markup, "H%uV%ld", step, y = next_y);
-    }
-    g_string_append_printf(markup, "H%uV%dZ\"", count, CHART_HEIGHT);
-}
 
 void pg_html_curve(PgDocument *document, const GArray *counts, const PgValue *first,
                    const PgValue *last)
@@ -60,8 +24,9 @@ void pg_html_curve(PgDocument *document, const GArray *counts, const PgValue *fi
     }
     g_autoptr(GString) markup = g_string_new("<figure>");
     pg_html_append(markup, "<p class=\"scale\">", pg_count(top), "</p><svg class=\"chart\">");
-    begin_shapes(markup, step_count);
-    append_outline(g_string_append(markup, "<path class=\"series-0\""), values, step_count, top);
+    pg_svg_begin_shapes(markup, step_count);
+    pg_svg_append_outline(g_string_append(markup, "<path class=\"series-0\""), values, step_count,
+                          top);
     pg_html_append(markup, "/></svg></svg><p class=\"ends\"><span>", *first, "</span>");
     pg_html_append(markup, "<span>", *last, "</span></p></figure>");
     pg_html_write((PgHtml *)document, PG_HTML_ALONE, markup);
@@ -79,9 +44,9 @@ static void append_span(const Charts *charts, const PgFinding *finding)
 {
     double from = percent_of(charts->timeline, finding->from_ns);
     double width = MAX(percent_of(charts->timeline, finding->until_ns) - from, MIN_SPAN_PERCENT);
-    append_percent(g_string_append(charts->markup, "<rect class=\"span\""), "x",
-                   MIN(from, 100 - width));
-    append_percent(charts->markup, "width", width);
+    pg_svg_append_percent(g_string_append(charts->markup, "<rect class=\"span\""), "x",
+                          MIN(from, 100 - width));
+    pg_svg_append_percent(charts->markup, "width", width);
     g_string_append(charts->markup, "/>");
 }
 
@@ -99,8 +64,8 @@ static void append_lanes(const Charts *charts)
         append_span(charts, finding);
         double from = percent_of(charts->timeline, finding->from_ns);
         gboolean is_late = from > 50;
-        append_percent(g_string_append(markup, "<text y=\"14\""), "x",
-                       is_late ? percent_of(charts->timeline, finding->until_ns) : from);
+        pg_svg_append_percent(g_string_append(markup, "<text y=\"14\""), "x",
+                              is_late ? percent_of(charts->timeline, finding->until_ns) : from);
         g_string_append_printf(markup, " text-anchor=\"%s\">%u. %s</text></svg></a>",
                                is_late ? "end" : "start", i + 1,
                                pg_finding_kind_title(finding->kind));
@@ -115,25 +80,21 @@ static void append_axis(const Charts *charts)
     uint64_t origin_ns = MIN(charts->picture->origin_ns, timeline->start_ns);
     uint64_t length_ns = timeline->step_ns * timeline->step_count;
     uint64_t gap_ns = 1;
-    for (int turn = 0; length_ns / gap_ns >= MAX_TICKS; turn++)
+    for (int turn = 0; length_ns / gap_ns >= PG_SVG_MAX_TICKS; turn++)
         gap_ns = turn % 3 == 1 ? gap_ns / 2 * 5 : gap_ns * 2;
     g_string_append(charts->markup, "<svg class=\"axis\">");
     uint64_t first_ns = (timeline->start_ns - origin_ns + gap_ns - 1) / gap_ns * gap_ns;
-    for (int tick = 0; tick < MAX_TICKS; tick++) {
+    for (int tick = 0; tick < PG_SVG_MAX_TICKS; tick++) {
         uint64_t time_ns = first_ns + tick * gap_ns;
         double x = percent_of(timeline, origin_ns + time_ns);
-        if (x > 100 - EDGE_PERCENT)
+        if (x > 100 - PG_SVG_EDGE_PERCENT)
             break;
         /* In a short span of a long run, the times since the start would all round alike. */
         gboolean is_relative = tick && first_ns / gap_ns > 50;
         PgValue label = is_relative ? PG_PHRASE("+{}", pg_time(time_ns - first_ns))
                         : time_ns   ? pg_time(time_ns)
                                     : pg_count(0);
-        append_percent(g_string_append(charts->markup, "<rect"), "x", x);
-        append_percent(g_string_append(charts->markup, "/><text y=\"17\""), "x", x);
-        g_string_append_printf(charts->markup, " text-anchor=\"%s\"",
-                               x < EDGE_PERCENT ? "start" : "middle");
-        pg_html_append(charts->markup, ">", label, "</text>");
+        pg_svg_append_tick(charts->markup, x, label);
     }
     g_string_append(charts->markup, "</svg>");
 }
@@ -209,21 +170,26 @@ static void append_chart(const Charts *charts, PgLevel level)
         return;
     pg_html_append(markup, "<p class=\"scale\">", amount_of(level, top),
                    level == PG_LEVEL_HELD_BYTES ? "" : " in a step");
-    g_string_append(markup, "</p><svg class=\"chart\">");
+    const char *moment = charts->picture->moment;
+    g_string_append_printf(markup, "</p><svg class=\"chart%s\">", moment ? " marked" : "");
     for (guint i = 0; i < charts->picture->finding_count; i++)
         append_span(charts, charts->picture->findings[i]);
-    begin_shapes(markup, timeline->step_count);
+    pg_svg_begin_shapes(markup, timeline->step_count);
     for (guint i = timeline->series->len; i-- > 0;) {
         const PgSeries *series = timeline->series->pdata[i];
         if (!figure_of(series, level))
             continue;
         append_colour(markup, "path", series, i);
-        append_outline(markup, sums, timeline->step_count, top);
+        pg_svg_append_outline(markup, sums, timeline->step_count, top);
         pg_html_append(markup, "><title>", name_of(series), "</title></path>");
         for (guint step = 0; step < timeline->step_count; step++)
             sums[step] -= series->values[level][step];
     }
-    g_string_append(markup, "</svg></svg>");
+    g_string_append(markup, "</svg>");
+    if (moment)
+        pg_svg_append_marker(markup, percent_of(timeline, charts->picture->moment_ns),
+                             pg_text(moment));
+    g_string_append(markup, "</svg>");
     append_axis(charts);
     append_legend(charts, level);
     g_string_append(markup, "</figure>");
@@ -240,15 +206,10 @@ static void append_charts(const Charts *charts, const char *grouping)
 
 void pg_html_timeline(PgDocument *document, const PgTimelinePicture *picture)
 {
-    g_autoptr(GString) markup = g_string_new("<section class=\"timeline\"><h2>Timeline</h2>");
+    g_autoptr(GString) markup = g_string_new("<section class=\"timeline\">");
     Charts charts = {picture, picture->by_program, markup};
-    PgValue memory = pg_text(", or for memory the peak. Memory adds up the most that each process "
-                             "had during a step, shared pages included");
-    pg_html_append(markup, "<p class=\"note\">",
-                   PG_PHRASE("Each step is {} long. A legend gives the sum over all steps{}.",
-                             pg_time(picture->by_program->step_ns),
-                             pg_if(picture->by_program->knows[PG_LEVEL_HELD_BYTES], memory)),
-                   "</p>");
+    pg_html_append(markup, "<h2>", pg_text(picture->heading), "</h2>");
+    pg_html_append(markup, "<p class=\"note\">", picture->note, "</p>");
     if (picture->by_cgroup)
         g_string_append(markup, "<input type=\"radio\" name=\"grouping\" id=\"by-program\" checked>"
                                 "<label for=\"by-program\">By program</label>"

@@ -140,7 +140,7 @@ PgDocument *pg_html_document_new(FILE *out, const char *command, const char *sub
     static const PgDrawer drawer = {
         PG_SHEET_FUNCTIONS,           .free = pg_html_finish, .prose = prose,
         .folded = pg_sheet_unfolded,  .curve = pg_html_curve, .card = card,
-        .timeline = pg_html_timeline, .flame = pg_html_flame};
+        .timeline = pg_html_timeline, .flame = pg_html_flame, .limit_curve = pg_html_limit_curve};
     static const PgSheetDrawer parts = {field, begin_table, row, end_table};
     PgHtml html = {.sheet = {.base = {.drawer = &drawer, .is_for_people = TRUE},
                              .drawer = &parts,

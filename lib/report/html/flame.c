@@ -1,10 +1,12 @@
-/* Puts a flame tree into the page as JSON, from which page.js draws it. */
+/* Puts flame trees into the page as JSON, from which page.js draws them. */
 #include <inttypes.h>
 
 #include "lib/report/html/page.h"
 #include "lib/report/quote.h"
 
-#define MAX_DATA_BYTES 700000
+/* A page may have a graph of each kind, and must still have room for its tables. */
+#define MAX_EVENT_DATA_BYTES 700000
+#define MAX_SIZE_DATA_BYTES 500000
 #define MAX_NAME_CHARACTERS 300
 
 typedef struct {
@@ -47,10 +49,10 @@ static void pack(Packer *packer, const PgFlame *node, guint depth)
         pack(packer, node->children->pdata[i], depth + 1);
 }
 
-void pg_html_flame(PgDocument *document, const PgFlamePicture *picture)
+/* Appends a tree's note and its data, and returns how much of `room_bytes` the data has taken. */
+static size_t append_tree(GString *markup, const PgFlameTree *tree, PgFlameWeights weights,
+                          size_t room_bytes)
 {
-    if (!picture->root->weight)
-        return;
     g_autoptr(GHashTable) indices = g_hash_table_new(g_str_hash, g_str_equal);
     g_autoptr(GString) names = g_string_new(NULL);
     g_autoptr(GString) nodes = g_string_new(NULL);
@@ -59,21 +61,40 @@ void pg_html_flame(PgDocument *document, const PgFlamePicture *picture)
         g_hash_table_remove_all(indices);
         packer = (Packer){MAX(2 * packer.least_weight, 1), indices, g_string_truncate(names, 0),
                           g_string_truncate(nodes, 0), 0};
-        pack(&packer, picture->root, 0);
-    } while (names->len + nodes->len > MAX_DATA_BYTES);
+        pack(&packer, tree->root, 0);
+    } while (names->len + nodes->len > room_bytes);
 
-    g_autoptr(GString) markup = g_string_new("<section class=\"flame\"><h2>Flame graph</h2>");
-    PgValue cut = PG_PHRASE(" To keep the page small, it leaves out {} of fewer than {} {} each.",
-                            pg_count_of(packer.cut_count, "frame"), pg_count(packer.least_weight),
-                            pg_text(picture->unit));
-    pg_html_append(markup, "<p class=\"note\">",
-                   PG_PHRASE("{}{}", picture->note, pg_if(packer.cut_count, cut)), "</p>");
+    PgValue least =
+        weights == PG_WEIGHS_BYTES
+            ? PG_PHRASE("less than {}", pg_size(packer.least_weight))
+            : PG_PHRASE("fewer than {} {}", pg_count(packer.least_weight), pg_text(tree->unit));
+    PgValue cut = PG_PHRASE(" To keep the page small, it leaves out {} of {} each.",
+                            pg_count_of(packer.cut_count, "frame"), least);
+    pg_html_append(markup, "<p class=\"note\" hidden>",
+                   PG_PHRASE("{}{}", tree->note, pg_if(packer.cut_count, cut)), "</p>");
     g_string_append_printf(
         markup,
-        "<noscript><p>The flame graph needs JavaScript. The tables have its main figures.</p>"
-        "</noscript><script type=\"application/json\">{\"unit\":\"%s\",\"isChange\":%s,"
-        "\"isCut\":%s,\"names\":[%s],\"nodes\":[%s]}</script></section>",
-        picture->unit, picture->is_change ? "true" : "false", packer.cut_count ? "true" : "false",
+        "<script type=\"application/json\">{\"title\":\"%s\",\"unit\":\"%s\",\"isChange\":%s,"
+        "\"isSize\":%s,\"isCut\":%s,\"names\":[%s],\"nodes\":[%s]}</script>",
+        tree->title ?: "", tree->unit, weights == PG_WEIGHS_CHANGE ? "true" : "false",
+        weights == PG_WEIGHS_BYTES ? "true" : "false", packer.cut_count ? "true" : "false",
         names->str, nodes->str);
+    return names->len + nodes->len;
+}
+
+void pg_html_flame(PgDocument *document, const PgFlamePicture *picture)
+{
+    if (!picture->trees->root->weight)
+        return;
+    g_autoptr(GString) markup = g_string_new("<section class=\"flame\">");
+    pg_html_append(markup, "<h2>", pg_text(picture->heading), "</h2>");
+    size_t room_bytes =
+        picture->weights == PG_WEIGHS_BYTES ? MAX_SIZE_DATA_BYTES : MAX_EVENT_DATA_BYTES;
+    /* Each tree but the last may take half of the room that is left. */
+    for (guint i = 0; i < picture->tree_count; i++)
+        room_bytes -= append_tree(markup, &picture->trees[i], picture->weights,
+                                  i + 1 < picture->tree_count ? room_bytes / 2 : room_bytes);
+    g_string_append(markup, "<noscript><p>The flame graph needs JavaScript. The tables have its "
+                            "main figures.</p></noscript></section>");
     pg_html_write((PgHtml *)document, PG_HTML_ALONE, markup);
 }

@@ -42,3 +42,4 @@ void pg_html_curve(PgDocument *document, const GArray *counts, const PgValue *fi
                    const PgValue *last);
 void pg_html_timeline(PgDocument *document, const PgTimelinePicture *picture);
 void pg_html_flame(PgDocument *document, const PgFlamePicture *picture);
+void pg_html_limit_curve(PgDocument *document, const PgCurve *curve);

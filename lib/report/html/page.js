@@ -1,4 +1,4 @@
-// The script of a report's page. It sorts and folds the tables, draws the flame graph, and lists
+// The script of a report's page. It sorts and folds the tables, draws the flame graphs, and lists
 // the sections. Names from the run only ever reach the page through textContent.
 "use strict";
 
@@ -13,6 +13,18 @@ function element(tag, properties = {}, ...children) {
 
 function count(number) {
   return number.toLocaleString("en-US");
+}
+
+// A size is written as pg_format_size() writes it, which rounds a tie to an even digit.
+function size(bytes) {
+  const units = ["B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB"];
+  let power = 0;
+  while (bytes / 1024 ** power >= 1023.5) power++;
+  const scaled = bytes / 1024 ** power;
+  const digits = power && scaled < 99.95 ? 1 : 0;
+  return `${scaled.toLocaleString("en-US", {
+    minimumFractionDigits: digits, maximumFractionDigits: digits, roundingMode: "halfEven",
+    useGrouping: false })} ${units[power]}`;
 }
 
 // As everywhere in pagein, a share between 0 and 1 is never rounded to 0% or to 100%.
@@ -81,8 +93,16 @@ function unpackFlame({ names, nodes }) {
 
 class Flame {
   constructor(section) {
-    this.data = JSON.parse(section.querySelector("script").textContent);
-    this.root = this.focus = unpackFlame(this.data);
+    this.trees = Array.from(section.querySelectorAll("script"), (script) => {
+      const data = JSON.parse(script.textContent);
+      const tree = { data, root: unpackFlame(data), note: script.previousElementSibling };
+      tree.button = element("button", { onclick: () => this.choose(tree) }, data.title, " ",
+                            element("span", {}, size(tree.root.weight)));
+      return tree;
+    });
+    if (this.trees.length > 1)
+      this.trees[0].note.before(element("div", { className: "choices" },
+                                        ...this.trees.map((tree) => tree.button)));
     this.search = element("input", { type: "search", placeholder: "Function or file",
                                      ariaLabel: "Search the flame graph",
                                      oninput: () => this.draw() });
@@ -96,6 +116,16 @@ class Flame {
     this.graph.addEventListener("keydown", (event) => {
       if (event.key === "Escape") this.zoom(this.root);
     });
+    this.choose(this.trees[0]);
+  }
+
+  choose(chosen) {
+    for (const tree of this.trees) {
+      tree.note.hidden = tree !== chosen;
+      tree.button.setAttribute("aria-pressed", tree === chosen);
+    }
+    this.data = chosen.data;
+    this.root = this.focus = chosen.root;
     this.draw();
   }
 
@@ -107,8 +137,9 @@ class Flame {
 
   // Says how much some frames weigh together. In a tree of two runs, it says so for each run.
   amount({ weight, before }) {
-    const { unit, isChange } = this.data;
-    if (!isChange) return `${count(weight)} ${unit}, ${share(weight, this.root.weight)} of all`;
+    const { unit, isChange, isSize } = this.data;
+    if (!isChange)
+      return `${(isSize ? size : count)(weight)} ${unit}, ${share(weight, this.root.weight)} of all`;
     const growth = weight - 2 * before;
     return `${count(before)} ${unit} before, ${count(weight - before)} after` +
       (growth ? ` (${growth > 0 ? "+" : ""}${count(growth)})` : "");
