@@ -3,6 +3,7 @@
 #include "lib/base/compare.h"
 #include "lib/report/figures.h"
 #include "lib/report/memory/bill_report.h"
+#include "lib/report/memory/memory_pictures.h"
 #include "lib/report/memory/story.h"
 
 #define REPORT_VERSION 1
@@ -279,6 +280,7 @@ void pg_put_memory(PgDocument *document, const PgMemoryAnswer *answer, const GAr
     pg_put_end(document);
     put_figures(document, answer, gaps);
     if (document->is_for_people) {
+        pg_put_owner_pictures(document, answer);
         put_top_owners(document, answer);
         put_survivors(document, answer->model, answer->waste ?: answer->census);
         put_top_copies(document, answer);
@@ -286,6 +288,7 @@ void pg_put_memory(PgDocument *document, const PgMemoryAnswer *answer, const GAr
         put_all_owners(document, answer->census);
         put_all_copies(document, answer->copies);
     }
+    pg_put_limit_picture(document, answer);
     put_limits(document, answer, limits);
     pg_put_bill(document, answer->model, answer->bill);
     pg_put_end(document);
