@@ -99,7 +99,8 @@ def check_names(format, names):
     named_run(list(names), extra_faults=1).save("more")
     pages = [document(format, *command, status=None) for command in [
         ["report", source, "--by", "function"], ["report", source, "--by", "finding"],
-        ["report", source], ["diff", source, "more"], ["check", source, "--max-faults", 0]]]
+        ["report", source], ["diff", source, "more"], ["check", source, "--max-faults", 0],
+        ["memory", source]]]
     assert sorted(row["Function"] for row in pages[0].tables()[0]) == sorted(names.values())
     for shown in names.values():
         assert f" {shown} " in pages[1].text()
@@ -159,10 +160,12 @@ def test_a_huge_document_is_cut_and_says_by_how_much(format, parse, max_bytes):
 def test_a_huge_flame_graph_keeps_its_heaviest_frames_and_its_total():
     text = pagein("report", crowded_run(4000, 250).save("a"), "--format", "html").stdout
     page = parse_html(text)
-    [flame] = [json.loads(each.text()) for each in page.all("script") if each.attributes]
+    flame, owners = [json.loads(each.text()) for each in page.all("script") if each.attributes]
     assert len(os.fsencode(text)) < 2_000_000 and "report is cut" not in page.text()
     assert "leaves out 4,000 frames of fewer than 4 faults each" in page.text()
     assert [node[3] for node in flame["nodes"][:3]] == [8500, 600, 500]
+    assert "leaves out 4,000 frames of less than 16.0 KiB each" in page.text()
+    assert [node[3] // 4096 for node in owners["nodes"][:4]] == [8500, 8500, 600, 500]
 
 
 def test_the_timeline_has_only_what_the_run_knows():
@@ -171,7 +174,8 @@ def test_the_timeline_has_only_what_the_run_knows():
         return [caption.text() for caption in page.all("figcaption")]
 
     assert charts(touch_run()) == ["Memory touched", "First touches"]
-    assert charts(troubled_run()) == 2 * ["Time waited", "Resident memory",
-                                          "Brought into the page cache: none", "Faults"]
+    assert charts(troubled_run()) == 2 * [
+        "Time waited", "Resident memory", "Brought into the page cache: none", "Faults"] + [
+        "Resident memory by owner"]
     text = pagein("dump", touch_run().save("a")).stdout
     assert not list(document("html", "report", "-", input=text).all("figure"))

@@ -8,10 +8,13 @@ import pytest
 from support.browser import Browser
 from support.documents import (HOSTILE, add_faults, named_run, probe_run, start_program,
                                troubled_run)
+from support.every_amount import PAGES, every_amount
 from support.programs import pagein, require, run
+from support.residents import World, memory_of
 from support.sample_runs import report, touch_run
 
-FRAMES = ".graph button"
+FLAME = ".flame:not(.flame ~ .flame)"  # A report may have a second one, of owners.
+FRAMES = f"{FLAME} .graph button"
 ESCAPE = "\ue00c"  # This is how WebDriver spells the key.
 
 
@@ -37,8 +40,8 @@ def page_of(*words):
 
 def width_of(browser, name):
     """The share of the flame graph that the widest frame of this name takes."""
-    return max(frame.rect["width"] for frame in browser.all(FRAMES)
-               if frame.get_attribute("textContent") == name) / browser.one(".graph").rect["width"]
+    return max(frame.rect["width"] for frame in browser.all(FRAMES) if frame.get_attribute(
+        "textContent") == name) / browser.one(f"{FLAME} .graph").rect["width"]
 
 
 def test_the_flame_graph_zooms_and_searches(browser):
@@ -48,22 +51,22 @@ def test_the_flame_graph_zooms_and_searches(browser):
     browser.one(FRAMES, "parse").click()
     assert browser.texts(FRAMES) == ["all", "main", "serve", "parse"]
     assert width_of(browser, "parse") == pytest.approx(1, abs=0.002)
-    assert browser.one(".detail").text == "parse in server: 900 faults, 90% of all"
+    assert browser.one(f"{FLAME} .detail").text == "parse in server: 900 faults, 90% of all"
     browser.driver.switch_to.active_element.send_keys(ESCAPE)
     assert "log" in browser.texts(FRAMES)
     browser.one(FRAMES, "serve").click()
-    browser.one(".tools button").click()
+    browser.one(f"{FLAME} .tools button").click()
     assert width_of(browser, "parse") == pytest.approx(0.9, abs=0.002)
 
-    search = browser.one("input[type=search]")
+    search = browser.one(f"{FLAME} input[type=search]")
     search.send_keys("LOG")
     assert browser.texts(".match") == ["log", "log"]
-    assert browser.one("output").text == "Matches: 100 faults, 10% of all"
+    assert browser.one(f"{FLAME} output").text == "Matches: 100 faults, 10% of all"
     search.clear()
     search.send_keys("server")  # Every frame is in this file, yet no fault may count twice.
-    assert browser.one("output").text == "Matches: 1,000 faults, 100% of all"
+    assert browser.one(f"{FLAME} output").text == "Matches: 1,000 faults, 100% of all"
     search.send_keys("(")
-    assert browser.one("output").text == "No match"
+    assert browser.one(f"{FLAME} output").text == "No match"
 
 
 def test_the_flame_graph_of_a_change(browser):
@@ -126,7 +129,8 @@ def test_the_timeline_marks_findings_where_they_were(browser):
     assert painted_at(span["x"] + span["width"] * 1.5) != "path"
 
     def legend():
-        return [item.text for item in browser.all("figure:first-child li") if item.is_displayed()]
+        return [item.text for item in browser.all("#by-program ~ * figure:first-child li")
+                if item.is_displayed()]
 
     assert legend() == ["server 5.0 s", "hog 1.0 ms"]
     browser.one("label", "By cgroup").click()
@@ -135,11 +139,66 @@ def test_the_timeline_marks_findings_where_they_were(browser):
     assert browser.one(":target h2").text.split() == "2 Stall 5.0 s waited".split()
 
 
+def test_the_reader_chooses_what_the_flame_graph_of_owners_weighs(browser):
+    browser.open(page_of("memory", every_amount().save("run")))
+    assert browser.texts(".choices button") == [
+        "Resident 16.5 MiB", "Cold 7.5 MiB", "Pinned 2.0 MiB", "Freed 1.0 MiB", "Copied 1.0 MiB"]
+    for button, (amount, pages) in zip(browser.all(".choices button"), PAGES.items(), strict=True):
+        button.click()
+        assert browser.one("[aria-pressed=true]") == button
+        assert [note.is_displayed() for note in browser.all(".flame .note")] == [
+            each == amount for each in PAGES]
+        assert set(browser.texts(FRAMES)) & set(PAGES["resident"]) == set(pages)
+        assert {name: width_of(browser, name) for name in pages} == pytest.approx(
+            {name: count / sum(pages.values()) for name, count in pages.items()}, abs=0.002)
+    browser.one("input[type=search]").send_keys("words")
+    assert browser.one("output").text == "No match"
+    browser.one(".choices button", "Cold 7.5 MiB").click()
+    assert browser.one("output").text == "Matches: 512 KiB cold, 7% of all"
+    browser.one(FRAMES, "cache").click()
+    assert browser.one(".detail").text == "cache in app: 4.0 MiB cold, 53% of all"
+
+
+@pytest.mark.parametrize("pages", [1, 25, 255, 256, 320, 448, 25587, 25588, 25728, 262016])
+def test_the_script_writes_a_size_as_the_text_does(browser, pages):
+    """These are ties, and sizes at which a digit is dropped or the unit changes."""
+    world = World()
+    app = world.start()
+    for first in range(0, pages, 512):
+        app.fault("load", first, frame=1000 + first, extra_pages=min(pages - first, 512) - 1)
+    assert world.memory()["resident_bytes"] == pages * 4096
+    size = world.text().removeprefix("app had ").partition(" resident")[0]
+    browser.open(page_of("memory", "run.pagein"))
+    assert browser.one(".detail").text == f"all: {size} resident, 100% of all"
+
+
+def test_the_curve_of_limits_has_each_floor_in_its_place(browser):
+    answer = memory_of(every_amount().save("run"))
+    browser.open(page_of("memory", "run"), has_script=False)
+    ticks = dict(zip(browser.texts(".limits .axis text"), browser.all(".limits .axis rect")))
+    zero, far = ticks["0"].rect["x"], ticks["16.0 MiB"].rect["x"]
+
+    def place(size_bytes):
+        return zero + (far - zero) * size_bytes / (16 << 20)
+
+    assert [line.rect["x"] for line in browser.all(".limits .marker rect")] == pytest.approx(
+        [place(answer["floor_bytes"]), place(answer["floor_without_swap_bytes"])], abs=2)
+
+    def painted_at(chart, size_mib):
+        box = browser.all(".limits .chart")[chart].rect
+        browser.evaluate("document.querySelector('.limits').scrollIntoView()")
+        return browser.evaluate(f"document.elementFromPoint({place(size_mib * 2**20)}, "
+                                f"{box['y'] + box['height'] / 4} - scrollY).tagName")
+
+    assert [painted_at(0, size_mib) for size_mib in (7.5, 8.5)] == ["path", "svg"]
+    assert [painted_at(1, size_mib) for size_mib in (15.5, 16.5)] == ["rect", "svg"]
+
+
 def test_hostile_names_stay_text(browser):
     browser.open(page_of("report", named_run(list(HOSTILE)).save("run")))
     assert browser.driver.title == "pagein report: run" and not browser.all("img")
     assert set(HOSTILE.values()) <= set(browser.texts("td.name"))
-    assert set(browser.texts(FRAMES)) == {"all", *HOSTILE.values()}
+    assert set(browser.texts(".graph button")) == {"all", *HOSTILE.values()}
 
 
 def test_the_policy_stops_whatever_might_get_into_the_page(session):
@@ -152,7 +211,8 @@ def test_the_policy_stops_whatever_might_get_into_the_page(session):
 
 
 @pytest.mark.parametrize("command", [["report", "a"], ["report", "a", "--by", "finding"],
-                                     ["diff", "a", "b"], ["check", "a", "--max-faults", 0]])
+                                     ["diff", "a", "b"], ["check", "a", "--max-faults", 0],
+                                     ["memory", "a"]])
 def test_nothing_overflows_a_phone(browser, command):
     troubled_run("s" * 200, "h" * 200, "g" * 900, command=[b"c" * 400]).save("a")
     troubled_run().save("b")
