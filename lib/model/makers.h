@@ -8,7 +8,7 @@
 
 enum {
     PG_NO_MAKER,      /* The page belongs to a file, or was there before the run began. */
-    PG_ZERO_MAKER,    /* It is the kernel's page of zeroes, which takes no memory. */
+    PG_ZERO_MAKER,    /* It has only been read, so it is the kernel's page of zeroes. */
     PG_UNKNOWN_MAKER, /* It came during the run, and no known code brought it in. */
     PG_FIRST_MAKER,
 };

@@ -7,12 +7,6 @@
 /* A huge page has this many pages, and a fault maps its neighbours only within such a block. */
 #define BLOCK_PAGES 512
 
-static gboolean is_zero_frame(const PgMemory *memory, uint64_t frame)
-{
-    return frame && (frame == memory->zero_frame ||
-                     (memory->huge_zero_frame && frame - memory->huge_zero_frame < BLOCK_PAGES));
-}
-
 /*
  * Tells whether a fault has only read fresh memory, for a run that does not say which frames are
  * those of zeroes.
@@ -45,7 +39,7 @@ static uint32_t choose_for_fault(PgModel *model, PgPageRef page, const PgEvent *
     PgProcess *process = page.process;
     const PgPage *before = page.state;
     process->awaits_neighbours = event->neighbour_pages > 0;
-    if (is_zero_frame(&model->memory, frame) || reads_zeroes(model, page, event))
+    if (pg_memory_is_zero(&model->memory, frame) || reads_zeroes(model, page, event))
         return process->latest_maker = PG_ZERO_MAKER;
     gboolean is_fresh = event->cause == PG_CAUSE(ZERO) || event->cause == PG_CAUSE(HUGE);
     if (is_fresh || !has_content(model, before))
@@ -64,7 +58,7 @@ uint32_t pg_making_choose(PgModel *model, PgPageRef page, const PgItem *item, ui
         return PG_NO_MAKER;
     if (pg_kind_is_fault(item->kind))
         return choose_for_fault(model, page, &item->event, frame);
-    if (is_zero_frame(&model->memory, frame))
+    if (pg_memory_is_zero(&model->memory, frame))
         return PG_ZERO_MAKER;
     if (has_content(model, page.state))
         return page.state->maker;

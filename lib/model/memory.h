@@ -53,3 +53,12 @@ typedef struct {
     PgCells frames;
     PgCells swap[PG_MAX_SWAP_DEVICES]; /* by SwapDevice.id */
 } PgMemory;
+
+/* Tells whether a frame is known to be the kernel's page of zeroes, or a part of its huge one. */
+static inline gboolean pg_memory_is_zero(const PgMemory *memory, uint64_t frame)
+{
+    const uint64_t huge_page_count = 512;
+    return frame &&
+           (frame == memory->zero_frame ||
+            (memory->huge_zero_frame && frame - memory->huge_zero_frame < huge_page_count));
+}

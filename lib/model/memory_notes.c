@@ -11,6 +11,7 @@ static void apply_sample(PgModel *model, PgProcess *process, const PgItem *item)
 {
     PgSampleWalk walk = {.note = item->note->sample,
                          .block.sampled_ms = pg_model_ms(model, item->time_ns)};
+    process->is_sampled = TRUE;
     while (pg_budget_allows_more(model) && pg_sample_next(&walk))
         model->step_count +=
             1 + pg_usages_take(&process->usages, walk.first, walk.block, &model->used_bytes) / 8;
@@ -134,7 +135,7 @@ static void leave_use(void *data, const PgVisit *visit)
     if (visit->page->state != PG_PAGE_RESIDENT || !page.usage)
         return;
     const PgCell *cell = pg_model_frame(model, visit->page->location);
-    if (cell && cell->shared)
+    if (cell && (cell->shared || visit->process->loans))
         pg_memory_notes_use_frame(model, visit->page->location,
                                   page.usage == PG_USAGE(IDLE) ? page.idle_since_ms
                                                                : page.sampled_ms);
@@ -142,8 +143,8 @@ static void leave_use(void *data, const PgVisit *visit)
 
 void pg_memory_notes_end_process(PgModel *model, PgProcess *process)
 {
-    if (process->usages.blocks)
-        pg_process_visit_pages(model, process, PG_OWN_PAGES, leave_use, model);
+    if (process->is_sampled)
+        pg_process_visit_pages(model, process, PG_ALL_PAGES, leave_use, model);
     pg_usages_clear(&process->usages);
     g_clear_pointer(&process->heap.pages, pg_table_free);
 }

@@ -35,8 +35,8 @@ static inline PgCells *pg_page_cells(PgModel *model, PgPageRef page)
 /* Counts a page that the process has begun or ceased to hold, and tells the observer. */
 static inline void pg_page_hold(PgModel *model, PgPageRef page, int change, gboolean is_alone)
 {
-    if (page.state->state != PG_PAGE_RESIDENT || page.state->maker == PG_ZERO_MAKER ||
-        page.process->ended)
+    if (page.state->state != PG_PAGE_RESIDENT ||
+        pg_memory_is_zero(&model->memory, page.state->location) || page.process->ended)
         return;
     if (is_alone && (change > 0 || model->memory.resident_pages))
         model->memory.resident_pages += change;

@@ -92,6 +92,7 @@ typedef struct {
 
     PgHeap heap; /* An ended process has neither a heap's pages nor usages. */
     PgUsages usages;
+    gboolean is_sampled; /* Its usages are not just those of its parent. */
 
     uint32_t latest_maker;      /* This is the maker of the latest fault that had one. */
     uint32_t code_generation;   /* It rises whenever code is unmapped. */

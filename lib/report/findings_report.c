@@ -58,6 +58,23 @@ static void put_grown_stack(PgDocument *document, const PgGrownStack *stack)
     pg_put_end(document);
 }
 
+/* People have the owners in a sentence of the evidence. */
+static void put_owners(PgDocument *document, const GArray *owners)
+{
+    PG_PUT_TABLE (document, .key = "owners") {
+        for (guint i = 0; i < owners->len; i++) {
+            const PgKilledOwner *owner = &g_array_index(owners, PgKilledOwner, i);
+            pg_put_row(document);
+            pg_put(document, "resident_bytes", NULL, pg_size(owner->stack.size_bytes));
+            pg_put(document, "kind", NULL, pg_text(owner->kind));
+            pg_put(document, "label", NULL, pg_text(owner->label));
+            pg_put(document, "pid", NULL, pg_nonzero(pg_id(owner->stack.pid)));
+            pg_put(document, "process", NULL, pg_text(owner->stack.name));
+            pg_put_frames(document, owner->stack.frames, 0, owner->stack.depth);
+        }
+    }
+}
+
 static void put_finding(PgDocument *document, const PgFinding *finding, guint number)
 {
     PgValue waited = pg_if(finding->knows_wait, pg_time(finding->waited_ns));
@@ -81,6 +98,8 @@ static void put_finding(PgDocument *document, const PgFinding *finding, guint nu
             put_grown_stack(document, &g_array_index(finding->stacks, PgGrownStack, i));
         }
     }
+    if (!document->is_for_people)
+        put_owners(document, finding->owners);
     pg_put_prose(document, PG_PROSE_ADVICE, pg_text(finding->advice));
     pg_put_card_end(document);
     pg_put_end(document);

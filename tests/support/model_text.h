@@ -4,7 +4,7 @@
 #include <inttypes.h>
 
 #include "lib/model/apply.h"
-#include "lib/model/model.h"
+#include "lib/model/makers.h"
 
 /* One line: a label, then any number of integers. */
 #define PUT(text, label, ...)                                                                      \
@@ -20,8 +20,45 @@ static inline void put_numbers(GString *text, const char *label, const uint64_t 
     g_string_append_c(text, '\n');
 }
 
-static inline void put_process(GString *text, const PgProcess *process)
+/* A checkpoint numbers the makers afresh, so what an id stands for is written in its place. */
+static inline void put_maker(GString *text, const PgModel *model, uint32_t id)
 {
+    const PgMaker *maker = pg_model_maker(model, id);
+    if (maker)
+        PUT(text, "maker", maker->space, maker->stack, maker->ip);
+    else
+        PUT(text, "no maker", id);
+}
+
+static inline void put_living_memory(GString *text, const PgModel *model, const PgProcess *process)
+{
+    const PgPage *page;
+    for (uint64_t i = 0; (page = pg_table_peek_next(process->pages, &i, UINT64_MAX)); i++)
+        put_maker(text, model, page->maker);
+    const PgHeapPage *block;
+    for (uint64_t i = 0;
+         process->heap.pages && (block = pg_table_peek_next(process->heap.pages, &i, UINT64_MAX));
+         i++) {
+        PUT(text, "heap", i, block->live_bytes_plus_1);
+        put_maker(text, model, block->maker);
+    }
+    const PgTable *blocks = process->usages.blocks;
+    for (uint64_t i = 0; blocks && pg_table_peek_next(blocks, &i, UINT64_MAX); i++) {
+        for (uint64_t index = i * PG_SAMPLE_BLOCK_PAGES; index < (i + 1) * PG_SAMPLE_BLOCK_PAGES;
+             index++) {
+            PgPageUsage usage = pg_usages_page(&process->usages, index);
+            if (usage.usage)
+                PUT(text, "usage", index, usage.usage, usage.sampled_ms, usage.idle_since_ms);
+        }
+    }
+}
+
+static inline void put_process(GString *text, const PgModel *model, const PgProcess *process)
+{
+    PUT(text, process->heap.allocator, process->heap.own_bytes);
+    PUT(text, process->heap.obstacle, 0);
+    if (!process->ended)
+        put_living_memory(text, model, process);
     PUT(text, "process", process->space, process->parent_space, process->pid, process->parent_pid,
         process->origin, process->word_bits, process->start_time_ns, process->first_touch_time_ns,
         process->end_time_ns, process->ended, process->ending, process->status,
@@ -83,7 +120,7 @@ static inline void put_store(GString *text, const PgCells *store)
     for (uint64_t i = 0; store->table && (cell = pg_table_peek_next(store->table, &i, UINT64_MAX));
          i++)
         PUT(text, "cell", i, cell->space != 0, cell->file, cell->file_page, cell->fault_count,
-            cell->used);
+            cell->used, cell->billing);
 }
 
 static inline void put_milestones(GString *text, const GArray *milestones)
@@ -107,10 +144,12 @@ static inline char *model_text(PgModel *model)
     GString *text = g_string_new(NULL);
     PUT(text, "run", model->time_ns, model->event_count, model->lost_count, model->loss_count,
         model->uncounted_loss_count, model->omitted_process_count);
+    PUT(text, "resident", model->memory.resident_pages, model->bill.current_bytes,
+        model->bill.cgroup.len);
     put_numbers(text, "events", model->events_by_kind, PG_KIND_COUNT);
     put_numbers(text, "totals", model->totals, PG_KIND_COUNT);
     for (guint i = 0; i < model->processes->len; i++)
-        put_process(text, g_ptr_array_index(model->processes, i));
+        put_process(text, model, g_ptr_array_index(model->processes, i));
     g_autoptr(GList) files = g_list_sort(g_hash_table_get_keys(model->files), compare_keys);
     for (const GList *id = files; id; id = id->next)
         put_file(text, g_hash_table_lookup(model->files, id->data));

@@ -17,6 +17,7 @@ typedef struct {
     uint32_t stack_count;
     void (*take)(const PgItem *item, void *data);
     void *data;
+    gboolean forks_pages; /* Some children start with their parents' pages. */
 } RandomRun;
 
 static inline uint32_t below(RandomRun *run, uint32_t limit)
@@ -48,6 +49,8 @@ static inline void give_event(RandomRun *run)
     item.event.swap_slot = below(run, RUN_FRAMES - 20);
     item.event.file = below(run, 3) ? 0 : below(run, RUN_FILES + 1);
     item.event.file_page = below(run, 1000);
+    item.event.ip = below(run, 5) * 9 * PAGE_BYTES;
+    item.event.stack = below(run, 2) ? 0 : below(run, run->stack_count + 1);
     run->take(&item, run->data);
 }
 
@@ -71,6 +74,7 @@ static inline void give_life_note(RandomRun *run)
     start.cgroup = words[below(run, 3)];
     start.word_bits = 32 << below(run, 2);
     start.inherits = below(run, 3) > 0;
+    start.inherits_pages = run->forks_pages && start.inherits;
     give_note(run, below(run, 4) ? ++run->space_count : recent_space(run),
               &PG_NOTE_OF(PROCESS_START, process_start, &start));
 }
@@ -178,6 +182,45 @@ static inline void give_naming_note(RandomRun *run)
     give_note(run, recent_space(run), &notes[below(run, G_N_ELEMENTS(notes))]);
 }
 
+static inline void give_memory_note(RandomRun *run)
+{
+    uint8_t usages[32];
+    for (size_t i = 0; i < sizeof usages; i++)
+        usages[i] = below(run, 2) ? 0x55 : below(run, 256);
+    Pagein__Sample sample = PAGEIN__SAMPLE__INIT;
+    sample.ranges = (uint64_t[]){below(run, 2) * 64, 64, below(run, 2) * 64, 64};
+    sample.n_ranges = below(run, 5);
+    sample.usages = (ProtobufCBinaryData){sizeof usages, usages};
+    Pagein__HeapPages heap = PAGEIN__HEAP_PAGES__INIT;
+    heap.gaps = (uint64_t[]){below(run, RUN_PAGES / 2), below(run, 50)};
+    heap.lengths = (uint64_t[]){below(run, 30), below(run, 30)};
+    heap.live_bytes_plus_1 = (uint64_t[]){below(run, 3), below(run, 2 * PAGE_BYTES)};
+    heap.stacks = (uint64_t[]){run->stack_count, below(run, run->stack_count + 1)};
+    heap.n_gaps = heap.n_lengths = heap.n_live_bytes_plus_1 = 2;
+    heap.n_stacks = below(run, 3);
+    heap.allocator = pg_bytes_of(below(run, 2) ? "glibc" : "");
+    heap.obstacle = pg_bytes_of(below(run, 20) ? "" : "it is static");
+    heap.own_bytes = below(run, 3);
+    Pagein__Bill bill = PAGEIN__BILL__INIT;
+    bill.cgroup = pg_bytes_of("/service");
+    bill.current_bytes = below(run, 999);
+    Pagein__Cached cached = PAGEIN__CACHED__INIT;
+    cached.file = below(run, RUN_FILES + 1);
+    cached.runs = (uint64_t[]){below(run, RUN_FRAMES - 20), below(run, 9), below(run, 20)};
+    cached.n_runs = 3;
+    cached.is_shared_memory = below(run, 2);
+    const Pagein__Note notes[] = {
+        PG_NOTE_OF(SAMPLE, sample, &sample),
+        PG_NOTE_OF(SAMPLE, sample, &sample),
+        PG_NOTE_OF(HEAP_PAGES, heap_pages, &heap),
+        PG_NOTE_OF(HEAP_PAGES, heap_pages, &heap),
+        PG_NOTE_OF(BILL, bill, &bill),
+        PG_NOTE_OF(CACHED, cached, &cached),
+    };
+    run->time_ns += 1000000;
+    give_note(run, recent_space(run), &notes[below(run, G_N_ELEMENTS(notes))]);
+}
+
 static inline void give_item(RandomRun *run)
 {
     uint32_t choice = below(run, 100);
@@ -187,6 +230,8 @@ static inline void give_item(RandomRun *run)
         give_naming_note(run);
     else if (choice < 25)
         give_mapping_note(run);
+    else if (choice < 32)
+        give_memory_note(run);
     else
         give_event(run);
 }

@@ -198,7 +198,8 @@ PgFinding *pg_draft_begin(PgDraft *draft, PgFindingKind kind, uint64_t from_ns, 
                            .is_current = pg_since(until_ns, draft->end_ns) < CURRENT_NS,
                            .victims = g_array_new(FALSE, FALSE, sizeof(PgVictim)),
                            .spaces = g_array_new(FALSE, FALSE, sizeof(uint32_t)),
-                           .stacks = g_array_new(FALSE, FALSE, sizeof(PgGrownStack))};
+                           .stacks = g_array_new(FALSE, FALSE, sizeof(PgGrownStack)),
+                           .owners = g_array_new(FALSE, FALSE, sizeof(PgKilledOwner))};
     finding->until_ns = CLAMP(until_ns, finding->from_ns, draft->end_ns);
     g_ptr_array_add(draft->findings->list, finding);
     return finding;

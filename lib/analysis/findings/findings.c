@@ -43,6 +43,7 @@ static void finding_free(void *data)
     g_array_unref(finding->victims);
     g_array_unref(finding->spaces);
     g_array_unref(finding->stacks);
+    g_array_unref(finding->owners);
     g_free(finding);
 }
 

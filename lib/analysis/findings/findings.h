@@ -49,6 +49,13 @@ typedef struct {
     const PgStackFrame *const *frames; /* innermost first */
 } PgGrownStack;
 
+/* One of the largest owners of memory at a kill, as `pagein memory` would name it. */
+typedef struct {
+    PgGrownStack stack; /* Its `name` is NULL for a file. */
+    const char *kind;   /* This is as from pg_owner_kind_name(). */
+    const char *label;
+} PgKilledOwner;
+
 /* The sentences hold names as the run has them, so make them printable before showing them. */
 typedef struct {
     PgFindingKind kind;
@@ -68,6 +75,7 @@ typedef struct {
     GArray
         *spaces; /* These are the uint32_t spaces of the victims and culprits, in rising order. */
     GArray *stacks; /* PgGrownStack, the largest first. Only a kill has any. */
+    GArray *owners; /* PgKilledOwner, the largest first. Only a kill has any. */
 } PgFinding;
 
 /* It owns all that it points to, so it can outlive the analysis or go to another thread. */

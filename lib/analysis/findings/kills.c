@@ -5,6 +5,7 @@
 #include "lib/analysis/findings/evictions.h"
 #include "lib/analysis/findings/kill_scene.h"
 #include "lib/analysis/findings/limits.h"
+#include "lib/analysis/memory/census.h"
 #include "lib/recording/bytes.h"
 
 /* Kills under one limit that follow one another this closely are one finding. */
@@ -12,6 +13,9 @@
 /* Looking at kills may take this many steps for each that the model has taken. */
 #define STEPS_FOR_EACH_STEP 16
 #define FREE_STEPS 1000000
+#define KEPT_OWNERS 5
+#define NAMED_OWNERS 3
+#define SMALL_OWNER_FRACTION 50
 #define LOWERED_NS (5 * PG_SECOND_NS)
 
 typedef struct {
@@ -29,10 +33,12 @@ typedef struct {
     gboolean is_inferred; /* The run has no Kill notes. */
     gboolean is_examined;
     PgKillScene scene;
+    GArray *owners; /* PgOwned, for the largest groups. It is NULL if they are not known. */
 } Kill;
 
 struct PgKills {
     GPtrArray *list;
+    PgOwnerBook *book; /* It is NULL until the first kill. */
     uint64_t step_count;
 };
 
@@ -41,6 +47,7 @@ static void kill_free(void *data)
     Kill *kill = data;
     g_array_unref(kill->victims);
     pg_kill_scene_clear(&kill->scene);
+    g_clear_pointer(&kill->owners, g_array_unref);
     g_free(kill);
 }
 
@@ -54,7 +61,36 @@ PgKills *pg_kills_new(void)
 void pg_kills_free(PgKills *kills)
 {
     g_ptr_array_unref(kills->list);
+    g_clear_pointer(&kills->book, pg_owner_book_free);
     g_free(kills);
+}
+
+/* Returns a new array of the largest groups of owners, among the processes that share the limit. */
+static GArray *find_owners(const PgInquiry *inquiry, const PgActor *victim, const char *cgroup)
+{
+    PgKills *kills = inquiry->kills;
+    g_autoptr(GArray) spaces = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    GHashTableIter each;
+    void *value;
+    for (g_hash_table_iter_init(&each, inquiry->actors);
+         g_hash_table_iter_next(&each, NULL, &value);) {
+        const PgActor *actor = value;
+        if (actor == victim ||
+            (!actor->was_killed && pg_cgroup_is_within(actor->party->cgroup, cgroup)))
+            g_array_append_val(spaces, actor->process->space);
+    }
+    g_autoptr(PgFilter) filter = pg_filter_of_spaces((const uint32_t *)spaces->data, spaces->len);
+    kills->book = kills->book ?: pg_owner_book_new(inquiry->model, inquiry->pass->names);
+    g_autoptr(PgCensus) census =
+        pg_census_take(inquiry->model, kills->book, &(PgCensusQuery){.filter = filter});
+    kills->step_count += census->step_count;
+    GArray *groups = pg_census_groups(census, PG_AMOUNT_RESIDENT);
+    guint count = 0;
+    while (count < MIN(groups->len, KEPT_OWNERS) &&
+           g_array_index(groups, PgOwned, count).bytes[PG_AMOUNT_RESIDENT] >=
+               census->bytes[PG_AMOUNT_RESIDENT] / SMALL_OWNER_FRACTION)
+        count++;
+    return g_array_set_size(groups, count);
 }
 
 static Kill *add_victim(PgInquiry *inquiry, PgActor *actor, const char *cgroup,
@@ -76,6 +112,9 @@ static Kill *add_victim(PgInquiry *inquiry, PgActor *actor, const char *cgroup,
                        .scene.from_ns = now_ns};
         if (kill->is_examined)
             kill->scene = pg_kill_scene(inquiry, actor, *cgroup ? cgroup : "/", &kills->step_count);
+        /* A kill that is only inferred is seen once the victim's pages have gone. */
+        if (kill->is_examined && !actor->process->ended)
+            kill->owners = find_owners(inquiry, actor, *cgroup ? cgroup : "/");
         g_ptr_array_add(kills->list, kill);
     }
     kill->latest_ns = now_ns;
@@ -131,14 +170,44 @@ static const PgStackFrame *copy_frame(PgDraft *draft, const PgStackFrame *frame)
     return copy;
 }
 
+static const PgStackFrame *const *copy_frames(PgDraft *draft, const PgStackFrame *const *frames,
+                                              uint32_t depth)
+{
+    const PgStackFrame **copies = g_new(const PgStackFrame *, depth);
+    g_ptr_array_add(draft->findings->blocks, copies);
+    for (uint32_t n = 0; n < depth; n++)
+        copies[n] = copy_frame(draft, frames[n]);
+    return copies;
+}
+
+static void add_owners(PgDraft *draft, PgFinding *finding, const GArray *groups)
+{
+    g_autoptr(GString) text = g_string_new(NULL);
+    for (guint i = 0; i < groups->len; i++) {
+        const PgOwned *row = &g_array_index(groups, PgOwned, i);
+        const PgMemoryOwner *owner = row->owner;
+        const char *program = owner->program ? pg_say_that(draft, "%s", owner->program) : NULL;
+        PgKilledOwner kept = {{row->pid, program, row->bytes[PG_AMOUNT_RESIDENT], owner->depth,
+                               copy_frames(draft, owner->frames, owner->depth)},
+                              pg_owner_kind_name(owner->kind),
+                              pg_say_that(draft, "%s", owner->label)};
+        g_array_append_val(finding->owners, kept);
+        if (i < NAMED_OWNERS)
+            g_string_append_printf(text, "%s%s%s%s%s with %s", i ? ", " : "",
+                                   pg_owner_prefix(owner), owner->label, program ? " in " : "",
+                                   program ?: "", pg_say_size(draft, kept.stack.size_bytes));
+    }
+    if (text->len)
+        PG_EVIDENCE(draft, finding, "At the kill, the largest %s %s.",
+                    groups->len > 1 ? "owners were" : "owner was", text->str);
+}
+
 static void add_stacks(PgDraft *draft, PgFinding *finding, const PgKillScene *scene)
 {
     for (int i = 0; i < PG_MAX_GROWN_STACKS && scene->stacks[i].frames; i++) {
         const PgSceneStack *stack = &scene->stacks[i];
-        const PgStackFrame **frames = g_new(const PgStackFrame *, stack->frames->len);
-        g_ptr_array_add(draft->findings->blocks, frames);
-        for (guint n = 0; n < stack->frames->len; n++)
-            frames[n] = copy_frame(draft, stack->frames->pdata[n]);
+        const PgStackFrame *const *frames = copy_frames(
+            draft, (const PgStackFrame *const *)stack->frames->pdata, stack->frames->len);
         PgGrownStack grown = {stack->actor->process->pid,
                               pg_say_that(draft, "%s", stack->actor->party->name),
                               stack->size_bytes, stack->frames->len, frames};
@@ -281,6 +350,8 @@ static void draft_kill(PgDraft *draft, const Kill *kill)
     }
     finding->text = say_kill(draft, finding, kill);
     explain(draft, finding, kill, lowered);
+    if (kill->owners && !is_elsewhere(draft, kill))
+        add_owners(draft, finding, kill->owners);
     list_growers(draft, finding, &kill->scene);
     if (!is_elsewhere(draft, kill))
         add_stacks(draft, finding, &kill->scene);

@@ -165,7 +165,8 @@ static void visit_page(void *data, const PgVisit *visit)
     taker->census->step_count++;
     taker->sampled_count += usage.usage != PG_USAGE(ABSENT);
     gboolean is_swapped = state->state == PG_PAGE_SWAPPED;
-    if ((state->state != PG_PAGE_RESIDENT && !is_swapped) || state->maker == PG_ZERO_MAKER ||
+    if ((state->state != PG_PAGE_RESIDENT && !is_swapped) ||
+        (!is_swapped && pg_memory_is_zero(&taker->model->memory, state->location)) ||
         !takes_mapping(taker, mapping))
         return;
     const PgTable *cells = is_swapped ? taker->model->memory.swap[state->swap_device].table

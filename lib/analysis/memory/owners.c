@@ -27,6 +27,13 @@ const char *pg_owner_kind_name(PgOwnerKind kind)
     return names[kind];
 }
 
+const char *pg_owner_prefix(const PgMemoryOwner *owner)
+{
+    if (owner->kind == PG_OWNER_FREED)
+        return owner->depth ? "freed memory from " : "freed memory in ";
+    return owner->kind == PG_OWNER_FILE ? "the file " : "";
+}
+
 static uint64_t mix(uint64_t hash, uint64_t word)
 {
     hash = (hash ^ word) * UINT64_C(0x9e3779b97f4a7c15);

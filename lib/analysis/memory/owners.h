@@ -41,6 +41,9 @@ typedef struct PgMemoryOwner {
 /* Returns the name that a kind has in JSON, such as "allocation". */
 const char *pg_owner_kind_name(PgOwnerKind kind);
 
+/* Returns the words that go before an owner's label in a sentence, such as "the file ", or "". */
+const char *pg_owner_prefix(const PgMemoryOwner *owner);
+
 /* A book owns its owners. It serves the model of `names`, its copies, and any other replay of its
  * run. */
 typedef struct PgOwnerBook PgOwnerBook;

@@ -92,7 +92,8 @@ typedef struct {
 static void recount_page(void *data, const PgVisit *visit)
 {
     const Recount *recount = data;
-    if (visit->page->state == PG_PAGE_RESIDENT && visit->page->maker != PG_ZERO_MAKER)
+    if (visit->page->state == PG_PAGE_RESIDENT &&
+        !pg_memory_is_zero(&recount->residency->pass->model->memory, visit->page->location))
         count(recount->residency, &(PgHold){visit->process, visit->index, visit->page->location,
                                             recount->change, FALSE});
 }

@@ -3,8 +3,6 @@
 static void keep(PgKeptMakers *makers, const PgModel *model, uint32_t id)
 {
     const PgMaker *maker = pg_model_maker(model, id);
-    if (!maker || makers->new_ids[id])
-        return;
     void *space = GUINT_TO_POINTER(maker->space);
     GArray *positions = g_hash_table_lookup(makers->by_space, space);
     if (!positions)
@@ -14,6 +12,12 @@ static void keep(PgKeptMakers *makers, const PgModel *model, uint32_t id)
     makers->new_ids[id] = makers->list->len + PG_FIRST_MAKER;
     g_array_append_vals(makers->list, maker, 1);
     g_hash_table_add(makers->stacks, GUINT_TO_POINTER(maker->stack));
+}
+
+static void mark(PgKeptMakers *makers, uint32_t id)
+{
+    if (id < makers->id_count)
+        makers->new_ids[id] = TRUE;
 }
 
 PgKeptMakers pg_kept_makers_find(const PgModel *model)
@@ -31,13 +35,17 @@ PgKeptMakers pg_kept_makers_find(const PgModel *model)
         const PgPage *page;
         for (uint64_t index = 0; (page = pg_table_peek_next(process->pages, &index, UINT64_MAX));
              index++)
-            keep(&makers, model, page->maker);
+            mark(&makers, page->maker);
         const PgTable *heap = process->heap.pages;
         const PgHeapPage *block;
         for (uint64_t index = 0; heap && (block = pg_table_peek_next(heap, &index, UINT64_MAX));
              index++)
-            keep(&makers, model, block->maker);
+            mark(&makers, block->maker);
     }
+    /* The ids keep their order, since a shared page belongs to the earliest of its makers. */
+    for (uint32_t id = PG_FIRST_MAKER; id < makers.id_count; id++)
+        if (makers.new_ids[id])
+            keep(&makers, model, id);
     return makers;
 }
 

@@ -77,25 +77,19 @@ static char *name_owner(const PgCensus *census, const PgMemoryOwner *owner)
 {
     g_autofree char *label = shorten(owner->label);
     gboolean names_program = owner->program && g_strcmp0(owner->program, census->program) != 0;
-    const char *pattern = owner->kind == PG_OWNER_FILE                    ? "the file {}{}"
-                          : owner->kind == PG_OWNER_FREED && owner->depth ? "freed memory from {}{}"
-                          : owner->kind == PG_OWNER_FREED                 ? "freed memory in {}{}"
-                                                                          : "{}{}";
     return pg_value_text(
-        PG_PHRASE(pattern, pg_text(label),
+        PG_PHRASE("{}{}{}", pg_text(pg_owner_prefix(owner)), pg_text(label),
                   pg_if(names_program, PG_PHRASE(" in {}", pg_text(owner->program)))));
 }
 
-/* Returns a new phrase such as ", most of it from load (app.py:3)", which may be empty. */
+/* Returns a new sentence on who has most of an amount, with a space before it. It may be empty. */
 static char *name_main_owner(const PgCensus *census, PgAmount amount)
 {
     g_autoptr(GArray) groups = pg_census_groups(census, amount);
     if (!groups->len)
         return g_strdup("");
     const PgOwned *main = &g_array_index(groups, PgOwned, 0);
-    PgMemoryOwner plain = *main->owner;
-    plain.kind = amount == PG_AMOUNT_FREED ? PG_OWNER_FAULT : plain.kind;
-    g_autofree char *name = name_owner(census, &plain);
+    g_autofree char *name = name_owner(census, main->owner);
     return pg_value_text(main->bytes[amount] > census->bytes[amount] / 10 * 9
                              ? PG_PHRASE(" Nearly all of it belongs to {}.", pg_text(name))
                              : PG_PHRASE(" The largest part, {}, belongs to {}.",

@@ -331,6 +331,10 @@ def test_a_kill_blames_what_grew_and_kept_it_and_not_the_largest():
     assert names_of(finding) == ["large"]
     [stack] = finding["stacks"]
     assert (stack["size_bytes"], stack["frames"][0]["function"]) == (40 * 60 * PAGE, "remember")
+    assert [(owner["process"], owner["label"], owner["resident_bytes"])
+            for owner in finding["owners"]] == [("large", "main", 12 * MIB),
+                                                ("leak", "remember", 40 * 60 * PAGE)]
+    assert "owners were main in large with 12.0 MiB, remember in leak" in finding["evidence"][0]
 
 
 def test_growth_is_remembered_through_mremap_and_long_churn():
