@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 #include "cli/filters.h"
+#include "cli/memory/studying.h"
 #include "cli/report/call_reading.h"
 #include "lib/base/error.h"
 #include "lib/export/callgrind.h"
@@ -13,8 +14,9 @@
 
 typedef struct {
     CliReading *reading;
-    const PgSamples *samples;
-    PgMeasure measure; /* PG_MEASURE_COUNT stands for the run's main measure. */
+    CliStudyOptions *study;
+    PgProfile profile;
+    PgSampleType type; /* PG_SAMPLE_TYPE_COUNT stands for the run's main measure. */
     gboolean with_lines;
     gboolean with_causes;
     gboolean counters_only;
@@ -31,42 +33,73 @@ static gboolean to_perfetto(Export *export, FILE *out, GError **error)
     return TRUE;
 }
 
-static gboolean counts_any(const PgSamples *samples, PgMeasure measure)
+/* Returns a new list of the types that the profile has. */
+static char *list_types(const PgProfile *profile)
 {
-    for (guint i = 0; i < samples->samples->len; i++)
-        if (pg_measure_value(measure, samples->model,
-                             &((const PgSample *)samples->samples->pdata[i])->counts))
-            return TRUE;
-    return FALSE;
+    GString *names = g_string_new(NULL);
+    for (PgSampleType type = 0; type < PG_SAMPLE_TYPE_COUNT; type++)
+        if (pg_profile_has(profile, type))
+            g_string_append_printf(names, "%s%s", names->len ? ", " : "",
+                                   pg_sample_type_name(type));
+    return g_string_free(names, FALSE);
 }
 
-static gboolean read_samples(Export *export, GError **error)
+static gboolean check_type(const Export *export, GError **error)
 {
-    const PgModel *model = export->reading->model;
-    g_autoptr(GString) names = g_string_new(NULL);
-    for (PgMeasure measure = 0; measure < PG_MEASURE_COUNT; measure++) {
-        if (!pg_measure_suits(measure, model->header))
-            continue;
-        if (export->measure == PG_MEASURE_COUNT)
-            export->measure = measure;
-        g_string_append_printf(names, "%s%s", names->len ? ", " : "", pg_measure_name(measure));
-    }
-    if (!pg_measure_suits(export->measure, model->header))
-        return pg_fail(error, PG_ERROR_FAILED, "%s does not record '%s'; --count one of %s",
-                       pg_source_name(export->reading->source), pg_measure_name(export->measure),
-                       names->str);
-    PgPass *pass = export->reading->pass;
+    if (pg_profile_has(&export->profile, export->type))
+        return TRUE;
+    const char *source = pg_source_name(export->reading->source);
+    const char *name = pg_sample_type_name(export->type);
+    g_autofree char *names = list_types(&export->profile);
+    if (!pg_sample_type_is_memory(export->type))
+        return pg_fail(error, PG_ERROR_FAILED, "%s does not record '%s'; --count one of %s", source,
+                       name, names);
+    const char *way = export->type != PG_SAMPLE_TYPE_COLD
+                          ? "record with --heap, and see `pagein memory` if that was done"
+                      : pg_run_holds(export->reading->model->header, PG_FACT(SAMPLES))
+                          ? "give a later --at or a shorter --idle"
+                          : "record with --interval 1s";
+    return pg_fail(error, PG_ERROR_FAILED, "%s cannot tell what was %s; %s, or --count one of %s",
+                   source, name, way, names);
+}
+
+/* A format that `has_all_types` gets the memory wherever the run can tell it. */
+static gboolean read_profile(Export *export, gboolean has_all_types, GError **error)
+{
+    CliReading *reading = export->reading;
+    PgPass *pass = reading->pass;
     PgSamples *samples = pg_pass_add(pass, &pg_samples_analysis);
-    export->samples = samples;
+    export->profile.samples = samples;
     samples->with_lines = export->with_lines;
     if (export->with_lines)
         pg_names_use_debug_files(pass->names);
-    if (!cli_reading_replay(export->reading, error))
+    else
+        pg_names_forgo_lines(pass->names);
+    for (PgMeasure measure = 0; export->type == PG_SAMPLE_TYPE_COUNT && measure < PG_MEASURE_COUNT;
+         measure++)
+        if (pg_measure_suits(measure, reading->model->header))
+            export->type = (PgSampleType)measure;
+    gboolean counts_memory = pg_sample_type_is_memory(export->type);
+    gboolean needs_study = counts_memory || export->study->at || export->study->idle;
+    if ((!counts_memory && !check_type(export, error)) ||
+        (needs_study && !cli_study_suits(reading, error)))
         return FALSE;
-    if ((pass->filter ? pass->took_any : model->event_count > 0) &&
-        !counts_any(samples, export->measure))
-        pg_say("the profile is empty, since no event counts as '%s'; --count takes %s",
-               pg_measure_name(export->measure), names->str);
+    PgStudy *study = needs_study || (has_all_types && cli_study_suits(reading, NULL))
+                         ? pg_study_add(pass, &export->study->request)
+                         : NULL;
+    reading->may_be_empty = counts_memory;
+    if (!cli_reading_replay(reading, error))
+        return FALSE;
+    const PgMemoryAnswer *answer =
+        needs_study ? pg_study_answer(study, error) : cli_study_answer_if_any(reading, study);
+    export->profile.census = answer ? answer->census : NULL;
+    if ((needs_study && !answer) || !check_type(export, error))
+        return FALSE;
+    g_autofree char *names = list_types(&export->profile);
+    if ((counts_memory || (pass->filter ? pass->took_any : reading->model->event_count > 0)) &&
+        !pg_profile_counts_any(&export->profile, export->type))
+        pg_say("the profile is empty, since no %s counts as '%s'; --count takes %s",
+               counts_memory ? "page" : "event", pg_sample_type_name(export->type), names);
     return TRUE;
 }
 
@@ -74,18 +107,18 @@ static gboolean to_pprof(Export *export, FILE *out, GError **error)
 {
     if (isatty(fileno(out)))
         return pg_fail(error, PG_ERROR_USAGE, "a pprof profile is not text; name a file with -o");
-    if (!read_samples(export, error))
+    if (!read_profile(export, TRUE, error))
         return FALSE;
-    pg_pprof_write(out, export->samples, export->measure);
+    pg_pprof_write(out, &export->profile, export->type);
     return TRUE;
 }
 
 static gboolean to_folded(Export *export, FILE *out, GError **error)
 {
     if ((export->with_causes && !cli_reading_require(export->reading, PG_FACT(CAUSES), error)) ||
-        !read_samples(export, error))
+        !read_profile(export, FALSE, error))
         return FALSE;
-    pg_folded_write(out, export->samples, export->measure, export->with_causes);
+    pg_folded_write(out, &export->profile, export->type, export->with_causes);
     return TRUE;
 }
 
@@ -112,7 +145,9 @@ static const Format FORMATS[] = {{"perfetto", to_perfetto, PG_FACTS_OF_PAGES, FA
                                  {"folded", to_folded, PG_FACTS_OF_PAGES, TRUE},
                                  {"callgrind", to_callgrind, 0, FALSE}};
 #define FORMAT_NAMES "perfetto|pprof|folded|callgrind"
-#define MEASURE_NAMES "touches, code, written, faults, minor, major, latency or bytes"
+#define MEASURE_NAMES                                                                              \
+    "touches, code, written, faults, minor, major, latency, bytes, resident, cold, freed, "        \
+    "pinned or copied"
 
 static const Format *find_format(const char *name, GError **error)
 {
@@ -133,19 +168,29 @@ static gboolean check_options(Export *export, const Format *format, const char *
                        "--causes is for folded; pprof and perfetto always have the causes");
     if (export->counters_only && format->write != to_perfetto)
         return pg_fail(error, PG_ERROR_USAGE, "--counters-only is for perfetto");
-    while (export->measure < PG_MEASURE_COUNT &&
-           !(count && g_ascii_strcasecmp(count, pg_measure_name(export->measure)) == 0))
-        export->measure++;
-    if (count && export->measure == PG_MEASURE_COUNT)
+    while (export->type < PG_SAMPLE_TYPE_COUNT &&
+           !(count && g_ascii_strcasecmp(count, pg_sample_type_name(export->type)) == 0))
+        export->type++;
+    if (count && export->type == PG_SAMPLE_TYPE_COUNT)
         return pg_fail(error, PG_ERROR_USAGE, "--count must be " MEASURE_NAMES);
-    return TRUE;
+    gboolean counts_memory = pg_sample_type_is_memory(export->type);
+    if (export->with_causes && counts_memory)
+        return pg_fail(
+            error, PG_ERROR_USAGE,
+            "--causes is for faults, and --count %s counts memory; give only one of them", count);
+    if ((export->study->at || export->study->idle) && format->write != to_pprof && !counts_memory)
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "--at and --idle are for pprof, and for folded with a --count of memory, "
+                       "such as resident; --from and --until choose the events");
+    return cli_study_options_parse(export->study, error);
 }
 
 static int run(const CliCommand *command, GStrv argv, GError **error)
 {
     g_auto(CliInput) input = {0};
+    g_auto(CliStudyOptions) study = {0};
     g_auto(CliReading) reading = {0};
-    Export export = {.reading = &reading};
+    Export export = {.reading = &reading, .study = &study};
     g_autofree char *format_name = NULL;
     g_autofree char *path = NULL;
     g_autofree char *count = NULL;
@@ -154,6 +199,7 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path, "Where; - is standard output", "FILE"},
         {"count", 0, 0, G_OPTION_ARG_FILENAME, &count, "What a profile counts: " MEASURE_NAMES,
          "WHAT"},
+        CLI_STUDY_OPTIONS(&study),
         {"lines", 0, 0, G_OPTION_ARG_NONE, &export.with_lines,
          "Add source lines and inlined functions to a profile", NULL},
         {"causes", 0, 0, G_OPTION_ARG_NONE, &export.with_causes,
@@ -185,12 +231,13 @@ const CliCommand cli_export = {
     .summary = "Write a run in another tool's format",
     .details = "Formats:\n"
                "  perfetto   a timeline of processes, events, counters and marks\n"
-               "  pprof      touches or faults by call stack\n"
+               "  pprof      touches, faults and resident memory by call stack\n"
                "  folded     the same as text, for flame graphs\n"
                "  callgrind  the call profile, for callgrind_annotate and KCachegrind\n\n"
                "Examples:\n"
                "  pagein export app.pagein --format perfetto -o app.json\n"
                "  pagein export app.pagein --format pprof --lines -o app.pb.gz\n"
+               "  pagein export app.pagein --format pprof --count cold --at end -o cold.pb.gz\n"
                "  pagein export app.pagein --format folded --mapping '[heap]' -o -\n",
     .run = run,
 };

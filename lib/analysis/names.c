@@ -21,6 +21,7 @@ typedef struct {
 struct PgNames {
     const PgModel *model;
     gboolean is_text;
+    gboolean forgoes_lines;
     gboolean uses_debug_files;
     GStringChunk *strings;
     GHashTable *readable; /* the demangled name, by PgSymbol */
@@ -88,6 +89,11 @@ void pg_names_free(PgNames *names)
 void pg_names_use_debug_files(PgNames *names)
 {
     names->uses_debug_files = TRUE;
+}
+
+void pg_names_forgo_lines(PgNames *names)
+{
+    names->forgoes_lines = TRUE;
 }
 
 const GPtrArray *pg_names_refusals(const PgNames *names)
@@ -241,7 +247,7 @@ PgSite pg_names_site(PgNames *names, const PgProcess *process, uint64_t ip)
 
 const PgStackFrame *pg_names_site_source(PgNames *names, const PgSite *site)
 {
-    return site->frame->kind == PG_STACK_FRAME_NATIVE
+    return site->frame->kind == PG_STACK_FRAME_NATIVE && !names->forgoes_lines
                ? pg_names_source_frame(names, site->mapping, site->ip)
                : site->frame;
 }

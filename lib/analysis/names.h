@@ -24,6 +24,12 @@ G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgNames, pg_names_free)
 void pg_names_use_debug_files(PgNames *names);
 
 /*
+ * From now on, pg_names_site_source() gives only what the run says. A reader that shows no lines
+ * thus opens no binary for them, and has no complaint about one that has been rebuilt since.
+ */
+void pg_names_forgo_lines(PgNames *names);
+
+/*
  * Returns a sentence for each file that was found to be the wrong build, and so left something
  * unnamed.
  */

@@ -6,6 +6,6 @@
 
 #include <stdio.h>
 
-#include "lib/analysis/samples/samples.h"
+#include "lib/export/profile.h"
 
-void pg_folded_write(FILE *out, const PgSamples *samples, PgMeasure measure, gboolean with_causes);
+void pg_folded_write(FILE *out, const PgProfile *profile, PgSampleType type, gboolean with_causes);

@@ -4,6 +4,7 @@
 #include <zlib.h>
 
 #include "lib/base/printable.h"
+#include "lib/base/quantity.h"
 #include "lib/recording/bytes.h"
 #include "lib/recording/facts.h"
 #include "lib/symbols/search.h"
@@ -14,6 +15,7 @@
 #define MAX_LABELS 4
 
 typedef struct {
+    const PgProfile *source;
     const PgSamples *samples;
     GPtrArray *memory; /* all that the messages point to */
     GPtrArray *strings;
@@ -22,6 +24,9 @@ typedef struct {
     GHashTable *string_ids;   /* the id of each string, by its text before it was made printable */
     GHashTable *mapping_ids;  /* the id of each mapping, by PgMapping */
     GHashTable *function_ids; /* the id of each function, by the ids of its name and its source */
+    GPtrArray *locations;
+    GHashTable
+        *location_ids; /* the id of each location of an owner, by its function's id and line */
 } Builder;
 
 static void *keep(Builder *builder, void *memory)
@@ -126,6 +131,27 @@ static Pprof__Location *location_of(Builder *builder, const PgSampleSite *kept)
     return location;
 }
 
+/* An owner stands for many addresses in many processes, so its locations have none. */
+static uint64_t owner_location_id(Builder *builder, const PgStackFrame *frame)
+{
+    uint64_t function = function_id(builder, frame);
+    void *key = GSIZE_TO_POINTER(function << 32 | (uint32_t)frame->line);
+    guint id = GPOINTER_TO_UINT(g_hash_table_lookup(builder->location_ids, key));
+    if (id)
+        return id;
+    Pprof__Location *location = NEW(builder, Pprof__Location, 1);
+    pprof__location__init(location);
+    g_ptr_array_add(builder->locations, location);
+    g_hash_table_insert(builder->location_ids, key, GUINT_TO_POINTER(builder->locations->len));
+    location->id = builder->locations->len;
+    location->n_lines = 1;
+    location->lines = NEW(builder, Pprof__Line *, 1);
+    pprof__line__init(*location->lines = NEW(builder, Pprof__Line, 1));
+    (*location->lines)->function = function;
+    (*location->lines)->line = frame->line;
+    return location->id;
+}
+
 static void add_label(Builder *builder, Pprof__Sample *sample, const char *key, const char *text)
 {
     if (!text || !*text)
@@ -136,42 +162,85 @@ static void add_label(Builder *builder, Pprof__Sample *sample, const char *key, 
     label->text = string_id(builder, text);
 }
 
-static Pprof__Sample *sample_of(Builder *builder, const PgSample *sample)
+/* Returns a sample with its values and with room for its locations. `sample` or `row` is NULL. */
+static Pprof__Sample *begin_sample(Builder *builder, const PgSample *sample, const PgOwned *row,
+                                   size_t depth)
 {
     Pprof__Sample *entry = NEW(builder, Pprof__Sample, 1);
     pprof__sample__init(entry);
-    entry->locations = NEW(builder, uint64_t, sample->depth);
+    entry->locations = NEW(builder, uint64_t, depth);
+    entry->values = NEW(builder, int64_t, PG_SAMPLE_TYPE_COUNT);
+    for (PgSampleType type = 0; type < PG_SAMPLE_TYPE_COUNT; type++) {
+        if (!pg_profile_has(builder->source, type))
+            continue;
+        uint64_t value = sample ? pg_profile_sample_value(builder->source, sample, type)
+                                : pg_profile_owner_value(row, type);
+        entry->values[entry->n_values++] = (int64_t)MIN(value, INT64_MAX);
+    }
+    uint32_t pid = sample ? sample->process->pid : row->pid;
+    g_autofree char *digits = g_strdup_printf("%u", pid);
+    entry->labels = NEW(builder, Pprof__Label *, MAX_LABELS);
+    add_label(builder, entry, "pid", pid ? digits : NULL);
+    return entry;
+}
+
+static Pprof__Sample *sample_of(Builder *builder, const PgSample *sample)
+{
+    Pprof__Sample *entry = begin_sample(builder, sample, NULL, sample->depth);
     for (size_t i = 0; i < sample->depth; i++)
         entry->locations[entry->n_locations++] = sample->sites[i]->index + 1;
-    entry->values = NEW(builder, int64_t, PG_MEASURE_COUNT);
-    for (PgMeasure measure = 0; measure < PG_MEASURE_COUNT; measure++)
-        if (pg_measure_suits(measure, builder->samples->model->header))
-            entry->values[entry->n_values++] = (int64_t)MIN(
-                pg_measure_value(measure, builder->samples->model, &sample->counts), INT64_MAX);
-
-    g_autofree char *pid = g_strdup_printf("%u", sample->process->pid);
-    entry->labels = NEW(builder, Pprof__Label *, MAX_LABELS);
-    add_label(builder, entry, "pid", sample->process->pid ? pid : NULL);
     add_label(builder, entry, "process", pg_process_name(sample->process));
     add_label(builder, entry, "mapping", sample->mapping);
     add_label(builder, entry, "cause", pg_cause_name(sample->cause));
     return entry;
 }
 
+static Pprof__Sample *sample_of_owner(Builder *builder, const PgOwned *row)
+{
+    g_autoptr(GArray) frames = pg_profile_owner_frames(builder->source, row->owner);
+    Pprof__Sample *entry = begin_sample(builder, NULL, row, frames->len);
+    for (guint i = 0; i < frames->len; i++)
+        entry->locations[entry->n_locations++] =
+            owner_location_id(builder, &g_array_index(frames, PgStackFrame, i));
+    add_label(builder, entry, "process", row->owner->program);
+    add_label(builder, entry, "mapping", row->owner->mapping);
+    add_label(builder, entry, "owner", pg_owner_kind_name(row->owner->kind));
+    return entry;
+}
+
+/* Returns a new sentence on when the census was taken, or NULL if there is none. */
+static char *describe_census(const PgProfile *source)
+{
+    const PgCensus *census = source->census;
+    if (!census)
+        return NULL;
+    uint64_t start_ns = source->samples->model->header->start_time_ns;
+    g_autofree char *time = pg_format_time(census->time_ns - MIN(start_ns, census->time_ns));
+    g_autofree char *idle = pg_format_time(census->idle_ns);
+    return census->knows[PG_AMOUNT_COLD]
+               ? g_strdup_printf("resident memory as at %s; cold after %s", time, idle)
+               : g_strdup_printf("resident memory as at %s", time);
+}
+
+static const char *unit_of(PgSampleType type)
+{
+    if (pg_sample_type_is_memory(type) || (PgMeasure)type == PG_MEASURE_BYTES)
+        return "bytes";
+    return (PgMeasure)type == PG_MEASURE_LATENCY ? "nanoseconds" : "count";
+}
+
 static void describe_run(Builder *builder, Pprof__Profile *profile)
 {
     const PgModel *model = builder->samples->model;
     const Pagein__RunHeader *header = model->header;
-    profile->measures = NEW(builder, Pprof__Measure *, PG_MEASURE_COUNT);
-    for (PgMeasure measure = 0; measure < PG_MEASURE_COUNT; measure++) {
-        if (!pg_measure_suits(measure, header))
+    profile->measures = NEW(builder, Pprof__Measure *, PG_SAMPLE_TYPE_COUNT);
+    for (PgSampleType type = 0; type < PG_SAMPLE_TYPE_COUNT; type++) {
+        if (!pg_profile_has(builder->source, type))
             continue;
         Pprof__Measure *entry = NEW(builder, Pprof__Measure, 1);
         pprof__measure__init(entry);
-        entry->name = string_id(builder, pg_measure_name(measure));
-        entry->unit = string_id(builder, measure == PG_MEASURE_LATENCY ? "nanoseconds"
-                                         : measure == PG_MEASURE_BYTES ? "bytes"
-                                                                       : "count");
+        entry->name = string_id(builder, pg_sample_type_name(type));
+        entry->unit = string_id(builder, unit_of(type));
         profile->measures[profile->n_measures++] = entry;
     }
     profile->wall_ns = (int64_t)header->start_wall_ns;
@@ -180,7 +249,8 @@ static void describe_run(Builder *builder, Pprof__Profile *profile)
 
     g_auto(GStrv) words = pg_bytes_dup_all(header->command, header->n_command);
     const char *comments[] = {keep(builder, pg_printable_command((const char *const *)words)),
-                              keep(builder, pg_model_describe_losses(model))};
+                              keep(builder, pg_model_describe_losses(model)),
+                              keep(builder, describe_census(builder->source))};
     profile->comments = NEW(builder, int64_t, G_N_ELEMENTS(comments));
     for (size_t i = 0; i < G_N_ELEMENTS(comments); i++)
         if (comments[i] && *comments[i])
@@ -224,8 +294,9 @@ static void write_gzipped(FILE *out, const Pprof__Profile *profile)
     deflateEnd(&gzip.stream);
 }
 
-void pg_pprof_write(FILE *out, const PgSamples *samples, PgMeasure shown)
+void pg_pprof_write(FILE *out, const PgProfile *source, PgSampleType shown)
 {
+    const PgSamples *samples = source->samples;
     g_autoptr(GPtrArray) memory = g_ptr_array_new_with_free_func(g_free);
     g_autoptr(GPtrArray) strings = g_ptr_array_new();
     g_autoptr(GPtrArray) mappings = g_ptr_array_new();
@@ -234,21 +305,28 @@ void pg_pprof_write(FILE *out, const PgSamples *samples, PgMeasure shown)
     g_autoptr(GHashTable) mapping_ids = g_hash_table_new(NULL, NULL);
     g_autoptr(GHashTable) function_ids =
         g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
-    Builder builder = {samples,   memory,     strings,     mappings,
-                       functions, string_ids, mapping_ids, function_ids};
+    g_autoptr(GPtrArray) locations = g_ptr_array_new();
+    g_autoptr(GHashTable) location_ids = g_hash_table_new(NULL, NULL);
+    Builder builder = {source,     samples,     memory,       strings,   mappings,    functions,
+                       string_ids, mapping_ids, function_ids, locations, location_ids};
     string_id(&builder, "");
 
     Pprof__Profile profile = PPROF__PROFILE__INIT;
     describe_run(&builder, &profile);
-    profile.default_measure = string_id(&builder, pg_measure_name(shown));
+    profile.default_measure = string_id(&builder, pg_sample_type_name(shown));
     add_program(&builder);
-    profile.locations = NEW(&builder, Pprof__Location *, samples->sites->len);
     for (guint i = 0; i < samples->sites->len; i++)
-        profile.locations[profile.n_locations++] = location_of(&builder, samples->sites->pdata[i]);
-    profile.samples = NEW(&builder, Pprof__Sample *, samples->samples->len);
+        g_ptr_array_add(locations, location_of(&builder, samples->sites->pdata[i]));
+    guint owner_count = source->census ? source->census->rows->len : 0;
+    profile.samples = NEW(&builder, Pprof__Sample *, samples->samples->len + owner_count);
     for (guint i = 0; i < samples->samples->len; i++)
         profile.samples[profile.n_samples++] = sample_of(&builder, samples->samples->pdata[i]);
+    for (guint i = 0; i < owner_count; i++)
+        profile.samples[profile.n_samples++] =
+            sample_of_owner(&builder, &g_array_index(source->census->rows, PgOwned, i));
 
+    profile.n_locations = locations->len;
+    profile.locations = (Pprof__Location **)locations->pdata;
     profile.n_mappings = mappings->len;
     profile.mappings = (Pprof__Mapping **)mappings->pdata;
     profile.n_functions = functions->len;

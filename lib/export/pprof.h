@@ -1,9 +1,10 @@
-/* A gzipped pprof profile with each measure that the run has, labelled by process and mapping. */
+/* A gzipped pprof profile with each sample type that the run has, labelled by process and mapping.
+ */
 #pragma once
 
 #include <stdio.h>
 
-#include "lib/analysis/samples/samples.h"
+#include "lib/export/profile.h"
 
-/* Writes the profile to `out`. `shown` is the measure that a reader shows first. */
-void pg_pprof_write(FILE *out, const PgSamples *samples, PgMeasure shown);
+/* Writes the profile to `out`. `shown` is the type that a reader shows first. */
+void pg_pprof_write(FILE *out, const PgProfile *source, PgSampleType shown);

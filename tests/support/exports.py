@@ -24,7 +24,7 @@ def pprof(path, *options):
 
 def pprof_top(path, *options):
     """Each function's own and cumulative value."""
-    rows = re.findall(r"(?m)^ *(\d+)(?:ns)? +\S+% +\S+% +(\d+)(?:ns)? +\S+%  (.*)$",
+    rows = re.findall(r"(?m)^ *(\d+)(?:ns|B)? +\S+% +\S+% +(\d+)(?:ns|B)? +\S+%  (.*)$",
                       pprof(path, "-top", *options))
     return {name: (int(own), int(total)) for own, total, name in rows}
 

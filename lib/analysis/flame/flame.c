@@ -168,19 +168,24 @@ PgFlame *pg_flame_of_summary(PgSummary *summary, const PgFilter *processes, gboo
     return end(&builder);
 }
 
-static void add_owner(const Builder *builder, const PgMemoryOwner *owner, uint64_t weight)
+const char *pg_flame_trunk(PgOwnerKind kind)
 {
     static const char *const trunks[PG_OWNER_KIND_COUNT] = {[PG_OWNER_FREED] = "[freed]",
                                                             [PG_OWNER_FILE] = "[files]",
                                                             [PG_OWNER_MAPPING] =
                                                                 "[resident before the run]",
                                                             [PG_OWNER_UNKNOWN] = "[no known code]"};
+    return trunks[kind];
+}
+
+static void add_owner(const Builder *builder, const PgMemoryOwner *owner, uint64_t weight)
+{
     PgFlame *node = builder->root;
     weigh(builder, node, weight);
     if (owner->program)
         node = descend(builder, node, owner->program, NULL, weight);
-    if (trunks[owner->kind])
-        node = descend(builder, node, trunks[owner->kind], NULL, weight);
+    if (pg_flame_trunk(owner->kind))
+        node = descend(builder, node, pg_flame_trunk(owner->kind), NULL, weight);
     if (owner->depth)
         descend_stack(builder, node, owner->frames, owner->depth, weight);
     else

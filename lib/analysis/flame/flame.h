@@ -37,5 +37,8 @@ PgFlame *pg_flame_of_change(const PgUsage *before, const PgUsage *after);
 /* Returns the tree of one amount of a census, in bytes. Its stacks stand under their programs. */
 PgFlame *pg_flame_of_census(const PgCensus *census, PgAmount amount);
 
+/* Returns the frame under which owners of a kind stand, such as "[files]", or NULL for none. */
+const char *pg_flame_trunk(PgOwnerKind kind);
+
 void pg_flame_free(PgFlame *flame);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgFlame, pg_flame_free)

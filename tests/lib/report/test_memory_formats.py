@@ -36,10 +36,10 @@ def trees_of(page):
 def test_the_report_has_the_peak_and_the_end(options, mib):
     totals = report(shrinking_run().save("a"), *options)["totals"]
     assert [totals[key] for key in KEYS] == [size << 20 for size in mib]
-    for text in [pagein("report", "a", *options).stdout,
-                 *(document(each, "report", "a", *options).text() for each in ("markdown", "html"))]:
-        assert re.search(rf"Resident:? *{mib[0]}.0 MiB at the peak \(at .*s\), {mib[1]}.0 MiB at the "
-                         "end; see `?pagein memory", text)
+    pages = [document(format, "report", "a", *options).text() for format in ("markdown", "html")]
+    for text in pagein("report", "a", *options).stdout, *pages:
+        assert re.search(rf"Resident:? *{mib[0]}.0 MiB at the peak \(at .*s\), {mib[1]}.0 MiB at "
+                         "the end; see `?pagein memory", text)
 
 
 @pytest.mark.parametrize("recording, options", [
