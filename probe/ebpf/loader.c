@@ -63,13 +63,13 @@ static gboolean find_cgroup(const char *folder, uint64_t *id, GError **error)
     return TRUE;
 }
 
-/* Loading takes time, so a run that takes no samples does without probe/ebpf/bpf/samples.h. */
-static void leave_out_sampling(struct bpf_object *object)
+/* Loading takes time, so a run does without the programs and the map of an add-on that it lacks. */
+static void leave_out(struct bpf_object *object, const char *prefix, const char *map)
 {
     for (struct bpf_program *program = NULL; (program = bpf_object__next_program(object, program));)
-        if (g_str_has_prefix(bpf_program__name(program), "sample_"))
+        if (g_str_has_prefix(bpf_program__name(program), prefix))
             bpf_program__set_autoload(program, false);
-    bpf_map__set_autocreate(bpf_object__find_map_by_name(object, "sample_slice"), false);
+    bpf_map__set_autocreate(bpf_object__find_map_by_name(object, map), false);
 }
 
 static gboolean configure(ProbePrograms *programs, const ProbeRequest *request, uint64_t cgroup_id,
@@ -110,7 +110,9 @@ static gboolean configure(ProbePrograms *programs, const ProbeRequest *request, 
     for (size_t i = 0; !request->stack_depth && i < G_N_ELEMENTS(stack_maps); i++)
         bpf_map__set_max_entries(bpf_object__find_map_by_name(object, stack_maps[i]), 1);
     if (!request->sample_interval_ns)
-        leave_out_sampling(object);
+        leave_out(object, "sample_", "sample_slice");
+    if (request->target != PROBE_TARGET_CGROUP)
+        leave_out(object, "bill_", "bill_walk");
     return TRUE;
 }
 

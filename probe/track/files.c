@@ -189,6 +189,12 @@ void probe_files_trim(ProbeFiles *files, GHashTable *in_use)
     files->trimmed_at_bytes = pg_namer_read_bytes(files->namer);
 }
 
+uint32_t probe_files_find(const ProbeFiles *files, ProbeFileKey key)
+{
+    const Entry *entry = find_entry(files, key);
+    return entry ? entry->id : 0;
+}
+
 uint32_t probe_files_cached(ProbeFiles *files, ProbeFileKey key, const char *path,
                             uint64_t size_bytes)
 {

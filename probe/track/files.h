@@ -46,6 +46,9 @@ typedef struct {
     uint32_t generation; /* 0 if not known */
 } ProbeFileKey;
 
+/* Returns the id of a file, or 0 if it has none yet. */
+uint32_t probe_files_find(const ProbeFiles *files, ProbeFileKey key);
+
 /*
  * Returns the id of a file in the page cache. A new file is announced under `path`, or under a name
  * made of its device and inode if `path` is NULL.

@@ -25,6 +25,17 @@ static __always_inline void name_cgroup(ProbePath *path, struct cgroup *cgroup)
     }
 }
 
+/* Returns the cgroup that a task's memory is charged to, or NULL if the kernel has none. */
+static __always_inline struct cgroup_subsys_state *memory_cgroup_of(struct task_struct *task)
+{
+    if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, memory_cgrp_id))
+        return NULL;
+    uint64_t states =
+        (uint64_t)BPF_CORE_READ(task, cgroups) + bpf_core_field_offset(struct css_set, subsys);
+    return (void *)read_word(states + bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id) *
+                                          sizeof(uint64_t));
+}
+
 /*
  * Returns the cgroup at or above a task's that has nearly used up its limit, or NULL if none has.
  * The limit is memory.max, or with `takes_high` the lower of that and memory.high.
@@ -32,12 +43,7 @@ static __always_inline void name_cgroup(ProbePath *path, struct cgroup *cgroup)
 static __noinline struct cgroup_subsys_state *find_full_cgroup(struct task_struct *task,
                                                                bool takes_high)
 {
-    if (!bpf_core_enum_value_exists(enum cgroup_subsys_id, memory_cgrp_id))
-        return NULL;
-    uint64_t states =
-        (uint64_t)BPF_CORE_READ(task, cgroups) + bpf_core_field_offset(struct css_set, subsys);
-    struct cgroup_subsys_state *at = (void *)read_word(
-        states + bpf_core_enum_value(enum cgroup_subsys_id, memory_cgrp_id) * sizeof(uint64_t));
+    struct cgroup_subsys_state *at = memory_cgroup_of(task);
     /* The kernel charges 64 pages at a time, and reclaims a little more than it must. */
     const uint64_t slack_pages = 512;
     struct cgroup_subsys_state *fullest = NULL;

@@ -96,6 +96,7 @@ struct cgroup {
 
 struct cgroup_subsys_state {
     struct cgroup *cgroup;
+    struct cgroup_subsys *ss;
     struct cgroup_subsys_state *parent;
 };
 

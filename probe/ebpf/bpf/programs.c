@@ -4,6 +4,7 @@
  *
  * The programs cannot see KSM merging pages.
  */
+#include "probe/ebpf/bpf/bill.h"
 #include "probe/ebpf/bpf/calibrate.h"
 #include "probe/ebpf/bpf/faults.h"
 #include "probe/ebpf/bpf/kills.h"

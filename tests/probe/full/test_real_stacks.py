@@ -4,26 +4,25 @@ import contextlib
 import itertools
 import os
 import re
-import shutil
 import signal
 import tempfile
 from pathlib import Path
 
 import pytest
 
-from support.abilities import needs_ebpf, needs_root
+from support.abilities import needs_ebpf
 from support.debian import unpacked
 from support.probe import PROBE
 from support.programs import ROOT, require, run, wait_for
 from support.recorders import rows_by, start
 from support.sample_runs import report
+from support.servers import AS_NOBODY, make_postgresql, redis_server
 from support.stacks import SCRIPT, check_script, faults, functions
 
 WORKLOADS = ROOT / "tests/fixtures/workloads"
 SQL = """create table t as
          with recursive n(i) as (select 1 union all select i + 1 from n limit 300000)
          select i, hex(randomblob(30)) as text from n; create index by_text on t(text);"""
-AS_NOBODY = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
 
 
 def cc1():
@@ -165,12 +164,9 @@ def serving(*command, is_ready):
 
 
 def test_redis_copies_its_pages_during_a_snapshot():
-    # The server is the same binary as this tool, whose package starts no service.
-    os.symlink(require("redis-check-rdb"), "redis-server")
     client = [require("redis-cli"), "-s", "socket"]
     fill = [require("redis-benchmark"), "-s", "socket", "-t", "set", "-r", 20000, "-d", 500, "-q"]
-    with serving("./redis-server", "--port", 0, "--unixsocket", "socket", "--save", "",
-                 "--rdb-key-save-delay", 1000, is_ready=[*client, "ping"]):
+    with serving(*redis_server(), "--rdb-key-save-delay", 1000, is_ready=[*client, "ping"]):
         run(*fill, "-n", 30000)
         run(*client, "bgsave")
         run(*fill, "-n", 10000)
@@ -181,16 +177,9 @@ def test_redis_copies_its_pages_during_a_snapshot():
 
 
 def test_postgresqls_processes_are_told_apart():
-    needs_root("run PostgreSQL as another user")
-    require("psql")
-    package = unpacked("packages/postgresql", lambda depends: depends("postgresql"))
     with tempfile.TemporaryDirectory() as folder:
-        shutil.chown(folder, 65534)
-        shutil.copytree(package / "usr", f"{folder}/usr", symlinks=True,
-                        ignore=shutil.ignore_patterns("bitcode", "locale"))
-        (tools,) = Path(folder).glob("usr/lib/postgresql/*/bin")
+        tools = make_postgresql(folder)
         where = ["-h", folder, "-U", "test"]
-        run(*AS_NOBODY, tools / "initdb", "--no-sync", "-U", "test", f"{folder}/data", cwd=folder)
         with serving(*AS_NOBODY, tools / "postgres", "-D", f"{folder}/data", "-k", folder, "-h", "",
                      "-F", is_ready=["psql", *where, "-c", "select", "postgres"]):
             run(tools / "pgbench", *where, "--initialize", "--scale", 3, "postgres")
