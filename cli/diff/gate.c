@@ -1,23 +1,24 @@
 #include "cli/diff/gate.h"
 
+#include <math.h>
 #include <signal.h>
 
 #include "lib/base/error.h"
 #include "lib/base/quantity.h"
 
-#define REFUSAL "--fail-above cannot vouch for "
+#define REFUSAL "cannot vouch for "
 #define ENDING(name) PAGEIN__ENDING__ENDING_##name
 
 /* A shell exits with these when it cannot run, or cannot find, the command. */
 #define STATUS_CANNOT_RUN 126
 #define STATUS_NOT_FOUND 127
 
-static const char *name_of(CliGatedRun run)
+static const char *name_of(CliComparedRun run)
 {
     return pg_source_name(run.reading->source);
 }
 
-static gboolean check_whole(CliGatedRun run, GError **error)
+static gboolean check_whole(CliComparedRun run, GError **error)
 {
     g_auto(PgGaps) gaps = cli_reading_gaps(run.reading);
     if (pg_gaps_gravest(&gaps))
@@ -63,7 +64,7 @@ static gboolean has_crashed(const PgProcess *process)
     return process->ending == ENDING(KILLED) || process->ending == ENDING(RECORDER_FAILED);
 }
 
-static gboolean check_command(CliGatedRun run, GError **error)
+static gboolean check_command(CliComparedRun run, GError **error)
 {
     const PgProcess *process = command_process(run.reading->model);
     if (!process || !has_crashed(process))
@@ -73,7 +74,7 @@ static gboolean check_command(CliGatedRun run, GError **error)
                    name_of(run), end);
 }
 
-static gboolean check_same_end(CliGatedRun before, CliGatedRun after, GError **error)
+static gboolean check_same_end(CliComparedRun before, CliComparedRun after, GError **error)
 {
     const PgProcess *old = command_process(before.reading->model);
     const PgProcess *new = command_process(after.reading->model);
@@ -105,7 +106,7 @@ static int count_ending(GHashTable *counts, const PgProcess *process, int step)
 }
 
 /* A script can exit with 0 although the program that it started has failed. */
-static gboolean check_children(CliGatedRun before, CliGatedRun after, GError **error)
+static gboolean check_children(CliComparedRun before, CliComparedRun after, GError **error)
 {
     const GPtrArray *old = before.reading->model->processes;
     const GPtrArray *new = after.reading->model->processes;
@@ -125,17 +126,50 @@ static gboolean check_children(CliGatedRun before, CliGatedRun after, GError **e
     return TRUE;
 }
 
-static gboolean check_growth(const PgUsage *before, const PgUsage *after, double percent,
-                             GError **error)
+static gboolean keeps_limit(uint64_t before_bytes, uint64_t after_bytes, double percent)
 {
-    double growth_bytes = (double)after->size_bytes - (double)before->size_bytes;
-    if (100 * growth_bytes <= percent * (double)before->size_bytes)
+    return 100 * ((double)after_bytes - (double)before_bytes) <= percent * (double)before_bytes;
+}
+
+static gboolean check_growth(const char *subject, uint64_t before_bytes, uint64_t after_bytes,
+                             double percent, GError **error)
+{
+    if (keeps_limit(before_bytes, after_bytes, percent))
         return TRUE;
-    g_autofree char *old = pg_format_size(before->size_bytes);
-    g_autofree char *new = pg_format_size(after->size_bytes);
+    g_autofree char *old = pg_format_size(before_bytes);
+    g_autofree char *new = pg_format_size(after_bytes);
     return pg_fail(error, PG_ERROR_FAILED,
-                   "the memory went from %s to %s (%+.2f%%), which is above the limit of %+g%%",
-                   old, new, 100 * growth_bytes / (double)before->size_bytes, percent);
+                   "%s went from %s to %s (%+.2f%%), which is above the limit of %+g%%", subject,
+                   old, new, 100 * ((double)after_bytes / (double)before_bytes - 1), percent);
+}
+
+static gboolean check_has_peak(CliComparedRun run, GError **error)
+{
+    return (run.memory && run.memory->peak.resident_bytes) ||
+           pg_fail(error, PG_ERROR_FAILED,
+                   "--fail-peak-above " REFUSAL "%s, which does not show what was resident",
+                   name_of(run));
+}
+
+/* What a machine that is short of memory has swapped out would otherwise have raised the peak. */
+static gboolean check_peak(CliComparedRun before, CliComparedRun after, double percent,
+                           GError **error)
+{
+    if (!check_has_peak(before, error) || !check_has_peak(after, error))
+        return FALSE;
+    uint64_t before_bytes = before.memory->peak.resident_bytes;
+    uint64_t after_bytes = after.memory->peak.resident_bytes;
+    if (!check_growth("the peak of resident memory", before_bytes, after_bytes, percent, error))
+        return FALSE;
+    uint64_t swapped_bytes = MAX(after.memory->census->bytes[PG_AMOUNT_SWAPPED],
+                                 after.usage->counts.swap_outs << after.usage->model->page_shift);
+    g_autofree char *swapped = pg_format_size(swapped_bytes);
+    return keeps_limit(before_bytes, after_bytes + swapped_bytes, percent) ||
+           pg_fail(error, PG_ERROR_FAILED,
+                   "--fail-peak-above " REFUSAL
+                   "%s, whose peak keeps the limit only without the %s "
+                   "that went to swap; record it with more memory",
+                   name_of(after), swapped);
 }
 
 static void add_caveats(const PgModel *model, GPtrArray *caveats)
@@ -159,13 +193,19 @@ static void add_caveats(const PgModel *model, GPtrArray *caveats)
                 "the limit is kept in what was recorded, but this recorder cannot see %s", text));
 }
 
-gboolean cli_diff_gate(CliGatedRun before, CliGatedRun after, double percent, GPtrArray *caveats,
-                       GError **error)
+gboolean cli_diff_gate(CliComparedRun before, CliComparedRun after, CliDiffLimits limits,
+                       GPtrArray *caveats, GError **error)
 {
     if (!check_whole(before, error) || !check_whole(after, error) ||
         !check_command(before, error) || !check_command(after, error) ||
-        !check_same_end(before, after, error) || !check_children(before, after, error) ||
-        !check_growth(before.usage, after.usage, percent, error))
+        !check_same_end(before, after, error) || !check_children(before, after, error)) {
+        g_prefix_error(error, isnan(limits.brought_in) ? "--fail-peak-above " : "--fail-above ");
+        return FALSE;
+    }
+    if ((!isnan(limits.brought_in) &&
+         !check_growth("the memory", before.usage->size_bytes, after.usage->size_bytes,
+                       limits.brought_in, error)) ||
+        (!isnan(limits.peak) && !check_peak(before, after, limits.peak, error)))
         return FALSE;
     add_caveats(after.reading->model, caveats);
     return TRUE;

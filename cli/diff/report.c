@@ -4,25 +4,34 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "cli/diff/owners_report.h"
 #include "lib/report/figures.h"
 #include "lib/report/run_pictures.h"
 #include "lib/report/views.h"
 
 #define DIFF_VERSION 1
 #define SHOWN_ROWS 15
+#define SHOWN_OWNERS 10
 
 static const char *const RECORDS[] = {[PG_USAGE_TOUCHES] = "touches",
                                       [PG_USAGE_TEXT] = "touches",
                                       [PG_USAGE_FAULTS] = "faults",
                                       [PG_USAGE_FUNCTIONS] = "functions"};
 
-static void put_totals(PgDocument *document, const char *key, const PgUsage *usage)
+static PgValue peak_of(CliComparedRun run)
 {
+    return run.memory ? pg_size(run.memory->peak.resident_bytes) : (PgValue){0};
+}
+
+static void put_totals(PgDocument *document, const char *key, CliComparedRun run)
+{
+    const PgUsage *usage = run.usage;
     pg_put_object(document, key);
     pg_put(document, "bytes", NULL, pg_size(usage->size_bytes));
     pg_put(document, "pages", NULL, pg_count(usage->page_count));
     if (usage->kind == PG_USAGE_FAULTS)
         pg_put_faults(document, usage->model, &usage->counts, FALSE);
+    pg_put(document, "peak_resident_bytes", NULL, peak_of(run));
     pg_put_end(document);
 }
 
@@ -93,29 +102,28 @@ static void put_page(PgDocument *document, const PgPageChange *page)
     pg_put(document, "file", "File", pg_name(pg_text(page->path)));
 }
 
-#define PUT_TABLE(key, title, count)                                                               \
-    PG_PUT_TABLE (document, key, pg_text(title),                                                   \
-                  pg_if((count) > max_rows, PG_PHRASE("{} of {} changes; all with --json",         \
-                                                      pg_count(max_rows), pg_count(count))),       \
-                  .max_rows = max_rows)
-
-void cli_diff_report(PgDocument *document, const PgDiff *diff, const PgUsage *before,
-                     const PgUsage *after)
+void cli_diff_report(PgDocument *document, const PgDiff *diff, CliComparedRun first,
+                     CliComparedRun second)
 {
+    const PgUsage *before = first.usage;
+    const PgUsage *after = second.usage;
+    size_t max_rows = pg_document_row_room(document, SHOWN_ROWS);
     pg_put_object(document, NULL);
     pg_put(document, "version", NULL, pg_id(DIFF_VERSION));
     pg_put(document, "records", NULL, pg_text(RECORDS[after->kind]));
-    put_totals(document, "before", before);
-    put_totals(document, "after", after);
+    put_totals(document, "before", first);
+    put_totals(document, "after", second);
     put_changes(document, before, after);
+    if (first.memory && second.memory)
+        put_change(document, "Resident at the peak", peak_of(first), peak_of(second));
+    cli_diff_put_owners(document, first, second, pg_document_row_room(document, SHOWN_OWNERS));
     if (pg_document_has_pictures(document) && after->kind != PG_USAGE_FUNCTIONS)
         pg_put_change_flame(document, before, after);
 
-    size_t max_rows = pg_document_row_room(document, SHOWN_ROWS);
     guint changed_count = 0;
     for (guint i = 0; i < diff->files->len; i++)
         changed_count += g_array_index(diff->files, PgFileChange, i).change != PG_CHANGE_NONE;
-    PUT_TABLE ("files", "Files", changed_count) {
+    CLI_DIFF_PUT_TABLE (document, "files", "Files", changed_count, max_rows) {
         for (guint i = 0; i < diff->files->len; i++) {
             const PgFileChange *file = &g_array_index(diff->files, PgFileChange, i);
             if (document->is_for_people && file->change == PG_CHANGE_NONE)
@@ -124,14 +132,15 @@ void cli_diff_report(PgDocument *document, const PgDiff *diff, const PgUsage *be
             put_file(document, file);
         }
     }
-    PUT_TABLE ("functions", pg_usage_words(after->kind)->functions, diff->functions->len) {
+    CLI_DIFF_PUT_TABLE (document, "functions", pg_usage_words(after->kind)->functions,
+                        diff->functions->len, max_rows) {
         for (guint i = 0; i < diff->functions->len; i++) {
             pg_put_row(document);
             put_function(document, &g_array_index(diff->functions, PgFunctionChange, i),
                          after->model->page_shift);
         }
     }
-    PUT_TABLE ("pages", "Pages of files", diff->pages->len) {
+    CLI_DIFF_PUT_TABLE (document, "pages", "Pages of files", diff->pages->len, max_rows) {
         for (guint i = 0; i < diff->pages->len; i++) {
             pg_put_row(document);
             put_page(document, &g_array_index(diff->pages, PgPageChange, i));

@@ -129,3 +129,43 @@ GHashTable *pg_counterparts_find(const PgUsage *before, const PgUsage *after)
     join_alike(pairs, before, after, by_functions);
     return pairs;
 }
+
+static void add_paths(GHashTable *paths, GHashTable *pairs, const PgUsage *before)
+{
+    g_autoptr(GList) files = g_hash_table_get_values(before->files);
+    for (const GList *each = files; each; each = each->next) {
+        const PgUsageFile *old = each->data;
+        const PgUsageFile *new = g_hash_table_lookup(pairs, old);
+        if (new)
+            g_hash_table_insert(paths, (char *)old->path, (char *)new->path);
+    }
+}
+
+GHashTable *pg_counterparts_find_paths(const PgUsage *before, const PgUsage *after)
+{
+    GHashTable *paths = g_hash_table_new(g_str_hash, g_str_equal);
+    g_autoptr(GHashTable) pairs = pg_counterparts_find(before, after);
+    add_paths(paths, pairs, before);
+    return paths;
+}
+
+/* Returns a new table with a bare PgUsageFile for each of `paths` that `others` lacks. */
+static GHashTable *files_only_in(GHashTable *paths, GHashTable *others)
+{
+    GHashTable *files = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+    g_autoptr(GList) all = g_hash_table_get_keys(paths);
+    for (const GList *path = all; path; path = path->next)
+        if (!g_hash_table_contains(others, path->data))
+            g_hash_table_insert(files, path->data,
+                                g_memdup2(&(PgUsageFile){.path = path->data}, sizeof(PgUsageFile)));
+    return files;
+}
+
+void pg_counterparts_add_paths(GHashTable *new_paths, GHashTable *before, GHashTable *after)
+{
+    g_autoptr(GHashTable) old = files_only_in(before, after);
+    g_autoptr(GHashTable) new = files_only_in(after, before);
+    g_autoptr(GHashTable) pairs = g_hash_table_new(NULL, NULL);
+    join_alike(pairs, &(PgUsage){.files = old}, &(PgUsage){.files = new}, by_name);
+    add_paths(new_paths, pairs, &(PgUsage){.files = old});
+}

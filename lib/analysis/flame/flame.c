@@ -204,25 +204,11 @@ PgFlame *pg_flame_of_census(const PgCensus *census, PgAmount amount)
     return end(&builder);
 }
 
-static GHashTable *find_new_paths(const PgUsage *before, const PgUsage *after)
-{
-    GHashTable *paths = g_hash_table_new(g_str_hash, g_str_equal);
-    g_autoptr(GHashTable) counterparts = pg_counterparts_find(before, after);
-    g_autoptr(GList) files = g_hash_table_get_values(before->files);
-    for (const GList *each = files; each; each = each->next) {
-        const PgUsageFile *old = each->data;
-        const PgUsageFile *new = g_hash_table_lookup(counterparts, old);
-        if (new)
-            g_hash_table_insert(paths, (char *)old->path, (char *)new->path);
-    }
-    return paths;
-}
-
 PgFlame *pg_flame_of_change(const PgUsage *before, const PgUsage *after)
 {
     gboolean has_stacks =
         g_hash_table_size(before->model->stacks) && g_hash_table_size(after->model->stacks);
-    g_autoptr(GHashTable) new_paths = find_new_paths(before, after);
+    g_autoptr(GHashTable) new_paths = pg_counterparts_find_paths(before, after);
     Builder builder = begin(pg_run_holds(before->model->header, PG_FACT(CAUSES)) &&
                             pg_run_holds(after->model->header, PG_FACT(CAUSES)));
     builder.new_paths = new_paths;
