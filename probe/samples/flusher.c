@@ -1,6 +1,5 @@
 #include "probe/samples/flusher.h"
 
-#include <errno.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
 
@@ -8,20 +7,22 @@
 #define TRIES_IN_A_BOUT 8
 #define TRY_PAUSE_US 10
 #define BOUT_PAUSE_US 50
-#define LONGEST_BOUT_NS 500000
+#define CALLS_IN_A_BOUT 96 /* These take about half a millisecond. */
 
 /*
- * The process's own flushes, of a page or two, raise the same count as ours. But it cannot make as
- * many in the few microseconds that a try takes, unless its threads meet too.
+ * The process's own flushes, of a page or two, raise the same count as a meeting does, so no single
+ * sign proves one. But advice is as likely to find another thread at work as the look just before
+ * it is, which halves the doubt with each sign.
  */
-#define REPEATS_IN_A_TRY 8
+#define SIGNS_NEEDED 16
+#define MISSES_IN_A_TRY 16
 
 /* In a bout, the calling thread repeats its advice while the partner tries to meet it. */
 typedef struct {
     const ProbeHandle *handle;
     uint64_t address;
     int is_over;
-    gboolean has_flushed;
+    guint sign_count;
 } Bout;
 
 struct ProbeFlusher {
@@ -37,14 +38,25 @@ static long count_switches(void)
     return usage.ru_nvcsw + usage.ru_nivcsw;
 }
 
-static gboolean try_to_meet(const Bout *bout)
+/* A thread that had to wait for the lock has come too late for what it saw. */
+static gboolean finds_sign(const Bout *bout)
 {
     const ProbeHandle *handle = bout->handle;
     long switch_count = count_switches();
-    uint32_t before = probe_tables_count_flushes(handle->tables, handle->pagemap);
-    probe_handle_repeat_advice(handle, bout->address, REPEATS_IN_A_TRY);
-    uint32_t after = probe_tables_count_flushes(handle->tables, handle->pagemap);
-    return after - before >= REPEATS_IN_A_TRY && count_switches() == switch_count;
+    ProbeFlushes before = probe_tables_read_flushes(handle->tables, handle->pagemap);
+    return before.is_busy && probe_handle_repeat_advice(handle, bout->address, 1) == 0 &&
+           probe_tables_read_flushes(handle->tables, handle->pagemap).count != before.count &&
+           count_switches() == switch_count;
+}
+
+static void try_to_meet(Bout *bout)
+{
+    for (guint misses = 0; misses < MISSES_IN_A_TRY && bout->sign_count < SIGNS_NEEDED;) {
+        if (finds_sign(bout))
+            bout->sign_count++;
+        else
+            misses++;
+    }
 }
 
 /* If the two threads share a CPU, the partner's timer must interrupt the other in mid-call. */
@@ -54,11 +66,11 @@ static void *run_partner(void *data)
     probe_begin_urgency(2);
     prctl(PR_SET_TIMERSLACK, 1);
     for (Bout *bout; (bout = g_async_queue_pop(flusher->bouts))->handle;) {
-        for (guint i = 0; i < TRIES_IN_A_BOUT && !bout->has_flushed; i++) {
+        for (guint i = 0; i < TRIES_IN_A_BOUT && bout->sign_count < SIGNS_NEEDED; i++) {
             g_usleep(TRY_PAUSE_US);
             if (g_atomic_int_get(&bout->is_over))
                 break;
-            bout->has_flushed = try_to_meet(bout);
+            try_to_meet(bout);
         }
         g_atomic_int_set(&bout->is_over, TRUE);
         g_async_queue_push(flusher->results, bout);
@@ -90,9 +102,8 @@ static int run_bout(ProbeFlusher *flusher, Bout *bout)
 {
     gboolean is_urgent = probe_begin_urgency(1);
     g_async_queue_push(flusher->bouts, bout);
-    uint64_t end_ns = pg_clock_now_ns() + LONGEST_BOUT_NS;
     int cause = 0;
-    while (!cause && !g_atomic_int_get(&bout->is_over) && pg_clock_now_ns() < end_ns)
+    for (guint i = 0; i < CALLS_IN_A_BOUT && !cause && !g_atomic_int_get(&bout->is_over); i++)
         cause = probe_handle_repeat_advice(bout->handle, bout->address, PROBE_MAX_REPEATS);
     g_atomic_int_set(&bout->is_over, TRUE);
     probe_end_urgency(is_urgent);
@@ -102,11 +113,12 @@ static int run_bout(ProbeFlusher *flusher, Bout *bout)
 
 gboolean probe_flusher_flush(ProbeFlusher *flusher, ProbeHandle *handle, uint64_t address)
 {
+    Bout bout = {.handle = handle, .address = address};
     for (guint i = 0; i < BOUTS && probe_handle_await_lock(handle, FALSE); i++) {
-        Bout bout = {.handle = handle, .address = address};
+        bout.is_over = FALSE;
         int cause = run_bout(flusher, &bout);
         probe_handle_note_failure(handle, cause);
-        if (cause || bout.has_flushed)
+        if (cause || bout.sign_count >= SIGNS_NEEDED)
             return !cause;
         g_usleep(BOUT_PAUSE_US);
     }

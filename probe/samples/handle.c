@@ -12,10 +12,6 @@
 #define LOOKS_BETWEEN_SLEEPS 4
 #define LOCK_SLEEP_US 50
 
-/* These are bits of the count of the kernel's rw_semaphore. */
-#define LOCK_HAS_WRITER 1
-#define LOCK_HAS_WAITERS 2
-
 void probe_handle_note_failure(ProbeHandle *handle, int cause)
 {
     if (cause == EPERM || cause == EACCES || cause == ENOSYS)
@@ -57,7 +53,7 @@ void probe_end_urgency(gboolean has_begun)
 gboolean probe_handle_await_lock(const ProbeHandle *handle, gboolean writes)
 {
     const ProbeMemoryState *memory = &handle->tables->slice->memory;
-    uint64_t obstacles = writes ? UINT64_MAX : LOCK_HAS_WRITER | LOCK_HAS_WAITERS;
+    uint64_t obstacles = writes ? UINT64_MAX : PROBE_LOCK_HAS_WRITER | PROBE_LOCK_HAS_WAITERS;
     uint64_t first_writer = 0;
     for (guint look = 1; look <= LOCK_LOOKS; look++) {
         if (!probe_tables_read_state(handle->tables, handle->pagemap))
@@ -65,7 +61,7 @@ gboolean probe_handle_await_lock(const ProbeHandle *handle, gboolean writes)
         if (!(memory->lock_count & obstacles))
             return TRUE;
         /* Threads that take turns may never leave the lock free, but none of them keeps it long. */
-        if (memory->lock_count & LOCK_HAS_WRITER) {
+        if (memory->lock_count & PROBE_LOCK_HAS_WRITER) {
             first_writer = first_writer ?: memory->lock_owner;
             if (memory->lock_owner != first_writer)
                 return TRUE;

@@ -19,8 +19,9 @@
 #define NOTE_BYTES (PG_MAX_STRING_BYTES / 2)
 
 typedef enum {
-    STAGE_WAITING,
-    STAGE_REFRESHING,
+    STAGE_WAITING,    /* for the next round */
+    STAGE_REFRESHING, /* Each process gets a flush. */
+    STAGE_SETTLING,   /* The pages that are in use set their bits. */
     STAGE_SAMPLING,
 } Stage;
 
@@ -121,8 +122,13 @@ static void end_stage(Sampler *sampler)
 {
     sampler->next_member = 0;
     if (sampler->stage == STAGE_REFRESHING) {
-        sampler->stage = STAGE_SAMPLING;
+        sampler->stage = STAGE_SETTLING;
         sampler->resume_ns = pg_clock_now_ns() + REFRESH_WAIT_NS;
+        return;
+    }
+    if (sampler->stage == STAGE_SETTLING) {
+        sampler->stage = STAGE_SAMPLING;
+        list_members(sampler);
         return;
     }
     sampler->stage = STAGE_WAITING;
@@ -164,7 +170,7 @@ static void work_for_a_burst(Sampler *sampler)
 {
     uint64_t end_ns = (sampler->processes->output.time_ns = pg_clock_now_ns()) + BURST_NS;
     do {
-        if (sampler->next_member < sampler->members->len)
+        if (sampler->stage != STAGE_SETTLING && sampler->next_member < sampler->members->len)
             work_on_member(sampler, end_ns);
         else
             end_stage(sampler);

@@ -48,9 +48,10 @@ gboolean probe_tables_read(const ProbeTables *tables, int pagemap, uint64_t star
     return lives;
 }
 
-uint32_t probe_tables_count_flushes(const ProbeTables *tables, int pagemap)
+ProbeFlushes probe_tables_read_flushes(const ProbeTables *tables, int pagemap)
 {
-    return run(tables->flushes_program, pagemap);
+    uint32_t result = run(tables->flushes_program, pagemap);
+    return (ProbeFlushes){result >> 1, (gboolean)(result & 1)};
 }
 
 static void fill(ProbePageSet *set, gboolean is_full)

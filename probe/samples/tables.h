@@ -21,6 +21,11 @@ typedef struct {
 } ProbeTablePages;
 
 typedef struct {
+    uint32_t count;   /* It changes with each flush of any part of the TLB. */
+    gboolean is_busy; /* A thread is at work on the tables, and another could join it. */
+} ProbeFlushes;
+
+typedef struct {
     ProbeSlice *slice; /* The functions below leave their results here. */
     int state_program, flushes_program, tables_program, effects_program;
 } ProbeTables;
@@ -43,8 +48,8 @@ gboolean probe_tables_read_state(const ProbeTables *tables, int pagemap);
  */
 gboolean probe_tables_read(const ProbeTables *tables, int pagemap, uint64_t start, uint64_t end);
 
-/* Returns a count that rises with each flush of any part of the TLB. Any thread may call it. */
-uint32_t probe_tables_count_flushes(const ProbeTables *tables, int pagemap);
+/* Any thread may call this one. */
+ProbeFlushes probe_tables_read_flushes(const ProbeTables *tables, int pagemap);
 
 ProbeTablePages probe_table_pages(const ProbeTable *table);
 

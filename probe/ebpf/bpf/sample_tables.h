@@ -8,6 +8,10 @@
 #define PROBE_SLICE_TABLES 8
 #define PROBE_ENTRY_ACCESSED 0x20
 
+/* These are bits of the count of the kernel's rw_semaphore. */
+#define PROBE_LOCK_HAS_WRITER 1
+#define PROBE_LOCK_HAS_WAITERS 2
+
 /* What MADV_COLD would do to a page. */
 typedef enum {
     PROBE_COLD_SKIPS,  /* It leaves the page alone, and its accessed bit too. */

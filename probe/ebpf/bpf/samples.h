@@ -24,7 +24,7 @@ struct file___samples {
 };
 
 struct mm_struct___samples {
-    atomic_t mm_users;
+    atomic_t mm_users, tlb_flush_pending;
     int map_count;
     struct {
         atomic_long_t tlb_gen;
@@ -88,12 +88,18 @@ int sample_state(uint64_t *arguments)
     return 1;
 }
 
-/* Takes a pagemap, and returns how often any part of its address space's TLB has been flushed. */
+/*
+ * Takes a pagemap, and returns twice the number of flushes of any part of its TLB. It adds 1 if a
+ * thread is at work on the tables now, in a way that lets another join it.
+ */
 SEC("raw_tp")
 int sample_flushes(uint64_t *arguments)
 {
     struct mm_struct___samples *memory = memory_of_pagemap(arguments[0]);
-    return (int)BPF_CORE_READ(memory, context.tlb_gen.counter);
+    uint64_t lock = BPF_CORE_READ((struct mm_struct *)memory, mmap_lock.count.counter);
+    bool is_shared_work =
+        BPF_CORE_READ(memory, tlb_flush_pending.counter) > 0 && !(lock & PROBE_LOCK_HAS_WRITER);
+    return (int)((uint32_t)BPF_CORE_READ(memory, context.tlb_gen.counter) << 1 | is_shared_work);
 }
 
 static __always_inline uint64_t page_of_entry(uint64_t entry)
