@@ -166,13 +166,13 @@ def _make_disk(disk):
 
 
 class Stage:
-    def __init__(self, kernel, folder, memory_mib):
+    def __init__(self, kernel, folder, memory_mib, reads_per_second=250):
         self.folder = Path(folder)
         _make_disk(self.folder / "disk")
         # A slow disk makes a wait long, however quick the host is. With addresses that change at
         # each exec, QEMU would translate the same code again and again, and take seconds to let go.
         self.guest = Guest(kernel, folder, [PROBE], memory_mib=memory_mib,
-                           disk=self.folder / "disk", reads_per_second=250,
+                           disk=self.folder / "disk", reads_per_second=reads_per_second,
                            kernel_options="psi=1 norandmaps")
         shutil.rmtree(self.folder / "disk")
 

@@ -208,6 +208,14 @@ static uint64_t count_sampled(const PgUsages *usages)
     return count;
 }
 
+/* Call this just after the process's pages have been visited. */
+static uint64_t unseen_bytes(const Taker *taker, const PgProcess *process)
+{
+    uint64_t size_bytes = (count_sampled(&process->usages) - taker->sampled_count)
+                          << taker->model->page_shift;
+    return size_bytes - MIN(process->heap.own_bytes, size_bytes);
+}
+
 static int compare_sizes(const void *left, const void *right)
 {
     const PgProcess *a = *(const PgProcess *const *)left;
@@ -292,8 +300,7 @@ PgCensus *pg_census_take(const PgModel *model, PgOwnerBook *book, const PgCensus
         pg_process_visit_pages(model, process, PG_ALL_PAGES, visit_page, taker);
         /* A forked child has its parent's samples, but not its parent's pages of files. */
         if (process->origin != PAGEIN__ORIGIN__ORIGIN_FORK)
-            census->unseen_bytes += (count_sampled(&process->usages) - taker->sampled_count)
-                                    << model->page_shift;
+            census->unseen_bytes += unseen_bytes(taker, process);
     }
     const Page *page;
     for (uint64_t key = 0; (page = pg_table_peek_next(taker->shared, &key, UINT64_MAX)); key++)

@@ -86,9 +86,13 @@ static char *name_owner(const PgCensus *census, const PgMemoryOwner *owner)
 static char *name_main_owner(const PgCensus *census, PgAmount amount)
 {
     g_autoptr(GArray) groups = pg_census_groups(census, amount);
-    if (!groups->len)
+    /* Freed memory has a sentence of its own, and is cold as a matter of course. */
+    guint first = 0;
+    while (first < groups->len && amount == PG_AMOUNT_COLD && g_array_index(groups, PgOwned, first).owner->kind == PG_OWNER_FREED)
+        first++;
+    if (first == groups->len || !matters(census, g_array_index(groups, PgOwned, first).bytes[amount]))
         return g_strdup("");
-    const PgOwned *main = &g_array_index(groups, PgOwned, 0);
+    const PgOwned *main = &g_array_index(groups, PgOwned, first);
     g_autofree char *name = name_owner(census, main->owner);
     return pg_value_text(main->bytes[amount] > census->bytes[amount] / 10 * 9
                              ? PG_PHRASE(" Nearly all of it belongs to {}.", pg_text(name))
@@ -109,8 +113,7 @@ static void say_resident(const Story *story)
                       ? PG_PHRASE("The {} processes of {}", pg_count(census->program_count), name)
                       : name;
     PgValue now = pg_size(census->bytes[PG_AMOUNT_RESIDENT]);
-    PgValue peak = PG_PHRASE("{} at the peak, at {}", pg_size(answer->peak.resident_bytes),
-                             pg_moment(story->model, answer->peak.time_ns));
+    PgValue peak = PG_PHRASE("The peak was {}, at {}", pg_size(answer->peak.resident_bytes), pg_moment(story->model, answer->peak.time_ns));
     PgValue end = pg_size(answer->end.resident_bytes);
     PgValue shared = pg_if(pg_amount_matters(census, PG_AMOUNT_SHARED),
                            PG_PHRASE(" They shared {} of it, which counts once.",
@@ -125,10 +128,10 @@ static void say_resident(const Story *story)
             "{} had {} resident at the peak, at {}.{}{} At the end, {} was resident.", who, now,
             pg_moment(story->model, census->time_ns), shared, swapped, end);
     else if (answer->at == PG_AT_END)
-        SAY(story, ANSWER, "{} had {} resident at the end.{}{} There was {}.", who, now, shared,
+        SAY(story, ANSWER, "{} had {} resident at the end.{}{} {}.", who, now, shared,
             swapped, peak);
     else
-        SAY(story, ANSWER, "{} had {} resident at {}.{}{} There was {}, and {} at the end.", who,
+        SAY(story, ANSWER, "{} had {} resident at {}.{}{} {}, and the end had {}.", who,
             now, pg_moment(story->model, census->time_ns), shared, swapped, peak, end);
 }
 
