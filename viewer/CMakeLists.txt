@@ -2,12 +2,12 @@ pagein_require(GIO libglib2.0-dev gio-2.0)
 pagein_require(GTK libgtk-3-dev gtk+-3.0>=3.22)
 
 # What the window shows, apart from how it is drawn. It cannot reach GTK.
-file(GLOB data_sources CONFIGURE_DEPENDS data/*.c)
+file(GLOB data_sources CONFIGURE_DEPENDS data/*.c data/memory/*.c)
 add_library(pagein_viewer_data STATIC ${data_sources})
 target_link_libraries(pagein_viewer_data PUBLIC pagein_import pagein_export PkgConfig::GIO)
 
 # A library, so that the benchmark can time the very same window.
-file(GLOB widget_sources CONFIGURE_DEPENDS *.c panels/*.c tabs/*.c widgets/*.c)
+file(GLOB widget_sources CONFIGURE_DEPENDS *.c panels/*.c tabs/*.c tabs/memory/*.c widgets/*.c)
 list(FILTER widget_sources EXCLUDE REGEX "/gtk_main\\.c$")
 add_library(pagein_viewer STATIC ${widget_sources})
 target_link_libraries(pagein_viewer PUBLIC pagein_viewer_data PkgConfig::GTK)

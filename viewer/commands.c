@@ -52,6 +52,8 @@ static const Command commands[] = {
     {NULL, "End", "To the newest moment", TO_END, FALSE},
     {NULL, "Left Right", "Scrub, in a timeline", ELSEWHERE, FALSE},
     {"Views", "<Alt>0...9", "Go to a tab", ELSEWHERE, FALSE},
+    {NULL, "<Alt>m", "Go to the Memory tab", ELSEWHERE, FALSE},
+    {NULL, "p", "Back to the peak, in the Memory tab", ELSEWHERE, FALSE},
     {NULL, "plus minus", "Zoom in or out", ELSEWHERE, FALSE},
     {NULL, "0", "Show the whole", ELSEWHERE, FALSE},
     {NULL, "Left Right", "Next page or function", ELSEWHERE, FALSE},
@@ -177,8 +179,9 @@ gboolean commands_handle_key(GtkWidget *widget, GdkEventKey *event, Window *wind
     if (gtk_window_propagate_key_event(GTK_WINDOW(widget), event))
         return TRUE;
     GdkModifierType held = event->state & (GDK_CONTROL_MASK | GDK_MOD1_MASK);
-    if (held == GDK_MOD1_MASK && event->keyval - GDK_KEY_0 < WINDOW_TABS) {
-        window_show_tab(window, (int)(event->keyval - GDK_KEY_0));
+    int tab = window_find_tab_of_key(gdk_keyval_to_lower(event->keyval));
+    if (held == GDK_MOD1_MASK && tab >= 0) {
+        window_show_tab(window, tab);
         return TRUE;
     }
     /* Some keyboards need Shift for a key such as the period, so it counts only with Control. */

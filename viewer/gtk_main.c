@@ -14,7 +14,7 @@
 #include "viewer/screenshot.h"
 #include "viewer/window.h"
 
-#define VIEWS "overview, virtual, physical, swap, timeline, code, layout, calls or files"
+#define VIEWS "overview, memory, virtual, physical, swap, timeline, code, layout, calls or files"
 
 typedef struct {
     char *view;

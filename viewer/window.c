@@ -14,23 +14,33 @@
 #define EVENTS_HEIGHT 156
 #define RUNS_HEIGHT 170
 
+/* The panels that can lie around a tab. */
+enum {
+    PROCESSES = 1 << 0, /* These three are in the order of a window's `surroundings`. */
+    FACTS = 1 << 1,
+    MOMENT = 1 << 2,
+    EVENTS = 1 << 3,
+    USUAL = PROCESSES | FACTS | MOMENT,
+};
+
 static const struct {
     const char *name;
     const char *title;
     View (*make)(Session *session, Profile *profile);
-    gboolean has_events;
-    gboolean stands_alone; /* No choice applies to the tab, so the panels around it are hidden. */
+    guint key; /* With Alt, this leads to the tab. */
+    unsigned panels;
 } tabs[WINDOW_TABS] = {
-    {"overview", "Overview", overview_view_new, FALSE, FALSE},
-    {"virtual", "Virtual", virtual_view_new, TRUE, FALSE},
-    {"physical", "Physical", physical_view_new, TRUE, FALSE},
-    {"swap", "Swap", swap_view_new, TRUE, FALSE},
-    {"timeline", "Timeline", timeline_view_new, FALSE, FALSE},
-    {"code", "Code", code_view_new, FALSE, FALSE},
-    {"layout", "Layout", layout_view_new, FALSE, FALSE},
-    {"calls", "Calls", calls_view_new, FALSE, FALSE},
-    {"files", "Files", files_view_new, FALSE, FALSE},
-    {"compare", "Compare", compare_view_new, FALSE, TRUE},
+    {"overview", "Overview", overview_view_new, GDK_KEY_0, USUAL},
+    {"memory", "Memory", memory_view_new, GDK_KEY_m, PROCESSES | MOMENT},
+    {"virtual", "Virtual", virtual_view_new, GDK_KEY_1, USUAL | EVENTS},
+    {"physical", "Physical", physical_view_new, GDK_KEY_2, USUAL | EVENTS},
+    {"swap", "Swap", swap_view_new, GDK_KEY_3, USUAL | EVENTS},
+    {"timeline", "Timeline", timeline_view_new, GDK_KEY_4, USUAL},
+    {"code", "Code", code_view_new, GDK_KEY_5, USUAL},
+    {"layout", "Layout", layout_view_new, GDK_KEY_6, USUAL},
+    {"calls", "Calls", calls_view_new, GDK_KEY_7, USUAL},
+    {"files", "Files", files_view_new, GDK_KEY_8, USUAL},
+    {"compare", "Compare", compare_view_new, GDK_KEY_9, 0},
 };
 
 static const char style[] =
@@ -52,6 +62,8 @@ static const char style[] =
     ".facts { margin: 2px 10px; }"
     ".legend { font-size: 92%; }"
     ".notice { font-size: 115%; background: @theme_base_color; }"
+    ".notice.aside { font-size: 100%; padding: 0 10px; color: alpha(@theme_fg_color, 0.72); }"
+    ".compact button.text-button { padding-left: 9px; padding-right: 9px; }"
     ".pagein notebook tab { min-height: 22px; }"
     ".tinted { background: mix(@theme_bg_color, @theme_selected_bg_color, 0.18); }"
     ".card { background: @theme_base_color; border: 1px solid alpha(currentColor, 0.18); }"
@@ -77,6 +89,14 @@ int window_find_tab(const char *name)
 {
     for (int tab = 0; tab < WINDOW_TABS; tab++)
         if (strcmp(tabs[tab].name, name) == 0)
+            return tab;
+    return -1;
+}
+
+int window_find_tab_of_key(guint keyval)
+{
+    for (int tab = 0; tab < WINDOW_TABS; tab++)
+        if (tabs[tab].key == keyval)
             return tab;
     return -1;
 }
@@ -122,9 +142,10 @@ static void place_focus(const Window *window)
 static void on_tab(Window *window)
 {
     place_focus(window);
-    gtk_widget_set_visible(window->events, tabs[shown_tab(window)].has_events);
+    unsigned panels = tabs[shown_tab(window)].panels;
+    gtk_widget_set_visible(window->events, (panels & EVENTS) != 0);
     for (size_t i = 0; i < G_N_ELEMENTS(window->surroundings); i++)
-        gtk_widget_set_visible(window->surroundings[i], !tabs[shown_tab(window)].stands_alone);
+        gtk_widget_set_visible(window->surroundings[i], panels >> i & 1);
 }
 
 static GtkWidget *split(GtkOrientation orientation, GtkWidget *first, GtkWidget *second,

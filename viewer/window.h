@@ -3,7 +3,7 @@
 
 #include "viewer/tabs/view.h"
 
-#define WINDOW_TABS 10
+#define WINDOW_TABS 11
 
 typedef struct {
     Session *session;
@@ -17,6 +17,9 @@ typedef struct {
 
 /* Returns the number of the tab with this name, or -1 if there is none. */
 int window_find_tab(const char *name);
+
+/* Returns the number of the tab that Alt and this key lead to, or -1 if there is none. */
+int window_find_tab_of_key(guint keyval);
 
 /* Shows the window, with the session's run or else the start page. Closing it quits gtk_main(). */
 Window *window_new(Session *session, int tab);

@@ -5,7 +5,6 @@
 #include "lib/analysis/samples/samples.h"
 #include "lib/base/compare.h"
 #include "lib/base/printable.h"
-#include "lib/report/value.h"
 #include "viewer/data/source_text.h"
 
 /* The lines that a function has in one source file. */
@@ -14,22 +13,24 @@ typedef struct {
     const PgSite *site; /* This is one of the places that lie in the file. */
     GHashTable *lines;  /* Count, by the line's number */
     uint64_t total;
-    const PgSample *last_sample;
+    uint64_t last_stack;
 } Source;
 
 typedef struct {
     ListedLine line;
-    const PgSample *last_sample; /* A recursive stack counts only once for each line. */
+    uint64_t last_stack; /* A recursive stack counts only once for each line. */
 } Count;
 
-typedef struct {
-    PgSamples *samples;
-    const char *function;
-    const char *file;
+typedef struct ListingBuilder {
+    const PgModel *model;
+    PgNames *names;
+    GStrv words; /* These are the three arguments of listing_choice(). */
     Listing *listing;
     GString *problems;
+    GHashTable *matches;    /* This tells of each PgStackFrame whether it is the function's. */
     GHashTable *sources;    /* Source, by its interned path */
     const PgSite *any_site; /* This is one of the function's places, or NULL if it has none. */
+    uint64_t stack_count;
 } Builder;
 
 int listing_choice(const char *function, const char *file, const char *path)
@@ -50,19 +51,18 @@ static void add_problem(const Builder *builder, PgValue sentence)
     pg_value_append(builder->problems, &sentence, FALSE);
 }
 
-/* Returns a new array that says of each site, by its index, whether it lies in the function. */
-static gboolean *match_sites(const Builder *builder)
+static gboolean is_in_function(const Builder *builder, const PgStackFrame *frame)
 {
-    const GPtrArray *sites = builder->samples->sites;
-    gboolean *matches = g_new(gboolean, sites->len + 1);
-    for (guint i = 0; i < sites->len; i++) {
-        const PgStackFrame *frame = ((const PgSampleSite *)sites->pdata[i])->site.frame;
-        g_autofree char *label = pg_printable(frame->label);
-        g_autofree char *name = pg_printable(frame->function ?: "");
-        g_autofree char *file = pg_printable_basename(frame->file ?: "");
-        matches[i] = strcmp(file, builder->file) == 0 && (strcmp(label, builder->function) == 0 ||
-                                                          strcmp(name, builder->function) == 0);
-    }
+    void *known;
+    if (g_hash_table_lookup_extended(builder->matches, frame, NULL, &known))
+        return known != NULL;
+    g_autofree char *label = pg_printable(frame->label);
+    g_autofree char *name = pg_printable(frame->function ?: "");
+    g_autofree char *file = pg_printable_basename(frame->file ?: "");
+    const char *function = builder->words[0];
+    gboolean matches = strcmp(file, builder->words[1]) == 0 &&
+                       (strcmp(label, function) == 0 || strcmp(name, function) == 0);
+    g_hash_table_insert(builder->matches, (void *)frame, GINT_TO_POINTER(matches));
     return matches;
 }
 
@@ -71,26 +71,24 @@ static Source *source_of(const Builder *builder, const char *path, const PgSite 
     Source *source = g_hash_table_lookup(builder->sources, path);
     if (!source) {
         source = g_new(Source, 1);
-        *source = (Source){path, site, g_hash_table_new_full(NULL, NULL, NULL, g_free), 0, NULL};
+        *source = (Source){path, site, g_hash_table_new_full(NULL, NULL, NULL, g_free), 0, 0};
         g_hash_table_insert(builder->sources, (char *)path, source);
     }
     return source;
 }
 
 /* Code that was inlined from another file counts at the line that calls it. */
-static void count_site(const Builder *builder, const PgSample *sample, const PgSite *site,
-                       gboolean is_own)
+static void count_site(const Builder *builder, const PgSite *site, uint64_t weight, gboolean is_own)
 {
-    const PgStackFrame *innermost = pg_names_site_source(builder->samples->names, site);
+    const PgStackFrame *innermost = pg_names_site_source(builder->names, site);
     const PgStackFrame *outermost = innermost;
     while (outermost->inlined_in)
         outermost = outermost->inlined_in;
     if (!outermost->source || outermost->line <= 0)
         return;
-    uint64_t weight = pg_counts_page_ins(&sample->counts);
     Source *source = source_of(builder, outermost->source, site);
-    source->total += source->last_sample == sample ? 0 : weight;
-    source->last_sample = sample;
+    source->total += source->last_stack == builder->stack_count ? 0 : weight;
+    source->last_stack = builder->stack_count;
     for (const PgStackFrame *frame = innermost; frame; frame = frame->inlined_in) {
         if (frame->source != source->path || frame->line <= 0)
             continue;
@@ -100,31 +98,26 @@ static void count_site(const Builder *builder, const PgSample *sample, const PgS
                                 count = g_new0(Count, 1));
         count->line.number = frame->line;
         count->line.own += is_own ? weight : 0;
-        count->line.total += count->last_sample == sample ? 0 : weight;
-        count->last_sample = sample;
+        count->line.total += count->last_stack == builder->stack_count ? 0 : weight;
+        count->last_stack = builder->stack_count;
         is_own = FALSE;
     }
 }
 
-static void count_samples(Builder *builder, const PgFilter *processes)
+void listing_add(Builder *builder, const PgSite *const *sites, size_t depth, size_t own_index,
+                 uint64_t weight)
 {
-    g_autofree gboolean *matches = match_sites(builder);
-    for (guint i = 0; i < builder->samples->samples->len; i++) {
-        const PgSample *sample = builder->samples->samples->pdata[i];
-        uint64_t weight = pg_counts_page_ins(&sample->counts);
-        if (!weight || !pg_filter_takes_space(processes, sample->process->space))
+    gboolean is_in_stack = FALSE;
+    builder->stack_count++;
+    for (size_t i = 0; i < depth; i++) {
+        if (!is_in_function(builder, sites[i]->frame))
             continue;
-        gboolean is_in_stack = FALSE;
-        for (size_t depth = 0; depth < sample->depth; depth++) {
-            if (!matches[sample->sites[depth]->index])
-                continue;
-            is_in_stack = TRUE;
-            builder->any_site = &sample->sites[depth]->site;
-            builder->listing->own += depth == 0 ? weight : 0;
-            count_site(builder, sample, builder->any_site, depth == 0);
-        }
-        builder->listing->total += is_in_stack ? weight : 0;
+        is_in_stack = TRUE;
+        builder->any_site = sites[i];
+        builder->listing->own += i == own_index ? weight : 0;
+        count_site(builder, sites[i], weight, i == own_index);
     }
+    builder->listing->total += is_in_stack ? weight : 0;
 }
 
 static const Source *busiest_source(const Builder *builder)
@@ -147,7 +140,7 @@ static const PgFile *binary_of(const PgSite *site)
 static void explain_no_lines(const Builder *builder)
 {
     const PgFile *binary = binary_of(builder->any_site);
-    PgNames *names = builder->samples->names;
+    PgNames *names = builder->names;
     if (!binary) {
         add_problem(
             builder,
@@ -176,7 +169,7 @@ static void check_age(const Builder *builder, const Source *source, const Source
 {
     const PgFile *binary = binary_of(source->site);
     uint64_t built_ns = binary ? binary->modified_ns : 0;
-    uint64_t limit_ns = built_ns ?: builder->samples->model->header->start_wall_ns;
+    uint64_t limit_ns = built_ns ?: builder->model->header->start_wall_ns;
     if (limit_ns && text->modified_ns > limit_ns)
         add_problem(
             builder,
@@ -188,7 +181,7 @@ static void check_age(const Builder *builder, const Source *source, const Source
 /* Returns the path at which to look for a source file, as a new string. */
 static char *locate(const Builder *builder, const Source *source)
 {
-    PgNames *names = builder->samples->names;
+    PgNames *names = builder->names;
     uint64_t address = source->site->ip;
     PgBinary *binary = pg_names_lines(names, pg_names_link(names, source->site->mapping, &address));
     const char *folder = binary ? pg_binary_find_folder(binary, address) : NULL;
@@ -255,7 +248,8 @@ static void list_lines(const Builder *builder, const Source *source, const char 
         add_problem(
             builder,
             PG_PHRASE("{} of the {} are not listed: they have no line, or lie in another file.",
-                      pg_count(listing->total - source->total), pg_count(listing->total)));
+                      listing_value(listing, listing->total - source->total),
+                      listing_value(listing, listing->total)));
 }
 
 static void clear_line(void *line)
@@ -263,34 +257,67 @@ static void clear_line(void *line)
     g_free(((ListedLine *)line)->text);
 }
 
-static void *answer(void *samples, const SideQuestion *question)
+Builder *listing_begin(const PgModel *model, PgNames *names, int choice, const char *amount)
 {
-    g_auto(GStrv) words = g_strsplit(g_quark_to_string((GQuark)question->choice), "\n", 3);
     Listing *listing = g_new(Listing, 1);
-    *listing = (Listing){.choice = question->choice,
+    *listing = (Listing){.choice = choice,
+                         .amount = amount,
                          .lines = g_array_new(FALSE, TRUE, sizeof(ListedLine)),
-                         .progress = question->progress};
+                         .progress = 1};
     g_array_set_clear_func(listing->lines, clear_line);
-    g_autoptr(GHashTable) sources = g_hash_table_new_full(NULL, NULL, NULL, source_free);
-    Builder builder = {samples, words[0], words[1], listing, g_string_new(NULL), sources, NULL};
-    pg_names_use_debug_files(builder.samples->names);
-    count_samples(&builder, question->processes);
-    const Source *source = busiest_source(&builder);
+    pg_names_use_debug_files(names);
+    Builder *builder = g_new(Builder, 1);
+    *builder = (Builder){.model = model,
+                         .names = names,
+                         .words = g_strsplit(g_quark_to_string((GQuark)choice), "\n", 3),
+                         .listing = listing,
+                         .problems = g_string_new(NULL),
+                         .matches = g_hash_table_new(NULL, NULL),
+                         .sources = g_hash_table_new_full(NULL, NULL, NULL, source_free)};
+    return builder;
+}
+
+Listing *listing_end(Builder *builder)
+{
+    Listing *listing = builder->listing;
+    const Source *source = busiest_source(builder);
     if (source)
-        list_lines(&builder, source, words[2]);
-    else if (builder.any_site)
-        explain_no_lines(&builder);
-    listing->problems = g_string_free(builder.problems, FALSE);
+        list_lines(builder, source, builder->words[2]);
+    else if (builder->any_site)
+        explain_no_lines(builder);
+    listing->problems = g_string_free(builder->problems, FALSE);
+    g_hash_table_unref(builder->sources);
+    g_hash_table_unref(builder->matches);
+    g_strfreev(builder->words);
+    g_free(builder);
     return listing;
 }
 
-static void free_answer(void *data)
+void listing_free(Listing *listing)
 {
-    Listing *listing = data;
     g_array_unref(listing->lines);
     g_free(listing->problems);
     g_free(listing->path);
     g_free(listing);
 }
 
-const SideAnalysis listing_analysis = {&pg_samples_analysis, answer, free_answer, TRUE};
+static void *answer(void *result, const SideQuestion *question)
+{
+    const PgSamples *samples = result;
+    Builder *builder = listing_begin(samples->model, samples->names, question->choice, NULL);
+    builder->listing->progress = question->progress;
+    for (guint i = 0; i < samples->samples->len; i++) {
+        const PgSample *sample = samples->samples->pdata[i];
+        uint64_t weight = pg_counts_page_ins(&sample->counts);
+        if (!weight || !pg_filter_takes_space(question->processes, sample->process->space))
+            continue;
+        const PgSite *sites[PG_MAX_STACK_SITES];
+        for (size_t depth = 0; depth < sample->depth; depth++)
+            sites[depth] = &sample->sites[depth]->site;
+        listing_add(builder, sites, sample->depth, 0, weight);
+    }
+    return listing_end(builder);
+}
+
+const SideAnalysis listing_analysis = {&pg_samples_analysis, answer, (GDestroyNotify)listing_free,
+                                       TRUE};

@@ -1,6 +1,7 @@
-/* A function's source file, with the faults or touches of each of its lines. */
+/* A function's source file, with the faults, touches or bytes of each of its lines. */
 #pragma once
 
+#include "lib/report/value.h"
 #include "viewer/data/side_replay.h"
 
 typedef struct {
@@ -12,7 +13,9 @@ typedef struct {
 
 /* All of a listing's strings are printable. */
 typedef struct {
-    int choice;       /* This is the question that the listing answers. */
+    int choice; /* This is the question that the listing answers. */
+    /* In a listing of bytes, this constant says which, as "resident" does. It is otherwise NULL. */
+    const char *amount;
     char *path;       /* This is the source file. It is NULL if no line is known. */
     char *problems;   /* These sentences say what is missing or doubtful, and the way out. */
     gboolean is_read; /* The file was read. Otherwise only lines with counts are listed. */
@@ -24,6 +27,13 @@ typedef struct {
     double progress;
 } Listing;
 
+void listing_free(Listing *listing);
+
+static inline PgValue listing_value(const Listing *listing, uint64_t weight)
+{
+    return listing->amount ? pg_size(weight) : pg_count(weight);
+}
+
 /* The answer of this analysis is a Listing, for the chosen processes and range. */
 extern const SideAnalysis listing_analysis;
 
@@ -32,3 +42,20 @@ extern const SideAnalysis listing_analysis;
  * PgFlame has them. Unless `path` is NULL, that file is read in place of the recorded source.
  */
 int listing_choice(const char *function, const char *file, const char *path);
+
+/* ---- For a listing of other stacks than those of faults or touches ---- */
+
+typedef struct ListingBuilder ListingBuilder;
+
+/* Begins the listing for a listing_choice(). From now on, `names` uses debug files. */
+ListingBuilder *listing_begin(const PgModel *model, PgNames *names, int choice, const char *amount);
+
+/*
+ * Counts a stack, whose innermost site comes first. The weight is the own weight of the site at
+ * `own_index`. The sites themselves must last until listing_end().
+ */
+void listing_add(ListingBuilder *builder, const PgSite *const *sites, size_t depth,
+                 size_t own_index, uint64_t weight);
+
+/* Frees the builder, and returns the new listing. It reads the source file, which may block. */
+Listing *listing_end(ListingBuilder *builder);

@@ -14,7 +14,7 @@ struct Surveyor {
     void *data;
     gboolean active;
     Overview overview;
-    uint64_t version; /* This is the version_of() the run that was surveyed, or else UINT64_MAX. */
+    uint64_t version; /* This is the run_version() that was surveyed, or else UINT64_MAX. */
     guint timer;      /* This runs for a period after each overview of a growing run. */
 };
 
@@ -36,32 +36,21 @@ static void task_free(void *task)
     g_free(task);
 }
 
-/* Returns a number that rises whenever the analyses may have something new to say. */
-static uint64_t version_of(const Run *run)
-{
-    return run->position + run->pass->is_finished;
-}
-
-static gboolean grows(const Run *run)
-{
-    return run->state < RUN_COMPLETE && !run->is_held;
-}
-
 /* Until some items have come, a verdict would be about nothing. */
 static void *prepare(void *owner)
 {
     const Surveyor *surveyor = owner;
     const Run *run = surveyor->session->run;
-    gboolean waits = grows(run) && (surveyor->timer || run->position == 0);
-    return surveyor->active && surveyor->version != version_of(run) && !waits ? g_new0(Task, 1)
-                                                                              : NULL;
+    gboolean waits = run_grows(run) && (surveyor->timer || run->position == 0);
+    return surveyor->active && surveyor->version != run_version(run) && !waits ? g_new0(Task, 1)
+                                                                               : NULL;
 }
 
 static void work(Run *run, void *data, GCancellable *cancel G_GNUC_UNUSED)
 {
     Task *task = data;
     run_lock(run);
-    task->version = version_of(run);
+    task->version = run_version(run);
     task->overview.findings = pg_inquiry_findings(run->inquiry);
     for (size_t i = 0; i < G_N_ELEMENTS(task->overview.timelines); i++)
         task->overview.timelines[i] = pg_levels_timeline(run->levels, i, OVERVIEW_SERIES);
@@ -91,7 +80,7 @@ static void finish(void *owner, void *task)
 {
     Surveyor *surveyor = owner;
     publish(surveyor, task);
-    if (grows(surveyor->session->run))
+    if (run_grows(surveyor->session->run))
         surveyor->timer = g_timeout_add(LIVE_PERIOD_MS, end_period, surveyor);
 }
 

@@ -117,7 +117,7 @@ static void on_change(void *data, Change changes)
         playhead->is_opening = FALSE;
         if (session->following && run->state == RUN_COMPLETE && run->head->memory.frames.table &&
             ledger_fullest_time_ns(run->ledger))
-            playhead_go_to_time(session, ledger_fullest_time_ns(run->ledger));
+            playhead_suggest(session, ledger_fullest_time_ns(run->ledger));
     }
     if (session->run && session->run->position != playhead->arrived_position) {
         playhead->arrived_position = session->run->position;
@@ -157,7 +157,7 @@ gboolean playhead_is_moving(const Session *session)
     return session->playing || (session->following && session->run->state < RUN_COMPLETE);
 }
 
-static void go(Session *session, uint64_t time_ns, uint64_t position)
+static void move(Session *session, uint64_t time_ns, uint64_t position)
 {
     Playhead *playhead = session->playhead;
     session->following = FALSE;
@@ -168,11 +168,29 @@ static void go(Session *session, uint64_t time_ns, uint64_t position)
     session_announce(session, CHANGE_TIME);
 }
 
+static void go(Session *session, uint64_t time_ns, uint64_t position)
+{
+    session->has_chosen_moment = TRUE;
+    move(session, time_ns, position);
+}
+
+void playhead_suggest(Session *session, uint64_t time_ns)
+{
+    move(session, time_ns, UINT64_MAX);
+}
+
+void playhead_forget_choice(Session *session)
+{
+    stop_playing(session->playhead);
+    session->has_chosen_moment = FALSE;
+    session_announce(session, CHANGE_TIME);
+}
+
 void playhead_follow(Session *session)
 {
     stop_playing(session->playhead);
     job_cancel(session->playhead->job);
-    session->following = session->playhead->shows_head = TRUE;
+    session->following = session->playhead->shows_head = session->has_chosen_moment = TRUE;
     session_announce(session, CHANGE_TIME | CHANGE_MODEL);
 }
 

@@ -12,6 +12,9 @@ gboolean playhead_shows_head(const Playhead *playhead);
 /* Makes the moment the run's newest, and has it move with the run. */
 void playhead_follow(Session *session);
 
+/* Takes back the user's choice of a moment, and stops a replay. The moment stays where it is. */
+void playhead_forget_choice(Session *session);
+
 /* These two, playhead_step() and playhead_toggle() do nothing while the session has no model. */
 void playhead_go_to_time(Session *session, uint64_t time_ns);
 void playhead_go_to_event(Session *session, const Event *event);
@@ -29,6 +32,9 @@ void playhead_step(Session *session, int direction);
 void playhead_toggle(Session *session);
 
 /* All the functions below need the session's lock to be held, and the session to have a model. */
+
+/* Goes to a moment that the user has not chosen, such as the peak. */
+void playhead_suggest(Session *session, uint64_t time_ns);
 
 uint64_t playhead_time_ns(const Session *session);
 /* Returns the run's newest moment, which is always later than its first. */

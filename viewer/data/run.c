@@ -450,6 +450,16 @@ gboolean run_has_news(const Run *run)
     return g_atomic_int_get(&run->inner->notice_is_due);
 }
 
+gboolean run_grows(const Run *run)
+{
+    return run->state < RUN_COMPLETE && !run->is_held;
+}
+
+uint64_t run_version(const Run *run)
+{
+    return run->position + run->pass->is_finished;
+}
+
 void run_stop(Run *run)
 {
     set_state(run, RUN_STOPPED, NULL);

@@ -96,6 +96,10 @@ void run_unlock(Run *run);
 /* Returns whether `changed` is about to be called. */
 gboolean run_has_news(const Run *run);
 
+/* These two need the lock. A run's version rises whenever an analysis may have more to say. */
+gboolean run_grows(const Run *run);
+uint64_t run_version(const Run *run);
+
 /* Stops reading the source, and keeps what has arrived. */
 void run_stop(Run *run);
 

@@ -117,6 +117,7 @@ static void replace_run(Session *session, Run *run)
     g_clear_pointer(&session->filter, pg_filter_unref);
     session->page = (Place){0};
     session->from_ns = session->until_ns = 0;
+    session->has_chosen_moment = FALSE;
     session_announce(session, CHANGE_ALL);
 }
 
@@ -130,8 +131,10 @@ void session_continue(Session *session, Run *part)
 {
     PgFilter *filter = pg_filter_ref(session->filter);
     Place page = session->page;
+    gboolean has_chosen_moment = session->has_chosen_moment;
     run_set_listener(part, on_run_changed, session);
     replace_run(session, part);
+    session->has_chosen_moment = has_chosen_moment;
     on_run_changed(session);
     session_set_filter(session, filter);
     if (page.kind)
@@ -198,6 +201,7 @@ void session_show_everything(Session *session)
         return;
     session_set_range(session, 0, 0);
     playhead_follow(session);
+    playhead_forget_choice(session);
 }
 
 void session_select(Session *session, Place place)

@@ -53,6 +53,7 @@ struct Session {
     uint64_t until_ns;
     gboolean following; /* The moment is the run's newest, and moves with it. */
     gboolean playing;
+    gboolean has_chosen_moment; /* Until the user chooses one, the Memory tab shows the peak. */
     /* These are the latest Events up to the moment that pass the filter, oldest first. */
     GArray *recent;
     gboolean recent_is_all;

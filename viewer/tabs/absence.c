@@ -8,6 +8,8 @@
 typedef struct {
     Session *session;
     GtkWidget *notice;
+    char *(*explain)(const Session *session, void *data); /* It may be NULL. */
+    void *data;
 } Cover;
 
 char *absence_explain(const Session *session)
@@ -44,17 +46,24 @@ GtkWidget *absence_notice_new(GtkWidget *overlay)
 static void on_change(void *data, Change changes G_GNUC_UNUSED)
 {
     const Cover *cover = data;
-    char *reason = absence_explain(cover->session);
+    char *reason = cover->explain ? cover->explain(cover->session, cover->data) : NULL;
+    reason = reason ?: absence_explain(cover->session);
     gtk_widget_set_visible(cover->notice, reason != NULL);
     label_take_text(cover->notice, reason);
 }
 
 GtkWidget *absence_cover(Session *session, GtkWidget *view)
 {
+    return absence_cover_also(session, view, NULL, NULL);
+}
+
+GtkWidget *absence_cover_also(Session *session, GtkWidget *view,
+                              char *(*explain)(const Session *session, void *data), void *data)
+{
     GtkWidget *overlay = gtk_overlay_new();
     gtk_container_add(GTK_CONTAINER(overlay), view);
     Cover *cover = g_new0(Cover, 1);
-    *cover = (Cover){session, absence_notice_new(overlay)};
+    *cover = (Cover){session, absence_notice_new(overlay), explain, data};
     session_watch(session, CHANGE_SLOW, on_change, cover);
     return overlay;
 }

@@ -16,3 +16,7 @@ GtkWidget *absence_notice_new(GtkWidget *overlay);
 
 /* Returns a new widget that holds `view`, and covers it with the reason while there is one. */
 GtkWidget *absence_cover(Session *session, GtkWidget *view);
+
+/* Does the same for a view that has reasons of its own. `explain` is like absence_explain(). */
+GtkWidget *absence_cover_also(Session *session, GtkWidget *view,
+                              char *(*explain)(const Session *session, void *data), void *data);

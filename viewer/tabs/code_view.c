@@ -69,11 +69,9 @@ typedef struct {
     guint order;
     gboolean has_stacks;
 
-    GtkWidget *pages; /* This stack shows either `widget` or the source. */
     SourcePane *source;
     GtkWidget *open_source;
-    GtkWidget *last_focus; /* This had the focus when the source was opened. */
-    char *function;        /* This is the function that was last chosen. It is NULL if none was. */
+    char *function; /* This is the function that was last chosen. It is NULL if none was. */
     char *file;
 } CodeView;
 
@@ -251,22 +249,8 @@ static void choose_function(CodeView *view, char *function, char *file)
 
 static void open_source(CodeView *view)
 {
-    if (!view->function)
-        return;
-    GtkWidget *focus = gtk_window_get_focus(GTK_WINDOW(gtk_widget_get_toplevel(view->widget)));
-    view->last_focus = focus && gtk_widget_is_ancestor(focus, view->widget) ? focus : NULL;
-    source_pane_open(view->source, view->function, view->file);
-    GtkWidget *pane = source_pane_widget(view->source);
-    gtk_stack_set_visible_child(GTK_STACK(view->pages), pane);
-    gtk_widget_child_focus(pane, GTK_DIR_TAB_FORWARD);
-}
-
-static void close_source(CodeView *view)
-{
-    gtk_stack_set_visible_child(GTK_STACK(view->pages), view->widget);
-    if (view->last_focus && gtk_widget_get_mapped(view->last_focus))
-        gtk_widget_grab_focus(view->last_focus);
-    view->last_focus = NULL;
+    if (view->function)
+        source_pane_open(view->source, view->function, view->file, 0);
 }
 
 static void on_row_chosen(void *data, guint index)
@@ -285,11 +269,10 @@ static void on_row_activated(void *data, guint index)
     open_source(data);
 }
 
-/* A box in brackets stands for a file, a cause or missing callers. */
 static void on_flame_chosen(void *data, const PgFlame *flame)
 {
-    gboolean is_function = flame->parent && *flame->name != '[';
-    choose_function(data, is_function ? g_strdup(flame->name) : NULL, g_strdup(flame->file));
+    choose_function(data, flame_is_function(flame) ? g_strdup(flame->name) : NULL,
+                    g_strdup(flame->file));
 }
 
 static void on_flame_activated(void *data, const PgFlame *flame)
@@ -305,7 +288,7 @@ static void on_change(void *data, Change changes)
     update(view);
     if (changes & CHANGE_RUN) {
         choose_function(view, NULL, NULL);
-        close_source(view);
+        source_pane_close(view->source);
     }
 }
 
@@ -368,10 +351,7 @@ View code_view_new(Session *session, Profile *profile)
     widget_hidden(view->hint);
     g_object_connect(view->widget, "swapped-signal-after::map", on_shown_or_hidden, view,
                      "swapped-signal-after::unmap", on_shown_or_hidden, view, NULL);
-    view->source = source_pane_new(session, G_CALLBACK(close_source), view);
-    view->pages = g_object_new(GTK_TYPE_STACK, "homogeneous", FALSE, NULL);
-    gtk_container_add(GTK_CONTAINER(view->pages), view->widget);
-    gtk_container_add(GTK_CONTAINER(view->pages), source_pane_widget(view->source));
+    view->source = source_pane_new(session, view->widget, NULL, NULL);
     session_watch(session, CHANGE_PROFILE, on_change, view);
-    return (View){absence_cover(session, view->pages), view->search};
+    return (View){absence_cover(session, source_pane_widget(view->source)), view->search};
 }

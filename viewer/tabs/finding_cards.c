@@ -203,14 +203,12 @@ int finding_cards_height(const FindingCards *cards)
 FindingCards *finding_cards_new(Session *session, GCallback resized, void *data)
 {
     FindingCards *cards = g_new(FindingCards, 1);
-    *cards =
-        (FindingCards){.session = session,
-                       .resized = resized,
-                       .data = data,
-                       .widget = g_object_new(GTK_TYPE_SCROLLED_WINDOW, "overlay-scrolling", FALSE,
-                                              "hscrollbar-policy", GTK_POLICY_NEVER, NULL),
-                       .content = widget_with_class(column_new(), "findings"),
-                       .cards = g_array_new(FALSE, FALSE, sizeof(Card))};
+    *cards = (FindingCards){.session = session,
+                            .resized = resized,
+                            .data = data,
+                            .widget = scroller_new(),
+                            .content = widget_with_class(column_new(), "findings"),
+                            .cards = g_array_new(FALSE, FALSE, sizeof(Card))};
     gtk_container_add(GTK_CONTAINER(cards->widget), cards->content);
     cards->verdict = widget_with_class(paragraph_new(NULL, "prose"), "card");
     box_add(cards->content, widget_hidden(cards->verdict), FALSE);

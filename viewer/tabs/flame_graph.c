@@ -10,6 +10,8 @@
 #define ROW_HEIGHT 20
 #define MARGIN 8
 #define NARROWEST 1.5
+#define TRUNK_SHARE 0.75 /* A callee with this much of its caller continues the trunk. */
+#define SHOWN_TRUNK_ROWS 3
 
 struct FlameGraph {
     FlameActions actions;
@@ -122,7 +124,9 @@ static char *describe(const FlameGraph *graph, const PgFlame *flame)
     PgValue name = PG_PHRASE("{}{}{}", pg_text(flame->name), pg_text(*flame->file ? " in " : ""),
                              pg_text(flame->file));
     if (!flame->before && !flame->after)
-        return pg_value_text(PG_PHRASE("{}\n{}, {}", name, pg_count_of(flame->weight, graph->noun),
+        return pg_value_text(PG_PHRASE("{}\n{}, {}", name,
+                                       graph->noun ? pg_count_of(flame->weight, graph->noun)
+                                                   : pg_size(flame->weight),
                                        pg_share(flame->weight, graph->root->weight)));
     return pg_value_text(PG_PHRASE("{}\n{} before, {} after ({})", name,
                                    pg_count_of(flame->before, graph->noun), pg_count(flame->after),
@@ -237,6 +241,23 @@ FlameGraph *flame_graph_new(const char *name, const FlameActions *actions)
 GtkWidget *flame_graph_widget(const FlameGraph *graph)
 {
     return graph->widget;
+}
+
+void flame_graph_scroll_to_branches(const FlameGraph *graph)
+{
+    int rows = 1;
+    for (const PgFlame *flame = graph->root; flame && flame->children->len; rows++) {
+        flame = flame->children->pdata[0];
+        if ((double)flame->weight < TRUNK_SHARE * (double)flame->parent->weight)
+            break;
+    }
+    /* GTK has not laid the new tree out yet, and would keep the value within the old one. */
+    int height;
+    gtk_widget_get_size_request(graph->drawing, NULL, &height);
+    GtkAdjustment *scroll = gtk_scrolled_window_get_vadjustment(GTK_SCROLLED_WINDOW(graph->widget));
+    gtk_adjustment_set_upper(scroll, MAX(height, gtk_adjustment_get_page_size(scroll)));
+    gtk_adjustment_set_value(
+        scroll, rows > 2 * SHOWN_TRUNK_ROWS ? MARGIN + (rows - SHOWN_TRUNK_ROWS) * ROW_HEIGHT : 0);
 }
 
 void flame_graph_set_search(FlameGraph *graph, const char *text)

@@ -17,14 +17,24 @@ typedef struct {
     void *data;
 } FlameActions;
 
+/* A box in brackets stands for a file, a cause or missing callers. */
+static inline gboolean flame_is_function(const PgFlame *flame)
+{
+    return flame->parent && *flame->name != '[';
+}
+
 FlameGraph *flame_graph_new(const char *name, const FlameActions *actions);
 GtkWidget *flame_graph_widget(const FlameGraph *graph);
 
 /*
  * Shows a tree, or nothing for NULL, and keeps the zoom if it can. The graph borrows the tree until
- * the next call. `noun` is a constant that names what is counted, such as "fault".
+ * the next call. `noun` is a constant that names what is counted, such as "fault". It is NULL for
+ * bytes.
  */
 void flame_graph_set_tree(FlameGraph *graph, const PgFlame *root, const char *noun);
+
+/* Scrolls past the callers that nearly all of the tree has, to where it begins to branch. */
+void flame_graph_scroll_to_branches(const FlameGraph *graph);
 
 /* Dims every function that does not have this text in its name or its file's, in any case. */
 void flame_graph_set_search(FlameGraph *graph, const char *text);

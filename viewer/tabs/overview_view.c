@@ -4,8 +4,9 @@
 #include "viewer/data/text.h"
 #include "viewer/tabs/absence.h"
 #include "viewer/tabs/finding_cards.h"
-#include "viewer/tabs/overview_picture.h"
+#include "viewer/tabs/levels_picture.h"
 #include "viewer/tabs/view.h"
+#include "viewer/widgets/fitted_split.h"
 #include "viewer/widgets/widgets.h"
 
 #define MOST_CARDS_SHARE                                                                           \
@@ -18,9 +19,7 @@ typedef struct {
     FindingCards *cards;
     GtkWidget *title;
     GtkWidget *hint;
-    GtkWidget *split;
-    int fitted_position; /* If the divider lies elsewhere, the user has moved it. */
-    guint fitter;
+    FittedSplit split;
     GtkWidget *groupings;
     GtkWidget *by_cgroup;
     GtkWidget *drawing;
@@ -29,13 +28,13 @@ typedef struct {
 } OverviewView;
 
 /* Fills in `picture`, or returns FALSE if there is no overview yet. */
-static gboolean picture_of(const OverviewView *view, OverviewPicture *picture)
+static gboolean picture_of(const OverviewView *view, LevelsPicture *picture)
 {
     if (!view->overview || !session_model(view->session))
         return FALSE;
     gboolean by_cgroup = gtk_widget_get_visible(view->groupings) &&
                          gtk_toggle_button_get_active(GTK_TOGGLE_BUTTON(view->by_cgroup));
-    *picture = overview_picture_of(
+    *picture = levels_picture_of(
         view->session, view->overview->findings,
         view->overview->timelines[by_cgroup ? PG_GROUP_BY_CGROUP : PG_GROUP_BY_PROGRAM],
         view->drawing);
@@ -46,19 +45,19 @@ static gboolean on_draw(GtkWidget *widget, cairo_t *cr, OverviewView *view)
 {
     SESSION_LOCK(view->session);
     g_auto(Canvas) canvas = canvas_begin(widget, cr);
-    OverviewPicture picture;
+    LevelsPicture picture;
     if (!picture_of(view, &picture))
         return TRUE;
-    overview_picture_draw(&picture, &canvas);
+    levels_picture_draw(&picture, &canvas);
     time_drag_draw(&view->drag, &picture.axis, &canvas);
     canvas_focus(&canvas, widget);
     return TRUE;
 }
 
-static void click(const OverviewView *view, const OverviewPicture *picture, double x, double y)
+static void click(const OverviewView *view, const LevelsPicture *picture, double x, double y)
 {
-    int finding = overview_picture_finding_at(picture, x, y);
-    const PgSeries *series = overview_picture_series_at(picture, x, y);
+    int finding = levels_picture_finding_at(picture, x, y);
+    const PgSeries *series = levels_picture_series_at(picture, x, y);
     if (finding >= 0) {
         finding_cards_choose(view->cards, finding);
         return;
@@ -73,7 +72,7 @@ static void click(const OverviewView *view, const OverviewPicture *picture, doub
 static gboolean on_button(GtkWidget *widget, GdkEventButton *event, OverviewView *view)
 {
     SESSION_LOCK(view->session);
-    OverviewPicture picture;
+    LevelsPicture picture;
     if (event->button != GDK_BUTTON_PRIMARY || !picture_of(view, &picture))
         return FALSE;
     if (time_drag_take_button(&view->drag, &picture.axis, view->session, widget, event))
@@ -84,7 +83,7 @@ static gboolean on_button(GtkWidget *widget, GdkEventButton *event, OverviewView
 static gboolean on_key(GtkWidget *widget G_GNUC_UNUSED, GdkEventKey *event, OverviewView *view)
 {
     SESSION_LOCK(view->session);
-    OverviewPicture picture;
+    LevelsPicture picture;
     int places = (event->keyval == GDK_KEY_Down) - (event->keyval == GDK_KEY_Up);
     if (!picture_of(view, &picture))
         return FALSE;
@@ -97,51 +96,34 @@ static gboolean on_tooltip(GtkWidget *widget G_GNUC_UNUSED, int x, int y, gboole
                            GtkTooltip *tooltip, OverviewView *view)
 {
     SESSION_LOCK(view->session);
-    OverviewPicture picture;
+    LevelsPicture picture;
     if (by_keyboard || view->drag.is_pressed || !picture_of(view, &picture))
         return FALSE;
-    int index = overview_picture_finding_at(&picture, x, y);
+    int index = levels_picture_finding_at(&picture, x, y);
     const PgFinding *finding = index >= 0 ? picture.findings->list->pdata[index] : NULL;
     g_autofree char *text = finding ? pg_value_text(pg_text(finding->text))
                                     : time_axis_describe_milestone(&picture.axis, view->session, x)
-                                          ?: overview_picture_describe_point(&picture, x, y);
+                                          ?: levels_picture_describe_point(&picture, x, y);
     gtk_tooltip_set_text(tooltip, text);
     return text != NULL;
 }
 
-static gboolean fit_cards(void *data)
+static int height_of_cards(void *data)
 {
-    OverviewView *view = data;
-    SESSION_LOCK(view->session);
-    view->fitter = 0;
-    GtkPaned *split = GTK_PANED(view->split);
-    if (gtk_paned_get_position(split) != view->fitted_position && view->overview)
-        return G_SOURCE_REMOVE;
-    int most = (int)(MOST_CARDS_SHARE * gtk_widget_get_allocated_height(view->split));
-    gtk_paned_set_position(split, MIN(finding_cards_height(view->cards), most));
-    view->fitted_position = gtk_paned_get_position(split);
-    return G_SOURCE_REMOVE;
+    return finding_cards_height(((OverviewView *)data)->cards);
 }
 
-/* The divider cannot be moved while GTK lays the tab out, so that waits until it has done so. */
-static void ask_to_fit(OverviewView *view)
+static void fit_cards(OverviewView *view)
 {
-    if (!view->fitter)
-        view->fitter = g_idle_add_full(G_PRIORITY_HIGH_IDLE, fit_cards, view, NULL);
+    fitted_split_ask(&view->split, FALSE);
 }
 
 static void describe_chart(OverviewView *view)
 {
     SESSION_LOCK(view->session);
-    OverviewPicture picture;
-    gboolean has_picture = picture_of(view, &picture);
-    g_autoptr(GString) markup = has_picture
-                                    ? overview_picture_legend(&picture, palette_of(view->drawing))
-                                    : g_string_new(NULL);
-    legend_set(view->legend, markup);
-    g_autofree char *words = has_picture ? overview_picture_describe(&picture) : g_strdup("");
-    atk_object_set_description(gtk_widget_get_accessible(view->drawing), words);
-    gtk_widget_queue_draw(view->drawing);
+    LevelsPicture picture;
+    levels_picture_explain(picture_of(view, &picture) ? &picture : NULL, view->drawing,
+                           view->legend);
 }
 
 static void describe_findings(const OverviewView *view)
@@ -166,7 +148,7 @@ static void on_overview(void *data, const Overview *overview)
                            overview && overview->timelines[PG_GROUP_BY_CGROUP]->series->len > 1);
     describe_findings(view);
     describe_chart(view);
-    ask_to_fit(view);
+    fitted_split_ask(&view->split, !overview);
 }
 
 static void on_change(void *data, Change changes)
@@ -194,18 +176,9 @@ static void on_shown_or_hidden(OverviewView *view)
 
 static GtkWidget *make_groupings(OverviewView *view)
 {
-    GtkWidget *box = widget_with_class(gtk_box_new(GTK_ORIENTATION_HORIZONTAL, 0), "linked");
-    gtk_widget_set_valign(box, GTK_ALIGN_CENTER);
-    GtkWidget *by_process =
-        box_add(box,
-                g_object_new(GTK_TYPE_RADIO_BUTTON, "label", "By process", "draw-indicator", FALSE,
-                             "focus-on-click", FALSE, NULL),
-                FALSE);
-    view->by_cgroup =
-        box_add(box,
-                g_object_new(GTK_TYPE_RADIO_BUTTON, "label", "By cgroup", "draw-indicator", FALSE,
-                             "focus-on-click", FALSE, "group", by_process, NULL),
-                FALSE);
+    GtkWidget *box = choices_new();
+    choices_add(box, "By process");
+    view->by_cgroup = choices_add(box, "By cgroup");
     g_signal_connect_swapped(view->by_cgroup, "toggled", G_CALLBACK(describe_chart), view);
     return widget_hidden(box);
 }
@@ -233,7 +206,7 @@ View overview_view_new(Session *session, Profile *profile G_GNUC_UNUSED)
     OverviewView *view = g_new(OverviewView, 1);
     *view = (OverviewView){.session = session};
     view->surveyor = surveyor_new(session, on_overview, view);
-    view->cards = finding_cards_new(session, G_CALLBACK(ask_to_fit), view);
+    view->cards = finding_cards_new(session, G_CALLBACK(fit_cards), view);
     GtkWidget *widget = column_new();
     GtkWidget *bar = box_add(widget, widget_with_class(bar_new(), "tall"), FALSE);
     view->title = box_add(bar, label_new(NULL, "heading"), TRUE);
@@ -241,11 +214,10 @@ View overview_view_new(Session *session, Profile *profile G_GNUC_UNUSED)
                          widget_hidden(label_new(
                              "Click one to see its time and processes in every tab", "dim-label")),
                          FALSE);
-    view->split = box_add(widget, gtk_paned_new(GTK_ORIENTATION_VERTICAL), TRUE);
-    gtk_paned_pack1(GTK_PANED(view->split), finding_cards_widget(view->cards), FALSE, TRUE);
-    gtk_paned_pack2(GTK_PANED(view->split), make_chart(view), TRUE, FALSE);
-    gtk_paned_set_position(GTK_PANED(view->split), view->fitted_position);
-    g_signal_connect_swapped(view->split, "size-allocate", G_CALLBACK(ask_to_fit), view);
+    view->split = (FittedSplit){.share = MOST_CARDS_SHARE, .height = height_of_cards, .data = view};
+    box_add(widget,
+            fitted_split_make(&view->split, finding_cards_widget(view->cards), make_chart(view)),
+            TRUE);
     session_watch(session, CHANGE_TIME | CHANGE_SLOW | CHANGE_RANGE | CHANGE_FILTER, on_change,
                   view);
     return (View){absence_cover(session, widget), NULL};

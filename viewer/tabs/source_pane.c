@@ -1,8 +1,5 @@
 #include "viewer/tabs/source_pane.h"
 
-#include "lib/base/quantity.h"
-#include "lib/report/value.h"
-#include "viewer/data/listing.h"
 #include "viewer/data/text.h"
 #include "viewer/dialogs.h"
 #include "viewer/widgets/table.h"
@@ -25,9 +22,13 @@ static const Column columns[] = {
 
 struct SourcePane {
     Session *session;
-    SideReplay *replay;
+    SideReplay *replay; /* It is NULL if `asker` is set. */
+    ListingAsker asker;
+    void *data;
+    GtkWidget *pages; /* This stack shows either `front` or `widget`. */
+    GtkWidget *front;
+    GtkWidget *last_focus; /* This had the focus when the source was opened. */
     GtkWidget *widget;
-    GtkWidget *back;
     GtkWidget *title;
     GtkWidget *sums;
     GtkWidget *path;
@@ -37,6 +38,7 @@ struct SourcePane {
 
     char *function;
     char *file;
+    int line;
     int choice;
     const Listing *listing; /* This is NULL until the choice has been answered. */
     gboolean has_scrolled;
@@ -44,13 +46,14 @@ struct SourcePane {
 
 static char *text_of(void *data, guint row, guint column)
 {
-    const ListedLine *line = &g_array_index(((SourcePane *)data)->listing->lines, ListedLine, row);
+    const Listing *listing = ((SourcePane *)data)->listing;
+    const ListedLine *line = &g_array_index(listing->lines, ListedLine, row);
     uint64_t count = column == OWN ? line->own : line->total;
     if (column == TEXT)
         return g_strconcat(" ", line->text, NULL);
     if (column == NUMBER)
         return g_strdup_printf("%d", line->number);
-    return count ? pg_format_count(count) : NULL;
+    return count ? pg_value_text(listing_value(listing, count)) : NULL;
 }
 
 static double heat_of(void *data, guint row)
@@ -63,18 +66,32 @@ static double heat_of(void *data, guint row)
 static char *describe_sums(const SourcePane *pane)
 {
     const Listing *listing = pane->listing;
+    PgValue callees = pg_if(listing->total != listing->own, pg_text(" with callees"));
+    if (listing->amount)
+        return pg_value_text(
+            PG_PHRASE("{} {}{}", pg_size(listing->total), pg_text(listing->amount), callees));
     g_autofree char *range = text_range(pane->session);
     return pg_value_text(
         PG_PHRASE("{}{} over {}{}", pg_count_of(listing->total, text_page_in(pane->session)),
-                  pg_if(listing->total != listing->own, pg_text(" with callees")), pg_text(range),
+                  callees, pg_text(range),
                   pg_if(listing->progress < 1,
                         PG_PHRASE(" ({} read)", PG_VALUE(SHARE, .real = listing->progress)))));
 }
 
-static void on_answer(void *data, void *answer)
+/* Returns the row of the line that was asked for, if that has a count, and else the busiest. */
+static guint first_row(const SourcePane *pane)
 {
-    SourcePane *pane = data;
-    const Listing *listing = answer;
+    const GArray *lines = pane->listing->lines;
+    for (guint i = 0; i < lines->len; i++) {
+        const ListedLine *line = &g_array_index(lines, ListedLine, i);
+        if (line->number == pane->line && line->total)
+            return i;
+    }
+    return pane->listing->busiest_index;
+}
+
+void source_pane_show(SourcePane *pane, const Listing *listing)
+{
     pane->listing = listing = listing && listing->choice == pane->choice ? listing : NULL;
     table_set_count(pane->table, listing ? listing->lines->len : 0);
     label_take_text(pane->sums, listing ? describe_sums(pane) : g_strdup("Counting…"));
@@ -83,7 +100,10 @@ static void on_answer(void *data, void *answer)
     gtk_widget_set_sensitive(pane->choose, listing && listing->path);
     if (!listing)
         return;
-    const char *own = session_has_faults(pane->session) ? "Faults" : "First touches";
+    g_autofree char *own = g_strdup(listing->amount
+                                        ?: session_has_faults(pane->session) ? "Faults"
+                                                                             : "First touches");
+    *own = g_ascii_toupper(*own);
     gboolean has_callees = FALSE;
     for (guint i = 0; i < listing->lines->len; i++) {
         const ListedLine *line = &g_array_index(listing->lines, ListedLine, i);
@@ -92,8 +112,13 @@ static void on_answer(void *data, void *answer)
     table_set_title(pane->table, OWN, listing->own || !has_callees ? own : NULL);
     table_set_title(pane->table, TOTAL, has_callees ? columns[TOTAL].title : NULL);
     if (!pane->has_scrolled && listing->lines->len)
-        table_go_to_row(pane->table, listing->busiest_index);
+        table_go_to_row(pane->table, first_row(pane));
     pane->has_scrolled |= listing->lines->len > 0;
+}
+
+static void on_answer(void *pane, void *listing)
+{
+    source_pane_show(pane, listing);
 }
 
 static void ask(SourcePane *pane, const char *path)
@@ -101,18 +126,36 @@ static void ask(SourcePane *pane, const char *path)
     SESSION_LOCK(pane->session);
     pane->choice = listing_choice(pane->function, pane->file, path);
     pane->has_scrolled = FALSE;
-    on_answer(pane, NULL);
-    side_replay_choose(pane->replay, pane->choice);
+    source_pane_show(pane, NULL);
+    if (pane->asker)
+        pane->asker(pane->data, pane->choice);
+    else
+        side_replay_choose(pane->replay, pane->choice);
 }
 
-void source_pane_open(SourcePane *pane, const char *function, const char *file)
+void source_pane_open(SourcePane *pane, const char *function, const char *file, int line)
 {
     g_free(pane->function);
     g_free(pane->file);
     pane->function = g_strdup(function);
     pane->file = g_strdup(file);
+    pane->line = line;
     label_take_text(pane->title, g_strconcat(function, *file ? " in " : "", file, NULL));
     ask(pane, NULL);
+    GtkWidget *focus = gtk_window_get_focus(GTK_WINDOW(gtk_widget_get_toplevel(pane->pages)));
+    pane->last_focus = focus && gtk_widget_is_ancestor(focus, pane->front) ? focus : NULL;
+    gtk_stack_set_visible_child(GTK_STACK(pane->pages), pane->widget);
+    gtk_widget_child_focus(pane->widget, GTK_DIR_TAB_FORWARD);
+}
+
+void source_pane_close(SourcePane *pane)
+{
+    gtk_stack_set_visible_child(GTK_STACK(pane->pages), pane->front);
+    if (pane->last_focus && gtk_widget_get_mapped(pane->last_focus))
+        gtk_widget_grab_focus(pane->last_focus);
+    pane->last_focus = NULL;
+    if (pane->asker)
+        pane->asker(pane->data, 0);
 }
 
 static void choose_file(SourcePane *pane)
@@ -131,17 +174,26 @@ static void on_shown_or_hidden(SourcePane *pane)
 static gboolean on_key(GtkWidget *widget G_GNUC_UNUSED, GdkEventKey *event, SourcePane *pane)
 {
     if (event->keyval == GDK_KEY_Escape)
-        gtk_button_clicked(GTK_BUTTON(pane->back));
+        source_pane_close(pane);
     return event->keyval == GDK_KEY_Escape;
 }
 
-SourcePane *source_pane_new(Session *session, GCallback back, void *data)
+SourcePane *source_pane_new(Session *session, GtkWidget *front, ListingAsker asker, void *data)
 {
     SourcePane *pane = g_new0(SourcePane, 1);
-    *pane = (SourcePane){.session = session, .widget = column_new()};
+    *pane = (SourcePane){.session = session,
+                         .asker = asker,
+                         .data = data,
+                         .pages = g_object_new(GTK_TYPE_STACK, "homogeneous", FALSE, NULL),
+                         .front = front,
+                         .widget = column_new()};
+    gtk_container_add(GTK_CONTAINER(pane->pages), front);
+    gtk_container_add(GTK_CONTAINER(pane->pages), pane->widget);
     GtkWidget *bar = box_add(pane->widget, bar_new(), FALSE);
-    pane->back = box_add(
-        bar, icon_button_new("go-previous-symbolic", "Back to the functions", back, data), FALSE);
+    box_add(bar,
+            icon_button_new("go-previous-symbolic", "Back to the functions",
+                            G_CALLBACK(source_pane_close), pane),
+            FALSE);
     pane->title = box_add(bar, label_new(NULL, "heading"), TRUE);
     pane->sums = box_add(bar, label_new(NULL, "dim-label"), FALSE);
     pane->problems = box_add(pane->widget, widget_hidden(paragraph_new(NULL, "warnings")), FALSE);
@@ -154,14 +206,16 @@ SourcePane *source_pane_new(Session *session, GCallback back, void *data)
     gtk_label_set_ellipsize(GTK_LABEL(pane->path), PANGO_ELLIPSIZE_START);
     pane->choose =
         box_add(bar, text_button_new("Choose the file…", G_CALLBACK(choose_file), pane), FALSE);
+    g_signal_connect(pane->widget, "key-press-event", G_CALLBACK(on_key), pane);
+    if (asker)
+        return pane;
     pane->replay = side_replay_new(session, &listing_analysis, on_answer, pane);
     g_object_connect(pane->widget, "swapped-signal-after::map", on_shown_or_hidden, pane,
-                     "swapped-signal-after::unmap", on_shown_or_hidden, pane,
-                     "signal::key-press-event", on_key, pane, NULL);
+                     "swapped-signal-after::unmap", on_shown_or_hidden, pane, NULL);
     return pane;
 }
 
 GtkWidget *source_pane_widget(const SourcePane *pane)
 {
-    return pane->widget;
+    return pane->pages;
 }

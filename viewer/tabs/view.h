@@ -11,6 +11,7 @@ typedef struct {
 } View;
 
 View overview_view_new(Session *session, Profile *profile);
+View memory_view_new(Session *session, Profile *profile);
 View virtual_view_new(Session *session, Profile *profile);
 View physical_view_new(Session *session, Profile *profile);
 View swap_view_new(Session *session, Profile *profile);

@@ -50,6 +50,12 @@ GtkWidget *form_add_row(GtkWidget *form)
     return box_add(form, gtk_box_new(GTK_ORIENTATION_HORIZONTAL, 8), FALSE);
 }
 
+GtkWidget *scroller_new(void)
+{
+    return g_object_new(GTK_TYPE_SCROLLED_WINDOW, "overlay-scrolling", FALSE, "hscrollbar-policy",
+                        GTK_POLICY_NEVER, NULL);
+}
+
 GtkWidget *bar_new(void)
 {
     return widget_with_class(gtk_box_new(GTK_ORIENTATION_HORIZONTAL, 8), "bar");
@@ -99,6 +105,22 @@ GtkWidget *icon_button_new(const char *icon, const char *name, GCallback clicked
     widget_set_name(button, name);
     g_signal_connect_swapped(button, "clicked", clicked, data);
     return button;
+}
+
+GtkWidget *choices_new(void)
+{
+    return widget_with_class(g_object_new(GTK_TYPE_BOX, "valign", GTK_ALIGN_CENTER, NULL),
+                             "linked");
+}
+
+GtkWidget *choices_add(GtkWidget *choices, const char *label)
+{
+    g_autoptr(GList) others = gtk_container_get_children(GTK_CONTAINER(choices));
+    return box_add(choices,
+                   g_object_new(GTK_TYPE_RADIO_BUTTON, "label", label, "draw-indicator", FALSE,
+                                "focus-on-click", FALSE, "group", others ? others->data : NULL,
+                                NULL),
+                   FALSE);
 }
 
 GtkWidget *search_entry_new(GCallback changed, void *data)

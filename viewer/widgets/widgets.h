@@ -16,6 +16,9 @@ GtkWidget *form_new(void);
 void form_add_section(GtkWidget *form, const char *heading, const char *hint);
 GtkWidget *form_add_row(GtkWidget *form);
 
+/* Returns a new scrolled window for a column of text, which scrolls only up and down. */
+GtkWidget *scroller_new(void);
+
 /* Returns a new row with a margin, to go above or below a view. */
 GtkWidget *bar_new(void);
 
@@ -42,6 +45,12 @@ GtkWidget *text_button_new(const char *label, GCallback clicked, void *data);
 
 /* Returns a new button with an icon. `clicked` is called with `data` as its first argument. */
 GtkWidget *icon_button_new(const char *icon, const char *name, GCallback clicked, void *data);
+
+/* Returns a new row for joined buttons, of which one is pressed at a time. */
+GtkWidget *choices_new(void);
+
+/* Adds a toggle button to such a row, and returns it. The first begins as the pressed one. */
+GtkWidget *choices_add(GtkWidget *choices, const char *label);
 
 /* Returns a new entry for a search. `changed` is called with `data` as its first argument. */
 GtkWidget *search_entry_new(GCallback changed, void *data);

@@ -1,4 +1,4 @@
-#include "viewer/tabs/overview_picture.h"
+#include "viewer/tabs/levels_picture.h"
 
 #include <math.h>
 
@@ -15,7 +15,8 @@
 #define MAX_SPAN_ROWS 4
 #define MAX_SPANS 40
 #define LEAST_SPAN_PIXELS 16
-#define MAX_NAME_CHARACTERS 40
+#define HEAD_CHARACTERS 18
+#define TAIL_CHARACTERS 26
 
 /* The bar of a finding. It is wide enough for its number, even if the finding is of one moment. */
 typedef struct {
@@ -39,15 +40,17 @@ typedef struct {
     guint lane_count;
 } Layout;
 
-OverviewPicture overview_picture_of(const Session *session, const PgFindings *findings,
-                                    const PgTimeline *timeline, GtkWidget *widget)
+LevelsPicture levels_picture_of(const Session *session, const PgFindings *findings,
+                                const PgTimeline *timeline, GtkWidget *widget)
 {
     int width = MAX(gtk_widget_get_allocated_width(widget) - GUTTER - MARGIN, 1);
-    return (OverviewPicture){session,
-                             findings,
-                             timeline,
-                             {session->run->start_ns, playhead_end_ns(session), GUTTER, width},
-                             gtk_widget_get_allocated_height(widget)};
+    return (LevelsPicture){session,
+                           findings,
+                           timeline,
+                           {session->run->start_ns, playhead_end_ns(session), GUTTER, width},
+                           gtk_widget_get_allocated_height(widget),
+                           0,
+                           FALSE};
 }
 
 static gboolean is_free(const Layout *layout, const Span *span)
@@ -59,11 +62,11 @@ static gboolean is_free(const Layout *layout, const Span *span)
 }
 
 /* Puts each span into the first row that has room for it, and returns where the rows end. */
-static double place_spans(const OverviewPicture *picture, Layout *layout)
+static double place_spans(const LevelsPicture *picture, Layout *layout)
 {
     const TimeAxis *axis = &picture->axis;
     double bottom = RULER_HEIGHT - LANE_GAP;
-    for (guint i = 0; i < MIN(picture->findings->list->len, MAX_SPANS); i++) {
+    for (guint i = 0; picture->findings && i < MIN(picture->findings->list->len, MAX_SPANS); i++) {
         const PgFinding *finding = picture->findings->list->pdata[i];
         double end = axis->left + axis->width;
         double left =
@@ -88,7 +91,7 @@ static uint64_t sum_at(const PgTimeline *timeline, PgLevel level, guint step)
 }
 
 /* Time waited says more than the count of faults, which takes its place in a run that lacks it. */
-static Layout lay_out(const OverviewPicture *picture)
+static Layout lay_out(const LevelsPicture *picture)
 {
     const PgTimeline *timeline = picture->timeline;
     const PgLevel levels[] = {timeline->knows[PG_LEVEL_WAITED_NS] ? PG_LEVEL_WAITED_NS
@@ -97,7 +100,8 @@ static Layout lay_out(const OverviewPicture *picture)
     Layout layout = {0};
     double top = place_spans(picture, &layout);
     for (size_t i = 0; i < G_N_ELEMENTS(levels); i++) {
-        Lane lane = {.level = levels[i]};
+        Lane lane = {.level = levels[i],
+                     .peak = levels[i] == PG_LEVEL_HELD_BYTES ? picture->peak_bytes : 0};
         for (guint step = 0; step < timeline->step_count; step++) {
             uint64_t sum = sum_at(timeline, lane.level, step);
             lane.peak = MAX(lane.peak, sum);
@@ -114,7 +118,7 @@ static Layout lay_out(const OverviewPicture *picture)
     return layout;
 }
 
-static const char *title_of(const OverviewPicture *picture, PgLevel level)
+static const char *title_of(const LevelsPicture *picture, PgLevel level)
 {
     static const char *const titles[PG_LEVEL_COUNT][2] = {
         [PG_LEVEL_WAITED_NS] = {"Time waited", "Time waited"},
@@ -132,7 +136,7 @@ static PgValue value_of(PgLevel level, uint64_t number)
                                         : pg_size(number);
 }
 
-static char *describe_peak(const OverviewPicture *picture, const Lane *lane)
+static char *describe_peak(const LevelsPicture *picture, const Lane *lane)
 {
     if (lane->level == PG_LEVEL_HELD_BYTES)
         return pg_value_text(PG_PHRASE("up to {}", pg_size(lane->peak)));
@@ -152,14 +156,14 @@ static Colour colour_of(const Palette *palette, const PgTimeline *timeline, guin
     return series->name ? palette_category(palette, index) : palette->tones[TONE_EVICTED];
 }
 
-static double x_of_step(const OverviewPicture *picture, guint step)
+static double x_of_step(const LevelsPicture *picture, guint step)
 {
     const TimeAxis *axis = &picture->axis;
     double x = time_axis_x(axis, picture->timeline->start_ns + step * picture->timeline->step_ns);
     return round(CLAMP(x, axis->left, axis->left + axis->width));
 }
 
-static void draw_lane(const OverviewPicture *picture, const Canvas *canvas, const Lane *lane)
+static void draw_lane(const LevelsPicture *picture, const Canvas *canvas, const Lane *lane)
 {
     const PgTimeline *timeline = picture->timeline;
     const Colour *tones = canvas->palette->tones;
@@ -190,7 +194,7 @@ static void draw_lane(const OverviewPicture *picture, const Canvas *canvas, cons
                     lane->top - 3 + i * canvas->line_height, GUTTER - 12, lines[i]);
 }
 
-static void draw_span(const OverviewPicture *picture, const Canvas *canvas, const Span *span,
+static void draw_span(const LevelsPicture *picture, const Canvas *canvas, const Span *span,
                       guint index)
 {
     const Colour *tones = canvas->palette->tones;
@@ -205,12 +209,12 @@ static void draw_span(const OverviewPicture *picture, const Canvas *canvas, cons
                 g_strchomp(text));
 }
 
-void overview_picture_draw(const OverviewPicture *picture, const Canvas *canvas)
+void levels_picture_draw(const LevelsPicture *picture, const Canvas *canvas)
 {
     const Session *session = picture->session;
     Layout layout = lay_out(picture);
     time_axis_draw_ruler(&picture->axis, canvas, session->run->origin_ns);
-    if (session->until_ns)
+    if (session->until_ns && !picture->hides_range)
         time_axis_draw_range(&picture->axis, canvas, session->from_ns, session->until_ns);
     for (guint i = 0; i < layout.lane_count; i++)
         draw_lane(picture, canvas, &layout.lanes[i]);
@@ -224,7 +228,7 @@ void overview_picture_draw(const OverviewPicture *picture, const Canvas *canvas)
         time_axis_draw_milestones(&picture->axis, canvas, session, layout.lanes[0].top - 3, TRUE);
 }
 
-int overview_picture_finding_at(const OverviewPicture *picture, double x, double y)
+int levels_picture_finding_at(const LevelsPicture *picture, double x, double y)
 {
     Layout layout = {0};
     place_spans(picture, &layout);
@@ -237,13 +241,14 @@ int overview_picture_finding_at(const OverviewPicture *picture, double x, double
 }
 
 /* Finds the lane and the step at a point, or returns FALSE if there is none. */
-static gboolean locate(const OverviewPicture *picture, double x, double y, Lane *lane, guint *step)
+static gboolean locate(const LevelsPicture *picture, double x, double y, Lane *lane, guint *step)
 {
     const PgTimeline *timeline = picture->timeline;
     uint64_t time_ns = MAX(time_axis_time(&picture->axis, x), timeline->start_ns);
     *step = MIN((time_ns - timeline->start_ns) / timeline->step_ns, timeline->step_count - 1);
     Layout layout = lay_out(picture);
-    for (guint i = 0; x >= picture->axis.left && i < layout.lane_count; i++) {
+    for (guint i = 0; timeline->step_count && x >= picture->axis.left && i < layout.lane_count;
+         i++) {
         *lane = layout.lanes[i];
         if (y >= lane->top && y <= lane->top + lane->height)
             return TRUE;
@@ -251,7 +256,7 @@ static gboolean locate(const OverviewPicture *picture, double x, double y, Lane 
     return FALSE;
 }
 
-const PgSeries *overview_picture_series_at(const OverviewPicture *picture, double x, double y)
+const PgSeries *levels_picture_series_at(const LevelsPicture *picture, double x, double y)
 {
     Lane lane;
     guint step;
@@ -272,7 +277,7 @@ static const char *name_of(const PgSeries *series)
     return series->name ?: "all others";
 }
 
-char *overview_picture_describe_point(const OverviewPicture *picture, double x, double y)
+char *levels_picture_describe_point(const LevelsPicture *picture, double x, double y)
 {
     const PgTimeline *timeline = picture->timeline;
     Lane lane;
@@ -298,7 +303,7 @@ char *overview_picture_describe_point(const OverviewPicture *picture, double x, 
     return g_string_free(text, FALSE);
 }
 
-char *overview_picture_describe(const OverviewPicture *picture)
+static char *describe_lanes(const LevelsPicture *picture)
 {
     Layout layout = lay_out(picture);
     GString *text = g_string_new(NULL);
@@ -311,15 +316,33 @@ char *overview_picture_describe(const OverviewPicture *picture)
     return g_string_free(text, FALSE);
 }
 
-GString *overview_picture_legend(const OverviewPicture *picture, const Palette *palette)
+/* Both ends of a name matter, as in "freed, from load (app.py:12)", so its middle is left out. */
+static char *shorten(const char *name)
+{
+    glong length = g_utf8_strlen(name, -1);
+    if (length <= HEAD_CHARACTERS + TAIL_CHARACTERS + 1)
+        return g_strdup(name);
+    g_autofree char *head = g_utf8_substring(name, 0, HEAD_CHARACTERS);
+    return g_strconcat(head, "…", g_utf8_offset_to_pointer(name, length - TAIL_CHARACTERS), NULL);
+}
+
+static GString *make_legend(const LevelsPicture *picture, const Palette *palette)
 {
     GString *markup = g_string_new(NULL);
     for (guint i = 0; i < picture->timeline->series->len; i++) {
         const char *name = name_of(picture->timeline->series->pdata[i]);
-        glong extra = g_utf8_strlen(name, -1) - MAX_NAME_CHARACTERS;
-        g_autofree char *shown =
-            g_strconcat(extra > 0 ? "…" : "", g_utf8_offset_to_pointer(name, MAX(extra, 0)), NULL);
+        g_autofree char *shown = shorten(name);
         legend_append(markup, colour_of(palette, picture->timeline, i), shown);
     }
     return markup;
+}
+
+void levels_picture_explain(const LevelsPicture *picture, GtkWidget *drawing, GtkWidget *legend)
+{
+    g_autoptr(GString) markup =
+        picture ? make_legend(picture, palette_of(drawing)) : g_string_new(NULL);
+    legend_set(legend, markup);
+    g_autofree char *words = picture ? describe_lanes(picture) : g_strdup("");
+    atk_object_set_description(gtk_widget_get_accessible(drawing), words);
+    gtk_widget_queue_draw(drawing);
 }
