@@ -3,9 +3,11 @@
 #include "cli/diff/report.h"
 #include "lib/analysis/diff/owner_diff.h"
 #include "lib/report/memory/story.h"
+#include "lib/report/sheet.h"
 
 /* A change of less than this part of the higher peak is not worth a sentence. */
 #define NOTABLE_FRACTION 100
+#define MAX_NAME_CHARACTERS 60
 
 static PgValue growth_of(const PgOwnerChange *change)
 {
@@ -24,13 +26,15 @@ static char *describe_extreme(const GPtrArray *changes, char sign, uint64_t leas
     for (guint i = 0; i < changes->len; i++) {
         const PgOwnerChange *change = changes->pdata[i];
         PgValue growth = growth_of(change);
-        if (growth.sign == sign && growth.number >= least_bytes)
-            return pg_value_text(
-                PG_PHRASE("{}{}{} {} most, by {}", pg_text(pg_owner_prefix(change->owner)),
-                          pg_text(change->label),
-                          pg_if(is_of_other_program(change, census),
-                                PG_PHRASE(" in {}", pg_text(change->program))),
-                          pg_text(sign == '+' ? "grew" : "shrank"), pg_size(growth.number)));
+        if (growth.sign != sign || growth.number < least_bytes)
+            continue;
+        g_autofree char *label = pg_value_text(pg_text(change->label));
+        g_autofree char *name = pg_text_shorten(label, MAX_NAME_CHARACTERS);
+        PgValue program = PG_PHRASE(" in {}", pg_text(change->program));
+        return pg_value_text(
+            PG_PHRASE("{}{}{} {} most, by {}", pg_text(pg_owner_prefix(change->owner)),
+                      pg_text(name), pg_if(is_of_other_program(change, census), program),
+                      pg_text(sign == '+' ? "grew" : "shrank"), pg_size(growth.number)));
     }
     return NULL;
 }

@@ -3,13 +3,15 @@
 import collections
 import json
 import random
+from pathlib import Path
 
 import pytest
 
 from support.documents import HEAP, add_faults, document, probe_run, start_program
 from support.every_amount import every_amount
-from support.format import PAGE
-from support.programs import pagein
+from support.format import PAGE, pb
+from support.programs import pagein, require, run
+from support.recorders import record
 from support.residents import World, memory_of
 from support.sample_runs import touch_run
 
@@ -81,6 +83,50 @@ def test_files_and_earlier_mappings_are_paired_wherever_they_lie():
         world.run.save(path)
     assert changes() == {"words": (20, 60), "[anon]": (10, 30)}
     assert "the file words grew most, by 160 KiB." in pagein("diff", "a", "b").stdout
+
+
+def test_scripts_and_generated_code_are_paired_whatever_their_folders_lines_and_tiers():
+    for path, line, name, count in [("a", 3, "JS:~fill a.js:3:9", 10),
+                                    ("b", 8, "JS:*fill a.js:8:2", 30)]:
+        world = World()
+        app, recording = world.start(), world.run
+        for index, package in enumerate(["one", "two"], 1):
+            script = recording.file(f"/checkout/{path}/{package}/__init__.py")
+            recording.symbol(script, "setup", 1, 1)
+            recording.note(stack=pb.Stack(id=100 + index, ips=[world.code("load")["ip"]],
+                                          script_frames=[0, script, 1, line]))
+            app.fault("load", 100 * index, count * index, stack=100 + index)
+        recording.map(app.space, 2 * HEAP, PAGE, "rx")
+        recording.note(app.space, symbol=pb.Symbol(
+            file=recording.file(f"/tmp/perf-{line}.map"), address=2 * HEAP, size_bytes=PAGE,
+            name=name.encode(), generated_at=2 * HEAP))
+        app.fault("load", 0, 3 * count, ip=2 * HEAP, stack=0)
+        recording.save(path)
+    assert [(row["function"], row["file"], row["bytes_before"] // PAGE, row["bytes_after"] // PAGE)
+            for row in diff()["owners"]] == [
+        ("JS:fill a.js", "[generated]", 30, 90), ("setup", "/checkout/b/two/__init__.py", 20, 60),
+        ("setup", "/checkout/b/one/__init__.py", 10, 30)]
+
+
+GROWER = """
+#include <stdlib.h>
+#include <string.h>
+char *kept;
+static inline __attribute__((always_inline)) void fill(void) { memset(kept, 1, MIB << 20); }
+__attribute__((noinline)) void table(void) { kept = malloc(MIB << 20); fill(); }
+int main(void) { table(); }
+"""
+
+
+def test_a_real_program_that_was_rebuilt_in_place():
+    """The earlier binary is gone, so only the later one could tell of lines and inlined code."""
+    for path, mib in ("a", 8), ("b", 16):
+        Path("app.c").write_text("\n" * mib + GROWER)
+        run(require("gcc"), "-g", f"-DMIB={mib}", "app.c", "-o", "app")
+        record("tracepoints", "./app", stacks=True)
+        Path("run").rename(path)
+    assert pagein("diff", "a", "b").stderr == ""
+    assert changes()["table"] == pytest.approx((2048, 4096), abs=2)
 
 
 def test_runs_that_were_recorded_in_different_ways_are_said_to_be_so():

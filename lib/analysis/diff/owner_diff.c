@@ -26,9 +26,16 @@ static const PgStackFrame *frame_of(const PgMemoryOwner *owner)
     return owner->depth ? owner->frames[owner->place_index] : NULL;
 }
 
+/* Generated code has its names from a perf-PID.map, and so has another file in each process. */
+static gboolean is_generated(const PgStackFrame *frame)
+{
+    return frame->file && g_str_has_suffix(frame->file, ".map") && strstr(frame->file, "/perf-");
+}
+
 static const char *file_of(const PgMemoryOwner *owner)
 {
-    return owner->depth ? frame_of(owner)->file : owner->mapping;
+    const PgStackFrame *frame = frame_of(owner);
+    return !frame ? owner->mapping : is_generated(frame) ? "[generated]" : frame->file;
 }
 
 static guint hash_change(const void *key)
@@ -75,7 +82,7 @@ static void free_change(void *data)
 /* Returns a new copy of a frame's name, without what differs between builds or between runs. */
 static char *stable_name(const Matcher *matcher, const PgStackFrame *frame, const char *name)
 {
-    char *stable = pg_names_is_generated(frame->file)
+    char *stable = is_generated(frame)
                        ? g_regex_replace(matcher->passing_marks, name, -1, 0, "", 0, NULL)
                        : g_strdup(name);
     if (frame->kind == PG_STACK_FRAME_NATIVE)

@@ -9,7 +9,8 @@ from support.every_amount import PAGES, every_amount
 from support.exports import export, flame_graph, pprof, pprof_top
 from support.format import PAGE
 from support.machine import HEAP
-from support.programs import pagein
+from support.programs import pagein, require, run
+from support.recorders import record
 from support.residents import World, memory_of
 from support.sample_runs import touch_run
 
@@ -69,6 +70,25 @@ def test_the_options_choose_as_those_of_pagein_memory_do(recording, amount, opti
     answer = memory_of(recording().save("run"), *options)
     _, total = sizes_of(export("run", "pprof", *options), amount)
     assert total == answer[f"{amount}_bytes"] == pages * PAGE
+
+
+GROWER = """#include <stdlib.h>
+char *kept;
+static inline __attribute__((always_inline)) void fill(void) {
+    for (long i = 0; i < 8 << 20; i += 4096) kept[i] = 1;
+}
+int main(void) { kept = malloc(8 << 20); fill(); }
+"""
+
+
+def test_a_real_run_has_the_total_of_pagein_memory_and_the_line_to_blame():
+    Path("app.c").write_text(GROWER)
+    run(require("gcc"), "-g", "app.c", "-o", "app")
+    record("tracepoints", "./app", stacks=True)
+    sizes, total = sizes_of(export("run", "pprof", "--lines"), "resident", "-lines")
+    assert total == memory_of("run")["resident_bytes"]
+    assert sizes[f"fill {Path.cwd()}/app.c:4"] == pytest.approx(8 << 20, abs=2 * PAGE)
+    assert sizes["libc.so.6"] > 0
 
 
 def test_an_owner_that_is_no_code_has_a_frame_and_labels():
