@@ -96,7 +96,7 @@ static char *name_main_owner(const PgCensus *census, PgAmount amount)
     g_autofree char *name = name_owner(census, main->owner);
     return pg_value_text(main->bytes[amount] > census->bytes[amount] / 10 * 9
                              ? PG_PHRASE(" Nearly all of it belongs to {}.", pg_text(name))
-                             : PG_PHRASE(" The largest part, {}, belongs to {}.",
+                             : PG_PHRASE(first ? " Apart from freed memory, the largest part, {}, belongs to {}." : " The largest part, {}, belongs to {}.",
                                          pg_size(main->bytes[amount]), pg_text(name)));
 }
 
