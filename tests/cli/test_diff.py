@@ -111,6 +111,7 @@ def test_kinds_of_run():
     fault_run().save("faults")
     text = ROOT / "tests/samples/pagein.4242"
     assert diff("faults", "faults")["after"] == {
+        "peak_resident_bytes": 3 * PAGE,
         "bytes": 3 * PAGE, "pages": 3, "faults": 5, "minor_faults": 2, "major_faults": 3}
     assert diff(text, text)["after"]["pages"] == report(text)["totals"]["touched_pages"] > 0
     assert "in the same way" in pagein("diff", "touches", "faults", status=1).stderr
