@@ -21,7 +21,7 @@ typedef enum {
 
 /* A curve is plain data, so it can be copied to another thread. */
 typedef struct {
-    uint64_t round_count; /* This many rounds of samples lay in the span. */
+    uint64_t round_count; /* This many rounds of the span have sampled most pages. */
     uint64_t duration_ns;
     uint64_t page_bytes;
     uint64_t peak_bytes;

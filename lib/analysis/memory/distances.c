@@ -35,15 +35,24 @@ typedef struct {
     gboolean is_file;
 } Return;
 
+/* Pages of one block that the present round could not sample. */
+typedef struct {
+    const PgProcess *process;
+    uint64_t first;
+    uint64_t bits;
+} Unknown;
+
 struct PgDistances {
     PgResidency *residency;
     PgCurve curve;
     PgTable *frames;
     uint64_t table_bytes;
-    GArray *ages;     /* Age, the oldest first. The last is that of the present round. */
-    guint latest_age; /* This one was found last. */
-    GArray *arrivals; /* uint64_t */
-    GArray *returns;  /* Return */
+    GArray *ages;                /* Age, the oldest first. The last is that of the present round. */
+    guint latest_age;            /* This one was found last. */
+    GArray *arrivals;            /* uint64_t */
+    GArray *returns;             /* Return */
+    GArray *unknowns;            /* Unknown */
+    GHashTable *clear_processes; /* These have an idle page in the present round. */
     uint32_t round;
     uint64_t counts[PG_SWAPPING_COUNT];
 
@@ -52,6 +61,7 @@ struct PgDistances {
     uint64_t fresh_peaks[PG_SWAPPING_COUNT];
     uint64_t returned[PG_SWAPPING_COUNT];
     uint64_t anonymous_peak;
+    uint64_t known_count;
     uint64_t last_returned[PG_SWAPPING_COUNT]; /* This is `returned` of the round before. */
 };
 
@@ -140,21 +150,56 @@ static void access_frame(PgDistances *distances, uint64_t index)
     frame->is_fresh = FALSE;
 }
 
+static void access_pages(PgDistances *distances, const PgProcess *process, uint64_t first,
+                         uint64_t bits)
+{
+    for (; bits; bits &= bits - 1) {
+        const PgPage *page = pg_process_page(process, first + __builtin_ctzll(bits));
+        if (page && page->state == PG_PAGE_RESIDENT)
+            access_frame(distances, page->location);
+    }
+}
+
 static void read_sample(PgDistances *distances, const PgStep *step)
 {
     for (PgSampleWalk walk = {.note = step->item->note->sample}; pg_sample_next(&walk);) {
-        if (!(step->left_out & PG_OTHER_TIME)) {
-            distances->curve.sampled_count +=
-                __builtin_popcountll(walk.block.low_bits ^ walk.block.high_bits);
-            distances->curve.unsampled_count +=
-                __builtin_popcountll(walk.block.low_bits & walk.block.high_bits);
-        }
-        for (uint64_t bits = walk.block.high_bits; bits; bits &= bits - 1) {
-            const PgPage *page = pg_process_page(step->process, walk.first + __builtin_ctzll(bits));
-            if (page && page->state == PG_PAGE_RESIDENT)
-                access_frame(distances, page->location);
-        }
+        uint64_t low = walk.block.low_bits;
+        uint64_t high = walk.block.high_bits;
+        distances->known_count += __builtin_popcountll(low ^ high);
+        if (low & ~high)
+            g_hash_table_add(distances->clear_processes, (void *)step->process);
+        if (low & high)
+            g_array_append_val(distances->unknowns,
+                               ((Unknown){step->process, walk.first, low & high}));
+        access_pages(distances, step->process, walk.first, high & ~low);
     }
+}
+
+/*
+ * If a process has idle pages, its unknown ones are of a kind that cannot be sampled, and count as
+ * accessed. If it has none, the round has failed for all of it, as its first round does. To count
+ * all its pages as accessed would then make the floor its whole size.
+ */
+static void settle_unknowns(PgDistances *distances, gboolean is_in_span)
+{
+    uint64_t counts[2] = {0};
+    for (guint i = 0; i < distances->unknowns->len; i++) {
+        const Unknown *unknown = &g_array_index(distances->unknowns, Unknown, i);
+        gboolean is_clear = g_hash_table_contains(distances->clear_processes, unknown->process);
+        counts[is_clear] += __builtin_popcountll(unknown->bits);
+        if (is_clear && !unknown->process->ended)
+            access_pages(distances, unknown->process, unknown->first, unknown->bits);
+    }
+    if (is_in_span) {
+        PgCurve *curve = &distances->curve;
+        curve->round_count += distances->known_count + counts[TRUE] > counts[FALSE];
+        curve->sampled_count += distances->known_count;
+        curve->unsampled_count += counts[TRUE];
+        curve->missed_count += distances->round > 1 ? counts[FALSE] : 0;
+    }
+    distances->known_count = 0;
+    g_array_set_size(distances->unknowns, 0);
+    g_hash_table_remove_all(distances->clear_processes);
 }
 
 static void count_return(PgDistances *distances, const Return *access, PgSwapping way,
@@ -208,6 +253,7 @@ static void join_ages(PgDistances *distances)
 
 static void end_round(PgDistances *distances, gboolean is_in_span)
 {
+    settle_unknowns(distances, is_in_span);
     uint64_t used[PG_SWAPPING_COUNT];
     for (PgSwapping way = 0; way < PG_SWAPPING_COUNT; way++) {
         uint64_t depth = used[way] = distances->fresh_peaks[way] + distances->returned[way] +
@@ -230,7 +276,6 @@ static void end_round(PgDistances *distances, gboolean is_in_span)
     }
     if (is_in_span)
         count_passing_pages(distances, distances->returned);
-    distances->curve.round_count += is_in_span;
 
     g_array_set_size(distances->returns, 0);
     join_ages(distances);
@@ -288,6 +333,8 @@ PgDistances *pg_distances_new(PgResidency *residency)
     distances->arrivals = g_array_new(FALSE, FALSE, sizeof(uint64_t));
     distances->returns = g_array_new(FALSE, FALSE, sizeof(Return));
     g_array_append_val(distances->ages, ((Age){.first_round = ++distances->round}));
+    distances->unknowns = g_array_new(FALSE, FALSE, sizeof(Unknown));
+    distances->clear_processes = g_hash_table_new(NULL, NULL);
     residency->on_count = on_count;
     residency->on_count_data = distances;
     return distances;
@@ -299,5 +346,7 @@ void pg_distances_free(PgDistances *distances)
     g_array_unref(distances->ages);
     g_array_unref(distances->arrivals);
     g_array_unref(distances->returns);
+    g_array_unref(distances->unknowns);
+    g_hash_table_unref(distances->clear_processes);
     g_free(distances);
 }

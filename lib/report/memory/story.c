@@ -88,16 +88,20 @@ static char *name_main_owner(const PgCensus *census, PgAmount amount)
     g_autoptr(GArray) groups = pg_census_groups(census, amount);
     /* Freed memory has a sentence of its own, and is cold as a matter of course. */
     guint first = 0;
-    while (first < groups->len && amount == PG_AMOUNT_COLD && g_array_index(groups, PgOwned, first).owner->kind == PG_OWNER_FREED)
+    while (first < groups->len && amount == PG_AMOUNT_COLD &&
+           g_array_index(groups, PgOwned, first).owner->kind == PG_OWNER_FREED)
         first++;
-    if (first == groups->len || !matters(census, g_array_index(groups, PgOwned, first).bytes[amount]))
+    if (first == groups->len ||
+        !matters(census, g_array_index(groups, PgOwned, first).bytes[amount]))
         return g_strdup("");
     const PgOwned *main = &g_array_index(groups, PgOwned, first);
     g_autofree char *name = name_owner(census, main->owner);
-    return pg_value_text(main->bytes[amount] > census->bytes[amount] / 10 * 9
-                             ? PG_PHRASE(" Nearly all of it belongs to {}.", pg_text(name))
-                             : PG_PHRASE(first ? " Apart from freed memory, the largest part, {}, belongs to {}." : " The largest part, {}, belongs to {}.",
-                                         pg_size(main->bytes[amount]), pg_text(name)));
+    return pg_value_text(
+        main->bytes[amount] > census->bytes[amount] / 10 * 9
+            ? PG_PHRASE(" Nearly all of it belongs to {}.", pg_text(name))
+            : PG_PHRASE(first ? " Apart from freed memory, the largest part, {}, belongs to {}."
+                              : " The largest part, {}, belongs to {}.",
+                        pg_size(main->bytes[amount]), pg_text(name)));
 }
 
 static void say_resident(const Story *story)
@@ -113,7 +117,8 @@ static void say_resident(const Story *story)
                       ? PG_PHRASE("The {} processes of {}", pg_count(census->program_count), name)
                       : name;
     PgValue now = pg_size(census->bytes[PG_AMOUNT_RESIDENT]);
-    PgValue peak = PG_PHRASE("The peak was {}, at {}", pg_size(answer->peak.resident_bytes), pg_moment(story->model, answer->peak.time_ns));
+    PgValue peak = PG_PHRASE("The peak was {}, at {}", pg_size(answer->peak.resident_bytes),
+                             pg_moment(story->model, answer->peak.time_ns));
     PgValue end = pg_size(answer->end.resident_bytes);
     PgValue shared = pg_if(pg_amount_matters(census, PG_AMOUNT_SHARED),
                            PG_PHRASE(" They shared {} of it, which counts once.",
@@ -128,11 +133,11 @@ static void say_resident(const Story *story)
             "{} had {} resident at the peak, at {}.{}{} At the end, {} was resident.", who, now,
             pg_moment(story->model, census->time_ns), shared, swapped, end);
     else if (answer->at == PG_AT_END)
-        SAY(story, ANSWER, "{} had {} resident at the end.{}{} {}.", who, now, shared,
-            swapped, peak);
+        SAY(story, ANSWER, "{} had {} resident at the end.{}{} {}.", who, now, shared, swapped,
+            peak);
     else
-        SAY(story, ANSWER, "{} had {} resident at {}.{}{} {}, and the end had {}.", who,
-            now, pg_moment(story->model, census->time_ns), shared, swapped, peak, end);
+        SAY(story, ANSWER, "{} had {} resident at {}.{}{} {}, and the end had {}.", who, now,
+            pg_moment(story->model, census->time_ns), shared, swapped, peak, end);
 }
 
 static void say_owners(const Story *story)
@@ -310,7 +315,12 @@ static void remark_on_samples(const Story *story)
                  "To see which pages are cold, and which limit to set, record with --interval 1s.");
         return;
     }
-    if (!census->knows[PG_AMOUNT_COLD])
+    if (!census->knows[PG_AMOUNT_COLD] &&
+        census->time_ns - story->model->header->start_time_ns > census->idle_ns + 2 * interval_ns)
+        SAY_TEXT(
+            story, REMARK,
+            "Which pages were cold is not known, since most of them could not be sampled then.");
+    else if (!census->knows[PG_AMOUNT_COLD])
         SAY(story, REMARK,
             "Which pages were cold is not known, since they had not been sampled for {} by then; "
             "give a later --at or a shorter --idle.",
@@ -326,8 +336,8 @@ static void remark_on_samples(const Story *story)
             pg_size(census->bytes[PG_AMOUNT_UNSAMPLED]));
     if (curve && !pg_curve_predicts(curve))
         SAY(story, REMARK,
-            "A limit cannot be predicted from {} of samples; record for longer, or with a shorter "
-            "--interval.",
+            "A limit cannot be predicted from {} of usable samples; record for longer, or with a "
+            "shorter --interval.",
             pg_count_of(curve->round_count, "round"));
     if (!pg_curve_predicts(curve))
         return;
@@ -336,6 +346,12 @@ static void remark_on_samples(const Story *story)
             "The limit may be higher than need be, since {} of the pages could not be sampled, and "
             "count as accessed.",
             pg_share(curve->unsampled_count, curve->unsampled_count + curve->sampled_count));
+    if (curve->missed_count > curve->sampled_count / 2)
+        SAY(story, REMARK,
+            "The limit may be too low, since {} of the samples failed, as they do while the kernel "
+            "is reclaiming a process's pages.",
+            pg_share(curve->missed_count,
+                     curve->missed_count + curve->unsampled_count + curve->sampled_count));
     if (matters(census, curve->swapped_in_bytes))
         SAY(story, REMARK,
             "The limit may be too low, since the run was short of memory itself, and {} came back "

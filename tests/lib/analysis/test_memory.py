@@ -272,6 +272,21 @@ def test_the_curve_is_that_of_an_exact_lru(pattern, floor):
     assert high <= refaults_of_exact_lru(accesses, limits[1]) * 1.1 and high < low / 2
 
 
+def test_a_failed_round_is_no_access_but_a_page_that_cannot_be_sampled_is_one():
+    world = World("samples")
+    app = world.start()
+    app.fault("load", 0, 1000)
+    for second in range(12):
+        app.use(0, 100)
+        world.sample(unknown=range(1000) if second in (0, 5, 8) else range(800, 1000))
+    assert pages(world.memory(), "floor_bytes") == pytest.approx(300, rel=0.02)
+    for _ in range(4):
+        world.sample(unknown=range(1000))
+    report = world.memory("--from", "12.5s", "--at", "end")
+    assert (report["floor_bytes"], report["cold_bytes"]) == (None, None)
+    assert "The limit may be too low" in world.text()
+
+
 def test_without_swap_only_files_can_go():
     world = World("samples")
     app = world.start()
