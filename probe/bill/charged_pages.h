@@ -16,7 +16,7 @@ void probe_charged_pages_free(ProbeChargedPages *pages);
 void probe_charged_pages_begin(ProbeChargedPages *pages, gboolean takes_only_shared_memory);
 
 /*
- * Walks over the next slice, which takes well under a millisecond unless it meets many new files.
- * Returns FALSE once the walk is over. Drain the recorder first, so that the notes are in order.
+ * Walks over the next few thousand folios, and returns FALSE once the walk is over. Drain the
+ * recorder first, so that the notes are in order.
  */
 gboolean probe_charged_pages_go_on(ProbeChargedPages *pages, ProbeProcesses *processes);

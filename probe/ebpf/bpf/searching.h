@@ -7,7 +7,7 @@
 #include "probe/ebpf/bpf/folios.h"
 #include "probe/ebpf/bpf/page_tables.h"
 
-/* A search of this many steps covers 1 GiB of small pages, and takes a few milliseconds. */
+/* A search of this many steps covers 1 GiB of small pages. */
 #define SEARCH_STEPS 8192
 
 /*

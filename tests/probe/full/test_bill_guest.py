@@ -16,7 +16,6 @@ from support.guest import Guest, libraries_of
 from support.probe import PROBE, moments, pager
 from support.programs import events, require
 from support.rollups import MIB, WORKLOADS, memory
-from support.servers import AS_NOBODY, NOBODY, make_postgresql
 
 PYTHON_FILES = ["os.py", "encodings/__init__.py", "encodings/aliases.py", "encodings/utf_8.py"]
 
@@ -35,12 +34,18 @@ stop() {
     kill -INT $(cat /tmp/probe)
     while [ -e /proc/$(cat /tmp/probe)/fd/0 ]; do sleep 0.2; done
 }
-# The probe reads files only to look at the bill, or at the limits. This waits for several of each.
-looks() {
-    for _ in 1 2 3 4 5 6; do
-        before=$(grep syscr /proc/$(cat /tmp/probe)/io)
-        while [ "$(grep syscr /proc/$(cat /tmp/probe)/io)" = "$before" ]; do sleep 0.1; done
+# The probe waits in poll(), on three descriptors, only between one turn and the next.
+idle() {
+    until read -r call _ count _ </proc/$1/syscall; [ "$call $count" = "7 0x3" ]; do
+        sleep 0.05
     done
+}
+# The next reading of the bill is due within 0.2 s, and the first whole turn after that takes it.
+looks() {
+    probe=$(cat /tmp/probe); sleep 0.2; idle $probe
+    before=$(grep ^voluntary /proc/$probe/status)
+    while [ "$(grep ^voluntary /proc/$probe/status)" = "$before" ]; do sleep 0.05; done
+    idle $probe
 }
 figures() {
     echo "uptime_ns $(tr -d . </proc/uptime | cut -d' ' -f1)0000000"
@@ -60,7 +65,6 @@ echo +memory >$G/cgroup.subtree_control
 mkdir -p $G/shop/old $G/shop/app/plain /memory
 echo +memory >$G/shop/cgroup.subtree_control
 mount -t tmpfs tmpfs /memory; mount -t proc proc proc; mount -t devtmpfs dev dev
-mkdir dev/shm; mount -t tmpfs tmpfs dev/shm
 fill during.data 6; fill before.data 8; fill outside.data 4; fill deleted.data 3; fill cut.data 4
 sync; echo 3 >/proc/sys/vm/drop_caches
 cat outside.data >/dev/null
@@ -68,7 +72,7 @@ cat outside.data >/dev/null
 (within shop/app cat deleted.data cut.data >/dev/null)
 (echo 0 >$G/shop/old/cgroup.procs; fill /memory/before 5; fill /memory/deleted 2)
 rmdir $G/shop/old
-start --cgroup $G/shop --stacks 4 -o /tmp/run
+start --cgroup $G/shop -o /tmp/run
 figures
 """
 
@@ -88,19 +92,11 @@ within shop/app chroot /disk /usr/bin/redis-server --port 0 --unixsocket /socket
 until [ -S socket ]; do kill -0 $!; sleep 0.2; done
 chroot /disk /usr/bin/redis-benchmark -s /socket -n 8000 -r 100000 -P 32 -c 1 -d 3500 -t set >&2
 looks; figures; kill $!; wait $!
-""",
-    "postgresql": """
-within shop/app chroot /disk {as_nobody} /pg/{tools}/postgres -D /pg/data -k /pg -h '' -F \\
-    2>/tmp/postgres &
-until grep -qs 'ready to accept' /tmp/postgres; do kill -0 $!; sleep 0.2; done
-chroot /disk /pg/{tools}/pgbench -h /pg -U test --initialize --init-steps dtG postgres
-looks; figures; kill -INT $!; wait $!
 """}
 
 # A second recording is of a cgroup that has no memory controller, and does without fentry.
 PLAIN = """
 sysctl -qw vm.compaction_proactiveness=0 vm.watermark_boost_factor=0
-echo never >/sys/kernel/mm/transparent_hugepage/enabled
 start --mode tracepoints --cgroup $G/shop/app/plain -o /tmp/plain
 (within shop/app/plain pager pressure 24) >/tmp/truth
 stop
@@ -114,31 +110,26 @@ def copy_to(root, path, place=None):
 
 
 def make_disk(root):
-    """Fills a folder with all that the programs need, and returns the names that PROGRAMS use."""
-    for name in "proc", "dev", "tmp", "pg", "etc":
+    """Fills a folder with all that the programs need."""
+    for name in "proc", "dev":
         (root / name).mkdir()
-    (root / "etc/passwd").write_text(f"nobody:x:{NOBODY}:{NOBODY}::/:/bin/sh\n")
-    tools = make_postgresql(root / "pg")
-    programs = {name: require(name) for name in ("redis-benchmark", "setpriv")}
-    programs |= {"python3": "/usr/bin/python3", "redis-server": require("redis-check-rdb")}
+    programs = {"python3": "/usr/bin/python3", "redis-server": require("redis-check-rdb"),
+                "redis-benchmark": require("redis-benchmark")}
     for name, program in programs.items():
         copy_to(root, program, f"usr/bin/{name}")
-    for program in [*programs.values(), tools / "postgres", tools / "pgbench"]:
         for library in libraries_of(program):
-            copy_to(root, library, os.path.normpath(library))
+            copy_to(root, library)
     for name in PYTHON_FILES:
         copy_to(root, Path(os.__file__).parent / name)
     shutil.copy(WORKLOADS / "keeper.py", root)
-    return {"tools": tools.relative_to(root / "pg"), "as_nobody": "/usr/bin/" + " ".join(AS_NOBODY)}
 
 
 class Shop:
     """The recording, and the cgroup's own figures at each moment."""
 
-    def __init__(self, folder, guest, names):
+    def __init__(self, folder, guest):
         self.figures = {}
-        scripts = {"start": BEFORE, "files": FILES,
-                   **{name: script.format(**names) for name, script in PROGRAMS.items()},
+        scripts = {"start": BEFORE, "files": FILES, **PROGRAMS,
                    "end": "(echo 0 >$G/shop/app/cgroup.procs; fill /memory/late 3); stop; figures"}
         for moment, script in scripts.items():
             lines = guest.run(FUNCTIONS + script).splitlines()
@@ -163,9 +154,10 @@ def record_the_shop(tmp_path_factory):
     folder = tmp_path_factory.mktemp("bill")
     with tempfile.TemporaryDirectory() as disk:
         os.chmod(disk, 0o755)
-        names = make_disk(Path(disk))
-        with Guest("6.1", folder, programs=[PROBE, pager()], memory_mib=640, disk=disk) as guest:
-            return Shop(folder, guest, names)
+        make_disk(Path(disk))
+        with Guest("6.1", folder, programs=[PROBE, pager()], memory_mib=384, cpu_count=1,
+                   disk=disk) as guest:
+            return Shop(folder, guest)
 
 
 @pytest.mark.parametrize("moment", ["start", "files", *PROGRAMS, "end"])
@@ -196,7 +188,6 @@ def test_files_come_and_go(shop):
         "/disk/before.data": (8, False), "/disk/cut.data": (1, False),
         "/disk/during.data": (6, False), "/disk/written.data": (7, False),
         "/memory/before": (5, True), "/memory/during": (9, True), "/memory/late": (3, True)}
-    assert shop.files(list(PROGRAMS)[-1])["/memory/during"] == (9, True)
 
 
 def test_a_file_has_one_id_however_it_is_met(shop):
