@@ -26,10 +26,10 @@ typedef struct {
     uint64_t page_bytes;
     uint64_t peak_bytes;
     uint64_t anonymous_peak_bytes; /* Without swap, a lower limit would have meant a kill. */
-    /* These count pages, once for each round. The second could not be sampled, and count as
-     * accessed. */
+    /* These three count pages, once for each round. */
     uint64_t sampled_count;
-    uint64_t unsampled_count;
+    uint64_t unsampled_count; /* These cannot be sampled, and count as accessed. */
+    uint64_t missed_count; /* The round failed for all of their process, so accesses are missing. */
     uint64_t
         swapped_in_bytes; /* This much really came back from swap, which the curve leaves out. */
 
