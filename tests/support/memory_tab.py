@@ -37,5 +37,5 @@ def press_button(window, name):
 
 def wait_for_owners(window, wanted):
     """`wanted` has the resident size and the name of each owner, without its callers."""
-    window.wait(lambda: [(row[1], row[-1].partition(" ← ")[0])
+    window.wait(lambda: [(row[1], row[2].partition(" ← ")[0])
                          for row in window.cells("Owners")] == wanted, wanted)

@@ -21,7 +21,7 @@ def size(size_bytes):
 
 
 def service():
-    """`app` has most at 3 s, and then gives `scratch` back. `<b>job` comes at 6 s. Each second,
+    """`app` has most at 4 s, and then gives `scratch` back. `<b>job` comes at 6 s. Each second,
     a child of `app` copies another 512 KiB, and the cgroup's bill has grown by 1 MiB."""
     world = World("samples", "stacks", "bill")
     app = world.start()
@@ -124,6 +124,7 @@ def test_the_peak_moves_while_the_run_is_recorded():
             fcntl.flock(file, fcntl.LOCK_UN)
             window.wait_for_text("Complete")
             wait_for_story(window, "live.pagein")
+            assert "26.0 MiB resident at the peak" in window.texts()
 
 
 def test_a_run_without_frames_says_how_to_record_them():
@@ -133,7 +134,8 @@ def test_a_run_without_frames_says_how_to_record_them():
 
 def test_a_real_run_leads_to_the_line_and_says_what_it_does_not_know():
     needs_ebpf()
-    run("gcc", "-O1", "-g", "-DSECOND_PAGES=290", ROOT / "tests/fixtures/two_loops.c", "-o", "loops")
+    run("gcc", "-O1", "-g", "-DSECOND_PAGES=290", ROOT / "tests/fixtures/two_loops.c",
+        "-o", "loops")
     pagein("record", "--native", "--stacks", 8, "-o", "run.pagein", "--", "./loops")
     with Window("run.pagein", "--view", "memory") as window:
         wait_for_story(window, "run.pagein")

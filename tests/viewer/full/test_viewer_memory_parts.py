@@ -38,9 +38,9 @@ def test_owners_from_before_a_checkpoint_keep_their_names():
             press_button(window, "Owners")
             wait_for_owners(window, [("3.0 MiB", "load"), ("1.0 MiB", "keep")])
             producer.send_batches(run.batches[early_count:])
-            wait_for_owners(window, [("3.0 MiB", "load"), ("2.0 MiB", "cache"), ("1.0 MiB", "keep")])
+            wait_for_owners(window, [("3.0 MiB", "load"), ("2.0 MiB", "cache"),
+                                     ("1.0 MiB", "keep")])
             assert wait_for_story(window, run.save("run.pagein"))["pinned_bytes"] == 1 << 20
 
-            window.press("Escape")
             window.click_on(window.find("Earlier part"))
             wait_for_owners(window, [("3.0 MiB", "load"), ("1.0 MiB", "keep")])

@@ -34,7 +34,8 @@ typedef struct {
 
 typedef struct {
     MemoryQuestion question;
-    GArray *story; /* PgSentence */
+    GArray *story;       /* PgSentence */
+    gboolean is_partial; /* More of the run was still to come. Whoever asked fills this in. */
     PgInstant peak;
     uint64_t time_ns;
     uint64_t idle_ns;

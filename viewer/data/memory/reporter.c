@@ -31,6 +31,7 @@ typedef struct {
     MemoryReplay *replay;
     MemoryRequest request;
     uint64_t version;
+    gboolean is_partial;
     gint64 start_us;
     MemoryReport *report;
 } Task;
@@ -110,6 +111,7 @@ static void *prepare(void *owner)
                            .question = question,
                            .percent = &reporter->percent},
                .version = run_version(run),
+               .is_partial = !run->pass->is_finished,
                .start_us = g_get_monotonic_time()};
     return task;
 }
@@ -119,6 +121,8 @@ static void work(Run *run G_GNUC_UNUSED, void *data, GCancellable *cancel)
     Task *task = data;
     task->request.cancel = cancel;
     task->report = memory_replay_answer(task->replay, &task->request);
+    if (task->report)
+        task->report->is_partial = task->is_partial;
 }
 
 static gboolean end_pause(void *data)

@@ -8,8 +8,9 @@
 #include "viewer/widgets/widgets.h"
 
 #define MARGIN 10
-#define TITLE_HEIGHT 40
-#define KEY_TOP 20
+#define TITLE_HEIGHT 52
+#define KEY_TOP 19
+#define KEY_PITCH 15
 #define RULER_HEIGHT 20
 #define TICK_SPACING 64
 #define ROOM_ABOVE_PEAK 1.08
@@ -96,32 +97,29 @@ static void draw_curve(const Scale *scale, const Canvas *canvas, PgSwapping way)
     cairo_fill(cr);
 }
 
+static char *describe_floor(const PgCurve *curve, PgSwapping way)
+{
+    return pg_value_text(PG_PHRASE("Floor {}: {}", pg_text(ways[way].words),
+                                   pg_size(pg_curve_floor_bytes(curve, way))));
+}
+
+/* Draws a floor as a dashed line, and its entry in the key. */
 static void draw_floor(const Scale *scale, const Canvas *canvas, PgSwapping way)
 {
-    uint64_t floor_bytes = pg_curve_floor_bytes(scale->curve, way);
-    double x = x_of(scale, floor_bytes);
-    canvas_set_colour(canvas, canvas->palette->tones[ways[way].tone], 1);
+    Colour colour = canvas->palette->tones[ways[way].tone];
+    double x = x_of(scale, pg_curve_floor_bytes(scale->curve, way));
+    canvas_set_colour(canvas, colour, 1);
     cairo_set_line_width(canvas->cr, 1);
     cairo_set_dash(canvas->cr, (double[]){3, 3}, 2, 3.0 * way);
     cairo_move_to(canvas->cr, x + 0.5, TITLE_HEIGHT);
     cairo_line_to(canvas->cr, x + 0.5, scale->bottom);
     cairo_stroke(canvas->cr);
     cairo_set_dash(canvas->cr, NULL, 0, 0);
-    g_autofree char *text = pg_value_text(PG_PHRASE("floor {}", pg_size(floor_bytes)));
-    double side = x + 96 < canvas->width ? 1 : -1;
-    canvas_text(canvas, canvas->palette->tones[TONE_TEXT], x + 5 * side,
-                TITLE_HEIGHT + 2 + way * (canvas->line_height + 2), 100 * side, text);
-}
 
-static void draw_key(const Canvas *canvas)
-{
-    const Colour *tones = canvas->palette->tones;
-    double x = MARGIN;
-    for (PgSwapping way = 0; way < PG_SWAPPING_COUNT; way++) {
-        canvas_box(canvas, tones[ways[way].tone], x, KEY_TOP + floor(canvas->line_height / 2.0), 12,
-                   2);
-        x += 28 + canvas_text(canvas, tones[TONE_DIM], x + 16, KEY_TOP, 100, ways[way].words);
-    }
+    double y = KEY_TOP + way * KEY_PITCH;
+    canvas_box(canvas, colour, MARGIN, y + floor(canvas->line_height / 2.0), 12, 2);
+    g_autofree char *text = describe_floor(scale->curve, way);
+    canvas_text(canvas, canvas->palette->tones[TONE_DIM], MARGIN + 16, y, scale->width - 16, text);
 }
 
 static gboolean on_draw(GtkWidget *widget, cairo_t *cr, LimitChart *chart)
@@ -136,14 +134,11 @@ static gboolean on_draw(GtkWidget *widget, cairo_t *cr, LimitChart *chart)
     g_autofree char *most = pg_value_text(PG_PHRASE("up to {}", pg_count(scale.most_refaults)));
     canvas_text(&canvas, tones[TONE_DIM], MARGIN + used + 8, 4, MAX(scale.width - used - 8, 0),
                 most);
-    draw_key(&canvas);
     draw_ruler(&scale, &canvas);
     for (PgSwapping way = 0; way < PG_SWAPPING_COUNT; way++)
         draw_curve(&scale, &canvas, way);
-    draw_floor(&scale, &canvas, PG_WITH_SWAP);
-    if (pg_curve_floor_bytes(chart->curve, PG_WITHOUT_SWAP) !=
-        pg_curve_floor_bytes(chart->curve, PG_WITH_SWAP))
-        draw_floor(&scale, &canvas, PG_WITHOUT_SWAP);
+    for (PgSwapping way = 0; way < PG_SWAPPING_COUNT; way++)
+        draw_floor(&scale, &canvas, way);
     return TRUE;
 }
 
@@ -170,11 +165,8 @@ static void describe(const LimitChart *chart)
 {
     g_autoptr(GString) words = g_string_new(NULL);
     for (PgSwapping way = 0; chart->curve && way < PG_SWAPPING_COUNT; way++) {
-        pg_value_append(words,
-                        &PG_PHRASE(way ? "\nFloor {}: {}" : "Floor {}: {}",
-                                   pg_text(ways[way].words),
-                                   pg_size(pg_curve_floor_bytes(chart->curve, way))),
-                        FALSE);
+        g_autofree char *line = describe_floor(chart->curve, way);
+        g_string_append_printf(words, "%s%s", way ? "\n" : "", line);
     }
     atk_object_set_description(gtk_widget_get_accessible(chart->drawing), words->str);
 }

@@ -53,7 +53,7 @@ static char *describe_moment(const MemoryView *view)
     PgValue size = pg_size(report->bytes[PG_AMOUNT_RESIDENT]);
     if (report->question.at == PG_AT_CHOSEN)
         return pg_value_text(PG_PHRASE("{} resident at {}", size, pg_text(time)));
-    gboolean grows = session->run->state < RUN_COMPLETE && !session->until_ns;
+    gboolean grows = report->is_partial && !session->until_ns;
     gboolean is_part = !g_str_equal(text_whole(session), "the whole run");
     PgValue span = pg_text(session->until_ns ? " of the range"
                            : is_part         ? " of this part of the run"

@@ -104,7 +104,7 @@ void owner_chart_set(OwnerChart *chart, const MemoryReport *report)
     describe(chart);
 }
 
-/* While the session follows the run, nothing in the chart changes until the next report. */
+/* While the session follows the run, the chart is drawn again only a few times a second. */
 static void on_change(void *data, Change changes)
 {
     if (changes != (CHANGE_DATA | CHANGE_TIME | CHANGE_MODEL))
@@ -117,14 +117,14 @@ OwnerChart *owner_chart_new(Session *session)
     *chart = (OwnerChart){.session = session,
                           .drawing = drawing_area_new("Owners over time"),
                           .legend = widget_with_class(legend_new(), "bar")};
-    g_object_set(chart->drawing, "width-request", 280, "height-request", 100, "vexpand", TRUE,
+    g_object_set(chart->drawing, "width-request", 280, "height-request", 110, "vexpand", TRUE,
                  "has-tooltip", TRUE, NULL);
     time_drag_attach(&chart->drag, chart->drawing);
     g_object_connect(chart->drawing, "signal::draw", on_draw, chart, "signal::button-press-event",
                      on_button, chart, "signal::button-release-event", on_button, chart,
                      "signal::key-press-event", on_key, chart, "signal::query-tooltip", on_tooltip,
                      chart, "swapped-signal::style-updated", describe, chart, NULL);
-    session_watch(session, CHANGE_TIME, on_change, chart);
+    session_watch(session, CHANGE_TIME | CHANGE_SLOW, on_change, chart);
     return chart;
 }
 

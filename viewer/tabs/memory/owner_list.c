@@ -11,25 +11,25 @@
 enum {
     SHARE,
     RESIDENT,
+    OWNER,
     COLD,
     FREED,
     PINNED,
     COPIED,
     HOW,
-    PROCESS,
-    OWNER
+    PROCESS
 };
 
 static const Column columns[] = {
     {"Share", 50, COLUMN_NUMBER},
     {"Resident", 72, COLUMN_NUMBER},
+    {"Owner", 200, COLUMN_WIDE},
     {"Cold", 72, COLUMN_NUMBER},
     {"Freed", 72, COLUMN_NUMBER},
     {"Pinned", 72, COLUMN_NUMBER},
     {"Copied", 72, COLUMN_NUMBER},
     {"How", 68, 0},
     {"Process", 84, 0},
-    {"Owner", 150, COLUMN_WIDE},
     {NULL, 0, 0},
 };
 
@@ -55,6 +55,11 @@ struct OwnerList {
     const OwnerRow *shown;
 };
 
+static gboolean is_figure(guint column)
+{
+    return column != OWNER && column < HOW;
+}
+
 static PgAmount amount_of(const OwnerList *list, guint column)
 {
     return column == SHARE ? list->report->question.amount : amounts[column];
@@ -66,7 +71,7 @@ static char *text_of(void *data, guint index, guint column)
     const OwnerRow *row = list->rows->pdata[index];
     if (column == OWNER)
         return g_strconcat(row->name, row->callers ? " ← " : NULL, row->callers, NULL);
-    if (column >= HOW)
+    if (!is_figure(column))
         return g_strdup(column == HOW ? pg_owner_kind_words(row->kind) : row->program);
     PgAmount amount = amount_of(list, column);
     return pg_value_text(column == SHARE ? pg_share(row->bytes[amount], list->report->bytes[amount])
@@ -78,7 +83,7 @@ static int compare_rows(const void *left, const void *right, void *data)
     const OwnerList *list = data;
     const OwnerRow *a = *(OwnerRow *const *)left;
     const OwnerRow *b = *(OwnerRow *const *)right;
-    if (list->order < HOW)
+    if (is_figure(list->order))
         return PG_COMPARE(b->bytes[amount_of(list, list->order)],
                           a->bytes[amount_of(list, list->order)]);
     return list->order == HOW       ? PG_COMPARE(a->kind, b->kind)
