@@ -2,7 +2,35 @@
 
 import re
 
-from support.residents import memory_of
+from support.format import pb
+from support.residents import World, memory_of
+
+MIB = 1 << 20
+
+
+def service():
+    """`app` has most at 4 s, and then gives `scratch` back. `<b>job` comes at 6 s. Each second,
+    a child of `app` copies another 512 KiB, and the cgroup's bill has grown by 1 MiB."""
+    world = World("samples", "stacks", "bill")
+    app = world.start()
+    app.fault("load", 0, 2048)
+    app.fault("cache", 2048, 1024)
+    child = app.fork("app")
+    for second in range(1, 11):
+        app.use(0, 2048)
+        world.sample()
+        child.fault("update", 128 * second, 128, cause="copy")
+        world.run.note(bill=pb.Bill(cgroup=b"/<web>", current_bytes=(40 + second) * MIB,
+                                    anonymous_bytes=30 * MIB, kernel_bytes=second * MIB))
+        if second == 3:
+            app.fault("scratch", 4096, 3072)
+        if second == 4:
+            app.free(4096, 3072)
+        if second == 6:
+            world.start("<b>job").fault("plugin", 0, 512)
+        if second == 2:
+            world.run.flush()
+    return world.run
 
 
 def wait_for_story(window, source, *options):
