@@ -4,6 +4,7 @@
 
 #define GENERATION_BYTES (8u << 20)
 #define CODE_OVERHEAD_BYTES 256
+#define KNOWN_LINES 4096
 
 /* A file of the run that stands for a script. Its functions are symbols, numbered from 1. */
 typedef struct {
@@ -17,6 +18,13 @@ typedef struct {
     uint32_t function;
 } Code;
 
+/* A table of lines can only be read from its start, so the latest answers are kept. */
+typedef struct {
+    uint64_t code;
+    int64_t offset_bytes;
+    uint32_t line;
+} KnownLine;
+
 struct ProbeScripts {
     ProbeCaptures *captures;
     ProbeFiles *files;
@@ -25,6 +33,7 @@ struct ProbeScripts {
     /* Stacks on their way may still use the generation before the present one. */
     GHashTable *codes[2]; /* Code, by id */
     size_t code_bytes;
+    KnownLine lines[KNOWN_LINES];
 };
 
 static void free_script(void *data)
@@ -120,8 +129,12 @@ static PgScriptFrame name_frame(ProbeScripts *scripts, const ProbeFrameRecord *f
         return (PgScriptFrame){.position = position};
     if (!code->file)
         announce(scripts, code);
-    return (PgScriptFrame){position, code->file, code->function,
-                           pg_python_code_line(code->python, frame->script.offset_bytes)};
+    uint64_t id = frame->script.code;
+    int64_t offset_bytes = frame->script.offset_bytes;
+    KnownLine *known = &scripts->lines[probe_mix(id, offset_bytes) % KNOWN_LINES];
+    if (known->code != id || known->offset_bytes != offset_bytes)
+        *known = (KnownLine){id, offset_bytes, pg_python_code_line(code->python, offset_bytes)};
+    return (PgScriptFrame){position, code->file, code->function, known->line};
 }
 
 void probe_scripts_weave(ProbeScripts *scripts, const ProbeStackRecord *record,
