@@ -189,10 +189,9 @@ ENTRY_POINT(jemalloc_resize, "rallocx")
 ENTRY_POINT(jemalloc_stretch, "xallocx")
 {
     Function *function = find_jemalloc(&jemalloc_stretch_next, RETURN_ADDRESS);
-    if (!function)
-        return (void *)malloc_usable_size((void *)a);
     blocks_remove((void *)a);
-    void *size = IN_ALLOCATOR(function(a, b, c, d));
+    void *size =
+        function ? IN_ALLOCATOR(function(a, b, c, d)) : (void *)malloc_usable_size((void *)a);
     blocks_add((void *)a, (size_t)size, CALLER);
     return size;
 }

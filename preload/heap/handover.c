@@ -72,6 +72,11 @@ void exec_prepare(const char *program __attribute__((unused)),
     hand_over();
 }
 
+__attribute__((constructor)) static void on_load(void)
+{
+    at_quick_exit(hand_over);
+}
+
 EXPORTED void _exit(int status)
 {
     library_start();

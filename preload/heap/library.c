@@ -44,7 +44,7 @@ void library_send(HeapMessageKind kind, uint64_t a, uint64_t b)
     call_kernel(SYS_munmap, HEAP_MESSAGE_ADDRESS, kind, a, b);
 }
 
-static void send_state(HeapStatus status, const char *name)
+void library_tell(HeapStatus status, const char *name)
 {
     HeapState sent = state;
     sent.status = status;
@@ -56,7 +56,7 @@ static void send_state(HeapStatus status, const char *name)
 void library_give_up(HeapStatus status, const char *name)
 {
     library.follows = false;
-    send_state(status, name);
+    library_tell(status, name);
 }
 
 /* Returns the address of new pages, or 0 after giving up. */
@@ -130,7 +130,7 @@ void library_start(void)
         library_give_up(HEAP_OWN_CALLS, unseen);
     } else {
         /* The probe must know of the library before it sees the tables' first page. */
-        send_state(HEAP_FOLLOWED, name_allocator(file));
+        library_tell(HEAP_FOLLOWED, name_allocator(file));
         if (map_next(sizeof(Root))) {
             ROOT->header = (HeapHeader){.inside_offset = (uintptr_t)&thread.is_in_allocator -
                                                          (uintptr_t)__builtin_thread_pointer(),

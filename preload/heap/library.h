@@ -72,6 +72,9 @@ HOT bool library_follows(void)
     return library.follows;
 }
 
+/* Sends the probe a HeapState. `name` may be NULL. */
+void library_tell(HeapStatus status, const char *name);
+
 /* Stops following for good, and tells the probe why. `name` may be NULL. */
 void library_give_up(HeapStatus status, const char *name);
 

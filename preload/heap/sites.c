@@ -8,6 +8,7 @@
 #define PAGE_ENTRIES (HEAP_PAGE_BYTES / sizeof(SiteEntry))
 
 static const SiteEntry unknown;
+static bool has_run_out;
 static uint32_t entry_count;
 static uint32_t tiny_count;
 static uint32_t chunk_places[ENTRY_LIMIT / SITE_CHUNK_ENTRIES];
@@ -58,8 +59,12 @@ const SiteEntry *sites_learn(uint64_t key, const uintptr_t *caller, bool is_tiny
     uint32_t index =
         tiny_site < HEAP_TINY_SITE_LIMIT ? count_up(&entry_count, ENTRY_LIMIT) : ENTRY_LIMIT;
     uint32_t number = index < ENTRY_LIMIT ? make_entry(index) : 0;
-    if (!number)
+    if (!number) {
+        if (!has_run_out)
+            library_tell(HEAP_NO_SITES, NULL);
+        has_run_out = true;
         return &unknown;
+    }
 
     SiteEntry *entry = site_entry(number);
     *entry = (SiteEntry){.key = key, .site = is_tiny ? tiny_site : HEAP_TINY_SITE_LIMIT + index};

@@ -118,7 +118,7 @@ typedef enum {
     HEAP_OWN_CALLS, /* The program calls functions of the allocator that the library does not see.
                      */
     HEAP_NO_ROOM,   /* The library cannot map its tables. */
-    HEAP_STATUS_COUNT
+    HEAP_NO_SITES,  /* The library goes on, but has run out of sites. */
 } HeapStatus;
 
 typedef struct {

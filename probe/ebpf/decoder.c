@@ -264,6 +264,7 @@ static void read_exec(ProbeDecoder *decoder, const ProbeTask *task, const char *
     process->is_in_exec = FALSE;
     process->word_bits = task->is_32_bit ? 32 : 64;
     probe_processes_update(processes, process, command, cgroup);
+    probe_heap_see_program(processes, process);
 }
 
 static void read_task(ProbeDecoder *decoder, const ProbeTask *task)

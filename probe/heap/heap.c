@@ -85,6 +85,7 @@ static gboolean begin_reading(Reader *reader, ProbeProcess *process)
     heap->read_epoch = heap->read_epoch ?: MAX(header.read_epoch, HEAP_EPOCH_STEP);
     if (header.stamp < heap->read_epoch)
         return FALSE;
+    probe_heap_check_delay(reader->processes, process);
     heap->epoch = header.probe_steps + header.own_steps + HEAP_EPOCH_STEP;
     if (!write_field(heap, offsetof(HeapHeader, probe_steps),
                      header.probe_steps + HEAP_EPOCH_STEP) ||
@@ -129,41 +130,41 @@ static void rest(ProbeHeap *heap)
     heap->reading.zone_place = 0;
 }
 
-/* Reads until the slice is over. Returns whether the process's reading is still under way. */
-static gboolean read_slice(Reader *reader, ProbeProcess *process)
+/* Reads until the slice is over. A reading that is not finished goes on at the next turn. */
+static void read_slice(Reader *reader, ProbeProcess *process)
 {
     ProbeHeap *heap = process->heap;
     if (!heap->reading.zone_place && !begin_reading(reader, process)) {
         rest(heap);
-        return FALSE;
+        return;
     }
+    heap->due_ns = pg_clock_now_ns();
     HeapReading reading = heap->reading;
     reader->memory_fd = heap->memory_fd;
     g_array_set_size(reader->rows, 0);
     heap->read_ns = pg_clock_now_ns();
     if (!heap_reading_go_on(&reading)) {
         rest(heap);
-        return FALSE;
+        return;
     }
     heap->spent_ns += pg_clock_now_ns() - heap->read_ns;
     heap->has_sent_rows = FALSE;
     heap->unmapped = pg_address_space_new(FALSE);
     gboolean has_caught_up;
     if (!catch_up(reader, process, &has_caught_up))
-        return FALSE;
+        return;
     g_autoptr(PgAddressSpace) unmapped = g_steal_pointer(&heap->unmapped);
     /* Rows that the process has sent itself may be newer than these, which are then read again. */
     if (!has_caught_up || heap->has_sent_rows || heap->phase != PROBE_HEAP_FOLLOWED)
-        return FALSE;
+        return;
     probe_heap_note_rows(reader->processes, process, (const HeapRow *)reader->rows->data,
                          reader->rows->len, unmapped);
     heap->reading = reading;
     if (reading.zone_place)
-        return TRUE;
+        return;
     heap->read_epoch = heap->epoch;
     write_field(heap, offsetof(HeapHeader, read_epoch), heap->epoch);
     rest(heap);
-    return FALSE;
 }
 
 static void begin_round(Reader *reader)
@@ -182,8 +183,8 @@ static void begin_round(Reader *reader)
     }
 }
 
-/* Reads a process that outlives the recording for the last time. */
-static void read_to_end(void *pid G_GNUC_UNUSED, void *data, void *reader_data)
+/* Lets go of a process that outlives the recording. */
+static void let_go(void *pid G_GNUC_UNUSED, void *data, void *reader_data)
 {
     Reader *reader = reader_data;
     ProbeProcess *process = data;
@@ -200,7 +201,7 @@ static void tick(ProbeAddon *addon, gboolean is_last)
 {
     Reader *reader = (Reader *)addon;
     if (is_last) {
-        g_hash_table_foreach(reader->processes->by_pid, read_to_end, reader);
+        g_hash_table_foreach(reader->processes->by_pid, let_go, reader);
         return;
     }
     if (g_queue_is_empty(&reader->turns))

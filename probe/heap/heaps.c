@@ -7,18 +7,27 @@
 /* The tables grow by little and often, so their mapping is described in steps of this size. */
 #define OWN_STEP_BYTES (UINT64_C(16) << 20)
 
-void probe_heap_begin(ProbeProcess *process)
+static gboolean is_followed(const ProbeProcess *process)
 {
-    process->heap = g_new(ProbeHeap, 1);
-    *process->heap = (ProbeHeap){.memory_fd = -1, .start_ns = pg_clock_now_ns()};
+    return process->heap && process->heap->phase == PROBE_HEAP_FOLLOWED;
 }
 
-void probe_heap_inherit(ProbeProcess *child, const ProbeProcess *parent, gboolean has_own_memory)
+void probe_heap_begin(const ProbeProcesses *processes, ProbeProcess *process)
+{
+    if (!processes->follows_heaps)
+        return;
+    uint64_t time_ns = processes->output.time_ns;
+    process->heap = g_new(ProbeHeap, 1);
+    *process->heap = (ProbeHeap){.memory_fd = -1, .start_ns = time_ns, .due_ns = time_ns};
+}
+
+void probe_heap_inherit(const ProbeProcesses *processes, ProbeProcess *child,
+                        const ProbeProcess *parent, gboolean has_own_memory)
 {
     const ProbeHeap *old = parent->heap;
     if (!old)
         return;
-    probe_heap_begin(child);
+    probe_heap_begin(processes, child);
     child->heap_code_start = parent->heap_code_start;
     child->heap_code_end = parent->heap_code_end;
     ProbeHeap *heap = child->heap;
@@ -38,6 +47,8 @@ void probe_heap_end(ProbeProcesses *processes, ProbeProcess *process, gboolean w
     /* A signal may have come before the loader got to the library. */
     if (process->heap && !was_cut_off)
         probe_heap_stop_waiting(processes, process);
+    else if (is_followed(process))
+        probe_heap_check_delay(processes, process);
 }
 
 void probe_heap_free(ProbeHeap *heap)
@@ -52,22 +63,24 @@ void probe_heap_free(ProbeHeap *heap)
     g_free(heap);
 }
 
-static gboolean is_followed(const ProbeProcess *process)
-{
-    return process->heap && process->heap->phase == PROBE_HEAP_FOLLOWED;
-}
-
 static void take_state(ProbeProcesses *processes, ProbeProcess *process, const HeapState *state)
 {
     ProbeHeap *heap = process->heap;
     g_autofree char *name = g_strndup(state->name, sizeof state->name);
     process->heap_code_start = state->code_start;
     process->heap_code_end = state->code_end;
-    if (state->status != HEAP_FOLLOWED) {
+    if (state->status == HEAP_NO_SITES) {
+        g_autofree char *cause = g_strdup_printf(
+            "process %d allocates from more stacks than --heap can tell apart, so some of its "
+            "blocks have none",
+            process->pid);
+        probe_output_loss(&processes->output, cause);
+    } else if (state->status != HEAP_FOLLOWED) {
         probe_heap_leave_for(processes, process, state->status, name);
     } else if (!heap->sites) {
         heap->phase = PROBE_HEAP_FOLLOWED;
         heap->nonce = state->nonce;
+        heap->due_ns = processes->output.time_ns;
         heap->read_epoch = HEAP_EPOCH_STEP;
         heap->sites = probe_sites_new();
         heap->owned = pg_address_space_new(FALSE);
@@ -88,6 +101,7 @@ void probe_heap_receive(ProbeProcesses *processes, ProbeProcess *process, HeapMe
         pg_address_space_map(heap->owned, &(PgMapping){.start = a, .size_bytes = b});
     } else if (is_followed(process) && kind == HEAP_MESSAGE_ROWS) {
         heap->has_sent_rows = TRUE;
+        probe_heap_check_delay(processes, process);
         probe_heap_note_rows(processes, process, payload, b / sizeof(HeapRow), NULL);
     }
 }
@@ -98,10 +112,14 @@ void probe_heap_see_site(ProbeProcess *process, uint64_t site, const PgStack *st
         probe_sites_see(process->heap->sites, site, stack);
 }
 
-void probe_heap_see_area(ProbeProcess *process, PgProcArea *area)
+void probe_heap_see_area(ProbeProcesses *processes, ProbeProcess *process, PgProcArea *area)
 {
     if (process->heap && g_str_has_suffix(area->name, "/" HEAP_LIBRARY))
         process->heap->has_library = TRUE;
+    /* The loader maps the preloaded libraries first. */
+    if (process->heap && !process->heap->has_library && !process->is_being_adopted &&
+        g_str_has_suffix(area->name, "/libc.so.6"))
+        probe_heap_stop_waiting(processes, process);
     if (!probe_heap_is_own(process, area->start))
         return;
     area->name = OWN_NAME;

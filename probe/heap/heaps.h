@@ -7,9 +7,14 @@
 #include "preload/heap/tables.h"
 #include "probe/track/processes.h"
 
-/* Call this for a process that has just begun a new program, if heaps are followed. */
-void probe_heap_begin(ProbeProcess *process);
-void probe_heap_inherit(ProbeProcess *child, const ProbeProcess *parent, gboolean has_own_memory);
+/* Gives a process that has just begun a new program its `heap`, if heaps are followed. */
+void probe_heap_begin(const ProbeProcesses *processes, ProbeProcess *process);
+
+/* Call this once exec has mapped the program. It notes if that cannot take the library. */
+void probe_heap_see_program(ProbeProcesses *processes, ProbeProcess *process);
+
+void probe_heap_inherit(const ProbeProcesses *processes, ProbeProcess *child,
+                        const ProbeProcess *parent, gboolean has_own_memory);
 
 /* Call this before the process's end is noted. It `was_cut_off` if a signal ended it. */
 void probe_heap_end(ProbeProcesses *processes, ProbeProcess *process, gboolean was_cut_off);
@@ -23,7 +28,7 @@ void probe_heap_receive(ProbeProcesses *processes, ProbeProcess *process, HeapMe
 void probe_heap_see_site(ProbeProcess *process, uint64_t site, const PgStack *stack);
 
 /* Looks at an area that is about to be described. If it holds the tables, this renames it. */
-void probe_heap_see_area(ProbeProcess *process, PgProcArea *area);
+void probe_heap_see_area(ProbeProcesses *processes, ProbeProcess *process, PgProcArea *area);
 void probe_heap_see_unmap(const ProbeProcesses *processes, ProbeProcess *process, uint64_t start,
                           uint64_t size_bytes);
 void probe_heap_see_remap(ProbeProcess *process, uint64_t start, uint64_t new_start,

@@ -9,6 +9,7 @@
 #include "probe/track/mappings.h"
 
 #define NOTE_ROWS 512
+#define KNOWN_SITES 127
 
 /* All the stacks of a note fit the window of stacks at once. */
 G_STATIC_ASSERT(NOTE_ROWS *PG_MAX_STACK_DEPTH *(sizeof(uint64_t) + sizeof(PgScriptFrame)) <
@@ -29,15 +30,22 @@ typedef struct {
 /* Gives each row its stack's id, and returns whether any row had another before. */
 static gboolean name_stacks(Draft *draft)
 {
+    struct {
+        uint32_t site;
+        uint32_t id;
+    } known[KNOWN_SITES] = {0};
     gboolean has_changed = FALSE;
     for (size_t i = 0; i < draft->count; i++) {
-        const PgStack *stack = probe_sites_stack(draft->process->heap->sites, draft->sites[i]);
-        uint64_t id = !stack ? 0
-                      : i && draft->sites[i] == draft->sites[i - 1]
-                          ? draft->stacks[i - 1]
-                          : pg_stack_ids_get(draft->processes->stacks, stack);
-        has_changed |= id != draft->stacks[i];
-        draft->stacks[i] = id;
+        uint32_t site = draft->sites[i];
+        __typeof__(*known) *entry = &known[site % KNOWN_SITES];
+        if (entry->site != site) {
+            ProbeSiteStack room;
+            const PgStack *stack = probe_sites_stack(draft->process->heap->sites, site, &room);
+            entry->site = site;
+            entry->id = stack ? pg_stack_ids_get(draft->processes->stacks, stack) : 0;
+        }
+        has_changed |= entry->id != draft->stacks[i];
+        draft->stacks[i] = entry->id;
     }
     return has_changed;
 }

@@ -1,9 +1,11 @@
-/* Says why a process's allocations are not followed. Each obstacle completes "..., since ". */
+/* Says where the run falls short of following a heap. Each obstacle completes "..., since ". */
 #include "lib/base/error.h"
 #include "lib/base/printable.h"
 #include "lib/recording/bytes.h"
 #include "preload/common/obstacle.h"
 #include "probe/heap/state.h"
+
+#define NOTABLE_DELAY_NS UINT64_C(5000000000)
 
 void probe_heap_leave(ProbeProcesses *processes, ProbeProcess *process, const char *obstacle)
 {
@@ -33,23 +35,55 @@ void probe_heap_leave_for(ProbeProcesses *processes, ProbeProcess *process, Heap
                                                 : "it has no room left for the library's tables");
 }
 
-static const char *explain_absence(const ProbeProcess *process)
+static gboolean is_awaited(const ProbeProcess *process)
 {
-    /* The kernel ends a command's perf events, which tell of mappings, at such a program. */
-    if (!process->layout.program)
-        return "it is set-user-id or has file capabilities, so no library can be preloaded";
-    Obstacle obstacle = obstacle_of(process->layout.program->path, false);
-    return obstacle == OBSTACLE_STATIC ? "it is statically linked"
-           : obstacle == OBSTACLE_MUSL ? "it uses musl and not glibc"
-           : process->word_bits == 32  ? "it is a 32-bit program"
-           : obstacle                  ? "it changes its rights, so no library can be preloaded"
-                      : "it was started without pagein's LD_PRELOAD, or cannot read that library";
+    return process->heap && process->heap->phase == PROBE_HEAP_AWAITED && !process->is_in_exec;
+}
+
+static gboolean has_lost(const ProbeProcesses *processes)
+{
+    return processes->output.lost_count || processes->output.uncounted_loss_count;
+}
+
+void probe_heap_see_program(ProbeProcesses *processes, ProbeProcess *process)
+{
+    const PgFile *program = process->layout.program;
+    if (!is_awaited(process) || !program)
+        return;
+    /* What it says of rights holds for the probe's own, and not for the process's. */
+    Obstacle obstacle = obstacle_of(program->path, false);
+    if (obstacle == OBSTACLE_STATIC)
+        probe_heap_leave(processes, process, "it is statically linked");
+    else if (obstacle == OBSTACLE_MUSL)
+        probe_heap_leave(processes, process, "it uses musl and not glibc");
+    else if (process->word_bits == 32)
+        probe_heap_leave(processes, process, "it is a 32-bit program");
 }
 
 void probe_heap_stop_waiting(ProbeProcesses *processes, ProbeProcess *process)
 {
-    const ProbeHeap *heap = process->heap;
-    if (heap->phase == PROBE_HEAP_AWAITED && !process->is_in_exec &&
-        (!heap->has_library || process->word_bits == 32))
-        probe_heap_leave(processes, process, explain_absence(process));
+    if (!is_awaited(process))
+        return;
+    if (process->heap->has_library) {
+        if (has_lost(processes))
+            probe_heap_leave(processes, process, "the probe lost events as it started");
+        return;
+    }
+    /* The kernel ends a command's perf events, which tell of mappings, at a set-user-id program. */
+    probe_heap_leave(processes, process,
+                     process->layout.program
+                         ? "it was started without pagein's LD_PRELOAD, or cannot read that library"
+                         : "it is set-user-id or has file capabilities, so it takes no library");
+}
+
+void probe_heap_check_delay(ProbeProcesses *processes, ProbeProcess *process)
+{
+    uint64_t *due_ns = &process->heap->due_ns;
+    if (processes->output.time_ns < *due_ns + NOTABLE_DELAY_NS)
+        return;
+    g_autofree char *cause = g_strdup_printf(
+        "the probe was held up, so what the run says of the heap of process %d is out of date",
+        process->pid);
+    probe_output_counted_loss(&processes->output, 0, cause, *due_ns);
+    *due_ns = processes->output.time_ns;
 }

@@ -1,61 +1,101 @@
 #include "probe/heap/sites.h"
 
-#include <string.h>
+#include "probe/ebpf/bpf/shared.h"
+
+#define ROOT_TAG UINT32_MAX
+
+/*
+ * A program may have a hundred thousand sites, whose stacks differ in a few inner frames. So they
+ * are kept as a tree, from the outermost frame in. A root's value is the stack's end. Any other
+ * node's is an address if its tag is 0, and otherwise a script's file and function, whose line is
+ * the tag less 1.
+ */
+typedef struct Node {
+    const struct Node *caller;
+    uint64_t value;
+    uint32_t tag;
+} Node;
 
 struct ProbeSites {
-    GPtrArray *boxes; /* By site, a counted box that holds a pointer to a PgStack, or else NULL. */
+    GHashTable *nodes; /* the set of all nodes, which forked processes share */
+    GPtrArray *leaves; /* by site, the Node of the innermost frame, or NULL */
 };
 
-static void clear_box(void *box)
+static guint hash_node(const void *data)
 {
-    g_free(*(PgStack **)box);
+    const Node *node = data;
+    return probe_mix((uintptr_t)node->caller + node->tag, node->value << 16 | node->value >> 48);
 }
 
-static void release_box(void *box)
+static gboolean is_same_node(const void *left, const void *right)
 {
-    if (box)
-        g_rc_box_release_full(box, clear_box);
-}
-
-static void *share_box(const void *box, void *data G_GNUC_UNUSED)
-{
-    return box ? g_rc_box_acquire((void *)box) : NULL;
+    const Node *a = left, *b = right;
+    return a->caller == b->caller && a->value == b->value && a->tag == b->tag;
 }
 
 ProbeSites *probe_sites_new(void)
 {
     ProbeSites *sites = g_new(ProbeSites, 1);
-    sites->boxes = g_ptr_array_new_with_free_func(release_box);
+    *sites = (ProbeSites){g_hash_table_new_full(hash_node, is_same_node, g_free, NULL),
+                          g_ptr_array_new()};
     return sites;
 }
 
 ProbeSites *probe_sites_copy(const ProbeSites *sites)
 {
     ProbeSites *copy = g_new(ProbeSites, 1);
-    copy->boxes = g_ptr_array_copy(sites->boxes, share_box, NULL);
+    *copy =
+        (ProbeSites){g_hash_table_ref(sites->nodes), g_ptr_array_copy(sites->leaves, NULL, NULL)};
     return copy;
 }
 
 void probe_sites_free(ProbeSites *sites)
 {
-    g_ptr_array_unref(sites->boxes);
+    g_hash_table_unref(sites->nodes);
+    g_ptr_array_unref(sites->leaves);
     g_free(sites);
 }
 
-const PgStack *probe_sites_stack(const ProbeSites *sites, uint32_t site)
+const PgStack *probe_sites_stack(const ProbeSites *sites, uint32_t site, ProbeSiteStack *room)
 {
-    PgStack **box = site < sites->boxes->len ? sites->boxes->pdata[site] : NULL;
-    return box ? *box : NULL;
+    const Node *node = site < sites->leaves->len ? sites->leaves->pdata[site] : NULL;
+    if (!node)
+        return NULL;
+    PgStack *stack = &room->stack;
+    *stack = (PgStack){.ips = room->ips, .scripts = room->scripts};
+    for (; node->caller; node = node->caller) {
+        if (node->tag)
+            room->scripts[stack->script_count++] =
+                (PgScriptFrame){stack->depth - 1, node->value >> 32, node->value, node->tag - 1};
+        else
+            room->ips[stack->depth++] = node->value;
+    }
+    stack->end = node->value;
+    return stack;
+}
+
+static const Node *add_node(ProbeSites *sites, Node wanted)
+{
+    Node *node = g_hash_table_lookup(sites->nodes, &wanted);
+    if (!node)
+        g_hash_table_add(sites->nodes, node = g_memdup2(&wanted, sizeof wanted));
+    return node;
 }
 
 static void set_stack(ProbeSites *sites, uint32_t site, const PgStack *stack)
 {
-    if (site >= sites->boxes->len)
-        g_ptr_array_set_size(sites->boxes, (int)site + 1);
-    PgStack **box = g_rc_box_new(PgStack *);
-    *box = pg_stack_copy(stack);
-    release_box(sites->boxes->pdata[site]);
-    sites->boxes->pdata[site] = box;
+    const Node *node = add_node(sites, (Node){NULL, stack->end, ROOT_TAG});
+    for (uint32_t i = stack->depth, left_count = stack->script_count; i-- > 0;) {
+        while (left_count && stack->scripts[left_count - 1].position == i) {
+            const PgScriptFrame *frame = &stack->scripts[--left_count];
+            node = add_node(sites, (Node){node, (uint64_t)frame->file << 32 | frame->function,
+                                          frame->line + 1});
+        }
+        node = add_node(sites, (Node){node, stack->ips[i], 0});
+    }
+    if (site >= sites->leaves->len)
+        g_ptr_array_set_size(sites->leaves, (int)site + 1);
+    sites->leaves->pdata[site] = (void *)node;
 }
 
 static gboolean is_same_line(const PgScriptFrame *a, const PgScriptFrame *b)
@@ -88,7 +128,8 @@ static PgStack common_part(const PgStack *old, const PgStack *seen)
 
 void probe_sites_see(ProbeSites *sites, uint32_t site, const PgStack *stack)
 {
-    const PgStack *old = probe_sites_stack(sites, site);
+    ProbeSiteStack room;
+    const PgStack *old = probe_sites_stack(sites, site, &room);
     /* The probe finds an interpreter a moment after it has started. */
     if (!old ||
         (!old->script_count && stack->script_count && old->end != PG_STACK_END(CUT_SHORT))) {

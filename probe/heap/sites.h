@@ -3,6 +3,7 @@
 
 #include <glib.h>
 
+#include "lib/recording/bounds.h"
 #include "lib/recording/stack.h"
 
 typedef struct ProbeSites ProbeSites;
@@ -17,5 +18,11 @@ void probe_sites_free(ProbeSites *sites);
  */
 void probe_sites_see(ProbeSites *sites, uint32_t site, const PgStack *stack);
 
-/* Returns the stack of a site, or NULL if it is not known. It lasts until the next change. */
-const PgStack *probe_sites_stack(const ProbeSites *sites, uint32_t site);
+typedef struct {
+    PgStack stack;
+    uint64_t ips[PG_MAX_STACK_DEPTH];
+    PgScriptFrame scripts[PG_MAX_STACK_DEPTH];
+} ProbeSiteStack;
+
+/* Puts the stack of a site into `room`, and returns it. Returns NULL if it is not known. */
+const PgStack *probe_sites_stack(const ProbeSites *sites, uint32_t site, ProbeSiteStack *room);

@@ -54,3 +54,6 @@ void probe_heap_leave_for(ProbeProcesses *processes, ProbeProcess *process, Heap
 
 /* Leaves a process that is still awaited, unless its loader has mapped the library. */
 void probe_heap_stop_waiting(ProbeProcesses *processes, ProbeProcess *process);
+
+/* Call this when changes turn up. It notes a loss if their reading is seconds overdue. */
+void probe_heap_check_delay(ProbeProcesses *processes, ProbeProcess *process);

@@ -78,7 +78,7 @@ void probe_mappings_describe(ProbeProcesses *processes, ProbeProcess *process,
                              const PgProcArea *area)
 {
     PgProcArea named = *area;
-    probe_heap_see_area(process, &named);
+    probe_heap_see_area(processes, process, &named);
     pg_area_describe(to_change(processes, process), &process->layout,
                      mapping_of(processes, process, &named));
     const PgRegion *region = area->inode ? probe_mappings_find(process, area->start) : NULL;

@@ -136,6 +136,7 @@ ProbeProcess *probe_processes_adopt(ProbeProcesses *processes, pid_t pid)
         process->word_bits = g_array_index(areas, PgProcArea, areas->len - 1).start >> 32 ? 64 : 32;
     announce(processes, process, start);
     adopt_threads(process);
+    probe_heap_begin(processes, process);
     process->is_being_adopted = TRUE;
     for (guint i = 0; i < areas->len; i++)
         probe_mappings_describe(processes, process, &g_array_index(areas, PgProcArea, i));
@@ -165,7 +166,7 @@ ProbeProcess *probe_processes_fork(ProbeProcesses *processes, pid_t pid, const P
                               .origin = PAGEIN__ORIGIN__ORIGIN_FORK,
                               .inherits = TRUE,
                               .inherits_pages = inherits_pages});
-    probe_heap_inherit(child, parent, inherits_pages);
+    probe_heap_inherit(processes, child, parent, inherits_pages);
     if (inherits_pages)
         probe_mappings_apply_fork_rules(processes, child, parent);
     probe_mark_switches_inherit(child, parent);
@@ -190,8 +191,7 @@ ProbeProcess *probe_processes_exec(ProbeProcesses *processes, pid_t pid, GStrv c
         add(processes, pid, old ? old->parent_pid : (pid_t)pg_procfs_status(pid, "PPid:"), command,
             old ? g_strdup(old->cgroup) : pg_procfs_cgroup(pid));
     process->is_in_exec = TRUE;
-    if (processes->follows_heaps)
-        probe_heap_begin(process);
+    probe_heap_begin(processes, process);
     process->start_wall_ns = pg_clock_wall_ns(processes->output.time_ns);
     announce(processes, process, start);
     return process;
