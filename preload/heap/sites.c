@@ -52,6 +52,11 @@ static uint32_t make_entry(uint32_t index)
     return *place && number <= UINT32_MAX ? number : 0;
 }
 
+void sites_announce(uint32_t site)
+{
+    library_send(HEAP_MESSAGE_SITE, site, python.thread_frame != 0);
+}
+
 const SiteEntry *sites_learn(uint64_t key, const uintptr_t *caller, bool is_tiny,
                              bool checks_frames)
 {
@@ -73,7 +78,7 @@ const SiteEntry *sites_learn(uint64_t key, const uintptr_t *caller, bool is_tiny
     if (checks_frames)
         _Unwind_Backtrace(learn_frame, &(Lesson){entry, caller, 0});
     /* The probe gets the stack before any thread can give a block this site. */
-    library_send(HEAP_MESSAGE_SITE, entry->site, 0);
+    sites_announce(entry->site);
     while (!__atomic_compare_exchange_n(site_bucket(key), &entry->next, number, false,
                                         __ATOMIC_RELEASE, __ATOMIC_RELAXED))
         continue;

@@ -8,7 +8,7 @@
  */
 #pragma once
 
-#include "preload/heap/library.h"
+#include "preload/heap/python.h"
 
 #define SITE_FRAMES 8
 #define SITE_CHUNK_ENTRIES 1024
@@ -37,6 +37,9 @@ typedef struct {
 /* Makes the entry of a key, and returns it. If there is no room, that has site 0 and no frames. */
 const SiteEntry *sites_learn(uint64_t key, const uintptr_t *caller, bool is_tiny,
                              bool checks_frames);
+
+/* Has the probe capture the stack of this thread, as that of a site. */
+void sites_announce(uint32_t site);
 
 /* Returns a site that stands for up to 64 frames, given the entry for the first ones. */
 uint32_t sites_find_deep(const SiteEntry *entry, const uintptr_t *caller);
@@ -96,5 +99,5 @@ HOT const SiteEntry *sites_find(SiteQuery query)
 HOT void sites_check(uint32_t site)
 {
     if (UNLIKELY(++thread.blocks_since_check % SITE_CHECK_BLOCKS == 0))
-        library_send(HEAP_MESSAGE_SITE, site, 0);
+        sites_announce(site);
 }

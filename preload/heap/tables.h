@@ -104,7 +104,8 @@ typedef struct {
 #define HEAP_MESSAGE_ADDRESS (HEAP_OWN_START + 1)
 
 typedef enum {
-    HEAP_MESSAGE_SITE, /* The thread's stack is that of the site `a`. */
+    /* The thread's stack is that of the site `a`. With `b`, sites tell Python's lines apart. */
+    HEAP_MESSAGE_SITE,
     /* In the next two, `a` is the address of what is sent, and `b` is its size. */
     HEAP_MESSAGE_STATE, /* a HeapState */
     HEAP_MESSAGE_ROWS,  /* up to HEAP_MESSAGE_ROW_COUNT of HeapRow */

@@ -336,7 +336,7 @@ static void read_heap_message(ProbeProcesses *processes, ProbeProcess *process,
     ProbeStackTicket ticket = {message->head.time_ns, message->stack_key, 0, NULL};
     if (message->kind == HEAP_MESSAGE_SITE)
         probe_heap_see_site(
-            process, message->a,
+            process, message->a, message->b,
             probe_unwinder_callers(processes->unwinder, process, message->head.tid, ticket));
     else
         probe_heap_receive(processes, process, message->kind, message->a, message->b,

@@ -106,10 +106,14 @@ void probe_heap_receive(ProbeProcesses *processes, ProbeProcess *process, HeapMe
     }
 }
 
-void probe_heap_see_site(ProbeProcess *process, uint64_t site, const PgStack *stack)
+void probe_heap_see_site(ProbeProcess *process, uint64_t site, gboolean tells_lines,
+                         const PgStack *stack)
 {
-    if (is_followed(process) && stack && stack->depth && site && site < HEAP_SITE_LIMIT)
-        probe_sites_see(process->heap->sites, site, stack);
+    if (!is_followed(process) || !stack || !stack->depth || !site || site >= HEAP_SITE_LIMIT)
+        return;
+    PgStack known = *stack;
+    known.script_count = tells_lines ? known.script_count : 0;
+    probe_sites_see(process->heap->sites, site, &known);
 }
 
 void probe_heap_see_area(ProbeProcesses *processes, ProbeProcess *process, PgProcArea *area)

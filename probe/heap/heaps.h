@@ -24,8 +24,12 @@ void probe_heap_free(ProbeHeap *heap);
 void probe_heap_receive(ProbeProcesses *processes, ProbeProcess *process, HeapMessageKind kind,
                         uint64_t a, uint64_t b, const void *payload);
 
-/* Takes the stack of a site, which is NULL if it was lost. */
-void probe_heap_see_site(ProbeProcess *process, uint64_t site, const PgStack *stack);
+/*
+ * Takes the stack of a site, which is NULL if it was lost. Unless the library `tells_lines` apart,
+ * a script's frames are those of only one block, and are dropped.
+ */
+void probe_heap_see_site(ProbeProcess *process, uint64_t site, gboolean tells_lines,
+                         const PgStack *stack);
 
 /* Looks at an area that is about to be described. If it holds the tables, this renames it. */
 void probe_heap_see_area(ProbeProcesses *processes, ProbeProcess *process, PgProcArea *area);

@@ -153,6 +153,16 @@ os._exit(0)
     assert report["freed_bytes"] > 6 * MIB
 
 
+def test_frames_that_differ_between_the_blocks_of_a_site_are_dropped():
+    run(*HEAP, survivors(), "deep")
+    report = {"owners": [each for each in memory("run")["owners"] if each["kind"] == "allocation"]}
+    assert bytes_of(report, "resident_bytes", "make_passing") > 7.9e6
+    # Each side has made 4.8 MB of small blocks. Until a check, the right's pass for the left's.
+    assert bytes_of(report, "resident_bytes", "from_left") < 4.8e6 + 8192 * 96 + 2 * MIB + 8 * PAGE
+    # A large block is told apart by its whole stack.
+    assert bytes_of(report, "resident_bytes", "from_right") >= 2 * MIB
+
+
 def set_user_id():
     needs_root("to give a program away")
     program = shutil.copy(survivors(), "given")

@@ -11,7 +11,8 @@ static __always_inline bool follows_heaps(void)
     return settings.stack_depth && state.follows_heaps;
 }
 
-static __always_inline void send_heap_site(struct task_struct *task, uint32_t pid, uint64_t site)
+static __always_inline void send_heap_site(struct task_struct *task, uint32_t pid,
+                                           const uint64_t arguments[4])
 {
     uint64_t time_ns = bpf_ktime_get_ns();
     uint32_t stack_key = capture_stack(pid, time_ns);
@@ -21,7 +22,8 @@ static __always_inline void send_heap_site(struct task_struct *task, uint32_t pi
     record->head.tid = tid_of_typed(task);
     record->kind = HEAP_MESSAGE_SITE;
     record->stack_key = stack_key;
-    record->a = site;
+    record->a = arguments[2];
+    record->b = arguments[3];
     submit(record);
 }
 
@@ -47,7 +49,7 @@ static __always_inline void pass_heap_message(struct task_struct *task, uint32_t
                                               const uint64_t arguments[4])
 {
     if (arguments[1] == HEAP_MESSAGE_SITE)
-        send_heap_site(task, pid, arguments[2]);
+        send_heap_site(task, pid, arguments);
     else if (arguments[1] == HEAP_MESSAGE_STATE || arguments[1] == HEAP_MESSAGE_ROWS)
         send_heap_payload(pid, arguments[1], arguments[2], arguments[3]);
 }
