@@ -41,6 +41,7 @@ struct ProbeWatch {
     uint32_t round;
     gboolean has_old_bits;  /* The process ran before the recording, and has had no round. */
     gboolean is_flushed;    /* The TLB holds no page whose bit is clear. */
+    gboolean can_flush;     /* The latest attempt at a flush has succeeded. */
     gboolean has_run;       /* The latest round found a bit set. */
     uint64_t resume_ns;     /* Reclaim is left undisturbed until this time. */
     uint32_t mapping_limit; /* The indexes of the mappings that were met are all below this. */
@@ -68,6 +69,7 @@ ProbeWatch *probe_watch_new(ProbeSampling *sampling, const ProbeProcess *process
     watch->histories = g_hash_table_new_full(g_int64_hash, g_int64_equal, g_free, NULL);
     /* Fork clears the bits in the child's tables, and exec starts with none. */
     watch->has_old_bits = !process->start_wall_ns;
+    watch->is_flushed = watch->has_run = TRUE;
     return watch;
 }
 
@@ -105,7 +107,8 @@ void probe_watch_free(ProbeWatch *watch)
 static void flush(ProbeWatch *watch, const ProbeProcess *process)
 {
     uint64_t vdso = probe_layout_find_vdso(process->mappings);
-    watch->is_flushed = vdso && probe_flusher_flush(watch->sampling->flusher, &watch->handle, vdso);
+    watch->can_flush = vdso && probe_flusher_flush(watch->sampling->flusher, &watch->handle, vdso);
+    watch->is_flushed |= watch->can_flush;
 }
 
 static gboolean is_paused(const ProbeWatch *watch)
@@ -113,11 +116,16 @@ static gboolean is_paused(const ProbeWatch *watch)
     return pg_clock_now_ns() < watch->resume_ns;
 }
 
+/*
+ * This flush is a precaution, since others clear bits too, and it tells whether clear_refs can be
+ * used. If it fails, the bits are in doubt only while reclaim is at work.
+ */
 void probe_watch_refresh(ProbeWatch *watch, const ProbeProcess *process)
 {
-    if (watch->is_flushed && (watch->has_run || watch->sampling->is_reclaiming) &&
-        open_handle(watch, process)) {
+    gboolean is_reclaiming = watch->sampling->is_reclaiming;
+    if (watch->is_flushed && (watch->has_run || is_reclaiming) && open_handle(watch, process)) {
         flush(watch, process);
+        watch->is_flushed = watch->can_flush || !is_reclaiming;
         close_handle(watch);
     }
 }
@@ -225,6 +233,11 @@ static void clear_small_halves(ProbeWatch *watch, const ProbeProcess *process)
     }
     if (is_paused(watch))
         return;
+    /* MADV_COLD flushes what it clears, so it serves where the probe cannot flush by itself. */
+    if (!watch->can_flush && both.any_accessed) {
+        watch->ways[PROBE_HALF_ANONYMOUS] = watch->ways[PROBE_HALF_FILES] = WAY_RANGES;
+        return;
+    }
     if (both.entry_count <= limit) {
         watch->ways[PROBE_HALF_ANONYMOUS] = watch->ways[PROBE_HALF_FILES] =
             clear_whole(watch, PROBE_HALF_COUNT, both);

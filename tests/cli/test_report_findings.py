@@ -16,7 +16,8 @@ def test_the_json_of_findings():
     result = report(troubled_run().save("run"))
     kill, stall = result["findings"]
     assert list(kill) == list(stall) == ["kind", "text", "advice", "from_ns", "until_ns",
-                                         "waited_ns", "victims", "culprit", "evidence", "stacks"]
+                                         "waited_ns", "victims", "culprit", "evidence", "stacks",
+                                         "owners"]
     assert (stall["kind"], stall["waited_ns"], stall["culprit"], stall["stacks"]) == (
         "stall", 5 * SECOND, None, [])
     assert stall["victims"] == [

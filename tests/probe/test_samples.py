@@ -51,7 +51,7 @@ def test_each_process_has_its_own_use_of_what_a_fork_shares(sample):
         each for each in rounds if each.part(1, 101) == "A" * 100 + "I"])
     assert (usual(rounds, 0, 1024), usual(rounds, 1, 1024)) == ("1024I", "100A 924I")
     first = rounds_of(sampled.recording, sampled.child)[0]
-    assert runs(first.part(0, 1024)) == "1024U"
+    assert runs(first.part(0, 1024)) == "1024I"
 
 
 def test_a_child_in_the_same_address_space_hides_nothing(sample):

@@ -30,12 +30,10 @@ typedef struct {
     uint64_t sampled_count;
     uint64_t unsampled_count; /* These cannot be sampled, and count as accessed. */
     uint64_t missed_count; /* The round failed for all of their process, so accesses are missing. */
-    uint64_t
-        swapped_in_bytes; /* This much really came back from swap, which the curve leaves out. */
+    uint64_t swapped_in_bytes; /* This really came back from swap, and is not in the curve. */
 
     uint64_t returns[PG_SWAPPING_COUNT][PG_DISTANCE_BUCKETS];
-    /* These are the same without each page's longest distance, so no page is in them for one
-     * return. */
+    /* These are the same, without the return that had each page's longest distance. */
     uint64_t repeats[PG_SWAPPING_COUNT][PG_DISTANCE_BUCKETS];
 } PgCurve;
 

@@ -170,12 +170,15 @@ static int compare_areas(const void *left, const void *right, void *areas)
                              ((const PgMemoryOwner *)right)->index);
 }
 
-static PgSeries *add_series(PgTimeline *timeline, const PgMemoryOwner *group)
+/* Returns the series of a group. One place may have both allocated and faulted, and gets only one.
+ */
+static PgSeries *series_of(PgTimeline *timeline, GHashTable *by_name, const PgMemoryOwner *group)
 {
-    g_autofree char *name =
-        group ? g_strconcat(group->kind == PG_OWNER_FREED ? "freed, from " : "", group->label, NULL)
-              : NULL;
-    return pg_timeline_add_series(timeline, name);
+    char *name =
+        g_strconcat(group->kind == PG_OWNER_FREED ? "freed, from " : "", group->label, NULL);
+    PgSeries *series = g_hash_table_lookup(by_name, name) ?: pg_timeline_add_series(timeline, name);
+    g_hash_table_insert(by_name, name, series);
+    return series;
 }
 
 PgTimeline *pg_history_timeline(const PgHistory *history, guint max_series)
@@ -198,18 +201,20 @@ PgTimeline *pg_history_timeline(const PgHistory *history, guint max_series)
     }
     g_autoptr(GList) groups =
         g_list_sort_with_data(g_hash_table_get_keys(areas), compare_areas, areas);
+    g_autoptr(GHashTable) by_name = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     g_autoptr(GHashTable) series = g_hash_table_new(NULL, NULL);
     for (const GList *group = groups; group && timeline->series->len < max_series;
          group = group->next)
-        g_hash_table_insert(series, group->data, add_series(timeline, group->data));
-    PgSeries *others = add_series(timeline, NULL);
+        g_hash_table_insert(series, group->data, series_of(timeline, by_name, group->data));
+    PgSeries *others = pg_timeline_add_series(timeline, NULL);
     for (guint i = 0; i < count; i++) {
         uint64_t rest_bytes = points[i] ? points[i]->instant.resident_bytes : 0;
         for (guint n = 0; points[i] && n < points[i]->count; n++) {
             PgSeries *own = g_hash_table_lookup(series, points[i]->groups[n].group);
+            uint64_t size_bytes = own ? MIN(points[i]->groups[n].size_bytes, rest_bytes) : 0;
+            rest_bytes -= size_bytes;
             if (own)
-                rest_bytes -= own->values[PG_LEVEL_HELD_BYTES][i] =
-                    MIN(points[i]->groups[n].size_bytes, rest_bytes);
+                own->values[PG_LEVEL_HELD_BYTES][i] += size_bytes;
         }
         others->values[PG_LEVEL_HELD_BYTES][i] = rest_bytes;
     }

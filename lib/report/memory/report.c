@@ -133,7 +133,9 @@ static void put_survivors(PgDocument *document, const PgModel *model, const PgCe
     if (!census || !pg_amount_matters(census, PG_AMOUNT_PINNED))
         return;
     g_autoptr(GArray) groups = pg_census_groups(census, PG_AMOUNT_PINNED);
-    while (groups->len > 1 && g_array_index(groups, PgOwned, groups->len - 1).bytes[PG_AMOUNT_PINNED] < census->bytes[PG_AMOUNT_PINNED] / SMALL_FRACTION)
+    while (groups->len > 1 &&
+           g_array_index(groups, PgOwned, groups->len - 1).bytes[PG_AMOUNT_PINNED] <
+               census->bytes[PG_AMOUNT_PINNED] / SMALL_FRACTION)
         g_array_set_size(groups, groups->len - 1);
     size_t room = pg_document_row_room(document, SHOWN_PARTS);
     PgValue count = note_on_rows(document, groups, SHOWN_PARTS);

@@ -57,11 +57,15 @@ static char *shorten(const char *name)
 
 char *pg_owner_callers(const PgMemoryOwner *owner)
 {
+    if (!owner->depth)
+        return NULL;
     GString *text = g_string_new(NULL);
-    const PgStackFrame *last = owner->depth ? owner->frames[owner->place_index] : NULL;
-    for (uint32_t i = owner->place_index + 1, count = 0; i < owner->depth && count < NAMED_CALLERS;
-         i++) {
-        const PgStackFrame *frame = owner->frames[i];
+    const PgStackFrame *last = owner->place;
+    const PgStackFrame *inliner = last->inlined_in;
+    for (uint32_t i = owner->place_index + 1, count = 0;
+         (inliner || i < owner->depth) && count < NAMED_CALLERS;) {
+        const PgStackFrame *frame = inliner ?: owner->frames[i++];
+        inliner = inliner ? inliner->inlined_in : NULL;
         if (frame->kind != last->kind || !frame->function || pg_blame_is_plumbing(frame) ||
             frame->function == last->function || g_str_equal(frame->function, "_start"))
             continue;
