@@ -97,8 +97,8 @@ typedef struct {
     uint32_t latest_maker;      /* This is the maker of the latest fault that had one. */
     uint32_t code_generation;   /* It rises whenever code is unmapped. */
     gboolean awaits_neighbours; /* The latest fault has mapped more pages than its own. */
-    PgRange unowned; /* The pages that wait for a Populate note to name their maker lie in this
-                        range. */
+    /* The pages that wait for a Populate note to name their maker lie in this range. */
+    PgRange unowned;
     gboolean borrows_mappings; /* `mappings` is shared with the model that this is a copy of. */
     uint64_t charged_mapping_bytes;
     uint64_t charged_mapping_steps;

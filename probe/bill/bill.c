@@ -52,7 +52,8 @@ static void send_figures(Bill *bill, ProbeFigures figures)
     pg_write_note(&bill->processes->output.notes, 0, PG_NOTE_OF(BILL, bill, &figures.note));
 }
 
-/* A reader explains a Bill by the pages that it has at that note, so a search is followed by one.
+/*
+ * A reader explains a Bill by the pages that it has at that note, so a search is followed by one.
  */
 static void read_figures(Bill *bill, gboolean sends_anyway)
 {

@@ -12,8 +12,10 @@
 /* After this much work the probe sleeps a moment, in case the process is waiting for its CPU. */
 #define BURST_NS UINT64_C(1000000)
 #define BURST_PAUSE_US 50
-/* After a flush ahead of a round, the pages that are in use get at least this long to set their
- * bits. */
+/*
+ * After a flush ahead of a round, the pages that are in use get at least this long to set their
+ * bits.
+ */
 #define REFRESH_WAIT_NS UINT64_C(2000000)
 /* A note ends with the step that brings its usages to this size. */
 #define NOTE_BYTES (PG_MAX_STRING_BYTES / 2)
@@ -164,7 +166,8 @@ static gboolean has_work(const Sampler *sampler)
     return sampler->stage != STAGE_WAITING && pg_clock_now_ns() >= sampler->resume_ns;
 }
 
-/* The notes of a burst get the time at which it began, which no later record can precede by much.
+/*
+ * The notes of a burst get the time at which it began, which no later record can precede by much.
  */
 static void work_for_a_burst(Sampler *sampler)
 {

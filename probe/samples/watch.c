@@ -125,7 +125,7 @@ void probe_watch_refresh(ProbeWatch *watch, const ProbeProcess *process)
     gboolean is_reclaiming = watch->sampling->is_reclaiming;
     if (watch->is_flushed && (watch->has_run || is_reclaiming) && open_handle(watch, process)) {
         flush(watch, process);
-        watch->is_flushed = watch->can_flush || !is_reclaiming;
+        watch->is_flushed = watch->can_flush || (!is_reclaiming && !watch->handle.refusal);
         close_handle(watch);
     }
 }
@@ -173,7 +173,8 @@ static void survey_table(ProbeWatch *watch, const ProbeProcess *process, const P
     }
 }
 
-/* Takes down the bits of a half, and counts what clear_refs would walk, until that passes `limit`.
+/*
+ * Takes down the bits of a half, and counts what clear_refs would walk, until that passes `limit`.
  */
 static Survey survey_half(ProbeWatch *watch, const ProbeProcess *process, ProbeHalf half,
                           uint64_t limit)

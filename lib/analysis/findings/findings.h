@@ -72,8 +72,8 @@ typedef struct {
     GArray *victims; /* PgVictim; the one that waited longest comes first. */
     gboolean has_culprit;
     PgCulprit culprit;
-    GArray
-        *spaces; /* These are the uint32_t spaces of the victims and culprits, in rising order. */
+    /* These are the uint32_t spaces of the victims and culprits, in rising order. */
+    GArray *spaces;
     GArray *stacks; /* PgGrownStack, the largest first. Only a kill has any. */
     GArray *owners; /* PgKilledOwner, the largest first. Only a kill has any. */
 } PgFinding;

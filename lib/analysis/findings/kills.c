@@ -255,7 +255,8 @@ static uint64_t room_of(const PgDraft *draft, const Kill *kill)
     return *kill->cgroup ? kill->limit_bytes : pg_demand_memory_bytes(draft->inquiry->demand);
 }
 
-/* Tells whether most of that memory was not the processes'. The kernel takes much of a machine's.
+/*
+ * Tells whether most of that memory was not the processes'. The kernel takes much of a machine's.
  */
 static gboolean is_elsewhere(const PgDraft *draft, const Kill *kill)
 {

@@ -33,9 +33,9 @@ typedef struct {
     /* The kernel's own figures for what the first three parts explain. */
     uint64_t anonymous_bytes;
     uint64_t file_bytes;
-    uint64_t
-        elsewhere_bytes; /* The processes map this much of files that others are charged for. */
-    GArray *files;       /* PgBilledFile, the largest first */
+    /* The processes map this much of files that others are charged for. */
+    uint64_t elsewhere_bytes;
+    GArray *files; /* PgBilledFile, the largest first */
 } PgBill;
 
 /*

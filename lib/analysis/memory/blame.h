@@ -9,6 +9,7 @@ uint32_t pg_blame_choose(const PgSite *sites, uint32_t depth);
 /* Tells whether a frame lies in an allocator or a runtime, which only does what its caller asks. */
 gboolean pg_blame_is_plumbing(const PgStackFrame *frame);
 
-/* Returns the innermost frame of the source that is no plumbing, among those inlined at one place.
+/*
+ * Returns the innermost frame of the source that is no plumbing, among those inlined at one place.
  */
 const PgStackFrame *pg_blame_choose_inlined(const PgStackFrame *innermost);

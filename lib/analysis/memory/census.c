@@ -142,7 +142,8 @@ static uint64_t key_of(const PgPage *page)
            (page->state == PG_PAGE_SWAPPED ? (page->swap_device + 1) * (PG_MAX_LOCATION + 1) : 0);
 }
 
-/* A shared page belongs to the process in which most of it is live, or else to the earliest code.
+/*
+ * A shared page belongs to the process in which most of it is live, or else to the earliest code.
  */
 static void merge(Page *known, const Page *page)
 {

@@ -10,7 +10,8 @@
 /* A page of the heap is pinned if its live blocks take at most this part of it. */
 #define PG_PINNED_FRACTION 4
 
-/* Each amount is in bytes. Those from PG_AMOUNT_COLD to PG_AMOUNT_UNSAMPLED are parts of the first.
+/*
+ * Each amount is in bytes. Those from PG_AMOUNT_COLD to PG_AMOUNT_UNSAMPLED are parts of the first.
  */
 typedef enum {
     PG_AMOUNT_RESIDENT,
@@ -29,8 +30,8 @@ typedef enum {
 const char *pg_amount_name(PgAmount amount);
 
 typedef struct {
-    const PgMemoryOwner
-        *owner; /* In a row of a group, this is the owner with the largest amount. */
+    /* In a row of a group, this is the owner with the largest amount. */
+    const PgMemoryOwner *owner;
     uint64_t bytes[PG_AMOUNT_COUNT];
     uint32_t pid;      /* It is 0 if the row stands for several processes. */
     guint owner_count; /* It is 1 unless the row is that of a group. */
@@ -39,8 +40,8 @@ typedef struct {
 typedef struct {
     const PgFilter *filter; /* Only its processes and mappings count. It may be NULL. */
     uint64_t time_ns; /* This is the present, if that is later than the model's latest item. */
-    uint64_t
-        idle_ns; /* A page is cold once it has not been accessed for this long. 0 looks for none. */
+    /* A page is cold once it has not been accessed for this long. 0 looks for none. */
+    uint64_t idle_ns;
 } PgCensusQuery;
 
 /* A census borrows its owners from the book, and nothing from the model. */
@@ -49,8 +50,8 @@ typedef struct {
     uint64_t idle_ns;
     GArray *rows; /* PgOwned, the most resident first */
     uint64_t bytes[PG_AMOUNT_COUNT];
-    gboolean
-        knows[PG_AMOUNT_COUNT]; /* An amount that the run cannot tell must not be shown as 0. */
+    /* An amount that the run cannot tell must not be shown as 0. */
+    gboolean knows[PG_AMOUNT_COUNT];
     uint64_t bytes_by_kind[PG_OWNER_KIND_COUNT]; /* This is how much each kind has resident. */
     uint64_t private_bytes; /* These pages belong to no file, and lie in no shared mapping. */
     uint64_t unseen_bytes;  /* Samples have shown these pages to be resident, but no event has. */
@@ -66,7 +67,8 @@ typedef struct {
     uint64_t step_count; /* This is the work that the census took, as the model counts it. */
 } PgCensus;
 
-/* Returns a new census of `model`, which is the book's model, a copy, or another replay of its run.
+/*
+ * Returns a new census of `model`, which is the book's model, a copy, or another replay of its run.
  */
 PgCensus *pg_census_take(const PgModel *model, PgOwnerBook *book, const PgCensusQuery *query);
 void pg_census_free(PgCensus *census);

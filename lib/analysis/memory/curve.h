@@ -54,11 +54,13 @@ uint64_t pg_curve_refaults(const PgCurve *curve, PgSwapping swapping, uint64_t l
  */
 uint64_t pg_curve_floor_bytes(const PgCurve *curve, PgSwapping swapping);
 
-/* Returns a round limit that leaves room above a floor, for the kernel's own memory and its errors.
+/*
+ * Returns a round limit that leaves room above a floor, for the kernel's own memory and its errors.
  */
 uint64_t pg_curve_advise_bytes(uint64_t floor_bytes);
 
-/* Returns a new array of uint64_t, with round limits in rising order that show the curve's shape.
+/*
+ * Returns a new array of uint64_t, with round limits in rising order that show the curve's shape.
  */
 GArray *pg_curve_choose_limits(const PgCurve *curve);
 

@@ -10,10 +10,10 @@
 #define FOR_EACH_WAY(way, frame) for (int way = 0; way <= (frame)->is_file; way++)
 
 typedef struct {
-    uint64_t
-        round : 32; /* The page was last accessed in this round. It is 0 if it does not count. */
-    uint64_t
-        longest_with_swap : 13; /* These two are the buckets of its longest distances so far. */
+    /* The page was last accessed in this round. It is 0 if it does not count. */
+    uint64_t round : 32;
+    /* These two are the buckets of its longest distances so far. */
+    uint64_t longest_with_swap : 13;
     uint64_t longest_without_swap : 13;
     uint64_t is_file : 1;
     uint64_t is_fresh : 1;    /* It also came in that round. */
@@ -24,8 +24,8 @@ typedef struct {
 typedef struct {
     uint32_t first_round;
     uint64_t counts[PG_SWAPPING_COUNT];
-    uint64_t
-        depths[PG_SWAPPING_COUNT]; /* At most this many pages have been as young at one time. */
+    /* At most this many pages have been as young at one time. */
+    uint64_t depths[PG_SWAPPING_COUNT];
 } Age;
 
 /* An access in the present round to a page of an earlier one. */
@@ -266,7 +266,8 @@ static void end_round(PgDistances *distances, gboolean is_in_span)
     }
     for (guint i = 0; is_in_span && i < distances->returns->len; i++) {
         const Return *access = &g_array_index(distances->returns, Return, i);
-        /* A page that is used round after round has only what one round uses between its accesses.
+        /*
+         * A page that is used round after round has only what one round uses between its accesses.
          */
         FOR_EACH_WAY (way, access)
             count_return(distances, access, way,

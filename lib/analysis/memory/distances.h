@@ -5,8 +5,10 @@
 
 typedef struct PgDistances PgDistances;
 
-/* Call this before the replay. The result borrows `residency`, and follows the frames that it
- * counts. */
+/*
+ * Call this before the replay. The result borrows `residency`, and follows the frames that it
+ * counts.
+ */
 PgDistances *pg_distances_new(PgResidency *residency);
 void pg_distances_free(PgDistances *distances);
 

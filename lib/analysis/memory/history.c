@@ -143,7 +143,8 @@ void pg_history_pause(PgHistory *history)
         take_point(history);
 }
 
-/* Fills in the points that stand for each step of the span so far, and returns the number of steps.
+/*
+ * Fills in the points that stand for each step of the span so far, and returns the number of steps.
  */
 static guint list_points(const PgHistory *history, const Point **highest, const Point **last)
 {
@@ -170,7 +171,8 @@ static int compare_areas(const void *left, const void *right, void *areas)
                              ((const PgMemoryOwner *)right)->index);
 }
 
-/* Returns the series of a group. One place may have both allocated and faulted, and gets only one.
+/*
+ * Returns the series of a group. One place may have both allocated and faulted, and gets only one.
  */
 static PgSeries *series_of(PgTimeline *timeline, GHashTable *by_name, const PgMemoryOwner *group)
 {

@@ -18,8 +18,10 @@ typedef struct PgMemoryOwner {
     guint index; /* The book numbers its owners from 0. */
     PgOwnerKind kind;
     const char *program; /* It is NULL for a file, which programs share. */
-    /* This is a path, or a name such as "[stack]". It is NULL for code that owns plain anonymous
-     * memory. */
+    /*
+     * This is a path, or a name such as "[stack]". It is NULL for code that owns plain anonymous
+     * memory.
+     */
     const char *mapping;
     uint64_t address; /* An anonymous mapping that is the owner begins here. It is otherwise 0. */
 
@@ -44,8 +46,10 @@ const char *pg_owner_kind_name(PgOwnerKind kind);
 /* Returns the words that go before an owner's label in a sentence, such as "the file ", or "". */
 const char *pg_owner_prefix(const PgMemoryOwner *owner);
 
-/* A book owns its owners. It serves the model of `names`, its copies, and any other replay of its
- * run. */
+/*
+ * A book owns its owners. It serves the model of `names`, its copies, and any other replay of its
+ * run.
+ */
 typedef struct PgOwnerBook PgOwnerBook;
 
 /* The result borrows `model` and `names`. */

@@ -18,7 +18,8 @@ typedef struct {
     PgInstant now;
     PgInstant before; /* This is what `now` was before the latest step. */
     PgInstant peak;   /* Of several instants that are as high, this is the last. */
-    /* This is the span's last instant at which anything was resident, so it precedes the last exit.
+    /*
+     * This is the span's last instant at which anything was resident, so it precedes the last exit.
      */
     PgInstant end;
 

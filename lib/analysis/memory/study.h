@@ -9,7 +9,8 @@
 
 /* All zeroes asks for the peak. */
 typedef struct {
-    /* The marks "peak" and "end" stand for those instants, unless the run has a mark of that name.
+    /*
+     * The marks "peak" and "end" stand for those instants, unless the run has a mark of that name.
      */
     PgMoment at;
     uint64_t idle_ns; /* If this is 0, pg_watch_choose_idle_ns() decides. */
@@ -29,11 +30,15 @@ typedef struct {
     PgInstant end;
     PgAt at;
     const PgCensus *census;
-    /* The memory that was freed or pinned mattered most at this census. It is NULL if that is
-     * `census`. */
+    /*
+     * The memory that was freed or pinned mattered most at this census. It is NULL if that is
+     * `census`.
+     */
     const PgCensus *waste;
-    /* These are the PgForkCopy up to a moment that was asked for, and otherwise those of the whole
-     * span. */
+    /*
+     * These are the PgForkCopy up to a moment that was asked for, and otherwise those of the whole
+     * span.
+     */
     const GArray *copies;
     const PgCurve *curve;     /* It is NULL if the run has no samples. */
     const PgBill *bill;       /* It is NULL unless this is all of a cgroup. */

@@ -8,8 +8,8 @@ typedef struct {
     uint32_t *new_ids; /* by the id in the model */
     uint32_t id_count;
     GHashTable *stacks; /* This is the set of the ids of their stacks. */
-    GHashTable *
-        by_space; /* Each value is a GArray of the guint positions in `list` of a space's makers. */
+    /* Each value is a GArray of the guint positions in `list` of a space's makers. */
+    GHashTable *by_space;
 } PgKeptMakers;
 
 /* The model must have been settled. */

@@ -11,7 +11,8 @@
 #define PG_MAX_SAVED_COLUMNS 9
 #define PG_MAX_SAVED_RUN 512
 
-/* These number the columns of Regions, Pages, Cells, Heap, Usages and Makers, as the schema does.
+/*
+ * These number the columns of Regions, Pages, Cells, Heap, Usages and Makers, as the schema does.
  */
 enum {
     PG_SAVED_MAPPING,

@@ -128,8 +128,8 @@ def test_a_fork_shares_pages_until_they_are_copied():
     assert by_label(report) == {"load": 310, "cache": 320}
     assert by_label(report, "shared_bytes") == {"load": 290, "cache": 80}
     assert by_label(report, "copied_bytes") == {"cache": 120, "load": 10}
-    assert [(row["owner"], row["label"], pages(row, "copied_bytes")) for row in report["copies"]] == [
-        ("cache", "update", 120), ("load", "scratch", 10)]
+    copies = [(row["owner"], row["label"], pages(row, "copied_bytes")) for row in report["copies"]]
+    assert copies == [("cache", "update", 120), ("load", "scratch", 10)]
     assert world.memory("--at", "before")["copied_bytes"] == 0
     for process in app, saver:
         alone = world.memory("--pid", process.pid)

@@ -56,7 +56,9 @@ while [ $count -lt 5 ] || [ $(date +%s) -lt $((started + 4)) ]; do {round}; coun
 """
 # The kernel needs some rounds to learn which pages are in use. This prints the last round's count.
 TRY_LIMIT = """
-refaults() {{ awk '/^workingset_refault/ {{ sum += $2 }} END {{ print sum }}' $G/watched/memory.stat; }}
+refaults() {{
+    awk '/^workingset_refault/ {{ sum += $2 }} END {{ print sum }}' $G/watched/memory.stat
+}}
 echo {limit} >$G/watched/memory.max
 for attempt in 1 2 3 4 5 6; do
     before=$(refaults); {round}; count=$(($(refaults) - before))
