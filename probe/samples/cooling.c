@@ -1,5 +1,9 @@
 #include "probe/samples/cooling.h"
 
+#include <string.h>
+
+#define PLAIN_ROUNDS 16
+
 static guint page_in(uint64_t table_start, uint64_t address)
 {
     return (CLAMP(address, table_start, table_start + PROBE_TABLE_BYTES) - table_start) >>
@@ -26,15 +30,38 @@ void probe_cooling_finish(ProbeCooling *cooling)
     cooling->start = cooling->end = 0;
 }
 
-void probe_cooling_add(ProbeCooling *cooling, const ProbeTable *table, const ProbePageSet *allowed,
-                       ProbePageSet *set_bits)
+/*
+ * To look at each page's structure costs a third as much as the advice itself. An anonymous page
+ * gets another mapper only by a fork, which changes its entry, so a plain table stays so while its
+ * entries do. After an mlock() the advice is refused, which leaves the pages unknown, as they are.
+ */
+static void judge(const ProbeCooling *cooling, const ProbeTable *table,
+                  const ProbeTablePages *pages, ProbePlainness *plainness, ProbePageSet *clearable,
+                  ProbePageSet *barred)
+{
+    if (plainness && plainness->rounds_left && plainness->digest == pages->digest) {
+        plainness->rounds_left--;
+        *clearable = pages->resident;
+        *barred = (ProbePageSet){0};
+        return;
+    }
+    probe_tables_judge(cooling->handle->tables, table, clearable, barred);
+    gboolean is_plain = table->kind == PROBE_TABLE_OF_PAGES &&
+                        memcmp(clearable, &pages->resident, sizeof *clearable) == 0;
+    if (plainness)
+        *plainness = (ProbePlainness){pages->digest, is_plain ? PLAIN_ROUNDS : 0};
+}
+
+void probe_cooling_add(ProbeCooling *cooling, const ProbeTable *table, const ProbeTablePages *pages,
+                       const ProbePageSet *allowed, ProbePageSet *set_bits,
+                       ProbePlainness *plainness)
 {
     ProbePageSet wanted, barred, clearable, open;
     for (guint i = 0; i < PROBE_TABLE_BLOCKS; i++)
         wanted.blocks[i] = set_bits->blocks[i] & allowed->blocks[i];
     if (probe_page_set_next(&wanted, 0) == PROBE_TABLE_PAGES)
         return;
-    probe_tables_judge(cooling->handle->tables, table, &clearable, &barred);
+    judge(cooling, table, pages, plainness, &clearable, &barred);
     for (guint i = 0; i < PROBE_TABLE_BLOCKS; i++) {
         barred.blocks[i] |= ~allowed->blocks[i];
         open.blocks[i] = ~barred.blocks[i];

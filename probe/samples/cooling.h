@@ -19,11 +19,20 @@ typedef struct {
     } tables[PROBE_SLICE_TABLES];
 } ProbeCooling;
 
+/* What is remembered of a table in which MADV_COLD would clear every page. Zeroes are nothing. */
+typedef struct {
+    uint64_t digest;
+    guint rounds_left;
+} ProbePlainness;
+
 /*
  * Adds the slice's next table, of which only the pages in `allowed` may be touched. `set_bits` has
  * the pages whose bits are set. It is borrowed until the end, and loses those that get cleared.
+ * `plainness` is the caller's to keep for the table, and must be NULL unless all of that is
+ * anonymous memory.
  */
-void probe_cooling_add(ProbeCooling *cooling, const ProbeTable *table, const ProbePageSet *allowed,
-                       ProbePageSet *set_bits);
+void probe_cooling_add(ProbeCooling *cooling, const ProbeTable *table, const ProbeTablePages *pages,
+                       const ProbePageSet *allowed, ProbePageSet *set_bits,
+                       ProbePlainness *plainness);
 
 void probe_cooling_finish(ProbeCooling *cooling);

@@ -72,6 +72,8 @@ ProbeTablePages probe_table_pages(const ProbeTable *table)
         uint64_t resident = 0, accessed = 0;
         for (guint i = 0; i < 64; i++) {
             uint64_t entry = entries[i], page = UINT64_C(1) << i;
+            pages.digest =
+                3 * pages.digest + (entry & ~(uint64_t)(PROBE_ENTRY_ACCESSED | PROBE_ENTRY_DIRTY));
             if (entry & (PROBE_ENTRY_PRESENT | PROBE_ENTRY_PROT_NONE)) {
                 resident |= entry & PROBE_ENTRY_SPECIAL ? 0 : page;
                 accessed |= (uint64_t)((entry & PROBE_ENTRY_ACCESSED) != 0) << i;

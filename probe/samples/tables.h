@@ -18,6 +18,7 @@ typedef struct {
     ProbePageSet accessed;
     ProbePageSet swapped;
     ProbePageSet empty;
+    uint64_t digest; /* It changes with any entry, but not with the bits that an access sets. */
 } ProbeTablePages;
 
 typedef struct {

@@ -27,6 +27,7 @@ typedef struct {
     ProbePageSet resident;
     ProbePageSet left_set; /* The bits of these pages stayed set, so they can tell of no access. */
     ProbePageSet taken;    /* These bits were set when this round surveyed them. */
+    ProbePlainness plainness;
 } History;
 
 typedef enum {
@@ -323,7 +324,11 @@ static void sample_table(ProbeWatch *watch, const ProbeProcess *process, const P
     history->resident = pages.resident;
     history->taken = (ProbePageSet){0};
     if (!is_paused(watch))
-        probe_cooling_add(cooling, table, &in_ranges, &history->left_set);
+        probe_cooling_add(cooling, table, &pages, &in_ranges, &history->left_set,
+                          probe_page_set_next(&layout.halves[PROBE_HALF_FILES], 0) ==
+                                  PROBE_TABLE_PAGES
+                              ? &history->plainness
+                              : NULL);
 }
 
 gboolean probe_watch_step(ProbeWatch *watch, const ProbeProcess *process)

@@ -7,6 +7,7 @@
 #define PROBE_TABLE_BYTES ((uint64_t)PROBE_TABLE_PAGES << PROBE_PAGE_SHIFT)
 #define PROBE_SLICE_TABLES 8
 #define PROBE_ENTRY_ACCESSED 0x20
+#define PROBE_ENTRY_DIRTY 0x40
 
 /* These are bits of the count of the kernel's rw_semaphore. */
 #define PROBE_LOCK_HAS_WRITER 1
