@@ -1,0 +1,88 @@
+"""pagein-probe --interval on Debian's kernels, which have soft-dirty bits, swap and MGLRU.
+
+QEMU's emulated TLB keeps a page as a real one does, but is emptied at each switch of processes.
+So these tests say little about the flush, other than that the probe sees it happen.
+"""
+
+import re
+
+import pytest
+
+from support.guest import KERNELS, NEWEST, SWAP_DEVICE, Guest
+from support.probe import PROBE
+from support.programs import fixture
+from support.sampled import LARGE, SampledInGuest
+from support.usages import part_start, rounds_by_space, usual
+
+CGROUP = SampledInGuest.CGROUP
+
+
+@pytest.fixture(scope="module", params=[*KERNELS, NEWEST])
+def guest(request, tmp_path_factory):
+    with Guest(request.param, tmp_path_factory.mktemp("guest"), memory_mib=1024,
+               programs=[PROBE, fixture("sampled")]) as guest:
+        guest.run("echo +memory >/sys/fs/cgroup/cgroup.subtree_control; "
+                  f"mkswap {SWAP_DEVICE}; echo 2 >/proc/sys/vm/nr_hugepages")
+        yield guest
+
+
+def count_soft_dirty(sampled):
+    return int(sampled.ask(f"count {part_start(0)}"))
+
+
+def test_soft_dirty_bits_stay_as_they_are(guest):
+    """The anonymous half is cleared by ranges here, and the other half whole."""
+    with SampledInGuest(guest, f"private:{LARGE}:64", "shared:1024:64", "huge:1024:64",
+                        "pool:1024:64", "huge-pieces:1024:64") as sampled:
+        splits = "grep thp_split /proc/vmstat"
+        before = guest.run(splits)
+        sampled.attach("--all")
+        rounds = sampled.await_swept_rounds()
+        assert usual(rounds, 0, LARGE) == f"64A {LARGE - 64}I"
+        assert usual(rounds, 1, 1024) == "64A 960I"
+        assert usual(rounds, 2, 1024) == "512A 512I"
+        assert usual(rounds, 3, 1024) == "1024U"
+        assert usual(rounds, 4, 1024) == "511U 1. 511U 1."
+        assert guest.run(splits) == before
+        assert len(rounds_by_space(sampled.recording)) > 2
+        assert count_soft_dirty(sampled) == LARGE
+        assert int(sampled.ask(f"count {part_start(1)}")) == 1024
+
+        guest.run(f"echo 4 >/proc/{sampled.pid}/clear_refs")
+        sampled.await_rounds(len(sampled.await_rounds(1)) + 3)
+        assert count_soft_dirty(sampled) == 0
+
+
+def scanned(guest):
+    return int(guest.run(f"grep '^pgscan ' {CGROUP}/memory.stat").split()[1])
+
+
+@pytest.mark.parametrize("mglru", ["n", "y"])
+def test_reclaim(guest, mglru):
+    guest.run(f"echo {mglru} >/sys/kernel/mm/lru_gen/enabled; swapoff {SWAP_DEVICE} || :; "
+              "[ -e /disk/data ] || truncate -s 200M /disk/data")
+    with SampledInGuest(guest, "private:4096:64") as sampled:
+        # A cgroup that only recycles its page cache is sampled like any other.
+        guest.run(f"""echo 40M >{CGROUP}/memory.max
+            sh -c 'echo $$ >{CGROUP}/cgroup.procs; while cat /disk/data; do :; done' >/dev/null &
+            until grep -q '^pgscan [1-9]' {CGROUP}/memory.stat; do usleep 50000; done""")
+        before = scanned(guest)
+        sampled.attach("--cgroup", CGROUP)
+        assert usual(sampled.await_swept_rounds(), 0, 4096) == "64A 4032I"
+        assert scanned(guest) > before
+
+        # Once the process loses pages, nothing is called idle, and its hot pages stay.
+        guest.run(f"swapon {SWAP_DEVICE}; echo 10M >{CGROUP}/memory.max")
+        first, *later = sampled.await_rounds(5, lambda rounds: [
+            each for each in rounds if re.search("[. ]", each.part(0, 4096))])[:5]
+        for each in later:
+            assert "I" not in each.part(0, 4096)
+        assert usual(later, 0, 64) == "64U"
+
+        if guest.version == KERNELS[-1] and mglru == "y":
+            guest.run(f"echo max >{CGROUP}/memory.max")
+            resumed = sampled.await_rounds(1, lambda rounds: [
+                each for each in rounds
+                if each.first_ns > later[-1].first_ns and "I" in each.part(0, 4096)])[0]
+            assert resumed.first_ns - first.first_ns > 9e9
+            assert usual(sampled.await_swept_rounds(resumed.first_ns), 0, 64) == "64A"
