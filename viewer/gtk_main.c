@@ -164,6 +164,19 @@ const char *__lsan_default_options(void)
 {
     return "print_suppressions=0";
 }
+
+void __sanitizer_malloc_hook(const volatile void *block, size_t size_bytes);
+
+/*
+ * GLib leaks its first table of quarks on purpose, once there are more than 2,048 of them. The
+ * stack of that allocation names nothing to suppress, so this keeps a pointer to the table.
+ */
+void __sanitizer_malloc_hook(const volatile void *block, size_t size_bytes)
+{
+    static const volatile void *volatile first_table;
+    if (size_bytes == 2048 * sizeof(char *) && !first_table)
+        first_table = block;
+}
 #endif
 
 /*
