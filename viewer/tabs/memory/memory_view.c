@@ -36,6 +36,7 @@ typedef struct {
     gboolean has_bad_idle;
     StoryCard *story;
     int story_height;
+    int story_width; /* The tab was this wide when `story_height` was measured. */
     OwnerChart *owners;
     LimitChart *limits;
     MemoryDetails *details;
@@ -176,8 +177,11 @@ static void on_shown_or_hidden(MemoryView *view)
 static int height_of_story(void *data)
 {
     MemoryView *view = data;
-    if (view->report && (view->report->question.at != PG_AT_CHOSEN || !view->story_height))
+    int width = gtk_widget_get_allocated_width(view->widget);
+    if (view->report && (view->report->question.at != PG_AT_CHOSEN || width != view->story_width)) {
         view->story_height = story_card_height(view->story);
+        view->story_width = width;
+    }
     return view->story_height;
 }
 
