@@ -22,10 +22,10 @@ typedef struct {
     PgModel *model;
     PgPass *pass;
     GError *late_damage;
-    char
-        *omission; /* A command may set this caveat, on a part of its results that it leaves out. */
-    gboolean
-        may_be_empty; /* It is no surprise if the filters leave no event, so nothing is said. */
+    /* A command may set this caveat, on a part of its results that it leaves out. */
+    char *omission;
+    /* It is no surprise if the filters leave no event, so nothing is said. */
+    gboolean may_be_empty;
 } CliReading;
 
 /*

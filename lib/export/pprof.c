@@ -25,8 +25,8 @@ typedef struct {
     GHashTable *mapping_ids;  /* the id of each mapping, by PgMapping */
     GHashTable *function_ids; /* the id of each function, by the ids of its name and its source */
     GPtrArray *locations;
-    GHashTable
-        *location_ids; /* the id of each location of an owner, by its function's id and line */
+    /* the id of each location of an owner, by its function's id and line */
+    GHashTable *location_ids;
 } Builder;
 
 static void *keep(Builder *builder, void *memory)

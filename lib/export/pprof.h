@@ -1,4 +1,5 @@
-/* A gzipped pprof profile with each sample type that the run has, labelled by process and mapping.
+/*
+ * A gzipped pprof profile with each sample type that the run has, labelled by process and mapping.
  */
 #pragma once
 

@@ -9,7 +9,8 @@ typedef struct {
     const PgCensus *census; /* It is NULL if the profile says nothing of resident memory. */
 } PgProfile;
 
-/* This is a PgMeasure of the samples, or else one of the later values, which come from the census.
+/*
+ * This is a PgMeasure of the samples, or else one of the later values, which come from the census.
  */
 typedef enum {
     PG_SAMPLE_TYPE_RESIDENT = PG_MEASURE_COUNT,

@@ -1,4 +1,5 @@
-/* What a document needs to draw a timeline or a flame graph. A picture borrows what it points to.
+/*
+ * What a document needs to draw a timeline or a flame graph. A picture borrows what it points to.
  */
 #pragma once
 

@@ -1,4 +1,5 @@
-/* Stands in for the whole family of exec functions, and gives a library one hook before them all.
+/*
+ * Stands in for the whole family of exec functions, and gives a library one hook before them all.
  */
 #pragma once
 

@@ -115,11 +115,11 @@ typedef enum {
 
 typedef enum {
     HEAP_FOLLOWED,
-    HEAP_BYPASSED,  /* Another malloc() comes before the library's. */
-    HEAP_OWN_CALLS, /* The program calls functions of the allocator that the library does not see.
-                     */
-    HEAP_NO_ROOM,   /* The library cannot map its tables. */
-    HEAP_NO_SITES,  /* The library goes on, but has run out of sites. */
+    HEAP_BYPASSED, /* Another malloc() comes before the library's. */
+    /* The program calls functions of the allocator that the library does not see. */
+    HEAP_OWN_CALLS,
+    HEAP_NO_ROOM,  /* The library cannot map its tables. */
+    HEAP_NO_SITES, /* The library goes on, but has run out of sites. */
 } HeapStatus;
 
 typedef struct {

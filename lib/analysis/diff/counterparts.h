@@ -9,7 +9,8 @@
  */
 GHashTable *pg_counterparts_find(const PgUsage *before, const PgUsage *after);
 
-/* Returns a new table that maps the path of each such file in the earlier run to that in the later.
+/*
+ * Returns a new table that maps the path of each such file in the earlier run to that in the later.
  */
 GHashTable *pg_counterparts_find_paths(const PgUsage *before, const PgUsage *after);
 

@@ -33,7 +33,8 @@ static guint index_of(Packer *packer, const char *name)
     return index - 1;
 }
 
-/* A node is its depth, its name, its file, its weight, and the earlier run's part of that weight.
+/*
+ * A node is its depth, its name, its file, its weight, and the earlier run's part of that weight.
  */
 static void pack(Packer *packer, const PgFlame *node, guint depth)
 {

@@ -15,7 +15,8 @@ void pg_svg_append_percent(GString *markup, const char *name, double percent);
 /* Opens the element that holds a chart's shapes. */
 void pg_svg_begin_shapes(GString *markup, guint step_count);
 
-/* Appends the outline of a shape that stands on the axis, and in which `top` has the full height.
+/*
+ * Appends the outline of a shape that stands on the axis, and in which `top` has the full height.
  */
 void pg_svg_append_outline(GString *markup, const uint64_t *values, guint count, uint64_t top);
 

@@ -1,4 +1,5 @@
-/* Passes on the messages of the library that --heap preloads. preload/heap/tables.h defines them.
+/*
+ * Passes on the messages of the library that --heap preloads. preload/heap/tables.h defines them.
  */
 #pragma once
 

@@ -39,8 +39,8 @@ typedef struct {
     PgInstant peak;
     uint64_t time_ns;
     uint64_t idle_ns;
-    uint64_t
-        waste_time_ns; /* The story tells of freed or pinned memory at this time, or it is 0. */
+    /* The story tells of freed or pinned memory at this time, or it is 0. */
+    uint64_t waste_time_ns;
     uint64_t bytes[PG_AMOUNT_COUNT];
     gboolean knows[PG_AMOUNT_COUNT];
     gboolean matters[PG_AMOUNT_COUNT];
