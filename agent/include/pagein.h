@@ -46,6 +46,10 @@ enum {
 /* This is the C library's `environ`, under a name with which no declaration conflicts. */
 extern char **pagein_environment_ __asm__("environ") __attribute__((weak));
 
+/* Only the library of --heap defines this. It has the run note the heap as it is now. */
+extern void pagein_flush_heap_(void) __asm__("pagein_heap_flush")
+    __attribute__((weak, visibility("default")));
+
 /* The call is made here, so that a mark needs no C library, binds no symbol and keeps errno. */
 static __inline__ __attribute__((always_inline)) long pagein_call_(long number, long a, long b,
                                                                    long c, long d)
@@ -115,6 +119,8 @@ static __attribute__((noinline, unused)) void pagein_send_mark_(const char *name
     int done = 0;
     while (text && length < PAGEIN_MARK_BYTES_ && text[length])
         length++;
+    if (pagein_flush_heap_)
+        pagein_flush_heap_();
     pagein_call_(SYS_rt_sigprocmask, PAGEIN_SIGNALS_SET_MASK_, (long)signals, (long)old_signals,
                  sizeof signals);
     pagein_call_(SYS_prctl, PAGEIN_PRCTL_GET_NAME_, (long)own_name, 0, 0);

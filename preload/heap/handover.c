@@ -58,7 +58,7 @@ __attribute__((destructor)) static void hand_over(void)
     header->sent_epoch = epoch;
 }
 
-/* A program may call this, through a weak symbol, to have the run know its heap at this moment. */
+/* PAGEIN_MARK calls this through a weak symbol, so that the run knows the heap at each mark. */
 EXPORTED void pagein_heap_flush(void);
 void pagein_heap_flush(void)
 {

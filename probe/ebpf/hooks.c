@@ -61,8 +61,8 @@ static const char *const LIMITATIONS[FEATURE_COUNT] = {
     [SHARED_MEMORY] = "Swapped shared memory has no slots.",
     [FREE_FRAMES] = "The freeing of swapped frames is missing.",
     [FREE_SLOT_RANGES] = "The freeing of slots is missing.",
-    [MIGRATION] = "The migration of a page that no process maps is missing, so the frames of the "
-                  "page cache go stale when memory is compacted.",
+    [MIGRATION] =
+        "Frames of the page cache that no process maps go stale when memory is compacted.",
     [MIGRATION_TRACEPOINTS] = "Migration is missing, so frames go stale when memory is compacted.",
     [COLLAPSE_TRACEPOINTS] = "Frames go stale when khugepaged collapses them into a huge page.",
 };

@@ -94,7 +94,7 @@ def test_a_quiet_program_is_read_and_that_reading_stands_after_sigkill():
     check_survivors(memory("run"), output)
 
 
-def test_a_program_can_have_its_heap_noted_at_a_mark():
+def test_the_heap_is_exact_at_a_mark():
     output = run(*HEAP, survivors(), "plain", "mark").stdout
     check_survivors(memory("run", at="pinned"), output)
     assert memory("run")["freed_bytes"] < MIB

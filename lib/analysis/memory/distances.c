@@ -6,8 +6,8 @@
 /* Neighbouring ages are joined while together they have less than this part of all pages. */
 #define AGE_FRACTION 512
 
-/* A page that only swap can take counts for the first way of swapping, and any other for both. */
-#define FOR_EACH_WAY(way, frame) for (int way = 0; way <= (frame)->is_file; way++)
+/* Sets `way` to each PgSwapping under which a page can be evicted. Only a file's page has both. */
+#define FOR_EACH_WAY(frame) for (int way = 0; way <= (frame)->is_file; way++)
 
 typedef struct {
     /* The page was last accessed in this round. It is 0 if it does not count. */
@@ -90,7 +90,7 @@ static void on_count(void *data, uint64_t index, int change)
     if (!frame->round)
         return;
     Age *age = age_of(distances, frame->round);
-    FOR_EACH_WAY (way, frame) {
+    FOR_EACH_WAY (frame) {
         age->counts[way]--;
         distances->counts[way]--;
         distances->fresh[way] -= frame->is_fresh && frame->round == distances->round;
@@ -119,7 +119,7 @@ static void admit_arrivals(PgDistances *distances, gboolean is_in_span)
             continue;
         *frame = (Frame){
             .round = distances->round, .is_file = can_be_read_back(model, index), .is_fresh = TRUE};
-        FOR_EACH_WAY (way, frame) {
+        FOR_EACH_WAY (frame) {
             age->counts[way]++;
             distances->counts[way]++;
             distances->fresh[way]++;
@@ -140,7 +140,7 @@ static void access_frame(PgDistances *distances, uint64_t index)
     if (!frame || !frame->round || frame->round == distances->round)
         return;
     Age *age = age_of(distances, frame->round);
-    FOR_EACH_WAY (way, frame) {
+    FOR_EACH_WAY (frame) {
         age->counts[way]--;
         g_array_index(distances->ages, Age, distances->ages->len - 1).counts[way]++;
         distances->returned[way]++;
@@ -269,7 +269,7 @@ static void end_round(PgDistances *distances, gboolean is_in_span)
         /*
          * A page that is used round after round has only what one round uses between its accesses.
          */
-        FOR_EACH_WAY (way, access)
+        FOR_EACH_WAY (access)
             count_return(distances, access, way,
                          access->round + 1 == distances->round
                              ? used[way]

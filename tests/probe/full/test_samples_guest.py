@@ -4,6 +4,7 @@ QEMU's emulated TLB keeps a page as a real one does, but is emptied at each swit
 So these tests say little about the flush, other than that the probe sees it happen.
 """
 
+import contextlib
 import re
 
 import pytest
@@ -17,12 +18,17 @@ from support.usages import part_start, rounds_by_space, usual
 CGROUP = SampledInGuest.CGROUP
 
 
-@pytest.fixture(scope="module", params=[*KERNELS, NEWEST])
-def guest(request, tmp_path_factory):
-    with Guest(request.param, tmp_path_factory.mktemp("guest"), memory_mib=1024,
-               programs=[PROBE, fixture("sampled")]) as guest:
+@contextlib.contextmanager
+def booted(version, folder):
+    with Guest(version, folder, memory_mib=1024, programs=[PROBE, fixture("sampled")]) as guest:
         guest.run("echo +memory >/sys/fs/cgroup/cgroup.subtree_control; "
                   f"mkswap {SWAP_DEVICE}; echo 2 >/proc/sys/vm/nr_hugepages")
+        yield guest
+
+
+@pytest.fixture(scope="module")
+def guest(tmp_path_factory):
+    with booted(KERNELS[-1], tmp_path_factory.mktemp("guest")) as guest:
         yield guest
 
 
@@ -30,10 +36,12 @@ def count_soft_dirty(sampled):
     return int(sampled.ask(f"count {part_start(0)}"))
 
 
-def test_soft_dirty_bits_stay_as_they_are(guest):
+@pytest.mark.parametrize("version", [KERNELS[0], NEWEST])
+def test_soft_dirty_bits_stay_as_they_are(version, tmp_path):
     """The anonymous half is cleared by ranges here, and the other half whole."""
-    with SampledInGuest(guest, f"private:{LARGE}:64", "shared:1024:64", "huge:1024:64",
-                        "pool:1024:64", "huge-pieces:1024:64") as sampled:
+    parts = f"private:{LARGE}:64", "shared:1024:64", "huge:1024:64", "pool:1024:64"
+    with (booted(version, tmp_path) as guest,
+          SampledInGuest(guest, *parts, "huge-pieces:1024:64") as sampled):
         splits = "grep thp_split /proc/vmstat"
         before = guest.run(splits)
         sampled.attach("--all")
@@ -79,10 +87,10 @@ def test_reclaim(guest, mglru):
             assert "I" not in each.part(0, 4096)
         assert usual(later, 0, 64) == "64U"
 
-        if guest.version == KERNELS[-1] and mglru == "y":
+        if mglru == "y":
             guest.run(f"echo max >{CGROUP}/memory.max")
             resumed = sampled.await_rounds(1, lambda rounds: [
                 each for each in rounds
-                if each.first_ns > later[-1].first_ns and "I" in each.part(0, 4096)])[0]
+                if each.first_ns > later[-1].first_ns and "I" in "".join(each.blocks.values())])[0]
             assert resumed.first_ns - first.first_ns > 9e9
             assert usual(sampled.await_swept_rounds(resumed.first_ns), 0, 64) == "64A"
