@@ -263,8 +263,11 @@ void pg_pass_join(PgPass *pass, const PgAnalysis *analysis, void *result)
     g_array_append_val(pass->members, ((Member){analysis, result}));
     if (analysis->page_changed)
         pass->observer.page_changed = on_page_changed;
-    if (analysis->hold_changed)
-        pass->observer.hold_changed = on_hold_changed;
+}
+
+void pg_pass_want_holds(const PgPass *pass)
+{
+    ((PgPass *)pass)->observer.hold_changed = on_hold_changed;
 }
 
 void *pg_pass_add(PgPass *pass, const PgAnalysis *analysis)

@@ -74,6 +74,9 @@ void *pg_pass_add(PgPass *pass, const PgAnalysis *analysis);
 /* Adds an analysis whose result the caller has made, and so needs no `start`. */
 void pg_pass_join(PgPass *pass, const PgAnalysis *analysis, void *result);
 
+/* From now on, the analyses' `hold_changed` are called. That takes time for every page. */
+void pg_pass_want_holds(const PgPass *pass);
+
 /*
  * Finishes the analyses. It fails if the filter asks for a mark or for cgroups that the run does
  * not have, since the results would then be mistaken for those of a quiet run.

@@ -9,6 +9,9 @@
 #define HARMLESS_FRACTION_OF_LIMIT 100
 #define HARMLESS_PER_SECOND 10
 
+/* A change of phase, such as the end of start-up, brings pages back in a few rounds. */
+#define BAD_ROUND_FRACTION 4
+
 #define HEADROOM_FRACTION 8
 #define LEAST_HEADROOM_BYTES (UINT64_C(4) << 20)
 #define LADDER_STEPS 8
@@ -22,11 +25,27 @@ unsigned pg_curve_bucket(uint64_t page_count)
 }
 
 /* Returns the longest distance that a bucket has. */
-static uint64_t top_bytes(const PgCurve *curve, unsigned bucket)
+static uint64_t top_pages(unsigned bucket)
 {
     unsigned shift = bucket < 2 * FINE_COUNT ? 0 : bucket / FINE_COUNT - 1;
-    uint64_t page_count = ((uint64_t)(bucket - shift * FINE_COUNT + 1) << shift) - 1;
-    return MIN(page_count, curve->peak_bytes / curve->page_bytes) * curve->page_bytes;
+    return ((uint64_t)(bucket - shift * FINE_COUNT + 1) << shift) - 1;
+}
+
+static uint64_t top_bytes(const PgCurve *curve, unsigned bucket)
+{
+    return MIN(top_pages(bucket), curve->peak_bytes / curve->page_bytes) * curve->page_bytes;
+}
+
+unsigned pg_curve_find_harmless(const uint64_t *counts, uint64_t duration_ns)
+{
+    uint64_t steady_count = duration_ns / (1000000000 / HARMLESS_PER_SECOND);
+    unsigned bucket = PG_DISTANCE_BUCKETS - 1;
+    for (uint64_t count = 0; bucket > 1; bucket--) {
+        count += counts[bucket];
+        if (count > steady_count && count > top_pages(bucket - 1) / HARMLESS_FRACTION_OF_LIMIT)
+            break;
+    }
+    return bucket;
 }
 
 uint64_t pg_curve_refaults(const PgCurve *curve, PgSwapping swapping, uint64_t limit_bytes)
@@ -38,22 +57,31 @@ uint64_t pg_curve_refaults(const PgCurve *curve, PgSwapping swapping, uint64_t l
     return count;
 }
 
+/* Returns the bucket of the lowest limit under which only a few rounds have returns. */
+static unsigned find_mostly_quiet(const PgCurve *curve, PgSwapping swapping)
+{
+    uint64_t spare_rounds = MAX(curve->round_count / BAD_ROUND_FRACTION, 1);
+    unsigned bucket = PG_DISTANCE_BUCKETS - 1;
+    for (; bucket > 1 && curve->needs[swapping][bucket] <= spare_rounds; bucket--)
+        spare_rounds -= curve->needs[swapping][bucket];
+    return bucket;
+}
+
+/* Returns the bucket of the lowest limit that is no smaller than all that comes back under it. */
+static unsigned find_one_filling(const PgCurve *curve, PgSwapping swapping)
+{
+    unsigned bucket = PG_DISTANCE_BUCKETS - 1;
+    for (uint64_t count = 0; bucket > 1; bucket--)
+        if ((count += curve->returns[swapping][bucket]) > top_pages(bucket - 1))
+            break;
+    return bucket;
+}
+
 uint64_t pg_curve_floor_bytes(const PgCurve *curve, PgSwapping swapping)
 {
-    uint64_t returns = 0;
-    uint64_t repeats = 0;
-    unsigned bucket = PG_DISTANCE_BUCKETS - 1;
-    for (; bucket > 1; bucket--) {
-        /* These are the figures of the limit that lies one bucket lower. */
-        uint64_t limit_pages = top_bytes(curve, bucket - 1) / curve->page_bytes;
-        uint64_t harmless = MAX(limit_pages / HARMLESS_FRACTION_OF_LIMIT,
-                                curve->duration_ns / 1000000000 * HARMLESS_PER_SECOND);
-        returns += curve->returns[swapping][bucket];
-        repeats += curve->repeats[swapping][bucket];
-        if (repeats > harmless || returns > limit_pages + harmless)
-            break;
-    }
-    return MAX(top_bytes(curve, bucket),
+    unsigned once = MIN(find_mostly_quiet(curve, swapping), find_one_filling(curve, swapping));
+    unsigned twice = pg_curve_find_harmless(curve->repeats[swapping], curve->duration_ns);
+    return MAX(top_bytes(curve, MAX(once, twice)),
                swapping == PG_WITHOUT_SWAP ? curve->anonymous_peak_bytes : 0);
 }
 

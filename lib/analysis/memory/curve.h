@@ -35,6 +35,8 @@ typedef struct {
     uint64_t returns[PG_SWAPPING_COUNT][PG_DISTANCE_BUCKETS];
     /* These are the same, without the return that had each page's longest distance. */
     uint64_t repeats[PG_SWAPPING_COUNT][PG_DISTANCE_BUCKETS];
+    /* This counts the rounds by the lowest limit under which each had hardly any return. */
+    uint64_t needs[PG_SWAPPING_COUNT][PG_DISTANCE_BUCKETS];
 } PgCurve;
 
 static inline gboolean pg_curve_predicts(const PgCurve *curve)
@@ -50,7 +52,7 @@ uint64_t pg_curve_refaults(const PgCurve *curve, PgSwapping swapping, uint64_t l
 
 /*
  * Returns the knee of the curve. That is the lowest limit under which hardly any page comes back
- * twice, and no more than the limit's worth of pages comes back at all.
+ * twice, and the pages that come back once either fit within it or come in few of the rounds.
  */
 uint64_t pg_curve_floor_bytes(const PgCurve *curve, PgSwapping swapping);
 
@@ -68,3 +70,9 @@ GArray *pg_curve_choose_limits(const PgCurve *curve);
 
 /* Returns the bucket of a distance in pages. */
 unsigned pg_curve_bucket(uint64_t page_count);
+
+/*
+ * Returns the bucket of the lowest limit under which a program would not notice the returns that
+ * `counts` has in each bucket, if they came within `duration_ns`.
+ */
+unsigned pg_curve_find_harmless(const uint64_t *counts, uint64_t duration_ns);

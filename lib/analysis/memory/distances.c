@@ -62,6 +62,7 @@ struct PgDistances {
     uint64_t returned[PG_SWAPPING_COUNT];
     uint64_t anonymous_peak;
     uint64_t known_count;
+    uint64_t round_returns[PG_SWAPPING_COUNT][PG_DISTANCE_BUCKETS];
     uint64_t last_returned[PG_SWAPPING_COUNT]; /* This is `returned` of the round before. */
 };
 
@@ -209,6 +210,7 @@ static void count_return(PgDistances *distances, const Return *access, PgSwappin
     unsigned bucket = pg_curve_bucket(distance);
     unsigned longest = way == PG_WITH_SWAP ? frame->longest_with_swap : frame->longest_without_swap;
     distances->curve.returns[way][bucket]++;
+    distances->round_returns[way][bucket]++;
     distances->curve.repeats[way][MIN(bucket, longest)]++;
     if (way == PG_WITH_SWAP)
         frame->longest_with_swap = MAX(bucket, longest);
@@ -277,6 +279,14 @@ static void end_round(PgDistances *distances, gboolean is_in_span)
     }
     if (is_in_span)
         count_passing_pages(distances, distances->returned);
+
+    uint64_t interval_ns = distances->residency->pass->model->header->sample_interval_ns;
+    for (PgSwapping way = 0; is_in_span && distances->returns->len && way < PG_SWAPPING_COUNT;
+         way++) {
+        distances->curve
+            .needs[way][pg_curve_find_harmless(distances->round_returns[way], interval_ns)]++;
+        memset(distances->round_returns[way], 0, sizeof distances->round_returns[way]);
+    }
 
     g_array_set_size(distances->returns, 0);
     join_ages(distances);

@@ -116,6 +116,7 @@ static void prime(PgResidency *residency)
         return;
     if (residency->chosen)
         pg_model_settle((PgModel *)residency->pass->model, NULL);
+    pg_pass_want_holds(residency->pass);
     residency->frames = pg_table_new(sizeof(Frame), &residency->table_bytes);
     for (guint i = 0; i < processes->len; i++) {
         const PgProcess *process = processes->pdata[i];

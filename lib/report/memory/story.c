@@ -173,14 +173,22 @@ static void say_owners(const Story *story)
             pg_text(list->str));
 }
 
-static const char *advise_allocator(const char *allocator)
+/* Tells whether the largest freed owner is a line of Python, whose objects CPython allocates. */
+static gboolean has_freed_objects(const PgCensus *census)
 {
+    g_autoptr(GArray) groups = pg_census_groups(census, PG_AMOUNT_FREED);
+    const PgStackFrame *place = groups->len ? g_array_index(groups, PgOwned, 0).owner->place : NULL;
+    return place && place->kind == PG_STACK_FRAME_SCRIPT;
+}
+
+static const char *advise_allocator(const PgCensus *census)
+{
+    if (has_freed_objects(census))
+        return "CPython gives back an arena of 1 MiB only once no object in it survives.";
     static const struct {
         const char *name;
         const char *advice;
     } allocators[] = {
-        {"pymalloc", "CPython gives an arena back only once all of it is free, and malloc_trim(0) "
-                     "gives back what glibc keeps."},
         {"jemalloc", "MALLOC_CONF=background_thread:true,dirty_decay_ms:1000 has jemalloc give it "
                      "back sooner."},
         {"tcmalloc", "A call of MallocExtension_ReleaseFreeMemory(), or a higher "
@@ -189,7 +197,7 @@ static const char *advise_allocator(const char *allocator)
         {"glibc", "A call of malloc_trim(0) gives it back."},
     };
     for (size_t i = 0; i < G_N_ELEMENTS(allocators); i++)
-        if (strstr(allocator, allocators[i].name))
+        if (strstr(census->allocator, allocators[i].name))
             return allocators[i].advice;
     return "Only the allocator can give it back.";
 }
@@ -198,7 +206,7 @@ static void say_waste(const Story *story, const PgCensus *census, PgValue when)
 {
     if (pg_amount_matters(census, PG_AMOUNT_FREED))
         SAY(story, POINT, "{}{} had been freed, but the allocator kept it. {}", when,
-            pg_size(census->bytes[PG_AMOUNT_FREED]), pg_text(advise_allocator(census->allocator)));
+            pg_size(census->bytes[PG_AMOUNT_FREED]), pg_text(advise_allocator(census)));
     if (!pg_amount_matters(census, PG_AMOUNT_PINNED))
         return;
     g_autofree char *main = name_main_owner(census, PG_AMOUNT_PINNED);
@@ -345,6 +353,13 @@ static void remark_on_samples(const Story *story)
             pg_count_of(curve->round_count, "round"));
     if (!pg_curve_predicts(curve))
         return;
+    uint64_t once_bytes =
+        pg_curve_refaults(curve, PG_WITH_SWAP, pg_curve_floor_bytes(curve, PG_WITH_SWAP)) *
+        curve->page_bytes;
+    if (once_bytes > curve->peak_bytes / 10)
+        SAY(story, REMARK,
+            "Even at the floor, about {} would be read back once, as at the end of start-up.",
+            pg_size(once_bytes));
     if (curve->unsampled_count > curve->sampled_count / 2)
         SAY(story, REMARK,
             "The limit may be higher than need be, since {} of the pages could not be sampled, and "

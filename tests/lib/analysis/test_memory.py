@@ -226,7 +226,6 @@ def slow_cycle(generator, second):
 
 
 def sparse_and_random(generator, second):
-    """Its floor lies below its 1,500 pages, since ten refaults a second count as harmless."""
     return generator.sample(range(1500), 150)
 
 
@@ -247,7 +246,7 @@ def refaults_of_exact_lru(accesses, limit):
 
 
 @pytest.mark.parametrize("pattern, floor", [(hot_and_cold, 600), (slow_cycle, 1300),
-                                            (sparse_and_random, 1300), (two_phases, 900)])
+                                            (sparse_and_random, 1480), (two_phases, 900)])
 def test_the_curve_is_that_of_an_exact_lru(pattern, floor):
     world, generator = World("samples"), random.Random(1)
     app = world.start()
@@ -270,6 +269,20 @@ def test_the_curve_is_that_of_an_exact_lru(pattern, floor):
     exact = refaults_of_exact_lru(accesses, limits[0])
     assert 0.9 * exact <= low <= 1.3 * exact
     assert high <= refaults_of_exact_lru(accesses, limits[1]) * 1.1 and high < low / 2
+
+
+@pytest.mark.parametrize("pass_rounds, floor", [(2, 100), (10, 3000)])
+def test_one_pass_over_everything_raises_the_floor_only_if_it_lasts(pass_rounds, floor):
+    world = World("samples")
+    app = world.start()
+    app.fault("load", 0, 3000)
+    for second in range(20):
+        app.use(0, 100)
+        if 3 <= second < 3 + pass_rounds:
+            app.use((second - 3) * 3000 // pass_rounds, 3000 // pass_rounds)
+        world.sample()
+    assert pages(world.memory(), "floor_bytes") == pytest.approx(floor, rel=0.04)
+    assert ("would be read back once" in world.text()) == (floor == 100)
 
 
 def test_a_failed_round_is_no_access_but_a_page_that_cannot_be_sampled_is_one():
