@@ -67,14 +67,20 @@ static unsigned find_mostly_quiet(const PgCurve *curve, PgSwapping swapping)
     return bucket;
 }
 
-/* Returns the bucket of the lowest limit that is no smaller than all that comes back under it. */
+/*
+ * Returns the bucket of the lowest limit that is no smaller than all that comes back under it, and
+ * just below which more comes back.
+ */
 static unsigned find_one_filling(const PgCurve *curve, PgSwapping swapping)
 {
-    unsigned bucket = PG_DISTANCE_BUCKETS - 1;
-    for (uint64_t count = 0; bucket > 1; bucket--)
-        if ((count += curve->returns[swapping][bucket]) > top_pages(bucket - 1))
-            break;
-    return bucket;
+    unsigned knee = 1;
+    uint64_t count = 0;
+    for (unsigned bucket = PG_DISTANCE_BUCKETS - 1; bucket > 1 && count <= top_pages(bucket);
+         bucket--) {
+        count += curve->returns[swapping][bucket];
+        knee = curve->returns[swapping][bucket] ? bucket : knee;
+    }
+    return knee;
 }
 
 uint64_t pg_curve_floor_bytes(const PgCurve *curve, PgSwapping swapping)
