@@ -31,7 +31,7 @@ typedef struct {
     void (*observe)(void *result, const PgStep *step);
     /* The remaining functions may be NULL. PgObserver describes the next three. */
     void (*page_changed)(void *result, const PgProcess *process, PgPage before, PgPage after);
-    void (*hold_changed)(void *result, const PgHold *hold);
+    void (*hold_changed)(void *result, const PgHold *hold); /* See pg_pass_want_holds(). */
     gboolean (*frame)(void *result, const Pagein__Frame *frame);
     void (*finish)(void *result); /* It is called once, after the last step. */
     GDestroyNotify free;

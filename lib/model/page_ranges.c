@@ -97,7 +97,8 @@ void pg_page_ranges_remap(PgModel *model, PgProcess *process, const Pagein__Rema
         return; /* No kernel makes a move that is empty, changes size or overlaps itself. */
 
     pg_page_ranges_unmap(model, process, remap->new_start, remap->size_bytes);
-    pg_usages_forget(&process->usages, first, end);
+    model->step_count +=
+        pg_usages_move(&process->usages, first, new_first, end - first, &model->used_bytes);
     model->step_count += pg_heap_move(&process->heap, first, new_first, end - first);
     if (!process->aliases)
         process->aliases = pg_aliases_new();

@@ -137,6 +137,10 @@ static void make_resident(PgModel *model, PgPageRef page, const PgItem *item, ui
     /* A fault can end with its page on the move again, and other events then say where to. */
     if (!frame && page.state->location)
         return;
+    /* Older probes also listed the private copies among a file's pages around a fault. */
+    if (item->kind == PG_KIND(MAP) && event->file && page.state->maker &&
+        page.state->state == PG_PAGE_RESIDENT && page.state->location == frame)
+        return;
     gboolean is_new = move(model, page, PG_PAGE_RESIDENT, frame, 0,
                            pg_making_choose(model, page, item, n, frame));
     if (pg_page_cells(model, page) && (is_new || event->file))

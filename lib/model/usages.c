@@ -131,3 +131,23 @@ void pg_usages_forget(PgUsages *usages, uint64_t first, uint64_t end)
         pg_table_clear(usages->blocks, whole_first / BLOCK_PAGES, whole_end / BLOCK_PAGES);
     pg_table_clear(usages->idle_since, first, end);
 }
+
+uint64_t pg_usages_move(PgUsages *usages, uint64_t first, uint64_t new_first, uint64_t count,
+                        uint64_t *used_bytes)
+{
+    uint64_t step_count = 0;
+    uint64_t end = first + count;
+    for (uint64_t block = first / BLOCK_PAGES;
+         usages->blocks && pg_table_peek_next(usages->blocks, &block, (end - 1) / BLOCK_PAGES + 1);
+         block++) {
+        for (uint64_t index = MAX(first, block * BLOCK_PAGES);
+             index < MIN(end, (block + 1) * BLOCK_PAGES); index++) {
+            PgPageUsage page = pg_usages_page(usages, index);
+            if (page.usage)
+                pg_usages_restore(usages, index - first + new_first, page, used_bytes);
+        }
+        step_count += BLOCK_PAGES / 8;
+    }
+    pg_usages_forget(usages, first, end);
+    return step_count;
+}

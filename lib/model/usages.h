@@ -56,5 +56,9 @@ unsigned pg_usages_take(PgUsages *usages, uint64_t first, PgUsageBlock block, ui
 
 void pg_usages_restore(PgUsages *usages, uint64_t index, PgPageUsage page, uint64_t *used_bytes);
 
+/* Moves what is known of `count` pages to a range apart from theirs. Returns the work that took. */
+uint64_t pg_usages_move(PgUsages *usages, uint64_t first, uint64_t new_first, uint64_t count,
+                        uint64_t *used_bytes);
+
 /* Forgets what is known of the pages from `first` up to `end`. */
 void pg_usages_forget(PgUsages *usages, uint64_t first, uint64_t end);

@@ -3,7 +3,14 @@
  */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
+
+/*
+ * A library may put its own entry of LD_PRELOAD here. If the program then starts another with
+ * preloads of its own choice, that entry is put before them.
+ */
+extern char exec_first_preload[PATH_MAX];
 
 /*
  * Each library defines this. It may be called between vfork() and exec. With `searches`, a

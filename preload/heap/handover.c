@@ -3,11 +3,14 @@
  * exec, the library itself sends what the probe has not read yet.
  */
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "preload/common/exec.h"
 #include "preload/heap/reading.h"
 #include "preload/heap/shadow.h"
+
+#define LIBRARY_NAME "libpagein-heap.so"
 
 typedef struct {
     size_t count;
@@ -75,6 +78,12 @@ void exec_prepare(const char *program __attribute__((unused)),
 __attribute__((constructor)) static void on_load(void)
 {
     at_quick_exit(hand_over);
+    /* A script may choose an allocator by setting LD_PRELOAD, and so drop this library. */
+    const char *preloads = getenv("LD_PRELOAD") ?: "";
+    size_t length = strcspn(preloads, ": ");
+    if (length < sizeof exec_first_preload &&
+        memmem(preloads, length, LIBRARY_NAME, strlen(LIBRARY_NAME)))
+        memcpy(exec_first_preload, preloads, length);
 }
 
 EXPORTED void _exit(int status)

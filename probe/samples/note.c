@@ -5,7 +5,8 @@ G_STATIC_ASSERT(PAGEIN__USAGE__USAGE_IDLE == 1 && PAGEIN__USAGE__USAGE_ACCESSED 
 
 void probe_sample_note_init(ProbeSampleNote *note)
 {
-    *note = (ProbeSampleNote){g_array_new(FALSE, FALSE, sizeof(uint64_t)), g_byte_array_new(), 0};
+    *note = (ProbeSampleNote){.ranges = g_array_new(FALSE, FALSE, sizeof(uint64_t)),
+                              .usages = g_byte_array_new()};
 }
 
 void probe_sample_note_clear(ProbeSampleNote *note)
@@ -46,9 +47,10 @@ void probe_sample_note_write(ProbeSampleNote *note, const PgNoteWriter *writer, 
     sample.n_ranges = note->ranges->len;
     sample.ranges = (uint64_t *)(void *)note->ranges->data;
     sample.usages = (ProtobufCBinaryData){note->usages->len, note->usages->data};
+    sample.locked_bytes = note->locked_bytes;
     if (sample.n_ranges || !space)
         pg_write_note(writer, space, PG_NOTE_OF(SAMPLE, sample, &sample));
     g_array_set_size(note->ranges, 0);
     g_byte_array_set_size(note->usages, 0);
-    note->end_page = 0;
+    note->end_page = note->locked_bytes = 0;
 }

@@ -7,6 +7,7 @@ typedef struct {
     GArray *ranges; /* uint64_t, as in the note */
     GByteArray *usages;
     uint64_t end_page; /* the end of the last range */
+    uint64_t locked_bytes;
 } ProbeSampleNote;
 
 void probe_sample_note_init(ProbeSampleNote *note);

@@ -53,6 +53,7 @@ struct ProbeWatch {
     gboolean is_open;
     ProbeHandle handle;
     uint64_t next;
+    uint64_t locked_bytes;
     uint32_t first_new_mapping;
     gboolean trusts_clear_bits;
     Way ways[PROBE_HALF_COUNT];
@@ -260,6 +261,7 @@ static gboolean begin_round(ProbeWatch *watch, const ProbeProcess *process)
         return FALSE;
     watch->round++;
     watch->next = 0;
+    watch->locked_bytes = watch->sampling->tables.slice->memory.locked_pages << PROBE_PAGE_SHIFT;
     watch->has_run = FALSE;
     watch->first_new_mapping = watch->mapping_limit;
     watch->ways[PROBE_HALF_ANONYMOUS] = watch->ways[PROBE_HALF_FILES] = WAY_NONE;
@@ -343,6 +345,7 @@ gboolean probe_watch_step(ProbeWatch *watch, const ProbeProcess *process)
         return FALSE;
     }
     watch->next = tables->slice->next;
+    watch->sampling->note.locked_bytes = watch->locked_bytes;
     ProbeCooling cooling = {.handle = &watch->handle};
     for (guint i = 0; i < tables->slice->table_count; i++)
         sample_table(watch, process, &tables->slice->tables[i], &cooling);

@@ -53,8 +53,9 @@ def test_every_page_agrees_with_the_books_after_random_work(name):
     assert sum(noted.values()) - sum(expected.values()) < 80_000
 
 
-def test_an_allocator_that_the_user_preloads():
-    script = 'LD_PRELOAD="$LD_PRELOAD:$0" exec "$1" plain'
+@pytest.mark.parametrize("preloads", ["$LD_PRELOAD:$0", "$0:$LD_PRELOAD", "$0"])
+def test_an_allocator_that_the_user_preloads(preloads):
+    script = f'LD_PRELOAD="{preloads}" exec "$1" plain'
     result = run(*HEAP, "sh", "-c", script, allocator(ALLOCATORS["jemalloc"]), survivors())
     check_survivors(memory("run"), result.stdout)
     assert heap_notes("allocator") == ["glibc", "jemalloc"]
@@ -172,12 +173,15 @@ def set_user_id():
 
 
 def test_programs_that_cannot_be_followed_run_and_get_one_message():
-    jemalloc, mimalloc = allocator(ALLOCATORS["jemalloc"]), allocator(ALLOCATORS["mimalloc"])
+    mimalloc = allocator(ALLOCATORS["mimalloc"])
+    with open("own.c", "w") as source:
+        source.write("void *__libc_malloc(unsigned long);\n"
+                     "void *malloc(unsigned long size) { return __libc_malloc(size); }\n")
     cases = {
         fixture("survivors", "-static"): "statically linked",
         fixture("survivors", "-m32"): "32-bit",
         f"env -i {survivors()}": "without pagein's LD_PRELOAD",
-        f"env LD_PRELOAD={jemalloc}:$LD_PRELOAD {survivors()}": "malloc() of its own",
+        fixture("survivors", "own.c"): "malloc() of its own",
         fixture("survivors", "-Dmemalign=mi_memalign", mimalloc): "mi_mem",
         set_user_id(): "set-user-id"}
     result = run(*HEAP, "sh", "-ec", "; ".join(f"{command} plain" for command in cases))

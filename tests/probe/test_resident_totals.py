@@ -19,7 +19,8 @@ WAYS = {
     "populate": (SIZE, 0), "populate_huge": (SIZE, 0), "populate_file": (0, SIZE),
     "populate_copies": (SIZE, 0), "lock": (SIZE, 0), "lock_all": (SIZE // 2, SIZE // 2),
     "lock_future": (SIZE, 0), "read_directly": (SIZE, 0), "pin": (SIZE, 0),
-    "read_around": (0, SIZE), "collapse": (SIZE, 0), "collapse_moved": (SIZE, 0),
+    "read_around": (0, SIZE), "update_around": (SIZE, 0),
+    "collapse": (SIZE, 0), "collapse_moved": (SIZE, 0),
     "move_over": (SIZE, 0), "free_lazily": (SIZE, 0), "punch": (0, 0), "detach": (0, 0),
     "read_zeroes": (0, 0), "populate_zeroes": (0, 0), "replace_zeroes": (SIZE, 0)}
 

@@ -81,7 +81,7 @@ class Resident:
             gaps=[HEAP // PAGE + first], lengths=[count], live_bytes_plus_1=[live_bytes + 1],
             stacks=[stack], allocator=b"glibc"))
 
-    def send_sample(self, unknown=()):
+    def send_sample(self, unknown=(), **fields):
         count = -(-(max(self.frames, default=0) + 1) // 64) * 64
         usages = bytearray(count // 4)
         for page in self.frames:
@@ -89,8 +89,8 @@ class Resident:
                      pb.USAGE_ACCESSED if page in self.accessed else pb.USAGE_IDLE)
             usages[page // 4] |= usage << page % 4 * 2
         self.accessed = set()
-        self.run.note(self.space,
-                      sample=pb.Sample(ranges=[HEAP // PAGE, count], usages=bytes(usages)))
+        self.run.note(self.space, sample=pb.Sample(ranges=[HEAP // PAGE, count],
+                                                   usages=bytes(usages), **fields))
 
     def end(self):
         self.world.living.remove(self)

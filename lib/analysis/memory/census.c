@@ -233,7 +233,14 @@ static void describe_processes(PgCensus *census, const PgModel *model, GPtrArray
         const PgProcess *process = chosen->pdata[i];
         census->program = census->program ?: g_strdup(pg_process_name(process));
         census->program_count += g_str_equal(census->program, pg_process_name(process));
-        census->library_bytes += process->heap.own_bytes;
+        /* A forked child shares the library's tables with its parent, but for what it adds. */
+        const PgProcess *parent = pg_model_process(model, process->parent_space);
+        uint64_t shared_bytes =
+            parent && !parent->ended && process->origin == PAGEIN__ORIGIN__ORIGIN_FORK
+                ? parent->heap.own_bytes
+                : 0;
+        census->library_bytes +=
+            process->heap.own_bytes - MIN(shared_bytes, process->heap.own_bytes);
         if (process->heap.allocator && !process->heap.obstacle) {
             census->allocator = census->allocator ?: g_strdup(process->heap.allocator);
         } else if (process->heap.obstacle && pg_run_holds(model->header, PG_FACT(HEAP)) &&
@@ -265,9 +272,8 @@ static void sum_up(const Taker *taker)
     knows[PG_AMOUNT_COLD] =
         knows[PG_AMOUNT_UNSAMPLED] &&
         (is_young ? !model->events_by_kind[PG_KIND(RESIDENT)]
-                  : taker->has_samples && (census->bytes[PG_AMOUNT_COLD] ||
-                                           census->bytes[PG_AMOUNT_UNSAMPLED] <
-                                               census->bytes[PG_AMOUNT_RESIDENT] / 2));
+                  : taker->has_samples && census->bytes[PG_AMOUNT_UNSAMPLED] <
+                                              census->bytes[PG_AMOUNT_RESIDENT] / 10 * 9);
 }
 
 PgCensus *pg_census_take(const PgModel *model, PgOwnerBook *book, const PgCensusQuery *query)

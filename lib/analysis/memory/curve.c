@@ -5,12 +5,13 @@
 #define FINE_BITS 7 /* Each doubling of the distance has 2^7 buckets. */
 #define FINE_COUNT (1u << FINE_BITS)
 
-/* A program does not notice this many refaults. */
-#define HARMLESS_FRACTION_OF_LIMIT 100
+/* A program does not notice this many refaults: in one round, in a whole run, or each second. */
+#define ROUND_FRACTION_OF_LIMIT 32
+#define RUN_FRACTION_OF_LIMIT 8
 #define HARMLESS_PER_SECOND 10
 
 /* A change of phase, such as the end of start-up, brings pages back in a few rounds. */
-#define BAD_ROUND_FRACTION 4
+#define BAD_ROUND_FRACTION 3
 
 #define HEADROOM_FRACTION 8
 #define LEAST_HEADROOM_BYTES (UINT64_C(4) << 20)
@@ -36,16 +37,30 @@ static uint64_t top_bytes(const PgCurve *curve, unsigned bucket)
     return MIN(top_pages(bucket), curve->peak_bytes / curve->page_bytes) * curve->page_bytes;
 }
 
-unsigned pg_curve_find_harmless(const uint64_t *counts, uint64_t duration_ns)
+/*
+ * Returns the bucket of the lowest limit under which no more of `counts` come back than
+ * `spare_count`, or than 1 / `fraction` of the limit, and just below which more come back.
+ */
+static unsigned find_knee(const uint64_t *counts, uint64_t spare_count, uint64_t fraction)
 {
-    uint64_t steady_count = duration_ns / (1000000000 / HARMLESS_PER_SECOND);
-    unsigned bucket = PG_DISTANCE_BUCKETS - 1;
-    for (uint64_t count = 0; bucket > 1; bucket--) {
+    unsigned knee = 1;
+    uint64_t count = 0;
+    for (unsigned bucket = PG_DISTANCE_BUCKETS - 1;
+         bucket > 1 && count <= MAX(spare_count, top_pages(bucket) / fraction); bucket--) {
         count += counts[bucket];
-        if (count > steady_count && count > top_pages(bucket - 1) / HARMLESS_FRACTION_OF_LIMIT)
-            break;
+        knee = counts[bucket] ? bucket : knee;
     }
-    return bucket;
+    return count > spare_count ? knee : 1;
+}
+
+static uint64_t harmless_count(uint64_t duration_ns)
+{
+    return duration_ns / (1000000000 / HARMLESS_PER_SECOND);
+}
+
+unsigned pg_curve_find_need(const uint64_t *counts, uint64_t interval_ns)
+{
+    return find_knee(counts, harmless_count(interval_ns), ROUND_FRACTION_OF_LIMIT);
 }
 
 uint64_t pg_curve_refaults(const PgCurve *curve, PgSwapping swapping, uint64_t limit_bytes)
@@ -67,28 +82,15 @@ static unsigned find_mostly_quiet(const PgCurve *curve, PgSwapping swapping)
     return bucket;
 }
 
-/*
- * Returns the bucket of the lowest limit that is no smaller than all that comes back under it, and
- * just below which more comes back.
- */
-static unsigned find_one_filling(const PgCurve *curve, PgSwapping swapping)
-{
-    unsigned knee = 1;
-    uint64_t count = 0;
-    for (unsigned bucket = PG_DISTANCE_BUCKETS - 1; bucket > 1 && count <= top_pages(bucket);
-         bucket--) {
-        count += curve->returns[swapping][bucket];
-        knee = curve->returns[swapping][bucket] ? bucket : knee;
-    }
-    return knee;
-}
-
 uint64_t pg_curve_floor_bytes(const PgCurve *curve, PgSwapping swapping)
 {
-    unsigned once = MIN(find_mostly_quiet(curve, swapping), find_one_filling(curve, swapping));
-    unsigned twice = pg_curve_find_harmless(curve->repeats[swapping], curve->duration_ns);
-    return MAX(top_bytes(curve, MAX(once, twice)),
-               swapping == PG_WITHOUT_SWAP ? curve->anonymous_peak_bytes : 0);
+    unsigned once =
+        MIN(find_mostly_quiet(curve, swapping), find_knee(curve->returns[swapping], 0, 1));
+    unsigned twice = find_knee(curve->repeats[swapping], harmless_count(curve->duration_ns),
+                               RUN_FRACTION_OF_LIMIT);
+    uint64_t fixed_bytes = MAX(MIN(curve->locked_bytes, curve->peak_bytes),
+                               swapping == PG_WITHOUT_SWAP ? curve->anonymous_peak_bytes : 0);
+    return MAX(top_bytes(curve, MAX(once, twice)), fixed_bytes);
 }
 
 /* Rounds a size up to whole MiB, and to a number that has at most `bit_count` significant bits. */

@@ -16,6 +16,9 @@ typedef enum {
 /* Fewer rounds of samples than this predict nothing. */
 #define PG_MIN_CURVE_ROUNDS 3
 
+/* Start-up may bring a page back this often, without that being a sign of thrashing. */
+#define PG_FREE_RETURNS 2
+
 /* Distances are counted in buckets, each of which is less than 1 % wide. */
 #define PG_DISTANCE_BUCKETS 4608
 
@@ -26,6 +29,7 @@ typedef struct {
     uint64_t page_bytes;
     uint64_t peak_bytes;
     uint64_t anonymous_peak_bytes; /* Without swap, a lower limit would have meant a kill. */
+    uint64_t locked_bytes; /* At most this much was locked, and could not have been evicted. */
     /* These three count pages, once for each round. */
     uint64_t sampled_count;
     uint64_t unsampled_count; /* These cannot be sampled, and count as accessed. */
@@ -33,7 +37,9 @@ typedef struct {
     uint64_t swapped_in_bytes; /* This really came back from swap, and is not in the curve. */
 
     uint64_t returns[PG_SWAPPING_COUNT][PG_DISTANCE_BUCKETS];
-    /* These are the same, without the return that had each page's longest distance. */
+    /*
+     * These are the same, without the PG_FREE_RETURNS of each page that had the longest distances.
+     */
     uint64_t repeats[PG_SWAPPING_COUNT][PG_DISTANCE_BUCKETS];
     /* This counts the rounds by the lowest limit under which each had hardly any return. */
     uint64_t needs[PG_SWAPPING_COUNT][PG_DISTANCE_BUCKETS];
@@ -41,7 +47,8 @@ typedef struct {
 
 static inline gboolean pg_curve_predicts(const PgCurve *curve)
 {
-    return curve && curve->round_count >= PG_MIN_CURVE_ROUNDS && curve->peak_bytes;
+    return curve && curve->round_count >= PG_MIN_CURVE_ROUNDS && curve->peak_bytes &&
+           curve->sampled_count > curve->unsampled_count / 9;
 }
 
 /*
@@ -52,7 +59,7 @@ uint64_t pg_curve_refaults(const PgCurve *curve, PgSwapping swapping, uint64_t l
 
 /*
  * Returns the knee of the curve. That is the lowest limit under which hardly any page comes back
- * twice, and the pages that come back once either fit within it or come in few of the rounds.
+ * again and again, and the other returns either fit within it or come in few of the rounds.
  */
 uint64_t pg_curve_floor_bytes(const PgCurve *curve, PgSwapping swapping);
 
@@ -72,7 +79,7 @@ GArray *pg_curve_choose_limits(const PgCurve *curve);
 unsigned pg_curve_bucket(uint64_t page_count);
 
 /*
- * Returns the bucket of the lowest limit under which a program would not notice the returns that
- * `counts` has in each bucket, if they came within `duration_ns`.
+ * Returns the bucket of the lowest limit under which a program would not notice the returns of one
+ * round, of which `counts` has a number for each bucket.
  */
-unsigned pg_curve_find_harmless(const uint64_t *counts, uint64_t duration_ns);
+unsigned pg_curve_find_need(const uint64_t *counts, uint64_t interval_ns);

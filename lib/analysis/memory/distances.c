@@ -10,14 +10,12 @@
 #define FOR_EACH_WAY(frame) for (int way = 0; way <= (frame)->is_file; way++)
 
 typedef struct {
-    /* The page was last accessed in this round. It is 0 if it does not count. */
-    uint64_t round : 32;
-    /* These two are the buckets of its longest distances so far. */
-    uint64_t longest_with_swap : 13;
-    uint64_t longest_without_swap : 13;
-    uint64_t is_file : 1;
-    uint64_t is_fresh : 1;    /* It also came in that round. */
-    uint64_t is_arriving : 1; /* It has come in the present step. */
+    uint32_t round; /* The page was last accessed in this round. It is 0 if it does not count. */
+    /* These are the buckets of its longest distances so far, the longest first. */
+    uint16_t longest[PG_SWAPPING_COUNT][PG_FREE_RETURNS];
+    bool is_file;
+    bool is_fresh;    /* It also came in that round. */
+    bool is_arriving; /* It has come in the present step. */
 } Frame;
 
 /* The pages that were last accessed in one round, or in a few neighbouring ones. */
@@ -53,6 +51,7 @@ struct PgDistances {
     GArray *returns;             /* Return */
     GArray *unknowns;            /* Unknown */
     GHashTable *clear_processes; /* These have an idle page in the present round. */
+    GHashTable *lockers;         /* These have locked memory in the present round. */
     uint32_t round;
     uint64_t counts[PG_SWAPPING_COUNT];
 
@@ -62,6 +61,8 @@ struct PgDistances {
     uint64_t returned[PG_SWAPPING_COUNT];
     uint64_t anonymous_peak;
     uint64_t known_count;
+    /* No sample tells which pages these are, so they add to every distance. */
+    uint64_t locked_count;
     uint64_t round_returns[PG_SWAPPING_COUNT][PG_DISTANCE_BUCKETS];
     uint64_t last_returned[PG_SWAPPING_COUNT]; /* This is `returned` of the round before. */
 };
@@ -109,7 +110,7 @@ static gboolean can_be_read_back(const PgModel *model, uint64_t index)
            !g_str_has_prefix(file->path, "/run/");
 }
 
-static void admit_arrivals(PgDistances *distances, gboolean is_in_span)
+static void admit_arrivals(PgDistances *distances)
 {
     const PgModel *model = distances->residency->pass->model;
     Age *age = &g_array_index(distances->ages, Age, distances->ages->len - 1);
@@ -128,11 +129,15 @@ static void admit_arrivals(PgDistances *distances, gboolean is_in_span)
         }
     }
     g_array_set_size(distances->arrivals, 0);
-    uint64_t anonymous = distances->counts[PG_WITH_SWAP] - distances->counts[PG_WITHOUT_SWAP];
-    distances->anonymous_peak = MAX(distances->anonymous_peak, anonymous);
+}
+
+static void note_anonymous(PgDistances *distances, gboolean is_in_span)
+{
+    PgCurve *curve = &distances->curve;
+    uint64_t count = distances->counts[PG_WITH_SWAP] - distances->counts[PG_WITHOUT_SWAP];
+    distances->anonymous_peak = MAX(distances->anonymous_peak, count);
     if (is_in_span)
-        distances->curve.anonymous_peak_bytes =
-            MAX(distances->curve.anonymous_peak_bytes, anonymous << model->page_shift);
+        curve->anonymous_peak_bytes = MAX(curve->anonymous_peak_bytes, count * curve->page_bytes);
 }
 
 static void access_frame(PgDistances *distances, uint64_t index)
@@ -163,6 +168,10 @@ static void access_pages(PgDistances *distances, const PgProcess *process, uint6
 
 static void read_sample(PgDistances *distances, const PgStep *step)
 {
+    uint64_t locked_count = step->item->note->sample->locked_bytes >> step->model->page_shift;
+    if (locked_count && g_hash_table_add(distances->lockers, (void *)step->process))
+        distances->locked_count +=
+            MIN(locked_count, step->process->pages_by_state[PG_PAGE_RESIDENT]);
     for (PgSampleWalk walk = {.note = step->item->note->sample}; pg_sample_next(&walk);) {
         uint64_t low = walk.block.low_bits;
         uint64_t high = walk.block.high_bits;
@@ -208,14 +217,14 @@ static void count_return(PgDistances *distances, const Return *access, PgSwappin
 {
     Frame *frame = pg_table_get(distances->frames, access->frame);
     unsigned bucket = pg_curve_bucket(distance);
-    unsigned longest = way == PG_WITH_SWAP ? frame->longest_with_swap : frame->longest_without_swap;
     distances->curve.returns[way][bucket]++;
     distances->round_returns[way][bucket]++;
-    distances->curve.repeats[way][MIN(bucket, longest)]++;
-    if (way == PG_WITH_SWAP)
-        frame->longest_with_swap = MAX(bucket, longest);
-    else
-        frame->longest_without_swap = MAX(bucket, longest);
+    for (int i = 0; i < PG_FREE_RETURNS; i++) {
+        unsigned shorter = MIN(bucket, frame->longest[way][i]);
+        frame->longest[way][i] = MAX(bucket, frame->longest[way][i]);
+        bucket = shorter;
+    }
+    distances->curve.repeats[way][bucket]++;
 }
 
 /*
@@ -258,8 +267,9 @@ static void end_round(PgDistances *distances, gboolean is_in_span)
     settle_unknowns(distances, is_in_span);
     uint64_t used[PG_SWAPPING_COUNT];
     for (PgSwapping way = 0; way < PG_SWAPPING_COUNT; way++) {
-        uint64_t depth = used[way] = distances->fresh_peaks[way] + distances->returned[way] +
-                                     (way == PG_WITH_SWAP ? 0 : distances->anonymous_peak);
+        uint64_t depth = used[way] =
+            distances->fresh_peaks[way] + distances->returned[way] +
+            (way == PG_WITH_SWAP ? distances->locked_count : distances->anonymous_peak);
         for (guint i = distances->ages->len; i-- > 0;) {
             Age *age = &g_array_index(distances->ages, Age, i);
             depth += i + 1 < distances->ages->len ? age->counts[way] : 0;
@@ -284,10 +294,15 @@ static void end_round(PgDistances *distances, gboolean is_in_span)
     for (PgSwapping way = 0; is_in_span && distances->returns->len && way < PG_SWAPPING_COUNT;
          way++) {
         distances->curve
-            .needs[way][pg_curve_find_harmless(distances->round_returns[way], interval_ns)]++;
+            .needs[way][pg_curve_find_need(distances->round_returns[way], interval_ns)]++;
         memset(distances->round_returns[way], 0, sizeof distances->round_returns[way]);
     }
 
+    if (is_in_span)
+        distances->curve.locked_bytes = MAX(distances->curve.locked_bytes,
+                                            distances->locked_count * distances->curve.page_bytes);
+    distances->locked_count = 0;
+    g_hash_table_remove_all(distances->lockers);
     g_array_set_size(distances->returns, 0);
     join_ages(distances);
     g_array_append_val(distances->ages, ((Age){.first_round = ++distances->round}));
@@ -304,7 +319,8 @@ void pg_distances_observe(PgDistances *distances, const PgStep *step)
     const PgItem *item = step->item;
     gboolean is_in_span = !(step->left_out & PG_OTHER_TIME);
     if (distances->arrivals->len)
-        admit_arrivals(distances, is_in_span);
+        admit_arrivals(distances);
+    note_anonymous(distances, is_in_span);
     if (pg_item_note(item, PG_NOTE(SAMPLE)) && !step->process)
         end_round(distances, is_in_span);
     else if (step->left_out & PG_OTHER_PROCESS)
@@ -346,6 +362,7 @@ PgDistances *pg_distances_new(PgResidency *residency)
     g_array_append_val(distances->ages, ((Age){.first_round = ++distances->round}));
     distances->unknowns = g_array_new(FALSE, FALSE, sizeof(Unknown));
     distances->clear_processes = g_hash_table_new(NULL, NULL);
+    distances->lockers = g_hash_table_new(NULL, NULL);
     residency->on_count = on_count;
     residency->on_count_data = distances;
     return distances;
@@ -359,5 +376,6 @@ void pg_distances_free(PgDistances *distances)
     g_array_unref(distances->returns);
     g_array_unref(distances->unknowns);
     g_hash_table_unref(distances->clear_processes);
+    g_hash_table_unref(distances->lockers);
     g_free(distances);
 }

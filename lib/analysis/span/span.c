@@ -1,7 +1,5 @@
 #include "lib/analysis/span/span.h"
 
-#include "lib/model/makers.h"
-
 /* What one process adds to the resident memory. */
 typedef struct {
     uint64_t counted_bytes;
@@ -16,6 +14,7 @@ static void *start(const PgPass *pass)
 {
     PgSpan *span = g_new0(PgSpan, 1);
     span->pass = pass;
+    pg_pass_want_holds(pass);
     span->samples = pg_samples_analysis.start(pass);
     span->samples->by_thread = TRUE;
     span->residents = g_hash_table_new_full(NULL, NULL, NULL, g_free);
@@ -81,15 +80,16 @@ static void hold_changed(void *data, const PgHold *hold)
     resident_of(data, hold->process)->held_change += hold->change;
 }
 
-static gboolean is_zeroes(PgPage page)
+static gboolean is_zeroes(const PgSpan *span, PgPage page)
 {
-    return page.state == PG_PAGE_RESIDENT && page.maker == PG_ZERO_MAKER;
+    return page.state == PG_PAGE_RESIDENT &&
+           pg_memory_is_zero(&span->pass->model->memory, page.location);
 }
 
 static void page_changed(void *data, const PgProcess *process, PgPage before, PgPage after)
 {
     PgSpan *span = data;
-    if (is_zeroes(after) && !is_zeroes(before))
+    if (is_zeroes(span, after) && !is_zeroes(span, before))
         resident_of(span, process)->zero_pages++;
     /* A process's own events are counted at their step, but reclaim belongs to no process. */
     if (process != span->pass->model->step.process && before.state != after.state)

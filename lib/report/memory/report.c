@@ -257,6 +257,7 @@ static void put_figures(PgDocument *document, const PgMemoryAnswer *answer, cons
     pg_put(document, "earlier_bytes", NULL, pg_size(census->bytes_by_kind[PG_OWNER_MAPPING]));
     pg_put(document, "unowned_bytes", NULL, pg_size(census->bytes_by_kind[PG_OWNER_UNKNOWN]));
     pg_put(document, "unseen_bytes", NULL, pg_if(answer->curve, pg_size(census->unseen_bytes)));
+    pg_put(document, "library_bytes", NULL, pg_size(census->library_bytes));
     pg_put(document, "peak_resident_bytes", NULL, pg_size(answer->peak.resident_bytes));
     pg_put(document, "peak_time_ns", NULL, pg_time(answer->peak.time_ns));
     pg_put(document, "end_resident_bytes", NULL, pg_size(answer->end.resident_bytes));

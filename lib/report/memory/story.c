@@ -347,10 +347,13 @@ static void remark_on_samples(const Story *story)
             "cold.",
             pg_size(census->bytes[PG_AMOUNT_UNSAMPLED]));
     if (curve && !pg_curve_predicts(curve))
-        SAY(story, REMARK,
-            "A limit cannot be predicted from {} of usable samples; record for longer, or with a "
-            "shorter --interval.",
-            pg_count_of(curve->round_count, "round"));
+        SAY(story, REMARK, "A limit cannot be predicted from {}; {}.",
+            curve->round_count < PG_MIN_CURVE_ROUNDS
+                ? PG_PHRASE("{} of usable samples", pg_count_of(curve->round_count, "round"))
+                : pg_text("so few pages"),
+            pg_text(curve->round_count < PG_MIN_CURVE_ROUNDS
+                        ? "record for longer, or with a shorter --interval"
+                        : "nearly all are of a kind that cannot be sampled"));
     if (!pg_curve_predicts(curve))
         return;
     uint64_t once_bytes =
@@ -358,14 +361,17 @@ static void remark_on_samples(const Story *story)
         curve->page_bytes;
     if (once_bytes > curve->peak_bytes / 10)
         SAY(story, REMARK,
-            "Even at the floor, about {} would be read back once, as at the end of start-up.",
+            "Even at the floor, about {} would be read back in passing, as at the end of start-up.",
             pg_size(once_bytes));
+    if (matters(census, curve->locked_bytes))
+        SAY(story, REMARK, "The limit includes {} that is locked, which no swap can take.",
+            pg_size(MIN(curve->locked_bytes, curve->peak_bytes)));
     if (curve->unsampled_count > curve->sampled_count / 2)
         SAY(story, REMARK,
             "The limit may be higher than need be, since {} of the pages could not be sampled, and "
             "count as accessed.",
             pg_share(curve->unsampled_count, curve->unsampled_count + curve->sampled_count));
-    if (curve->missed_count > curve->sampled_count / 2)
+    else if (curve->missed_count > curve->sampled_count / 2)
         SAY(story, REMARK,
             "The limit may be too low, since {} of the samples failed, as they do while the kernel "
             "is reclaiming a process's pages.",

@@ -190,7 +190,9 @@ static __always_inline OwnFolio send_own_folio(const Fault *fault, Directory dir
     uint64_t before = frame & (count - 1);
     uint64_t start = (fault->address / PAGE_BYTES - before) * PAGE_BYTES;
     if (table)
-        return (OwnFolio){count, count > 1 ? send_mapped(fault->pid, fault->pgd, start, count) : 1};
+        return (OwnFolio){
+            count,
+            count > 1 ? send_folio(fault->pid, fault->pgd, start, count, frame - before) : 1};
     ProbePages pages;
     __builtin_memset(&pages, 0, sizeof pages);
     pages.head = (ProbeHead){.pid = fault->pid, .type = PROBE_MAP};
@@ -215,10 +217,10 @@ static __noinline uint32_t send_overhang(const Fault *fault, uint64_t table, uin
     uint32_t count = page_count_around(frame);
     uint64_t before = frame & (count - 1);
     uint32_t outside = edge ? count - 1 - before : before;
-    return outside
-               ? send_mapped(fault->pid, fault->pgd,
-                             edge ? address + PAGE_BYTES : address - before * PAGE_BYTES, outside)
-               : 0;
+    return outside ? send_folio(fault->pid, fault->pgd,
+                                edge ? address + PAGE_BYTES : address - before * PAGE_BYTES,
+                                outside, edge ? frame + 1 : frame - before)
+                   : 0;
 }
 
 /* Returns a bit for each page of the window that lies below the page with the number `page`. */

@@ -78,6 +78,8 @@ typedef struct {
      * that the range has lost.
      */
     uint64_t first_frame;
+    /* If this is not 0, the scan takes only the pages of the folio that would begin with it. */
+    uint64_t folio_frame;
     uint64_t found_count;
     ProbePages run;
 } Scan;
@@ -109,7 +111,7 @@ static long scan_page(uint32_t index, Scan **place)
             return 0;
         frame = scan->first_frame + index;
         type = swap ? PROBE_SWAP_OUT : PROBE_UNMAP;
-    } else if (!frame) {
+    } else if (!frame || (scan->folio_frame && frame != scan->folio_frame + index)) {
         return 0;
     }
 
@@ -137,12 +139,23 @@ static __always_inline void scan_pages(Scan *scan, uint32_t count)
         send_pages(&scan->run);
 }
 
-/* Sends the frames that a range has now, and returns their number. */
-static __noinline uint32_t send_mapped(uint32_t pid, uint64_t pgd, uint64_t start, uint32_t count)
+/*
+ * Sends the frames that a range has now, and returns their number. If `folio_frame` is not 0, the
+ * range is that of a folio from this frame on, and any private copies within it are left out.
+ */
+static __noinline uint32_t send_folio(uint32_t pid, uint64_t pgd, uint64_t start, uint32_t count,
+                                      uint64_t folio_frame)
 {
     Scan *scan = begin_scan(pid, pgd, start);
     if (!scan)
         return 0;
+    scan->folio_frame = folio_frame;
     scan_pages(scan, count);
     return scan->found_count;
+}
+
+static __always_inline uint32_t send_mapped(uint32_t pid, uint64_t pgd, uint64_t start,
+                                            uint32_t count)
+{
+    return send_folio(pid, pgd, start, count, 0);
 }

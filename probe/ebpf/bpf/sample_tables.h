@@ -36,6 +36,7 @@ typedef struct {
 
 typedef struct {
     uint64_t lock_count, lock_owner;
+    uint64_t locked_pages;
     uint32_t area_count;
     uint32_t owner_pid;   /* This is 0 if the kernel does not keep it. */
     uint32_t has_mirrors; /* A virtual machine or a device has page tables of its own for it. */

@@ -26,6 +26,7 @@ struct file___samples {
 struct mm_struct___samples {
     atomic_t mm_users, tlb_flush_pending;
     int map_count;
+    unsigned long locked_vm;
     struct {
         atomic_long_t tlb_gen;
     } context;
@@ -80,6 +81,7 @@ int sample_state(uint64_t *arguments)
     slice->memory = (ProbeMemoryState){
         .lock_count = BPF_CORE_READ(mm, mmap_lock.count.counter),
         .lock_owner = BPF_CORE_READ(mm, mmap_lock.owner.counter),
+        .locked_pages = BPF_CORE_READ(memory, locked_vm),
         .area_count = BPF_CORE_READ(memory, map_count),
         .owner_pid = bpf_core_field_exists(mm->owner) ? pid_of(BPF_CORE_READ(mm, owner)) : 0,
         .has_mirrors = bpf_core_field_exists(memory->notifier_subscriptions) &&

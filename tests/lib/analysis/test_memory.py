@@ -81,6 +81,15 @@ def test_pages_that_come_without_a_fault_belong_to_the_code_that_caused_them():
     assert pages(report, "unowned_bytes") == 10
 
 
+def test_a_private_copy_stays_the_codes_if_it_is_listed_among_a_files_pages():
+    world = World()
+    app, data = world.start(), world.run.file("/bin/data")
+    app.map_file(data, 0, 10)
+    app.fault("update", 3, cause="copy")
+    world.run.event("map", app.space, HEAP + 3 * PAGE, frame=app.frames[3], file=data, file_page=3)
+    assert by_label(world.memory()) == {"data": 9, "update": 1}
+
+
 def test_the_page_of_zeroes_is_no_memory():
     world = World()
     app = world.start()
@@ -226,7 +235,7 @@ def slow_cycle(generator, second):
 
 
 def sparse_and_random(generator, second):
-    return generator.sample(range(1500), 150)
+    return generator.sample(range(1500), 300)
 
 
 def two_phases(generator, second):
@@ -282,7 +291,31 @@ def test_one_pass_over_everything_raises_the_floor_only_if_it_lasts(pass_rounds,
             app.use((second - 3) * 3000 // pass_rounds, 3000 // pass_rounds)
         world.sample()
     assert pages(world.memory(), "floor_bytes") == pytest.approx(floor, rel=0.04)
-    assert ("would be read back once" in world.text()) == (floor == 100)
+    assert ("would be read back" in world.text()) == (floor == 100)
+
+
+def test_a_few_pages_that_return_twice_at_start_up_leave_the_floor_alone():
+    world = World("samples")
+    app = world.start()
+    app.fault("load", 0, 1000)
+    for second in range(12):
+        if second < 3:
+            app.fault("cache", 1000 + 1500 * second, 1500)
+            app.use(1000, 80)
+        else:
+            app.use(0, 1000)
+        world.sample()
+    assert pages(world.memory(), "floor_bytes") == pytest.approx(1000, rel=0.02)
+
+
+def test_a_brief_pass_that_recurs_raises_the_floor():
+    world = World("samples")
+    app = world.start()
+    app.fault("load", 0, 3000)
+    for second in range(31):
+        app.use(0, 100 if second % 10 else 3000)
+        world.sample()
+    assert pages(world.memory(), "floor_bytes") == 3000
 
 
 def test_a_failed_round_is_no_access_but_a_page_that_cannot_be_sampled_is_one():
@@ -312,7 +345,32 @@ def test_without_swap_only_files_can_go():
     report = world.memory()
     assert pages(report, "floor_bytes") == pytest.approx(400, rel=0.02)
     assert pages(report, "floor_without_swap_bytes") == pytest.approx(1300, rel=0.02)
+    later = world.memory("--from", "2.5s", "--limit", 500 * PAGE)
+    assert later["floor_without_swap_bytes"] == report["floor_without_swap_bytes"]
+    assert later["limits"][0]["killed_without_swap"]
     assert "Without swap, as on the recorded machine, it needs 5.1 MiB" in world.text()
+
+
+def test_locked_memory_is_part_of_the_floor():
+    world = World("samples")
+    app = world.start()
+    app.fault("load", 0, 2000)
+    for _ in range(6):
+        app.use(0, 100)
+        world.sample(locked_bytes=1000 * PAGE)
+    assert pages(world.memory(), "floor_bytes") == pytest.approx(1100, rel=0.02)
+
+
+def test_a_page_keeps_its_age_through_a_move():
+    world = World("samples")
+    app = world.start()
+    app.fault("load", 0, 100)
+    for _ in range(6):
+        app.use(0, 30)
+        world.sample()
+    world.run.note(app.space, remap=pb.Remap(start=HEAP, size_bytes=100 * PAGE,
+                                             new_start=HEAP + 1001 * PAGE))
+    assert pages(world.memory("--idle", "3s"), "cold_bytes") == 70
 
 
 def test_memory_that_comes_and_goes_between_samples_counts_for_the_floor():
