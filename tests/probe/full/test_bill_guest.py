@@ -95,9 +95,12 @@ looks; figures; kill $!; wait $!
 """}
 
 # A second recording is of a cgroup that has no memory controller, and does without fentry.
+# Compaction moves pages upwards. The first one here leaves free memory only at the bottom, so that
+# the pager gets pages which its own compaction has to move.
 PLAIN = """
 sysctl -qw vm.compaction_proactiveness=0 vm.watermark_boost_factor=0
 start --mode tracepoints --cgroup $G/shop/app/plain -o /tmp/plain
+echo 1 >/proc/sys/vm/compact_memory
 (within shop/app/plain pager pressure 24) >/tmp/truth
 stop
 """

@@ -324,7 +324,8 @@ def test_tracepoints_alone(machine):
     assert exact(found, "written", "out", "back")[1].count("slot") > 200
     assert [(device.id, device.path.decode())
             for device in read(recording).notes("swap_device")] == [(2, SWAP_DEVICE)]
-    assert any(b"migration" in sentence for sentence in read(recording).header.limitations)
+    stale = [sentence for sentence in read(recording).header.limitations if b"stale" in sentence]
+    assert len(stale) == 1 and b"page cache that no process maps" in stale[0]
 
 
 @pytest.mark.parametrize("then", ["true", "/bin/swapon /dev/zram0"], ids=["off", "off_and_on"])
