@@ -16,7 +16,8 @@ PgPageUsage pg_usages_page(const PgUsages *usages, uint64_t index)
     Pagein__Usage usage = (block->low_bits >> bit & 1) | (block->high_bits >> bit & 1) << 1;
     const uint32_t *since_ms =
         usage == PG_USAGE(IDLE) ? pg_table_peek(usages->idle_since, index) : NULL;
-    return (PgPageUsage){usage, usage ? block->sampled_ms : 0, since_ms ? *since_ms : 0};
+    return (PgPageUsage){usage, usage ? block->sampled_ms : 0, since_ms ? *since_ms : 0,
+                         usage == PG_USAGE(IDLE) && block->doubtful_bits >> bit & 1};
 }
 
 /* Gathers the 32 even bits of a word into its low half. */
@@ -89,6 +90,8 @@ unsigned pg_usages_take(PgUsages *usages, uint64_t first, PgUsageBlock block, ui
     PgUsageBlock before = *place;
     *place = block;
     uint64_t fallen = block.low_bits & ~block.high_bits & ~(before.low_bits & ~before.high_bits);
+    place->doubtful_bits =
+        (before.doubtful_bits & ~fallen) | (fallen & before.low_bits & before.high_bits);
     for (uint64_t bits = fallen; bits; bits &= bits - 1) {
         unsigned bit = __builtin_ctzll(bits);
         /* A page that the sample before did not have has come at some time since then. */
@@ -103,6 +106,7 @@ void pg_usages_restore(PgUsages *usages, uint64_t index, PgPageUsage page, uint6
     PgUsageBlock *block = block_at(usages, index, used_bytes);
     block->low_bits |= (uint64_t)(page.usage & 1) << index % BLOCK_PAGES;
     block->high_bits |= (uint64_t)(page.usage >> 1 & 1) << index % BLOCK_PAGES;
+    block->doubtful_bits |= (uint64_t)page.is_doubtful << index % BLOCK_PAGES;
     block->sampled_ms = page.sampled_ms;
     if (page.usage == PG_USAGE(IDLE))
         *(uint32_t *)pg_table_get(usages->idle_since, index) = page.idle_since_ms;
@@ -117,6 +121,7 @@ static void forget_part(PgUsages *usages, uint64_t first, uint64_t end)
     uint64_t bits = UINT64_MAX >> (BLOCK_PAGES - (end - first)) << first % BLOCK_PAGES;
     block->low_bits &= ~bits;
     block->high_bits &= ~bits;
+    block->doubtful_bits &= ~bits;
 }
 
 void pg_usages_forget(PgUsages *usages, uint64_t first, uint64_t end)

@@ -9,11 +9,12 @@
 #include "lib/recording/bounds.h"
 #include "lib/recording/item.h"
 
-/* Each mask has a bit for each page of the block. Together they give its Pagein__Usage. */
+/* Each mask has a bit for each page of the block. The first two give its Pagein__Usage. */
 typedef struct {
     uint64_t low_bits;
     uint64_t high_bits;
     uint32_t sampled_ms;
+    uint64_t doubtful_bits; /* This has each page's `is_doubtful`. The model keeps it. */
 } PgUsageBlock;
 
 /* All zeroes is a process that has not been sampled. */
@@ -26,6 +27,7 @@ typedef struct {
     Pagein__Usage usage; /* It is USAGE_ABSENT too if no sample has seen the page yet. */
     uint32_t sampled_ms;
     uint32_t idle_since_ms; /* An idle page was last accessed at this time, or earlier. */
+    gboolean is_doubtful;   /* An idle page's usage was unknown up to `idle_since_ms`. */
 } PgPageUsage;
 
 PgPageUsage pg_usages_page(const PgUsages *usages, uint64_t index);

@@ -48,7 +48,8 @@ static inline void put_living_memory(GString *text, const PgModel *model, const 
              index++) {
             PgPageUsage usage = pg_usages_page(&process->usages, index);
             if (usage.usage)
-                PUT(text, "usage", index, usage.usage, usage.sampled_ms, usage.idle_since_ms);
+                PUT(text, "usage", index, usage.usage, usage.sampled_ms, usage.idle_since_ms,
+                    usage.is_doubtful);
         }
     }
 }

@@ -41,6 +41,13 @@ def test_each_amount_has_its_owners_and_the_idle_time_can_be_changed():
         wait_for_owners(window, [("512 KiB", "/data/words")])
 
 
+def test_end_goes_to_the_end_while_the_flame_graph_has_the_focus():
+    with Window(every_amount().save("run.pagein"), "--view", "memory") as window:
+        window.wait_for_description(GRAPH, " resident\n")
+        window.press("End")
+        wait_for_story(window, "run.pagein", "--at", "end")
+
+
 def test_the_peak_moves_while_the_run_is_recorded():
     header, first, *rest = service().frames()
     with open("live.pagein", "wb", buffering=0) as file:

@@ -1,5 +1,7 @@
 #include "viewer/data/ledger.h"
 
+#include <string.h>
+
 #include "lib/base/compare.h"
 #include "lib/recording/counts.h"
 
@@ -9,6 +11,8 @@ typedef struct {
     const PgProcess *process;
     uint64_t pages;
     uint64_t waited_ns;
+    /* These totals of the process came from a checkpoint, and are not of this part of the run. */
+    uint64_t restored_totals[PG_KIND_COUNT];
     GArray *samples;
     guint first_mapping_count; /* The process had this many mappings at its first item. */
     GArray *births; /* This has the position at which each later mapping of the process was made. */
@@ -55,16 +59,20 @@ static Account *find(const Ledger *ledger, uint32_t space)
     return g_hash_table_lookup(ledger->accounts, GUINT_TO_POINTER(space));
 }
 
-static Account *account_of(Ledger *ledger, const PgProcess *process, uint64_t time_ns)
+static Account *account_of(Ledger *ledger, const PgStep *step)
 {
+    const PgProcess *process = step->process;
     if (ledger->recent && ledger->recent->process == process)
         return ledger->recent;
     if (!ledger->recent)
-        ledger->start_ns = time_ns;
+        ledger->start_ns = step->item->time_ns;
     Account *account = find(ledger, process->space);
     if (!account) {
         account = g_new0(Account, 1);
         account->process = process;
+        memcpy(account->restored_totals, process->totals, sizeof account->restored_totals);
+        if (pg_kind_is_event(step->item->kind))
+            account->restored_totals[step->item->kind] -= pg_event_amount(step->item, step->weight);
         account->samples = g_array_new(FALSE, FALSE, sizeof(Sample));
         account->births = g_array_new(FALSE, FALSE, sizeof(uint64_t));
         g_hash_table_insert(ledger->accounts, GUINT_TO_POINTER(process->space), account);
@@ -113,7 +121,9 @@ static void take_sample(Ledger *ledger, Account *account, const PgItem *item)
             slice_of(ledger, item->time_ns))
         g_array_set_size(samples, samples->len + 1);
 
-    const uint64_t *events = process->totals;
+    uint64_t events[PG_KIND_COUNT];
+    for (Pagein__Kind kind = 0; kind < PG_KIND_COUNT; kind++)
+        events[kind] = process->totals[kind] - account->restored_totals[kind];
     const uint64_t *pages = process->pages_by_state;
     g_array_index(samples, Sample, samples->len - 1) = (Sample){
         .time_ns = item->time_ns,
@@ -146,7 +156,7 @@ static void on_step(void *data, const PgStep *step)
     uint64_t position = ledger->position++;
     if (!step->process || item->kind == PG_KIND(BLOCK))
         return;
-    Account *account = account_of(ledger, step->process, item->time_ns);
+    Account *account = account_of(ledger, step);
     account->waited_ns += step->weight * pg_item_waited_ns(item);
     if (pg_kind_is_fault(item->kind))
         ledger->fault_time_ns = item->time_ns;

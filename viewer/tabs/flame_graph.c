@@ -222,6 +222,15 @@ void flame_graph_set_tree(FlameGraph *graph, const PgFlame *root, const char *no
     set_focus(graph, focus);
 }
 
+/* Home and End move in time, as in every other drawing, so the scrolled window must pass them on.
+ */
+static gboolean on_scroll_key(GtkWidget *widget, GtkScrollType type)
+{
+    if (type == GTK_SCROLL_START || type == GTK_SCROLL_END)
+        g_signal_stop_emission_by_name(widget, "scroll-child");
+    return FALSE;
+}
+
 FlameGraph *flame_graph_new(const char *name, const FlameActions *actions)
 {
     FlameGraph *graph = g_new0(FlameGraph, 1);
@@ -231,6 +240,7 @@ FlameGraph *flame_graph_new(const char *name, const FlameActions *actions)
                           .path = g_ptr_array_new_with_free_func(g_free),
                           .search = g_strdup("")};
     gtk_container_add(GTK_CONTAINER(graph->widget), graph->drawing);
+    g_signal_connect(graph->widget, "scroll-child", G_CALLBACK(on_scroll_key), NULL);
     gtk_widget_set_has_tooltip(graph->drawing, TRUE);
     g_object_connect(graph->drawing, "signal::draw", on_draw, graph, "signal::button-press-event",
                      on_button, graph, "signal::key-press-event", on_key, graph,

@@ -122,7 +122,7 @@ static GArray *programs_of(const PgFinding *finding)
     return programs;
 }
 
-static const char *separator(guint index, guint count)
+const char *pg_say_separator(guint index, guint count)
 {
     return index == 0 ? "" : index + 1 == count ? " and " : ", ";
 }
@@ -136,7 +136,7 @@ const char *pg_say_victims(PgDraft *draft, const PgFinding *finding, gboolean *a
     guint shown_count = count > MAX_NAMED_VICTIMS ? MAX_NAMED_VICTIMS + 1 : count;
     GString *text = g_string_new(NULL);
     for (guint i = 0; i < shown_count; i++)
-        g_string_append_printf(text, "%s%s", separator(i, shown_count),
+        g_string_append_printf(text, "%s%s", pg_say_separator(i, shown_count),
                                i < MAX_NAMED_VICTIMS || count == shown_count
                                    ? all[i].name
                                    : pg_say_count(draft, count - i, "other program"));
@@ -157,7 +157,7 @@ void pg_draft_list_victims(PgDraft *draft, PgFinding *finding)
     g_autoptr(GString) text = g_string_new(NULL);
     for (guint i = 0; i < count; i++) {
         g_string_append_printf(text, "%s%s (%s) %s%s",
-                               separator(i, count + (count < programs->len)), all[i].name,
+                               pg_say_separator(i, count + (count < programs->len)), all[i].name,
                                pg_say_who(draft, all[i].pid, all[i].count), i ? "" : "waited ",
                                pg_say_time(draft, all[i].waited_ns));
         rest_ns -= MIN(rest_ns, all[i].waited_ns);

@@ -76,3 +76,6 @@ void pg_draft_list_stalls(PgDraft *draft, PgFinding *finding, const PgAccount *a
 
 /* Adds the kernel's own figure of pressure during the finding. `cgroup` is "" for the machine. */
 void pg_draft_cite_pressure(PgDraft *draft, PgFinding *finding, const char *cgroup);
+
+/* Returns what stands before one of `count` members of a list: nothing, a comma or "and". */
+const char *pg_say_separator(guint index, guint count);

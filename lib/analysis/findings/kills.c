@@ -193,7 +193,8 @@ static void add_owners(PgDraft *draft, PgFinding *finding, const GArray *groups)
                               pg_say_that(draft, "%s", owner->label)};
         g_array_append_val(finding->owners, kept);
         if (i < NAMED_OWNERS)
-            g_string_append_printf(text, "%s%s%s%s%s with %s", i ? ", " : "",
+            g_string_append_printf(text, "%s%s%s%s%s with %s",
+                                   pg_say_separator(i, MIN(groups->len, NAMED_OWNERS)),
                                    pg_owner_prefix(owner), owner->label, program ? " in " : "",
                                    program ?: "", pg_say_size(draft, kept.stack.size_bytes));
     }

@@ -104,7 +104,7 @@ static Heat heat_of(Taker *taker, const PgVisit *visit, PgPageUsage page)
         return HEAT_UNSAMPLED;
     taker->has_samples = TRUE;
     if (page.usage == PG_USAGE(ACCESSED) || taker->now_ms - page.idle_since_ms < taker->idle_ms)
-        return HEAT_WARM;
+        return page.is_doubtful ? HEAT_UNSAMPLED : HEAT_WARM;
     const PgTable *uses = taker->model->memory.uses;
     const uint32_t *used_ms = uses ? pg_table_peek(uses, visit->page->location) : NULL;
     return used_ms && *used_ms && taker->now_ms - *used_ms < taker->idle_ms ? HEAT_WARM : HEAT_COLD;

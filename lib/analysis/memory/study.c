@@ -173,6 +173,7 @@ const PgMemoryAnswer *pg_study_answer(PgStudy *study, GError **error)
         (PgMemoryAnswer){.model = study->pass->model,
                          .peak = watch->residency->peak,
                          .end = watch->residency->end,
+                         .kill = watch->kill,
                          .curve = watch->distances ? pg_distances_curve(watch->distances) : NULL,
                          .history = study->request->wants_history ? watch->history : NULL};
     if (!choose_instant(study, error))

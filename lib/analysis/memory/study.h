@@ -28,6 +28,7 @@ typedef struct {
     const PgModel *model;
     PgInstant peak;
     PgInstant end;
+    PgLatestKill kill;
     PgAt at;
     const PgCensus *census;
     /*

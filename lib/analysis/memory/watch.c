@@ -27,10 +27,13 @@ static void observe(void *data, const PgStep *step)
         pg_distances_observe(watch->distances, step);
     if (watch->history)
         pg_history_observe(watch->history, step);
-    if (!pg_item_note(step->item, PG_NOTE(BILL)))
+    const PgItem *item = step->item;
+    if (pg_item_note(item, PG_NOTE(KILL)) && step->weight && step->process)
+        watch->kill = (PgLatestKill){item->space, item->time_ns, item->note->kill->limit_bytes};
+    if (!pg_item_note(item, PG_NOTE(BILL)))
         return;
     watch->latest_bill = watch->residency->now;
-    watch->latest_bill.resident_bytes = step->item->note->bill->current_bytes;
+    watch->latest_bill.resident_bytes = item->note->bill->current_bytes;
     /* A span that has no note of its own has the last one before it. */
     const PgPass *pass = watch->residency->pass;
     if (!pass->has_begun || (!pass->has_ended && watch->latest_bill.resident_bytes >=

@@ -8,6 +8,13 @@
 #include "lib/analysis/memory/fork_copies.h"
 #include "lib/analysis/memory/history.h"
 
+/* This is the latest process that the kernel has killed for want of memory. */
+typedef struct {
+    uint32_t space; /* It is 0 if there is none. */
+    uint64_t time_ns;
+    uint64_t limit_bytes; /* It is 0 unless a cgroup had reached its limit. */
+} PgLatestKill;
+
 typedef struct {
     PgResidency *residency;
     PgOwnerBook *book;
@@ -18,6 +25,7 @@ typedef struct {
     /* The latest Bill note came at the first instant, and the highest at the second. */
     PgInstant latest_bill;
     PgInstant highest_bill; /* The `resident_bytes` of these two is the note's memory.current. */
+    PgLatestKill kill;
 } PgWatch;
 
 /* The result of this analysis is a PgWatch. It needs FACT_FRAMES. */

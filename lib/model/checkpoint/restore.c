@@ -113,7 +113,7 @@ static void restore_heap(PgModel *model, PgProcess *process, const PgSavedRow *r
 static void restore_usages(PgModel *model, PgProcess *process, const PgSavedRow *row)
 {
     PgPageUsage page = {row->at[PG_SAVED_USAGE] & PG_USAGE(UNKNOWN), row->at[PG_SAVED_SAMPLED_MS],
-                        row->at[PG_SAVED_IDLE_SINCE_MS]};
+                        row->at[PG_SAVED_IDLE_SINCE_MS], row->at[PG_SAVED_IS_DOUBTFUL] != 0};
     process->is_sampled = TRUE;
     for (uint64_t n = take_length(model, row); n-- > 0;)
         pg_usages_restore(&process->usages, row->at[PG_SAVED_INDEX] + n, page, &model->used_bytes);

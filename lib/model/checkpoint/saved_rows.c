@@ -15,8 +15,8 @@ static Shape shape_of(const ProtobufCMessage *message)
     if (message->descriptor == &pagein__saved_state__heap__descriptor)
         return (Shape){PG_SAVED_ALLOCATOR + 1, 1 << PG_SAVED_INDEX | 1 << PG_SAVED_ALLOCATOR};
     if (message->descriptor == &pagein__saved_state__usages__descriptor)
-        return (Shape){PG_SAVED_IDLE_SINCE_MS + 1, 1 << PG_SAVED_INDEX | 1 << PG_SAVED_SAMPLED_MS |
-                                                       1 << PG_SAVED_IDLE_SINCE_MS};
+        return (Shape){PG_SAVED_IS_DOUBTFUL + 1, 1 << PG_SAVED_INDEX | 1 << PG_SAVED_SAMPLED_MS |
+                                                     1 << PG_SAVED_IDLE_SINCE_MS};
     if (message->descriptor == &pagein__saved_state__makers__descriptor)
         return (Shape){PG_SAVED_MAPPING_COUNT + 1,
                        1 << PG_SAVED_SPACE | 1 << PG_SAVED_STACK | 1 << PG_SAVED_IP};

@@ -243,6 +243,7 @@ void pg_saver_usages(PgSaver *saver, const PgProcess *process)
                                            [PG_SAVED_USAGE] = page.usage,
                                            [PG_SAVED_SAMPLED_MS] = page.sampled_ms,
                                            [PG_SAVED_IDLE_SINCE_MS] = page.idle_since_ms,
+                                           [PG_SAVED_IS_DOUBTFUL] = page.is_doubtful,
                                        }});
         }
     }

@@ -71,7 +71,7 @@ static char *explain(const PgMemoryAnswer *answer, const PgCensus *census, const
 static void put_flame(PgDocument *document, const PgMemoryAnswer *answer)
 {
     g_autoptr(GPtrArray) roots = g_ptr_array_new_with_free_func((GDestroyNotify)pg_flame_free);
-    g_autoptr(GPtrArray) notes = g_ptr_array_new_with_free_func(g_free);
+    g_autoptr(GPtrArray) texts = g_ptr_array_new_with_free_func(g_free);
     PgFlameTree trees[G_N_ELEMENTS(CHOICES)];
     for (const Choice *choice = CHOICES; choice < CHOICES + G_N_ELEMENTS(CHOICES); choice++) {
         const PgCensus *census = choose_census(answer, choice->amount);
@@ -79,9 +79,16 @@ static void put_flame(PgDocument *document, const PgMemoryAnswer *answer)
             continue;
         guint index = roots->len;
         g_ptr_array_add(roots, pg_flame_of_census(census, choice->amount));
-        g_ptr_array_add(notes, explain(answer, census, choice));
-        trees[index] = (PgFlameTree){roots->pdata[index], pg_text(notes->pdata[index]),
-                                     pg_amount_name(choice->amount), choice->title};
+        char *note = explain(answer, census, choice);
+        char *title = g_strconcat(choice->title,
+                                  census == answer->census                    ? ""
+                                  : census->time_ns > answer->census->time_ns ? " (later)"
+                                                                              : " (earlier)",
+                                  NULL);
+        g_ptr_array_add(texts, note);
+        g_ptr_array_add(texts, title);
+        trees[index] = (PgFlameTree){roots->pdata[index], pg_text(note),
+                                     pg_amount_name(choice->amount), title};
     }
     if (roots->len)
         pg_put_flame(document, "Flame graph of owners", trees, roots->len, PG_WEIGHS_BYTES);

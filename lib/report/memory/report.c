@@ -265,6 +265,8 @@ static void put_figures(PgDocument *document, const PgMemoryAnswer *answer, cons
            pg_if(curve, pg_size(curve ? pg_curve_floor_bytes(curve, PG_WITH_SWAP) : 0)));
     pg_put(document, "floor_without_swap_bytes", NULL,
            pg_if(curve, pg_size(curve ? pg_curve_floor_bytes(curve, PG_WITHOUT_SWAP) : 0)));
+    pg_put(document, "cut_time_ns", NULL, pg_nonzero(pg_time(answer->model->restored_time_ns)));
+    pg_put(document, "kill_time_ns", NULL, pg_nonzero(pg_time(answer->kill.time_ns)));
     pg_put(document, "lost_events", NULL, pg_count(answer->model->lost_count));
     pg_put(document, "damage", NULL, pg_text(gaps->damage));
     pg_put(document, "unfinished", NULL, pg_flag(gaps->unfinished));

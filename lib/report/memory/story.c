@@ -48,11 +48,23 @@ const char *pg_owner_kind_words(PgOwnerKind kind)
     return words[kind];
 }
 
+/* The name of a C++ function template begins with its return type, which says little. */
+static const char *skip_return_type(const char *name)
+{
+    const char *function = name, *end = name;
+    for (int depth = 0; *end && (depth || *end != '('); end++) {
+        depth += (*end == '<') - (*end == '>');
+        function = !depth && *end == ' ' ? end + 1 : function;
+    }
+    return *end && end > name && end[-1] == '>' && g_ascii_isalpha(*function) ? function : name;
+}
+
 /* Returns a new, printable copy of a name. It is short enough for a sentence. */
 static char *shorten(const char *name)
 {
     g_autofree char *printable = pg_value_text(pg_text(name));
-    return pg_text_shorten(printable, MAX_NAME_CHARACTERS);
+    gboolean is_long = g_utf8_strlen(printable, -1) > MAX_NAME_CHARACTERS;
+    return pg_text_shorten(is_long ? skip_return_type(printable) : printable, MAX_NAME_CHARACTERS);
 }
 
 char *pg_owner_callers(const PgMemoryOwner *owner)
@@ -142,6 +154,20 @@ static void say_resident(const Story *story)
     else
         SAY(story, ANSWER, "{} had {} resident at {}.{}{} {}, and the end had {}.", who, now,
             pg_moment(story->model, census->time_ns), shared, swapped, peak, end);
+}
+
+static void say_kill(const Story *story)
+{
+    const PgLatestKill *kill = &story->answer->kill;
+    const PgProcess *victim = kill->space ? pg_model_process(story->model, kill->space) : NULL;
+    if (victim)
+        SAY(story, ANSWER,
+            "The kernel killed {} at {}, {}, so the run does not show how much it would have "
+            "needed.",
+            pg_text(pg_process_title(victim)), pg_moment(story->model, kill->time_ns),
+            kill->limit_bytes
+                ? PG_PHRASE("when a cgroup had reached its limit of {}", pg_size(kill->limit_bytes))
+                : pg_text("for want of memory"));
 }
 
 static void say_owners(const Story *story)
@@ -270,9 +296,10 @@ static void say_bill(const Story *story)
     uint64_t rest_bytes = MAX(bill->current_bytes, bill->explained_bytes) -
                           MIN(bill->current_bytes, bill->explained_bytes);
     SAY(story, ANSWER,
-        "The cgroup {} was charged {} at {}: {} for its processes, {} for the page cache, {} for "
+        "The cgroup {} was charged {} at {}{}: {} for its processes, {} for the page cache, {} for "
         "shared memory and {} for the kernel. {}",
         pg_text(bill->cgroup), pg_size(bill->current_bytes), pg_moment(story->model, bill->time_ns),
+        pg_text(story->answer->at == PG_AT_PEAK ? ", in the highest of the probe's readings" : ""),
         pg_size(parts[PG_BILL_PROCESSES]),
         pg_size(parts[PG_BILL_MAPPED_FILES] + parts[PG_BILL_CACHED_FILES] +
                 parts[PG_BILL_SWAP_CACHE]),
@@ -303,16 +330,18 @@ static void say_limit(const Story *story)
         g_strdup_printf("%" PRIu64 "M", pg_curve_advise_bytes(floor_bytes) >> 20);
     g_autofree char *bare_limit =
         g_strdup_printf("%" PRIu64 "M", pg_curve_advise_bytes(bare_bytes) >> 20);
+    uint64_t cut_ns = story->model->restored_time_ns;
+    PgValue since = pg_if(cut_ns, PG_PHRASE(" from {} on", pg_moment(story->model, cut_ns)));
     if (pg_curve_advise_bytes(bare_bytes) <= pg_curve_advise_bytes(floor_bytes))
         SAY(story, ANSWER,
-            "It runs well in {}, and below that, refaults climb. With or without swap, set "
+            "It runs well in {}{}, and below that, refaults climb. With or without swap, set "
             "memory.max to {}, which leaves some room.",
-            pg_size(floor_bytes), pg_text(limit));
+            pg_size(floor_bytes), since, pg_text(limit));
     else
         SAY(story, ANSWER,
-            "With swap it runs well in {}, and below that, refaults climb: set memory.max to {}, "
+            "With swap it runs well in {}{}, and below that, refaults climb: set memory.max to {}, "
             "which leaves some room. Without swap{} it needs {}: set {}.",
-            pg_size(floor_bytes), pg_text(limit),
+            pg_size(floor_bytes), since, pg_text(limit),
             pg_text(has_swap(story->model) ? "" : ", as on the recorded machine,"),
             pg_size(bare_bytes), pg_text(bare_limit));
 }
@@ -393,6 +422,11 @@ static void remark_on_samples(const Story *story)
 static void remark_on_gaps(const Story *story)
 {
     const PgCensus *census = story->census;
+    if (story->model->restored_time_ns)
+        SAY(story, REMARK,
+            "The run before {} is left out, so the peak, the copies and any limit are those of the "
+            "time since. The whole run may have needed more.",
+            pg_moment(story->model, story->model->restored_time_ns));
     if (matters(census, census->bytes_by_kind[PG_OWNER_MAPPING]))
         SAY(story, REMARK,
             "{} was resident before the recording began, so its mappings stand for its owners.",
@@ -443,6 +477,7 @@ GArray *pg_memory_story(const PgMemoryAnswer *answer)
         return story.sentences;
     }
     say_resident(&story);
+    say_kill(&story);
     say_owners(&story);
     say_gains(&story);
     say_bill(&story);

@@ -334,7 +334,7 @@ def test_a_kill_blames_what_grew_and_kept_it_and_not_the_largest():
     assert [(owner["process"], owner["label"], owner["resident_bytes"])
             for owner in finding["owners"]] == [("large", "main", 12 * MIB),
                                                 ("leak", "remember", 40 * 60 * PAGE)]
-    assert "owners were main in large with 12.0 MiB, remember in leak" in finding["evidence"][0]
+    assert "owners were main in large with 12.0 MiB and remember in" in finding["evidence"][0]
 
 
 def test_growth_is_remembered_through_mremap_and_long_churn():

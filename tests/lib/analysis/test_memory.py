@@ -2,6 +2,7 @@
 
 import collections
 import random
+import re
 
 import pytest
 
@@ -215,6 +216,45 @@ def test_a_page_is_cold_once_all_who_map_it_have_left_it_alone():
     assert "cache" not in cold("--idle", "5s", "--at", "end")
 
 
+def test_a_page_is_unsampled_until_it_has_been_seen_idle_for_long_enough():
+    world = World("samples")
+    app = world.start()
+    for index, function in enumerate(["load", "cache", "keep"]):
+        app.fault(function, 100 * index, 100)
+    for second in range(1, 11):
+        app.use(200, 100 * (second == 8))
+        world.sample(unknown=range(100, 300) if second <= 7 else ())
+    report = world.memory("--idle", "5s", "--at", "end")
+    assert by_label(report, "cold_bytes") == {"load": 100}
+    assert by_label(report, "unsampled_bytes") == {"cache": 100}
+    report = world.memory("--idle", "1500ms", "--at", "end")
+    assert pages(report, "cold_bytes") == 300 and report["unsampled_bytes"] == 0
+
+
+def test_a_kill_is_said_since_the_peak_is_then_no_measure_of_the_need():
+    world = World()
+    app, other = world.start(), world.start("other")
+    app.fault("load", 0, 100)
+    other.fault("cache", 0, 10)
+    assert world.memory()["kill_time_ns"] is None
+    world.run.note(app.space, kill=pb.Kill(cgroup=b"/shop", limit_bytes=1 << 20))
+    app.end()
+    assert re.search(r"killed app at .* its limit of 1\.0 MiB, so the run does not show",
+                     world.memory()["summary"][1])
+    assert world.memory()["kill_time_ns"] >= world.memory()["peak_time_ns"]
+    assert world.memory("--pid", other.pid)["kill_time_ns"] is None
+
+
+def test_a_long_name_of_a_template_loses_its_return_type_first():
+    world = World()
+    # This function returns a std::vector of pairs.
+    name = "_ZN9warehouse9Inventory7rebuildIlEESt6vectorISt4pairIiiESaIS4_EET_"
+    world.run.symbol(world.program, name, 15 * PAGE, PAGE)
+    app = world.start()
+    world.run.event("minor", app.space, HEAP, ip=CODE + 15 * PAGE, frame=5000)
+    assert "owner is warehouse::Inventory::rebuild<long>(long) with" in world.memory()["summary"][1]
+
+
 def test_a_short_watch_of_an_old_process_cannot_say_what_is_cold():
     world = World("samples")
     app = world.start()
@@ -420,14 +460,15 @@ def test_a_collector_gives_the_same_answer_after_it_has_cut_the_run():
     daemon = parent.fork("daemon")
     parent.end()
     daemon.fault("cache", 400, 100)
-    for _ in range(40):
+    for second in range(40):
         daemon.use(400, 100)
         world.run.mark(daemon.space, generator.randbytes(4000).hex())
-        world.sample()
+        world.sample(unknown=range(350, 400) if second < 10 else ())
         world.run.flush()
     options = "--at", "end", "--idle", "38s"
     whole = world.memory(*options)
-    assert by_label(whole, "cold_bytes") == {"keep": 100, "freed load": 100, "load": 200}
+    assert by_label(whole, "cold_bytes") == {"keep": 100, "freed load": 100, "load": 150}
+    assert by_label(whole, "unsampled_bytes") == {"load": 50}
     with Collector("--max-size", "64K") as collector, Client(collector.port) as producer:
         producer.open_run(world.run.header)
         producer.send_batches(world.run.batches)
@@ -438,6 +479,10 @@ def test_a_collector_gives_the_same_answer_after_it_has_cut_the_run():
         assert "before the oldest part" in pagein("memory", source, "--at", "2s", status=1).stderr
     assert cut["owners"] == whole["owners"]
     assert pages(cut, "floor_bytes") == pytest.approx(100, rel=0.02)
+    assert whole["cut_time_ns"] is None and cut["cut_time_ns"] > world.run.header.start_time_ns
+    for words in r"runs well in [^,]* from [\d.]+ s on", r"The run before [\d.]+ s is left out":
+        assert re.search(words, " ".join(cut["summary"]))
+        assert not re.search(words, " ".join(whole["summary"]))
 
 
 @pytest.mark.parametrize("options, status, words", [

@@ -16,11 +16,14 @@ from support.sampled import LARGE, SampledInGuest
 from support.usages import part_start, rounds_by_space, usual
 
 CGROUP = SampledInGuest.CGROUP
+# The newest kernel runs DAMON from its start, which clears some accessed bits by itself.
+DAMON_SWITCH = "/sys/module/damon_stat/parameters/enabled"
 
 
 @contextlib.contextmanager
 def booted(version, folder):
     with Guest(version, folder, memory_mib=1024, programs=[PROBE, fixture("sampled")]) as guest:
+        guest.run(f"[ ! -e {DAMON_SWITCH} ] || echo N >{DAMON_SWITCH}")
         guest.run("echo +memory >/sys/fs/cgroup/cgroup.subtree_control; "
                   f"mkswap {SWAP_DEVICE}; echo 2 >/proc/sys/vm/nr_hugepages")
         yield guest
@@ -42,7 +45,9 @@ def test_soft_dirty_bits_stay_as_they_are(version, tmp_path):
     parts = f"private:{LARGE}:64", "shared:1024:64", "huge:1024:64", "pool:1024:64"
     with (booted(version, tmp_path) as guest,
           SampledInGuest(guest, *parts, "huge-pieces:1024:64") as sampled):
-        splits = "grep thp_split /proc/vmstat"
+        # The machine's count of split entries would include the probe's own.
+        splits = ("grep thp_split_page /proc/vmstat; "
+                  f"grep AnonHugePages /proc/{sampled.pid}/smaps_rollup")
         before = guest.run(splits)
         sampled.attach("--all")
         rounds = sampled.await_swept_rounds()

@@ -40,6 +40,9 @@ def test_owners_from_before_a_checkpoint_keep_their_names():
             producer.send_batches(run.batches[early_count:])
             wait_for_owners(window, [("3.0 MiB", "load"), ("2.0 MiB", "cache"),
                                      ("1.0 MiB", "keep")])
+            # The part has the faults of `cache`, and not those of `load`.
+            window.wait(lambda: [row for row in window.cells("Processes")
+                                 if row[0] == "app" and "512" in row], "the part's faults")
             assert wait_for_story(window, run.save("run.pagein"))["pinned_bytes"] == 1 << 20
 
             window.click_on(window.find("Earlier part"))

@@ -262,6 +262,7 @@ MemoryReport *memory_replay_answer(MemoryReplay *replay, const MemoryRequest *re
     PgMemoryAnswer answer = {.model = replay->head.model,
                              .peak = watch->residency->peak,
                              .end = watch->residency->end,
+                             .kill = watch->kill,
                              .at = request->question.at,
                              .census = &census,
                              .waste = waste && pg_waste_stands_out(waste, &census) ? waste : NULL,
