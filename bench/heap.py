@@ -27,6 +27,8 @@ SQL = """create table t as
          select count(distinct substr(text, 3, 5)) from t;"""
 PROGRAMS: dict[str, list[object]] = {
     "python3": ["/usr/bin/python3", ROOT / "bench/fixtures/heap_work.py"],
+    "imports": ["/usr/bin/python3", "-c",
+                "import json, asyncio, unittest, email.message, http.server"],
     "sqlite3": ["sqlite3", ":memory:", SQL],
     "perl": ["perl", ROOT / "bench/fixtures/heap_work.pl"]}
 # A tool is the words before the timing shell, and those between it and the program. heaptrack

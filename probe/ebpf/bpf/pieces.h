@@ -16,6 +16,8 @@ struct {
  */
 #define STACK_DRAFT_COUNT 8
 #define STACK_WINDOW_BYTES UINT64_C(2048)
+#define MET_CODE_BITS 6
+#define MET_CODE_COUNT (1u << MET_CODE_BITS)
 
 /* Linux 6.1 takes a pointer to a structure without a tag for the program's context. */
 typedef struct MemoryWindow {
@@ -43,6 +45,9 @@ typedef struct {
         uint64_t interpreter, thread, loop, frame, self;
         uint8_t frame_bytes[PG_PYTHON_FRAME_BYTES];
         uint8_t code_bytes[PG_PYTHON_CODE_BYTES];
+        /* These are the addresses and the ids of some code objects that this walk has met. */
+        uint64_t met_codes[MET_CODE_COUNT];
+        uint64_t met_ids[MET_CODE_COUNT];
     } script;
 
     ProbeStackHead head;

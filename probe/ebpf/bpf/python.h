@@ -12,6 +12,7 @@
 #define SENT_CODE_SLOTS 65536
 #define HASHED_BYTES (sizeof(MemoryWindow) - 1)
 #define POINTER_TAG_BITS 3
+#define LEAST_IMMORTAL_COUNT 900000000
 
 /* The daemon adds each process in which it finds an interpreter. */
 struct {
@@ -116,6 +117,16 @@ static __always_inline uint64_t hash_object(StackDraft *draft, uint64_t length_a
                : hash_memory(&draft->window, hash, data + length - HASHED_BYTES, HASHED_BYTES);
 }
 
+/*
+ * Python 3.11 and 3.12 have their import machinery's code in the binary, with a huge count of
+ * references. Such code is never freed, so its addresses are enough to know it by.
+ */
+static __always_inline bool is_immortal(const StackDraft *draft)
+{
+    uint64_t count = *(const uint64_t *)draft->script.code_bytes;
+    return count >= LEAST_IMMORTAL_COUNT && count <= UINT32_MAX;
+}
+
 /* A new code object often takes the very addresses of one that was freed, so content counts too. */
 static __always_inline uint64_t identify_code(StackDraft *draft, uint64_t code)
 {
@@ -125,6 +136,8 @@ static __always_inline uint64_t identify_code(StackDraft *draft, uint64_t code)
     uint64_t table = CODE_FIELD(draft, code_table);
     uint64_t id =
         probe_mix(probe_mix(state.code_salt, code), (uint32_t)CODE_FIELD(draft, code_first_line));
+    if (is_immortal(draft))
+        return probe_mix(probe_mix(id ^ name, file), table) | 1;
     id = probe_mix(id ^ name,
                    hash_object(draft, name + python->text_length, name + python->text_ascii_data));
     id = probe_mix(id ^ file,
@@ -192,6 +205,21 @@ static __always_inline uint64_t read_code(StackDraft *draft, uint64_t code)
     return id;
 }
 
+/*
+ * To identify code takes seven reads, and nested imports run the same few functions over and over.
+ * A frame keeps its code alive, so within one walk an address stands for the same code.
+ */
+static __always_inline uint64_t find_code(StackDraft *draft, uint64_t code)
+{
+    uint64_t slot = code * UINT64_C(0x9e3779b97f4a7c15) >> (64 - MET_CODE_BITS);
+    if (draft->script.met_codes[slot] == code)
+        return code ? draft->script.met_ids[slot] : 0;
+    uint64_t id = read_code(draft, code);
+    draft->script.met_codes[slot] = code;
+    draft->script.met_ids[slot] = id;
+    return id;
+}
+
 static long walk_python_frame(uint32_t index __attribute__((unused)), StackDraft **place)
 {
     StackDraft *draft = *place;
@@ -222,7 +250,7 @@ static long walk_python_frame(uint32_t index __attribute__((unused)), StackDraft
     record->script.anchor = anchor;
     record->script.offset_bytes =
         (int64_t)(FRAME_FIELD(draft, frame_instruction) - code - python->code_instructions);
-    record->script.code = is_entry && python->has_shims ? 0 : read_code(draft, code);
+    record->script.code = is_entry && python->has_shims ? 0 : find_code(draft, code);
     draft->hash = probe_mix(
         draft->hash, record->script.code ? record->script.code + record->script.offset_bytes : 0);
     draft->state.script_count++;
@@ -238,6 +266,7 @@ static __always_inline void walk_python(StackDraft *draft, struct task_struct *t
     draft->script.interpreter = read_user_word(layout->first_interpreter);
     draft->script.thread = draft->script.frame = 0;
     draft->script.self = task->thread.fsbase;
+    __builtin_memset(draft->script.met_codes, 0, sizeof draft->script.met_codes);
     bpf_loop(MAX_PYTHON_THREADS, find_python_thread, &draft, 0);
     bpf_loop(MAX_PYTHON_FRAMES, walk_python_frame, &draft, 0);
 }
