@@ -55,7 +55,7 @@ def trial(tool: str, command: Sequence[object]) -> Trial:
     size_bytes = sum(path.stat().st_size for path in Path().glob("out*"))
     if tool == HEAP:
         report = output_of(PAGEIN, "memory", "out")
-        assert re.search(r"\ballocated\b", report) and "lost" not in report, report
+        assert re.search(r"\b(allocated|freed)\b", report) and "lost" not in report, report
     for path in Path().glob("out*"):
         path.unlink()
     return Trial(int(Path("ns").read_text()) / 1e9, usage.wall_s, usage.peak_bytes, size_bytes)

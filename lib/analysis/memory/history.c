@@ -6,6 +6,8 @@
 #define KEPT_GROUPS 24
 /* A census is due once this part of the memory has come, gone, or changed hands in the heap. */
 #define CHANGE_FRACTION 50
+/* A teardown takes at most this part of the span, and frees all but that part of what is freed. */
+#define TEARDOWN_FRACTION 10
 
 /* What one census has found. A point is a reference-counted box. */
 typedef struct {
@@ -244,4 +246,18 @@ PgInstant pg_history_find_waste(const PgHistory *history)
         }
     }
     return found;
+}
+
+uint64_t pg_history_find_teardown(const PgHistory *history, const PgCensus *census)
+{
+    const Point *highest[PG_TIMELINE_STEPS];
+    const Point *points[PG_TIMELINE_STEPS];
+    guint count = history ? list_points(history, highest, points) : 0;
+    for (guint i = count; i-- > count - count / TEARDOWN_FRACTION;) {
+        const Point *point = points[i];
+        if (point && point->instant.time_ns < census->time_ns &&
+            point->waste_bytes < census->bytes[PG_AMOUNT_FREED] / TEARDOWN_FRACTION)
+            return point->instant.time_ns;
+    }
+    return 0;
 }

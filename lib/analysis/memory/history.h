@@ -26,3 +26,9 @@ PgTimeline *pg_history_timeline(const PgHistory *history, guint max_series);
  * an instant in the middle of that stretch, which is all zeroes if there was no such memory.
  */
 PgInstant pg_history_find_waste(const PgHistory *history);
+
+/*
+ * Many programs free everything just before they end, which is no waste. If a census's freed memory
+ * is of that kind, this returns a time before it was freed, and otherwise 0. `history` may be NULL.
+ */
+uint64_t pg_history_find_teardown(const PgHistory *history, const PgCensus *census);

@@ -196,6 +196,7 @@ const PgMemoryAnswer *pg_study_answer(PgStudy *study, GError **error)
     const PgCensus *waste = study->censuses[STOP_WASTE];
     answer->census = census;
     answer->waste = waste && pg_waste_stands_out(waste, census) ? waste : NULL;
+    answer->teardown_ns = pg_history_find_teardown(watch->history, census);
     answer->copies = study->copies;
     answer->bill = study->bill;
     return answer;

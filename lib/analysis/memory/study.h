@@ -36,6 +36,7 @@ typedef struct {
      * `census`.
      */
     const PgCensus *waste;
+    uint64_t teardown_ns; /* This is what pg_history_find_teardown() gives for `census`. */
     /*
      * These are the PgForkCopy up to a moment that was asked for, and otherwise those of the whole
      * span.

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "lib/analysis/memory/blame.h"
+#include "lib/base/compare.h"
 #include "lib/report/sheet.h"
 
 #define NAMED_OWNERS 3
@@ -170,10 +171,37 @@ static void say_kill(const Story *story)
                 : pg_text("for want of memory"));
 }
 
+static int compare_resident(const void *left, const void *right)
+{
+    return PG_COMPARE(((const PgOwned *)right)->bytes[PG_AMOUNT_RESIDENT],
+                      ((const PgOwned *)left)->bytes[PG_AMOUNT_RESIDENT]);
+}
+
+/*
+ * One place may have allocated some pages and only faulted on others. A sentence gives both groups
+ * the same name, so this moves the resident bytes of the smaller one to the larger.
+ */
+static void join_namesakes(GArray *groups)
+{
+    PgOwned *rows = (PgOwned *)groups->data;
+    for (guint i = 0; i < MIN(groups->len, 2 * NAMED_OWNERS); i++) {
+        for (guint other = i + 1; other < groups->len; other++) {
+            const PgMemoryOwner *a = rows[i].owner, *b = rows[other].owner;
+            if (a->kind == b->kind || MAX(a->kind, b->kind) > PG_OWNER_FAULT ||
+                !g_str_equal(a->label, b->label) || g_strcmp0(a->program, b->program) != 0)
+                continue;
+            rows[i].bytes[PG_AMOUNT_RESIDENT] += rows[other].bytes[PG_AMOUNT_RESIDENT];
+            rows[other].bytes[PG_AMOUNT_RESIDENT] = 0;
+        }
+    }
+    g_array_sort(groups, compare_resident);
+}
+
 static void say_owners(const Story *story)
 {
     const PgCensus *census = story->census;
     g_autoptr(GArray) groups = pg_census_groups(census, PG_AMOUNT_RESIDENT);
+    join_namesakes(groups);
     guint count = MIN(groups->len, 1);
     while (count < MIN(groups->len, NAMED_OWNERS) &&
            matters(census, g_array_index(groups, PgOwned, count).bytes[PG_AMOUNT_RESIDENT]))
@@ -228,9 +256,22 @@ static const char *advise_allocator(const PgCensus *census)
     return "Only the allocator can give it back.";
 }
 
+/* Returns a new option that chooses a time, which it rounds down to a whole millisecond. */
+static char *option_for(const Story *story, uint64_t time_ns)
+{
+    return g_strdup_printf("--at %" PRIu64 "ms", pg_moment(story->model, time_ns).number / 1000000);
+}
+
 static void say_waste(const Story *story, const PgCensus *census, PgValue when)
 {
-    if (pg_amount_matters(census, PG_AMOUNT_FREED))
+    uint64_t teardown_ns = census == story->census ? story->answer->teardown_ns : 0;
+    g_autofree char *before = teardown_ns ? option_for(story, teardown_ns + 999999) : NULL;
+    if (pg_amount_matters(census, PG_AMOUNT_FREED) && before)
+        SAY(story, POINT,
+            "{} had only just been freed, near the run's end. To see who had it, look a little "
+            "earlier ({}).",
+            pg_size(census->bytes[PG_AMOUNT_FREED]), pg_text(before));
+    else if (pg_amount_matters(census, PG_AMOUNT_FREED))
         SAY(story, POINT, "{}{} had been freed, but the allocator kept it. {}", when,
             pg_size(census->bytes[PG_AMOUNT_FREED]), pg_text(advise_allocator(census)));
     if (!pg_amount_matters(census, PG_AMOUNT_PINNED))
@@ -282,8 +323,7 @@ static void say_gains(const Story *story)
     if (!waste ||
         !(pg_amount_matters(waste, PG_AMOUNT_FREED) || pg_amount_matters(waste, PG_AMOUNT_PINNED)))
         return;
-    g_autofree char *option = g_strdup_printf(
-        "--at %" PRIu64 "ms", pg_moment(story->model, waste->time_ns).number / 1000000);
+    g_autofree char *option = option_for(story, waste->time_ns);
     say_waste(story, waste, PG_PHRASE("At another time ({}), ", pg_text(option)));
 }
 

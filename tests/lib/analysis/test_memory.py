@@ -165,6 +165,16 @@ def test_freed_and_pinned_pages():
     assert pages(world.memory("--at", "end"), "freed_bytes") == 100
 
 
+def test_the_sentences_name_a_place_once_although_it_both_allocated_and_faulted():
+    world = World("heap")
+    app = world.start()
+    app.fault("load", 0, 512)
+    app.fault("cache", 512, 384)
+    app.heap("load", 0, 256, PAGE)
+    assert world.memory()["summary"][1] == (
+        "The largest owners are load with 2.0 MiB (57%) and cache with 1.5 MiB (43%).")
+
+
 def test_waste_after_the_peak_is_pointed_out():
     world = World("heap")
     app = world.start()
@@ -179,6 +189,26 @@ def test_waste_after_the_peak_is_pointed_out():
     assert "Nearly all of it belongs to keep." in text
     moment = text.split("(--at ")[1].split(")")[0]
     assert by_label(world.memory("--at", moment), "pinned_bytes") == {"keep": 500}
+
+
+@pytest.mark.parametrize("later_s", [0, 10])
+def test_what_is_freed_just_before_the_end_is_not_called_waste(later_s):
+    world = World("heap")
+    app = world.start()
+    app.fault("load", 0, 512)
+    app.heap("load", 0, 512, PAGE)
+    for second in range(20 + later_s):
+        world.wait()
+        if second == 19:
+            app.heap(None, 0, 512, 0)
+    app.fault("main", 600)
+    app.end()
+    assert pages(world.memory(), "freed_bytes") == 512
+    text = world.text()
+    assert ("the allocator kept it" in text) == bool(later_s) != ("only just been freed" in text)
+    if not later_s:
+        earlier = world.memory("--at", text.split("(--at ")[1].split(")")[0])
+        assert by_label(earlier) == {"load": 512} and earlier["freed_bytes"] == 0
 
 
 def test_a_program_that_cannot_be_followed_has_no_figures_of_the_heap():

@@ -266,6 +266,7 @@ MemoryReport *memory_replay_answer(MemoryReplay *replay, const MemoryRequest *re
                              .at = request->question.at,
                              .census = &census,
                              .waste = waste && pg_waste_stands_out(waste, &census) ? waste : NULL,
+                             .teardown_ns = pg_history_find_teardown(watch->history, &census),
                              .copies = copies,
                              .curve =
                                  watch->distances ? pg_distances_curve(watch->distances) : NULL,
