@@ -96,12 +96,13 @@ looks; figures; kill $!; wait $!
 
 # A second recording is of a cgroup that has no memory controller, and does without fentry.
 # Compaction moves pages upwards. The first one here leaves free memory only at the bottom, so that
-# the pager gets pages which its own compaction has to move.
+# the pager gets pages which its own compaction has to move. The holes that it makes must be
+# far more than the CPU's own list of free pages takes, since compaction does not use those.
 PLAIN = """
 sysctl -qw vm.compaction_proactiveness=0 vm.watermark_boost_factor=0
 start --mode tracepoints --cgroup $G/shop/app/plain -o /tmp/plain
 echo 1 >/proc/sys/vm/compact_memory
-(within shop/app/plain pager pressure 24) >/tmp/truth
+(within shop/app/plain pager pressure 80) >/tmp/truth
 stop
 """
 
@@ -209,5 +210,6 @@ def test_tracepoints_follow_compaction(shop):
     before, after = moments(shop.plain, shop.truth).values()
     moved = [address for address, fields in before.kernel.items()
              if after.kernel.get(address, fields) != fields]
+    print(f"{len(moved)} pages were moved")
     assert len(moved) > 100 and events(shop.plain, "--kind", "migrate")
     assert not before.differences() and not after.differences()
