@@ -4,7 +4,9 @@ import fcntl
 
 from support.every_amount import PAGES, every_amount
 from support.format import FILE_HEAD, PAGE
+from support.machine import CODE, HEAP
 from support.memory_tab import MIB, press_button, service, wait_for_owners, wait_for_story
+from support.residents import World
 from support.sample_runs import touch_run
 from support.window import Window
 
@@ -42,8 +44,12 @@ def test_each_amount_has_its_owners_and_the_idle_time_can_be_changed():
 
 
 def test_end_goes_to_the_end_while_the_flame_graph_has_the_focus():
-    with Window(every_amount().save("run.pagein"), "--view", "memory") as window:
-        window.wait_for_description(GRAPH, " resident\n")
+    """The stack is so deep that the graph can be scrolled."""
+    world = World("stacks")
+    deep = world.run.stack(*(CODE + depth % 3 * PAGE for depth in range(60)))
+    world.run.event("minor", world.start().space, HEAP, ip=CODE, stack=deep, frame=5000)
+    with Window(world.run.save("run.pagein"), "--view", "memory") as window:
+        wait_for_story(window, "run.pagein")
         window.press("End")
         wait_for_story(window, "run.pagein", "--at", "end")
 
