@@ -81,7 +81,8 @@ def test_a_page_draws_only_what_the_run_knows(command):
         "load 3.0 MiB", "cache 1.0 MiB"]
 
 
-def test_pinned_pages_are_drawn_as_they_were_when_they_mattered():
+@pytest.mark.parametrize("options, title", [([], "Pinned (later)"), (["--at", "end"], "Pinned")])
+def test_pinned_pages_are_drawn_as_they_were_when_they_mattered(options, title):
     world = World("heap")
     app = world.start()
     app.fault("load", 0, 512)
@@ -91,6 +92,6 @@ def test_pinned_pages_are_drawn_as_they_were_when_they_mattered():
     app.heap("keep", 0, 256, live_bytes=64)
     world.wait()
     app.end()
-    page = document("html", "memory", world.run.save("a"))
-    assert trees_of(page)["Pinned"] == 1 << 20
+    page = document("html", "memory", world.run.save("a"), *options)
+    assert trees_of(page)[title] == 1 << 20
     assert re.search(r"surviving blocks kept resident at 1\.\d s", page.text())
