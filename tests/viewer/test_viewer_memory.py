@@ -4,7 +4,7 @@ import fcntl
 
 from support.every_amount import PAGES, every_amount
 from support.format import FILE_HEAD, PAGE
-from support.machine import CODE, HEAP
+from support.machine import CODE
 from support.memory_tab import MIB, press_button, service, wait_for_owners, wait_for_story
 from support.residents import World
 from support.sample_runs import touch_run
@@ -47,7 +47,7 @@ def test_end_goes_to_the_end_while_the_flame_graph_has_the_focus():
     """The stack is so deep that the graph can be scrolled."""
     world = World("stacks")
     deep = world.run.stack(*(CODE + depth % 3 * PAGE for depth in range(60)))
-    world.run.event("minor", world.start().space, HEAP, ip=CODE, stack=deep, frame=5000)
+    world.start().fault("main", 0, ip=CODE, stack=deep)
     with Window(world.run.save("run.pagein"), "--view", "memory") as window:
         wait_for_story(window, "run.pagein")
         window.press("End")
