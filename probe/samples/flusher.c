@@ -1,11 +1,13 @@
 #include "probe/samples/flusher.h"
 
+#include <sched.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <unistd.h>
 
 #define BOUTS 16
 #define TRIES_IN_A_BOUT 8
-#define TRY_PAUSE_US 10
+#define FIRST_TRY_PAUSE_US 10
 #define BOUT_PAUSE_US 50
 #define CALLS_IN_A_BOUT 96 /* These take about half a millisecond. */
 
@@ -27,8 +29,9 @@ typedef struct {
 
 struct ProbeFlusher {
     GThread *partner;
+    pid_t partner_tid;
     GAsyncQueue *bouts;   /* A bout without a handle ends the partner. */
-    GAsyncQueue *results; /* Each bout comes back here. */
+    GAsyncQueue *results; /* The partner puts its thread id here, and then each bout. */
 };
 
 static long count_switches(void)
@@ -59,15 +62,19 @@ static void try_to_meet(Bout *bout)
     }
 }
 
-/* If the two threads share a CPU, the partner's timer must interrupt the other in mid-call. */
+/*
+ * If the two threads share a CPU, the partner's timer must interrupt the other in mid-call. The
+ * pauses grow, since on a slow machine a short one is over before the other thread has resumed.
+ */
 static void *run_partner(void *data)
 {
     ProbeFlusher *flusher = data;
     probe_begin_urgency(2);
     prctl(PR_SET_TIMERSLACK, 1);
+    g_async_queue_push(flusher->results, GINT_TO_POINTER(gettid()));
     for (Bout *bout; (bout = g_async_queue_pop(flusher->bouts))->handle;) {
         for (guint i = 0; i < TRIES_IN_A_BOUT && bout->sign_count < SIGNS_NEEDED; i++) {
-            g_usleep(TRY_PAUSE_US);
+            g_usleep(FIRST_TRY_PAUSE_US << i);
             if (g_atomic_int_get(&bout->is_over))
                 break;
             try_to_meet(bout);
@@ -84,6 +91,7 @@ ProbeFlusher *probe_flusher_new(void)
     flusher->bouts = g_async_queue_new();
     flusher->results = g_async_queue_new();
     flusher->partner = g_thread_new("flusher", run_partner, flusher);
+    flusher->partner_tid = GPOINTER_TO_INT(g_async_queue_pop(flusher->results));
     return flusher;
 }
 
@@ -111,12 +119,35 @@ static int run_bout(ProbeFlusher *flusher, Bout *bout)
     return cause;
 }
 
+static void allow_cpus(const ProbeFlusher *flusher, const cpu_set_t *cpus)
+{
+    sched_setaffinity(0, sizeof *cpus, cpus);
+    sched_setaffinity(flusher->partner_tid, sizeof *cpus, cpus);
+}
+
+/*
+ * The CPUs of a virtual machine may take turns on its host. Threads on two of them then hardly ever
+ * meet, while threads on one still do.
+ */
+static int run_bout_on_one_cpu(ProbeFlusher *flusher, Bout *bout)
+{
+    cpu_set_t allowed, current;
+    if (sched_getaffinity(0, sizeof allowed, &allowed) < 0)
+        return run_bout(flusher, bout);
+    CPU_ZERO(&current);
+    CPU_SET(sched_getcpu(), &current);
+    allow_cpus(flusher, &current);
+    int cause = run_bout(flusher, bout);
+    allow_cpus(flusher, &allowed);
+    return cause;
+}
+
 gboolean probe_flusher_flush(ProbeFlusher *flusher, ProbeHandle *handle, uint64_t address)
 {
     Bout bout = {.handle = handle, .address = address};
     for (guint i = 0; i < BOUTS && probe_handle_await_lock(handle, FALSE); i++) {
         bout.is_over = FALSE;
-        int cause = run_bout(flusher, &bout);
+        int cause = i == 0 ? run_bout(flusher, &bout) : run_bout_on_one_cpu(flusher, &bout);
         probe_handle_note_failure(handle, cause);
         if (cause || bout.sign_count >= SIGNS_NEEDED)
             return !cause;

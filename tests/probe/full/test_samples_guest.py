@@ -81,8 +81,12 @@ def test_reclaim(guest, mglru):
             until grep -q '^pgscan [1-9]' {CGROUP}/memory.stat; do usleep 50000; done""")
         before = scanned(guest)
         sampled.attach("--cgroup", CGROUP)
-        assert usual(sampled.await_swept_rounds(), 0, 4096) == "64A 4032I"
+        rounds = sampled.await_swept_rounds()
+        assert usual(rounds, 0, 4096) == "64A 4032I"
         assert scanned(guest) > before
+        # Under reclaim, a page is idle only after a flush. That must seldom fail, although this
+        # machine's CPUs take turns.
+        assert sum("I" not in each.part(0, 4096) for each in rounds) <= 1
 
         # Once the process loses pages, nothing is called idle, and its hot pages stay.
         guest.run(f"swapon {SWAP_DEVICE}; echo 10M >{CGROUP}/memory.max")
