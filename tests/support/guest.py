@@ -60,15 +60,18 @@ if [ -e /sys/class/net/eth0 ]; then ip address add 10.0.2.15/24 dev eth0; ip lin
 until [ -b /dev/nvme0n1p3 ]; do sleep 0.1; done
 mount -t ext4 /dev/nvme0n1p3 /disk
 """
+# The loop has a process of its own, since busybox's `read` forgets what it has read so far when a
+# child ends, and every orphan is a child of process 1.
 SERVE = """exec </dev/ttyS1 >/dev/ttyS1
 stty raw -echo
 echo ready
-while read -r script; do
+(while read -r script; do
     echo "$script" | base64 -d >/tmp/.script
     sh -e /tmp/.script </dev/null >/tmp/.out 2>/tmp/.err
     echo "$? $(base64 -w0 /tmp/.out) $(base64 -w0 /tmp/.err)"
     rm /tmp/.script /tmp/.out /tmp/.err
-done
+done)
+exit
 """
 SERVE_UNIT = """[Service]
 Environment=HOME=/root
