@@ -19,7 +19,8 @@ static gboolean reads_zeroes(const PgModel *model, PgPageRef page, const PgEvent
     if (model->header->facts & PG_FACT(CAUSES))
         return event->cause == PG_CAUSE(ZERO) && !model->memory.zero_frame;
     const PgMapping *mapping = pg_process_mapping(page.process, event->address);
-    return mapping && !mapping->file && !mapping->shared && mapping->kind != PG_MAPPING_SPECIAL;
+    return mapping && pg_mapping_is_private_anonymous(mapping) &&
+           mapping->kind != PG_MAPPING_SPECIAL;
 }
 
 /* Tells whether the page has content of its own already, which the event then only moves. */

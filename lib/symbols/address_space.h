@@ -130,6 +130,11 @@ gboolean pg_mapping_continues(const PgMapping *mapping, const PgMapping *other);
  */
 const char *pg_mapping_name(const PgMapping *mapping);
 
+static inline gboolean pg_mapping_is_private_anonymous(const PgMapping *mapping)
+{
+    return !mapping->file && !mapping->shared;
+}
+
 /*
  * Tells whether the mapping lies in no ELF file. If such a mapping has an `image` all the same,
  * that image is a perf-PID.map.

@@ -10,7 +10,7 @@
 
 static ProbeHalf half_of(const PgMapping *mapping)
 {
-    return mapping->file || mapping->shared ? PROBE_HALF_FILES : PROBE_HALF_ANONYMOUS;
+    return pg_mapping_is_private_anonymous(mapping) ? PROBE_HALF_ANONYMOUS : PROBE_HALF_FILES;
 }
 
 ProbeTableLayout probe_layout_of_table(const PgAddressSpace *mappings, uint64_t start,

@@ -48,9 +48,11 @@ void probe_sample_note_write(ProbeSampleNote *note, const PgNoteWriter *writer, 
     sample.ranges = (uint64_t *)(void *)note->ranges->data;
     sample.usages = (ProtobufCBinaryData){note->usages->len, note->usages->data};
     sample.locked_bytes = note->locked_bytes;
+    sample.are_files_paused = note->are_files_paused;
     if (sample.n_ranges || !space)
         pg_write_note(writer, space, PG_NOTE_OF(SAMPLE, sample, &sample));
     g_array_set_size(note->ranges, 0);
     g_byte_array_set_size(note->usages, 0);
     note->end_page = note->locked_bytes = 0;
+    note->are_files_paused = FALSE;
 }

@@ -8,6 +8,7 @@ typedef struct {
     GByteArray *usages;
     uint64_t end_page; /* the end of the last range */
     uint64_t locked_bytes;
+    gboolean are_files_paused;
 } ProbeSampleNote;
 
 void probe_sample_note_init(ProbeSampleNote *note);

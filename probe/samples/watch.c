@@ -17,7 +17,7 @@
 
 #define LOCK_PAUSE_US 100
 
-/* Nothing is cleared for this long after reclaim has taken a page from the process. */
+/* A half is not cleared for this long after reclaim has shown that it takes such pages. */
 #define RECLAIM_PAUSE_NS UINT64_C(10000000000)
 
 /* What is kept of a table between rounds. */
@@ -44,10 +44,11 @@ struct ProbeWatch {
     gboolean is_flushed;    /* The TLB holds no page whose bit is clear. */
     gboolean can_flush;     /* The latest attempt at a flush has succeeded. */
     gboolean has_run;       /* The latest round found a bit set. */
-    uint64_t resume_ns;     /* Reclaim is left undisturbed until this time. */
     uint32_t mapping_limit; /* The indexes of the mappings that were met are all below this. */
     uint32_t checked_limit; /* `mapping_limit`, when `has_misplaced_memory` was found out */
     gboolean has_misplaced_memory;
+    uint64_t round_ns;                    /* when the latest round began */
+    uint64_t resume_ns[PROBE_HALF_COUNT]; /* Each half is left to reclaim until this time. */
 
     /* The rest is about the round that is under way. */
     gboolean is_open;
@@ -55,7 +56,7 @@ struct ProbeWatch {
     uint64_t next;
     uint64_t locked_bytes;
     uint32_t first_new_mapping;
-    gboolean trusts_clear_bits;
+    gboolean trusts_clear_bits[PROBE_HALF_COUNT];
     Way ways[PROBE_HALF_COUNT];
 };
 
@@ -113,9 +114,17 @@ static void flush(ProbeWatch *watch, const ProbeProcess *process)
     watch->is_flushed |= watch->can_flush;
 }
 
-static gboolean is_paused(const ProbeWatch *watch)
+/* The anonymous half is never paused without the other. */
+static gboolean is_paused(const ProbeWatch *watch, ProbeHalf half)
 {
-    return pg_clock_now_ns() < watch->resume_ns;
+    return watch->round_ns < watch->resume_ns[half];
+}
+
+static void pause_half(ProbeWatch *watch, ProbeHalf half)
+{
+    watch->resume_ns[half] = pg_clock_now_ns() + RECLAIM_PAUSE_NS;
+    watch->trusts_clear_bits[half] = FALSE;
+    watch->ways[half] = watch->ways[half] == WAY_RANGES ? WAY_NONE : watch->ways[half];
 }
 
 /*
@@ -143,18 +152,28 @@ static History *history_of(ProbeWatch *watch, uint64_t start)
     return history;
 }
 
-/* If reclaim has taken any of a table's pages since the round before, this stops all clearing. */
+/*
+ * Stops the clearing if reclaim has taken any of a table's pages since the round before. Most
+ * machines drop a page of a file now and then, so the anonymous half goes on unless one has
+ * swapped.
+ */
 static void check_for_reclaim(ProbeWatch *watch, const History *history,
                               const ProbeTablePages *pages, const ProbeTableLayout *layout)
 {
-    uint64_t lost = 0;
-    for (guint i = 0; i < PROBE_TABLE_BLOCKS; i++)
-        lost |= history->resident.blocks[i] &
-                (pages->swapped.blocks[i] | (pages->empty.blocks[i] & layout->old_files.blocks[i]));
-    if (!lost || !watch->sampling->is_reclaiming)
+    if (!watch->sampling->is_reclaiming)
         return;
-    watch->resume_ns = pg_clock_now_ns() + RECLAIM_PAUSE_NS;
-    watch->trusts_clear_bits = watch->is_flushed = FALSE;
+    uint64_t swapped = 0, dropped = 0;
+    for (guint i = 0; i < PROBE_TABLE_BLOCKS; i++) {
+        uint64_t was_resident = history->resident.blocks[i];
+        swapped |= was_resident & pages->swapped.blocks[i];
+        dropped |= was_resident & pages->empty.blocks[i] & layout->old_files.blocks[i];
+    }
+    if (swapped || dropped)
+        pause_half(watch, PROBE_HALF_FILES);
+    if (swapped) {
+        pause_half(watch, PROBE_HALF_ANONYMOUS);
+        watch->is_flushed = FALSE;
+    }
 }
 
 static void survey_table(ProbeWatch *watch, const ProbeProcess *process, const ProbeTable *table,
@@ -234,21 +253,18 @@ static void clear_small_halves(ProbeWatch *watch, const ProbeProcess *process)
         both.entry_count += surveys[half].entry_count;
         both.any_accessed |= surveys[half].any_accessed;
     }
-    if (is_paused(watch))
-        return;
     /* MADV_COLD flushes what it clears, so it serves where the probe cannot flush by itself. */
-    if (!watch->can_flush && both.any_accessed) {
-        watch->ways[PROBE_HALF_ANONYMOUS] = watch->ways[PROBE_HALF_FILES] = WAY_RANGES;
-        return;
-    }
-    if (both.entry_count <= limit) {
+    gboolean may_clear_whole = watch->can_flush || !both.any_accessed;
+    if (may_clear_whole && both.entry_count <= limit && !is_paused(watch, PROBE_HALF_FILES)) {
         watch->ways[PROBE_HALF_ANONYMOUS] = watch->ways[PROBE_HALF_FILES] =
             clear_whole(watch, PROBE_HALF_COUNT, both);
         return;
     }
     for (ProbeHalf half = 0; half < PROBE_HALF_COUNT; half++) {
+        if (is_paused(watch, half))
+            continue;
         watch->ways[half] = WAY_RANGES;
-        if (surveys[half].entry_count <= limit && !has_misplaced_memory(watch)) {
+        if (may_clear_whole && surveys[half].entry_count <= limit && !has_misplaced_memory(watch)) {
             watch->ways[half] = clear_whole(watch, half, surveys[half]);
             g_usleep(LOCK_PAUSE_US);
         }
@@ -264,14 +280,19 @@ static gboolean begin_round(ProbeWatch *watch, const ProbeProcess *process)
     watch->locked_bytes = watch->sampling->tables.slice->memory.locked_pages << PROBE_PAGE_SHIFT;
     watch->has_run = FALSE;
     watch->first_new_mapping = watch->mapping_limit;
-    watch->ways[PROBE_HALF_ANONYMOUS] = watch->ways[PROBE_HALF_FILES] = WAY_NONE;
-    watch->trusts_clear_bits = watch->is_flushed;
     /* Accesses through other page tables set no bit in these. */
-    if (watch->sampling->tables.slice->memory.has_mirrors) {
-        watch->trusts_clear_bits = watch->is_flushed = FALSE;
-    } else if (!watch->sampling->is_last_round && !is_paused(watch)) {
+    gboolean has_mirrors = watch->sampling->tables.slice->memory.has_mirrors != 0;
+    watch->is_flushed &= !has_mirrors;
+    /* The bits tell of the time since the round before, so it is that round's pause that counts. */
+    for (ProbeHalf half = 0; half < PROBE_HALF_COUNT; half++) {
+        watch->ways[half] = WAY_NONE;
+        watch->trusts_clear_bits[half] = watch->is_flushed && !is_paused(watch, half);
+    }
+    watch->round_ns = pg_clock_now_ns();
+    if (!has_mirrors && !watch->sampling->is_last_round &&
+        !is_paused(watch, PROBE_HALF_ANONYMOUS)) {
         clear_small_halves(watch, process);
-        if (!is_paused(watch) && !watch->is_flushed)
+        if (!is_paused(watch, PROBE_HALF_ANONYMOUS) && !watch->is_flushed)
             flush(watch, process);
     }
     return TRUE;
@@ -305,7 +326,10 @@ static void sample_table(ProbeWatch *watch, const ProbeProcess *process, const P
         uint64_t resident = pages.resident.blocks[i];
         uint64_t set = pages.accessed.blocks[i] | (history->taken.blocks[i] & resident);
         uint64_t known = watch->has_old_bits ? 0 : resident & ~history->left_set.blocks[i];
-        uint64_t idle = watch->trusts_clear_bits ? known & ~set : 0, accessed = known & set;
+        uint64_t files = layout.halves[PROBE_HALF_FILES].blocks[i];
+        uint64_t trusted = (watch->trusts_clear_bits[PROBE_HALF_FILES] ? files : 0) |
+                           (watch->trusts_clear_bits[PROBE_HALF_ANONYMOUS] ? ~files : 0);
+        uint64_t idle = known & ~set & trusted, accessed = known & set;
         watch->has_run |= set != 0;
         uint64_t first_page = (uint64_t)i * PG_SAMPLE_BLOCK_PAGES;
         if (~pages.empty.blocks[i] || history->resident.blocks[i])
@@ -325,12 +349,10 @@ static void sample_table(ProbeWatch *watch, const ProbeProcess *process, const P
     history->round = watch->round;
     history->resident = pages.resident;
     history->taken = (ProbePageSet){0};
-    if (!is_paused(watch))
-        probe_cooling_add(cooling, table, &pages, &in_ranges, &history->left_set,
-                          probe_page_set_next(&layout.halves[PROBE_HALF_FILES], 0) ==
-                                  PROBE_TABLE_PAGES
-                              ? &history->plainness
-                              : NULL);
+    gboolean has_files =
+        probe_page_set_next(&layout.halves[PROBE_HALF_FILES], 0) < PROBE_TABLE_PAGES;
+    probe_cooling_add(cooling, table, &pages, &in_ranges, &history->left_set,
+                      has_files ? NULL : &history->plainness);
 }
 
 gboolean probe_watch_step(ProbeWatch *watch, const ProbeProcess *process)
@@ -350,5 +372,7 @@ gboolean probe_watch_step(ProbeWatch *watch, const ProbeProcess *process)
     for (guint i = 0; i < tables->slice->table_count; i++)
         sample_table(watch, process, &tables->slice->tables[i], &cooling);
     probe_cooling_finish(&cooling);
+    watch->sampling->note.are_files_paused = watch->trusts_clear_bits[PROBE_HALF_ANONYMOUS] &&
+                                             !watch->trusts_clear_bits[PROBE_HALF_FILES];
     return TRUE;
 }

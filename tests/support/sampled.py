@@ -32,9 +32,14 @@ class _Sampled:
             return len(rounds) >= count and rounds
         return wait_for(find, "rounds of samples", timeout=180)
 
-    def await_swept_rounds(self, after_ns=0):
-        return self.await_rounds(SWEPT_ROUNDS, lambda rounds: swept_rounds(
-            [each for each in rounds if each.first_ns > after_ns], self.ask("sweeps")))
+    def await_swept_rounds(self, after_ns=0, shared_part=None):
+        """This machine may reclaim a page of libc at any time, which pauses the sampling of files
+        and shared memory. `shared_part` waits such a pause out, by the idle pages of that part.
+        """
+        return self.await_rounds(SWEPT_ROUNDS, lambda rounds: [
+            each for each in swept_rounds([each for each in rounds if each.first_ns > after_ns],
+                                          self.ask("sweeps"))
+            if shared_part is None or "I" in each.part(shared_part, 1024)])
 
 
 class Sampled(_Sampled):
@@ -87,7 +92,8 @@ class SampledInGuest(_Sampled):
         self._guest = guest
         self._line_count = 0
         guest.run(f"""mkdir {self.CGROUP}; cd /tmp; rm -f in out run said; mkfifo in; touch out
-            sh -c 'echo $$ >{self.CGROUP}/cgroup.procs; exec sampled {" ".join(words)}' <>in >out &
+            sh -c 'echo $$ >{self.CGROUP}/cgroup.procs; cd /disk
+                exec sampled {" ".join(words)}' <>in >out &
             """)
         self.pid, self.child = map(int, self._read_line().split()[1:])
         self.recording = Growing("run")

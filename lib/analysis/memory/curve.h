@@ -32,8 +32,8 @@ typedef struct {
     uint64_t locked_bytes; /* At most this much was locked, and could not have been evicted. */
     /* These three count pages, once for each round. */
     uint64_t sampled_count;
-    uint64_t unsampled_count; /* These cannot be sampled, and count as accessed. */
-    uint64_t missed_count; /* The round failed for all of their process, so accesses are missing. */
+    uint64_t unsampled_count;  /* These cannot be sampled, and count as accessed. */
+    uint64_t missed_count;     /* The round failed for these, so accesses to them are missing. */
     uint64_t swapped_in_bytes; /* This really came back from swap, and is not in the curve. */
 
     uint64_t returns[PG_SWAPPING_COUNT][PG_DISTANCE_BUCKETS];

@@ -38,6 +38,7 @@ typedef struct {
     const PgProcess *process;
     uint64_t first;
     uint64_t bits;
+    gboolean are_files_paused;
 } Unknown;
 
 struct PgDistances {
@@ -168,21 +169,45 @@ static void access_pages(PgDistances *distances, const PgProcess *process, uint6
 
 static void read_sample(PgDistances *distances, const PgStep *step)
 {
-    uint64_t locked_count = step->item->note->sample->locked_bytes >> step->model->page_shift;
+    const Pagein__Sample *sample = step->item->note->sample;
+    uint64_t locked_count = sample->locked_bytes >> step->model->page_shift;
     if (locked_count && g_hash_table_add(distances->lockers, (void *)step->process))
         distances->locked_count +=
             MIN(locked_count, step->process->pages_by_state[PG_PAGE_RESIDENT]);
-    for (PgSampleWalk walk = {.note = step->item->note->sample}; pg_sample_next(&walk);) {
+    for (PgSampleWalk walk = {.note = sample}; pg_sample_next(&walk);) {
         uint64_t low = walk.block.low_bits;
         uint64_t high = walk.block.high_bits;
         distances->known_count += __builtin_popcountll(low ^ high);
         if (low & ~high)
             g_hash_table_add(distances->clear_processes, (void *)step->process);
         if (low & high)
-            g_array_append_val(distances->unknowns,
-                               ((Unknown){step->process, walk.first, low & high}));
+            g_array_append_val(
+                distances->unknowns,
+                ((Unknown){step->process, walk.first, low & high, sample->are_files_paused}));
         access_pages(distances, step->process, walk.first, high & ~low);
     }
+}
+
+/*
+ * Returns those of some unknown pages that are taken to be accessed. While files are paused, those
+ * of their pages that were in use when the pause began are taken to stay so, and the others to
+ * rest.
+ */
+static uint64_t guess_accessed(const PgDistances *distances, const Unknown *unknown)
+{
+    unsigned page_shift = distances->residency->pass->model->page_shift;
+    uint64_t accessed = unknown->bits;
+    for (uint64_t rest = unknown->are_files_paused ? accessed : 0; rest; rest &= rest - 1) {
+        uint64_t index = unknown->first + __builtin_ctzll(rest);
+        const PgMapping *mapping = pg_process_mapping(unknown->process, index << page_shift);
+        const PgPage *page = pg_process_page(unknown->process, index);
+        if (!mapping || pg_mapping_is_private_anonymous(mapping) || !page)
+            continue;
+        const Frame *frame = pg_table_peek(distances->frames, page->location);
+        if (!frame || frame->is_fresh || frame->round + 1 < distances->round)
+            accessed &= ~(rest & -rest);
+    }
+    return accessed;
 }
 
 /*
@@ -195,10 +220,13 @@ static void settle_unknowns(PgDistances *distances, gboolean is_in_span)
     uint64_t counts[2] = {0};
     for (guint i = 0; i < distances->unknowns->len; i++) {
         const Unknown *unknown = &g_array_index(distances->unknowns, Unknown, i);
-        gboolean is_clear = g_hash_table_contains(distances->clear_processes, unknown->process);
-        counts[is_clear] += __builtin_popcountll(unknown->bits);
-        if (is_clear && !unknown->process->ended)
-            access_pages(distances, unknown->process, unknown->first, unknown->bits);
+        uint64_t accessed = 0;
+        if (g_hash_table_contains(distances->clear_processes, unknown->process))
+            accessed = unknown->process->ended ? unknown->bits : guess_accessed(distances, unknown);
+        counts[TRUE] += __builtin_popcountll(accessed);
+        counts[FALSE] += __builtin_popcountll(unknown->bits & ~accessed);
+        if (!unknown->process->ended)
+            access_pages(distances, unknown->process, unknown->first, accessed);
     }
     if (is_in_span) {
         PgCurve *curve = &distances->curve;

@@ -431,6 +431,22 @@ def test_locked_memory_is_part_of_the_floor():
     assert pages(world.memory(), "floor_bytes") == pytest.approx(1100, rel=0.02)
 
 
+@pytest.mark.parametrize("is_paused, floor", [(True, 180), (False, 650)])
+def test_a_pause_of_files_keeps_their_use_as_it_was(is_paused, floor):
+    """Unknown pages count as accessed, but for those of a paused file that were not in use."""
+    world = World("samples")
+    app = world.start()
+    app.fault("load", 0, 2000)
+    app.map_file(world.run.file("/data"), 2048, 500)
+    for second in range(12):
+        app.use(0, 100)
+        app.use(2048, 30)
+        is_late = second > 1
+        world.sample(unknown={*range(100, 150), *range(2048, 2548)} if is_late else (),
+                     are_files_paused=is_paused and is_late)
+    assert pages(world.memory(), "floor_bytes") == pytest.approx(floor, rel=0.02)
+
+
 def test_a_page_keeps_its_age_through_a_move():
     world = World("samples")
     app = world.start()
