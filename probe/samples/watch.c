@@ -49,6 +49,7 @@ struct ProbeWatch {
     gboolean has_misplaced_memory;
     uint64_t round_ns;                    /* when the latest round began */
     uint64_t resume_ns[PROBE_HALF_COUNT]; /* Each half is left to reclaim until this time. */
+    gboolean has_swapped, has_dropped;    /* Pages have left, perhaps through reclaim. */
 
     /* The rest is about the round that is under way. */
     gboolean is_open;
@@ -153,27 +154,32 @@ static History *history_of(ProbeWatch *watch, uint64_t start)
 }
 
 /*
- * Stops the clearing if reclaim has taken any of a table's pages since the round before. Most
- * machines drop a page of a file now and then, so the anonymous half goes on unless one has
- * swapped.
+ * Stops the clearing if reclaim has taken pages. Most machines drop a page of a file now and then,
+ * so the anonymous half goes on unless a page has gone to swap.
  */
-static void check_for_reclaim(ProbeWatch *watch, const History *history,
-                              const ProbeTablePages *pages, const ProbeTableLayout *layout)
+static void yield_to_reclaim(ProbeWatch *watch)
 {
     if (!watch->sampling->is_reclaiming)
         return;
-    uint64_t swapped = 0, dropped = 0;
-    for (guint i = 0; i < PROBE_TABLE_BLOCKS; i++) {
-        uint64_t was_resident = history->resident.blocks[i];
-        swapped |= was_resident & pages->swapped.blocks[i];
-        dropped |= was_resident & pages->empty.blocks[i] & layout->old_files.blocks[i];
-    }
-    if (swapped || dropped)
+    if (watch->has_swapped || watch->has_dropped)
         pause_half(watch, PROBE_HALF_FILES);
-    if (swapped) {
+    if (watch->has_swapped) {
         pause_half(watch, PROBE_HALF_ANONYMOUS);
         watch->is_flushed = FALSE;
     }
+    watch->has_swapped = watch->has_dropped = FALSE;
+}
+
+static void check_for_reclaim(ProbeWatch *watch, const History *history,
+                              const ProbeTablePages *pages, const ProbeTableLayout *layout)
+{
+    for (guint i = 0; i < PROBE_TABLE_BLOCKS; i++) {
+        uint64_t was_resident = history->resident.blocks[i];
+        watch->has_swapped |= (was_resident & pages->swapped.blocks[i]) != 0;
+        watch->has_dropped |=
+            (was_resident & pages->empty.blocks[i] & layout->old_files.blocks[i]) != 0;
+    }
+    yield_to_reclaim(watch);
 }
 
 static void survey_table(ProbeWatch *watch, const ProbeProcess *process, const ProbeTable *table,
@@ -275,6 +281,9 @@ static gboolean begin_round(ProbeWatch *watch, const ProbeProcess *process)
 {
     if (!open_handle(watch, process))
         return FALSE;
+    /* Reclaim that began in the middle of the round before shows in the counters only now. */
+    yield_to_reclaim(watch);
+    watch->has_swapped = watch->has_dropped = FALSE;
     watch->round++;
     watch->next = 0;
     watch->locked_bytes = watch->sampling->tables.slice->memory.locked_pages << PROBE_PAGE_SHIFT;

@@ -70,34 +70,33 @@ def scanned(guest):
     return int(guest.run(f"grep '^pgscan ' {CGROUP}/memory.stat").split()[1])
 
 
-def recycle_page_cache(guest):
-    guest.run(f"""swapoff {SWAP_DEVICE} || :; [ -e /disk/data ] || truncate -s 200M /disk/data
-        echo 40M >{CGROUP}/memory.max
-        sh -c 'echo $$ >{CGROUP}/cgroup.procs; while cat /disk/data; do :; done' >/dev/null &
-        until grep -q '^pgscan [1-9]' {CGROUP}/memory.stat; do usleep 50000; done""")
-
-
 def test_the_loss_of_a_files_pages_leaves_anonymous_memory_sampled(guest):
-    guest.run("echo n >/sys/kernel/mm/lru_gen/enabled")
+    guest.run(f"swapoff {SWAP_DEVICE} || :")
     with SampledInGuest(guest, "private:4096:64", "file:1024:0", "shared:1024:0") as sampled:
         sampled.attach("--cgroup", CGROUP)
         sampled.await_rounds(1, lambda rounds: [
             each for each in rounds if each.part(2, 1024) == "I" * 1024])
-        recycle_page_cache(guest)
-        # Shared memory belongs to the same half as files, and so shows when that is paused.
-        paused = sampled.await_rounds(5, lambda rounds: [
-            each for each in rounds
-            if re.search("[. ]", each.part(1, 1024)) and each.part(2, 1024) == "U" * 1024])
-        assert usual(paused, 0, 4096) == "64A 4032I"
-        assert any(sample.are_files_paused for each in paused for sample in each.samples)
+
+        def paused_rounds(rounds):
+            """This also takes the file's pages and brings some back, so that the pause lasts."""
+            guest.run(f"echo 8M >{CGROUP}/memory.reclaim || :")
+            sampled.ask(f"touch {part_start(1)}")
+            return [each for each in rounds if all(note.are_files_paused for note in each.samples)]
+
+        rounds = sampled.await_rounds(5, paused_rounds)
+        assert usual(rounds, 0, 4096) == "64A 4032I"
+        assert usual(rounds, 2, 1024) == "1024U"
 
 
 @pytest.mark.parametrize("mglru", ["n", "y"])
 def test_reclaim(guest, mglru):
-    guest.run(f"echo {mglru} >/sys/kernel/mm/lru_gen/enabled")
+    guest.run(f"echo {mglru} >/sys/kernel/mm/lru_gen/enabled; swapoff {SWAP_DEVICE} || :; "
+              "[ -e /disk/data ] || truncate -s 200M /disk/data")
     with SampledInGuest(guest, "private:4096:64") as sampled:
         # A cgroup that only recycles its page cache is sampled like any other.
-        recycle_page_cache(guest)
+        guest.run(f"""echo 40M >{CGROUP}/memory.max
+            sh -c 'echo $$ >{CGROUP}/cgroup.procs; while cat /disk/data; do :; done' >/dev/null &
+            until grep -q '^pgscan [1-9]' {CGROUP}/memory.stat; do usleep 50000; done""")
         before = scanned(guest)
         sampled.attach("--cgroup", CGROUP)
         rounds = sampled.await_swept_rounds()
