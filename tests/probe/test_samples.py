@@ -33,7 +33,7 @@ def test_pages_that_stay_in_the_tlb_are_seen_hot(sample, hot_count, verb, prefix
 def test_every_kind_of_memory_in_a_small_process(sample):
     sampled = sample("shared:1024:64", "locked:512:64", "zeroes:128:10", "huge-zeroes:1024:10",
                      "dev-zero:256:64", "file:1024:64", "huge:2048:64", attaches=False)
-    rounds = sampled.await_swept_rounds(shared_part=0)
+    rounds = sampled.await_swept_rounds()
     assert usual(rounds, 0, 1024) == "64A 960I"
     assert usual(rounds, 1, 512) == "64A 448I"
     assert usual(rounds, 2, 128) == "128."
@@ -45,7 +45,7 @@ def test_every_kind_of_memory_in_a_small_process(sample):
 
 def test_each_process_has_its_own_use_of_what_a_fork_shares(sample):
     sampled = sample("forks", "private:1024:64", "shared:1024:100", attaches=False)
-    rounds = sampled.await_swept_rounds(shared_part=1)
+    rounds = sampled.await_swept_rounds()
     assert (usual(rounds, 0, 1024), usual(rounds, 1, 1024)) == ("64A 960I", "100A 924I")
     rounds = sampled.await_rounds(SWEPT_ROUNDS, pid=sampled.child, choose=lambda rounds: [
         each for each in rounds if each.part(1, 101) == "A" * 100 + "I"])

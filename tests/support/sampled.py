@@ -32,14 +32,13 @@ class _Sampled:
             return len(rounds) >= count and rounds
         return wait_for(find, "rounds of samples", timeout=180)
 
-    def await_swept_rounds(self, after_ns=0, shared_part=None):
-        """This machine may reclaim a page of libc at any time, which pauses the sampling of files
-        and shared memory. `shared_part` waits such a pause out, by the idle pages of that part.
-        """
-        return self.await_rounds(SWEPT_ROUNDS, lambda rounds: [
-            each for each in swept_rounds([each for each in rounds if each.first_ns > after_ns],
-                                          self.ask("sweeps"))
-            if shared_part is None or "I" in each.part(shared_part, 1024)])
+    def await_swept_rounds(self, after_ns=0):
+        """The machine may reclaim a page of libc at any time, and this waits out the pause."""
+        def choose(rounds):
+            later = [each for each in rounds if each.first_ns > after_ns]
+            return [each for each in swept_rounds(later, self.ask("sweeps"))
+                    if not each.are_files_paused]
+        return self.await_rounds(SWEPT_ROUNDS, choose)
 
 
 class Sampled(_Sampled):

@@ -29,6 +29,10 @@ class Round:
     first_ns: int
     samples: list = dataclasses.field(default_factory=list)
 
+    @property
+    def are_files_paused(self):
+        return any(sample.are_files_paused for sample in self.samples)
+
     def part(self, number, page_count):
         """A letter for each page of one of the fixture's parts."""
         first = part_start(number) // PAGE

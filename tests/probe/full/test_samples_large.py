@@ -33,7 +33,7 @@ def test_a_large_process_is_cleared_by_ranges_and_comes_to_no_harm(sample):
     sampled = sample(f"private:{LARGE}:1000", "shared:1024:64", "locked:512:64", "huge:2048:64",
                      "huge-pieces:1024:64")
     before = huge_kib(sampled.pid), is_in_huge_page(sampled.pid, 4)
-    rounds = sampled.await_swept_rounds(shared_part=1)
+    rounds = sampled.await_swept_rounds()
     assert usual(rounds, 0, LARGE) == f"1000A {LARGE - 1000}I"
     assert usual(rounds, 1, 1024) == "64A 960I"
     assert usual(rounds, 2, 64) == "64U"
