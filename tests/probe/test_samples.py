@@ -6,13 +6,14 @@ a page by what most rounds say of it. Without a flush, a hot page looks idle in 
 
 import os
 import re
+from pathlib import Path
 
 import pytest
 
 from support import format
 from support.abilities import needs_ebpf
 from support.probe import PROBE
-from support.programs import PAGE, run
+from support.programs import PAGE, run, wait_for
 from support.sampled import SWEPT_ROUNDS, huge_kib, sample_fixture  # noqa: F401
 from support.usages import part_start, rounds_of, runs, usual
 
@@ -73,6 +74,17 @@ def test_the_first_round_comes_at_once_and_the_last_at_the_end(sample):
     assert "A" in last[:10] and runs(last[10:]) == "1014I"
 
 
+def test_the_first_round_after_an_exec_knows_what_was_accessed(sample):
+    sampled = sample("private:1024:0", interval="3600s")
+    sampled.await_rounds(1)
+    print("exec", file=sampled.program.stdin, flush=True)
+    wait_for(lambda: Path(f"/proc/{sampled.pid}/comm").read_text() == "cat\n", "the exec")
+    assert sampled.ask("echo") == "echo\n"
+    sampled.stop()
+    (first,) = rounds_of(format.read("run"), sampled.pid)
+    assert first.letters.count("A") > first.letters.count("I") + first.letters.count("U")
+
+
 def test_a_run_without_an_interval_has_no_samples():
     needs_ebpf()
     run(PROBE, "-o", "run", "--", "true")
@@ -93,6 +105,6 @@ def test_a_sparse_terabyte_is_sampled_where_it_has_pages(sample):
 def test_without_the_right_to_flush_nothing_is_called_idle(sample):
     sampled = sample("private:1024:64", probe_prefix=("setpriv", "--bounding-set", "-sys_nice"))
     rounds = sampled.await_rounds(5)
-    assert not any("I" in letters for each in rounds for letters in each.blocks.values())
+    assert not any("I" in each.letters for each in rounds)
     said = sampled.stop()
     assert said.count("cannot sample process") == 1 and "CAP_SYS_NICE" in said

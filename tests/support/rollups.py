@@ -101,9 +101,17 @@ def kernel_bytes(pids):
 
 
 def measure(pid):
-    """Returns a moment, as --at takes it, and what a tree of processes had resident then."""
+    """Returns a moment, as --at takes it, and what a tree of processes had resident then.
+
+    Reclaim takes pages even from stopped processes, so the moment is one around which none went.
+    """
+    def measure_at_rest():
+        before = list(map(rollup_bytes, pids))
+        found = f"@{time.monotonic_ns()}", kernel_bytes(pids)
+        return list(map(rollup_bytes, pids)) == before and found
+
     with frozen(pid) as pids:
-        return f"@{time.monotonic_ns()}", kernel_bytes(pids)
+        return wait_for(measure_at_rest, "a moment without reclaim")
 
 
 def check_total(found, expected_bytes):

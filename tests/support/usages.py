@@ -33,6 +33,10 @@ class Round:
     def are_files_paused(self):
         return any(sample.are_files_paused for sample in self.samples)
 
+    @property
+    def letters(self):
+        return "".join(self.blocks.values())
+
     def part(self, number, page_count):
         """A letter for each page of one of the fixture's parts."""
         first = part_start(number) // PAGE

@@ -118,6 +118,6 @@ def test_reclaim(guest, mglru):
             guest.run(f"echo max >{CGROUP}/memory.max")
             resumed = sampled.await_rounds(1, lambda rounds: [
                 each for each in rounds
-                if each.first_ns > later[-1].first_ns and "I" in "".join(each.blocks.values())])[0]
+                if each.first_ns > later[-1].first_ns and "I" in each.letters])[0]
             assert resumed.first_ns - first.first_ns > 9e9
             assert usual(sampled.await_swept_rounds(resumed.first_ns), 0, 64) == "64A"

@@ -5,14 +5,16 @@ import os
 import re
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 
 from support import format
 from support.probe import PROBE
-from support.programs import PAGE, run, wait_for
+from support.programs import PAGE, wait_for
+from support.recorders import start
 from support.sampled import LARGE, huge_kib, sample_fixture  # noqa: F401
-from support.usages import part_start, rounds_by_space, rounds_of, spaces_of, usual
+from support.usages import Growing, part_start, rounds_by_space, rounds_of, spaces_of, usual
 
 
 def is_in_huge_page(pid, number):
@@ -22,11 +24,6 @@ def is_in_huge_page(pid, number):
             return int.from_bytes(os.pread(file.fileno(), 8, index * 8), "little")
     frame = word_at(f"/proc/{pid}/pagemap", part_start(number) // PAGE) % (1 << 55)
     return word_at("/proc/kpageflags", frame) >> 22 & 1
-
-
-def faults_of(pid):
-    with open(f"/proc/{pid}/stat") as file:
-        return int(file.read().rsplit(")", 1)[1].split()[7])
 
 
 def test_a_large_process_is_cleared_by_ranges_and_comes_to_no_harm(sample):
@@ -55,19 +52,21 @@ def test_what_cannot_be_cleared_is_unknown(sample):
 def test_single_accesses_show_once_and_cause_no_fault(sample, page_count):
     sampled = sample(f"private:{page_count}:0")
     sampled.await_rounds(2)
-    sampled.ask(f"touch {part_start(0)}")
-    fault_count = faults_of(sampled.pid)
     pages = range(70, page_count, page_count // 40)
     for page in pages:
         sampled.ask(f"touch {part_start(0) + page * PAGE}")
         time.sleep(0.005)  # This spreads them out, so that few can fall into a clearing.
     done_ns = time.monotonic_ns()
     sampled.await_rounds(3, lambda rounds: [each for each in rounds if each.first_ns > done_ns])
-    assert faults_of(sampled.pid) == fault_count
     parts = [each.part(0, page_count) for each in rounds_of(sampled.recording, sampled.pid)]
     seen = [found.start() for part in parts for found in re.finditer("A", part)]
-    assert set(seen) <= {0, *pages} and len(set(seen)) > len(pages) // 2
+    assert set(seen) <= set(pages) and len(set(seen)) > len(pages) // 2
     assert max(map(seen.count, seen)) <= 2 and "A" not in parts[-1]
+    # Only the part is judged, since the machine may take away pages of the program's files.
+    sampled.stop()
+    kinds = {event.kind for event in format.read("run").events
+             if part_start(0) <= event.address < part_start(1)}
+    assert format.pb.KIND_RESIDENT in kinds and format.pb.KIND_MINOR not in kinds
 
 
 def test_processes_may_exec_and_exit_in_the_middle_of_rounds(sample):
@@ -75,22 +74,26 @@ def test_processes_may_exec_and_exit_in_the_middle_of_rounds(sample):
     sampled.await_rounds(2)
     print("exec", file=sampled.program.stdin, flush=True)
     wait_for(lambda: len(spaces_of(sampled.recording.catch_up(), sampled.pid)) == 2, "the exec")
-    rounds = sampled.await_rounds(3)
-    assert "I" not in "".join(rounds[0].blocks.values()) and "I" in "".join(
-        rounds[-1].blocks.values())
-    assert {each.part(0, 64) for each in rounds} == {" " * 64}
+    sampled.await_rounds(3, lambda rounds: [each for each in rounds if "I" in each.letters])
+    assert {each.part(0, 64) for each in rounds_of(sampled.recording, sampled.pid)} == {" " * 64}
     sampled.program.stdin.close()
     assert sampled.probe.communicate()[1] == "" and sampled.probe.returncode == 0
 
-    run(PROBE, "-o", "run", "--interval", "10ms", "--", "sh", "-c",
-        "for i in $(seq 20); do sleep 0.03; done")
-    recording = format.read("run")
-    assert len(rounds_by_space(recording)) > 2
+    with start(PROBE, "-o", "short", "--interval", "10ms", "--", "sh", "-c",
+               "echo; until [ -e enough ]; do sleep 0.03; done") as probe:
+        try:
+            probe.stdout.readline()
+            growing = Growing("short")
+            wait_for(lambda: len(rounds_by_space(growing.catch_up())) > 20, "sampled processes")
+        finally:
+            Path("enough").touch()
+    assert probe.returncode == 0
     ended = set()
-    for item in recording.items:
+    for item in format.read("short").items:
         if item.note and item.note.HasField("process_end"):
             ended.add(item.space)
         assert not (item.note and item.note.HasField("sample") and item.space in ended)
+    assert len(ended) > 20
 
 
 def test_a_busy_machine_gives_the_same_answer(sample):
