@@ -154,6 +154,30 @@ os._exit(0)
     assert report["freed_bytes"] > 6 * MIB
 
 
+def test_a_storm_of_faults_leaves_room_for_the_stacks_of_blocks():
+    Path("storm.py").write_text("""import mmap, os
+area = mmap.mmap(-1, 80 << 20, mmap.MAP_PRIVATE)
+area.madvise(mmap.MADV_NOHUGEPAGE)
+input("ready\\n")
+area[::4096] = bytes(20480)
+late = bytearray(b"x") * (8 << 20)
+print("end", flush=True)
+os._exit(0)
+""")
+    with start(*HEAP, "/usr/bin/python3", "storm.py") as probe:
+        assert probe.stdout.readline() == "ready\n"
+        wait_for(lambda: "storm.py" in pagein("memory", "run", "--json", status=None).stdout,
+                 "Python's frames")
+        pause(probe)
+        print(file=probe.stdin, flush=True)
+        read_blocks(probe)
+        probe.send_signal(signal.SIGCONT)
+        assert "the ring of stacks was full" in probe.communicate()[1]
+    owner = max((owner for owner in memory("run")["owners"] if owner["kind"] == "allocation"),
+                key=lambda owner: owner["resident_bytes"])
+    assert owner["line"] == 6 and owner["resident_bytes"] >= 8 * MIB
+
+
 def test_frames_that_differ_between_the_blocks_of_a_site_are_dropped():
     run(*HEAP, survivors(), "deep")
     report = {"owners": [each for each in memory("run")["owners"] if each["kind"] == "allocation"]}

@@ -262,7 +262,7 @@ static __always_inline uint32_t look_at_thread(struct task_struct *task, const F
         return 0;
     *(major ? &thread->major_count : &thread->minor_count) += 1;
     follow_title(thread, task, fault->pid, end_ns);
-    return settings.stack_depth ? capture_stack(fault->pid, end_ns) : 0;
+    return settings.stack_depth ? capture_stack(fault->pid, end_ns, false) : 0;
 }
 
 static __always_inline void end_fault(struct task_struct *task, const Fault *fault, bool major)

@@ -16,7 +16,7 @@ static __always_inline void send_heap_site(struct task_struct *task, uint32_t pi
                                            const uint64_t arguments[4])
 {
     uint64_t time_ns = bpf_ktime_get_ns();
-    uint32_t stack_key = capture_stack(pid, time_ns);
+    uint32_t stack_key = capture_stack(pid, time_ns, true);
     ProbeHeapMessage *record = reserve_at(sizeof *record, PROBE_HEAP_MESSAGE, pid, time_ns);
     if (!record)
         return;

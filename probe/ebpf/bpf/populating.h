@@ -63,7 +63,8 @@ static __always_inline void end_counting_faults(struct task_struct *task, uint32
         run_search(search);
     }
     uint64_t time_ns = bpf_ktime_get_ns();
-    uint32_t stack_key = has_populated && settings.stack_depth ? capture_stack(pid, time_ns) : 0;
+    uint32_t stack_key =
+        has_populated && settings.stack_depth ? capture_stack(pid, time_ns, false) : 0;
     ProbePopulate *record = reserve_at(sizeof *record, PROBE_POPULATE, pid, time_ns);
     if (!record)
         return;

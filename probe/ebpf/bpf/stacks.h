@@ -13,6 +13,7 @@
 #define BLIND_COPY_BYTES (32u << 10) /* This much is copied of a stack whose top is not known. */
 #define LARGEST_THREAD_STACK_BYTES (8u << 20)
 #define LARGEST_STACK_BYTES (UINT64_C(64) << 20)
+#define SITE_SHARE 4
 
 /* A signal's context lies below the registers of the vector unit, which take less than this. */
 #define CONTEXT_SEARCH_BYTES (16u << 10)
@@ -180,7 +181,18 @@ static __always_inline void read_registers(ProbeStackState *stack, struct pt_reg
     to[12] = regs->r12, to[13] = regs->r13, to[14] = regs->r14, to[15] = regs->r15;
 }
 
-static __always_inline uint32_t capture_in(StackDraft *draft, uint32_t pid, uint64_t time_ns)
+/*
+ * A site's stack is captured once and then names all of its blocks, so the stacks of events leave
+ * the last part of the ring to those.
+ */
+static __always_inline bool is_rest_kept_for_sites(void)
+{
+    uint64_t size_bytes = bpf_ringbuf_query(&stack_ring, BPF_RB_RING_SIZE);
+    return bpf_ringbuf_query(&stack_ring, BPF_RB_AVAIL_DATA) > size_bytes - size_bytes / SITE_SHARE;
+}
+
+static __always_inline uint32_t capture_in(StackDraft *draft, uint32_t pid, uint64_t time_ns,
+                                           bool is_of_site)
 {
     struct task_struct *task = bpf_get_current_task_btf();
     struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
@@ -205,6 +217,8 @@ static __always_inline uint32_t capture_in(StackDraft *draft, uint32_t pid, uint
     stack->key = (uint32_t)hash | 1;
     if (hash == thread->stack_hash && time_ns - thread->stack_ns < PROBE_STACK_LIFETIME_NS)
         return stack->key;
+    if (!is_of_site && state.follows_heaps && is_rest_kept_for_sites())
+        return 0;
     if (!draft->is_complete)
         copy_rest(draft, task);
     read_registers(stack, regs);
@@ -221,7 +235,7 @@ static __always_inline uint32_t capture_in(StackDraft *draft, uint32_t pid, uint
  * Sends the stack for an event at `time_ns`, unless it is the thread's last one again. Returns its
  * key, or 0 if there was no room. It is not static, so that the verifier checks it only once.
  */
-__noinline uint32_t capture_stack(uint32_t pid, uint64_t time_ns)
+__noinline uint32_t capture_stack(uint32_t pid, uint64_t time_ns, bool is_of_site)
 {
     if (!settings.stack_depth)
         return 0;
@@ -234,7 +248,7 @@ __noinline uint32_t capture_stack(uint32_t pid, uint64_t time_ns)
     }
     if (!draft)
         return 0;
-    uint32_t key = capture_in(draft, pid, time_ns);
+    uint32_t key = capture_in(draft, pid, time_ns, is_of_site);
     __sync_lock_test_and_set(&draft->is_taken, 0);
     return key;
 }
