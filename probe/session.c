@@ -62,7 +62,8 @@ static PgProducer *start_run(const Running *running, const ProbeRecorder *record
     Pagein__RunHeader header = PAGEIN__RUN_HEADER__INIT;
     g_autofree ProtobufCBinaryData *words = pg_bytes_of_command(command, &header.n_command);
     header.producer = recorder->producer;
-    header.facts = recorder->facts | (running->request.stack_depth ? PG_FACT(STACK_ENDS) : 0);
+    header.facts = recorder->facts | (running->request.stack_depth ? PG_FACT(STACK_ENDS) : 0) |
+                   (recorder->notes_files ? PG_FACT(FIRST_READS) : 0);
     header.command = words;
     header.directory = pg_bytes_of(directory);
     header.label = pg_bytes_of(session->label);

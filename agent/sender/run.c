@@ -53,7 +53,7 @@ Run *run_new(const SenderOptions *options, const RingSettings *settings)
     Pagein__RunHeader *header = &run->header;
     pagein__run_header__init(header);
     header->producer = PAGEIN__PRODUCER__PRODUCER_VALGRIND;
-    header->facts = PG_FACTS_OF_VALGRIND;
+    header->facts = PG_FACTS_OF_VALGRIND | (settings->files ? PG_FACT(FIRST_READS) : 0);
     header->page_size = sysconf(_SC_PAGESIZE);
     header->label = pg_bytes_of(options->label);
     if (g_strcmp0(options->clock, "instructions") == 0)

@@ -4,6 +4,7 @@
 
 #include "lib/recording/bytes.h"
 #include "lib/recording/facts.h"
+#include "lib/recording/first_reads.h"
 #include "lib/report/quote.h"
 
 /* Begins the next field, and says whether its value must follow. */
@@ -234,6 +235,13 @@ static void put_file_use(PgRowWriter *row, const PgStep *step, const Pagein__Fil
                                last + use->ranges[i], use->ranges[i + 1]);
         last += use->ranges[i] + use->ranges[i + 1];
     }
+    g_autoptr(GString) first_reads = g_string_new(NULL);
+    PgFirstRead read = {0};
+    for (size_t at = 0; pg_first_reads_next(use, &at, &read);)
+        g_string_append_printf(first_reads, "%s%" PRIu64 "+%" PRIu64 "@%" PRIu64,
+                               first_reads->len ? " " : "", read.blocks.start * PG_FILE_BLOCK_BYTES,
+                               (read.blocks.end - read.blocks.start) * PG_FILE_BLOCK_BYTES,
+                               read.time_ns);
     put_number(row, "pid", step->process ? step->process->pid : 0);
     put_number(row, "space", step->item->space);
     put_number(row, "time_ns", step->item->time_ns);
@@ -247,6 +255,7 @@ static void put_file_use(PgRowWriter *row, const PgStep *step, const Pagein__Fil
     put_bytes(row, "target", use->target);
     put_number(row, "io_bytes", use->io_bytes);
     put_text(row, "ranges", ranges->str);
+    put_text(row, "first_reads", first_reads->str);
     end(row);
 }
 

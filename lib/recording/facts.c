@@ -56,6 +56,7 @@ static const struct {
     FACT(HEAP) = {"heap", "allocations", WITH_EBPF_AND("--heap")},
     FACT(BILL) = {"bill", "charges to a cgroup",
                   "with `pagein-probe --cgroup`, under the memory controller of cgroup v2"},
+    FACT(FIRST_READS) = {"first-reads", "times of reads", UNDER_VALGRIND},
     FACT(TIMES) = {"times", "times or marks", UNDER_VALGRIND},
     FACT(DESCRIPTIONS) = {"descriptions", "descriptions of code", "with `valgrind --tool=pagein`"},
 };

@@ -4,19 +4,33 @@
 
 #include "lib/base/ranges.h"
 #include "lib/recording/bytes.h"
+#include "lib/recording/first_reads.h"
 
 #define MAX_NOTE_RANGES 1024
 #define MAX_SPACE_PATHS 32768 /* Past this many paths, a space's uses may be noted again. */
+#define MAX_FILE_WORDS 65536  /* Past this many words of blocks, a read may count as first again.  \
+                               */
 
 /* What one address space has done with one path. */
 typedef struct {
     uint32_t space;
     uint32_t uses;
-    uint64_t read_bytes; /* This field and the next two hold what has yet to be noted. */
+    uint64_t read_bytes; /* This field and the next three hold what has yet to be noted. */
     uint64_t written_bytes;
     PgRanges read;
+    GArray *first_reads; /* PgFirstRead, or NULL */
+    /* A word has a bit for each of 64 blocks that was read. Most files need only the first word. */
+    uint64_t first_word;
+    GHashTable *later_words; /* It has each word by its index, or is NULL. */
     char path[];
 } Seen;
+
+static void free_seen(void *data)
+{
+    Seen *seen = data;
+    g_clear_pointer(&seen->later_words, g_hash_table_unref);
+    g_free(seen);
+}
 
 struct PgFileTally {
     PgProducer *producer;
@@ -54,7 +68,7 @@ static Seen *find_seen(PgFileTally *tally, uint32_t space, const char *path)
         return seen;
     if (!paths || g_hash_table_size(paths) >= MAX_SPACE_PATHS) {
         pg_file_tally_end_space(tally, space);
-        paths = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, g_free);
+        paths = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_seen);
         g_hash_table_insert(tally->spaces, GUINT_TO_POINTER(space), paths);
     }
     size_t path_bytes = strlen(path) + 1;
@@ -95,6 +109,37 @@ gboolean pg_file_tally_add(PgFileTally *tally, const PgFileTallied *use)
     return TRUE;
 }
 
+/* Sets bits in one of a file's words, and returns whether any of them was new. */
+static gboolean mark_word(Seen *seen, uint64_t index, uint64_t bits)
+{
+    uint64_t word = seen->first_word;
+    if (index) {
+        seen->later_words = seen->later_words ?: g_hash_table_new(NULL, NULL);
+        word = GPOINTER_TO_SIZE(g_hash_table_lookup(seen->later_words, GSIZE_TO_POINTER(index)));
+    }
+    if (!(bits & ~word))
+        return FALSE;
+    if (!index) {
+        seen->first_word |= bits;
+        return TRUE;
+    }
+    if (g_hash_table_size(seen->later_words) >= MAX_FILE_WORDS)
+        g_hash_table_remove_all(seen->later_words);
+    g_hash_table_insert(seen->later_words, GSIZE_TO_POINTER(index), GSIZE_TO_POINTER(word | bits));
+    return TRUE;
+}
+
+static void add_first_read(Seen *seen, PgFirstRead read)
+{
+    gboolean is_first = FALSE;
+    for (uint64_t block = read.blocks.start; block < read.blocks.end; block = (block | 63) + 1)
+        is_first |= mark_word(seen, block / 64, pg_blocks_in_word(block, read.blocks.end));
+    if (!is_first)
+        return;
+    seen->first_reads = seen->first_reads ?: g_array_new(FALSE, FALSE, sizeof read);
+    g_array_append_val(seen->first_reads, read);
+}
+
 void pg_file_tally_add_bytes(PgFileTally *tally, const PgFileTallied *use, uint64_t offset,
                              uint64_t size_bytes)
 {
@@ -108,25 +153,40 @@ void pg_file_tally_add_bytes(PgFileTally *tally, const PgFileTallied *use, uint6
     } else {
         seen->read_bytes += size_bytes;
         pg_ranges_add(&seen->read, offset, size_bytes);
+        add_first_read(seen, (PgFirstRead){pg_blocks_of(offset, size_bytes), use->time_ns});
     }
 }
 
-/* A sum is noted with a time of 0, which the producer raises to that of the item before. */
-static void send_sum(PgFileTally *tally, const Seen *seen, Pagein__Use use, uint64_t io_bytes,
-                     const PgRange *ranges, size_t count)
+static void send_sum(PgFileTally *tally, const Seen *seen, Pagein__FileUse *note, uint64_t time_ns)
 {
-    uint64_t steps[2 * MAX_NOTE_RANGES];
-    for (size_t i = 0; i < count; i++) {
-        steps[2 * i] = ranges[i].start - (i ? ranges[i - 1].end : 0);
-        steps[2 * i + 1] = ranges[i].end - ranges[i].start;
-    }
+    note->path = pg_bytes_of(seen->path);
+    pg_producer_add_note(tally->producer, seen->space, time_ns,
+                         &PG_NOTE_OF(FILE_USE, file_use, note));
+}
+
+/*
+ * Notes the part of a file's reads that begins at index `from` of both lists. The note comes no
+ * earlier than any of its first reads, since the producer raises its time to that of the item
+ * before.
+ */
+static void send_reads(PgFileTally *tally, const Seen *seen, size_t from, size_t first_read_count)
+{
+    uint64_t ranges[2 * MAX_NOTE_RANGES];
+    int64_t first_reads[3 * MAX_NOTE_RANGES];
     Pagein__FileUse note = PAGEIN__FILE_USE__INIT;
-    note.path = pg_bytes_of(seen->path);
-    note.use = use;
-    note.io_bytes = io_bytes;
-    note.ranges = steps;
-    note.n_ranges = 2 * count;
-    pg_producer_add_note(tally->producer, seen->space, 0, &PG_NOTE_OF(FILE_USE, file_use, &note));
+    note.use = PG_USE(READ);
+    note.io_bytes = from ? 0 : seen->read_bytes;
+    note.ranges = ranges;
+    note.first_reads = first_reads;
+    for (size_t i = from; i < MIN(seen->read.count, from + MAX_NOTE_RANGES); i++) {
+        const PgRange *range = &seen->read.all[i];
+        ranges[note.n_ranges++] = range->start - (i > from ? range[-1].end : 0);
+        ranges[note.n_ranges++] = range->end - range->start;
+    }
+    PgFirstRead last = {0};
+    for (size_t i = from; i < MIN(first_read_count, from + MAX_NOTE_RANGES); i++)
+        pg_first_reads_append(&note, &last, g_array_index(seen->first_reads, PgFirstRead, i));
+    send_sum(tally, seen, &note, last.time_ns);
 }
 
 void pg_file_tally_flush(PgFileTally *tally)
@@ -134,13 +194,18 @@ void pg_file_tally_flush(PgFileTally *tally)
     for (guint i = 0; i < tally->unsent->len; i++) {
         Seen *seen = tally->unsent->pdata[i];
         pg_ranges_tidy(&seen->read);
-        for (size_t done = 0; done < seen->read.count; done += MAX_NOTE_RANGES)
-            send_sum(tally, seen, PG_USE(READ), done ? 0 : seen->read_bytes, seen->read.all + done,
-                     MIN(seen->read.count - done, MAX_NOTE_RANGES));
+        size_t first_read_count = seen->first_reads ? seen->first_reads->len : 0;
+        for (size_t from = 0; from < MAX(seen->read.count, first_read_count);
+             from += MAX_NOTE_RANGES)
+            send_reads(tally, seen, from, first_read_count);
+        Pagein__FileUse writes = PAGEIN__FILE_USE__INIT;
+        writes.use = PG_USE(WRITE);
+        writes.io_bytes = seen->written_bytes;
         if (seen->written_bytes)
-            send_sum(tally, seen, PG_USE(WRITE), seen->written_bytes, NULL, 0);
+            send_sum(tally, seen, &writes, 0);
         seen->read_bytes = seen->written_bytes = 0;
         pg_ranges_clear(&seen->read);
+        g_clear_pointer(&seen->first_reads, g_array_unref);
     }
     g_ptr_array_set_size(tally->unsent, 0);
 }
