@@ -51,6 +51,19 @@ GStrv cli_parse(const CliCommand *command, GStrv argv, const GOptionEntry *optio
     return cli_parse_tables(command, argv, tables, connection, min_count, max_count, error);
 }
 
+int cli_run_action(const CliCommand *command, const CliCommand *const *actions, const char *choice,
+                   GStrv argv, GError **error)
+{
+    for (; argv[1] && *actions; actions++)
+        if (strcmp(argv[1], strchr((*actions)->name, ' ') + 1) == 0)
+            return (*actions)->run(*actions, argv + 1, error);
+    g_auto(GStrv) operands = cli_parse(command, argv, NULL, NULL, 1, G_MAXUINT, error);
+    if (operands)
+        pg_fail(error, PG_ERROR_USAGE, "%s has no action '%s'; choose %s", command->name,
+                operands[0], choice);
+    return 2;
+}
+
 PgDocument *cli_document_new(gboolean json, FILE *out)
 {
     struct winsize size;

@@ -34,5 +34,12 @@ GStrv cli_parse_tables(const CliCommand *command, GStrv argv, const GOptionEntry
                        PgSourceOptions *connection, guint min_count, guint max_count,
                        GError **error);
 
+/*
+ * Is the whole of a command that has actions, each a command named "COMMAND ACTION". The list
+ * `actions` ends with NULL, and `choice` names them in a message.
+ */
+int cli_run_action(const CliCommand *command, const CliCommand *const *actions, const char *choice,
+                   GStrv argv, GError **error);
+
 /* Returns a new document that is drawn on `out` as JSON, or else as text for its terminal. */
 PgDocument *cli_document_new(gboolean json, FILE *out);

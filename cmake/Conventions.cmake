@@ -13,7 +13,7 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2
                     $<$<BOOL:${PAGEIN_WERROR}>:-Werror>)
-add_compile_definitions(PAGEIN_VERSION="${PROJECT_VERSION}")
+add_compile_definitions(PAGEIN_VERSION="${PROJECT_VERSION}" PAGEIN_LIBEXEC="${PAGEIN_LIBEXEC}")
 
 # Every include is spelled from the root of the tree, and checked against the table of folders.
 include(Folders)

@@ -153,7 +153,9 @@ gboolean pg_child_run(PgChild *child, const PgChildPlan *plan, GError **error)
 char *pg_installed_path(const char *relative)
 {
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
-    g_autofree char *bin = g_path_get_dirname(self ? self : "/usr/bin/pagein");
-    g_autofree char *prefix = g_path_get_dirname(bin);
+    g_autofree char *folder = g_path_get_dirname(self ? self : "/usr/bin/pagein");
+    if (g_str_has_suffix(folder, "/" PAGEIN_LIBEXEC))
+        *strrchr(folder, '/') = '\0';
+    g_autofree char *prefix = g_path_get_dirname(folder);
     return g_build_filename(prefix, relative, NULL);
 }

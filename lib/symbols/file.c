@@ -73,3 +73,9 @@ gboolean pg_path_names_library(const char *path)
     const char *name = strrchr(path, '/') ?: path;
     return g_str_has_suffix(name, ".so") || strstr(name, ".so.");
 }
+
+gboolean pg_path_names_memory(const char *path)
+{
+    return g_str_has_suffix(path, " (deleted)") || g_str_has_prefix(path, "/memfd:") ||
+           g_str_has_prefix(path, "/SYSV") || g_str_has_prefix(path, "/anon_hugepage");
+}

@@ -69,3 +69,6 @@ static inline uint64_t pg_timespec_ns(struct timespec time)
 
 /* Tells whether a path's last part is named like a shared library, as "libc.so.6" is. */
 gboolean pg_path_names_library(const char *path);
+
+/* Tells whether the path of a mapped file stands for memory that no name in a folder leads to. */
+gboolean pg_path_names_memory(const char *path);

@@ -12,8 +12,6 @@ string(REGEX MATCH "/32/" has_multilib "${libgcc_32}")
 
 set(common ${CMAKE_CURRENT_LIST_DIR})
 set(launch_sources ${PROJECT_SOURCE_DIR}/preload/launch/environment.c ${common}/obstacle.c)
-set_source_files_properties(${launch_sources} DIRECTORY ${PROJECT_SOURCE_DIR}/probe
-                            PROPERTIES COMPILE_DEFINITIONS PAGEIN_LIBEXEC="${PAGEIN_LIBEXEC}")
 set(x86_64_flag -m64)
 set(x86_64_aliases haswell xeon_phi)
 set(i686_flag -m32)

@@ -27,7 +27,7 @@ from pathlib import Path
 
 from support.abilities import lacks_package
 from support.debian import unpacked
-from support.programs import require, run
+from support.programs import BUILD, PAGEIN, require, run
 
 KERNELS = ["6.1", "6.12"]  # those of Debian 12
 NEWEST = "newest"  # whichever kernel NEWEST_SUITE has today
@@ -114,8 +114,11 @@ def libraries_of(program):
     return re.findall(r"(/\S+) \(0x", run("ldd", program, status=None).stdout)
 
 
-def _add_program(program, root):
-    shutil.copy(program, root / "bin")
+def _add_program(program, root, folder="bin"):
+    (root / folder).mkdir(parents=True, exist_ok=True)
+    shutil.copy(program, root / folder)
+    if program == PAGEIN:
+        _add_program(BUILD / "libexec/pagein/pagein", root, "libexec/pagein")
     for library in libraries_of(program):
         copy = root / library.lstrip("/")
         copy.parent.mkdir(parents=True, exist_ok=True)

@@ -1,0 +1,32 @@
+/* Which parts of which files the runs needed, and in what order. A prefetch plan is made of it. */
+#pragma once
+
+#include "lib/analysis/pass.h"
+#include "lib/base/plan.h"
+
+typedef struct PgNeeds PgNeeds;
+
+/* How a plan came by the ranges of mapped files, which decides how exact it is. */
+typedef struct {
+    guint whole_file_count; /* No run knew the pages of this many, so all that was mapped counts. */
+    uint64_t whole_bytes;
+    guint
+        replaced_count; /* This many had an older version in some run, whose ranges are dropped. */
+} PgNeedsDoubts;
+
+/* Returns a new, empty union of runs. */
+PgNeeds *pg_needs_new(void);
+void pg_needs_free(PgNeeds *needs);
+G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgNeeds, pg_needs_free)
+
+/* The result of this analysis is the PgNeeds of one run, which is to be added to a union. */
+extern const PgAnalysis pg_needs_analysis;
+
+/*
+ * Adds a run to the union `all`, which copies what it keeps. It fails if the runs need more than a
+ * plan can hold.
+ */
+gboolean pg_needs_unite(PgNeeds *all, PgNeeds *run, GError **error);
+
+/* Fills an empty plan from a union. Without `has_times`, the plan knows files by size alone. */
+PgNeedsDoubts pg_needs_make_plan(const PgNeeds *all, gboolean has_times, PgFetchPlan *plan);
