@@ -2,7 +2,8 @@
 """Times cold starts with and without a prefetch plan, beside whole files and a warm start.
 
 Each program runs in a root that holds private copies of its files, so that nothing else keeps them
-in the page cache. The plan and pagein itself lie in that root too, and are evicted with the rest.
+in the page cache. The plan lies in that root too, and is evicted with the rest. The static build of
+`pagein prefetch run` reads it, since the root's libc is to be cold. That program stays cached.
 """
 
 import argparse
@@ -21,6 +22,7 @@ from common import BUILD, measure, print_table, shuffled
 from start_workloads import WORKLOADS, Workload, write_inputs
 
 PAGEIN = BUILD / "bin/pagein"
+RUNNER = BUILD / "libexec/pagein/pagein-prefetch"
 MIB = 1 << 20
 RECORDERS = {"valgrind": [], "native": ["--native"], "files": ["--files"]}
 
@@ -47,7 +49,7 @@ class Stage:
             self.record()
         self.make_plans()
         self.files = [path for path in self.root.rglob("*")
-                      if path.is_file() and not path.is_symlink()]
+                      if path.is_file() and not path.is_symlink() and path.name != RUNNER.name]
         os.sync()
         for name in "proc", "sys", "dev":
             quietly("mount", "--rbind", f"/{name}", self.root / name, folder=folder)
@@ -70,7 +72,7 @@ class Stage:
             (self.root / name).mkdir(exist_ok=True)
 
     def make_plans(self) -> None:
-        shutil.copy(PAGEIN, self.root)
+        quietly("strip", "-o", self.root / "pagein-prefetch", RUNNER, folder=self.folder)
         for recorder in "valgrind", "native":
             quietly(PAGEIN, "prefetch", "make", *self.runs(recorder, 2), "-o",
                     self.root / f"{recorder}.plan", folder=self.folder)
@@ -107,8 +109,7 @@ class Stage:
 
     def trial(self, command: list[str], way: str) -> Callable[[], Start]:
         """`way` is "cold", "warm" or the name of a plan."""
-        prefix = [] if way in ("cold", "warm") else ["/pagein", "prefetch", "run", f"/{way}.plan",
-                                                     "--"]
+        prefix = [] if way in ("cold", "warm") else ["/pagein-prefetch", f"/{way}.plan", "--"]
 
         def start() -> Start:
             self.evict()

@@ -49,11 +49,14 @@ static gboolean save(const CliPlanning *planning, PgOutput *output, GError **err
 static int run(const CliCommand *command, GStrv argv, GError **error)
 {
     g_autofree char *path = NULL;
-    gboolean omits_times = FALSE;
+    PgFetchStyle style = {0};
     const GOptionEntry options[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path, "Where; - is standard output", "PLAN"},
-        {"no-times", 0, 0, G_OPTION_ARG_NONE, &omits_times,
+        {"no-times", 0, 0, G_OPTION_ARG_NONE, &style.omits_times,
          "Know files by size alone, so that the plan holds for a fresh checkout or copy", NULL},
+        {"exact", 0, 0, G_OPTION_ARG_NONE, &style.is_exact,
+         "Take only what was needed, and nothing between, for a disk on which bytes cost most",
+         NULL},
         {0},
     };
     g_auto(CliInput) input = {0};
@@ -63,7 +66,7 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     g_auto(PgOutput) output = {0};
     g_auto(CliPlanning) planning = {0};
     if (!pg_output_open(&output, path, error) ||
-        !cli_planning_make(&planning, sources, &input, !omits_times, error) ||
+        !cli_planning_make(&planning, sources, &input, style, error) ||
         !save(&planning, &output, error))
         return 1;
     return planning.is_damaged;

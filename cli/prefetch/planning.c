@@ -1,7 +1,6 @@
 #include "cli/prefetch/planning.h"
 
 #include "cli/reading.h"
-#include "lib/analysis/prefetch/needs.h"
 #include "lib/base/error.h"
 #include "lib/base/printable.h"
 #include "lib/base/quantity.h"
@@ -41,7 +40,7 @@ static void say_doubts(PgNeedsDoubts doubts, PgFacts facts)
 }
 
 gboolean cli_planning_make(CliPlanning *planning, char *const *sources, const CliInput *input,
-                           gboolean has_times, GError **error)
+                           PgFetchStyle style, GError **error)
 {
     g_autoptr(PgNeeds) all = pg_needs_new();
     g_autoptr(GPtrArray) programs = g_ptr_array_new_with_free_func(g_free);
@@ -64,7 +63,7 @@ gboolean cli_planning_make(CliPlanning *planning, char *const *sources, const Cl
         facts |= pg_run_facts(header);
         add_program(programs, header);
     }
-    PgNeedsDoubts doubts = pg_needs_make_plan(all, has_times, &planning->plan);
+    PgNeedsDoubts doubts = pg_needs_make_plan(all, style, &planning->plan);
     if (!planning->plan.step_count)
         return pg_fail(error, PG_ERROR_FAILED, "no file was needed%s, so there is nothing to plan",
                        input->filter ? " in what the filters leave" : "");

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/filters.h"
-#include "lib/base/plan.h"
+#include "lib/analysis/prefetch/needs.h"
 
 typedef struct {
     PgFetchPlan plan;
@@ -15,10 +15,10 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CliPlanning, cli_planning_clear)
 
 /*
  * Makes the plan of some runs, and says what they cannot tell. It fails if a source cannot be read,
- * or if the runs needed no file. Without `has_times`, the plan knows files by size alone.
+ * or if the runs needed no file.
  */
 gboolean cli_planning_make(CliPlanning *planning, char *const *sources, const CliInput *input,
-                           gboolean has_times, GError **error);
+                           PgFetchStyle style, GError **error);
 
 /* Reads a plan's file into an empty plan. */
 gboolean cli_plan_read(PgFetchPlan *plan, const char *path, GError **error);

@@ -1,5 +1,6 @@
 #include "lib/base/plan.h"
 
+#include <search.h>
 #include <stdlib.h>
 #include <string.h>
 

@@ -5,7 +5,6 @@
  */
 #pragma once
 
-#include <search.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <sys/stat.h>
@@ -16,6 +15,9 @@
 #define PG_FETCH_PLAN_VERSION 1
 #define PG_FETCH_PLAN_MAX_BYTES (64 << 20)
 #define PG_FETCH_PROBLEM_BYTES 512
+
+/* An aligned stretch of this size is much faster to read whole than in many parts. */
+#define PG_FETCH_STRETCH_BYTES (UINT64_C(2) << 20)
 
 typedef enum {
     PG_FETCH_LOOK, /* Look the path up, whether or not anything is there. */

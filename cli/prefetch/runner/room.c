@@ -44,7 +44,8 @@ static void read_lines(const char *folder, const char *name, char text[TEXT_BYTE
         close(fd);
 }
 
-uint64_t cli_number_in(const char *folder, const char *name, const char *key)
+/* Returns the number after `key` at the start of a line of a small file, or else UINT64_MAX. */
+static uint64_t number_in(const char *folder, const char *name, const char *key)
 {
     char text[TEXT_BYTES];
     read_lines(folder, name, text);
@@ -62,13 +63,13 @@ static uint64_t room_in_cgroup(const Hierarchy *hierarchy, const char *folder)
 {
     uint64_t limit_bytes = NO_LIMIT;
     for (size_t i = 0; i < G_N_ELEMENTS(hierarchy->limits) && hierarchy->limits[i]; i++) {
-        uint64_t number = cli_number_in(folder, hierarchy->limits[i], "");
+        uint64_t number = number_in(folder, hierarchy->limits[i], "");
         limit_bytes = MIN(limit_bytes, number);
     }
     if (limit_bytes == NO_LIMIT)
         return NO_LIMIT;
-    uint64_t used_bytes = cli_number_in(folder, hierarchy->usage, "");
-    uint64_t inactive_bytes = cli_number_in(folder, "memory.stat", hierarchy->inactive);
+    uint64_t used_bytes = number_in(folder, hierarchy->usage, "");
+    uint64_t inactive_bytes = number_in(folder, "memory.stat", hierarchy->inactive);
     if (inactive_bytes != UINT64_MAX)
         used_bytes -= MIN(inactive_bytes, used_bytes);
     return limit_bytes - MIN(used_bytes, limit_bytes);
@@ -93,7 +94,7 @@ static uint64_t room_in_hierarchy(const Hierarchy *hierarchy, const char *cgroup
 
 static uint64_t room_in_machine(void)
 {
-    uint64_t available_kib = cli_number_in("/proc", "meminfo", "MemAvailable:");
+    uint64_t available_kib = number_in("/proc", "meminfo", "MemAvailable:");
     if (available_kib != UINT64_MAX)
         return available_kib * 1024;
     struct sysinfo machine = {0};

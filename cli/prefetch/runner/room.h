@@ -8,6 +8,3 @@
  * process's cgroups. Page cache that is not in active use counts as to be had.
  */
 uint64_t cli_memory_room_bytes(void);
-
-/* Returns the number after `key` at the start of a line of a small file, or else UINT64_MAX. */
-uint64_t cli_number_in(const char *folder, const char *name, const char *key);

@@ -6,6 +6,11 @@
 
 typedef struct PgNeeds PgNeeds;
 
+typedef struct {
+    gboolean omits_times; /* The plan knows files by their sizes alone. */
+    gboolean is_exact;    /* It has only the needed blocks, and none that make reading faster. */
+} PgFetchStyle;
+
 /* How a plan came by the ranges of mapped files, which decides how exact it is. */
 typedef struct {
     guint whole_file_count; /* No run knew the pages of this many, so all that was mapped counts. */
@@ -28,5 +33,5 @@ extern const PgAnalysis pg_needs_analysis;
  */
 gboolean pg_needs_unite(PgNeeds *all, PgNeeds *run, GError **error);
 
-/* Fills an empty plan from a union. Without `has_times`, the plan knows files by size alone. */
-PgNeedsDoubts pg_needs_make_plan(const PgNeeds *all, gboolean has_times, PgFetchPlan *plan);
+/* Fills an empty plan from a union. */
+PgNeedsDoubts pg_needs_make_plan(const PgNeeds *all, PgFetchStyle style, PgFetchPlan *plan);
