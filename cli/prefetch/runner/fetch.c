@@ -8,6 +8,7 @@
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -17,6 +18,7 @@
  */
 #define ADVICE_BYTES (UINT64_C(128) << 10)
 #define BUFFER_BYTES (32 << 10)
+#define SAMPLE_COUNT 64
 #define SMALL_PAGE_BYTES 4096
 #define OPEN_FLAGS (O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
@@ -60,12 +62,12 @@ static int64_t now_ns(void)
     return now.tv_sec * INT64_C(1000000000) + now.tv_nsec;
 }
 
-/* Returns 0, or the errno of a look-up that fails. */
+/* Returns 0, or the errno of a look-up that fails. `worker` may be NULL. */
 static int look_up(Worker *worker, const char *path, int flags, struct stat *status)
 {
     int64_t start_ns = now_ns();
     int cause = fstatat(AT_FDCWD, path, status, flags) == 0 ? 0 : errno;
-    if (now_ns() - start_ns > SLOW_LOOK_UP_NS)
+    if (worker && now_ns() - start_ns > SLOW_LOOK_UP_NS)
         start_helper(worker);
     return cause;
 }
@@ -90,12 +92,19 @@ static void list(const char *path)
     close(fd);
 }
 
+/* A file that this user may not reach is not known to have changed. */
+static bool is_stale(int cause, const PgFetchFile *file, const struct stat *status)
+{
+    return cause ? cause != EACCES : !pg_fetch_file_is_current(file, status);
+}
+
 /* Returns a descriptor, or -1. To open a device can do harm, so the path is looked at first. */
 static int open_current(Worker *worker, const PgFetchFile *file, struct stat *status)
 {
     int cause = look_up(worker, file->path, 0, status);
-    if (cause ? cause != EACCES : !pg_fetch_file_is_current(file, status)) {
-        worker->round->is_stale[file->index] = true;
+    if (is_stale(cause, file, status)) {
+        if (worker)
+            worker->round->is_stale[file->index] = true;
         return -1;
     }
     /* The files of /proc have no size, and some of them block. */
@@ -187,21 +196,73 @@ static void *take_steps(void *data)
     return NULL;
 }
 
+static void count_stale(CliFetched *fetched, const PgFetchFile *file)
+{
+    if (!fetched->stale_count++)
+        fetched->first_stale = file;
+}
+
 CliFetched cli_fetch(const PgFetchPlan *plan, uint64_t room_bytes, bool waits)
 {
-    atomic_bool *is_stale = calloc(plan->file_count + 1, sizeof *is_stale);
-    if (!is_stale)
+    atomic_bool *flags = calloc(plan->file_count + 1, sizeof *flags);
+    if (!flags)
         return (CliFetched){.is_cut_short = true};
-    Round asking = {.plan = plan, .room_bytes = (int64_t)room_bytes, .is_stale = is_stale};
+    Round asking = {.plan = plan, .room_bytes = (int64_t)room_bytes, .is_stale = flags};
     take_steps(&asking);
     if (waits)
         take_steps(&(Round){
-            .plan = plan, .waits = true, .room_bytes = (int64_t)room_bytes, .is_stale = is_stale});
+            .plan = plan, .waits = true, .room_bytes = (int64_t)room_bytes, .is_stale = flags});
 
     CliFetched fetched = {.is_cut_short = asking.room_bytes < 0};
     for (size_t i = 0; i < plan->file_count; i++)
-        if (is_stale[i] && !fetched.stale_count++)
-            fetched.first_stale = plan->files[i];
-    free(is_stale);
+        if (flags[i])
+            count_stale(&fetched, plan->files[i]);
+    free(flags);
     return fetched;
+}
+
+CliFetched cli_fetch_check(const PgFetchPlan *plan)
+{
+    CliFetched fetched = {0};
+    for (size_t i = 0; i < plan->file_count; i++) {
+        const PgFetchFile *file = plan->files[i];
+        struct stat status;
+        if (file->is_read && is_stale(look_up(NULL, file->path, 0, &status), file, &status))
+            count_stale(&fetched, file);
+    }
+    return fetched;
+}
+
+/* Tells whether the last byte of a step can be read without waiting. */
+static bool is_cached(const PgFetchPlan *plan, const PgFetchStep *step)
+{
+    struct stat status;
+    int fd = open_current(NULL, step->file, &status);
+    if (fd < 0)
+        return true; /* The file will be skipped, so there is nothing to wait for. */
+    uint64_t end = status.st_size;
+    if (step->range_count)
+        end = MIN(end, plan->ranges[step->first_range + step->range_count - 1].end);
+    char byte;
+    posix_fadvise(fd, 0, 0, POSIX_FADV_RANDOM);
+    ssize_t count = preadv2(fd, &(struct iovec){&byte, 1}, 1, (off_t)end - 1, RWF_NOWAIT);
+    close(fd);
+    return count == 1;
+}
+
+/*
+ * A miss reads its page, which keeps that stretch from becoming one folio. So the samples begin at
+ * the end of the plan, which is needed last.
+ */
+bool cli_fetch_seems_warm(const PgFetchPlan *plan)
+{
+    size_t read_count = 0;
+    for (size_t i = 0; i < plan->step_count; i++)
+        read_count += plan->steps[i].action == PG_FETCH_READ;
+    size_t stride = read_count / SAMPLE_COUNT + 1, passed_count = 0;
+    for (size_t i = plan->step_count; i--;)
+        if (plan->steps[i].action == PG_FETCH_READ && passed_count++ % stride == 0 &&
+            !is_cached(plan, &plan->steps[i]))
+            return false;
+    return read_count > 0;
 }

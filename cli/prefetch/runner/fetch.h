@@ -14,3 +14,9 @@ typedef struct {
  * returns only once they have been read.
  */
 CliFetched cli_fetch(const PgFetchPlan *plan, uint64_t room_bytes, bool waits);
+
+/* Finds the files that have changed or gone, and reads nothing. */
+CliFetched cli_fetch_check(const PgFetchPlan *plan);
+
+/* Tells whether a few pages, from all over the plan, are in the page cache. */
+bool cli_fetch_seems_warm(const PgFetchPlan *plan);

@@ -59,6 +59,11 @@ static int follow_plan(const char *path, bool has_command)
         close(STDOUT_FILENO);
         closefrom(STDERR_FILENO + 1);
     }
+    /* To go through a plan that is cached already would only take a processor from the command. */
+    if (has_command && cli_fetch_seems_warm(&plan)) {
+        report(path, cli_fetch_check(&plan), 0);
+        return 0;
+    }
     /* The other half is left for the memory that the command itself is about to take. */
     uint64_t room_bytes = cli_memory_room_bytes() / 2;
     report(path, cli_fetch(&plan, room_bytes, !has_command), room_bytes);
