@@ -53,10 +53,9 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     const GOptionEntry options[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path, "Where; - is standard output", "PLAN"},
         {"no-times", 0, 0, G_OPTION_ARG_NONE, &style.omits_times,
-         "Know files by size alone, so that the plan holds for a fresh checkout or copy", NULL},
+         "Know files by size alone, as for a fresh checkout or copy", NULL},
         {"exact", 0, 0, G_OPTION_ARG_NONE, &style.is_exact,
-         "Take only what was needed, and nothing between, for a disk on which bytes cost most",
-         NULL},
+         "Take only the needed blocks, and none between them", NULL},
         {0},
     };
     g_auto(CliInput) input = {0};

@@ -25,13 +25,15 @@ static void say_doubts(PgNeedsDoubts doubts, PgFacts facts)
 {
     g_autofree char *whole = pg_format_size(doubts.whole_bytes);
     if (doubts.whole_file_count)
-        pg_say("the plan has all that was mapped of %u file%s, %s, since no run tells which pages "
+        pg_say("the plan has all of %u mapped file%s, %s, since no run tells which pages "
                "were used; `pagein record` without --files or --functions tells that",
                doubts.whole_file_count, doubts.whole_file_count == 1 ? "" : "s", whole);
     if (doubts.replaced_count)
         pg_say("%u file%s changed between the runs, so the plan has only what was needed of the "
                "latest version",
                doubts.replaced_count, doubts.replaced_count == 1 ? "" : "s");
+    if (doubts.gap)
+        pg_say("the plan may lack files or name wrong ones: %s", doubts.gap);
     if (!(facts & PG_FACT(FILE_USES)))
         pg_say("the plan has no look-ups, and %s, since no run holds uses of files; add a run of "
                "`pagein record --files`",

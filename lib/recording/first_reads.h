@@ -12,11 +12,12 @@ typedef struct {
     uint64_t time_ns;
 } PgFirstRead;
 
-/* Returns the blocks in which some bytes lie. Bytes beyond the largest file are left out. */
+/* Returns the blocks in which some bytes lie. Bytes beyond 4 EiB are left out. */
 static inline PgRange pg_blocks_of(uint64_t offset, uint64_t size_bytes)
 {
-    offset = MIN(offset, (uint64_t)INT64_MAX);
-    uint64_t end = offset + MIN(size_bytes, INT64_MAX - offset);
+    const uint64_t most_bytes = UINT64_C(1) << 62;
+    offset = MIN(offset, most_bytes);
+    uint64_t end = offset + MIN(size_bytes, most_bytes - offset);
     return (PgRange){offset / PG_FILE_BLOCK_BYTES,
                      (end + PG_FILE_BLOCK_BYTES - 1) / PG_FILE_BLOCK_BYTES};
 }

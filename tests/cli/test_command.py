@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from support.programs import PAGEIN, fixture, pagein, require, run, wait_for
+from support.programs import PAGEIN, ROOT, fixture, pagein, require, run, wait_for
 
 WRAPPERS = {
     "valgrind": ["record", "-o", "run.pagein"],
@@ -16,6 +16,7 @@ WRAPPERS = {
     "files": ["record", "--files", "-o", "run.pagein"],
     "functions": ["record", "--functions", "-o", "run.pagein"],
     "huge": ["huge", "run", "--report"],
+    "prefetch": ["prefetch", "run", str(ROOT / "tests/samples/version-1.plan")],
 }
 WAITS = ["sh", "-c", "echo $$ >pid; read line"]
 
@@ -91,8 +92,10 @@ def test_a_signal_to_pagein_alone_reaches_the_command(wrapper, start, number):
     assert process.wait(60) == 9
 
 
-def test_a_signal_to_the_parent_does_not_come_back(wrapper):
-    run(*wrapper, "sh", "-c", "kill -USR1 $PPID; sleep 0.1")
+@pytest.mark.parametrize("name", [name for name in WRAPPERS if name != "prefetch"])
+def test_a_signal_to_the_parent_does_not_come_back(name):
+    """`prefetch run` becomes the command, so it is no parent."""
+    run(PAGEIN, *WRAPPERS[name], "--", "sh", "-c", "kill -USR1 $PPID; sleep 0.1")
 
 
 def test_ctrl_z_stops_both(wrapper, start):

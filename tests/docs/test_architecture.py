@@ -25,7 +25,8 @@ def test_its_report_is_one_file():
     old, here = re.search(r" -o (\S+)", compiling)[1], Path.cwd()
     compiling = compiling.split(" -MD ")[0] + \
         f" -Dcli_kinds=cli_modules -c {here}/cmd_kinds.c -o {here}/kinds.o"
-    linking = commands[-1].replace(old, f"{here}/kinds.o").replace("-o libexec/pagein/", f"-o {here}/")
+    linking = commands[-1].replace(old, f"{here}/kinds.o")
+    linking = linking.replace("-o libexec/pagein/", f"-o {here}/")
     run("sh", "-ec", f"{compiling}\n{linking}", cwd=BUILD)
     touch_run().save("run")
     assert json.loads(run("./pagein", "kinds", "run", "--json", "--from", "ready").stdout) == \

@@ -6,6 +6,7 @@
 #include "lib/analysis/findings/findings.h"
 #include "lib/analysis/huge/advice.h"
 #include "lib/analysis/huge/area.h"
+#include "lib/analysis/prefetch/needs.h"
 #include "lib/analysis/summary/summary.h"
 #include "lib/analysis/timeline/timeline.h"
 #include "lib/model/checkpoint/checkpoint.h"
@@ -72,6 +73,16 @@ static void check_advice(const PgHugeAdvice *advice)
     }
 }
 
+static void check_plan(PgNeeds *run)
+{
+    g_autoptr(PgNeeds) all = pg_needs_new();
+    g_auto(PgFetchPlan) plan = {0};
+    if (pg_needs_unite(all, run, NULL))
+        pg_needs_make_plan(all, (PgFetchStyle){0}, &plan);
+    for (size_t i = 0; i < plan.range_count; i++)
+        g_assert(plan.ranges[i].start < plan.ranges[i].end && plan.ranges[i].end <= INT64_MAX);
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
 {
     Pagein__RunHeader header = PAGEIN__RUN_HEADER__INIT;
@@ -87,6 +98,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
     PgInquiry *inquiry = pg_pass_add(pass, &pg_findings_analysis);
     const PgLevels *levels = pg_pass_add(pass, &pg_timeline_analysis);
     const PgHugeAdvice *advice = pg_pass_add(pass, &pg_huge_advice_analysis);
+    PgNeeds *needs = pg_pass_add(pass, &pg_needs_analysis);
 
     for (size_t done = 0; done < size_bytes;) {
         const uint8_t *next = memmem(data + done, size_bytes - done, SEPARATOR, strlen(SEPARATOR));
@@ -100,6 +112,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
     pg_findings_free(pg_inquiry_findings(inquiry));
     pg_timeline_free(pg_levels_timeline(levels, size_bytes % 2, 3));
     check_advice(advice);
+    check_plan(needs);
     check_checkpoint(model);
     return 0;
 }

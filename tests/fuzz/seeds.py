@@ -33,6 +33,10 @@ def touches():
     run.block(space, TEXT, [1, 5, 3])
     run.event("touch", space, TEXT, "exec", ip=TEXT, tid=1)
     run.event("touch", space, TEXT + 0x3001, "read", ip=TEXT + 1, stack=run.stack(TEXT, TEXT + 9))
+    run.note(space, file_use=pb.FileUse(path=b"/data", use=pb.USE_OPEN, mode=0o100644,
+                                        size_bytes=99999, modified_ns=5))
+    run.note(space, file_use=pb.FileUse(path=b"/data", use=pb.USE_READ, ranges=[9, 9999],
+                                        first_reads=[0, 3, run.time_ns]))
     run.mark(space, "ready", instructions=50)
     run.note(space, interval=pb.Interval(instructions=100))
     run.event("retouch", space, TEXT, "exec", instructions=101)
@@ -117,6 +121,7 @@ def seeds():
         yield "frame", pb.Frame(**body).SerializeToString()
     yield "file", b"   1 0x000000000000400000 C           10 0x400000: main (t.c:3)\n"
     yield from (("unwind", each) for each in binaries())
+    yield "plan", (Path(__file__).parents[1] / "samples/version-1.plan").read_bytes()
     yield "python", code_object()
     yield "names", b"1000 20 made\n1010 8 again\n\x1dthe first part\n\x1eand the last\n!\n"
 

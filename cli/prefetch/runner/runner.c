@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <inttypes.h>
 #include <limits.h>
+#include <signal.h>
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
@@ -78,8 +79,16 @@ static int follow_plan(const char *path, bool has_command)
 static void start_reader(const char *path)
 {
     pid_t between = (pid_t)syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
-    if (between == 0)
-        _exit(fork() == 0 ? follow_plan(path, true) : 0);
+    if (between == 0) {
+        /*
+         * A container's first process adopts the reader all the same. PostgreSQL takes any child
+         * that ends badly for a crash, so the reader always ends well.
+         */
+        signal(SIGPIPE, SIG_IGN);
+        if (fork() == 0)
+            follow_plan(path, true);
+        _exit(0);
+    }
     if (between > 0)
         TEMP_FAILURE_RETRY(waitpid(between, NULL, __WCLONE));
 }

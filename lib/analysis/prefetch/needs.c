@@ -32,6 +32,13 @@ static void add_bytes(PgNeeds *needs, PgNeededFile *file, uint64_t time_ns, uint
                pg_blocks_of(offset, size_bytes));
 }
 
+static void add_guess(PgNeeds *needs, PgNeededFile *file, uint64_t time_ns, uint64_t offset,
+                      uint64_t size_bytes)
+{
+    add_blocks(needs, (PgPiece){.file = file, .position = time_ns, .is_guess = TRUE},
+               pg_blocks_of(offset, size_bytes));
+}
+
 static void add_visit(PgNeeds *needs, PgNeededFile *file, PgFetchAction action, uint64_t time_ns)
 {
     if (file->is_usable && !file->is_created)
@@ -109,12 +116,16 @@ static void add_file_use(PgNeeds *needs, const PgStep *step)
     follow_file(file, note, time_ns);
     if (note->use == PG_USE(READ))
         add_reads(needs, file, step);
-    else if (!step->weight || note->use == PG_USE(WRITE))
+    if (!step->weight || note->use == PG_USE(READ) || note->use == PG_USE(WRITE))
         return;
-    else if (note->use == PG_USE(EXECUTE) || note->use == PG_USE(INTERPRET))
+    gboolean is_run = note->use == PG_USE(EXECUTE) || note->use == PG_USE(INTERPRET);
+    if (is_run)
         add_bytes(needs, file, time_ns, 0, 1);
     else
         add_visit(needs, file, note->use == PG_USE(LIST) ? PG_FETCH_LIST : PG_FETCH_LOOK, time_ns);
+    if ((is_run || note->use == PG_USE(MAP)) &&
+        !pg_run_holds(step->model->header, PG_FACTS_OF_PAGES))
+        add_guess(needs, file, time_ns, 0, file->size_bytes);
 }
 
 static PgNeededFile *find_file(PgNeeds *needs, const PgFile *known)
@@ -153,8 +164,7 @@ static void add_mapping(PgNeeds *needs, const PgStep *step)
     if (pg_run_holds(step->model->header, PG_FACTS_OF_PAGES))
         file->knows_pages = TRUE;
     else
-        add_blocks(needs, (PgPiece){.file = file, .position = time_ns, .is_guess = TRUE},
-                   pg_blocks_of(mapping->offset, mapping->size_bytes));
+        add_guess(needs, file, time_ns, mapping->offset, mapping->size_bytes);
 
     /* At an exec, the kernel reads the header and clears the end of the data, which no run shows.
      */
@@ -181,12 +191,12 @@ static void add_pages(PgNeeds *needs, const PgStep *step)
     /* A run that has frames has events for the neighbours too. */
     if (pg_kind_is_fault(item->kind) && !pg_run_holds(step->model->header, PG_FACT(FRAMES))) {
         start = start / FAULT_AROUND_BYTES * FAULT_AROUND_BYTES;
-        size_bytes = MAX(size_bytes, FAULT_AROUND_BYTES) + (MAX(start, mapping->start) - start);
-        start = MAX(start, mapping->start);
+        size_bytes = MAX(size_bytes, FAULT_AROUND_BYTES);
     }
-    uint64_t inside = start - mapping->start;
-    add_bytes(needs, file, item->time_ns, mapping->offset + inside,
-              MIN(size_bytes, mapping->size_bytes - MIN(inside, mapping->size_bytes)));
+    uint64_t from = MAX(start, mapping->start) - mapping->start;
+    uint64_t until = MIN(start + size_bytes - mapping->start, mapping->size_bytes);
+    if (from < until)
+        add_bytes(needs, file, item->time_ns, mapping->offset + from, until - from);
 }
 
 /* A run that has no uses of files shows its reads only by what they bring into the page cache. */
@@ -202,15 +212,18 @@ static void add_cached(PgNeeds *needs, const PgStep *step)
 
 static void observe(void *data, const PgStep *step)
 {
+    PgNeeds *needs = data;
     const PgItem *item = step->item;
     if (pg_item_note(item, PG_NOTE(FILE_USE)))
-        add_file_use(data, step);
+        add_file_use(needs, step);
+    else if (pg_item_note(item, PG_NOTE(FILE_GAP)) && !needs->gap)
+        needs->gap = pg_bytes_dup(item->note->file_gap->cause);
     else if (step->process && pg_item_note(item, PG_NOTE(MAP)))
-        add_mapping(data, step);
+        add_mapping(needs, step);
     else if (step->weight && pg_kind_is(item->kind, PG_SHOWS_USE))
-        add_pages(data, step);
+        add_pages(needs, step);
     else if (step->weight && item->kind == PG_KIND(CACHE_ADD))
-        add_cached(data, step);
+        add_cached(needs, step);
 }
 
 static void *start(const PgPass *pass)

@@ -11,12 +11,14 @@ typedef struct {
     gboolean is_exact;    /* It has only the needed blocks, and none that make reading faster. */
 } PgFetchStyle;
 
-/* How a plan came by the ranges of mapped files, which decides how exact it is. */
+/* What the runs could not tell, so that their plan has too much or too little. */
 typedef struct {
-    guint whole_file_count; /* No run knew the pages of this many, so all that was mapped counts. */
+    guint whole_file_count; /* No run knew the pages of this many, so all of each counts. */
     uint64_t whole_bytes;
     guint
         replaced_count; /* This many had an older version in some run, whose ranges are dropped. */
+    const char
+        *gap; /* This says why some run missed uses of files, or is NULL. The union owns it. */
 } PgNeedsDoubts;
 
 /* Returns a new, empty union of runs. */

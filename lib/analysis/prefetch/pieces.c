@@ -37,6 +37,7 @@ void pg_needs_free(PgNeeds *needs)
     g_hash_table_unref(needs->by_file);
     g_hash_table_unref(needs->files);
     g_string_chunk_free(needs->paths);
+    g_free(needs->gap);
     g_free(needs);
 }
 
@@ -129,8 +130,9 @@ gboolean pg_needs_unite(PgNeeds *all, PgNeeds *run, GError **error)
         pg_needs_add_piece(all, piece);
         position += piece.is_guess ? 1 : MAX(__builtin_popcountll(piece.blocks), 1);
     }
+    all->gap = all->gap ?: g_strdup(run->gap);
     return (!all->is_overfull && !run->is_overfull) ||
            pg_fail(error, PG_ERROR_LIMIT,
                    "a plan holds at most 524,288 look-ups and pieces of 256 KiB, and more were "
-                   "needed; end it earlier with --until, or choose processes with --program");
+                   "needed; end it earlier with --until, or choose processes with --process");
 }

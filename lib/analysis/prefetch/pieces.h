@@ -44,6 +44,7 @@ struct PgNeeds {
     GHashTable *by_file; /* PgNeededFile, by the PgFile of a run */
     GHashTable *pieces;  /* the set of PgPiece */
     GStringChunk *paths;
+    char *gap; /* This is the cause of the first FileGap note, or NULL. */
     gboolean is_overfull;
 };
 

@@ -14,6 +14,7 @@
 #define MIN_DENSE_PIECES 6
 /* A step ends after about this many ranges, so that lines stay short and threads share the work. */
 #define STEP_RANGES 8
+#define SOON_PIECES 16
 
 typedef struct {
     PgFetchPlan *plan;
@@ -116,21 +117,29 @@ static void add_read(Planner *planner, const PgPiece *piece)
         is_dense || plan->steps[plan->step_count - 1].range_count >= STEP_RANGES;
 }
 
+/* A read or a listing looks its own path up, so a look-up shortly before it adds nothing. */
+static gboolean comes_again_soon(const GPtrArray *pieces, guint index)
+{
+    const PgNeededFile *file = ((const PgPiece *)pieces->pdata[index])->file;
+    for (guint i = index + 1; i < MIN(pieces->len, index + SOON_PIECES); i++)
+        if (((const PgPiece *)pieces->pdata[i])->file == file)
+            return TRUE;
+    return FALSE;
+}
+
 PgNeedsDoubts pg_needs_make_plan(const PgNeeds *all, PgFetchStyle style, PgFetchPlan *plan)
 {
-    PgNeedsDoubts doubts = {0};
+    PgNeedsDoubts doubts = {.gap = all->gap};
     g_autoptr(PgNeeds) joined = join_wanted(all, &doubts);
     Planner planner = {plan, style, joined, FALSE};
     g_autoptr(GPtrArray) pieces = pg_needs_in_order(joined);
     g_autoptr(GHashTable) visited = g_hash_table_new(NULL, NULL);
     for (guint i = 0; i < pieces->len; i++) {
         const PgPiece *piece = pieces->pdata[i];
-        const PgPiece *next = i + 1 < pieces->len ? pieces->pdata[i + 1] : NULL;
         gboolean is_new = g_hash_table_add(visited, piece->file);
-        /* A read or a listing looks its own path up. */
         if (piece->action == PG_FETCH_READ)
             add_read(&planner, piece);
-        else if (piece->action == PG_FETCH_LIST || (is_new && !(next && next->file == piece->file)))
+        else if (piece->action == PG_FETCH_LIST || (is_new && !comes_again_soon(pieces, i)))
             pg_fetch_plan_add(plan, piece->action, piece->file->path);
     }
     return doubts;

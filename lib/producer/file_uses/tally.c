@@ -8,8 +8,8 @@
 
 #define MAX_NOTE_RANGES 1024
 #define MAX_SPACE_PATHS 32768 /* Past this many paths, a space's uses may be noted again. */
-#define MAX_FILE_WORDS 65536  /* Past this many words of blocks, a read may count as first again.  \
-                               */
+/* Past this many words of one file, a read may count as a first one again. */
+#define MAX_FILE_WORDS 65536
 
 /* What one address space has done with one path. */
 typedef struct {

@@ -10,7 +10,7 @@ from support.programs import ROOT, require, run
 
 @pytest.mark.parametrize("target, input_count",
                          [("frame", 100000), ("batch", 30000), ("file", 10000), ("replay", 5000),
-                          ("unwind", 3000), ("python", 20000), ("names", 10000)])
+                          ("unwind", 3000), ("python", 20000), ("names", 10000), ("plan", 30000)])
 def test_a_brief_run_finds_nothing(target, input_count, tmp_path, monkeypatch):
     require("clang")
     monkeypatch.setenv("G_SLICE", "always-malloc")
