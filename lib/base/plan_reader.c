@@ -9,7 +9,7 @@
 
 #include "lib/base/plan.h"
 
-#define BLANKS " \t\r"
+#define BLANKS " \t"
 #define DIGITS "0123456789"
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define REMAKE "make one with `pagein prefetch make`"
@@ -32,6 +32,16 @@ G_GNUC_PRINTF(2, 3) static bool refuse(const Reader *reader, const char *format,
     vsnprintf(reader->problem + used, PG_FETCH_PROBLEM_BYTES - used, format, arguments);
     va_end(arguments);
     return false;
+}
+
+/* Returns the next line, which may end in LF, CR or both. Returns NULL after the last one. */
+static char *take_line(char **text)
+{
+    bool has_both = *text && strncmp(*text + strcspn(*text, "\r\n"), "\r\n", 2) == 0;
+    char *line = strsep(text, "\r\n");
+    if (has_both)
+        ++*text;
+    return line;
 }
 
 /* Returns the line's next word, or NULL at its end. A word that begins with # starts a comment. */
@@ -173,7 +183,7 @@ bool pg_fetch_plan_parse(PgFetchPlan *plan, char *text, size_t size_bytes,
     bool has_zero = strlen(text) < size_bytes;
     if (strncmp(text, BYTE_ORDER_MARK, 3) == 0)
         text += 3;
-    for (size_t number = 1; (reader.rest = strsep(&text, "\n")); number++) {
+    for (size_t number = 1; (reader.rest = take_line(&text)); number++) {
         const char *word = take_word(&reader);
         if (!reader.line_number && !word)
             continue;

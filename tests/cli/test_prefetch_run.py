@@ -118,7 +118,7 @@ BAD_PLANS = {
     "a recording": ((ROOT / "tests/samples/version-1.pagein").read_bytes(), "not a plan"),
     "UTF-16": ("pagein-plan 1\n".encode("utf-16"), "UTF-8"),
     "newer": (b"pagein-plan 2\n", "newer pagein"),
-    "a conflict": (b"pagein-plan 1\n\n<<<<<<< HEAD\n", "line 3, '<<<<<<<' is not"),
+    "a conflict": (b"pagein-plan 1\r\n\r<<<<<<< HEAD\n", "line 3, '<<<<<<<' is not"),
     "relative": (b"pagein-plan 1\nread app\n", "begins with /"),
     "a space": (b"pagein-plan 1\nread /two words 0+4K\n", "\\x20"),
     "a backslash": (b"pagein-plan 1\nlook /a\\b\n", "\\x5c"),
@@ -145,7 +145,7 @@ def test_a_bad_plan_never_keeps_the_command_from_starting(content, cause):
 
 def test_a_plan_may_be_spelled_as_editors_and_people_spell_it():
     cold_file("data", 4 * MIB)
-    Path("plan").write_bytes(f"\ufeff# mine\r\n\r\n pagein-plan\t1 \r\n\tREAD  {os.getcwd()}/data"
+    Path("plan").write_bytes(f"\ufeff# mine\r\r\n pagein-plan\t1 \r\n\tREAD  {os.getcwd()}/data"
                              f"\t1m+64k  2097152+4096 # why\r\n#read /gone\r\nlook /".encode())
     size, said = read_from_disk(*WAYS["alone"])
     assert size >= 68 * KIB and said == ""
