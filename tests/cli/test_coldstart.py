@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from support.abilities import lacks, needs
-from support.programs import PAGEIN, pagein, require, run
+from support.programs import install_pagein, pagein, require, run
 
 MIB = 1 << 20
 
@@ -91,9 +91,9 @@ def test_a_program_that_fails_under_a_tracer_is_measured():
 def test_files_that_a_tracer_cannot_see_are_a_gap():
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
-        shutil.copy(PAGEIN, folder)
+        install_pagein(folder)
         os.chmod(shutil.copy(shutil.which("cat"), folder), 0o111)
-        said = run("./pagein", "coldstart", "-n", 1, "./cat", "/etc/passwd",
+        said = run("bin/pagein", "coldstart", "-n", 1, "./cat", "/etc/passwd",
                    cwd=folder, user=65534, group=65534)
     assert "closed to tracers" in said.stderr
 
@@ -102,9 +102,9 @@ def test_files_that_a_tracer_cannot_see_are_a_gap():
 def test_a_user_who_does_not_own_the_files_still_gets_them_checked():
     with tempfile.TemporaryDirectory() as folder:
         os.chmod(folder, 0o755)
-        shutil.copy(PAGEIN, folder)
+        install_pagein(folder)
         data(f"{folder}/theirs")
-        result, = json.loads(run("./pagein", "coldstart", "--json", "-n", 2, "cat", "theirs",
+        result, = json.loads(run("bin/pagein", "coldstart", "--json", "-n", 2, "cat", "theirs",
                                  cwd=folder, user=65534, group=65534).stdout)
     files = files_of(result)
     assert (files["theirs"]["estimated"], files["theirs"]["cached_bytes"]) == (True, 0)

@@ -12,7 +12,7 @@ import pytest
 
 from support.abilities import lacks
 from support.collector import Collector
-from support.programs import BUILD, PAGEIN, pagein, run
+from support.programs import BUILD, PAGEIN, install_pagein, pagein, run
 
 PR_SET_THP_DISABLE = 41
 
@@ -26,8 +26,7 @@ def collector():
 @pytest.fixture
 def alone():
     """An installation of the command alone, whose examination is quick."""
-    Path("prefix/bin").mkdir(parents=True)
-    return Path(shutil.copy(PAGEIN, "prefix/bin")).absolute()
+    return install_pagein("prefix")
 
 
 def examine(program, host, check, *arguments, status=0, **options):
@@ -78,7 +77,6 @@ def test_missing_parts_warn_and_broken_ones_fail(collector, alone):
         assert row["status"] == "warning" and package in row["fix"]
 
     tool = alone.parents[1] / "libexec/pagein"
-    tool.mkdir(parents=True)
     (tool / "pagein-sender").symlink_to(BUILD / "libexec/pagein/pagein-sender")
     (tool / "valgrind").symlink_to("/no/such/valgrind")
     [row] = examine(alone, collector.host, "Valgrind", status=1)

@@ -13,7 +13,8 @@ from support.shells import complete
 SHARES = [path for path in (BUILD / "packaging").iterdir() if (path / "man").exists()]
 PROGRAMS = sorted(path.name for path in (BUILD / "bin").iterdir())
 SUBCOMMANDS = sorted(path.stem[4:].replace("_", "-") for path in ROOT.glob("cli/*/cmd_*.c"))
-ACTIONS = ["huge advise", "huge run", "huge show"]  # those with a help of their own
+# These have a help of their own.
+ACTIONS = ["huge advise", "huge run", "huge show", "prefetch make", "prefetch run"]
 COMMANDS = PROGRAMS + [f"pagein {name}" for name in SUBCOMMANDS + ACTIONS]
 VERSION = re.search(r"project\(pagein VERSION (\S+)", (ROOT / "CMakeLists.txt").read_text())[1]
 

@@ -14,7 +14,7 @@ import pytest
 from support.abilities import lacks, needs_namespaces, needs_root
 from support.huge import (ALLOCATORS, HUGE, MIB, THP, allocator, big_text, heaps, measurements,
                           needs_madvise_mode, waiting)
-from support.programs import BUILD, PAGEIN, fixture, pagein, require, run
+from support.programs import BUILD, PAGEIN, fixture, install_pagein, pagein, require, run
 
 pytestmark = needs_madvise_mode
 
@@ -132,8 +132,7 @@ def test_it_can_be_nested():
 def test_an_installation_is_found_through_a_link(tmp_path, folder, problem):
     shutil.copytree(BUILD / "libexec/pagein/huge", tmp_path / folder / "libexec/pagein/huge",
                     symlinks=True)
-    (tmp_path / folder / "bin").mkdir()
-    Path("link").symlink_to(shutil.copy(PAGEIN, tmp_path / folder / "bin"))
+    Path("link").symlink_to(install_pagein(tmp_path / folder))
     result = run("./link", "huge", "run", heaps(32), "fill", 64 * MIB, MIB, "measure")
     assert (measurements(result.stdout)[0].share > 0.99) == (not problem)
     assert problem in result.stderr if problem else result.stderr == ""
@@ -196,9 +195,8 @@ def test_file_capabilities_are_named(launcher):
         os.chmod(folder, 0o755)
         shutil.copytree(BUILD / "libexec/pagein/huge", f"{folder}/libexec/pagein/huge",
                         symlinks=True)
-        os.mkdir(f"{folder}/bin")
         run(require("setcap"), "cap_net_raw=ep", shutil.copy(heaps(), folder))
-        result = run(*launcher, shutil.copy(PAGEIN, f"{folder}/bin"), "huge", "run", "./heaps",
+        result = run(*launcher, install_pagein(folder), "huge", "run", "./heaps",
                      "measure", cwd=folder, user=65534)
     assert "./heaps: has file capabilities" in result.stderr and measurements(result.stdout)
 

@@ -44,6 +44,14 @@ def pagein(*arguments, **options):
     return run(PAGEIN, *arguments, **options)
 
 
+def install_pagein(prefix):
+    """Copies the two parts of the command under `prefix`, and returns the path to run."""
+    for part in "libexec/pagein/pagein", "bin/pagein":
+        Path(prefix, part).parent.mkdir(parents=True, exist_ok=True)
+        shutil.copy(BUILD / part, Path(prefix, part))
+    return Path(prefix, part).absolute()
+
+
 def events(source, *options, **run_options):
     """The rows of `pagein dump --format csv`, as dictionaries."""
     text = pagein("dump", source, "--format", "csv", *options, **run_options).stdout
