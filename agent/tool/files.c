@@ -115,7 +115,7 @@ static Bool identify(Int fd)
 
 static void record_path(ThreadId thread, const Call *call, const PgFileOperand *operand)
 {
-    const HChar *path = path_at(PG_FILE_ARGUMENT(&call->arguments, operand->path));
+    const HChar *path = path_at(pg_file_path_address(operand, &call->arguments));
     if (!path || (!*path && operand->action != PG_FILE_EXECUTE) || is_valgrinds(thread, path))
         return;
     if (*path == '/' && operand->action != PG_FILE_EXECUTE)

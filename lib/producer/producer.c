@@ -63,6 +63,11 @@ PgProducer *pg_producer_new(const Pagein__RunHeader *header, const PgProducerOpt
     whole.architecture = pg_bytes_of(system.machine);
     whole.page_size = sysconf(_SC_PAGESIZE);
     whole.facts = pg_run_facts(header);
+    Pagein__User user = PAGEIN__USER__INIT;
+    user.uid = getuid();
+    user.gid = getgid();
+    if (pg_run_holds(header, PG_FACT(FILE_USES)))
+        whole.user = &user;
 
     uint64_t now_ns = pg_clock_now_ns();
     if (!whole.start_time_ns)

@@ -11,8 +11,9 @@ const char *pg_access_name(Pagein__Access access)
 const char *pg_use_name(Pagein__Use use)
 {
     static const char *const names[PG_USE_COUNT] = {
-        "",          "execute", "interpret", "open",  "map",  "read",   "write",  "stat",  "list",
-        "read-link", "follow",  "search",    "enter", "name", "create", "remove", "alter", "fail",
+        "",       "execute", "interpret", "open",   "map",    "read",  "write",
+        "stat",   "list",    "read-link", "follow", "search", "enter", "name",
+        "create", "remove",  "alter",     "fail",   "append",
     };
     return (unsigned)use < PG_USE_COUNT ? names[use] : "";
 }

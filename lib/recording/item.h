@@ -28,7 +28,7 @@
                      .body_case = PG_FRAME(name),                                                  \
                      .field = (message)})
 
-#define PG_USE_COUNT (PG_USE(FAIL) + 1)
+#define PG_USE_COUNT (PG_USE(APPEND) + 1)
 #define PG_STALL_COUNT (PG_STALL(READ) + 1)
 
 /* A page event. columns.h lists its other fields, and 0 means unknown in each of them. */

@@ -123,7 +123,7 @@ static void add_path(const ProbeTracee *tracee, const ProbeFileCall *call,
                      const PgFileOperand *operand, PgFileStep step)
 {
     const PgFileArguments *arguments = &call->arguments;
-    g_autofree char *path = text_at(tracee, PG_FILE_ARGUMENT(arguments, operand->path));
+    g_autofree char *path = text_at(tracee, pg_file_path_address(operand, arguments));
     if (!path && !step.error)
         pg_file_notes_add_gap(tracee->processes->file_notes, UNREADABLE);
     if (!path || !*path)

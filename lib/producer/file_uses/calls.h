@@ -17,6 +17,7 @@
 #define PG_OPEN_CREATE 0100
 #define PG_OPEN_EXCLUSIVE 0200
 #define PG_OPEN_TRUNCATE 01000
+#define PG_OPEN_APPEND 02000
 #define PG_OPEN_NO_FOLLOW 0400000
 #define PG_AT_NO_FOLLOW 0x100
 #define PG_AT_FOLLOW 0x400
@@ -47,12 +48,24 @@ typedef enum {
     PG_FILE_LEAVE, /* This precedes a PG_FILE_ENTER, while the old folder can still be known. */
     PG_FILE_NEW_ROOT,
     PG_FILE_IO_URING,
+
+    /*
+     * These actions give a socket's descriptor in the step's `inode`. The `offset` of a bind holds
+     * the first 8 bytes of its struct sockaddr.
+     */
+    PG_FILE_BIND,
+    PG_FILE_LISTEN,
 } PgFileAction;
 
 enum {
     PG_FILE_NO_FOLLOW = 1 << 0, /* The call does not follow a link at the end of the path. */
     PG_FILE_INDIRECT = 1 << 1,  /* The `extra` argument points to a 64-bit value, or is NULL. */
     PG_FILE_CREAT = 1 << 2,     /* The call opens with the flags that creat() implies. */
+    /*
+     * The path lies in a struct sockaddr_un, whose length is the third argument. The path need not
+     * end in a zero byte, so the step's `size_bytes` gives the most that it may have.
+     */
+    PG_FILE_IN_ADDRESS = 1 << 3,
 };
 
 /* `fd`, `path` and `extra` each name an argument of the call, counted from 1. 0 means none. */
@@ -89,6 +102,8 @@ typedef struct {
 #define PG_PATH(action) PG_ON(action, 0, 1, 0, 0)
 #define PG_NAME(action, fd, path) PG_ON(action, fd, path, 0, PG_FILE_NO_FOLLOW)
 #define PG_FD(action, fd) PG_ON(action, fd, 0, 0, 0)
+#define PG_SOCKET_FILE PG_ON(CREATE, 0, 2, 2, PG_FILE_INDIRECT | PG_FILE_IN_ADDRESS)
+#define PG_ADDRESS PG_ON(BIND, 0, 0, 2, PG_FILE_INDIRECT)
 #define PG_FROM(fd, offset) PG_ON(READ, fd, 0, offset, PG_FILE_INDIRECT)
 
 /* BOTH(number on x86-64, number on i386, operands), and I386(number, operands). */
@@ -166,6 +181,8 @@ typedef struct {
     BOTH(275, 313, PG_FROM(1, 2), PG_FD(WRITE, 3))             /* splice */                        \
     BOTH(326, 377, PG_FROM(1, 2), PG_FD(WRITE, 3))             /* copy_file_range */               \
     BOTH(9, 192, PG_ON(MAP, 5, 0, 4, 0))                       /* mmap */                          \
+    BOTH(49, 361, PG_SOCKET_FILE, PG_ADDRESS)                  /* bind */                          \
+    BOTH(50, 363, PG_FD(LISTEN, 0))                            /* listen */                        \
     BOTH(161, 61, PG_FD(NEW_ROOT, 0))                          /* chroot */                        \
     BOTH(155, 217, PG_FD(NEW_ROOT, 0))                         /* pivot_root */                    \
     BOTH(165, 21, PG_FD(NEW_ROOT, 0))                          /* mount */                         \
@@ -206,6 +223,16 @@ static inline int pg_file_fd(const PgFileOperand *operand, const PgFileArguments
     return operand->fd ? (int)PG_FILE_ARGUMENT(call, operand->fd) : PG_FILE_CWD;
 }
 
+#define PG_ADDRESS_FAMILY_BYTES 2
+
+/* Returns where the operand's path lies in the memory of the caller. */
+static inline uint64_t pg_file_path_address(const PgFileOperand *operand,
+                                            const PgFileArguments *call)
+{
+    return PG_FILE_ARGUMENT(call, operand->path) +
+           (operand->traits & PG_FILE_IN_ADDRESS ? PG_ADDRESS_FAMILY_BYTES : 0);
+}
+
 /* Returns TRUE for EINTR, EBADF, EFAULT, ENOSYS and a restart, which say nothing of any file. */
 static inline bool pg_file_error_is_idle(int64_t error)
 {
@@ -231,6 +258,16 @@ static inline __attribute__((always_inline)) bool pg_file_step_init(PgFileStep *
         step->flags = operand->traits & PG_FILE_CREAT ? PG_OPEN_CREATE | PG_OPEN_TRUNCATE : extra;
         step->follows = !(step->flags & PG_OPEN_NO_FOLLOW) &&
                         !(step->flags & PG_OPEN_CREATE && step->flags & PG_OPEN_EXCLUSIVE);
+    } else if (operand->traits & PG_FILE_IN_ADDRESS) {
+        const uint16_t af_unix = 1;
+        step->size_bytes = call->arguments[3] - PG_ADDRESS_FAMILY_BYTES;
+        /* The name of an abstract socket begins with a zero byte, and makes no file. */
+        if ((uint16_t)extra != af_unix || !(uint8_t)(extra >> 16) || (int32_t)step->size_bytes <= 0)
+            return false;
+    } else if (action >= PG_FILE_BIND) {
+        step->inode = (uint32_t)call->arguments[1];
+        step->offset = extra;
+        return !error;
     } else if (action < PG_FILE_LIST) {
         step->follows = operand->traits & PG_FILE_NO_FOLLOW ? !!(extra & PG_AT_FOLLOW)
                                                             : !(extra & PG_AT_NO_FOLLOW);

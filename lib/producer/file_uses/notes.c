@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "lib/base/path_walk.h"
+#include "lib/producer/file_uses/listeners.h"
 #include "lib/producer/file_uses/moves.h"
 #include "lib/producer/file_uses/tally.h"
 #include "lib/recording/bytes.h"
@@ -26,6 +27,7 @@ struct PgFileNotes {
     PgFileFacts *facts;
     PgFileTally *tally;
     PgFileMoves *moves;
+    PgListeners *listeners;
     GHashTable *opened;  /* Opened */
     GHashTable *listed;  /* the folders whose names have been noted */
     GHashTable *left;    /* by tid: the thread's working directory before its latest chdir */
@@ -63,6 +65,7 @@ PgFileNotes *pg_file_notes_new(PgProducer *producer, const char *recording)
     notes->targets = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     notes->origins = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     notes->moves = pg_file_moves_new();
+    notes->listeners = pg_listeners_new(producer);
     notes->gaps = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return notes;
 }
@@ -77,6 +80,7 @@ void pg_file_notes_free(PgFileNotes *notes)
     g_hash_table_unref(notes->targets);
     g_hash_table_unref(notes->origins);
     pg_file_moves_free(notes->moves);
+    pg_listeners_free(notes->listeners);
     g_hash_table_unref(notes->gaps);
     g_free(notes);
 }
@@ -182,6 +186,8 @@ static void note_open(PgFileNotes *notes, const char *path)
     }
     if (!step->inode)
         return;
+    if (step->flags & PG_OPEN_APPEND)
+        note(notes, PG_USE(APPEND), path);
     size_t path_bytes = strlen(path) + 1;
     Opened *opened = g_malloc(sizeof *opened + path_bytes);
     *opened = (Opened){step->device, step->inode};
@@ -314,8 +320,13 @@ static void note_path(PgFileNotes *notes, const PgFileEvent *event)
             pg_file_notes_add_gap(notes, "a process used a folder that is too deep or has no path");
         return;
     }
-    notes->asked = *event->path ? event->path : NULL;
-    g_autofree char *path = resolve(notes, folder, event->path, event->step.follows);
+    /* Among the steps that create a file, only that of a socket has a size. */
+    gboolean is_socket = event->step.action == PG_FILE_CREATE && event->step.size_bytes;
+    g_autofree char *socket_path =
+        is_socket ? g_strndup(event->path, MIN(event->step.size_bytes, PG_FILE_PATH_BYTES)) : NULL;
+    const char *asked = socket_path ?: event->path;
+    notes->asked = *asked ? asked : NULL;
+    g_autofree char *path = resolve(notes, folder, asked, event->step.follows);
     if (!event->step.error && event->step.action != PG_FILE_OPEN && leaves_proc(path))
         pg_file_notes_add_gap(
             notes,
@@ -377,6 +388,8 @@ void pg_file_notes_add(PgFileNotes *notes, const PgFileEvent *event)
         note_path(notes, event);
     else if (action >= PG_FILE_READ && action <= PG_FILE_MAP)
         note_descriptor(notes, &event->step);
+    else if (action == PG_FILE_BIND || action == PG_FILE_LISTEN)
+        pg_listeners_add(notes->listeners, event);
     else if (action == PG_FILE_NEW_ROOT)
         pg_file_notes_add_gap(notes, "a process changed its root, mounts or namespaces, and its "
                                      "paths may mean other files");
@@ -395,6 +408,7 @@ void pg_file_notes_add_gap(PgFileNotes *notes, const char *cause)
 void pg_file_notes_end_space(PgFileNotes *notes, uint32_t space)
 {
     pg_file_tally_end_space(notes->tally, space);
+    pg_listeners_end_space(notes->listeners, space);
 }
 
 void pg_file_notes_tick(PgFileNotes *notes)

@@ -134,7 +134,7 @@ static __always_inline bool add_path(ProbeFileStep *record, const PgFileOperand 
                                      const PgFileArguments *call)
 {
     long size_bytes = bpf_probe_read_user_str(record->texts, PG_FILE_PATH_BYTES,
-                                              (void *)PG_FILE_ARGUMENT(call, operand->path));
+                                              (void *)pg_file_path_address(operand, call));
     if (size_bytes <= 1)
         return size_bytes < 0 && call->result >= 0;
     record->text_bytes = record->path_bytes = size_bytes;
