@@ -86,7 +86,7 @@ static char *line_at(GMappedFile *output, size_t start)
     return line;
 }
 
-static gboolean write_copy(const PgBundle *bundle, const char *root, GError **error)
+gboolean cli_check_write_copy(const PgBundle *bundle, const char *root, GError **error)
 {
     g_auto(PgBundleFolder) folder = {0};
     g_auto(CliProgress) progress = {0};
@@ -99,7 +99,7 @@ static gboolean run_inside(const PgBundle *bundle, const char *scratch, const ch
                            GStrv command, Result *result, GError **error)
 {
     g_autofree char *root = g_build_filename(scratch, "root", NULL);
-    if (!write_copy(bundle, root, error))
+    if (!cli_check_write_copy(bundle, root, error))
         return FALSE;
     /* clang-format off */
     const char *const words[] = {
@@ -118,6 +118,18 @@ static gboolean run_inside(const PgBundle *bundle, const char *scratch, const ch
         return pg_fail(error, PG_ERROR_IO,
                        "cannot make a sandbox (%s); --check needs root or user namespaces", line);
     return TRUE;
+}
+
+PgFootprint *cli_check_read_uses(const char *recording, GError **error)
+{
+    g_auto(CliReading) reading = {0};
+    const PgFootprint *run = cli_reading_open(&reading, recording, NULL, error)
+                                 ? cli_reading_analyse(&reading, &pg_footprint_analysis, error)
+                                 : NULL;
+    PgFootprint *used = run ? pg_footprint_new() : NULL;
+    if (run)
+        pg_footprint_unite(used, run, reading.model);
+    return used;
 }
 
 /*
@@ -140,15 +152,8 @@ static gboolean run_outside(const char *scratch, const char *directory, GStrv co
         pg_say("pagein-probe --files does not work here, so missed files cannot be named");
         return TRUE;
     }
-    g_auto(CliReading) reading = {0};
-    const PgFootprint *footprint =
-        cli_reading_open(&reading, recording, NULL, error)
-            ? cli_reading_analyse(&reading, &pg_footprint_analysis, error)
-            : NULL;
-    if (!footprint)
-        return FALSE;
-    pg_footprint_unite(*used = pg_footprint_new(), footprint, reading.model);
-    return TRUE;
+    *used = cli_check_read_uses(recording, error);
+    return *used != NULL;
 }
 
 static void put_difference(PgDocument *document, PgValue what, PgValue inside, PgValue outside)
@@ -265,16 +270,21 @@ static int compare_runs(const PgBundle *bundle, const char *scratch, const char 
     return !put_verdict(document, bundle, used, &inside, &outside);
 }
 
+char *cli_check_make_scratch(GError **error)
+{
+    g_autofree char *made = g_dir_make_tmp("pagein-check-XXXXXX", error);
+    return made ? g_canonicalize_filename(made, NULL) : NULL;
+}
+
 int cli_footprint_check(const PgBundle *bundle, const char *directory, GStrv command, gboolean json,
                         GError **error)
 {
     g_autofree char *bwrap = g_find_program_in_path("bwrap");
     if (!bwrap)
         return !pg_fail(error, PG_ERROR_FAILED, "--check needs bwrap; install bubblewrap");
-    g_autofree char *made = g_dir_make_tmp("pagein-check-XXXXXX", error);
-    if (!made)
+    g_autofree char *scratch = cli_check_make_scratch(error);
+    if (!scratch)
         return 1;
-    g_autofree char *scratch = g_canonicalize_filename(made, NULL);
     int status = compare_runs(bundle, scratch, directory, command, json, error);
     pg_folder_remove(scratch);
     return status;

@@ -3,37 +3,17 @@
 
 #include "cli/command.h"
 #include "cli/footprint/check.h"
-#include "cli/footprint/outputs.h"
+#include "cli/footprint/check_server.h"
+#include "cli/footprint/options.h"
 #include "cli/footprint/report.h"
+#include "cli/footprint/sandbox.h"
 #include "cli/reading.h"
+#include "lib/base/child.h"
 #include "lib/base/error.h"
+#include "lib/bundle/prefetch.h"
 #include "lib/model/apply.h"
 #include "lib/recording/bytes.h"
 #include "lib/recording/facts.h"
-
-typedef struct {
-    GStrv under, excluded, included;
-    char *why;
-    CliBundleOutputs outputs;
-    gboolean all, check, json, allows_gaps, allows_changes;
-    CliInput input;
-    GStrv sources;
-    GStrv command; /* This is borrowed from argv. */
-} Options;
-
-static void clear_options(Options *options)
-{
-    g_strfreev(options->under);
-    g_strfreev(options->excluded);
-    g_strfreev(options->included);
-    g_strfreev(options->sources);
-    cli_input_clear(&options->input);
-    g_free(options->why);
-    g_free(options->outputs.tar);
-    g_free(options->outputs.folder);
-    g_free(options->outputs.image);
-}
-G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Options, clear_options)
 
 typedef struct {
     PgFootprint *footprint;
@@ -52,83 +32,19 @@ static void clear_runs(Runs *runs)
 }
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(Runs, clear_runs)
 
-static gboolean writes(const Options *options)
-{
-    return options->outputs.tar || options->outputs.folder || options->outputs.image;
-}
-
-static gboolean packs(const Options *options)
-{
-    return writes(options) || options->check;
-}
-
-static gboolean check_options(Options *options, GError **error)
-{
-    if (options->check && (!options->command || !*options->command))
-        return pg_fail(error, PG_ERROR_USAGE, "--check needs a command: --check -- COMMAND");
-    if (options->why && packs(options))
-        return pg_fail(error, PG_ERROR_USAGE, "--why takes no --tar, --dir, --oci or --check");
-    for (GStrv glob = options->excluded; glob && *glob; glob++)
-        for (size_t end = strlen(*glob); end > 1 && (*glob)[end - 1] == '/'; end--)
-            (*glob)[end - 1] = '\0';
-    options->outputs.prints = options->json || options->check || !writes(options);
-    return cli_bundle_outputs_check(&options->outputs, options->sources, error);
-}
-
-static gboolean parse(const CliCommand *command, GStrv argv, Options *options, GError **error)
-{
-    const GOptionArg text = G_OPTION_ARG_FILENAME, texts = G_OPTION_ARG_FILENAME_ARRAY;
-    const GOptionArg flag = G_OPTION_ARG_NONE;
-    const GOptionEntry entries[] = {
-        {"under", 0, 0, texts, &options->under, "Only what is in this folder; may be repeated",
-         "DIR"},
-        {"exclude", 0, 0, texts, &options->excluded,
-         "Leave out the paths, or names, that match; may be repeated", "GLOB"},
-        {"include", 0, 0, texts, &options->included,
-         "Add a file or a whole folder, used or not; may be repeated", "PATH"},
-        {"all", 0, 0, flag, &options->all,
-         "Also list failed look-ups, what the run created, folders and stand-ins", NULL},
-        {"why", 0, 0, text, &options->why, "Say which processes needed a file, and how", "PATH"},
-        {"tar", 0, 0, text, &options->outputs.tar,
-         "Write an archive, compressed if it ends in .gz, .xz or .zst", "FILE"},
-        {"dir", 0, 0, text, &options->outputs.folder, "Write a new folder", "DIR"},
-        {"oci", 0, 0, text, &options->outputs.image,
-         "Write a container image, as an archive for OCI and Docker", "FILE"},
-        {"check", 0, 0, flag, &options->check,
-         "Run the command after -- in the bundle and outside it, and compare", NULL},
-        {"allow-changes", 0, 0, flag, &options->allows_changes,
-         "Do not fail for inputs that the run changed or removed", NULL},
-        {"allow-gaps", 0, 0, flag, &options->allows_gaps,
-         "Do not fail for a run that may have missed uses of files", NULL},
-        {"json", 0, 0, flag, &options->json, "Print JSON", NULL},
-        {0},
-    };
-    g_auto(GStrv) own = g_strdupv(argv);
-    gboolean checks = FALSE;
-    for (size_t i = 0; own[i] && !options->command; i++) {
-        checks |= strcmp(own[i], "--check") == 0;
-        if (checks && strcmp(own[i], "--") == 0)
-            options->command = argv + i + 1;
-        for (size_t j = i; options->command && argv[j]; j++)
-            g_clear_pointer(&own[j], g_free);
-    }
-    options->sources =
-        cli_parse_sources(command, own, entries, &options->input, 1, G_MAXUINT, error);
-    return options->sources && check_options(options, error);
-}
-
-static gboolean read_run(Runs *runs, const Options *options, const char *source, GError **error)
+static gboolean read_run(Runs *runs, const CliFootprintOptions *options, const char *source,
+                         GError **error)
 {
     g_auto(CliReading) reading = {0};
     if (!cli_reading_open(&reading, source, &options->input, error))
         return FALSE;
     const Pagein__RunHeader *header = reading.model->header;
     /* A run that knows only its mappings can be listed, but its bundle would not work. */
-    if ((packs(options) || !pg_run_holds(header, PG_FACT(MAPPINGS))) &&
+    if ((cli_footprint_packs(options) || !pg_run_holds(header, PG_FACT(MAPPINGS))) &&
         !cli_reading_require(&reading, PG_FACT(FILE_USES), error))
         return FALSE;
     PgFootprint *run = pg_pass_add(reading.pass, &pg_footprint_analysis);
-    run->keeps_ways = packs(options);
+    run->keeps_ways = cli_footprint_packs(options);
     if (!cli_reading_replay(&reading, error))
         return FALSE;
     runs->took_any |= reading.pass->took_any;
@@ -144,7 +60,7 @@ static gboolean read_run(Runs *runs, const Options *options, const char *source,
     return TRUE;
 }
 
-static PgBundle *make_bundle(const Runs *runs, const Options *options, GError **error)
+static PgBundle *make_bundle(const Runs *runs, const CliFootprintOptions *options, GError **error)
 {
     const char *sysroot = g_getenv("PAGEIN_SYSROOT");
     PgBundleShape shape = {sysroot && *sysroot ? sysroot
@@ -152,8 +68,11 @@ static PgBundle *make_bundle(const Runs *runs, const Options *options, GError **
                                                : "/",
                            (const char *const *)options->under,
                            (const char *const *)options->excluded,
-                           (const char *const *)options->included, packs(options)};
-    if (!shape.root && (packs(options) || options->included)) {
+                           (const char *const *)options->included,
+                           cli_footprint_packs(options),
+                           (const char *const *)options->data,
+                           options->owners};
+    if (!shape.root && (cli_footprint_packs(options) || options->included || options->data)) {
         pg_fail(error, PG_ERROR_FAILED,
                 "the run was recorded on %s, not here; give a copy or a mount of that host's files "
                 "with --sysroot DIR, or take this host's with --sysroot /",
@@ -166,12 +85,29 @@ static PgBundle *make_bundle(const Runs *runs, const Options *options, GError **
     return pg_bundle_new(runs->footprint, &shape, error);
 }
 
+static gboolean add_plan(PgBundle *bundle, const char *path, GError **error)
+{
+    g_auto(PgFetchPlan) plan = {0};
+    char problem[PG_FETCH_PROBLEM_BYTES];
+    if (!pg_fetch_plan_read(&plan, path, problem))
+        return pg_fail(error, PG_ERROR_FAILED, "cannot use the plan %s: %s", path, problem);
+    g_autofree char *program = pg_installed_path(PAGEIN_LIBEXEC "/pagein-prefetch");
+    g_autoptr(GMappedFile) file = g_mapped_file_new(program, FALSE, NULL);
+    if (!file)
+        return pg_fail(error, PG_ERROR_IO,
+                       "--plan needs %s, which cannot be read; install pagein again", program);
+    g_autoptr(GBytes) bytes = g_mapped_file_get_bytes(file);
+    return pg_bundle_add_plan(bundle, &plan, bytes, error);
+}
+
 /* Says why a bundle may not run as the recorded command did. Returns the exit status. */
-static int judge(const Runs *runs, const Options *options, CliShortfall shortfall)
+static int judge(const Runs *runs, const CliFootprintOptions *options, const PgBundle *bundle,
+                 CliShortfall shortfall)
 {
     gboolean has_gaps = (runs->has_gaps || runs->footprint->gaps->len) && !options->allows_gaps;
     /* --check alone keeps no bundle, and gives both of its runs the files as they are now. */
-    gboolean has_changes = shortfall.changed_count && writes(options) && !options->allows_changes;
+    gboolean has_changes =
+        shortfall.changed_count && cli_footprint_writes(options) && !options->allows_changes;
     if (runs->is_damaged)
         pg_say("the bundle may lack files, since a recording is damaged; record again");
     if (shortfall.lacking_count)
@@ -182,12 +118,23 @@ static int judge(const Runs *runs, const Options *options, CliShortfall shortfal
     if (has_changes)
         pg_say("the bundle has the run's inputs as the run left them; restore them and pack again, "
                "or accept that with --allow-changes");
-    return runs->is_damaged || shortfall.lacking_count || has_gaps || has_changes;
+    if (shortfall.changed_count && runs->footprint->is_server)
+        cli_footprint_suggest_data(bundle);
+    if (shortfall.withheld_count)
+        pg_say("a data folder is not whole without its likely secrets; name each of them with "
+               "--include or --exclude");
+    return runs->is_damaged || shortfall.lacking_count || shortfall.withheld_count || has_gaps ||
+           has_changes;
 }
 
-static int check(const PgBundle *bundle, const Pagein__RunHeader *header, const Options *options,
-                 GError **error)
+static int check(const PgBundle *bundle, const Pagein__RunHeader *header,
+                 const CliFootprintOptions *options, GError **error)
 {
+    if (options->client)
+        return cli_footprint_check_server(
+            bundle, &options->settings, options->command,
+            (CliClientPlan){options->client, options->ready, options->timeout_s}, options->json,
+            error);
     g_autofree char *recorded = pg_bytes_dup(header->directory);
     g_autofree char *directory = *recorded == '/' && g_file_test(recorded, G_FILE_TEST_IS_DIR)
                                      ? g_steal_pointer(&recorded)
@@ -197,38 +144,51 @@ static int check(const PgBundle *bundle, const Pagein__RunHeader *header, const 
 
 static int run(const CliCommand *command, GStrv argv, GError **error)
 {
-    g_auto(Options) options = {0};
-    if (!parse(command, argv, &options, error))
+    if (g_strcmp0(argv[1], CLI_SANDBOX_OPTION) == 0)
+        return cli_sandbox_enter(argv[2]);
+    g_auto(CliFootprintOptions) options = {0};
+    if (!cli_footprint_parse(command, argv, &options, error))
         return 2;
     g_auto(Runs) runs = {.footprint = pg_footprint_new()};
     for (GStrv source = options.sources; *source; source++)
         if (!read_run(&runs, &options, *source, error))
             return 1;
-    if (options.input.filter && packs(&options) && !runs.took_any)
+    if (options.input.filter && cli_footprint_packs(&options) && !runs.took_any)
         return pg_fail(error, PG_ERROR_FAILED, "the filters leave nothing to pack");
-    if (options.input.filter && packs(&options) && !options.check)
+    if (options.input.filter && cli_footprint_packs(&options) && !options.check)
         pg_say("the bundle has only the files that pass the filters; try it with --check");
     g_autoptr(PgBundle) bundle = make_bundle(&runs, &options, error);
     if (!bundle)
         return 1;
+    const Pagein__RunHeader *header = runs.first->header;
+    if (cli_footprint_needs_image(&options) &&
+        !pg_image_settings_complete(&options.settings, &options.choices, bundle, header, error))
+        return 1;
+    if (options.plan && !add_plan(bundle, options.plan, error))
+        return 1;
+    options.settings.has_plan = options.plan != NULL;
     if (!cli_bundle_outputs_check_files(&options.outputs, bundle, error))
         return 2;
     if (options.why)
         return !cli_footprint_why(bundle, options.why, (const char *const *)options.sources,
                                   options.json, error) ||
                runs.is_damaged;
-    if (!options.check && (options.json || !packs(&options)))
+    if (!options.check && (options.json || !cli_footprint_packs(&options)))
         cli_footprint_list(bundle, options.all, options.json);
-    CliShortfall shortfall = cli_footprint_warn(bundle, packs(&options));
-    if (!packs(&options))
+    CliShortfall shortfall = cli_footprint_warn(bundle, cli_footprint_packs(&options));
+    if (!cli_footprint_packs(&options))
         return runs.is_damaged;
 
-    const Pagein__RunHeader *header = runs.first->header;
-    if (writes(&options) && !cli_bundle_outputs_write(&options.outputs, bundle, header, error))
+    if (options.outputs.image && !options.choices.command && !options.choices.entry_point)
+        cli_footprint_warn_of_image(bundle);
+    if (cli_footprint_writes(&options) &&
+        !cli_bundle_outputs_write(&options.outputs, bundle, &options.settings, error))
         return 1;
     int status = options.check ? check(bundle, header, &options, error) : 0;
     fflush(stdout);
-    return status ?: judge(&runs, &options, shortfall);
+    /* What the bundle is known to lack may explain why a server failed. */
+    gboolean is_judged = status == 0 || (status == 1 && options.client && !*error);
+    return is_judged && judge(&runs, &options, bundle, shortfall) ? 1 : status;
 }
 
 const CliCommand cli_footprint = {
@@ -244,7 +204,9 @@ const CliCommand cli_footprint = {
         "  pagein footprint app.pagein --under /usr/lib\n"
         "  pagein footprint app.pagein --why /etc/passwd\n"
         "  pagein footprint app.pagein other.pagein --tar app.tar.gz --oci app.oci\n"
-        "  pagein footprint app.pagein --check -- ./app\n",
+        "  pagein footprint app.pagein --check -- ./app\n"
+        "  pagein footprint db.pagein --data /var/lib/redis --oci db.oci\n"
+        "  pagein footprint web.pagein --check --client 'curl -f http://localhost/'\n",
     .needs_all_events = TRUE,
     .run = run,
 };

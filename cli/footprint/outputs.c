@@ -94,12 +94,15 @@ static gboolean check_unused(const char *path, const PgBundle *bundle, GError **
     for (guint i = 0; i < bundle->entries->len; i++) {
         const PgBundleEntry *entry = bundle->entries->pdata[i];
         PgNeed need = entry->used ? entry->used->need : PG_NEED_FAILED;
-        if ((entry->is_included || need == PG_NEED_WHOLE || need == PG_NEED_CREATED) &&
+        if ((entry->is_included || entry->is_data || need == PG_NEED_WHOLE ||
+             need == PG_NEED_CREATED) &&
             pg_bundle_stat(bundle, entry->path, &status) == 0 && is_same_file(&status, &output))
             return pg_fail(error, PG_ERROR_USAGE,
                            "writing %s would overwrite %s, which %s; name another file",
                            g_str_equal(path, "-") ? "to standard output" : path, entry->path,
-                           entry->is_included ? "--include adds" : "the run used");
+                           entry->is_included ? "--include adds"
+                           : entry->is_data   ? "--data adds"
+                                              : "the run used");
     }
     return TRUE;
 }
@@ -110,15 +113,15 @@ gboolean cli_bundle_outputs_check_files(const CliBundleOutputs *outputs, const P
     return check_unused(outputs->tar, bundle, error) && check_unused(outputs->image, bundle, error);
 }
 
-/* Writes a container image, or a plain archive if `header` is NULL. */
-static gboolean write_archive(const PgBundle *bundle, const Pagein__RunHeader *header,
+/* Writes a container image, or a plain archive if `settings` is NULL. */
+static gboolean write_archive(const PgBundle *bundle, const PgImageSettings *settings,
                               const PgOutput *output, GError **error)
 {
     g_auto(CliProgress) shown = {0};
     PgBundleProgress progress = cli_progress_begin(&shown, bundle);
-    return header ? pg_bundle_write_image(bundle, header, output->stream, output->name, progress,
-                                          error)
-                  : pg_bundle_write_tar(bundle, output->stream, output->name, progress, error);
+    return settings ? pg_bundle_write_image(bundle, settings, output->stream, output->name,
+                                            progress, error)
+                    : pg_bundle_write_tar(bundle, output->stream, output->name, progress, error);
 }
 
 static gboolean write_folder(const PgBundle *bundle, PgBundleFolder *folder, GError **error)
@@ -128,7 +131,7 @@ static gboolean write_folder(const PgBundle *bundle, PgBundleFolder *folder, GEr
 }
 
 gboolean cli_bundle_outputs_write(const CliBundleOutputs *outputs, const PgBundle *bundle,
-                                  const Pagein__RunHeader *header, GError **error)
+                                  const PgImageSettings *settings, GError **error)
 {
     /* The folder holds signals back, so it is written last and cleared last. */
     g_auto(PgBundleFolder) folder = {0};
@@ -138,7 +141,7 @@ gboolean cli_bundle_outputs_write(const CliBundleOutputs *outputs, const PgBundl
         (outputs->tar && !pg_output_open(&tar, outputs->tar, error)) ||
         (outputs->image && !pg_output_open(&image, outputs->image, error)))
         return FALSE;
-    if ((outputs->image && !write_archive(bundle, header, &image, error)) ||
+    if ((outputs->image && !write_archive(bundle, settings, &image, error)) ||
         (outputs->tar && !write_archive(bundle, NULL, &tar, error)) ||
         (outputs->folder && !write_folder(bundle, &folder, error)))
         return FALSE;

@@ -1,7 +1,7 @@
 /* The outputs of `pagein footprint`. None may replace a file that the user did not mean it to. */
 #pragma once
 
-#include "lib/bundle/bundle.h"
+#include "lib/bundle/settings.h"
 
 typedef struct {
     char *tar; /* Each of the three paths may be NULL. */
@@ -23,7 +23,7 @@ gboolean cli_bundle_outputs_check_files(const CliBundleOutputs *outputs, const P
 
 /*
  * Writes the bundle to each output. No file or folder appears until all have been written. An image
- * is set up to run the command in `header`.
+ * gets the `settings`.
  */
 gboolean cli_bundle_outputs_write(const CliBundleOutputs *outputs, const PgBundle *bundle,
-                                  const Pagein__RunHeader *header, GError **error);
+                                  const PgImageSettings *settings, GError **error);

@@ -108,7 +108,8 @@ static gboolean is_listed(const PgBundleEntry *entry, gboolean all)
         return FALSE;
     if (all)
         return entry->used || pg_fate_is_held(entry->fate);
-    gboolean is_needed = entry->is_included || (entry->used && entry->used->need == PG_NEED_WHOLE);
+    gboolean is_needed =
+        entry->is_included || entry->is_data || (entry->used && entry->used->need == PG_NEED_WHOLE);
     return is_needed && (entry->fate != PG_FATE_PASSAGE || !entry->is_excluded);
 }
 
@@ -142,12 +143,14 @@ static void show_reasons(PgDocument *document, const PgBundleEntry *entry,
 {
     static const char *const fates[PG_FATE_COUNT] = {
         "is packed",
+        "is packed empty, since the run only wrote to it",
         "is packed, as a folder on the way",
         "gets a stand-in, since it is in a folder that was listed",
         "is left out: the run created it",
         "is left out: every look-up of it failed",
         "is left out: it belongs to the kernel",
         "is left out: it is a socket or a device",
+        "is left out: its data folder no longer has it",
         "is left out by --under or --exclude",
         "is left out: it may be a secret",
         "is left out: the run removed it",
@@ -155,7 +158,9 @@ static void show_reasons(PgDocument *document, const PgBundleEntry *entry,
         "is left out: it cannot be read",
     };
     pg_put_line(document, PG_PHRASE("{} {}{}", pg_text(entry->path), pg_text(fates[entry->fate]),
-                                    pg_text(entry->is_included ? " (--include)" : NULL)));
+                                    pg_text(entry->is_included ? " (--include)"
+                                            : entry->is_data   ? " (--data)"
+                                                               : NULL)));
     PG_PUT_TABLE (document, .indent = 2)
         put_users(document, entry, sources);
     if (entry->used && entry->used->has_more_users)
@@ -206,24 +211,63 @@ static guint warn_of(const PgBundle *bundle, PgFate fate, PgAlteration change, c
 
 static void warn_of_rights(const PgBundle *bundle)
 {
-    guint dropped_count = 0, owned_count = 0;
-    const char *owned = NULL;
+    guint dropped_count = 0;
     for (guint i = 0; i < bundle->entries->len; i++) {
         const PgBundleEntry *entry = bundle->entries->pdata[i];
         if (!pg_fate_is_held(entry->fate))
             continue;
         if (entry->dropped && ++dropped_count <= MAX_WARNED_PATHS)
             pg_say("%s is packed without %s", entry->path, entry->dropped);
-        if (entry->has_other_owner && !owned_count++)
-            owned = entry->path;
     }
     if (dropped_count > MAX_WARNED_PATHS)
         pg_say("and so for %u more", dropped_count - MAX_WARNED_PATHS);
-    if (owned_count > 1)
-        pg_say("%s and %u more belong to other users, and a bundle keeps no owners", owned,
-               owned_count - 1);
-    else if (owned)
-        pg_say("%s belongs to another user, and a bundle keeps no owners", owned);
+}
+
+/*
+ * A server commonly makes its data folder its working directory, so this returns the nearest such
+ * folder above the entry. If there is none, it returns the entry's own folder, or NULL for the
+ * root.
+ */
+static const PgBundleEntry *guess_data_folder(const PgBundleEntry *entry)
+{
+    for (const PgBundleEntry *above = entry->parent; above; above = above->parent)
+        if (above->used && above->used->uses & PG_USE_BIT(ENTER))
+            return above;
+    return entry->parent;
+}
+
+void cli_footprint_warn_of_image(const PgBundle *bundle)
+{
+    const PgFootprint *runs = bundle->footprint;
+    if (runs->leaves_daemon)
+        pg_say("the recorded command left a process in the background, but a container ends with "
+               "its first process; keep a server in the foreground, as with nginx -g 'daemon off;' "
+               "or redis-server --daemonize no");
+    for (guint i = 0; i < runs->ports->len; i++) {
+        const PgUsedPort *port = &g_array_index(runs->ports, PgUsedPort, i);
+        if (port->on_loopback && !port->on_others)
+            pg_say("the server listened on port %u of the loopback address, which a container's "
+                   "published port does not reach; let it listen on 0.0.0.0, or share the host's "
+                   "network",
+                   port->number);
+    }
+}
+
+void cli_footprint_suggest_data(const PgBundle *bundle)
+{
+    g_autoptr(GHashTable) said = g_hash_table_new(NULL, NULL);
+    for (guint i = 0; i < bundle->entries->len && g_hash_table_size(said) < MAX_WARNED_PATHS; i++) {
+        const PgBundleEntry *entry = bundle->entries->pdata[i];
+        const PgBundleEntry *folder =
+            entry->change == PG_CHANGED_BY_RUN || entry->fate == PG_FATE_REMOVED
+                ? guess_data_folder(entry)
+                : NULL;
+        if (!folder || !g_hash_table_add(said, (void *)folder))
+            continue;
+        g_autofree char *quoted = g_shell_quote(folder->path);
+        pg_say("if the server keeps its data there, pack all of that folder with --data %s",
+               quoted);
+    }
 }
 
 CliShortfall cli_footprint_warn(const PgBundle *bundle, gboolean packs)
@@ -236,11 +280,19 @@ CliShortfall cli_footprint_warn(const PgBundle *bundle, gboolean packs)
         pg_say("--exclude '%s' matches nothing; --all lists every path",
                (const char *)bundle->idle_globs->pdata[i]);
     warn_of(bundle, PG_FATE_SECRET, 0, "may be a secret, and is left out; --include packs it");
-    if (packs)
+    CliShortfall shortfall = {0};
+    /* A data folder that lacks one of its files may be worse than none. */
+    for (guint i = 0; i < bundle->entries->len; i++) {
+        const PgBundleEntry *entry = bundle->entries->pdata[i];
+        shortfall.withheld_count += entry->is_data && entry->fate == PG_FATE_SECRET;
+    }
+    if (packs) {
+        warn_of(bundle, PG_FATE_EMPTIED, 0,
+                "was only written to, and is packed empty; --include packs what it holds");
         warn_of_rights(bundle);
+    }
     warn_of(bundle, 0, PG_CHANGED_SINCE,
             "has changed since the recording; the bundle has it as it is now");
-    CliShortfall shortfall = {0};
     shortfall.changed_count +=
         warn_of(bundle, 0, PG_CHANGED_BY_RUN,
                 "was changed during the run; restore it with its old time, as `cp -p` does");

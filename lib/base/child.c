@@ -68,8 +68,11 @@ G_GNUC_NORETURN static void become(const PgChildPlan *plan, int socket)
         _exit(1);
     if (plan->prepare)
         plan->prepare(plan->data);
-    if (!plan->folder || chdir(plan->folder) == 0)
+    if (!plan->folder || chdir(plan->folder) == 0) {
+        if (plan->work)
+            _exit(plan->work(plan->data));
         execvp(plan->command[0], (char *const *)plan->command);
+    }
     int cause = errno;
     send(socket, &cause, sizeof cause, MSG_NOSIGNAL);
     _exit(status_for(cause));

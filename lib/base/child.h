@@ -18,6 +18,11 @@ typedef struct {
     gboolean waits;
     /* The child calls this just before the exec, for example to set environment variables. */
     void (*prepare)(const void *data);
+    /*
+     * If this is set, the child calls it in place of the exec, and exits with what it returns. The
+     * command then only names the child in messages. No other thread may be running.
+     */
+    int (*work)(const void *data);
     const void *data;
 } PgChildPlan;
 

@@ -68,7 +68,8 @@ GPtrArray *pg_attributes_read(const char *path, GString *left_out)
     if (size_bytes == 0 || (size_bytes < 0 && errno == ENOTSUP))
         return NULL;
     g_autofree char *names = g_malloc(MAX(size_bytes, 1));
-    if (size_bytes < 0 || llistxattr(path, names, size_bytes) != size_bytes) {
+    /* An overlay counts its own attributes in the size, but leaves them out of the list. */
+    if (size_bytes < 0 || (size_bytes = llistxattr(path, names, size_bytes)) < 0) {
         pg_list_append(left_out, "any extended attributes, which cannot be listed");
         return NULL;
     }

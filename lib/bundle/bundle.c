@@ -20,9 +20,9 @@
 
 const char *pg_fate_name(PgFate fate)
 {
-    static const char *const names[PG_FATE_COUNT] = {"packed", "passage", "name",    "created",
-                                                     "failed", "kernel",  "special", "excluded",
-                                                     "secret", "removed", "missing", "unreadable"};
+    static const char *const names[PG_FATE_COUNT] = {
+        "packed",  "emptied", "passage",  "name",   "created", "failed",  "kernel",
+        "special", "dropped", "excluded", "secret", "removed", "missing", "unreadable"};
     return names[fate];
 }
 
@@ -33,6 +33,7 @@ static void free_entry(void *data)
     g_free(entry->target);
     g_clear_pointer(&entry->attributes, g_ptr_array_unref);
     g_free(entry->dropped);
+    g_bytes_unref(entry->content);
     g_free(entry);
 }
 
@@ -41,6 +42,7 @@ void pg_bundle_free(PgBundle *bundle)
     g_hash_table_unref(bundle->by_path);
     g_ptr_array_unref(bundle->entries);
     g_ptr_array_unref(bundle->idle_globs);
+    g_clear_pointer(&bundle->layout, g_ptr_array_unref);
     if (bundle->root_fd >= 0)
         close(bundle->root_fd);
     g_free(bundle->root);
@@ -52,11 +54,7 @@ static const char *in_root(const char *path)
     return path[1] ? path + 1 : ".";
 }
 
-/*
- * Returns the entry of a path, and adds it and the folders above it if need be. Returns NULL for
- * the root, which has no entry.
- */
-static PgBundleEntry *add(PgBundle *bundle, const char *path)
+PgBundleEntry *pg_bundle_add_entry(PgBundle *bundle, const char *path)
 {
     PgBundleEntry *entry = g_hash_table_lookup(bundle->by_path, path);
     if (entry || !path[1])
@@ -65,7 +63,7 @@ static PgBundleEntry *add(PgBundle *bundle, const char *path)
     entry = g_new0(PgBundleEntry, 1);
     entry->path = g_strdup(path);
     entry->used = g_hash_table_lookup(bundle->footprint->paths, path);
-    entry->parent = add(bundle, folder);
+    entry->parent = pg_bundle_add_entry(bundle, folder);
     g_hash_table_insert(bundle->by_path, entry->path, entry);
     g_ptr_array_add(bundle->entries, entry);
     return entry;
@@ -105,9 +103,26 @@ char *pg_bundle_resolve(const PgBundle *bundle, const char *path, gboolean follo
     return pg_path_resolve(&(PgPathTree){target_of, NULL, &search}, folder, path, follow_last);
 }
 
+const PgBundleEntry *pg_bundle_find(const PgBundle *bundle, const char *path)
+{
+    const PgBundleEntry *entry = g_hash_table_lookup(bundle->by_path, path);
+    return entry && pg_fate_is_held(entry->fate) && !entry->stand_in ? entry : NULL;
+}
+
+static const char *held_target_of(const char *path, void *bundle)
+{
+    const PgBundleEntry *entry = pg_bundle_find(bundle, path);
+    return entry ? entry->target : NULL;
+}
+
+char *pg_bundle_resolve_inside(const PgBundle *bundle, const char *folder, const char *path)
+{
+    return pg_path_resolve(&(PgPathTree){held_target_of, NULL, (void *)bundle}, folder, path, TRUE);
+}
+
 static PgBundleEntry *include(PgBundle *bundle, const char *path)
 {
-    PgBundleEntry *entry = add(bundle, path);
+    PgBundleEntry *entry = pg_bundle_add_entry(bundle, path);
     if (entry) {
         entry->is_included = TRUE;
         mark_way(entry);
@@ -121,7 +136,18 @@ static void include_link(const char *path, gboolean is_link, void *search)
         include(((Search *)search)->bundle, path);
 }
 
-static gboolean include_contents(PgBundle *bundle, const char *path, GError **error)
+static PgBundleEntry *include_data(PgBundle *bundle, const char *path)
+{
+    PgBundleEntry *entry = pg_bundle_add_entry(bundle, path);
+    entry->is_data = TRUE;
+    mark_way(entry);
+    return entry;
+}
+
+/* This is either include() or include_data(). */
+typedef PgBundleEntry *Includer(PgBundle *bundle, const char *path);
+
+static gboolean include_contents(PgBundle *bundle, const char *path, Includer *take, GError **error)
 {
     int fd =
         openat(bundle->root_fd, in_root(path), O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
@@ -137,14 +163,14 @@ static gboolean include_contents(PgBundle *bundle, const char *path, GError **er
         if (!pg_footprint_takes_path(inner))
             done = pg_fail(error, PG_ERROR_LIMIT,
                            "cannot include %s: it has more than 4,095 bytes or 256 names", inner);
-        else if (include(bundle, inner) && (name->d_type == DT_DIR || name->d_type == DT_UNKNOWN))
-            done = include_contents(bundle, inner, error);
+        else if (take(bundle, inner) && (name->d_type == DT_DIR || name->d_type == DT_UNKNOWN))
+            done = include_contents(bundle, inner, take, error);
     }
     closedir(folder);
     return done;
 }
 
-static gboolean include_named(PgBundle *bundle, const char *given, GError **error)
+static gboolean include_named(PgBundle *bundle, const char *given, Includer *take, GError **error)
 {
     g_autofree char *folder = g_get_current_dir();
     Search search = {bundle, FALSE, ""};
@@ -158,10 +184,13 @@ static gboolean include_named(PgBundle *bundle, const char *given, GError **erro
     errno = ENAMETOOLONG;
     if (!pg_footprint_takes_path(path) || pg_bundle_stat(bundle, path, &status) != 0)
         return pg_fail(error, PG_ERROR_IO, "cannot include %s: %s", given, g_strerror(errno));
-    PgBundleEntry *entry = include(bundle, path);
+    if (take == include_data && (!S_ISDIR(status.st_mode) || !path[1]))
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "--data needs a folder below the root, and %s is none", given);
+    PgBundleEntry *entry = take(bundle, path);
     if (entry)
         entry->is_named = TRUE;
-    return include_contents(bundle, path, error);
+    return include_contents(bundle, path, take, error);
 }
 
 static gboolean matches(const GPtrArray *globs, const char *path, gboolean *has_matched)
@@ -212,6 +241,18 @@ int pg_bundle_open(const PgBundle *bundle, const PgBundleEntry *entry)
     return -1;
 }
 
+GBytes *pg_bundle_read(const PgBundle *bundle, const PgBundleEntry *entry)
+{
+    if (entry->content)
+        return g_bytes_ref(entry->content);
+    int fd = S_ISREG(entry->mode) ? pg_bundle_open(bundle, entry) : -1;
+    if (fd < 0)
+        return NULL;
+    g_autoptr(GMappedFile) file = g_mapped_file_new_from_fd(fd, FALSE, NULL);
+    close(fd);
+    return file ? g_mapped_file_get_bytes(file) : NULL;
+}
+
 /*
  * Works out whether a file has changed, and whether a run changed it. The recorder looks at a file
  * a moment after the program did, and sees no write through a mapping, so the file's own times must
@@ -221,7 +262,7 @@ int pg_bundle_open(const PgBundle *bundle, const PgBundleEntry *entry)
 static PgAlteration change_of(const PgBundleEntry *entry, uint64_t status_changed_ns)
 {
     const PgUsedPath *used = entry->used;
-    if (!used || used->need < PG_NEED_PASSAGE)
+    if (!used || used->need < PG_NEED_PASSAGE || entry->is_data)
         return PG_UNCHANGED;
     gboolean is_older = entry->modified_ns < used->run_start_ns;
     if (used->altered && !S_ISDIR(entry->mode)) {
@@ -241,19 +282,52 @@ static PgAlteration change_of(const PgBundleEntry *entry, uint64_t status_change
     return used->mode && differs ? PG_CHANGED_SINCE : PG_UNCHANGED;
 }
 
+void pg_bundle_take_owner(const PgBundle *bundle, PgBundleEntry *entry, const struct stat *status)
+{
+    const PgFootprint *runs = bundle->footprint;
+    gboolean is_usual = bundle->owners == PG_OWNERS_USUAL;
+    gboolean is_own = is_usual && (status->st_uid == geteuid() || status->st_uid == runs->uid);
+    gboolean is_own_group =
+        is_usual && (status->st_gid == getegid() || status->st_gid == runs->gid);
+    entry->uid = is_own || bundle->owners == PG_OWNERS_ROOT ? 0 : status->st_uid;
+    entry->gid = is_own_group || bundle->owners == PG_OWNERS_ROOT ? 0 : status->st_gid;
+}
+
 static void take_rights(const PgBundle *bundle, PgBundleEntry *entry, const struct stat *status)
 {
     g_autoptr(GString) dropped = g_string_new(NULL);
-    /* Everything in a bundle is root's, which must not lend root's rights to a user's program. */
+    /* Where the bundle is unpacked, the file may be root's, or its owner's number another user's.
+     */
     uint32_t lent = (status->st_uid ? S_ISUID : 0) | (status->st_gid ? S_ISGID : 0);
     if (S_ISREG(entry->mode) && entry->mode & lent) {
         pg_list_append(dropped, "its set-id bit, since it is not root's");
         entry->mode &= ~lent;
     }
-    entry->has_other_owner = status->st_uid != 0 && status->st_uid != geteuid();
+    pg_bundle_take_owner(bundle, entry, status);
     g_autofree char *path = g_build_filename(bundle->root, entry->path, NULL);
     entry->attributes = pg_attributes_read(path, dropped);
     entry->dropped = dropped->len ? g_strdup(dropped->str) : NULL;
+}
+
+/* Tells whether a server used the entry, and the user has not asked for what it holds. */
+static gboolean is_servers_own(const PgBundle *bundle, const PgBundleEntry *entry)
+{
+    return bundle->footprint->is_server && entry->used && !entry->is_included && !entry->is_data;
+}
+
+/*
+ * Tells whether a server replaced what a file held, and could not make the file anew. An
+ * administrator prepares such a file for a server's user, as in a folder that is root's.
+ */
+static gboolean was_prepared(const PgBundle *bundle, const PgBundleEntry *entry)
+{
+    const PgBundleEntry *folder = entry->parent;
+    struct stat status;
+    return is_servers_own(bundle, entry) && !(entry->used->uses & PG_USE_BIT(REMOVE)) && folder &&
+           pg_fate_is_held(folder->fate) && S_ISDIR(folder->mode) &&
+           !(folder->mode & (S_IWGRP | S_IWOTH)) && bundle->owners == PG_OWNERS_KEPT &&
+           pg_bundle_stat(bundle, entry->path, &status) == 0 && S_ISREG(status.st_mode) &&
+           status.st_uid != 0 && status.st_uid != folder->uid;
 }
 
 /* Replaces what was recorded of an entry with what is there now, and returns the entry's fate. */
@@ -283,6 +357,13 @@ static PgFate look_at(const PgBundle *bundle, PgBundleEntry *entry, PgFate fate)
     if (!S_ISREG(entry->mode))
         return fate == PG_FATE_PASSAGE && !S_ISDIR(entry->mode) ? PG_FATE_PACKED : fate;
 
+    if (fate == PG_FATE_EMPTIED ||
+        (is_servers_own(bundle, entry) && pg_used_path_is_log(entry->used))) {
+        entry->content = g_bytes_new(NULL, 0);
+        entry->size_bytes = entry->modified_ns = 0;
+        entry->change = PG_UNCHANGED;
+        return PG_FATE_EMPTIED;
+    }
     int fd = pg_bundle_open(bundle, entry);
     if (fd < 0)
         return PG_FATE_UNREADABLE;
@@ -296,10 +377,10 @@ static PgFate wanted_fate(const PgBundleEntry *entry)
         [PG_NEED_KERNEL] = PG_FATE_KERNEL,   [PG_NEED_FAILED] = PG_FATE_FAILED,
         [PG_NEED_CREATED] = PG_FATE_CREATED, [PG_NEED_NAME] = PG_FATE_NAME,
         [PG_NEED_PASSAGE] = PG_FATE_PASSAGE, [PG_NEED_WHOLE] = PG_FATE_PACKED};
-    PgFate fate = entry->is_included                ? PG_FATE_PACKED
-                  : entry->used                     ? by_need[entry->used->need]
-                  : pg_path_is_kernels(entry->path) ? PG_FATE_KERNEL
-                                                    : PG_FATE_FAILED;
+    PgFate fate = entry->is_included || entry->is_data ? PG_FATE_PACKED
+                  : entry->used                        ? by_need[entry->used->need]
+                  : pg_path_is_kernels(entry->path)    ? PG_FATE_KERNEL
+                                                       : PG_FATE_FAILED;
     if (entry->is_excluded && !entry->is_included)
         return entry->leads_to_included ? PG_FATE_PASSAGE : PG_FATE_EXCLUDED;
     return entry->leads_to_needed ? MIN(fate, PG_FATE_PASSAGE) : fate;
@@ -309,8 +390,13 @@ static PgFate fate_of(const PgBundle *bundle, PgBundleEntry *entry)
 {
     PgFate fate = wanted_fate(entry);
     const PgBundleEntry *parent = entry->parent;
+    if (fate == PG_FATE_CREATED && was_prepared(bundle, entry))
+        fate = PG_FATE_EMPTIED;
     if (!pg_fate_is_held(fate))
         return fate;
+    /* All that a data folder holds now is marked as data. Anything else has left it since. */
+    if (parent && (parent->is_data || parent->fate == PG_FATE_DROPPED) && !entry->is_data)
+        return PG_FATE_DROPPED;
     if (parent &&
         (!pg_fate_is_held(parent->fate) || (bundle->root_fd >= 0 && !S_ISDIR(parent->mode))))
         fate = parent->fate >= PG_FATE_SECRET ? parent->fate : PG_FATE_MISSING;
@@ -374,6 +460,11 @@ static int compare_entries(const void *one, const void *other)
                                       (*(PgBundleEntry *const *)other)->path);
 }
 
+void pg_bundle_sort(PgBundle *bundle)
+{
+    g_ptr_array_sort(bundle->entries, compare_entries);
+}
+
 /*
  * Returns a new glob whose leading folders are resolved, since they may be relative or have links.
  */
@@ -400,7 +491,7 @@ static void settle_all(PgBundle *bundle, const PgBundleShape *shape)
     for (const char *const *glob = shape->excluded; glob && *glob; glob++)
         g_ptr_array_add(excluded, resolve_glob(bundle, *glob));
     g_autofree gboolean *has_matched = g_new0(gboolean, excluded->len);
-    g_ptr_array_sort(bundle->entries, compare_entries);
+    pg_bundle_sort(bundle);
     for (guint i = 0; i < bundle->entries->len; i++) {
         PgBundleEntry *entry = bundle->entries->pdata[i];
         entry->is_excluded = matches(excluded, entry->path, has_matched) ||
@@ -421,6 +512,8 @@ PgBundle *pg_bundle_new(const PgFootprint *footprint, const PgBundleShape *shape
     bundle->idle_globs = g_ptr_array_new_with_free_func(g_free);
     bundle->by_path = g_hash_table_new(g_str_hash, g_str_equal);
     bundle->root = g_strdup(shape->root);
+    bundle->owners =
+        shape->owners == PG_OWNERS_USUAL && footprint->is_server ? PG_OWNERS_KEPT : shape->owners;
     bundle->root_fd = shape->root ? open(shape->root, O_PATH | O_DIRECTORY | O_CLOEXEC) : -1;
     if (shape->root && bundle->root_fd < 0) {
         pg_fail(error, PG_ERROR_IO, "cannot use %s as the root: %s", shape->root,
@@ -430,12 +523,15 @@ PgBundle *pg_bundle_new(const PgFootprint *footprint, const PgBundleShape *shape
     GHashTableIter paths;
     g_hash_table_iter_init(&paths, footprint->paths);
     for (const PgUsedPath *used; g_hash_table_iter_next(&paths, NULL, (void **)&used);) {
-        const PgBundleEntry *entry = add(bundle, used->path);
+        const PgBundleEntry *entry = pg_bundle_add_entry(bundle, used->path);
         if (entry && used->need >= PG_NEED_NAME)
             mark_way(entry);
     }
     for (const char *const *path = shape->included; path && *path; path++)
-        if (!include_named(bundle, *path, error))
+        if (!include_named(bundle, *path, include, error))
+            return NULL;
+    for (const char *const *path = shape->data; path && *path; path++)
+        if (!include_named(bundle, *path, include_data, error))
             return NULL;
     settle_all(bundle, shape);
     pg_bundle_withhold_secrets(bundle, shape->is_for_packing ? G_MAXUINT64 : LIST_SEARCH_BYTES);

@@ -72,12 +72,18 @@ static void say_losses(const PgBundle *bundle, const char *name)
         const PgBundleEntry *entry = bundle->entries->pdata[i];
         uint32_t set_id = S_ISREG(entry->mode) ? entry->mode & (S_ISUID | S_ISGID) : 0;
         if (!pg_fate_is_held(entry->fate) || entry->fate == PG_FATE_NAME ||
-            (!set_id && !entry->attributes))
+            (!set_id && !entry->attributes && !entry->uid && !entry->gid))
             continue;
         g_autoptr(GString) lost = g_string_new(NULL);
         struct stat status;
-        if (lstat(entry->path + 1, &status) == 0 && set_id & ~status.st_mode)
+        if (lstat(entry->path + 1, &status) != 0)
+            continue;
+        if (set_id & ~status.st_mode)
             pg_list_append(lost, "its set-id bit");
+        if (entry->uid && entry->uid != status.st_uid)
+            pg_list_append(lost, "its owner");
+        else if (bundle->owners == PG_OWNERS_KEPT && entry->gid && entry->gid != status.st_gid)
+            pg_list_append(lost, "its group");
         pg_attributes_find_lost(entry->attributes, entry->path + 1, lost);
         if (lost->len && ++count <= MAX_SAID_LOSSES)
             pg_say("in %s, %s lacks %s: this user or file system cannot give that; --tar and --oci "
@@ -93,9 +99,10 @@ static gboolean write_here(const PgBundleFolder *folder, const PgBundle *bundle,
 {
     g_autoptr(PgArchive) archive = pg_libarchive.write_disk_new();
     pg_libarchive.write_disk_set_options(
-        archive, ARCHIVE_EXTRACT_PERM | ARCHIVE_EXTRACT_TIME | ARCHIVE_EXTRACT_XATTR |
-                     ARCHIVE_EXTRACT_ACL | ARCHIVE_EXTRACT_SECURE_SYMLINKS |
-                     ARCHIVE_EXTRACT_SECURE_NODOTDOT | ARCHIVE_EXTRACT_SECURE_NOABSOLUTEPATHS);
+        archive, (geteuid() == 0 ? ARCHIVE_EXTRACT_OWNER : 0) | ARCHIVE_EXTRACT_PERM |
+                     ARCHIVE_EXTRACT_TIME | ARCHIVE_EXTRACT_XATTR | ARCHIVE_EXTRACT_ACL |
+                     ARCHIVE_EXTRACT_SECURE_SYMLINKS | ARCHIVE_EXTRACT_SECURE_NODOTDOT |
+                     ARCHIVE_EXTRACT_SECURE_NOABSOLUTEPATHS);
     PgBundleSink sink = {archive, folder->name, PG_HOLES_SKIPPED, &folder->held};
     if (!pg_bundle_write_entries(bundle, sink, progress, error))
         return FALSE;
@@ -112,6 +119,12 @@ gboolean pg_bundle_folder_write(PgBundleFolder *folder, const PgBundle *bundle,
     if (!g_mkdtemp_full(draft, 0777))
         return fail(folder, error);
     folder->draft = g_steal_pointer(&draft);
+    /* Other users get folders of their own in the draft, and must not meddle while it is written.
+     */
+    struct stat usual;
+    if (stat(folder->draft, &usual) != 0)
+        return fail(folder, error);
+    chmod(folder->draft, usual.st_mode & ~(S_IRWXG | S_IRWXO));
     int home = open(".", O_PATH | O_CLOEXEC);
     if (home < 0)
         return fail(folder, error);
@@ -120,6 +133,8 @@ gboolean pg_bundle_folder_write(PgBundleFolder *folder, const PgBundle *bundle,
     if (fchdir(home) != 0 && done)
         done = fail(folder, error);
     close(home);
+    if (done)
+        chmod(folder->draft, usual.st_mode);
     return done;
 }
 

@@ -7,14 +7,12 @@
 
 #include "lib/base/error.h"
 #include "lib/bundle/libarchive.h"
-#include "lib/bundle/secret_content.h"
 #include "lib/bundle/write.h"
-#include "lib/recording/bytes.h"
 
 #define MEDIA "application/vnd.oci.image."
 #define BLOBS "blobs/sha256/"
 #define DOCKER_NAME "localhost/pagein-bundle:latest"
-#define USUAL_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+#define NOT_UTF8 "an image's command and directory must be UTF-8, and %s is not; use --tar"
 
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(json_t, json_decref)
 
@@ -94,59 +92,44 @@ static gboolean write_layer(Layer *layer, const PgBundle *bundle, const char *na
            pg_archive_check(compressor, pg_libarchive.write_close(compressor), name, error);
 }
 
-/* The environment is not recorded, but the folders in which the run found its programs are. */
-static char *make_search_path(const PgBundle *bundle, const char *program)
+/*
+ * Sets `key` to a list of the words, or with `is_set` to an object that has them as its keys. It
+ * fails if a word is not UTF-8, which JSON requires.
+ */
+static gboolean set_words(json_t *config, const char *key, char *const *words, gboolean is_set,
+                          GError **error)
 {
-    GString *search = g_string_new(":" USUAL_PATH ":");
-    for (guint i = 0; i < bundle->entries->len; i++) {
-        const PgBundleEntry *entry = bundle->entries->pdata[i];
-        for (guint j = 0;
-             entry->fate == PG_FATE_PACKED && entry->used && j < entry->used->user_count; j++) {
-            const PgPathUser *user = &entry->used->users[j];
-            const char *path = user->asked && *user->asked == '/' ? user->asked : entry->path;
-            if (!(user->uses & PG_USE_BIT(EXECUTE)) || !g_utf8_validate(path, -1, NULL))
-                continue;
-            const char *name = strrchr(path, '/');
-            g_autofree char *folder = g_strdup_printf(":%.*s:", MAX((int)(name - path), 1), path);
-            if (strstr(search->str, folder))
-                continue;
-            if (strcmp(name + 1, program) == 0)
-                g_string_insert(search, 1, folder + 1);
-            else
-                g_string_append(search, folder + 1);
-        }
-    }
-    g_string_truncate(search, search->len - 1);
-    return g_string_free(g_string_prepend(g_string_erase(search, 0, 1), "PATH="), FALSE);
+    json_t *all = is_set ? json_object() : json_array();
+    json_object_set_new(config, key, all);
+    for (; *words; words++)
+        if (is_set ? json_object_set_new(all, *words, json_object())
+                   : json_array_append_new(all, json_string(*words)))
+            return pg_fail(error, PG_ERROR_FAILED, NOT_UTF8, *words);
+    return TRUE;
 }
 
-/*
- * Returns new settings that tell an engine how to run the image. It fails and returns NULL if the
- * command or the directory is not UTF-8, which JSON requires.
- */
-static json_t *make_settings(const PgBundle *bundle, const Pagein__RunHeader *header,
-                             GError **error)
+/* Fills in what tells an engine how to run the image. */
+static gboolean describe_settings(json_t *config, const PgImageSettings *settings, GError **error)
 {
-    g_auto(GStrv) command = pg_bytes_dup_all(header->command, header->n_command);
-    g_autofree char *directory = pg_bytes_dup(header->directory);
-    g_autofree char *search = make_search_path(bundle, command[0] ? command[0] : "");
-    gboolean has_secret = pg_command_has_secret(command);
-    if (has_secret)
-        pg_say("the recorded command may hold a secret, so the image has no command; give one "
-               "when you run it");
-    g_autoptr(json_t) words = json_array();
-    const char *refused = NULL;
-    for (size_t i = 0; !has_secret && !refused && command[i]; i++)
-        if (json_array_append_new(words, json_string(command[i])) != 0)
-            refused = command[i];
-    json_t *settings = refused ? NULL
-                               : json_pack("{sO ss s[s]}", "Cmd", words, "WorkingDir",
-                                           *directory ? directory : "/", "Env", search);
-    if (!settings)
-        pg_fail(error, PG_ERROR_FAILED,
-                "an image's command and directory must be UTF-8, and %s is not; use --tar",
-                refused ?: directory);
-    return settings;
+    if (!set_words(config, "Cmd", settings->command, FALSE, error))
+        return FALSE;
+    if (json_object_set_new(config, "WorkingDir", json_string(settings->directory)) != 0)
+        return pg_fail(error, PG_ERROR_FAILED, NOT_UTF8, settings->directory);
+    const PgAccount *user = &settings->user;
+    if (user->uid || user->gid) {
+        /* An engine gives a user its other groups only if the image names no group. */
+        json_object_set_new(config, "User",
+                            user->has_usual_group ? json_sprintf("%u", user->uid)
+                                                  : json_sprintf("%u:%u", user->uid, user->gid));
+    }
+    if (settings->stop_signal != SIGTERM)
+        json_object_set_new(config, "StopSignal",
+                            json_sprintf("SIG%s", sigabbrev_np(settings->stop_signal)));
+    g_auto(GStrv) entry_point = pg_image_settings_words(settings, (char *[]){NULL});
+    return set_words(config, "Env", settings->variables, FALSE, error) &&
+           (!*entry_point || set_words(config, "Entrypoint", entry_point, FALSE, error)) &&
+           (!*settings->ports || set_words(config, "ExposedPorts", settings->ports, TRUE, error)) &&
+           (!*settings->volumes || set_words(config, "Volumes", settings->volumes, TRUE, error));
 }
 
 static json_t *describe_blob(const char *kind, const char *sum, uint64_t size_bytes)
@@ -240,17 +223,17 @@ static gboolean check_names(const PgBundle *bundle, GError **error)
     return TRUE;
 }
 
-gboolean pg_bundle_write_image(const PgBundle *bundle, const Pagein__RunHeader *header,
+gboolean pg_bundle_write_image(const PgBundle *bundle, const PgImageSettings *settings,
                                FILE *stream, const char *name, PgBundleProgress progress,
                                GError **error)
 {
     if (!pg_libarchive_load(error))
         return FALSE;
-    g_autoptr(json_t) settings = NULL;
+    g_autoptr(json_t) config = json_object();
     g_auto(Layer) layer = {.compressor = pg_libarchive.write_new(),
                            .plain_sum = g_checksum_new(G_CHECKSUM_SHA256),
                            .sum = g_checksum_new(G_CHECKSUM_SHA256)};
-    return check_names(bundle, error) && (settings = make_settings(bundle, header, error)) &&
+    return check_names(bundle, error) && describe_settings(config, settings, error) &&
            write_layer(&layer, bundle, name, progress, error) &&
-           write_layout(&layer, settings, stream, name, error);
+           write_layout(&layer, config, stream, name, error);
 }

@@ -14,9 +14,11 @@
     X(entry_copy_symlink) \
     X(entry_free) \
     X(entry_new) \
+    X(entry_set_gid) \
     X(entry_set_mode) \
     X(entry_set_mtime) \
     X(entry_set_size) \
+    X(entry_set_uid) \
     X(entry_sparse_add_entry) \
     X(entry_xattr_add_entry) \
     X(error_string) \

@@ -18,7 +18,8 @@ static gboolean has_same_facts(const void *one, const void *other)
 {
     const PgBundleEntry *a = one, *b = other;
     return a->size_bytes == b->size_bytes && a->modified_ns == b->modified_ns &&
-           a->mode == b->mode && pg_attributes_equal(a->attributes, b->attributes);
+           a->mode == b->mode && a->uid == b->uid && a->gid == b->gid &&
+           pg_attributes_equal(a->attributes, b->attributes);
 }
 
 static gboolean has_same_bytes(int one, int other)
@@ -57,7 +58,7 @@ void pg_bundle_join_twins(PgBundle *bundle)
     for (guint i = 0; bundle->root_fd >= 0 && i < bundle->entries->len; i++) {
         PgBundleEntry *entry = bundle->entries->pdata[i];
         if (entry->fate != PG_FATE_PACKED || !S_ISREG(entry->mode) || !entry->used ||
-            !(entry->used->uses & PG_USE_BIT(EXECUTE)) || entry->used->altered)
+            !(entry->used->uses & PG_USE_BIT(EXECUTE)) || entry->used->altered || entry->is_data)
             continue;
         const PgBundleEntry *first = g_hash_table_lookup(firsts, entry);
         if (!first) {

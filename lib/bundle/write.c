@@ -152,6 +152,8 @@ static struct archive_entry *new_header(const PgBundleEntry *entry, const char *
     struct archive_entry *header = pg_libarchive.entry_new();
     pg_libarchive.entry_copy_pathname(header, path + 1);
     pg_libarchive.entry_set_mode(header, mode);
+    pg_libarchive.entry_set_uid(header, entry->uid);
+    pg_libarchive.entry_set_gid(header, entry->gid);
     /* A part of a second would triple the room that a stand-in takes in an archive. */
     pg_libarchive.entry_set_mtime(
         header, (int64_t)entry->modified_ns / SECOND_NS,
@@ -199,6 +201,16 @@ static gboolean write_link_to_nowhere(Writer *writer, const PgBundleEntry *entry
     return begin_entry(writer, header, error);
 }
 
+static gboolean write_bytes(Writer *writer, const PgBundleEntry *entry, uint32_t mode,
+                            const char *bytes, size_t size_bytes, GError **error)
+{
+    struct archive_entry *header = new_header(entry, entry->path, mode);
+    pg_libarchive.entry_set_size(header, (la_int64_t)size_bytes);
+    writer->done_bytes += entry->size_bytes;
+    return begin_entry(writer, header, error) &&
+           (!size_bytes || put(writer, bytes, size_bytes, 0, error));
+}
+
 static gboolean write_stand_in(Writer *writer, const PgBundleEntry *entry, GError **error)
 {
     if (entry->stand_in == PG_STAND_IN_LINK)
@@ -208,16 +220,16 @@ static gboolean write_stand_in(Writer *writer, const PgBundleEntry *entry, GErro
         return begin_entry(writer, new_header(entry, entry->path, S_IFDIR | 0755), error) &&
                write_link_to_nowhere(writer, entry, inner, error);
     }
-    struct archive_entry *header = new_header(entry, entry->path, S_IFREG);
-    pg_libarchive.entry_set_size(header, strlen(STAND_IN_TEXT));
-    return begin_entry(writer, header, error) &&
-           put(writer, STAND_IN_TEXT, strlen(STAND_IN_TEXT), 0, error);
+    return write_bytes(writer, entry, S_IFREG, STAND_IN_TEXT, strlen(STAND_IN_TEXT), error);
 }
 
 static gboolean write_entry(Writer *writer, const PgBundleEntry *entry, GError **error)
 {
     if (entry->stand_in)
         return write_stand_in(writer, entry, error);
+    if (entry->content)
+        return write_bytes(writer, entry, entry->mode, g_bytes_get_data(entry->content, NULL),
+                           entry->size_bytes, error);
     const PgBundleEntry *first =
         S_ISREG(entry->mode) ? g_hash_table_lookup(writer->firsts, entry) : NULL;
     if (S_ISREG(entry->mode) && !first) {
@@ -244,8 +256,9 @@ gboolean pg_bundle_write_entries(const PgBundle *bundle, PgBundleSink sink,
     g_autofree char *block = g_malloc(BLOCK_BYTES);
     Writer writer = {bundle, sink, progress, firsts, block, 0, 0};
     gboolean done = TRUE;
-    for (guint i = 0; done && i < bundle->entries->len; i++) {
-        const PgBundleEntry *entry = bundle->entries->pdata[i];
+    const GPtrArray *entries = bundle->layout ?: bundle->entries;
+    for (guint i = 0; done && i < entries->len; i++) {
+        const PgBundleEntry *entry = entries->pdata[i];
         done = !pg_fate_is_held(entry->fate) ||
                (write_entry(&writer, entry, error) &&
                 check(&writer, pg_libarchive.write_finish_entry(sink.archive), error) &&

@@ -1,13 +1,14 @@
 /*
  * Writes a bundle, whose files must be within reach. The same bundle always gives the same bytes:
- * entries come in order, belong to root, and have no time but that of their last change.
+ * entries come in order, have their owners as numbers, and have no time but that of their last
+ * change.
  */
 #pragma once
 
 #include <signal.h>
 #include <stdio.h>
 
-#include "lib/bundle/bundle.h"
+#include "lib/bundle/settings.h"
 
 /* A writer calls `report` after each entry, and also within a large one. `report` may be NULL. */
 typedef struct {
@@ -25,13 +26,12 @@ gboolean pg_bundle_write_tar(const PgBundle *bundle, FILE *stream, const char *n
 
 /*
  * Writes the bundle to `stream` as an archive of an OCI image layout, which readers of Docker's
- * archives take too. Its one image is named "latest" and runs the header's command. If the command
- * seems to hold a secret, it is left out and the user is told.
+ * archives take too. Its one image is named "latest", and has the complete `settings`.
  *
  * It fails if libarchive cannot be loaded, or if reading or writing fails. It also fails if a name
  * begins with ".wh.", or if the command or its directory is not UTF-8.
  */
-gboolean pg_bundle_write_image(const PgBundle *bundle, const Pagein__RunHeader *header,
+gboolean pg_bundle_write_image(const PgBundle *bundle, const PgImageSettings *settings,
                                FILE *stream, const char *name, PgBundleProgress progress,
                                GError **error);
 

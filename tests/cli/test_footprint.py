@@ -258,9 +258,9 @@ def test_a_users_set_user_id_program_does_not_become_roots():
     Uses().use("program").save("run.pagein")
     said = pagein("footprint", "run.pagein", "--tar", "a.tar").stderr
     assert "/program is packed without its set-id bit" in said
-    assert ("keeps no owners" in said) == (os.getuid() == 0)
     with tarfile.open("a.tar") as archive:
-        assert archive.getmembers()[-1].mode == 0o755
+        program = archive.getmembers()[-1]
+    assert (program.mode, program.uid) == (0o755, 1000 if os.getuid() == 0 else 0)
 
 
 def test_check_compares_and_names_what_is_missed(monkeypatch, tmp_path_factory):

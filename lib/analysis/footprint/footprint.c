@@ -30,6 +30,7 @@ PgFootprint *pg_footprint_new(void)
     PgFootprint *footprint = g_new0(PgFootprint, 1);
     footprint->paths = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_used);
     footprint->gaps = g_ptr_array_new();
+    footprint->ports = g_array_new(FALSE, FALSE, sizeof(PgUsedPort));
     footprint->options = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     footprint->texts = g_string_chunk_new(1 << 16);
     footprint->by_file = g_hash_table_new(NULL, NULL);
@@ -40,6 +41,7 @@ void pg_footprint_free(PgFootprint *footprint)
 {
     g_hash_table_unref(footprint->paths);
     g_ptr_array_unref(footprint->gaps);
+    g_array_unref(footprint->ports);
     g_hash_table_unref(footprint->options);
     g_string_chunk_free(footprint->texts);
     g_hash_table_unref(footprint->by_file);
@@ -218,6 +220,26 @@ static void add_pages(PgFootprint *footprint, const PgModel *model, const PgProc
                   ((uint64_t)item->event.extra_pages + 1) << model->page_shift);
 }
 
+static void add_port(PgFootprint *footprint, PgUsedPort port)
+{
+    GArray *ports = footprint->ports;
+    guint i = 0;
+    while (i < ports->len && g_array_index(ports, PgUsedPort, i).number < port.number)
+        i++;
+    if (i == ports->len || g_array_index(ports, PgUsedPort, i).number != port.number)
+        g_array_insert_val(ports, i, port);
+    g_array_index(ports, PgUsedPort, i).on_loopback |= port.on_loopback;
+    g_array_index(ports, PgUsedPort, i).on_others |= port.on_others;
+}
+
+static void add_listener(PgFootprint *footprint, const Pagein__Listen *note)
+{
+    footprint->is_server = TRUE;
+    if (note->port && note->port <= G_MAXUINT16)
+        add_port(footprint, (PgUsedPort){note->port, note->on_ipv4_loopback,
+                                         note->on_ipv4 && !note->on_ipv4_loopback});
+}
+
 static void observe(void *data, const PgStep *step)
 {
     PgFootprint *footprint = data;
@@ -226,6 +248,8 @@ static void observe(void *data, const PgStep *step)
     if (pg_item_note(item, PG_NOTE(FILE_GAP))) {
         g_autofree char *cause = pg_bytes_dup(item->note->file_gap->cause);
         add_gap(footprint, cause);
+    } else if (pg_item_note(item, PG_NOTE(LISTEN))) {
+        add_listener(footprint, item->note->listen);
     } else if (pg_item_note(item, PG_NOTE(FILE_USE))) {
         const Pagein__FileUse *use = item->note->file_use;
         gboolean is_way = use->use == PG_USE(FOLLOW) || use->use == PG_USE(ENTER);
@@ -315,6 +339,14 @@ static void unite_span(PgUsedPath *sum, const PgUsedPath *used, const PgModel *m
     }
 }
 
+gboolean pg_used_path_is_log(const PgUsedPath *used)
+{
+    /* A file that was renamed or linked may have been read under its other name. */
+    uint32_t looks = PG_USE_BIT(READ) | PG_USE_BIT(MAP) | PG_USE_BIT(EXECUTE) |
+                     PG_USE_BIT(INTERPRET) | PG_USE_BIT(REMOVE);
+    return used->uses & PG_USE_BIT(APPEND) && !(used->uses & looks);
+}
+
 uint64_t pg_used_path_size(const PgUsedPath *used)
 {
     return used->need == PG_NEED_CREATED ? MAX(used->size_bytes, used->touched_bytes)
@@ -360,6 +392,39 @@ static void add_options(PgFootprint *all, const PgProcess *process)
     }
 }
 
+static gboolean leaves_daemon(const PgModel *model)
+{
+    const PgProcess *command = NULL;
+    for (guint i = 0; i < model->processes->len; i++) {
+        const PgProcess *process = model->processes->pdata[i];
+        if (!command ||
+            (process->pid == command->pid && process->origin == PAGEIN__ORIGIN__ORIGIN_EXEC))
+            command = process;
+    }
+    if (!command || command->ending != PAGEIN__ENDING__ENDING_EXIT || command->status != 0)
+        return FALSE;
+    for (guint i = 0; i < model->processes->len; i++) {
+        const PgProcess *process = model->processes->pdata[i];
+        if (!process->ended || process->end_time_ns > command->end_time_ns)
+            return TRUE;
+    }
+    return FALSE;
+}
+
+static void unite_service(PgFootprint *all, const PgFootprint *run, const PgModel *model)
+{
+    all->is_server |= run->is_server;
+    for (guint i = 0; i < run->ports->len; i++)
+        add_port(all, g_array_index(run->ports, PgUsedPort, i));
+    if (all->run_count)
+        return;
+    const Pagein__User *user = model->header->user;
+    all->leaves_daemon = leaves_daemon(model);
+    all->knows_user = user != NULL;
+    all->uid = user ? user->uid : 0;
+    all->gid = user ? user->gid : 0;
+}
+
 void pg_footprint_unite(PgFootprint *all, const PgFootprint *run, const PgModel *model)
 {
     GHashTableIter paths;
@@ -386,6 +451,7 @@ void pg_footprint_unite(PgFootprint *all, const PgFootprint *run, const PgModel 
     for (guint i = 0; i < model->processes->len; i++)
         add_options(all, model->processes->pdata[i]);
     unite_gaps(all, run, model);
+    unite_service(all, run, model);
     all->run_count++;
 }
 
@@ -402,7 +468,8 @@ char *pg_footprint_describe_uses(uint32_t uses)
 {
     if (uses & (PG_USE_BIT(EXECUTE) | PG_USE_BIT(INTERPRET)))
         uses &= ~PG_USE_BIT(MAP);
-    if (uses & (PG_USE_BIT(MAP) | PG_USE_BIT(READ) | PG_USE_BIT(WRITE) | PG_USE_BIT(LIST)))
+    if (uses & (PG_USE_BIT(MAP) | PG_USE_BIT(READ) | PG_USE_BIT(WRITE) | PG_USE_BIT(LIST) |
+                PG_USE_BIT(APPEND)))
         uses &= ~PG_USE_BIT(OPEN);
     if (uses & ~(PG_USE_BIT(NAME) | PG_USE_BIT(SEARCH) | PG_USE_BIT(FAIL)))
         uses &= ~(PG_USE_BIT(NAME) | PG_USE_BIT(SEARCH));

@@ -70,12 +70,28 @@ typedef struct {
     PgRanges faulted;
 } PgUsedPath;
 
+/* A TCP port on which a run listened. */
+typedef struct {
+    uint16_t number;
+    gboolean on_loopback; /* The run listened on an address of IPv4's loopback. */
+    gboolean on_others;   /* The run listened on another address of IPv4, or on all of them. */
+} PgUsedPort;
+
 /* Read the fields freely. */
 typedef struct {
     GHashTable *paths;   /* PgUsedPath, by path */
     GPtrArray *gaps;     /* a sentence for each reason why files may be missing */
     GHashTable *options; /* the set of the processes' long options, each as "--NAME=VALUE" */
     guint run_count;
+    gboolean is_server; /* A run listened on a socket, or bound one to a port of its choice. */
+    GArray *ports;      /* PgUsedPort, by rising number */
+    /* The first run's command ended with status 0, and left running a process that it had forked.
+     */
+    gboolean leaves_daemon;
+    /* The next three fields tell who started the first run. Older recordings do not say. */
+    gboolean knows_user;
+    uint32_t uid;
+    uint32_t gid;
     /* Set this before the replay to keep the links and working folders that a filter leaves out. A
      * process relies on those that its parent has passed through, as in order to exec it. */
     gboolean keeps_ways;
@@ -98,6 +114,9 @@ extern const PgAnalysis pg_footprint_analysis;
  * `model` may be freed afterwards.
  */
 void pg_footprint_unite(PgFootprint *all, const PgFootprint *run, const PgModel *model);
+
+/* Tells whether the runs opened a file to append to it, and never looked at what it held. */
+gboolean pg_used_path_is_log(const PgUsedPath *used);
 
 /* Tells whether a recorded path is resolved, and within the limits of 4,095 bytes and 256 names. */
 gboolean pg_footprint_takes_path(const char *path);
