@@ -1,5 +1,8 @@
 #!/usr/bin/python3
-"""Bundles beside an ldd closure, ReproZip and CDE: bench/bundles.py [sizes|times|cost|scale]..."""
+"""Bundles beside an ldd closure, ReproZip and CDE, and images of servers.
+
+Usage: bench/bundles.py [sizes|times|cost|scale|servers]...
+"""
 
 import functools
 import os
@@ -12,7 +15,7 @@ import tempfile
 from pathlib import Path
 from typing import Callable, Optional, Sequence
 
-from common import BUILD, measure, median, print_table, shuffled
+from common import BUILD, ROOT, measure, median, print_table, shuffled
 
 PAGEIN = BUILD / "bin/pagein"
 WORKLOADS = {
@@ -193,10 +196,31 @@ def compare_scale(bench: Bench) -> None:
     print_table(["Files", "Record, s", "Pack, s", "us a file", "Pack / GNU tar", "Peak MiB"], rows)
 
 
+def compare_servers(bench: Bench) -> None:
+    os.environ["PAGEIN_BUILD"] = str(BUILD)
+    sys.path.insert(0, str(ROOT / "tests"))
+    from support.bundles import image_parts
+    from support.images import SERVERS, ask_image, installed_servers
+
+    rows = []
+    with installed_servers() as host:
+        for name, server in SERVERS.items():
+            bench.clear()
+            host.record(server, "ptrace")
+            host.footprint(*server.options, "--oci", "a.oci")
+            assert server.answer in ask_image("a.oci", server.ready, server.question)
+            members = image_parts("a.oci")[1].getmembers()
+            data = sum(member.size for member in members
+                       if server.options and f"/{member.name}".startswith(server.options[-1]))
+            sizes = os.path.getsize("a.oci"), sum(member.size for member in members), data
+            rows.append([name, *(f"{size / 2**20:.1f}" for size in sizes)])
+    print_table(["MiB", "Image", "Unpacked", "Of that, data"], rows)
+
+
 def main() -> None:
     parts: dict[str, Callable[[Bench], None]] = {
         "sizes": compare_sizes, "times": compare_times, "cost": compare_cost,
-        "scale": compare_scale}
+        "scale": compare_scale, "servers": compare_servers}
     with tempfile.TemporaryDirectory(prefix="pagein-bundles-") as top:
         bench = Bench(Path(top))
         for name in sys.argv[1:] or parts:
