@@ -190,11 +190,8 @@ static PgUsedPath *find_mapped(PgFootprint *footprint, const PgMapping *mapping)
     if (!file || g_hash_table_lookup_extended(footprint->by_file, file, NULL, &found))
         return found;
     const char *path = file->path;
-    gboolean is_memory = g_str_has_suffix(path, " (deleted)") ||
-                         g_str_has_prefix(path, "/memfd:") || g_str_has_prefix(path, "/SYSV") ||
-                         g_str_has_prefix(path, "/anon_hugepage");
     PgUsedPath *used = g_hash_table_lookup(footprint->paths, path);
-    if (!used && !is_memory && pg_footprint_takes_path(path))
+    if (!used && !pg_path_names_memory(path) && pg_footprint_takes_path(path))
         used = find(footprint, path);
     if (used && !used->mode && file->modified_ns) {
         used->mode = S_IFREG;

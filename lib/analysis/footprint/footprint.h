@@ -85,8 +85,7 @@ typedef struct {
     guint run_count;
     gboolean is_server; /* A run listened on a socket, or bound one to a port of its choice. */
     GArray *ports;      /* PgUsedPort, by rising number */
-    /* The first run's command ended with status 0, and left running a process that it had forked.
-     */
+    /* The first run's command ended with status 0, while a process that it had forked went on. */
     gboolean leaves_daemon;
     /* The next three fields tell who started the first run. Older recordings do not say. */
     gboolean knows_user;

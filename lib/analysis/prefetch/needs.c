@@ -82,6 +82,7 @@ static void follow_file(PgNeededFile *file, const Pagein__FileUse *note, uint64_
         file->is_created |= !file->is_needed;
         file->is_changed = TRUE;
         return;
+    case PG_USE(APPEND):
     case PG_USE(WRITE):
     case PG_USE(ALTER):
     case PG_USE(REMOVE):

@@ -5,8 +5,7 @@
 
 struct PgListeners {
     PgProducer *producer;
-    /* This maps each space to a table of the struct sockaddr_in that each descriptor is bound to.
-     */
+    /* For each space, this has a table of the struct sockaddr_in of each bound descriptor. */
     GHashTable *spaces;
 };
 
