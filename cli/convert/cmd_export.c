@@ -2,6 +2,7 @@
 #include <unistd.h>
 
 #include "cli/command.h"
+#include "cli/convert/image_export.h"
 #include "cli/filters.h"
 #include "cli/memory/studying.h"
 #include "cli/report/call_reading.h"
@@ -20,6 +21,7 @@ typedef struct {
     gboolean with_lines;
     gboolean with_causes;
     gboolean counters_only;
+    const char *root;
 } Export;
 
 static gboolean to_perfetto(Export *export, FILE *out, GError **error)
@@ -137,14 +139,20 @@ typedef struct {
     const char *name;
     gboolean (*write)(Export *export, FILE *out, GError **error);
     PgFacts needs;
-    gboolean is_profile; /* The format takes --count and --lines. */
+    gboolean is_profile;        /* The format takes --count and --lines. */
+    const PgImageFormat *image; /* An order of files has this in place of `write`. */
 } Format;
 
-static const Format FORMATS[] = {{"perfetto", to_perfetto, PG_FACTS_OF_PAGES, FALSE},
-                                 {"pprof", to_pprof, PG_FACTS_OF_PAGES, TRUE},
-                                 {"folded", to_folded, PG_FACTS_OF_PAGES, TRUE},
-                                 {"callgrind", to_callgrind, 0, FALSE}};
-#define FORMAT_NAMES "perfetto|pprof|folded|callgrind"
+static const Format FORMATS[] = {
+    {"perfetto", to_perfetto, .needs = PG_FACTS_OF_PAGES},
+    {"pprof", to_pprof, PG_FACTS_OF_PAGES, .is_profile = TRUE},
+    {"folded", to_folded, PG_FACTS_OF_PAGES, .is_profile = TRUE},
+    {"callgrind", .write = to_callgrind},
+    {"squashfs", .image = &pg_squashfs_format},
+    {"estargz", .image = &pg_estargz_format},
+    {"nydus", .image = &pg_nydus_format},
+};
+#define FORMAT_NAMES "perfetto|pprof|folded|callgrind|squashfs|estargz|nydus"
 #define MEASURE_NAMES                                                                              \
     "touches, code, written, faults, minor, major, latency, bytes, resident, cold, freed, "        \
     "pinned or copied"
@@ -159,7 +167,7 @@ static const Format *find_format(const char *name, GError **error)
 }
 
 static gboolean check_options(Export *export, const Format *format, const char *count,
-                              GError **error)
+                              const CliInput *input, GError **error)
 {
     if ((count || export->with_lines) && !format->is_profile)
         return pg_fail(error, PG_ERROR_USAGE, "--count and --lines are for pprof and folded");
@@ -168,6 +176,13 @@ static gboolean check_options(Export *export, const Format *format, const char *
                        "--causes is for folded; pprof and perfetto always have the causes");
     if (export->counters_only && format->write != to_perfetto)
         return pg_fail(error, PG_ERROR_USAGE, "--counters-only is for perfetto");
+    if (export->root && !format->image)
+        return pg_fail(error, PG_ERROR_USAGE, "--root is for squashfs, estargz and nydus");
+    const PgFilter *filter = input->filter;
+    if (format->image && filter && (filter->threads || filter->causes))
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "an order of files is for whole processes, so --thread and --cause cannot "
+                       "choose among its events");
     while (export->type < PG_SAMPLE_TYPE_COUNT &&
            !(count && g_ascii_strcasecmp(count, pg_sample_type_name(export->type)) == 0))
         export->type++;
@@ -194,6 +209,7 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     g_autofree char *format_name = NULL;
     g_autofree char *path = NULL;
     g_autofree char *count = NULL;
+    g_autofree char *root = NULL;
     const GOptionEntry options[] = {
         {"format", 0, 0, G_OPTION_ARG_FILENAME, &format_name, "What to write", FORMAT_NAMES},
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &path, "Where; - is standard output", "FILE"},
@@ -206,13 +222,23 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
          "End each folded stack with its fault's cause", NULL},
         {"counters-only", 0, 0, G_OPTION_ARG_NONE, &export.counters_only,
          "Leave single page events out of a trace, to keep it small", NULL},
+        {"root", 0, 0, G_OPTION_ARG_FILENAME, &root,
+         "Fit an order of files to the image that is made of this folder", "DIR"},
         {0},
     };
     g_auto(GStrv) operands = cli_parse_sources(command, argv, options, &input, 1, 1, error);
+    export.root = root;
     const Format *format = operands ? find_format(format_name, error) : NULL;
-    if (!format || !check_options(&export, format, count, error) ||
+    if (!format || !check_options(&export, format, count, &input, error) ||
         !pg_output_check(path, operands, error))
         return 2;
+    if (format->image)
+        return cli_export_image_order(format->image, operands[0], &input, root, path, error);
+    if (cli_is_plan_file(operands[0]))
+        return pg_fail(
+            error, PG_ERROR_USAGE,
+            "%s is a plan, which only squashfs, estargz and nydus take; give a recording",
+            operands[0]);
 
     g_auto(PgOutput) output = {0};
     if (!cli_reading_open(&reading, operands[0], &input, error) ||
@@ -233,11 +259,16 @@ const CliCommand cli_export = {
                "  perfetto   a timeline of processes, events, counters and marks\n"
                "  pprof      touches, faults and resident memory by call stack\n"
                "  folded     the same as text, for flame graphs\n"
-               "  callgrind  the call profile, for callgrind_annotate and KCachegrind\n\n"
+               "  callgrind  the call profile, for callgrind_annotate and KCachegrind\n"
+               "  squashfs   files in order of first need, for mksquashfs -sort\n"
+               "  estargz    the same, for --estargz-record-in\n"
+               "  nydus      the same with ranges, for nydusify optimize --prefetch-files\n\n"
+               "For the last three, SOURCE may also be a plan from `pagein prefetch make`.\n\n"
                "Examples:\n"
                "  pagein export app.pagein --format perfetto -o app.json\n"
                "  pagein export app.pagein --format pprof --lines -o app.pb.gz\n"
                "  pagein export app.pagein --format pprof --count cold --at end -o cold.pb.gz\n"
-               "  pagein export app.pagein --format folded --mapping '[heap]' -o -\n",
+               "  pagein export app.pagein --format folded --mapping '[heap]' -o -\n"
+               "  pagein export app.plan --format squashfs --root rootfs -o app.sort\n",
     .run = run,
 };
