@@ -10,6 +10,7 @@
 #include "lib/report/value.h"
 
 #define LISTED_FILES 10
+#define ANSWER_COMMAND_CHARACTERS 60
 
 static const struct {
     const char *key;
@@ -59,11 +60,85 @@ static uint64_t median_of(const GArray *runs, size_t offset)
 
 #define MEDIAN(runs, field) median_of(runs, offsetof(CliUsage, field))
 
+static PgRatio ratio_of_times(const GArray *runs, const GArray *baseline)
+{
+    g_autoptr(GArray) times = column_of(runs, offsetof(CliUsage, time_ns));
+    g_autoptr(GArray) baseline_times = column_of(baseline, offsetof(CliUsage, time_ns));
+    return pg_ratio_of(times, baseline_times);
+}
+
+/* What a plan did to a command's cold start. */
+typedef struct {
+    uint64_t cold_ns;
+    uint64_t planned_ns;
+    uint64_t warm_ns;
+    PgRatio ratio;      /* This is the planned time over the cold time. */
+    PgValue saved;      /* It is negative if the plan cost time. */
+    PgValue gap_closed; /* It is unknown unless a warm start is clearly faster than a cold one. */
+} Effect;
+
+static Effect effect_of(const CliSubject *subject)
+{
+    const CliSubject *plain = subject->unplanned;
+    Effect effect = {MEDIAN(plain->cold, time_ns), MEDIAN(subject->cold, time_ns),
+                     MEDIAN(plain->warm, time_ns),
+                     .ratio = ratio_of_times(subject->cold, plain->cold)};
+    PgRatio warmth = ratio_of_times(plain->warm, plain->cold);
+    double cold_ns = (double)effect.cold_ns;
+    effect.saved = pg_growth(pg_time(effect.planned_ns), pg_time(effect.cold_ns));
+    if (effect.warm_ns < effect.cold_ns && (!warmth.has_interval || warmth.high < 1))
+        effect.gap_closed = PG_VALUE(SHARE, .real = (cold_ns - (double)effect.planned_ns) /
+                                                    (cold_ns - (double)effect.warm_ns));
+    return effect;
+}
+
+static void put_answer(PgDocument *document, const CliSubject *subject)
+{
+    Effect effect = effect_of(subject);
+    PgRatio ratio = effect.ratio;
+    gboolean saves = effect.planned_ns < effect.cold_ns;
+    gboolean is_unclear = ratio.has_interval && ratio.low <= 1 && ratio.high >= 1;
+    PgValue change =
+        is_unclear ? pg_text("makes no clear difference to")
+                   : PG_PHRASE(saves ? "saves {} of" : "adds {} to", pg_time(effect.saved.number));
+    PgValue closing = effect.gap_closed.real > 1 ? pg_text("all") : effect.gap_closed;
+    PgValue gap =
+        effect.gap_closed.is_known
+            ? pg_if(saves && !is_unclear, PG_PHRASE(", so the plan closes {} of the gap", closing))
+            : pg_text(", so there is no clear gap to close");
+    pg_put_prose(
+        document, PG_PROSE_ANSWER,
+        PG_PHRASE(
+            "The plan {} the cold start of {}: {} with it, and {} without. A warm start takes "
+            "{}{}.{}",
+            change, pg_command(subject->unplanned->command, ANSWER_COMMAND_CHARACTERS),
+            pg_time(effect.planned_ns), pg_time(effect.cold_ns), pg_time(effect.warm_ns), gap,
+            pg_if(!ratio.has_interval, pg_text(" There were too few runs to say how surely."))));
+}
+
+static void put_effect(PgDocument *document, const CliSubject *subject, const GPtrArray *subjects)
+{
+    guint index;
+    if (!g_ptr_array_find((GPtrArray *)subjects, subject->unplanned, &index)) {
+        pg_put(document, "plan", NULL, pg_text(NULL));
+        return;
+    }
+    Effect effect = effect_of(subject);
+    pg_put_object(document, "plan");
+    pg_put(document, "without", NULL, pg_id(index));
+    pg_put(document, "saved_ns", NULL, effect.saved);
+    pg_put(document, "gap_closed", NULL, effect.gap_closed);
+    pg_put(document, "ratio", NULL, pg_ratio(effect.ratio.value));
+    pg_put(document, "ratio_low", NULL,
+           pg_if(effect.ratio.has_interval, pg_ratio(effect.ratio.low)));
+    pg_put(document, "ratio_high", NULL,
+           pg_if(effect.ratio.has_interval, pg_ratio(effect.ratio.high)));
+    pg_put_end(document);
+}
+
 static void put_ratio(PgDocument *document, const CliSubject *subject, const CliSubject *baseline)
 {
-    g_autoptr(GArray) times = column_of(subject->cold, offsetof(CliUsage, time_ns));
-    g_autoptr(GArray) baseline_times = column_of(baseline->cold, offsetof(CliUsage, time_ns));
-    PgRatio ratio = pg_ratio_of(times, baseline_times);
+    PgRatio ratio = ratio_of_times(subject->cold, baseline->cold);
     gboolean is_bounded = ratio.has_interval && subject != baseline;
     pg_put(document, "ratio", NULL, pg_ratio(ratio.value));
     pg_put(document, "ratio_low", NULL, pg_if(is_bounded, pg_ratio(ratio.low)));
@@ -150,18 +225,22 @@ static void put_files(PgDocument *document, const GPtrArray *files)
                                         pg_count(kept->len - LISTED_FILES)));
 }
 
-static void put_subject(PgDocument *document, const CliSubject *subject, const CliSubject *baseline)
+static void put_subject(PgDocument *document, const CliSubject *subject, const GPtrArray *subjects)
 {
     const GArray *cold = subject->cold;
+    uint64_t prefetched_bytes = MEDIAN(cold, prefetched_bytes);
     pg_put_row(document);
     pg_put(document, "command", NULL, pg_command(subject->command, 0));
     pg_put_heading(document, pg_command(subject->command, 0));
     for (size_t i = 0; i < G_N_ELEMENTS(FIELDS); i++)
         pg_put(document, FIELDS[i].key, NULL, pg_count(median_of(cold, FIELDS[i].offset)));
     put_times(document, subject);
-    put_ratio(document, subject, baseline);
+    put_ratio(document, subject, subjects->pdata[0]);
     pg_put(document, "warm_time_ns", "Warm", pg_time(MEDIAN(subject->warm, time_ns)));
-    pg_put(document, NULL, "Read", pg_size(MEDIAN(cold, read_bytes)));
+    pg_put(document, NULL, "Read",
+           PG_PHRASE("{}{}", pg_size(MEDIAN(cold, read_bytes)),
+                     pg_if(prefetched_bytes,
+                           PG_PHRASE(", of which the plan read {}", pg_size(prefetched_bytes)))));
     pg_put(document, NULL, "Faults",
            PG_PHRASE("{} major, {} minor", pg_count(MEDIAN(cold, major_faults)),
                      pg_count(MEDIAN(cold, minor_faults))));
@@ -176,19 +255,28 @@ static void put_subject(PgDocument *document, const CliSubject *subject, const C
     pg_put_end(document);
     put_files(document, subject->files);
     pg_put(document, "files_gap", NULL, pg_text(subject->gap));
+    pg_put(document, "prefetched_bytes", NULL, pg_count(prefetched_bytes));
+    put_effect(document, subject, subjects);
 }
 
 void cli_cold_report(const GPtrArray *subjects, gboolean json)
 {
     g_autoptr(PgDocument) document = cli_document_new(json, stdout);
+    for (guint i = 0; i < subjects->len; i++)
+        if (((const CliSubject *)subjects->pdata[i])->unplanned)
+            put_answer(document, subjects->pdata[i]);
     pg_put_list(document, NULL);
     for (guint i = 0; i < subjects->len; i++)
-        put_subject(document, subjects->pdata[i], subjects->pdata[0]);
+        put_subject(document, subjects->pdata[i], subjects);
     pg_put_end(document);
 
     fflush(stdout);
+    g_autoptr(GHashTable) said = g_hash_table_new(g_str_hash, g_str_equal);
     for (guint i = 0; i < subjects->len; i++) {
         const CliSubject *subject = subjects->pdata[i];
+        for (guint w = 0; g_hash_table_size(subject->plans) && w < subject->warnings->len; w++)
+            if (g_hash_table_add(said, subject->warnings->pdata[w]))
+                pg_say("%s", (const char *)subject->warnings->pdata[w]);
         if (subject->gap)
             pg_say("%s may use more files than were evicted, so its start may be partly warm: %s",
                    subject->command[0], subject->gap);

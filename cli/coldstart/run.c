@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "cli/coldstart/trace.h"
+#include "cli/coldstart/readers.h"
 #include "lib/base/error.h"
 #include "lib/base/printable.h"
 #include "lib/producer/producer.h"
@@ -58,13 +58,45 @@ static gboolean check_end(const Run *run, GStrv command, GError **error)
                    said);
 }
 
-gboolean cli_run_timed(GStrv command, CliUsage *usage, GError **error)
+/* Waits for an adopted process to end. Returns how much it read if it is a reader, or else 0. */
+static uint64_t reap_orphan(pid_t pid, GStrv command)
+{
+    gboolean is_reader = cli_is_reader(pid, command);
+    struct rusage used = {0};
+    TEMP_FAILURE_RETRY(wait4(pid, NULL, 0, &used));
+    return is_reader ? used.ru_inblock * BLOCK_BYTES : 0;
+}
+
+/* An orphan is reaped as soon as it ends, as init would do, since the command may wait for that. */
+static uint64_t reap_orphans_until_end(const Run *run, GStrv command)
+{
+    uint64_t read_bytes = 0;
+    siginfo_t ended;
+    while (TEMP_FAILURE_RETRY(waitid(P_ALL, 0, &ended, WEXITED | WNOWAIT)) == 0 &&
+           ended.si_pid != run->child.pid)
+        read_bytes += reap_orphan(ended.si_pid, command);
+    return read_bytes;
+}
+
+static uint64_t reap_readers(GStrv command)
+{
+    uint64_t read_bytes = 0;
+    g_autoptr(GHashTable) readers = cli_list_readers(command);
+    GHashTableIter all;
+    g_hash_table_iter_init(&all, readers);
+    for (void *pid; g_hash_table_iter_next(&all, &pid, NULL);)
+        read_bytes += reap_orphan(GPOINTER_TO_INT(pid), command);
+    return read_bytes;
+}
+
+gboolean cli_run_timed(GStrv command, CliUsage *usage, GPtrArray *warnings, GError **error)
 {
     g_auto(Run) run = {0};
     if (!start(&run, command, error))
         return FALSE;
     uint64_t start_ns = pg_clock_now_ns();
     pg_child_release(&run.child);
+    uint64_t prefetched_bytes = reap_orphans_until_end(&run, command);
     if (!pg_child_finish(&run.child, error))
         return FALSE;
     struct rusage used = run.child.usage;
@@ -73,16 +105,17 @@ gboolean cli_run_timed(GStrv command, CliUsage *usage, GError **error)
                         .minor_faults = used.ru_minflt,
                         .read_bytes = used.ru_inblock * BLOCK_BYTES,
                         .resident_bytes = used.ru_maxrss * 1024};
-    return check_end(&run, command, error);
+    usage->prefetched_bytes = prefetched_bytes + reap_readers(command);
+    usage->read_bytes += usage->prefetched_bytes;
+    return check_end(&run, command, error) && cli_hear_readers(run.messages_fd, warnings, error);
 }
 
-gboolean cli_run_traced(GStrv command, GHashTable *paths, const char **gap, GError **error)
+gboolean cli_run_traced(GStrv command, CliTraced *traced, const char **gap, GError **error)
 {
     g_auto(Run) run = {0};
     if (!start(&run, command, error))
         return FALSE;
-    gboolean was_shut_out;
-    int cause = cli_trace_files(&run.child, paths, &was_shut_out);
+    int cause = cli_trace_files(&run.child, command, traced);
     if (cause)
         return pg_fail(error, PG_ERROR_IO,
                        "cannot trace %s to learn its files: %s; allow ptrace of one's own "
@@ -93,7 +126,7 @@ gboolean cli_run_traced(GStrv command, GHashTable *paths, const char **gap, GErr
     /* A command that fails by itself will do so again in the first timed run, which reports it. */
     if (run.child.wait_status != 0)
         *gap = "it failed while it was traced, as leak checks, debuggers and set-id programs do";
-    else if (was_shut_out)
+    else if (traced->was_shut_out)
         *gap = "one of its processes was closed to tracers";
     return TRUE;
 }

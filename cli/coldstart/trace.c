@@ -7,10 +7,13 @@
 #include <stdint.h>
 #include <string.h>
 #include <sys/ptrace.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "cli/coldstart/readers.h"
+#include "cli/plan_file.h"
 #include "lib/base/procfs.h"
 
 #define SYSCALL_STOP (SIGTRAP | 0x80)
@@ -20,9 +23,9 @@
 
 typedef struct {
     PgChild *child;
-    GHashTable *paths;
+    GStrv command;
+    CliTraced *found;
     GHashTable *opening; /* These are the threads that are inside an open(). */
-    gboolean was_shut_out;
     int cause;
 } Trace;
 
@@ -56,9 +59,14 @@ static void note_descriptor(Trace *trace, pid_t tid, int fd)
     g_autofree char *link = g_strdup_printf("/proc/%d/fd/%d", tid, fd);
     g_autoptr(GError) error = NULL;
     char *path = g_file_read_link(link, &error);
+    /* The files of /proc have no size, and some of them block when they are read. */
+    struct stat status;
+    if (path && cli_is_reader(tid, trace->command) && stat(path, &status) == 0 && status.st_size &&
+        cli_is_plan_file(path))
+        g_hash_table_add(trace->found->plans, g_strdup(path));
     if (path)
-        g_hash_table_add(trace->paths, path);
-    trace->was_shut_out |= g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_ACCES);
+        g_hash_table_add(trace->found->paths, path);
+    trace->found->was_shut_out |= g_error_matches(error, G_FILE_ERROR, G_FILE_ERROR_ACCES);
 }
 
 /* Adds the files that an exec has mapped. The kernel opens the program and its loader itself. */
@@ -67,7 +75,8 @@ static void note_program(Trace *trace, pid_t tid)
     g_autoptr(GArray) areas = pg_procfs_areas(tid, "maps");
     for (guint i = 0; i < areas->len; i++)
         if (*g_array_index(areas, PgProcArea, i).name == '/')
-            g_hash_table_add(trace->paths, g_strdup(g_array_index(areas, PgProcArea, i).name));
+            g_hash_table_add(trace->found->paths,
+                             g_strdup(g_array_index(areas, PgProcArea, i).name));
 }
 
 static void note_call(Trace *trace, pid_t tid)
@@ -106,20 +115,26 @@ static void *follow(void *data)
     }
     pg_child_release(trace->child);
     int status = 0;
+    g_autoptr(GHashTable) readers = NULL; /* They are listed once the child has ended. */
     for (pid_t tid; (tid = TEMP_FAILURE_RETRY(waitpid(-1, &status, __WALL))) > 0;) {
-        if (WIFSTOPPED(status))
+        if (WIFSTOPPED(status)) {
             handle_stop(trace, tid, status);
-        else if (tid == trace->child->pid)
+        } else if (readers) {
+            g_hash_table_remove(readers, GINT_TO_POINTER(tid));
+        } else if (tid == trace->child->pid) {
+            trace->child->wait_status = status;
+            readers = cli_list_readers(trace->command);
+        }
+        if (readers && !g_hash_table_size(readers))
             break;
     }
-    trace->child->wait_status = status;
     return NULL;
 }
 
-int cli_trace_files(PgChild *child, GHashTable *paths, gboolean *was_shut_out)
+int cli_trace_files(PgChild *child, GStrv command, CliTraced *traced)
 {
     g_autoptr(GHashTable) opening = g_hash_table_new(NULL, NULL);
-    Trace trace = {.child = child, .paths = paths, .opening = opening};
+    Trace trace = {.child = child, .command = command, .found = traced, .opening = opening};
 
     /*
      * The tracer is a thread of its own, because the end of a thread releases all that it still
@@ -127,6 +142,5 @@ int cli_trace_files(PgChild *child, GHashTable *paths, gboolean *was_shut_out)
      */
     g_thread_join(g_thread_new("tracer", follow, &trace));
 
-    *was_shut_out = trace.was_shut_out;
     return trace.cause;
 }

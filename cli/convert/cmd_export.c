@@ -5,6 +5,7 @@
 #include "cli/convert/image_export.h"
 #include "cli/filters.h"
 #include "cli/memory/studying.h"
+#include "cli/plan_file.h"
 #include "cli/report/call_reading.h"
 #include "lib/base/error.h"
 #include "lib/export/callgrind.h"

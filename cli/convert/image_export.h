@@ -10,6 +10,3 @@
  */
 int cli_export_image_order(const PgImageFormat *format, char *source, const CliInput *input,
                            const char *root, const char *path, GError **error);
-
-/* Tells whether `path` is a regular file that begins as a plan does. */
-gboolean cli_is_plan_file(const char *path);

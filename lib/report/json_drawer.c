@@ -126,6 +126,8 @@ static void put(PgDocument *document, const char *key, const char *title, const 
         pg_value_append(g_string_truncate(json->scratch, 0), value, TRUE);
         pg_quote_json(json->text, json->scratch->str);
     } else {
+        if (value->sign == '-')
+            g_string_append_c(json->text, '-');
         pg_append_digits(json->text, MIN(value->number, INT64_MAX), 10);
     }
     end_member(json);

@@ -33,7 +33,7 @@ typedef struct PgValue {
     bool is_quiet; /* People see nothing in place of 0. */
     bool is_right; /* Text is aligned like a number, and is never shortened. */
     bool is_name;  /* The cell is a name from the run, and is set in type as code is. */
-    char sign;     /* People see this character before the number. It is 0 for no sign. */
+    char sign;     /* This stands before the number, unless it is 0. JSON has no plus sign. */
     union {
         /*
          * For text this is the most bytes to read, for a command the most characters to show, and
@@ -136,7 +136,7 @@ static inline PgValue pg_share(uint64_t part, uint64_t whole)
     return pg_if(whole, PG_VALUE(SHARE, .real = (double)part / (double)MAX(whole, 1)));
 }
 
-/* Gives the change from one count, size or time to another, with its sign. It is for people. */
+/* Gives the change from one count, size or time to another, with its sign. */
 static inline PgValue pg_growth(PgValue before, PgValue after)
 {
     after.sign = after.number > before.number ? '+' : after.number < before.number ? '-' : 0;
