@@ -80,6 +80,7 @@ static const char style[] =
     ".badge { border-radius: 3px; padding: 0 5px; font-weight: bold; }"
     ".chosen .badge { background: @theme_selected_bg_color; color: @theme_selected_fg_color; }"
     ".advice { border-left: 3px solid @success_color; padding-left: 7px; margin-top: 2px; }"
+    ".commands { font-family: monospace; padding-left: 10px; }"
     ".evidence { border-top: 1px solid alpha(currentColor, 0.15); padding-top: 5px; }"
     ".evidence { margin-top: 4px; }"
     ".trouble { background: #fbe3a3; color: #3d2c00; }"

@@ -77,6 +77,7 @@ static gboolean report_findings(CliReading *reading, PgDocument *document, GErro
     PgInquiry *inquiry = analyse(reading, &pg_findings_analysis, document, error);
     if (!inquiry)
         return FALSE;
+    pg_inquiry_name_source(inquiry, pg_source_name(reading->source));
     g_autoptr(PgFindings) findings = pg_inquiry_findings(inquiry);
     pg_put_findings(document, findings, 0);
     if (!findings->is_judged)
@@ -89,6 +90,7 @@ static gboolean report_findings(CliReading *reading, PgDocument *document, GErro
 static gboolean report_whole(CliReading *reading, PgDocument *document, GError **error)
 {
     PgInquiry *inquiry = pg_pass_add(reading->pass, &pg_findings_analysis);
+    pg_inquiry_name_source(inquiry, pg_source_name(reading->source));
     const PgLevels *levels = pg_document_has_pictures(document)
                                  ? pg_pass_add(reading->pass, &pg_timeline_analysis)
                                  : NULL;

@@ -87,6 +87,8 @@ static void put_current_finding(PgDocument *document, const PgFindings *findings
                            pg_if(others.is_known, PG_PHRASE(" (`pagein report` has {})", others))));
     pg_put_prose(document, PG_PROSE_ANSWER, pg_text(current->text));
     pg_put_prose(document, PG_PROSE_ADVICE, pg_text(current->advice));
+    for (guint i = 0; i < current->commands->len; i++)
+        pg_put_prose(document, PG_PROSE_COMMAND, pg_text(current->commands->pdata[i]));
     pg_put_card_end(document);
 }
 

@@ -65,6 +65,7 @@ gboolean cli_feed_start(CliFeed *feed, const char *name, CliInput *input, GError
     static const PgAnalysis watch = {.frame = on_frame};
     feed->summary = pg_pass_add(feed->reading.pass, &pg_summary_analysis);
     feed->inquiry = pg_pass_add(feed->reading.pass, &pg_findings_analysis);
+    pg_inquiry_name_source(feed->inquiry, pg_source_name(feed->reading.source));
     pg_pass_join(feed->reading.pass, &watch, feed);
     /* The new thread takes no signals, since the terminal's belong to the thread that draws. */
     feed->thread = pg_thread_new("feed", follow, feed, error);

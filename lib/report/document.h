@@ -48,8 +48,9 @@ typedef enum {
     PG_PROSE_ANSWER, /* These sentences are what the reader came for. */
     PG_PROSE_POINT,  /* This is one of a list of sentences. */
     PG_PROSE_ADVICE,
-    PG_PROSE_REMARK, /* These sentences add to an answer, and are less prominent. */
-    PG_PROSE_PASSED, /* These two are the verdicts of a gate. */
+    PG_PROSE_COMMAND, /* This line is to be pasted into a shell, so it is never folded or cut. */
+    PG_PROSE_REMARK,  /* These sentences add to an answer, and are less prominent. */
+    PG_PROSE_PASSED,  /* These two are the verdicts of a gate. */
     PG_PROSE_FAILED,
     /*
      * This is a warning that the command also gives on standard error. Text leaves it out, but a

@@ -101,6 +101,8 @@ static void put_finding(PgDocument *document, const PgFinding *finding, guint nu
     if (!document->is_for_people)
         put_owners(document, finding->owners);
     pg_put_prose(document, PG_PROSE_ADVICE, pg_text(finding->advice));
+    put_sentences(document, "commands", finding->commands, PG_PROSE_COMMAND);
+    pg_put(document, "saving_ns", NULL, pg_nonzero(pg_time(finding->saving_ns)));
     pg_put_card_end(document);
     pg_put_end(document);
 }

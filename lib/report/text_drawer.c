@@ -61,7 +61,8 @@ static void prose(PgDocument *document, PgProse kind, const PgValue *value)
         fold_sentences(text, kind == PG_PROSE_POINT ? "- " : "Try: ", value);
         return;
     }
-    gboolean goes_on = kind == PG_PROSE_LINE || (kind == PG_PROSE_REMARK && text->is_in_answer);
+    gboolean goes_on = kind == PG_PROSE_LINE || kind == PG_PROSE_COMMAND ||
+                       (kind == PG_PROSE_REMARK && text->is_in_answer);
     if (text->has_begun && !goes_on && !text->card_indent)
         fputc('\n', text->sheet.out);
     text->is_in_answer = !text->card_indent && (kind == PG_PROSE_ANSWER || kind == PG_PROSE_REMARK);
@@ -70,7 +71,8 @@ static void prose(PgDocument *document, PgProse kind, const PgValue *value)
         return;
     }
     g_autofree char *line = pg_value_text(*value);
-    fprintf(text->sheet.out, "%*s%s\n", text->card_indent, "", line);
+    fprintf(text->sheet.out, "%*s%s\n",
+            text->card_indent + (kind == PG_PROSE_COMMAND ? (int)strlen("Try: ") : 0), "", line);
     text->has_begun = TRUE;
 }
 

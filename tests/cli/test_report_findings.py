@@ -17,7 +17,8 @@ def test_the_json_of_findings():
     kill, stall = result["findings"]
     assert list(kill) == list(stall) == ["kind", "text", "advice", "from_ns", "until_ns",
                                          "waited_ns", "victims", "culprit", "evidence", "stacks",
-                                         "owners"]
+                                         "owners", "commands", "saving_ns"]
+    assert (stall["commands"], stall["saving_ns"]) == ([], None)
     assert (stall["kind"], stall["waited_ns"], stall["culprit"], stall["stacks"]) == (
         "stall", 5 * SECOND, None, [])
     assert stall["victims"] == [

@@ -2,6 +2,7 @@
 
 import fcntl
 
+from support.cold_runs import cold_run
 from support.format import FILE_HEAD, PAGE, Run, pb
 from support.sample_runs import HEAP, MAIN, PARSE, load_program, report, touch_run
 from support.window import Window
@@ -159,3 +160,10 @@ def test_an_event_has_its_whole_time_and_its_reason_apart_from_its_code():
                     wanted)
         # A digit of the window's font is over 7 pixels wide.
         window.wait(lambda: window.rows("Events")[0]["box"][2] > 15 * 7, "room for the time")
+
+
+def test_a_cold_start_shows_its_commands():
+    [finding] = report(cold_run(["app", "<b>it's</b>"]).save("run.pagein"))["findings"]
+    with Window("run.pagein") as window:
+        window.wait_for_text(finding["advice"])
+        window.wait_for_text("\n".join(finding["commands"]))

@@ -369,6 +369,7 @@ static void read_frames(Run *run, PgSource *source, GError **error)
     run->pass = pg_pass_new(run->head, NULL);
     run->ledger = pg_pass_add(run->pass, &ledger_analysis);
     run->inquiry = pg_pass_add(run->pass, &pg_findings_analysis);
+    pg_inquiry_name_source(run->inquiry, run->name);
     run->levels = pg_pass_add(run->pass, &pg_timeline_analysis);
     run->origin_ns = run->start_ns = run->head->time_ns;
     run_unlock(run);

@@ -18,6 +18,7 @@ typedef struct {
     GtkWidget *cost;
     GtkWidget *text;
     GtkWidget *advice;
+    GtkWidget *commands;
     GtkWidget *toggle;
     GtkWidget *evidence;
 } Card;
@@ -52,6 +53,8 @@ static void add_card(FindingCards *cards)
         FALSE);
     card.text = box_add(column, paragraph_new(NULL, "prose"), FALSE);
     card.advice = box_add(column, paragraph_new(NULL, "advice"), FALSE);
+    card.commands = box_add(column, widget_hidden(paragraph_new(NULL, "commands")), FALSE);
+    g_object_set(card.commands, "selectable", TRUE, "can-focus", FALSE, NULL);
     card.evidence = box_add(column, widget_hidden(paragraph_new(NULL, "evidence")), FALSE);
     g_object_set(card.evidence, "selectable", TRUE, "can-focus", FALSE, NULL);
     g_object_bind_property(card.toggle, "active", card.evidence, "visible", G_BINDING_DEFAULT);
@@ -94,6 +97,10 @@ static void fill_card(const Card *card, const PgFinding *finding, gboolean is_li
                       pg_if(goes_on, going_on))));
     label_take_text(card->text, pg_printable(finding->text));
     label_show_text(card->advice, finding->advice ? pg_printable(finding->advice) : NULL);
+    GString *commands = g_string_new(NULL);
+    for (guint i = 0; i < finding->commands->len; i++)
+        append_line(commands, pg_text(finding->commands->pdata[i]));
+    label_show_text(card->commands, g_string_free(commands, commands->len == 0));
     GString *evidence = g_string_new(NULL);
     for (guint i = 0; i < finding->evidence->len; i++)
         append_line(evidence, PG_PHRASE("• {}", pg_text(finding->evidence->pdata[i])));

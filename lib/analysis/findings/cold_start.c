@@ -1,6 +1,7 @@
 #include "lib/analysis/findings/cold_start.h"
 
 #include "lib/analysis/findings/evictions.h"
+#include "lib/analysis/findings/remedy.h"
 
 /* A start is over once a process has gone this long without a first read. */
 #define WARM_NS (3 * PG_SECOND_NS)
@@ -10,6 +11,8 @@
 #define MAX_READ_FILE_BYTES (UINT64_C(4) << 20)
 #define MAX_MAPPED_DATA_BYTES (UINT64_C(32) << 20)
 #define MAX_GENERATIONS 4
+/* A plan saves about this share of the time that a start is held up. See findings.md. */
+#define SAVED_SHARE 0.75
 
 /* Related processes that start together, as a compiler's driver and its passes do, share one. */
 typedef struct PgColdStart {
@@ -17,6 +20,8 @@ typedef struct PgColdStart {
     uint64_t start_ns;
     uint64_t fault_count;
     uint64_t fault_ns;
+    const PgActor *leader; /* This process began the start. */
+    uint64_t held_up_ns;   /* For this long, at least one thread was waiting. */
 } ColdStart;
 
 void pg_cold_start_begin(PgActor *actor, uint64_t time_ns)
@@ -50,10 +55,13 @@ static ColdStart *join_or_begin(PgInquiry *inquiry, PgActor *actor)
     ColdStart *start = NULL;
     pg_spell_at(inquiry->cold_starts, &start, sizeof *start, start_ns);
     start->start_ns = start_ns;
+    start->leader = actor;
     /* A driver that was warm itself still joins the starts of its children. */
     PgActor *driver = actor->parent ? actor->parent->parent : NULL;
-    if (driver && !driver->was_running && start_ns < driver->cold_until_ns)
+    if (driver && !driver->was_running && start_ns < driver->cold_until_ns) {
         driver->cold_start = start;
+        start->leader = driver;
+    }
     return start;
 }
 
@@ -64,9 +72,24 @@ void pg_cold_start_charge(PgInquiry *inquiry, const PgWait *wait, gboolean is_fa
         return;
     ColdStart *start = actor->cold_start = actor->cold_start ?: join_or_begin(inquiry, actor);
     actor->cold_until_ns = wait->end_ns + WARM_NS;
+    start->held_up_ns += MIN(wait->waited_ns, pg_since(start->account.until_ns, wait->end_ns));
     pg_account_add(&start->account, wait);
     start->fault_count += is_fault;
     start->fault_ns += is_fault ? wait->waited_ns : 0;
+}
+
+static void advise(PgDraft *draft, PgFinding *finding, const ColdStart *start)
+{
+    gboolean has_arguments = pg_remedy_draft(draft, finding, start->leader);
+    finding->saving_ns = (uint64_t)(SAVED_SHARE * (double)start->held_up_ns);
+    finding->advice =
+        pg_say_that(draft,
+                    "Read those files ahead, with `pagein prefetch make` and `pagein prefetch "
+                    "run`. That may save "
+                    "roughly %s; `pagein coldstart --plan` measures it.%s%s",
+                    pg_say_time(draft, finding->saving_ns),
+                    draft->inquiry->source ? "" : " Save the run, and put its name for RUN.",
+                    has_arguments ? "" : " Add the program's arguments to the second command.");
 }
 
 void pg_cold_start_draft(PgDraft *draft)
@@ -87,8 +110,7 @@ void pg_cold_start_draft(PgDraft *draft)
             draft, "%s, %s waited %s while starting, because %s files were not in the page cache.",
             pg_say_span(draft, finding), victims, pg_say_time(draft, account->waited_ns),
             are_many ? "their" : "its");
-        finding->advice = "Read those files before the start, or put the code that start-up needs "
-                          "together with `pagein order`.";
+        advise(draft, finding, start);
         pg_draft_list_victims(draft, finding);
         uint64_t file_ns;
         const PgFile *file = pg_account_main_file(account, &file_ns);

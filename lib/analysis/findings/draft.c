@@ -194,6 +194,7 @@ PgFinding *pg_draft_begin(PgDraft *draft, PgFindingKind kind, uint64_t from_ns, 
     PgFinding *finding = g_new(PgFinding, 1);
     *finding = (PgFinding){.kind = kind,
                            .evidence = g_ptr_array_new(),
+                           .commands = g_ptr_array_new(),
                            .from_ns = CLAMP(from_ns, draft->begin_ns, draft->end_ns),
                            .is_current = pg_since(until_ns, draft->end_ns) < CURRENT_NS,
                            .victims = g_array_new(FALSE, FALSE, sizeof(PgVictim)),

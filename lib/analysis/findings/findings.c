@@ -1,5 +1,7 @@
 #include "lib/analysis/findings/findings.h"
 
+#include <string.h>
+
 #include "lib/analysis/findings/churn.h"
 #include "lib/analysis/findings/cold_start.h"
 #include "lib/analysis/findings/copies.h"
@@ -40,6 +42,7 @@ static void finding_free(void *data)
 {
     PgFinding *finding = data;
     g_ptr_array_unref(finding->evidence);
+    g_ptr_array_unref(finding->commands);
     g_array_unref(finding->victims);
     g_array_unref(finding->spaces);
     g_array_unref(finding->stacks);
@@ -132,6 +135,15 @@ static void admit_gaps(PgDraft *draft)
         REMARK(draft, "This recording cannot show %s.", lacking);
     if (model->loss_count)
         REMARK(draft, "The run has lost events, so the waits may have been longer.");
+}
+
+/* A pipe or a descriptor would be gone by the time that someone pasted its name. */
+void pg_inquiry_name_source(PgInquiry *inquiry, const char *name)
+{
+    gboolean is_descriptor = g_str_has_prefix(name, "/dev/fd/") ||
+                             g_str_has_prefix(name, "/proc/") || g_str_equal(name, "/dev/stdin");
+    if (strstr(name, "://") || (!is_descriptor && g_file_test(name, G_FILE_TEST_IS_REGULAR)))
+        inquiry->source = g_strconcat(*name == '-' ? "./" : "", name, NULL);
 }
 
 PgFindings *pg_inquiry_findings(PgInquiry *inquiry)

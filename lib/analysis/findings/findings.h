@@ -62,6 +62,10 @@ typedef struct {
     const char *text;    /* This says when, who waited for what, and who caused it. */
     const char *advice;  /* This is one thing to try. */
     GPtrArray *evidence; /* These are further sentences, with the figures behind `text`. */
+    /* These printable lines for a shell carry the advice out. Only a cold start has any. */
+    GPtrArray *commands;
+    uint64_t
+        saving_ns; /* The commands may save about this much. It is 0 if there is no estimate. */
 
     uint64_t from_ns; /* The span is on the clock of the run's items. */
     uint64_t until_ns;
@@ -114,6 +118,9 @@ typedef struct PgInquiry PgInquiry;
  * when. A culprit is looked for in the whole run.
  */
 extern const PgAnalysis pg_findings_analysis;
+
+/* Gives the name of the run's source, for commands to read it again. Without it they say RUN. */
+void pg_inquiry_name_source(PgInquiry *inquiry, const char *name);
 
 /* Returns the findings of the run so far. It may be called between any two steps. */
 PgFindings *pg_inquiry_findings(PgInquiry *inquiry);

@@ -54,6 +54,7 @@ static void inquiry_free(void *data)
     pg_demand_free(inquiry->demand);
     g_hash_table_unref(inquiry->stalled_ns);
     g_hash_table_unref(inquiry->actors);
+    g_free(inquiry->source);
     g_free(inquiry);
 }
 

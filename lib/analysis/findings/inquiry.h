@@ -50,6 +50,7 @@ typedef struct {
 struct PgInquiry {
     const PgPass *pass;
     const PgModel *model;
+    char *source; /* The run can be read again under this name. It may be NULL. */
     gboolean is_judged;
     GHashTable *actors; /* by space */
     PgActor *recent_actor;

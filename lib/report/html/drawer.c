@@ -21,6 +21,13 @@ static void prose(PgDocument *document, PgProse kind, const PgValue *value)
     if (!value->is_known)
         return;
     g_autoptr(GString) markup = g_string_new(NULL);
+    if (kind == PG_PROSE_COMMAND) {
+        g_autofree char *line = pg_value_text(*value);
+        g_autofree char *escaped = g_markup_escape_text(line, -1);
+        g_string_printf(markup, "<p class=\"command\"><code>%s</code></p>", escaped);
+        pg_html_write((PgHtml *)document, PG_HTML_ALONE, markup);
+        return;
+    }
     pg_html_append(markup, tags[kind][0], *value, tags[kind][1]);
     /* A command that a sentence suggests is set as code. */
     static GRegex *suggestion;

@@ -54,7 +54,13 @@ static void prose(PgDocument *document, PgProse kind, const PgValue *value)
     if (!value->is_known)
         return;
     g_autoptr(GString) text = g_string_new(starts[kind]);
-    append_value(text, value);
+    if (kind == PG_PROSE_COMMAND) {
+        /* A command has one line, and begins with a word, so it cannot close the fence. */
+        pg_value_append(g_string_append(text, "```\n"), value, FALSE);
+        g_string_append(text, "\n```");
+    } else {
+        append_value(text, value);
+    }
     write_block((Markdown *)document,
                 kind == PG_PROSE_LINE || kind == PG_PROSE_POINT ? LIST : PARAGRAPH, text);
 }
