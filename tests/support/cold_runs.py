@@ -10,9 +10,9 @@ WAIT_NS = SECOND // 100
 PAGES = 40
 
 
-def start_cold(recording, name, pid, command, thread_count=1):
+def start_cold(recording, name, pid, command, thread_count=1, **fields):
     """Each thread waits for `PAGES` pages of the program, and all wait at the same times."""
-    space = recording.process(pid, command, origin=pb.ORIGIN_EXEC)
+    space = recording.process(pid, command, origin=pb.ORIGIN_EXEC, **fields)
     size = PAGES * thread_count * PAGE
     file = recording.file(f"/opt/{name}", [(0, 0, size, size, "rx")], size_bytes=size)
     recording.map(space, BASE, size, "rx", file)

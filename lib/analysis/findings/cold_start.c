@@ -86,8 +86,11 @@ static void advise(PgDraft *draft, PgFinding *finding, const ColdStart *start)
         pg_say_that(draft,
                     "Read those files ahead, with `pagein prefetch make` and `pagein prefetch "
                     "run`. That may save "
-                    "roughly %s; `pagein coldstart --plan` measures it.%s%s",
+                    "roughly %s%s; `pagein coldstart --plan` measures it.%s%s",
                     pg_say_time(draft, finding->saving_ns),
+                    pg_inquiry_holds(draft->inquiry, PG_FACT(READ_WAITS))
+                        ? ""
+                        : ", and more if it also waits inside read(), which this run cannot show",
                     draft->inquiry->source ? "" : " Save the run, and put its name for RUN.",
                     has_arguments ? "" : " Add the program's arguments to the second command.");
 }

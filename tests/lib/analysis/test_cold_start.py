@@ -9,7 +9,7 @@ import pytest
 
 from support.cold_runs import PAGES, WAIT_NS, cold_run, start_cold
 from support.documents import HOSTILE, SECOND, document, probe_run, start_program
-from support.format import PAGE
+from support.format import PAGE, pb
 from support.programs import PAGEIN, pagein, run
 from support.sample_runs import BASE, report
 
@@ -80,4 +80,17 @@ def test_threads_that_wait_at_once_save_that_time_once(thread_count):
     [finding] = report(cold_run(["true"], thread_count=thread_count).save("run"))["findings"]
     assert finding["waited_ns"] == thread_count * PAGES * WAIT_NS
     assert finding["saving_ns"] == pytest.approx(0.75 * PAGES * WAIT_NS, rel=0.01)
-    assert "roughly 300 ms" in finding["advice"]
+    assert "roughly 300 ms, and more if it also waits inside read()" in finding["advice"]
+
+
+def test_a_start_of_many_processes_is_chosen_by_their_names():
+    recording = probe_run()
+    driver = recording.process(9, ["true", "secret"], origin=pb.ORIGIN_EXEC)
+    for pid in range(10, 30):
+        start_cold(recording, f"pass{pid}", pid, ["pass"], parent_space=recording.fork(driver, pid))
+    start_cold(recording, "stranger", 99, ["stranger"])
+    finding, _ = report(recording.save("run"))["findings"]
+    assert "--process true --process pass " in finding["commands"][0]
+    assert finding["commands"][1] == "pagein prefetch run true.plan -- true"
+    paste(*finding["commands"])
+    assert planned_paths("true.plan") == {f"/opt/pass{pid}" for pid in range(10, 30)}
