@@ -50,7 +50,7 @@ def _write_image(root, path):
 
 
 def prefetched_files(root, record):
-    """The regular files that stand before the landmark, in an image of `root` made with `record`."""
+    """The regular files before the landmark, in an image of `root` that is made with `record`."""
     needs_root("run containerd")
     tools = unpacked("estargz", lambda _: ["containerd", "stargz-snapshotter"]) / "usr/bin"
     # The path of a socket must be short.

@@ -38,7 +38,8 @@ def test_the_commands_of_every_format_can_be_pasted(name):
     text = pagein("report", source).stdout
     assert re.findall(r"(?m)^ +(pagein prefetch .*)", text) == commands
     for format in "markdown", "html":
-        spans = [code.text().rstrip("\n") for code in document(format, "report", source).all("code")]
+        page = document(format, "report", source)
+        spans = [code.text().rstrip("\n") for code in page.all("code")]
         assert [span for span in spans if ".plan" in span] == commands
 
 
