@@ -47,10 +47,14 @@ def test_every_run_counts_what_the_reader_read(words):
 def test_the_reader_has_ended_before_the_next_run():
     with open("plan", "a") as text:
         text.writelines(f"look {Path.cwd()}/absent/{number}\n" for number in range(50000))
-    # Each run logs how many children pagein has: the command, and at most its own reader.
-    coldstart("--plan", "plan", "sh", "-c", f"{require('pgrep')} -c -P $PPID >>log", runs=3)
-    counts = [int(word) for word in Path("log").read_text().split()]
-    assert counts.count(1) >= 7 and max(counts) <= 2
+    # Each run logs any reader that an earlier run has held up, and then holds up its own.
+    script = f"""touch held
+        for pid in $(cat held); do [ ! -e /proc/$pid ] || echo $pid >>log; done
+        for pid in $({require("pgrep")} -x -P $PPID pagein); do
+            echo $pid >>held; kill -STOP $pid; (sleep 1; kill -CONT $pid) &
+        done; echo ran >>log"""
+    coldstart("--plan", "plan", "sh", "-c", script, runs=1)
+    assert Path("log").read_text().split() == ["ran"] * 6
 
 
 def test_a_daemon_is_not_waited_for_and_an_orphan_is_reaped():
