@@ -48,11 +48,13 @@ class Stage:
         if not self.root.exists():
             self.record()
         self.make_plans()
+
+    def enter(self) -> None:
         self.files = [path for path in self.root.rglob("*")
                       if path.is_file() and not path.is_symlink() and path.name != RUNNER.name]
         os.sync()
         for name in "proc", "sys", "dev":
-            quietly("mount", "--rbind", f"/{name}", self.root / name, folder=folder)
+            quietly("mount", "--rbind", f"/{name}", self.root / name, folder=self.folder)
 
     def runs(self, recorder: str, count: int) -> list[Path]:
         return [self.folder / f"{recorder}-{index}.pagein" for index in range(count)]
@@ -158,7 +160,7 @@ def warm_cost(name: str, stage: Stage, rounds: int) -> list[object]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=21)
+    parser.add_argument("--rounds", type=int, default=31)
     parser.add_argument("--only", default="", help="only the workloads whose names hold this")
     parser.add_argument("--keep", type=Path, help="keep the recordings here, for the next time")
     options = parser.parse_args()
@@ -170,6 +172,7 @@ def main() -> None:
     for index, (name, workload) in enumerate(WORKLOADS.items()):
         if options.only in name:
             stage = Stage(workload, scratch.resolve() / str(index))
+            stage.enter()
             starts += compare(name, stage, options.rounds)
             costs.append(warm_cost(name, stage, options.rounds))
             stage.leave()

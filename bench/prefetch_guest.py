@@ -15,7 +15,7 @@ from pathlib import Path
 
 from common import BUILD, ROOT, print_table, shuffled
 from prefetch import MIB, Stage
-from start_workloads import WORKLOADS, Workload
+from start_workloads import WORKLOADS
 
 sys.path.append(str(ROOT / "tests"))
 from support.disk_waits import Waits, count_waits, drop_caches, slow_guest  # noqa: E402
@@ -28,13 +28,6 @@ WAYS = {"cold": "Cold", "whole": "Whole files", "valgrind": "Plan, from Valgrind
 
 class GuestStage(Stage):
     """Its root is copied to the guest's disk, so nothing may be mounted in it."""
-
-    def __init__(self, workload: Workload, folder: Path) -> None:
-        self.workload, self.folder, self.root = workload, folder, folder / "root"
-        self.inputs = folder / "inputs"
-        if not self.root.exists():
-            self.record()
-        self.make_plans()
 
     def count(self, guest: Guest, way: str) -> Waits:
         has_plan = way not in ("cold", "warm")

@@ -168,6 +168,15 @@ def test_small_gaps_and_dense_stretches_are_read_too():
     assert planned_pages(make("run", "--exact"), "mapped") == set(pages)
 
 
+def test_a_stretch_that_is_known_from_faults_must_be_denser():
+    run = touching(producer=pb.PRODUCER_PERF)
+    windows = [*range(0, 32, 2), *(window for window in range(32, 64) if window % 4)]
+    for window in windows:
+        run.event("minor", 1, BASE + window * 64 * KIB, "read")
+    assert planned_pages(make(run.save("run")), "mapped") == \
+        {page for page in range(1024) if page >= 512 or page // 16 in windows}
+
+
 @pytest.mark.parametrize("seed", range(5))
 def test_a_plan_has_every_needed_page_once(seed):
     chance = random.Random(seed)

@@ -186,6 +186,7 @@ static void add_pages(PgNeeds *needs, const PgStep *step)
     PgNeededFile *file = find_mapped(needs, mapping);
     if (!file)
         return;
+    file->is_coarse |= !pg_run_holds(step->model->header, PG_FACT(TOUCHES));
     unsigned shift = step->model->page_shift;
     uint64_t start = item->event.address >> shift << shift;
     uint64_t size_bytes = ((uint64_t)item->event.extra_pages + 1) << shift;

@@ -99,6 +99,7 @@ static gboolean is_within_created(const PgNeeds *run, const char *path)
 static void unite_file(PgNeededFile *sum, const PgNeededFile *file)
 {
     sum->is_changed |= file->is_changed;
+    sum->is_coarse |= file->is_coarse;
     sum->was_replaced |=
         sum->modified_ns && file->modified_ns && sum->modified_ns != file->modified_ns;
     if (file->has_size && (!sum->has_size || file->modified_ns > sum->modified_ns)) {

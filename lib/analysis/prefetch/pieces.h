@@ -16,6 +16,7 @@ typedef struct {
     gboolean is_special; /* It is known to be something other than a regular file. */
     gboolean has_size;
     gboolean knows_pages; /* A run that knows its pages has mapped the file. */
+    gboolean is_coarse;   /* Some run knows its pages only from faults, with their neighbours. */
     gboolean was_replaced;
     uint64_t size_bytes;
     uint64_t modified_ns; /* It is 0 if it is not known. */

@@ -7,10 +7,13 @@
  * processor or another input runs beside what was recorded.
  */
 #define MAX_GAP_BLOCKS 4
-/* A stretch is read whole if a third of its blocks are needed, and those lie in most of its pieces.
+/*
+ * A stretch is read whole if enough of its blocks are needed, and those lie in most of its pieces.
+ * Blocks that are known only from faults include unused neighbours, so more of those must be there.
  */
 #define STRETCH_PIECES (PG_FETCH_STRETCH_BYTES / PG_FILE_BLOCK_BYTES / PG_PIECE_BLOCKS)
 #define MIN_DENSE_BLOCKS (STRETCH_PIECES * PG_PIECE_BLOCKS / 3)
+#define MIN_DENSE_COARSE_BLOCKS (STRETCH_PIECES * PG_PIECE_BLOCKS * 3 / 4)
 #define MIN_DENSE_PIECES 6
 /* A step ends after about this many ranges, so that lines stay short and threads share the work. */
 #define STEP_RANGES 8
@@ -69,7 +72,8 @@ static gboolean is_in_dense_stretch(const Planner *planner, const PgPiece *piece
         piece_count += other != NULL;
         *is_first &= !other || other->serial >= piece->serial;
     }
-    return !planner->style.is_exact && block_count >= MIN_DENSE_BLOCKS &&
+    return !planner->style.is_exact &&
+           block_count >= (piece->file->is_coarse ? MIN_DENSE_COARSE_BLOCKS : MIN_DENSE_BLOCKS) &&
            piece_count >= MIN_DENSE_PIECES &&
            (stretch + 1) * PG_FETCH_STRETCH_BYTES <= piece->file->size_bytes;
 }
