@@ -113,7 +113,9 @@ static void put_answer(PgDocument *document, const CliSubject *subject)
             "{}{}.{}",
             change, pg_command(subject->unplanned->command, ANSWER_COMMAND_CHARACTERS),
             pg_time(effect.planned_ns), pg_time(effect.cold_ns), pg_time(effect.warm_ns), gap,
-            pg_if(!ratio.has_interval, pg_text(" There were too few runs to say how surely."))));
+            pg_text(is_unclear           ? " More --runs may tell."
+                    : ratio.has_interval ? NULL
+                                         : " There were too few runs to say how surely.")));
 }
 
 static void put_effect(PgDocument *document, const CliSubject *subject, const GPtrArray *subjects)

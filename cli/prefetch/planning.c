@@ -1,5 +1,6 @@
 #include "cli/prefetch/planning.h"
 
+#include "cli/plan_file.h"
 #include "cli/reading.h"
 #include "lib/base/error.h"
 #include "lib/base/printable.h"
@@ -48,6 +49,10 @@ gboolean cli_planning_make(CliPlanning *planning, char *const *sources, const Cl
     g_autoptr(GPtrArray) programs = g_ptr_array_new_with_free_func(g_free);
     PgFacts facts = 0;
     for (; *sources; sources++) {
+        if (cli_is_plan_file(*sources))
+            return pg_fail(error, PG_ERROR_USAGE,
+                           "%s is a plan already; give the recordings that it was made of",
+                           *sources);
         g_auto(CliReading) reading = {.may_be_empty = TRUE};
         PgNeeds *run = cli_reading_open(&reading, *sources, input, error)
                            ? cli_reading_analyse(&reading, &pg_needs_analysis, error)

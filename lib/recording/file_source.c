@@ -63,7 +63,8 @@ static const uint8_t *next_bytes(const FileSource *file)
 
 static gboolean fail_to_read(const FileSource *file, int cause, GError **error)
 {
-    return pg_fail(error, PG_ERROR_IO, "cannot read %s: %s", file->path, g_strerror(cause));
+    return pg_fail(error, PG_ERROR_IO, "cannot read %s: %s%s", file->path, g_strerror(cause),
+                   cause == EACCES ? "; if root recorded it, use sudo, or chown it" : "");
 }
 
 /* Waits until the time is up or `fd` is readable. `fd` may be -1. Fails if it is cancelled. */

@@ -198,7 +198,23 @@ def test_what_the_run_itself_changes_does_not_make_its_plan_stale(recorder):
     assert pagein("prefetch", "run", "plan", "--", *words).stderr == ""
 
 
-def test_odd_names_come_back_whole_and_arguments_stay_out():
+@every_recorder
+def test_a_file_that_the_run_removes_is_left_out_unless_it_is_replaced(recorder):
+    data("job", "state", size=10)
+    record(recorder, "sh", "-c", "cat job state; rm job state; echo new >state")
+    assert [step for step in make("run.pagein") if step.ranges] == \
+        [("read", "state", {}, [(0, PAGE)])]
+
+
+def test_a_shared_writable_mapping_is_left_out_if_it_may_have_been_made_by_the_run():
+    for knows_uses in False, True:
+        run = touching(1, file_uses=knows_uses)
+        run.map(1, 2 * BASE, MIB, "rw", file=run.file(os.path.abspath("shared")), shared=True)
+        run.event("touch", 1, 2 * BASE, "write")
+        assert [step.path for step in make(run.save("run"))] == ["mapped", *["shared"] * knows_uses]
+
+
+def test_odd_names_come_back_whole_and_the_command_line_stays_out():
     names = ["two words ", "tab\there", "line\nread x", "back\\x20slash", "#hash", "né",
              os.fsdecode(b"\xff\xfe")]
     data(*names, size=10)
@@ -242,6 +258,7 @@ def test_a_released_recording_gives_a_plan():
     (["run", "-o", "run"], 2, "run"),
     (["run", "--until", "never", "-o", "plan"], 1, "never"),
     (["run", "--process", "other", "-o", "plan"], 1, "nothing to plan"),
+    ([ROOT / "tests/samples/version-1.plan", "-o", "plan"], 2, "is a plan already"),
     (["absent", "-o", "plan"], 1, "absent"),
     (["huge", "-o", "plan"], 1, "at most 524,288"),
     ([ROOT / "tests/samples/pagein.4242", "-o", "plan"], 1, "holds no mappings"),

@@ -1,5 +1,7 @@
 """`pagein prefetch run`. test_command.py has what it shares with all that run a command."""
 
+import ctypes
+import mmap
 import os
 import re
 import shutil
@@ -85,10 +87,42 @@ def test_changed_files_are_skipped_and_one_line_says_so(way):
     assert size >= MIB and not cached_pages("longer") and not cached_pages("touched")
 
 
-def test_a_stale_plan_is_reported_on_a_warm_cache_too():
-    write_plan(f"read {os.path.realpath('/bin/sh')} 0+4K", "read ./gone\\x1b[2J")
-    said = run(*WAYS["with a command"]).stderr
-    assert "/gone?[2J has changed or gone" in said and said.count("\n") == 1
+@pytest.fixture
+def pinned():
+    """A file of two pages, of which only the last is cached. The machine cannot reclaim that."""
+    cold_file("warm", 2 * PAGE)
+    with open("warm", "rb") as file, \
+            mmap.mmap(file.fileno(), PAGE, prot=mmap.PROT_READ, offset=PAGE) as view:
+        view.madvise(mmap.MADV_RANDOM)
+        start = next(int(line.split("-")[0], 16)
+                     for line in Path("/proc/self/maps").read_text().splitlines()
+                     if line.endswith(os.path.abspath("warm")))
+        assert ctypes.CDLL(None).mlock(ctypes.c_void_p(start), ctypes.c_size_t(PAGE)) == 0
+        yield
+
+
+@pytest.mark.parametrize("through_overlay", [False, True])
+def test_a_plan_whose_samples_are_cached_is_only_checked(pinned, through_overlay):
+    way, folder = WAYS["with a command"], "."
+    if through_overlay:
+        needs_namespaces()
+        os.mkdir(other := f"{os.getcwd()}-other")
+        os.mkdir(folder := f"{os.getcwd()}-merged")
+        way = [require("unshare"), "--mount", "sh", "-c",
+               f'mount -t overlay -o lowerdir=.:{other} none {folder} && exec "$@"', "sh", *way]
+    write_plan(f"read {folder}/warm", "read ./gone\\x1b[2J")
+    [line] = run(*way).stderr.splitlines()
+    assert "/gone?[2J has changed or gone" in line and cached_pages("warm") == {1}
+    cold_file("cold", MIB)
+    write_plan(f"read {folder}/cold", f"read {folder}/warm")
+    assert read_from_disk(*way)[0] >= MIB + PAGE
+
+
+def test_a_few_large_reads_among_many_small_ones_are_sampled(pinned):
+    cold_file("cold", 2 * MIB)
+    small = ["read ./warm 4K+4K"] * 1000
+    write_plan(*small, "read ./cold 0+2M", *small[:5])
+    assert read_from_disk(*WAYS["with a command"])[0] >= 2 * MIB
 
 
 def test_a_copy_that_keeps_only_whole_seconds_is_not_stale():
@@ -168,13 +202,18 @@ def test_the_command_keeps_the_process_and_has_no_child_or_signal_of_ours():
         assert child.communicate(timeout=60)[0] == f"{child.pid} 0\n"
 
 
-def test_the_reader_holds_no_stream_but_stderr():
-    """A full pipe keeps the reader at its last line, while the command ends."""
-    write_plan("read ./gone")
-    (said, full), (extra, passed) = os.pipe(), os.pipe()
+def full_pipe():
+    said, full = os.pipe()
     os.set_blocking(full, False)
     os.write(full, bytes(MIB))
     os.set_blocking(full, True)
+    return said, full
+
+
+def test_the_reader_holds_no_stream_but_stderr():
+    """A full pipe keeps the reader at its last line, while the command ends."""
+    write_plan("read ./gone")
+    (said, full), (extra, passed) = full_pipe(), os.pipe()
     with subprocess.Popen(WAYS["with a command"], stdout=subprocess.PIPE, stderr=full,
                           pass_fds=[passed]) as child:
         os.close(full)
@@ -189,6 +228,27 @@ def test_a_first_process_that_adopts_the_reader_sees_it_end_well():
     result = run("unshare", "--pid", "--fork", *RUN, "missing", "--", sys.executable, "-c",
                  "import os; print(os.getpid(), os.wait()[1])")
     assert result.stdout == "1 0\n" and "cannot use" in result.stderr
+
+
+def test_a_signal_to_the_group_ends_the_reader_well():
+    """A full pipe keeps the reader at its last line."""
+    needs_namespaces()
+    write_plan("read ./gone")
+    script = ("import os, signal; signal.signal(signal.SIGHUP, signal.SIG_IGN)\n"
+              "os.kill(0, signal.SIGHUP); print(os.wait()[1])")
+    said, full = full_pipe()
+    result = subprocess.run(["unshare", "--pid", "--fork", "setsid", *RUN, "plan", "--",
+                             sys.executable, "-c", script], stdout=subprocess.PIPE, stderr=full,
+                            timeout=60)
+    os.close(said)
+    os.close(full)
+    assert result.stdout == b"0\n"
+
+
+@pytest.mark.parametrize("program", [RUN, WAYS["static"][:1]], ids=["pagein", "static"])
+def test_the_whole_command_runs_if_the_plan_is_left_out(program):
+    result = run(*program, "--", "env", "A=b", "printenv", "A")
+    assert result.stdout == "b\n" and "none is given" in result.stderr
 
 
 @pytest.mark.parametrize("name, status, said", [("no-such-command", 127, "command not found"),
@@ -223,11 +283,13 @@ def test_half_of_the_room_is_read_at_most(kind):
     for name, text in files.items():
         Path(name).parent.mkdir(parents=True, exist_ok=True)
         Path(name).write_text(str(text))
-    size, said = read_from_disk(
-        require("unshare"), "--mount", "sh", "-ec",
-        f"mount --bind sys /sys; mount --bind proc /proc; exec {WAYS['static'][0]} plan")
+    limited = [require("unshare"), "--mount", "sh", "-ec",
+               f"mount --bind sys /sys; mount --bind proc /proc; exec {WAYS['static'][0]} plan"]
+    size, said = read_from_disk(*limited)
     assert "only the first 5 MiB" in said and size >= 5 * MIB
     assert cached_pages("data") <= pages_of([(0, 5 * MIB)])
+    write_plan(*["look /"] * 100000)
+    assert "only the first 0 MiB" in run(*limited).stderr
 
 
 def test_it_needs_no_rights_and_no_other_part_of_pagein():

@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/uio.h>
 #include <unistd.h>
 
@@ -81,5 +82,14 @@ bool cli_cache_read(int fd, uint64_t offset, uint64_t size_bytes)
 
 bool cli_cache_has(int fd, uint64_t offset)
 {
-    return read_exactly(fd, offset, 1, RWF_NOWAIT);
+    errno = 0;
+    bool has_byte = read_exactly(fd, offset, 1, RWF_NOWAIT);
+    if (has_byte || errno != EOPNOTSUPP)
+        return has_byte;
+    /* overlayfs, in which most containers run, cannot tell beforehand whether a read would wait. */
+    struct rusage before, after;
+    getrusage(RUSAGE_THREAD, &before);
+    has_byte = read_exactly(fd, offset, 1, 0);
+    getrusage(RUSAGE_THREAD, &after);
+    return has_byte && after.ru_inblock == before.ru_inblock && after.ru_nvcsw == before.ru_nvcsw;
 }

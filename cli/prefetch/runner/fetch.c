@@ -181,13 +181,23 @@ static bool is_cached(const PgFetchPlan *plan, const PgFetchStep *step)
  */
 bool cli_fetch_seems_warm(const PgFetchPlan *plan)
 {
-    size_t read_count = 0;
-    for (size_t i = 0; i < plan->step_count; i++)
+    uint64_t read_count = 0, read_bytes = 0;
+    for (size_t i = 0; i < plan->step_count; i++) {
         read_count += plan->steps[i].action == PG_FETCH_READ;
-    size_t stride = read_count / SAMPLE_COUNT + 1, passed_count = 0;
-    for (size_t i = plan->step_count; i--;)
-        if (plan->steps[i].action == PG_FETCH_READ && passed_count++ % stride == 0 &&
-            !is_cached(plan, &plan->steps[i]))
+        read_bytes += pg_fetch_step_bytes(plan, &plan->steps[i]);
+    }
+    /* Neither many small files nor a few large ones may lie between two samples. */
+    uint64_t passed_count = read_count, passed_bytes = 0;
+    for (size_t i = plan->step_count; i--;) {
+        const PgFetchStep *step = &plan->steps[i];
+        if (step->action != PG_FETCH_READ)
+            continue;
+        passed_bytes += pg_fetch_step_bytes(plan, step) ?: read_bytes;
+        if (++passed_count <= read_count / SAMPLE_COUNT && passed_bytes < read_bytes / SAMPLE_COUNT)
+            continue;
+        if (!is_cached(plan, step))
             return false;
+        passed_count = passed_bytes = 0;
+    }
     return read_count > 0;
 }

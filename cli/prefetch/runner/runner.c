@@ -14,6 +14,9 @@
 #include "cli/prefetch/runner/fetch.h"
 #include "cli/prefetch/runner/room.h"
 
+/* A plan that has been read takes up to this many times the size of its text. */
+#define PLAN_GROWTH 8
+
 void cli_prefetch_say(const char *format, ...)
 {
     char line[2 * PATH_MAX] = "pagein: ";
@@ -48,6 +51,15 @@ static void report(const char *path, CliFetched fetched, uint64_t room_bytes)
 
 static int follow_plan(const char *path, bool has_command)
 {
+    /* The other half is left for the memory that the command itself is about to take. */
+    uint64_t room_bytes = cli_memory_room_bytes() / 2;
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISREG(status.st_mode) &&
+        status.st_size <= PG_FETCH_PLAN_MAX_BYTES &&
+        (uint64_t)status.st_size > room_bytes / PLAN_GROWTH) {
+        report(path, (CliFetched){.is_cut_short = true}, 0);
+        return 0;
+    }
     g_auto(PgFetchPlan) plan = {0};
     char problem[PG_FETCH_PROBLEM_BYTES];
     if (!pg_fetch_plan_read(&plan, path, problem)) {
@@ -65,10 +77,24 @@ static int follow_plan(const char *path, bool has_command)
         report(path, cli_fetch_check(&plan), 0);
         return 0;
     }
-    /* The other half is left for the memory that the command itself is about to take. */
-    uint64_t room_bytes = cli_memory_room_bytes() / 2;
     report(path, cli_fetch(&plan, room_bytes, !has_command), room_bytes);
     return 0;
+}
+
+static void end_well(int number G_GNUC_UNUSED)
+{
+    _exit(0);
+}
+
+/*
+ * A container's first process adopts the reader. PostgreSQL takes any child that ends badly for a
+ * crash, so the reader ends with 0 even if a signal to the command's group reaches it.
+ */
+static void always_end_well(void)
+{
+    static const int numbers[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGUSR1, SIGUSR2};
+    for (size_t i = 0; i < G_N_ELEMENTS(numbers); i++)
+        signal(numbers[i], end_well);
 }
 
 /*
@@ -80,11 +106,7 @@ static void start_reader(const char *path)
 {
     pid_t between = (pid_t)syscall(SYS_clone, 0L, 0L, 0L, 0L, 0L);
     if (between == 0) {
-        /*
-         * A container's first process adopts the reader all the same. PostgreSQL takes any child
-         * that ends badly for a crash, so the reader always ends well.
-         */
-        signal(SIGPIPE, SIG_IGN);
+        always_end_well();
         if (fork() == 0)
             follow_plan(path, true);
         _exit(0);
@@ -97,7 +119,10 @@ int cli_prefetch_start(const char *plan_path, char *const *command)
 {
     if (!command[0])
         return follow_plan(plan_path, false);
-    start_reader(plan_path);
+    if (strcmp(plan_path, "--") == 0)
+        cli_prefetch_say("cannot use the plan before --, since none is given");
+    else
+        start_reader(plan_path);
     execvp(command[0], command);
     int cause = errno;
     cli_prefetch_say("cannot run %s: %s", command[0],
@@ -108,6 +133,9 @@ int cli_prefetch_start(const char *plan_path, char *const *command)
 
 char *const *cli_prefetch_plain_command(char *const *words)
 {
+    /* An unset variable in the plan's place must not make the command's first word the plan. */
+    if (words[0] && strcmp(words[0], "--") == 0 && words[1])
+        return words + 1;
     if (!words[0] || words[0][0] == '-')
         return NULL;
     return !words[1] ? words + 1 : strcmp(words[1], "--") == 0 ? words + 2 : NULL;

@@ -14,8 +14,8 @@
 int cli_prefetch_start(const char *plan_path, char *const *command);
 
 /*
- * If `words` are "PLAN" or "PLAN -- COMMAND...", returns the command, which may be empty. Returns
- * NULL for any other words.
+ * If `words` are "PLAN", "PLAN -- COMMAND..." or "-- COMMAND...", returns the command, which may be
+ * empty. Returns NULL for any other words. The first word is the plan's path, or "--" for none.
  */
 char *const *cli_prefetch_plain_command(char *const *words);
 

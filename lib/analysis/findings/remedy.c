@@ -119,13 +119,18 @@ gboolean pg_remedy_draft(PgDraft *draft, PgFinding *finding, const PgActor *lead
 {
     const PgInquiry *inquiry = draft->inquiry;
     const Pagein__RunHeader *header = inquiry->model->header;
-    g_auto(GStrv) recorded = pg_bytes_dup_all(header->command, header->n_command);
+    g_auto(GStrv) typed = pg_bytes_dup_all(header->command, header->n_command);
+    /* A start that was cold in spite of a plan needs that plan made again, and no second one. */
+    gboolean has_plan = g_strv_length(typed) > 5 && g_str_has_suffix(typed[0], "pagein") &&
+                        g_str_equal(typed[1], "prefetch") && g_str_equal(typed[2], "run") &&
+                        g_str_equal(typed[4], "--");
+    GStrv recorded = typed + (has_plan ? 5 : 0);
     g_autofree char *whole = pg_printable_command((const char *const *)recorded);
     const PgActor *launcher = find_launcher(leader, recorded);
     const PgProcess *first = (launcher ?: leader)->process;
     /* A process that has a name of its own may have written a title over its first word. */
     const char *program = launcher ? *recorded : first->name ?: *first->command ?: "COMMAND";
-    const char *plan = name_plan(draft, program);
+    const char *plan = has_plan && launcher ? typed[3] : name_plan(draft, program);
 
     g_autoptr(GStrvBuilder) make = g_strv_builder_new();
     g_strv_builder_add_many(make, "pagein", "prefetch", "make", inquiry->source ?: "RUN", NULL);

@@ -81,11 +81,14 @@ static void follow_file(PgNeededFile *file, const Pagein__FileUse *note, uint64_
     case PG_USE(CREATE):
         file->is_created |= !file->is_needed;
         file->is_changed = TRUE;
+        file->is_passing = FALSE;
+        return;
+    case PG_USE(REMOVE):
+        file->is_passing = TRUE;
         return;
     case PG_USE(APPEND):
     case PG_USE(WRITE):
     case PG_USE(ALTER):
-    case PG_USE(REMOVE):
         file->is_changed = TRUE;
         return;
     case PG_USE(OPEN):
@@ -151,7 +154,11 @@ static PgNeededFile *find_mapped(PgNeeds *needs, const PgMapping *mapping)
         return NULL;
     PgNeededFile *file = find_file(needs, mapping->file);
     file->is_needed = TRUE;
-    file->is_changed |= mapping->shared && mapping->protection & PROT_WRITE;
+    if (mapping->shared && mapping->protection & PROT_WRITE) {
+        file->is_changed = TRUE;
+        /* Such a file is often made for one run alone, which only the uses of files would show. */
+        file->is_passing |= !pg_run_holds(needs->pass->model->header, PG_FACT(FILE_USES));
+    }
     return file;
 }
 

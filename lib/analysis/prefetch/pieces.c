@@ -120,7 +120,8 @@ gboolean pg_needs_unite(PgNeeds *all, PgNeeds *run, GError **error)
         PgPiece piece = *(PgPiece *)pieces->pdata[i];
         const PgNeededFile *file = piece.file;
         gboolean is_read = piece.action == PG_FETCH_READ;
-        if ((is_read && file->is_special) || is_within_created(run, file->path))
+        if ((is_read && (file->is_special || file->is_passing)) ||
+            is_within_created(run, file->path))
             continue;
         piece.file = pg_needs_file(all, file->path);
         piece.position = position;

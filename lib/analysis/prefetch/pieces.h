@@ -12,6 +12,7 @@ typedef struct {
     gboolean is_usable;  /* The path is absolute and resolved, and is not the kernel's. */
     gboolean is_created; /* The run made the file before it had read it. */
     gboolean is_changed; /* The run changed the file, so its size and time tell nothing. */
+    gboolean is_passing; /* The run removed it, or may have, so it may not be there again. */
     gboolean is_needed;  /* The run has opened, mapped or listed it. */
     gboolean is_special; /* It is known to be something other than a regular file. */
     gboolean has_size;

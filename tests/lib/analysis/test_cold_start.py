@@ -69,6 +69,14 @@ def test_any_name_gives_a_plain_name_for_the_plan(name):
     assert re.fullmatch(r"\w[\w.+-]*", plan.name)
 
 
+def test_a_start_that_had_a_plan_gets_that_plan_made_again():
+    recording = cold_run(["true", "word"])
+    recording.header.command[:0] = b"/usr/bin/pagein prefetch run old.plan --".split()
+    [finding] = report(recording.save("run"))["findings"]
+    assert finding["commands"] == ["pagein prefetch make run -o old.plan",
+                                   "pagein prefetch run old.plan -- true word"]
+
+
 def test_a_run_from_a_pipe_has_no_name():
     with open(cold_run(["true"]).save("run")) as source:
         [finding] = json.loads(pagein("report", "-", "--json", stdin=source).stdout)["findings"]
