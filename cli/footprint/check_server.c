@@ -192,8 +192,8 @@ static void advise(const CliTrialPlan *plan, const CliTrial *trial, gboolean was
 {
     int stop = plan->settings->stop_signal;
     if (trial->outcome == CLI_TRIAL_PASSED && trial->server_status == -stop && stop != SIGKILL)
-        pg_say("the server has no handler for SIG%s, and as a container's first process would "
-               "ignore it; run the image with --init",
+        pg_say("the server died by SIG%s; if it has no handler for that, as a container's first "
+               "process it would ignore it, so run the image with --init",
                sigabbrev_np(stop));
     if (trial->outcome == CLI_TRIAL_PASSED || trial->outcome == CLI_TRIAL_NEEDS_NO_SERVER)
         return;
@@ -242,6 +242,13 @@ int cli_footprint_check_server(const PgBundle *bundle, const PgImageSettings *se
     if (!is_given && !*settings->entry_point && !*settings->command)
         return !pg_fail(error, PG_ERROR_USAGE,
                         "the image has no command; give the server's after --");
+    /* Without root, the copy has one owner, so it would let any user pass. */
+    uid_t uid = settings->user.uid;
+    if (geteuid() != 0 && uid != 0 && (uid != geteuid() || bundle->owners != PG_OWNERS_KEPT))
+        return !pg_fail(error, PG_ERROR_FAILED,
+                        "only root can check whether the user %u may use the image's files; check "
+                        "as root, or leave out --user and --owners",
+                        uid);
     g_autofree char *scratch = cli_check_make_scratch(error);
     if (!scratch)
         return 1;

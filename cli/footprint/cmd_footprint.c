@@ -7,6 +7,8 @@
 #include "cli/footprint/options.h"
 #include "cli/footprint/report.h"
 #include "cli/footprint/sandbox.h"
+#include "cli/footprint/server_advice.h"
+#include "cli/prefetch/planning.h"
 #include "cli/reading.h"
 #include "lib/base/child.h"
 #include "lib/base/error.h"
@@ -88,9 +90,8 @@ static PgBundle *make_bundle(const Runs *runs, const CliFootprintOptions *option
 static gboolean add_plan(PgBundle *bundle, const char *path, GError **error)
 {
     g_auto(PgFetchPlan) plan = {0};
-    char problem[PG_FETCH_PROBLEM_BYTES];
-    if (!pg_fetch_plan_read(&plan, path, problem))
-        return pg_fail(error, PG_ERROR_FAILED, "cannot use the plan %s: %s", path, problem);
+    if (!cli_plan_read(&plan, path, error))
+        return FALSE;
     g_autofree char *program = pg_installed_path(PAGEIN_LIBEXEC "/pagein-prefetch");
     g_autoptr(GMappedFile) file = g_mapped_file_new(program, FALSE, NULL);
     if (!file)
@@ -118,13 +119,11 @@ static int judge(const Runs *runs, const CliFootprintOptions *options, const PgB
     if (has_changes)
         pg_say("the bundle has the run's inputs as the run left them; restore them and pack again, "
                "or accept that with --allow-changes");
+    g_autofree char *directory = pg_bytes_dup(runs->first->header->directory);
     if (shortfall.changed_count && runs->footprint->is_server)
-        cli_footprint_suggest_data(bundle);
-    if (shortfall.withheld_count)
-        pg_say("a data folder is not whole without its likely secrets; name each of them with "
-               "--include or --exclude");
-    return runs->is_damaged || shortfall.lacking_count || shortfall.withheld_count || has_gaps ||
-           has_changes;
+        cli_footprint_suggest_data(bundle, directory);
+    return !cli_footprint_judge_data(bundle) || runs->is_damaged || shortfall.lacking_count ||
+           has_gaps || has_changes;
 }
 
 static int check(const PgBundle *bundle, const Pagein__RunHeader *header,

@@ -223,53 +223,6 @@ static void warn_of_rights(const PgBundle *bundle)
         pg_say("and so for %u more", dropped_count - MAX_WARNED_PATHS);
 }
 
-/*
- * A server commonly makes its data folder its working directory, so this returns the nearest such
- * folder above the entry. If there is none, it returns the entry's own folder, or NULL for the
- * root.
- */
-static const PgBundleEntry *guess_data_folder(const PgBundleEntry *entry)
-{
-    for (const PgBundleEntry *above = entry->parent; above; above = above->parent)
-        if (above->used && above->used->uses & PG_USE_BIT(ENTER))
-            return above;
-    return entry->parent;
-}
-
-void cli_footprint_warn_of_image(const PgBundle *bundle)
-{
-    const PgFootprint *runs = bundle->footprint;
-    if (runs->leaves_daemon)
-        pg_say("the recorded command left a process in the background, but a container ends with "
-               "its first process; keep a server in the foreground, as with nginx -g 'daemon off;' "
-               "or redis-server --daemonize no");
-    for (guint i = 0; i < runs->ports->len; i++) {
-        const PgUsedPort *port = &g_array_index(runs->ports, PgUsedPort, i);
-        if (port->on_loopback && !port->on_others)
-            pg_say("the server listened on port %u of the loopback address, which a container's "
-                   "published port does not reach; let it listen on 0.0.0.0, or share the host's "
-                   "network",
-                   port->number);
-    }
-}
-
-void cli_footprint_suggest_data(const PgBundle *bundle)
-{
-    g_autoptr(GHashTable) said = g_hash_table_new(NULL, NULL);
-    for (guint i = 0; i < bundle->entries->len && g_hash_table_size(said) < MAX_WARNED_PATHS; i++) {
-        const PgBundleEntry *entry = bundle->entries->pdata[i];
-        const PgBundleEntry *folder =
-            entry->change == PG_CHANGED_BY_RUN || entry->fate == PG_FATE_REMOVED
-                ? guess_data_folder(entry)
-                : NULL;
-        if (!folder || !g_hash_table_add(said, (void *)folder))
-            continue;
-        g_autofree char *quoted = g_shell_quote(folder->path);
-        pg_say("if the server keeps its data there, pack all of that folder with --data %s",
-               quoted);
-    }
-}
-
 CliShortfall cli_footprint_warn(const PgBundle *bundle, gboolean packs)
 {
     fflush(stdout);
@@ -281,11 +234,6 @@ CliShortfall cli_footprint_warn(const PgBundle *bundle, gboolean packs)
                (const char *)bundle->idle_globs->pdata[i]);
     warn_of(bundle, PG_FATE_SECRET, 0, "may be a secret, and is left out; --include packs it");
     CliShortfall shortfall = {0};
-    /* A data folder that lacks one of its files may be worse than none. */
-    for (guint i = 0; i < bundle->entries->len; i++) {
-        const PgBundleEntry *entry = bundle->entries->pdata[i];
-        shortfall.withheld_count += entry->is_data && entry->fate == PG_FATE_SECRET;
-    }
     if (packs) {
         warn_of(bundle, PG_FATE_EMPTIED, 0,
                 "was only written to, and is packed empty; --include packs what it holds");

@@ -18,9 +18,8 @@ gboolean cli_footprint_why(const PgBundle *bundle, const char *path, const char 
 
 /* How a bundle falls short of what the runs needed. */
 typedef struct {
-    guint lacking_count;  /* These needed files are gone or cannot be read. */
-    guint changed_count;  /* A run changed or removed these needed files; nobody put them back. */
-    guint withheld_count; /* These files of a data folder are left out as likely secrets. */
+    guint lacking_count; /* These needed files are gone or cannot be read. */
+    guint changed_count; /* A run changed or removed these needed files; nobody put them back. */
 } CliShortfall;
 
 /*
@@ -28,12 +27,6 @@ typedef struct {
  * also warns of the rights that a bundle does not keep.
  */
 CliShortfall cli_footprint_warn(const PgBundle *bundle, gboolean packs);
-
-/* Warns of what would keep an image of the recorded command from being of use as a server. */
-void cli_footprint_warn_of_image(const PgBundle *bundle);
-
-/* Names the folders that may hold a server's data, since a run changed its inputs in them. */
-void cli_footprint_suggest_data(const PgBundle *bundle);
 
 /* Returns a new string, such as "12 files of 1.2 MiB, 3 links, 9 folders, 2 stand-ins". */
 char *cli_footprint_describe(const PgBundle *bundle);

@@ -142,7 +142,7 @@ int cli_sandbox_run(gboolean (*work)(const void *data), const void *data)
 /* ---- The inner layer ---- */
 
 GStrv cli_sandbox_command(const char *root, const char *pid_path, const PgImageSettings *settings,
-                          const char *home, char *const *words, gboolean is_root)
+                          const char *home, char *const *words, gboolean is_root, GError **error)
 {
     const PgAccount *user = &settings->user;
     g_auto(GStrv) variables = g_environ_setenv(g_strdupv(settings->variables), "HOME", home, FALSE);
@@ -154,7 +154,11 @@ GStrv cli_sandbox_command(const char *root, const char *pid_path, const PgImageS
                       is_root));
     g_autofree char *self = g_file_read_link("/proc/self/exe", NULL);
     g_autofree char *text = g_variant_print(request, FALSE);
-    return g_strdupv((char *[]){self ?: "pagein", "footprint", CLI_SANDBOX_OPTION, text, NULL});
+    /* The variables may be secrets, and any user can see a command line. */
+    g_autofree char *path = g_strconcat(pid_path, ".request", NULL);
+    if (!g_file_set_contents_full(path, text, -1, G_FILE_SET_CONTENTS_NONE, 0600, error))
+        return NULL;
+    return g_strdupv((char *[]){self ?: "pagein", "footprint", CLI_SANDBOX_OPTION, path, NULL});
 }
 
 static gboolean mount_new(const char *type, const char *path, unsigned long flags,
@@ -210,8 +214,10 @@ static gboolean become(uid_t uid, gid_t gid, GVariant *groups, gboolean is_root)
     return !is_root || (setgroups(count, ids) == 0 && setgid(gid) == 0 && setuid(uid) == 0);
 }
 
-int cli_sandbox_enter(const char *request)
+int cli_sandbox_enter(const char *request_path)
 {
+    g_autofree char *request = NULL;
+    g_file_get_contents(request_path ?: "", &request, NULL, NULL);
     g_autoptr(GVariant) fields =
         g_variant_parse(G_VARIANT_TYPE(REQUEST_TYPE), request ?: "", NULL, NULL, NULL);
     const char *root, *pid_path, *directory;

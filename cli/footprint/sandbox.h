@@ -31,10 +31,11 @@ void cli_sandbox_restore_user(uid_t uid, gid_t gid);
 /*
  * Returns a new command line that runs `words` in the inner layer, with the folder `root` as its
  * root, and as an engine runs an image that has these settings. The process first writes its id to
- * the file `pid_path`. `is_root` tells whether root started pagein.
+ * the file `pid_path`. `is_root` tells whether root started pagein. The details are
+ * written to a file beside `pid_path`, and NULL is returned if that fails.
  */
 GStrv cli_sandbox_command(const char *root, const char *pid_path, const PgImageSettings *settings,
-                          const char *home, char *const *words, gboolean is_root);
+                          const char *home, char *const *words, gboolean is_root, GError **error);
 
 /* Does what such a command line asks for. It returns only on failure, with an exit status. */
-int cli_sandbox_enter(const char *request);
+int cli_sandbox_enter(const char *request_path);

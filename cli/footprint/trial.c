@@ -134,7 +134,9 @@ static gboolean start_server(const Stage *stage, PgChild *server, GError **error
 
     g_autofree char *pid_path = g_build_filename(plan->folder, PID_FILE, NULL);
     g_auto(GStrv) entering = cli_sandbox_command(plan->root, pid_path, plan->settings, plan->home,
-                                                 plan->server, stage->uid == 0);
+                                                 plan->server, stage->uid == 0, error);
+    if (!entering)
+        return FALSE;
     g_autoptr(GStrvBuilder) words = g_strv_builder_new();
     if (traces)
         g_strv_builder_addv(words, (const char **)tracing);

@@ -12,6 +12,7 @@
 #include "lib/base/error.h"
 #include "lib/base/path_walk.h"
 #include "lib/bundle/attributes.h"
+#include "lib/bundle/pattern.h"
 #include "lib/bundle/secrets.h"
 #include "lib/bundle/twins.h"
 
@@ -330,6 +331,13 @@ static gboolean was_prepared(const PgBundle *bundle, const PgBundleEntry *entry)
            status.st_uid != 0 && status.st_uid != folder->uid;
 }
 
+gboolean pg_path_names_log(const char *path)
+{
+    static PgPattern log = {.text = "(?xi) [/._-] logs? (?: [._-] [^/]* )? (?: / [^/]+ ){0,2} $"
+                                    "| \\. (?: out | err ) $"};
+    return pg_pattern_is_in(&log, path, -1);
+}
+
 /* Replaces what was recorded of an entry with what is there now, and returns the entry's fate. */
 static PgFate look_at(const PgBundle *bundle, PgBundleEntry *entry, PgFate fate)
 {
@@ -358,7 +366,8 @@ static PgFate look_at(const PgBundle *bundle, PgBundleEntry *entry, PgFate fate)
         return fate == PG_FATE_PASSAGE && !S_ISDIR(entry->mode) ? PG_FATE_PACKED : fate;
 
     if (fate == PG_FATE_EMPTIED ||
-        (is_servers_own(bundle, entry) && pg_used_path_is_log(entry->used))) {
+        (is_servers_own(bundle, entry) && pg_used_path_is_log(entry->used) &&
+         pg_path_names_log(entry->path))) {
         entry->content = g_bytes_new(NULL, 0);
         entry->size_bytes = entry->modified_ns = 0;
         entry->change = PG_UNCHANGED;
@@ -485,6 +494,8 @@ static void settle_all(PgBundle *bundle, const PgBundleShape *shape)
 {
     g_autoptr(GPtrArray) under = g_ptr_array_new_with_free_func(g_free);
     for (const char *const *folder = shape->under; folder && *folder; folder++)
+        g_ptr_array_add(under, pg_bundle_resolve(bundle, *folder, TRUE));
+    for (const char *const *folder = shape->data; under->len && folder && *folder; folder++)
         g_ptr_array_add(under, pg_bundle_resolve(bundle, *folder, TRUE));
     g_ptr_array_add(under, NULL);
     g_autoptr(GPtrArray) excluded = g_ptr_array_new_with_free_func(g_free);

@@ -152,6 +152,9 @@ char *pg_bundle_resolve_inside(const PgBundle *bundle, const char *folder, const
  */
 const PgBundleEntry *pg_bundle_find(const PgBundle *bundle, const char *path);
 
+/* Tells whether a file, or one of the two folders above it, has the name of a log. */
+gboolean pg_path_names_log(const char *path);
+
 /* Calls lstat() on a resolved path within the root. Returns 0, or -1 with errno set. */
 int pg_bundle_stat(const PgBundle *bundle, const char *path, struct stat *status);
 

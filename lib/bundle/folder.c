@@ -135,6 +135,10 @@ gboolean pg_bundle_folder_write(PgBundleFolder *folder, const PgBundle *bundle,
     close(home);
     if (done)
         chmod(folder->draft, usual.st_mode);
+    if (done && bundle->owners == PG_OWNERS_KEPT && !(usual.st_mode & S_IXOTH))
+        pg_say("your umask closes %s to other users, so a server that drops root cannot run in it; "
+               "chmod it to 755",
+               folder->name);
     return done;
 }
 

@@ -220,6 +220,16 @@ static gboolean is_bare_secret(const char *text, const char *name, TextKind kind
     return is_login && kind == TEXT_PRIVATE && pg_pattern_is_in(&word, text, -1);
 }
 
+/* Tells whether the text has a user of a Redis ACL, or of an htpasswd file, with a password. */
+static gboolean has_account(const char *text)
+{
+    static PgPattern account = {
+        .text =
+            "(?xm) ^ \\h* user \\h+ \\S+ \\h (?:.*\\h)? (?: >\\S | \\#[0-9a-f]{64} )"
+            "| ^ [\\w.@-]++ : (?: \\{ (?:PLAIN|S?SHA) \\} | \\$ (?:apr1|[156y]|2[aby]) \\$ ) \\S"};
+    return pg_pattern_is_in(&account, text, -1);
+}
+
 static gboolean is_secret_text(const char *text, const char *path, uint32_t mode)
 {
     static PgPattern code = {
@@ -241,6 +251,7 @@ static gboolean is_secret_text(const char *text, const char *path, uint32_t mode
     if (pg_path_is_public(path))
         return FALSE;
     return (kind != TEXT_CODE && has_login(text)) || has_assignment(text, kind) ||
+           (!is_code && has_account(text)) ||
            (!is_code && !g_str_has_suffix(path, "/etc/passwd") && is_bare_secret(text, name, kind));
 }
 
@@ -309,7 +320,8 @@ gboolean pg_command_has_secret(char *const *words)
     /* The value follows its option as a word of its own, or is joined to MySQL's -p. */
     static PgPattern options = {
         .text = "(?x) (?:^|\\s) (?: --?[\\w-]*? (?: pass(?:word|wd|phrase)? | secret | token | "
-                "api-?key )"
+                "api-?key"
+                "| masterauth )"
                 "                   \\s+ [^\\s$-]"
                 "| (?:-u|--user) [\\s=]* [^\\s:]++ : (?!\\d+\\b) [^\\s$] | \\S*sshpass \\s+ -p"
                 "| \\S* (?:mysql|mariadb) \\S* \\s (?:.*\\s)? -p [^\\s$] )"};

@@ -235,18 +235,21 @@ static gboolean complete_command(PgImageSettings *settings, const PgBundle *bund
         settings->command = pg_bytes_dup_all(header->command, is_chosen ? 0 : header->n_command);
     g_auto(GStrv) words = pg_image_settings_words(settings, settings->command);
     g_autofree char *search = make_search_path(bundle, words[0] ?: "");
+    gboolean has_own_path = g_environ_getenv(settings->variables, "PATH") != NULL;
     settings->variables = g_environ_setenv(settings->variables, "PATH", search, FALSE);
     if (!is_chosen && pg_command_has_secret(words)) {
         pg_say("the recorded command may hold a secret, so the image has no command; give one "
                "with --cmd, or when you run it");
         g_strfreev(settings->command);
         settings->command = g_new0(char *, 1);
+        return TRUE;
     }
-    return !is_chosen || !words[0] || holds_program(bundle, settings, words[0]) ||
-           pg_fail(error, PG_ERROR_FAILED,
-                   "the image would start %s, but the bundle has no such program; add a recording "
-                   "that runs it",
-                   words[0]);
+    return !(is_chosen || has_own_path) || !words[0] || holds_program(bundle, settings, words[0]) ||
+           pg_fail(
+               error, PG_ERROR_FAILED,
+               "the image would start %s, but the bundle has no such program%s; add a recording "
+               "that runs it",
+               words[0], has_own_path ? " in the PATH that you gave" : "");
 }
 
 /* A folder that the root does not have is made for the image's user to write in. */

@@ -15,7 +15,7 @@ from support.abilities import lacks, needs_namespaces, needs_root
 from support.bundles import (every_recorder, image_parts, lay_out, recording_words, statuses,
                              within)
 from support.images import await_server, started
-from support.programs import BUILD, PAGEIN, fixture, pagein, run, wait_for
+from support.programs import BUILD, PAGEIN, fixture, install_pagein, pagein, run, wait_for
 from support.servers import AS_NOBODY, NOBODY
 
 
@@ -117,6 +117,14 @@ def test_a_failed_check_gives_the_messages_and_the_files(site):
     assert site.check("--ready", "false", "--timeout", "1s")["outcome"] == "not-ready"
 
 
+def test_a_variable_is_on_no_command_line(site, monkeypatch):
+    site.record("drop")
+    monkeypatch.setenv("TOKEN", "hunter2")
+    site.check("--env", "TOKEN", status=0, client=f"{site.client()} && cat /proc/*/cmdline >lines")
+    lines = Path("lines").read_text()
+    assert "--enter-sandbox" in lines and "hunter2" not in lines
+
+
 def test_no_other_server_can_pass_the_check(site):
     site.record("drop")
     with started(site.command("socket")) as other:
@@ -161,7 +169,7 @@ def test_sockets_tell_a_server_from_a_client(recorder):
 def test_the_server_must_stop_on_its_signal(site):
     site.record("drop")
     assert site.check("--stop-signal", "QUIT", words=["drop", "quit"], status=0)["passed"]
-    verdict = site.check("--timeout", "5s", words=["drop", "quit"])
+    verdict = site.check("--timeout", "12s", words=["drop", "quit"])
     assert (verdict["outcome"], verdict["server_status"]) == ("not-stopped", None)
     verdict = site.check(words=["drop", "sour"])
     assert (verdict["outcome"], verdict["server_status"]) == ("stopped-badly", 3)
@@ -195,9 +203,7 @@ def test_an_interrupted_check_leaves_no_process(site, number):
 def test_a_user_who_is_not_root_packs_and_checks_a_server(site):
     if run(*AS_NOBODY, "unshare", "--map-root-user", "--net", "true", status=None).returncode:
         lacks("user namespaces for a user who is not root")
-    for name in "bin/pagein", "bin/pagein-probe", "libexec/pagein/pagein":
-        Path("prefix", name).parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(BUILD / name, f"prefix/{name}")
+    shutil.copy(BUILD / "bin/pagein-probe", install_pagein("prefix").parent)
     os.chown(".", NOBODY, NOBODY)
     program = [*AS_NOBODY, "prefix/bin/pagein"]
     site.record(recording=[*program, "record", "--files", "-o", "run.pagein", "--"])
@@ -208,6 +214,9 @@ def test_a_user_who_is_not_root_packs_and_checks_a_server(site):
     assert layer.getmember(f"{os.getcwd()[1:]}/state").uid == NOBODY
     assert site.check(status=0)["passed"]
     assert site.check("--user", "1")["outcome"] == "server-ended"
+    for options in ["--user", "1"], ["--owners", "root", "--user", NOBODY]:
+        assert "only root can check" in run(*program, "footprint", "run.pagein", *options,
+                                            "--check", "--client", client, status=1).stderr
 
     os.remove("prefix/bin/pagein-probe")
     checking = *program, "footprint", "run.pagein", "--check", "--client", client

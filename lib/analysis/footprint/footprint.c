@@ -320,6 +320,13 @@ static void unite_facts(PgFootprint *all, PgUsedPath *sum, const PgUsedPath *use
     sum->error = used->error ? used->error : sum->error;
 }
 
+/* Returns when a run ended, counted from 1970. */
+static uint64_t end_of(const PgModel *model)
+{
+    const Pagein__RunHeader *header = model->header;
+    return header->start_wall_ns + model->time_ns - MIN(header->start_time_ns, model->time_ns);
+}
+
 /*
  * Updates the span of the run that last altered or needed a path. Call it before unite_facts(),
  * while `sum` still describes the earlier runs alone.
@@ -327,8 +334,7 @@ static void unite_facts(PgFootprint *all, PgUsedPath *sum, const PgUsedPath *use
 static void unite_span(PgUsedPath *sum, const PgUsedPath *used, const PgModel *model)
 {
     const Pagein__RunHeader *header = model->header;
-    uint64_t end_ns =
-        header->start_wall_ns + model->time_ns - MIN(header->start_time_ns, model->time_ns);
+    uint64_t end_ns = end_of(model);
     gboolean alters = (used->uses & CHANGING_USES) != 0;
     if (alters == sum->altered ? end_ns > sum->run_end_ns : alters) {
         sum->run_start_ns = header->start_wall_ns;
@@ -389,7 +395,8 @@ static void add_options(PgFootprint *all, const PgProcess *process)
     }
 }
 
-static gboolean leaves_daemon(const PgModel *model)
+/* Returns the last program that the recorded command's own process ran, or NULL. */
+static const PgProcess *find_command(const PgModel *model)
 {
     const PgProcess *command = NULL;
     for (guint i = 0; i < model->processes->len; i++) {
@@ -398,8 +405,11 @@ static gboolean leaves_daemon(const PgModel *model)
             (process->pid == command->pid && process->origin == PAGEIN__ORIGIN__ORIGIN_EXEC))
             command = process;
     }
-    if (!command || command->ending != PAGEIN__ENDING__ENDING_EXIT || command->status != 0)
-        return FALSE;
+    return command;
+}
+
+static gboolean leaves_daemon(const PgModel *model, const PgProcess *command)
+{
     for (guint i = 0; i < model->processes->len; i++) {
         const PgProcess *process = model->processes->pdata[i];
         if (!process->ended || process->end_time_ns > command->end_time_ns)
@@ -411,12 +421,16 @@ static gboolean leaves_daemon(const PgModel *model)
 static void unite_service(PgFootprint *all, const PgFootprint *run, const PgModel *model)
 {
     all->is_server |= run->is_server;
+    all->end_ns = MAX(all->end_ns, end_of(model));
     for (guint i = 0; i < run->ports->len; i++)
         add_port(all, g_array_index(run->ports, PgUsedPort, i));
     if (all->run_count)
         return;
     const Pagein__User *user = model->header->user;
-    all->leaves_daemon = leaves_daemon(model);
+    const PgProcess *command = find_command(model);
+    gboolean has_exited = command && command->ending == PAGEIN__ENDING__ENDING_EXIT;
+    all->exit_status = has_exited ? command->status : 0;
+    all->leaves_daemon = has_exited && !command->status && leaves_daemon(model, command);
     all->knows_user = user != NULL;
     all->uid = user ? user->uid : 0;
     all->gid = user ? user->gid : 0;

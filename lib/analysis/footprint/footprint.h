@@ -87,6 +87,8 @@ typedef struct {
     GArray *ports;      /* PgUsedPort, by rising number */
     /* The first run's command ended with status 0, while a process that it had forked went on. */
     gboolean leaves_daemon;
+    uint32_t exit_status; /* This is the first run's, or 0 if its command did not exit. */
+    uint64_t end_ns;      /* The last run ended at this time, counted from 1970. */
     /* The next three fields tell who started the first run. Older recordings do not say. */
     gboolean knows_user;
     uint32_t uid;

@@ -3,6 +3,7 @@
 import os
 import stat
 import tarfile
+import time
 from pathlib import Path
 
 import pytest
@@ -90,7 +91,8 @@ def test_a_data_folder_is_packed_as_the_run_left_it():
     lay_out({"data/base/changed": b"1", "data/base/listed": b"2", "data/gone/file": b"3",
              "data/consumed": b"4", "data/made": b"5", "data/empty": None, "data/wal": b"6",
              "data/core": b"7"})
-    sample = serving(Uses()).use("data", "enter").use("data/base", "list")
+    sample = serving(Uses(start_wall_ns=time.time_ns() + 10**12))
+    sample.use("data", "enter").use("data/base", "list")
     sample.use("data/base/changed").use("data/base/changed", "write", io_bytes=1)
     sample.use("data/base/listed", "name").use("data/gone", "name").use("data/gone/file")
     sample.use("data/consumed").use("data/consumed", "remove").use("data/made", "create")
@@ -112,6 +114,53 @@ def test_a_data_folder_is_packed_as_the_run_left_it():
         assert "data/id_rsa" not in members(archive)
     pagein(*words, "--tar", "a.tar", "--include", "data/id_rsa")
     assert "--data adds" in pagein(*words, "--tar", "data/base/listed", status=2).stderr
+
+
+def test_what_is_appended_to_is_data_unless_it_has_the_name_of_a_log():
+    logs = ["access.log", "logs/requests", "log/app/today", "server.out", "error_log"]
+    others = ["store/appendonly.aof", "catalog", "results.csv"]
+    lay_out(dict.fromkeys(logs + others, b"old"))
+    sample = serving(Uses()).use(".", "enter")
+    for name in logs + others:
+        sample.use(name).use(name, "append")
+    sample.use(others[0], "write", io_bytes=1).save("run.pagein")
+    assert statuses("run.pagein") == {**dict.fromkeys(logs, "emptied"),
+                                      **dict.fromkeys(others, "packed")}
+    said = pagein("footprint", "run.pagein", "--tar", "a.tar", status=1).stderr
+    assert f"--data '{os.getcwd()}/store'" in said
+
+
+def test_a_data_folder_is_whole_or_says_what_it_lacks():
+    lay_out({"data/table": b"1", "data/space": "../elsewhere", "elsewhere/table": b"2",
+             "data/inner": "table", "data/dangling": "nowhere", "data/log/old": b"a visitor"})
+    serving(Uses()).use("data", "enter").save("run.pagein")
+    words = "footprint", "run.pagein", "--data", "data", "--under", "/usr", "--tar", "a.tar"
+    said = pagein(*words, status=1).stderr
+    assert said.count("leads out") == 1 and f"add {os.getcwd()}/elsewhere with --data" in said
+    assert "data/log/old may be a log" in said and "newer than the recording" in said
+    pagein(*words, "--data", "elsewhere")
+    with tarfile.open("a.tar") as archive:
+        assert {"data/table", "elsewhere/table"} <= members(archive).keys()
+
+
+@pytest.mark.parametrize("text", ["user app on >Zq8vKe3 ~* +@all", f"user app on #{'a1' * 32}",
+                                  "al:{PLAIN}Zq8v", "al:$apr1$Zq8v$Ke3", "al:$2y$05$Zq8v"])
+def test_the_passwords_of_a_servers_users_are_left_out(text):
+    lay_out({"users": f"# all\n{text}\n".encode(), "open": b"user www-data;\nuser a on nopass\n"})
+    Uses(command=b"redis-server --masterauth Zq8v".split()).use("users").use("open").save(
+        "run.pagein")
+    assert statuses("run.pagein") == {"users": "secret", "open": "packed"}
+    assert pack()[0]["Cmd"] == []
+
+
+def test_what_would_keep_an_image_from_starting_is_said(other_root):
+    lay_out({"etc/shadow": b"root:*:1::::::\n"}, "root")
+    serving(other_root).use(b"/etc/shadow").exit(other_root.space, 71)
+    other_root.save("run.pagein")
+    words = "footprint", "run.pagein", "--sysroot", "root", "--oci", "a.oci"
+    said = pagein(*words, "--dir", "out", umask=0o77).stderr
+    assert "failed with status 71" in said and "setpriv" in said and "chmod it to 755" in said
+    assert "in the PATH that you gave" in pagein(*words, "--env", "PATH=/bin", status=1).stderr
 
 
 @pytest.fixture
