@@ -47,7 +47,8 @@ static void add_planned(GPtrArray *subjects, const CliSubject *unplanned, const 
     add_subject(subjects, command)->unplanned = unplanned;
 }
 
-/* Pairs a command that was typed as "... PLAN -- COMMAND" with the subject that is COMMAND alone.
+/*
+ * Pairs a command that was typed as "... PLAN -- COMMAND" with the subject that is COMMAND alone.
  */
 static void find_unplanned(CliSubject *subject, const GPtrArray *subjects)
 {

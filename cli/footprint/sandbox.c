@@ -85,7 +85,8 @@ static int be_first_process(const void *data)
 {
     const Task *task = data;
     prctl(PR_SET_PDEATHSIG, SIGKILL);
-    /* Neither the terminal's signals nor those that a server sends to its group cross the border.
+    /*
+     * Neither the terminal's signals nor those that a server sends to its group cross the border.
      */
     setsid();
     if (mount(NULL, "/", NULL, MS_REC | MS_SLAVE, NULL) != 0 ||

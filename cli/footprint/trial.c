@@ -148,7 +148,8 @@ static gboolean start_server(const Stage *stage, PgChild *server, GError **error
     return done;
 }
 
-/* Kills what is left of the server, as an engine would, so that the probe finishes its recording.
+/*
+ * Kills what is left of the server, as an engine would, so that the probe finishes its recording.
  */
 static void end_server(const Stage *stage, PgChild *server)
 {
@@ -195,7 +196,8 @@ static gboolean try_server(const Stage *stage, GError **error)
     if (mount(stage->plan->root, stage->plan->clients_root, NULL, MS_BIND, NULL) != 0)
         return pg_fail(error, PG_ERROR_IO, "cannot show the bundle to the client: %s",
                        g_strerror(errno));
-    /* The network is the sandbox's own, but a client can still reach a server by a socket's file.
+    /*
+     * The network is the sandbox's own, but a client can still reach a server by a socket's file.
      */
     if (!run_client(stage, client->client, error))
         return FALSE;

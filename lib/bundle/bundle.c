@@ -297,7 +297,8 @@ void pg_bundle_take_owner(const PgBundle *bundle, PgBundleEntry *entry, const st
 static void take_rights(const PgBundle *bundle, PgBundleEntry *entry, const struct stat *status)
 {
     g_autoptr(GString) dropped = g_string_new(NULL);
-    /* Where the bundle is unpacked, the file may be root's, or its owner's number another user's.
+    /*
+     * Where the bundle is unpacked, the file may be root's, or its owner's number another user's.
      */
     uint32_t lent = (status->st_uid ? S_ISUID : 0) | (status->st_gid ? S_ISGID : 0);
     if (S_ISREG(entry->mode) && entry->mode & lent) {

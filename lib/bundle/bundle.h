@@ -148,7 +148,8 @@ char *pg_bundle_resolve(const PgBundle *bundle, const char *path, gboolean follo
  */
 char *pg_bundle_resolve_inside(const PgBundle *bundle, const char *folder, const char *path);
 
-/* Returns the entry at a resolved path, or NULL if the bundle holds nothing there but a stand-in.
+/*
+ * Returns the entry at a resolved path, or NULL if the bundle holds nothing there but a stand-in.
  */
 const PgBundleEntry *pg_bundle_find(const PgBundle *bundle, const char *path);
 
@@ -168,7 +169,8 @@ gboolean pg_bundle_is_same_inode(const void *one, const void *other);
  */
 int pg_bundle_open(const PgBundle *bundle, const PgBundleEntry *entry);
 
-/* Returns what a regular file that is held has in it, as new bytes, or NULL if it cannot be read.
+/*
+ * Returns what a regular file that is held has in it, as new bytes, or NULL if it cannot be read.
  */
 GBytes *pg_bundle_read(const PgBundle *bundle, const PgBundleEntry *entry);
 

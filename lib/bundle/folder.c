@@ -119,7 +119,8 @@ gboolean pg_bundle_folder_write(PgBundleFolder *folder, const PgBundle *bundle,
     if (!g_mkdtemp_full(draft, 0777))
         return fail(folder, error);
     folder->draft = g_steal_pointer(&draft);
-    /* Other users get folders of their own in the draft, and must not meddle while it is written.
+    /*
+     * Other users get folders of their own in the draft, and must not meddle while it is written.
      */
     struct stat usual;
     if (stat(folder->draft, &usual) != 0)

@@ -174,7 +174,8 @@ static void add_mapping(PgNeeds *needs, const PgStep *step)
     else
         add_guess(needs, file, time_ns, mapping->offset, mapping->size_bytes);
 
-    /* At an exec, the kernel reads the header and clears the end of the data, which no run shows.
+    /*
+     * At an exec, the kernel reads the header and clears the end of the data, which no run shows.
      */
     const GArray *segments = mapping->file->segments;
     for (guint i = 0; i < segments->len; i++) {
