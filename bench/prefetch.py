@@ -8,6 +8,7 @@ in the page cache. The plan lies in that root too, and is evicted with the rest.
 
 import argparse
 import os
+import random
 import re
 import shutil
 import statistics
@@ -123,19 +124,22 @@ class Stage:
 
 
 def compare(name: str, stage: Stage, rounds: int) -> list[list[str]]:
+    """The machine's speed drifts by more than the gap, so starts are compared within a round."""
     ways = ["cold", "whole", "valgrind", "native", "warm"]
     inputs = {"recorded": stage.workload.commands[0], "other": stage.workload.commands[2]}
-    starts = shuffled({(kind, way): stage.trial(command, way)
-                       for kind, command in inputs.items() for way in ways}, rounds)
+    chance = random.Random(1)
     rows = []
-    for kind in inputs:
-        times = {way: statistics.median(one.wall_s for one in starts[kind, way]) for way in ways}
-        row = [name, kind]
-        for way in ways:
-            read = statistics.median(one.read_bytes for one in starts[kind, way])
-            share = (times["cold"] - times[way]) / (times["cold"] - times["warm"])
-            row.append(f"{times[way] * 1000:.0f} ms" + f", {read / MIB:.0f} MiB" * (way != "warm")
-                       + f", {share:.0%}" * (way not in ("cold", "warm")))
+    for kind, command in inputs.items():
+        starts = [{way: stage.trial(command, way)() for way in chance.sample(ways, len(ways))}
+                  for _ in range(rounds)]
+        lags = {way: statistics.median(one[way].wall_s - one["warm"].wall_s for one in starts)
+                for way in ways}
+        warm_s = statistics.median(one["warm"].wall_s for one in starts)
+        row = [name, kind, f"{warm_s * 1000:.0f} ms"]
+        for way in ways[:-1]:
+            read = statistics.median(one[way].read_bytes for one in starts)
+            row.append(f"{lags[way] * 1000:+.0f} ms, {read / MIB:.0f} MiB"
+                       + f", {1 - lags[way] / lags['cold']:.0%}" * (way != "cold"))
         rows.append(row)
     return rows
 
@@ -179,8 +183,8 @@ def main() -> None:
     # A failure leaves the folder, since /dev and the like would still be mounted in it.
     if not options.keep:
         shutil.rmtree(scratch)
-    print_table(["Program", "Input", "Cold", "Whole files", "Plan, from Valgrind",
-                 "Plan, from `--native`", "Warm"], starts)
+    print_table(["Program", "Input", "Warm", "Cold", "Whole files", "Plan, from Valgrind",
+                 "Plan, from `--native`"], starts)
     print_table(["Plan", "Its size", "`true`, ms", "With the plan", "Added"], costs)
 
 
