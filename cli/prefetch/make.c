@@ -31,15 +31,11 @@ static gboolean save(const CliPlanning *planning, PgOutput *output, GError **err
     g_autofree char *summary = describe(&planning->plan);
     g_autofree char *comment = g_strdup_printf(
         "This plan%s%s %s.", *planning->programs ? " for " : "", planning->programs, summary);
-    g_autofree char *text = NULL;
-    size_t size_bytes = 0;
-    FILE *memory = open_memstream(&text, &size_bytes);
-    pg_fetch_plan_write(&planning->plan, comment, memory);
-    fclose(memory);
-    if (size_bytes > PG_FETCH_PLAN_MAX_BYTES)
+    g_autoptr(GString) text = pg_fetch_plan_text(&planning->plan, comment);
+    if (text->len > PG_FETCH_PLAN_MAX_BYTES)
         return pg_fail(error, PG_ERROR_LIMIT,
                        "the plan would have more than 64 MiB of text; end it earlier with --until");
-    fwrite(text, 1, size_bytes, output->stream);
+    fwrite(text->str, 1, text->len, output->stream);
     if (!pg_output_commit(output, error))
         return FALSE;
     pg_say("the plan %s", summary);

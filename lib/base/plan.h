@@ -1,6 +1,6 @@
 /*
  * A prefetch plan lists the look-ups and reads that a start needs, in order of first need.
- * docs/reference/prefetch.md describes its text. All but pg_fetch_plan_write() needs only libc,
+ * docs/reference/prefetch.md describes its text. All but pg_fetch_plan_text() needs only libc,
  * because a program that reads a plan ahead has no time to load more.
  */
 #pragma once
@@ -84,5 +84,5 @@ bool pg_fetch_plan_read(PgFetchPlan *plan, const char *path, char problem[PG_FET
 bool pg_fetch_plan_parse(PgFetchPlan *plan, char *text, size_t size_bytes,
                          char problem[PG_FETCH_PROBLEM_BYTES]);
 
-/* Writes a plan's text. `comment` is one line about the plan, or NULL. */
-void pg_fetch_plan_write(const PgFetchPlan *plan, const char *comment, FILE *out);
+/* Returns a plan's text as a new string. `comment` is one line about the plan, or NULL. */
+GString *pg_fetch_plan_text(const PgFetchPlan *plan, const char *comment);

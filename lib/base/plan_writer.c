@@ -6,44 +6,45 @@
 
 #define SECOND_NS UINT64_C(1000000000)
 
-static void write_path(const char *path, FILE *out)
+static void write_path(const char *path, GString *out)
 {
     g_autoptr(GString) word = g_string_new(path);
     g_string_replace(word, "\\", "\\x5c", 0);
     g_string_replace(word, " ", "\\x20", 0);
     g_autofree char *printable = pg_printable(word->str);
-    fprintf(out, " %s", printable);
+    g_string_append_printf(out, " %s", printable);
 }
 
-static void write_size(char before, uint64_t size_bytes, FILE *out)
+static void write_size(char before, uint64_t size_bytes, GString *out)
 {
     if (size_bytes && size_bytes % 1024 == 0)
-        fprintf(out, "%c%" PRIu64 "K", before, size_bytes / 1024);
+        g_string_append_printf(out, "%c%" PRIu64 "K", before, size_bytes / 1024);
     else
-        fprintf(out, "%c%" PRIu64, before, size_bytes);
+        g_string_append_printf(out, "%c%" PRIu64, before, size_bytes);
 }
 
-static void write_size_and_time(const PgFetchFile *file, FILE *out)
+static void write_size_and_time(const PgFetchFile *file, GString *out)
 {
     if (file->has_size)
-        fprintf(out, " size=%" PRIu64, file->size_bytes);
+        g_string_append_printf(out, " size=%" PRIu64, file->size_bytes);
     if (file->has_time)
-        fprintf(out, " time=%" PRIu64, file->modified_ns / SECOND_NS);
+        g_string_append_printf(out, " time=%" PRIu64, file->modified_ns / SECOND_NS);
     if (file->has_time && file->modified_ns % SECOND_NS)
-        fprintf(out, ".%09" PRIu64, file->modified_ns % SECOND_NS);
+        g_string_append_printf(out, ".%09" PRIu64, file->modified_ns % SECOND_NS);
 }
 
-void pg_fetch_plan_write(const PgFetchPlan *plan, const char *comment, FILE *out)
+GString *pg_fetch_plan_text(const PgFetchPlan *plan, const char *comment)
 {
-    fprintf(out, PG_FETCH_PLAN_HEADER " %d\n", PG_FETCH_PLAN_VERSION);
+    GString *out = g_string_new(NULL);
+    g_string_append_printf(out, PG_FETCH_PLAN_HEADER " %d\n", PG_FETCH_PLAN_VERSION);
     if (comment) {
         g_autofree char *printable = pg_printable(comment);
-        fprintf(out, "# %s\n", printable);
+        g_string_append_printf(out, "# %s\n", printable);
     }
     g_autoptr(GHashTable) described = g_hash_table_new(NULL, NULL);
     for (size_t i = 0; i < plan->step_count; i++) {
         const PgFetchStep *step = &plan->steps[i];
-        fputs(pg_fetch_action_name(step->action), out);
+        g_string_append(out, pg_fetch_action_name(step->action));
         write_path(step->file->path, out);
         if (step->action == PG_FETCH_READ && g_hash_table_add(described, step->file))
             write_size_and_time(step->file, out);
@@ -52,6 +53,7 @@ void pg_fetch_plan_write(const PgFetchPlan *plan, const char *comment, FILE *out
             write_size(' ', range.start, out);
             write_size('+', range.end - range.start, out);
         }
-        fputc('\n', out);
+        g_string_append_c(out, '\n');
     }
+    return out;
 }

@@ -1,7 +1,5 @@
 #include "lib/bundle/prefetch.h"
 
-#include <stdlib.h>
-
 #include "lib/base/error.h"
 #include "lib/bundle/additions.h"
 
@@ -72,18 +70,6 @@ static gboolean restrict_plan(PgFetchPlan *kept, const PgFetchPlan *plan, const 
     return reads;
 }
 
-static GBytes *write_plan(const PgFetchPlan *plan)
-{
-    char *text = NULL;
-    size_t size_bytes = 0;
-    FILE *out = open_memstream(&text, &size_bytes);
-    if (!out)
-        g_error("out of memory");
-    pg_fetch_plan_write(plan, NULL, out);
-    fclose(out);
-    return g_bytes_new_with_free_func(text, size_bytes, free, text);
-}
-
 static void place(PgBundle *bundle, GHashTable *placed, const PgBundleEntry *entry)
 {
     if (entry && g_hash_table_add(placed, (void *)entry))
@@ -116,7 +102,7 @@ gboolean pg_bundle_add_plan(PgBundle *bundle, const PgFetchPlan *plan, GBytes *p
             error, PG_ERROR_FAILED,
             "the plan reads none of the bundle's files; make it from the same recording, "
             "with pagein prefetch make");
-    g_autoptr(GBytes) text = write_plan(&kept);
+    g_autoptr(GBytes) text = g_string_free_to_bytes(pg_fetch_plan_text(&kept, NULL));
     if (!pg_bundle_put(bundle, PG_BUNDLE_PLAN, 0644, text, error) ||
         !pg_bundle_put(bundle, PG_BUNDLE_PREFETCHER, 0755, prefetcher, error))
         return FALSE;

@@ -15,11 +15,7 @@ static char *rewrite(const void *data, size_t size_bytes)
         g_assert(*problem);
         return NULL;
     }
-    char *written = NULL;
-    FILE *memory = open_memstream(&written, &size_bytes);
-    pg_fetch_plan_write(&plan, "a\ncomment", memory);
-    fclose(memory);
-    return written;
+    return g_string_free(pg_fetch_plan_text(&plan, "a\ncomment"), FALSE);
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes)
