@@ -431,7 +431,6 @@ static void unite_service(PgFootprint *all, const PgFootprint *run, const PgMode
     gboolean has_exited = command && command->ending == PAGEIN__ENDING__ENDING_EXIT;
     all->exit_status = has_exited ? command->status : 0;
     all->leaves_daemon = has_exited && !command->status && leaves_daemon(model, command);
-    all->knows_user = user != NULL;
     all->uid = user ? user->uid : 0;
     all->gid = user ? user->gid : 0;
 }

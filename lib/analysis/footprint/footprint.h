@@ -89,8 +89,7 @@ typedef struct {
     gboolean leaves_daemon;
     uint32_t exit_status; /* This is the first run's, or 0 if its command did not exit. */
     uint64_t end_ns;      /* The last run ended at this time, counted from 1970. */
-    /* The next three fields tell who started the first run. Older recordings do not say. */
-    gboolean knows_user;
+    /* These two tell who started the first run. They are 0 if the recording does not say. */
     uint32_t uid;
     uint32_t gid;
     /* Set this before the replay to keep the links and working folders that a filter leaves out. A

@@ -15,10 +15,10 @@ typedef struct {
 typedef struct {
     guint whole_file_count; /* No run knew the pages of this many, so all of each counts. */
     uint64_t whole_bytes;
-    guint
-        replaced_count; /* This many had an older version in some run, whose ranges are dropped. */
-    const char
-        *gap; /* This says why some run missed uses of files, or is NULL. The union owns it. */
+    /* This many files had an older version in some run, whose ranges are dropped. */
+    guint replaced_count;
+    /* This says why some run missed uses of files, or is NULL. The union owns it. */
+    const char *gap;
 } PgNeedsDoubts;
 
 /* Returns a new, empty union of runs. */
