@@ -86,6 +86,7 @@ static void count_event(PgModel *model, PgProcess *process, const PgItem *item)
 {
     model->event_count++;
     model->events_by_kind[item->kind]++;
+    model->step.weight = item->event.count ?: 1;
     if (process && model->header->facts & PG_FACT(TOUCHES)) {
         const PgRegion *region = pg_address_space_find(process->mappings, item->event.address);
         model->step.weight = !(region && region->mapping->valgrind);
@@ -105,7 +106,7 @@ static void count_event(PgModel *model, PgProcess *process, const PgItem *item)
 static void apply_event(PgModel *model, PgProcess *process, const PgItem *item)
 {
     count_event(model, process, item);
-    if (model->keeps_only_names)
+    if (model->keeps_only_names || model->header->facts & PG_FACT(COUNTED))
         return;
     model->step_count += item->event.extra_pages;
     uint64_t pages_above = ~item->event.address >> model->page_shift;

@@ -271,6 +271,10 @@ static void apply_to_process(PgModel *model, PgProcess *process, const PgItem *i
     case PG_NOTE(FORGET):
         pg_page_ranges_forget(model, process, note->forget->start, note->forget->size_bytes);
         break;
+    case PG_NOTE(SIZE):
+        process->resident_bytes = note->size->resident_bytes;
+        process->anonymous_bytes = note->size->anonymous_bytes;
+        break;
     case PG_NOTE(POPULATE):
         pg_making_apply_populate(model, process, note->populate);
         break;

@@ -82,6 +82,9 @@ typedef struct {
     uint64_t totals[PG_KIND_COUNT]; /* Each is a sum of pg_event_amount(), as in reports. */
     uint32_t page_order;            /* This is the highest `order` of any of its pages. */
     uint64_t pages_by_state[PG_PAGE_STATE_COUNT]; /* Fresh pages are not counted. */
+    /* A counted run has no pages, but gives these two. They are 0 until its first Size note. */
+    uint64_t resident_bytes;
+    uint64_t anonymous_bytes;
 
     /*
      * Once the process has ended, `mappings` and `pages` stay as they were, except that the pages

@@ -19,6 +19,7 @@ struct PgProducer {
     PgDelivery *delivery;
     uint64_t last_time_ns;
     uint64_t batch_started_ns;
+    uint64_t latency_ns;
     uint64_t shed_event_count; /* the events that were dropped since the last Loss note */
     uint64_t shed_from_ns;
     gboolean shedding;
@@ -63,6 +64,7 @@ PgProducer *pg_producer_new(const Pagein__RunHeader *header, const PgProducerOpt
     whole.architecture = pg_bytes_of(system.machine);
     whole.page_size = sysconf(_SC_PAGESIZE);
     whole.facts = pg_run_facts(header);
+    whole.required_facts = whole.facts & PG_FACT(COUNTED);
     Pagein__User user = PAGEIN__USER__INIT;
     user.uid = getuid();
     user.gid = getgid();
@@ -81,6 +83,8 @@ PgProducer *pg_producer_new(const Pagein__RunHeader *header, const PgProducerOpt
     producer->delivery = delivery;
     producer->batches = pg_batch_writer_new(deliver_batch, producer);
     producer->last_time_ns = whole.start_time_ns;
+    producer->latency_ns =
+        NS_PER_MS * (whole.required_facts ? PG_COUNTED_LATENCY_MS : PG_PRODUCER_LATENCY_MS);
     return producer;
 }
 
@@ -115,7 +119,7 @@ void pg_producer_add(PgProducer *producer, const PgItem *item)
     } else if (item->kind != PG_KIND(NOTE)) {
         if (!producer->shedding)
             producer->shed_from_ns = item->time_ns;
-        producer->shed_event_count += pg_kind_is_event(item->kind);
+        producer->shed_event_count += pg_kind_is_event(item->kind) ? item->event.count ?: 1 : 0;
         producer->shedding = producer->has_shed = TRUE;
         return;
     }
@@ -134,7 +138,7 @@ void pg_producer_tick(PgProducer *producer)
     pg_delivery_tick(producer->delivery);
     if (producer->shedding && !pg_delivery_is_choked(producer->delivery))
         stop_shedding(producer);
-    if (pg_clock_now_ns() - producer->batch_started_ns >= PG_PRODUCER_LATENCY_MS * NS_PER_MS)
+    if (pg_clock_now_ns() - producer->batch_started_ns >= producer->latency_ns)
         pg_producer_flush(producer);
 }
 

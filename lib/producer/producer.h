@@ -5,6 +5,8 @@
 
 /* An item waits no longer than this for its batch to fill, if pg_producer_tick() is called. */
 #define PG_PRODUCER_LATENCY_MS 50
+/* A counted run has so few items that each batch's own bytes would otherwise be most of it. */
+#define PG_COUNTED_LATENCY_MS 2000
 
 typedef struct PgProducer PgProducer;
 

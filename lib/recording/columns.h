@@ -28,6 +28,7 @@
     X(stack,           stacks,          DELTA, uint32_t,       0)                                  \
     X(extra_pages,     extra_pages,     PLAIN, uint32_t,       0)                                  \
     X(neighbour_pages, neighbour_pages, PLAIN, uint32_t,       0)                                  \
+    X(count,           counts,          PLAIN, uint32_t,       0)                                  \
     X(swap_device,     swap_devices,    PLAIN, uint32_t,       0)                                  \
     X(file,            files,           DELTA, uint32_t,       0)                                  \
     X(ip,              ips,             DELTA, uint64_t,       0)                                  \

@@ -57,6 +57,9 @@ static const struct {
     FACT(BILL) = {"bill", "charges to a cgroup",
                   "with `pagein-probe --cgroup`, under the memory controller of cgroup v2"},
     FACT(FIRST_READS) = {"first-reads", "times of reads", UNDER_VALGRIND},
+    FACT(COUNTED) = {"counted", "counted events", "with `pagein-probe --light`"},
+    FACT(SWAPPING) = {"swapping", "swapping", WITH_EBPF},
+    FACT(SINGLE_PAGES) = {"single-pages", "single pages", "without --light"},
     FACT(TIMES) = {"times", "times or marks", UNDER_VALGRIND},
     FACT(DESCRIPTIONS) = {"descriptions", "descriptions of code", "with `valgrind --tool=pagein`"},
 };
@@ -117,7 +120,9 @@ static PgFacts derive_facts(const Pagein__RunHeader *header)
 PgFacts pg_run_facts(const Pagein__RunHeader *header)
 {
     gboolean is_text = header->producer == PAGEIN__PRODUCER__PRODUCER_TEXT;
-    return (header->facts ?: derive_facts(header)) |
+    PgFacts facts = header->facts ?: derive_facts(header);
+    return facts | (facts & (PG_FACT(FRAMES) | PG_FACT(COUNTED)) ? PG_FACT(SWAPPING) : 0) |
+           (facts & PG_FACTS_OF_PAGES && !(facts & PG_FACT(COUNTED)) ? PG_FACT(SINGLE_PAGES) : 0) |
            (is_text ? PG_FACT(DESCRIPTIONS) : PG_FACT(TIMES)) |
            (header->names_omitted ? 0 : PG_FACT(NAMES)) |
            (header->stack_depth ? PG_FACT(STACKS) : 0) |

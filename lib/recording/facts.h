@@ -13,7 +13,7 @@
 typedef uint64_t PgFacts;
 
 #define PG_FACT(name) ((PgFacts)1 << PAGEIN__FACT__FACT_##name)
-#define PG_FACT_COUNT (PAGEIN__FACT__FACT_FIRST_READS + 1)
+#define PG_FACT_COUNT (PAGEIN__FACT__FACT_SINGLE_PAGES + 1)
 
 /* A run that holds either of these has page events. */
 #define PG_FACTS_OF_PAGES (PG_FACT(TOUCHES) | PG_FACT(FAULTS))

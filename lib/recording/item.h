@@ -63,10 +63,13 @@ static inline const Pagein__Note *pg_item_note(const PgItem *item, Pagein__Note_
     return item->kind == PG_KIND(NOTE) && item->note->body_case == type ? item->note : NULL;
 }
 
-/* An event of the page cache may have no address, whereas an access to address 0 has one. */
+/*
+ * An event of the page cache may have no address, and a counted event has none, whereas an access
+ * to address 0 has one.
+ */
 static inline gboolean pg_event_has_address(const PgItem *item)
 {
-    return item->event.address || pg_kind_is(item->kind, PG_IS_ACCESS);
+    return item->event.address || (pg_kind_is(item->kind, PG_IS_ACCESS) && !item->event.count);
 }
 
 static inline gboolean pg_access_writes(Pagein__Access access)

@@ -45,8 +45,8 @@ typedef enum {
     X(RETOUCH,      "retouch",      "retouch",      PG_OF_ACCESS,                 INTERVALS)       \
     X(MINOR,        "minor",        "minor fault",  PG_OF_FAULT,                  MINOR_FAULTS)    \
     X(MAJOR,        "major",        "major fault",  PG_OF_FAULT,                  MAJOR_FAULTS)    \
-    X(SWAP_IN,      "swap-in",      "swap-in",      PG_OF_USED_PAGE | PG_IS_SWAP, FRAMES)          \
-    X(SWAP_OUT,     "swap-out",     "swap-out",     PG_OF_PAGE | PG_IS_SWAP,      FRAMES)          \
+    X(SWAP_IN,      "swap-in",      "swap-in",      PG_OF_USED_PAGE | PG_IS_SWAP, SWAPPING)        \
+    X(SWAP_OUT,     "swap-out",     "swap-out",     PG_OF_PAGE | PG_IS_SWAP,      SWAPPING)        \
     X(MAP,          "map",          "map",          PG_OF_USED_PAGE,              FRAMES)          \
     X(UNMAP,        "unmap",        "unmap",        PG_OF_PAGE,                   FRAMES)          \
     X(CACHE_ADD,    "cache-add",    "cache-add",    PG_OF_FRAME,                  PAGE_CACHE)      \

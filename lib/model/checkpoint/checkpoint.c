@@ -135,6 +135,12 @@ static void save_life(PgSaver *saver, const PgProcess *process)
         pg_write_thread(pg_saver_at(saver, process->start_time_ns), process->space,
                         GPOINTER_TO_UINT(tid->data),
                         g_hash_table_lookup(process->thread_names, tid->data));
+    Pagein__Size size = PAGEIN__SIZE__INIT;
+    size.resident_bytes = process->resident_bytes;
+    size.anonymous_bytes = process->anonymous_bytes;
+    if (size.resident_bytes || size.anonymous_bytes)
+        pg_write_note(pg_saver_at(saver, process->start_time_ns), process->space,
+                      PG_NOTE_OF(SIZE, size, &size));
 
     if (process->ended)
         pg_write_end(pg_saver_at(saver, process->end_time_ns), process->space, process->ending,
