@@ -13,6 +13,8 @@
 #include "probe/session.h"
 
 #define DEFAULT_BUFFER_MIB 16
+#define LIGHT_BUFFER_MIB 4
+#define LIGHT_STACK_DEPTH 32
 #define MAX_BUFFER_MIB 1024
 #define MIN_INTERVAL_NS UINT64_C(10000000)
 #define MAX_INTERVAL_NS UINT64_C(86400000000000)
@@ -29,7 +31,7 @@ static const PgSyntax SYNTAX = {
         "Examples:\n"
         "  pagein-probe -o make.pagein --stacks 16 -- make\n"
         "  pagein-probe -o postgres.pagein --pid 4242 --tree\n"
-        "  pagein-probe --host collector.example --all\n"
+        "  pagein-probe --host collector.example --all --light\n"
         "  pagein-probe --check\n",
     .runs_a_command = TRUE,
 };
@@ -37,7 +39,7 @@ static const PgSyntax SYNTAX = {
 /* An option that takes a value has a list of all the values given, or NULL if it was not given. */
 typedef struct {
     GStrv output, host, key_file, label, cgroup, mode, pids, stacks, interval, buffer, command;
-    gboolean all, tree, insecure, no_symbols, functions, files, no_files, heap, check;
+    gboolean all, tree, insecure, no_symbols, functions, files, no_files, heap, light, check;
 } Options;
 
 static void clear_options(Options *options)
@@ -80,6 +82,8 @@ static gboolean parse(Options *options, char **argv, GError **error)
         {"tree", 0, 0, flag, &options->tree,
          "With --pid, also record those that run below it already", NULL},
         {"cgroup", 0, 0, text, &options->cgroup, "Record a cgroup and those below it", "DIR"},
+        {"light", 0, 0, flag, &options->light,
+         "Keep whole only what explains waiting, and count the rest", NULL},
         {"stacks", 0, 0, text, &options->stacks, "Record N frames of each fault's stack", "N"},
         {"interval", 0, 0, text, &options->interval,
          "Sample which pages are accessed this often, for `pagein memory`", "TIME"},
@@ -96,7 +100,9 @@ static gboolean parse(Options *options, char **argv, GError **error)
         {"label", 0, 0, text, &options->label, "Name the run", "TEXT"},
         PG_KEY_OPTIONS(text, &options->key_file, &options->insecure),
         {"buffer", 0, 0, text, &options->buffer,
-         "The size of the kernel's ring (default: " G_STRINGIFY(DEFAULT_BUFFER_MIB) ")", "MIB"},
+         "The size of the kernel's ring (default: " G_STRINGIFY(
+             DEFAULT_BUFFER_MIB) ", or " G_STRINGIFY(LIGHT_BUFFER_MIB) " with --light)",
+         "MIB"},
         {"mode", 0, 0, text, &options->mode,
          "fentry, tracepoints or perf (default: auto, the best)", "MODE"},
         {"check", 0, 0, flag, &options->check, "Say what this kernel can supply", NULL},
@@ -158,6 +164,10 @@ static gboolean read_request(const Options *options, GArray *pids, ProbeRequest 
                              GError **error)
 {
     guint64 depth = options->heap ? HEAP_STACK_DEPTH : 0, buffer_mib = DEFAULT_BUFFER_MIB;
+    if (options->light) {
+        depth = options->no_symbols ? 0 : LIGHT_STACK_DEPTH;
+        buffer_mib = LIGHT_BUFFER_MIB;
+    }
     uint64_t interval_ns = 0;
     const char *mode = value_of(options->mode);
     if (!read_pids(options->pids, pids, error) ||
@@ -179,7 +189,8 @@ static gboolean read_request(const Options *options, GArray *pids, ProbeRequest 
         .stack_depth = depth,
         .sample_interval_ns = interval_ns,
         .follows_heap = options->heap,
-        .files = options->command && !options->no_files,
+        .is_light = options->light,
+        .files = options->command && !options->no_files && !options->light,
         .hides_paths = options->no_files,
         .read_binaries = !options->no_symbols,
         .buffer_bytes = (size_t)1 << g_bit_storage((buffer_mib << 20) - 1),
@@ -200,6 +211,13 @@ static gboolean check_memory_options(const Options *options, const ProbeRequest 
         return pg_fail(
             error, PG_ERROR_USAGE,
             "--interval and --heap need eBPF, so not --functions, --files or --mode perf");
+    if (options->light && (request->trace || request->mode == PROBE_MODE_PERF))
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "--light needs eBPF, so not --functions, --files or --mode perf");
+    if (options->light && (options->interval || options->heap))
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "--light keeps no single pages, which --interval and --heap describe; "
+                       "record without --light for `pagein memory`");
     if (options->heap && !options->command)
         return pg_fail(error, PG_ERROR_USAGE,
                        "--heap preloads a library, so it takes a command to start; without it, a "

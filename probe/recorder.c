@@ -24,9 +24,11 @@ ProbeRecorder *probe_recorder_open(const ProbeRequest *request, GError **error)
     ProbeRecorder *recorder = probe_ebpf_recorder_open(request, &refusal);
     if (recorder)
         return recorder;
-    if (request->sample_interval_ns || request->follows_heap) {
+    if (request->sample_interval_ns || request->follows_heap || request->is_light) {
         g_propagate_prefixed_error(error, g_steal_pointer(&refusal), "%s needs eBPF: ",
-                                   request->follows_heap ? "--heap" : "--interval");
+                                   request->is_light       ? "--light"
+                                   : request->follows_heap ? "--heap"
+                                                           : "--interval");
         return NULL;
     }
     recorder = probe_perf_recorder_open(request, error);

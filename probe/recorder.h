@@ -38,6 +38,7 @@ typedef struct ProbeRequest {
     const char *cgroup;
     uint32_t stack_depth;
     uint64_t sample_interval_ns; /* It is 0 unless the accesses to pages are sampled. */
+    gboolean is_light;           /* Most events are only counted. */
     gboolean follows_heap;       /* The command's allocations are followed. */
     gboolean files;              /* Record a command's uses of files. Perf events cannot. */
     gboolean hides_paths;        /* A file that no process maps gets no name. */
@@ -56,7 +57,8 @@ struct ProbeRecorder {
     PgFacts facts;          /* what the recorder's events can tell, whatever the options add */
     GPtrArray *limitations; /* sentences, for the run's header */
     int wake_fd;            /* This is readable when `drain` should not wait for its next turn. */
-    gboolean notes_files;   /* The recorder notes the command's uses of files. */
+    int turn_ms;          /* `drain` is called this often. 0 stands for PROBE_DRAIN_INTERVAL_MS. */
+    gboolean notes_files; /* The recorder notes the command's uses of files. */
     /*
      * A tracer waits for the command itself, and sets the command's status. It also tells the user
      * of each loss as it happens.

@@ -144,7 +144,8 @@ static void drain_until_over(Running *running, ProbeRecorder *recorder, ProbePro
             return;
         probe_processes_tick(processes);
         uint64_t spent_ms = (pg_clock_now_ns() - start_ns) / 1000000;
-        wait_ms = PROBE_DRAIN_INTERVAL_MS - (int)MIN(spent_ms, PROBE_DRAIN_INTERVAL_MS);
+        uint64_t turn_ms = recorder->turn_ms ?: PROBE_DRAIN_INTERVAL_MS;
+        wait_ms = (int)(turn_ms - MIN(spent_ms, turn_ms));
     }
 }
 

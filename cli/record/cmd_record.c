@@ -42,6 +42,9 @@ static gboolean check(const CliRecording *recording, gboolean native, GError **e
         return pg_fail(error, PG_ERROR_USAGE,
                        "%s goes with --native, since memory is measured at native speed",
                        recording->heap ? "--heap" : "an --interval of time");
+    if (recording->light && !native)
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "--light goes with --native, since it counts the kernel's faults");
     if (recording->files && (native || recording->functions || recording->no_files ||
                              recording->stack_depth || recording->interval_instructions ||
                              recording->data || recording->calls || recording->call_times))
@@ -65,7 +68,7 @@ static gboolean check(const CliRecording *recording, gboolean native, GError **e
 
 static int run(const CliCommand *command, GStrv argv, GError **error)
 {
-    g_auto(CliRecording) recording = {0};
+    g_auto(CliRecording) recording = {.stack_depth = G_MININT};
     gboolean native = FALSE;
     const GOptionEntry options[] = {
         {"output", 'o', 0, G_OPTION_ARG_FILENAME, &recording.output,
@@ -75,6 +78,8 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
         {"label", 0, 0, G_OPTION_ARG_FILENAME, &recording.label, "A name for the run", "TEXT"},
         {"native", 0, 0, G_OPTION_ARG_NONE, &native,
          "Record the kernel's page faults at native speed, not first touches", NULL},
+        {"light", 0, 0, G_OPTION_ARG_NONE, &recording.light,
+         "With --native, keep whole only what explains waiting, and count the rest", NULL},
         {"functions", 0, 0, G_OPTION_ARG_NONE, &recording.functions,
          "Record only the order in which functions first run, natively", NULL},
         {"files", 0, 0, G_OPTION_ARG_NONE, &recording.files,
@@ -100,6 +105,8 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     };
     g_auto(GStrv) program =
         cli_parse(command, argv, options, &recording.connection, 1, G_MAXUINT, error);
+    recording.has_stack_depth = recording.stack_depth != G_MININT;
+    recording.stack_depth = recording.has_stack_depth ? recording.stack_depth : 0;
     if (!program || !read_interval(&recording, native, error) || !check(&recording, native, error))
         return 1;
     if (!recording.output && !recording.host) {

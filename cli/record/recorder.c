@@ -57,6 +57,10 @@ int cli_record_natively(const CliRecording *recording, GStrv command, GError **e
     add_option(words, "--interval", recording->interval);
     if (recording->heap)
         g_strv_builder_add(words, "--heap");
+    if (recording->light && recording->has_stack_depth && !recording->stack_depth)
+        add_option(words, "--stacks", "0");
+    if (recording->light)
+        g_strv_builder_add(words, "--light");
     if (recording->connection.insecure)
         g_strv_builder_add(words, "--insecure");
     if (recording->functions)

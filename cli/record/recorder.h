@@ -11,6 +11,8 @@ typedef struct {
     gint64 interval_instructions;
     char *interval; /* This is the value of --interval as it was typed, or NULL. */
     gboolean heap;
+    gboolean light;
+    gboolean has_stack_depth; /* The user gave --stacks, perhaps with 0. */
     gboolean data;
     gboolean calls;
     gboolean call_times; /* This implies `calls`. */

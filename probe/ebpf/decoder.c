@@ -6,6 +6,8 @@
 #include "probe/ebpf/file_keys.h"
 #include "probe/ebpf/populating.h"
 #include "probe/heap/heaps.h"
+#include "probe/light/counts.h"
+#include "probe/light/waits.h"
 #include "probe/track/events.h"
 #include "probe/track/file_steps.h"
 #include "probe/track/mappings.h"
@@ -27,10 +29,12 @@ struct ProbeDecoder {
     ProbeProcesses *processes;
     ProbePressure *pressure;
     const ProbeRings *rings;
+    ProbeCounter *counter; /* It is NULL unless the run is light. */
     GQueue *newcomers;
     ProbeFileNames names;
     ProbePages shared_unmaps[SHARED_UNMAPS];
     size_t shared_unmap_count;
+    ProbeRange forgotten; /* the latest PROBE_FORGET, if no page can have come since */
     /*
      * Each value has a bit for each of 64 slots, and its key is `swap` / 64. The table is NULL if
      * all slots are wanted.
@@ -39,11 +43,13 @@ struct ProbeDecoder {
 };
 
 ProbeDecoder *probe_decoder_new(const ProbeRequest *request, ProbeProcesses *processes,
-                                ProbePressure *pressure, const ProbeRings *rings, GQueue *newcomers)
+                                ProbePressure *pressure, const ProbeRings *rings,
+                                ProbeCounter *counter, GQueue *newcomers)
 {
     ProbeDecoder *decoder = g_new0(ProbeDecoder, 1);
     decoder->pressure = pressure;
     decoder->rings = rings;
+    decoder->counter = counter;
     decoder->newcomers = newcomers;
     decoder->request = *request;
     decoder->processes = processes;
@@ -61,7 +67,7 @@ void probe_decoder_free(ProbeDecoder *decoder)
 
 /* ---- Pages ---- */
 
-static void set_swap(PgEvent *event, uint64_t swap)
+void probe_set_swap(PgEvent *event, uint64_t swap)
 {
     event->swap_device = swap >> PROBE_SWAP_SHIFT;
     event->swap_slot = swap & SLOT_MASK;
@@ -80,7 +86,7 @@ static gboolean set_slot_known(ProbeDecoder *decoder, uint64_t swap, gboolean kn
     return (bits & bit) != 0;
 }
 
-static Pagein__Access access_of(uint32_t flags)
+Pagein__Access probe_access_of(uint32_t flags)
 {
     gboolean by_kernel = flags & PROBE_FAULT_KERNEL;
     if (flags & PROBE_FAULT_WRITE)
@@ -100,7 +106,7 @@ static void read_fault(ProbeDecoder *decoder, ProbeProcess *process, const Probe
         return;
     }
     /* Until exec returns, the registers are those of the program before. */
-    PgEvent event = {.access = access_of(fault->flags),
+    PgEvent event = {.access = probe_access_of(fault->flags),
                      .tid = fault->head.tid,
                      .address = fault->address,
                      .ip = process->is_in_exec ? 0 : fault->ip,
@@ -123,7 +129,7 @@ static void read_fault(ProbeDecoder *decoder, ProbeProcess *process, const Probe
     probe_events_send(processes, process,
                       fault->flags & PROBE_FAULT_MAJOR ? PG_KIND(MAJOR) : PG_KIND(MINOR), event, 1);
     if (fault->swap && fault->frame) {
-        set_swap(&event, fault->swap);
+        probe_set_swap(&event, fault->swap);
         event.latency_ns = event.neighbour_pages = event.cause = 0;
         probe_events_send(processes, process, PG_KIND(SWAP_IN), event, 1);
     }
@@ -152,7 +158,7 @@ static void swap_out_shared(ProbeDecoder *decoder, const ProbePages *write)
         if (!unmap->count || unmap->frame - write->frame >= write->count)
             continue;
         PgEvent event = {.reason = unmap->reason, .address = unmap->address, .frame = unmap->frame};
-        set_swap(&event, write->swap + unmap->frame - write->frame);
+        probe_set_swap(&event, write->swap + unmap->frame - write->frame);
         ProbeProcess *process = probe_processes_find(decoder->processes, (pid_t)unmap->head.pid);
         if (process && write->head.time_ns - unmap->head.time_ns < SHARED_UNMAP_LIFETIME_NS)
             probe_events_send(decoder->processes, process, PG_KIND(SWAP_OUT), event, unmap->count);
@@ -195,7 +201,7 @@ static void read_pages(ProbeDecoder *decoder, ProbeProcess *process, const Probe
                      .address = pages->address,
                      .frame = pages->frame,
                      .old_frame = pages->old_frame};
-    set_swap(&event, pages->swap);
+    probe_set_swap(&event, pages->swap);
     if (pages->file.inode) {
         event.file =
             probe_files_cached(decoder->processes->files, probe_file_key_of(pages->file), NULL, 0);
@@ -235,7 +241,7 @@ static void read_kill(ProbeDecoder *decoder, const ProbeProcess *process, const 
  */
 static void report_set_user_id(ProbeDecoder *decoder, const ProbeTask *task)
 {
-    if (decoder->request.target != PROBE_TARGET_COMMAND ||
+    if (!probe_rings_are_inherited(&decoder->request) ||
         decoder->request.mode != PROBE_MODE_TRACEPOINTS || probe_rings_have_dropped(decoder->rings))
         return;
     g_autofree char *cause = g_strdup_printf(
@@ -290,6 +296,7 @@ static void read_task(ProbeDecoder *decoder, const ProbeTask *task)
     if (process && is_fork) {
         ProbeProcess *child =
             probe_processes_fork(processes, pid, process, cgroup, !task->shares_memory);
+        child->size = (ProbeSize){TRUE, task->anonymous_pages, 0};
         pg_threads_rename(child->threads, pid, pg_threads_name(process->threads, task->head.tid));
     } else if (process) {
         probe_processes_update(processes, process, NULL, cgroup);
@@ -343,14 +350,39 @@ static void read_heap_message(ProbeProcesses *processes, ProbeProcess *process,
                            message->payload);
 }
 
+static void read_exit(ProbeDecoder *decoder, ProbeProcess *process, const ProbeExit *exit)
+{
+    if (decoder->counter)
+        probe_counter_see_exit(decoder->counter, process);
+    probe_processes_end(decoder->processes, process, (int)exit->wait_status);
+}
+
+/* Without fentry, one call of madvise() may send its range several times. */
+static gboolean is_repeat(ProbeDecoder *decoder, const ProbeHead *record)
+{
+    ProbeRange *last = &decoder->forgotten;
+    if (record->type != PROBE_FORGET) {
+        last->size_bytes = record->type == PROBE_POPULATE ? last->size_bytes : 0;
+        return FALSE;
+    }
+    const ProbeRange *range = (const ProbeRange *)record;
+    gboolean is_same = last->head.pid == record->pid && last->start == range->start &&
+                       last->size_bytes == range->size_bytes;
+    *last = *range;
+    return is_same;
+}
+
 void probe_decoder_read(ProbeDecoder *decoder, const ProbeHead *record)
 {
+    if (is_repeat(decoder, record))
+        return;
     ProbeProcesses *processes = decoder->processes;
     ProbeRecordType type = record->type;
     pid_t pid = (pid_t)record->pid;
     /* Only its own fault proves that a process which we do not know is alive. */
-    ProbeProcess *process = type == PROBE_FAULT ? probe_processes_adopt(processes, pid)
-                                                : probe_processes_find(processes, pid);
+    ProbeProcess *process = type == PROBE_FAULT || type == PROBE_MAJOR
+                                ? probe_processes_adopt(processes, pid)
+                                : probe_processes_find(processes, pid);
     if (type >= PROBE_MAP && type <= PROBE_SLOT_FREE)
         read_pages(decoder, process, (const ProbePages *)record);
     else if (type >= PROBE_FORK && type <= PROBE_CGROUP_CHANGE)
@@ -360,10 +392,18 @@ void probe_decoder_read(ProbeDecoder *decoder, const ProbeHead *record)
                               (const ProbeFileName *)record);
     else if (type == PROBE_NEIGHBOUR)
         read_neighbour(decoder, (const ProbeNeighbour *)record);
+    else if (type == PROBE_COUNTS)
+        probe_counter_read_counts(decoder->counter, (const ProbeCounts *)record);
+    else if (type == PROBE_BUNDLE)
+        probe_waits_read_bundle(processes, decoder->pressure, process, (const ProbeBundle *)record);
     else if (!process)
         return;
+    else if (type == PROBE_SAMPLED_FAULT)
+        probe_counter_read_sample(decoder->counter, process, (const ProbeSampledFault *)record);
+    else if (type == PROBE_MAJOR)
+        probe_waits_read_major(processes, process, (const ProbeMajor *)record);
     else if (type == PROBE_STALL)
-        probe_pressure_read_stall(decoder->pressure, process, (const ProbeStall *)record);
+        probe_pressure_read_stall(decoder->pressure, process, (const ProbeStall *)record, 0);
     else if (type == PROBE_KILL)
         read_kill(decoder, process, (const ProbeKill *)record);
     else if (type == PROBE_FAULT)
@@ -381,7 +421,7 @@ void probe_decoder_read(ProbeDecoder *decoder, const ProbeHead *record)
     else if (type == PROBE_HEAP_MESSAGE)
         read_heap_message(processes, process, (const ProbeHeapMessage *)record);
     else if (type == PROBE_EXIT)
-        probe_processes_end(processes, process, (int)((const ProbeExit *)record)->wait_status);
+        read_exit(decoder, process, (const ProbeExit *)record);
     else
         read_range(processes, process, (const ProbeRange *)record);
 }

@@ -3,6 +3,7 @@
 
 #include "probe/ebpf/bpf/shared.h"
 #include "probe/ebpf/pressure.h"
+#include "probe/light/counts.h"
 #include "probe/perf/rings.h"
 
 typedef struct ProbeDecoder ProbeDecoder;
@@ -13,7 +14,11 @@ typedef struct ProbeDecoder ProbeDecoder;
  */
 ProbeDecoder *probe_decoder_new(const ProbeRequest *request, ProbeProcesses *processes,
                                 ProbePressure *pressure, const ProbeRings *rings,
-                                GQueue *newcomers);
+                                ProbeCounter *counter, GQueue *newcomers);
 void probe_decoder_free(ProbeDecoder *decoder);
 
 void probe_decoder_read(ProbeDecoder *decoder, const ProbeHead *record);
+
+/* These two turn a record's `flags` and `swap` into the fields of an event. */
+Pagein__Access probe_access_of(uint32_t flags);
+void probe_set_swap(PgEvent *event, uint64_t swap);

@@ -8,16 +8,19 @@
 #include "lib/base/error.h"
 #include "probe/ebpf/gates.h"
 #include "probe/ebpf/trials.h"
+#include "probe/track/machine.h"
 
 /*
  * A hook is missed only if this many threads of one CPU are preempted in it at once. Each gate
- * costs some nanoseconds wherever the hook is passed, which for system calls is all over the
- * machine.
+ * costs some nanoseconds wherever the hook is passed, so the hooks that any busy process passes,
+ * and those of a light run, have fewer.
  */
 #define GATES 8
-#define SYSTEM_CALL_GATES 4
+#define FEW_GATES 4
 
 #define FIRST_VERSION_WITH_PREEMPTIBLE_TRACEPOINTS 7
+#define FACTS_OF_PAGES                                                                             \
+    (PG_FACT(FRAMES) | PG_FACT(POPULATED) | PG_FACT(POPULATE_CALLS) | PG_FACT(PAGE_SIZES))
 #define NO_ARGUMENT UINT32_MAX
 
 /* A feature works only with all of its hooks. */
@@ -25,6 +28,15 @@ typedef enum {
     BASICS,
     FAULT_FUNCTION,
     FAULT_TRACEPOINTS,
+    COUNTED_FAULTS,
+    CALL_FUNCTIONS,
+    CALL_TRACEPOINTS,
+    OLD_CALL_FUNCTIONS, /* those of 32-bit programs */
+    CODE_CALL_FUNCTIONS,
+    HEAP_CALL_FUNCTIONS,
+    ADVICE_BY_FLUSHES,
+    ADVICE_BY_SIZES,
+    FILE_CALLS,
     PAGE_CACHE,
     REASONS,
     UNMAPPING,
@@ -71,7 +83,8 @@ static const char *const LIMITATIONS[FEATURE_COUNT] = {
 static const struct {
     Feature first, last;
 } ALTERNATIVES[] = {
-    {FAULT_FUNCTION, FAULT_TRACEPOINTS},    {SWAP_WRITE_FUNCTION, SWAP_WRITE_TRACEPOINT},
+    {FAULT_FUNCTION, FAULT_TRACEPOINTS},    {CALL_FUNCTIONS, CALL_TRACEPOINTS},
+    {ADVICE_BY_FLUSHES, ADVICE_BY_SIZES},   {SWAP_WRITE_FUNCTION, SWAP_WRITE_TRACEPOINT},
     {FREE_SLOT_RANGES, FREE_CLUSTER_SLOTS}, {MIGRATION, MIGRATION_TRACEPOINTS},
     {COLLAPSE, COLLAPSE_TRACEPOINTS},
 };
@@ -80,7 +93,7 @@ typedef enum {
     TRACEPOINT,
     ENTRY,
     EXIT,
-    PERF_EVENT,
+    ELSEWHERE, /* The recorder attaches or runs the program itself. */
 } Place;
 
 typedef struct {
@@ -100,14 +113,40 @@ static const Hook HOOKS[] = {
     {BASICS, TRACEPOINT, "task_forked", {"sched_process_fork"}, 0},
     {BASICS, TRACEPOINT, "task_executed", {"sched_process_exec"}, 0},
     {BASICS, TRACEPOINT, "task_changed_cgroup", {"cgroup_attach_task"}, 0},
-    {BASICS, TRACEPOINT, "call_entered", {"sys_enter"}, 0},
-    {BASICS, TRACEPOINT, "call_returned", {"sys_exit"}, 0},
+    {FILE_CALLS, TRACEPOINT, "file_call_entered", {"sys_enter"}, 0},
+    {FILE_CALLS, TRACEPOINT, "file_call_returned", {"sys_exit"}, 0},
     {FAULT_FUNCTION, EXIT, "fault_handled", {"handle_mm_fault"}, 4},
     {FAULT_FUNCTION, ENTRY, "fault_entered", {"handle_mm_fault"}, 4},
     {FAULT_TRACEPOINTS, TRACEPOINT, "fault_taken", {"page_fault_user"}, 0},
     {FAULT_TRACEPOINTS, TRACEPOINT, "fault_taken", {"page_fault_kernel"}, 0},
-    {FAULT_TRACEPOINTS, PERF_EVENT, "minor_fault_counted", {NULL}, 0},
-    {FAULT_TRACEPOINTS, PERF_EVENT, "major_fault_counted", {NULL}, 0},
+    {FAULT_TRACEPOINTS, ELSEWHERE, "minor_fault_counted", {NULL}, 0},
+    {FAULT_TRACEPOINTS, ELSEWHERE, "major_fault_counted", {NULL}, 0},
+    {COUNTED_FAULTS, TRACEPOINT, "count_before_rename", {"task_rename"}, 0},
+    {COUNTED_FAULTS, TRACEPOINT, "count_fault", {"page_fault_user"}, 0},
+    {COUNTED_FAULTS, TRACEPOINT, "count_fault", {"page_fault_kernel"}, 0},
+    {COUNTED_FAULTS, ELSEWHERE, "count_minor_time", {NULL}, 0},
+    {COUNTED_FAULTS, ELSEWHERE, "count_major_fault", {NULL}, 0},
+    {COUNTED_FAULTS, ELSEWHERE, "count_threads", {NULL}, 0},
+    {COUNTED_FAULTS, ELSEWHERE, "count_held_bundles", {NULL}, 0},
+    {CODE_CALL_FUNCTIONS, EXIT, "call_returned", {"__x64_sys_munmap"}, 1},
+    {HEAP_CALL_FUNCTIONS, EXIT, "call_returned", {"__x64_sys_mmap"}, 1},
+    {CALL_FUNCTIONS, EXIT, "call_returned", {"__x64_sys_mremap"}, 1},
+    {CALL_FUNCTIONS, EXIT, "call_returned", {"__x64_sys_brk"}, 1},
+    {CALL_FUNCTIONS, EXIT, "call_returned", {"__x64_sys_madvise"}, 1},
+    {CALL_FUNCTIONS, ENTRY, "call_entered", {"__x64_sys_munmap"}, 1},
+    {CALL_FUNCTIONS, ENTRY, "call_entered", {"__x64_sys_mmap"}, 1},
+    {CALL_FUNCTIONS, ENTRY, "call_entered", {"__x64_sys_shmdt"}, 1},
+    {OLD_CALL_FUNCTIONS, EXIT, "call_returned", {"__ia32_sys_mremap"}, 1},
+    {OLD_CALL_FUNCTIONS, EXIT, "call_returned", {"__ia32_sys_brk"}, 1},
+    {OLD_CALL_FUNCTIONS, EXIT, "call_returned", {"__ia32_sys_madvise"}, 1},
+    {OLD_CALL_FUNCTIONS, ENTRY, "call_entered", {"__ia32_sys_munmap"}, 1},
+    {OLD_CALL_FUNCTIONS, ENTRY, "call_entered", {"__ia32_sys_mmap_pgoff"}, 1},
+    {OLD_CALL_FUNCTIONS, ENTRY, "call_entered", {"__ia32_sys_shmdt"}, 1},
+    {CALL_TRACEPOINTS, TRACEPOINT, "lock_released", {"mmap_lock_released"}, 0},
+    {CALL_TRACEPOINTS, TRACEPOINT, "free_range_found", {"vm_unmapped_area"}, 0},
+    {CALL_TRACEPOINTS, TRACEPOINT, "lock_taken", {"mmap_lock_acquire_returned"}, 0},
+    {ADVICE_BY_FLUSHES, TRACEPOINT, "translations_flushed", {"tlb_flush"}, 0},
+    {ADVICE_BY_SIZES, TRACEPOINT, "size_changed", {"rss_stat"}, 0},
     {PAGE_CACHE, TRACEPOINT, "cache_removed", {"mm_filemap_delete_from_page_cache"}, 0},
     {PAGE_CACHE, TRACEPOINT, "cache_added", {"mm_filemap_add_to_page_cache"}, 0},
     {REASONS, TRACEPOINT, "direct_reclaim_ended", {"mm_vmscan_direct_reclaim_end"}, 0},
@@ -168,6 +207,7 @@ typedef struct {
     int function_id;
     uint32_t folio_argument;
     uint32_t order_argument;
+    uint32_t argument_count;     /* of a tracepoint */
     struct bpf_link *attachment; /* It is NULL if the hook has gates instead */
     ProbeGates *gates;
     uint64_t miss_count; /* the misses that two checks in a row have found */
@@ -176,7 +216,9 @@ typedef struct {
 
 struct ProbeHooks {
     struct bpf_object *object;
+    gboolean is_light;
     gboolean missing[FEATURE_COUNT];
+    gboolean unneeded[FEATURE_COUNT];
     Site sites[G_N_ELEMENTS(HOOKS)];
 };
 
@@ -200,7 +242,13 @@ static int find_target(const Hook *hook, const struct btf *btf, Site *site)
         site->target = *target;
         if (hook->place == TRACEPOINT) {
             g_autofree char *type = g_strconcat("btf_trace_", *target, NULL);
-            return btf__find_by_name_kind(btf, type, BTF_KIND_TYPEDEF) > 0 ? 0 : ENOENT;
+            int id = btf__find_by_name_kind(btf, type, BTF_KIND_TYPEDEF);
+            if (id <= 0)
+                return ENOENT;
+            /* The type is a pointer to a function, whose first argument is not the tracepoint's. */
+            const struct btf_type *pointer = btf__type_by_id(btf, btf__type_by_id(btf, id)->type);
+            site->argument_count = btf_vlen(btf__type_by_id(btf, pointer->type)) - 1;
+            return 0;
         }
         int id = btf__find_by_name_kind(btf, *target, BTF_KIND_FUNC);
         if (id <= 0)
@@ -218,7 +266,38 @@ static int find_target(const Hook *hook, const struct btf *btf, Site *site)
          */
         return probe_try_function_program(id);
     }
-    return hook->place == PERF_EVENT ? 0 : ENOENT;
+    return hook->place == ELSEWHERE ? 0 : ENOENT;
+}
+
+static gboolean is_needed(Feature feature, const ProbeRequest *request)
+{
+    switch (feature) {
+    case COUNTED_FAULTS:
+        return request->is_light;
+    case FILE_CALLS:
+        return request->files;
+    case CODE_CALL_FUNCTIONS:
+        return request->stack_depth && !request->is_light;
+    case HEAP_CALL_FUNCTIONS:
+        return request->follows_heap;
+    /* A light run follows frames only to know which of them are its own. */
+    case MIGRATION ... HUGE_MIGRATION_TRACEPOINTS:
+        return !request->is_light || request->target != PROBE_TARGET_MACHINE;
+    case FAULT_FUNCTION ... FAULT_TRACEPOINTS:
+    case CALL_FUNCTIONS ... OLD_CALL_FUNCTIONS:
+    case ADVICE_BY_FLUSHES ... ADVICE_BY_SIZES:
+    case SWAP_READS:
+    case FREE_FRAMES ... FREE_CLUSTER_SLOTS:
+    case COLLAPSE ... COLLAPSE_TRACEPOINTS:
+        return !request->is_light;
+    default:
+        return TRUE;
+    }
+}
+
+static gboolean is_used(const ProbeHooks *hooks, Feature feature)
+{
+    return !hooks->missing[feature] && !hooks->unneeded[feature];
 }
 
 /* Returns why functions cannot be hooked, as an errno; 0 if they can. */
@@ -227,12 +306,17 @@ static int find_features(ProbeHooks *hooks, const struct btf *btf, ProbeMode mod
     int refusal = mode == PROBE_MODE_TRACEPOINTS ? ECANCELED : 0;
     for (size_t i = 0; i < G_N_ELEMENTS(HOOKS); i++) {
         gboolean is_function = HOOKS[i].place == ENTRY || HOOKS[i].place == EXIT;
+        /* The function that handles faults decides the mode, even for a run that leaves it alone.
+         */
+        if (hooks->unneeded[HOOKS[i].feature] && HOOKS[i].feature != FAULT_FUNCTION)
+            continue;
         int cause =
             is_function && refusal ? refusal : find_target(&HOOKS[i], btf, &hooks->sites[i]);
         hooks->missing[HOOKS[i].feature] |= cause != 0;
         if (HOOKS[i].feature == FAULT_FUNCTION && cause)
             refusal = cause;
     }
+    hooks->missing[ADVICE_BY_FLUSHES] |= !probe_machine_traces_all_emptying();
     for (size_t i = 0; i < G_N_ELEMENTS(ALTERNATIVES); i++) {
         gboolean is_found = FALSE;
         for (Feature way = ALTERNATIVES[i].first; way <= ALTERNATIVES[i].last; way++) {
@@ -241,11 +325,17 @@ static int find_features(ProbeHooks *hooks, const struct btf *btf, ProbeMode mod
         }
     }
     hooks->missing[HUGE_MIGRATION_TRACEPOINTS] |= hooks->missing[MIGRATION_TRACEPOINTS];
+    for (Feature feature = OLD_CALL_FUNCTIONS; feature <= ADVICE_BY_SIZES; feature++)
+        hooks->unneeded[feature] |=
+            hooks->missing[feature < ADVICE_BY_FLUSHES ? CALL_FUNCTIONS : CALL_TRACEPOINTS];
     return refusal;
 }
 
 static gboolean is_lacking(const ProbeHooks *hooks, Feature feature)
 {
+    if (hooks->unneeded[feature] ||
+        (hooks->is_light && (feature == UNMAPPING || feature >= MIGRATION)))
+        return FALSE;
     if (feature == MIGRATION_TRACEPOINTS || feature == COLLAPSE_TRACEPOINTS)
         return hooks->missing[feature] && hooks->missing[feature - 1];
     return hooks->missing[feature] &&
@@ -260,18 +350,27 @@ static gboolean check_features(const ProbeHooks *hooks, ProbeMode mode, int refu
                        "the kernel refuses fentry programs (%s); they need a kernel with "
                        "CONFIG_DYNAMIC_FTRACE_WITH_DIRECT_CALLS whose security policy allows them",
                        g_strerror(refusal));
-    if (hooks->missing[BASICS] || (refusal && hooks->missing[FAULT_TRACEPOINTS]))
+    const gboolean *missing = hooks->missing;
+    gboolean sees_faults = is_used(hooks, FAULT_FUNCTION) || is_used(hooks, FAULT_TRACEPOINTS);
+    gboolean sees_calls = is_used(hooks, CALL_FUNCTIONS) || is_used(hooks, ADVICE_BY_FLUSHES) ||
+                          is_used(hooks, ADVICE_BY_SIZES);
+    if (missing[BASICS] || missing[FILE_CALLS] ||
+        (hooks->is_light ? missing[COUNTED_FAULTS] : !sees_faults || !sees_calls))
         return pg_fail(error, PG_ERROR_IO,
                        "the kernel lacks the tracepoints for faults, processes or system calls; "
                        "they need CONFIG_FTRACE and CONFIG_CGROUPS");
     return TRUE;
 }
 
-ProbeHooks *probe_hooks_choose(struct bpf_object *object, const struct btf *btf, ProbeMode *mode,
-                               GPtrArray *limitations, GError **error)
+ProbeHooks *probe_hooks_choose(struct bpf_object *object, const struct btf *btf,
+                               const ProbeRequest *request, ProbeMode *mode, GPtrArray *limitations,
+                               GError **error)
 {
     ProbeHooks *hooks = g_new0(ProbeHooks, 1);
     hooks->object = object;
+    hooks->is_light = request->is_light;
+    for (Feature feature = 0; feature < FEATURE_COUNT; feature++)
+        hooks->unneeded[feature] = !is_needed(feature, request);
     int refusal = find_features(hooks, btf, *mode);
     if (!check_features(hooks, *mode, refusal, error)) {
         probe_hooks_free(hooks);
@@ -282,11 +381,15 @@ ProbeHooks *probe_hooks_choose(struct bpf_object *object, const struct btf *btf,
     for (Feature feature = 0; feature < FEATURE_COUNT; feature++)
         if (is_lacking(hooks, feature) && LIMITATIONS[feature])
             g_ptr_array_add(limitations, g_strdup(LIMITATIONS[feature]));
+    for (size_t i = 0; i < G_N_ELEMENTS(HOOKS); i++)
+        bpf_program__set_autoload(bpf_object__find_program_by_name(object, HOOKS[i].program),
+                                  false);
     for (size_t i = 0; i < G_N_ELEMENTS(HOOKS); i++) {
         struct bpf_program *program = bpf_object__find_program_by_name(object, HOOKS[i].program);
-        if (hooks->missing[HOOKS[i].feature])
-            bpf_program__set_autoload(program, false);
-        else if (HOOKS[i].place == ENTRY || HOOKS[i].place == EXIT)
+        if (!is_used(hooks, HOOKS[i].feature))
+            continue;
+        bpf_program__set_autoload(program, true);
+        if (HOOKS[i].place == ENTRY || HOOKS[i].place == EXIT)
             bpf_program__set_attach_target(program, 0, hooks->sites[i].target);
     }
     return hooks;
@@ -297,6 +400,8 @@ PgFacts probe_hooks_facts(const ProbeHooks *hooks)
     PgFacts facts = PG_FACTS_OF_EBPF | PG_FACT(CAUSES) | PG_FACT(THREAD_NAMES);
     if (hooks->missing[FAULT_FUNCTION])
         facts = (facts & ~PG_FACT(POPULATED)) | PG_FACT(POPULATE_CALLS);
+    if (hooks->is_light)
+        facts = (facts & ~FACTS_OF_PAGES) | PG_FACT(COUNTED);
     const gboolean *missing = hooks->missing;
     facts |= missing[REASONS] || missing[COMPACTION] || missing[LOCKS] ? 0 : PG_FACT(STALLS);
     facts |= missing[REASONS] || missing[THROTTLES] ? 0 : PG_FACT(THROTTLES);
@@ -313,21 +418,31 @@ static const Site *site_of(const ProbeHooks *hooks, const char *program)
     return &hooks->sites[i];
 }
 
+void probe_hooks_configure(const ProbeHooks *hooks, ProbeSettings *settings)
+{
+    settings->sees_unmapping = is_used(hooks, UNMAPPING);
+    settings->locks_name_cgroup = site_of(hooks, "lock_taken")->argument_count > 3;
+}
+
 /*
  * Returns how many gates a hook needs, which is 0 if its program cannot be preempted. A kernel with
- * PREEMPT_DYNAMIC counts as preemptible, since it may begin to preempt at any time.
+ * PREEMPT_DYNAMIC counts as preemptible, since it may begin to preempt at any time. The functions
+ * of system calls share their programs, which only gates can do.
  */
 static guint count_gates(const ProbeHooks *hooks, const Hook *hook)
 {
     struct utsname kernel;
     uname(&kernel);
     g_autofree char *table = g_strconcat(hook->program, "_jump", NULL);
-    if (!bpf_object__find_map_by_name(hooks->object, table) || !strstr(kernel.version, "PREEMPT"))
+    gboolean is_call = hook->feature >= CALL_FUNCTIONS && hook->feature <= FILE_CALLS;
+    if (!bpf_object__find_map_by_name(hooks->object, table))
         return 0;
+    if (!strstr(kernel.version, "PREEMPT"))
+        return is_call && hook->place != TRACEPOINT;
     if (hook->place == TRACEPOINT &&
         strtol(kernel.release, NULL, 10) < FIRST_VERSION_WITH_PREEMPTIBLE_TRACEPOINTS)
         return 0;
-    return g_str_has_prefix(hook->targets[0], "sys_") ? SYSTEM_CALL_GATES : GATES;
+    return is_call || hooks->is_light ? FEW_GATES : GATES;
 }
 
 static gboolean attach(ProbeHooks *hooks, guint index, ProbeState *state)
@@ -359,7 +474,7 @@ gboolean probe_hooks_attach(ProbeHooks *hooks, ProbeState *state, GError **error
     state->shared_write_argument = site_of(hooks, "shared_write_entered")->folio_argument;
     state->collapse_order_argument = site_of(hooks, "collapse_entered")->order_argument;
     for (guint i = 0; i < G_N_ELEMENTS(HOOKS); i++)
-        if (!hooks->missing[HOOKS[i].feature] && HOOKS[i].place != PERF_EVENT &&
+        if (is_used(hooks, HOOKS[i].feature) && HOOKS[i].place != ELSEWHERE &&
             !attach(hooks, i, state))
             return pg_fail(error, PG_ERROR_IO, "cannot attach an eBPF program to %s: %s",
                            hooks->sites[i].target, g_strerror(errno));
@@ -373,11 +488,12 @@ static uint64_t count_misses(const ProbeHooks *hooks, size_t index)
         return probe_gates_count_misses(site->gates);
     /*
      * Interrupts are off at a trap, so the programs at the fault tracepoints can be skipped only by
-     * a trap that the kernel will not handle. Those for locks and signals are skipped only in an
-     * interrupt or within a program, where no address space is locked and no process is killed.
+     * a trap that the kernel will not handle. Those for locks, flushes and signals are skipped only
+     * in an interrupt or within a program, where no call is made and no process is killed.
      */
     Feature feature = HOOKS[index].feature;
-    if (!site->attachment || feature == FAULT_TRACEPOINTS || feature == LOCKS || feature == KILLS)
+    if (!site->attachment || feature == FAULT_TRACEPOINTS || feature == COUNTED_FAULTS ||
+        feature == ADVICE_BY_FLUSHES || feature == LOCKS || feature == KILLS)
         return 0;
     return probe_program_count_skips(
         bpf_program__fd(bpf_object__find_program_by_name(hooks->object, HOOKS[index].program)));

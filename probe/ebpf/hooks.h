@@ -13,8 +13,12 @@ typedef struct ProbeHooks ProbeHooks;
  * Sets `*mode`, if that is PROBE_MODE_AUTO, and adds new strings to `limitations`. Returns NULL and
  * sets `error` if the kernel lacks a hook that the mode cannot do without.
  */
-ProbeHooks *probe_hooks_choose(struct bpf_object *object, const struct btf *btf, ProbeMode *mode,
-                               GPtrArray *limitations, GError **error);
+ProbeHooks *probe_hooks_choose(struct bpf_object *object, const struct btf *btf,
+                               const ProbeRequest *request, ProbeMode *mode, GPtrArray *limitations,
+                               GError **error);
+
+/* Fills in those of the settings that follow from the chosen hooks. */
+void probe_hooks_configure(const ProbeHooks *hooks, ProbeSettings *settings);
 
 /* Returns the facts that a recording made with the chosen programs holds. */
 PgFacts probe_hooks_facts(const ProbeHooks *hooks);

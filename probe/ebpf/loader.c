@@ -72,6 +72,13 @@ static void leave_out(struct bpf_object *object, const char *prefix, const char 
     bpf_map__set_autocreate(bpf_object__find_map_by_name(object, map), false);
 }
 
+/* The programs mention these maps, but only in code that the settings rule out. */
+static void shrink_maps(struct bpf_object *object, const char *const *names)
+{
+    for (; *names; names++)
+        bpf_map__set_max_entries(bpf_object__find_map_by_name(object, *names), 1);
+}
+
 static gboolean configure(ProbePrograms *programs, const ProbeRequest *request, uint64_t cgroup_id,
                           struct btf *kernel, GPtrArray *limitations, GError **error)
 {
@@ -86,9 +93,11 @@ static gboolean configure(ProbePrograms *programs, const ProbeRequest *request, 
         .in_pid_namespace = !pg_procfs_shows_all(),
         .own_pid = getpid(),
         .hooks_functions = programs->mode == PROBE_MODE_FENTRY,
+        .is_light = request->is_light,
         .hides_paths = request->hides_paths,
         .can_cast = probe_try_cast(kernel),
     };
+    probe_hooks_configure(programs->hooks, &settings);
     probe_file_keys_configure(&settings, kernel);
     if (settings.in_pid_namespace && settings.scope != PROBE_SCOPE_TREE)
         g_ptr_array_add(limitations,
@@ -106,13 +115,18 @@ static gboolean configure(ProbePrograms *programs, const ProbeRequest *request, 
                              programs->frame_group_count);
     bpf_map__set_max_entries(bpf_object__find_map_by_name(object, "stack_ring"),
                              request->stack_depth ? request->buffer_bytes : (size_t)getpagesize());
-    static const char *const stack_maps[] = {"rules", "stack_drafts", "pythons", "sent_codes"};
-    for (size_t i = 0; !request->stack_depth && i < G_N_ELEMENTS(stack_maps); i++)
-        bpf_map__set_max_entries(bpf_object__find_map_by_name(object, stack_maps[i]), 1);
+    static const char *const stack_maps[] = {"rules", "stack_drafts", "pythons", "sent_codes",
+                                             NULL};
+    if (!request->stack_depth)
+        shrink_maps(object, stack_maps);
     if (!request->sample_interval_ns)
         leave_out(object, "sample_", "sample_slice");
-    if (request->target != PROBE_TARGET_CGROUP)
+    if (request->target != PROBE_TARGET_CGROUP || request->is_light)
         leave_out(object, "bill_", "bill_walk");
+    static const char *const light_maps[] = {"count_slots", "count_shelves", "count_signatures",
+                                             NULL};
+    static const char *const full_maps[] = {"faults", "range_searches", "drafts", NULL};
+    shrink_maps(object, request->is_light ? full_maps : light_maps);
     return TRUE;
 }
 
@@ -191,7 +205,7 @@ static gboolean set_up(ProbePrograms *programs, const ProbeRequest *request, GPt
                        "cannot read the kernel's types in /sys/kernel/btf/vmlinux; eBPF needs /sys "
                        "mounted, and a kernel with CONFIG_DEBUG_INFO_BTF");
     programs->hooks =
-        probe_hooks_choose(programs->object, kernel, &programs->mode, limitations, error);
+        probe_hooks_choose(programs->object, kernel, request, &programs->mode, limitations, error);
     gboolean is_ready =
         programs->hooks && configure(programs, request, cgroup_id, kernel, limitations, error);
     btf__free(kernel);

@@ -4,6 +4,7 @@
 
 #include "lib/base/procfs.h"
 #include "lib/recording/bytes.h"
+#include "probe/ebpf/file_keys.h"
 #include "probe/track/neighbours.h"
 
 #define ROUND_NS UINT64_C(500000000)
@@ -92,7 +93,7 @@ void probe_pressure_see_eviction(ProbePressure *pressure, const ProbeProcess *pr
 }
 
 void probe_pressure_read_stall(ProbePressure *pressure, const ProbeProcess *process,
-                               const ProbeStall *stall)
+                               const ProbeStall *stall, uint32_t count)
 {
     if (stall->kind == PROBE_STALL_RECLAIM)
         suffer(pressure);
@@ -105,6 +106,11 @@ void probe_pressure_read_stall(ProbePressure *pressure, const ProbeProcess *proc
     note.duration_ns = stall->duration_ns;
     note.in_fault = stall->in_fault;
     note.frame = stall->frame;
+    if (stall->file.inode)
+        note.file =
+            probe_files_cached(pressure->processes->files, probe_file_key_of(stall->file), NULL, 0);
+    note.file_page = stall->file_page;
+    note.count = count;
     note.holder_pid = stall->holder_pid;
     note.holder_tid = stall->holder_tid;
     note.holder_name = pg_bytes_of(holder_name);

@@ -24,8 +24,9 @@ void probe_pressure_tick(ProbePressure *pressure, gboolean is_last);
 void probe_pressure_see_eviction(ProbePressure *pressure, const ProbeProcess *process,
                                  ProbeReason reason);
 
+/* `count` is 0 for one whole stall, or else the number of stalls that the record sums. */
 void probe_pressure_read_stall(ProbePressure *pressure, const ProbeProcess *process,
-                               const ProbeStall *stall);
+                               const ProbeStall *stall, uint32_t count);
 
 /* `cgroup` is the path in the record, which means nothing unless the record is `by_cgroup`. */
 void probe_pressure_read_kill(ProbePressure *pressure, const ProbeProcess *process,

@@ -15,12 +15,14 @@
 #include "probe/ebpf/ring.h"
 #include "probe/ebpf/stack_feed.h"
 #include "probe/ebpf/swap_devices.h"
+#include "probe/light/pacer.h"
 #include "probe/perf/records.h"
 #include "probe/perf/rings.h"
 #include "probe/track/machine.h"
 #include "probe/track/snapshot.h"
 
 #define MISS_CHECK_INTERVAL_NS UINT64_C(1000000000)
+#define TIDY_INTERVAL_NS UINT64_C(10000000000)
 #define LAST_MISS_CHECK_WAIT_US 100000
 #define PRIORITY (-10)
 #define MAX_TREE_SEARCHES 16
@@ -42,6 +44,8 @@ typedef struct {
     ProbeProcesses *processes;
     ProbePressure *pressure;
     ProbeDecoder *decoder;
+    ProbePacer *pacer; /* This and `counter` are NULL unless the run is light. */
+    ProbeCounter *counter;
     struct pollfd swaps;
     uint64_t swap_table_address;
     guint swap_device_count;
@@ -54,6 +58,7 @@ typedef struct {
     Losses reported;
     uint64_t first_lost_ns; /* This is when the losses began that are counted but not reported. */
     uint64_t previous_read_ns;
+    uint64_t tidied_ns;
     uint64_t miss_checks_ns[2]; /* the times of the last check for misses, and of the one before */
 } Recorder;
 
@@ -152,7 +157,7 @@ static gboolean report_misses(Recorder *recorder)
 static void follow_new_cpus(Recorder *recorder)
 {
     ProbeState *state = recorder->programs->state;
-    if (recorder->request.target == PROBE_TARGET_COMMAND ||
+    if (probe_rings_are_inherited(&recorder->request) ||
         !__atomic_exchange_n(&state->any_new_cpu, FALSE, __ATOMIC_ACQUIRE))
         return;
     for (int cpu = 0; cpu < PROBE_MAX_CPUS; cpu++) {
@@ -192,6 +197,10 @@ static void read_rings(Recorder *recorder)
         report_losses(recorder);
         recorder->previous_read_ns = now_ns;
     }
+    if (recorder->counter && now_ns >= recorder->tidied_ns + TIDY_INTERVAL_NS) {
+        recorder->tidied_ns = now_ns;
+        probe_counter_tidy(recorder->counter);
+    }
     probe_pressure_tick(recorder->pressure, !recorder->programs->hooks);
     if (recorder->programs->hooks && now_ns >= recorder->miss_checks_ns[0] + MISS_CHECK_INTERVAL_NS)
         report_misses(recorder);
@@ -211,6 +220,8 @@ static void tick_addons(Recorder *recorder, gboolean is_last)
 static void drain(ProbeRecorder *base)
 {
     Recorder *recorder = (Recorder *)base;
+    if (recorder->pacer && recorder->programs->hooks)
+        probe_pacer_tick(recorder->pacer, FALSE);
     read_rings(recorder);
     if (recorder->is_draining)
         return;
@@ -317,8 +328,12 @@ static void start(ProbeRecorder *base, ProbeProcesses *processes)
     recorder->processes = processes;
     recorder->pressure =
         probe_pressure_new(&recorder->request, processes, recorder->programs->state);
+    processes->is_light = recorder->request.is_light;
+    if (processes->is_light)
+        recorder->counter =
+            probe_counter_new(processes, recorder->rings, recorder->programs->state);
     recorder->decoder = probe_decoder_new(&recorder->request, processes, recorder->pressure,
-                                          recorder->rings, &recorder->newcomers);
+                                          recorder->rings, recorder->counter, &recorder->newcomers);
     processes->on_frame = recorder->request.target == PROBE_TARGET_MACHINE ? NULL : want_frame;
     processes->identify_file = identify_file;
     processes->recorder_data = recorder->programs;
@@ -331,7 +346,8 @@ static void start(ProbeRecorder *base, ProbeProcesses *processes)
                                    : recorder->programs->state->followed;
     if (recorder->stacks)
         processes->code_listener = probe_ebpf_stacks_listener(recorder->stacks);
-    if (recorder->request.read_binaries)
+    /* The catcher wakes for each mapping of code, which is more than a light run may cost. */
+    if (recorder->request.read_binaries && !processes->is_light)
         processes->catcher = recorder->catcher =
             probe_catcher_new(&recorder->request, followed, processes->code_listener);
     if (recorder->stacks)
@@ -348,6 +364,8 @@ static void start(ProbeRecorder *base, ProbeProcesses *processes)
 static void stop(ProbeRecorder *base)
 {
     Recorder *recorder = (Recorder *)base;
+    if (recorder->pacer)
+        probe_pacer_tick(recorder->pacer, TRUE);
     /*
      * Stop following all processes at once. Taking the hooks off one by one would leave the last
      * moments half told.
@@ -379,6 +397,8 @@ static void free_recorder(ProbeRecorder *base)
     g_clear_pointer(&recorder->stacks, probe_ebpf_stacks_free);
     g_queue_clear(&recorder->newcomers);
     g_clear_pointer(&recorder->decoder, probe_decoder_free);
+    g_clear_pointer(&recorder->counter, probe_counter_free);
+    g_clear_pointer(&recorder->pacer, probe_pacer_free);
     g_clear_pointer(&recorder->pressure, probe_pressure_free);
     g_clear_pointer(&recorder->ring, probe_ebpf_ring_free);
     g_clear_pointer(&recorder->rings, probe_rings_free);
@@ -396,7 +416,7 @@ static void free_addon(void *addon)
 static gboolean open_addons(Recorder *recorder, GError **error)
 {
     ProbeAddonOpen *const openers[] = {probe_sampler_open, probe_heap_open, probe_bill_open};
-    for (size_t i = 0; i < G_N_ELEMENTS(openers); i++) {
+    for (size_t i = 0; !recorder->request.is_light && i < G_N_ELEMENTS(openers); i++) {
         GError *failure = NULL;
         ProbeAddon *addon = openers[i](&recorder->request, recorder->programs,
                                        recorder->base.limitations, &failure);
@@ -412,6 +432,19 @@ static gboolean open_addons(Recorder *recorder, GError **error)
     return TRUE;
 }
 
+static gboolean hook_ends_of_faults(Recorder *recorder, GError **error)
+{
+    ProbePrograms *programs = recorder->programs;
+    if (recorder->request.is_light)
+        return probe_rings_run_on_faults(recorder->rings, 0,
+                                         probe_programs_fd(programs, "count_major_fault"), error) &&
+               (recorder->pacer = probe_pacer_new(programs, recorder->rings, error));
+    return programs->mode != PROBE_MODE_TRACEPOINTS ||
+           probe_rings_run_on_faults(recorder->rings,
+                                     probe_programs_fd(programs, "minor_fault_counted"),
+                                     probe_programs_fd(programs, "major_fault_counted"), error);
+}
+
 static gboolean open_parts(Recorder *recorder, GError **error)
 {
     ProbePrograms *programs = recorder->programs =
@@ -419,10 +452,7 @@ static gboolean open_parts(Recorder *recorder, GError **error)
     if (!programs ||
         !(recorder->rings = probe_rings_open(&recorder->request, PROBE_RINGS_OF_MAPPINGS, error)))
         return FALSE;
-    if (programs->mode == PROBE_MODE_TRACEPOINTS &&
-        !probe_rings_run_on_faults(recorder->rings,
-                                   probe_programs_fd(programs, "minor_fault_counted"),
-                                   probe_programs_fd(programs, "major_fault_counted"), error))
+    if (!hook_ends_of_faults(recorder, error))
         return FALSE;
     if (recorder->request.stack_depth &&
         !(recorder->stacks = probe_ebpf_stacks_new(programs, &recorder->request, error)))
@@ -432,6 +462,7 @@ static gboolean open_parts(Recorder *recorder, GError **error)
     recorder->request.mode = programs->mode;
     recorder->base.name = probe_mode_name(programs->mode);
     recorder->base.facts = probe_hooks_facts(programs->hooks) | probe_pressure_facts();
+    recorder->base.turn_ms = recorder->request.is_light ? PROBE_LIGHT_TURN_MS : 0;
     recorder->base.wake_fd = probe_rings_wake_fd(recorder->rings);
     return recorder->ring && open_addons(recorder, error);
 }

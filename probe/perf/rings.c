@@ -40,7 +40,7 @@ static void fail_to_open(int cause, GError **error)
 
 static struct perf_event_attr attributes_for(const ProbeRings *rings, uint64_t event)
 {
-    gboolean is_command = rings->request.target == PROBE_TARGET_COMMAND;
+    gboolean is_command = probe_rings_are_inherited(&rings->request);
     return (struct perf_event_attr){
         .type = PERF_TYPE_SOFTWARE,
         .size = sizeof(struct perf_event_attr),
@@ -107,7 +107,8 @@ static int open_first_event(ProbeRings *rings, int cpu)
     if (rings->kind == PROBE_RINGS_OF_CODE)
         first.wakeup_watermark = first.watermark = 1;
     else if (rings->kind != PROBE_RINGS_OF_STACKS)
-        first.mmap_data = first.comm = first.comm_exec = first.task = TRUE;
+        first.comm = first.comm_exec = first.task = TRUE;
+    first.mmap_data = first.task && !rings->request.is_light;
     return open_event(rings, first, cpu);
 }
 
@@ -167,6 +168,8 @@ static gboolean map_rings(ProbeRings *rings, GError **error)
 static gboolean attach_programs(ProbeRings *rings, Ring *ring)
 {
     for (int is_major = 0; is_major < 2; is_major++) {
+        if (!rings->programs[is_major] || ring->fds[1 + is_major] >= 0)
+            continue;
         struct perf_event_attr attributes = attributes_for(
             rings, is_major ? PERF_COUNT_SW_PAGE_FAULTS_MAJ : PERF_COUNT_SW_PAGE_FAULTS_MIN);
         /* Ask for little, since the kernel prepares even the samples that it does not write. */
@@ -215,7 +218,7 @@ static gboolean complete_ring(ProbeRings *rings, Ring *ring)
     epoll_ctl(rings->wake_fd, EPOLL_CTL_ADD, ring->fds[0],
               &(struct epoll_event){.events = EPOLLIN | EPOLLET});
     if (!samples_faults(rings))
-        return !rings->programs[0] || attach_programs(rings, ring);
+        return attach_programs(rings, ring);
     uint64_t id;
     int fd = ring->fds[1] =
         open_event(rings, sampling(rings, PERF_COUNT_SW_PAGE_FAULTS_MAJ), ring->cpu);
@@ -326,6 +329,18 @@ gboolean probe_rings_run_on_faults(ProbeRings *rings, int minor_program, int maj
     rings->programs[0] = minor_program;
     rings->programs[1] = major_program;
     return do_for_each_ring(rings, attach_programs, error);
+}
+
+void probe_rings_run_on_minor_faults(ProbeRings *rings, int program)
+{
+    rings->programs[0] = program;
+    for (guint i = 0; i < rings->rings->len; i++) {
+        Ring *ring = &g_array_index(rings->rings, Ring, i);
+        if (ring->fds[1] >= 0)
+            close(ring->fds[1]);
+        ring->fds[1] = -1;
+        attach_programs(rings, ring);
+    }
 }
 
 int probe_rings_wake_fd(const ProbeRings *rings)

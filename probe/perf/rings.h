@@ -59,6 +59,18 @@ gboolean probe_rings_renew_cpu(ProbeRings *rings, int cpu);
 gboolean probe_rings_run_on_faults(ProbeRings *rings, int minor_program, int major_program,
                                    GError **error);
 
+/* Replaces the program for minor faults, on the CPUs that allow it. 0 stands for none. */
+void probe_rings_run_on_minor_faults(ProbeRings *rings, int program);
+
+/*
+ * Tells whether the events belong to a command and its children, and not to the CPUs. A light run
+ * opens events as it goes, which the children would not inherit.
+ */
+static inline gboolean probe_rings_are_inherited(const ProbeRequest *request)
+{
+    return request->target == PROBE_TARGET_COMMAND && !request->is_light;
+}
+
 /* Returns a descriptor, which the rings own, that is readable when a ring is filling up. */
 int probe_rings_wake_fd(const ProbeRings *rings);
 

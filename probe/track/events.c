@@ -30,11 +30,14 @@ void probe_events_send(ProbeProcesses *processes, const ProbeProcess *process, P
                    .space = process ? process->space : 0,
                    .time_ns = processes->output.time_ns,
                    .event = event};
-    if (event.frame && !event.file && page_count + event.neighbour_pages >= PG_MAX_EVENT_PAGES)
+    if (!processes->is_light && event.frame && !event.file &&
+        page_count + event.neighbour_pages >= PG_MAX_EVENT_PAGES)
         probe_machine_see_huge_page(&processes->output, event.frame);
     if (processes->on_frame && event.frame && (kind == PG_KIND(MAP) || kind == PG_KIND(RESIDENT)))
         for (uint64_t i = 0; i < page_count; i++)
             processes->on_frame(event.frame + i, processes->recorder_data);
+    if (processes->is_light && (kind == PG_KIND(RESIDENT) || kind == PG_KIND(SWAPPED)))
+        return;
     for (uint64_t done = 0; done < page_count; done += PG_MAX_EVENT_PAGES) {
         if (done)
             item.event = later_page(event, done);
@@ -75,8 +78,7 @@ void probe_events_name_code(ProbeProcesses *processes, ProbeProcess *process,
     pg_namer_mention(probe_files_namer(processes->files), mapping, PG_SYMBOL_FUNCTION, address);
 }
 
-void probe_events_set_code(ProbeProcesses *processes, ProbeProcess *process, PgEvent *event,
-                           ProbeStackTicket ticket)
+static void name_ip(ProbeProcesses *processes, ProbeProcess *process, const PgEvent *event)
 {
     if (event->ip != process->named_ip) {
         probe_events_name_code(processes, process,
@@ -84,8 +86,24 @@ void probe_events_set_code(ProbeProcesses *processes, ProbeProcess *process, PgE
         probe_processes_trim_files(processes);
     }
     process->named_ip = event->ip;
+}
+
+void probe_events_set_code(ProbeProcesses *processes, ProbeProcess *process, PgEvent *event,
+                           ProbeStackTicket ticket)
+{
+    name_ip(processes, process, event);
     if (processes->unwinder && event->ip)
         event->stack = probe_unwinder_stack_of(processes->unwinder, process, event, ticket);
+}
+
+void probe_events_set_sampled_code(ProbeProcesses *processes, ProbeProcess *process, PgEvent *event,
+                                   uint64_t stamp, uint32_t stack_key)
+{
+    if (stack_key)
+        probe_events_set_code(processes, process, event,
+                              (ProbeStackTicket){stamp, stack_key, 0, NULL});
+    else
+        name_ip(processes, process, event);
 }
 
 void probe_run_add(ProbeRun *run, Pagein__Kind kind, const PgEvent *page)

@@ -28,6 +28,11 @@ void probe_events_name_code(ProbeProcesses *processes, ProbeProcess *process,
 void probe_events_set_code(ProbeProcesses *processes, ProbeProcess *process, PgEvent *event,
                            ProbeStackTicket ticket);
 
+/* Does the same for an event whose stack was not asked for if `stack_key` is 0. It then gets none.
+ */
+void probe_events_set_sampled_code(ProbeProcesses *processes, ProbeProcess *process, PgEvent *event,
+                                   uint64_t stamp, uint32_t stack_key);
+
 /* Joins neighbouring pages into one event. Set the first two members, and zero the rest. */
 typedef struct {
     ProbeProcesses *processes;

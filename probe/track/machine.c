@@ -47,6 +47,17 @@ gboolean probe_machine_has_cpu(int cpu)
     return g_strcmp0(lines[0], "0") != 0;
 }
 
+gboolean probe_machine_traces_all_emptying(void)
+{
+    g_auto(GStrv) memory = pg_read_lines("/proc/meminfo");
+    g_auto(GStrv) flags = pg_read_lines("/sys/devices/system/cpu/modalias");
+    g_auto(GStrv) clocks =
+        pg_read_lines("/sys/devices/system/clocksource/clocksource0/available_clocksource");
+    /* The list of the processor's features has numbers, and 01A3 is that of AMD's INVLPGB. */
+    return !pg_number_after(memory, "SwapTotal:") && *flags && !strstr(*flags, ",01A3") &&
+           *clocks && !strstr(*clocks, "hyperv") && !strstr(*clocks, "xen");
+}
+
 uint64_t probe_machine_frame_limit(void)
 {
     g_autoptr(GArray) zones = read_zones();

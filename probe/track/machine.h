@@ -1,4 +1,4 @@
-/* The machine's physical memory and mounts, from /proc. */
+/* The machine's processors, physical memory and mounts, from /proc and /sys. */
 #pragma once
 
 #include "probe/track/output.h"
@@ -8,6 +8,12 @@
 
 /* Returns whether a CPU is online. The call waits while the CPU is being brought up or down. */
 gboolean probe_machine_has_cpu(int cpu);
+
+/*
+ * Tells whether every call that empties pages passes the kernel's tracepoint for flushes of the
+ * TLB. It does not if the pages are in swap, or if the processor or a hypervisor does the flushing.
+ */
+gboolean probe_machine_traces_all_emptying(void);
 
 /* Returns one more than the number of the highest frame, or 0 if /proc does not say. */
 uint64_t probe_machine_frame_limit(void);

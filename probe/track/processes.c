@@ -26,6 +26,7 @@ static void free_process(void *data)
     g_free(process->cgroup);
     pg_threads_free(process->threads);
     g_clear_pointer(&process->mark_switches, g_array_unref);
+    g_clear_pointer(&process->areas, g_array_unref);
     g_free(process);
 }
 
@@ -132,6 +133,7 @@ ProbeProcess *probe_processes_adopt(ProbeProcesses *processes, pid_t pid)
     process->seen_arguments = probe_title_digest(process->command);
     process->name = probe_title_tidy(process->command, process->kernel_name);
     process->layout.program_is_mapped = TRUE;
+    process->joined_ns = processes->output.time_ns;
     if (areas->len)
         process->word_bits = g_array_index(areas, PgProcArea, areas->len - 1).start >> 32 ? 64 : 32;
     announce(processes, process, start);
@@ -139,7 +141,8 @@ ProbeProcess *probe_processes_adopt(ProbeProcesses *processes, pid_t pid)
     probe_heap_begin(processes, process);
     process->is_being_adopted = TRUE;
     for (guint i = 0; i < areas->len; i++)
-        probe_mappings_describe(processes, process, &g_array_index(areas, PgProcArea, i));
+        if (!processes->is_light || g_array_index(areas, PgProcArea, i).protection & PROT_EXEC)
+            probe_mappings_describe(processes, process, &g_array_index(areas, PgProcArea, i));
     process->is_being_adopted = FALSE;
     return process;
 }
@@ -187,10 +190,12 @@ ProbeProcess *probe_processes_exec(ProbeProcesses *processes, pid_t pid, GStrv c
         start.parent_space = old->space;
         start.origin = PAGEIN__ORIGIN__ORIGIN_EXEC;
     }
+    uint64_t joined_ns = old ? old->joined_ns : processes->output.time_ns;
     ProbeProcess *process =
         add(processes, pid, old ? old->parent_pid : (pid_t)pg_procfs_status(pid, "PPid:"), command,
             old ? g_strdup(old->cgroup) : pg_procfs_cgroup(pid));
-    process->is_in_exec = TRUE;
+    process->is_in_exec = process->size.has_start = TRUE;
+    process->joined_ns = joined_ns;
     probe_heap_begin(processes, process);
     process->start_wall_ns = pg_clock_wall_ns(processes->output.time_ns);
     announce(processes, process, start);

@@ -10,6 +10,20 @@
 
 typedef struct ProbeHeap ProbeHeap;
 
+/* With --light, the size that the run last gave for a process. */
+typedef struct {
+    gboolean has_start; /* It is FALSE for a process that ran already, until its first counts. */
+    uint64_t anonymous_pages;
+    uint64_t resident_pages;
+} ProbeSize;
+
+/* With --light, a mapping of data that the run has described. */
+typedef struct {
+    uint64_t start, end;
+    uint64_t offset;
+    uint64_t file;
+} ProbeArea;
+
 typedef struct {
     pid_t pid;
     pid_t parent_pid;
@@ -22,6 +36,7 @@ typedef struct {
     uint32_t word_bits;
     uint32_t thread_count;
     uint64_t start_wall_ns;    /* 0 if it was running already */
+    uint64_t joined_ns;        /* when its pid joined the run, or 0 if it was forked within it */
     gboolean is_in_exec;       /* The new address space is known, but not yet the arguments. */
     gboolean is_being_adopted; /* What /proc shows of it is from before its part in the run. */
 
@@ -35,6 +50,9 @@ typedef struct {
     /* The code of the library of --heap lies between these two, which are 0 until it has spoken. */
     uint64_t heap_code_start;
     uint64_t heap_code_end;
+
+    ProbeSize size;
+    GArray *areas; /* ProbeArea, or NULL */
 
     PgAddressSpace *mappings;
     PgProgramLayout layout;
@@ -71,6 +89,7 @@ typedef struct {
     ProbeCodeListener code_listener;
     ProbeUnwinder *unwinder; /* NULL unless stacks are recorded; the recorder owns it */
 
+    gboolean is_light; /* The run has no single pages, and `mappings` has only those of code. */
     gboolean follows_heaps;
     gboolean has_told_of_heap; /* The user has been told of a heap that cannot be followed. */
 

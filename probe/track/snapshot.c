@@ -111,9 +111,11 @@ void probe_snapshot_process(ProbeProcesses *processes, pid_t pid, ProbeRecorder 
 {
     recorder->drain(recorder);
     processes->output.time_ns = pg_clock_now_ns();
-    g_autoptr(GArray) areas = pg_procfs_areas(pid, "smaps");
+    /* A light run has no pages, and needs them only to know which frames are its own. */
+    gboolean needs_pages = !processes->is_light || processes->on_frame;
+    g_autoptr(GArray) areas = pg_procfs_areas(pid, needs_pages ? "smaps" : "maps");
     ProbeProcess *process = areas->len ? probe_processes_adopt(processes, pid) : NULL;
-    if (!process)
+    if (!process || !needs_pages)
         return;
     for (guint i = 0; i < areas->len; i++)
         note_fork_rules(process, &g_array_index(areas, PgProcArea, i));

@@ -1,6 +1,7 @@
 /* What a page was like before its fault. The daemon adds the mapping, and names the cause. */
 #pragma once
 
+#include "probe/ebpf/bpf/areas.h"
 #include "probe/ebpf/bpf/folios.h"
 #include "probe/ebpf/bpf/page_tables.h"
 
@@ -21,7 +22,7 @@ static __always_inline bool is_huge_zero_page(uint64_t entry)
 }
 
 /* `entry` is the page's own entry, or that of a huge page if `is_huge`. */
-static __noinline uint32_t judge_entry(uint64_t entry, bool is_huge, bool is_write)
+static __always_inline uint32_t judge_entry_inline(uint64_t entry, bool is_huge, bool is_write)
 {
     if (!entry)
         return PROBE_WAS_EMPTY;
@@ -40,15 +41,19 @@ static __noinline uint32_t judge_entry(uint64_t entry, bool is_huge, bool is_wri
                                                                               : PROBE_WAS_READ_ONLY;
 }
 
-static long look_for_handler(struct task_struct *task __attribute__((unused)),
-                             struct vm_area_struct *area, uint32_t *before)
+static __noinline uint32_t judge_entry(uint64_t entry, bool is_huge, bool is_write)
+{
+    return judge_entry_inline(entry, is_huge, is_write);
+}
+
+/* Tells whether userfaultfd passes the faults on a mapping's absent pages to a handler. */
+static __always_inline bool is_filled_by_handler(struct vm_area_struct *area)
 {
     uint64_t flags = BPF_CORE_READ(area, vm_flags);
     /* The bit for minor faults moves between versions, so it is told by the lack of the others. */
-    bool fills = BPF_CORE_READ(area, vm_userfaultfd_ctx.ctx) &&
-                 (flags & VM_UFFD_MISSING || !(flags & VM_UFFD_WP));
-    *before = fills ? PROBE_WAS_WATCHED : PROBE_WAS_EMPTY;
-    return 0;
+    return bpf_core_field_exists(struct vm_userfaultfd_ctx, ctx) &&
+           BPF_CORE_READ(area, vm_userfaultfd_ctx.ctx) &&
+           (flags & VM_UFFD_MISSING || !(flags & VM_UFFD_WP));
 }
 
 /*
@@ -57,8 +62,7 @@ static long look_for_handler(struct task_struct *task __attribute__((unused)),
  */
 static __noinline uint32_t judge_slow_fault(uint64_t address)
 {
-    uint32_t before = PROBE_WAS_EMPTY;
-    if (bpf_core_field_exists(struct vm_userfaultfd_ctx, ctx))
-        bpf_find_vma(bpf_get_current_task_btf(), address, look_for_handler, &before, 0);
-    return before;
+    uint64_t area = find_area(as_number(bpf_get_current_task_btf()->mm), address);
+    return is_filled_by_handler((struct vm_area_struct *)area) ? PROBE_WAS_WATCHED
+                                                               : PROBE_WAS_EMPTY;
 }

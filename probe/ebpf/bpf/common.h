@@ -79,6 +79,17 @@ static __always_inline void read_pair(uint64_t address, uint64_t pair[2])
     }
 }
 
+/*
+ * Returns a pointer as a number that the verifier lets us compute with and pass on. It takes a
+ * negated pointer for a plain number.
+ */
+static __always_inline uint64_t as_number(const void *pointer)
+{
+    uint64_t number = (uint64_t)pointer;
+    asm volatile("%0 = -%0; %0 = -%0" : "+r"(number));
+    return number;
+}
+
 /* Returns an argument of a traced function, as a number that the verifier lets us compute with. */
 static __always_inline uint64_t argument(void *context, uint32_t index)
 {
@@ -197,6 +208,14 @@ static __always_inline void set_wanted(uint64_t frame, uint32_t count, bool want
         set_bits(frame_word(group, frame + done), frame_bits(frame, count), wanted);
 }
 
+/* Wants one frame, unless it is 0. It is not static, so that the verifier checks it only once. */
+__noinline int want_frame(uint64_t frame)
+{
+    if (frame)
+        set_wanted(frame, 1, true);
+    return 0;
+}
+
 static __always_inline bool is_wanted(uint64_t frame, uint32_t count)
 {
     ProbeFrameGroup *group = frame_group(frame);
@@ -234,17 +253,29 @@ static __always_inline void *reserve(uint64_t size_bytes, ProbeRecordType type, 
     return reserve_at(size_bytes, type, pid, bpf_ktime_get_ns());
 }
 
-/* The daemon looks every few milliseconds: waking it would cost more than the fault itself. */
-static __always_inline void submit(void *record)
+/*
+ * The daemon looks every few milliseconds: waking it would cost more than the fault itself. With
+ * --light it looks less often, and is woken once a quarter of the ring is full.
+ */
+static __always_inline uint64_t wake_flag(void)
 {
-    bpf_ringbuf_submit(record, BPF_RB_NO_WAKEUP);
+    if (!settings.is_light || state.is_waking ||
+        bpf_ringbuf_query(&ring, BPF_RB_AVAIL_DATA) <
+            bpf_ringbuf_query(&ring, BPF_RB_RING_SIZE) / 4)
+        return BPF_RB_NO_WAKEUP;
+    state.is_waking = true;
+    return BPF_RB_FORCE_WAKEUP;
 }
 
-static __always_inline void send_pages(ProbePages *pages)
+static __always_inline void submit(void *record)
 {
-    pages->head.time_ns = bpf_ktime_get_ns();
-    if (bpf_ringbuf_output(&ring, pages, sizeof *pages, BPF_RB_NO_WAKEUP) != 0)
-        count_loss(pages->head.time_ns);
+    bpf_ringbuf_submit(record, wake_flag());
+}
+
+static __always_inline void wake_daemon(void)
+{
+    ProbeHead head = {.time_ns = bpf_ktime_get_ns(), .type = PROBE_WAKE};
+    bpf_ringbuf_output(&ring, &head, sizeof head, BPF_RB_FORCE_WAKEUP);
 }
 
 /* Adds the name of the next folder up. Returns false if the path is full or the name unreadable. */

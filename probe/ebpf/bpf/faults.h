@@ -5,6 +5,7 @@
 #pragma once
 
 #include "probe/ebpf/bpf/causes.h"
+#include "probe/ebpf/bpf/counters.h"
 #include "probe/ebpf/bpf/stacks.h"
 #include "probe/ebpf/bpf/titles.h"
 
@@ -331,6 +332,14 @@ static __always_inline void end_current_fault(uint64_t address, bool major)
 
 /* ---- With tracepoints and perf events ---- */
 
+static __always_inline uint32_t flags_of_trap(uint64_t code)
+{
+    return (code & X86_PF_WRITE   ? PROBE_FAULT_WRITE
+            : code & X86_PF_INSTR ? PROBE_FAULT_EXEC
+                                  : PROBE_FAULT_READ) |
+           (code & X86_PF_USER ? 0 : PROBE_FAULT_KERNEL);
+}
+
 SEC("raw_tp")
 int fault_taken(uint64_t *arguments)
 {
@@ -348,11 +357,7 @@ int fault_taken(uint64_t *arguments)
     Fault *fault = thread_slot(&faults, task->pid);
     if (!fault)
         return 0;
-    begin_fault(fault, task, pid, task->mm, address,
-                (code & X86_PF_WRITE   ? PROBE_FAULT_WRITE
-                 : code & X86_PF_INSTR ? PROBE_FAULT_EXEC
-                                       : PROBE_FAULT_READ) |
-                    (code & X86_PF_USER ? 0 : PROBE_FAULT_KERNEL));
+    begin_fault(fault, task, pid, task->mm, address, flags_of_trap(code));
     return 0;
 }
 
@@ -423,6 +428,11 @@ GATED_PROGRAM("fexit", fault_handled)
 GATED_PROGRAM("fentry", swap_cache_searched)
 {
     uint32_t thread = bpf_get_current_pid_tgid();
+    Counter *counter = settings.is_light ? counter_if_any(thread) : NULL;
+    if (counter && !counter->swap)
+        counter->swap = swap_of_entry(argument(arguments, 0));
+    if (settings.is_light)
+        return 0;
     Fault *fault = thread_slot_if_any(&faults, thread);
     if (fault && fault->thread == thread && !fault->swap)
         fault->swap = swap_of_entry(argument(arguments, 0));

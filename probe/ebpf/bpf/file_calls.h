@@ -208,50 +208,53 @@ static __always_inline const PgFileCall *current_file_call(void)
                         task->thread_info.status & TS_COMPAT);
 }
 
-static __always_inline void file_call_entered(void)
+GATED_PROGRAM("raw_tp", file_call_entered)
 {
     const PgFileCall *kind = current_file_call();
     Draft *draft = kind && kind->operands[0].action == PG_FILE_ENTER ? take_draft() : NULL;
     if (!draft)
-        return;
+        return 0;
     draft->record.step = (PgFileStep){.action = PG_FILE_LEAVE};
     begin_step(&draft->record);
     add_folder(&draft->record, PG_FILE_CWD);
     send_step(&draft->record);
     draft->is_taken = false;
+    return 0;
 }
 
 /* The arguments are read at the call's return, when the kernel has just had the path in memory. */
-static __always_inline void file_call_returned(int64_t result)
+GATED_PROGRAM("raw_tp", file_call_returned)
 {
+    int64_t result = (int64_t)arguments[1];
     const PgFileCall *kind = current_file_call();
     if (!kind || (kind->operands[0].action == PG_FILE_EXECUTE && result == 0))
-        return;
+        return 0;
     Draft *draft = take_draft();
     if (!draft)
-        return;
+        return 0;
     struct task_struct *task = bpf_get_current_task_btf();
     struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
-    uint64_t *arguments = draft->call.arguments;
+    uint64_t *words = draft->call.arguments;
     draft->call.result = result;
     draft->call.is_32_bit = task->thread_info.status & TS_COMPAT;
     if (draft->call.is_32_bit) {
-        arguments[1] = (uint32_t)BPF_CORE_READ(regs, bx);
-        arguments[2] = (uint32_t)BPF_CORE_READ(regs, cx);
-        arguments[3] = (uint32_t)BPF_CORE_READ(regs, dx);
-        arguments[4] = (uint32_t)BPF_CORE_READ(regs, si);
-        arguments[5] = (uint32_t)BPF_CORE_READ(regs, di);
+        words[1] = (uint32_t)BPF_CORE_READ(regs, bx);
+        words[2] = (uint32_t)BPF_CORE_READ(regs, cx);
+        words[3] = (uint32_t)BPF_CORE_READ(regs, dx);
+        words[4] = (uint32_t)BPF_CORE_READ(regs, si);
+        words[5] = (uint32_t)BPF_CORE_READ(regs, di);
     } else {
-        arguments[1] = regs->di;
-        arguments[2] = regs->si;
-        arguments[3] = regs->dx;
-        arguments[4] = regs->r10;
-        arguments[5] = regs->r8;
+        words[1] = regs->di;
+        words[2] = regs->si;
+        words[3] = regs->dx;
+        words[4] = regs->r10;
+        words[5] = regs->r8;
     }
     send_operand(draft, &kind->operands[0]);
     if (kind->operands[1].action)
         send_operand(draft, &kind->operands[1]);
     draft->is_taken = false;
+    return 0;
 }
 
 static __always_inline void file_executed(struct linux_binprm *program)

@@ -13,7 +13,7 @@ static __always_inline bool follows_heaps(void)
 }
 
 static __always_inline void send_heap_site(struct task_struct *task, uint32_t pid,
-                                           const uint64_t arguments[4])
+                                           const uint64_t arguments[5])
 {
     uint64_t time_ns = bpf_ktime_get_ns();
     uint32_t stack_key = capture_stack(pid, time_ns, true);
@@ -47,7 +47,7 @@ static __always_inline void send_heap_payload(uint32_t pid, uint32_t kind, uint6
 
 /* `arguments` are those of the call of munmap() that carries the message. */
 static __always_inline void pass_heap_message(struct task_struct *task, uint32_t pid,
-                                              const uint64_t arguments[4])
+                                              const uint64_t arguments[5])
 {
     if (arguments[1] == HEAP_MESSAGE_SITE)
         send_heap_site(task, pid, arguments);

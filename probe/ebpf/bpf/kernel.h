@@ -27,6 +27,7 @@ enum {
     BPF_RB_RING_SIZE = 1,
     BPF_F_MMAPABLE = 1 << 10,
 
+    PF_EXITING = 0x4,
     PF_KSWAPD = 0x20000,
     PF_KTHREAD = 0x200000,
     SIGNAL_GROUP_EXIT = 4,
@@ -145,7 +146,22 @@ struct mm_struct___6_1 {
     struct mm_rss_stat rss_stat;
 };
 
+struct mm_struct___6_4 {
+    int mm_lock_seq;
+};
+
+typedef struct {
+    unsigned int sequence;
+} seqcount_t;
+
+struct maple_tree {
+    void *ma_root;
+};
+
 struct mm_struct {
+    struct maple_tree mm_mt;
+    seqcount_t mm_lock_seq;
+    unsigned long total_vm, start_brk;
     struct percpu_counter rss_stat[4];
     struct rw_semaphore mmap_lock;
     unsigned long exec_vm;
@@ -160,9 +176,31 @@ struct vm_userfaultfd_ctx {
 
 struct vm_area_struct {
     struct vm_userfaultfd_ctx vm_userfaultfd_ctx;
-    unsigned long vm_end, vm_flags;
+    unsigned long vm_start, vm_end, vm_flags, vm_pgoff;
+    const struct vm_operations_struct *vm_ops;
     struct mm_struct *vm_mm;
     struct file *vm_file;
+};
+
+struct rb_node {
+    struct rb_node *rb_left;
+};
+
+struct rb_root_cached {
+    struct rb_node *rb_leftmost;
+};
+
+struct anon_vma {
+    struct rb_root_cached rb_root;
+};
+
+struct anon_vma_chain {
+    struct vm_area_struct *vma;
+    struct rb_node rb;
+};
+
+struct bpf_iter__task {
+    struct task_struct *task;
 };
 
 struct thread_info {
@@ -179,7 +217,8 @@ struct task_struct {
     struct thread_info thread_info;
     unsigned int flags;
     int pid, tgid, exit_code, pagefault_disabled;
-    unsigned long min_flt, maj_flt, nvcsw;
+    unsigned long min_flt, maj_flt, nvcsw, nivcsw;
+    uint64_t start_time;
     struct mm_struct *mm;
     struct task_struct *group_leader, *real_parent;
     struct pid *thread_pid;
@@ -256,7 +295,7 @@ struct inode {
     struct super_block *i_sb;
     unsigned long i_ino;
     unsigned short i_mode;
-    unsigned int i_nlink;
+    unsigned int i_nlink, i_flags;
     int64_t i_size;
     uint32_t i_generation;
     struct hlist_head i_dentry;

@@ -6,8 +6,8 @@
 #pragma once
 
 #include "probe/ebpf/bpf/cgroups.h"
-#include "probe/ebpf/bpf/populating.h"
 #include "probe/ebpf/bpf/reclaim.h"
+#include "probe/ebpf/bpf/sizes.h"
 
 enum {
     SIGKILL = 9,

@@ -139,9 +139,9 @@ GATED_PROGRAM("raw_tp", cache_added)
         pages.head.pid = pid;
         pages.head.tid = tid_of_typed(task);
         pages.is_written = is_writing(task);
-        see_added_page(task, pages.frame);
     }
     send_cached(&pages, arguments[0]);
+    see_added_page(task, &pages);
     return 0;
 }
 

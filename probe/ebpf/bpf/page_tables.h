@@ -1,6 +1,7 @@
 /* Walking x86-64 page tables through the kernel's direct map of physical memory. */
 #pragma once
 
+#include "probe/ebpf/bpf/bundles.h"
 #include "probe/ebpf/bpf/threads.h"
 
 #define TABLE_ENTRIES 512

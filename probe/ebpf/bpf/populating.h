@@ -1,81 +1,109 @@
 /*
  * A system call such as mlock() takes faults that have no trap, and tracepoints do not see those.
- * But the kernel counts them, so the count that a call adds beyond the faults that were seen is
- * sent, after the pages that the call may have mapped.
+ * But the kernel counts them, and takes them only under the lock of the address space. So the count
+ * that a thread adds under that lock, beyond the faults that were seen, is sent, after the pages
+ * that the call may have mapped.
  */
 #pragma once
 
+#include "probe/ebpf/bpf/faults.h"
 #include "probe/ebpf/bpf/searching.h"
+#include "probe/ebpf/bpf/sizes.h"
 #include "probe/ebpf/bpf/stacks.h"
 
-/* These index the kernel's counts of a process's pages. */
-enum {
-    MM_FILEPAGES = 0,
-    MM_ANONPAGES = 1,
-    MM_SHMEMPAGES = 3,
-};
-
-/* The kernel adds up what each CPU or thread has counted only now and then. */
-static __always_inline uint64_t resident_pages(struct mm_struct *mm)
+static __always_inline Fault *open_fault_of(struct task_struct *task)
 {
-    struct mm_struct___6_1 *old = (void *)mm;
-    int64_t count = bpf_core_field_exists(old->rss_stat.count)
-                        ? BPF_CORE_READ(old, rss_stat.count[MM_FILEPAGES].counter) +
-                              BPF_CORE_READ(old, rss_stat.count[MM_ANONPAGES].counter) +
-                              BPF_CORE_READ(old, rss_stat.count[MM_SHMEMPAGES].counter)
-                        : BPF_CORE_READ(mm, rss_stat[MM_FILEPAGES].count) +
-                              BPF_CORE_READ(mm, rss_stat[MM_ANONPAGES].count) +
-                              BPF_CORE_READ(mm, rss_stat[MM_SHMEMPAGES].count);
-    return count > 0 ? count : 0;
+    Fault *fault = thread_slot_if_any(&faults, task->pid);
+    return fault && fault->thread == (uint32_t)task->pid ? fault : NULL;
 }
 
-static __always_inline void begin_counting_faults(struct task_struct *task)
+static __always_inline void begin_counting_faults(Thread *thread, struct task_struct *task)
 {
-    Thread *thread = thread_of(task);
-    if (!thread)
-        return;
+    /*
+     * Faults without a trap would make one that is still open look lost. A fault of the kernel's
+     * may be the very one that takes the lock, and so stays open.
+     */
+    Fault *fault = open_fault_of(task);
+    if (fault &&
+        (!(fault->flags & PROBE_FAULT_KERNEL) || fault->count_before != fault_count_of(task)))
+        close_fault(fault, task);
     thread->is_in_call = true;
     thread->call_start_ns = bpf_ktime_get_ns();
-    thread->break_before_call = task->mm->brk;
     thread->minor_count = task->min_flt;
     thread->major_count = task->maj_flt;
 }
 
-static __always_inline void end_counting_faults(struct task_struct *task, uint32_t pid,
-                                                bool may_free, uint64_t result)
+static __always_inline ProbePopulate *reserve_populate(struct task_struct *task, uint64_t time_ns)
 {
-    Thread *thread = thread_of(task);
+    ProbePopulate *record =
+        reserve_at(sizeof *record, PROBE_POPULATE, pid_of_current_memory(task), time_ns);
+    if (record)
+        *record =
+            (ProbePopulate){.head = {time_ns, record->head.pid, tid_of_typed(task), PROBE_POPULATE},
+                            .resident_pages = resident_pages(task->mm),
+                            .ip = ((struct pt_regs *)bpf_task_pt_regs(task))->ip};
+    return record;
+}
+
+/* Once a process has mapped pages without a trap, each call that frees memory gives its size. */
+static __always_inline void send_size_after_freeing(struct task_struct *task)
+{
+    Process *process = process_of(pid_of_current_memory(task));
+    ProbePopulate *record =
+        process && process->has_populated ? reserve_populate(task, bpf_ktime_get_ns()) : NULL;
+    if (record)
+        submit(record);
+}
+
+/*
+ * A call gives up the lock whenever it waits for storage. It maps its pages in order, so each of
+ * its searches goes on from the first page that the one before found absent.
+ */
+static __always_inline void search_for_pages(RangeSearch *search, Thread *thread,
+                                             struct task_struct *task)
+{
+    struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+    uint64_t call = probe_mix(probe_mix(regs->orig_ax, search->at), search->end);
+    if (call == thread->populating_call && !search->list_count)
+        search->at = thread->populated_end;
+    run_search(search);
+    thread->populating_call = search->first_absent ? call : 0;
+    thread->populated_end = search->first_absent;
+}
+
+static __always_inline void end_counting_faults(Thread *thread, struct task_struct *task,
+                                                bool may_free)
+{
+    uint32_t pid = pid_of_current_memory(task);
     Process *process = process_of(pid);
-    if (!thread || !process || !thread->is_in_call)
+    if (!process || !thread->is_in_call)
         return;
     thread->is_in_call = false;
     int64_t minor_count = (int64_t)(task->min_flt - thread->minor_count);
     int64_t major_count = (int64_t)(task->maj_flt - thread->major_count);
-    bool has_populated = minor_count > 0 || major_count > 0;
-    if (!has_populated && !(may_free && process->has_populated))
+    RangeSearch *search = minor_count > 0 || major_count > 0 ? begin_search(task, pid) : NULL;
+    if (!search) {
+        if (may_free)
+            send_size_after_freeing(task);
         return;
-    process->has_populated = true;
-    uint64_t page_count = resident_pages(task->mm);
-    RangeSearch *search = has_populated ? begin_search(task, pid) : NULL;
-    if (search) {
-        if (!aim_at_call(search, task, result, thread->break_before_call))
-            aim_when_due(search, process, minor_count + major_count, page_count);
-        run_search(search);
     }
+    Fault *failed = open_fault_of(task);
+    if (failed)
+        failed->thread = 0;
+    process->has_populated = true;
+    if (!aim_at_call(search, task, thread->call_result, thread->break_before_call))
+        aim_when_due(search, process, minor_count + major_count, resident_pages(task->mm));
+    search_for_pages(search, thread, task);
     uint64_t time_ns = bpf_ktime_get_ns();
-    uint32_t stack_key =
-        has_populated && settings.stack_depth ? capture_stack(pid, time_ns, false) : 0;
-    ProbePopulate *record = reserve_at(sizeof *record, PROBE_POPULATE, pid, time_ns);
+    uint32_t stack_key = settings.stack_depth ? capture_stack(pid, time_ns, false) : 0;
+    ProbePopulate *record = reserve_populate(task, time_ns);
     if (!record)
         return;
-    record->head.tid = tid_of_typed(task);
     record->minor_count = minor_count > 0 ? minor_count : 0;
     record->major_count = major_count > 0 ? major_count : 0;
     record->duration_ns = time_ns - thread->call_start_ns;
-    record->resident_pages = page_count;
-    record->rest_start = search ? search->at : 0;
-    record->rest_end = search ? search->end : 0;
-    record->ip = ((struct pt_regs *)bpf_task_pt_regs(task))->ip;
+    record->rest_start = search->at;
+    record->rest_end = search->end;
     record->stack_key = stack_key;
     submit(record);
 }

@@ -6,6 +6,7 @@
  */
 #include "probe/ebpf/bpf/bill.h"
 #include "probe/ebpf/bpf/calibrate.h"
+#include "probe/ebpf/bpf/counting.h"
 #include "probe/ebpf/bpf/faults.h"
 #include "probe/ebpf/bpf/kills.h"
 #include "probe/ebpf/bpf/moving.h"

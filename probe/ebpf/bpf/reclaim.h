@@ -170,8 +170,37 @@ GATED_PROGRAM("fentry", shared_write_entered)
     return 0;
 }
 
+/* Returns the pid of a process that may map an anonymous folio, or 0 for shared memory. */
+static __always_inline uint32_t owner_of(uint64_t folio)
+{
+    struct anon_vma *family = (struct anon_vma *)(mapping_of(folio) & ~UINT64_C(3));
+    uint64_t node = (uint64_t)BPF_CORE_READ(family, rb_root.rb_leftmost);
+    struct anon_vma_chain *link = (void *)(node - bpf_core_field_offset(struct anon_vma_chain, rb));
+    return mapping_of(folio) & 1 && node ? pid_of_memory(BPF_CORE_READ(link, vma, vm_mm)) : 0;
+}
+
+/*
+ * A run with --light has no frames by which a reader could find whose page is written, so the write
+ * stands for the swap-out, unless that was seen as the page left its page table.
+ */
+static __always_inline int send_write_as_swap_out(uint64_t folio)
+{
+    ProbePages pages = pages_of(PROBE_SWAP_OUT, folio);
+    if (!is_in_swap_cache(folio) || (mapping_of(folio) & 1 && settings.sees_unmapping))
+        return 0;
+    pages.head.pid = owner_of(folio);
+    if (pages.head.pid ? !is_followed(pages.head.pid) : !is_wanted(pages.frame, pages.count))
+        return 0;
+    pages.swap = swap_of(folio);
+    pages.reason = reclaim_reason();
+    send_pages(&pages);
+    return 0;
+}
+
 static __always_inline int send_swap_write(uint64_t folio)
 {
+    if (settings.is_light)
+        return send_write_as_swap_out(folio);
     ProbePages pages = pages_of(PROBE_SWAP_WRITE, folio);
     if (!is_in_swap_cache(folio) || !is_wanted(pages.frame, pages.count))
         return 0;

@@ -20,7 +20,8 @@
 typedef struct {
     uint64_t pgd;
     uint32_t pid;
-    uint64_t at, end; /* This is what is left of the current range. */
+    uint64_t at, end;      /* This is what is left of the current range. */
+    uint64_t first_absent; /* Some page from here on was absent. It is 0 if none has been. */
     /* The further ranges are in the process's memory, as `struct iovec` or pointers to `iocb`. */
     uint64_t list;
     uint32_t list_count;
@@ -46,8 +47,8 @@ static __always_inline void aim(RangeSearch *search, uint64_t start, uint64_t si
 }
 
 /*
- * Aims a search at the memory of the thread's call, whose `result` is 0 if it has failed. Returns
- * false if the call does not show where that is.
+ * Aims a search at the memory of the thread's call, where `result` is what it has mapped, or 0.
+ * Returns false if the call does not show where that is.
  */
 static __always_inline bool aim_at_call(RangeSearch *search, struct task_struct *task,
                                         uint64_t result, uint64_t break_before)
@@ -92,7 +93,7 @@ static __always_inline bool aim_at_call(RangeSearch *search, struct task_struct 
         search->list_count = third;
     } else if (call == IO_SUBMIT) {
         search->list = third;
-        search->list_count = result;
+        search->list_count = second;
         search->lists_requests = true;
     } else {
         return false;
@@ -152,8 +153,13 @@ static __always_inline void send_entries(RangeSearch *search, uint64_t table, ui
     record->address = search->at;
     record->count = count;
     uint32_t anonymous = 0;
-    for (uint32_t i = 0; i < PROBE_WINDOW_PAGES; i++)
+    uint64_t present_count = 0;
+    for (uint32_t i = 0; i < PROBE_WINDOW_PAGES; i++) {
         anonymous |= is_protected_copy(record->entries[i]) << i;
+        present_count += record->entries[i] & PROBE_ENTRY_PRESENT;
+    }
+    if (present_count < count && !search->first_absent)
+        search->first_absent = search->at;
     record->anonymous = anonymous;
     submit(record);
 }
@@ -193,6 +199,8 @@ static long search_step(uint32_t index __attribute__((unused)), RangeSearch **pl
     else if (probe_entry_frame(directory.entry))
         send_huge(search->pid, at, probe_entry_frame(entry_under(directory, at)),
                   (end - at) / PAGE_BYTES);
+    else if (!search->first_absent)
+        search->first_absent = at;
     search->at = end;
     return 0;
 }

@@ -9,7 +9,7 @@
 
 #define PROBE_PAGE_SHIFT 12
 #define PROBE_PID_LIMIT (1u << 22) /* the kernel's PID_MAX_LIMIT */
-#define PROBE_MAX_HOOKS 56
+#define PROBE_MAX_HOOKS 96
 #define PROBE_MAX_CPUS 8192
 #define PROBE_WINDOW_PAGES 32
 #define PROBE_SWAP_TYPES 32
@@ -37,6 +37,9 @@ typedef struct {
     uint32_t own_pid;
     uint64_t files;              /* The system calls on files are recorded. */
     uint64_t hooks_functions;    /* The mode is fentry. */
+    uint64_t sees_unmapping;     /* A hook tells when reclaim takes a page from a process. */
+    uint64_t locks_name_cgroup;  /* The tracepoints of mmap_lock have a cgroup as argument 1. */
+    uint64_t is_light;           /* Most events are only counted. */
     uint64_t hides_paths;        /* The files of the page cache get no names. */
     int64_t btrfs_root_offset;   /* from a struct inode of btrfs to its subvolume; 0 if not known */
     int64_t btrfs_device_offset; /* from a subvolume to the device that stat() gives for it */
@@ -48,6 +51,33 @@ typedef struct {
     uint32_t device; /* in the kernel's encoding: the major number above 20 bits of minor */
     uint32_t generation;
 } ProbeInode;
+
+/* The values of Cause in the schema. */
+typedef enum {
+    PROBE_CAUSE_UNKNOWN,
+    PROBE_CAUSE_ZERO,
+    PROBE_CAUSE_FILE,
+    PROBE_CAUSE_COPY,
+    PROBE_CAUSE_SWAP,
+    PROBE_CAUSE_HUGE,
+    PROBE_CAUSE_SHARED,
+    PROBE_CAUSE_SHARED_WRITE,
+    PROBE_CAUSE_REUSE,
+    PROBE_CAUSE_NUMA,
+    PROBE_CAUSE_USERFAULT,
+    PROBE_CAUSE_MIGRATION,
+    PROBE_CAUSE_SPECIAL,
+    PROBE_CAUSE_SPURIOUS,
+    PROBE_CAUSE_COUNT
+} ProbeCause;
+
+/* With --light, at most this many stacks are captured in a second. */
+#define PROBE_SAMPLE_ALLOWANCE 200
+
+typedef struct {
+    uint64_t count;
+    uint64_t sum_ns;
+} ProbeTiming;
 
 /*
  * Both the programs and the daemon write this state. Every pid, here and in records, is as the
@@ -86,6 +116,14 @@ typedef struct {
     uint64_t follows_heaps; /* The processes may have the library of --heap. */
 
     ProbeInode mapped_file; /* the answer of the program `identify_mapping` */
+
+    /* With --light, the programs may still keep whole, sample and time this many events. */
+    int64_t whole_allowance;
+    int64_t sample_allowance;
+    int64_t timing_allowance;
+    ProbeTiming timings[PROBE_CAUSE_COUNT]; /* the minor faults that have been timed */
+    uint32_t any_bundle;                    /* Some thread may be holding events back. */
+    uint32_t is_waking;                     /* The daemon has been woken since its last turn. */
 
     uint8_t any_new_cpu;
     uint8_t new_cpus[PROBE_MAX_CPUS]; /* set while a CPU comes online */
@@ -139,6 +177,14 @@ typedef enum {
     PROBE_KILL,
     PROBE_NEIGHBOUR,
     PROBE_HEAP_MESSAGE,
+
+    /* count_records.h has the records of the next four types. */
+    PROBE_COUNTS,
+    PROBE_SAMPLED_FAULT,
+    PROBE_MAJOR,
+    PROBE_BUNDLE,
+
+    PROBE_WAKE, /* This record is a ProbeHead, and serves only to wake the daemon. */
 } ProbeRecordType;
 
 /* The values of Reason in the schema. */
@@ -277,7 +323,8 @@ typedef struct {
     ProbeHead head;
     uint32_t parent_pid;
     uint32_t argument_bytes;
-    bool shares_memory; /* The child uses its parent's memory, as after vfork. */
+    uint64_t anonymous_pages; /* The process has this many already. */
+    bool shares_memory;       /* The child uses its parent's memory, as after vfork. */
     bool followed;
     bool is_32_bit;
     ProbePath cgroup;
@@ -301,6 +348,8 @@ typedef struct {
     ProbeHead head;
     uint64_t duration_ns;
     uint64_t frame;
+    ProbeInode file; /* With --light, this and `file_page` stand in for `frame`. */
+    uint64_t file_page;
     uint32_t holder_pid;
     uint32_t holder_tid;
     char holder_name[PROBE_THREAD_NAME_BYTES];

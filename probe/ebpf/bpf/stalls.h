@@ -20,6 +20,8 @@ typedef struct {
     bool is_over_high; /* The thread is in the function that enforces memory.high. */
     uint64_t start_ns;
     uint64_t added_frame;
+    ProbeInode added_file;
+    uint64_t added_file_page;
     ProbeStall record; /* Its `kind` is PROBE_STALL_NONE between stalls. */
 } Stall;
 
@@ -40,6 +42,8 @@ static __always_inline Stall *current_stall(struct task_struct *task)
 
 static __always_inline bool is_in_fault(struct task_struct *task)
 {
+    if (settings.is_light)
+        return counter_in_fault(task);
     Fault *fault = thread_slot_if_any(&faults, task->pid);
     return fault && fault->thread == (uint32_t)task->pid &&
            fault->count_before == fault_count_of(task);
@@ -59,6 +63,35 @@ static __always_inline Stall *begin_stall(struct task_struct *task, ProbeStallKi
     return stall;
 }
 
+/*
+ * With --light the stall's fault may only be counted, so the stall stands alone, and is left out of
+ * the fault's latency. Returns whether the stall is to be sent, and otherwise counts it.
+ */
+__noinline bool is_kept_whole(ProbeStall *record)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    Counter *counter = counter_in_fault(task);
+    if (!record)
+        return false;
+    if (counter)
+        counter->stalled_ns += record->duration_ns;
+    if (spend(&state.whole_allowance)) {
+        send_held_bundles(task->pid, false);
+        return true;
+    }
+    ProbeBundle bundle;
+    __builtin_memset(&bundle, 0, sizeof bundle);
+    bundle.head = record->head;
+    bundle.file = record->file;
+    bundle.kind = PROBE_BUNDLE_OF_STALLS;
+    bundle.detail = record->kind;
+    bundle.is_counted = true;
+    bundle.count = 1;
+    bundle.duration_ns = record->duration_ns;
+    hold_bundle(&bundle);
+    return false;
+}
+
 /* Ends the thread's stall if it is of this kind. Returns the thread's slot, or NULL. */
 static __always_inline Stall *end_stall(struct task_struct *task, ProbeStallKind kind)
 {
@@ -69,8 +102,9 @@ static __always_inline Stall *end_stall(struct task_struct *task, ProbeStallKind
     record->head =
         (ProbeHead){bpf_ktime_get_ns(), pid_of_typed(task), tid_of_typed(task), PROBE_STALL};
     record->duration_ns = record->head.time_ns - stall->start_ns;
-    record->in_fault = is_in_fault(task);
-    if (bpf_ringbuf_output(&ring, record, sizeof *record, BPF_RB_NO_WAKEUP) != 0)
+    record->in_fault = !settings.is_light && is_in_fault(task);
+    if ((!settings.is_light || is_kept_whole(record)) &&
+        bpf_ringbuf_output(&ring, record, sizeof *record, wake_flag()) != 0)
         count_loss(record->head.time_ns);
     record->kind = PROBE_STALL_NONE;
     return stall;
@@ -199,11 +233,15 @@ static __always_inline bool is_reading(struct task_struct *task)
  * The function that waits for a page cannot be hooked. So a wait is taken to be for the page that
  * the thread last added to the cache, which is that page or one that is being read ahead with it.
  */
-static __always_inline void see_added_page(struct task_struct *task, uint64_t frame)
+static __always_inline void see_added_page(struct task_struct *task, const ProbePages *pages)
 {
     Stall *stall = settings.hooks_functions ? current_stall(task) : NULL;
-    if (stall)
-        stall->added_frame = frame;
+    if (stall && settings.is_light) {
+        stall->added_file = pages->file;
+        stall->added_file_page = pages->file_page;
+    } else if (stall) {
+        stall->added_frame = pages->frame;
+    }
 }
 
 GATED_PROGRAM("fentry", io_wait_entered)
@@ -212,8 +250,11 @@ GATED_PROGRAM("fentry", io_wait_entered)
     Stall *stall = is_followed(pid_of_typed(task)) && is_reading(task) && !is_in_fault(task)
                        ? begin_stall(task, PROBE_STALL_READ)
                        : NULL;
-    if (stall)
+    if (stall) {
         stall->record.frame = stall->added_frame;
+        stall->record.file = stall->added_file;
+        stall->record.file_page = stall->added_file_page;
+    }
     return 0;
 }
 

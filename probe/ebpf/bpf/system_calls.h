@@ -1,13 +1,20 @@
-/* The calls that take memory away from a process. Perf events report only what it gains. */
+/*
+ * The calls that take memory away from a process. Perf events report only what it gains.
+ *
+ * A hook on all system calls would slow every one of them, in every process. So with fentry these
+ * few calls are hooked by themselves, and otherwise they are seen by the locks that they take.
+ */
 #pragma once
 
+#include "probe/ebpf/bpf/areas.h"
 #include "probe/ebpf/bpf/faults.h"
-#include "probe/ebpf/bpf/file_calls.h"
 #include "probe/ebpf/bpf/heap_messages.h"
 #include "probe/ebpf/bpf/populating.h"
+#include "probe/ebpf/bpf/stalls.h"
 
 enum {
     MAP_FIXED = 0x10,
+    MREMAP_FIXED = 2,
     MREMAP_DONTUNMAP = 4,
     MADV_DONTNEED = 4,
     MADV_REMOVE = 9,
@@ -33,7 +40,7 @@ typedef enum {
 typedef struct {
     CallKind kind;
     uint32_t pid;
-    uint64_t arguments[4];
+    uint64_t arguments[5];
 } Call;
 
 static __always_inline CallKind kind_of_call(uint64_t number, bool is_32_bit)
@@ -61,14 +68,14 @@ static __always_inline Call current_call(void)
     if (!pid || !is_followed(pid))
         return (Call){CALL_OTHER, 0, {0}};
     if (is_32_bit)
-        return (Call){
-            kind,
-            pid,
-            {(uint32_t)regs->bx, (uint32_t)regs->cx, (uint32_t)regs->dx, (uint32_t)regs->si}};
+        return (Call){kind,
+                      pid,
+                      {(uint32_t)regs->bx, (uint32_t)regs->cx, (uint32_t)regs->dx,
+                       (uint32_t)regs->si, (uint32_t)regs->di}};
     return (Call){kind,
                   pid,
                   {BPF_CORE_READ(regs, di), BPF_CORE_READ(regs, si), BPF_CORE_READ(regs, dx),
-                   BPF_CORE_READ(regs, r10)}};
+                   BPF_CORE_READ(regs, r10), BPF_CORE_READ(regs, r8)}};
 }
 
 static __always_inline void send_range(ProbeRecordType type, const Call *call, uint64_t result)
@@ -86,45 +93,41 @@ static __always_inline void send_range(ProbeRecordType type, const Call *call, u
 }
 
 /*
- * Calls that unmap or replace a range are sent on entry, because by the call's end the addresses
- * may have been used again.
+ * Calls that unmap or replace a range are sent as they begin, because by the call's end the
+ * addresses may have been used again.
  */
-GATED_PROGRAM("raw_tp", call_entered)
+static __always_inline void begin_call(struct task_struct *task, const Call *call)
 {
-    /*
-     * The call may take faults without a trap. With tracepoints alone, those would make a fault
-     * that is still open look lost, so it is closed first.
-     */
-    struct task_struct *task = bpf_get_current_task_btf();
-    if (!settings.hooks_functions) {
-        close_current_fault();
-        if (is_followed(pid_of_typed(task)))
-            begin_counting_faults(task);
+    if (call->kind == CALL_MUNMAP && call->arguments[0] == HEAP_MESSAGE_ADDRESS &&
+        follows_heaps()) {
+        pass_heap_message(task, call->pid, call->arguments);
+        return;
     }
-    if (settings.files)
-        file_call_entered();
-    Call call = current_call();
-    if (call.kind == CALL_MUNMAP && call.arguments[0] == HEAP_MESSAGE_ADDRESS && follows_heaps()) {
-        pass_heap_message(task, call.pid, call.arguments);
-        return 0;
-    }
-    if (call.kind == CALL_MUNMAP && settings.stack_depth)
-        count_code(task, call.pid);
-    if (call.arguments[0] % PAGE_BYTES != 0)
-        return 0;
-    if (call.kind == CALL_MUNMAP)
-        send_range(PROBE_MUNMAP, &call, 0);
-    else if (call.kind == CALL_MMAP && call.arguments[3] & MAP_FIXED)
-        send_range(PROBE_REPLACE, &call, 0);
-    else if (call.kind == CALL_SHMDT)
-        send_range(PROBE_DETACH, &call, 0);
-    return 0;
+    if (call->kind == CALL_MUNMAP && settings.stack_depth)
+        count_code(task, call->pid);
+    if (call->arguments[0] % PAGE_BYTES != 0)
+        return;
+    if (call->kind == CALL_MUNMAP)
+        send_range(PROBE_MUNMAP, call, 0);
+    else if (call->kind == CALL_MMAP && call->arguments[3] & MAP_FIXED)
+        send_range(PROBE_REPLACE, call, 0);
+    else if (call->kind == CALL_SHMDT)
+        send_range(PROBE_DETACH, call, 0);
 }
 
-static __always_inline void send_success(struct task_struct *task, const Call *call,
-                                         uint64_t result)
+static __always_inline bool empties_pages(const Call *call)
 {
-    if (call->kind == CALL_MUNMAP && settings.stack_depth)
+    uint32_t advice = call->arguments[2];
+    return call->kind == CALL_MADVISE &&
+           (advice == MADV_DONTNEED || advice == MADV_REMOVE || advice == MADV_DONTNEED_LOCKED ||
+            advice == MADV_GUARD_INSTALL);
+}
+
+/* Sends what a call has done to the mappings, once it has succeeded. */
+static __always_inline void end_call(struct task_struct *task, const Call *call, uint64_t result)
+{
+    if (call->kind == CALL_MUNMAP && settings.stack_depth &&
+        call->arguments[0] != HEAP_MESSAGE_ADDRESS)
         notice_lost_code(task, call->pid);
     if (call->kind == CALL_MMAP && follows_heaps())
         notice_allocator_mapping(task, call->pid, result, call->arguments[1]);
@@ -133,28 +136,168 @@ static __always_inline void send_success(struct task_struct *task, const Call *c
         send_range(PROBE_MREMAP, call, result);
     else if (call->kind == CALL_BRK)
         send_range(PROBE_BRK, call, result);
-    else if (call->kind == CALL_MADVISE &&
-             (advice == MADV_DONTNEED || advice == MADV_REMOVE || advice == MADV_DONTNEED_LOCKED ||
-              advice == MADV_GUARD_INSTALL))
-        send_range(PROBE_FORGET, call, 0);
     else if (call->kind == CALL_MADVISE && (advice == MADV_DONTFORK || advice == MADV_DOFORK ||
                                             advice == MADV_WIPEONFORK || advice == MADV_KEEPONFORK))
         send_range(PROBE_FORK_ADVICE, call, 0);
 }
 
-GATED_PROGRAM("raw_tp", call_returned)
+/* ---- With fentry and fexit, at the functions of the calls ---- */
+
+GATED_PROGRAM("fentry", call_entered)
+{
+    Call call = current_call();
+    begin_call(bpf_get_current_task_btf(), &call);
+    return 0;
+}
+
+GATED_PROGRAM("fexit", call_returned)
 {
     uint64_t result = arguments[1];
-    if (settings.files)
-        file_call_returned((int64_t)result);
-    struct task_struct *task = bpf_get_current_task_btf();
     Call call = current_call();
-    bool has_failed = result >= (uint64_t)-LARGEST_ERRNO;
-    if (!has_failed)
-        send_success(task, &call, result);
-    /* The pages that a call has mapped come after its change to the mappings. */
-    if (!settings.hooks_functions && is_followed(pid_of_typed(task)))
-        end_counting_faults(task, pid_of_current_memory(task), call.kind != CALL_OTHER,
-                            has_failed ? 0 : result);
+    if (result >= (uint64_t)-LARGEST_ERRNO)
+        return 0;
+    if (empties_pages(&call))
+        send_range(PROBE_FORGET, &call, 0);
+    else
+        end_call(bpf_get_current_task_btf(), &call, result);
     return 0;
+}
+
+/* ---- With tracepoints, at the lock of the address space ---- */
+
+#define FAILED ((uint64_t)-1)
+
+static __always_inline uint64_t result_of_mremap(const Thread *thread, uint64_t mm,
+                                                 const Call *call, bool has_resized)
+{
+    uint64_t start = call->arguments[0], flags = call->arguments[3], target = call->arguments[4];
+    if (flags & MREMAP_FIXED) {
+        bool keeps_old = flags & MREMAP_DONTUNMAP || !call->arguments[1];
+        return find_area(mm, target) && (keeps_old || !find_area(mm, start)) ? target : FAILED;
+    }
+    return !has_resized               ? FAILED
+           : thread->free_start       ? find_mapped(mm, thread->free_start)
+           : flags & MREMAP_DONTUNMAP ? target
+                                      : start;
+}
+
+/*
+ * Works out what a call is about to return, from what it has done to the mappings. A new mapping
+ * may begin after the free range that the kernel found for it, so as to suit huge pages.
+ */
+static __always_inline uint64_t result_of(const Thread *thread, struct mm_struct *mm,
+                                          const Call *call)
+{
+    bool has_resized = mm->total_vm != thread->pages_before_call;
+    if (call->kind == CALL_BRK)
+        return mm->brk;
+    if (call->kind == CALL_MREMAP)
+        return result_of_mremap(thread, as_number(mm), call, has_resized);
+    if (call->kind != CALL_MMAP)
+        return 0;
+    if (!has_resized && !(call->arguments[3] & MAP_FIXED))
+        return FAILED;
+    return thread->free_start ? find_mapped(as_number(mm), thread->free_start)
+                              : call->arguments[0] & -PAGE_BYTES;
+}
+
+/*
+ * Returns the current thread, if it is followed and is in a system call. The lock may be another
+ * process's, as for a debugger, but not that of a program which exec is still building.
+ */
+static __always_inline Thread *caller_at_lock(struct task_struct *task, struct mm_struct *mm)
+{
+    return call_of(task) >= 0 && !(task->flags & PF_KTHREAD) && is_followed(pid_of_typed(task)) &&
+                   BPF_CORE_READ(mm, env_end)
+               ? thread_of(task)
+               : NULL;
+}
+
+GATED_PROGRAM("raw_tp", lock_taken)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    uint64_t is_write = arguments[1], is_taken = arguments[2];
+    if (settings.locks_name_cgroup) {
+        is_write = is_taken;
+        is_taken = *(volatile uint64_t *)&arguments[3];
+    }
+    Thread *thread = is_taken ? caller_at_lock(task, (struct mm_struct *)arguments[0]) : NULL;
+    if (!thread)
+        return 0;
+    begin_counting_faults(thread, task);
+    if (!is_write || arguments[0] != as_number(task->mm))
+        return 0;
+    thread->is_changing = true;
+    thread->pages_before_call = task->mm->total_vm;
+    thread->break_before_call = task->mm->brk;
+    thread->free_start = thread->populating_call = 0;
+    Call call = current_call();
+    begin_call(task, &call);
+    return 0;
+}
+
+GATED_PROGRAM("raw_tp", free_range_found)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    Thread *thread = is_followed(pid_of_typed(task)) ? thread_of(task) : NULL;
+    if (thread && arguments[0] < (uint64_t)-LARGEST_ERRNO)
+        thread->free_start = arguments[0];
+    return 0;
+}
+
+GATED_PROGRAM("raw_tp", lock_released)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    Thread *thread = caller_at_lock(task, (struct mm_struct *)arguments[0]);
+    if (!thread)
+        return 0;
+    Call call = current_call();
+    bool has_changed = thread->is_changing && arguments[0] == as_number(task->mm);
+    if (has_changed) {
+        uint64_t result = result_of(thread, task->mm, &call);
+        thread->is_changing = false;
+        thread->call_result = result == FAILED ? 0 : result;
+        if (result != FAILED)
+            end_call(task, &call, result);
+    }
+    /* The pages that a call has mapped come after its change to the mappings. */
+    end_counting_faults(thread, task, has_changed && call.kind != CALL_OTHER);
+    return 0;
+}
+
+/*
+ * Since Linux 6.17, madvise() empties pages without that lock. It is seen by the pages that it has
+ * taken, in one of two ways, and so may be sent more than once.
+ */
+static __always_inline int see_pages_taken(void)
+{
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (call_of(task) != (task->thread_info.status & TS_COMPAT ? 219 : 28))
+        return 0;
+    Call call = current_call();
+    Thread *thread = empties_pages(&call) ? thread_of(task) : NULL;
+    if (!thread)
+        return 0;
+    send_range(PROBE_FORGET, &call, 0);
+    thread->populating_call = 0;
+    send_size_after_freeing(task);
+    return 0;
+}
+
+SEC("raw_tp")
+int translations_flushed(uint64_t *arguments)
+{
+    enum {
+        TLB_LOCAL_MM_SHOOTDOWN = 3,
+        TLB_REMOTE_SEND_IPI = 4
+    };
+    int reason = (int)arguments[0];
+    return reason == TLB_LOCAL_MM_SHOOTDOWN || reason == TLB_REMOTE_SEND_IPI ? see_pages_taken()
+                                                                             : 0;
+}
+
+SEC("raw_tp")
+int size_changed(void)
+{
+    return see_pages_taken();
 }

@@ -22,6 +22,7 @@ static __always_inline ProbeTask *reserve_task(ProbeRecordType type, struct task
         return NULL;
     record->parent_pid = pid_of(BPF_CORE_READ(task, real_parent));
     record->followed = true;
+    record->anonymous_pages = settings.is_light ? anonymous_pages(BPF_CORE_READ(task, mm)) : 0;
     name_cgroup(&record->cgroup, BPF_CORE_READ(task, cgroups, dfl_cgrp));
     return record;
 }
@@ -81,6 +82,8 @@ GATED_PROGRAM("raw_tp", task_executed)
     if (settings.files)
         file_executed((struct linux_binprm *)arguments[2]);
 
+    if (settings.is_light)
+        return 0;
     /* The arguments and the environment were written before the address space was in use. */
     send_mapped(pid, (uint64_t)BPF_CORE_READ(mm, pgd), start & -PAGE_BYTES,
                 BPF_CORE_READ(mm, env_end) / PAGE_BYTES - start / PAGE_BYTES + 2);
@@ -94,6 +97,8 @@ GATED_PROGRAM("raw_tp", task_changed_cgroup)
     if (!pid || pid == settings.own_pid || !BPF_CORE_READ(task, mm))
         return 0;
     bool was_followed = is_followed(pid);
+    if (settings.is_light && was_followed)
+        send_counts(arguments[2], false);
     bool followed = settings.scope == PROBE_SCOPE_CGROUP ? is_in_cgroup(task) : was_followed;
     set_followed(pid, followed);
     ProbeTask *record =
@@ -110,7 +115,10 @@ GATED_PROGRAM("raw_tp", task_exited)
     struct task_struct *task = (struct task_struct *)arguments[0];
     struct signal_struct *group = BPF_CORE_READ(task, signal);
     uint32_t pid = pid_of(task);
-    close_current_fault();
+    if (settings.is_light)
+        count_at_exit(bpf_get_current_task_btf());
+    else
+        close_current_fault();
     if (!is_followed(pid) || BPF_CORE_READ(group, live.counter) != 0)
         return 0;
     set_followed(pid, false);

@@ -34,11 +34,8 @@ struct {
         __type(value, value_type);                                                                 \
     } name SEC(".maps") /* NOLINT(bugprone-macro-parentheses) */
 
-/*
- * find_slot() and take_slot() are not static, so that the verifier checks each of them once for all
- * of its callers.
- */
-__noinline uint32_t find_slot(uint32_t thread)
+/* A call costs as much as all of this, so the programs that run at every fault use it directly. */
+static __always_inline uint32_t find_slot_inline(uint32_t thread)
 {
     uint32_t set = thread % THREAD_SETS;
     SlotOwners *owners = bpf_map_lookup_elem(&slot_owners, &set);
@@ -49,6 +46,15 @@ __noinline uint32_t find_slot(uint32_t thread)
         }
     }
     return NO_SLOT;
+}
+
+/*
+ * find_slot() and take_slot() are not static, so that the verifier checks each of them once for all
+ * of its callers.
+ */
+__noinline uint32_t find_slot(uint32_t thread)
+{
+    return find_slot_inline(thread);
 }
 
 __noinline uint32_t take_slot(uint32_t thread)
@@ -95,7 +101,14 @@ typedef struct {
     bool is_in_call;
     uint64_t minor_count, major_count;
     uint64_t call_start_ns;
+    /* Without fentry, these follow a call that changes the mappings. */
+    bool is_changing;
+    uint64_t pages_before_call;
     uint64_t break_before_call;
+    uint64_t free_start; /* The kernel has found room for a new mapping here. */
+    uint64_t call_result;
+    uint64_t populating_call; /* a hash of the call that has mapped all up to `populated_end` */
+    uint64_t populated_end;
     uint64_t title_hash;
     uint64_t title_ns;
     uint64_t stack_hash; /* 0 unless the latest stack was sent, and needed no copy */

@@ -1,0 +1,285 @@
+#include "probe/light/counts.h"
+
+#include "probe/light/latencies.h"
+#include "probe/light/sizes.h"
+#include "probe/track/events.h"
+
+#define REMEMBERED_EXITS 256
+/* A sample also stands for its thread's later faults of its class, for this long. */
+#define SAMPLE_LIFETIME_NS UINT64_C(5000000000)
+#define MAX_SAMPLES 64
+
+G_STATIC_ASSERT(PROBE_CAUSE_COUNT == PG_CAUSE_COUNT);
+G_STATIC_ASSERT((int)PROBE_CAUSE_SPURIOUS == PG_CAUSE(SPURIOUS));
+
+typedef struct {
+    uint64_t time_ns;
+    uint64_t ip;
+    uint32_t stack;
+    uint32_t space;
+    uint16_t fault_class;
+    uint16_t is_used;
+} Sample;
+
+/* How much of a thread's counts the run has. */
+typedef struct {
+    uint32_t pid;
+    gboolean has_counts;
+    gboolean was_gone; /* Its process was not part of the run at the last tidying. */
+    uint32_t generation;
+    uint64_t minor_count, major_count;
+    ProbeTallies tallies;
+    GArray *samples; /* Sample; NULL until there is one */
+} Thread;
+
+struct ProbeCounter {
+    ProbeProcesses *processes;
+    const ProbeRings *rings;
+    ProbeLatencies latencies;
+    GHashTable *threads; /* Thread, by the address of the kernel's task */
+    struct {
+        uint32_t pid, space;
+        uint64_t joined_ns;
+    } exits[REMEMBERED_EXITS];
+    size_t exit_count;
+};
+
+static void thread_free(void *thread)
+{
+    g_clear_pointer(&((Thread *)thread)->samples, g_array_unref);
+    g_free(thread);
+}
+
+ProbeCounter *probe_counter_new(ProbeProcesses *processes, const ProbeRings *rings,
+                                const ProbeState *state)
+{
+    ProbeCounter *counter = g_new0(ProbeCounter, 1);
+    counter->processes = processes;
+    counter->rings = rings;
+    counter->latencies.timings = state->timings;
+    counter->threads = g_hash_table_new_full(NULL, NULL, NULL, thread_free);
+    return counter;
+}
+
+void probe_counter_free(ProbeCounter *counter)
+{
+    g_hash_table_unref(counter->threads);
+    g_free(counter);
+}
+
+static Thread *thread_of(ProbeCounter *counter, uint64_t task, uint32_t pid)
+{
+    Thread *thread = g_hash_table_lookup(counter->threads, GSIZE_TO_POINTER(task));
+    if (!thread || thread->pid != pid) {
+        thread = g_new0(Thread, 1);
+        thread->pid = pid;
+        g_hash_table_insert(counter->threads, GSIZE_TO_POINTER(task), thread);
+    }
+    return thread;
+}
+
+void probe_counter_read_sample(ProbeCounter *counter, ProbeProcess *process,
+                               const ProbeSampledFault *sample)
+{
+    /* Until exec returns, the registers are those of the program before. */
+    if (process->is_in_exec)
+        return;
+    Thread *thread = thread_of(counter, sample->task, sample->head.pid);
+    thread->samples = thread->samples ?: g_array_new(FALSE, FALSE, sizeof(Sample));
+    if (thread->samples->len == MAX_SAMPLES)
+        g_array_remove_index(thread->samples, 0);
+    PgEvent code = {.tid = sample->head.tid, .ip = sample->ip};
+    probe_events_set_sampled_code(counter->processes, process, &code, sample->head.time_ns,
+                                  sample->stack_key);
+    Sample kept = {counter->processes->output.time_ns,
+                   code.ip,
+                   code.stack,
+                   process->space,
+                   sample->fault_class,
+                   FALSE};
+    g_array_append_val(thread->samples, kept);
+}
+
+static void send_faults(ProbeCounter *counter, uint32_t space, Pagein__Kind kind, PgEvent event,
+                        uint64_t count)
+{
+    ProbeOutput *output = &counter->processes->output;
+    for (; count; count -= event.count) {
+        event.count = MIN(count, UINT32_MAX);
+        PgItem item = {.kind = kind, .space = space, .time_ns = output->time_ns, .event = event};
+        pg_producer_add(output->producer, &item);
+        item.kind = PG_KIND(SWAP_IN);
+        item.event.latency_ns = item.event.cause = 0;
+        if (event.cause == PG_CAUSE(SWAP))
+            pg_producer_add(output->producer, &item);
+    }
+}
+
+/*
+ * Shares the faults of one class evenly among its new samples, and sends them. Without a new sample
+ * they go to the latest old one, or else have no code.
+ */
+static void send_class(ProbeCounter *counter, const Thread *thread, uint32_t space, uint32_t tid,
+                       uint32_t fault_class, uint64_t count)
+{
+    PgEvent event = {.tid = tid,
+                     .cause = fault_class / 2,
+                     .access = fault_class % 2 ? PG_ACCESS(WRITE) : PG_ACCESS(UNKNOWN),
+                     .latency_ns = probe_latencies_estimate(&counter->latencies, fault_class / 2)};
+    const Sample *chosen[MAX_SAMPLES];
+    guint chosen_count = 0;
+    for (guint i = thread->samples ? thread->samples->len : 0; i-- > 0;) {
+        const Sample *sample = &g_array_index(thread->samples, Sample, i);
+        if (sample->fault_class == fault_class && sample->space == space &&
+            (!sample->is_used || !chosen_count))
+            chosen[chosen_count++] = sample;
+    }
+    for (uint64_t share = 0; chosen_count-- > 0;) {
+        const Sample *sample = chosen[chosen_count];
+        event.ip = sample->ip;
+        event.stack = sample->stack;
+        uint64_t part = (count - share) / (chosen_count + 1);
+        share += part;
+        const Sample *next = chosen_count ? chosen[chosen_count - 1] : NULL;
+        if (next && next->ip == sample->ip && next->stack == sample->stack)
+            continue;
+        send_faults(counter, space, PG_KIND(MINOR), event, share);
+        count -= share;
+        share = 0;
+    }
+    send_faults(counter, space, PG_KIND(MINOR), event, count);
+}
+
+static void expire_samples(Thread *thread, uint64_t now_ns)
+{
+    guint count = 0;
+    while (thread->samples && count < thread->samples->len &&
+           g_array_index(thread->samples, Sample, count).time_ns + SAMPLE_LIFETIME_NS < now_ns)
+        count++;
+    if (count && count == thread->samples->len)
+        g_clear_pointer(&thread->samples, g_array_unref);
+    else if (count)
+        g_array_remove_range(thread->samples, 0, count);
+}
+
+/* Moves a count that may wrap around up towards `now`, by at most `limit`. Returns how far. */
+static uint32_t advance(uint32_t *count, uint32_t now, uint64_t limit)
+{
+    uint32_t step = MIN((uint64_t)MAX((int32_t)(now - *count), 0), limit);
+    *count += step;
+    return step;
+}
+
+static uint64_t excess(uint64_t count, uint64_t before)
+{
+    return count - MIN(count, before);
+}
+
+/* The faults of a thread that is older than its part in the run count from its first tally. */
+static void begin_counts(ProbeCounter *counter, Thread *thread, const ProbeCounts *record,
+                         uint64_t joined_ns)
+{
+    thread->has_counts = TRUE;
+    if (probe_rings_our_time_ns(counter->rings, record->start_ns) >= joined_ns)
+        return;
+    thread->minor_count = record->minor_count;
+    for (int i = 0; i < PROBE_FAULT_CLASSES; i++)
+        thread->minor_count = excess(thread->minor_count, record->tallies.faults[i]);
+    thread->major_count = excess(record->major_count, record->tallies.told_major_count);
+}
+
+/*
+ * The kernel's own counts decide the totals. What they have beyond the tallies are faults that had
+ * no trap, or whose tallies another thread has pushed out, and those have no cause.
+ */
+static void send_counts(ProbeCounter *counter, Thread *thread, const ProbeCounts *record,
+                        uint32_t space)
+{
+    uint32_t tid = record->head.tid;
+    uint64_t minor_count = excess(record->minor_count, thread->minor_count);
+    thread->minor_count += minor_count;
+    for (uint32_t i = 0; i < PROBE_FAULT_CLASSES; i++) {
+        uint32_t count =
+            advance(&thread->tallies.faults[i], record->tallies.faults[i], minor_count);
+        minor_count -= count;
+        if (count && space)
+            send_class(counter, thread, space, tid, i, count);
+    }
+    for (guint i = 0; thread->samples && i < thread->samples->len; i++)
+        g_array_index(thread->samples, Sample, i).is_used = TRUE;
+
+    thread->major_count +=
+        advance(&thread->tallies.told_major_count, record->tallies.told_major_count, UINT32_MAX);
+    uint64_t major_count = excess(record->major_count,
+                                  thread->major_count + (record->is_in_fault && !record->is_last));
+    thread->major_count += major_count;
+    if (!space)
+        return;
+    send_faults(counter, space, PG_KIND(MINOR), (PgEvent){.tid = tid}, minor_count);
+    send_faults(counter, space, PG_KIND(MAJOR), (PgEvent){.tid = tid}, major_count);
+}
+
+static ProbeFaultMix mix_of(Thread *thread, const ProbeTallies *now)
+{
+    uint32_t fresh = PROBE_FAULT_CLASS(PROBE_CAUSE_ZERO, 1);
+    return (ProbeFaultMix){
+        .fresh_count = MAX((int32_t)(now->faults[fresh] - thread->tallies.faults[fresh]), 0),
+        .heap_count = advance(&thread->tallies.heap_count, now->heap_count, UINT32_MAX),
+        .remap_count = advance(&thread->tallies.remap_count, now->remap_count, UINT32_MAX)};
+}
+
+void probe_counter_read_counts(ProbeCounter *counter, const ProbeCounts *record)
+{
+    ProbeProcesses *processes = counter->processes;
+    pid_t pid = (pid_t)record->head.pid;
+    ProbeProcess *process = record->is_last ? probe_processes_find(processes, pid)
+                                            : probe_processes_adopt(processes, pid);
+    uint32_t space = process ? process->space : 0;
+    uint64_t joined_ns = process ? process->joined_ns : UINT64_MAX;
+    for (size_t i = 1; !space && i <= MIN(counter->exit_count, REMEMBERED_EXITS); i++) {
+        size_t at = (counter->exit_count - i) % REMEMBERED_EXITS;
+        if (counter->exits[at].pid == record->head.pid) {
+            space = counter->exits[at].space;
+            joined_ns = counter->exits[at].joined_ns;
+        }
+    }
+
+    Thread *thread = thread_of(counter, record->task, record->head.pid);
+    if (!thread->has_counts)
+        begin_counts(counter, thread, record, joined_ns);
+    if (thread->generation != record->generation)
+        thread->tallies = (ProbeTallies){0};
+    thread->generation = record->generation;
+    ProbeFaultMix mix = mix_of(thread, &record->tallies);
+    if (process)
+        probe_size_read(processes, process, record, mix);
+    expire_samples(thread, processes->output.time_ns);
+    send_counts(counter, thread, record, space);
+    if (record->is_last)
+        g_hash_table_remove(counter->threads, GSIZE_TO_POINTER(record->task));
+}
+
+void probe_counter_see_exit(ProbeCounter *counter, const ProbeProcess *process)
+{
+    size_t at = counter->exit_count++ % REMEMBERED_EXITS;
+    counter->exits[at].pid = process->pid;
+    counter->exits[at].space = process->space;
+    counter->exits[at].joined_ns = process->joined_ns;
+}
+
+static gboolean has_left(void *task G_GNUC_UNUSED, void *data, void *counter)
+{
+    Thread *thread = data;
+    ProbeProcesses *processes = ((ProbeCounter *)counter)->processes;
+    expire_samples(thread, processes->output.time_ns);
+    /* The last threads of a process that has just ended get until the next time. */
+    gboolean is_gone = !probe_processes_find(processes, (pid_t)thread->pid);
+    gboolean was_gone = thread->was_gone;
+    thread->was_gone = is_gone;
+    return is_gone && was_gone;
+}
+
+void probe_counter_tidy(ProbeCounter *counter)
+{
+    g_hash_table_foreach_remove(counter->threads, has_left, counter);
+}
