@@ -48,8 +48,9 @@ void pg_account_add(PgAccount *account, const PgWait *wait)
     loser_of(account, wait->actor)->waited_ns += wait->waited_ns;
     account->waited_ns += wait->waited_ns;
     account->by_class_ns[wait->class] += wait->waited_ns;
-    account->count++;
-    account->longest_ns = MAX(account->longest_ns, wait->waited_ns);
+    account->count += wait->count;
+    account->longest_ns =
+        MAX(account->longest_ns, wait->count > 1 ? wait->waited_ns / wait->count : wait->waited_ns);
     add_to_tick(account->ticks, (PgTickWait){wait->end_ns / PG_TICK_NS, wait->waited_ns});
     if (wait->file)
         add_to_file(account, wait->file, wait->waited_ns);

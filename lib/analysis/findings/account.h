@@ -27,6 +27,7 @@ typedef struct {
     uint64_t end_ns;
     uint64_t waited_ns;
     const PgFile *file; /* This is the file whose page was awaited, or NULL. */
+    uint64_t count;     /* `waited_ns` is the sum of this many waits. */
 } PgWait;
 
 typedef struct {

@@ -16,21 +16,37 @@ typedef struct PgChurn {
     PgAccount account;
     const PgActor *actor;
     uint64_t pages;
-    uint64_t least_pages; /* The process's `grown_pages` stayed between these two. */
+    uint64_t least_pages; /* The process's anonymous memory stayed between these two. */
     uint64_t most_pages;
     uint64_t released_pages[WAY_COUNT];
 } Churn;
 
-void pg_churn_charge(PgInquiry *inquiry, const PgWait *wait, uint64_t pages)
+static Churn *charge(PgInquiry *inquiry, const PgWait *wait, uint64_t pages, uint64_t least_pages,
+                     uint64_t most_pages)
 {
     PgActor *actor = wait->actor;
     Churn *churn = pg_spell_at(inquiry->churns, &actor->churn, sizeof *churn, wait->end_ns);
-    churn->least_pages =
-        churn->actor ? MIN(churn->least_pages, actor->grown_pages) : actor->grown_pages;
-    churn->most_pages = MAX(churn->most_pages, actor->grown_pages + pages);
+    churn->least_pages = churn->actor ? MIN(churn->least_pages, least_pages) : least_pages;
+    churn->most_pages = MAX(churn->most_pages, most_pages);
     churn->actor = actor;
     churn->pages += pages;
     pg_account_add(&churn->account, wait);
+    return churn;
+}
+
+void pg_churn_charge(PgInquiry *inquiry, const PgWait *wait, uint64_t pages)
+{
+    charge(inquiry, wait, pages, wait->actor->grown_pages, wait->actor->grown_pages + pages);
+}
+
+void pg_churn_charge_swing(PgInquiry *inquiry, const PgWait *wait, uint64_t pages)
+{
+    const PgSwing *swing = &wait->actor->swing;
+    Way way = swing->release == PAGEIN__RELEASE__RELEASE_BREAK   ? BY_BREAK
+              : swing->release == PAGEIN__RELEASE__RELEASE_UNMAP ? BY_MUNMAP
+                                                                 : BY_MADVISE;
+    charge(inquiry, wait, pages, swing->least_pages, swing->most_pages)->released_pages[way] +=
+        pages;
 }
 
 void pg_churn_see_release(PgActor *actor, const PgStep *step, uint64_t pages)

@@ -74,25 +74,28 @@ void pg_cold_start_charge(PgInquiry *inquiry, const PgWait *wait, gboolean is_fa
     actor->cold_until_ns = wait->end_ns + WARM_NS;
     start->held_up_ns += MIN(wait->waited_ns, pg_since(start->account.until_ns, wait->end_ns));
     pg_account_add(&start->account, wait);
-    start->fault_count += is_fault;
+    start->fault_count += is_fault ? wait->count : 0;
     start->fault_ns += is_fault ? wait->waited_ns : 0;
 }
 
 static void advise(PgDraft *draft, PgFinding *finding, const ColdStart *start)
 {
     gboolean has_arguments = pg_remedy_draft(draft, finding, start->leader);
+    gboolean has_pages = pg_inquiry_holds(draft->inquiry, PG_FACT(SINGLE_PAGES));
     finding->saving_ns = (uint64_t)(SAVED_SHARE * (double)start->held_up_ns);
-    finding->advice =
-        pg_say_that(draft,
-                    "Read those files ahead, with `pagein prefetch make` and `pagein prefetch "
-                    "run`. That may save "
-                    "roughly %s%s; `pagein coldstart --plan` measures it.%s%s",
-                    pg_say_time(draft, finding->saving_ns),
-                    pg_inquiry_holds(draft->inquiry, PG_FACT(READ_WAITS))
-                        ? ""
-                        : ", and more if it also waits inside read(), which this run cannot show",
-                    draft->inquiry->source ? "" : " Save the run, and put its name for RUN.",
-                    has_arguments ? "" : " Add the program's arguments to the second command.");
+    finding->advice = pg_say_that(
+        draft,
+        "Read those files ahead, with `pagein prefetch make` and `pagein prefetch "
+        "run`. That may save "
+        "roughly %s%s; `pagein coldstart --plan` measures it.%s%s",
+        pg_say_time(draft, finding->saving_ns),
+        pg_inquiry_holds(draft->inquiry, PG_FACT(READ_WAITS))
+            ? ""
+            : ", and more if it also waits inside read(), which this run cannot show",
+        draft->inquiry->source || !has_pages ? "" : " Save the run, and put its name for RUN.",
+        has_arguments ? ""
+        : has_pages   ? " Add the program's arguments to the second command."
+                      : " Add the program's arguments to the first and the last command.");
 }
 
 void pg_cold_start_draft(PgDraft *draft)

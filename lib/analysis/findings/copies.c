@@ -24,18 +24,30 @@ void pg_copies_fork(PgActor *child)
 
 void pg_copies_end(PgActor *child)
 {
-    if (g_steal_pointer(&child->sharing_link.data))
-        g_queue_unlink(&child->parent->sharing_children, &child->sharing_link);
+    if (!g_steal_pointer(&child->sharing_link.data))
+        return;
+    g_queue_unlink(&child->parent->sharing_children, &child->sharing_link);
+    child->parent->last_child = child;
+}
+
+/* Returns the child that shares the actor's pages. Counted faults may come just after its end. */
+static PgActor *sharing_child(const PgInquiry *inquiry, PgActor *actor, uint64_t time_ns)
+{
+    PgActor *last = actor->last_child;
+    if (actor->sharing_children.length || !last || !pg_inquiry_holds(inquiry, PG_FACT(COUNTED)))
+        return g_queue_peek_tail(&actor->sharing_children);
+    return pg_since(last->process->end_time_ns, time_ns) < PG_SECOND_NS ? last : NULL;
 }
 
 gboolean pg_copies_charge(PgInquiry *inquiry, const PgWait *wait)
 {
     PgActor *actor = wait->actor;
-    gboolean is_parent = actor->sharing_children.length > 0;
+    PgActor *child = sharing_child(inquiry, actor, wait->end_ns);
+    gboolean is_parent = child != NULL;
     if (!is_parent && !actor->sharing_link.data)
         return FALSE;
     PgActor *parent = is_parent ? actor : actor->parent;
-    PgActor *child = is_parent ? g_queue_peek_tail(&actor->sharing_children) : actor;
+    child = child ?: actor;
     Copying *spell = pg_spell_at(inquiry->copyings, &parent->copying, sizeof *spell, wait->end_ns);
     spell->parent = parent;
     if (child->copied_ns < spell->account.from_ns || !spell->fork_count) {
@@ -43,11 +55,12 @@ gboolean pg_copies_charge(PgInquiry *inquiry, const PgWait *wait)
         spell->fork_count++;
     }
     child->copied_ns = wait->end_ns;
-    if (++child->copied_pages > spell->main_child_pages) {
+    child->copied_pages += wait->count;
+    if (child->copied_pages > spell->main_child_pages) {
         spell->main_child = child;
         spell->main_child_pages = child->copied_pages;
     }
-    spell->parent_pages += is_parent;
+    spell->parent_pages += is_parent ? wait->count : 0;
     pg_account_add(&spell->account, wait);
     return TRUE;
 }

@@ -38,6 +38,10 @@ typedef struct {
     /* Neighbours have read this much of the file, with no long pause, until `neighbour_ns`. */
     uint64_t neighbour_bytes;
     uint64_t neighbour_ns;
+    /* A storm's counted events name no pages, and are judged by these figures of the whole file. */
+    FilePage latest;
+    uint64_t added_pages, evicted_pages;
+    gboolean has_counted_evictions;
 } FileHistory;
 
 struct PgEvictions {
@@ -55,6 +59,8 @@ struct PgEvictions {
     const char *unknown_cgroup;
     uint64_t latest_ns[2];
     uint64_t swapped_ns;
+    uint32_t swap_wave;         /* This is the wave of the latest swap-out. */
+    uint32_t counted_swap_wave; /* This is the wave of the latest that was only counted. */
     PgAccount of_the_past;
 };
 
@@ -296,6 +302,11 @@ static void charge_wait(PgEvictions *evictions, uint32_t number, const PgWait *w
 
 /* ---- The page cache and swap ---- */
 
+static uint64_t pages_of(const PgEvent *event)
+{
+    return event->count ?: event->extra_pages + UINT64_C(1);
+}
+
 static FileHistory *history_of(PgEvictions *evictions, uint32_t id)
 {
     if (evictions->recent_file && evictions->recent_file->file->id == id)
@@ -332,13 +343,41 @@ static gboolean is_return(const PgEvictions *evictions, const FileHistory *histo
            (evicted_ns >= actor->process->start_time_ns || pg_demand_is_harmful(inquiry->demand));
 }
 
+/*
+ * Returns the wave in which a page of a file left the cache, where counted events have blurred
+ * that. The file's latest eviction is taken for it, unless the file is still being read for the
+ * first time.
+ */
+static uint32_t likely_wave(const PgEvictions *evictions, const FileHistory *history)
+{
+    uint64_t file_pages = history->file->size_bytes >> evictions->inquiry->model->page_shift;
+    return history->evicted_pages >= history->added_pages || history->added_pages > file_pages
+               ? history->latest.wave
+               : NO_WAVE;
+}
+
+static uint32_t wave_of_page(const PgEvictions *evictions, const FileHistory *history,
+                             uint64_t file_page)
+{
+    const FilePage *page =
+        file_page == PG_UNKNOWN_PAGE ? NULL : pg_table_peek(history->pages, file_page);
+    uint32_t wave = page ? page->wave : NO_WAVE;
+    return file_page == PG_UNKNOWN_PAGE || history->has_counted_evictions
+               ? MAX(wave, likely_wave(evictions, history))
+               : wave;
+}
+
 static void add_to_cache(PgEvictions *evictions, FileHistory *history, const PgStep *step,
                          PgActor *actor)
 {
     const PgEvent *event = &step->item->event;
-    uint64_t pages = event->extra_pages + UINT64_C(1);
-    uint32_t wave = NO_WAVE;
-    for (uint64_t i = 0; i < pages; i++) {
+    uint64_t pages = pages_of(event);
+    uint32_t wave =
+        event->count || history->has_counted_evictions ? likely_wave(evictions, history) : NO_WAVE;
+    history->added_pages += pages;
+    history->latest.filler = actor ? actor->party->number : 0;
+    history->footprint_pages += event->count && !wave ? pages : 0;
+    for (uint64_t i = 0; !event->count && i < pages; i++) {
         FilePage *page = pg_table_get(history->pages, event->file_page + i);
         history->footprint_pages += !page->wave && !page->filler;
         page->filler = actor ? actor->party->number : 0;
@@ -367,13 +406,17 @@ static void add_to_cache(PgEvictions *evictions, FileHistory *history, const PgS
 static void remove_from_cache(PgEvictions *evictions, FileHistory *history, const PgEvent *event)
 {
     PgInquiry *inquiry = evictions->inquiry;
-    uint64_t pages = event->extra_pages + UINT64_C(1);
-    FilePage *page = pg_table_get(history->pages, event->file_page);
+    uint64_t pages = pages_of(event);
+    FilePage *page =
+        event->count ? &history->latest : pg_table_get(history->pages, event->file_page);
     PgParty *filler = pg_demand_party_by_number(inquiry->demand, page->filler);
     uint32_t wave = wave_of(evictions, event->reason, filler, pages);
     if (filler && wave != evictions->machine_wave)
         pg_demand_unfill(inquiry->demand, filler, pg_inquiry_bytes(inquiry, pages));
-    for (uint64_t i = 0; i < pages; i++) {
+    history->latest.wave = wave;
+    history->evicted_pages += pages;
+    history->has_counted_evictions |= event->count && wave >= FIRST_WAVE;
+    for (uint64_t i = 0; !event->count && i < pages; i++) {
         page = i ? pg_table_get(history->pages, event->file_page + i) : page;
         history->footprint_pages += !page->wave && !page->filler;
         page->wave = wave;
@@ -400,7 +443,7 @@ static PgParty *owner_of_slot(const PgEvictions *evictions, const PgEvent *event
 static void swap_out(PgEvictions *evictions, const PgItem *item, const PgActor *actor)
 {
     const PgEvent *event = &item->event;
-    uint64_t pages = event->extra_pages + UINT64_C(1);
+    uint64_t pages = pages_of(event);
     /* A run that sees pages leave their page tables also has the write that follows. */
     gboolean is_repeat = item->kind == PG_KIND(SWAP_WRITE) &&
                          pg_inquiry_holds(evictions->inquiry, PG_FACT(POPULATED));
@@ -410,8 +453,24 @@ static void swap_out(PgEvictions *evictions, const PgItem *item, const PgActor *
     if (owner && !is_repeat && wave != evictions->machine_wave)
         pg_demand_ungrow(evictions->inquiry->demand, owner,
                          pg_inquiry_bytes(evictions->inquiry, pages));
-    for (uint64_t i = 0; i < pages; i++)
+    evictions->swap_wave = wave;
+    evictions->counted_swap_wave = event->count ? wave : evictions->counted_swap_wave;
+    for (uint64_t i = 0; !event->count && i < pages; i++)
         *(uint32_t *)pg_table_get(evictions->slots, slot_index(event) + i) = wave;
+}
+
+/* Takes pages that a storm has added to the cache or removed from it, and whose files are not
+ * known. */
+static void see_unnamed_pages(PgEvictions *evictions, const PgItem *item, const PgActor *actor)
+{
+    const PgEvent *event = &item->event;
+    if (item->kind == PG_KIND(CACHE_REMOVE))
+        wave_of(evictions, event->reason, NULL, event->count);
+    else if (actor)
+        pg_demand_fill(evictions->inquiry->demand, actor->party,
+                       &(PgFill){actor->process->pid, NULL,
+                                 pg_inquiry_bytes(evictions->inquiry, event->count),
+                                 pg_access_writes(event->access), FALSE});
 }
 
 void pg_evictions_observe(PgEvictions *evictions, const PgStep *step, PgActor *actor)
@@ -426,6 +485,8 @@ void pg_evictions_observe(PgEvictions *evictions, const PgStep *step, PgActor *a
         add_to_cache(evictions, history, step, actor);
     else if (history)
         remove_from_cache(evictions, history, &item->event);
+    else if (item->event.count)
+        see_unnamed_pages(evictions, item, actor);
 }
 
 static gboolean is_within(void *cgroup, void *charge G_GNUC_UNUSED, void *ancestor)
@@ -485,22 +546,25 @@ void pg_evictions_charge_file(PgEvictions *evictions, PgWait *wait, uint64_t fil
                               gboolean counts)
 {
     FileHistory *history = wait->file ? history_of(evictions, wait->file->id) : NULL;
-    const FilePage *page = history ? pg_table_peek(history->pages, file_page) : NULL;
-    wait->class = page && is_loss_to(evictions, page->wave, wait->actor) ? PG_WAIT_FILE_AGAIN
-                                                                         : PG_WAIT_FIRST_READ;
+    uint32_t wave = history ? wave_of_page(evictions, history, file_page) : NO_WAVE;
+    wait->class =
+        is_loss_to(evictions, wave, wait->actor) ? PG_WAIT_FILE_AGAIN : PG_WAIT_FIRST_READ;
     if (wait->class == PG_WAIT_FILE_AGAIN)
-        charge_wait(evictions, page->wave, wait, counts);
+        charge_wait(evictions, wave, wait, counts);
 }
 
 void pg_evictions_charge_swap(PgEvictions *evictions, const PgWait *wait, const PgEvent *swap_in,
                               gboolean counts)
 {
     const PgInquiry *inquiry = evictions->inquiry;
-    pg_demand_see_freed(inquiry->demand, -(int64_t)pg_inquiry_bytes(inquiry, 1));
-    const uint32_t *wave = pg_table_peek(evictions->slots, slot_index(swap_in));
-    if (wave && *wave >= FIRST_WAVE)
-        charge_wait(evictions, *wave, wait, counts);
-    else if (counts && (!wave || *wave == NO_WAVE) && wait->actor->was_running)
+    pg_demand_see_freed(inquiry->demand, -(int64_t)pg_inquiry_bytes(inquiry, wait->count));
+    const uint32_t *known = pg_table_peek(evictions->slots, slot_index(swap_in));
+    /* Where either event was only counted, the latest swap-out is taken for the page's own. */
+    uint32_t wave = swap_in->count ? evictions->swap_wave
+                                   : MAX(known ? *known : NO_WAVE, evictions->counted_swap_wave);
+    if (wave >= FIRST_WAVE)
+        charge_wait(evictions, wave, wait, counts);
+    else if (counts && wave == NO_WAVE && wait->actor->was_running)
         pg_account_add(&evictions->of_the_past, wait);
 }
 

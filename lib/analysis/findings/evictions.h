@@ -9,6 +9,9 @@
 /* Evictions belong to a new charge after this long without one. */
 #define PG_CHARGE_GAP_NS (20 * PG_SECOND_NS)
 
+/* This stands for the page of a file that a counted event was about. */
+#define PG_UNKNOWN_PAGE UINT64_MAX
+
 /* What a party had done when it was last blamed. */
 typedef struct {
     const PgParty *party; /* It is NULL if nobody is to blame. */

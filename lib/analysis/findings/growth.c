@@ -9,6 +9,8 @@ uint64_t *pg_growth_count_kept(const PgActor *actor)
     const PgGrowthRun *runs = (const PgGrowthRun *)actor->growth->data;
     guint run_count = actor->growth->len;
     uint64_t *counts = g_new0(uint64_t, run_count);
+    for (guint i = 0; i < run_count; i++)
+        counts[i] = runs[i].pages;
     size_t found = 0;
     uint64_t index = 0;
     for (const PgPage *page; (page = pg_table_peek_next(actor->process->pages, &index, UINT64_MAX));
@@ -55,4 +57,55 @@ void pg_growth_log(PgActor *actor, const PgGrowthRun *run)
     }
     g_array_append_val(log, *run);
     g_array_index(log, PgGrowthRun, log->len - 1).first_order = first_order;
+}
+
+static PgGrowthRun *last_run(const PgActor *actor)
+{
+    const GArray *log = actor->growth;
+    return log && log->len ? &g_array_index(log, PgGrowthRun, log->len - 1) : NULL;
+}
+
+/* Takes up to `pages` off the last run, and returns how many that were. */
+static uint64_t take_latest(PgActor *actor, uint64_t pages)
+{
+    PgGrowthRun *last = last_run(actor);
+    pages = MIN(pages, last->pages);
+    last->pages -= pages;
+    if (!last->pages)
+        g_array_set_size(actor->growth, actor->growth->len - 1);
+    return pages;
+}
+
+static void add_latest(PgActor *actor, PgGrowthRun run)
+{
+    PgGrowthRun *last = last_run(actor);
+    actor->growth = actor->growth ?: g_array_new(FALSE, FALSE, sizeof run);
+    if (last && last->ip == run.ip && last->stack == run.stack &&
+        run.time_ns - last->time_ns < PG_TICK_NS)
+        last->pages += run.pages;
+    else if (run.pages)
+        g_array_append_val(actor->growth, run);
+}
+
+void pg_growth_resize(PgActor *actor, uint64_t time_ns, int64_t change_pages)
+{
+    while (change_pages < 0 && last_run(actor))
+        change_pages += (int64_t)take_latest(actor, -change_pages);
+    if (change_pages > 0)
+        add_latest(actor, (PgGrowthRun){time_ns, .is_growth = TRUE, .pages = change_pages});
+}
+
+void pg_growth_claim(PgActor *actor, uint64_t pages, uint64_t ip, uint32_t stack)
+{
+    const PgGrowthRun *last = last_run(actor);
+    if (!last || last->ip || !ip)
+        return;
+    /* What stays unclaimed comes last again, for the faults that are counted next. */
+    PgGrowthRun rest = *last;
+    take_latest(actor, rest.pages);
+    PgGrowthRun claimed = {rest.time_ns, ip, stack, .is_growth = TRUE,
+                           .pages = MIN(pages, rest.pages)};
+    rest.pages -= claimed.pages;
+    add_latest(actor, claimed);
+    add_latest(actor, rest);
 }

@@ -3,6 +3,7 @@
 #include "lib/analysis/findings/churn.h"
 #include "lib/analysis/findings/cold_start.h"
 #include "lib/analysis/findings/copies.h"
+#include "lib/analysis/findings/counted.h"
 #include "lib/analysis/findings/evictions.h"
 #include "lib/analysis/findings/growth.h"
 #include "lib/analysis/findings/kills.h"
@@ -27,7 +28,7 @@ static void *start(const PgPass *pass)
     *inquiry = (PgInquiry){.pass = pass,
                            .model = pass->model,
                            .is_judged = pg_run_holds(pass->model->header, PG_FACT(LATENCIES)) &&
-                                        pg_run_holds(pass->model->header, PG_FACT(FRAMES)),
+                                        pg_run_holds(pass->model->header, PG_FACT(SWAPPING)),
                            .actors = g_hash_table_new_full(NULL, NULL, NULL, actor_free),
                            .stalled_ns = g_hash_table_new(NULL, NULL),
                            .demand = pg_demand_new(pass->model, pass->names),
@@ -83,6 +84,11 @@ static inline void grow(PgInquiry *inquiry, PgActor *actor, int64_t change_pages
     actor->peak_pages = MAX(actor->peak_pages, actor->grown_pages);
     if (ABS((int64_t)(actor->grown_pages - actor->told_pages)) >= GROWTH_LUMP_PAGES)
         tell_growth(inquiry, actor);
+}
+
+void pg_actor_grow(PgInquiry *inquiry, PgActor *actor, int64_t change_pages)
+{
+    grow(inquiry, actor, change_pages);
 }
 
 /* Puts the actor into the party of its present name and cgroup. What it holds moves with it. */
@@ -203,18 +209,19 @@ static void judge_major_fault(PgInquiry *inquiry, PgFault *fault)
 {
     const PgEvent *event = &fault->item->event;
     PgWait *wait = &fault->wait;
-    uint64_t file_page = event->file_page;
+    uint64_t file_page = event->count ? PG_UNKNOWN_PAGE : event->file_page;
     wait->file = pg_model_file(inquiry->model, event->file);
     /* A write gets a copy of the file's page, so its event does not give the file. */
-    const PgMapping *mapping =
-        wait->file ? NULL : pg_process_mapping(wait->actor->process, event->address);
+    const PgMapping *mapping = wait->file || event->count
+                                   ? NULL
+                                   : pg_process_mapping(wait->actor->process, event->address);
     if (mapping && mapping->file) {
         wait->file = mapping->file;
         file_page =
             (event->address - mapping->start + mapping->offset) >> inquiry->model->page_shift;
     }
     pg_evictions_charge_file(inquiry->evictions, wait, file_page, fault->counts);
-    if (!wait->file)
+    if (!wait->file && !event->count)
         wait->class = PG_WAIT_SWAP;
     else if (wait->class == PG_WAIT_FIRST_READ && fault->counts)
         pg_cold_start_charge(inquiry, wait, TRUE);
@@ -228,6 +235,8 @@ static void judge_fault(PgInquiry *inquiry, PgFault *fault, const PgItem *next)
         pg_evictions_charge_swap(inquiry->evictions, &fault->wait, &next->event, fault->counts);
     } else if (fault->item->kind == PG_KIND(MAJOR)) {
         judge_major_fault(inquiry, fault);
+    } else if (fault->item->event.count) {
+        pg_counted_see_faults(inquiry, fault);
     } else {
         judge_minor_fault(inquiry, fault);
     }
@@ -238,10 +247,12 @@ static void judge_fault(PgInquiry *inquiry, PgFault *fault, const PgItem *next)
 static void see_fault(PgInquiry *inquiry, const PgStep *step, PgActor *actor, uint64_t new_pages)
 {
     const PgEvent *event = &step->item->event;
-    PgFault fault = {{actor, PG_WAIT_MINOR, inquiry->model->time_ns, event->latency_ns, NULL},
-                     step->item,
-                     step->weight > 0,
-                     new_pages};
+    uint64_t count = event->count ?: 1;
+    PgFault fault = {
+        {actor, PG_WAIT_MINOR, inquiry->model->time_ns, count * event->latency_ns, NULL, count},
+        step->item,
+        step->weight > 0,
+        new_pages};
     void *stalled_ns;
     if (inquiry->has_stalled_threads &&
         g_hash_table_steal_extended(inquiry->stalled_ns, GUINT_TO_POINTER(event->tid), NULL,
@@ -292,7 +303,8 @@ static void see_pages(PgInquiry *inquiry, const PgStep *step, PgActor *actor)
 static void see_stall(PgInquiry *inquiry, const PgStep *step, PgActor *actor)
 {
     const Pagein__Stall *stall = step->item->note->stall;
-    PgWait wait = {actor, PG_WAIT_STALL, inquiry->model->time_ns, stall->duration_ns, NULL};
+    PgWait wait = {actor, PG_WAIT_STALL,    inquiry->model->time_ns, stall->duration_ns,
+                   NULL,  stall->count ?: 1};
     if (!step->weight)
         return;
     if (stall->in_fault) {
@@ -301,8 +313,11 @@ static void see_stall(PgInquiry *inquiry, const PgStep *step, PgActor *actor)
     }
     if (stall->kind == PG_STALL(READ)) {
         const PgCell *cell = cell_of(inquiry, stall->frame);
-        wait.file = cell ? pg_model_file(inquiry->model, cell->file) : NULL;
-        pg_evictions_charge_file(inquiry->evictions, &wait, cell ? cell->file_page : 0, TRUE);
+        uint64_t file_page = cell           ? cell->file_page
+                             : stall->count ? PG_UNKNOWN_PAGE
+                                            : stall->file_page;
+        wait.file = pg_model_file(inquiry->model, cell ? cell->file : stall->file);
+        pg_evictions_charge_file(inquiry->evictions, &wait, file_page, TRUE);
         if (wait.class == PG_WAIT_FIRST_READ)
             pg_cold_start_charge(inquiry, &wait, FALSE);
     } else if (stall->kind == PG_STALL(RECLAIM) || stall->kind == PG_STALL(CGROUP_RECLAIM)) {
@@ -340,6 +355,8 @@ static void see_note_of_process(PgInquiry *inquiry, const PgStep *step, PgActor 
         join_party(inquiry, actor);
     else if (note->body_case == PG_NOTE(STALL))
         see_stall(inquiry, step, actor);
+    else if (note->body_case == PG_NOTE(SIZE))
+        pg_counted_see_size(inquiry, actor, note->size);
     else if (note->body_case == PG_NOTE(KILL) && step->weight)
         pg_kills_observe(inquiry, actor, note->kill);
     else if (note->body_case == PG_NOTE(PROCESS_END))

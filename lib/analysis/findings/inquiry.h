@@ -8,6 +8,16 @@
 #include "lib/analysis/findings/demand.h"
 #include "lib/analysis/findings/findings.h"
 
+/* What the Size notes of a counted run have said of a process's anonymous memory. */
+typedef struct {
+    uint64_t time_ns;                 /* This is the time of the latest note, or 0. */
+    uint64_t least_pages, most_pages; /* The memory was between these two before that note. */
+    uint64_t peak_pages;
+    uint64_t new_pages;       /* The peak has risen by this much more than faults have explained. */
+    uint64_t unclaimed_pages; /* No counted fault has named the code of this much of its growth. */
+    Pagein__Release release;
+} PgSwing;
+
 /* What the analysis keeps of one address space. The pointers to spells may be NULL. */
 struct PgActor {
     const PgProcess *process;
@@ -26,18 +36,24 @@ struct PgActor {
     GArray *growth;      /* See growth.c. */
     uint32_t page_order; /* `growth` covers the pages up to this PgPage.order. */
 
+    PgSwing swing;
+
     uint64_t cold_until_ns; /* A first read before this time is part of its start. */
     struct PgColdStart *cold_start;
     struct PgChurn *churn;
     struct PgCopying *copying; /* This spell includes the copies that its children make. */
     GQueue sharing_children;   /* These living children were given its pages, the latest last. */
-    GList sharing_link; /* Its `data` is the actor while it is among its parent's such children. */
+    GList sharing_link;  /* Its `data` is the actor while it is among its parent's such children. */
+    PgActor *last_child; /* This is the latest of those children to have ended, or NULL. */
     uint64_t copied_pages; /* In the present spell, its own fork has caused this many copies. */
     uint64_t copied_ns;
 };
 
 /* Returns how long an actor has waited since the start of the tick in which a time lies. */
 uint64_t pg_actor_waited_since(const PgActor *actor, uint64_t time_ns);
+
+/* Notes that an actor has gained anonymous memory, or has given some up. */
+void pg_actor_grow(PgInquiry *inquiry, PgActor *actor, int64_t change_pages);
 
 /* A fault, with the time of the stalls inside it taken off. */
 typedef struct {

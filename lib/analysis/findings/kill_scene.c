@@ -43,7 +43,8 @@ static uint64_t gather_actors(const PgInquiry *inquiry, const PgActor *victim, c
         if (actor != victim && (actor->was_killed || actor->process->ended ||
                                 !pg_cgroup_is_within(actor->party->cgroup, cgroup)))
             continue;
-        held_pages += actor->process->pages_by_state[PG_PAGE_RESIDENT];
+        held_pages += actor->process->pages_by_state[PG_PAGE_RESIDENT] +
+                      (actor->process->resident_bytes >> inquiry->model->page_shift);
         if (actor->growth && actor->growth->len)
             g_ptr_array_add(actors, value);
     }
@@ -236,7 +237,7 @@ static void sum_up(const PgInquiry *inquiry, PgKillScene *scene, GArray *pieces)
         grower.from_ns = MIN(grower.from_ns, more->run.time_ns);
         grower.size_bytes += more->size_bytes;
         scene->grown_bytes += more->size_bytes;
-        if (!more->actor)
+        if (!more->actor || (more->run.pages && !more->run.ip))
             continue;
         if (!stack || compare_code(&all[i - 1], &all[i]) != 0)
             stack = stack_of(inquiry, set, stacks, &all[i]);

@@ -113,7 +113,8 @@ static Kill *add_victim(PgInquiry *inquiry, PgActor *actor, const char *cgroup,
         if (kill->is_examined)
             kill->scene = pg_kill_scene(inquiry, actor, *cgroup ? cgroup : "/", &kills->step_count);
         /* A kill that is only inferred is seen once the victim's pages have gone. */
-        if (kill->is_examined && !actor->process->ended)
+        if (kill->is_examined && !actor->process->ended &&
+            pg_inquiry_holds(inquiry, PG_FACT(FRAMES)))
             kill->owners = find_owners(inquiry, actor, *cgroup ? cgroup : "/");
         g_ptr_array_add(kills->list, kill);
     }

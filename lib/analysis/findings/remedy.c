@@ -96,12 +96,24 @@ static void add_moment(PgDraft *draft, GStrvBuilder *words, const char *option, 
         g_strv_builder_add_many(words, option, pg_say_that(draft, "%" PRIu64 "ms", since_ms), NULL);
 }
 
-static const char *name_plan(PgDraft *draft, const char *program)
+/* Adds the filters that leave only the start. `launcher` may be NULL. */
+static void choose_start(PgDraft *draft, GStrvBuilder *words, const PgFinding *finding,
+                         const PgActor *launcher, const PgProcess *first)
+{
+    if (!launcher || has_strangers(draft->inquiry, launcher)) {
+        choose_processes(draft, words, finding, first);
+        add_moment(draft, words, "--from", first->start_time_ns);
+    }
+    if (finding->until_ns + AFTERMATH_NS < draft->inquiry->model->time_ns)
+        add_moment(draft, words, "--until", finding->until_ns + AFTERMATH_NS);
+}
+
+static const char *name_after(PgDraft *draft, const char *program, const char *suffix)
 {
     g_autofree char *name = g_path_get_basename(program);
     g_strcanon(name, G_CSET_a_2_z G_CSET_A_2_Z G_CSET_DIGITS "+-.", '_');
     const char *rest = name + strspn(name, "+-._");
-    return pg_say_that(draft, "%.*s.plan", MAX_NAME_BYTES, *rest ? rest : "start");
+    return pg_say_that(draft, "%.*s%s", MAX_NAME_BYTES, *rest ? rest : "start", suffix);
 }
 
 static void add_command(PgDraft *draft, PgFinding *finding, GStrvBuilder *builder)
@@ -130,24 +142,30 @@ gboolean pg_remedy_draft(PgDraft *draft, PgFinding *finding, const PgActor *lead
     const PgProcess *first = (launcher ?: leader)->process;
     /* A process that has a name of its own may have written a title over its first word. */
     const char *program = launcher ? *recorded : first->name ?: *first->command ?: "COMMAND";
-    const char *plan = has_plan && launcher ? typed[3] : name_plan(draft, program);
+    const char *plan = has_plan && launcher ? typed[3] : name_after(draft, program, ".plan");
+    gboolean has_arguments = launcher && strlen(whole) <= MAX_COMMAND_BYTES;
+    const char **arguments = has_arguments ? (const char **)recorded + 1 : (const char *[]){NULL};
 
     g_autoptr(GStrvBuilder) make = g_strv_builder_new();
-    g_strv_builder_add_many(make, "pagein", "prefetch", "make", inquiry->source ?: "RUN", NULL);
-    if (!launcher || has_strangers(inquiry, launcher)) {
-        choose_processes(draft, make, finding, first);
-        add_moment(draft, make, "--from", first->start_time_ns);
+    g_strv_builder_add_many(make, "pagein", "prefetch", "make", NULL);
+    if (pg_inquiry_holds(inquiry, PG_FACT(SINGLE_PAGES))) {
+        g_strv_builder_add(make, inquiry->source ?: "RUN");
+        choose_start(draft, make, finding, launcher, first);
+    } else {
+        const char *recording = name_after(draft, program, ".pagein");
+        g_autoptr(GStrvBuilder) record = g_strv_builder_new();
+        g_strv_builder_add_many(record, "pagein", "record", "--native", "-o", recording, "--",
+                                program, NULL);
+        g_strv_builder_addv(record, arguments);
+        add_command(draft, finding, record);
+        g_strv_builder_add(make, recording);
     }
-    if (finding->until_ns + AFTERMATH_NS < inquiry->model->time_ns)
-        add_moment(draft, make, "--until", finding->until_ns + AFTERMATH_NS);
     g_strv_builder_add_many(make, "-o", plan, NULL);
     add_command(draft, finding, make);
 
     g_autoptr(GStrvBuilder) run = g_strv_builder_new();
-    gboolean has_arguments = launcher && strlen(whole) <= MAX_COMMAND_BYTES;
     g_strv_builder_add_many(run, "pagein", "prefetch", "run", plan, "--", program, NULL);
-    if (has_arguments)
-        g_strv_builder_addv(run, (const char **)recorded + 1);
+    g_strv_builder_addv(run, arguments);
     add_command(draft, finding, run);
     return has_arguments;
 }
