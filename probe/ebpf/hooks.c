@@ -333,8 +333,7 @@ static int find_features(ProbeHooks *hooks, const struct btf *btf, ProbeMode mod
 
 static gboolean is_lacking(const ProbeHooks *hooks, Feature feature)
 {
-    if (hooks->unneeded[feature] ||
-        (hooks->is_light && (feature == UNMAPPING || feature >= MIGRATION)))
+    if (hooks->unneeded[feature] || (hooks->is_light && feature > REASONS))
         return FALSE;
     if (feature == MIGRATION_TRACEPOINTS || feature == COLLAPSE_TRACEPOINTS)
         return hooks->missing[feature] && hooks->missing[feature - 1];

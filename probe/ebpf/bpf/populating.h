@@ -9,7 +9,7 @@
 #include "probe/ebpf/bpf/faults.h"
 #include "probe/ebpf/bpf/searching.h"
 #include "probe/ebpf/bpf/sizes.h"
-#include "probe/ebpf/bpf/stacks.h"
+#include "probe/ebpf/bpf/stalls.h"
 
 static __always_inline Fault *open_fault_of(struct task_struct *task)
 {
@@ -62,9 +62,8 @@ static __always_inline void send_size_after_freeing(struct task_struct *task)
 static __always_inline void search_for_pages(RangeSearch *search, Thread *thread,
                                              struct task_struct *task)
 {
-    struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
-    uint64_t call = probe_mix(probe_mix(regs->orig_ax, search->at), search->end);
-    if (call == thread->populating_call && !search->list_count)
+    uint64_t call = probe_mix(probe_mix(call_of(task), search->at), search->end);
+    if (call == thread->populating_call && search->at && !search->list_count)
         search->at = thread->populated_end;
     run_search(search);
     thread->populating_call = search->first_absent ? call : 0;

@@ -12,9 +12,11 @@
 
 /*
  * Some calls, such as ioctl(), do not show where they map pages. The whole address space is
- * searched for those once they come to this share of its pages, and to this number.
+ * searched for those once they come to this share of its pages, and to this number. A call that
+ * has been searched for already is followed more closely.
  */
 #define UNPLACED_SHARE 8
+#define FOLLOWED_UNPLACED_SHARE 64
 #define FEWEST_UNPLACED 256
 
 typedef struct {
@@ -105,11 +107,15 @@ static __always_inline bool aim_at_call(RangeSearch *search, struct task_struct 
 static __always_inline void aim_when_due(RangeSearch *search, Process *process, int64_t fault_count,
                                          uint64_t resident_pages)
 {
+    struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf());
+    uint32_t call = probe_mix(probe_mix(regs->orig_ax, regs->sp), regs->si);
+    uint64_t share = call == process->searched_call ? FOLLOWED_UNPLACED_SHARE : UNPLACED_SHARE;
     process->unplaced_count += fault_count > 0 ? fault_count : 0;
     if (process->unplaced_count < FEWEST_UNPLACED ||
-        process->unplaced_count < resident_pages / UNPLACED_SHARE)
+        process->unplaced_count < resident_pages / share)
         return;
     process->unplaced_count = 0;
+    process->searched_call = call;
     aim(search, 0, USUAL_ADDRESS_LIMIT);
 }
 

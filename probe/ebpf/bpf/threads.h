@@ -130,6 +130,7 @@ typedef struct {
     uint32_t code_epoch; /* This changes whenever some of the process's code has gone. */
     uint32_t code_pages;
     uint32_t unplaced_count; /* faults without a trap whose pages have not been searched for */
+    uint32_t searched_call;  /* a hash of the call for which they were last searched for */
     bool has_populated;
 } Process;
 
