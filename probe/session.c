@@ -154,7 +154,7 @@ static gboolean record(Running *running, ProbeRecorder *recorder, PgProducer *pr
 {
     PgChild *child = &running->child;
     ProbeProcesses *processes =
-        probe_processes_new(producer, running->session->request.read_binaries);
+        probe_processes_new(producer, running->request.read_binaries, running->request.is_light);
     processes->awaited_pid = child->pid;
     processes->awaited_command = running->session->command;
     if (recorder->notes_files)

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/auxv.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -15,6 +16,8 @@
 #include "lib/symbols/source_lines.h"
 #include "lib/symbols/stack_frame.h"
 #include "lib/symbols/symbol_table.h"
+
+#define GO_TABLE_BYTES_FOR_EACH_OF_NAMES 4
 
 struct PgBinary {
     Elf *elf;
@@ -120,14 +123,20 @@ gboolean pg_binary_has_debug_data(PgBinary *binary)
     return pg_symbol_table_is_full(binary->elf) || pg_binary_has_dwarf(binary);
 }
 
-void pg_binary_free(PgBinary *binary)
+void pg_binary_shed_tables(PgBinary *binary)
 {
     for (PgSymbolKind kind = 0; kind < PG_SYMBOL_KIND_COUNT; kind++)
         g_clear_pointer(&binary->symbols[kind], g_array_unref);
     g_clear_pointer(&binary->names, g_string_chunk_free);
+    g_clear_pointer(&binary->eh_frame, dwarf_cfi_end);
+    g_clear_pointer(&binary->debug_frame_owner, dwarf_end);
+    memset(binary->tables_tried, 0, sizeof binary->tables_tried);
+}
+
+void pg_binary_free(PgBinary *binary)
+{
+    pg_binary_shed_tables(binary);
     g_bytes_unref(binary->build_id);
-    dwarf_cfi_end(binary->eh_frame);
-    dwarf_end(binary->debug_frame_owner);
     g_clear_pointer(&binary->source_lines, pg_source_lines_free);
     g_clear_pointer(&binary->go_table, pg_go_table_free);
     elf_end(binary->elf);
@@ -168,12 +177,55 @@ Elf *pg_binary_elf(const PgBinary *binary)
     return is_unchanged(binary) ? binary->elf : NULL;
 }
 
+/* libelf may have written to its private copy of the headers, so their pages must stay. */
+void pg_binary_shed_pages(PgBinary *binary)
+{
+    size_t size_bytes, section_count, page_bytes = getpagesize();
+    char *content =
+        binary->content || !is_unchanged(binary) ? NULL : elf_rawfile(binary->elf, &size_bytes);
+    GElf_Ehdr header;
+    if (!content || (uintptr_t)content % page_bytes || !gelf_getehdr(binary->elf, &header) ||
+        elf_getshdrnum(binary->elf, &section_count) != 0)
+        return;
+    size_t start = MIN(header.e_shoff, size_bytes) & -page_bytes;
+    size_t end = (start + section_count * header.e_shentsize + 2 * page_bytes) & -page_bytes;
+    if (start > page_bytes)
+        madvise(content + page_bytes, start - page_bytes, MADV_DONTNEED);
+    if (end < size_bytes)
+        madvise(content + end, size_bytes - end, MADV_DONTNEED);
+}
+
+/* Returns a new handle for the debug file that has the symbols of `elf`, or NULL. */
+static Elf *open_debug_file(const PgBinary *binary, Elf *elf)
+{
+    /* A file that has a debug link may have kept only some of its symbols. */
+    gboolean is_stripped = elf && (!pg_symbol_table_is_full(elf) || pg_binary_debug_link(binary));
+    return is_stripped ? pg_elf_open_debug_file(elf, binary->path) : NULL;
+}
+
+uint64_t pg_binary_symbol_bytes(const PgBinary *binary)
+{
+    Elf *elf = pg_binary_elf(binary);
+    g_autoptr(Elf) debug_file = open_debug_file(binary, elf);
+    Elf *source = debug_file ?: elf;
+    uint64_t size_bytes = 0;
+    for (Elf_Scn *section = NULL; source && (section = elf_nextscn(source, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header))
+            continue;
+        if (header.sh_type == SHT_SYMTAB || header.sh_type == SHT_DYNSYM ||
+            header.sh_type == SHT_STRTAB)
+            size_bytes += header.sh_size;
+        else if (g_str_equal(pg_elf_section_name(source, &header), ".gopclntab"))
+            size_bytes += header.sh_size / GO_TABLE_BYTES_FOR_EACH_OF_NAMES;
+    }
+    return size_bytes;
+}
+
 static void load_symbols(PgBinary *binary)
 {
     Elf *elf = pg_binary_elf(binary);
-    /* A file that has a debug link may have kept only some of its symbols. */
-    gboolean is_stripped = elf && (!pg_symbol_table_is_full(elf) || pg_binary_debug_link(binary));
-    g_autoptr(Elf) debug_file = is_stripped ? pg_elf_open_debug_file(elf, binary->path) : NULL;
+    g_autoptr(Elf) debug_file = open_debug_file(binary, elf);
     binary->names = g_string_chunk_new(4096);
     pg_symbol_table_read(elf, debug_file, binary->names, binary->symbols);
 }

@@ -74,6 +74,15 @@ void pg_binary_describe(const PgBinary *binary, PgFile *file);
  */
 const GArray *pg_binary_symbols(PgBinary *binary, PgSymbolKind kind);
 
+/* Returns about how much must be read for pg_binary_symbols(), without reading it. */
+uint64_t pg_binary_symbol_bytes(const PgBinary *binary);
+
+/* Takes the pages of the binary's file out of this process's memory, until they are next used. */
+void pg_binary_shed_pages(PgBinary *binary);
+
+/* Frees the symbols and the unwinding tables, and so all that was returned of them. */
+void pg_binary_shed_tables(PgBinary *binary);
+
 /* Returns the symbol that covers a linked address, which the binary owns, or NULL if none does. */
 const PgSymbol *pg_binary_find_symbol(PgBinary *binary, PgSymbolKind kind, uint64_t address);
 

@@ -27,6 +27,11 @@ void pg_loose_code_free(PgLooseCode *code)
     g_free(code);
 }
 
+const PgFile *pg_loose_code_file(const PgLooseCode *code)
+{
+    return code->file;
+}
+
 static gboolean has_code_at(const PgFile *image, uint64_t linked_address)
 {
     for (guint i = 0; i < image->segments->len; i++) {

@@ -17,6 +17,10 @@ typedef struct PgLooseCode PgLooseCode;
 PgLooseCode *pg_loose_code_new(PgNamer *namer, const PgPerfMapSource *source);
 void pg_loose_code_free(PgLooseCode *code);
 
+/* Returns the namer's file to which new names of generated code go, or NULL if there is none yet.
+ */
+const PgFile *pg_loose_code_file(const PgLooseCode *code);
+
 /*
  * Gives the mapping at `address`, whose code ran at `time_ns`, the image that names it. Call it
  * before pg_namer_mention(). If the mapping's image has changed, it returns the mapping, which the

@@ -2,14 +2,23 @@
 
 #include <string.h>
 
+#include "lib/base/compare.h"
+
 /* An open binary costs about this much, for libelf's tables and the pages around its headers. */
 #define OPEN_BINARY_BYTES (128u << 10)
+/* What libdw keeps for the rules that it has found is not known, and is taken to be this much. */
+#define UNWINDING_BYTES (64u << 10)
+/* Reading symbols takes long, so those that were freed are not read again within this time. */
+#define REREAD_PAUSE_US (2 * G_TIME_SPAN_SECOND)
 #define FILE_CLOCK_STEP_NS UINT64_C(20000000)
 
 typedef struct {
     PgBinary *binary; /* It is NULL if the file is no binary, or has been closed. */
     gboolean is_closed;
     gboolean has_symbols;
+    uint64_t symbol_bytes;
+    uint64_t used_turn;  /* This is the namer's `turn` when the binary was last used, or 0. */
+    int64_t readable_us; /* Its symbols are not to be read before this time. */
     uint64_t changed_ns; /* This is the binary's ctime, which no program can set. */
     gboolean is_settled; /* `changed_ns` is so old that any further change gets a new ctime. */
 } Slot;
@@ -17,8 +26,11 @@ typedef struct {
 struct PgNamer {
     PgNamerSink sink;
     gboolean read_binaries;
-    GPtrArray *files; /* PgFile, by id - 1 */
-    GArray *slots;    /* Slot, by the file's id - 1 */
+    uint64_t symbol_limit_bytes; /* It is 0 if there is no limit. */
+    uint64_t turn;               /* This counts the calls of pg_namer_shed(), from 1. */
+    GArray *free_ids;            /* uint32_t */
+    GPtrArray *files;            /* PgFile, by id - 1; NULL for an id that is free */
+    GArray *slots;               /* Slot, by the file's id - 1 */
     uint64_t read_bytes;
     GHashTable *newest; /* PgFile, by device, inode and path */
     gboolean is_vdso_known;
@@ -39,6 +51,12 @@ static gboolean is_same_file(const void *left, const void *right)
     return a->device == b->device && a->inode == b->inode && strcmp(a->path, b->path) == 0;
 }
 
+static void free_file(void *file)
+{
+    if (file)
+        pg_file_free(file);
+}
+
 static void clear_slot(void *slot)
 {
     g_clear_pointer(&((Slot *)slot)->binary, pg_binary_free);
@@ -57,7 +75,7 @@ static void note_change_time(Slot *slot, const struct stat *status)
 
 static Slot open_slot(PgNamer *namer, const char *opener, const struct stat *status)
 {
-    Slot slot = {.binary = pg_binary_open(opener)};
+    Slot slot = {.binary = pg_binary_open(opener), .used_turn = namer->turn};
     note_change_time(&slot, status);
     namer->read_bytes += slot.binary ? OPEN_BINARY_BYTES : 0;
     return slot;
@@ -68,7 +86,9 @@ PgNamer *pg_namer_new(const PgNamerSink *sink, gboolean read_binaries)
     PgNamer *namer = g_new0(PgNamer, 1);
     namer->sink = *sink;
     namer->read_binaries = read_binaries;
-    namer->files = g_ptr_array_new_with_free_func((GDestroyNotify)pg_file_free);
+    namer->files = g_ptr_array_new_with_free_func(free_file);
+    namer->free_ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    namer->turn = 1;
     namer->slots = g_array_new(FALSE, FALSE, sizeof(Slot));
     g_array_set_clear_func(namer->slots, clear_slot);
     namer->newest = g_hash_table_new(hash_file, is_same_file);
@@ -80,6 +100,7 @@ void pg_namer_free(PgNamer *namer)
     g_clear_pointer(&namer->vdso_binary, pg_binary_free);
     g_hash_table_unref(namer->newest);
     g_array_unref(namer->slots);
+    g_array_unref(namer->free_ids);
     g_ptr_array_unref(namer->files);
     g_free(namer);
 }
@@ -110,9 +131,21 @@ static gboolean is_rebuilt(const PgNamer *namer, const PgFile *file, const char 
     return FALSE;
 }
 
+static uint32_t take_id(PgNamer *namer)
+{
+    GArray *ids = namer->free_ids;
+    if (!ids->len) {
+        g_ptr_array_add(namer->files, NULL);
+        return g_array_append_vals(namer->slots, &(Slot){0}, 1)->len;
+    }
+    uint32_t id = g_array_index(ids, uint32_t, ids->len - 1);
+    g_array_set_size(ids, ids->len - 1);
+    return id;
+}
+
 static PgFile *add_file(PgNamer *namer, const PgFile *facts, Slot slot)
 {
-    PgFile *file = pg_file_new(namer->files->len + 1, facts->path);
+    PgFile *file = pg_file_new(take_id(namer), facts->path);
     file->device = facts->device;
     file->inode = facts->inode;
     file->size_bytes = facts->size_bytes;
@@ -121,8 +154,8 @@ static PgFile *add_file(PgNamer *namer, const PgFile *facts, Slot slot)
         pg_binary_describe(slot.binary, file);
     else if (facts->build_id)
         file->build_id = g_bytes_ref(facts->build_id);
-    g_ptr_array_add(namer->files, file);
-    g_array_append_val(namer->slots, slot);
+    namer->files->pdata[file->id - 1] = file;
+    *slot_of(namer, file) = slot;
     namer->sink.file(file, namer->sink.data);
     return file;
 }
@@ -220,6 +253,7 @@ gboolean pg_namer_reads_binaries(const PgNamer *namer)
 
 PgBinary *pg_namer_binary(const PgNamer *namer, const PgFile *file)
 {
+    slot_of(namer, file)->used_turn = namer->turn;
     return slot_of(namer, file)->binary;
 }
 
@@ -240,16 +274,79 @@ void pg_namer_close_others(PgNamer *namer, GHashTable *kept)
     }
 }
 
-/* Each symbol is counted twice, because both the mapped file and our own array hold it. */
-static void load_symbols(PgNamer *namer, Slot *slot)
+void pg_namer_drop_others(PgNamer *namer, GHashTable *kept,
+                          void (*hear)(const PgFile *file, void *data), void *data)
 {
+    for (guint i = 0; i < namer->files->len; i++) {
+        PgFile *file = g_ptr_array_index(namer->files, i);
+        if (!file || file == namer->vdso || g_hash_table_contains(kept, file))
+            continue;
+        hear(file, data);
+        if (g_hash_table_lookup(namer->newest, file) == file)
+            g_hash_table_remove(namer->newest, file);
+        clear_slot(slot_of(namer, file));
+        g_array_append_val(namer->free_ids, file->id);
+        pg_file_free(g_steal_pointer(&namer->files->pdata[i]));
+    }
+}
+
+void pg_namer_limit_symbols(PgNamer *namer, uint64_t limit_bytes)
+{
+    namer->symbol_limit_bytes = limit_bytes;
+}
+
+static int compare_uses(const void *left, const void *right)
+{
+    return PG_COMPARE((*(Slot *const *)right)->used_turn, (*(Slot *const *)left)->used_turn);
+}
+
+void pg_namer_shed(PgNamer *namer, uint64_t limit_bytes)
+{
+    g_autoptr(GPtrArray) used = g_ptr_array_new();
+    for (guint i = 0; i < namer->slots->len; i++) {
+        Slot *slot = &g_array_index(namer->slots, Slot, i);
+        if (slot->binary && slot->used_turn)
+            g_ptr_array_add(used, slot);
+    }
+    g_ptr_array_sort(used, compare_uses);
+    uint64_t kept_bytes = 0;
+    for (guint i = 0; i < used->len; i++) {
+        Slot *slot = used->pdata[i];
+        if (slot->used_turn == namer->turn)
+            pg_binary_shed_pages(slot->binary);
+        uint64_t size_bytes = slot->symbol_bytes + UNWINDING_BYTES;
+        if (kept_bytes + size_bytes <= limit_bytes) {
+            kept_bytes += size_bytes;
+            continue;
+        }
+        pg_binary_shed_tables(slot->binary);
+        if (slot->has_symbols)
+            slot->readable_us = g_get_monotonic_time() + REREAD_PAUSE_US;
+        slot->has_symbols = FALSE;
+        slot->symbol_bytes = slot->used_turn = 0;
+    }
+    namer->turn++;
+}
+
+/* Returns FALSE if the binary's symbols are not to be had now. */
+static gboolean load_symbols(PgNamer *namer, Slot *slot)
+{
+    if (slot->readable_us > g_get_monotonic_time())
+        return FALSE;
+    if (namer->symbol_limit_bytes &&
+        pg_binary_symbol_bytes(slot->binary) > namer->symbol_limit_bytes) {
+        slot->readable_us = INT64_MAX;
+        return FALSE;
+    }
     for (PgSymbolKind kind = 0; kind < PG_SYMBOL_KIND_COUNT; kind++) {
         const GArray *symbols = pg_binary_symbols(slot->binary, kind);
         for (guint i = 0; i < symbols->len; i++)
-            namer->read_bytes +=
-                2 * (sizeof(PgSymbol) + strlen(g_array_index(symbols, PgSymbol, i).name));
+            slot->symbol_bytes +=
+                sizeof(PgSymbol) + strlen(g_array_index(symbols, PgSymbol, i).name);
     }
-    slot->has_symbols = TRUE;
+    /* Each symbol is counted twice, because both the mapped file and our own array hold it. */
+    namer->read_bytes += 2 * slot->symbol_bytes;
+    return slot->has_symbols = TRUE;
 }
 
 void pg_namer_add_symbol(PgNamer *namer, const PgFile *file, PgSymbolKind kind,
@@ -264,10 +361,9 @@ void pg_namer_mention(PgNamer *namer, const PgMapping *mapping, PgSymbolKind kin
     if (!mapping || !mapping->image || pg_mapping_find_symbol(mapping, kind, address))
         return;
     Slot *slot = slot_of(namer, mapping->image);
-    if (!slot->binary)
+    slot->used_turn = namer->turn;
+    if (!slot->binary || (!slot->has_symbols && !load_symbols(namer, slot)))
         return;
-    if (!slot->has_symbols)
-        load_symbols(namer, slot);
     const PgSymbol *symbol = pg_binary_find_symbol(slot->binary, kind, address - mapping->bias);
     if (symbol)
         pg_namer_add_symbol(namer, mapping->image, kind, symbol);

@@ -23,7 +23,7 @@ void pg_namer_free(PgNamer *namer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgNamer, pg_namer_free)
 
 /*
- * Returns the file that a process knows as `path`. The file lasts as long as the namer. `opener` is
+ * Returns the file that a process knows as `path`. The file lasts until it is dropped. `opener` is
  * a path by which this process can reach the file now, such as /proc/self/fd/N. If `opener` is
  * NULL, the file that was last seen with this path, device and inode stands for it.
  */
@@ -78,6 +78,22 @@ uint64_t pg_namer_read_bytes(const PgNamer *namer);
 
 /* Frees the binaries of the files that are not in the set `kept`. pg_namer_file() reopens one. */
 void pg_namer_close_others(PgNamer *namer, GHashTable *kept);
+
+/*
+ * Frees the files that are not in the set `kept`, and tells `hear` of each first. A later file may
+ * get the id of one.
+ */
+void pg_namer_drop_others(PgNamer *namer, GHashTable *kept,
+                          void (*hear)(const PgFile *file, void *data), void *data);
+
+/* From now on, no symbols are read of a binary whose tables of them are larger than this. */
+void pg_namer_limit_symbols(PgNamer *namer, uint64_t limit_bytes);
+
+/*
+ * Gives back the pages of the open binaries. It also frees the tables of those that were used
+ * longest ago, until the rest take about `limit_bytes`. They are read again when they are needed.
+ */
+void pg_namer_shed(PgNamer *namer, uint64_t limit_bytes);
 
 /*
  * Returns the binary behind one of the namer's files, which the namer owns. Returns NULL if the

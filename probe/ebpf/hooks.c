@@ -128,20 +128,20 @@ static const Hook HOOKS[] = {
     {COUNTED_FAULTS, ELSEWHERE, "count_major_fault", {NULL}, 0},
     {COUNTED_FAULTS, ELSEWHERE, "count_threads", {NULL}, 0},
     {COUNTED_FAULTS, ELSEWHERE, "count_held_bundles", {NULL}, 0},
-    {CODE_CALL_FUNCTIONS, EXIT, "call_returned", {"__x64_sys_munmap"}, 1},
-    {HEAP_CALL_FUNCTIONS, EXIT, "call_returned", {"__x64_sys_mmap"}, 1},
-    {CALL_FUNCTIONS, EXIT, "call_returned", {"__x64_sys_mremap"}, 1},
-    {CALL_FUNCTIONS, EXIT, "call_returned", {"__x64_sys_brk"}, 1},
-    {CALL_FUNCTIONS, EXIT, "call_returned", {"__x64_sys_madvise"}, 1},
-    {CALL_FUNCTIONS, ENTRY, "call_entered", {"__x64_sys_munmap"}, 1},
-    {CALL_FUNCTIONS, ENTRY, "call_entered", {"__x64_sys_mmap"}, 1},
-    {CALL_FUNCTIONS, ENTRY, "call_entered", {"__x64_sys_shmdt"}, 1},
-    {OLD_CALL_FUNCTIONS, EXIT, "call_returned", {"__ia32_sys_mremap"}, 1},
-    {OLD_CALL_FUNCTIONS, EXIT, "call_returned", {"__ia32_sys_brk"}, 1},
-    {OLD_CALL_FUNCTIONS, EXIT, "call_returned", {"__ia32_sys_madvise"}, 1},
-    {OLD_CALL_FUNCTIONS, ENTRY, "call_entered", {"__ia32_sys_munmap"}, 1},
-    {OLD_CALL_FUNCTIONS, ENTRY, "call_entered", {"__ia32_sys_mmap_pgoff"}, 1},
-    {OLD_CALL_FUNCTIONS, ENTRY, "call_entered", {"__ia32_sys_shmdt"}, 1},
+    {CODE_CALL_FUNCTIONS, EXIT, "munmap_returned", {"__x64_sys_munmap"}, 1},
+    {HEAP_CALL_FUNCTIONS, EXIT, "mmap_returned", {"__x64_sys_mmap"}, 1},
+    {CALL_FUNCTIONS, EXIT, "mremap_returned", {"__x64_sys_mremap"}, 1},
+    {CALL_FUNCTIONS, EXIT, "brk_returned", {"__x64_sys_brk"}, 1},
+    {CALL_FUNCTIONS, EXIT, "madvise_returned", {"__x64_sys_madvise"}, 1},
+    {CALL_FUNCTIONS, ENTRY, "munmap_entered", {"__x64_sys_munmap"}, 1},
+    {CALL_FUNCTIONS, ENTRY, "mmap_entered", {"__x64_sys_mmap"}, 1},
+    {CALL_FUNCTIONS, ENTRY, "shmdt_entered", {"__x64_sys_shmdt"}, 1},
+    {OLD_CALL_FUNCTIONS, EXIT, "old_mremap_returned", {"__ia32_sys_mremap"}, 1},
+    {OLD_CALL_FUNCTIONS, EXIT, "old_brk_returned", {"__ia32_sys_brk"}, 1},
+    {OLD_CALL_FUNCTIONS, EXIT, "old_madvise_returned", {"__ia32_sys_madvise"}, 1},
+    {OLD_CALL_FUNCTIONS, ENTRY, "old_munmap_entered", {"__ia32_sys_munmap"}, 1},
+    {OLD_CALL_FUNCTIONS, ENTRY, "old_mmap_entered", {"__ia32_sys_mmap_pgoff"}, 1},
+    {OLD_CALL_FUNCTIONS, ENTRY, "old_shmdt_entered", {"__ia32_sys_shmdt"}, 1},
     {CALL_TRACEPOINTS, TRACEPOINT, "lock_released", {"mmap_lock_released"}, 0},
     {CALL_TRACEPOINTS, TRACEPOINT, "free_range_found", {"vm_unmapped_area"}, 0},
     {CALL_TRACEPOINTS, TRACEPOINT, "lock_taken", {"mmap_lock_acquire_returned"}, 0},
@@ -380,15 +380,11 @@ ProbeHooks *probe_hooks_choose(struct bpf_object *object, const struct btf *btf,
     for (Feature feature = 0; feature < FEATURE_COUNT; feature++)
         if (is_lacking(hooks, feature) && LIMITATIONS[feature])
             g_ptr_array_add(limitations, g_strdup(LIMITATIONS[feature]));
-    for (size_t i = 0; i < G_N_ELEMENTS(HOOKS); i++)
-        bpf_program__set_autoload(bpf_object__find_program_by_name(object, HOOKS[i].program),
-                                  false);
     for (size_t i = 0; i < G_N_ELEMENTS(HOOKS); i++) {
         struct bpf_program *program = bpf_object__find_program_by_name(object, HOOKS[i].program);
         if (!is_used(hooks, HOOKS[i].feature))
-            continue;
-        bpf_program__set_autoload(program, true);
-        if (HOOKS[i].place == ENTRY || HOOKS[i].place == EXIT)
+            bpf_program__set_autoload(program, false);
+        else if (HOOKS[i].place == ENTRY || HOOKS[i].place == EXIT)
             bpf_program__set_attach_target(program, 0, hooks->sites[i].target);
     }
     return hooks;
@@ -425,8 +421,7 @@ void probe_hooks_configure(const ProbeHooks *hooks, ProbeSettings *settings)
 
 /*
  * Returns how many gates a hook needs, which is 0 if its program cannot be preempted. A kernel with
- * PREEMPT_DYNAMIC counts as preemptible, since it may begin to preempt at any time. The functions
- * of system calls share their programs, which only gates can do.
+ * PREEMPT_DYNAMIC counts as preemptible, since it may begin to preempt at any time.
  */
 static guint count_gates(const ProbeHooks *hooks, const Hook *hook)
 {
@@ -434,10 +429,8 @@ static guint count_gates(const ProbeHooks *hooks, const Hook *hook)
     uname(&kernel);
     g_autofree char *table = g_strconcat(hook->program, "_jump", NULL);
     gboolean is_call = hook->feature >= CALL_FUNCTIONS && hook->feature <= FILE_CALLS;
-    if (!bpf_object__find_map_by_name(hooks->object, table))
+    if (!bpf_object__find_map_by_name(hooks->object, table) || !strstr(kernel.version, "PREEMPT"))
         return 0;
-    if (!strstr(kernel.version, "PREEMPT"))
-        return is_call && hook->place != TRACEPOINT;
     if (hook->place == TRACEPOINT &&
         strtol(kernel.release, NULL, 10) < FIRST_VERSION_WITH_PREEMPTIBLE_TRACEPOINTS)
         return 0;

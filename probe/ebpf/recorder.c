@@ -20,6 +20,7 @@
 #include "probe/perf/rings.h"
 #include "probe/track/machine.h"
 #include "probe/track/snapshot.h"
+#include "probe/track/tidying.h"
 
 #define MISS_CHECK_INTERVAL_NS UINT64_C(1000000000)
 #define TIDY_INTERVAL_NS UINT64_C(10000000000)
@@ -59,6 +60,7 @@ typedef struct {
     uint64_t first_lost_ns; /* This is when the losses began that are counted but not reported. */
     uint64_t previous_read_ns;
     uint64_t tidied_ns;
+    uint64_t tidied_lost_count;
     uint64_t miss_checks_ns[2]; /* the times of the last check for misses, and of the one before */
 } Recorder;
 
@@ -197,10 +199,6 @@ static void read_rings(Recorder *recorder)
         report_losses(recorder);
         recorder->previous_read_ns = now_ns;
     }
-    if (recorder->counter && now_ns >= recorder->tidied_ns + TIDY_INTERVAL_NS) {
-        recorder->tidied_ns = now_ns;
-        probe_counter_tidy(recorder->counter);
-    }
     probe_pressure_tick(recorder->pressure, !recorder->programs->hooks);
     if (recorder->programs->hooks && now_ns >= recorder->miss_checks_ns[0] + MISS_CHECK_INTERVAL_NS)
         report_misses(recorder);
@@ -217,6 +215,23 @@ static void tick_addons(Recorder *recorder, gboolean is_last)
     recorder->has_started_addons = TRUE;
 }
 
+static void tidy(Recorder *recorder)
+{
+    ProbeProcesses *processes = recorder->processes;
+    if (processes->is_light)
+        probe_tidying_trim_binaries(processes);
+    if (probe_tidying_forget_files(processes))
+        recorder->programs->state->naming_round++;
+    if (processes->output.time_ns < recorder->tidied_ns + TIDY_INTERVAL_NS)
+        return;
+    recorder->tidied_ns = processes->output.time_ns;
+    if (recorder->counter)
+        probe_counter_tidy(recorder->counter);
+    if (recorder->tidied_lost_count != recorder->reported.lost_count)
+        probe_tidying_bury(processes);
+    recorder->tidied_lost_count = recorder->reported.lost_count;
+}
+
 static void drain(ProbeRecorder *base)
 {
     Recorder *recorder = (Recorder *)base;
@@ -229,6 +244,7 @@ static void drain(ProbeRecorder *base)
     for (pid_t pid; (pid = GPOINTER_TO_INT(g_queue_pop_head(&recorder->newcomers)));)
         probe_snapshot_process(recorder->processes, pid, base);
     tick_addons(recorder, FALSE);
+    tidy(recorder);
     recorder->is_draining = FALSE;
 }
 
@@ -328,7 +344,6 @@ static void start(ProbeRecorder *base, ProbeProcesses *processes)
     recorder->processes = processes;
     recorder->pressure =
         probe_pressure_new(&recorder->request, processes, recorder->programs->state);
-    processes->is_light = recorder->request.is_light;
     if (processes->is_light)
         recorder->counter =
             probe_counter_new(processes, recorder->rings, recorder->programs->state);

@@ -2,7 +2,6 @@
 
 #include "lib/symbols/python.h"
 
-#define GENERATION_BYTES (8u << 20)
 #define CODE_OVERHEAD_BYTES 256
 #define KNOWN_LINES 4096
 
@@ -33,6 +32,7 @@ struct ProbeScripts {
     /* Stacks on their way may still use the generation before the present one. */
     GHashTable *codes[2]; /* Code, by id */
     size_t code_bytes;
+    size_t generation_bytes;
     KnownLine lines[KNOWN_LINES];
 };
 
@@ -50,12 +50,14 @@ static void free_code(void *data)
     g_free(code);
 }
 
-ProbeScripts *probe_scripts_new(ProbeCaptures *captures, ProbeFiles *files, uint64_t *code_salt)
+ProbeScripts *probe_scripts_new(ProbeCaptures *captures, ProbeFiles *files, uint64_t *code_salt,
+                                size_t generation_bytes)
 {
     ProbeScripts *scripts = g_new0(ProbeScripts, 1);
     scripts->captures = captures;
     scripts->files = files;
     scripts->code_salt = code_salt;
+    scripts->generation_bytes = generation_bytes;
     scripts->by_path = g_hash_table_new_full(g_str_hash, g_str_equal, NULL, free_script);
     for (size_t i = 0; i < G_N_ELEMENTS(scripts->codes); i++)
         scripts->codes[i] = g_hash_table_new_full(NULL, NULL, NULL, free_code);
@@ -68,6 +70,18 @@ void probe_scripts_free(ProbeScripts *scripts)
         g_hash_table_unref(scripts->codes[i]);
     g_hash_table_unref(scripts->by_path);
     g_free(scripts);
+}
+
+static void unannounce(void *id G_GNUC_UNUSED, void *code, void *data G_GNUC_UNUSED)
+{
+    ((Code *)code)->file = 0;
+}
+
+void probe_scripts_forget_files(ProbeScripts *scripts)
+{
+    g_hash_table_remove_all(scripts->by_path);
+    for (size_t i = 0; i < G_N_ELEMENTS(scripts->codes); i++)
+        g_hash_table_foreach(scripts->codes[i], unannounce, NULL);
 }
 
 static void begin_generation(ProbeScripts *scripts)
@@ -86,7 +100,7 @@ static Code *find_code(ProbeScripts *scripts, uint64_t id)
     Code *code = g_hash_table_lookup(scripts->codes[0], GSIZE_TO_POINTER(id))
                      ?: g_hash_table_lookup(scripts->codes[1], GSIZE_TO_POINTER(id));
     for (ProbeCapture *capture; !code && (capture = probe_captures_take_code(scripts->captures));) {
-        if (scripts->code_bytes > GENERATION_BYTES)
+        if (scripts->code_bytes > scripts->generation_bytes)
             begin_generation(scripts);
         Code *next = g_new0(Code, 1);
         next->python = pg_python_code_read(&capture->code->layout, capture->code->address,

@@ -7,11 +7,16 @@
 typedef struct ProbeScripts ProbeScripts;
 
 /*
- * Returns a new table of code objects, which borrows its arguments. When it grows too large it
- * changes `*code_salt`, so that the kernel sends those that are still in use again.
+ * Returns a new table of code objects, which borrows its arguments. When it outgrows
+ * `generation_bytes` it changes `*code_salt`, so that the kernel sends those that are still in use
+ * again.
  */
-ProbeScripts *probe_scripts_new(ProbeCaptures *captures, ProbeFiles *files, uint64_t *code_salt);
+ProbeScripts *probe_scripts_new(ProbeCaptures *captures, ProbeFiles *files, uint64_t *code_salt,
+                                size_t generation_bytes);
 void probe_scripts_free(ProbeScripts *scripts);
+
+/* Lets go of the files of the scripts. Each gets a new one when it is next in a stack. */
+void probe_scripts_forget_files(ProbeScripts *scripts);
 
 /* The addresses that one native frame takes on the stack. It is empty if they are not known. */
 typedef struct {

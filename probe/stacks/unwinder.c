@@ -10,6 +10,8 @@
 #include "probe/track/events.h"
 
 #define KNOWN_RULE_BITS 15
+#define CODE_BYTES (8u << 20)
+#define LIGHT_CODE_BYTES (1u << 20)
 
 G_STATIC_ASSERT(PROBE_MAX_FRAMES == PG_MAX_STACK_DEPTH && PROBE_REGISTERS == PG_UNWIND_REGISTERS);
 
@@ -50,7 +52,8 @@ ProbeUnwinder *probe_unwinder_new(ProbeProcesses *processes, uint32_t depth, Pro
     unwinder->depth = depth;
     unwinder->pupil = pupil;
     unwinder->captures = probe_captures_new(feed);
-    unwinder->scripts = probe_scripts_new(unwinder->captures, processes->files, pupil.code_salt);
+    unwinder->scripts = probe_scripts_new(unwinder->captures, processes->files, pupil.code_salt,
+                                          processes->is_light ? LIGHT_CODE_BYTES : CODE_BYTES);
     return unwinder;
 }
 
@@ -276,6 +279,12 @@ uint32_t probe_unwinder_stack_of(ProbeUnwinder *unwinder, ProbeProcess *process,
     const PgStack *stack = find_stack(unwinder, process, event->tid, ticket, TRUE);
     PgStack lost = {.ips = &event->ip, .depth = 1, .end = PG_STACK_END(CUT_SHORT)};
     return pg_stack_ids_get(unwinder->processes->stacks, stack ?: &lost);
+}
+
+void probe_unwinder_forget_files(ProbeUnwinder *unwinder)
+{
+    memset(unwinder->known, 0, sizeof unwinder->known);
+    probe_scripts_forget_files(unwinder->scripts);
 }
 
 void probe_unwinder_tick(ProbeUnwinder *unwinder)

@@ -29,6 +29,9 @@ uint32_t probe_unwinder_stack_of(ProbeUnwinder *unwinder, ProbeProcess *process,
 const PgStack *probe_unwinder_callers(ProbeUnwinder *unwinder, ProbeProcess *process, uint32_t tid,
                                       ProbeStackTicket ticket);
 
+/* Lets go of every PgFile, so that any may be freed. */
+void probe_unwinder_forget_files(ProbeUnwinder *unwinder);
+
 /* Reads the feed, which otherwise waits for a fault or for its ring to fill. */
 void probe_unwinder_tick(ProbeUnwinder *unwinder);
 

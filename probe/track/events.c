@@ -5,6 +5,7 @@
 #include "lib/recording/bounds.h"
 #include "probe/heap/heaps.h"
 #include "probe/track/machine.h"
+#include "probe/track/tidying.h"
 
 static uint64_t advance(uint64_t value, uint64_t step)
 {
@@ -83,7 +84,7 @@ static void name_ip(ProbeProcesses *processes, ProbeProcess *process, const PgEv
     if (event->ip != process->named_ip) {
         probe_events_name_code(processes, process,
                                pg_address_space_find(process->mappings, event->ip), event->ip);
-        probe_processes_trim_files(processes);
+        probe_tidying_trim_binaries(processes);
     }
     process->named_ip = event->ip;
 }

@@ -10,16 +10,29 @@
 #include "lib/base/printable.h"
 
 /*
- * Past this many files, those that were never mapped are forgotten. Such a file gets a new id when
- * it is met again.
+ * Files are forgotten in rounds. A round is over once the new files and symbols weigh this much,
+ * where the weights are about their bytes, times the rounds for which they may stay.
  */
-#define REMEMBERED_FILES 100000
-#define TRIM_STEP_BYTES (16u << 20)
+#define ROUND_WEIGHT (4u << 20)
+#define ENTRY_WEIGHT 80
+#define MAPPED_FILE_WEIGHT 1500
+#define SYMBOL_WEIGHT 96
+
+/*
+ * A file that is met again after it was forgotten gets a new id, so a reader no longer knows that
+ * its pages were evicted. That matters most for large files, which are therefore kept for longer.
+ */
+#define LARGE_FILE_BYTES (1u << 20)
+#define LARGE_FILE_ROUNDS 8
+#define IDS_IN_A_NOTE 8192
+#define MAX_UNREAD 1000
 
 typedef struct {
     ProbeFileKey key;
     uint32_t id;
-    gboolean is_mapped;
+    uint8_t is_mapped;
+    uint8_t is_large;
+    uint8_t idle_rounds; /* So many rounds have ended since the file was last met. */
 } Entry;
 
 struct ProbeFiles {
@@ -28,7 +41,8 @@ struct ProbeFiles {
     GHashTable *entries; /* Entry, by device and inode */
     GArray *ids;         /* uint32_t, by the namer's id - 1 */
     uint32_t last_id;
-    uint64_t trimmed_at_bytes;
+    uint64_t round_weight;
+    GArray *ended_ids;  /* uint32_t; the next FileEnd note has these */
     GHashTable *unread; /* a set of the paths of binaries that could not be read */
 
     /* These two describe the file that the namer is looking at. */
@@ -55,19 +69,21 @@ static Entry *find_entry(const ProbeFiles *files, ProbeFileKey key)
     Entry *entry = g_hash_table_lookup(files->entries, &key);
     if (entry && !entry->key.generation)
         entry->key.generation = key.generation;
-    return entry && (!key.generation || entry->key.generation == key.generation) ? entry : NULL;
+    if (!entry || (key.generation && entry->key.generation != key.generation))
+        return NULL;
+    entry->idle_rounds = 0;
+    return entry;
 }
 
-static gboolean is_only_cached(void *entry, void *value G_GNUC_UNUSED, void *data G_GNUC_UNUSED)
+static Entry *add_entry(ProbeFiles *files, ProbeFileKey key, uint64_t size_bytes)
 {
-    return !((Entry *)entry)->is_mapped;
-}
-
-static Entry *add_entry(ProbeFiles *files, ProbeFileKey key)
-{
-    if (g_hash_table_size(files->entries) > REMEMBERED_FILES + files->ids->len)
-        g_hash_table_foreach_remove(files->entries, is_only_cached, NULL);
-    Entry *entry = g_memdup2(&(Entry){key, ++files->last_id, FALSE}, sizeof *entry);
+    /* The id of a file that was mapped ends once the namer drops it. */
+    const Entry *old = g_hash_table_lookup(files->entries, &key);
+    if (old && !old->is_mapped)
+        g_array_append_val(files->ended_ids, old->id);
+    Entry *entry = g_new(Entry, 1);
+    *entry = (Entry){key, ++files->last_id, .is_large = size_bytes >= LARGE_FILE_BYTES};
+    files->round_weight += entry->is_large ? LARGE_FILE_ROUNDS * ENTRY_WEIGHT : ENTRY_WEIGHT;
     g_hash_table_add(files->entries, entry);
     return entry;
 }
@@ -76,16 +92,19 @@ static void announce_file(const PgFile *file, void *data)
 {
     ProbeFiles *files = data;
     ProbeFileKey key = {file->device, file->inode, files->generation};
+    g_array_set_size(files->ids, MAX(files->ids->len, file->id));
+    uint32_t *id = &g_array_index(files->ids, uint32_t, file->id - 1);
+    files->round_weight += *id ? 0 : MAPPED_FILE_WEIGHT;
     if (!file->device && !file->inode) {
         /* Such a file only holds names, as the vDSO and a perf-PID.map do. */
-        g_array_append_vals(files->ids, &(uint32_t){++files->last_id}, 1);
+        *id = ++files->last_id;
         files->status = (struct stat){0};
-    } else if (file->id > files->ids->len) {
+    } else if (!*id) {
         Entry *entry = find_entry(files, key);
         if (!entry || entry->is_mapped)
-            entry = add_entry(files, key);
+            entry = add_entry(files, key, files->status.st_size);
         entry->is_mapped = TRUE;
-        g_array_append_val(files->ids, entry->id);
+        *id = entry->id;
     }
     PgFile described = *file;
     described.id = probe_files_id(files, file);
@@ -97,7 +116,9 @@ static void announce_file(const PgFile *file, void *data)
 static void announce_symbol(const PgFile *file, PgSymbolKind kind, const PgSymbol *symbol,
                             void *data)
 {
-    pg_write_symbol(&((ProbeFiles *)data)->output->notes, file, kind, symbol);
+    ProbeFiles *files = data;
+    files->round_weight += SYMBOL_WEIGHT + strlen(symbol->name);
+    pg_write_symbol(&files->output->notes, file, kind, symbol);
 }
 
 static uint32_t id_of(void *output, const PgFile *file)
@@ -114,8 +135,9 @@ ProbeFiles *probe_files_new(ProbeOutput *output, gboolean read_binaries)
     files->namer =
         pg_namer_new(&(PgNamerSink){announce_file, announce_symbol, files}, read_binaries);
     files->entries = g_hash_table_new_full(hash_entry, is_same_entry, g_free, NULL);
-    files->ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
-    files->unread = g_hash_table_new(g_str_hash, g_str_equal);
+    files->ids = g_array_new(FALSE, TRUE, sizeof(uint32_t));
+    files->ended_ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    files->unread = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return files;
 }
 
@@ -125,6 +147,7 @@ void probe_files_free(ProbeFiles *files)
     pg_namer_free(files->namer);
     g_hash_table_unref(files->entries);
     g_array_unref(files->ids);
+    g_array_unref(files->ended_ids);
     g_free(files);
 }
 
@@ -149,8 +172,8 @@ const PgFile *probe_files_mapped(ProbeFiles *files, const PgProcArea *area, Prob
         pg_namer_forget(files->namer, area->name, area->device, area->inode);
     const PgFile *file = pg_namer_file(files->namer, area->name, area->device, area->inode, opener);
     if (is_code && !area->shared && !file->segments->len && pg_namer_reads_binaries(files->namer) &&
-        (!opener || access(opener, R_OK) != 0))
-        g_hash_table_add(files->unread, file->path);
+        g_hash_table_size(files->unread) < MAX_UNREAD && (!opener || access(opener, R_OK) != 0))
+        g_hash_table_add(files->unread, g_strdup(file->path));
     return file;
 }
 
@@ -162,7 +185,10 @@ void probe_files_say_unread(const ProbeFiles *files)
         return;
     g_autofree char *path = pg_printable(paths->data);
     g_autofree char *others =
-        paths->next ? g_strdup_printf(" and %u more", g_list_length(paths->next)) : g_strdup("");
+        paths->next ? g_strdup_printf(" and %s%u more",
+                                      g_list_length(paths) == MAX_UNREAD ? "at least " : "",
+                                      g_list_length(paths->next))
+                    : g_strdup("");
     pg_say("names are missing from the code of %s%s, which was deleted, changed or out of reach "
            "before it could be read; `pagein record` without --native reads it as it is mapped",
            path, others);
@@ -178,15 +204,47 @@ uint32_t probe_files_id(const ProbeFiles *files, const PgFile *file)
     return file ? g_array_index(files->ids, uint32_t, file->id - 1) : 0;
 }
 
-gboolean probe_files_need_trim(const ProbeFiles *files)
+gboolean probe_files_are_many(const ProbeFiles *files)
 {
-    return pg_namer_read_bytes(files->namer) - files->trimmed_at_bytes > TRIM_STEP_BYTES;
+    return files->round_weight > ROUND_WEIGHT;
 }
 
-void probe_files_trim(ProbeFiles *files, GHashTable *in_use)
+/* A file that the namer drops may still be in the page cache, and keeps its id for that. */
+static void see_dropped(const PgFile *file, void *data)
 {
-    pg_namer_close_others(files->namer, in_use);
-    files->trimmed_at_bytes = pg_namer_read_bytes(files->namer);
+    ProbeFiles *files = data;
+    uint32_t *id = &g_array_index(files->ids, uint32_t, file->id - 1);
+    Entry *entry =
+        g_hash_table_lookup(files->entries, &(ProbeFileKey){file->device, file->inode, 0});
+    if (entry && entry->id == *id)
+        entry->is_mapped = FALSE;
+    else
+        g_array_append_val(files->ended_ids, *id);
+    *id = 0;
+}
+
+/* The kernel names a file once in each round, so one that was met in this round must stay. */
+static gboolean expire(void *key, void *value G_GNUC_UNUSED, void *data)
+{
+    Entry *entry = key;
+    if (entry->is_mapped || entry->idle_rounds++ < (entry->is_large ? LARGE_FILE_ROUNDS : 1))
+        return FALSE;
+    g_array_append_val(((ProbeFiles *)data)->ended_ids, entry->id);
+    return TRUE;
+}
+
+void probe_files_forget(ProbeFiles *files, GHashTable *in_use)
+{
+    pg_namer_drop_others(files->namer, in_use, see_dropped, files);
+    g_hash_table_foreach_remove(files->entries, expire, files);
+    Pagein__FileEnd note = PAGEIN__FILE_END__INIT;
+    for (guint done = 0; done < files->ended_ids->len; done += note.n_ids) {
+        note.ids = &g_array_index(files->ended_ids, uint32_t, done);
+        note.n_ids = MIN(files->ended_ids->len - done, IDS_IN_A_NOTE);
+        pg_write_note(&files->output->notes, 0, PG_NOTE_OF(FILE_END, file_end, &note));
+    }
+    g_array_set_size(files->ended_ids, 0);
+    files->round_weight = 0;
 }
 
 uint32_t probe_files_find(const ProbeFiles *files, ProbeFileKey key)
@@ -201,7 +259,7 @@ uint32_t probe_files_cached(ProbeFiles *files, ProbeFileKey key, const char *pat
     Entry *entry = find_entry(files, key);
     if (entry)
         return entry->id;
-    entry = add_entry(files, key);
+    entry = add_entry(files, key, size_bytes);
     g_autofree char *stand_in = g_strdup_printf("[inode %" PRIu64 " on %u:%u]", key.inode,
                                                 major(key.device), minor(key.device));
     pg_write_file(&files->output->notes,

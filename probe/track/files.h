@@ -34,11 +34,14 @@ PgNamer *probe_files_namer(const ProbeFiles *files);
 /* Returns the id in the recording of a file that the namer knows, or 0 if `file` is NULL. */
 uint32_t probe_files_id(const ProbeFiles *files, const PgFile *file);
 
-/* Returns whether so much has been read of binaries that those out of use should be closed. */
-gboolean probe_files_need_trim(const ProbeFiles *files);
+/* Returns whether so many files or symbols have come that it is time for probe_files_forget(). */
+gboolean probe_files_are_many(const ProbeFiles *files);
 
-/* Closes every binary that is not in `in_use`, which is a set of PgFile. */
-void probe_files_trim(ProbeFiles *files, GHashTable *in_use);
+/*
+ * Frees each PgFile that is not in the set `in_use`, and ends the ids of the files that have not
+ * been met for long.
+ */
+void probe_files_forget(ProbeFiles *files, GHashTable *in_use);
 
 typedef struct {
     uint64_t device;

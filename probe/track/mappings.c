@@ -158,12 +158,13 @@ void probe_mappings_remap(ProbeProcesses *processes, ProbeProcess *process, uint
                           gboolean keeps_old)
 {
     const PgRegion *last = pg_address_space_find(process->mappings, start + MAX(size_bytes, 1) - 1);
+    g_autofree char *name = last ? g_strdup(last->mapping->name) : NULL;
     PgMapping grown = {0};
     if (last) {
         grown = *last->mapping;
         grown.start += new_start - start;
         grown.protection = last->protection;
-        grown.name = g_intern_string(grown.name);
+        grown.name = name;
     }
 
     probe_fork_rules_move(&process->fork_rules, start, size_bytes, new_start, new_size_bytes);

@@ -8,6 +8,12 @@
 #define CGROUP_ROOT "/sys/fs/cgroup"
 /* A cgroup is watched for this many rounds after the last of the run's processes has left it. */
 #define LINGER_ROUNDS 4
+/*
+ * A light run reads a cgroup in one of this many rounds, unless its limit has made it reclaim
+ * within the rounds of the second figure.
+ */
+#define CALM_ROUNDS 20
+#define TROUBLED_ROUNDS 60
 /* Shared memory is always changing a little, so it counts in this many steps of the whole. */
 #define SHARED_STEPS 128
 
@@ -15,6 +21,8 @@ typedef struct {
     Pagein__MemoryState sent;
     gboolean is_sent;
     uint64_t wanted_round;
+    uint64_t due_round;
+    uint64_t calm_round; /* From this round on, the cgroup counts as calm. */
 } Watch;
 
 struct ProbeMemoryStates {
@@ -88,6 +96,8 @@ static gboolean read_limit(const char *cgroup, const char *name, uint64_t *bytes
 
 static void send_cgroup(ProbeMemoryStates *states, const char *cgroup, Watch *watch)
 {
+    gboolean is_calm = states->processes->is_light && states->round >= watch->calm_round;
+    watch->due_round = states->round + (is_calm ? CALM_ROUNDS : 1);
     Pagein__MemoryState state = PAGEIN__MEMORY_STATE__INIT;
     if (!read_limit(cgroup, "memory.max", &state.max_bytes_plus_1) ||
         !read_limit(cgroup, "memory.high", &state.high_bytes_plus_1))
@@ -105,21 +115,28 @@ static void send_cgroup(ProbeMemoryStates *states, const char *cgroup, Watch *wa
     send_if_changed(states, watch, cgroup, state);
 }
 
-void probe_memory_states_watch(ProbeMemoryStates *states, const char *cgroup)
+static void watch_cgroup(ProbeMemoryStates *states, const char *cgroup, gboolean is_troubled)
 {
     if (!states->has_limits || !cgroup || *cgroup != '/')
         return;
     Watch *watch = g_hash_table_lookup(states->cgroups, cgroup);
-    if (watch && watch->wanted_round == states->round)
+    uint64_t calm_round = is_troubled ? states->round + TROUBLED_ROUNDS : 0;
+    if (watch && watch->wanted_round == states->round && watch->calm_round >= calm_round)
         return;
-    if (!watch) {
-        watch = g_new0(Watch, 1);
-        g_hash_table_insert(states->cgroups, g_strdup(cgroup), watch);
-        send_cgroup(states, cgroup, watch);
-    }
+    gboolean is_stale = !watch || (is_troubled && watch->due_round > states->round + 1);
+    if (!watch)
+        g_hash_table_insert(states->cgroups, g_strdup(cgroup), watch = g_new0(Watch, 1));
+    watch->calm_round = MAX(watch->calm_round, calm_round);
     watch->wanted_round = states->round;
+    if (is_stale)
+        send_cgroup(states, cgroup, watch);
     g_autofree char *parent = g_path_get_dirname(cgroup);
-    probe_memory_states_watch(states, parent);
+    watch_cgroup(states, parent, is_troubled);
+}
+
+void probe_memory_states_watch(ProbeMemoryStates *states, const char *cgroup)
+{
+    watch_cgroup(states, cgroup, TRUE);
 }
 
 static ProbeMachineMemory send_machine(ProbeMemoryStates *states)
@@ -147,12 +164,13 @@ ProbeMachineMemory probe_memory_states_send(ProbeMemoryStates *states)
     states->round++;
     for (g_hash_table_iter_init(&each, states->cgroups);
          g_hash_table_iter_next(&each, &cgroup, &value);) {
-        send_cgroup(states, cgroup, value);
+        if (states->round >= ((Watch *)value)->due_round)
+            send_cgroup(states, cgroup, value);
         if (states->round - ((Watch *)value)->wanted_round > LINGER_ROUNDS)
             g_hash_table_iter_remove(&each);
     }
     for (g_hash_table_iter_init(&each, states->processes->by_pid);
          g_hash_table_iter_next(&each, NULL, &value);)
-        probe_memory_states_watch(states, ((ProbeProcess *)value)->cgroup);
+        watch_cgroup(states, ((ProbeProcess *)value)->cgroup, FALSE);
     return send_machine(states);
 }

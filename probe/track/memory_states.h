@@ -23,6 +23,8 @@ void probe_memory_states_free(ProbeMemoryStates *states);
 /* Sends the states that have changed, and returns the machine's memory. */
 ProbeMachineMemory probe_memory_states_send(ProbeMemoryStates *states);
 
-/* Sends the states of a cgroup and those above it at once, unless they are being watched already.
+/*
+ * Notes that a cgroup's limit, or one above it, has made it reclaim. Their states are sent at once,
+ * unless they are being read in every round already.
  */
 void probe_memory_states_watch(ProbeMemoryStates *states, const char *cgroup);

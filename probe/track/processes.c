@@ -10,7 +10,11 @@
 #include "probe/stacks/unwinder.h"
 #include "probe/track/mappings.h"
 #include "probe/track/mark_switches.h"
+#include "probe/track/tidying.h"
 #include "probe/track/title.h"
+
+#define LIGHT_STACK_BYTES (2u << 20)
+#define LIGHT_SYMBOL_BYTES (8u << 20)
 
 static void free_process(void *data)
 {
@@ -30,12 +34,17 @@ static void free_process(void *data)
     g_free(process);
 }
 
-ProbeProcesses *probe_processes_new(PgProducer *producer, gboolean read_binaries)
+ProbeProcesses *probe_processes_new(PgProducer *producer, gboolean read_binaries, gboolean is_light)
 {
     ProbeProcesses *processes = g_new0(ProbeProcesses, 1);
     probe_output_init(&processes->output, producer);
     processes->files = probe_files_new(&processes->output, read_binaries);
     processes->stacks = pg_stack_ids_new(&processes->output.notes);
+    processes->is_light = is_light;
+    if (is_light) {
+        pg_stack_ids_limit(processes->stacks, LIGHT_STACK_BYTES);
+        pg_namer_limit_symbols(probe_files_namer(processes->files), LIGHT_SYMBOL_BYTES);
+    }
     processes->by_pid = g_hash_table_new_full(NULL, NULL, NULL, free_process);
     return processes;
 }
@@ -144,6 +153,7 @@ ProbeProcess *probe_processes_adopt(ProbeProcesses *processes, pid_t pid)
         if (!processes->is_light || g_array_index(areas, PgProcArea, i).protection & PROT_EXEC)
             probe_mappings_describe(processes, process, &g_array_index(areas, PgProcArea, i));
     process->is_being_adopted = FALSE;
+    probe_tidying_trim_binaries(processes);
     return process;
 }
 
@@ -270,14 +280,19 @@ void probe_processes_end(ProbeProcesses *processes, ProbeProcess *process, int w
     g_hash_table_remove(processes->by_pid, GINT_TO_POINTER(process->pid));
 }
 
-static gboolean runs(void *pid, void *process G_GNUC_UNUSED, void *data G_GNUC_UNUSED)
+gboolean probe_process_runs(const ProbeProcess *process)
 {
-    int fd = syscall(SYS_pidfd_open, GPOINTER_TO_INT(pid), 0);
+    int fd = syscall(SYS_pidfd_open, process->pid, 0);
     if (fd < 0)
-        return kill(GPOINTER_TO_INT(pid), 0) == 0 || errno == EPERM;
+        return kill(process->pid, 0) == 0 || errno == EPERM;
     gboolean has_ended = poll(&(struct pollfd){fd, POLLIN, 0}, 1, 0) > 0;
     close(fd);
     return !has_ended;
+}
+
+static gboolean runs(void *pid G_GNUC_UNUSED, void *process, void *data G_GNUC_UNUSED)
+{
+    return probe_process_runs(process);
 }
 
 gboolean probe_processes_any_runs(const ProbeProcesses *processes)
@@ -292,19 +307,4 @@ void probe_processes_note_left_running(ProbeProcesses *processes)
     probe_output_loss(&processes->output, cause);
     if (processes->file_notes)
         pg_file_notes_add_gap(processes->file_notes, cause);
-}
-
-void probe_processes_trim_files(ProbeProcesses *processes)
-{
-    if (!probe_files_need_trim(processes->files))
-        return;
-    g_autoptr(GHashTable) in_use = g_hash_table_new(NULL, NULL);
-    g_autoptr(GList) all = g_hash_table_get_values(processes->by_pid);
-    for (const GList *each = all; each; each = each->next) {
-        const ProbeProcess *process = each->data;
-        for (const PgRegion *region = pg_address_space_next(process->mappings, 0); region;
-             region = pg_address_space_next(process->mappings, region->end))
-            g_hash_table_add(in_use, (void *)(region->mapping->file ?: region->mapping->image));
-    }
-    probe_files_trim(processes->files, in_use);
 }

@@ -79,6 +79,7 @@ typedef struct {
     GHashTable *by_pid;
     ProbeProcess *latest; /* the process that was last looked up */
     uint32_t last_space;
+    uint64_t trimmed_at_bytes, trimmed_ns; /* See tidying.h. */
 
     /* If this is set, it is called for each frame that a page gets without a fault. */
     void (*on_frame)(uint64_t frame, void *data);
@@ -98,7 +99,8 @@ typedef struct {
     const char *const *awaited_command;
 } ProbeProcesses;
 
-ProbeProcesses *probe_processes_new(PgProducer *producer, gboolean read_binaries);
+ProbeProcesses *probe_processes_new(PgProducer *producer, gboolean read_binaries,
+                                    gboolean is_light);
 void probe_processes_free(ProbeProcesses *processes);
 
 static inline PgSpaceWriter probe_processes_space(const ProbeProcesses *processes,
@@ -157,11 +159,11 @@ void probe_processes_leave(ProbeProcesses *processes);
  */
 void probe_processes_end(ProbeProcesses *processes, ProbeProcess *process, int wait_status);
 
+/* Returns whether a process is still there, whatever the records have said so far. */
+gboolean probe_process_runs(const ProbeProcess *process);
+
 /* Returns whether any process of the run still runs. One whose end was lost does not count. */
 gboolean probe_processes_any_runs(const ProbeProcesses *processes);
 
 /* Notes a loss, since the recording ends while the command's children still run. */
 void probe_processes_note_left_running(ProbeProcesses *processes);
-
-/* Now and then, closes the binaries that no process maps any more. */
-void probe_processes_trim_files(ProbeProcesses *processes);

@@ -113,18 +113,21 @@ capped_reader() {{
 
 START = """
 mkdir -p /sys/fs/cgroup/watched
-rm -f /tmp/log /disk/run.pagein
-pagein-probe -o /disk/run.pagein --buffer 8 {options} >/tmp/log 2>&1 &
-echo $! >/tmp/probe
+rm -f /tmp/log /disk/{name}.pagein
+pagein-probe -o /disk/{name}.pagein {options} >/tmp/log 2>&1 &
+echo $! >/tmp/{name}.pid
 until grep -qs 'recording with' /tmp/log; do
     kill -0 $! || {{ cat /tmp/log; exit 1; }}; sleep 0.5
 done
 """
 
 STOP = """
-kill -INT $(cat /tmp/probe)
-while [ -e /proc/$(cat /tmp/probe)/exe ]; do sleep 0.5; done
+kill -INT $(cat /tmp/*.pid)
+for pid in $(cat /tmp/*.pid); do while [ -e /proc/$pid/exe ]; do sleep 0.5; done; done
 """
+
+# Two probes record each scene at once, so that their findings are of the very same incident.
+DETAILS = {"full": "--buffer 8", "light": "--light --buffer 2"}
 
 CLEAN_UP = f"""
 for cgroup in $G/*/; do [ ! -d $cgroup ] || echo 1 >$cgroup/cgroup.kill; done
@@ -188,16 +191,22 @@ class Stage:
         self.guest.close()
 
     def play(self, options, scenes):
-        """Records scenes, given by name, with the probe's `options`. Returns Incidents by name."""
-        recording = Path(tempfile.mkdtemp(dir=self.folder)) / "run.pagein"
-        self.guest.run(START.format(options=options), timeout=900)
+        """Records scenes, given by name, with the probe's `options`.
+
+        Returns the Incidents by their scene's name and their key in DETAILS.
+        """
+        folder = Path(tempfile.mkdtemp(dir=self.folder))
+        for detail, more in DETAILS.items():
+            self.guest.run(START.format(name=detail, options=f"{more} {options}"), timeout=900)
         outputs = {}
         for name, scene in scenes.items():
             outputs[name] = self.guest.run(FUNCTIONS + scene + "begin end", timeout=900)
             self.guest.run(FUNCTIONS + CLEAN_UP)
         self.guest.run(STOP)
-        self.guest.fetch("/disk/run.pagein", recording)
-        return {name: Incident(recording, output) for name, output in outputs.items()}
+        for detail in DETAILS:
+            self.guest.fetch(f"/disk/{detail}.pagein", folder / f"{detail}.pagein")
+        return {(name, detail): Incident(folder / f"{detail}.pagein", output)
+                for name, output in outputs.items() for detail in DETAILS}
 
 
 class Incident:

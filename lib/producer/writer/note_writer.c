@@ -151,6 +151,7 @@ Pagein__Mapping pg_mapping_message(const PgNoteWriter *writer, const PgMapping *
 }
 
 struct PgStackIds {
+    size_t limit_bytes;
     const PgNoteWriter *writer;
     GHashTable *ids; /* It is keyed by PgStack. */
     size_t size_bytes;
@@ -184,6 +185,7 @@ PgStackIds *pg_stack_ids_new(const PgNoteWriter *writer)
 {
     PgStackIds *stacks = g_new0(PgStackIds, 1);
     stacks->writer = writer;
+    stacks->limit_bytes = PG_STACK_WINDOW_BYTES;
     stacks->ids = g_hash_table_new_full(hash_stack, is_same_stack, g_free, NULL);
     return stacks;
 }
@@ -194,12 +196,17 @@ void pg_stack_ids_free(PgStackIds *stacks)
     g_free(stacks);
 }
 
+void pg_stack_ids_limit(PgStackIds *stacks, size_t limit_bytes)
+{
+    stacks->limit_bytes = MIN(limit_bytes, PG_STACK_WINDOW_BYTES);
+}
+
 uint32_t pg_stack_ids_get(PgStackIds *stacks, const PgStack *stack)
 {
     uint32_t id = GPOINTER_TO_UINT(g_hash_table_lookup(stacks->ids, stack));
     if (id)
         return id;
-    if (stacks->size_bytes + pg_stack_weight_bytes(stack) > PG_STACK_WINDOW_BYTES) {
+    if (stacks->size_bytes + pg_stack_weight_bytes(stack) > stacks->limit_bytes) {
         g_hash_table_remove_all(stacks->ids);
         stacks->size_bytes = 0;
     }

@@ -76,4 +76,7 @@ typedef struct PgStackIds PgStackIds;
 PgStackIds *pg_stack_ids_new(const PgNoteWriter *writer);
 void pg_stack_ids_free(PgStackIds *stacks);
 
+/* Has the table keep fewer stacks than a reader does, by the weight of PG_STACK_WINDOW_BYTES. */
+void pg_stack_ids_limit(PgStackIds *stacks, size_t limit_bytes);
+
 uint32_t pg_stack_ids_get(PgStackIds *stacks, const PgStack *stack);

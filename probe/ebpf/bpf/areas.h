@@ -21,7 +21,7 @@ enum {
 };
 
 /* A place in the tree: a node or a mapping, and the last address that it stands for. */
-typedef struct {
+typedef struct TreePlace {
     uint64_t entry;
     uint64_t last;
 } TreePlace;

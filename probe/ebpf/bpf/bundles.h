@@ -13,7 +13,7 @@
 #define LONGEST_RUN_PAGES 512
 
 /* Threads whose ids share a shelf only push each other's bundles out sooner. */
-typedef struct {
+typedef struct Shelf {
     uint32_t is_taken;
     uint32_t is_used;
     uint32_t turn;
@@ -47,7 +47,6 @@ static __always_inline void put_back(Shelf *shelf)
     __sync_lock_test_and_set(&shelf->is_taken, false);
 }
 
-/* The functions that are not static are so in order that the verifier checks each only once. */
 __noinline int send_bundle(ProbeBundle *bundle)
 {
     if (!bundle || !bundle->kind)

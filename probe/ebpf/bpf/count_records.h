@@ -77,7 +77,7 @@ typedef enum {
 } ProbeBundleKind;
 
 /* Events that are alike, and that one thread has caused. */
-typedef struct {
+typedef struct ProbeBundle {
     ProbeHead head;
     ProbeInode file;
     union {

@@ -17,7 +17,7 @@ typedef enum {
     DOUBT_FRAMES, /* The fault maps pages of a file, whose frames are wanted. */
 } Doubt;
 
-typedef struct {
+typedef struct Counter {
     uint32_t thread;
     uint32_t generation;
 

@@ -9,7 +9,7 @@
 
 static __always_inline bool follows_heaps(void)
 {
-    return settings.stack_depth && state.follows_heaps;
+    return settings.may_follow_heaps && state.follows_heaps;
 }
 
 static __always_inline void send_heap_site(struct task_struct *task, uint32_t pid,

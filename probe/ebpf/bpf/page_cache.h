@@ -10,7 +10,7 @@ struct {
     __uint(type, BPF_MAP_TYPE_LRU_HASH);
     __uint(max_entries, 8192);
     __type(key, ProbeInode);
-    __type(value, bool);
+    __type(value, uint32_t); /* the `naming_round` in which the file was named */
 } named_files SEC(".maps");
 
 static __always_inline struct dentry *dentry_of(struct inode *inode)
@@ -51,14 +51,16 @@ static __always_inline void describe_file(ProbeFileName *record, struct inode *i
 /* Sends a file's name, unless `named_files` shows that it has been sent already. */
 static __noinline void name_file(struct inode *inode, const ProbeInode *file)
 {
-    if (bpf_map_lookup_elem(&named_files, file))
+    uint32_t round = state.naming_round;
+    const uint32_t *named_round = bpf_map_lookup_elem(&named_files, file);
+    if (named_round && *named_round == round)
         return;
     ProbeFileName *record = reserve(sizeof *record, PROBE_FILE, 0);
     if (!record)
         return;
     describe_file(record, inode, file);
     submit(record);
-    bpf_map_update_elem(&named_files, file, &(bool){true}, 0);
+    bpf_map_update_elem(&named_files, file, &round, 0);
 }
 
 static __always_inline void send_cached(ProbePages *pages, uint64_t folio)

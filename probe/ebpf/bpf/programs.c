@@ -2,6 +2,9 @@
  * The eBPF side of pagein-probe, as one object. probe/ebpf/hooks.c says where each program is
  * attached. "The daemon", in these programs, is the probe's process in user space.
  *
+ * A function that is not static is checked by the verifier once, and not for each of its callers.
+ * A struct that it takes must have a tag, or Linux 6.1 mistakes it for the program's context.
+ *
  * The programs cannot see KSM merging pages.
  */
 #include "probe/ebpf/bpf/bill.h"

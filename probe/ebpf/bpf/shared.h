@@ -39,6 +39,7 @@ typedef struct {
     uint64_t hooks_functions;    /* The mode is fentry. */
     uint64_t sees_unmapping;     /* A hook tells when reclaim takes a page from a process. */
     uint64_t locks_name_cgroup;  /* The tracepoints of mmap_lock have a cgroup as argument 1. */
+    uint64_t may_follow_heaps;   /* The user has given --heap. */
     uint64_t is_light;           /* Most events are only counted. */
     uint64_t hides_paths;        /* The files of the page cache get no names. */
     int64_t btrfs_root_offset;   /* from a struct inode of btrfs to its subvolume; 0 if not known */
@@ -110,6 +111,8 @@ typedef struct {
 
     /* Every so many pages that other processes bring into the cache are sampled. 0 samples none. */
     uint64_t neighbour_sample_pages;
+
+    uint32_t naming_round; /* The daemon changes this to have every file named again. */
 
     uint64_t code_salt; /* The daemon changes this to have every Python code object sent again. */
 
@@ -288,7 +291,7 @@ typedef struct {
     uint64_t entries[PROBE_WINDOW_PAGES];
 } ProbeWindow;
 
-typedef struct {
+typedef struct ProbePages {
     ProbeHead head;
     uint64_t address;
     uint64_t frame;
@@ -344,7 +347,7 @@ typedef struct {
     ProbePath path;         /* from the root of its file system */
 } ProbeFileName;
 
-typedef struct {
+typedef struct ProbeStall {
     ProbeHead head;
     uint64_t duration_ns;
     uint64_t frame;

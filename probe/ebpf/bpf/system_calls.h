@@ -143,17 +143,24 @@ static __always_inline void end_call(struct task_struct *task, const Call *call,
 
 /* ---- With fentry and fexit, at the functions of the calls ---- */
 
-GATED_PROGRAM("fentry", call_entered)
+/* Fixing the call's kind leaves the verifier only that call's code to check. */
+static __always_inline Call current_call_of(CallKind kind)
 {
     Call call = current_call();
+    call.kind = call.kind == kind ? kind : CALL_OTHER;
+    return call;
+}
+
+static __always_inline int see_entry(CallKind kind)
+{
+    Call call = current_call_of(kind);
     begin_call(bpf_get_current_task_btf(), &call);
     return 0;
 }
 
-GATED_PROGRAM("fexit", call_returned)
+static __always_inline int see_return(CallKind kind, uint64_t result)
 {
-    uint64_t result = arguments[1];
-    Call call = current_call();
+    Call call = current_call_of(kind);
     if (result >= (uint64_t)-LARGEST_ERRNO)
         return 0;
     if (empties_pages(&call))
@@ -162,6 +169,33 @@ GATED_PROGRAM("fexit", call_returned)
         end_call(bpf_get_current_task_btf(), &call, result);
     return 0;
 }
+
+/* A program belongs to one function, so the calls of 32-bit programs have their own. */
+#define ON_ENTRY(name, kind)                                                                       \
+    GATED_PROGRAM("fentry", name)                                                                  \
+    {                                                                                              \
+        return see_entry(kind);                                                                    \
+    }
+#define ON_RETURN(name, kind)                                                                      \
+    GATED_PROGRAM("fexit", name)                                                                   \
+    {                                                                                              \
+        return see_return(kind, arguments[1]);                                                     \
+    }
+
+ON_ENTRY(munmap_entered, CALL_MUNMAP)
+ON_ENTRY(mmap_entered, CALL_MMAP)
+ON_ENTRY(shmdt_entered, CALL_SHMDT)
+ON_ENTRY(old_munmap_entered, CALL_MUNMAP)
+ON_ENTRY(old_mmap_entered, CALL_MMAP)
+ON_ENTRY(old_shmdt_entered, CALL_SHMDT)
+ON_RETURN(mremap_returned, CALL_MREMAP)
+ON_RETURN(brk_returned, CALL_BRK)
+ON_RETURN(madvise_returned, CALL_MADVISE)
+ON_RETURN(munmap_returned, CALL_MUNMAP)
+ON_RETURN(mmap_returned, CALL_MMAP)
+ON_RETURN(old_mremap_returned, CALL_MREMAP)
+ON_RETURN(old_brk_returned, CALL_BRK)
+ON_RETURN(old_madvise_returned, CALL_MADVISE)
 
 /* ---- With tracepoints, at the lock of the address space ---- */
 

@@ -7,12 +7,12 @@ import re
 
 import pytest
 
-from support.incidents import Stage
+from support.incidents import DETAILS, Stage
 from support.scenes import HEALTHY, INCIDENTS
 
 SECOND = 10**9
 LONGEST_LEAD = 15 * SECOND
-MEMORY_MIB = 400
+MEMORY_MIB = 440
 ALL, WATCHED = "--all --stacks 32", "--cgroup /sys/fs/cgroup/watched"
 BYSTANDERS = {"/idle", "/capped", "/clients"}
 
@@ -56,8 +56,8 @@ CASES = [
 
 
 @pytest.fixture(scope="module")
-def staged(tmp_path_factory):
-    """The Incident of each scene. Each kernel boots once."""
+def recorded(tmp_path_factory):
+    """The Incidents of each scene. Each kernel boots once."""
     incidents = {}
     for kernel in dict.fromkeys(case[0] for case in CASES):
         cases = [case[1:3] for case in CASES if case[0] == kernel]
@@ -66,6 +66,13 @@ def staged(tmp_path_factory):
                 incidents |= stage.play(options, {name: (INCIDENTS | HEALTHY)[name]
                                                   for own, name in cases if own == options})
     return incidents
+
+
+@pytest.fixture(params=DETAILS)
+def staged(request, recorded):
+    """The Incident of each scene, from a full recording or from a light one."""
+    return {scene: incident for (scene, detail), incident in recorded.items()
+            if detail == request.param}
 
 
 def blame_of(finding):
