@@ -39,7 +39,10 @@ struct ProbeFiles {
     ProbeOutput *output;
     PgNamer *namer;
     GHashTable *entries; /* Entry, by device and inode */
-    GArray *ids;         /* uint32_t, by the namer's id - 1 */
+    /* Entry, by its whole key. A later file has its inode's number, but events of it may still
+     * come. */
+    GHashTable *replaced;
+    GArray *ids; /* uint32_t, by the namer's id - 1 */
     uint32_t last_id;
     uint64_t round_weight;
     GArray *ended_ids;  /* uint32_t; the next FileEnd note has these */
@@ -63,6 +66,17 @@ static gboolean is_same_entry(const void *left, const void *right)
     return a->device == b->device && a->inode == b->inode;
 }
 
+static guint hash_replaced(const void *entry)
+{
+    return hash_entry(entry) ^ ((const ProbeFileKey *)entry)->generation;
+}
+
+static gboolean is_same_replaced(const void *left, const void *right)
+{
+    return is_same_entry(left, right) &&
+           ((const ProbeFileKey *)left)->generation == ((const ProbeFileKey *)right)->generation;
+}
+
 /* Returns NULL if the file is unknown, or if its inode's number now belongs to another file. */
 static Entry *find_entry(const ProbeFiles *files, ProbeFileKey key)
 {
@@ -77,10 +91,10 @@ static Entry *find_entry(const ProbeFiles *files, ProbeFileKey key)
 
 static Entry *add_entry(ProbeFiles *files, ProbeFileKey key, uint64_t size_bytes)
 {
-    /* The id of a file that was mapped ends once the namer drops it. */
-    const Entry *old = g_hash_table_lookup(files->entries, &key);
-    if (old && !old->is_mapped)
-        g_array_append_val(files->ended_ids, old->id);
+    /* A binary that was rewritten in place has the same key, and its id ends when it is dropped. */
+    Entry *old = g_hash_table_lookup(files->entries, &key);
+    if (old && old->key.generation != key.generation && g_hash_table_steal(files->entries, old))
+        g_hash_table_add(files->replaced, old);
     Entry *entry = g_new(Entry, 1);
     *entry = (Entry){key, ++files->last_id, .is_large = size_bytes >= LARGE_FILE_BYTES};
     files->round_weight += entry->is_large ? LARGE_FILE_ROUNDS * ENTRY_WEIGHT : ENTRY_WEIGHT;
@@ -135,8 +149,8 @@ ProbeFiles *probe_files_new(ProbeOutput *output, gboolean read_binaries)
     files->namer =
         pg_namer_new(&(PgNamerSink){announce_file, announce_symbol, files}, read_binaries);
     files->entries = g_hash_table_new_full(hash_entry, is_same_entry, g_free, NULL);
+    files->replaced = g_hash_table_new_full(hash_replaced, is_same_replaced, g_free, NULL);
     files->ids = g_array_new(FALSE, TRUE, sizeof(uint32_t));
-    files->ended_ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
     files->unread = g_hash_table_new_full(g_str_hash, g_str_equal, g_free, NULL);
     return files;
 }
@@ -146,8 +160,8 @@ void probe_files_free(ProbeFiles *files)
     g_hash_table_unref(files->unread);
     pg_namer_free(files->namer);
     g_hash_table_unref(files->entries);
+    g_hash_table_unref(files->replaced);
     g_array_unref(files->ids);
-    g_array_unref(files->ended_ids);
     g_free(files);
 }
 
@@ -209,41 +223,57 @@ gboolean probe_files_are_many(const ProbeFiles *files)
     return files->round_weight > ROUND_WEIGHT;
 }
 
-/* A file that the namer drops may still be in the page cache, and keeps its id for that. */
+typedef struct {
+    ProbeFiles *files;
+    GHashTable
+        *dropped_ids;  /* The namer has dropped these, and no entry has been found for them. */
+    GArray *ended_ids; /* uint32_t */
+} Round;
+
 static void see_dropped(const PgFile *file, void *data)
 {
-    ProbeFiles *files = data;
-    uint32_t *id = &g_array_index(files->ids, uint32_t, file->id - 1);
-    Entry *entry =
-        g_hash_table_lookup(files->entries, &(ProbeFileKey){file->device, file->inode, 0});
-    if (entry && entry->id == *id)
-        entry->is_mapped = FALSE;
-    else
-        g_array_append_val(files->ended_ids, *id);
+    const Round *round = data;
+    uint32_t *id = &g_array_index(round->files->ids, uint32_t, file->id - 1);
+    g_hash_table_add(round->dropped_ids, GUINT_TO_POINTER(*id));
     *id = 0;
 }
 
-/* The kernel names a file once in each round, so one that was met in this round must stay. */
+/*
+ * A file that the namer drops may still be in the page cache, and keeps its id for that. The kernel
+ * names a file once in each round, so one that was met in this round must stay.
+ */
 static gboolean expire(void *key, void *value G_GNUC_UNUSED, void *data)
 {
+    const Round *round = data;
     Entry *entry = key;
+    if (entry->is_mapped && g_hash_table_remove(round->dropped_ids, GUINT_TO_POINTER(entry->id)))
+        entry->is_mapped = FALSE;
     if (entry->is_mapped || entry->idle_rounds++ < (entry->is_large ? LARGE_FILE_ROUNDS : 1))
         return FALSE;
-    g_array_append_val(((ProbeFiles *)data)->ended_ids, entry->id);
+    g_array_append_val(round->ended_ids, entry->id);
     return TRUE;
+}
+
+static void end_id(void *id, void *value G_GNUC_UNUSED, void *ended_ids)
+{
+    g_array_append_vals(ended_ids, &(uint32_t){GPOINTER_TO_UINT(id)}, 1);
 }
 
 void probe_files_forget(ProbeFiles *files, GHashTable *in_use)
 {
-    pg_namer_drop_others(files->namer, in_use, see_dropped, files);
-    g_hash_table_foreach_remove(files->entries, expire, files);
+    g_autoptr(GHashTable) dropped_ids = g_hash_table_new(NULL, NULL);
+    g_autoptr(GArray) ended_ids = g_array_new(FALSE, FALSE, sizeof(uint32_t));
+    Round round = {files, dropped_ids, ended_ids};
+    pg_namer_drop_others(files->namer, in_use, see_dropped, &round);
+    g_hash_table_foreach_remove(files->entries, expire, &round);
+    g_hash_table_foreach_remove(files->replaced, expire, &round);
+    g_hash_table_foreach(dropped_ids, end_id, ended_ids);
     Pagein__FileEnd note = PAGEIN__FILE_END__INIT;
-    for (guint done = 0; done < files->ended_ids->len; done += note.n_ids) {
-        note.ids = &g_array_index(files->ended_ids, uint32_t, done);
-        note.n_ids = MIN(files->ended_ids->len - done, IDS_IN_A_NOTE);
+    for (guint done = 0; done < ended_ids->len; done += note.n_ids) {
+        note.ids = &g_array_index(ended_ids, uint32_t, done);
+        note.n_ids = MIN(ended_ids->len - done, IDS_IN_A_NOTE);
         pg_write_note(&files->output->notes, 0, PG_NOTE_OF(FILE_END, file_end, &note));
     }
-    g_array_set_size(files->ended_ids, 0);
     files->round_weight = 0;
 }
 
@@ -256,9 +286,11 @@ uint32_t probe_files_find(const ProbeFiles *files, ProbeFileKey key)
 uint32_t probe_files_cached(ProbeFiles *files, ProbeFileKey key, const char *path,
                             uint64_t size_bytes)
 {
-    Entry *entry = find_entry(files, key);
-    if (entry)
+    Entry *entry = find_entry(files, key) ?: g_hash_table_lookup(files->replaced, &key);
+    if (entry) {
+        entry->idle_rounds = 0;
         return entry->id;
+    }
     entry = add_entry(files, key, size_bytes);
     g_autofree char *stand_in = g_strdup_printf("[inode %" PRIu64 " on %u:%u]", key.inode,
                                                 major(key.device), minor(key.device));

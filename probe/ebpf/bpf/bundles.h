@@ -64,7 +64,8 @@ static __always_inline bool merge_bundles(ProbeBundle *held, const ProbeBundle *
 {
     if (held->traits != more->traits ||
         ((held->head.pid ^ more->head.pid) | (held->head.tid ^ more->head.tid) |
-         (held->file.inode ^ more->file.inode) | (held->file.device ^ more->file.device)))
+         (held->file.inode ^ more->file.inode) | (held->file.device ^ more->file.device) |
+         (held->file.generation ^ more->file.generation)))
         return false;
     if (more->is_counted)
         held->duration_ns += more->duration_ns;

@@ -1,0 +1,155 @@
+"""pagein-probe --light, against the kernel's own counts and against programs that know."""
+
+import collections
+import os
+import re
+import signal
+import struct
+from pathlib import Path
+
+import pytest
+
+from support.abilities import needs_ebpf
+from support.causes import ALWAYS, causes
+from support.format import pb, read
+from support.probe import PROBE, needs_a_disk
+from support.programs import PAGE, events, fixture, pagein, run
+from support.recorders import UNUSUAL_PAGES, rows_by, start, unusual
+from support.sample_runs import report
+
+
+@pytest.fixture(autouse=True)
+def ebpf():
+    needs_ebpf()
+
+
+def record(*command, options=()):
+    return run(PROBE, "--light", *options, "-o", "run", "--", *command)
+
+
+def amounts(kind, file):
+    """The pages of a file's events: those that are whole, and those that were only counted."""
+    rows = [row for row in events("run", "--kind", kind) if row["file"].endswith(file)]
+    return (sum(int(row["page_count"]) for row in rows if not row["count"]),
+            sum(int(row["count"] or 0) for row in rows))
+
+
+def test_each_process_has_the_faults_that_the_kernel_counted():
+    truth = dict(map(int, line.split())
+                 for line in record(fixture("lives"), "counted").stdout.splitlines())
+    found = collections.Counter()
+    for row in rows_by("process"):
+        found[row["pid"]] += row["faults"]
+    assert len(truth) == 5 and {pid: found[pid] for pid in truth} == truth
+    whole = read("run")
+    assert whole.header.required_facts == 1 << pb.FACT_COUNTED and not whole.notes("loss")
+
+
+def test_the_causes_are_those_of_a_full_recording():
+    needs_a_disk()
+    found = []
+    for options in ["--light"], []:
+        run("setarch", "-R", PROBE, *options, "-o", "run", "--", causes())
+        found.append({row["cause"]: row["faults"] for row in rows_by("cause")})
+    light, full = found
+    assert ALWAYS <= light.keys()
+    # How many faults a program's files take depends on what the page cache holds at the time.
+    for cause in full.keys() - {"file", "spurious"}:
+        assert light.get(cause, 0) == pytest.approx(full[cause], abs=3), (cause, light, full)
+
+
+def test_major_faults_and_evictions_stay_whole():
+    needs_a_disk()
+    with open("data", "wb") as data:
+        data.write(os.urandom(UNUSUAL_PAGES * PAGE))
+        os.fsync(data.fileno())
+    record(unusual(), "refault", "data")
+    majors = [row for row in events("run", "--kind", "major") if row["file"].endswith("/data")]
+    assert len(majors) >= 2 * UNUSUAL_PAGES
+    assert {int(row["file_page"]) for row in majors} == set(range(UNUSUAL_PAGES))
+    assert all(int(row["latency_ns"]) and row["function"] and not row["count"] for row in majors)
+    [row] = [row for row in rows_by("file") if (row["file"] or "").endswith("/data")]
+    assert row["cache_refaults"] == 2 * UNUSUAL_PAGES
+
+
+def test_a_storm_is_counted_and_the_report_says_so():
+    needs_a_disk()
+    count = 140_000
+    record(fixture("lives"), "scattered", count, options=["--buffer", 32])
+    added, removed = amounts("cache-add", "/scattered"), amounts("cache-remove", "/scattered")
+    assert sum(added) == sum(removed) == count
+    assert min(*added, *removed) > 0
+    assert "storm" in pagein("report", "run").stderr
+
+
+def test_stacks_are_sampled_in_proportion_and_churn_is_found():
+    script = ("def often(): b'x' * (8 << 20)\n"
+              "def rarely(): b'x' * (8 << 20)\n"
+              "for turn in range(200): rarely() if turn % 5 == 0 else often()")
+    record("env", "MALLOC_MMAP_THRESHOLD_=65536", "/usr/bin/python3", "-S", "-c", script)
+    whole = report("run")
+    if whole["totals"]["faults"] < 100_000:
+        # Huge pages have spared the program its faults, and the light run must say that too.
+        assert rows_by("cause")[0]["cause"] in ("huge", "zero")
+        return
+    faults = collections.Counter()
+    for row in rows_by("stack"):
+        faults.update({frame["function"]: row["faults"] for frame in row["frames"]})
+    assert faults["often"] > faults["rarely"]
+    assert faults["often"] + faults["rarely"] > 0.8 * whole["totals"]["faults"]
+    [churn] = [finding for finding in whole["findings"] if finding["kind"] == "churn"]
+    assert "by munmap()" in churn["text"]
+
+
+def test_files_that_are_out_of_use_are_forgotten():
+    needs_a_disk()
+    script = """if True:
+        import os
+        for number in range(120_000):
+            with open(f"{number}", "wb", buffering=0) as file:
+                file.write(b"x")
+            os.unlink(f"{number}")"""
+    record("/usr/bin/python3", "-c", script, options=["--buffer", 256])
+    whole = read("run")
+    assert not whole.notes("loss")
+    ended = [each for note in whole.notes("file_end") for each in note.ids]
+    assert len(ended) == len(set(ended)) > 50_000
+    assert not [note.path for note in whole.notes("file") if note.path.startswith(b"[inode")]
+
+
+def tracepoints_of(pid):
+    """The tracepoints that a process has attached eBPF programs to, by the kernel's own account."""
+    return {name for info in Path(f"/proc/{pid}/fdinfo").iterdir()
+            for name in re.findall(r"^tp_name:\s+(\S+)", read_if_there(info), re.M)}
+
+
+def read_if_there(path):
+    try:
+        return path.read_text()
+    except (FileNotFoundError, ProcessLookupError):
+        return ""
+
+
+@pytest.mark.parametrize("options", [["--light"], ["--stacks", 8]], ids=["light", "full"])
+def test_no_hook_is_on_every_system_call(options):
+    with start("sleep", 60) as sleeper, start(PROBE, *options, "-o", "run", "--pid",
+                                              sleeper.pid) as probe:
+        try:
+            assert "recording with" in probe.stderr.readline()
+            hooked = tracepoints_of(probe.pid)
+        finally:
+            probe.send_signal(signal.SIGINT)
+            sleeper.kill()
+    assert "sched_process_exit" in hooked and not hooked & {"sys_enter", "sys_exit"}
+
+
+def test_a_released_reader_refuses_the_file_by_its_version():
+    record("true")
+    assert struct.unpack_from("<I", Path("run").read_bytes(), 8) == (2,)
+
+
+@pytest.mark.parametrize("options, words", [
+    (["--heap"], "keeps no single pages"), (["--interval", "1s"], "keeps no single pages"),
+    (["--mode", "perf"], "needs eBPF"), (["--functions"], "needs eBPF")])
+def test_options_that_cannot_go_with_it(options, words):
+    assert words in run(PROBE, "--light", *options, "-o", "run", "--", "true", status=2).stderr
