@@ -6,6 +6,7 @@
 #include "lib/net/dial.h"
 #include "lib/net/tls.h"
 #include "lib/recording/bounds.h"
+#include "lib/recording/facts.h"
 #include "lib/recording/frame.h"
 
 /* A collector pings every two seconds, so this much silence means that the connection is dead. */
@@ -58,7 +59,12 @@ static void fail_as_refused(const Pagein__Refusal *refusal, GError **error)
 {
     gboolean passing = refusal->cause == PAGEIN__REFUSAL__CAUSE__STORE ||
                        refusal->cause == PAGEIN__REFUSAL__CAUSE__BUSY;
-    pg_fail(error, passing ? PG_ERROR_NETWORK : PG_ERROR_REFUSED, "%.1000s", refusal->message);
+    gboolean is_of_version = refusal->cause == PAGEIN__REFUSAL__CAUSE__VERSION;
+    pg_fail(error,
+            passing         ? PG_ERROR_NETWORK
+            : is_of_version ? PG_ERROR_VERSION
+                            : PG_ERROR_REFUSED,
+            "%.1000s", refusal->message);
 }
 
 Pagein__Frame *pg_connection_try_receive(PgConnection *connection, GError **error)
@@ -186,18 +192,27 @@ static GArray *choose_keys(const PgConnectionTarget *target, const PgKey *given,
     return given ? g_array_append_vals(keys, given, 1) : keys;
 }
 
-static gboolean greet(PgConnection *connection, const GArray *keys, GError **error)
+static gboolean greet(PgConnection *connection, const GArray *keys, PgFacts required_facts,
+                      GError **error)
 {
     ProtobufCBinaryData secrets[PG_MAX_SECRETS];
     for (guint i = 0; i < keys->len; i++)
         secrets[i] = (ProtobufCBinaryData){PG_KEY_BYTES, g_array_index(keys, PgKey, i).secret};
     Pagein__Hello hello = PAGEIN__HELLO__INIT;
-    hello.protocol_version = PG_PROTOCOL_VERSION;
+    hello.protocol_version = pg_run_version(required_facts);
+    hello.known_facts = PG_KNOWN_FACTS;
     hello.n_secrets = keys->len;
     hello.secrets = secrets;
     if (!pg_connection_send(connection, &PG_FRAME_OF(HELLO, hello, &hello), error))
         return FALSE;
-    g_autoptr(Pagein__Frame) welcome = pg_connection_expect(connection, PG_FRAME(WELCOME), error);
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(Pagein__Frame) welcome =
+        pg_connection_expect(connection, PG_FRAME(WELCOME), &failure);
+    if (required_facts && g_error_matches(failure, PG_ERROR, PG_ERROR_VERSION))
+        return pg_fail(error, PG_ERROR_VERSION,
+                       "the collector is too old for --light runs, and must be upgraded");
+    if (failure)
+        g_propagate_error(error, g_steal_pointer(&failure));
     return welcome != NULL;
 }
 
@@ -220,5 +235,7 @@ PgConnection *pg_connection_open(const PgConnectionTarget *target, GError **erro
         return NULL;
     connection->heard_us = g_get_monotonic_time();
     g_autoptr(GArray) keys = choose_keys(target, target->key_file ? &given : NULL, pin, error);
-    return keys && greet(connection, keys, error) ? g_steal_pointer(&connection) : NULL;
+    return keys && greet(connection, keys, target->required_facts, error)
+               ? g_steal_pointer(&connection)
+               : NULL;
 }

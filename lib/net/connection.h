@@ -17,6 +17,7 @@ typedef struct {
     PgRights rights;
     const char *key_file; /* If this is NULL, the default keys are used. */
     gboolean insecure;
+    uint64_t required_facts; /* These are those of the run that is to be sent, if there is one. */
     GPollFD cancel; /* Waits are cancelled once this is ready. Its fd may be -1, for never. */
 } PgConnectionTarget;
 

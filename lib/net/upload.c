@@ -14,8 +14,10 @@ static void take_ack(PgUpload *upload, const Pagein__Ack *ack)
 gboolean pg_upload_open(PgUpload *upload, const PgConnectionTarget *target,
                         const Pagein__RunHeader *header, GError **error)
 {
+    PgConnectionTarget able = *target;
+    able.required_facts = header->required_facts;
     *upload =
-        (PgUpload){.connection = pg_connection_open(target, error), .committed = PAGEIN__ACK__INIT};
+        (PgUpload){.connection = pg_connection_open(&able, error), .committed = PAGEIN__ACK__INIT};
     Pagein__Frame opening = PG_FRAME_OF(HEADER, header, (Pagein__RunHeader *)header);
     if (!upload->connection || !pg_connection_send(upload->connection, &opening, error))
         return FALSE;

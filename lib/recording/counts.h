@@ -29,8 +29,29 @@
 #define PG_COUNTS_FIELD(name) uint64_t name;
 typedef struct {
     PG_COUNTS(PG_COUNTS_FIELD)
-    uint64_t max_latency_ns;
+    uint64_t
+        max_latency_ns; /* Only whole faults count here, since a counted one has only a mean. */
 } PgCounts;
+
+/*
+ * In a counted run, these names stand in for the mapping of the events that lack one, and for the
+ * function of the faults that no sample stands for.
+ */
+#define PG_COUNTED_NAME "[counted]"
+#define PG_NOT_SAMPLED_NAME "[not sampled]"
+
+/* Returns the number of events that an event stands for, whatever a filter makes of it. */
+static inline uint64_t pg_event_count(const PgItem *item)
+{
+    return item->event.count ?: 1;
+}
+
+/* Returns one of `part_count` parts that add up to `amount`, with the larger ones evenly spaced. */
+static inline uint64_t pg_even_part(uint64_t amount, uint64_t part_count, uint64_t index)
+{
+    uint64_t rest = amount % part_count;
+    return amount / part_count + rest * (index + 1) / part_count - rest * index / part_count;
+}
 
 /*
  * Returns what an event adds to the total of its kind: an access counts once, and any other event
@@ -51,7 +72,8 @@ pg_counts_add_event(PgCounts *counts, const PgItem *item, uint64_t weight)
         counts->fault_pages += weight * (UINT64_C(1) + event->neighbour_pages);
         counts->timed_faults += event->latency_ns ? weight : 0;
         counts->latency_ns += weight * event->latency_ns;
-        counts->max_latency_ns = MAX(counts->max_latency_ns, weight ? event->latency_ns : 0);
+        counts->max_latency_ns =
+            MAX(counts->max_latency_ns, weight && !event->count ? event->latency_ns : 0);
     } else if (item->kind == PG_KIND(TOUCH)) {
         counts->touches += weight;
         counts->code_touches += event->access == PG_ACCESS(EXEC) ? weight : 0;

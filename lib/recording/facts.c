@@ -6,7 +6,9 @@
 #include "lib/recording/bytes.h"
 #include "lib/recording/kinds.h"
 
-#define KNOWN_FACTS (((PgFacts)1 << PG_FACT_COUNT) - 1)
+/* These facts say something of each page, so counting leaves them out. */
+#define FACTS_OF_EACH_PAGE                                                                         \
+    (PG_FACT(SINGLE_PAGES) | PG_FACT(FRAMES) | PG_FACT(POPULATED) | PG_FACT(PAGE_SIZES))
 #define UNDER_VALGRIND "with `pagein record`"
 #define NATIVELY "with `pagein record --native`"
 #define WITH_EBPF "as root with `pagein record --native`"
@@ -146,7 +148,7 @@ const char *pg_fact_name(Pagein__Fact fact)
 char *pg_facts_describe(PgFacts facts, const char *conjunction)
 {
     GString *text = g_string_new(NULL);
-    for (facts &= KNOWN_FACTS; facts; facts &= facts - 1) {
+    for (facts &= PG_KNOWN_FACTS; facts; facts &= facts - 1) {
         gboolean is_last = !(facts & (facts - 1));
         if (text->len && is_last)
             g_string_append_printf(text, " %s ", conjunction);
@@ -163,7 +165,17 @@ const char *pg_run_recorder(const Pagein__RunHeader *header)
         "an unknown recorder", "Valgrind",    "eBPF",   "perf events",
         "a text file",         "breakpoints", "ptrace",
     };
+    if (header->producer == PAGEIN__PRODUCER__PRODUCER_EBPF && pg_run_is_counted(header))
+        return "eBPF (--light)";
     return recorders[(unsigned)header->producer < G_N_ELEMENTS(recorders) ? header->producer : 0];
+}
+
+gboolean pg_run_require_uncounted(const Pagein__RunHeader *header, const char *name, GError **error)
+{
+    return !pg_run_is_counted(header) ||
+           pg_fail(error, PG_ERROR_FAILED,
+                   "%s holds no single pages, as it is a light run; record it without --light",
+                   name);
 }
 
 gboolean pg_run_require(const Pagein__RunHeader *header, const char *name, PgFacts facts,
@@ -171,6 +183,8 @@ gboolean pg_run_require(const Pagein__RunHeader *header, const char *name, PgFac
 {
     if (pg_run_holds(header, facts))
         return TRUE;
+    if (facts & FACTS_OF_EACH_PAGE && !pg_run_require_uncounted(header, name, error))
+        return FALSE;
     g_autofree char *lacking = pg_facts_describe(facts, "or");
     return pg_fail(error, PG_ERROR_FAILED, "%s holds no %s, as it comes from %s; record it %s",
                    name, lacking, pg_run_recorder(header), FACTS[__builtin_ctzll(facts)].way);
@@ -178,7 +192,7 @@ gboolean pg_run_require(const Pagein__RunHeader *header, const char *name, PgFac
 
 gboolean pg_run_check_understood(const Pagein__RunHeader *header, const char *name, GError **error)
 {
-    return !(header->required_facts & ~KNOWN_FACTS) ||
+    return !(header->required_facts & ~PG_KNOWN_FACTS) ||
            pg_fail(error, PG_ERROR_VERSION,
                    "cannot read %s: it holds events that this pagein would count wrongly; use a "
                    "newer pagein",

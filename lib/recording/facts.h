@@ -15,6 +15,8 @@ typedef uint64_t PgFacts;
 #define PG_FACT(name) ((PgFacts)1 << PAGEIN__FACT__FACT_##name)
 #define PG_FACT_COUNT (PAGEIN__FACT__FACT_SINGLE_PAGES + 1)
 
+#define PG_KNOWN_FACTS (((PgFacts)1 << PG_FACT_COUNT) - 1)
+
 /* A run that holds either of these has page events. */
 #define PG_FACTS_OF_PAGES (PG_FACT(TOUCHES) | PG_FACT(FAULTS))
 
@@ -49,8 +51,34 @@ static inline gboolean pg_run_holds(const Pagein__RunHeader *header, PgFacts fac
 gboolean pg_run_require(const Pagein__RunHeader *header, const char *name, PgFacts facts,
                         GError **error);
 
+/* Fails if the run is a counted one. The message says that it has no single pages. */
+gboolean pg_run_require_uncounted(const Pagein__RunHeader *header, const char *name,
+                                  GError **error);
+
 /* Fails with PG_ERROR_VERSION if the run requires a fact that this version does not know. */
 gboolean pg_run_check_understood(const Pagein__RunHeader *header, const char *name, GError **error);
+
+/*
+ * Returns the version of a file that holds a run with these `required_facts`, and of a connection
+ * that sends it. Programs that know only version 1 take no notice of required facts, so version 2
+ * makes them refuse a run that they would count wrongly.
+ */
+static inline uint32_t pg_run_version(PgFacts required_facts)
+{
+    return required_facts ? 2 : 1;
+}
+
+/* Returns whether the run is a light one, in which an event may stand for many. */
+static inline gboolean pg_run_is_counted(const Pagein__RunHeader *header)
+{
+    return (header->facts & PG_FACT(COUNTED)) != 0;
+}
+
+/* Returns whether the run says how much each fault mapped. */
+static inline gboolean pg_run_knows_fault_bytes(const Pagein__RunHeader *header)
+{
+    return header->facts & PG_FACT(CAUSES) && !pg_run_is_counted(header);
+}
 
 /* Returns whether the run's KIND_MINOR stands for faults of which some may have been major. */
 static inline gboolean pg_run_has_unsorted_faults(const Pagein__RunHeader *header)

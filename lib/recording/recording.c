@@ -9,12 +9,15 @@
 
 #include "lib/base/error.h"
 #include "lib/recording/bounds.h"
+#include "lib/recording/facts.h"
+#include "lib/recording/frame.h"
 #include "lib/recording/output.h"
 
 struct PgRecordingWriter {
     char *path;
     int fd;
     gboolean is_whole_file; /* The file is a regular one, and holds nothing before the recording. */
+    gboolean has_head;
 };
 
 gboolean pg_recording_check_output(const char *path, const char *const *command, GError **error)
@@ -95,10 +98,7 @@ static PgRecordingWriter *start(int fd, const char *name, gboolean replaces, GEr
             return NULL;
         }
     }
-
-    char head[PG_FILE_HEAD_BYTES] = PG_FILE_MAGIC;
-    head[PG_FILE_MAGIC_BYTES] = PG_FILE_VERSION;
-    return append(writer, head, sizeof head, error) ? g_steal_pointer(&writer) : NULL;
+    return g_steal_pointer(&writer);
 }
 
 PgRecordingWriter *pg_recording_writer_new_on(int fd, const char *name, GError **error)
@@ -128,8 +128,21 @@ void pg_recording_writer_free(PgRecordingWriter *writer)
     g_free(writer);
 }
 
+/* The file's version depends on the run's header, so the head waits for that frame. */
+static gboolean append_head(PgRecordingWriter *writer, GBytes *first_frame, GError **error)
+{
+    g_autoptr(Pagein__Frame) first =
+        pg_frame_decode(g_bytes_get_data(first_frame, NULL), g_bytes_get_size(first_frame), NULL);
+    gboolean is_header = first && first->body_case == PG_FRAME(HEADER);
+    char head[PG_FILE_HEAD_BYTES] = PG_FILE_MAGIC;
+    head[PG_FILE_MAGIC_BYTES] = (char)pg_run_version(is_header ? first->header->required_facts : 0);
+    return writer->has_head = append(writer, head, sizeof head, error);
+}
+
 gboolean pg_recording_writer_append(PgRecordingWriter *writer, GBytes *frame, GError **error)
 {
+    if (!writer->has_head && !append_head(writer, frame, error))
+        return FALSE;
     return append(writer, g_bytes_get_data(frame, NULL), g_bytes_get_size(frame), error);
 }
 

@@ -32,7 +32,10 @@ PgRecordingWriter *pg_recording_writer_new_on(int fd, const char *name, GError *
 void pg_recording_writer_free(PgRecordingWriter *writer);
 G_DEFINE_AUTOPTR_CLEANUP_FUNC(PgRecordingWriter, pg_recording_writer_free)
 
-/* Appends an encoded frame. After a failure the file is as it was, and the call can be repeated. */
+/*
+ * Appends an encoded frame. The first must be the run's header, which decides the file's version.
+ * After a failure the file has no part of the frame, and the call can be repeated.
+ */
 gboolean pg_recording_writer_append(PgRecordingWriter *writer, GBytes *frame, GError **error);
 
 /*

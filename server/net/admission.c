@@ -1,6 +1,7 @@
 #include "server/net/admission.h"
 
 #include "lib/net/keyring.h"
+#include "lib/recording/facts.h"
 #include "server/net/roles.h"
 
 gboolean admission_greet(Connection *connection, const Pagein__Frame *frame, GError **error)
@@ -9,9 +10,9 @@ gboolean admission_greet(Connection *connection, const Pagein__Frame *frame, GEr
     if (frame->body_case != PG_FRAME(HELLO))
         return refuse(error, CAUSE(MALFORMED), "the first frame must be a Hello");
     const Pagein__Hello *hello = frame->hello;
-    if (hello->protocol_version != PG_PROTOCOL_VERSION)
+    if (hello->protocol_version < 1 || hello->protocol_version > PG_PROTOCOL_VERSION)
         return refuse(error, CAUSE(VERSION),
-                      "the client speaks protocol %u, and the collector only %d; use the same "
+                      "the client speaks protocol %u, and the collector only 1 to %d; use the same "
                       "pagein on both",
                       hello->protocol_version, PG_PROTOCOL_VERSION);
     if (hello->n_secrets > PG_MAX_SECRETS)
@@ -36,10 +37,11 @@ gboolean admission_greet(Connection *connection, const Pagein__Frame *frame, GEr
                       server->settings.max_connections);
 
     connection->digests = g_steal_pointer(&digests);
+    connection->known_facts = hello->known_facts;
     g_queue_unlink(&server->strangers, &connection->entry);
     g_queue_push_tail_link(&server->clients, &connection->entry);
     Pagein__Welcome welcome = PAGEIN__WELCOME__INIT;
-    welcome.protocol_version = PG_PROTOCOL_VERSION;
+    welcome.protocol_version = hello->protocol_version;
     welcome.may_send = (rights & PG_MAY_SEND) != 0;
     welcome.may_read = (rights & PG_MAY_READ) != 0;
     connection_send(connection, &PG_FRAME_OF(WELCOME, welcome, &welcome));
@@ -58,6 +60,17 @@ gboolean admission_check(const Connection *connection, GError **error)
     return TRUE;
 }
 
+/* The collector could store a run that it does not understand, but not cut or forward it rightly.
+ */
+static gboolean check_understood(const Pagein__Frame *request, GError **error)
+{
+    return request->body_case != PG_FRAME(HEADER) ||
+           !(request->header->required_facts & ~PG_KNOWN_FACTS) ||
+           refuse(error, CAUSE(VERSION),
+                  "the run holds events that the collector would count wrongly; upgrade the "
+                  "collector");
+}
+
 gboolean admission_start(Connection *connection, const Pagein__Frame *frame, GBytes *encoded,
                          GError **error)
 {
@@ -65,7 +78,7 @@ gboolean admission_start(Connection *connection, const Pagein__Frame *frame, GBy
     for (size_t i = 0; i < G_N_ELEMENTS(roles); i++) {
         if (roles[i]->request == frame->body_case) {
             connection->role = roles[i];
-            return admission_check(connection, error) &&
+            return admission_check(connection, error) && check_understood(frame, error) &&
                    roles[i]->start(connection, frame, encoded, error);
         }
     }

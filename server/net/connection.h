@@ -35,8 +35,9 @@ struct Connection {
 
     struct bufferevent *stream; /* NULL once closed */
     char *peer;
-    GList entry;         /* in the server's strangers or clients */
-    GByteArray *digests; /* the digests of the client's secrets; NULL until it is admitted */
+    GList entry;          /* in the server's strangers or clients */
+    GByteArray *digests;  /* the digests of the client's secrets; NULL until it is admitted */
+    uint64_t known_facts; /* The client can read a run that requires no facts but these. */
     gboolean paused;
     gboolean ending;
     size_t partial_bytes;

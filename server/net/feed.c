@@ -4,6 +4,7 @@
  */
 #include <string.h>
 
+#include "lib/recording/facts.h"
 #include "lib/recording/frame.h"
 #include "server/net/roles.h"
 #include "server/store/cursor.h"
@@ -32,6 +33,7 @@ typedef struct {
     Job job;
     Connection *connection;
     Hub *hub;
+    PgFacts known_facts;
     Position position;
     GPtrArray *frames;
     gboolean more;
@@ -50,6 +52,14 @@ static Run find_run(Fetch *fetch, Database *database, GError **error)
     }
     g_autoptr(Pagein__Frame) info =
         store_describe(database, &run, hub_is_live(fetch->hub, &run.id));
+    PgFacts unknown = info->run_info->header->required_facts & ~fetch->known_facts;
+    if (unknown) {
+        refuse(error, CAUSE(VERSION),
+               "the run %s that this pagein would count wrongly; read it with a newer pagein",
+               unknown == PG_FACT(COUNTED) ? "was recorded with --light, and holds events"
+                                           : "holds events");
+        return (Run){0};
+    }
     g_ptr_array_add(fetch->frames, pg_frame_encode(info));
     position->run = run.run;
     position->id = run.id;
@@ -148,6 +158,7 @@ static void resume(Connection *connection)
     fetch->job = (Job){.work = fetch_work, .done = fetch_done};
     fetch->connection = connection_ref(connection);
     fetch->hub = connection->server->hub;
+    fetch->known_facts = connection->known_facts;
     fetch->position = feed->position;
     fetch->frames = g_ptr_array_new_with_free_func((GDestroyNotify)g_bytes_unref);
     worker_submit(connection->server->reader, &fetch->job);

@@ -11,6 +11,9 @@
 
 #define APPLICATION_ID 1885825390 /* "pgin" */
 #define SCHEMA_VERSION 2
+/* The tables are the same, but a run requires facts, which a collector of version 2 would ignore.
+ */
+#define GUARDED_VERSION 3
 #define BUSY_TIMEOUT_MS 1000
 
 /* A log of this many pages is moved into the store, as it is by SQLite's default. */
@@ -101,11 +104,17 @@ static uint64_t ask(Database *database, const char *sql)
 
 static gboolean check_version(const Database *database, uint64_t version, GError **error)
 {
-    return version == SCHEMA_VERSION || pg_fail(error, PG_ERROR_VERSION,
-                                                "cannot open %s: it has version %" PRIu64
-                                                ", and this collector reads %d; use a %s pagein",
-                                                database->path, version, SCHEMA_VERSION,
-                                                version > SCHEMA_VERSION ? "newer" : "matching");
+    return version == SCHEMA_VERSION || version == GUARDED_VERSION ||
+           pg_fail(error, PG_ERROR_VERSION,
+                   "cannot open %s: it has version %" PRIu64
+                   ", and this collector reads up to %d; use a %s pagein",
+                   database->path, version, GUARDED_VERSION,
+                   version > SCHEMA_VERSION ? "newer" : "matching");
+}
+
+void database_bar_older_collectors(Database *database)
+{
+    execute(database, "PRAGMA user_version = " G_STRINGIFY(GUARDED_VERSION));
 }
 
 static void begin_generation(Database *database)

@@ -33,6 +33,9 @@ gboolean database_copy(Database *database, const char *path, GError **error);
 /* Reads the whole store, and fails if it is damaged. */
 gboolean database_check(Database *database, GError **error);
 
+/* Makes collectors that take no notice of a run's required facts refuse the store from now on. */
+void database_bar_older_collectors(Database *database);
+
 void database_begin(Database *database);
 
 /*

@@ -188,7 +188,7 @@ def test_a_collector_that_cannot_start_says_why(collector):
 def test_a_store_that_is_newer_or_foreign_is_left_alone(collector):
     collector.stop()
     path = collector.data / "pagein.db"
-    for change, message in ("user_version = 3", "newer pagein"), ("application_id = 1", "not a"):
+    for change, message in ("user_version = 4", "newer pagein"), ("application_id = 1", "not a"):
         database = sqlite3.connect(path)
         database.execute(f"PRAGMA {change}")
         database.close()

@@ -94,7 +94,7 @@ def test_strangers_get_nothing(collector):
     send_run(collector, sample_run(label=b"private"))
     for first, cause in [({"hello": pb.Hello(protocol_version=1, secrets=[bytes(32)])}, "KEY"),
                          ({"hello": pb.Hello(protocol_version=1, secrets=[b""])}, "KEY"),
-                         ({"hello": pb.Hello(protocol_version=2)}, "VERSION"),
+                         ({"hello": pb.Hello(protocol_version=3)}, "VERSION"),
                          ({"hello": pb.Hello(secrets=[bytes(5000)])}, "LIMIT"),
                          ({"list_runs": pb.ListRuns()}, "MALFORMED")]:
         with Client(collector.port, greet=False) as client:

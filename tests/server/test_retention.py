@@ -87,7 +87,7 @@ def test_a_run_that_would_take_all_memory_gets_no_checkpoints():
         bomb.event("map", space, index << 21, extra_pages=511)
     with Collector("--max-size", "1K", "--metrics", "127.0.0.1:0") as collector, \
             Client(collector.port) as producer:
-        for version in range(2, 32):
+        for version in range(3, 33):
             with Client(collector.port, greet=False) as stranger, pytest.raises(Refused):
                 stranger.send(hello=pb.Hello(protocol_version=version))
                 stranger.receive()

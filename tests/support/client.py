@@ -30,14 +30,15 @@ def connect(port, version=ssl.TLSVersion.TLSv1_3):
 
 
 class Client:
-    def __init__(self, port, keys=("send.key", "read.key"), greet=True):
+    def __init__(self, port, keys=("send.key", "read.key"), greet=True, **hello):
         self.socket = connect(port)
         self._input = self.socket.makefile("rb")
         keys = [read_key(key) for key in keys]
         pin = hashlib.sha256(self.socket.getpeercert(binary_form=True)).digest()
         assert all(collector == pin for collector, _ in keys)
         if greet:
-            self.send(hello=pb.Hello(protocol_version=1, secrets=[secret for _, secret in keys]))
+            self.send(hello=pb.Hello(**{"protocol_version": 1, **hello},
+                                     secrets=[secret for _, secret in keys]))
             self.welcome = self.expect("welcome")
 
     def __enter__(self):

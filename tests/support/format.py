@@ -49,6 +49,11 @@ def enum(prefix, value):
     return getattr(pb, f"{prefix}_{value.upper().replace('-', '_')}")
 
 
+def file_head(header):
+    """The bytes before the first frame, whose version depends on the run."""
+    return MAGIC + struct.pack("<I", 2 if header.required_facts else 1)
+
+
 # ---- Frames ----
 
 def wrap(message):
@@ -97,6 +102,7 @@ class Item:
     reason: int = 0
     cause: int = 0
     neighbour_pages: int = 0
+    count: int = 0
     lengths: bytes = b""
     note: object = None
 
@@ -115,6 +121,7 @@ _EVENT_COLUMNS = {
     "swap_slots": ("swap_slot", True), "files": ("file", True), "file_pages": ("file_page", True),
     "latencies_ns": ("latency_ns", False), "reasons": ("reason", False),
     "causes": ("cause", False), "neighbour_pages": ("neighbour_pages", False),
+    "counts": ("count", False),
 }
 
 
@@ -219,8 +226,10 @@ class Recording:
 
 def read(path):
     with open(path, "rb") as stream:
-        assert stream.read(len(FILE_HEAD)) == FILE_HEAD
-        return Recording(iter(lambda: read_frame(stream), None))
+        head = stream.read(len(FILE_HEAD))
+        recording = Recording(iter(lambda: read_frame(stream), None))
+    assert head == file_head(recording.header)
+    return recording
 
 
 # ---- Building a run ----
@@ -334,7 +343,7 @@ class Run:
         return frames
 
     def encode(self, end=True):
-        return FILE_HEAD + b"".join(self.frames(end))
+        return file_head(self.header) + b"".join(self.frames(end))
 
     def save(self, path, end=True):
         Path(path).write_bytes(self.encode(end))

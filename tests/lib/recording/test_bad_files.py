@@ -35,7 +35,7 @@ def read(content, status, **options):
     (b"\x7fELF" + bytes(1000), "is not a pagein recording"),
     (MAGIC[:5], "cut short or damaged before its first batch"),
     (FILE_HEAD, "cut short or damaged before its first batch"),
-    (MAGIC + struct.pack("<I", 2) + b"anything", "format version 2, and this pagein reads up to 1"),
+    (MAGIC + struct.pack("<I", 3) + b"anything", "format version 3, and this pagein reads up to 2"),
     (Run(page_size=12345).encode(), "no machine has pages of 12345 bytes"),
 ], ids=["empty", "other", "cut-magic", "no-frame", "newer", "page-size"])
 def test_a_file_that_cannot_be_read_is_explained(content, message):
