@@ -4,6 +4,7 @@
 
 #include "cli/command.h"
 #include "lib/base/error.h"
+#include "lib/recording/counts.h"
 #include "lib/report/document.h"
 #include "lib/report/value.h"
 
@@ -38,6 +39,8 @@ static void put_total(PgDocument *document, const char *key, const char *label,
     pg_put(document, "lost", NULL, pg_count(total->lost_count));
     put_sums(document, sums, NULL);
     pg_put(document, "split_runs", NULL, pg_count(total->split_run_count));
+    pg_put(document, "faults_without_file", NULL, pg_count(total->fileless_count));
+    pg_put(document, "faults_not_sampled", NULL, pg_count(total->unsampled_count));
     pg_put_end(document);
 }
 
@@ -125,6 +128,27 @@ static void put_answer(PgDocument *document, const FleetQuestion *question,
     pg_put_end(document);
 }
 
+static void say_what_was_counted(const FleetQuestion *question, const FleetAnswer *answer)
+{
+    uint64_t fileless_count = answer->totals[0].fileless_count + answer->totals[1].fileless_count;
+    uint64_t unsampled_count =
+        answer->totals[0].unsampled_count + answer->totals[1].unsampled_count;
+    g_autofree char *fileless = pg_value_text(pg_count_of(fileless_count, "fault"));
+    g_autofree char *unsampled = pg_value_text(pg_count_of(unsampled_count, "fault"));
+    const char *key = question->subject->key;
+    if (fileless_count && (question->file || g_strcmp0(key, "file") == 0))
+        pg_say("light runs do not know the files of %s, which are under " PG_COUNTED_NAME
+               " and count for no file",
+               fileless);
+    if ((fileless_count || unsampled_count) &&
+        (question->function || g_strcmp0(key, "function") == 0))
+        pg_say("the minor faults of light runs are shared among functions by estimate, with %s "
+               "under " PG_NOT_SAMPLED_NAME,
+               unsampled);
+    if (fileless_count && answer->measure == fleet_measure("time"))
+        pg_say("the time of the minor faults of light runs is an estimate");
+}
+
 void fleet_report(const FleetQuestion *question, const FleetAnswer *answer, gboolean json)
 {
     g_autoptr(PgDocument) document = cli_document_new(json, stdout);
@@ -132,6 +156,7 @@ void fleet_report(const FleetQuestion *question, const FleetAnswer *answer, gboo
         put_answer(document, question, answer);
     else
         pg_say("nothing that has been forwarded matches");
+    say_what_was_counted(question, answer);
 
     uint64_t lost_count = answer->totals[0].lost_count + answer->totals[1].lost_count;
     uint64_t split_count = answer->totals[0].split_run_count + answer->totals[1].split_run_count;

@@ -114,13 +114,15 @@ static gboolean ask_total(const Asking *asking, const char *label, FleetTotal *t
 {
     g_autoptr(GPtrArray) rows =
         ask(asking, fleet_sql_total(&asking->question, asking->suffix, label),
-            FIRST_VALUE + FLEET_SUM_COUNT, error);
+            FIRST_VALUE + FLEET_SUM_COUNT + 2, error);
     if (!rows)
         return FALSE;
     *total = (FleetTotal){
         .run_count = sum_at(rows, 0), .host_count = sum_at(rows, 1), .lost_count = sum_at(rows, 2)};
     for (FleetSum sum = 0; sum < FLEET_SUM_COUNT; sum++)
         total->sums[sum] = sum_at(rows, FIRST_VALUE + sum);
+    total->fileless_count = sum_at(rows, FIRST_VALUE + FLEET_SUM_COUNT);
+    total->unsampled_count = sum_at(rows, FIRST_VALUE + FLEET_SUM_COUNT + 1);
     return count_split_runs(asking, label, &total->split_run_count, error);
 }
 

@@ -61,6 +61,12 @@ typedef struct {
     uint64_t host_count;
     uint64_t lost_count;
     uint64_t split_run_count; /* These runs are on several collectors, and whole on none. */
+    /*
+     * Light runs have this many faults without a file, and without a function. A pattern for files
+     * or functions leaves them in these two, since it may be about them.
+     */
+    uint64_t fileless_count;
+    uint64_t unsampled_count;
     uint64_t sums[FLEET_SUM_COUNT];
 } FleetTotal;
 

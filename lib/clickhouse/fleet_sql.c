@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "lib/clickhouse/literal.h"
+#include "lib/recording/counts.h"
 
 const char *const fleet_sums[FLEET_SUM_COUNT] = {"minor_faults", "major_faults", "latency_ns",
                                                  "swap_ins",     "swap_outs",    "touches"};
@@ -86,6 +87,14 @@ char *fleet_sql_split_runs(const FleetQuestion *question, const char *suffix, co
     return g_string_free(g_string_append_c(sql, ')'), FALSE);
 }
 
+static void sum_faults_of(GString *sql, const FleetQuestion *question, const char *condition,
+                          const char *name)
+{
+    g_string_append_printf(sql, ", sumIf(minor_faults + major_faults, %s", condition);
+    and_match(sql, "program", question->program);
+    g_string_append_printf(sql, ") AS %s", name);
+}
+
 /*
  * The patterns for a site apply inside the sums, and do not select rows. That is because a loss has
  * no site, and because a run in which a function never faults still counts for the mean.
@@ -95,6 +104,7 @@ char *fleet_sql_total(const FleetQuestion *question, const char *suffix, const c
     GString *sql = g_string_new("SELECT countIf(ran), uniqExactIf(run_host, ran), sum(run_lost)");
     for (int i = 0; i < FLEET_SUM_COUNT; i++)
         g_string_append_printf(sql, ", sum(run_%s)", fleet_sums[i]);
+    g_string_append(sql, ", sum(run_fileless), sum(run_unsampled)");
     g_string_append(sql, " FROM (SELECT any(host) AS run_host, sum(lost) AS run_lost, max(1");
     and_match(sql, "program", question->program);
     g_string_append(sql, ") AS ran");
@@ -103,6 +113,8 @@ char *fleet_sql_total(const FleetQuestion *question, const char *suffix, const c
         and_site(sql, question);
         g_string_append_printf(sql, ") AS run_%s", fleet_sums[i]);
     }
+    sum_faults_of(sql, question, "file = '" PG_COUNTED_NAME "'", "run_fileless");
+    sum_faults_of(sql, question, "function = '" PG_NOT_SAMPLED_NAME "'", "run_unsampled");
     from_counts(sql, question, suffix);
     and_match(sql, "label", label);
     return g_string_free(g_string_append(sql, " GROUP BY copy)"), FALSE);

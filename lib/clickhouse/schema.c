@@ -10,6 +10,12 @@ typedef struct {
     const char *definition;
 } Table;
 
+#define EVENT_COLUMNS                                                                              \
+    "day Date, insert_id UInt64, copy UInt64, number UInt64, time_ns UInt64, site UInt64,"         \
+    " address UInt64, ip UInt64, latency_ns UInt64, pid UInt32, tid UInt32, pages UInt16,"         \
+    " kind UInt8, access UInt8"
+#define EVENT_ENGINE " ENGINE = MergeTree PARTITION BY toYYYYMMDD(day) ORDER BY (copy, number)"
+
 /* server/forward/rows.c and server/forward/counts.c write the columns in this order. */
 static const Table tables[] = {
     {"voided", "(insert_id UInt64) ENGINE = ReplacingMergeTree ORDER BY insert_id"},
@@ -22,10 +28,9 @@ static const Table tables[] = {
                " object String, touches UInt64, minor_faults UInt64, major_faults UInt64,"
                " latency_ns UInt64, swap_ins UInt64, swap_outs UInt64, lost UInt64)"
                " ENGINE = MergeTree PARTITION BY toYYYYMMDD(day) ORDER BY (label, minute)"},
-    {"events", "(day Date, insert_id UInt64, copy UInt64, number UInt64, time_ns UInt64,"
-               " site UInt64, address UInt64, ip UInt64, latency_ns UInt64, pid UInt32, tid UInt32,"
-               " pages UInt16, kind UInt8, access UInt8)"
-               " ENGINE = MergeTree PARTITION BY toYYYYMMDD(day) ORDER BY (copy, number)"},
+    {"events", "(" EVENT_COLUMNS ")" EVENT_ENGINE},
+    /* A query of `events` takes each row for one event, so counted runs have a table apart. */
+    {"light_events", "(" EVENT_COLUMNS ", count UInt32)" EVENT_ENGINE},
 };
 
 static gboolean has(const GPtrArray *rows, const char *name)
@@ -162,7 +167,8 @@ gboolean pg_clickhouse_expire(PgClickhouse *server, uint64_t max_age_s, GError *
     g_autofree char *day = g_date_time_format(oldest, "%Y%m%d");
     g_autofree char *sql = g_strdup_printf(
         "SELECT DISTINCT table, partition FROM system.parts WHERE database = '{db}' AND active"
-        " AND table IN ('counts', 'events', 'runs') AND partition < '%s' ORDER BY table",
+        " AND table IN ('counts', 'events', 'light_events', 'runs')"
+        " AND partition < '%s' ORDER BY table",
         day);
     g_autoptr(GPtrArray) old = pg_clickhouse_select(server, sql, 2, error);
     for (guint i = 0; old && i < old->len; i++) {

@@ -18,6 +18,7 @@ struct EventRows {
     GArray *rows;  /* EventRow */
     GArray *spans; /* Span */
     GString *block;
+    size_t column_count; /* The table has this many of `columns`, from the first on. */
 };
 
 #define COLUMN(field)                                                                              \
@@ -32,14 +33,15 @@ static const struct {
 } columns[] = {
     COLUMN(number), COLUMN(time_ns),    COLUMN(site),   COLUMN(address),
     COLUMN(ip),     COLUMN(latency_ns), COLUMN(pid),    COLUMN(tid),
-    COLUMN(pages),  COLUMN(kind),       COLUMN(access),
+    COLUMN(pages),  COLUMN(kind),       COLUMN(access), COLUMN(count),
 };
 
-EventRows *event_rows_new(void)
+EventRows *event_rows_new(gboolean has_counts)
 {
     EventRows *rows = g_new(EventRows, 1);
     *rows = (EventRows){g_array_new(FALSE, FALSE, sizeof(EventRow)),
-                        g_array_new(FALSE, FALSE, sizeof(Span)), g_string_new(NULL)};
+                        g_array_new(FALSE, FALSE, sizeof(Span)), g_string_new(NULL),
+                        G_N_ELEMENTS(columns) - !has_counts};
     return rows;
 }
 
@@ -109,12 +111,12 @@ static void begin_column(GString *block, const char *name, const char *type)
     pg_binary_put_text(block, type);
 }
 
-static void put_block(GString *block, uint64_t copy, const EventRow *rows, size_t count,
-                      uint16_t day, uint64_t insert_id)
+static void put_block(GString *block, size_t column_count, uint64_t copy, const EventRow *rows,
+                      size_t count, uint16_t day, uint64_t insert_id)
 {
     static const char *const types[] = {
         [1] = "UInt8", [2] = "UInt16", [4] = "UInt32", [8] = "UInt64"};
-    pg_binary_put_length(block, 3 + G_N_ELEMENTS(columns));
+    pg_binary_put_length(block, 3 + column_count);
     pg_binary_put_length(block, count);
     begin_column(block, "day", "Date");
     gather(block, &day, 0, count, sizeof day);
@@ -122,7 +124,7 @@ static void put_block(GString *block, uint64_t copy, const EventRow *rows, size_
     gather(block, &insert_id, 0, count, sizeof insert_id);
     begin_column(block, "copy", "UInt64");
     gather(block, &copy, 0, count, sizeof copy);
-    for (size_t i = 0; i < G_N_ELEMENTS(columns); i++) {
+    for (size_t i = 0; i < column_count; i++) {
         begin_column(block, columns[i].name, types[columns[i].size_bytes]);
         gather(block, (const char *)rows + columns[i].offset, sizeof *rows, count,
                columns[i].size_bytes);
@@ -140,7 +142,7 @@ const GString *event_rows_encode(EventRows *rows, uint16_t day, uint64_t insert_
     for (guint i = 0; i < rows->spans->len; i++) {
         const Span *span = &g_array_index(rows->spans, Span, i);
         for (size_t done = 0; done < span->count; done += BLOCK_ROWS)
-            put_block(rows->block, span->copy,
+            put_block(rows->block, rows->column_count, span->copy,
                       &g_array_index(rows->rows, EventRow, span->first + done),
                       MIN(span->count - done, BLOCK_ROWS), day, insert_id);
     }

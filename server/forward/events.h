@@ -1,4 +1,7 @@
-/* The rows of the table `events`, which are most of an insert, in ClickHouse's format Native. */
+/*
+ * The rows of the table `events` or `light_events`, which are most of an insert, in ClickHouse's
+ * format Native.
+ */
 #pragma once
 
 #include "lib/recording/item.h"
@@ -12,6 +15,7 @@ typedef struct {
     uint64_t latency_ns;
     uint32_t pid;
     uint32_t tid;
+    uint32_t count;
     uint16_t pages;
     uint8_t kind;
     uint8_t access;
@@ -19,7 +23,8 @@ typedef struct {
 
 typedef struct EventRows EventRows;
 
-EventRows *event_rows_new(void);
+/* Only the rows of `light_events` have the column `count`. */
+EventRows *event_rows_new(gboolean has_counts);
 void event_rows_free(EventRows *rows);
 
 /* Drops all the rows, and keeps their memory for the next ones. */

@@ -19,6 +19,9 @@ typedef struct {
     const PgMapping *mapping;
     const PgMapping *code;
     const PgSymbol *function;
+    /* In a counted run, these stand in for a `mapping` and a `function` that it does not know. */
+    const char *counted_file;
+    const char *counted_function;
 } Place;
 
 /* Faults come in bursts, from one instruction and in one region. */
@@ -115,12 +118,28 @@ static Site *site_at(Replay *replay, const Place *place, Rows *rows)
     const PgProcess *process = place->process;
     g_autofree char *function = place->function ? pg_demangle(place->function->name) : NULL;
     SiteNames names = {.program = process && process->command[0] ? pg_process_name(process) : "",
-                       .file = place->mapping ? pg_mapping_name(place->mapping) : "",
-                       .function = function ? function : "",
+                       .file = place->mapping ? pg_mapping_name(place->mapping) : place->counted_file ?: "",
+                       .function = function ?: place->counted_function ?: "",
                        .object = place->code ? pg_mapping_name(place->code) : ""};
     site = rows_site(rows, &names);
     g_hash_table_insert(replay->places, g_memdup2(place, sizeof *place), site);
     return site;
+}
+
+static Site *counted_site_of(Replay *replay, const PgStep *step)
+{
+    const PgItem *item = step->item;
+    uint64_t ip = pg_step_trigger(step).ip;
+    Place place = {.process = step->process, .mapping = pg_step_mapping(step)};
+    place.code = step->process && ip ? pg_process_mapping(step->process, ip) : NULL;
+    place.function = pg_mapping_find_symbol(place.code, PG_SYMBOL_FUNCTION, ip);
+    const PgFile *file =
+        item->kind == PG_KIND(MAJOR) ? pg_model_file(step->model, item->event.file) : NULL;
+    if (item->event.count || item->kind == PG_KIND(SWAP_OUT))
+        place.counted_file = file ? file->path : PG_COUNTED_NAME;
+    if (!ip && item->kind != PG_KIND(SWAP_OUT))
+        place.counted_function = PG_NOT_SAMPLED_NAME;
+    return site_at(replay, &place, replay->rows);
 }
 
 static Site *site_of(Replay *replay, const PgStep *step)
@@ -157,12 +176,14 @@ static uint64_t count(Replay *replay, const PgStep *step)
     const PgItem *item = step->item;
     /* The tables have no sum for a fault that may be minor or major, so it counts as lost. */
     if (item->kind == PG_KIND(MINOR) && pg_run_has_unsorted_faults(replay->model->header)) {
-        count_lost(replay, 1, replay->rows);
+        count_lost(replay, step->weight, replay->rows);
         return 0;
     }
-    if (!item->space || !step->weight || !pg_kind_is(item->kind, PG_IS_PAGE_IN | PG_IS_SWAP))
+    gboolean is_counted = pg_run_is_counted(replay->model->header);
+    if ((!item->space && !is_counted) || !step->weight ||
+        !pg_kind_is(item->kind, PG_IS_PAGE_IN | PG_IS_SWAP))
         return 0;
-    Site *site = site_of(replay, step);
+    Site *site = is_counted ? counted_site_of(replay, step) : site_of(replay, step);
     pg_counts_add_event(&rows_counts(replay->rows, site, item->time_ns)->events, item,
                         step->weight);
     return site_id(site);

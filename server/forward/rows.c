@@ -4,6 +4,7 @@
 #include "lib/base/thread.h"
 #include "lib/clickhouse/binary.h"
 #include "lib/recording/bytes.h"
+#include "lib/recording/facts.h"
 #include "server/forward/events.h"
 
 #define FULL_BYTES (64u << 20)
@@ -22,6 +23,7 @@ struct Rows {
     GString *runs;
     CountRows *counts;
     EventRows *events;
+    EventRows *light_events; /* These are few, so they are sent in one piece. */
     uint64_t event_count;
 
     PgClickhouse *server;
@@ -40,8 +42,9 @@ Rows *rows_new(void)
     Rows *rows = g_new0(Rows, 1);
     *rows = (Rows){.runs = g_string_new(NULL),
                    .counts = count_rows_new(),
-                   .events = event_rows_new(),
-                   .piece = event_rows_new(),
+                   .events = event_rows_new(FALSE),
+                   .light_events = event_rows_new(TRUE),
+                   .piece = event_rows_new(FALSE),
                    .origin = g_string_new(NULL)};
     return rows;
 }
@@ -55,13 +58,14 @@ void rows_start(Rows *rows, const Ticket *ticket, PgClickhouse *server)
     g_string_truncate(rows->runs, 0);
     count_rows_start(rows->counts, rows->day, ticket->insert_id);
     event_rows_clear(rows->events);
+    event_rows_clear(rows->light_events);
 }
 
 static gboolean send_events(Rows *rows, EventRows *events, GError **error)
 {
-    return pg_clickhouse_insert(rows->server, "events", "Native",
-                                event_rows_encode(events, rows->day, rows->ticket.insert_id),
-                                error);
+    return pg_clickhouse_insert(
+        rows->server, events == rows->light_events ? "light_events" : "events", "Native",
+        event_rows_encode(events, rows->day, rows->ticket.insert_id), error);
 }
 
 /* Sends the piece of events. Returns a new GError on failure, and otherwise NULL. */
@@ -99,6 +103,7 @@ void rows_free(Rows *rows)
     g_string_free(rows->runs, TRUE);
     count_rows_free(rows->counts);
     event_rows_free(rows->events);
+    event_rows_free(rows->light_events);
     event_rows_free(rows->piece);
     g_string_free(rows->origin, TRUE);
     g_free(rows);
@@ -107,7 +112,13 @@ void rows_free(Rows *rows)
 gboolean rows_are_full(const Rows *rows)
 {
     return rows->failure || rows->event_count >= FULL_EVENTS ||
+           event_rows_count(rows->light_events) >= PIECE_EVENTS ||
            rows->runs->len + count_rows_bytes(rows->counts) >= FULL_BYTES;
+}
+
+static EventRows *events_of_run(const Rows *rows)
+{
+    return pg_run_is_counted(rows->header) ? rows->light_events : rows->events;
 }
 
 void rows_begin_run(Rows *rows, const Pagein__RunHeader *header, uint64_t copy)
@@ -116,7 +127,7 @@ void rows_begin_run(Rows *rows, const Pagein__RunHeader *header, uint64_t copy)
     g_autofree char *label = pg_bytes_dup(header->label);
     rows->header = header;
     rows->copy = copy;
-    event_rows_begin_run(rows->events, copy);
+    event_rows_begin_run(events_of_run(rows), copy);
     pg_binary_put_text(g_string_truncate(rows->origin, 0), host);
     pg_binary_put_text(rows->origin, label);
     count_rows_begin_run(rows->counts, copy, rows->origin);
@@ -143,17 +154,18 @@ void rows_add_event(Rows *rows, const PgItem *item, uint64_t number, uint32_t pi
     if (event_rows_count(rows->events) == PIECE_EVENTS)
         hand_over_piece(rows);
     rows->event_count++;
-    *event_rows_add(rows->events) = (EventRow){.number = number,
-                                               .time_ns = wall_ns(rows, item->time_ns),
-                                               .site = site,
-                                               .address = event->address,
-                                               .ip = event->ip,
-                                               .latency_ns = event->latency_ns,
-                                               .pid = pid,
-                                               .tid = event->tid,
-                                               .pages = event->extra_pages + 1,
-                                               .kind = item->kind,
-                                               .access = event->access};
+    *event_rows_add(events_of_run(rows)) = (EventRow){.number = number,
+                                                      .time_ns = wall_ns(rows, item->time_ns),
+                                                      .site = site,
+                                                      .address = event->address,
+                                                      .ip = event->ip,
+                                                      .latency_ns = event->latency_ns,
+                                                      .pid = pid,
+                                                      .tid = event->tid,
+                                                      .count = pg_event_count(item),
+                                                      .pages = event->extra_pages + 1,
+                                                      .kind = item->kind,
+                                                      .access = event->access};
 }
 
 void rows_end_run(Rows *rows, const Run *run, const Progress *progress, const char *source)
@@ -191,7 +203,7 @@ gboolean rows_send(Rows *rows, GError **error)
     return pg_clickhouse_insert(rows->server, "runs", "RowBinary", rows->runs, error) &&
            pg_clickhouse_insert(rows->server, "counts", "RowBinary",
                                 count_rows_encoded(rows->counts), error) &&
-           send_events(rows, rows->events, error);
+           send_events(rows, rows->events, error) && send_events(rows, rows->light_events, error);
 }
 
 gboolean rows_void(uint64_t insert_id, PgClickhouse *server, GError **error)

@@ -13,6 +13,7 @@ import pytest
 from support.clickhouse import Cluster, drain, forward
 from support.fleet_runs import assert_equals_reports, busy_run, release
 from support.format import FILE_HEAD, Run, pb, read
+from support.light_runs import twins
 from support.programs import ROOT, events, pagein, wait_for
 from support.sample_runs import HEAP, MAIN, fault_run, load_program, report, touch_run
 
@@ -62,6 +63,46 @@ def test_each_event_is_a_row_as_recorded(fleet):
         " ORDER BY number")] == [
         [event.time_ns + shift_ns, event.kind, event.access, event.address, event.ip,
          event.latency_ns, event.extra_pages + 1] for event in read("next.pagein").events]
+
+
+@on_both_versions
+def test_light_runs_count_as_their_whole_twins_do(fleet):
+    whole, light = twins(storm_ticks=(2,))
+    whole.header.label, light.header.label = b"whole", b"light"
+    light.event("swap-out", extra_pages=2)
+    with fleet.collector() as collector:
+        assert_equals_reports(fleet, forward(collector, light))
+        forward(collector, whole)
+    ours, theirs = (fleet.ask("hosts", "--label", label)["total"] for label in ("light", "whole"))
+    for name in "minor_faults", "major_faults", "latency_ns", "swap_ins":
+        assert ours[name] == theirs[name] > 0
+    assert ours["swap_outs"] == theirs["swap_outs"] + 3
+    assert (ours["faults_without_file"], theirs["faults_without_file"]) == (ours["minor_faults"], 0)
+    assert 0 < ours["faults_not_sampled"] < ours["minor_faults"]
+    for words in ["files"], ["hosts", "--file", "[heap]"]:
+        assert f"files of {ours['minor_faults']} faults" in fleet.command(*words).stderr
+    assert "by estimate" in fleet.command("functions").stderr
+    assert fleet.command("hosts").stderr == fleet.command("files", "--label", "whole").stderr == ""
+
+    assert fleet.event_counts() == (whole.event_count, whole.event_count)
+    assert fleet.sql("SELECT kind, sum(count * pages), sum(count * latency_ns) FROM"
+                     " {db}.light_events_all WHERE pid != 0 GROUP BY kind ORDER BY kind") == \
+        fleet.sql("SELECT kind, sum(pages), sum(latency_ns) FROM {db}.events_all WHERE pid != 0"
+                  " GROUP BY kind ORDER BY kind")
+
+
+def test_tables_from_before_light_runs_take_them(fleet):
+    whole, light = twins()
+    with fleet.collector() as collector:
+        sources = forward(collector, whole)
+        collector.stop()
+        for shard in range(2):
+            for table in "light_events_all", "light_events":
+                fleet.sql(f"DROP TABLE IF EXISTS {{db}}.{table}", shard)
+        assert fleet.ask("hosts")["total"]["runs"] == 1
+        collector.start()
+        assert_equals_reports(fleet, sources + forward(collector, light))
+    assert fleet.sql("SELECT version FROM {db}.version") == [["1"]]
 
 
 @on_both_versions
