@@ -37,6 +37,13 @@ static gboolean check_event_filters(const CliReading *reading, const PgFilter *f
 {
     if (filter->causes && !cli_reading_require(reading, PG_FACT(CAUSES), error))
         return FALSE;
+    if (filter->mappings && pg_run_is_counted(reading->model->header) &&
+        (!filter->kinds || filter->kinds & (PG_KIND_BIT(MINOR) | pg_kinds_with(PG_IS_SWAP))))
+        return pg_fail(
+            error, PG_ERROR_FAILED,
+            "%s is a light run, so --mapping cannot choose among its minor faults or its swapping; "
+            "add --kind major,cache-add,cache-remove, or record it without --light",
+            pg_source_name(reading->source));
     if (filter->threads && !cli_reading_require(reading, PG_FACTS_OF_PAGES, error))
         return FALSE;
     if (pg_filter_names_threads(filter) &&
@@ -115,11 +122,21 @@ static GPtrArray *find_caveats(const CliReading *reading)
                         g_strdup_printf("%s; give the recorded build with --sysroot or --debug-dir",
                                         (const char *)refusals->pdata[i]));
     g_auto(PgGaps) gaps = cli_reading_gaps(reading);
-    const char *const sentences[] = {gaps.trimmed, gaps.losses, gaps.damage, gaps.unfinished,
+    const char *const sentences[] = {gaps.trimmed,
+                                     gaps.losses,
+                                     gaps.damage,
+                                     gaps.unfinished,
+                                     reading->explains_counting ? NULL : gaps.counting,
+                                     gaps.storms,
                                      reading->omission};
     for (size_t i = 0; i < G_N_ELEMENTS(sentences); i++)
         if (sentences[i])
             g_ptr_array_add(caveats, g_strdup(sentences[i]));
+    if (gaps.counting && (reading->input->from || reading->input->until))
+        g_ptr_array_add(
+            caveats,
+            g_strdup("a light run sums its counts in parts of up to a second, and a part that lies "
+                     "across --from or --until counts on the side where it ends"));
     if (reading->pass->is_finished && reading->pass->filter && !reading->pass->took_any &&
         !reading->may_be_empty)
         g_ptr_array_add(caveats,

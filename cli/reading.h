@@ -26,6 +26,8 @@ typedef struct {
     char *omission;
     /* It is no surprise if the filters leave no event, so nothing is said. */
     gboolean may_be_empty;
+    /* The results themselves say what a counted run lacks, so no caveat does. */
+    gboolean explains_counting;
 } CliReading;
 
 /*

@@ -71,7 +71,8 @@ static void put_offender_head(PgDocument *document, const PgModel *model, const 
 {
     const PgCounts *counts = &sample->counts;
     uint64_t count = pg_counts_page_ins(counts);
-    PgValue cause = !sample->address && !sample->mapping
+    gboolean is_counted = !sample->address && pg_run_is_counted(model->header);
+    PgValue cause = !sample->address && !sample->mapping && !is_counted
                         ? pg_text("taken by a system call that maps pages at once")
                     : sample->cause ? PG_PHRASE("{} ({})", pg_text(pg_cause_name(sample->cause)),
                                                 pg_text(pg_cause_words(sample->cause)))
@@ -89,10 +90,13 @@ static void put_offender_head(PgDocument *document, const PgModel *model, const 
             "{} {}, thread {}{}; {}{} into the run{}{}", pg_text(pg_process_name(sample->process)),
             pg_id(sample->process->pid), pg_id(sample->tid),
             pg_if(sample->thread, PG_PHRASE(" '{}'", pg_text(sample->thread))),
-            pg_text(count > 1 ? "the first " : ""),
+            pg_text(is_counted  ? "first counted "
+                    : count > 1 ? "the first "
+                                : ""),
             pg_time(sample->time_ns - MIN(sample->time_ns, model->header->start_time_ns)),
             pg_if(sample->address, PG_PHRASE(", at {}", pg_address(sample->address))),
-            pg_if(counts->timed_faults, PG_PHRASE("; took {}", pg_time(counts->latency_ns)))));
+            pg_if(counts->timed_faults, PG_PHRASE(is_counted ? "; took about {}" : "; took {}",
+                                                  pg_time(counts->latency_ns)))));
 }
 
 static void put_offender(PgDocument *document, const PgSamples *samples, const PgSample *sample)
@@ -143,7 +147,7 @@ static void put_offenders(PgDocument *document, const PgSamples *samples, const 
     for (guint i = 0; i < offenders->len; i++) {
         const PgSample *offender = offenders->pdata[i];
         put_offender(document, samples, offender);
-        lacks_lines |= offender->depth &&
+        lacks_lines |= offender->depth && offender->sites[0]->site.ip &&
                        !pg_names_site_source(samples->names, &offender->sites[0]->site)->line;
     }
     pg_put_end(document);

@@ -24,6 +24,19 @@ static void measure(CliVerdict *verdict, const CliReading *reading, CliLimitKind
         doubt(verdict, "%s", lack->message);
 }
 
+static void check_doubtful(CliVerdict *verdict, CliLimitKind kind, uint64_t count)
+{
+    const CliLimit *limit = &verdict->limits[kind];
+    if (!limit->is_set || cli_limit_is_passed(limit) || limit->found + count <= limit->limit)
+        return;
+    g_ptr_array_add(
+        verdict->doubts,
+        pg_value_text(PG_PHRASE(
+            "a light run cannot tell whether the filters should take {}, counted within a second "
+            "after the span or without a cause or a file; record it without --light",
+            pg_count_of(count, kind == CLI_LIMIT_MAJOR ? "more major fault" : "more fault"))));
+}
+
 static void check_gaps(CliVerdict *verdict, const CliReading *reading, const PgSpan *span)
 {
     const PgPass *pass = reading->pass;
@@ -35,7 +48,9 @@ static void check_gaps(CliVerdict *verdict, const CliReading *reading, const PgS
         doubt(verdict, "%s", gaps.damage);
     if (loss)
         doubt(verdict, "events that it needs were lost: %s", loss);
-    if (gaps.unfinished && !pass->has_ended)
+    gboolean awaits_counts =
+        gaps.counting && reading->model->time_ns <= pass->end_ns + PG_MAX_COUNT_LAG_NS;
+    if (gaps.unfinished && (!pass->has_ended || awaits_counts))
         doubt(verdict, "%s", gaps.unfinished);
     /* A mark that the pass has seen came after the checkpoint. */
     if (gaps.trimmed && !(pass->filter && pass->filter->from.mark) &&
@@ -78,12 +93,15 @@ void cli_verdict_reach(CliVerdict *verdict, const CliReading *reading, const PgS
         doubt(verdict, "%s", failure->message);
     gboolean is_unsorted =
         pg_run_has_unsorted_faults(header) && !pg_run_holds(header, PG_FACT(MAJOR_FAULTS));
-    PgFacts populated = pg_run_holds(header, PG_FACT(POPULATE_CALLS)) ? 0 : PG_FACT(POPULATED);
+    PgFacts populated =
+        pg_run_holds(header, PG_FACT(POPULATE_CALLS) | PG_FACT(COUNTED)) ? 0 : PG_FACT(POPULATED);
     measure(verdict, reading, CLI_LIMIT_FAULTS,
             is_unsorted ? 0 : PG_FACT(MINOR_FAULTS) | PG_FACT(MAJOR_FAULTS),
             pg_counts_page_ins(&span->counts));
     measure(verdict, reading, CLI_LIMIT_MAJOR, PG_FACT(MAJOR_FAULTS), span->counts.major_faults);
     measure(verdict, reading, CLI_LIMIT_RESIDENT, PG_FACT(FRAMES) | populated, span->peak_bytes);
+    check_doubtful(verdict, CLI_LIMIT_FAULTS, pg_counts_page_ins(&span->doubtful));
+    check_doubtful(verdict, CLI_LIMIT_MAJOR, span->doubtful.major_faults);
     check_gaps(verdict, reading, span);
     if (!failure)
         check_choice(verdict, reading, span);

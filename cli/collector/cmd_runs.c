@@ -7,6 +7,7 @@
 #include "lib/net/address.h"
 #include "lib/net/run_list.h"
 #include "lib/recording/bytes.h"
+#include "lib/recording/facts.h"
 
 #define NS_PER_SECOND UINT64_C(1000000000)
 
@@ -73,6 +74,9 @@ static void put_run(PgDocument *document, const PgAddress *address, const Pagein
     pg_put(document, "duration_ns", "Length",
            pg_time(info->last_time_ns - MIN(header->start_time_ns, info->last_time_ns)));
     pg_put(document, "events", "Events", pg_count(info->event_count));
+    gboolean is_light = pg_run_is_counted(header);
+    pg_put(document, "light", NULL, pg_flag(is_light));
+    pg_put(document, NULL, "Light", pg_if(is_light, pg_flag(TRUE)));
     pg_put(document, "lost", "Lost", pg_quiet(pg_count(info->lost_count)));
     pg_put(document, "batches", NULL, pg_count(info->batch_count));
     pg_put(document, "trimmed_batches", "Trimmed", pg_quiet(pg_count(info->trimmed_batch_count)));

@@ -35,6 +35,11 @@ static gboolean read_run(CliReading *reading, const char *name, const CliInput *
     return run->usage != NULL;
 }
 
+static gboolean has_any(const PgUsage *usage)
+{
+    return usage->size_bytes || pg_counts_page_ins(&usage->counts);
+}
+
 /* Fails if there is nothing to compare, or if there is a limit and the runs do not keep it. */
 static gboolean judge(CliComparedRun before, CliComparedRun after, CliDiffLimits limits,
                       GPtrArray *caveats, GError **error)
@@ -44,7 +49,7 @@ static gboolean judge(CliComparedRun before, CliComparedRun after, CliDiffLimits
         g_ptr_array_add(caveats,
                         g_strdup("a time cuts each run wherever it had got to, so a slower "
                                  "one looks smaller; cut at a mark to compare the same work"));
-    if (filter && !before.usage->size_bytes && !after.usage->size_bytes)
+    if (filter && !has_any(before.usage) && !has_any(after.usage))
         return pg_fail(error, PG_ERROR_FAILED,
                        "the filters leave no first touches or faults to compare");
     return (isnan(limits.brought_in) && isnan(limits.peak)) ||

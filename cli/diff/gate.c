@@ -25,6 +25,10 @@ static gboolean check_whole(CliComparedRun run, GError **error)
         return pg_fail(error, PG_ERROR_FAILED, REFUSAL "%s, since a part of it is missing; %s",
                        name_of(run), gaps.unfinished ? "wait for it to end" : "record it again");
     const Pagein__RunHeader *header = run.reading->model->header;
+    if (!pg_run_require_uncounted(header, name_of(run), error)) {
+        g_prefix_error(error, REFUSAL "the memory, since ");
+        return FALSE;
+    }
     if (pg_run_holds(header, PG_FACT(FAULTS)) &&
         !pg_run_require(header, name_of(run), PG_FACT(PAGE_SIZES), error)) {
         g_prefix_error(error, REFUSAL "a run in which huge pages pass for small ones: ");

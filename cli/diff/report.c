@@ -27,8 +27,9 @@ static void put_totals(PgDocument *document, const char *key, CliComparedRun run
 {
     const PgUsage *usage = run.usage;
     pg_put_object(document, key);
-    pg_put(document, "bytes", NULL, pg_size(usage->size_bytes));
-    pg_put(document, "pages", NULL, pg_count(usage->page_count));
+    gboolean has_pages = !pg_run_is_counted(usage->model->header);
+    pg_put(document, "bytes", NULL, pg_if(has_pages, pg_size(usage->size_bytes)));
+    pg_put(document, "pages", NULL, pg_if(has_pages, pg_count(usage->page_count)));
     if (usage->kind == PG_USAGE_FAULTS)
         pg_put_faults(document, usage->model, &usage->counts, FALSE);
     pg_put(document, "peak_resident_bytes", NULL, peak_of(run));
@@ -47,10 +48,12 @@ static void put_change(PgDocument *document, const char *title, PgValue before, 
 static void put_changes(PgDocument *document, const PgUsage *before, const PgUsage *after)
 {
     const Pagein__RunHeader *header = after->model->header;
-    put_change(document, pg_usage_words(after->kind)->bytes, pg_size(before->size_bytes),
-               pg_size(after->size_bytes));
-    put_change(document, pg_usage_words(after->kind)->pages, pg_count(before->page_count),
-               pg_count(after->page_count));
+    if (!pg_run_is_counted(header)) {
+        put_change(document, pg_usage_words(after->kind)->bytes, pg_size(before->size_bytes),
+                   pg_size(after->size_bytes));
+        put_change(document, pg_usage_words(after->kind)->pages, pg_count(before->page_count),
+                   pg_count(after->page_count));
+    }
     if (pg_run_has_unsorted_faults(header) && !pg_run_holds(header, PG_FACT(MAJOR_FAULTS)))
         put_change(document, "Faults", pg_count(pg_counts_page_ins(&before->counts)),
                    pg_count(pg_counts_page_ins(&after->counts)));
@@ -102,6 +105,15 @@ static void put_page(PgDocument *document, const PgPageChange *page)
     pg_put(document, "file", "File", pg_name(pg_text(page->path)));
 }
 
+static void put_unknown_lists(PgDocument *document)
+{
+    pg_put(document, "files", NULL, pg_text(NULL));
+    pg_put(document, "functions", NULL, pg_text(NULL));
+    pg_put(document, "pages", NULL, pg_text(NULL));
+    pg_put_line(document,
+                pg_text("Light runs have no single pages, so only their faults are compared."));
+}
+
 void cli_diff_report(PgDocument *document, const PgDiff *diff, CliComparedRun first,
                      CliComparedRun second)
 {
@@ -119,6 +131,11 @@ void cli_diff_report(PgDocument *document, const PgDiff *diff, CliComparedRun fi
     cli_diff_put_owners(document, first, second, pg_document_row_room(document, SHOWN_OWNERS));
     if (pg_document_has_pictures(document) && after->kind != PG_USAGE_FUNCTIONS)
         pg_put_change_flame(document, before, after);
+    if (pg_run_is_counted(after->model->header)) {
+        put_unknown_lists(document);
+        pg_put_end(document);
+        return;
+    }
 
     guint changed_count = 0;
     for (guint i = 0; i < diff->files->len; i++)

@@ -41,6 +41,8 @@ static gboolean read_run(Runs *runs, const CliFootprintOptions *options, const c
     if (!cli_reading_open(&reading, source, &options->input, error))
         return FALSE;
     const Pagein__RunHeader *header = reading.model->header;
+    if (!pg_run_require_uncounted(header, pg_source_name(reading.source), error))
+        return FALSE;
     /* A run that knows only its mappings can be listed, but its bundle would not work. */
     if ((cli_footprint_packs(options) || !pg_run_holds(header, PG_FACT(MAPPINGS))) &&
         !cli_reading_require(&reading, PG_FACT(FILE_USES), error))

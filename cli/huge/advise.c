@@ -267,7 +267,8 @@ static gboolean check_facts(const CliReading *reading, GError **error)
      */
     PgFacts pages =
         pg_run_holds(header, PG_FACT(MAJOR_FAULTS)) ? PG_FACT(MINOR_FAULTS) : PG_FACTS_OF_PAGES;
-    return cli_reading_require(reading, pages, error) &&
+    return pg_run_require_uncounted(header, pg_source_name(reading->source), error) &&
+           cli_reading_require(reading, pages, error) &&
            cli_reading_require(reading, PG_FACT(MAPPINGS), error);
 }
 

@@ -66,6 +66,12 @@ gboolean cli_planning_make(CliPlanning *planning, char *const *sources, const Cl
                 "%s does not say when each range was read, so --until takes all the reads of a "
                 "file that was opened before; record it again",
                 pg_source_name(reading.source));
+        reading.explains_counting = TRUE;
+        if (pg_run_is_counted(header))
+            reading.omission = g_strdup_printf(
+                "%s is a light run, which shows only the pages that came from storage, so the plan "
+                "lacks whatever was cached then; record a cold start, or leave out --light",
+                pg_source_name(reading.source));
         planning->is_damaged |= cli_reading_finish(&reading) != 0;
         facts |= pg_run_facts(header);
         add_program(programs, header);

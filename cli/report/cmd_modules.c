@@ -96,6 +96,8 @@ static gboolean report(CliReading *reading, PgDocument *document, GError **error
         return pg_fail(error, PG_ERROR_FAILED,
                        "%s does not say what was loaded; a recording from `pagein record` does",
                        pg_source_name(reading->source));
+    if (!pg_run_require_uncounted(reading->model->header, pg_source_name(reading->source), error))
+        return FALSE;
     const PgModules *modules = cli_reading_analyse(reading, &pg_modules_analysis, error);
     if (!modules)
         return FALSE;

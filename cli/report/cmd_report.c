@@ -2,6 +2,7 @@
 #include "cli/filters.h"
 #include "cli/format.h"
 #include "cli/memory/studying.h"
+#include "lib/analysis/memory/sizes.h"
 #include "lib/analysis/summary/first_runs.h"
 #include "lib/analysis/summary/line_counts.h"
 #include "lib/base/error.h"
@@ -49,7 +50,7 @@ static gboolean report_lines(CliReading *reading, PgDocument *document, GError *
 }
 
 /* Says something on standard error, and in a document that is sent without that. */
-static void say_why_empty(PgDocument *document, PgValue reason)
+static void say_caveat(PgDocument *document, PgValue reason)
 {
     g_autofree char *text = pg_value_text(reason);
     pg_put_prose(document, PG_PROSE_CAVEAT, reason);
@@ -59,16 +60,22 @@ static void say_why_empty(PgDocument *document, PgValue reason)
 static gboolean report_view(CliReading *reading, const PgSummaryView *view, PgDocument *document,
                             GError **error)
 {
+    const char *shortfall = pg_view_shortfall(view, reading->model);
+    reading->explains_counting = shortfall != NULL;
     PgSummary *summary = analyse(reading, &pg_summary_analysis, document, error);
     if (!summary)
         return FALSE;
     pg_put_view(document, view, reading->model, summary);
-    if (document->row_count == 0)
-        say_why_empty(document,
-                      PG_PHRASE("{} has nothing to show by {}{}: {}",
-                                pg_text(pg_source_name(reading->source)), pg_text(view->name),
-                                pg_if(reading->input->filter, pg_text(" that passes the filters")),
-                                pg_text(view->if_empty)));
+    if (shortfall && (document->row_count || view->view != PG_VIEW_STACK))
+        say_caveat(document,
+                   PG_PHRASE("{} is a light run, so {}", pg_text(pg_source_name(reading->source)),
+                             pg_text(shortfall)));
+    else if (document->row_count == 0)
+        say_caveat(document,
+                   PG_PHRASE("{} has nothing to show by {}{}: {}",
+                             pg_text(pg_source_name(reading->source)), pg_text(view->name),
+                             pg_if(reading->input->filter, pg_text(" that passes the filters")),
+                             pg_text(view->if_empty)));
     return TRUE;
 }
 
@@ -81,7 +88,7 @@ static gboolean report_findings(CliReading *reading, PgDocument *document, GErro
     g_autoptr(PgFindings) findings = pg_inquiry_findings(inquiry);
     pg_put_findings(document, findings, 0);
     if (!findings->is_judged)
-        say_why_empty(document, pg_text(findings->verdict));
+        say_caveat(document, pg_text(findings->verdict));
     else if (document->is_for_people)
         pg_put_waiting(document, findings);
     return TRUE;
@@ -99,6 +106,11 @@ static gboolean report_whole(CliReading *reading, PgDocument *document, GError *
     /* A study replays the run twice, so only a document with pictures has one. */
     static const PgStudyRequest request = {.wants_history = TRUE};
     PgStudy *study = residency && levels ? pg_study_add(reading->pass, &request) : NULL;
+    const PgFilter *filter = reading->input->filter;
+    if (pg_run_is_counted(reading->model->header) &&
+        !(filter && (filter->kinds || filter->causes || filter->threads)))
+        residency = pg_pass_add(reading->pass, &pg_sizes_analysis);
+    reading->explains_counting = TRUE;
     PgSummary *summary = cli_reading_analyse(reading, &pg_summary_analysis, error);
     if (!summary)
         return FALSE;

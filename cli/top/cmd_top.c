@@ -10,9 +10,12 @@
 #include "lib/base/error.h"
 #include "lib/base/printable.h"
 #include "lib/base/quantity.h"
+#include "lib/producer/producer.h"
 #include "lib/report/run_report.h"
 
 #define UPDATE_US G_USEC_PER_SEC
+/* Each update of a counted run must see a new batch, or its rates would drop to 0 in between. */
+#define COUNTED_UPDATE_US (PG_COUNTED_LATENCY_MS * G_TIME_SPAN_MILLISECOND + UPDATE_US)
 #define POLL_MS 100
 
 extern const CliCommand cli_report;
@@ -98,14 +101,19 @@ static void update(Top *top)
     top->has_faults = pg_run_holds(feed->reading.model->header, PG_FACT(FAULTS));
     top->shows_the_end = feed->finished;
     top->was_caught_up = feed->caught_up;
-    cli_top_table_update(&top->table, feed->summary, pg_summary_view(tabs[top->tab].view),
-                         feed->caught_up && !feed->finished);
+    cli_top_table_update(&top->table, feed->reading.model, feed->summary,
+                         pg_summary_view(tabs[top->tab].view), feed->caught_up && !feed->finished);
     const PgModel *model = feed->reading.model;
+    const char *shortfall = pg_view_shortfall(top->table.view, model);
     free(top->totals);
     Sheet sheet;
     PgDocument *document = open_sheet(&sheet, &top->totals);
     pg_put(document, NULL, "Only",
            pg_if(feed->reading.pass->filter, pg_command(feed->reading.input->words, 0)));
+    if (pg_run_is_counted(model->header))
+        pg_put(document, NULL, "Light",
+               PG_PHRASE("minor faults were counted, and their times are estimates{}",
+                         pg_if(shortfall, PG_PHRASE("; here {}", pg_text(shortfall)))));
     pg_put_totals(document, model, feed->summary, NULL);
     if (model->restored_event_count)
         pg_put(document, NULL, "Since",
@@ -152,10 +160,11 @@ static int draw_heading(const Top *top)
     g_autofree char *source = pg_printable(top->source);
     g_autofree char *title = g_strdup_printf("pagein top (%s)  %s", state, source);
     g_autofree char *losses = pg_model_describe_losses(feed->reading.model);
+    g_autofree char *storms = pg_model_describe_storms(feed->reading.model);
     int y = draw_lines(0, title, A_BOLD);
     y = draw_lines(y, top->totals, A_NORMAL);
     y = draw_lines(y, top->finding, A_BOLD);
-    y = draw_warning(draw_warning(y, losses), feed->trouble);
+    y = draw_warning(draw_warning(draw_warning(y, losses), storms), feed->trouble);
 
     move(++y, 0);
     for (unsigned tab = 0; y < LINES - 1 && tab < tab_count(top); tab++) {
@@ -220,9 +229,11 @@ static void press(Top *top, int key)
 
 static gboolean is_stale(const Top *top)
 {
+    gint64 period_us =
+        pg_run_is_counted(top->feed.reading.model->header) ? COUNTED_UPDATE_US : UPDATE_US;
     return !top->table.rows || top->table.view != pg_summary_view(tabs[top->tab].view) ||
            top->feed.finished != top->shows_the_end || top->feed.caught_up != top->was_caught_up ||
-           (!top->shows_the_end && g_get_monotonic_time() - top->table.taken_us >= UPDATE_US);
+           (!top->shows_the_end && g_get_monotonic_time() - top->table.taken_us >= period_us);
 }
 
 static void interact(Top *top, int terminal)

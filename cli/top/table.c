@@ -39,13 +39,17 @@ static char *key_of(const PgRow *row, GHashTable *taken)
     return g_string_free(key, FALSE);
 }
 
-void cli_top_table_update(CliTopTable *table, PgSummary *summary, const PgSummaryView *view,
-                          gboolean is_live)
+void cli_top_table_update(CliTopTable *table, const PgModel *model, PgSummary *summary,
+                          const PgSummaryView *view, gboolean is_live)
 {
     g_autoptr(GHashTable) before = g_steal_pointer(&table->counts);
     cli_top_table_clear(table);
     gint64 now_us = g_get_monotonic_time();
     double elapsed_s = (double)MAX(now_us - table->taken_us, 1) / G_USEC_PER_SEC;
+    /* A counted run comes in few batches, so the time of their arrival says little. */
+    if (pg_run_is_counted(model->header))
+        elapsed_s = (double)MAX(model->time_ns - table->run_time_ns, PG_COUNT_PERIOD_NS) / 1e9;
+    table->run_time_ns = model->time_ns;
     table->has_rates = before && is_live && view == table->view && view->view != PG_VIEW_REFAULT;
     table->view = view;
     table->taken_us = now_us;

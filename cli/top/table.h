@@ -22,6 +22,7 @@ typedef struct {
     /* These are the rows' counts of events at the last update, if the run was live then. */
     GHashTable *counts;
     gint64 taken_us;
+    uint64_t run_time_ns; /* This is how far the run had come at the last update. */
     gboolean has_rates;
 } CliTopTable;
 
@@ -31,8 +32,8 @@ void cli_top_table_clear(CliTopTable *table);
  * Replaces the table's rows with those of `view` in the summary. The table has rates only after two
  * calls in a row for the same view, while the run is live.
  */
-void cli_top_table_update(CliTopTable *table, PgSummary *summary, const PgSummaryView *view,
-                          gboolean is_live);
+void cli_top_table_update(CliTopTable *table, const PgModel *model, PgSummary *summary,
+                          const PgSummaryView *view, gboolean is_live);
 
 /* Puts a table of `count` rows from `first` on, with fewer columns if `width` is small. */
 void cli_top_table_put(PgDocument *document, CliTopTable *table, const PgModel *model, CliSort sort,

@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "lib/recording/counts.h"
 #include "lib/recording/facts.h"
 #include "lib/symbols/demangle.h"
 #include "lib/symbols/search.h"
@@ -189,6 +190,9 @@ static const PgStackFrame *intern_frame(PgNames *names, PgStackFrame frame)
 
 const PgStackFrame *pg_names_frame(PgNames *names, const PgMapping *mapping, uint64_t ip)
 {
+    if (!ip && pg_run_is_counted(names->model->header))
+        return intern_frame(
+            names, (PgStackFrame){.function = pg_names_intern(names, PG_NOT_SAMPLED_NAME)});
     const PgFile *image = mapping ? mapping->image : NULL;
     uint64_t address = image ? ip - mapping->bias : 0;
     typeof(*names->recent) *recent = &names->recent[address % RECENT_COUNT];

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "lib/recording/bytes.h"
+#include "lib/recording/counts.h"
 #include "lib/recording/facts.h"
 #include "lib/recording/first_reads.h"
 #include "lib/report/quote.h"
@@ -133,7 +134,7 @@ static void put_place(PgRowWriter *row, const PgStep *step, const PgMapping *map
     gboolean is_mapped = mapping && mapping->file && pg_run_holds(model->header, PG_FACT(MAPPINGS));
     uint64_t page = event->address >> model->page_shift << model->page_shift;
     put_text(row, "mapping", file ? file->path : pg_names_mapping(row->names, mapping));
-    put_number_if(row, "offset", file || is_mapped,
+    put_number_if(row, "offset", (file && !event->count) || is_mapped,
                   is_mapped ? page - mapping->start + mapping->offset
                             : event->file_page << model->page_shift);
 }
@@ -219,11 +220,12 @@ static void put_event(PgRowWriter *row, const PgStep *step)
     const PgStack *stack = stack_of(step);
     put_text(row, "cause", pg_cause_name(event->cause));
     put_number_if(row, "fault_bytes",
-                  pg_kind_is_fault(item->kind) && model->header->facts & PG_FACT(CAUSES),
+                  pg_kind_is_fault(item->kind) && pg_run_knows_fault_bytes(model->header),
                   (event->neighbour_pages + UINT64_C(1)) << model->page_shift);
     put_text(row, "stack_end", stack ? pg_stack_end_name(stack->end) : NULL);
     put_text(row, "thread",
              step->process ? pg_process_thread_name(step->process, event->tid) : NULL);
+    put_number(row, "count", pg_event_count(item));
     end(row);
 }
 

@@ -4,6 +4,7 @@
 
 #include "lib/base/printable.h"
 #include "lib/export/trace_json.h"
+#include "lib/model/gaps.h"
 #include "lib/recording/bytes.h"
 #include "lib/recording/counts.h"
 #include "lib/recording/facts.h"
@@ -139,6 +140,9 @@ static void update_counters(Trace *trace, Track *track, uint64_t time_ns)
         track->values[RESIDENT_NOW] =
             process->ended ? 0 : process->pages_by_state[PG_PAGE_RESIDENT];
         track->values[SWAPPED_NOW] = process->ended ? 0 : process->pages_by_state[PG_PAGE_SWAPPED];
+    } else if (process && pg_run_is_counted(trace->model->header)) {
+        track->values[RESIDENT_NOW] =
+            process->ended ? 0 : pg_model_held_pages(trace->model, process);
     }
 }
 
@@ -182,20 +186,24 @@ static void write_event(Trace *trace, Track *track, const PgProcess *process,
     /* A page is swapped out by whichever thread needs memory. */
     if (item->kind == PG_KIND(SWAP_OUT))
         event.phase = PG_TRACE_PROCESS_INSTANT;
-    else if (pg_kind_is_fault(item->kind) && page->latency_ns)
+    else if (pg_kind_is_fault(item->kind) && page->latency_ns && !page->count)
         make_slice(trace, process, page->latency_ns, &event);
     begin(trace, track, event);
 
     unsigned shift = trace->model->page_shift;
-    pg_trace_address(&trace->json, "page", page->address >> shift << shift);
+    if (page->count)
+        pg_trace_number(&trace->json, "count", page->count);
+    if (pg_event_has_address(item))
+        pg_trace_address(&trace->json, "page", page->address >> shift << shift);
     pg_trace_text(&trace->json, "access", pg_access_name(page->access));
     pg_trace_text(&trace->json, "cause", pg_cause_name(page->cause));
     pg_trace_text(&trace->json, "function",
-                  pg_names_site(trace->names, process, page->ip).frame->function);
+                  page->ip ? pg_names_site(trace->names, process, page->ip).frame->function : NULL);
     pg_trace_text(&trace->json, "mapping", pg_names_mapping(trace->names, mapping));
     pg_trace_text(&trace->json, "reason", pg_reason_name(page->reason));
     if (page->latency_ns != event.duration_ns)
-        pg_trace_number(&trace->json, "latency_ns", page->latency_ns);
+        pg_trace_number(&trace->json, page->count ? "mean_latency_ns" : "latency_ns",
+                        page->latency_ns);
     if (page->extra_pages)
         pg_trace_number(&trace->json, "page_count", page->extra_pages + 1);
     pg_trace_end(&trace->json);
@@ -318,10 +326,13 @@ static void finish(void *data)
     g_autofree char *command = pg_printable_command((const char *const *)words);
     g_autofree char *host = pg_bytes_dup(header->host);
     g_autofree char *losses = pg_model_describe_losses(trace->model);
+    g_autofree char *storms = pg_model_describe_storms(trace->model);
     pg_trace_begin_epilogue(&trace->json);
     pg_trace_text(&trace->json, "command", command);
     pg_trace_text(&trace->json, "host", host);
     pg_trace_text(&trace->json, "losses", losses);
+    pg_trace_text(&trace->json, "light", pg_run_is_counted(header) ? PG_COUNTING_WORDS : NULL);
+    pg_trace_text(&trace->json, "storms", storms);
     pg_trace_number(&trace->json, "start_time_ns", header->start_time_ns);
     pg_trace_end_epilogue(&trace->json);
 }

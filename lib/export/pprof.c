@@ -5,6 +5,7 @@
 
 #include "lib/base/printable.h"
 #include "lib/base/quantity.h"
+#include "lib/model/gaps.h"
 #include "lib/recording/bytes.h"
 #include "lib/recording/facts.h"
 #include "lib/symbols/search.h"
@@ -250,6 +251,8 @@ static void describe_run(Builder *builder, Pprof__Profile *profile)
     g_auto(GStrv) words = pg_bytes_dup_all(header->command, header->n_command);
     const char *comments[] = {keep(builder, pg_printable_command((const char *const *)words)),
                               keep(builder, pg_model_describe_losses(model)),
+                              pg_run_is_counted(header) ? PG_COUNTING_WORDS : NULL,
+                              keep(builder, pg_model_describe_storms(model)),
                               keep(builder, describe_census(builder->source))};
     profile->comments = NEW(builder, int64_t, G_N_ELEMENTS(comments));
     for (size_t i = 0; i < G_N_ELEMENTS(comments); i++)

@@ -82,11 +82,27 @@ static PgProcess *process_of(PgModel *model, const PgItem *item)
     return process;
 }
 
+/* Minor faults are always counted, and a swap-in is counted because its fault is. */
+static void count_storm(PgStorms *storms, const PgItem *item)
+{
+    if (item->kind == PG_KIND(MINOR) || item->kind == PG_KIND(SWAP_IN))
+        return;
+    if (item->kind == PG_KIND(NOTE))
+        storms->stalls += item->note->stall->count;
+    else
+        *(item->kind == PG_KIND(MAJOR) ? &storms->major_faults : &storms->pages) +=
+            item->event.count;
+    storms->first_ns = storms->first_ns ?: item->time_ns;
+    storms->last_ns = item->time_ns;
+}
+
 static void count_event(PgModel *model, PgProcess *process, const PgItem *item)
 {
     model->event_count++;
     model->events_by_kind[item->kind]++;
-    model->step.weight = item->event.count ?: 1;
+    model->step.weight = pg_event_count(item);
+    if (item->event.count)
+        count_storm(&model->storms, item);
     if (process && model->header->facts & PG_FACT(TOUCHES)) {
         const PgRegion *region = pg_address_space_find(process->mappings, item->event.address);
         model->step.weight = !(region && region->mapping->valgrind);
@@ -136,6 +152,8 @@ gboolean pg_model_apply(PgModel *model, const PgItem *item, GError **error)
     model->time_ns = MAX(model->time_ns, item->time_ns);
     PgProcess *process = process_of(model, item);
     model->step = (PgStep){.model = model, .item = item, .process = process, .weight = 1};
+    if (pg_item_note(item, PG_NOTE(STALL)) && item->note->stall->count)
+        count_storm(&model->storms, item);
     if (pg_kind_is_event(item->kind))
         apply_event(model, process, item);
     else if (item->kind == PG_KIND(BLOCK))

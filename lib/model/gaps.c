@@ -2,6 +2,38 @@
 
 #include <inttypes.h>
 
+#include "lib/base/quantity.h"
+#include "lib/recording/bounds.h"
+#include "lib/recording/facts.h"
+
+static void add_amount(GString *list, uint64_t count, const char *one, const char *many)
+{
+    g_autofree char *number = pg_format_count(count);
+    if (count)
+        g_string_append_printf(list, "%s%s %s", list->len ? ", " : "", number,
+                               count == 1 ? one : many);
+}
+
+char *pg_model_describe_storms(const PgModel *model)
+{
+    const PgStorms *storms = &model->storms;
+    if (!storms->last_ns)
+        return NULL;
+    g_autoptr(GString) list = g_string_new(NULL);
+    add_amount(list, storms->major_faults, "major fault", "major faults");
+    add_amount(list, storms->pages, "page read or evicted", "pages read or evicted");
+    add_amount(list, storms->stalls, "stall", "stalls");
+    uint64_t start_ns = model->header->start_time_ns;
+    g_autofree char *from =
+        pg_format_time(storms->first_ns - MIN(storms->first_ns, start_ns + PG_MAX_COUNT_LAG_NS));
+    g_autofree char *until = pg_format_time(storms->last_ns - MIN(storms->last_ns, start_ns));
+    return g_strdup_printf(
+        "between %s and %s into the run, some events came too fast to be kept whole, and were only "
+        "counted (%s); "
+        "totals are exact, but refaults, rereads and figures by file may be too low",
+        from, until, list->str);
+}
+
 PgGaps pg_run_gaps(const PgSource *source, const PgModel *model, const GError *failure)
 {
     const char *name = pg_source_name(source);
@@ -16,6 +48,11 @@ PgGaps pg_run_gaps(const PgSource *source, const PgModel *model, const GError *f
     if (!gaps.damage && pg_source_is_live(source))
         gaps.unfinished =
             g_strdup_printf("%s is still being recorded, so this is the run only up to now", name);
+    if (pg_run_is_counted(model->header))
+        gaps.counting = g_strdup_printf("%s is a light run: " PG_COUNTING_WORDS, name);
+    g_autofree char *storms = pg_model_describe_storms(model);
+    if (storms)
+        gaps.storms = g_strdup_printf("%s: %s", name, storms);
     return gaps;
 }
 
@@ -30,4 +67,6 @@ void pg_gaps_clear(PgGaps *gaps)
     g_free(gaps->losses);
     g_free(gaps->damage);
     g_free(gaps->unfinished);
+    g_free(gaps->counting);
+    g_free(gaps->storms);
 }

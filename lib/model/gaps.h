@@ -13,6 +13,9 @@ typedef struct {
     char *losses;     /* Events were lost while the run was recorded. */
     char *damage;     /* Parts of the run are unreadable, or it was cut short. */
     char *unfinished; /* The run is still being recorded. */
+    /* These two leave the totals exact, so pg_gaps_gravest() passes over them. */
+    char *counting; /* The run is a counted one, so some of its figures are estimates. */
+    char *storms;   /* Even events that such a run keeps whole as a rule were only counted. */
 } PgGaps;
 
 /*
@@ -23,6 +26,14 @@ PgGaps pg_run_gaps(const PgSource *source, const PgModel *model, const GError *f
 
 /* Returns the sentence of the gravest gap, which `gaps` owns, or NULL if the run is whole. */
 const char *pg_gaps_gravest(const PgGaps *gaps);
+
+/* This says what is exact in a counted run, and what is not. */
+#define PG_COUNTING_WORDS                                                                          \
+    "minor faults are exact totals without pages or files, and their times and functions are "     \
+    "estimates"
+
+/* Returns a new sentence on what the run could only count in storms, or NULL if it had none. */
+char *pg_model_describe_storms(const PgModel *model);
 
 void pg_gaps_clear(PgGaps *gaps);
 G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(PgGaps, pg_gaps_clear)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "lib/model/cells.h"
+#include "lib/recording/facts.h"
 
 const PgProcess *pg_model_process(const PgModel *model, uint32_t space)
 {
@@ -66,6 +67,10 @@ PgTrigger pg_step_trigger(const PgStep *step)
         return (PgTrigger){.address = event->address};
     if (step->item->kind == PG_KIND(SWAP_IN) && step->process) {
         PgTrigger fault = step->process->latest_fault;
+        if (event->count)
+            return fault.cause == PG_CAUSE(SWAP) && !fault.address
+                       ? fault
+                       : (PgTrigger){.cause = PG_CAUSE(SWAP)};
         unsigned shift = step->model->page_shift;
         if ((fault.address >> shift) - (event->address >> shift) <= event->extra_pages)
             return fault;
@@ -75,7 +80,8 @@ PgTrigger pg_step_trigger(const PgStep *step)
 
 const PgMapping *pg_step_mapping(const PgStep *step)
 {
-    if (!step->process || !pg_event_has_address(step->item))
+    if (!step->process || !pg_event_has_address(step->item) ||
+        (step->item->kind == PG_KIND(SWAP_OUT) && pg_run_is_counted(step->model->header)))
         return NULL;
     return pg_process_mapping(step->process, step->item->event.address);
 }

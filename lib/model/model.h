@@ -22,6 +22,15 @@ typedef struct {
     uint64_t from_ns;      /* A loss happened between this time and `time_ns`. */
 } PgMilestone;
 
+/* What a counted run keeps whole as a rule, but could only count, since it came too fast. */
+typedef struct {
+    uint64_t major_faults;
+    uint64_t pages; /* These went to swap, or came into the page cache or left it. */
+    uint64_t stalls;
+    uint64_t first_ns; /* These are the times of the first and the last such count, or else 0. */
+    uint64_t last_ns;
+} PgStorms;
+
 typedef struct PgMakers PgMakers; /* See makers.h. */
 
 /* Read the fields freely, but not while another thread applies items. */
@@ -56,6 +65,7 @@ typedef struct PgModel {
     /* `loss_count` counts the Loss notes. After a checkpoint, `losses` may hold fewer than that. */
     uint64_t loss_count;
     uint64_t uncounted_loss_count; /* This many Loss notes could not say how much was lost. */
+    PgStorms storms; /* Those before the replay's checkpoint are left out, as their events are. */
 
     /*
      * The next four are 0 unless the replay began at a checkpoint. No observer has seen the events
@@ -110,6 +120,16 @@ static inline uint32_t pg_model_ms(const PgModel *model, uint64_t time_ns)
 /* Tells whether the run gives the cgroup of any process. */
 gboolean pg_model_knows_cgroups(const PgModel *model);
 
+/*
+ * Returns how many of a process's pages are resident, or touched if that is all that the run says.
+ * Pages that it shares are included. An ended process has those that it had last.
+ */
+static inline uint64_t pg_model_held_pages(const PgModel *model, const PgProcess *process)
+{
+    return process->pages_by_state[PG_PAGE_RESIDENT] + process->pages_by_state[PG_PAGE_TOUCHED] +
+           (process->resident_bytes >> model->page_shift);
+}
+
 /* Returns the part of `used_bytes` that is frames, slots and the pages of living processes. */
 uint64_t pg_model_live_page_bytes(const PgModel *model);
 
@@ -123,5 +143,8 @@ char *pg_model_describe_losses(const PgModel *model);
  */
 PgTrigger pg_step_trigger(const PgStep *step);
 
-/* Returns the mapping in which a page event's address lies, or NULL if there is none. */
+/*
+ * Returns the mapping in which a page event's address lies, or NULL if there is none. A counted run
+ * does not say when a mapping ends, so it knows that of no swap-out.
+ */
 const PgMapping *pg_step_mapping(const PgStep *step);

@@ -19,6 +19,14 @@ void pg_put_faults(PgDocument *document, const PgModel *model, const PgCounts *c
     pg_put(document, "major_faults", has_titles ? "Major" : NULL, major);
 }
 
+/* The cells are those of pg_put_faults(), for a row that has only its major faults. */
+static void put_major_faults(PgDocument *document, const PgCounts *counts, gboolean has_titles)
+{
+    pg_put(document, "faults", NULL, pg_text(NULL));
+    pg_put(document, "minor_faults", has_titles ? "Minor" : NULL, pg_if(FALSE, pg_count(0)));
+    pg_put(document, "major_faults", has_titles ? "Major" : NULL, pg_count(counts->major_faults));
+}
+
 void pg_put_pid(PgDocument *document, const PgModel *model, uint32_t space, const char *title)
 {
     const PgProcess *process = pg_model_process(model, space);
@@ -32,10 +40,10 @@ void pg_put_refaults(const PgViewWriter *writer, const PgCounts *counts, const c
     PgDocument *document = writer->document;
     const PgModel *model = writer->model;
     pg_put(document, "refaults", title,
-           pg_quiet(pg_held_count(model, PG_FACT(FRAMES) | PG_FACT(PAGE_CACHE),
+           pg_quiet(pg_held_count(model, PG_FACT(SWAPPING) | PG_FACT(PAGE_CACHE),
                                   pg_counts_refaults(counts))));
     pg_put(document, "swap_refaults", shows_parts ? "Swap" : NULL,
-           pg_quiet(pg_held_count(model, PG_FACT(FRAMES), counts->swap_refaults)));
+           pg_quiet(pg_held_count(model, PG_FACT(SWAPPING), counts->swap_refaults)));
     pg_put(document, "cache_refaults", shows_parts ? "Cache" : NULL,
            pg_quiet(pg_held_count(model, PG_FACT(PAGE_CACHE), counts->cache_refaults)));
 }
@@ -46,27 +54,33 @@ static void put_fault_figures(const PgViewWriter *writer, const PgRow *row, PgFi
     const PgModel *model = writer->model;
     const PgCounts *counts = &row->counts;
     uint64_t timed = counts->timed_faults;
-    pg_put_faults(document, model, counts, (figures & SHOWS_FAULTS) != 0);
+    if (row->lacks_counted)
+        put_major_faults(document, counts, (figures & SHOWS_FAULTS) != 0);
+    else
+        pg_put_faults(document, model, counts, (figures & SHOWS_FAULTS) != 0);
     pg_put(document, "latency_ns", TITLE(SHOWS_FAULTS, "Time"),
            pg_if(timed, pg_time(counts->latency_ns)));
     pg_put(document, "mean_latency_ns", NULL,
            pg_if(timed, pg_time(counts->latency_ns / MAX(timed, 1))));
     pg_put(document, "max_latency_ns", TITLE(SHOWS_FAULTS, "Longest"),
-           pg_if(timed, pg_time(counts->max_latency_ns)));
+           pg_nonzero(pg_time(counts->max_latency_ns)));
     pg_put(document, "fault_bytes", TITLE(SHOWS_BYTES, "Bytes"),
-           pg_if(model->header->facts & PG_FACT(CAUSES),
+           pg_if(pg_run_knows_fault_bytes(model->header),
                  pg_size(counts->fault_pages << model->page_shift)));
     pg_put_refaults(writer, counts, TITLE(SHOWS_FAULTS, "Refaults"), FALSE);
     if (figures & HAS_PAGES) {
         gboolean shows_pages = (figures & (SHOWS_MAPPED | SHOWS_FILE)) == SHOWS_MAPPED;
-        pg_put(document, "faulted_pages", shows_pages ? "Pages" : NULL, pg_count(row->pages));
+        pg_put(document, "faulted_pages", shows_pages ? "Pages" : NULL,
+               pg_held_count(model, PG_FACT(SINGLE_PAGES), row->pages));
         pg_put(document, "mapped_pages", shows_pages ? "Mapped" : NULL,
                pg_nonzero(pg_count(row->mapped_pages)));
         pg_put(document, "evictions", TITLE(SHOWS_FILE, "Evicted"),
-               pg_quiet(pg_held_count(model, PG_FACT(FRAMES) | PG_FACT(PAGE_CACHE),
-                                      counts->swap_outs + counts->cache_evictions)));
-        pg_put(document, "swap_outs", NULL,
-               pg_held_count(model, PG_FACT(FRAMES), counts->swap_outs));
+               pg_quiet(pg_if(!row->lacks_counted || counts->cache_evictions,
+                              pg_held_count(model, PG_FACT(SWAPPING) | PG_FACT(PAGE_CACHE),
+                                            counts->swap_outs + counts->cache_evictions))));
+        pg_put(
+            document, "swap_outs", NULL,
+            pg_if(!row->lacks_counted, pg_held_count(model, PG_FACT(SWAPPING), counts->swap_outs)));
     } else {
         pg_put(document, "share", NULL,
                pg_share(pg_counts_page_ins(counts), pg_counts_page_ins(&writer->total->counts)));

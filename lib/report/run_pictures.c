@@ -27,9 +27,11 @@ void pg_put_run_timeline(PgDocument *document, const PgModel *model, const PgLev
                              "had during a step, shared pages included");
     PgTimelinePicture picture = {
         .heading = "Timeline",
-        .note = PG_PHRASE("Each step is {} long. A legend gives the sum over all steps{}.",
-                          pg_time(programs->step_ns),
-                          pg_if(programs->knows[PG_LEVEL_HELD_BYTES], memory)),
+        .note = PG_PHRASE(
+            "Each step is {} long. A legend gives the sum over all steps{}.{}",
+            pg_time(programs->step_ns), pg_if(programs->knows[PG_LEVEL_HELD_BYTES], memory),
+            pg_if(pg_run_is_counted(model->header),
+                  pg_text(" Counts are spread evenly over the half second before they came."))),
         .by_program = programs,
         .by_cgroup = cgroups->series->len > 1 ? cgroups : NULL,
         .titles = {[PG_LEVEL_WAITED_NS] = "Time waited",
@@ -46,11 +48,12 @@ void pg_put_run_flame(PgDocument *document, const PgModel *model, PgSummary *sum
 {
     g_autoptr(PgFlame) root = pg_flame_of_summary(summary, NULL, has_stacks(model));
     const char *unit = has_faults(model) ? "faults" : "first touches";
-    PgFlameTree tree = {root,
-                        PG_PHRASE("{}Its width is its share of the {}. Click one to zoom in.",
-                                  pg_text(has_stacks(model) ? BY_STACK : BY_FUNCTION),
-                                  pg_text(unit)),
-                        unit, NULL};
+    PgFlameTree tree = {
+        root,
+        PG_PHRASE("{}Its width is its share of the {}{}. Click one to zoom in.",
+                  pg_text(has_stacks(model) ? BY_STACK : BY_FUNCTION), pg_text(unit),
+                  pg_if(pg_run_is_counted(model->header), pg_text(", as estimated from samples"))),
+        unit, NULL};
     pg_put_flame(document, "Flame graph", &tree, 1, PG_WEIGHS_EVENTS);
 }
 

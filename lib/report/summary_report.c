@@ -47,8 +47,11 @@ static void put_fault_totals(PgDocument *document, const PgModel *model, const P
                      : has_minor ? PG_PHRASE("{} minor; major ones were not recorded", minor)
                      : has_major ? PG_PHRASE("{} major; minor ones were not recorded", major)
                                  : pg_count_of(minor.number + major.number, "fault");
-    PgValue time = PG_PHRASE("; {} in all, {} the longest", pg_time(counts->latency_ns),
-                             pg_time(counts->max_latency_ns));
+    gboolean is_counted = pg_run_is_counted(model->header);
+    PgValue longest = PG_PHRASE(is_counted ? ", {} the longest kept whole" : ", {} the longest",
+                                pg_time(counts->max_latency_ns));
+    PgValue time = PG_PHRASE(is_counted ? "; about {} in all{}" : "; {} in all{}",
+                             pg_time(counts->latency_ns), pg_if(counts->max_latency_ns, longest));
     pg_put(document, NULL, "Faults", PG_PHRASE("{}{}", faults, pg_if(counts->latency_ns, time)));
     if (counts->swap_outs || counts->swap_refaults)
         pg_put(document, NULL, "Swap",
@@ -56,9 +59,10 @@ static void put_fault_totals(PgDocument *document, const PgModel *model, const P
                          pg_count(counts->swap_refaults)));
     if (counts->cache_evictions || counts->cache_refaults)
         pg_put(document, NULL, "Cache",
-               PG_PHRASE("{} evicted, {} read again, {} faulted on again",
-                         pg_count_of(counts->cache_evictions, "page"),
-                         pg_count(counts->cache_rereads), pg_count(counts->cache_refaults)));
+               PG_PHRASE(
+                   "{} evicted, {} read again, {} {}", pg_count_of(counts->cache_evictions, "page"),
+                   pg_count(counts->cache_rereads), pg_count(counts->cache_refaults),
+                   pg_text(is_counted ? "needed again by a major fault" : "faulted on again")));
 }
 
 static void put_stack_ends(PgDocument *document, const PgModel *model, const PgSummary *summary,
@@ -82,7 +86,9 @@ static void put_stack_ends(PgDocument *document, const PgModel *model, const PgS
                            pg_if(deep.number, PG_PHRASE("; {} deeper than --stacks {}", deep,
                                                         pg_id(model->header->stack_depth))),
                            pg_if(cut.number, PG_PHRASE("; {} cut short", cut)),
-                           pg_if(bare_count, PG_PHRASE("; none for {} inside exec",
+                           pg_if(bare_count, PG_PHRASE(pg_run_is_counted(model->header)
+                                                           ? "; no sample stands for {}"
+                                                           : "; none for {} inside exec",
                                                        pg_count_of(bare_count, "fault"))))));
 }
 
@@ -100,14 +106,19 @@ static void put_untrapped_faults(PgDocument *document, const PgSummary *summary)
 static void put_resident(PgDocument *document, const PgModel *model, const PgResidency *residency)
 {
     PgInstant peak = residency ? residency->peak : (PgInstant){0};
-    PgValue peak_size = pg_if(residency, pg_size(peak.resident_bytes));
-    PgValue end_size = pg_if(residency, pg_size(residency ? residency->end.resident_bytes : 0));
+    gboolean is_counted = pg_run_is_counted(model->header);
+    /* A counted run has no size for a process that ended soon. */
+    gboolean is_known = residency && (peak.resident_bytes || !is_counted);
+    PgValue peak_size = pg_if(is_known, pg_size(peak.resident_bytes));
+    PgValue end_size = pg_if(is_known, pg_size(residency ? residency->end.resident_bytes : 0));
     pg_put(document, "peak_resident_bytes", NULL, peak_size);
     pg_put(document, "end_resident_bytes", NULL, end_size);
     pg_put(document, NULL, "Resident",
            pg_if(peak.resident_bytes,
-                 PG_PHRASE("{} at the peak (at {}), {} at the end; see `pagein memory`", peak_size,
-                           pg_moment(model, peak.time_ns), end_size)));
+                 PG_PHRASE("{} at the peak (at {}), {} at the end; {}", peak_size,
+                           pg_moment(model, peak.time_ns), end_size,
+                           pg_text(is_counted ? "a shared page counts for each process"
+                                              : "see `pagein memory`"))));
 }
 
 void pg_put_totals(PgDocument *document, const PgModel *model, PgSummary *summary,
@@ -231,6 +242,24 @@ static void put_origin(PgDocument *document, const Pagein__RunHeader *header)
     pg_put_end(document);
 }
 
+static void put_counting(PgDocument *document, const PgModel *model)
+{
+    const PgStorms *storms = &model->storms;
+    if (pg_run_is_counted(model->header))
+        pg_put(document, NULL, "Light", pg_text(PG_COUNTING_WORDS));
+    if (!storms->last_ns) {
+        pg_put(document, "storms", NULL, pg_text(NULL));
+        return;
+    }
+    pg_put_object(document, "storms");
+    pg_put(document, "major_faults", NULL, pg_count(storms->major_faults));
+    pg_put(document, "pages", NULL, pg_count(storms->pages));
+    pg_put(document, "stalls", NULL, pg_count(storms->stalls));
+    pg_put(document, "first_time_ns", NULL, pg_time(storms->first_ns));
+    pg_put(document, "last_time_ns", NULL, pg_time(storms->last_ns));
+    pg_put_end(document);
+}
+
 static void put_run(PgDocument *document, const PgReportedRun *run)
 {
     const PgModel *model = run->pass->model;
@@ -247,6 +276,7 @@ static void put_run(PgDocument *document, const PgReportedRun *run)
     pg_put(document, "directory", NULL, pg_field(header->directory));
     pg_put(document, "label", "Label", pg_field(header->label));
     put_origin(document, header);
+    put_counting(document, model);
     put_span(document, run);
     put_mark_names(document, model->marks);
     pg_put(document, "limitations", NULL, pg_command(limitations, 0));

@@ -5,6 +5,7 @@
 #include "lib/report/figures.h"
 
 #define BRIEF_CHARACTERS 60
+#define WHOLE_ONLY "only whole major faults are shown"
 
 static void put_name(const PgViewWriter *writer, const char *key, const char *title,
                      const char *name)
@@ -20,6 +21,14 @@ static void put_cache_fill(const PgViewWriter *writer, const PgRow *row)
                           pg_size(row->cached_pages << writer->model->page_shift))));
 }
 
+/* Only a counted run has this figure, in place of those of pages. */
+static void put_peak(const PgViewWriter *writer, const PgRow *row)
+{
+    if (pg_run_is_counted(writer->model->header))
+        pg_put(writer->document, "peak_resident_bytes", "Peak resident",
+               pg_nonzero(pg_size(row->peak_resident_bytes)));
+}
+
 /* Puts a row that short-lived processes of one name share. Only people see such rows. */
 static void put_shared_row(const PgViewWriter *writer, const PgRow *row, const char *end)
 {
@@ -27,6 +36,7 @@ static void put_shared_row(const PgViewWriter *writer, const PgRow *row, const c
     pg_put(document, NULL, "PID", pg_text(NULL));
     pg_put_figures(writer, row, HAS_PAGES | SHOWS_FAULTS | SHOWS_PAGES);
     put_cache_fill(writer, row);
+    put_peak(writer, row);
     pg_put(document, NULL, "Instructions", pg_nonzero(pg_count(row->instructions)));
     pg_put(document, NULL, "End", pg_text(row->has_mixed_ends ? "various" : end));
     pg_put(document, NULL, "Command",
@@ -59,6 +69,7 @@ static void put_process(const PgViewWriter *writer, const PgRow *row)
     pg_put_figures(writer, row, HAS_PAGES | SHOWS_FAULTS | SHOWS_PAGES);
     if (pg_run_holds(writer->model->header, PG_FACT(FAULTS)))
         put_cache_fill(writer, row);
+    put_peak(writer, row);
     pg_put(document, "instructions", "Instructions", pg_nonzero(pg_count(row->instructions)));
     pg_put(document, "duration_ns", NULL,
            pg_if(has_times, pg_time(end_ns - MIN(process->start_time_ns, end_ns))));
@@ -188,7 +199,7 @@ static void put_cgroup(const PgViewWriter *writer, const PgRow *row)
 {
     pg_put_figures(writer, row, SHOWS_FAULTS);
     pg_put(writer->document, "swap_outs", "Swapped out",
-           pg_quiet(pg_held_count(writer->model, PG_FACT(FRAMES), row->counts.swap_outs)));
+           pg_quiet(pg_held_count(writer->model, PG_FACT(SWAPPING), row->counts.swap_outs)));
     pg_put(writer->document, "cgroup", "Cgroup", pg_name(pg_or(pg_text(row->name), "[unknown]")));
 }
 
@@ -246,8 +257,11 @@ static void put_latencies(const PgViewWriter *writer, const PgSummary *summary)
         pg_put(document, "from_ns", NULL, pg_time(UINT64_C(1) << bucket));
         pg_put(document, "below_ns", "Under",
                pg_if(bucket + 1 < PG_LATENCY_BUCKETS, pg_time(UINT64_C(2) << bucket)));
-        pg_put(document, "minor_faults", "Minor", pg_quiet(pg_count(latencies.minor[bucket])));
-        pg_put_bar(document, pg_count(latencies.minor[bucket]));
+        PgValue minor =
+            pg_held_count(writer->model, PG_FACT(SINGLE_PAGES), latencies.minor[bucket]);
+        pg_put(document, "minor_faults", "Minor", pg_quiet(minor));
+        if (minor.is_known)
+            pg_put_bar(document, minor);
         pg_put(document, "major_faults", "Major", pg_quiet(pg_count(latencies.major[bucket])));
         pg_put_bar(document, pg_count(latencies.major[bucket]));
     }
@@ -304,6 +318,22 @@ const PgSummaryView *pg_summary_view(const char *name)
     return NULL;
 }
 
+const char *pg_view_shortfall(const PgSummaryView *view, const PgModel *model)
+{
+    static const char *const shortfalls[PG_VIEW_COUNT] = {
+        [PG_VIEW_FILE] = "minor faults are all under " PG_COUNTED_NAME,
+        [PG_VIEW_MAPPING] = "minor faults are all under " PG_COUNTED_NAME,
+        [PG_VIEW_FUNCTION] = "minor faults are estimates",
+        [PG_VIEW_STACK] = "minor faults are estimates",
+        [PG_VIEW_VARIABLE] = WHOLE_ONLY,
+        [PG_VIEW_SECTION] = WHOLE_ONLY,
+        [PG_VIEW_REFAULT] = WHOLE_ONLY,
+    };
+    if (!pg_run_is_counted(model->header))
+        return NULL;
+    return view->put_rows == put_latencies ? WHOLE_ONLY : shortfalls[view->view];
+}
+
 static void put_rows(PgViewWriter writer, const PgSummaryView *view, const PgRows *rows)
 {
     writer.total = &rows->total;
@@ -358,7 +388,8 @@ void pg_put_top_of_view(PgDocument *document, const PgSummaryView *view, const P
 {
     PgViewWriter writer = {.document = document, .model = model, .is_brief = TRUE};
     if (view->put_rows) {
-        PG_PUT_TABLE (document, .title = pg_text(view->title))
+        PG_PUT_TABLE (document, .title = pg_text(view->title),
+                      .note = pg_text(pg_view_shortfall(view, model)))
             view->put_rows(&writer, summary);
         return;
     }
@@ -373,7 +404,9 @@ void pg_put_top_of_view(PgDocument *document, const PgSummaryView *view, const P
     PgValue note = PG_PHRASE("top {} of {}; {}all with --by {}", pg_count(rows->rows->len),
                              pg_count_of(rows->row_count, "row"),
                              pg_if(rows->trifle_count, trifles), pg_text(view->name));
-    PG_PUT_TABLE (document, .title = pg_text(view->title),
-                  .note = pg_if(rows->row_count > rows->rows->len, note))
+    note = pg_if(rows->row_count > rows->rows->len, note);
+    PgValue shortfall = pg_text(pg_view_shortfall(view, model));
+    PgValue both = PG_PHRASE("{}{}", shortfall, pg_if(note.is_known, PG_PHRASE("; {}", note)));
+    PG_PUT_TABLE (document, .title = pg_text(view->title), .note = shortfall.is_known ? both : note)
         put_rows(writer, view, rows);
 }

@@ -34,6 +34,9 @@ extern const PgSummaryView pg_summary_views[];
 /* Finds a view by its name or its key. It returns NULL if there is none. */
 const PgSummaryView *pg_summary_view(const char *name);
 
+/* Returns a few words on what a view lacks because the run is a counted one, or else NULL. */
+const char *pg_view_shortfall(const PgSummaryView *view, const PgModel *model);
+
 /*
  * Puts a table of all of a view's rows. The view of mappings, which can be very large, is held in
  * memory for only one process at a time.

@@ -19,7 +19,7 @@ def test_csv_has_every_field_of_a_touch():
         "pid": "100", "tid": "100", "event": "touch", "access": "read", "page": "0x404000",
         "ip": "0x401004", "instructions": "5", "time_ns": "1000016000", "function": "main",
         "mapping": "/opt/demo", "offset": "16384", "address": "0x404018", "space": "1",
-        "variable": "table", "section": ".data", "page_count": "1"}
+        "variable": "table", "section": ".data", "page_count": "1", "count": "1"}
     assert rows[0]["instructions"] == "0"
     assert [row["page"] for row in rows if row["valgrind"]] == ["0x700000"]
     assert [rows[-1][name] for name in ("mapping", "offset", "function", "stack")] == [
@@ -30,7 +30,7 @@ def test_csv_has_the_kernels_fields():
     rows = events(fault_run().save("run"))
     assert {name: value for name, value in rows[0].items() if value} == {
         "event": "cache-add", "time_ns": "1000012000", "mapping": "/opt/demo", "offset": "8192",
-        "pfn": "50", "page_count": "2"}
+        "pfn": "50", "page_count": "2", "count": "1"}
     assert rows[1]["latency_ns"] == "900000"
     assert [rows[4][name] for name in ("event", "pfn", "swap_slot", "swap_device", "reason")] == [
         "swap-out", "7", "20", "/dev/zram0", "kswapd"]

@@ -155,6 +155,13 @@ PgDiff *pg_diff_new(const PgUsage *before, const PgUsage *after, GError **error)
                 KIND_NAMES[before->kind], KIND_NAMES[after->kind]);
         return NULL;
     }
+    gboolean is_first_counted = pg_run_is_counted(before->model->header);
+    if (is_first_counted != pg_run_is_counted(after->model->header)) {
+        pg_fail(error, PG_ERROR_FAILED,
+                "only the %s run is a light one; record both with --light, or both without it",
+                is_first_counted ? "first" : "second");
+        return NULL;
+    }
     if (!check_alike(before, after, TRUE, error) || !check_alike(after, before, FALSE, error))
         return NULL;
     if (before->model->page_shift != after->model->page_shift) {

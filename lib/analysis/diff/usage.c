@@ -219,6 +219,9 @@ static void observe(void *data, const PgStep *step)
     PgUsage *usage = data;
     pg_summary_analysis.observe(usage->summary, step);
     const PgItem *item = step->item;
+    /* The few pages that a counted run names would pass for all that it used. */
+    if (pg_run_is_counted(step->model->header))
+        return;
     const PgProcess *process = step->weight ? step->process : NULL;
     if (process && item->kind == PG_KIND(BLOCK))
         add_block(usage, process, &item->block);

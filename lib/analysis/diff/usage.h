@@ -47,6 +47,7 @@ typedef struct {
     GHashTable *functions;
 } PgUsageFile;
 
+/* That of a counted run has only `counts` and `summary`, and no files or pages. */
 typedef struct PgUsage {
     const PgModel *model;
     PgUsageKind kind;

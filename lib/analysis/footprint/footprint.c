@@ -211,6 +211,9 @@ static void add_pages(PgFootprint *footprint, const PgModel *model, const PgProc
         return;
     if (!(used->uses & PG_USE_BIT(MAP)))
         add_use(footprint, used, item, PG_USE(MAP), NULL);
+    /* The few pages that a counted run names would pass for all that were faulted in. */
+    if (pg_run_is_counted(model->header))
+        return;
     uint64_t page = item->event.address >> model->page_shift << model->page_shift;
     pg_ranges_add(item->kind == PG_KIND(TOUCH) ? &used->touched : &used->faulted,
                   page - mapping->start + mapping->offset,
@@ -373,7 +376,9 @@ static void unite_amounts(PgUsedPath *sum, const PgUsedPath *used, const PgModel
 
 static void unite_gaps(PgFootprint *all, const PgFootprint *run, const PgModel *model)
 {
-    if (!pg_run_holds(model->header, PG_FACT(FILE_USES)))
+    if (pg_run_is_counted(model->header))
+        add_gap(all, "a light run shows only the files of code, and those that had a major fault");
+    else if (!pg_run_holds(model->header, PG_FACT(FILE_USES)))
         add_gap(all, "a run recorded no uses of files, so only those that it mapped are known");
     else if (model->restored_part_count)
         add_gap(all, "a run begins at a checkpoint, which does not keep the uses of files");

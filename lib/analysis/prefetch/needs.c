@@ -215,7 +215,7 @@ static void add_cached(PgNeeds *needs, const PgStep *step)
     const PgEvent *event = &step->item->event;
     const PgFile *known = pg_model_file(step->model, event->file);
     unsigned shift = step->model->page_shift;
-    if (known && !pg_run_holds(step->model->header, PG_FACT(FILE_USES)))
+    if (known && !event->count && !pg_run_holds(step->model->header, PG_FACT(FILE_USES)))
         add_bytes(needs, find_file(needs, known), step->item->time_ns, event->file_page << shift,
                   ((uint64_t)event->extra_pages + 1) << shift);
 }

@@ -23,7 +23,8 @@ gboolean pg_measure_suits(PgMeasure measure, const Pagein__RunHeader *header)
         [PG_MEASURE_MINOR] = PG_FACT(MINOR_FAULTS), [PG_MEASURE_MAJOR] = PG_FACT(MAJOR_FAULTS),
         [PG_MEASURE_LATENCY] = PG_FACT(LATENCIES),  [PG_MEASURE_BYTES] = PG_FACT(CAUSES),
     };
-    return pg_run_holds(header, needs[measure]);
+    return pg_run_holds(header, needs[measure]) &&
+           (measure != PG_MEASURE_BYTES || pg_run_knows_fault_bytes(header));
 }
 
 uint64_t pg_measure_value(PgMeasure measure, const PgModel *model, const PgCounts *counts)

@@ -152,6 +152,20 @@ static void add_call(PgSpan *span, const PgStep *step, const Pagein__Populate *c
     pg_counts_add(&span->counts, &counts);
 }
 
+/* A count comes after its faults, and may lack their file and their cause. */
+static void add_doubtful(PgSpan *span, const PgStep *step)
+{
+    const PgPass *pass = span->pass;
+    const PgItem *item = step->item;
+    PgLeftOut unknown = item->event.file ? 0 : PG_OTHER_MAPPING;
+    if (pass->has_ended && item->time_ns <= pass->end_ns + PG_MAX_COUNT_LAG_NS)
+        unknown |= PG_OTHER_TIME;
+    if (!item->event.cause && (!pass->filter->kinds || pass->filter->kinds >> item->kind & 1))
+        unknown |= PG_OTHER_KIND;
+    if (!(step->left_out & ~unknown))
+        pg_counts_add_event(&span->doubtful, item, item->event.count);
+}
+
 static void observe(void *data, const PgStep *step)
 {
     PgSpan *span = data;
@@ -170,6 +184,8 @@ static void observe(void *data, const PgStep *step)
         add_loss(span, step);
     if (!step->process)
         return;
+    if (step->left_out && pg_kind_is_fault(item->kind) && item->event.count)
+        add_doubtful(span, step);
     count_resident(span, step->process, call);
     /* Nobody knows when a long call took its faults, so they all count if it began in a span. */
     gboolean began_in_span = call && step->left_out == PG_OTHER_TIME && pass->has_ended &&

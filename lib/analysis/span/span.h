@@ -15,6 +15,8 @@ typedef struct {
      */
     PgSamples *samples;
     PgCounts counts;
+    /* The filter leaves out these counted faults, but the run cannot show that it is right to. */
+    PgCounts doubtful;
     /* This is the highest sum of the chosen processes' resident memory, and its time. */
     uint64_t peak_bytes;
     uint64_t peak_time_ns;

@@ -35,6 +35,9 @@ static void visit_parts(PgGather *gather, const PgProcessTally *process, PartVis
     const PgFilter *filter = gather->summary->filter;
     if (outside && pg_filter_takes_mapping(filter, NULL))
         visit(gather, (Part){process->process, NULL, 0, outside}, data);
+    g_autoptr(GList) counted = process->counted ? g_hash_table_get_values(process->counted) : NULL;
+    for (const GList *each = counted; each; each = each->next)
+        visit(gather, (Part){process->process, NULL, 0, each->data}, data);
     const PgAddressSpace *space = process->process->mappings;
     for (guint i = 0, count = pg_address_space_mapping_count(space); i < count; i++) {
         const PgMapping *mapping = pg_address_space_mapping(space, i);
@@ -55,6 +58,17 @@ static void visit_all_parts(PgGather *gather, PartVisitor visit, void *data)
 static gboolean knows_extents(const PgGather *gather)
 {
     return pg_run_holds(gather->summary->model->header, PG_FACT(MAPPINGS));
+}
+
+/* A counted run describes only some mappings, and not their ends. */
+static gboolean knows_mapped_pages(const PgGather *gather)
+{
+    return !pg_run_is_counted(gather->summary->model->header);
+}
+
+static const char *name_of_part(const PgGather *gather, Part part)
+{
+    return part.mapping ? pg_names_mapping(gather->summary->names, part.mapping) : part.tally->name;
 }
 
 static uint64_t pages_of(const PgGather *gather, uint64_t size_bytes)
@@ -97,7 +111,7 @@ static uint64_t count_filled_pages(const PgMappingTally *tally)
 static PgRow row_of_part(const PgGather *gather, Part part)
 {
     PgRow row = {
-        .file = pg_names_mapping(gather->summary->names, part.mapping),
+        .file = name_of_part(gather, part),
         .space = part.process->space,
         .pid = part.process->pid,
         .pages = part.tally->pages.count,
@@ -115,7 +129,8 @@ static PgRow row_of_part(const PgGather *gather, Part part)
     row.has_offset = mapping->file != NULL;
     row.offset = mapping->file ? mapping->offset : 0;
     uint64_t kept_bytes = mapping->size_bytes - MIN(mapping->replaced_bytes, mapping->size_bytes);
-    row.mapped_pages = MAX(pages_of(gather, kept_bytes), row.pages);
+    if (knows_mapped_pages(gather))
+        row.mapped_pages = MAX(pages_of(gather, kept_bytes), row.pages);
     return row;
 }
 
@@ -153,7 +168,9 @@ void pg_gather_processes(PgGather *gather)
                      .space = process->space,
                      .pid = process->pid,
                      .instructions = process->instructions,
-                     .cached_pages = tally->cached_pages};
+                     .cached_pages = tally->cached_pages,
+                     .peak_resident_bytes =
+                         MAX(tally->peak_resident_bytes, process->resident_bytes)};
         visit_parts(gather, tally, add_to_process, &row);
         pg_gather_add(gather, &row);
     }
@@ -238,13 +255,12 @@ static void add_mapped(const PgGather *gather, Group *group, Part part)
 
 static const PgFile *file_of_part(const PgGather *gather, Part part)
 {
-    return part.mapping && knows_extents(gather) ? part.mapping->file : NULL;
+    return part.mapping && knows_extents(gather) ? part.mapping->file : part.tally->file;
 }
 
 static void add_to_group(PgGather *gather, Part part, void *groups)
 {
-    Group *group = group_of(gather, groups, file_of_part(gather, part),
-                            pg_names_mapping(gather->summary->names, part.mapping));
+    Group *group = group_of(gather, groups, file_of_part(gather, part), name_of_part(gather, part));
     if (!group->file) {
         add_to_process(gather, part, &group->row);
         return;
@@ -253,7 +269,8 @@ static void add_to_group(PgGather *gather, Part part, void *groups)
     pg_bits_add_all(&group->pages, &part.tally->pages);
     pg_bits_add_all(&group->filled, &part.tally->filled);
     pg_bits_add_all(&group->executed, &part.tally->executed);
-    add_mapped(gather, group, part);
+    if (part.mapping && knows_mapped_pages(gather))
+        add_mapped(gather, group, part);
 }
 
 static GHashTable *new_groups(PgGather *gather)
@@ -275,6 +292,9 @@ void pg_gather_files(PgGather *gather)
     while (g_hash_table_iter_next(&iterator, (void **)&file, (void **)&cache))
         if (takes_all || g_hash_table_contains(groups, file))
             pg_counts_add(&group_of(gather, groups, file, file->path)->row.counts, &cache->counts);
+    if (!pg_filter_chooses_processes(gather->query->processes))
+        pg_counts_add(&group_of(gather, groups, NULL, PG_COUNTED_NAME)->row.counts,
+                      &gather->summary->unowned);
 
     Group *group;
     g_hash_table_iter_init(&iterator, groups);

@@ -14,6 +14,7 @@ void pg_row_add(PgRow *sum, const PgRow *row)
     sum->executed_bytes += row->executed_bytes;
     sum->instructions += row->instructions;
     sum->cached_pages += row->cached_pages;
+    sum->peak_resident_bytes = MAX(sum->peak_resident_bytes, row->peak_resident_bytes);
     pg_counts_add(&sum->counts, &row->counts);
 }
 
@@ -132,10 +133,15 @@ PgRows *pg_gather_end(PgGather *gather)
 {
     keep_best(gather);
     PgRows *result = gather->result;
+    PgView view = gather->query->view;
+    gboolean has_places = pg_run_is_counted(gather->summary->model->header) &&
+                          (view == PG_VIEW_FILE || view == PG_VIEW_MAPPING ||
+                           view == PG_VIEW_VARIABLE || view == PG_VIEW_SECTION);
     for (guint i = 0; i < result->rows->len; i++) {
         PgRow *row = &g_array_index(result->rows, PgRow, i);
         row->name = own(result, row->name);
         row->file = own(result, row->file);
+        row->lacks_counted = has_places && g_strcmp0(row->file, PG_COUNTED_NAME) != 0;
         if (!row->depth)
             continue;
         const PgStackFrame **frames = g_new(const PgStackFrame *, row->depth);

@@ -83,7 +83,10 @@ static void add_touch(const Event *event, const PgItem *item)
 static void add_fault(const Event *event, const PgItem *item)
 {
     const PgLabel *function = charge(event, pg_trigger_of(&item->event));
-    pg_bits_add(&event->mapping->pages, event->page, item->event.extra_pages + 1);
+    if (item->event.count)
+        return;
+    if (!pg_run_is_counted(event->summary->model->header))
+        pg_bits_add(&event->mapping->pages, event->page, item->event.extra_pages + 1);
     if (event->refault)
         refault_at(event, event->page, function)->from_cache++;
     if (item->event.latency_ns) {
@@ -103,7 +106,8 @@ static void follow_file_pages(Event *event, const PgItem *item, const PgFile *fi
     if (item->kind == PG_KIND(SWAP_OUT) || item->kind == PG_KIND(SWAPPED))
         pg_bits_add(&event->mapping->swapped, event->page, item->event.extra_pages + 1);
     /* A private copy that comes back from swap has no need of the file's page. */
-    if (!pg_kind_is_fault(item->kind) || pg_bits_take(&event->mapping->swapped, event->page))
+    if (!pg_kind_is_fault(item->kind) || pg_bits_take(&event->mapping->swapped, event->page) ||
+        (item->event.cause == PG_CAUSE(SWAP) && pg_run_is_counted(event->summary->model->header)))
         return;
     PgCacheTally *cache = g_hash_table_lookup(event->summary->caches, file);
     event->refault = cache && pg_bits_take(&cache->evicted, event->page);
@@ -134,10 +138,20 @@ static void charge_groups(const Event *event, const PgItem *item)
     }
 }
 
+static PgMappingTally *find_place(PgSummary *summary, PgProcessTally *process, const PgItem *item)
+{
+    if (!item->event.count &&
+        !(item->kind == PG_KIND(SWAP_OUT) && pg_run_is_counted(summary->model->header)))
+        return pg_tally_mapping(summary, process, item->event.address);
+    return pg_tally_counted(
+        summary, process,
+        item->kind == PG_KIND(MAJOR) ? pg_model_file(summary->model, item->event.file) : NULL);
+}
+
 static void add_page_event(PgSummary *summary, PgProcessTally *process, const PgStep *step)
 {
     const PgItem *item = step->item;
-    PgMappingTally *mapping = pg_tally_mapping(summary, process, item->event.address);
+    PgMappingTally *mapping = find_place(summary, process, item);
     uint64_t page = (item->event.address - mapping->base) >> summary->model->page_shift;
     Event event = {summary, step, process, mapping, page, 0};
     if (mapping->mapping && mapping->mapping->file)
@@ -153,7 +167,7 @@ static void add_page_event(PgSummary *summary, PgProcessTally *process, const Pg
         add_touch(&event, item);
     } else if (item->kind == PG_KIND(SWAP_IN)) {
         const PgLabel *function = charge(&event, pg_step_trigger(step));
-        for (uint32_t n = 0; n <= item->event.extra_pages; n++)
+        for (uint32_t n = 0; !item->event.count && n <= item->event.extra_pages; n++)
             refault_at(&event, page + n, function)->from_swap++;
     } else if (item->kind == PG_KIND(MAP)) {
         pg_bits_add(&mapping->filled, page, item->event.extra_pages + 1);
@@ -170,11 +184,15 @@ static void add_cache_event(PgSummary *summary, const PgStep *step)
 {
     const PgEvent *event = &step->item->event;
     const PgFile *file = pg_model_file(summary->model, event->file);
-    uint64_t weight = !(step->left_out & ~PG_OTHER_PROCESS);
+    uint64_t weight = step->left_out & ~PG_OTHER_PROCESS ? 0 : pg_event_count(step->item);
+    /* A counted event does not say which pages it is about. */
+    uint32_t known_pages = event->count ? 0 : event->extra_pages + 1;
+    if (!file && pg_run_is_counted(summary->model->header))
+        pg_counts_add_event(&summary->unowned, step->item, step->weight);
     if (file && step->item->kind == PG_KIND(CACHE_REMOVE)) {
         PgCacheTally *cache = pg_tally_cache(summary, file);
-        pg_bits_add(&cache->absent, event->file_page, event->extra_pages + 1);
-        pg_bits_add(&cache->evicted, event->file_page, event->extra_pages + 1);
+        pg_bits_add(&cache->absent, event->file_page, known_pages);
+        pg_bits_add(&cache->evicted, event->file_page, known_pages);
         pg_counts_add_event(&cache->counts, step->item, weight);
         return;
     }
@@ -182,7 +200,7 @@ static void add_cache_event(PgSummary *summary, const PgStep *step)
         pg_tally_process(summary, step->item->space)->cached_pages +=
             pg_event_amount(step->item, step->weight);
     PgCacheTally *cache = g_hash_table_lookup(summary->caches, file);
-    for (uint32_t n = 0; cache && n <= event->extra_pages; n++)
+    for (uint32_t n = 0; cache && n < known_pages; n++)
         if (pg_bits_take(&cache->absent, event->file_page + n))
             cache->counts.cache_rereads += weight;
 }
@@ -220,8 +238,11 @@ static void observe(void *summary, const PgStep *step)
         add_cache_event(summary, step);
         return;
     }
-    if (!step->process)
+    if (!step->process) {
+        if (item->kind == PG_KIND(SWAP_OUT) && pg_run_is_counted(step->model->header))
+            pg_counts_add_event(&((PgSummary *)summary)->unowned, item, step->weight);
         return;
+    }
     PgProcessTally *process = ((PgSummary *)summary)->recent_process;
     if (!process || process->process != step->process)
         process = pg_tally_process(summary, item->space);
@@ -233,6 +254,9 @@ static void observe(void *summary, const PgStep *step)
         add_block(summary, process, &item->block);
     else if (step->changes & PG_CHANGED_ADDRESSES)
         pg_tally_forget_lookups(summary, process);
+    else if (pg_item_note(item, PG_NOTE(SIZE)))
+        process->peak_resident_bytes =
+            MAX(process->peak_resident_bytes, item->note->size->resident_bytes);
     else if (pg_item_note(item, PG_NOTE(INTERVAL)))
         begin_interval(summary, process, item);
     else if (pg_item_note(item, PG_NOTE(POPULATE)) && step->weight)

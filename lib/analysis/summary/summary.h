@@ -48,6 +48,13 @@ typedef struct {
     uint64_t executed_bytes;
     uint64_t instructions; /* all that a process ran, in the whole run */
     uint64_t cached_pages; /* pages that a process brought into the page cache */
+    uint64_t
+        peak_resident_bytes; /* the most that a process of a counted run had, in the whole run */
+    /*
+     * The row is that of a place in a counted run. It lacks its minor faults and its swap-outs,
+     * which are in the row PG_COUNTED_NAME.
+     */
+    gboolean lacks_counted;
     /* A row that several short-lived processes share has their number, and one of their spaces. */
     uint32_t process_count;
     gboolean has_mixed_ends; /* Those processes did not all end in the same way. */
@@ -137,6 +144,7 @@ PgRows *pg_summary_highlights(PgSummary *summary, const PgQuery *query);
  */
 GArray *pg_summary_intervals(const PgSummary *summary, const PgFilter *processes);
 
+/* Returns the latencies of the faults that are whole. */
 PgLatencies pg_summary_latencies(const PgSummary *summary, const PgFilter *processes);
 PgStackEnds pg_summary_stack_ends(const PgSummary *summary);
 

@@ -48,6 +48,7 @@ static void process_free(void *data)
 {
     PgProcessTally *tally = data;
     g_hash_table_unref(tally->mappings);
+    g_clear_pointer(&tally->counted, g_hash_table_unref);
     g_hash_table_unref(tally->labels);
     g_hash_table_unref(tally->stacks);
     g_clear_pointer(&tally->threads, g_hash_table_unref);
@@ -160,6 +161,19 @@ PgMappingTally *pg_tally_mapping(PgSummary *summary, PgProcessTally *process, ui
     return tally;
 }
 
+PgMappingTally *pg_tally_counted(PgSummary *summary, PgProcessTally *process, const PgFile *file)
+{
+    process->counted = process->counted ?: g_hash_table_new_full(NULL, NULL, NULL, mapping_free);
+    PgMappingTally *tally = g_hash_table_lookup(process->counted, file);
+    if (!tally) {
+        tally = g_new0(PgMappingTally, 1);
+        tally->name = pg_names_intern(summary->names, file ? file->path : PG_COUNTED_NAME);
+        tally->file = file;
+        g_hash_table_insert(process->counted, (void *)file, tally);
+    }
+    return tally;
+}
+
 static PgLabelTally *tally_of_label(PgSummary *summary, PgProcessTally *process,
                                     const PgLabel *wanted)
 {
@@ -257,7 +271,9 @@ PgLabelTally *pg_tally_function(PgSummary *summary, PgProcessTally *process, uin
     PgMappingTally *code = pg_tally_mapping(summary, process, ip);
     PgLabelTally *tally = pg_tally_symbol(summary, process, code, PG_SYMBOL_FUNCTION, ip);
     if (!tally)
-        tally = tally_of_name(summary, process, PG_VIEW_FUNCTION, NULL, code->name);
+        tally = tally_of_name(summary, process, PG_VIEW_FUNCTION,
+                              ip ? NULL : pg_names_frame(summary->names, NULL, 0)->function,
+                              code->name);
     summary->recent_ips[slot].ip = ip;
     summary->recent_ips[slot].generation = process->generation;
     summary->recent_ips[slot].tally = tally;

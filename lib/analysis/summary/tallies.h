@@ -37,7 +37,8 @@ typedef struct {
 typedef struct {
     const PgMapping *mapping; /* NULL for the addresses that lie in no mapping */
     uint64_t base;
-    const char *name; /* interned */
+    const char *name;   /* interned */
+    const PgFile *file; /* Only a tally from pg_tally_counted() may have this. */
     PgCounts counts;
     PgBits pages;
     PgBits filled;   /* pages that got a frame without a fault of their own */
@@ -54,6 +55,7 @@ typedef struct {
 typedef struct {
     const PgProcess *process;
     GHashTable *mappings; /* PgMappingTally, by PgMapping or NULL */
+    GHashTable *counted;  /* PgMappingTally, by PgFile or NULL. It is NULL until it is needed. */
     GHashTable *labels;   /* PgLabelTally, by PgLabel */
     /* Each of these tallies is NULL until it is needed. */
     PgLabelTally *cgroup; /* the tally of its present cgroup */
@@ -64,6 +66,7 @@ typedef struct {
     uint32_t recent_tid;
 
     uint64_t cached_pages;
+    uint64_t peak_resident_bytes;
     PgStackEnds stack_ends;
     PgLatencies latencies;
     GArray *intervals;   /* PgInterval, those that have ended */
@@ -98,6 +101,7 @@ struct PgSummary {
     GHashTable *labels;    /* a set of PgLabel */
     uint64_t used_bytes;
     uint64_t untrapped_faults;
+    PgCounts unowned; /* These evictions of a counted run have neither a process nor a file. */
 
     uint64_t generation;
     PgProcessTally *recent_process;
@@ -124,6 +128,12 @@ PgLabelTally *pg_tally_title(PgSummary *summary, PgProcessTally *process);
 PgLabelTally *pg_tally_cause(PgSummary *summary, PgProcessTally *process, Pagein__Cause cause);
 PgLabelTally *pg_tally_thread(PgSummary *summary, PgProcessTally *process, uint32_t tid);
 PgLabelTally *pg_tally_function(PgSummary *summary, PgProcessTally *process, uint64_t ip);
+
+/*
+ * Returns the tally of a process's events whose mapping a counted run does not know. `file` is NULL
+ * unless the run knows that much.
+ */
+PgMappingTally *pg_tally_counted(PgSummary *summary, PgProcessTally *process, const PgFile *file);
 
 /* Returns the tally of the trigger's call stack, or NULL if the run has no such stack. */
 PgLabelTally *pg_tally_stack(PgSummary *summary, PgProcessTally *process, PgTrigger trigger);

@@ -2,6 +2,7 @@
 
 #include "lib/base/compare.h"
 #include "lib/base/printable.h"
+#include "lib/recording/bounds.h"
 #include "lib/recording/counts.h"
 
 #define FIRST_STEP_SHIFT 10
@@ -10,6 +11,7 @@
 typedef struct {
     uint64_t step;
     uint64_t values[PG_LEVEL_COUNT];
+    uint64_t counted[PG_LEVEL_COUNT]; /* These came as counts, so they happened somewhat earlier. */
     uint64_t last_held_bytes; /* This holds for the steps that follow, until the next point. */
 } Point;
 
@@ -69,6 +71,8 @@ static void widen_track(Track *track)
         point.step /= 2;
         if (count && points[count - 1].step == point.step) {
             const uint64_t *before = points[--count].values;
+            for (PgLevel level = 0; level < PG_LEVEL_COUNT; level++)
+                point.counted[level] += points[count].counted[level];
             for (PgLevel level = 0; level < PG_LEVEL_COUNT; level++)
                 point.values[level] = level == PG_LEVEL_HELD_BYTES
                                           ? MAX(point.values[level], before[level])
@@ -132,8 +136,7 @@ static Point *measure(PgLevels *levels, const PgProcess *process, gboolean may_b
 {
     Track *track = track_of(levels, process, may_be_renamed);
     Point *point = present_point(levels, track);
-    uint64_t pages =
-        process->pages_by_state[PG_PAGE_RESIDENT] + process->pages_by_state[PG_PAGE_TOUCHED];
+    uint64_t pages = pg_model_held_pages(levels->pass->model, process);
     pages -= MIN(pages, track->valgrind_pages);
     point->last_held_bytes = process->ended ? 0 : pages << levels->pass->model->page_shift;
     uint64_t *peak_bytes = &point->values[PG_LEVEL_HELD_BYTES];
@@ -177,7 +180,11 @@ static void observe(void *data, const PgStep *step)
     present_step(levels);
     if (!step->process || step->left_out & PG_OTHER_PROCESS)
         return;
-    uint64_t *values = measure(levels, step->process, step->changes & PG_CHANGED_PROCESS)->values;
+    Point *point = measure(levels, step->process, step->changes & PG_CHANGED_PROCESS);
+    gboolean is_counted = item->kind != PG_KIND(NOTE)
+                              ? item->event.count != 0
+                              : pg_item_note(item, PG_NOTE(STALL)) && item->note->stall->count;
+    uint64_t *values = is_counted ? point->counted : point->values;
     values[PG_LEVEL_WAITED_NS] += step->weight * pg_item_waited_ns(item);
     if (pg_kind_is(item->kind, PG_IS_PAGE_IN))
         values[PG_LEVEL_PAGE_INS] += step->weight;
@@ -222,14 +229,26 @@ static PgSeries *series_new(const char *name)
     return &candidate->series;
 }
 
-static void add_track(PgSeries *series, const Track *track, guint step_count)
+/* Spreads a point's counts over the steps in which they were made, from the track's first on. */
+static void add_counted(PgSeries *series, const Track *track, const Point *point, uint64_t step_ns)
+{
+    uint64_t age = point->step - g_array_index(track->points, Point, 0).step;
+    uint64_t count = CLAMP((PG_COUNT_PERIOD_NS + step_ns / 2) / step_ns, 1, age + 1);
+    for (PgLevel level = 0; level < PG_LEVEL_COUNT; level++)
+        for (uint64_t n = 0; point->counted[level] && n < count; n++)
+            series->values[level][point->step - n] +=
+                pg_even_part(point->counted[level], count, (n + track->space) % count);
+}
+
+static void add_track(PgSeries *series, const Track *track, const PgTimeline *timeline)
 {
     g_array_append_val(series->spaces, track->space);
     for (guint i = 0; i < track->points->len; i++) {
         const Point *point = &g_array_index(track->points, Point, i);
         for (PgLevel level = 0; level < PG_LEVEL_COUNT; level++)
             series->values[level][point->step] += point->values[level];
-        uint64_t end = i + 1 < track->points->len ? point[1].step : step_count;
+        add_counted(series, track, point, timeline->step_ns);
+        uint64_t end = i + 1 < track->points->len ? point[1].step : timeline->step_count;
         for (uint64_t step = point->step + 1; point->last_held_bytes && step < end; step++)
             series->values[PG_LEVEL_HELD_BYTES][step] += point->last_held_bytes;
     }
@@ -307,7 +326,8 @@ PgTimeline *pg_levels_timeline(const PgLevels *levels, PgGrouping grouping, guin
         pg_timeline_new(start_ns, UINT64_C(1) << levels->step_shift,
                         MIN(((end_ns - start_ns) >> levels->step_shift) + 1, PG_TIMELINE_STEPS));
     timeline->knows[PG_LEVEL_WAITED_NS] = pg_run_holds(header, PG_FACT(LATENCIES));
-    timeline->knows[PG_LEVEL_HELD_BYTES] = pg_run_holds(header, PG_FACT(FRAMES) | PG_FACT(TOUCHES));
+    timeline->knows[PG_LEVEL_HELD_BYTES] =
+        pg_run_holds(header, PG_FACT(FRAMES) | PG_FACT(TOUCHES) | PG_FACT(COUNTED));
     timeline->knows[PG_LEVEL_READ_BYTES] = pg_run_holds(header, PG_FACT(PAGE_CACHE));
     timeline->knows[PG_LEVEL_PAGE_INS] = pg_run_holds(header, PG_FACTS_OF_PAGES);
 
@@ -319,7 +339,7 @@ PgTimeline *pg_levels_timeline(const PgLevels *levels, PgGrouping grouping, guin
             series = pg_timeline_add_series(timeline, track->names[grouping]);
             g_hash_table_insert(by_name, (char *)track->names[grouping], series);
         }
-        add_track(series, track, timeline->step_count);
+        add_track(series, track, timeline);
     }
     rank(timeline->series);
     if (timeline->series->len > max_series)
