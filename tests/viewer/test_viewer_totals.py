@@ -1,6 +1,7 @@
 """The viewer's numbers are those of `pagein report`."""
 
 from support.format import PAGE, Run, pb
+from support.light_runs import twins
 from support.sample_runs import HEAP, MAIN, load_program, report
 from support.window import Window
 
@@ -20,3 +21,14 @@ def test_swapping_is_counted_in_pages():
     wanted = {"Minor faults": "16", "Major faults": "1", "Swap-outs": "16", "Swap-ins": "4"}
     with Window("run.pagein") as window:
         window.wait(lambda: wanted.items() <= window.facts("Run properties").items(), wanted)
+
+
+def test_a_light_run_has_its_totals_and_no_maps():
+    whole, light = twins(storm_ticks=(2,))
+    totals = report(whole.save("whole.pagein"))["totals"]
+    wanted = {"Minor faults": str(totals["minor_faults"]), "Major faults": "36",
+              "Swap-outs": str(totals["swap_outs"]), "Swap-ins": str(totals["swap_refaults"])}
+    with Window(light.save("light.pagein"), "--view", "virtual") as window:
+        window.wait(lambda: wanted.items() <= window.facts("Run properties").items(), wanted)
+        window.wait_for_text("it has no single pages")
+        window.wait_for_text("6 major faults, 38 pages read or evicted")

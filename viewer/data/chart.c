@@ -61,6 +61,8 @@ static void *prepare(void *owner)
     if (!task->plot && (task->filter || task->until_ns))
         task->plot =
             plot_new(task->until_ns ? session->from_ns : run->start_ns, run->head->page_shift);
+    if (task->plot)
+        task->plot->run_start_ns = run->start_ns;
     return task;
 }
 

@@ -148,6 +148,8 @@ static void read_other(Side *side, const RunOptions *wishes, const GPollFD *wake
     add_gap(side, gaps.losses);
     add_gap(side, gaps.damage);
     add_gap(side, gaps.unfinished);
+    add_gap(side, gaps.counting);
+    add_gap(side, gaps.storms);
 }
 
 static void compare(Difference *difference, const Side *before, const Side *after)

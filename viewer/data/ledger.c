@@ -124,7 +124,6 @@ static void take_sample(Ledger *ledger, Account *account, const PgItem *item)
     uint64_t events[PG_KIND_COUNT];
     for (Pagein__Kind kind = 0; kind < PG_KIND_COUNT; kind++)
         events[kind] = process->totals[kind] - account->restored_totals[kind];
-    const uint64_t *pages = process->pages_by_state;
     g_array_index(samples, Sample, samples->len - 1) = (Sample){
         .time_ns = item->time_ns,
         .tallies[TALLY_PAGE_INS] =
@@ -134,9 +133,8 @@ static void take_sample(Ledger *ledger, Account *account, const PgItem *item)
         .tallies[TALLY_SWAP_OUTS] = events[PG_KIND(SWAP_OUT)],
         .tallies[TALLY_WAITED_NS] = account->waited_ns,
         .tallies[TALLY_READ_PAGES] = events[PG_KIND(CACHE_ADD)],
-        .tallies[TALLY_RESIDENT] =
-            process->ended ? 0 : pages[PG_PAGE_TOUCHED] + pages[PG_PAGE_RESIDENT],
-        .tallies[TALLY_SWAPPED] = process->ended ? 0 : pages[PG_PAGE_SWAPPED],
+        .tallies[TALLY_RESIDENT] = process->ended ? 0 : pg_model_held_pages(ledger->head, process),
+        .tallies[TALLY_SWAPPED] = process->ended ? 0 : process->pages_by_state[PG_PAGE_SWAPPED],
     };
 
     const uint64_t *tallies = g_array_index(samples, Sample, samples->len - 1).tallies;

@@ -51,7 +51,7 @@ Place place_in(const PgModel *model, Place place, PlaceKind kind)
 Place place_of_event(const PgModel *model, const PgItem *item, PlaceKind kind)
 {
     const PgEvent *event = &item->event;
-    if (kind == PLACE_PAGE && item->space && event->address)
+    if (kind == PLACE_PAGE && item->space && event->address && !pg_run_is_counted(model->header))
         return (Place){kind, item->space, event->address >> model->page_shift};
     if (kind == PLACE_FRAME && event->frame)
         return (Place){kind, 0, event->frame};

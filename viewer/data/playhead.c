@@ -54,7 +54,7 @@ static gboolean visit_step(const PgItem *item, uint64_t position, void *data)
     target->position = position + 1;
     target->time_ns = item->time_ns;
     target->stepped_to =
-        item->space
+        item->space && !pg_run_is_counted(target->run->head->header)
             ? (Place){PLACE_PAGE, item->space, item->event.address >> target->run->head->page_shift}
             : (Place){item->event.frame ? PLACE_FRAME : PLACE_NONE, 0, item->event.frame};
     target->steps += target->steps < 0 ? 1 : -1;

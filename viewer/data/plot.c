@@ -2,12 +2,13 @@
 
 #include <string.h>
 
+#include "lib/recording/bounds.h"
 #include "lib/recording/counts.h"
 
 Plot *plot_new(uint64_t start_ns, unsigned page_shift)
 {
     Plot *plot = g_new0(Plot, 1);
-    plot->start_ns = start_ns;
+    plot->start_ns = plot->run_start_ns = start_ns;
     plot->page_shift = page_shift;
     return plot;
 }
@@ -57,6 +58,19 @@ static void widen(Plot *plot)
     plot->bucket_shift++;
 }
 
+/* Spreads a counted event over the time that it sums, up to the bucket `last`. */
+static void add_counted(Plot *plot, const PgItem *item, uint64_t position, guint last)
+{
+    uint64_t period_ns =
+        MIN(item->time_ns - MIN(plot->run_start_ns, item->time_ns), PG_COUNT_PERIOD_NS);
+    uint64_t count = MAX(period_ns >> plot->bucket_shift, 1);
+    /* Without this shift, all small counts would fall into the same buckets. */
+    uint64_t shift = pick(position, count);
+    for (uint64_t n = 0; n < count && n <= last; n++)
+        plot->buckets[last - n].counts[item->kind] +=
+            pg_even_part(item->event.count, count, (n + shift) % count);
+}
+
 void plot_add(Plot *plot, const PgItem *item, uint64_t position)
 {
     gboolean is_read = item->kind == PG_KIND(CACHE_ADD);
@@ -69,9 +83,13 @@ void plot_add(Plot *plot, const PgItem *item, uint64_t position)
     guint index = (item->time_ns - plot->start_ns) >> plot->bucket_shift;
     plot->bucket_count = MAX(plot->bucket_count, index + 1);
 
+    if (item->event.count) {
+        add_counted(plot, item, position, index);
+        return;
+    }
     PlotBucket *bucket = &plot->buckets[index];
     bucket->counts[item->kind] += pg_event_amount(item, 1);
-    if (!item->space)
+    if (!item->space || (!is_read && !pg_event_has_address(item)))
         return;
     bucket->position = position;
     PlotSample *sample = is_read ? &bucket->reads : &bucket->pages;

@@ -38,6 +38,7 @@ typedef struct {
 /* The buckets double in width whenever the run outgrows them. Free a plot with g_free(). */
 typedef struct {
     uint64_t start_ns;
+    uint64_t run_start_ns; /* This is `start_ns`, unless the plot is of a range within the run. */
     unsigned bucket_shift; /* A bucket is 2^bucket_shift nanoseconds wide. */
     unsigned page_shift;
     guint bucket_count;

@@ -35,6 +35,9 @@ static void choose_period(ProcessRows *list, const Session *session)
         double window_ns = session->following ? RATE_WINDOW_NS : span_ns / 20;
         /* The ledger's slices grow with the run, and a period needs two of them. */
         window_ns = MAX(MIN(window_ns, RATE_WINDOW_NS), MAX(span_ns / 1000, 1));
+        /* A shorter period would hold a count at some moments, and none at others. */
+        if (pg_run_is_counted(run->head->header))
+            window_ns = MAX(window_ns, RATE_WINDOW_NS);
         uint64_t until_ns =
             fade.length_ns > 0 ? run->origin_ns + (uint64_t)fade.now_ns : playhead_time_ns(session);
         list->rates_until_ns = until_ns;
@@ -71,7 +74,7 @@ gboolean process_rows_know(const Session *session, Figure figure)
     static const PgFacts needs[FIGURE_COUNT] = {
         [FIGURE_WAITED_NS] = PG_FACT(LATENCIES),   [FIGURE_PAGE_INS] = PG_FACTS_OF_PAGES,
         [FIGURE_READ_PAGES] = PG_FACT(PAGE_CACHE), [FIGURE_PAGE_IN_RATE] = PG_FACTS_OF_PAGES,
-        [FIGURE_SWAP_RATE] = PG_FACT(FRAMES),
+        [FIGURE_SWAP_RATE] = PG_FACT(SWAPPING),
     };
     return !needs[figure] || pg_run_holds(session->run->head->header, needs[figure]);
 }

@@ -3,6 +3,8 @@
 
 #include "lib/base/printable.h"
 #include "lib/base/quantity.h"
+#include "lib/recording/facts.h"
+#include "lib/report/value.h"
 #include "viewer/data/page.h"
 #include "viewer/data/playhead.h"
 #include "viewer/data/text.h"
@@ -42,6 +44,16 @@ static const Event *event_at(const EventList *list, guint row)
     return &g_array_index(list->events, Event, row);
 }
 
+static char *describe_kind(const Session *session, const PgItem *item)
+{
+    const PgEvent *event = &item->event;
+    if (event->cause)
+        return g_strdup_printf("%s: %s", pg_kind_name(item->kind), pg_cause_name(event->cause));
+    return event->extra_pages
+               ? g_strdup_printf("%s ×%u", text_kind(session, item->kind), event->extra_pages + 1)
+               : g_strdup(text_kind(session, item->kind));
+}
+
 static char *text_of(void *data, guint row, guint column)
 {
     const EventList *list = data;
@@ -55,21 +67,20 @@ static char *text_of(void *data, guint row, guint column)
     case PROCESS:
         return text_process(session, event->item.space);
     case KIND:
-        if (fields->cause)
-            return g_strdup_printf("%s: %s", pg_kind_name(event->item.kind),
-                                   pg_cause_name(fields->cause));
-        return fields->extra_pages ? g_strdup_printf("%s ×%u", text_kind(session, event->item.kind),
-                                                     fields->extra_pages + 1)
-                                   : g_strdup(text_kind(session, event->item.kind));
+        return describe_kind(session, &event->item);
     case DUE_TO:
         return g_strdup(fields->reason ? pg_reason_name(fields->reason)
                                        : pg_access_name(fields->access));
     case ADDRESS:
+        if (fields->count)
+            return pg_value_text(PG_PHRASE("{} counted", pg_count(fields->count)));
         return fields->address     ? g_strdup_printf("0x%" PRIx64, fields->address)
                : fields->frame     ? g_strdup_printf("frame 0x%" PRIx64, fields->frame)
                : fields->swap_slot ? g_strdup_printf("slot %" PRIu64, fields->swap_slot)
                                    : NULL;
     case MAPPING:
+        if (event->item.kind == PG_KIND(SWAP_OUT) && pg_run_is_counted(session->run->head->header))
+            return NULL;
         return file && !fields->address ? pg_printable_basename(file->path)
                                         : text_mapping(session, event, fields->address);
     default:

@@ -104,8 +104,8 @@ static gboolean on_tooltip(GtkTreeView *view, int x, int y, gboolean by_keyboard
         PgFacts needs;
     } rates[] = {{"Faults", PG_FACT(FAULTS)},
                  {"Major faults", PG_FACT(MAJOR_FAULTS)},
-                 {"Swap-ins", PG_FACT(FRAMES)},
-                 {"Swap-outs", PG_FACT(FRAMES)}};
+                 {"Swap-ins", PG_FACT(SWAPPING)},
+                 {"Swap-outs", PG_FACT(SWAPPING)}};
     SESSION_LOCK(tree->session);
     GtkTreeIter iter;
     const ProcessRow *row =

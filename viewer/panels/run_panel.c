@@ -1,6 +1,7 @@
 /* The run as a whole, shown while no page is selected. */
 #include "lib/base/printable.h"
 #include "lib/base/quantity.h"
+#include "lib/model/gaps.h"
 #include "lib/recording/bytes.h"
 #include "lib/recording/facts.h"
 #include "viewer/data/playhead.h"
@@ -44,7 +45,9 @@ static int show_header(const RunPanel *panel, const Pagein__RunHeader *header)
         g_autofree char *sentence = printable_bytes(header->limitations[i]);
         g_string_append_printf(text, "%s\n\n", sentence);
     }
-    if (pg_run_holds(header, PG_FACTS_OF_PAGES))
+    if (pg_run_is_counted(header))
+        g_string_append(text, "This is a light run: " PG_COUNTING_WORDS ".");
+    else if (pg_run_holds(header, PG_FACTS_OF_PAGES))
         g_string_append(text, "Click a page on a map, or an event, to see who brought it in.");
     label_take_text(panel->limitations, g_string_free(text, FALSE));
     return row;

@@ -1,6 +1,7 @@
 /* Says what is wrong with the run: a lost connection, damage, losses. It is hidden while all is
  * well. */
 #include "lib/base/printable.h"
+#include "lib/model/gaps.h"
 #include "lib/recording/facts.h"
 #include "viewer/data/parts.h"
 #include "viewer/panels/panels.h"
@@ -25,11 +26,13 @@ static void on_change(void *data, Change changes G_GNUC_UNUSED)
     GString *text = g_string_new(NULL);
     if (run) {
         g_autofree char *losses = run->head ? pg_model_describe_losses(run->head) : NULL;
+        g_autofree char *storms = run->head ? pg_model_describe_storms(run->head) : NULL;
         g_autofree char *problem = history_problem(run->history);
         add_line(text, run->message);
         add_line(text, parts_problem(bar->session));
         add_line(text, run->damage);
         add_line(text, losses);
+        add_line(text, storms);
         add_line(text, problem);
         if ((run->head && run->head->is_overdrawn) || (run->cursor && run->cursor->is_overdrawn))
             add_line(text, "the maps lack some pages that processes share, which pass the limit of "

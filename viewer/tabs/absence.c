@@ -34,6 +34,15 @@ char *absence_explain(const Session *session)
                  : g_strdup("Opening…");
 }
 
+char *absence_explain_counting(const Session *session, void *unused G_GNUC_UNUSED)
+{
+    const PgModel *model = session_model(session);
+    return model && pg_run_is_counted(model->header)
+               ? g_strdup("This is a light run, so it has no single pages.\n"
+                          "To record them, leave out --light.")
+               : NULL;
+}
+
 GtkWidget *absence_notice_new(GtkWidget *overlay)
 {
     GtkWidget *notice = g_object_new(GTK_TYPE_LABEL, "justify", GTK_JUSTIFY_CENTER, "selectable",

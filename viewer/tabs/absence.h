@@ -11,6 +11,9 @@
  */
 char *absence_explain(const Session *session);
 
+/* Does the same for a view of single pages, which a counted run has none of. */
+char *absence_explain_counting(const Session *session, void *unused);
+
 /* Adds a hidden label to `overlay`, for covering the view in it, and returns the label. */
 GtkWidget *absence_notice_new(GtkWidget *overlay);
 

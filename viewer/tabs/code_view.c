@@ -169,7 +169,8 @@ static void name_columns(const CodeView *view)
                             ? columns[column].title
                             : NULL);
     gboolean has_causes = pg_run_holds(view->session->run->head->header, PG_FACT(CAUSES));
-    if (!has_causes || profile->view != PG_VIEW_CAUSE)
+    if (!pg_run_knows_fault_bytes(view->session->run->head->header) ||
+        profile->view != PG_VIEW_CAUSE)
         table_set_title(view->table, BYTES, NULL);
     table_set_title(view->table, CAUSES,
                     has_causes && profile->view == PG_VIEW_STACK ? columns[CAUSES].title : NULL);
@@ -191,6 +192,14 @@ static const char *absence_of(PgView view)
     return NULL;
 }
 
+static const char *shortfall_of(PgView view, const PgModel *model)
+{
+    for (const PgSummaryView *each = pg_summary_views; each->name; each++)
+        if (each->view == view)
+            return pg_view_shortfall(each, model);
+    return NULL;
+}
+
 static void describe(CodeView *view)
 {
     const Session *session = view->session;
@@ -205,13 +214,16 @@ static void describe(CodeView *view)
                                     profile->progress < 1 ? progress : ""));
     gboolean has_stacks = g_hash_table_size(session->run->head->stacks) > 0;
     const char *absence = profile->rows->row_count ? NULL : absence_of(profile->view);
-    if (absence)
+    const char *shortfall = shortfall_of(profile->view, session->run->head);
+    if (shortfall)
+        label_take_text(view->hint_text, g_strdup_printf("This is a light run: %s.", shortfall));
+    else if (absence)
         label_take_text(view->hint_text, g_strdup_printf("The table is empty: %s.", absence));
     else
         label_take_text(
             view->hint_text,
             g_strdup("This run has no stacks. To see callers, record with --stacks 32."));
-    gtk_widget_set_visible(view->hint, !has_stacks || absence);
+    gtk_widget_set_visible(view->hint, !has_stacks || absence || shortfall);
     if (has_stacks != view->has_stacks)
         gtk_paned_set_position(GTK_PANED(view->split), has_stacks ? 360 : 80);
     view->has_stacks = has_stacks;

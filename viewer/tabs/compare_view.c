@@ -55,8 +55,10 @@ static void show_totals(const CompareView *view, const PgUsage *before, const Pg
     const Pagein__RunHeader *header = after->model->header;
     const PgUsageWords *words = pg_usage_words(after->kind);
     const Total *total = view->totals;
-    set_total(total++, words->bytes, pg_size(before->size_bytes), pg_size(after->size_bytes));
-    set_total(total++, words->pages, pg_count(before->page_count), pg_count(after->page_count));
+    if (!pg_run_is_counted(header)) {
+        set_total(total++, words->bytes, pg_size(before->size_bytes), pg_size(after->size_bytes));
+        set_total(total++, words->pages, pg_count(before->page_count), pg_count(after->page_count));
+    }
     if (pg_run_holds(header, PG_FACT(MINOR_FAULTS)))
         set_total(total++, "Minor faults", pg_count(before->counts.minor_faults),
                   pg_count(after->counts.minor_faults));
@@ -123,6 +125,8 @@ static void show_difference(CompareView *view)
     if (!has_diff)
         return;
     show_totals(view, difference->before, difference->after);
+    gtk_widget_set_visible(change_tables_widget(view->tables),
+                           !pg_run_is_counted(difference->after->model->header));
     gboolean has_stacks = g_hash_table_size(difference->before->model->stacks) &&
                           g_hash_table_size(difference->after->model->stacks);
     gtk_widget_set_visible(view->picture, difference->flame->weight > 0);

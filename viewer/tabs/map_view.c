@@ -132,6 +132,7 @@ static void update(void *data)
     name_colourings(view, session_has_faults(view->session));
     update_spaces(view, model);
     char *reason = !model || view->kind == PLACE_PAGE ? absence_explain(view->session) : NULL;
+    reason = reason ?: absence_explain_counting(view->session, NULL);
     if (!reason && model && map_area_is_empty(view->area))
         reason = g_strdup(explain_emptiness(view, model));
     gboolean is_empty = reason || !model;

@@ -204,9 +204,10 @@ static void draw_memory_lane(const Timeline *timeline, const Canvas *canvas, dou
                        end - left, tall);
     }
     name_lane(canvas, top,
-              has_intervals                           ? "Working set"
-              : session_has_faults(timeline->session) ? "Mapped memory"
-                                                      : "Touched memory",
+              has_intervals                                             ? "Working set"
+              : pg_run_is_counted(timeline->session->run->head->header) ? "Resident"
+              : session_has_faults(timeline->session)                   ? "Mapped memory"
+                                                                        : "Touched memory",
               pg_format_size((uint64_t)peak << timeline->session->run->head->page_shift));
 }
 
@@ -261,7 +262,9 @@ GString *timeline_legend(const Session *session, const Palette *palette)
                   faults                                ? "resident"
                   : head->header->interval_instructions ? "working set"
                                                         : "touched so far");
-    if (has_swap(session))
+    if (pg_run_is_counted(head->header))
+        g_string_append(markup, "Counted events have no dots.");
+    else if (has_swap(session))
         legend_append(markup, palette->tones[TONE_SWAPPED], "in swap");
     return markup;
 }

@@ -121,6 +121,8 @@ static void on_change(void *data, Change changes G_GNUC_UNUSED)
 static char *explain_absence(const Session *session, void *data)
 {
     const PgModel *model = session_model(session);
+    if (model && pg_run_is_counted(model->header))
+        return absence_explain_counting(session, NULL);
     if (model && !pg_run_holds(model->header, PG_FACT(FRAMES)))
         return g_strdup_printf("This run comes from %s, so it does not say what was resident.\n"
                                "To see who owns the memory, record as root:\n\n"
