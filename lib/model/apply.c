@@ -82,10 +82,14 @@ static PgProcess *process_of(PgModel *model, const PgItem *item)
     return process;
 }
 
-/* Minor faults are always counted, and a swap-in is counted because its fault is. */
+/*
+ * Minor faults are always counted, and so are the major faults that had no trap to time. A swap-in
+ * is counted because its fault is.
+ */
 static void count_storm(PgStorms *storms, const PgItem *item)
 {
-    if (item->kind == PG_KIND(MINOR) || item->kind == PG_KIND(SWAP_IN))
+    if (item->kind == PG_KIND(MINOR) || item->kind == PG_KIND(SWAP_IN) ||
+        (item->kind == PG_KIND(MAJOR) && !item->event.latency_ns))
         return;
     if (item->kind == PG_KIND(NOTE))
         storms->stalls += item->note->stall->count;

@@ -84,6 +84,14 @@ def test_evictions_of_nobody_count_in_the_totals():
     assert report("run", "--pid", 100)["totals"]["evictions"] == 0
 
 
+def test_major_faults_without_a_trap_are_no_storm():
+    run = light_run()
+    count(run, "major", start_program(run), 4)
+    found = report(run.save("run"))
+    assert found["run"]["storms"] is None
+    assert [(row["file"], row["major_faults"]) for row in found["files"]] == [("[counted]", 4)]
+
+
 def test_resident_memory_comes_from_the_sizes():
     _, light = save_twins()
     found = report(light)
