@@ -10,6 +10,8 @@ WHOLE = ROOT / "tests/samples/version-1.pagein"
 TRIMMED = ROOT / "tests/samples/version-1-trimmed.pagein"
 # pagein record --native --stacks 16, of a python3 whose function fill() makes 1 MiB of bytes.
 CAUSES = ROOT / "tests/samples/version-1-causes.pagein"
+# pagein record --native --light --stacks 16, of a python3 whose fill() makes 16 MiB of bytes.
+LIGHT = ROOT / "tests/samples/version-2-light.pagein"
 
 
 def test_version_1_opens_whole():
@@ -42,3 +44,13 @@ def test_version_1_with_causes_and_pythons_frames():
     assert (stack["causes"], stack["stack_end"]) == ({"zero": 255}, "whole")
     assert [(frame["function"], frame["line"]) for frame in stack["frames"] if frame["source"]] == [
         ("fill", 1), ("<module>", 2)]
+
+
+def test_version_2_with_counted_faults():
+    assert sum(event.count for event in read(LIGHT).events) == 4927
+    assert {row["cause"]: row["faults"] for row in rows_by("cause", LIGHT)} == {
+        "zero": 4491, "copy": 314, "file": 120, "special": 2}
+    stack = rows_by("stack", LIGHT)[1]
+    assert [frame["function"] for frame in stack["frames"] if frame["source"]] == [
+        "fill", "<module>"]
+    assert "22.7 MiB at the peak" in pagein("report", LIGHT).stdout
