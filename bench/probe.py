@@ -22,6 +22,7 @@ PROBE = BUILD / "bin/pagein-probe"
 PAGEIN = BUILD / "bin/pagein"
 STORM_FAULTS = {"write": 300_000, "read": 30_000}
 PERF = "perf record"
+LIGHT = "pagein-probe --light"
 BPFTRACE_PROGRAM = ('software:page-faults:1 /pid == cpid/ '
                     '{ printf("%d %lx %lu\\n", tid, reg("ip"), nsecs); }')
 
@@ -47,7 +48,8 @@ def traced(tool: str, command: Sequence[object]) -> list[object]:
                 "-c", " ".join(map(str, command))]
     if tool == "untraced":
         return list(command)
-    return [PROBE, "--mode", tool.split()[1], "-o", "out", "--", *command]
+    way = tool.split()[1]
+    return [PROBE, *([way] if tool == LIGHT else ["--mode", way]), "-o", "out", "--", *command]
 
 
 def recorded_faults(tool: str) -> int:
@@ -83,7 +85,7 @@ def storms(tools: Sequence[str], access: str, rounds: int) -> dict[str, float]:
         ([tool, round(ns[tool]), ns[tool] / ns["untraced"], ns[tool] / ns[PERF],
           best[tool] / best[PERF],
           statistics.median(run.wall_s for run in runs[tool]), max(run.lost for run in runs[tool]),
-          runs[tool][0].bytes_per_fault] for tool in tools))
+          f"{runs[tool][0].bytes_per_fault:.3f}"] for tool in tools))
     return {tool: ns[tool] - ns["untraced"] for tool in tools}
 
 
@@ -117,7 +119,7 @@ def main() -> None:
         os.chdir(folder)
         output_of("gcc", "-O2", "-D_GNU_SOURCE", ROOT / "bench/fixtures/fault_storm.c",
                   "-o", "storm")
-        tools = ["untraced", *probes, PERF, "bpftrace"]
+        tools = ["untraced", *probes, LIGHT, PERF, "bpftrace"]
         compile_cost(probes, {access: storms(tools, access, rounds) for access in STORM_FAULTS})
 
 

@@ -28,9 +28,9 @@ def main() -> None:
     first, last = result.looks[0], result.looks[-1]
     print(f"\n{result.log}")
     print_table(["Peak, MB", "Faults", "To /proc/vmstat", "Lost events", "Bytes a process"],
-                [[last.peak_bytes / 1e6, f"{result.totals['faults']:,}",
-                  f"{result.totals['faults'] / (last.faults - first.faults):.4f}",
-                  result.lost_events, result.run["size_bytes"] / count]])
+                [[last.peak_bytes / 1e6, f"{result.faults:,}",
+                  f"{result.faults / (last.faults - first.faults):.4f}",
+                  result.run["lost"], result.run["size_bytes"] / count]])
 
 
 if __name__ == "__main__":

@@ -27,13 +27,6 @@ def record(*command, options=()):
     return run(PROBE, "--light", *options, "-o", "run", "--", *command)
 
 
-def amounts(kind, file):
-    """The pages of a file's events: those that are whole, and those that were only counted."""
-    rows = [row for row in events("run", "--kind", kind) if row["file"].endswith(file)]
-    return (sum(int(row["page_count"]) for row in rows if not row["count"]),
-            sum(int(row["count"] or 0) for row in rows))
-
-
 def test_each_process_has_the_faults_that_the_kernel_counted():
     truth = dict(map(int, line.split())
                  for line in record(fixture("lives"), "counted").stdout.splitlines())
@@ -64,10 +57,10 @@ def test_major_faults_and_evictions_stay_whole():
         data.write(os.urandom(UNUSUAL_PAGES * PAGE))
         os.fsync(data.fileno())
     record(unusual(), "refault", "data")
-    majors = [row for row in events("run", "--kind", "major") if row["file"].endswith("/data")]
+    majors = [row for row in events("run", "--kind", "major") if row["mapping"].endswith("/data")]
     assert len(majors) >= 2 * UNUSUAL_PAGES
-    assert {int(row["file_page"]) for row in majors} == set(range(UNUSUAL_PAGES))
-    assert all(int(row["latency_ns"]) and row["function"] and not row["count"] for row in majors)
+    assert {int(row["offset"], 0) // PAGE for row in majors} == set(range(UNUSUAL_PAGES))
+    assert all(int(row["latency_ns"]) and row["function"] and row["count"] == "1" for row in majors)
     [row] = [row for row in rows_by("file") if (row["file"] or "").endswith("/data")]
     assert row["cache_refaults"] == 2 * UNUSUAL_PAGES
 
@@ -76,10 +69,13 @@ def test_a_storm_is_counted_and_the_report_says_so():
     needs_a_disk()
     count = 140_000
     record(fixture("lives"), "scattered", count, options=["--buffer", 32])
-    added, removed = amounts("cache-add", "/scattered"), amounts("cache-remove", "/scattered")
-    assert sum(added) == sum(removed) == count
-    assert min(*added, *removed) > 0
-    assert "storm" in pagein("report", "run").stderr
+    [row] = [row for row in rows_by("file") if (row["file"] or "").endswith("/scattered")]
+    assert row["cache_evictions"] == count
+    added = [int(row["count"]) * int(row["page_count"])
+             for row in events("run", "--kind", "cache-add")
+             if row["mapping"].endswith("/scattered")]
+    assert sum(added) == count and count / 2 < len(added) < count
+    assert "were only counted" in pagein("report", "run").stderr
 
 
 def test_stacks_are_sampled_in_proportion_and_churn_is_found():
@@ -114,7 +110,9 @@ def test_files_that_are_out_of_use_are_forgotten():
     assert not whole.notes("loss")
     ended = [each for note in whole.notes("file_end") for each in note.ids]
     assert len(ended) == len(set(ended)) > 50_000
-    assert not [note.path for note in whole.notes("file") if note.path.startswith(b"[inode")]
+    names = [os.path.basename(note.path) for note in whole.notes("file")
+             if note.device == os.stat(".").st_dev]
+    assert sum(map(bytes.isdigit, names)) == 120_000 and not any(b"[inode" in n for n in names)
 
 
 def tracepoints_of(pid):

@@ -16,10 +16,12 @@ START = f"""
 pagein-probe --all --light --host {FORWARDED} --insecure >/tmp/log 2>&1 &
 echo $! >/tmp/probe
 until grep -qs 'recording with' /tmp/log; do kill -0 $! || {{ cat /tmp/log; exit 1; }}; sleep 0.5; done
-sleep 1
 """
-# The kernel's counts are read by the shell itself, whose own faults then lie on one side of them.
-LOOK = "sleep 1; cat /proc/$(cat /tmp/probe)/status /proc/vmstat; echo uptime $(cat /proc/uptime)"
+LOOK = """
+probe=/proc/$(cat /tmp/probe)
+echo own $(cut -d' ' -f10,12 $probe/stat)
+grep -h 'Vm\\|^pgfault' $probe/status /proc/vmstat
+"""
 STOP = """
 kill -INT $(cat /tmp/probe)
 while [ -e /proc/$(cat /tmp/probe)/exe ]; do sleep 0.5; done
@@ -29,37 +31,33 @@ cat /tmp/log
 
 class Look(NamedTuple):
     process_count: int
-    time_ns: int
     resident_bytes: int
     peak_bytes: int
     faults: int  # those of the whole machine, less the probe's own
-    major_faults: int
 
 
 class Soak(NamedTuple):
     looks: list
     log: str
     run: dict  # as `pagein runs --json` gives it
-    totals: dict  # from the first look to the last, as `pagein report --json` gives them
-    lost_events: int
+    faults: int  # those of the whole run
 
 
 def _look(guest, process_count):
-    text = guest.run(LOOK + "; echo own $(cut -d' ' -f10,12 /proc/$(cat /tmp/probe)/stat)")
+    text = guest.run(LOOK)
 
     def number(name):
         return float(re.search(rf"^{name}:?\s+([\d.]+)", text, re.M)[1])
 
     own_minor, own_major = map(int, re.search(r"^own (\d+) (\d+)", text, re.M).groups())
-    return Look(process_count, round(number("uptime") * 1e9), int(number("VmRSS")) << 10,
-                int(number("VmHWM")) << 10, int(number("pgfault")) - own_minor - own_major,
-                int(number("pgmajfault")) - own_major)
+    return Look(process_count, int(number("VmRSS")) << 10,
+                int(number("VmHWM")) << 10, int(number("pgfault")) - own_minor - own_major)
 
 
 def soak(kernel, folder, process_count, step_count, tell=lambda look: None):
     """The collector is away during the second step, and in every fourth after that."""
     with Collector("--insecure") as collector, \
-            Guest(kernel, folder, [PROBE, fixture("lives")], memory_mib=512, port=collector.port,
+            Guest(kernel, folder, [PROBE, fixture("lives", "-static")], memory_mib=512, port=collector.port,
                   kernel_options="norandmaps") as guest:
         guest.run(START, timeout=900)
         looks = [_look(guest, 0)]
@@ -73,8 +71,9 @@ def soak(kernel, folder, process_count, step_count, tell=lambda look: None):
             looks.append(_look(guest, (step + 1) * (process_count // step_count)))
             tell(looks[-1])
         wait_for(lambda: collector.runs()[0]["state"] == "live", "the probe's return", timeout=120)
+        looks.append(_look(guest, looks[-1].process_count))
         log = guest.run(STOP)
         [run] = collector.runs()
-        report = json.loads(pagein("report", collector.url(), "--json", "--by", "cause", "--from",
-                                   f"@{looks[0].time_ns}", timeout=3600).stdout)
-    return Soak(looks, log, run, report["totals"], report["run"]["lost_events"])
+        causes = json.loads(pagein("report", collector.url(), "--json", "--by", "cause",
+                                   timeout=3600).stdout)
+    return Soak(looks, log, run, sum(row["faults"] for row in causes))

@@ -79,20 +79,53 @@ static __always_inline bool merge_bundles(ProbeBundle *held, const ProbeBundle *
     return true;
 }
 
-/* Merges a bundle into one of the shelf's, or else puts it in an empty place if `may_be_new`. */
-__noinline bool shelve(Shelf *shelf, const ProbeBundle *bundle, bool may_be_new)
+/* Merges a bundle into one of the shelf's, and returns whether any was like it. */
+__noinline bool merge_into(Shelf *shelf, const ProbeBundle *bundle)
 {
-    if (!shelf || !bundle)
-        return false;
-    for (uint32_t i = 0; i < SHELF_BUNDLES; i++)
+    for (uint32_t i = 0; shelf && bundle && i < SHELF_BUNDLES; i++)
         if (merge_bundles(&shelf->bundles[i], bundle))
             return true;
-    for (uint32_t i = 0; may_be_new && i < SHELF_BUNDLES; i++)
-        if (!shelf->bundles[i].kind) {
-            shelf->bundles[i] = *bundle;
-            return true;
-        }
     return false;
+}
+
+/*
+ * Returns the place for a new bundle: an empty one, or else the next in turn that has a run of
+ * pages. Returns SHELF_BUNDLES if all have counts.
+ */
+__noinline uint32_t find_place(Shelf *shelf)
+{
+    for (uint32_t i = 0; shelf && i < SHELF_BUNDLES; i++)
+        if (!shelf->bundles[i].kind)
+            return i;
+    for (uint32_t i = 0; shelf && i < SHELF_BUNDLES; i++)
+        if (!shelf->bundles[++shelf->turn % SHELF_BUNDLES].is_counted)
+            return shelf->turn % SHELF_BUNDLES;
+    return SHELF_BUNDLES;
+}
+
+static __always_inline void put_on(Shelf *shelf, ProbeBundle *bundle)
+{
+    if (merge_into(shelf, bundle))
+        return;
+    if (!bundle->is_counted && !spend(&state.whole_allowance)) {
+        bundle->is_counted = true;
+        bundle->duration_ns = 0;
+        if (merge_into(shelf, bundle))
+            return;
+    }
+    uint32_t place = find_place(shelf);
+    if (place == SHELF_BUNDLES && bundle->is_counted) {
+        /* The storm has too many files or owners to count each by itself. */
+        bundle->file = (ProbeInode){0};
+        bundle->head.pid = bundle->kind == PROBE_BUNDLE_OF_SWAP_OUTS ? 0 : bundle->head.pid;
+        if (merge_into(shelf, bundle))
+            return;
+    }
+    place = place == SHELF_BUNDLES ? shelf->turn++ : place;
+    asm volatile("" : "+r"(place));
+    ProbeBundle *old = &shelf->bundles[place % SHELF_BUNDLES];
+    send_bundle(old);
+    *old = *bundle;
 }
 
 __noinline int hold_bundle(ProbeBundle *bundle)
@@ -100,23 +133,7 @@ __noinline int hold_bundle(ProbeBundle *bundle)
     Shelf *shelf = bundle ? take_shelf(bpf_get_current_pid_tgid()) : NULL;
     if (!shelf)
         return send_bundle(bundle);
-    bool is_held = shelve(shelf, bundle, false);
-    if (!is_held && !bundle->is_counted && !spend(&state.whole_allowance)) {
-        bundle->is_counted = true;
-        bundle->duration_ns = 0;
-    }
-    is_held = is_held || shelve(shelf, bundle, true);
-    if (!is_held && bundle->is_counted) {
-        /* The storm has too many files or owners to count each by itself. */
-        bundle->file = (ProbeInode){0};
-        bundle->head.pid = bundle->kind == PROBE_BUNDLE_OF_SWAP_OUTS ? 0 : bundle->head.pid;
-        is_held = shelve(shelf, bundle, false);
-    }
-    if (!is_held) {
-        ProbeBundle *oldest = &shelf->bundles[shelf->turn++ % SHELF_BUNDLES];
-        send_bundle(oldest);
-        *oldest = *bundle;
-    }
+    put_on(shelf, bundle);
     shelf->is_used = state.any_bundle = true;
     put_back(shelf);
     return 0;

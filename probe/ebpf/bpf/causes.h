@@ -22,7 +22,7 @@ static __always_inline bool is_huge_zero_page(uint64_t entry)
 }
 
 /* `entry` is the page's own entry, or that of a huge page if `is_huge`. */
-static __always_inline uint32_t judge_entry_inline(uint64_t entry, bool is_huge, bool is_write)
+static __always_inline uint32_t judge_entry(uint64_t entry, bool is_huge, bool is_write)
 {
     if (!entry)
         return PROBE_WAS_EMPTY;
@@ -39,11 +39,6 @@ static __always_inline uint32_t judge_entry_inline(uint64_t entry, bool is_huge,
         return PROBE_WAS_WATCHED;
     return (is_huge ? is_huge_zero_page(entry) : entry & PROBE_ENTRY_SPECIAL) ? PROBE_WAS_ZERO_PAGE
                                                                               : PROBE_WAS_READ_ONLY;
-}
-
-static __noinline uint32_t judge_entry(uint64_t entry, bool is_huge, bool is_write)
-{
-    return judge_entry_inline(entry, is_huge, is_write);
 }
 
 /* Tells whether userfaultfd passes the faults on a mapping's absent pages to a handler. */

@@ -22,9 +22,8 @@ static __always_inline int32_t draw_countdown(void)
 /* Gives the thread a new counter, and returns its slot. */
 __noinline uint32_t begin_counter(uint32_t thread)
 {
-    uint32_t index = find_slot(thread);
-    index = index == NO_SLOT ? take_slot(thread) : index;
-    Counter *counter = bpf_map_lookup_elem(&count_slots, &(uint32_t){index});
+    uint32_t index = own_slot(find_slot(thread), thread);
+    Counter *counter = value_in(&count_slots, index);
     if (counter) {
         __builtin_memset(counter, 0, sizeof *counter);
         counter->generation = bpf_get_prandom_u32() | 1;
@@ -116,7 +115,7 @@ static __always_inline void open_fault(Counter *counter, uint64_t pgd)
     uint64_t table = table_of(directory.entry);
     counter->entry_before = entry_under(directory, counter->address);
     ProbePageBefore before =
-        judge_entry_inline(table ? counter->entry_before : directory.entry, !table, is_write);
+        judge_entry(table ? counter->entry_before : directory.entry, !table, is_write);
     counter->fault_class =
         PROBE_FAULT_CLASS(guess_cause(counter, before, table, is_write), is_write);
 }
@@ -175,9 +174,9 @@ int count_fault(uint64_t *arguments)
         !is_followed(pid_of_typed(task)))
         return 0;
     uint32_t thread = task->pid, count = faults_of(task);
-    Counter *counter = bpf_map_lookup_elem(&count_slots, &(uint32_t){find_slot_inline(thread)});
+    Counter *counter = value_in(&count_slots, find_slot_inline(thread));
     if (!counter || counter->thread != thread)
-        counter = bpf_map_lookup_elem(&count_slots, &(uint32_t){begin_counter(thread)});
+        counter = value_in(&count_slots, begin_counter(thread));
     if (!counter)
         return 0;
     struct mm_struct *mm = task->mm;

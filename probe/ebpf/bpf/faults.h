@@ -255,10 +255,10 @@ static __always_inline uint32_t send_neighbours(const Fault *fault, Directory di
 }
 
 /* Counts the fault for its thread, follows the title, and returns the key of the stack. */
-static __always_inline uint32_t look_at_thread(struct task_struct *task, const Fault *fault,
-                                               bool major, uint64_t end_ns)
+static __always_inline uint32_t look_at_thread(struct task_struct *task, uint32_t slot,
+                                               const Fault *fault, bool major, uint64_t end_ns)
 {
-    Thread *thread = thread_of(task);
+    Thread *thread = thread_in(slot, task);
     if (!thread || fault->is_foreign)
         return 0;
     *(major ? &thread->major_count : &thread->minor_count) += 1;
@@ -266,7 +266,9 @@ static __always_inline uint32_t look_at_thread(struct task_struct *task, const F
     return settings.stack_depth ? capture_stack(fault->pid, end_ns, false) : 0;
 }
 
-static __always_inline void end_fault(struct task_struct *task, const Fault *fault, bool major)
+/* `ip` is that of the trap, or 0 if it is not at hand. */
+static __always_inline void end_fault(struct task_struct *task, uint32_t slot, const Fault *fault,
+                                      bool major, uint64_t ip)
 {
     uint64_t end_ns = bpf_ktime_get_ns();
     Directory directory = {fault->directory_place, 0, PMD_SHIFT};
@@ -276,7 +278,7 @@ static __always_inline void end_fault(struct task_struct *task, const Fault *fau
         directory = find_directory(fault->pgd, fault->address);
     Sighting after = look(fault, directory);
     uint64_t frame = probe_entry_frame(after.entry);
-    uint32_t stack_key = look_at_thread(task, fault, major, end_ns);
+    uint32_t stack_key = look_at_thread(task, slot, fault, major, end_ns);
 
     ProbeFault *record = reserve_at(sizeof *record, PROBE_FAULT, fault->pid, end_ns);
     if (!record)
@@ -284,7 +286,7 @@ static __always_inline void end_fault(struct task_struct *task, const Fault *fau
     uint64_t latency_ns = fault->start_ns ? end_ns - fault->start_ns : 0;
     record->head.tid = tid_of_typed(task);
     record->address = fault->address;
-    record->ip = ((struct pt_regs *)bpf_task_pt_regs(task))->ip;
+    record->ip = (int64_t)ip > 0 ? ip : ((struct pt_regs *)bpf_task_pt_regs(task))->ip;
     record->frame = frame;
     record->swap = fault->swap;
     record->latency_ns = latency_ns;
@@ -313,13 +315,17 @@ static __always_inline uint32_t pid_of_current_memory(struct task_struct *task)
 }
 
 /* Ends the current thread's fault. If another thread took its slot, only the start is unknown. */
-static __always_inline void end_current_fault(uint64_t address, bool major)
+static __always_inline void end_current_fault(uint64_t address, bool major, uint64_t ip)
 {
     struct task_struct *task = bpf_get_current_task_btf();
-    Fault *fault = thread_slot_if_any(&faults, task->pid);
+    uint32_t slot = find_slot_inline(task->pid);
+    Fault *fault = value_in(&faults, slot);
     if (!fault || fault->thread != (uint32_t)task->pid || fault->address != address) {
         uint32_t pid = pid_of_current_memory(task);
-        fault = is_followed(pid) ? thread_slot(&faults, task->pid) : NULL;
+        if (!is_followed(pid))
+            return;
+        slot = own_slot(slot, task->pid);
+        fault = value_in(&faults, slot);
         if (!fault)
             return;
         *fault = (Fault){.pid = pid, .address = address};
@@ -327,7 +333,7 @@ static __always_inline void end_current_fault(uint64_t address, bool major)
     }
     fault->thread = 0;
     if (fault->pid)
-        end_fault(task, fault, major);
+        end_fault(task, slot, fault, major, ip);
 }
 
 /* ---- With tracepoints and perf events ---- */
@@ -354,7 +360,7 @@ int fault_taken(uint64_t *arguments)
     uint32_t pid = pid_of_current_memory(task);
     if (!is_followed(pid))
         return 0;
-    Fault *fault = thread_slot(&faults, task->pid);
+    Fault *fault = value_in(&faults, own_slot(find_slot_inline(task->pid), task->pid));
     if (!fault)
         return 0;
     begin_fault(fault, task, pid, task->mm, address, flags_of_trap(code));
@@ -364,14 +370,14 @@ int fault_taken(uint64_t *arguments)
 SEC("perf_event")
 int minor_fault_counted(struct bpf_perf_event_data *context)
 {
-    end_current_fault(context->addr, false);
+    end_current_fault(context->addr, false, context->ip);
     return 0;
 }
 
 SEC("perf_event")
 int major_fault_counted(struct bpf_perf_event_data *context)
 {
-    end_current_fault(context->addr, true);
+    end_current_fault(context->addr, true, context->ip);
     return 0;
 }
 
@@ -419,7 +425,7 @@ GATED_PROGRAM("fexit", fault_handled)
         /* Page tables can be freed while a fault waits to be retried. */
         if (is_ours && fault->retrying)
             fault->directory_place = 0;
-        end_current_fault(arguments[1], result & VM_FAULT_MAJOR || flags & FAULT_FLAG_TRIED);
+        end_current_fault(arguments[1], result & VM_FAULT_MAJOR || flags & FAULT_FLAG_TRIED, 0);
     }
     return 0;
 }

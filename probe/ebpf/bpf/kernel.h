@@ -40,7 +40,9 @@ enum {
 
 /* The context of a program on a perf event. */
 struct bpf_perf_event_data {
-    uint64_t regs[21];
+    uint64_t general_registers[16];
+    uint64_t ip;
+    uint64_t other_registers[4];
     uint64_t sample_period;
     uint64_t addr;
 };

@@ -86,12 +86,20 @@ static __always_inline void *thread_slot_if_any(void *map, uint32_t thread)
     return bpf_map_lookup_elem(map, &index);
 }
 
+/* `found` is what find_slot() has returned for the thread. */
+static __always_inline uint32_t own_slot(uint32_t found, uint32_t thread)
+{
+    return found == NO_SLOT ? take_slot(thread) : found;
+}
+
+static __always_inline void *value_in(void *map, uint32_t index)
+{
+    return bpf_map_lookup_elem(map, &index);
+}
+
 static __always_inline void *thread_slot(void *map, uint32_t thread)
 {
-    uint32_t index = find_slot(thread);
-    if (index == NO_SLOT)
-        index = take_slot(thread);
-    return bpf_map_lookup_elem(map, &index);
+    return value_in(map, own_slot(find_slot(thread), thread));
 }
 
 /* What lasts from one of a thread's events to the next. It is all zeroes in a slot that is new. */
@@ -117,12 +125,17 @@ typedef struct {
 
 THREAD_SLOT_MAP(threads, Thread);
 
-static __always_inline Thread *thread_of(struct task_struct *task)
+static __always_inline Thread *thread_in(uint32_t slot, struct task_struct *task)
 {
-    Thread *thread = thread_slot(&threads, task->pid);
+    Thread *thread = value_in(&threads, slot);
     if (thread && thread->id != (uint32_t)task->pid)
         *thread = (Thread){.id = task->pid};
     return thread;
+}
+
+static __always_inline Thread *thread_of(struct task_struct *task)
+{
+    return thread_in(own_slot(find_slot(task->pid), task->pid), task);
 }
 
 /* What lasts for a process. Processes whose pids share a slot only cause each other some work. */
