@@ -398,8 +398,6 @@ void probe_decoder_read(ProbeDecoder *decoder, const ProbeHead *record)
         probe_waits_read_bundle(processes, decoder->pressure, process, (const ProbeBundle *)record);
     else if (!process)
         return;
-    else if (type == PROBE_SAMPLED_FAULT)
-        probe_counter_read_sample(decoder->counter, process, (const ProbeSampledFault *)record);
     else if (type == PROBE_MAJOR)
         probe_waits_read_major(processes, process, (const ProbeMajor *)record);
     else if (type == PROBE_STALL)

@@ -7,7 +7,7 @@
 #define REMEMBERED_EXITS 256
 /* A sample also stands for its thread's later faults of its class, for this long. */
 #define SAMPLE_LIFETIME_NS UINT64_C(5000000000)
-#define MAX_SAMPLES 64
+#define KEPT_SAMPLES 3
 
 G_STATIC_ASSERT(PROBE_CAUSE_COUNT == PG_CAUSE_COUNT);
 G_STATIC_ASSERT((int)PROBE_CAUSE_SPURIOUS == PG_CAUSE(SPURIOUS));
@@ -17,8 +17,7 @@ typedef struct {
     uint64_t ip;
     uint32_t stack;
     uint32_t space;
-    uint16_t fault_class;
-    uint16_t is_used;
+    uint32_t fault_class;
 } Sample;
 
 /* How much of a thread's counts the run has. */
@@ -29,7 +28,7 @@ typedef struct {
     uint32_t generation;
     uint64_t minor_count, major_count;
     ProbeTallies tallies;
-    GArray *samples; /* Sample; NULL until there is one */
+    Sample samples[KEPT_SAMPLES]; /* Each is the latest of its class. */
 } Thread;
 
 struct ProbeCounter {
@@ -44,12 +43,6 @@ struct ProbeCounter {
     size_t exit_count;
 };
 
-static void thread_free(void *thread)
-{
-    g_clear_pointer(&((Thread *)thread)->samples, g_array_unref);
-    g_free(thread);
-}
-
 ProbeCounter *probe_counter_new(ProbeProcesses *processes, const ProbeRings *rings,
                                 const ProbeState *state)
 {
@@ -57,7 +50,7 @@ ProbeCounter *probe_counter_new(ProbeProcesses *processes, const ProbeRings *rin
     counter->processes = processes;
     counter->rings = rings;
     counter->latencies.timings = state->timings;
-    counter->threads = g_hash_table_new_full(NULL, NULL, NULL, thread_free);
+    counter->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return counter;
 }
 
@@ -78,26 +71,24 @@ static Thread *thread_of(ProbeCounter *counter, uint64_t task, uint32_t pid)
     return thread;
 }
 
-void probe_counter_read_sample(ProbeCounter *counter, ProbeProcess *process,
-                               const ProbeSampledFault *sample)
+/* Returns the record's sample, which the thread keeps, or NULL if it has none. */
+static const Sample *take_sample(ProbeCounter *counter, Thread *thread, ProbeProcess *process,
+                                 const ProbeCounts *record)
 {
     /* Until exec returns, the registers are those of the program before. */
-    if (process->is_in_exec)
-        return;
-    Thread *thread = thread_of(counter, sample->task, sample->head.pid);
-    thread->samples = thread->samples ?: g_array_new(FALSE, FALSE, sizeof(Sample));
-    if (thread->samples->len == MAX_SAMPLES)
-        g_array_remove_index(thread->samples, 0);
-    PgEvent code = {.tid = sample->head.tid, .ip = sample->ip};
-    probe_events_set_sampled_code(counter->processes, process, &code, sample->head.time_ns,
-                                  sample->stack_key);
-    Sample kept = {counter->processes->output.time_ns,
-                   code.ip,
-                   code.stack,
-                   process->space,
-                   sample->fault_class,
-                   FALSE};
-    g_array_append_val(thread->samples, kept);
+    if (!record->sample_ip || process->is_in_exec)
+        return NULL;
+    PgEvent code = {.tid = record->head.tid, .ip = record->sample_ip};
+    probe_events_set_sampled_code(counter->processes, process, &code, record->head.time_ns,
+                                  record->sample_stack_key);
+    Sample *place = thread->samples;
+    for (Sample *other = place; other < thread->samples + KEPT_SAMPLES; other++)
+        if (other->fault_class == record->sample_class ||
+            (place->fault_class != record->sample_class && other->time_ns < place->time_ns))
+            place = other;
+    *place = (Sample){counter->processes->output.time_ns, code.ip, code.stack, process->space,
+                      record->sample_class};
+    return place;
 }
 
 static void send_faults(ProbeCounter *counter, uint32_t space, Pagein__Kind kind, PgEvent event,
@@ -115,10 +106,7 @@ static void send_faults(ProbeCounter *counter, uint32_t space, Pagein__Kind kind
     }
 }
 
-/*
- * Shares the faults of one class evenly among its new samples, and sends them. Without a new sample
- * they go to the latest old one, or else have no code.
- */
+/* Sends the faults of one class, with the code of its latest sample if that is recent. */
 static void send_class(ProbeCounter *counter, const Thread *thread, uint32_t space, uint32_t tid,
                        uint32_t fault_class, uint64_t count)
 {
@@ -126,40 +114,13 @@ static void send_class(ProbeCounter *counter, const Thread *thread, uint32_t spa
                      .cause = fault_class / 2,
                      .access = fault_class % 2 ? PG_ACCESS(WRITE) : PG_ACCESS(UNKNOWN),
                      .latency_ns = probe_latencies_estimate(&counter->latencies, fault_class / 2)};
-    const Sample *chosen[MAX_SAMPLES];
-    guint chosen_count = 0;
-    for (guint i = thread->samples ? thread->samples->len : 0; i-- > 0;) {
-        const Sample *sample = &g_array_index(thread->samples, Sample, i);
+    for (const Sample *sample = thread->samples; sample < thread->samples + KEPT_SAMPLES; sample++)
         if (sample->fault_class == fault_class && sample->space == space &&
-            (!sample->is_used || !chosen_count))
-            chosen[chosen_count++] = sample;
-    }
-    for (uint64_t share = 0; chosen_count-- > 0;) {
-        const Sample *sample = chosen[chosen_count];
-        event.ip = sample->ip;
-        event.stack = sample->stack;
-        uint64_t part = (count - share) / (chosen_count + 1);
-        share += part;
-        const Sample *next = chosen_count ? chosen[chosen_count - 1] : NULL;
-        if (next && next->ip == sample->ip && next->stack == sample->stack)
-            continue;
-        send_faults(counter, space, PG_KIND(MINOR), event, share);
-        count -= share;
-        share = 0;
-    }
+            counter->processes->output.time_ns < sample->time_ns + SAMPLE_LIFETIME_NS) {
+            event.ip = sample->ip;
+            event.stack = sample->stack;
+        }
     send_faults(counter, space, PG_KIND(MINOR), event, count);
-}
-
-static void expire_samples(Thread *thread, uint64_t now_ns)
-{
-    guint count = 0;
-    while (thread->samples && count < thread->samples->len &&
-           g_array_index(thread->samples, Sample, count).time_ns + SAMPLE_LIFETIME_NS < now_ns)
-        count++;
-    if (count && count == thread->samples->len)
-        g_clear_pointer(&thread->samples, g_array_unref);
-    else if (count)
-        g_array_remove_range(thread->samples, 0, count);
 }
 
 /* Moves a count that may wrap around up towards `now`, by at most `limit`. Returns how far. */
@@ -205,8 +166,6 @@ static void send_counts(ProbeCounter *counter, Thread *thread, const ProbeCounts
         if (count && space)
             send_class(counter, thread, space, tid, i, count);
     }
-    for (guint i = 0; thread->samples && i < thread->samples->len; i++)
-        g_array_index(thread->samples, Sample, i).is_used = TRUE;
 
     thread->major_count +=
         advance(&thread->tallies.told_major_count, record->tallies.told_major_count, UINT32_MAX);
@@ -251,9 +210,13 @@ void probe_counter_read_counts(ProbeCounter *counter, const ProbeCounts *record)
         thread->tallies = (ProbeTallies){0};
     thread->generation = record->generation;
     ProbeFaultMix mix = mix_of(thread, &record->tallies);
+    const Sample *sample = process ? take_sample(counter, thread, process, record) : NULL;
+    if (sample && sample->fault_class == PROBE_FAULT_CLASS(PROBE_CAUSE_ZERO, 1)) {
+        mix.ip = sample->ip;
+        mix.stack = sample->stack;
+    }
     if (process)
         probe_size_read(processes, process, record, mix);
-    expire_samples(thread, processes->output.time_ns);
     send_counts(counter, thread, record, space);
     if (record->is_last)
         g_hash_table_remove(counter->threads, GSIZE_TO_POINTER(record->task));
@@ -271,7 +234,6 @@ static gboolean has_left(void *task G_GNUC_UNUSED, void *data, void *counter)
 {
     Thread *thread = data;
     ProbeProcesses *processes = ((ProbeCounter *)counter)->processes;
-    expire_samples(thread, processes->output.time_ns);
     /* The last threads of a process that has just ended get until the next time. */
     gboolean is_gone = !probe_processes_find(processes, (pid_t)thread->pid);
     gboolean was_gone = thread->was_gone;

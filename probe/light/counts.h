@@ -14,8 +14,6 @@ ProbeCounter *probe_counter_new(ProbeProcesses *processes, const ProbeRings *rin
 void probe_counter_free(ProbeCounter *counter);
 
 void probe_counter_read_counts(ProbeCounter *counter, const ProbeCounts *record);
-void probe_counter_read_sample(ProbeCounter *counter, ProbeProcess *process,
-                               const ProbeSampledFault *sample);
 
 /* Call this before a process is ended, since counts of its other threads may still come. */
 void probe_counter_see_exit(ProbeCounter *counter, const ProbeProcess *process);

@@ -31,16 +31,20 @@ void probe_size_read(ProbeProcesses *processes, ProbeProcess *process, const Pro
     uint64_t least_pages = MIN(record->least_pages, pages);
     uint64_t most_pages = MAX(record->most_pages, pages);
     if (!told->has_start)
-        *told = (ProbeSize){TRUE, MIN(least_pages, pages), 0};
+        *told = (ProbeSize){TRUE, pages, 0};
     int64_t grown_pages = (int64_t)(pages - told->anonymous_pages);
-    gboolean has_released = mix.fresh_count >= MAX(grown_pages, 0) + 2 * COUNT_STEP_PAGES;
-    if (!has_released && !differs(told->anonymous_pages, pages) &&
+    /* A small buffer can come and go for ever without moving the kernel's counts. */
+    gboolean has_released = record->least_pages != UINT64_MAX ||
+                            (!grown_pages && mix.fresh_count > 8 * COUNT_STEP_PAGES);
+    if (!has_released && !mix.ip && !differs(told->anonymous_pages, pages) &&
         !differs(told->resident_pages, record->resident_pages))
         return;
     Pagein__Size note = PAGEIN__SIZE__INIT;
     note.resident_bytes = record->resident_pages << PROBE_PAGE_SHIFT;
     note.anonymous_bytes = pages << PROBE_PAGE_SHIFT;
     note.grown_bytes = grown_pages * (1 << PROBE_PAGE_SHIFT);
+    note.ip = mix.ip;
+    note.stack = mix.stack;
     if (has_released) {
         note.dip_bytes = (pages - least_pages) << PROBE_PAGE_SHIFT;
         note.rise_bytes = (most_pages - pages) << PROBE_PAGE_SHIFT;

@@ -9,6 +9,8 @@ typedef struct {
     uint32_t fresh_count; /* writes to fresh anonymous memory */
     uint32_t heap_count;
     uint32_t remap_count;
+    uint32_t stack; /* This and `ip` are 0 unless a write to fresh memory has just been sampled. */
+    uint64_t ip;
 } ProbeFaultMix;
 
 void probe_size_read(ProbeProcesses *processes, ProbeProcess *process, const ProbeCounts *record,

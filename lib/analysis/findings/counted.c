@@ -26,15 +26,18 @@ void pg_counted_see_size(PgInquiry *inquiry, PgActor *actor, const Pagein__Size 
         actor->was_running |= swing->peak_pages && !actor->process->origin;
     }
     if (now_ns - swing->time_ns > LATE_NS)
-        swing->new_pages = swing->unclaimed_pages = 0;
+        swing->new_pages = 0;
     swing->time_ns = now_ns;
     swing->least_pages = pg_since(pages_of(inquiry, note->dip_bytes), pages);
     swing->most_pages = pages + pages_of(inquiry, note->rise_bytes);
     swing->new_pages += pg_since(swing->peak_pages, swing->most_pages);
     swing->peak_pages = MAX(swing->peak_pages, swing->most_pages);
     swing->release = note->release ?: swing->release;
-    swing->unclaimed_pages = MAX((int64_t)swing->unclaimed_pages + change_pages, 0);
-    pg_growth_resize(actor, now_ns, change_pages);
+    int64_t fall_pages = MIN(change_pages - (int64_t)(pages - swing->least_pages), 0);
+    pg_growth_resize(actor, now_ns, fall_pages);
+    pg_growth_resize(actor, now_ns, change_pages - fall_pages);
+    if (note->ip)
+        pg_growth_mark(actor, &(PgGrowthRun){now_ns, note->ip, note->stack, .is_growth = TRUE});
     pg_actor_grow(inquiry, actor, change_pages);
 }
 
@@ -44,10 +47,6 @@ static void see_fresh_memory(PgInquiry *inquiry, const PgFault *faults, uint64_t
     PgActor *actor = faults->wait.actor;
     PgSwing *swing = &actor->swing;
     uint64_t pages = event->count * pages_each;
-    uint64_t claimed_pages = MIN(pages, swing->unclaimed_pages);
-    swing->unclaimed_pages -= claimed_pages;
-    pg_growth_claim(actor, claimed_pages, event->ip, event->stack);
-
     uint64_t new_pages = MIN(pages, swing->new_pages);
     swing->new_pages -= new_pages;
     PgWait again = faults->wait;

@@ -1,6 +1,6 @@
 /*
  * A run with counted faults has no pages, so what a process has gained and given up comes from its
- * Size notes. Its counted faults then say which code did that, and whether it was churn or a copy.
+ * Size notes. Its counted faults then say whether that was churn, and what it has copied.
  */
 #pragma once
 

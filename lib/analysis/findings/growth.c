@@ -3,14 +3,15 @@
 #include "lib/base/compare.h"
 
 #define SPARE_RUNS 16384
+/* A mark names no memory that came longer ago, unless little has come in between. */
+#define MARK_REACH_NS (2 * PG_SECOND_NS)
+#define MARK_REACH_PAGES 4096
 
-uint64_t *pg_growth_count_kept(const PgActor *actor)
+static uint64_t *count_kept(const PgActor *actor)
 {
     const PgGrowthRun *runs = (const PgGrowthRun *)actor->growth->data;
     guint run_count = actor->growth->len;
     uint64_t *counts = g_new0(uint64_t, run_count);
-    for (guint i = 0; i < run_count; i++)
-        counts[i] = runs[i].pages;
     size_t found = 0;
     uint64_t index = 0;
     for (const PgPage *page; (page = pg_table_peek_next(actor->process->pages, &index, UINT64_MAX));
@@ -29,7 +30,7 @@ uint64_t *pg_growth_count_kept(const PgActor *actor)
 /* Drops the runs whose pages have all gone, so that the log stays in proportion to the process. */
 static void compact(PgActor *actor)
 {
-    g_autofree uint64_t *counts = pg_growth_count_kept(actor);
+    g_autofree uint64_t *counts = count_kept(actor);
     PgGrowthRun *runs = (PgGrowthRun *)actor->growth->data;
     guint kept_count = 0;
     for (guint i = 0; i < actor->growth->len; i++)
@@ -76,36 +77,61 @@ static uint64_t take_latest(PgActor *actor, uint64_t pages)
     return pages;
 }
 
-static void add_latest(PgActor *actor, PgGrowthRun run)
+static void append(PgActor *actor, const PgGrowthRun *run)
 {
-    PgGrowthRun *last = last_run(actor);
-    actor->growth = actor->growth ?: g_array_new(FALSE, FALSE, sizeof run);
-    if (last && last->ip == run.ip && last->stack == run.stack &&
-        run.time_ns - last->time_ns < PG_TICK_NS)
-        last->pages += run.pages;
-    else if (run.pages)
-        g_array_append_val(actor->growth, run);
+    actor->growth = actor->growth ?: g_array_new(FALSE, FALSE, sizeof *run);
+    g_array_append_val(actor->growth, *run);
 }
 
 void pg_growth_resize(PgActor *actor, uint64_t time_ns, int64_t change_pages)
 {
     while (change_pages < 0 && last_run(actor))
         change_pages += (int64_t)take_latest(actor, -change_pages);
-    if (change_pages > 0)
-        add_latest(actor, (PgGrowthRun){time_ns, .is_growth = TRUE, .pages = change_pages});
+    PgGrowthRun *last = last_run(actor);
+    if (change_pages > 0 && last && last->pages && time_ns - last->time_ns < PG_TICK_NS)
+        last->pages += change_pages;
+    else if (change_pages > 0)
+        append(actor, &(PgGrowthRun){time_ns, .is_growth = TRUE, .pages = change_pages});
 }
 
-void pg_growth_claim(PgActor *actor, uint64_t pages, uint64_t ip, uint32_t stack)
+void pg_growth_mark(PgActor *actor, const PgGrowthRun *mark)
 {
-    const PgGrowthRun *last = last_run(actor);
-    if (!last || last->ip || !ip)
-        return;
-    /* What stays unclaimed comes last again, for the faults that are counted next. */
-    PgGrowthRun rest = *last;
-    take_latest(actor, rest.pages);
-    PgGrowthRun claimed = {rest.time_ns, ip, stack, .is_growth = TRUE,
-                           .pages = MIN(pages, rest.pages)};
-    rest.pages -= claimed.pages;
-    add_latest(actor, claimed);
-    add_latest(actor, rest);
+    PgGrowthRun *last = last_run(actor);
+    if (last && !last->pages)
+        *last = *mark;
+    else
+        append(actor, mark);
+}
+
+/* Gives each run that has no code that of the nearest mark in one direction, if that is in reach.
+ */
+static void spread_marks(GArray *runs, gboolean is_backwards)
+{
+    const PgGrowthRun *mark = NULL;
+    uint64_t passed_pages = 0;
+    for (guint i = 0; i < runs->len; i++) {
+        PgGrowthRun *run = &g_array_index(runs, PgGrowthRun, is_backwards ? runs->len - 1 - i : i);
+        passed_pages = run->pages ? passed_pages + run->pages : 0;
+        mark = run->pages ? mark : run;
+        if (mark && !run->ip &&
+            (passed_pages < MARK_REACH_PAGES ||
+             (uint64_t)ABS((int64_t)(run->time_ns - mark->time_ns)) < MARK_REACH_NS)) {
+            run->ip = mark->ip;
+            run->stack = mark->stack;
+        }
+    }
+}
+
+GArray *pg_growth_kept(const PgActor *actor)
+{
+    GArray *runs = g_array_copy(actor->growth);
+    if (actor->swing.time_ns) {
+        spread_marks(runs, TRUE);
+        spread_marks(runs, FALSE);
+        return runs;
+    }
+    g_autofree uint64_t *counts = count_kept(actor);
+    for (guint i = 0; i < runs->len; i++)
+        g_array_index(runs, PgGrowthRun, i).pages = counts[i];
+    return runs;
 }

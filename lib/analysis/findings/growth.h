@@ -4,6 +4,7 @@
  * number through mremap() and swap. So a short log of runs of those numbers is all that is needed.
  *
  * A counted run has no pages. There the memory that a process gives up is taken to be its latest.
+ * Each sampled fault leaves a mark on top of the log, and the marks that stay name the memory.
  */
 #pragma once
 
@@ -16,7 +17,7 @@ typedef struct {
     uint32_t stack;
     uint32_t first_order;
     gboolean is_growth; /* They are anonymous, and came during the run. */
-    uint64_t pages;     /* In a counted run, this many of them are still there. */
+    uint64_t pages;     /* This many are still there. The log of a run with pages has 0. */
 } PgGrowthRun;
 
 /* Logs the pages that the model has numbered since the last call. They all belong to `run`. */
@@ -26,11 +27,11 @@ void pg_growth_log(PgActor *actor, const PgGrowthRun *run);
  * negative. */
 void pg_growth_resize(PgActor *actor, uint64_t time_ns, int64_t change_pages);
 
-/* In a counted run, gives code to some of the pages that were logged last. */
-void pg_growth_claim(PgActor *actor, uint64_t pages, uint64_t ip, uint32_t stack);
+/* In a counted run, logs the code of a sampled fault, as a run without pages. */
+void pg_growth_mark(PgActor *actor, const PgGrowthRun *mark);
 
 /*
- * Returns a new array with a count for each PgGrowthRun of `actor->growth`: how many of its pages
- * are still resident or in swap. It takes time in proportion to the process's pages.
+ * Returns a new copy of `actor->growth`, in which each run has the number of its pages that are
+ * still resident or in swap. It takes time in proportion to the process's pages.
  */
-uint64_t *pg_growth_count_kept(const PgActor *actor);
+GArray *pg_growth_kept(const PgActor *actor);

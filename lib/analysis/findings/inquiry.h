@@ -13,8 +13,7 @@ typedef struct {
     uint64_t time_ns;                 /* This is the time of the latest note, or 0. */
     uint64_t least_pages, most_pages; /* The memory was between these two before that note. */
     uint64_t peak_pages;
-    uint64_t new_pages;       /* The peak has risen by this much more than faults have explained. */
-    uint64_t unclaimed_pages; /* No counted fault has named the code of this much of its growth. */
+    uint64_t new_pages; /* The peak has risen by this much more than faults have explained. */
     Pagein__Release release;
 } PgSwing;
 

@@ -51,13 +51,13 @@ static uint64_t gather_actors(const PgInquiry *inquiry, const PgActor *victim, c
     g_ptr_array_sort(actors, compare_growth);
     for (guint i = 0; i < MIN(actors->len, MAX_EXAMINED); i++) {
         const PgActor *actor = actors->pdata[i];
-        g_autofree uint64_t *counts = pg_growth_count_kept(actor);
+        g_autoptr(GArray) runs = pg_growth_kept(actor);
         *step_count += actor->known_pages + actor->growth->len;
         for (guint n = 0; n < actor->growth->len; n++) {
+            const PgGrowthRun *run = &g_array_index(runs, PgGrowthRun, n);
             Piece piece = {actor->party, actor, actor->process->pid,
-                           pg_inquiry_bytes(inquiry, counts[n]),
-                           g_array_index(actor->growth, PgGrowthRun, n)};
-            if (piece.run.is_growth && counts[n])
+                           pg_inquiry_bytes(inquiry, run->pages), *run};
+            if (run->is_growth && run->pages)
                 g_array_append_val(pieces, piece);
         }
     }
@@ -237,7 +237,7 @@ static void sum_up(const PgInquiry *inquiry, PgKillScene *scene, GArray *pieces)
         grower.from_ns = MIN(grower.from_ns, more->run.time_ns);
         grower.size_bytes += more->size_bytes;
         scene->grown_bytes += more->size_bytes;
-        if (!more->actor || (more->run.pages && !more->run.ip))
+        if (!more->actor || (more->actor->swing.time_ns && !more->run.ip))
             continue;
         if (!stack || compare_code(&all[i - 1], &all[i]) != 0)
             stack = stack_of(inquiry, set, stacks, &all[i]);

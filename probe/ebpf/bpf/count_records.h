@@ -27,19 +27,15 @@ typedef struct {
     bool has_size;    /* The process has an address space of its own, which the rest describes. */
     uint64_t resident_pages;
     uint64_t anonymous_pages;
-    /* The thread has seen `anonymous_pages` between these two since its record before. */
+    /* Since its record before, the thread has seen that number fall this low, and rise this high.
+     */
     uint64_t least_pages, most_pages;
+    /* The thread is beginning a fault that is sampled, unless `sample_ip` is 0. */
+    uint64_t sample_ip;
+    uint32_t sample_stack_key;
+    uint32_t sample_class;
     ProbeTallies tallies;
 } ProbeCounts;
-
-/* One of the faults that are counted, with its code. */
-typedef struct {
-    ProbeHead head;
-    uint64_t task;
-    uint64_t ip;
-    uint32_t stack_key;
-    uint32_t fault_class;
-} ProbeSampledFault;
 
 typedef enum {
     PROBE_AREA_UNKNOWN,

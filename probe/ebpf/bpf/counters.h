@@ -39,7 +39,7 @@ typedef struct Counter {
     bool is_shared, is_huge, is_watched;
 
     int32_t countdown; /* The fault that brings this to 0 is sampled. */
-    uint64_t least_pages, most_pages;
+    uint64_t latest_pages, least_pages, most_pages;
     uint64_t due_pages; /* A record is due once the process has this many anonymous pages. */
     ProbeTallies tallies;
 
@@ -114,6 +114,11 @@ static __always_inline void tally(ProbeTallies *tallies, uint64_t fault_class)
         tallies->faults[fault_class]++;
 }
 
+static __always_inline uint64_t next_due_pages(uint64_t pages)
+{
+    return pages + SMALLEST_STEP_PAGES + pages / STEPS_FOR_EACH_SIZE;
+}
+
 /* Tells whether a thread's address space is its own process's, and has a program in it. */
 static __always_inline bool has_own_memory(struct task_struct *task, struct mm_struct *mm)
 {
@@ -141,13 +146,15 @@ static __always_inline void read_counter(ProbeCounts *record, Counter *counter,
     record->most_pages = counter->most_pages;
     counter->least_pages = UINT64_MAX;
     counter->most_pages = 0;
-    counter->due_pages = record->anonymous_pages + SMALLEST_STEP_PAGES +
-                         record->anonymous_pages / STEPS_FOR_EACH_SIZE;
-    counter->wants_title = true;
+    counter->due_pages = next_due_pages(record->anonymous_pages);
 }
 
-/* Sends what the thread at `address` has done so far. Returns FALSE if the ring has no room. */
-__noinline bool send_counts(uint64_t address, bool is_last)
+/*
+ * Sends what the thread at `address` has done so far, and returns FALSE if the ring has no room.
+ * Only the thread itself may add a sample, whose stack it has captured at `sample_ns`.
+ */
+__noinline bool send_counts_with(uint64_t address, bool is_last, uint64_t sample_ns,
+                                 uint32_t stack_key)
 {
     struct task_struct *task = (struct task_struct *)address;
     ProbeCounts *record = bpf_ringbuf_reserve(&ring, sizeof *record, 0);
@@ -162,7 +169,8 @@ __noinline bool send_counts(uint64_t address, bool is_last)
         return true;
     }
     __builtin_memset(record, 0, sizeof *record);
-    record->head = (ProbeHead){bpf_ktime_get_ns(), pid_of(task), tid_of(task), PROBE_COUNTS};
+    record->head =
+        (ProbeHead){sample_ns ?: bpf_ktime_get_ns(), pid_of(task), tid_of(task), PROBE_COUNTS};
     record->task = address;
     record->is_last = is_last;
     record->start_ns = BPF_CORE_READ(task, start_time);
@@ -176,13 +184,23 @@ __noinline bool send_counts(uint64_t address, bool is_last)
     Counter *counter = counter_if_any(BPF_CORE_READ(task, pid));
     if (counter)
         read_counter(record, counter, mm);
+    if (counter && sample_ns) {
+        record->sample_ip = ((struct pt_regs *)bpf_task_pt_regs(bpf_get_current_task_btf()))->ip;
+        record->sample_stack_key = stack_key;
+        record->sample_class = counter->fault_class;
+    }
     submit(record);
     return true;
 }
 
+static __always_inline bool send_counts(uint64_t address, bool is_last)
+{
+    return send_counts_with(address, is_last, 0, 0);
+}
+
 /* Does as send_counts(), if anything has changed. The first thread speaks for the process's size.
  */
-static __always_inline void send_counts_if_new(struct task_struct *task)
+static __always_inline bool send_counts_if_new(struct task_struct *task)
 {
     uint64_t *told =
         bpf_map_lookup_elem(&count_signatures, &(uint32_t){(uint32_t)task->pid % SIGNATURES});
@@ -192,8 +210,10 @@ static __always_inline void send_counts_if_new(struct task_struct *task)
         struct mm_struct *mm = (struct mm_struct *)as_number(task->mm);
         signature = probe_mix(probe_mix(signature, resident_pages(mm)), anonymous_pages(mm));
     }
-    if (told && *told != signature && send_counts(address, false))
-        *told = signature;
+    if (!told || *told == signature || !send_counts(address, false))
+        return false;
+    *told = signature;
+    return true;
 }
 
 /* The daemon has the kernel run this program on every thread, twice a second. */
@@ -201,8 +221,12 @@ SEC("iter/task")
 int count_threads(struct bpf_iter__task *context)
 {
     struct task_struct *task = context->task;
-    if (task && !(task->flags & (PF_KTHREAD | PF_EXITING)) && is_followed(pid_of_typed(task)))
-        send_counts_if_new(task);
+    if (!task || task->flags & (PF_KTHREAD | PF_EXITING) || !is_followed(pid_of_typed(task)) ||
+        !send_counts_if_new(task))
+        return 0;
+    Counter *counter = counter_if_any(task->pid);
+    if (counter)
+        counter->wants_title = true;
     return 0;
 }
 

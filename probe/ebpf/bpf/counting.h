@@ -11,7 +11,7 @@
 #include "probe/ebpf/bpf/page_cache.h"
 
 #define MEAN_FAULTS_FOR_EACH_SAMPLE 512
-#define SAMPLE_PAUSE_NS 20000000
+#define SAMPLE_PAUSE_NS 50000000
 #define S_PRIVATE (1 << 9)
 
 static __always_inline int32_t draw_countdown(void)
@@ -127,16 +127,7 @@ static __always_inline void send_sample(Counter *counter, struct task_struct *ta
     if (now_ns - counter->sampled_ns < SAMPLE_PAUSE_NS || !spend(&state.sample_allowance))
         return;
     counter->sampled_ns = now_ns;
-    uint32_t stack_key = capture_stack(pid, now_ns, false);
-    ProbeSampledFault *record = bpf_ringbuf_reserve(&ring, sizeof *record, 0);
-    if (!record)
-        return;
-    *record = (ProbeSampledFault){{now_ns, pid, tid_of_typed(task), PROBE_SAMPLED_FAULT},
-                                  as_number(task),
-                                  ((struct pt_regs *)bpf_task_pt_regs(task))->ip,
-                                  stack_key,
-                                  counter->fault_class};
-    submit(record);
+    send_counts_with(as_number(task), false, now_ns, capture_stack(pid, now_ns, false));
 }
 
 /* Does what is due only now and then, at the start of a fault. */
@@ -156,12 +147,10 @@ __noinline int do_chores(Counter *counter, uint64_t size_pages)
         send_sample(counter, task, pid);
     /* Growth is told at once, since it may be what makes others wait, or gets the process killed.
      */
-    if (size_pages >= counter->due_pages) {
-        if (counter->due_pages)
-            send_counts(as_number(task), false);
-        counter->due_pages = size_pages + SMALLEST_STEP_PAGES + size_pages / STEPS_FOR_EACH_SIZE;
-        counter->wants_title = false;
-    }
+    if (size_pages >= counter->due_pages && counter->due_pages)
+        send_counts(as_number(task), false);
+    if (size_pages >= counter->due_pages)
+        counter->due_pages = next_due_pages(size_pages);
     return 0;
 }
 
@@ -200,7 +189,9 @@ int count_fault(uint64_t *arguments)
     counter->tallies.heap_count += counter->area_kind == PROBE_AREA_HEAP;
 
     uint64_t size_pages = anonymous_pages((struct mm_struct *)as_number(mm));
-    counter->least_pages = size_pages < counter->least_pages ? size_pages : counter->least_pages;
+    if (size_pages < counter->latest_pages && size_pages < counter->least_pages)
+        counter->least_pages = size_pages;
+    counter->latest_pages = size_pages;
     counter->most_pages = size_pages > counter->most_pages ? size_pages : counter->most_pages;
     if (--counter->countdown <= 0 || counter->wants_title || size_pages >= counter->due_pages)
         do_chores(counter, size_pages);

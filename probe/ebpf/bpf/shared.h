@@ -181,9 +181,8 @@ typedef enum {
     PROBE_NEIGHBOUR,
     PROBE_HEAP_MESSAGE,
 
-    /* count_records.h has the records of the next four types. */
+    /* count_records.h has the records of the next three types. */
     PROBE_COUNTS,
-    PROBE_SAMPLED_FAULT,
     PROBE_MAJOR,
     PROBE_BUNDLE,
 
