@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """What the probe costs those that it does not record, and what --light costs those that it does.
 
-    bench/light.py [bystander|servers|host]... [--rounds N]
+    bench/light.py [bystander|filters|servers|host]... [--rounds N]
 
 Needs root, and the release preset. bench/probe.py has the storms of faults.
 """
@@ -21,7 +21,7 @@ import time
 from pathlib import Path
 from typing import Callable, Iterator, Optional, Sequence
 
-from common import BUILD, ROOT, print_table
+from common import BUILD, ROOT, print_table, shuffled
 
 os.environ["PAGEIN_BUILD"] = str(BUILD)
 sys.path.append(str(ROOT / "tests"))
@@ -97,9 +97,10 @@ def postgresql_rate(pgbench: Sequence[object]) -> float:
 
 
 @contextlib.contextmanager
-def redis() -> Iterator[int]:
-    Path("redis-server").unlink(missing_ok=True)
-    with running(*redis_server()) as server:
+def redis(*prefix: object) -> Iterator[int]:
+    for name in "redis-server", "socket":
+        Path(name).unlink(missing_ok=True)
+    with running(*prefix, *redis_server()) as server:
         wait_for(Path("socket").exists, "Redis")
         yield server.pid
 
@@ -124,6 +125,23 @@ def servers(rounds: int) -> None:
         rows += ratios(functools.partial(postgresql_rate, pgbench),
                        {"PostgreSQL": ["--light", "--pid", pid, "--tree"]}, rounds)
     print_table(["Throughput under --light", "Lower quartile", "Median", "Upper"], rows)
+
+
+def filters(rounds: int) -> None:
+    """What a seccomp filter would cost a command, if its tracer did nothing with the file calls."""
+    def rate(*prefix: object) -> float:
+        with redis(*prefix):
+            return redis_rate()
+
+    ways: dict[str, Sequence[object]] = {
+        "untraced": [], "pagein-probe": [PROBE, "-o", "run.pagein", "--"],
+        "strace --seccomp-bpf": ["strace", "-f", "--seccomp-bpf", "-o", "/dev/null", "-e",
+                                 "trace=%file,read,write", "-e", "raw=all", "-e", "signal=none"]}
+    rates = shuffled({name: functools.partial(rate, *prefix) for name, prefix in ways.items()},
+                     min(rounds, 5))
+    print_table(["Redis as the command of", "Throughput, to untraced"],
+                ([name, statistics.median(rates[name]) / statistics.median(rates["untraced"])]
+                 for name in ways))
 
 
 def cpu_seconds(pid: int) -> float:
@@ -167,7 +185,7 @@ def host(_: int) -> None:
 
 
 def main() -> None:
-    parts = {part.__name__: part for part in (bystander, servers, host)}
+    parts = {part.__name__: part for part in (bystander, filters, servers, host)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART")
     parser.add_argument("--rounds", type=int, default=31)
