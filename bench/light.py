@@ -177,7 +177,7 @@ def host(_: int) -> None:
                     ROOT / "agent/include", ROOT / "tests/fixtures/pager.c"]
     for name, command in [("10 short programs a second", ["sh", "-c", "sleep 0.1"]),
                           ("A compiler, flat out", compile_file),
-                          ("Short processes, flat out", [fixture("lives"), "short", 1000])]:
+                          ("Short processes, flat out", [fixture("churn"), "short", 1000])]:
         with running("sh", "-c", 'while :; do "$@"; done', "sh", *command) as shell:
             rows.append(cost_of(name, [shell.pid], pause))
     print_table(["Recording", "The probe's CPU, % of a core", "Its peak, MB", "Its maps, MB",

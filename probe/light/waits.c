@@ -117,21 +117,37 @@ static void read_pages(ProbeProcesses *processes, ProbePressure *pressure,
     probe_events_send(processes, process, kind, event, bundle->is_counted ? 1 : bundle->count);
 }
 
+static void read_stalls(ProbeProcesses *processes, ProbePressure *pressure,
+                        const ProbeProcess *process, const ProbeBundle *bundle)
+{
+    ProbeStall stalls = {
+        .head = bundle->head, .duration_ns = bundle->duration_ns, .kind = bundle->detail};
+    if (stalls.kind == PROBE_STALL_LOCK) {
+        const ProbeProcess *holder = probe_processes_find(processes, (pid_t)bundle->holder_pid);
+        const char *name = holder ? pg_threads_name(holder->threads, bundle->holder_tid) : NULL;
+        stalls.holder_pid = bundle->holder_pid;
+        stalls.holder_tid = bundle->holder_tid;
+        g_strlcpy(stalls.holder_name, name ?: "", sizeof stalls.holder_name);
+    } else {
+        stalls.file = bundle->file;
+    }
+    probe_pressure_read_stall(pressure, process, &stalls, bundle->count);
+}
+
 void probe_waits_read_bundle(ProbeProcesses *processes, ProbePressure *pressure,
                              const ProbeProcess *process, const ProbeBundle *bundle)
 {
+    if (bundle->kind == PROBE_BUNDLE_OF_STALLS) {
+        if (process)
+            read_stalls(processes, pressure, process, bundle);
+        return;
+    }
     PgEvent event = {.access = bundle->is_written ? PG_ACCESS(WRITE) : PG_ACCESS(UNKNOWN),
                      .tid = bundle->head.tid,
                      .file = file_id(processes, bundle->file),
                      .count = bundle->is_counted ? bundle->count : 0};
-    ProbeStall stalls = {.head = bundle->head,
-                         .duration_ns = bundle->duration_ns,
-                         .file = bundle->file,
-                         .kind = bundle->detail};
-    if (bundle->kind == PROBE_BUNDLE_OF_STALLS && process)
-        probe_pressure_read_stall(pressure, process, &stalls, bundle->count);
-    else if (bundle->kind == PROBE_BUNDLE_OF_MAJORS)
+    if (bundle->kind == PROBE_BUNDLE_OF_MAJORS)
         read_majors(processes, process, bundle, event);
-    else if (bundle->kind != PROBE_BUNDLE_OF_STALLS)
+    else
         read_pages(processes, pressure, process, bundle, event);
 }

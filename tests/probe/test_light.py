@@ -29,7 +29,7 @@ def record(*command, options=()):
 
 def test_each_process_has_the_faults_that_the_kernel_counted():
     truth = dict(map(int, line.split())
-                 for line in record(fixture("lives"), "counted").stdout.splitlines())
+                 for line in record(fixture("churn"), "counted").stdout.splitlines())
     found = collections.Counter()
     for row in rows_by("process"):
         found[row["pid"]] += row["faults"]
@@ -68,7 +68,7 @@ def test_major_faults_and_evictions_stay_whole():
 def test_a_storm_is_counted_and_the_report_says_so():
     needs_a_disk()
     count = 140_000
-    record(fixture("lives"), "scattered", count, options=["--buffer", 32])
+    record(fixture("churn"), "scattered", count, options=["--buffer", 32])
     [row] = [row for row in rows_by("file") if (row["file"] or "").endswith("/scattered")]
     assert row["cache_evictions"] == count
     added = [int(row["count"]) * int(row["page_count"])

@@ -261,8 +261,11 @@ class Run:
         return self._last_ids[subject]
 
     def add(self, kind, space=0, **fields):
-        self.time_ns += self.step_ns
-        self._items.append(Item(enum("KIND", kind), space, self.time_ns, **fields))
+        self.add_item(Item(enum("KIND", kind), space, self.time_ns + self.step_ns, **fields))
+
+    def add_item(self, item):
+        self.time_ns = item.time_ns
+        self._items.append(item)
         if len(self._items) == BATCH_ITEMS:
             self.flush()
 

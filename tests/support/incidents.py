@@ -19,6 +19,7 @@ from pathlib import Path
 from support.guest import SWAP_DEVICE, Guest, libraries_of
 from support.probe import PROBE
 from support.programs import ROOT, fixture, pagein, require, run
+from support.storms import save_as_storm
 
 MIB = 1 << 20
 PROGRAMS = ["sqlite3", "perl", "xz", "sha256sum", "cksum", "tar", "dd", "sort", "gzip", "grep",
@@ -127,7 +128,8 @@ for pid in $(cat /tmp/*.pid); do while [ -e /proc/$pid/exe ]; do sleep 0.5; done
 """
 
 # Two probes record each scene at once, so that their findings are of the very same incident.
-DETAILS = {"full": "--buffer 8", "light": "--light --buffer 2"}
+PROBES = {"full": "--buffer 8", "light": "--light --buffer 2"}
+DETAILS = [*PROBES, "storm"]
 
 CLEAN_UP = f"""
 for cgroup in $G/*/; do [ ! -d $cgroup ] || echo 1 >$cgroup/cgroup.kill; done
@@ -193,18 +195,19 @@ class Stage:
     def play(self, options, scenes):
         """Records scenes, given by name, with the probe's `options`.
 
-        Returns the Incidents by their scene's name and their key in DETAILS.
+        Returns the Incidents by their scene's name and their entry of DETAILS.
         """
         folder = Path(tempfile.mkdtemp(dir=self.folder))
-        for detail, more in DETAILS.items():
+        for detail, more in PROBES.items():
             self.guest.run(START.format(name=detail, options=f"{more} {options}"), timeout=900)
         outputs = {}
         for name, scene in scenes.items():
             outputs[name] = self.guest.run(FUNCTIONS + scene + "begin end", timeout=900)
             self.guest.run(FUNCTIONS + CLEAN_UP)
         self.guest.run(STOP)
-        for detail in DETAILS:
+        for detail in PROBES:
             self.guest.fetch(f"/disk/{detail}.pagein", folder / f"{detail}.pagein")
+        save_as_storm(folder / "light.pagein", folder / "storm.pagein")
         return {(name, detail): Incident(folder / f"{detail}.pagein", output)
                 for name, output in outputs.items() for detail in DETAILS}
 

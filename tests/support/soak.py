@@ -57,7 +57,7 @@ def _look(guest, process_count):
 def soak(kernel, folder, process_count, step_count, tell=lambda look: None):
     """The collector is away during the second step, and in every fourth after that."""
     with Collector("--insecure") as collector, \
-            Guest(kernel, folder, [PROBE, fixture("lives", "-static")], memory_mib=512, port=collector.port,
+            Guest(kernel, folder, [PROBE, fixture("churn", "-static")], memory_mib=512, port=collector.port,
                   kernel_options="norandmaps") as guest:
         guest.run(START, timeout=900)
         looks = [_look(guest, 0)]
@@ -65,7 +65,7 @@ def soak(kernel, folder, process_count, step_count, tell=lambda look: None):
             is_away = step % 4 == 1
             if is_away:
                 collector.kill()
-            guest.run(f"cd /disk; lives short {process_count // step_count}", timeout=3600)
+            guest.run(f"cd /disk; churn short {process_count // step_count}", timeout=3600)
             if is_away:
                 collector.start()
             looks.append(_look(guest, (step + 1) * (process_count // step_count)))

@@ -18,6 +18,14 @@ typedef struct PgCopying {
 
 void pg_copies_fork(PgActor *child)
 {
+    PgActor *parent = child->parent;
+    uint64_t tick = child->process->start_time_ns / PG_TICK_NS;
+    if (tick != parent->fork_tick) {
+        parent->fork_counts[1] = tick == parent->fork_tick + 1 ? parent->fork_counts[0] : 0;
+        parent->fork_counts[0] = 0;
+    }
+    parent->fork_tick = tick;
+    parent->fork_counts[0]++;
     child->sharing_link.data = child;
     g_queue_push_tail_link(&child->parent->sharing_children, &child->sharing_link);
 }
@@ -39,6 +47,14 @@ static PgActor *sharing_child(const PgInquiry *inquiry, PgActor *actor, uint64_t
     return pg_since(last->process->end_time_ns, time_ns) < PG_SECOND_NS ? last : NULL;
 }
 
+/* Returns how many of a parent's copies are due to its latest fork. A count may span many forks. */
+static uint64_t share_of_fork(const PgActor *parent, const PgWait *wait)
+{
+    gboolean has_just_forked = wait->end_ns / PG_TICK_NS <= parent->fork_tick + 2;
+    uint64_t fork_count = has_just_forked ? parent->fork_counts[0] + parent->fork_counts[1] : 1;
+    return (wait->count + fork_count - 1) / fork_count;
+}
+
 gboolean pg_copies_charge(PgInquiry *inquiry, const PgWait *wait)
 {
     PgActor *actor = wait->actor;
@@ -55,7 +71,7 @@ gboolean pg_copies_charge(PgInquiry *inquiry, const PgWait *wait)
         spell->fork_count++;
     }
     child->copied_ns = wait->end_ns;
-    child->copied_pages += wait->count;
+    child->copied_pages += is_parent ? share_of_fork(parent, wait) : wait->count;
     if (child->copied_pages > spell->main_child_pages) {
         spell->main_child = child;
         spell->main_child_pages = child->copied_pages;

@@ -30,6 +30,15 @@ typedef struct {
     uint32_t filler; /* This is the number of the party that last brought the page in, or 0. */
 } FilePage;
 
+/*
+ * A storm's counted events name no pages. So a page that comes back is taken to have left in the
+ * latest wave of whichever charge has evicted most of those that are still away.
+ */
+typedef struct {
+    uint32_t wave;
+    uint64_t lead_pages; /* That charge has this many more than all others together. */
+} Majority;
+
 typedef struct {
     const PgFile *file;
     PgTable *pages; /* FilePage */
@@ -38,8 +47,9 @@ typedef struct {
     /* Neighbours have read this much of the file, with no long pause, until `neighbour_ns`. */
     uint64_t neighbour_bytes;
     uint64_t neighbour_ns;
-    /* A storm's counted events name no pages, and are judged by these figures of the whole file. */
-    FilePage latest;
+    /* These figures of the whole file serve where counted events name no pages. */
+    Majority away;
+    uint32_t latest_filler;
     uint64_t added_pages, evicted_pages;
     gboolean has_counted_evictions;
 } FileHistory;
@@ -302,6 +312,17 @@ static void charge_wait(PgEvictions *evictions, uint32_t number, const PgWait *w
 
 /* ---- The page cache and swap ---- */
 
+static void vote(const PgEvictions *evictions, Majority *majority, uint32_t wave, uint64_t pages)
+{
+    gboolean is_same =
+        wave_at(evictions, wave)->charges[0] == wave_at(evictions, majority->wave)->charges[0];
+    if (is_same || pages >= majority->lead_pages)
+        *majority =
+            (Majority){wave, is_same ? majority->lead_pages + pages : pages - majority->lead_pages};
+    else
+        majority->lead_pages -= pages;
+}
+
 static uint64_t pages_of(const PgEvent *event)
 {
     return event->count ?: event->extra_pages + UINT64_C(1);
@@ -352,7 +373,7 @@ static uint32_t likely_wave(const PgEvictions *evictions, const FileHistory *his
 {
     uint64_t file_pages = history->file->size_bytes >> evictions->inquiry->model->page_shift;
     return history->evicted_pages >= history->added_pages || history->added_pages > file_pages
-               ? history->latest.wave
+               ? history->away.wave
                : NO_WAVE;
 }
 
@@ -375,7 +396,8 @@ static void add_to_cache(PgEvictions *evictions, FileHistory *history, const PgS
     uint32_t wave =
         event->count || history->has_counted_evictions ? likely_wave(evictions, history) : NO_WAVE;
     history->added_pages += pages;
-    history->latest.filler = actor ? actor->party->number : 0;
+    history->away.lead_pages = pg_since(pages, history->away.lead_pages);
+    history->latest_filler = actor ? actor->party->number : 0;
     history->footprint_pages += event->count && !wave ? pages : 0;
     for (uint64_t i = 0; !event->count && i < pages; i++) {
         FilePage *page = pg_table_get(history->pages, event->file_page + i);
@@ -407,16 +429,16 @@ static void remove_from_cache(PgEvictions *evictions, FileHistory *history, cons
 {
     PgInquiry *inquiry = evictions->inquiry;
     uint64_t pages = pages_of(event);
-    FilePage *page =
-        event->count ? &history->latest : pg_table_get(history->pages, event->file_page);
-    PgParty *filler = pg_demand_party_by_number(inquiry->demand, page->filler);
+    FilePage *page = event->count ? NULL : pg_table_get(history->pages, event->file_page);
+    PgParty *filler =
+        pg_demand_party_by_number(inquiry->demand, page ? page->filler : history->latest_filler);
     uint32_t wave = wave_of(evictions, event->reason, filler, pages);
     if (filler && wave != evictions->machine_wave)
         pg_demand_unfill(inquiry->demand, filler, pg_inquiry_bytes(inquiry, pages));
-    history->latest.wave = wave;
+    vote(evictions, &history->away, wave, pages);
     history->evicted_pages += pages;
     history->has_counted_evictions |= event->count && wave >= FIRST_WAVE;
-    for (uint64_t i = 0; !event->count && i < pages; i++) {
+    for (uint64_t i = 0; page && i < pages; i++) {
         page = i ? pg_table_get(history->pages, event->file_page + i) : page;
         history->footprint_pages += !page->wave && !page->filler;
         page->wave = wave;
@@ -559,7 +581,10 @@ void pg_evictions_charge_swap(PgEvictions *evictions, const PgWait *wait, const 
     const PgInquiry *inquiry = evictions->inquiry;
     pg_demand_see_freed(inquiry->demand, -(int64_t)pg_inquiry_bytes(inquiry, wait->count));
     const uint32_t *known = pg_table_peek(evictions->slots, slot_index(swap_in));
-    /* Where either event was only counted, the latest swap-out is taken for the page's own. */
+    /*
+     * Where either event was only counted, the latest swap-out is taken for the page's own. A
+     * majority would not do, since pages leave swap unseen when their process ends.
+     */
     uint32_t wave = swap_in->count ? evictions->swap_wave
                                    : MAX(known ? *known : NO_WAVE, evictions->counted_swap_wave);
     if (wave >= FIRST_WAVE)

@@ -44,7 +44,9 @@ struct PgActor {
     GQueue sharing_children;   /* These living children were given its pages, the latest last. */
     GList sharing_link;  /* Its `data` is the actor while it is among its parent's such children. */
     PgActor *last_child; /* This is the latest of those children to have ended, or NULL. */
-    uint64_t copied_pages; /* In the present spell, its own fork has caused this many copies. */
+    uint64_t fork_tick;  /* It last forked in this tick. */
+    uint32_t fork_counts[2]; /* It forked this often in that tick, and in the one before. */
+    uint64_t copied_pages;   /* In the present spell, its own fork has caused this many copies. */
     uint64_t copied_ns;
 };
 

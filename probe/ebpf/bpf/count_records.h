@@ -75,7 +75,12 @@ typedef enum {
 /* Events that are alike, and that one thread has caused. */
 typedef struct ProbeBundle {
     ProbeHead head;
-    ProbeInode file;
+    union {
+        ProbeInode file;
+        struct {
+            uint32_t holder_pid, holder_tid; /* These are for PROBE_STALL_LOCK. */
+        };
+    };
     union {
         struct {
             uint8_t kind;    /* ProbeBundleKind; 0 if the bundle is empty */

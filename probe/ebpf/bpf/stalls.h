@@ -83,6 +83,10 @@ __noinline bool is_kept_whole(ProbeStall *record)
     __builtin_memset(&bundle, 0, sizeof bundle);
     bundle.head = record->head;
     bundle.file = record->file;
+    if (record->kind == PROBE_STALL_LOCK) {
+        bundle.holder_pid = record->holder_pid;
+        bundle.holder_tid = record->holder_tid;
+    }
     bundle.kind = PROBE_BUNDLE_OF_STALLS;
     bundle.detail = record->kind;
     bundle.is_counted = true;

@@ -70,7 +70,7 @@ def recorded(tmp_path_factory):
 
 @pytest.fixture(params=DETAILS)
 def staged(request, recorded):
-    """The Incident of each scene, from a full recording or from a light one."""
+    """The Incident of each scene, from a full recording, a light one, or one that only counts."""
     return {scene: incident for (scene, detail), incident in recorded.items()
             if detail == request.param}
 
