@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """Measures the collector over loopback, with TLS and durable commits.
 
-    bench/collector.py [ingest] [fleet] [join]
+    bench/collector.py [ingest] [fleet] [join] [--baseline OTHER_BUILD]
 
 The store and its peer, a plain file, lie in TMPDIR, which should be on a real disk.
 """
@@ -18,7 +18,7 @@ import time
 from pathlib import Path
 from typing import Any, Iterator, NamedTuple
 
-from common import BUILD, measure, print_table, shuffled
+from common import BUILD, interleaved, measure, median_ratio, print_table
 
 PAGEIN = BUILD / "bin/pagein"
 RUN = BUILD / "bench/collector_run"
@@ -47,9 +47,9 @@ class Collector(NamedTuple):
 
 
 @contextlib.contextmanager
-def collector(folder: Path) -> Iterator[Collector]:
+def collector(folder: Path, build: Path = BUILD) -> Iterator[Collector]:
     with tempfile.TemporaryDirectory(dir=folder) as data, subprocess.Popen(
-            [BUILD / "bin/pagein-collector", "--listen", "127.0.0.1:0", "--data", data],
+            [build / "bin/pagein-collector", "--listen", "127.0.0.1:0", "--data", data],
             stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as process:
         try:
             assert process.stdout
@@ -80,22 +80,32 @@ def ingest(folder: Path, arguments: argparse.Namespace) -> None:
     measure([RUN, "make", recording, events, FRAMES])
     data = recording.read_bytes()
 
-    def push() -> float:
-        with collector(folder) as server:
-            seconds = measure([PAGEIN, "push", recording, "--host", server.host]).wall_s
+    def push(collector_build: Path, push_build: Path) -> float:
+        with collector(folder, collector_build) as server:
+            seconds = measure([push_build / "bin/pagein", "push", recording, "--host",
+                               server.host]).wall_s
             assert ask(PAGEIN, "runs", "--json", "--host", server.host)[0]["events"] == events
             return seconds
 
-    results = shuffled({
-        "collector": push,
+    trials = {
+        "collector": lambda: push(BUILD, BUILD),
         "plain file, synced each MiB": lambda: sum(write_and_sync(folder / "plain", data, 1 << 20)),
         "plain file, synced once": lambda: sum(write_and_sync(folder / "plain", data, len(data))),
-    }, rounds=3)
-    seconds = {name: statistics.median(values) for name, values in results.items()}
+    }
+    if baseline := arguments.baseline:
+        trials["the baseline's collector and push"] = lambda: push(baseline, baseline)
+        trials["collector, with the baseline's push"] = lambda: push(BUILD, baseline)
+    results = interleaved(trials, arguments.rounds)
+    rows = []
+    for name, seconds in results.items():
+        middle_s = statistics.median(seconds)
+        rows.append([name, events / middle_s / 1e6, len(data) / middle_s / 1e6,
+                     median_ratio(results["collector"], seconds)])
+        if baseline:
+            rows[-1].append(median_ratio(results["the baseline's collector and push"], seconds))
     print_table([f"Ingest of {events:,} events, {len(data) / events:.1f} bytes each",
-                 "Million events/s", "MB/s", "Collector's time over this"],
-                [[name, events / value / 1e6, len(data) / value / 1e6, seconds["collector"] / value]
-                 for name, value in seconds.items()])
+                 "Million events/s", "MB/s", "Collector's time over this",
+                 *(["Rate over the baseline's"] if baseline else [])], rows)
 
 
 def fleet(folder: Path, arguments: argparse.Namespace) -> None:
@@ -150,6 +160,9 @@ def main() -> None:
     parser.add_argument("parts", nargs="*", default=list(parts), help=", ".join(parts))
     parser.add_argument("--events", type=int, default=100_000_000, help="of the run to join")
     parser.add_argument("--seconds", type=int, default=30, help="of the fleet's load")
+    parser.add_argument("--rounds", type=int, default=5, help="of the ingest")
+    parser.add_argument("--baseline", type=Path, metavar="BUILD",
+                        help="also time the ingest of this other build")
     arguments = parser.parse_args()
     for name in arguments.parts:
         with tempfile.TemporaryDirectory(prefix="pagein-bench-") as folder:

@@ -43,6 +43,21 @@ def shuffled(trials: dict[Key, Callable[[], Result]], rounds: int) -> dict[Key, 
     return results
 
 
+def interleaved(trials: dict[Key, Callable[[], Result]], rounds: int) -> dict[Key, list[Result]]:
+    """Runs every trial once in each round, in a seeded random order. See median_ratio()."""
+    seeded = random.Random(1)
+    results: dict[Key, list[Result]] = {key: [] for key in trials}
+    for _ in range(rounds):
+        for key in seeded.sample(list(trials), len(trials)):
+            results[key].append(trials[key]())
+    return results
+
+
+def median_ratio(values: Iterable[float], others: Iterable[float]) -> float:
+    """Compares two trials of interleaved() round by round, since a machine's speed drifts."""
+    return statistics.median(value / other for value, other in zip(values, others))
+
+
 def median(usages: Iterable[Usage]) -> Usage:
     wall_s, cpu_s, peak_bytes = (statistics.median(column) for column in zip(*usages))
     return Usage(wall_s, cpu_s, int(peak_bytes))

@@ -2,6 +2,9 @@
 """The Valgrind tool's speed and memory, beside --tool=none, dhat and memcheck.
 
 Times are CPU times. pagein's include the sender, which the tool waits for.
+
+There are two sets of programs. Profile and tune only on the tuning set, so that the held-out set
+shows what a change does for programs that nobody has looked at.
 """
 
 import argparse
@@ -12,9 +15,10 @@ import statistics
 import subprocess
 import tempfile
 from pathlib import Path
-from typing import Callable
+from typing import Callable, Optional
 
-from common import BUILD, ROOT, Usage, measure, median, print_table, shuffled
+from common import (BUILD, ROOT, Usage, interleaved, measure, median, median_ratio, print_table,
+                    shuffled)
 
 ENVIRONMENT = {**os.environ, "VALGRIND_LIB": str(BUILD / "libexec/pagein"), "LC_ALL": "C",
                "PYTHONHASHSEED": "0"}
@@ -40,10 +44,21 @@ insert into t select i * 7919 % 100003, printf('%x', i * i) from n;
 create index by_b on t(b);
 select count(*), sum(x.a) from t x join t y on x.b = y.b;
 """
+PERL = """
+while (<>) { $count{$_}++ for split; $bytes += length reverse $_; last if $. == 120000 }
+print "$_ $count{$_}\\n" for sort { $count{$b} <=> $count{$a} or $a cmp $b } keys %count;
+"""
+LUA = """
+local function tree(depth) return depth == 0 and {} or {tree(depth - 1), tree(depth - 1)} end
+local sum = 0
+for i = 1, 12 do sum = sum + #tree(14) end
+for i = 1, 3000000 do sum = sum + math.sqrt(i) % 7 end
+print(sum)
+"""
 
 
 def workloads() -> dict[str, list[str]]:
-    """Writes the inputs. Each command runs for a second or more under --tool=none."""
+    """Writes the inputs, and returns the tuning set. Each takes about a second under `none`."""
     seeded = random.Random(1)
     words = ["".join(seeded.choices("abcdefghijklmnop", k=seeded.randint(3, 9)))
              for _ in range(20000)]
@@ -66,21 +81,45 @@ def workloads() -> dict[str, list[str]]:
     }
 
 
-def trial(tool: str, command: list[str]) -> Callable[[], Usage]:
-    return functools.partial(measure, ["valgrind", "-q", *TOOLS[tool], *command], ENVIRONMENT)
+def held_out_workloads() -> dict[str, list[str]]:
+    """Returns the held-out set, which reads the inputs that workloads() has written."""
+    lines = Path("words.txt").read_text().splitlines(keepends=True)
+    Path("some.txt").write_text("".join(lines[:120000]))
+    Path("edited.txt").write_text("".join(lines))
+    subprocess.run(["git", "init", "-q"], check=True)
+    subprocess.run(["git", "add", "edited.txt"], check=True)
+    Path("edited.txt").write_text("".join(line.upper() if number % 50 == 0 else line
+                                          for number, line in enumerate(lines)))
+    libc = subprocess.check_output(["gcc", "-print-file-name=libc.so.6"], text=True).strip()
+    return {
+        "bzip2": ["bzip2", "-c", "some.txt"],
+        "perl": ["perl", "-e", PERL, "words.txt"],
+        "git": ["git", "diff", "--patience", "edited.txt"],
+        "sed": ["sed", "-E", r"s/([a-f]+)p /\1-/g", "some.txt"],
+        "lua": ["lua5.4", "-e", LUA],
+        "objdump": ["objdump", "-d", libc],
+    }
 
 
-def speed(tools: list[str], rounds: int) -> None:
-    programs = workloads()
-    results = shuffled({(name, tool): trial(tool, command) for name, command in programs.items()
-                        for tool in ["none", *tools]}, rounds)
-    seconds = {key: median(usages).cpu_s for key, usages in results.items()}
-    ratios = {name: [seconds[name, tool] / seconds[name, "none"] for tool in tools]
-              for name in programs}
-    means = [statistics.geometric_mean(column) for column in zip(*ratios.values())]
-    print_table(["Program", "none, s", *tools],
-                [[name, seconds[name, "none"], *ratios[name]] for name in programs]
-                + [["geometric mean", "", *means]])
+def trial(tool: str, command: list[str], build: Path = BUILD) -> Callable[[], Usage]:
+    return functools.partial(measure, ["valgrind", "-q", *TOOLS[tool], *command],
+                             {**ENVIRONMENT, "VALGRIND_LIB": str(build / "libexec/pagein")})
+
+
+def speed(title: str, programs: dict[str, list[str]], tools: list[str], baseline: Optional[Path],
+          rounds: int) -> None:
+    columns = {tool: (tool, BUILD) for tool in ["none", *tools]}
+    if baseline:
+        columns["the baseline's pagein"] = ("pagein", baseline)
+    rows = {}
+    for name, command in programs.items():
+        results = interleaved({column: trial(tool, command, build)
+                               for column, (tool, build) in columns.items()}, rounds)
+        none, *others = ([usage.cpu_s for usage in usages] for usages in results.values())
+        rows[name] = [statistics.median(none), *(median_ratio(other, none) for other in others)]
+    means = [statistics.geometric_mean(column) for column in zip(*rows.values())]
+    print_table([title, "none, s", *list(columns)[1:]],
+                [[name, *row] for name, row in rows.items()] + [["geometric mean", "", *means[1:]]])
 
 
 def start_up(rounds: int) -> None:
@@ -117,12 +156,19 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--tools", default="pagein,intervals,dhat,memcheck")
-    parser.add_argument("--parts", default="speed,start-up,pages")
+    parser.add_argument("--parts", default="tuning,held-out,start-up,pages")
+    parser.add_argument("--programs", help="of the two sets, time only these")
+    parser.add_argument("--baseline", type=lambda text: Path(text).resolve(), metavar="BUILD",
+                        help="also time the tool of this other build")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
         os.chdir(folder)
-        if "speed" in options.parts:
-            speed(options.tools.split(","), options.rounds)
+        for title, programs in ("tuning", workloads()), ("held-out", held_out_workloads()):
+            chosen = {name: command for name, command in programs.items()
+                      if not options.programs or name in options.programs.split(",")}
+            if title in options.parts and chosen:
+                speed(title.capitalize(), chosen, options.tools.split(","), options.baseline,
+                      options.rounds)
         if "start-up" in options.parts:
             start_up(options.rounds)
         if "pages" in options.parts:
