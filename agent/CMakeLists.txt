@@ -24,10 +24,12 @@ install(TARGETS pagein-sender DESTINATION ${PAGEIN_LIBEXEC})
 
 # The core's functions that tool/private.h declares with PG_WRAPPED.
 set(wrapped di_notify_mmap should_we_trace_this_child nuke_all_threads_except client_exit kill_self
-            do_exec pre_exec_check resolve_filename mkstemp unlink gdbserver_report_signal do_syscall)
+            do_exec pre_exec_check resolve_filename mkstemp unlink gdbserver_report_signal do_syscall
+            disp_run_translations)
 list(TRANSFORM wrapped PREPEND vgPlain_)
 list(APPEND wrapped vgModuleLocal_img_strcmp_c vgSysWrap_generic_sys_wait4_before
-     vgSysWrap_generic_sys_waitpid_before vgSysWrap_linux_sys_waitid_before)
+     vgSysWrap_generic_sys_waitpid_before vgSysWrap_linux_sys_waitid_before
+     sanityCheckIRSB cprop_BB)
 list(TRANSFORM wrapped PREPEND LINKER:--wrap= OUTPUT_VARIABLE wrap_options)
 # These give a static executable the PT_DYNAMIC and the DT_DEBUG that tool/rendezvous.c fills in.
 set(rendezvous LINKER:--no-dynamic-linker LINKER:--export-dynamic-symbol=_r_debug

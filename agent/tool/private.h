@@ -5,6 +5,8 @@
 #pragma once
 
 #include <pub_tool_basics.h>
+
+#include <libvex_ir.h>
 #include <pub_tool_libcassert.h>
 #include <pub_tool_libcbase.h>
 #include <pub_tool_libcprint.h>
@@ -29,6 +31,7 @@ extern const HChar *VG_(name_of_launcher);
 extern Int VG_(cl_exec_fd); /* the program's own file */
 extern UWord *VG_(client_auxv);
 extern UInt VG_(clo_max_threads);
+extern Int VG_(clo_sanity_level);
 extern Bool VG_(clo_trace_children);
 extern Int VG_(count_living_threads)(void);
 extern Int VG_(clo_vgdb); /* 0 for --vgdb=no */
@@ -58,6 +61,7 @@ PG_WRAPPED(Bool, resolve_filename, (Int fd, const HChar **path));
 PG_WRAPPED(Int, mkstemp, (const HChar *part, HChar *path));
 PG_WRAPPED(Int, unlink, (const HChar *path));
 PG_WRAPPED(Bool, gdbserver_report_signal, (vki_siginfo_t * info, ThreadId thread));
+PG_WRAPPED(void, disp_run_translations, (UWord outcome[2], volatile void *guest_state, Addr code));
 PG_WRAPPED(SysRes, do_syscall,
            (UWord number, RegWord a, RegWord b, RegWord c, RegWord d, RegWord e, RegWord f,
             RegWord g, RegWord h));
@@ -65,6 +69,11 @@ PG_WRAPPED(SysRes, do_syscall,
 /* The reader of ELF files compares each section's name, at `offset` in its file, through this. */
 Int __wrap_vgModuleLocal_img_strcmp_c(void *file, ULong offset, const HChar *name);
 Int __real_vgModuleLocal_img_strcmp_c(void *file, ULong offset, const HChar *name);
+
+/* VEX checks a block's IR through the first of these, and folds its constants through the last. */
+void __wrap_sanityCheckIRSB(const IRSB *block, const HChar *caller, Bool must_be_flat, IRType word);
+void __real_sanityCheckIRSB(const IRSB *block, const HChar *caller, Bool must_be_flat, IRType word);
+IRSB *__wrap_cprop_BB(IRSB *block);
 
 /* The core calls a handler before each system call, which may complete it in the kernel's place. */
 #define PG_SYSCALL_COMPLETE 1

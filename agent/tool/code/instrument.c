@@ -13,13 +13,11 @@
 #define WORD_TYPE Ity_I64
 #define WORD_OP(name) Iop_##name##64
 #define IS_BELOW Iop_CmpLT64U
-#define WIDEN_FLAG Iop_16Uto64
 #define ENTRY_SHIFT 3
 #else
 #define WORD_TYPE Ity_I32
 #define WORD_OP(name) Iop_##name##32
 #define IS_BELOW Iop_CmpLT32U
-#define WIDEN_FLAG Iop_16Uto32
 #define ENTRY_SHIFT 2
 #endif
 
@@ -105,55 +103,46 @@ static IRExpr *check_base(IRSB *out, const PgPlan *plan, UInt index, IRExpr *mis
     for (UInt i = 0; i < plan->group_count; i++) {
         if (plan->groups[i].base == index) {
             IRExpr *miss = unless_masked(out, base, look_up(out, base->value, &plan->groups[i]));
-            misses = compute(out, WORD_OP(Or), misses, miss);
+            misses = misses ? compute(out, WORD_OP(Or), misses, miss) : miss;
         }
     }
-    save(out, plan->first_base_slot + index, unless_masked(out, base, base->value));
+    if (!base->in_register)
+        save(out, base->slot, unless_masked(out, base, base->value));
     return misses;
 }
 
+/* Returns the first of the segment's misses, or NULL if there is none yet. */
 static IRExpr *begin_segment(IRSB *out, const PgPlan *plan, UInt id)
 {
-    if (plan->may_fault)
-        save(out, PG_RUNNING_SLOT, word(id));
+    save(out, PG_RUNNING_SLOT, word(id));
     if (plan->shape.resumes && pg_settings.stack_depth)
         save_stack_pointers(out, 0);
-    IRExpr *flag = IRExpr_Load(Iend_LE, Ity_I16, word((UWord)pg_segment_flag(id)));
-    return assign(out, WORD_TYPE, IRExpr_Unop(WIDEN_FLAG, assign(out, Ity_I16, flag)));
+
+    Word begun = plan->shape.instruction_count - plan->shape.resumes;
+    if (begun == 0)
+        return NULL;
+    IRExpr *budget = assign(out, WORD_TYPE, IRExpr_Get(slot_offset(PG_BUDGET_SLOT), WORD_TYPE));
+    budget = plus(out, budget, -begun);
+    save(out, PG_BUDGET_SLOT, budget);
+    /*
+     * A budget below 0 has its high bits set, and so counts as a miss. No budget that is granted
+     * has a bit set from bit 31 up.
+     */
+    return pg_settings.interval_instructions ? shift(out, WORD_OP(Sar), budget, 31) : NULL;
 }
 
-static void end_segment(IRSB *out, const PgPlan *plan, UInt id, IRExpr *misses)
+static void end_segment(IRSB *out, UInt id, IRExpr *misses)
 {
-    Word begun = plan->shape.instruction_count - plan->shape.resumes;
-    if (begun > 0) {
-        IRExpr *budget = assign(out, WORD_TYPE, IRExpr_Get(slot_offset(PG_BUDGET_SLOT), WORD_TYPE));
-        budget = plus(out, budget, -begun);
-        save(out, PG_BUDGET_SLOT, budget);
-        /*
-         * A budget below 0 has its high bits set, and so counts as a miss. No budget that is
-         * granted has a bit set from bit 31 up.
-         */
-        if (pg_settings.interval_instructions)
-            misses = compute(out, WORD_OP(Or), misses, shift(out, WORD_OP(Sar), budget, 31));
-    }
-
-    /*
-     * VEX sets up an argument even when the call is not made. So a segment that has saved its id in
-     * PG_RUNNING_SLOT passes none.
-     */
-    IRDirty *call = plan->may_fault ? unsafeIRDirty_0_N(0, "pg_segment_replay_running",
-                                                        pg_segment_replay_running, mkIRExprVec_0())
-                                    : unsafeIRDirty_0_N(1, "pg_segment_replay", pg_segment_replay,
-                                                        mkIRExprVec_1(word(id)));
-
-    IRExpr *all_seen = assign(out, Ity_I1, IRExpr_Binop(IS_BELOW, misses, word(PG_WINDOW_BYTES)));
+    /* The call takes no argument, since VEX would set one up even when the call is not made. */
+    IRDirty *call = unsafeIRDirty_0_N(0, "pg_segment_replay", pg_segment_replay, mkIRExprVec_0());
+    IRExpr *limit =
+        assign(out, WORD_TYPE, IRExpr_Load(Iend_LE, WORD_TYPE, word((UWord)pg_segment_limit(id))));
+    IRExpr *all_seen = assign(out, Ity_I1, IRExpr_Binop(IS_BELOW, misses ?: word(0), limit));
     call->guard = assign(out, Ity_I1, IRExpr_Unop(Iop_Not1, all_seen));
     call->nFxState = 1;
     call->fxState[0] = (__typeof__(call->fxState[0])){
         .fx = Ifx_Modify, .offset = slot_offset(0), .size = PG_SHADOW_SLOTS * sizeof(UWord)};
     addStmtToIRSB(out, IRStmt_Dirty(call));
-    if (plan->may_fault)
-        save(out, PG_RUNNING_SLOT, word(0));
 }
 
 static void copy(IRSB *out, IRStmt *statement)
@@ -174,7 +163,7 @@ static void add_segment(IRSB *out, const IRSB *in, Int first, const PgPlan *plan
         if (in->stmts[i]->tag == Ist_IMark && pg_settings.stack_depth)
             save_stack_pointers(out, instruction++);
     }
-    end_segment(out, plan, id, misses);
+    end_segment(out, id, misses);
 }
 
 IRSB *pg_instrument(VgCallbackClosure *closure, IRSB *in,
@@ -189,11 +178,17 @@ IRSB *pg_instrument(VgCallbackClosure *closure, IRSB *in,
     pg_signals_note_block(in);
     pg_plan_begin_block(in);
 
-    /* What precedes the first instruction is Valgrind's own, such as its check for changed code. */
+    /*
+     * What precedes the first instruction is Valgrind's own, such as its check for changed code. A
+     * fault there, or one that the block's last jump reports, interrupts no segment.
+     */
     IRSB *out = deepCopyIRSBExceptStmts(in);
     Int next = 0;
-    while (next < in->stmts_used && in->stmts[next]->tag != Ist_IMark)
-        copy(out, in->stmts[next++]);
+    for (; next < in->stmts_used && in->stmts[next]->tag != Ist_IMark; next++) {
+        if (out->stmts_used == 0 && in->stmts[next]->tag != Ist_NoOp)
+            save(out, PG_RUNNING_SLOT, word(0));
+        copy(out, in->stmts[next]);
+    }
 
     while (next < in->stmts_used) {
         const PgPlan *plan = pg_plan_segment(next);
@@ -205,5 +200,7 @@ IRSB *pg_instrument(VgCallbackClosure *closure, IRSB *in,
         while (next <= plan->end && next < in->stmts_used)
             copy(out, in->stmts[next++]);
     }
+    if (pg_jump_is_fault(in->jumpkind))
+        save(out, PG_RUNNING_SLOT, word(0));
     return pg_calls_instrument(out);
 }

@@ -8,9 +8,52 @@ static const IRSB *block;
 static Int *definitions;          /* by temporary: the statement that computes it, or -1 */
 static Int instruction_statement; /* the IMark of the instruction being planned */
 
+/* For each word of the guest state up to the flags, the temporary that it is known to hold. */
+#define REGISTER_WORDS (PG_FLAGS_OFFSET(OP) / sizeof(UWord))
+static IRTemp held[REGISTER_WORDS];
+
+/* Takes note that some bytes of the guest state change. */
+static void release_registers(Int offset, Int size_bytes)
+{
+    UInt end = VG_MIN((offset + size_bytes - 1) / sizeof(UWord) + 1, REGISTER_WORDS);
+    for (UInt word = offset / sizeof(UWord); word < end; word++) {
+        held[word] = IRTemp_INVALID;
+        for (PgBase *base = plan.bases; base < plan.bases + plan.base_count; base++)
+            base->in_register &= base->slot != word;
+    }
+}
+
+static void hold(Int offset, IRTemp temporary)
+{
+    if (offset % sizeof(UWord) == 0 && offset / sizeof(UWord) < REGISTER_WORDS &&
+        sizeofIRType(typeOfIRTemp(block->tyenv, temporary)) == sizeof(UWord))
+        held[offset / sizeof(UWord)] = temporary;
+}
+
+static Int size_of(const IRExpr *data)
+{
+    return sizeofIRType(typeOfIRExpr(block->tyenv, data));
+}
+
+static void follow_registers(const IRStmt *statement)
+{
+    if (statement->tag == Ist_WrTmp && statement->Ist.WrTmp.data->tag == Iex_Get) {
+        hold(statement->Ist.WrTmp.data->Iex.Get.offset, statement->Ist.WrTmp.tmp);
+    } else if (statement->tag == Ist_Put && statement->Ist.Put.offset < PG_FLAGS_OFFSET(OP)) {
+        const IRExpr *data = statement->Ist.Put.data;
+        release_registers(statement->Ist.Put.offset, size_of(data));
+        if (data->tag == Iex_RdTmp)
+            hold(statement->Ist.Put.offset, data->Iex.RdTmp.tmp);
+    } else if (statement->tag == Ist_Dirty) {
+        release_registers(0, PG_GUEST_BYTES);
+    }
+}
+
 void pg_plan_begin_block(const IRSB *new_block)
 {
     block = new_block;
+    plan.base_count = 0;
+    release_registers(0, PG_GUEST_BYTES);
     definitions = LibVEX_Alloc((block->tyenv->types_used + 1) * sizeof *definitions);
     VG_(memset)(definitions, -1, block->tyenv->types_used * sizeof *definitions);
     for (Int i = 0; i < block->stmts_used; i++)
@@ -29,7 +72,7 @@ static const IRExpr *expression_of(const IRExpr *atom)
     return statement >= 0 ? block->stmts[statement]->Ist.WrTmp.data : atom;
 }
 
-static UWord constant_of(const IRExpr *atom)
+UWord pg_constant_of(const IRExpr *atom)
 {
     const IRConst *constant = atom->Iex.Const.con;
     return constant->tag == Ico_U64 ? constant->Ico.U64 : constant->Ico.U32;
@@ -44,9 +87,9 @@ static IRExpr *find_base(IRExpr *address, Addr *offset)
             return address;
         IROp op = sum->Iex.Binop.op;
         if (op == Iop_Add64 || op == Iop_Add32)
-            *offset += constant_of(sum->Iex.Binop.arg2);
+            *offset += pg_constant_of(sum->Iex.Binop.arg2);
         else if (op == Iop_Sub64 || op == Iop_Sub32)
-            *offset -= constant_of(sum->Iex.Binop.arg2);
+            *offset -= pg_constant_of(sum->Iex.Binop.arg2);
         else
             return address;
         address = sum->Iex.Binop.arg1;
@@ -58,7 +101,14 @@ static UInt add_base(Int statement, IRExpr *value, IRExpr *guard)
     for (UInt i = 0; !guard && i < plan.base_count; i++)
         if (!plan.bases[i].guard && eqIRAtom(plan.bases[i].value, value))
             return i;
-    plan.bases[plan.base_count] = (PgBase){statement, value, guard};
+    PgBase *base = &plan.bases[plan.base_count];
+    *base = (PgBase){.statement = statement, .value = value, .guard = guard};
+    for (UInt word = 0; !guard && word < REGISTER_WORDS; word++) {
+        if (held[word] == value->Iex.RdTmp.tmp) {
+            base->in_register = True;
+            base->slot = word;
+        }
+    }
     return plan.base_count++;
 }
 
@@ -91,7 +141,7 @@ static void add_access(Int statement, IRExpr *address, Int size_bytes, RingAcces
     IRExpr *base = guard ? address : find_base(address, &access.offset);
     if (!guard && base->tag == Iex_Const) {
         access.slot = PG_CONSTANT;
-        access.offset += constant_of(base);
+        access.offset += pg_constant_of(base);
     } else {
         access.slot = add_base(statement, base, guard);
     }
@@ -112,11 +162,6 @@ static void add_load(Int statement, const IRExpr *load)
         add_access(statement, choice->Iex.ITE.iftrue, size_bytes, RING_READ, choice->Iex.ITE.cond);
     else
         add_access(statement, address, size_bytes, RING_READ, NULL);
-}
-
-static Int size_of(const IRExpr *data)
-{
-    return sizeofIRType(typeOfIRExpr(block->tyenv, data));
 }
 
 static void add_accesses_of(Int index)
@@ -174,25 +219,32 @@ static void add_to_group(const PgAccess *access)
 
 static void form_groups(void)
 {
-    plan.first_base_slot =
-        PG_FIRST_SLOT + (pg_settings.stack_depth ? 2 * plan.shape.instruction_count : 0);
     PgAccess *end = plan.accesses + plan.shape.access_count;
     for (RingAccess kind = RING_WRITE; kind >= RING_READ; kind--)
         for (const PgAccess *access = plan.accesses; access < end; access++)
             if (access->slot != PG_CONSTANT && access->access == kind)
                 add_to_group(access);
-    for (PgAccess *access = plan.accesses; access < end; access++)
-        if (access->slot != PG_CONSTANT)
-            access->slot += plan.first_base_slot;
 }
 
-/*
- * Returns whether an exit reports a misaligned vector or a bad selector. Such an exit stops at its
- * own instruction, as a fault does.
- */
-static Bool is_fault_exit(const IRStmt *exit)
+/* Until this is called, an access's `slot` is the index of its base. */
+static void assign_slots(void)
 {
-    return exit->Ist.Exit.jk == Ijk_SigSEGV || exit->Ist.Exit.jk == Ijk_MapFail;
+    UInt next = PG_FIRST_SLOT + (pg_settings.stack_depth ? 2 * plan.shape.instruction_count : 0);
+    for (PgBase *base = plan.bases; base < plan.bases + plan.base_count; base++)
+        if (!base->in_register)
+            base->slot = next++;
+    for (PgAccess *access = plan.accesses; access < plan.accesses + plan.shape.access_count;
+         access++) {
+        if (access->slot != PG_CONSTANT) {
+            access->in_register = plan.bases[access->slot].in_register;
+            access->slot = plan.bases[access->slot].slot;
+        }
+    }
+}
+
+Bool pg_jump_is_fault(IRJumpKind kind)
+{
+    return kind == Ijk_SigSEGV || kind == Ijk_MapFail;
 }
 
 Bool pg_statement_may_fault(const IRStmt *statement)
@@ -206,7 +258,7 @@ Bool pg_statement_may_fault(const IRStmt *statement)
     case Ist_MBE:
         return False;
     case Ist_Exit:
-        return is_fault_exit(statement);
+        return pg_jump_is_fault(statement->Ist.Exit.jk);
     case Ist_WrTmp: {
         const IRExpr *data = statement->Ist.WrTmp.data;
         return data->tag == Iex_Load ||
@@ -232,10 +284,9 @@ const PgPlan *pg_plan_segment(Int first)
 {
     plan.shape = (PgSegmentShape){.lengths = plan.lengths, .accesses = plan.accesses};
     plan.base_count = plan.group_count = 0;
-    plan.may_fault = False;
     for (plan.end = first; plan.end < block->stmts_used; plan.end++) {
         const IRStmt *statement = block->stmts[plan.end];
-        if (statement->tag == Ist_Exit && !is_fault_exit(statement))
+        if (statement->tag == Ist_Exit && !pg_jump_is_fault(statement->Ist.Exit.jk))
             break;
         if (statement->tag == Ist_IMark) {
             instruction_statement = plan.end;
@@ -245,10 +296,11 @@ const PgPlan *pg_plan_segment(Int first)
                 plan.shape.resumes = True;
                 add_instruction();
             }
-            plan.may_fault = True;
             add_accesses_of(plan.end);
         }
+        follow_registers(statement);
     }
     form_groups();
+    assign_slots();
     return &plan;
 }

@@ -10,6 +10,12 @@ typedef struct {
     Int statement; /* the word is saved just before this statement */
     IRExpr *value;
     IRExpr *guard; /* NULL, or a condition; where it is false, 0 is saved instead */
+    /*
+     * A value needs no saving if a register holds it from that statement to the segment's end. In
+     * that case `slot` counts words of the guest state.
+     */
+    Bool in_register;
+    UInt slot;
 } PgBase;
 
 /* One look-up, of the bytes from `first` to `last` beyond a base. */
@@ -22,9 +28,7 @@ typedef struct {
 
 typedef struct {
     Int end; /* the statement that leaves the segment, or the number of statements */
-    Bool may_fault;
     PgSegmentShape shape;
-    UInt first_base_slot;
     UInt base_count;
     UInt group_count;
     PgBase bases[PG_MAX_ACCESSES];
@@ -38,6 +42,15 @@ void pg_plan_begin_block(const IRSB *block);
 
 /* Plans the segment that begins at a statement. The plan lasts until the next call. */
 const PgPlan *pg_plan_segment(Int first);
+
+/* Returns the value of a constant of 32 or 64 bits. */
+UWord pg_constant_of(const IRExpr *atom);
+
+/*
+ * Returns whether a jump reports a misaligned vector, a bad selector or the like. An exit of such a
+ * kind stops at its own instruction, as a fault does.
+ */
+Bool pg_jump_is_fault(IRJumpKind kind);
 
 /* Returns whether the program can get a signal from this statement. */
 Bool pg_statement_may_fault(const IRStmt *statement);

@@ -1,5 +1,6 @@
 #include "agent/tool/code/segment.h"
 
+#include <libvex_trc_values.h>
 #include <pub_tool_hashtable.h>
 #include <pub_tool_machine.h>
 #include <pub_tool_threadstate.h>
@@ -25,7 +26,7 @@ typedef struct Segment {
 
 UWord pg_spilled_slots[PG_FIRST_SLOT + 2 * PG_MAX_INSTRUCTIONS + PG_MAX_ACCESSES];
 
-static UShort armed[MAX_SEGMENTS];
+static UWord limits[MAX_SEGMENTS];
 static XArray *segments; /* Segment *, by id */
 static XArray *free_ids;
 static VgHashTable *by_translation;
@@ -38,7 +39,7 @@ static ULong next_interval_at;
 
 static void arm_all(void)
 {
-    VG_(memset)(armed, 0xff, VG_(sizeXA)(segments) * sizeof armed[0]);
+    VG_(memset)(limits, 0, VG_(sizeXA)(segments) * sizeof limits[0]);
     arming_count++;
 }
 
@@ -78,7 +79,7 @@ UInt pg_segment_new(const PgSegmentShape *shape, Addr entry, Addr code)
     segment->shape.lengths = VG_(memcpy)(segment->storage + shape->access_count, shape->lengths,
                                          shape->instruction_count);
     *segment_at(segment->id) = segment;
-    armed[segment->id] = 0xffff;
+    limits[segment->id] = 0;
     VG_(HT_add_node)(by_translation, segment);
     return segment->id;
 }
@@ -97,19 +98,27 @@ void pg_segments_discard(Addr entry, Addr code)
     }
 }
 
-const UShort *pg_segment_flag(UInt id)
+const UWord *pg_segment_limit(UInt id)
 {
-    return &armed[id];
+    return &limits[id];
+}
+
+static Bool is_armed(const Segment *segment)
+{
+    return limits[segment->id] == 0;
+}
+
+static UWord get_word(Int shadow, UInt index)
+{
+    UWord value;
+    VG_(get_shadow_regs_area)
+    (VG_(get_running_tid)(), (UChar *)&value, shadow, index * sizeof value, sizeof value);
+    return value;
 }
 
 static UWord get_slot(UInt slot)
 {
-    if (slot >= PG_SHADOW_SLOTS)
-        return pg_spilled_slots[slot];
-    UWord value;
-    VG_(get_shadow_regs_area)
-    (VG_(get_running_tid)(), (UChar *)&value, 1, slot * sizeof value, sizeof value);
-    return value;
+    return slot < PG_SHADOW_SLOTS ? get_word(1, slot) : pg_spilled_slots[slot];
 }
 
 static void set_slot(UInt slot, UWord value)
@@ -151,21 +160,21 @@ static PgOrigin origin_of(UInt instruction, Addr ip)
     return (PgOrigin){ip, get_slot(slot), get_slot(slot + 1)};
 }
 
-static void replay_access(const PgAccess *access, const PgOrigin *origin, Bool is_armed)
+static void replay_access(const PgAccess *access, const PgOrigin *origin, Bool armed)
 {
     if (access->slot == PG_CONSTANT) {
-        if (is_armed)
+        if (armed)
             pg_pages_access(access->offset, access->size_bytes, access->access, origin, True);
         return;
     }
-    Addr saved = get_slot(access->slot);
+    Addr saved = access->in_register ? get_word(0, access->slot) : get_slot(access->slot);
     if (saved || !access->guarded)
         pg_pages_access(saved + access->offset, access->size_bytes, access->access, origin, False);
 }
 
 /*
- * Replays the segment's first `count` instructions. On entry, `pg_instructions` must be the count
- * at the segment's start.
+ * Replays the segment's first `count` instructions. On entry, `pg_instructions` must count the
+ * whole segment, as its code does when it begins.
  */
 static void replay(Segment *segment, UInt count)
 {
@@ -173,16 +182,17 @@ static void replay(Segment *segment, UInt count)
     const PgAccess *access = shape->accesses;
     const PgAccess *end = access + shape->access_count;
     Addr ip = shape->address;
+    pg_instructions -= shape->instruction_count - shape->resumes;
     pg_instructions -= shape->resumes && count > 0;
     for (UInt i = 0; i < count; ip += shape->lengths[i++], pg_instructions++) {
         PgOrigin origin = origin_of(i, ip);
         if (i >= shape->resumes) {
             pg_segments_check_interval();
-            if (armed[segment->id])
+            if (is_armed(segment))
                 pg_pages_access(ip, shape->lengths[i], RING_EXEC, &origin, True);
         }
         for (; access < end && access->instruction == i; access++)
-            replay_access(access, &origin, armed[segment->id] != 0);
+            replay_access(access, &origin, is_armed(segment));
     }
 
     if (segment->generation != generation && count > shape->resumes) {
@@ -194,21 +204,15 @@ static void replay(Segment *segment, UInt count)
     }
 }
 
-VG_REGPARM(1) void pg_segment_replay(UWord id)
+void pg_segment_replay(void)
 {
-    Segment *segment = *segment_at(id);
+    Segment *segment = *segment_at(get_slot(PG_RUNNING_SLOT));
     collect_budget();
-    pg_instructions -= segment->shape.instruction_count - segment->shape.resumes;
     UInt arming_count_before = arming_count;
     replay(segment, segment->shape.instruction_count);
     if (arming_count == arming_count_before)
-        armed[id] = 0;
+        limits[segment->id] = PG_WINDOW_BYTES;
     grant_budget();
-}
-
-void pg_segment_replay_running(void)
-{
-    pg_segment_replay(get_slot(PG_RUNNING_SLOT));
 }
 
 /* The faulting instruction was fetched, but none of its accesses counts. */
@@ -231,6 +235,17 @@ void pg_segments_start(void)
     in_translated_code = True;
     set_slot(PG_RUNNING_SLOT, 0);
     grant_budget();
+}
+
+/*
+ * A fault leaves translated code by a long jump, or by an exit that reports it. If the code returns
+ * in any other way, its latest segment is complete, which spares each segment a store to say so.
+ */
+void PG_WRAPPER(disp_run_translations)(UWord outcome[2], volatile void *guest_state, Addr code)
+{
+    PG_ORIGINAL(disp_run_translations)(outcome, guest_state, code);
+    if (outcome[0] != VEX_TRC_JMP_SIGSEGV && outcome[0] != VEX_TRC_JMP_MAPFAIL)
+        set_slot(PG_RUNNING_SLOT, 0);
 }
 
 void pg_segments_stop(void)

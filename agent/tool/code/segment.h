@@ -20,8 +20,9 @@ typedef struct {
     UShort slot;
     UShort size_bytes;
     UChar instruction;
-    UChar access; /* RING_READ or RING_WRITE */
-    Bool guarded; /* the access did not happen if the saved address is 0 */
+    UChar access;     /* RING_READ or RING_WRITE */
+    Bool guarded;     /* the access did not happen if the saved address is 0 */
+    Bool in_register; /* the address is not saved, and `slot` counts words of the guest state */
 } PgAccess;
 
 typedef struct {
@@ -41,7 +42,7 @@ typedef struct {
  */
 enum {
     PG_BUDGET_SLOT,  /* instructions that may yet begin; less than 0 asks for a replay */
-    PG_RUNNING_SLOT, /* the segment that is under way, or 0 */
+    PG_RUNNING_SLOT, /* the latest segment to begin, or 0 if that is known to be complete */
     PG_FIRST_SLOT,
 };
 #define PG_SHADOW_SLOTS (PG_GUEST_BYTES / sizeof(UWord))
@@ -57,13 +58,13 @@ UInt pg_segment_new(const PgSegmentShape *shape, Addr entry, Addr code);
 void pg_segments_discard(Addr entry, Addr code);
 
 /*
- * Returns the address of the flag that the segment's code reads. The flag is PG_WINDOW_BYTES or
- * more if the segment is armed, and 0 otherwise.
+ * Returns the address of the word that the segment's code compares its look-ups with. The word is 0
+ * if the segment is armed, so that any result is a miss, and PG_WINDOW_BYTES otherwise.
  */
-const UShort *pg_segment_flag(UInt id);
+const UWord *pg_segment_limit(UInt id);
 
-VG_REGPARM(1) void pg_segment_replay(UWord id);
-void pg_segment_replay_running(void);
+/* Replays the segment that PG_RUNNING_SLOT names, which must have run to its end. */
+void pg_segment_replay(void);
 
 /*
  * Returns the count of instructions so far. Call it between two segments, with what PG_BUDGET_SLOT
