@@ -39,6 +39,8 @@ extern void VG_(disable_vgdb_poll)(void);
 extern SysRes VG_(do_sys_sigaction)(Int signal, const vki_sigaction_toK_t *action,
                                     vki_sigaction_fromK_t *old_action);
 
+extern void VG_(discard_translations)(Addr start, ULong size_bytes, const HChar *who);
+
 extern Addr VG_(brk_base);
 extern void VG_(trampoline_stuff_start)(void);
 

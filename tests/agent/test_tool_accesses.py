@@ -18,6 +18,8 @@ INSTRUCTIONS = {
     "prefetch": "read 5",
     "faults": "write 1, read 7, write 9",
     "retried": "write 1, write 9, write 2, write 3",
+    "dead_operands": "read 1, read 2, read 3",
+    "changing_bases": "read 1, read 2, write 3, read 11, read 12, write 13",
     "generated": "write 1, write 11, write 12",
 }
 SYSTEM_CALLS = {

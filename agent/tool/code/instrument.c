@@ -3,6 +3,7 @@
 #include <pub_tool_options.h>
 
 #include "agent/tool/code/calls.h"
+#include "agent/tool/code/jumps.h"
 #include "agent/tool/code/pages.h"
 #include "agent/tool/code/plan.h"
 #include "agent/tool/code/trim.h"
@@ -139,9 +140,15 @@ static void end_segment(IRSB *out, UInt id, IRExpr *misses)
         assign(out, WORD_TYPE, IRExpr_Load(Iend_LE, WORD_TYPE, word((UWord)pg_segment_limit(id))));
     IRExpr *all_seen = assign(out, Ity_I1, IRExpr_Binop(IS_BELOW, misses ?: word(0), limit));
     call->guard = assign(out, Ity_I1, IRExpr_Unop(Iop_Not1, all_seen));
-    call->nFxState = 1;
+    call->nFxState = 2;
     call->fxState[0] = (__typeof__(call->fxState[0])){
         .fx = Ifx_Modify, .offset = slot_offset(0), .size = PG_SHADOW_SLOTS * sizeof(UWord)};
+    /*
+     * VEX would put off the load of a jump's target until after the call, and so a load that faults
+     * would be reported. It finishes every load before the instruction pointer may change.
+     */
+    call->fxState[1] = (__typeof__(call->fxState[1])){
+        .fx = Ifx_Modify, .offset = PG_IP_OFFSET, .size = sizeof(UWord)};
     addStmtToIRSB(out, IRStmt_Dirty(call));
 }
 
@@ -190,8 +197,10 @@ IRSB *pg_instrument(VgCallbackClosure *closure, IRSB *in,
         copy(out, in->stmts[next]);
     }
 
+    Addr computed_jump = 0;
     while (next < in->stmts_used) {
         const PgPlan *plan = pg_plan_segment(next);
+        computed_jump = plan->shape.computed_jump;
         if (plan->shape.instruction_count > 0) {
             add_segment(out, in, next, plan,
                         pg_segment_new(&plan->shape, closure->nraddr, extents->base[0]));
@@ -202,5 +211,7 @@ IRSB *pg_instrument(VgCallbackClosure *closure, IRSB *in,
     }
     if (pg_jump_is_fault(in->jumpkind))
         save(out, PG_RUNNING_SLOT, word(0));
-    return pg_calls_instrument(out);
+    out = pg_calls_instrument(out);
+    pg_jumps_add_guesses(out, computed_jump);
+    return out;
 }

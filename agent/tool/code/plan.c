@@ -1,5 +1,6 @@
 #include "agent/tool/code/plan.h"
 
+#include "agent/tool/code/jumps.h"
 #include "agent/tool/code/pages.h"
 #include "agent/tool/options.h"
 
@@ -300,6 +301,8 @@ const PgPlan *pg_plan_segment(Int first)
         }
         follow_registers(statement);
     }
+    if (plan.end == block->stmts_used && pg_jump_is_computed(block))
+        plan.shape.computed_jump = block->stmts[instruction_statement]->Ist.IMark.addr;
     form_groups();
     assign_slots();
     return &plan;

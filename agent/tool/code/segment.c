@@ -5,6 +5,7 @@
 #include <pub_tool_machine.h>
 #include <pub_tool_threadstate.h>
 
+#include "agent/tool/code/jumps.h"
 #include "agent/tool/code/pages.h"
 #include "agent/tool/options.h"
 
@@ -20,6 +21,7 @@ typedef struct Segment {
     Addr code;
     UInt id;
     UInt generation; /* the generation in which the whole segment was last reported as a block */
+    UInt retired_at; /* `arming_count` at the time when the segment went into `retired` */
     PgSegmentShape shape;
     PgAccess storage[]; /* the accesses, then the lengths */
 } Segment;
@@ -32,6 +34,13 @@ static XArray *free_ids;
 static VgHashTable *by_translation;
 static UInt generation = 1;
 static UInt arming_count;
+
+/*
+ * The segments whose translations were discarded only to be made again with new guesses. Each waits
+ * here to tell its successor that its block has been reported.
+ */
+static VgHashTable *retired;
+static Bool is_learning;
 
 static Word budget; /* what PG_BUDGET_SLOT held when `pg_instructions` was last up to date */
 static Bool in_translated_code;
@@ -49,7 +58,9 @@ void pg_segments_init(void)
     VG_(addToXA)(segments, &(Segment *){NULL});
     free_ids = VG_(newXA)(VG_(malloc), "pagein.segments", VG_(free), sizeof(UInt));
     by_translation = VG_(HT_construct)("pagein.segments");
+    retired = VG_(HT_construct)("pagein.segments");
     pg_pages_init(arm_all);
+    pg_jumps_init();
     pg_segments_restart();
 }
 
@@ -68,6 +79,26 @@ static UInt take_id(void)
     return id;
 }
 
+static Word differ_in_instructions(const void *left, const void *right)
+{
+    const PgSegmentShape *one = &((const Segment *)left)->shape;
+    const PgSegmentShape *other = &((const Segment *)right)->shape;
+    return one->address != other->address || one->resumes != other->resumes ||
+           one->instruction_count != other->instruction_count ||
+           VG_(memcmp)(one->lengths, other->lengths, one->instruction_count) != 0;
+}
+
+/* If the segments have been armed since, other code may have been mapped at the same address. */
+static void succeed_retired(Segment *segment)
+{
+    Segment *predecessor = VG_(HT_gen_remove)(retired, segment, differ_in_instructions);
+    if (!predecessor)
+        return;
+    if (predecessor->retired_at == arming_count)
+        segment->generation = predecessor->generation;
+    VG_(free)(predecessor);
+}
+
 UInt pg_segment_new(const PgSegmentShape *shape, Addr entry, Addr code)
 {
     SizeT access_bytes = shape->access_count * sizeof(PgAccess);
@@ -80,6 +111,7 @@ UInt pg_segment_new(const PgSegmentShape *shape, Addr entry, Addr code)
                                          shape->instruction_count);
     *segment_at(segment->id) = segment;
     limits[segment->id] = 0;
+    succeed_retired(segment);
     VG_(HT_add_node)(by_translation, segment);
     return segment->id;
 }
@@ -94,7 +126,11 @@ void pg_segments_discard(Addr entry, Addr code)
     Segment key = {.entry = entry, .code = code};
     for (Segment *segment; (segment = VG_(HT_gen_remove)(by_translation, &key, differ_in_code));) {
         VG_(addToXA)(free_ids, &segment->id);
-        VG_(free)(segment);
+        segment->retired_at = arming_count;
+        if (is_learning)
+            VG_(HT_add_node)(retired, segment);
+        else
+            VG_(free)(segment);
     }
 }
 
@@ -237,6 +273,17 @@ void pg_segments_start(void)
     grant_budget();
 }
 
+static void learn_from_latest_jump(void)
+{
+    UWord latest = get_slot(PG_RUNNING_SLOT);
+    Addr jump = latest ? (*segment_at(latest))->shape.computed_jump : 0;
+    if (!jump)
+        return;
+    is_learning = True;
+    pg_jumps_learn(jump, VG_(get_IP)(VG_(get_running_tid)()));
+    is_learning = False;
+}
+
 /*
  * A fault leaves translated code by a long jump, or by an exit that reports it. If the code returns
  * in any other way, its latest segment is complete, which spares each segment a store to say so.
@@ -244,6 +291,9 @@ void pg_segments_start(void)
 void PG_WRAPPER(disp_run_translations)(UWord outcome[2], volatile void *guest_state, Addr code)
 {
     PG_ORIGINAL(disp_run_translations)(outcome, guest_state, code);
+    Bool slice_has_ended = (Int)((volatile VexGuestArchState *)guest_state)->host_EvC_COUNTER < 0;
+    if (slice_has_ended)
+        learn_from_latest_jump();
     if (outcome[0] != VEX_TRC_JMP_SIGSEGV && outcome[0] != VEX_TRC_JMP_MAPFAIL)
         set_slot(PG_RUNNING_SLOT, 0);
 }

@@ -30,6 +30,7 @@ typedef struct {
     UShort instruction_count;
     UShort access_count;
     Bool resumes; /* its first instruction began in the segment before, as a `rep movs` does */
+    Addr computed_jump; /* the address of its last instruction, if jumps.h may learn from that */
     const UChar *lengths;
     const PgAccess *accesses;
 } PgSegmentShape;

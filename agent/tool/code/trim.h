@@ -8,5 +8,5 @@
 
 #include <pub_tool_tooliface.h>
 
-/* Removes the register updates that are overwritten before any fault or exit could show them. */
+/* Removes the register updates that no later instruction, fault or exit could show. */
 void pg_trim_updates(IRSB *block);
