@@ -12,8 +12,11 @@
 #define MIN_PAGE_SIZE (1u << 12)
 #define MAX_PAGE_SIZE (1u << 21)
 
-/* Past either of these limits, a producer is not read until the writer has caught up. */
-#define PRODUCER_UNCOMMITTED_BYTES (2u << 20)
+/*
+ * Past either of these limits, a producer is not read until the writer has caught up. The first
+ * is twice what one commit takes, so that the next commit's frames arrive during this one.
+ */
+#define PRODUCER_UNCOMMITTED_BYTES (8u << 20)
 #define SERVER_UNCOMMITTED_BYTES (24u << 20)
 #define JOB_OVERHEAD_BYTES 512
 

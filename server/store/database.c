@@ -7,6 +7,7 @@
 #include "lib/recording/frame.h"
 #include "server/refusal.h"
 #include "server/store/copy_pause.h"
+#include "server/store/disk_writes.h"
 #include "server/store/write_log.h"
 
 #define APPLICATION_ID 1885825390 /* "pgin" */
@@ -16,8 +17,8 @@
 #define GUARDED_VERSION 3
 #define BUSY_TIMEOUT_MS 1000
 
-/* A log of this many pages is moved into the store, as it is by SQLite's default. */
-#define FULL_LOG_PAGES 1000
+/* A log of this many pages is moved into the store. Each move costs three syncs. */
+#define FULL_LOG_PAGES 4000
 
 /* Removing rows takes room in the log before it gives any back. */
 #define RESERVE_BYTES (UINT64_C(32) << 20)
@@ -150,7 +151,7 @@ static gboolean prepare_to_write(Database *database, GError **error)
         execute(database, "PRAGMA auto_vacuum = FULL");
     execute(database, "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL;"
                       "PRAGMA secure_delete = FAST; PRAGMA cache_size = -16384;"
-                      "PRAGMA journal_size_limit = 8388608");
+                      "PRAGMA journal_size_limit = 25165824");
     if (is_empty)
         execute(database, schema);
     /* A collector that was killed may have left a commit in the log and not synced it. */
@@ -173,7 +174,8 @@ static Database *connect_to(const char *path, gboolean writes)
     database->writes = writes;
     database->statements = g_hash_table_new_full(NULL, NULL, NULL, finalize);
     int flags = writes ? SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE : SQLITE_OPEN_READONLY;
-    if (sqlite3_open_v2(path, &database->handle, flags | SQLITE_OPEN_NOMUTEX, NULL) != SQLITE_OK)
+    const char *vfs = writes ? disk_writes_vfs() : NULL;
+    if (sqlite3_open_v2(path, &database->handle, flags | SQLITE_OPEN_NOMUTEX, vfs) != SQLITE_OK)
         note_failure(database);
     sqlite3_busy_timeout(database->handle, BUSY_TIMEOUT_MS);
     execute(database, "PRAGMA temp_store = MEMORY");
@@ -300,6 +302,7 @@ gboolean database_end(Database *database, GError **error)
     g_autofree char *failure = g_steal_pointer(&database->failure);
     if (!sqlite3_get_autocommit(database->handle))
         sqlite3_exec(database->handle, "ROLLBACK", NULL, NULL, NULL);
+    disk_writes_discard(database->handle);
     /*
      * The cause STORE makes a client try again. A reader of a damaged store would do so for ever,
      * so it gets another cause. A producer should try again, since it keeps its run meanwhile.

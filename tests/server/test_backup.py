@@ -74,7 +74,7 @@ def while_idle(collector, path):
     collector.stop()
     collector.start()
     shutil.copy(collector.data / "pagein.db", path)
-    for _ in range(5):  # These fill the log, which then starts afresh.
+    for _ in range(18):  # These fill the log, which then starts afresh.
         with Client(collector.port) as client:
             client.open_run(sample_run(command=[b"x" * 60_000] * 16).header)
 
