@@ -104,7 +104,7 @@ static void read_exec_option(void)
 }
 
 /* Returns a new path to the same file, which slashes make longer by at least `extra_bytes`. */
-static const HChar *lengthen(const HChar *path, SizeT extra_bytes)
+static HChar *lengthen(const HChar *path, SizeT extra_bytes)
 {
     HChar *longer = VG_(malloc)("pagein.image", extra_bytes + VG_(strlen)(path) + 2);
     VG_(memset)(longer, '/', extra_bytes + 1);
@@ -155,7 +155,7 @@ void pg_image_finish(void)
     }
     if (image.first_word)
         put_first_word();
-    VG_(args_the_exename) = image.path;
+    VG_(args_the_exename) = (HChar *)image.path;
     if (image.added_word_count)
         VG_(dropHeadXA)(VG_(args_for_client), image.added_word_count);
     if (image.fd >= 0)
