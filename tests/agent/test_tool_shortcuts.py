@@ -3,10 +3,8 @@
 import re
 
 from support import format as recording
-from support.programs import events, fixture, run
+from support.programs import PAGE, events, fixture, run
 from support.tool import TOOL, both_architectures, in_arena, record, story
-
-LIBRARIES = 0x4000000  # Valgrind loads the program below this address, and the libraries above.
 
 
 @both_architectures
@@ -24,9 +22,11 @@ def test_guessed_jumps_go_to_their_targets_and_repeat_no_block(bits):
                      fixture("shortcuts", bits), "hot_jumps").stderr
     computed = int(re.search(r"([\d,]+) indir transfers", statistics)[1].replace(",", ""))
     assert computed < 10_000_000, "most of the 14 million calls and returns were looked up"
-    assert story(events("run.pagein")) == "write 1"
+    rows = in_arena(events("run.pagein"))
+    assert story(rows) == "write 1"
+    own_code = int(rows[0]["ip"], 16)
     blocks = [(item.address, bytes(item.lengths)) for item in recording.read("run.pagein").items
-              if item.kind == recording.pb.KIND_BLOCK and item.address < LIBRARIES]
+              if item.kind == recording.pb.KIND_BLOCK and abs(item.address - own_code) < 2 * PAGE]
     assert len(blocks) == len(set(blocks)) > 20
 
 
