@@ -62,6 +62,14 @@ static Bool is_temporary(const IRExpr *atom, IRTemp temporary)
     return atom->tag == Iex_RdTmp && atom->Iex.RdTmp.tmp == temporary;
 }
 
+static Bool has_operand(const IRExpr *operation, IRTemp temporary)
+{
+    if (operation->tag == Iex_Unop)
+        return is_temporary(operation->Iex.Unop.arg, temporary);
+    return operation->tag == Iex_Binop && (is_temporary(operation->Iex.Binop.arg1, temporary) ||
+                                           is_temporary(operation->Iex.Binop.arg2, temporary));
+}
+
 /*
  * Returns whether the value that a statement computes surely goes into a store, or into a register
  * other than the flags, later in its instruction. It may miss a use, but never invents one.
@@ -76,12 +84,7 @@ static Bool reaches_result(const Instruction *instruction, Int index)
         if (statement->tag == Ist_Put && !PG_IS_FLAGS_OFFSET(statement->Ist.Put.offset) &&
             is_temporary(statement->Ist.Put.data, value))
             return True;
-        const IRExpr *data = statement->tag == Ist_WrTmp ? statement->Ist.WrTmp.data : NULL;
-        if (data && data->tag == Iex_Unop && is_temporary(data->Iex.Unop.arg, value))
-            value = statement->Ist.WrTmp.tmp;
-        else if (data && data->tag == Iex_Binop &&
-                 (is_temporary(data->Iex.Binop.arg1, value) ||
-                  is_temporary(data->Iex.Binop.arg2, value)))
+        if (statement->tag == Ist_WrTmp && has_operand(statement->Ist.WrTmp.data, value))
             value = statement->Ist.WrTmp.tmp;
     }
     return False;
