@@ -5,6 +5,10 @@
 
 #include "lib/base/error.h"
 
+#define SECOND_NS UINT64_C(1000000000)
+#define HOUR_NS (3600 * SECOND_NS)
+#define DAY_NS (24 * HOUR_NS)
+
 typedef struct {
     const char *spellings; /* Each spelling stands between bars, as in "|s|sec|". */
     double factor;
@@ -95,8 +99,46 @@ char *pg_format_size(uint64_t size_bytes)
                          (const char *[]){"B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB", NULL});
 }
 
+char *pg_format_date(uint64_t since_1970_ns, const char *format)
+{
+    g_autoptr(GDateTime) second = g_date_time_new_from_unix_local(since_1970_ns / SECOND_NS);
+    g_autoptr(GDateTime) date =
+        second ? g_date_time_add(second, since_1970_ns % SECOND_NS / 1000) : NULL;
+    return date ? g_date_time_format(date, format) : g_strdup("");
+}
+
+uint64_t pg_clock_step_ns(uint64_t least_ns)
+{
+    static const unsigned steps_s[] = {1,   2,   5,    10,   15,   30,    60,    120,  300,
+                                       600, 900, 1800, 3600, 7200, 10800, 21600, 43200};
+    for (size_t i = 0; i < G_N_ELEMENTS(steps_s); i++)
+        if (steps_s[i] * SECOND_NS >= least_ns)
+            return steps_s[i] * SECOND_NS;
+    return (least_ns / DAY_NS + 1) * DAY_NS;
+}
+
+uint64_t pg_clock_wait_ns(uint64_t since_1970_ns, uint64_t step_ns)
+{
+    g_autoptr(GDateTime) date = g_date_time_new_from_unix_local(since_1970_ns / SECOND_NS);
+    uint64_t local_ns = since_1970_ns + (date ? g_date_time_get_utc_offset(date) * 1000 : 0);
+    step_ns = MIN(step_ns, DAY_NS);
+    return (step_ns - local_ns % step_ns) % step_ns;
+}
+
+const char *pg_clock_format(uint64_t step_ns, uint64_t span_ns)
+{
+    return step_ns >= DAY_NS           ? "%m-%d"
+           : span_ns > DAY_NS          ? "%m-%d %H:%M"
+           : step_ns >= 60 * SECOND_NS ? "%H:%M"
+                                       : "%T";
+}
+
 char *pg_format_time(uint64_t time_ns)
 {
+    if (time_ns >= 2 * DAY_NS)
+        return g_strdup_printf("%.1f d", (double)time_ns / DAY_NS);
+    if (time_ns >= HOUR_NS)
+        return g_strdup_printf("%.1f h", (double)time_ns / HOUR_NS);
     return format_scaled(time_ns, 1000, (const char *[]){"ns", "us", "ms", "s", NULL});
 }
 

@@ -26,5 +26,20 @@ char *pg_format_count(uint64_t count);
 char *pg_format_size(uint64_t size_bytes);
 char *pg_format_time(uint64_t time_ns);
 
+/* Returns a new string in the local zone. `format` is as for g_date_time_format(). */
+char *pg_format_date(uint64_t since_1970_ns, const char *format);
+
+/* An axis that is shorter than this has no room for ticks that are whole seconds apart. */
+#define PG_CLOCK_AXIS_NS UINT64_C(5000000000)
+
+/*
+ * These three lay out an axis of times of day. The first returns a round step, of a second or more,
+ * that is at least `least_ns`. The second returns the time from a moment to the first tick. The
+ * third returns the format of the labels, for pg_format_date().
+ */
+uint64_t pg_clock_step_ns(uint64_t least_ns);
+uint64_t pg_clock_wait_ns(uint64_t since_1970_ns, uint64_t step_ns);
+const char *pg_clock_format(uint64_t step_ns, uint64_t span_ns);
+
 /* Returns a new string such as "12%". A share between 0 and 1 is never rounded to 0% or 100%. */
 char *pg_format_share(double share);

@@ -137,6 +137,11 @@ static double remote_source_progress(const void *state)
            (double)(stored - remote->first_batch_count);
 }
 
+static uint64_t remote_source_last_time_ns(const void *state)
+{
+    return ((const RemoteSource *)state)->info->run_info->last_time_ns;
+}
+
 /*
  * This connects a second time. Only the answer to the first request tells that a run is live, and a
  * connection takes only one request.
@@ -168,7 +173,7 @@ static gboolean start(RemoteSource *remote, const PgAddress *address,
 static PgSource *open_url(const char *url, const PgSourceOptions *options, GError **error)
 {
     static const PgSourceKind kind = {remote_source_read, remote_source_progress,
-                                      remote_source_free};
+                                      remote_source_free, remote_source_last_time_ns};
     g_autoptr(RemoteSource) remote = g_new0(RemoteSource, 1);
     PgAddress address;
     if (!pg_url_parse(url, &address, &remote->run, error))

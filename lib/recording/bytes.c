@@ -42,3 +42,8 @@ GStrv pg_bytes_dup_all(const ProtobufCBinaryData *list, size_t count)
         strings[i] = pg_bytes_dup(list[i]);
     return strings;
 }
+
+gboolean pg_bytes_equal(ProtobufCBinaryData one, ProtobufCBinaryData other)
+{
+    return one.len == other.len && (!one.len || memcmp(one.data, other.data, one.len) == 0);
+}

@@ -16,6 +16,8 @@ ProtobufCBinaryData pg_bytes_of(const char *text);
  */
 ProtobufCBinaryData *pg_bytes_of_command(const char *const *words, size_t *count);
 
+gboolean pg_bytes_equal(ProtobufCBinaryData one, ProtobufCBinaryData other);
+
 /* Returns the bytes as a new C string, which is never NULL. */
 char *pg_bytes_dup(ProtobufCBinaryData bytes);
 GStrv pg_bytes_dup_all(const ProtobufCBinaryData *list, size_t count);

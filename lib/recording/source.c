@@ -233,3 +233,8 @@ double pg_source_progress(const PgSource *source)
 {
     return source->finished ? 1 : source->kind->progress(source->state);
 }
+
+uint64_t pg_source_last_time_ns(const PgSource *source)
+{
+    return source->kind->last_time_ns ? source->kind->last_time_ns(source->state) : 0;
+}

@@ -18,7 +18,10 @@ typedef struct {
     gboolean follow;
     /* If `last` is asked of a collector that has no run yet, the source waits for one. */
     gboolean wait_for_run;
-    /* Reading starts at the last checkpoint up to this time. UINT64_MAX means the live end. */
+    /*
+     * Reading starts at the last checkpoint up to this time. UINT64_MAX means the live end. Of
+     * files, this holds only for a long run that pg_open() opens.
+     */
     uint64_t from_time_ns;
     /* Reading starts at the live end, but only if the run's producer is connected. */
     gboolean join_live;
@@ -61,6 +64,12 @@ gboolean pg_source_is_live(const PgSource *source);
 /* Returns the share of the run that has been read, from 0 to 1. */
 double pg_source_progress(const PgSource *source);
 
+/*
+ * Returns the time that the run has reached, without reading up to there. Returns 0 if the source
+ * cannot tell, as a pipe cannot. A source that can tell can also be opened again by its name.
+ */
+uint64_t pg_source_last_time_ns(const PgSource *source);
+
 /* ---- For the kinds of source ---- */
 
 typedef struct {
@@ -71,6 +80,7 @@ typedef struct {
     Pagein__Frame *(*read)(void *state, GError **error);
     double (*progress)(const void *state);
     GDestroyNotify free;
+    uint64_t (*last_time_ns)(const void *state); /* This one may be NULL. */
 } PgSourceKind;
 
 /*

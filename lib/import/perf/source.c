@@ -261,7 +261,8 @@ static double perf_source_progress(const void *state)
 
 PgSource *pg_perf_source_open(const char *path, GError **error)
 {
-    static const PgSourceKind kind = {perf_source_read, perf_source_progress, perf_source_free};
+    static const PgSourceKind kind = {perf_source_read, perf_source_progress, perf_source_free,
+                                      NULL};
     g_autoptr(PerfSource) perf = g_new0(PerfSource, 1);
     perf->path = g_strdup(path);
     perf->input = g_strdup(path);

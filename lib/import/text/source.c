@@ -113,7 +113,8 @@ static uint32_t pid_in_name(const char *path)
 
 PgSource *pg_text_source_open(const char *name, int fd, GError **error)
 {
-    static const PgSourceKind kind = {text_source_read, text_source_progress, text_source_free};
+    static const PgSourceKind kind = {text_source_read, text_source_progress, text_source_free,
+                                      NULL};
     g_autoptr(TextSource) text = g_new0(TextSource, 1);
     text->name = g_strdup(name);
     text->lines = pg_lines_new(fd);
