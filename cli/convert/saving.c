@@ -2,6 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/base/quantity.h"
+#include "lib/model/checkpoint/series.h"
 #include "lib/recording/frame.h"
 #include "lib/recording/output.h"
 #include "lib/recording/recording.h"
@@ -12,6 +13,29 @@ static gboolean write_frame(PgRecordingWriter *file, const Pagein__Frame *frame,
     return pg_recording_writer_append(file, encoded, error);
 }
 
+/*
+ * Plays a frame that has been written, and writes a checkpoint after it if one is due. A run that
+ * cannot be replayed is still copied, so `*series` then becomes NULL.
+ */
+static gboolean write_checkpoint(PgRecordingWriter *file, PgCheckpointSeries **series,
+                                 const Pagein__Frame *frame, const char *path, GError **error)
+{
+    g_autoptr(GError) failure = NULL;
+    g_autoptr(GPtrArray) parts =
+        pg_series_play(*series, frame, &failure) && pg_series_is_due(*series)
+            ? pg_series_save(*series, 0, &failure)
+            : NULL;
+    if (failure) {
+        pg_say("%s gets no more checkpoints, so readers must replay the rest of it: %s", path,
+               failure->message);
+        g_clear_pointer(series, pg_series_free);
+    }
+    for (guint i = 0; parts && i < parts->len; i++)
+        if (!pg_recording_writer_append(file, parts->pdata[i], error))
+            return FALSE;
+    return TRUE;
+}
+
 /* Copies all that can be read into `file`, and then commits `output` unless that is NULL. */
 static int copy(PgSource *source, PgRecordingWriter *file, PgOutput *output, const char *path,
                 GError **error)
@@ -19,6 +43,12 @@ static int copy(PgSource *source, PgRecordingWriter *file, PgOutput *output, con
     Pagein__RunHeader header = *pg_source_header(source);
     if (!write_frame(file, &PG_FRAME_OF(HEADER, header, &header), error))
         return 1;
+    /* Nobody knows yet how long a run will be if its copy grows with it. */
+    g_autoptr(PgCheckpointSeries) series =
+        !output || pg_run_is_long(&header, pg_source_last_time_ns(source))
+            ? pg_series_new(&header, PG_MODEL_DEFAULT_LIMIT_BYTES,
+                            "batches were missing when the run was copied")
+            : NULL;
     gboolean ended = FALSE;
     uint64_t lost_count = 0;
     g_autoptr(GError) failure = NULL;
@@ -26,6 +56,8 @@ static int copy(PgSource *source, PgRecordingWriter *file, PgOutput *output, con
         ended = frame->body_case == PG_FRAME(END);
         lost_count += frame->body_case == PG_FRAME(BATCH) ? frame->batch->lost_count : 0;
         if (frame->body_case != PG_FRAME(CAUGHT_UP) && !write_frame(file, frame, error))
+            return 1;
+        if (series && !write_checkpoint(file, &series, frame, path, error))
             return 1;
     }
     if (failure && !g_error_matches(failure, PG_ERROR, PG_ERROR_DAMAGED)) {

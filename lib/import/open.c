@@ -11,6 +11,7 @@
 #include "lib/base/error.h"
 #include "lib/import/perf/source.h"
 #include "lib/import/text/source.h"
+#include "lib/model/checkpoint/seek.h"
 #include "lib/net/address.h"
 #include "lib/net/remote_source.h"
 #include "lib/recording/bounds.h"
@@ -98,7 +99,8 @@ PgSource *pg_open(const char *name, const PgSourceOptions *options, GError **err
     if (fd >= 0)
         close(fd);
     if (content == RECORDING)
-        return pg_source_open(name, options, error);
+        return options ? pg_file_source_seek(name, options, error)
+                       : pg_source_open(name, NULL, error);
     if (!is_stdin && g_file_test(name, G_FILE_TEST_IS_REGULAR))
         return pg_perf_source_open(name, error);
     pg_fail(error, PG_ERROR_FORMAT,

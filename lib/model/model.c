@@ -4,6 +4,7 @@
 
 #include "lib/model/cells.h"
 #include "lib/recording/facts.h"
+#include "lib/recording/long_run.h"
 
 const PgProcess *pg_model_process(const PgModel *model, uint32_t space)
 {
@@ -22,6 +23,17 @@ const PgFile *pg_model_file(const PgModel *model, uint32_t id)
 const PgStack *pg_model_stack(const PgModel *model, uint32_t id)
 {
     return g_hash_table_lookup(model->stacks, GUINT_TO_POINTER(id));
+}
+
+gboolean pg_model_shows_dates(const PgModel *model)
+{
+    return model->header->start_wall_ns &&
+           pg_run_is_long(model->header, MAX(model->time_ns, model->last_time_ns));
+}
+
+char *pg_model_describe_end(const PgModel *model, const PgProcess *process)
+{
+    return process->ended || !model->has_unread_end ? pg_process_describe_end(process) : NULL;
 }
 
 gboolean pg_model_knows_cgroups(const PgModel *model)

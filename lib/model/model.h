@@ -77,6 +77,10 @@ typedef struct PgModel {
     uint32_t restored_part_count;
     gboolean past_checkpoints; /* The model has its state, so any further checkpoint is skipped. */
 
+    /* A reader that knows beforehand how far the run goes may set these two. */
+    uint64_t last_time_ns;
+    gboolean has_unread_end; /* The replay stopped before that time, so a process may have ended. */
+
     GPtrArray *processes; /* PgProcess, in the order of their start */
     GHashTable *files;    /* PgFile, by id */
     GHashTable *stacks;   /* PgStack, by id */
@@ -116,6 +120,18 @@ static inline uint32_t pg_model_ms(const PgModel *model, uint64_t time_ns)
 {
     return (time_ns - MIN(model->header->start_time_ns, time_ns)) / 1000000 + 1;
 }
+
+/* Returns the time that the run has reached, even if the replay stopped before it. */
+static inline uint64_t pg_model_end_ns(const PgModel *model)
+{
+    return model->has_unread_end ? model->last_time_ns : model->time_ns;
+}
+
+/* Tells whether the run's moments are shown as times of day, as those of a long run are. */
+gboolean pg_model_shows_dates(const PgModel *model);
+
+/* Does as pg_process_describe_end(), but returns NULL if the process's end was not read. */
+char *pg_model_describe_end(const PgModel *model, const PgProcess *process);
 
 /* Tells whether the run gives the cgroup of any process. */
 gboolean pg_model_knows_cgroups(const PgModel *model);

@@ -1,10 +1,6 @@
 #include "server/store/checkpoint_maker.h"
 
-#include "lib/model/apply.h"
-#include "lib/model/budget.h"
-#include "lib/model/checkpoint/checkpoint.h"
-#include "lib/model/replay.h"
-#include "lib/recording/bytes.h"
+#include "lib/model/checkpoint/series.h"
 #include "lib/recording/frame.h"
 #include "server/store/checkpoint_store.h"
 #include "server/store/cursor.h"
@@ -22,7 +18,7 @@
 struct CheckpointMaker {
     const Settings *settings;
     uint64_t run;
-    PgModel *model;
+    PgCheckpointSeries *series;
     Cursor cursor;
     uint64_t stride;
     NewCheckpoint next;
@@ -41,12 +37,16 @@ static gboolean is_long(const Settings *settings, const RunTail *tail, uint64_t 
                MAX(settings->max_size_bytes / CUTS_PER_LIMIT, tail->checkpoint_bytes);
 }
 
-gboolean checkpoint_is_due(const Settings *settings, const Run *run)
+gboolean checkpoint_is_due(const Settings *settings, const Run *run, uint64_t tail_start_ns)
 {
     gboolean is_old = settings->max_age_s && !run->ended &&
                       run->updated_s > run->tail.since_s + settings->max_age_s / CUTS_PER_LIMIT &&
                       run->tail.size_bytes >= run->tail.checkpoint_bytes;
-    return run->batch_count > run->tail.after_batch && (is_old || is_long(settings, &run->tail, 1));
+    gboolean is_slow =
+        pg_checkpoint_is_due(run->last_time_ns - MIN(tail_start_ns, run->last_time_ns),
+                             run->tail.size_bytes, run->tail.checkpoint_bytes);
+    return run->batch_count > run->tail.after_batch &&
+           (is_old || is_slow || is_long(settings, &run->tail, 1));
 }
 
 CheckpointMaker *checkpoint_maker_new(const Settings *settings, uint64_t run)
@@ -59,36 +59,9 @@ CheckpointMaker *checkpoint_maker_new(const Settings *settings, uint64_t run)
 
 void checkpoint_maker_free(CheckpointMaker *maker)
 {
-    g_clear_pointer(&maker->model, pg_model_free);
+    g_clear_pointer(&maker->series, pg_series_free);
     g_clear_pointer(&maker->next.parts, g_ptr_array_unref);
     g_free(maker);
-}
-
-/* A reader that starts at the checkpoint must still learn what is missing before it. */
-static gboolean note_loss(PgModel *model, uint64_t count, const char *cause, GError **error)
-{
-    Pagein__Loss loss = PAGEIN__LOSS__INIT;
-    loss.count = count;
-    loss.cause = pg_bytes_of(cause);
-    PgItem item = {
-        .kind = PG_KIND(NOTE), .time_ns = model->time_ns, .note = &PG_NOTE_OF(LOSS, loss, &loss)};
-    return pg_replay_items(&item, 1, model, NULL, error);
-}
-
-static gboolean replay_batch(CheckpointMaker *maker, const Pagein__Frame *frame, GError **error)
-{
-    const Pagein__Batch *batch = frame->batch;
-    NewCheckpoint *next = &maker->next;
-    if (batch->events_before > next->event_count &&
-        !note_loss(maker->model, batch->events_before - next->event_count,
-                   "batches never reached the collector", error))
-        return FALSE;
-    next->batch_count = batch->number;
-    next->event_count = batch->events_before + batch->event_count;
-    next->covered.event_count += batch->event_count;
-    return pg_replay_frame(frame, maker->model, NULL, NULL) ||
-           (pg_budget_check(maker->model, error) &&
-            note_loss(maker->model, batch->event_count, "a batch was unreadable", error));
 }
 
 static gboolean replay(CheckpointMaker *maker, GBytes *encoded, GError **error)
@@ -100,10 +73,11 @@ static gboolean replay(CheckpointMaker *maker, GBytes *encoded, GError **error)
         pg_frame_decode(g_bytes_get_data(encoded, NULL), size_bytes, error);
     if (!frame)
         return FALSE;
-    if (frame->body_case != PG_FRAME(BATCH))
-        return pg_replay_frame(frame, maker->model, NULL, error);
-    maker->next.covered.size_bytes += size_bytes;
-    return replay_batch(maker, frame, error);
+    if (frame->body_case == PG_FRAME(BATCH)) {
+        maker->next.covered.size_bytes += size_bytes;
+        maker->next.covered.event_count += frame->batch->event_count;
+    }
+    return pg_series_play(maker->series, frame, error);
 }
 
 static void start_model(CheckpointMaker *maker, Database *database, const Run *run)
@@ -112,11 +86,9 @@ static void start_model(CheckpointMaker *maker, Database *database, const Run *r
     Pagein__RunHeader *header = info->run_info->header;
     if (!header->page_size)
         header->page_size = DEFAULT_PAGE_SIZE;
-    maker->model = pg_model_new(header);
-    if (!maker->model->trusting)
-        maker->model->limit_bytes = MODEL_LIMIT_BYTES;
+    maker->series = pg_series_new(header, MODEL_LIMIT_BYTES, "batches never reached the collector");
     maker->cursor = cursor_at_time(database, run, UINT64_MAX);
-    maker->next.event_count = maker->cursor.events_before;
+    maker->series->event_count = maker->cursor.events_before;
 }
 
 static gboolean fetch(CheckpointMaker *maker, Database *database, GPtrArray *frames, gboolean *more,
@@ -125,7 +97,7 @@ static gboolean fetch(CheckpointMaker *maker, Database *database, GPtrArray *fra
     Run run = store_find_run(database, maker->run, error);
     if (!run.run)
         return FALSE;
-    if (!maker->model)
+    if (!maker->series)
         start_model(maker, database, &run);
     maker->next.covered.checkpoint_bytes = run.tail.checkpoint_bytes;
     while (maker->stride < MAX_STRIDE &&
@@ -153,8 +125,9 @@ gboolean checkpoint_maker_make(CheckpointMaker *maker, Database *database,
             if (!replay(maker, frames->pdata[i], error))
                 return FALSE;
             if (next->covered.size_bytes &&
-                is_long(maker->settings, &next->covered, maker->stride)) {
-                maker->cursor.batch_count = next->batch_count;
+                (is_long(maker->settings, &next->covered, maker->stride) ||
+                 pg_series_is_due(maker->series))) {
+                maker->cursor.batch_count = maker->series->batch_count;
                 more = FALSE;
                 break;
             }
@@ -162,8 +135,10 @@ gboolean checkpoint_maker_make(CheckpointMaker *maker, Database *database,
     }
     if (!next->covered.size_bytes)
         return refuse(error, CAUSE(OTHER), "the run has no new batches");
-    next->time_ns = maker->model->time_ns;
-    next->parts = pg_checkpoint_save(maker->model, next->batch_count, error);
+    next->batch_count = maker->series->batch_count;
+    next->event_count = maker->series->event_count;
+    next->time_ns = maker->series->model->time_ns;
+    next->parts = pg_series_save(maker->series, 0, error);
     return next->parts != NULL;
 }
 

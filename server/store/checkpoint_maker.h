@@ -10,7 +10,8 @@
 
 typedef struct CheckpointMaker CheckpointMaker;
 
-gboolean checkpoint_is_due(const Settings *settings, const Run *run);
+/* `tail_start_ns` is what checkpoint_store_tail_start_ns() returns for the run. */
+gboolean checkpoint_is_due(const Settings *settings, const Run *run, uint64_t tail_start_ns);
 
 /*
  * Returns a new maker, which borrows `settings`. The maker keeps the run's model, so that it need

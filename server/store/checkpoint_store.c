@@ -1,7 +1,7 @@
 #include "server/store/checkpoint_store.h"
 
-/* An old checkpoint is kept if the batches since the one before are this many times its size. */
-#define SPAN_PER_SIZE 4
+#include "lib/model/checkpoint/series.h"
+#include "lib/recording/frame.h"
 
 typedef struct {
     uint64_t batch_count;
@@ -34,7 +34,7 @@ static void thin_out(Database *database, const Settings *settings, Run *run)
             database,
             "SELECT sum(length(frame)) FROM checkpoints WHERE run = ? AND batch_count = ?", "ii",
             run->run, candidate.batch_count));
-    if (candidate.span_bytes >= SPAN_PER_SIZE * size_bytes ||
+    if (candidate.span_bytes >= PG_CHECKPOINT_SPAN_PER_SIZE * size_bytes ||
         (settings->max_age_s &&
          candidate.stored_s >= before.stored_s + settings->max_age_s / CUTS_PER_LIMIT))
         return;
@@ -82,4 +82,17 @@ gboolean checkpoint_store_add(Database *database, const Settings *settings, Run 
     thin_out(database, settings, run);
     store_update_run(database, run);
     return TRUE;
+}
+
+uint64_t checkpoint_store_tail_start_ns(Database *database, const Run *run)
+{
+    if (run->tail.after_batch)
+        return database_run(
+            database,
+            database_query(database,
+                           "SELECT time_ns FROM checkpoints WHERE run = ? AND batch_count = ?"
+                           " AND part = 0",
+                           "ii", run->run, run->tail.after_batch));
+    g_autoptr(Pagein__Frame) info = store_describe(database, run, FALSE);
+    return info->run_info->header->start_time_ns ?: UINT64_MAX;
 }

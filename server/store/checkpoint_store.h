@@ -23,3 +23,9 @@ typedef struct {
  */
 gboolean checkpoint_store_add(Database *database, const Settings *settings, Run *run,
                               const NewCheckpoint *checkpoint, GError **error);
+
+/*
+ * Returns the time of the run's last checkpoint, or else of its start, on the run's own clock.
+ * Returns UINT64_MAX if the run does not say when it started.
+ */
+uint64_t checkpoint_store_tail_start_ns(Database *database, const Run *run);

@@ -45,7 +45,8 @@ static void read_summary(const PgPass *pass, PgSummary *summary, PgOrder order)
 
 static void check_checkpoint(PgModel *model)
 {
-    g_autoptr(GPtrArray) parts = pg_checkpoint_save(model, 1, NULL);
+    g_autoptr(GPtrArray) parts =
+        pg_checkpoint_save(model, &(Pagein__Checkpoint){.batch_count = 1}, NULL);
     if (!parts)
         return;
     g_autoptr(PgModel) restored = pg_model_new(model->header);

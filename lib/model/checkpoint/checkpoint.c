@@ -253,7 +253,7 @@ static void save_counts(PgSaver *saver, const PgModel *model, guint omitted_coun
                   PG_NOTE_OF(SAVED_STATE, saved_state, &PG_SAVED_OF(RUN, run, &run)));
 }
 
-GPtrArray *pg_checkpoint_save(PgModel *model, uint64_t batch_count, GError **error)
+GPtrArray *pg_checkpoint_save(PgModel *model, const Pagein__Checkpoint *place, GError **error)
 {
     if (!pg_model_settle(model, error))
         return NULL;
@@ -273,8 +273,10 @@ GPtrArray *pg_checkpoint_save(PgModel *model, uint64_t batch_count, GError **err
     save_counts(saver, model, g_hash_table_size(omitted));
 
     Pagein__Checkpoint head = PAGEIN__CHECKPOINT__INIT;
-    head.batch_count = batch_count;
-    head.event_count = model->event_count;
+    head.batch_count = place->batch_count;
+    head.event_count = MAX(place->event_count, model->event_count);
+    head.file_offset = place->file_offset;
+    head.run_id = model->header->id;
     head.time_ns = model->time_ns;
     return pg_saver_finish(saver, head);
 }

@@ -25,7 +25,7 @@
 
 /*
  * Returns a new array of the checkpoint's parts, each a GBytes as from pg_frame_encode().
- * `batch_count` is the number of batches that the model has had. Returns NULL and sets `error` if
- * pg_model_settle() fails.
+ * `place` gives the `batch_count` that the model has had, the `event_count` if batches were
+ * missing, and any `file_offset`. Returns NULL and sets `error` if pg_model_settle() fails.
  */
-GPtrArray *pg_checkpoint_save(PgModel *model, uint64_t batch_count, GError **error);
+GPtrArray *pg_checkpoint_save(PgModel *model, const Pagein__Checkpoint *place, GError **error);

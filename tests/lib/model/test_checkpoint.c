@@ -34,7 +34,8 @@ static size_t play_parts(const GPtrArray *parts, PgModel *model)
 /* Replaces the model with one restored from its checkpoint, and returns the checkpoint's size. */
 static size_t restart(PgModel **model)
 {
-    g_autoptr(GPtrArray) parts = pg_checkpoint_save(*model, 1, NULL);
+    g_autoptr(GPtrArray) parts =
+        pg_checkpoint_save(*model, &(Pagein__Checkpoint){.batch_count = 1}, NULL);
     pg_model_free(*model);
     *model = new_model();
     return play_parts(parts, *model);
@@ -101,7 +102,8 @@ static void test_tables_span_parts(void **state G_GNUC_UNUSED)
         index += count + g_rand_int_range(random, 0, 2);
     }
     fault(model, 1, UINT64_MAX / PAGE_BYTES, (UINT64_C(1) << 48) - 1, 2);
-    g_autoptr(GPtrArray) parts = pg_checkpoint_save(model, 1, NULL);
+    g_autoptr(GPtrArray) parts =
+        pg_checkpoint_save(model, &(Pagein__Checkpoint){.batch_count = 1}, NULL);
     assert_true(parts->len > 5);
     g_autoptr(PgModel) restored = new_model();
     play_parts(parts, restored);
@@ -115,7 +117,8 @@ static void test_a_second_checkpoint_is_skipped(void **state G_GNUC_UNUSED)
     RandomRun run = {random, .take = apply_to_one, .data = &model};
     for (int i = 0; i < 500; i++)
         give_item(&run);
-    g_autoptr(GPtrArray) parts = pg_checkpoint_save(model, 1, NULL);
+    g_autoptr(GPtrArray) parts =
+        pg_checkpoint_save(model, &(Pagein__Checkpoint){.batch_count = 1}, NULL);
     g_autoptr(PgModel) restored = new_model();
     play_parts(parts, restored);
     play_parts(parts, restored);
