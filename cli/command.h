@@ -13,6 +13,7 @@ struct CliCommand {
     const char *details;       /* This ends the command's own --help, and has examples. */
     gboolean runs_a_command;   /* If this is set, the options stop at the first operand. */
     gboolean needs_all_events; /* If this is set, --thread and --cause are refused. */
+    gboolean reads_parts;      /* If this is set, it need not read all of a long run for a span. */
     /*
      * Runs the subcommand, whose name is argv[0], and returns the exit status. If it sets `error`,
      * the error decides the status instead.

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "lib/base/error.h"
-#include "lib/base/quantity.h"
 
 #define CGROUP_FOLDER "/sys/fs/cgroup"
 
@@ -133,23 +132,10 @@ static void tidy_cgroup(char *pattern)
         pattern[end - 1] = '\0';
 }
 
-PgMoment cli_parse_moment(const char *text)
-{
-    PgMoment moment = {.is_time = TRUE};
-    if (!text)
-        return (PgMoment){0};
-    if (*text == '@' &&
-        g_ascii_string_to_unsigned(text + 1, 10, 0, UINT64_MAX, &moment.time_ns, NULL))
-        moment.is_absolute = TRUE;
-    else if (!pg_parse_duration_ns(text, &moment.time_ns))
-        moment = (PgMoment){.mark = g_strdup(text)};
-    return moment;
-}
-
 static gboolean parse_span(CliInput *input, GError **error)
 {
-    PgMoment from = input->filter->from = cli_parse_moment(input->from);
-    PgMoment until = input->filter->until = cli_parse_moment(input->until);
+    PgMoment from = input->filter->from = pg_moment_parse(input->from);
+    PgMoment until = input->filter->until = pg_moment_parse(input->until);
     return !from.is_time || !until.is_time || from.is_absolute != until.is_absolute ||
            from.time_ns < until.time_ns ||
            pg_fail(error, PG_ERROR_USAGE, "--until %s must be later than --from %s", input->until,
@@ -191,14 +177,22 @@ GStrv cli_parse_sources(const CliCommand *command, GStrv argv, const GOptionEntr
         {"cause", 0, 0, many, &causes, "Only faults of these causes, such as zero or file,swap",
          "CAUSE"},
         {"from", 0, 0, G_OPTION_ARG_FILENAME, &input->from,
-         "Only from this mark on, or this time, such as 250ms", "WHEN"},
+         "Only from this mark on, or this time, such as 250ms, 03:00 or -1h", "WHEN"},
         {"until", 0, 0, G_OPTION_ARG_FILENAME, &input->until, "Only before this mark or time",
          "WHEN"},
         {0},
     };
-    const GOptionEntry *const tables[] = {options, filters, cli_search_options, NULL};
+    gboolean reads_all = !command->reads_parts;
+    const GOptionEntry parts[] = {
+        {"read-all", 0, 0, G_OPTION_ARG_NONE, &reads_all,
+         "Read all of a long run, and not only the part around --from and --until", NULL},
+        {0},
+    };
+    const GOptionEntry *const tables[] = {options, filters, reads_all ? &parts[1] : parts,
+                                          cli_search_options, NULL};
     g_auto(GStrv) operands =
         cli_parse_tables(command, argv, tables, &input->source, min_count, max_count, error);
+    input->reads_part = !reads_all;
     input->words = spell_out(filters);
     for (GStrv pattern = filter->cgroups; pattern && *pattern; pattern++)
         tidy_cgroup(*pattern);

@@ -11,6 +11,11 @@ typedef struct {
     GStrv words;      /* These are the options that made the filter, such as "--pid" and "12". */
     char *from;       /* These two are as they were typed, or NULL. */
     char *until;
+    /* Of a long run, only the part around the span is read. --read-all takes this back. */
+    gboolean reads_part;
+    /* A command may set this to a further moment that it looks at, which the reading then places.
+     */
+    PgMoment *at;
 } CliInput;
 
 void cli_input_clear(CliInput *input);
@@ -19,9 +24,6 @@ G_DEFINE_AUTO_CLEANUP_CLEAR_FUNC(CliInput, cli_input_clear)
 /* Does as cli_parse(), and also takes the filters, the key and the places of debug files. */
 GStrv cli_parse_sources(const CliCommand *command, GStrv argv, const GOptionEntry *options,
                         CliInput *input, guint min_count, guint max_count, GError **error);
-
-/* Reads a WHEN, which may be NULL. The caller frees the `mark` of the result. */
-PgMoment cli_parse_moment(const char *text);
 
 /* These are --sysroot and --debug-dir, for a command that takes no filters. */
 extern const GOptionEntry cli_search_options[];

@@ -2,6 +2,7 @@
 
 #include "lib/base/error.h"
 #include "lib/import/open.h"
+#include "lib/import/revisit.h"
 #include "lib/model/apply.h"
 #include "lib/model/replay.h"
 
@@ -54,6 +55,50 @@ static gboolean check_event_filters(const CliReading *reading, const PgFilter *f
     return TRUE;
 }
 
+/* Gives the input's filter, with its times of day and the like placed in this run. */
+static gboolean place_span(const CliReading *reading, PgFilter **filter, GError **error)
+{
+    const CliInput *input = reading->input;
+    if (input->at && !pg_find_moments(reading->source, &input->source, input->at, NULL, error))
+        return FALSE;
+    if (!input->filter)
+        return TRUE;
+    g_auto(PgMoment) from = pg_moment_copy(input->filter->from);
+    g_auto(PgMoment) until = pg_moment_copy(input->filter->until);
+    if (!pg_find_moments(reading->source, &input->source, &from, &until, error))
+        return FALSE;
+    const Pagein__RunHeader *header = reading->model->header;
+    if (from.is_time && until.is_time && (input->filter->from.mark || input->filter->until.mark) &&
+        pg_moment_time_ns(&from, header) >= pg_moment_time_ns(&until, header))
+        return pg_fail(error, PG_ERROR_USAGE, "--until %s must be later than --from %s",
+                       input->until, input->from);
+    *filter = pg_filter_with_span(input->filter, from, until);
+    return TRUE;
+}
+
+/* Makes the pass, and moves the source to where the part that is to be read begins. */
+static gboolean begin_part(CliReading *reading, GError **error)
+{
+    const CliInput *input = reading->input;
+    g_autoptr(PgFilter) filter = NULL;
+    if (!place_span(reading, &filter, error)) {
+        g_prefix_error(error, "%s: ", pg_source_name(reading->source));
+        return FALSE;
+    }
+    reading->pass = pg_pass_new(reading->model, filter);
+    if (input->from || input->until)
+        reading->model->last_time_ns = pg_source_last_time_ns(reading->source);
+    reading->excerpt = cli_excerpt_choose(input, filter, reading->model);
+    if (!reading->excerpt.from_ns)
+        return TRUE;
+    PgSource *part = pg_reopen(reading->source, &input->source, reading->excerpt.from_ns, error);
+    if (!part)
+        return FALSE;
+    pg_source_free(reading->source);
+    reading->source = part;
+    return TRUE;
+}
+
 gboolean cli_reading_open(CliReading *reading, const char *name, const CliInput *input,
                           GError **error)
 {
@@ -63,12 +108,13 @@ gboolean cli_reading_open(CliReading *reading, const char *name, const CliInput 
     if (!reading->source)
         return FALSE;
     reading->model = pg_model_new(pg_source_header(reading->source));
-    reading->pass = pg_pass_new(reading->model, input->filter);
     if ((input->from || input->until) && !pg_run_holds(reading->model->header, PG_FACT(TIMES)))
         return pg_fail(error, PG_ERROR_FAILED,
                        "%s has no marks, and does not say how fast its clock ran; --from and "
                        "--until need a recording from `pagein record`",
                        pg_source_name(reading->source));
+    if (!begin_part(reading, error))
+        return FALSE;
     if (input->filter && input->filter->mappings &&
         pg_run_holds(reading->model->header, PG_FACT(DESCRIPTIONS)))
         pg_say("%s does not say what was mapped, so --mapping finds only pages of code, and none "
@@ -86,6 +132,7 @@ gboolean cli_reading_require(const CliReading *reading, PgFacts facts, GError **
 gboolean cli_reading_replay(CliReading *reading, GError **error)
 {
     PgPass *pass = reading->pass;
+    cli_excerpt_join(&reading->excerpt, pass);
     if (!pg_replay(reading->source, reading->model, &pass->observer, NULL, &reading->late_damage) &&
         !g_error_matches(reading->late_damage, PG_ERROR, PG_ERROR_DAMAGED)) {
         g_propagate_error(error, g_steal_pointer(&reading->late_damage));
@@ -122,7 +169,12 @@ static GPtrArray *find_caveats(const CliReading *reading)
                         g_strdup_printf("%s; give the recorded build with --sysroot or --debug-dir",
                                         (const char *)refusals->pdata[i]));
     g_auto(PgGaps) gaps = cli_reading_gaps(reading);
-    const char *const sentences[] = {gaps.trimmed,
+    g_autofree char *unread =
+        cli_excerpt_describe(&reading->excerpt, reading->model, pg_source_name(reading->source));
+    if (cli_excerpt_has_skipped(&reading->excerpt, reading->model))
+        g_clear_pointer(&gaps.trimmed, g_free);
+    const char *const sentences[] = {unread,
+                                     gaps.trimmed,
                                      gaps.losses,
                                      gaps.damage,
                                      gaps.unfinished,

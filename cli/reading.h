@@ -12,6 +12,7 @@
  */
 #pragma once
 
+#include "cli/excerpt.h"
 #include "cli/filters.h"
 #include "lib/analysis/pass.h"
 #include "lib/model/gaps.h"
@@ -22,6 +23,7 @@ typedef struct {
     PgModel *model;
     PgPass *pass;
     GError *late_damage;
+    CliExcerpt excerpt;
     /* A command may set this caveat, on a part of its results that it leaves out. */
     char *omission;
     /* It is no surprise if the filters leave no event, so nothing is said. */
@@ -33,6 +35,7 @@ typedef struct {
 /*
  * Opens any kind of SOURCE, and makes its empty model and its pass. It fails if the run cannot
  * have what the filters ask for. It borrows `input`, which may be NULL for the whole of a file.
+ * If the input allows it, a long run is read only around the span (see excerpt.h).
  */
 gboolean cli_reading_open(CliReading *reading, const char *name, const CliInput *input,
                           GError **error);

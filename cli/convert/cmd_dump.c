@@ -116,6 +116,7 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
                           (input.filter && input.filter->kinds)))
         return pg_fail(error, PG_ERROR_USAGE, "--files takes no --format text, --lines or --kind");
 
+    input.reads_part &= !rows.of_files;
     input.source.wait_for_run = input.source.follow;
     g_auto(CliReading) reading = {0};
     if (!cli_reading_open(&reading, operands[0], &input, error))
@@ -132,5 +133,6 @@ const CliCommand cli_dump = {
                "  pagein dump ls.pagein\n"
                "  pagein dump app.pagein --format csv --kind major --mapping 'libc.*' --until 2s\n"
                "  pagein dump pagein://collector/last --format csv --follow\n",
+    .reads_parts = TRUE,
     .run = run,
 };

@@ -233,6 +233,8 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     if (!format || !check_options(&export, format, count, &input, error) ||
         !pg_output_check(path, operands, error))
         return 2;
+    input.reads_part &= !format->image;
+    input.at = &study.request.at;
     if (format->image)
         return cli_export_image_order(format->image, operands[0], &input, root, path, error);
     if (cli_is_plan_file(operands[0]))
@@ -271,5 +273,6 @@ const CliCommand cli_export = {
                "  pagein export app.pagein --format pprof --count cold --at end -o cold.pb.gz\n"
                "  pagein export app.pagein --format folded --mapping '[heap]' -o -\n"
                "  pagein export app.plan --format squashfs --root rootfs -o app.sort\n",
+    .reads_parts = TRUE,
     .run = run,
 };

@@ -56,6 +56,7 @@ static int run(const CliCommand *command, GStrv argv, GError **error)
     if (!operands || !cli_format_check(&format, error) || !cli_study_options_parse(&study, error) ||
         !parse_limits(limit_texts, limits, error))
         return 2;
+    input.at = &study.request.at;
     g_auto(CliReading) reading = {0};
     if (!cli_reading_open(&reading, operands[0], &input, error))
         return 1;
@@ -75,5 +76,6 @@ const CliCommand cli_memory = {
                "  pagein memory app.pagein\n"
                "  pagein memory app.pagein --at end --idle 30s --limit 256M --limit 512M\n",
     .needs_all_events = TRUE,
+    .reads_parts = TRUE,
     .run = run,
 };

@@ -6,7 +6,7 @@
 gboolean cli_study_options_parse(CliStudyOptions *options, GError **error)
 {
     PgStudyRequest *request = &options->request;
-    request->at = cli_parse_moment(options->at);
+    request->at = pg_moment_parse(options->at);
     return !options->idle ||
            (pg_parse_duration_ns(options->idle, &request->idle_ns) && request->idle_ns) ||
            pg_fail(error, PG_ERROR_USAGE,

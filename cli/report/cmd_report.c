@@ -15,6 +15,7 @@
     "  pagein report ls.pagein\n"                                                                  \
     "  pagein report incident.pagein --format html >incident.html\n"                               \
     "  pagein report run.pagein --pid 4242 --from 2s\n"                                            \
+    "  pagein report pagein://lab/last --from 03:00 --until 04:00\n"                               \
     "  pagein report server.pagein --by stack --until 'start-up done'\n"
 
 /* Replays the run, and begins the document with what is missing from the run. */
@@ -179,5 +180,6 @@ const CliCommand cli_report = {
     .name = "report",
     .operands = "SOURCE",
     .summary = "Sum up a run: what happened, and who paged where",
+    .reads_parts = TRUE,
     .run = run,
 };

@@ -308,5 +308,6 @@ const CliCommand cli_top = {
                "Without a terminal, it prints what `pagein report` does, once.\n\n"
                "Example:\n"
                "  pagein top pagein://collector/last\n",
+    .reads_parts = TRUE,
     .run = run,
 };

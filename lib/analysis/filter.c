@@ -39,6 +39,21 @@ PgFilter *pg_filter_of_spaces(const uint32_t *spaces, guint count)
     return filter;
 }
 
+PgFilter *pg_filter_with_span(const PgFilter *filter, PgMoment from, PgMoment until)
+{
+    PgFilter *copy = pg_filter_new();
+    *copy = *filter;
+    copy->spaces = filter->spaces ? g_array_ref(filter->spaces) : NULL;
+    copy->pids = filter->pids ? g_array_ref(filter->pids) : NULL;
+    copy->programs = g_strdupv(filter->programs);
+    copy->cgroups = g_strdupv(filter->cgroups);
+    copy->mappings = g_strdupv(filter->mappings);
+    copy->threads = g_strdupv(filter->threads);
+    copy->from = pg_moment_copy(from);
+    copy->until = pg_moment_copy(until);
+    return copy;
+}
+
 PgFilter *pg_filter_ref(PgFilter *filter)
 {
     return filter ? g_atomic_rc_box_acquire(filter) : NULL;

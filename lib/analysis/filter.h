@@ -5,16 +5,9 @@
  */
 #pragma once
 
+#include "lib/analysis/moment.h"
 #include "lib/model/process.h"
 #include "lib/recording/kinds.h"
-
-/* One end of the span of time. All zeroes is no limit. */
-typedef struct {
-    char *mark; /* If this is set, the span begins or ends at the next mark of this name. */
-    gboolean is_time;
-    gboolean is_absolute; /* The time is on the run's clock, and not counted from its start. */
-    uint64_t time_ns;
-} PgMoment;
 
 /*
  * An item passes if it meets every part of the filter. It meets a list if the list is NULL or one
@@ -41,6 +34,9 @@ PgFilter *pg_filter_new(void);
 
 /* Returns a new filter of these address spaces, or NULL if `count` is 0. */
 PgFilter *pg_filter_of_spaces(const uint32_t *spaces, guint count);
+
+/* Returns a new filter that differs from `filter`, which is not NULL, only in its span. */
+PgFilter *pg_filter_with_span(const PgFilter *filter, PgMoment from, PgMoment until);
 
 PgFilter *pg_filter_ref(PgFilter *filter);
 void pg_filter_unref(PgFilter *filter);

@@ -10,16 +10,10 @@ typedef struct {
     void *result;
 } Member;
 
-static uint64_t time_of(const PgPass *pass, const PgMoment *moment)
-{
-    uint64_t origin_ns = moment->is_absolute ? 0 : pass->model->header->start_time_ns;
-    return origin_ns + MIN(moment->time_ns, UINT64_MAX - origin_ns);
-}
-
 gboolean pg_pass_reaches(const PgPass *pass, const PgMoment *moment, const PgItem *item,
                          uint64_t *time_ns)
 {
-    *time_ns = moment->is_time ? time_of(pass, moment) : item->time_ns;
+    *time_ns = moment->is_time ? pg_moment_time_ns(moment, pass->model->header) : item->time_ns;
     if (moment->is_time)
         return MAX(item->time_ns, pass->model->header->start_time_ns) >= *time_ns;
     if (!moment->mark || !pg_item_note(item, PG_NOTE(MARK)))
@@ -291,7 +285,11 @@ gboolean pg_fail_for_mark(const PgModel *model, const char *wanted, const char *
         g_string_append_printf(list, " and %u more", g_hash_table_size(seen) - MAX_LISTED_MARKS);
 
     gboolean is_number = g_ascii_isdigit(*wanted) && !wanted[strspn(wanted, "0123456789.,")];
-    const char *hint = is_number ? "a time needs its unit, as in 1.5s or 250ms, and " : "";
+    const char *hint = is_number ? "a time needs its unit, as in 1.5s or 250ms, and "
+                       : pg_mark_looks_like_time(wanted)
+                           ? "such a time can be found only in a recording that is given by its "
+                             "name, or on a collector, and "
+                           : "";
     if (!list->len)
         return pg_fail(error, PG_ERROR_FAILED,
                        "%sthe run has no mark '%s', nor any other; a program makes them with "

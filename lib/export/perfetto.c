@@ -287,14 +287,14 @@ static void write_life(Trace *trace, const PgProcess *process)
         !pg_filter_ever_takes_process(trace->pass->filter, process))
         return;
     g_autofree char *command = pg_printable_command((const char *const *)process->command);
-    g_autofree char *end = pg_process_describe_end(process);
+    g_autofree char *end = pg_model_describe_end(trace->pass->model, process);
     start_ns += LIFE_START_LAG_NS;
     end_ns = MAX(end_ns + LIFE_END_LAG_NS, start_ns);
     begin(trace, track_of(trace, process),
           (PgTraceEvent){PG_TRACE_SLICE, "program", pg_process_name(process), .time_ns = start_ns,
                          .duration_ns = end_ns - start_ns});
     pg_trace_text(&trace->json, "command", command);
-    pg_trace_text(&trace->json, "end", end);
+    pg_trace_text(&trace->json, "end", end ?: "not read");
     if (process->pid)
         pg_trace_number(&trace->json, "pid", process->pid);
     pg_trace_end(&trace->json);

@@ -246,7 +246,8 @@ static void describe_run(Builder *builder, Pprof__Profile *profile)
     }
     profile->wall_ns = (int64_t)header->start_wall_ns;
     if (pg_run_holds(header, PG_FACT(TIMES)))
-        profile->duration_ns = model->time_ns - MIN(model->time_ns, header->start_time_ns);
+        profile->duration_ns =
+            pg_model_end_ns(model) - MIN(pg_model_end_ns(model), header->start_time_ns);
 
     g_auto(GStrv) words = pg_bytes_dup_all(header->command, header->n_command);
     const char *comments[] = {keep(builder, pg_printable_command((const char *const *)words)),

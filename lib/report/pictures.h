@@ -18,6 +18,7 @@ struct PgTimelinePicture {
     const PgTimeline *by_cgroup;  /* It is NULL if the run has no cgroups to tell apart. */
     const char *titles[PG_LEVEL_COUNT];
     uint64_t origin_ns; /* Times are counted from this moment, which is the start of the run. */
+    uint64_t origin_wall_ns; /* If this is set, it is that moment's date, and times are of day. */
     /* The spans of these findings are marked. The first has the card with the number 1. */
     const PgFinding *const *findings;
     guint finding_count;

@@ -39,6 +39,7 @@ void pg_put_run_timeline(PgDocument *document, const PgModel *model, const PgLev
                    [PG_LEVEL_READ_BYTES] = "Brought into the page cache",
                    [PG_LEVEL_PAGE_INS] = has_faults(model) ? "Faults" : "First touches"},
         .origin_ns = model->header->start_time_ns,
+        .origin_wall_ns = pg_model_shows_dates(model) ? model->header->start_wall_ns : 0,
         .findings = (const PgFinding *const *)findings->list->pdata,
         .finding_count = MIN(findings->list->len, max_findings)};
     pg_put_timeline(document, &picture);

@@ -183,7 +183,17 @@ static void put_span(PgDocument *document, const PgReportedRun *run)
     pg_put(document, "duration_ns", NULL, duration);
     pg_put(document, "from", NULL, pg_text(run->from));
     pg_put(document, "until", NULL, pg_text(run->until));
-    if (run->from || run->until)
+    const PgModel *model = run->pass->model;
+    pg_put(document, "from_ns", NULL, pg_if(duration.is_known, pg_time(begin_ns)));
+    pg_put(document, "until_ns", NULL, pg_if(duration.is_known, pg_time(end_ns)));
+    pg_put(document, "read_from_ns", NULL, pg_nonzero(pg_time(model->restored_time_ns)));
+    pg_put(document, "read_until_ns", NULL, pg_if(model->has_unread_end, pg_time(model->time_ns)));
+    PgValue dates = PG_PHRASE("{} from {} until {}", duration, pg_moment(model, begin_ns),
+                              pg_moment(model, end_ns));
+    if ((run->from || run->until) && pg_model_shows_dates(model) && !filter->from.mark &&
+        !filter->until.mark)
+        pg_put(document, NULL, "Part", dates);
+    else if (run->from || run->until)
         pg_put(
             document, NULL, "Part",
             PG_PHRASE("{}{}{}", duration,
@@ -280,11 +290,12 @@ static void put_run(PgDocument *document, const PgReportedRun *run)
     put_span(document, run);
     put_mark_names(document, model->marks);
     pg_put(document, "limitations", NULL, pg_command(limitations, 0));
-    pg_put(document, "events", NULL, pg_count(model->event_count));
+    pg_put(document, "events", NULL, pg_if(!model->has_unread_end, pg_count(model->event_count)));
     pg_put(document, "skipped_events", NULL, pg_count(model->restored_event_count));
     pg_put(document, "lost_events", NULL, pg_count(model->lost_count));
     pg_put(document, "damage", NULL, pg_text(run->gaps->damage));
-    pg_put(document, "unfinished", NULL, pg_flag(run->gaps->unfinished));
+    pg_put(document, "unfinished", NULL,
+           pg_if(!model->has_unread_end, pg_flag(run->gaps->unfinished)));
     pg_put_end(document);
 }
 

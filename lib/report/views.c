@@ -50,7 +50,7 @@ static void put_process(const PgViewWriter *writer, const PgRow *row)
     const PgProcess *process = pg_model_process(writer->model, row->space);
     gboolean has_times = pg_run_holds(writer->model->header, PG_FACT(TIMES));
     uint64_t end_ns = process->ended ? process->end_time_ns : writer->model->time_ns;
-    g_autofree char *end = has_times ? pg_process_describe_end(process) : NULL;
+    g_autofree char *end = has_times ? pg_model_describe_end(writer->model, process) : NULL;
     if (row->process_count > 1) {
         put_shared_row(writer, row, end);
         return;
@@ -72,10 +72,10 @@ static void put_process(const PgViewWriter *writer, const PgRow *row)
     put_peak(writer, row);
     pg_put(document, "instructions", "Instructions", pg_nonzero(pg_count(row->instructions)));
     pg_put(document, "duration_ns", NULL,
-           pg_if(has_times, pg_time(end_ns - MIN(process->start_time_ns, end_ns))));
+           pg_if(end, pg_time(end_ns - MIN(process->start_time_ns, end_ns))));
     pg_put(document, "exit_status", NULL,
            pg_if(process->ending == PAGEIN__ENDING__ENDING_EXIT, pg_id(process->status)));
-    pg_put(document, "end", "End", pg_text(end));
+    pg_put(document, "end", "End", pg_or(pg_text(end), has_times ? "not read" : NULL));
     pg_put(document, "command", "Command",
            pg_command(words, writer->is_brief ? BRIEF_CHARACTERS : 0));
 }

@@ -5,6 +5,7 @@
 #include "lib/analysis/findings/limits.h"
 #include "lib/base/compare.h"
 #include "lib/base/quantity.h"
+#include "lib/recording/long_run.h"
 
 /* A finding costs at least 2% of the run, within these two bounds. */
 #define LEAST_FLOOR_NS (PG_SECOND_NS / 50)
@@ -60,6 +61,8 @@ const char *pg_say_count(PgDraft *draft, uint64_t count, const char *noun)
 
 const char *pg_say_moment(PgDraft *draft, uint64_t time_ns)
 {
+    if (pg_model_shows_dates(draft->inquiry->model))
+        return keep(draft, pg_run_format_date(draft->inquiry->model->header, time_ns));
     uint64_t since_ns = pg_since(draft->inquiry->model->header->start_time_ns, time_ns);
     if (since_ns >= 10 * PG_SECOND_NS)
         return pg_say_that(draft, "%" PRIu64 " s", (since_ns + PG_SECOND_NS / 2) / PG_SECOND_NS);

@@ -5,6 +5,7 @@
 #include "lib/model/apply.h"
 #include "lib/model/replay.h"
 #include "lib/recording/frame.h"
+#include "lib/recording/long_run.h"
 
 /* Freed and pinned memory at another moment is worth telling if it is this many times as much. */
 #define WASTE_FACTOR 2
@@ -125,7 +126,10 @@ static void replay_again(PgStudy *study)
 static gboolean fail_for_time(const PgStudy *study, const char *place, uint64_t time_ns,
                               GError **error)
 {
-    g_autofree char *time = pg_format_time(time_ns - study->pass->model->header->start_time_ns);
+    const PgModel *model = study->pass->model;
+    g_autofree char *time = pg_model_shows_dates(model)
+                                ? pg_run_format_date(model->header, time_ns)
+                                : pg_format_time(time_ns - model->header->start_time_ns);
     return pg_fail(error, PG_ERROR_FAILED,
                    "--at lies %s, at %s; give another time, or one of `--at peak` and `--at end`",
                    place, time);

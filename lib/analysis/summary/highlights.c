@@ -32,7 +32,8 @@ typedef struct {
 static gboolean is_short_lived(const PgModel *model, const PgProcess *process)
 {
     uint64_t life_ns = process->end_time_ns - MIN(process->start_time_ns, process->end_time_ns);
-    uint64_t run_ns = model->time_ns - MIN(model->header->start_time_ns, model->time_ns);
+    uint64_t run_ns =
+        pg_model_end_ns(model) - MIN(model->header->start_time_ns, pg_model_end_ns(model));
     return process->ended && !process->totals[PG_KIND(RESIDENT)] &&
            pg_run_holds(model->header, PG_FACT(TIMES)) && life_ns < run_ns / 2 &&
            (life_ns < SHORT_LIFE_NS || (double)life_ns < SHORT_LIFE_SHARE * (double)run_ns);

@@ -1,4 +1,5 @@
 /* Draws a timeline or a curve as SVG, which needs no script. */
+#include "lib/base/quantity.h"
 #include "lib/report/html/svg.h"
 
 #define MAX_CURVE_STEPS 512
@@ -73,12 +74,34 @@ static void append_lanes(const Charts *charts)
     g_string_append(markup, "</svg>");
 }
 
+static void append_clock_axis(const Charts *charts, uint64_t origin_ns, uint64_t length_ns)
+{
+    const PgTimeline *timeline = charts->timeline;
+    uint64_t wall_ns = charts->picture->origin_wall_ns + (timeline->start_ns - origin_ns);
+    uint64_t gap_ns = pg_clock_step_ns(length_ns / PG_SVG_MAX_TICKS + 1);
+    g_string_append(charts->markup, "<svg class=\"axis\">");
+    for (int tick = 0; tick < PG_SVG_MAX_TICKS; tick++) {
+        uint64_t since_ns = pg_clock_wait_ns(wall_ns, gap_ns) + tick * gap_ns;
+        double x = percent_of(timeline, timeline->start_ns + since_ns);
+        if (x > 100 - PG_SVG_EDGE_PERCENT)
+            break;
+        g_autofree char *label =
+            pg_format_date(wall_ns + since_ns, pg_clock_format(gap_ns, length_ns));
+        pg_svg_append_tick(charts->markup, x, pg_text(label));
+    }
+    g_string_append(charts->markup, "</svg>");
+}
+
 /* Marks round times, which are counted from the start of the run. */
 static void append_axis(const Charts *charts)
 {
     const PgTimeline *timeline = charts->timeline;
     uint64_t origin_ns = MIN(charts->picture->origin_ns, timeline->start_ns);
     uint64_t length_ns = timeline->step_ns * timeline->step_count;
+    if (charts->picture->origin_wall_ns && length_ns >= PG_CLOCK_AXIS_NS) {
+        append_clock_axis(charts, origin_ns, length_ns);
+        return;
+    }
     uint64_t gap_ns = 1;
     for (int turn = 0; length_ns / gap_ns >= PG_SVG_MAX_TICKS; turn++)
         gap_ns = turn % 3 == 1 ? gap_ns / 2 * 5 : gap_ns * 2;

@@ -36,6 +36,8 @@ static void put_history(PgDocument *document, const PgMemoryAnswer *answer)
         .by_program = owners,
         .titles = {[PG_LEVEL_HELD_BYTES] = "Resident memory by owner"},
         .origin_ns = answer->model->header->start_time_ns,
+        .origin_wall_ns =
+            pg_model_shows_dates(answer->model) ? answer->model->header->start_wall_ns : 0,
         .moment = name_moment(answer),
         .moment_ns = answer->census->time_ns};
     pg_put_timeline(document, &picture);

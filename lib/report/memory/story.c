@@ -259,7 +259,8 @@ static const char *advise_allocator(const PgCensus *census)
 /* Returns a new option that chooses a time, which it rounds down to a whole millisecond. */
 static char *option_for(const Story *story, uint64_t time_ns)
 {
-    return g_strdup_printf("--at %" PRIu64 "ms", pg_moment(story->model, time_ns).number / 1000000);
+    uint64_t since_ns = time_ns - MIN(story->model->header->start_time_ns, time_ns);
+    return g_strdup_printf("--at %" PRIu64 "ms", since_ns / 1000000);
 }
 
 static void say_waste(const Story *story, const PgCensus *census, PgValue when)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "lib/analysis/memory/study.h"
+#include "lib/recording/long_run.h"
 #include "lib/report/document.h"
 
 typedef struct {
@@ -15,9 +16,11 @@ typedef struct {
  */
 GArray *pg_memory_story(const PgMemoryAnswer *answer);
 
-/* Returns a time as it is shown and typed, which is counted from the run's start. */
+/* Returns a time as it is shown and typed, which is a date or counts from the run's start. */
 static inline PgValue pg_moment(const PgModel *model, uint64_t time_ns)
 {
+    if (pg_model_shows_dates(model))
+        return pg_date(pg_run_wall_ns(model->header, time_ns) / 1000000000);
     return pg_time(time_ns - MIN(model->header->start_time_ns, time_ns));
 }
 
