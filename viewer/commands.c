@@ -50,6 +50,7 @@ static const Command commands[] = {
     {NULL, "period", "Next event", STEP_ON, FALSE},
     {NULL, "Home", "To the start", TO_START, FALSE},
     {NULL, "End", "To the newest moment", TO_END, FALSE},
+    {NULL, "<Alt>g", "Go to a time, in a long run", ELSEWHERE, FALSE},
     {NULL, "Left Right", "Scrub, in a timeline", ELSEWHERE, FALSE},
     {"Views", "<Alt>0...9", "Go to a tab", ELSEWHERE, FALSE},
     {NULL, "<Alt>m", "Go to the Memory tab", ELSEWHERE, FALSE},

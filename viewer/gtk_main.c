@@ -18,6 +18,8 @@
 
 typedef struct {
     char *view;
+    char *from;
+    char *until;
     char *compare;
     char *screenshot;
     char *key_file;
@@ -30,6 +32,8 @@ typedef struct {
 static void arguments_clear(Arguments *arguments)
 {
     g_free(arguments->view);
+    g_free(arguments->from);
+    g_free(arguments->until);
     g_free(arguments->compare);
     g_free(arguments->screenshot);
     g_free(arguments->key_file);
@@ -41,6 +45,10 @@ static gboolean parse(Arguments *arguments, char **argv, GError **error)
 {
     const GOptionEntry options[] = {
         {"view", 0, 0, G_OPTION_ARG_STRING, &arguments->view, "The first tab: " VIEWS, "VIEW"},
+        {"from", 0, 0, G_OPTION_ARG_FILENAME, &arguments->from,
+         "Open at this mark or time, such as 90s, 03:00 or -1h", "WHEN"},
+        {"until", 0, 0, G_OPTION_ARG_FILENAME, &arguments->until,
+         "Choose the range up to this mark or time", "WHEN"},
         {"compare", 0, 0, G_OPTION_ARG_FILENAME, &arguments->compare,
          "Show how this later run differs, as `pagein diff` does", "SOURCE"},
         {"screenshot", 0, 0, G_OPTION_ARG_FILENAME, &arguments->screenshot,
@@ -60,6 +68,7 @@ static gboolean parse(Arguments *arguments, char **argv, GError **error)
                    "Given nothing, it offers to record a command or a running process.\n\n"
                    "Examples:\n"
                    "  pagein-viewer lab7\n"
+                   "  pagein-viewer lab7 --from 03:00 --until 04:00\n"
                    "  pagein-viewer main.pagein --compare branch.pagein\n"
                    "  pagein-viewer run.pagein --view timeline --screenshot run.png\n",
     };
@@ -78,6 +87,10 @@ static gboolean parse(Arguments *arguments, char **argv, GError **error)
         return pg_fail(
             error, PG_ERROR_USAGE,
             "--compare needs a run to compare with: pagein-viewer BEFORE --compare AFTER");
+    if ((arguments->from || arguments->until) && (!arguments->operands[0] || arguments->compare))
+        return pg_fail(error, PG_ERROR_USAGE,
+                       "--from and --until need one run, and --compare compares whole runs; "
+                       "`pagein diff` compares parts");
     if (!arguments->compare && g_strcmp0(arguments->view, "compare") == 0)
         return pg_fail(error, PG_ERROR_USAGE, "the view 'compare' needs --compare SOURCE");
     if (g_strcmp0(arguments->compare, "-") == 0 && strcmp(arguments->operands[0], "-") == 0)
@@ -134,7 +147,9 @@ static gboolean show(const Arguments *arguments, GError **error)
                                   .insecure = arguments->insecure,
                                   .patient = !arguments->screenshot,
                                   .memory_bytes = (uint64_t)arguments->history_mib << 20});
-    session_open(session, source);
+    session_open_at(session, source,
+                    (RunSpan){.from = g_intern_string(arguments->from),
+                              .until = g_intern_string(arguments->until)});
     comparison_open(session, other);
     const char *view = arguments->view ?: other ? "compare" : "overview";
     Window *window = window_new(session, window_find_tab(view));

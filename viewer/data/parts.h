@@ -1,8 +1,8 @@
 /*
- * A collector's run can outgrow any memory, so a session holds one part of it: from a checkpoint
- * until the run is RUN_FULL. A session that follows the run then goes on from its newest
- * checkpoint, and any other part is fetched again when it is asked for. The held part stays
- * until the collector answers, and the chosen processes and page stay chosen.
+ * A collector's run or a long file can outgrow any memory, so a session holds one part of it: from
+ * a checkpoint until the run is RUN_FULL. A session that follows the run then goes on from its
+ * newest checkpoint, and any other part is fetched again when it is asked for. The held part stays
+ * until the source answers, and the chosen processes and page stay chosen.
  */
 #pragma once
 
@@ -29,3 +29,9 @@ void parts_go_later(Session *session);
 
 /* Goes to the run's first moment, and fetches the part that holds it if need be. */
 void parts_go_to_start(Session *session);
+
+/*
+ * Goes to a WHEN, and fetches the part that holds it if need be. If the run has no such moment,
+ * parts_problem() says so.
+ */
+void parts_go_to(Session *session, const char *when);

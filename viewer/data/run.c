@@ -6,11 +6,13 @@
 #include "lib/analysis/timeline/timeline.h"
 #include "lib/base/error.h"
 #include "lib/import/open.h"
+#include "lib/import/revisit.h"
 #include "lib/model/apply.h"
 #include "lib/model/budget.h"
 #include "lib/model/replay.h"
 #include "lib/net/address.h"
 #include "lib/recording/frame.h"
+#include "lib/recording/long_run.h"
 
 #define NOTICE_MS 33
 #define LOADING_NOTICE_MS 500 /* Drawing holds the lock, which slows a load down. */
@@ -158,13 +160,16 @@ static void begin_batch(Run *run, GBytes *body)
     snapshots_offer(run->snapshots, run->head, run->position);
 }
 
-/* Returns whether the part has reached its limits. Only a collector's run has any: a file ends. */
+/* Returns whether the part has reached its limits. A short file has none, and is read whole. */
 static gboolean is_full(Run *run)
 {
     Inner *inner = run->inner;
     uint64_t limit_bytes = inner->options.memory_bytes;
-    if (!pg_is_url(run->source))
+    if (!run->has_parts)
         return FALSE;
+    if (run->place.read_until_ns && run->head->time_ns >= run->place.read_until_ns &&
+        run->head->time_ns < run->head->last_time_ns)
+        return TRUE;
     /* Weighing the past visits every process, so it is not done for every batch. */
     if (!inner->part_has_begun || run->head->used_bytes < inner->weighed_bytes ||
         run->head->used_bytes > inner->weighed_bytes + limit_bytes / 64) {
@@ -340,6 +345,32 @@ static void on_source_state(PgSourceState state, const char *message, void *data
                   message);
 }
 
+static gboolean has_parts(const Run *run, const PgSource *source, uint64_t last_ns)
+{
+    return pg_is_url(run->source) || pg_run_is_long(pg_source_header(source), last_ns);
+}
+
+/* Takes a source that starts at the beginning, and returns one that starts before the span. */
+static PgSource *go_to_span(Run *run, PgSource *opened, const PgSourceOptions *options,
+                            GError **error)
+{
+    g_autoptr(PgSource) source = opened;
+    RunPlace place;
+    if (!run_span_place(&run->inner->options.span, source, options, &place, error)) {
+        g_prefix_error(error, "%s: ", pg_source_name(source));
+        return NULL;
+    }
+    if (!has_parts(run, source, pg_source_last_time_ns(source)))
+        place.read_from_ns = 0;
+    run_lock(run);
+    run->place = place;
+    run->is_awaited = TRUE;
+    run->inner->options.from_time_ns = place.read_from_ns;
+    run_unlock(run);
+    return place.read_from_ns ? pg_reopen(source, options, place.read_from_ns, error)
+                              : g_steal_pointer(&source);
+}
+
 static PgSource *open_source(Run *run, GPollFD *cancel, GError **error)
 {
     const RunOptions *wishes = &run->inner->options;
@@ -353,6 +384,8 @@ static PgSource *open_source(Run *run, GPollFD *cancel, GError **error)
                                .on_state_data = run};
     for (;; g_clear_error(error)) {
         PgSource *source = pg_open(run->source, &options, error);
+        if (source && (wishes->span.from || wishes->span.until))
+            source = go_to_span(run, source, &options, error);
         if (source || !wishes->patient || !g_error_matches(*error, PG_ERROR, PG_ERROR_NETWORK))
             return source;
         set_state(run, RUN_RECONNECTING, (*error)->message);
@@ -363,9 +396,12 @@ static PgSource *open_source(Run *run, GPollFD *cancel, GError **error)
 
 static void read_frames(Run *run, PgSource *source, GError **error)
 {
+    uint64_t last_ns = pg_source_last_time_ns(source);
     run_lock(run);
     run->name = g_strdup(pg_source_name(source));
+    run->has_parts = has_parts(run, source, last_ns);
     run->head = pg_model_new(pg_source_header(source));
+    run->head->last_time_ns = last_ns;
     run->pass = pg_pass_new(run->head, NULL);
     run->ledger = pg_pass_add(run->pass, &ledger_analysis);
     run->inquiry = pg_pass_add(run->pass, &pg_findings_analysis);

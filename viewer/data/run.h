@@ -7,6 +7,7 @@
 #include "viewer/data/history.h"
 #include "viewer/data/ledger.h"
 #include "viewer/data/plot.h"
+#include "viewer/data/run_span.h"
 #include "viewer/data/snapshots.h"
 
 #define RUN_DEFAULT_MIB 256
@@ -20,7 +21,7 @@ typedef enum {
     RUN_INTERRUPTED, /* The run's producer is away. */
     RUN_COMPLETE,
     RUN_STOPPED, /* The user stopped the reading part of the way through. */
-    RUN_FULL,    /* As much of a collector's run is held as `memory_bytes` allows. */
+    RUN_FULL,    /* One part is held, which is as large as the options allow. */
     RUN_FAILED,
 } RunState;
 
@@ -29,11 +30,12 @@ typedef struct {
     gboolean insecure;
     gboolean patient; /* Keep trying a collector that cannot be reached. */
     /*
-     * Batches and snapshots may take this much memory. In a collector's run, what the model keeps
-     * of the past, such as ended processes, may take as much again.
+     * Batches and snapshots may take this much memory. In a run that is held in parts, what the
+     * model keeps of the past, such as ended processes, may take as much again.
      */
     uint64_t memory_bytes;
     uint64_t from_time_ns; /* This has the same meaning as in PgSourceOptions. */
+    RunSpan span;          /* If this has either end, it decides `from_time_ns`. */
 } RunOptions;
 
 typedef struct {
@@ -57,7 +59,10 @@ typedef struct {
     uint64_t origin_ns;     /* This is the time that is shown as 0. */
     uint64_t start_ns;      /* This is the earliest moment that can be shown. */
     uint64_t checkpoint_ns; /* This is the time of `checkpoint`. */
-    gboolean has_earlier;   /* The collector has what came before the checkpoint. */
+    gboolean has_earlier;   /* The source has what came before the checkpoint. */
+    gboolean has_parts;     /* Another part can be fetched, from a collector or a long file. */
+    RunPlace place;         /* This is where the options' span lies, or else all zeroes. */
+    gboolean is_awaited;    /* The session has yet to go to that place. */
     PgPass *pass;           /* This follows the replay into `head`, and owns the results below. */
     Ledger *ledger;
     struct PgInquiry *inquiry;

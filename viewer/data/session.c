@@ -121,10 +121,16 @@ static void replace_run(Session *session, Run *run)
     session_announce(session, CHANGE_ALL);
 }
 
+void session_open_at(Session *session, const char *source, RunSpan span)
+{
+    RunOptions options = session->options;
+    options.span = span;
+    replace_run(session, source ? run_open(source, &options, on_run_changed, session) : NULL);
+}
+
 void session_open(Session *session, const char *source)
 {
-    replace_run(session,
-                source ? run_open(source, &session->options, on_run_changed, session) : NULL);
+    session_open_at(session, source, (RunSpan){0});
 }
 
 void session_continue(Session *session, Run *part)

@@ -78,6 +78,9 @@ Session *session_new(const RunOptions *options);
  */
 void session_open(Session *session, const char *source);
 
+/* Does the same, and then goes to a span. Of a long run, it reads only the part around the span. */
+void session_open_at(Session *session, const char *source, RunSpan span);
+
 /*
  * Replaces the session's run with `part`, which is another part of the same run and must already
  * have a model. The session takes over `part`, and keeps the chosen processes and the selected

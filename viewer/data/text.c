@@ -6,6 +6,7 @@
 #include "lib/base/printable.h"
 #include "lib/base/quantity.h"
 #include "lib/recording/facts.h"
+#include "lib/recording/long_run.h"
 #include "viewer/data/parts.h"
 
 char *text_rounded(double number)
@@ -21,8 +22,18 @@ char *text_rounded(double number)
 
 char *text_time(const Session *session, uint64_t time_ns)
 {
+    const PgModel *head = session->run->head;
+    if (head && pg_model_shows_dates(head))
+        return pg_format_date(pg_run_wall_ns(head->header, time_ns), "%T.%f");
     uint64_t since_us = (time_ns - MIN(time_ns, session->run->origin_ns)) / 1000;
     return g_strdup_printf("%" PRIu64 ".%06" PRIu64 " s", since_us / 1000000, since_us % 1000000);
+}
+
+char *text_date(const Session *session, uint64_t time_ns)
+{
+    const PgModel *head = session->run->head;
+    return head && pg_model_shows_dates(head) ? pg_run_format_date(head->header, time_ns)
+                                              : text_time(session, time_ns);
 }
 
 const char *text_whole(const Session *session)
@@ -36,7 +47,7 @@ char *text_range(const Session *session)
     if (!session->until_ns)
         return g_strdup(text_whole(session));
     g_autofree char *length = pg_format_time(session->until_ns - session->from_ns);
-    g_autofree char *start = text_time(session, session->from_ns);
+    g_autofree char *start = text_date(session, session->from_ns);
     return g_strdup_printf("%s from %s", length, start);
 }
 

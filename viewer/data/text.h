@@ -10,8 +10,10 @@ char *text_rounded(double number); /* Rounds a rate or a count, as in "1.2 M". *
 
 /* For all the functions below, the caller must hold the session's lock. */
 
-/* Gives the time since the run's origin, as in "1.234567 s". */
+/* Gives the time since the run's origin, as in "1.234567 s", or in a long run "03:00:01.234567". */
 char *text_time(const Session *session, uint64_t time_ns);
+/* Does the same, but in a long run it gives the day too, as in "2030-05-17 03:00:01". */
+char *text_date(const Session *session, uint64_t time_ns);
 /* Describes the chosen range, as in "20 ms from 1.500000 s" or "the whole run". */
 char *text_range(const Session *session);
 /* Gives a process's name and pid, as in "gzip 412". */

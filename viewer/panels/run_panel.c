@@ -4,7 +4,9 @@
 #include "lib/model/gaps.h"
 #include "lib/recording/bytes.h"
 #include "lib/recording/facts.h"
+#include "viewer/data/parts.h"
 #include "viewer/data/playhead.h"
+#include "viewer/data/text.h"
 #include "viewer/panels/panels.h"
 #include "viewer/widgets/fact_grid.h"
 #include "viewer/widgets/widgets.h"
@@ -72,7 +74,11 @@ static void on_change(void *data, Change changes G_GNUC_UNUSED)
         return;
     int row = show_header(panel, head->header);
     fact_grid_take(panel->facts, row++, "Length",
-                   pg_format_time(playhead_end_ns(session) - session->run->origin_ns));
+                   pg_format_time(MAX(playhead_end_ns(session),
+                                      parts_has_later(session) ? head->last_time_ns : 0) -
+                                  session->run->origin_ns));
+    fact_grid_take(panel->facts, row++, "Counted up to",
+                   parts_has_later(session) ? text_date(session, head->time_ns) : NULL);
     fact_grid_take(panel->facts, row++, "Events", pg_format_count(head->event_count));
     for (size_t i = 0; i < G_N_ELEMENTS(counts); i++) {
         uint64_t count = head->totals[counts[i].kind];

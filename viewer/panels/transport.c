@@ -1,5 +1,6 @@
 /* The controls of time below every tab, with a strip of the whole run to scrub in. */
 #include "lib/base/quantity.h"
+#include "lib/recording/long_run.h"
 #include "viewer/data/parts.h"
 #include "viewer/data/playhead.h"
 #include "viewer/data/text.h"
@@ -114,9 +115,14 @@ static gboolean on_draw_time(GtkWidget *widget, cairo_t *cr, Transport *transpor
     g_auto(Canvas) canvas = canvas_begin(widget, cr);
     if (!session_model(session))
         return TRUE;
-    g_autofree char *now = text_time(session, playhead_time_ns(session));
+    const PgModel *head = session->run->head;
+    gboolean shows_dates = pg_model_shows_dates(head);
+    uint64_t wall_ns = pg_run_wall_ns(head->header, playhead_time_ns(session));
+    g_autofree char *now =
+        shows_dates ? pg_format_date(wall_ns, "%T") : text_time(session, playhead_time_ns(session));
     g_autofree char *length = pg_format_time(playhead_end_ns(session) - session->run->origin_ns);
-    g_autofree char *whole = g_strdup_printf("of %s", length);
+    g_autofree char *whole =
+        shows_dates ? pg_format_date(wall_ns, "%F") : g_strdup_printf("of %s", length);
     double middle = canvas.height / 2.0;
     canvas_text(&canvas, canvas.palette->tones[TONE_TEXT], canvas.width - 6,
                 middle - canvas.line_height, -canvas.width, now);
@@ -143,7 +149,7 @@ static void on_change(void *data, Change changes)
     }
     transport->is_moving = is_moving;
     if (has_model && changes & CHANGE_SLOW) {
-        g_autofree char *time = text_time(session, playhead_time_ns(session));
+        g_autofree char *time = text_date(session, playhead_time_ns(session));
         atk_object_set_description(gtk_widget_get_accessible(transport->time), time);
     }
     gtk_widget_queue_draw(transport->strip);

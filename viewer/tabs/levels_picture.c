@@ -213,7 +213,7 @@ void levels_picture_draw(const LevelsPicture *picture, const Canvas *canvas)
 {
     const Session *session = picture->session;
     Layout layout = lay_out(picture);
-    time_axis_draw_ruler(&picture->axis, canvas, session->run->origin_ns);
+    time_axis_draw_ruler(&picture->axis, canvas, session);
     if (session->until_ns && !picture->hides_range)
         time_axis_draw_range(&picture->axis, canvas, session->from_ns, session->until_ns);
     for (guint i = 0; i < layout.lane_count; i++)
@@ -285,7 +285,7 @@ char *levels_picture_describe_point(const LevelsPicture *picture, double x, doub
     if (!locate(picture, x, y, &lane, &step))
         return NULL;
     g_autofree char *from =
-        text_time(picture->session, timeline->start_ns + step * timeline->step_ns);
+        text_date(picture->session, timeline->start_ns + step * timeline->step_ns);
     GString *text = g_string_new(NULL);
     pg_value_append(text,
                     &PG_PHRASE("{} in the {} from {}", pg_text(title_of(picture, lane.level)),

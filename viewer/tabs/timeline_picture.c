@@ -215,7 +215,7 @@ void timeline_draw(const Timeline *timeline, const Canvas *canvas)
 {
     int height = address_height(timeline, canvas->height);
     draw_stripes(timeline, canvas, height);
-    time_axis_draw_ruler(&timeline->axis, canvas, timeline->session->run->origin_ns);
+    time_axis_draw_ruler(&timeline->axis, canvas, timeline->session);
     draw_dots(timeline, canvas, height);
 
     gboolean faults = session_has_faults(timeline->session);

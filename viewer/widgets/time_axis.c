@@ -4,6 +4,7 @@
 
 #include "lib/base/printable.h"
 #include "lib/base/quantity.h"
+#include "lib/recording/long_run.h"
 #include "viewer/data/playhead.h"
 
 #define BAR_PIXELS 3
@@ -27,8 +28,42 @@ uint64_t time_axis_time(const TimeAxis *axis, double x)
                             (uint64_t)(MAX(share, 0) * (double)(axis->end_ns - axis->start_ns));
 }
 
-void time_axis_draw_ruler(const TimeAxis *axis, const Canvas *canvas, uint64_t origin_ns)
+static void draw_tick(const Canvas *canvas, double x, const char *text)
 {
+    canvas_set_colour(canvas, canvas->palette->tones[TONE_DIM], 0.2);
+    cairo_rectangle(canvas->cr, x, 6, 1, canvas->height);
+    cairo_fill(canvas->cr);
+    if (x + 50 < canvas->width)
+        canvas_text(canvas, canvas->palette->tones[TONE_DIM], x + 4, 4, TICK_SPACING, text);
+}
+
+static void draw_clock_ruler(const TimeAxis *axis, const Canvas *canvas, uint64_t start_wall_ns)
+{
+    uint64_t span_ns = axis->end_ns - axis->start_ns;
+    uint64_t step_ns = pg_clock_step_ns((uint64_t)((double)span_ns * TICK_SPACING / axis->width));
+    for (int tick = 0; tick <= axis->width / TICK_SPACING; tick++) {
+        uint64_t since_ns = pg_clock_wait_ns(start_wall_ns, step_ns) + tick * step_ns;
+        if (since_ns > span_ns)
+            break;
+        g_autofree char *text =
+            pg_format_date(start_wall_ns + since_ns, pg_clock_format(step_ns, span_ns));
+        draw_tick(canvas, round(time_axis_x(axis, axis->start_ns + since_ns)), text);
+    }
+}
+
+void time_axis_draw_ruler(const TimeAxis *axis, const Canvas *canvas, const Session *session)
+{
+    const PgModel *head = session->run->head;
+    uint64_t origin_ns = session->run->origin_ns;
+    if (pg_model_shows_dates(head)) {
+        uint64_t wall_ns = pg_run_wall_ns(head->header, axis->start_ns);
+        if (axis->end_ns - axis->start_ns >= PG_CLOCK_AXIS_NS) {
+            draw_clock_ruler(axis, canvas, wall_ns);
+            return;
+        }
+        /* Close up, the ruler has the seconds of the time of day. */
+        origin_ns = axis->start_ns - wall_ns % PG_MINUTE_NS;
+    }
     double least_ns = MAX((double)(axis->end_ns - axis->start_ns) * TICK_SPACING / axis->width, 1);
     double step_ns = pow(10, floor(log10(least_ns)));
     step_ns *= step_ns >= least_ns       ? 1
@@ -47,11 +82,7 @@ void time_axis_draw_ruler(const TimeAxis *axis, const Canvas *canvas, uint64_t o
             break;
         g_autofree char *text =
             g_strdup_printf("%.*f %s", decimals, time_ns / unit_ns, in_seconds ? "s" : "ms");
-        canvas_set_colour(canvas, canvas->palette->tones[TONE_DIM], 0.2);
-        cairo_rectangle(canvas->cr, x, 6, 1, canvas->height);
-        cairo_fill(canvas->cr);
-        if (x + 50 < canvas->width)
-            canvas_text(canvas, canvas->palette->tones[TONE_DIM], x + 4, 4, TICK_SPACING, text);
+        draw_tick(canvas, x, text);
     }
 }
 

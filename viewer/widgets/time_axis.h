@@ -14,8 +14,8 @@ typedef struct {
 double time_axis_x(const TimeAxis *axis, uint64_t time_ns);
 uint64_t time_axis_time(const TimeAxis *axis, double x);
 
-/* Writes times since `origin_ns` along the top, and draws a faint line down from each. */
-void time_axis_draw_ruler(const TimeAxis *axis, const Canvas *canvas, uint64_t origin_ns);
+/* Writes times along the top, and draws a faint line down from each. */
+void time_axis_draw_ruler(const TimeAxis *axis, const Canvas *canvas, const Session *session);
 
 /* A part of a lane: the events of some kinds, a bit for each, in one colour. */
 typedef struct {

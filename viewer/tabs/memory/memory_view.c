@@ -50,7 +50,7 @@ static char *describe_moment(const MemoryView *view)
     if (!report)
         return g_strdup("Memory");
     const Session *session = view->session;
-    g_autofree char *time = text_time(session, report->time_ns);
+    g_autofree char *time = text_date(session, report->time_ns);
     PgValue size = pg_size(report->bytes[PG_AMOUNT_RESIDENT]);
     if (report->question.at == PG_AT_CHOSEN)
         return pg_value_text(PG_PHRASE("{} resident at {}", size, pg_text(time)));
