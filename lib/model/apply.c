@@ -2,6 +2,7 @@
 
 #include "lib/model/apply_note.h"
 #include "lib/model/budget.h"
+#include "lib/model/checkpoint/memory_states.h"
 #include "lib/model/loans.h"
 #include "lib/model/makers.h"
 #include "lib/model/page_ranges.h"
@@ -41,6 +42,7 @@ PgModel *pg_model_new(const Pagein__RunHeader *header)
     model->files = g_hash_table_new_full(NULL, NULL, NULL, (GDestroyNotify)pg_file_free);
     model->stacks = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     model->makers = pg_makers_new();
+    model->memory_states = pg_memory_states_new();
     model->marks = new_milestones();
     model->losses = new_milestones();
     pg_paging_init(model);
@@ -57,6 +59,7 @@ void pg_model_free(PgModel *model)
     g_hash_table_unref(model->processes_by_space);
     g_ptr_array_unref(model->processes);
     pg_makers_unref(model->makers);
+    pg_memory_states_unref(model->memory_states);
     g_free(model->bill.cgroup.data);
     g_hash_table_unref(model->stacks);
     g_hash_table_unref(model->files);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "lib/model/budget.h"
+#include "lib/model/checkpoint/memory_states.h"
 #include "lib/model/loans.h"
 #include "lib/model/making.h"
 #include "lib/model/memory_notes.h"
@@ -326,6 +327,8 @@ void pg_notes_apply(PgModel *model, PgProcess *process, const PgItem *item)
     if (apply_to_run(model, item) || item->note->body_case == PG_NOTE(PROCESS_START))
         model->used_bytes += PG_NOTE_COST_BYTES + pagein__note__get_packed_size(item->note);
     pg_memory_notes_apply(model, process, item);
+    if (item->note->body_case == PG_NOTE(MEMORY_STATE))
+        pg_memory_states_apply(model, item);
     if (!process)
         return;
     pg_process_own_mappings(process);

@@ -4,6 +4,7 @@
 
 #include "lib/model/apply.h"
 #include "lib/model/cells.h"
+#include "lib/model/checkpoint/memory_states.h"
 #include "lib/model/makers.h"
 #include "lib/recording/frame.h"
 
@@ -60,6 +61,7 @@ PgModel *pg_model_copy(PgModel *model)
     g_hash_table_ref(copy->files);
     g_hash_table_ref(copy->stacks);
     pg_makers_ref(copy->makers);
+    pg_memory_states_ref(copy->memory_states);
     copy->bill.cgroup.data = (uint8_t *)g_strdup((char *)model->bill.cgroup.data);
     copy->marks = copy_milestones(model->marks);
     copy->losses = copy_milestones(model->losses);

@@ -31,7 +31,8 @@ typedef struct {
     uint64_t last_ns;
 } PgStorms;
 
-typedef struct PgMakers PgMakers; /* See makers.h. */
+typedef struct PgMakers PgMakers;             /* See makers.h. */
+typedef struct PgMemoryStates PgMemoryStates; /* See checkpoint/memory_states.h. */
 
 /* Read the fields freely, but not while another thread applies items. */
 typedef struct PgModel {
@@ -88,6 +89,7 @@ typedef struct PgModel {
     GArray *losses;       /* PgMilestone */
     PgMemory memory;
     PgMakers *makers;
+    PgMemoryStates *memory_states;
     Pagein__Bill bill; /* This is the latest Bill note. Its `cgroup` is empty until one has come. */
     uint64_t heap_change_count; /* HeapPages notes have named this many pages in all. */
 

@@ -10,6 +10,7 @@
 #include "lib/analysis/findings/limits.h"
 #include "lib/analysis/findings/stalls.h"
 #include "lib/base/compare.h"
+#include "lib/model/checkpoint/memory_states.h"
 
 #define MAX_WAIT_TICKS 1024
 #define GROWTH_LUMP_PAGES 16
@@ -370,12 +371,23 @@ static void see_memory_state(PgInquiry *inquiry, const Pagein__MemoryState *note
         pg_evictions_see_new_limit(inquiry->evictions, changed);
 }
 
+static void recall_memory_states(PgInquiry *inquiry)
+{
+    const GPtrArray *states = inquiry->model->memory_states->restored;
+    for (; inquiry->recalled_count < states->len; inquiry->recalled_count++) {
+        const PgTimedMemoryState *state = states->pdata[inquiry->recalled_count];
+        pg_limits_observe(inquiry->limits, &state->note, state->time_ns);
+    }
+}
+
 static void observe(void *data, const PgStep *step)
 {
     PgInquiry *inquiry = data;
     const PgItem *item = step->item;
     if (!inquiry->is_judged)
         return;
+    if (G_UNLIKELY(inquiry->model->restored_time_ns))
+        recall_memory_states(inquiry);
     release_held_fault(inquiry, item);
     /* What follows the filter's span is no cause of it. But the probe learns of limits late. */
     if (inquiry->pass->has_ended && !inquiry->pass->openers &&

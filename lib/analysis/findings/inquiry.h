@@ -69,7 +69,8 @@ struct PgInquiry {
     const PgModel *model;
     char *source; /* The run can be read again under this name. It may be NULL. */
     gboolean is_judged;
-    GHashTable *actors; /* by space */
+    guint recalled_count; /* `limits` has had this many of the checkpoint's memory states. */
+    GHashTable *actors;   /* by space */
     PgActor *recent_actor;
     GHashTable *stalled_ns; /* This has the stalls inside each thread's present fault, by tid. */
     gboolean has_stalled_threads;

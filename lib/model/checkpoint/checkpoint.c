@@ -2,6 +2,7 @@
 
 #include "lib/base/compare.h"
 #include "lib/model/apply.h"
+#include "lib/model/checkpoint/memory_states.h"
 #include "lib/model/checkpoint/saved_rows.h"
 #include "lib/model/checkpoint/saver.h"
 #include "lib/recording/bounds.h"
@@ -268,6 +269,7 @@ GPtrArray *pg_checkpoint_save(PgModel *model, const Pagein__Checkpoint *place, G
     pg_saver_makers(saver, &makers);
     if (model->bill.cgroup.len)
         pg_write_note(pg_saver_at(saver, 0), 0, PG_NOTE_OF(BILL, bill, &model->bill));
+    pg_memory_states_save(saver, model);
     save_milestones(saver, model->marks, TRUE, omitted);
     save_milestones(saver, model->losses, FALSE, omitted);
     save_counts(saver, model, g_hash_table_size(omitted));
