@@ -69,6 +69,16 @@ static void apply_file(PgModel *model, const Pagein__File *note)
     }
 }
 
+/* The file stays, since analyses and past mappings point to it. The next checkpoint may drop it. */
+static void apply_file_end(PgModel *model, const Pagein__FileEnd *note)
+{
+    for (size_t i = 0; i < note->n_ids; i++) {
+        PgFile *file = (PgFile *)pg_model_file(model, note->ids[i]);
+        if (file)
+            file->has_ended = TRUE;
+    }
+}
+
 static void apply_symbol(PgModel *model, const Pagein__Symbol *note)
 {
     PgFile *file = pg_notes_file(model, note->file);
@@ -296,6 +306,9 @@ static gboolean apply_to_run(PgModel *model, const PgItem *item)
     switch (note->body_case) {
     case PG_NOTE(FILE):
         apply_file(model, note->file);
+        return TRUE;
+    case PG_NOTE(FILE_END):
+        apply_file_end(model, note->file_end);
         return TRUE;
     case PG_NOTE(SYMBOL):
         apply_symbol(model, note->symbol);

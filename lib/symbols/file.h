@@ -39,6 +39,7 @@ typedef struct {
     uint64_t modified_ns;
     GArray *segments;                     /* Elf64_Phdr, the PT_LOAD entries */
     GTree *symbols[PG_SYMBOL_KIND_COUNT]; /* PgSymbol as key and value, by address; may be NULL */
+    gboolean has_ended;                   /* A run has said that no later item uses the file. */
 } PgFile;
 
 PgFile *pg_file_new(uint32_t id, const char *path);

@@ -35,7 +35,7 @@ def run_job(machine, number, page_count):
     machine.run.event("minor", job.space, JOB_CODE, access="exec", ip=JOB_CODE, latency_ns=number)
     job.grow(page_count)
     job.end()
-    return program
+    machine.run.note(file_end=pb.FileEnd(ids=[program]))
 
 
 def squeeze(machine, server):

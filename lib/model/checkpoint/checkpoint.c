@@ -2,6 +2,7 @@
 
 #include "lib/base/compare.h"
 #include "lib/model/apply.h"
+#include "lib/model/checkpoint/kept_files.h"
 #include "lib/model/checkpoint/memory_states.h"
 #include "lib/model/checkpoint/saved_rows.h"
 #include "lib/model/checkpoint/saver.h"
@@ -18,34 +19,25 @@ static GList *sorted_ids(GHashTable *table)
     return g_list_sort(g_hash_table_get_keys(table), compare_ids);
 }
 
-static void save_symbols(PgSaver *saver, const PgFile *file, PgSymbolKind kind)
-{
-    GTreeNode *node = file->symbols[kind] ? g_tree_node_first(file->symbols[kind]) : NULL;
-    for (; node; node = g_tree_node_next(node))
-        pg_write_symbol(pg_saver_at(saver, 0), file, kind, g_tree_node_value(node));
-}
-
-static void save_files(PgSaver *saver, const PgModel *model)
-{
-    g_autoptr(GList) ids = sorted_ids(model->files);
-    for (const GList *id = ids; id; id = id->next) {
-        const PgFile *file = g_hash_table_lookup(model->files, id->data);
-        pg_write_file(pg_saver_at(saver, 0), file);
-        for (PgSymbolKind kind = 0; kind < PG_SYMBOL_KIND_COUNT; kind++)
-            save_symbols(saver, file, kind);
-    }
-}
-
-static void save_stacks(PgSaver *saver, const PgModel *model, const PgKeptMakers *makers)
+/* Returns a new list of the ids of the stacks that the checkpoint keeps, the latest first. */
+static GList *choose_stacks(const PgModel *model, const PgKeptMakers *makers)
 {
     g_autoptr(GList) ids = sorted_ids(model->stacks);
+    GList *kept = NULL;
     size_t total_bytes = 0;
     for (const GList *id = g_list_last(ids); id; id = id->prev) {
-        PgStack *stack = g_hash_table_lookup(model->stacks, id->data);
-        total_bytes += pg_stack_weight_bytes(stack);
+        total_bytes += pg_stack_weight_bytes(g_hash_table_lookup(model->stacks, id->data));
         if (total_bytes <= PG_STACK_WINDOW_BYTES || g_hash_table_contains(makers->stacks, id->data))
-            pg_write_stack(pg_saver_at(saver, 0), GPOINTER_TO_UINT(id->data), stack);
+            kept = g_list_prepend(kept, id->data);
     }
+    return g_list_reverse(kept);
+}
+
+static void save_stacks(PgSaver *saver, const PgModel *model, const GList *ids)
+{
+    for (const GList *id = ids; id; id = id->next)
+        pg_write_stack(pg_saver_at(saver, 0), GPOINTER_TO_UINT(id->data),
+                       g_hash_table_lookup(model->stacks, id->data));
 }
 
 static void save_machine(PgSaver *saver, const PgMemory *memory)
@@ -90,17 +82,24 @@ static void save_mapping(PgSaver *saver, uint32_t space, const PgMapping *mappin
     pg_saver_state(saver, space, &PG_SAVED_OF(PAST_MAPPING, past_mapping, &past));
 }
 
-static void save_mappings(PgSaver *saver, const PgProcess *process, guint dead_allowed,
-                          PgKeptMakers *makers)
+/* Returns a new array that tells for each mapping in a process's history whether it is kept. */
+static gboolean *choose_mappings(const PgProcess *process, guint dead_allowed)
 {
     guint count = pg_address_space_mapping_count(process->mappings);
-    g_autofree gboolean *kept = g_new0(gboolean, count);
+    gboolean *kept = g_new0(gboolean, count);
     PgRegion region = {0};
     for (uint32_t index; pg_address_space_peek(process->mappings, region.end, &region, &index);)
         kept[index] = TRUE;
     for (guint i = count; dead_allowed > 0 && i-- > 0; kept[i] = TRUE)
         dead_allowed -= !kept[i];
+    return kept;
+}
 
+static void save_mappings(PgSaver *saver, const PgProcess *process, guint dead_allowed,
+                          PgKeptMakers *makers)
+{
+    guint count = pg_address_space_mapping_count(process->mappings);
+    g_autofree gboolean *kept = choose_mappings(process, dead_allowed);
     /* A mapping's new index is the number of those that are kept before it. */
     g_autofree uint32_t *indices = g_new0(uint32_t, count + 1);
     for (guint i = 0; i < count; i++) {
@@ -204,16 +203,38 @@ static GHashTable *choose_omitted(const PgModel *model, const PgKeptMakers *make
     return omitted;
 }
 
+static guint dead_mappings_each(const PgModel *model, GHashTable *omitted)
+{
+    return PG_CHECKPOINT_DEAD_MAPPINGS / MAX(model->processes->len - g_hash_table_size(omitted), 1);
+}
+
+static void save_files(PgSaver *saver, const PgModel *model, GHashTable *omitted,
+                       const GList *stack_ids)
+{
+    g_auto(PgKeptFiles) files = pg_kept_files_find(model);
+    for (const GList *id = stack_ids; id; id = id->next)
+        pg_kept_files_add_stack(&files, g_hash_table_lookup(model->stacks, id->data));
+    for (guint i = 0; i < model->processes->len && g_hash_table_size(files.unused); i++) {
+        const PgProcess *process = g_ptr_array_index(model->processes, i);
+        if (g_hash_table_contains(omitted, GUINT_TO_POINTER(process->space)))
+            continue;
+        g_autofree gboolean *kept = choose_mappings(process, dead_mappings_each(model, omitted));
+        for (guint n = 0; n < pg_address_space_mapping_count(process->mappings); n++)
+            if (kept[n])
+                pg_kept_files_add_mapping(&files, pg_address_space_mapping(process->mappings, n));
+    }
+    pg_kept_files_save(&files, saver);
+}
+
 static void save_processes(PgSaver *saver, const PgModel *model, GHashTable *omitted,
                            PgKeptMakers *makers)
 {
-    guint kept_count = model->processes->len - g_hash_table_size(omitted);
     for (guint i = 0; i < model->processes->len; i++) {
         const PgProcess *process = g_ptr_array_index(model->processes, i);
         if (g_hash_table_contains(omitted, GUINT_TO_POINTER(process->space)))
             continue;
         save_life(saver, process);
-        save_mappings(saver, process, PG_CHECKPOINT_DEAD_MAPPINGS / kept_count, makers);
+        save_mappings(saver, process, dead_mappings_each(model, omitted), makers);
         pg_saver_pages(saver, process, makers);
         pg_saver_heap(saver, process, makers);
         pg_saver_usages(saver, process);
@@ -261,8 +282,9 @@ GPtrArray *pg_checkpoint_save(PgModel *model, const Pagein__Checkpoint *place, G
     g_auto(PgKeptMakers) makers = pg_kept_makers_find(model);
     g_autoptr(GHashTable) omitted = choose_omitted(model, &makers);
     PgSaver *saver = pg_saver_new();
-    save_files(saver, model);
-    save_stacks(saver, model, &makers);
+    g_autoptr(GList) stack_ids = choose_stacks(model, &makers);
+    save_files(saver, model, omitted, stack_ids);
+    save_stacks(saver, model, stack_ids);
     save_machine(saver, &model->memory);
     pg_saver_memory(saver, &model->memory);
     save_processes(saver, model, omitted, &makers);

@@ -7,7 +7,8 @@
  * run's counts. Of ended processes, unmapped mappings, stacks, marks and losses it keeps only the
  * latest, so that a run of days has checkpoints of steady size. The mappings that it keeps are
  * numbered afresh. If several pages share a frame or a slot, the restored model may show a
- * different one as the owner.
+ * different one as the owner. A file that has ended is kept only while something else that is kept
+ * refers to it.
  */
 #pragma once
 

@@ -1,6 +1,7 @@
 /* A checkpoint and the items after it give the same model as all the items do. */
 #include "lib/model/budget.h"
 #include "lib/model/checkpoint/checkpoint.h"
+#include "lib/model/checkpoint/memory_states.h"
 #include "lib/model/replay.h"
 #include "lib/recording/bounds.h"
 #include "lib/recording/frame.h"
@@ -194,6 +195,87 @@ static void test_history_is_bounded(void **state G_GNUC_UNUSED)
         "at least 39996 events were lost while recording, in 40000 places; the first: first");
 }
 
+static void give_file(RandomRun *run, uint32_t id)
+{
+    Pagein__File file = PAGEIN__FILE__INIT;
+    file.id = id;
+    file.path = pg_bytes_of("/bin/job");
+    give_note(run, 0, &PG_NOTE_OF(FILE, file, &file));
+    Pagein__Symbol symbol = PAGEIN__SYMBOL__INIT;
+    symbol.file = id;
+    symbol.size_bytes = 1;
+    symbol.name = pg_bytes_of("work");
+    give_note(run, 0, &PG_NOTE_OF(SYMBOL, symbol, &symbol));
+}
+
+static void give_file_end(RandomRun *run, uint32_t id)
+{
+    Pagein__FileEnd end = PAGEIN__FILE_END__INIT;
+    end.n_ids = 1;
+    end.ids = &id;
+    give_note(run, 0, &PG_NOTE_OF(FILE_END, file_end, &end));
+}
+
+/* A process that has a program and a cgroup of its own, all three of which end. */
+static void give_job(RandomRun *run)
+{
+    uint32_t space = ++run->space_count;
+    give_file(run, space);
+    Pagein__Mapping map = PAGEIN__MAPPING__INIT;
+    map.start = map.size_bytes = PAGE_BYTES;
+    map.kind = PAGEIN__MAPPING_KIND__MAPPING_KIND_FILE;
+    map.file = space;
+    give_note(run, space, &PG_NOTE_OF(MAP, map, &map));
+    g_autofree char *cgroup = g_strdup_printf("/job%u", space);
+    Pagein__MemoryState limit = PAGEIN__MEMORY_STATE__INIT;
+    limit.cgroup = pg_bytes_of(cgroup);
+    give_note(run, 0, &PG_NOTE_OF(MEMORY_STATE, memory_state, &limit));
+    Pagein__ProcessEnd end = PAGEIN__PROCESS_END__INIT;
+    give_note(run, space, &PG_NOTE_OF(PROCESS_END, process_end, &end));
+    give_file_end(run, space);
+}
+
+static void test_ended_files_go_once_nothing_refers_to_them(void **state G_GNUC_UNUSED)
+{
+    enum {
+        LASTING = 1,
+        CACHED,
+        SCRIPT,
+        UNUSED
+    };
+    g_autoptr(PgModel) model = new_model();
+    RandomRun run = {.space_count = UNUSED, .take = apply_to_one, .data = &model};
+    for (uint32_t id = LASTING; id <= UNUSED; id++)
+        give_file(&run, id);
+    PgItem cached = {PG_KIND(CACHE_ADD), 0, 1, .event = {.frame = 5, .file = CACHED}};
+    apply_to_one(&cached, &model);
+    Pagein__Stack stack = PAGEIN__STACK__INIT;
+    stack.id = 1;
+    stack.script_frames = (uint32_t[]){0, SCRIPT, 0, 1};
+    stack.n_script_frames = PG_SCRIPT_FRAME_NUMBERS;
+    give_note(&run, 0, &PG_NOTE_OF(STACK, stack, &stack));
+    for (uint32_t id = CACHED; id <= UNUSED; id++)
+        give_file_end(&run, id);
+
+    for (int day = 0; day < 3; day++) {
+        for (int i = 0; i < 2000; i++)
+            give_job(&run);
+        restart(&model);
+        assert_int_equal(g_hash_table_size(model->files), 3 + PG_CHECKPOINT_ENDED_PROCESSES);
+        assert_int_equal(model->memory_states->restored->len, PG_CHECKPOINT_EMPTY_CGROUPS);
+    }
+    for (uint32_t id = LASTING; id < UNUSED; id++)
+        assert_string_equal(pg_model_file(model, id)->path, "/bin/job");
+    const PgMapping *last =
+        pg_process_mapping(pg_model_process(model, run.space_count), PAGE_BYTES);
+    assert_string_equal(pg_file_find_symbol(last->file, PG_SYMBOL_FUNCTION, 0)->name, "work");
+
+    cached.kind = PG_KIND(CACHE_REMOVE);
+    apply_to_one(&cached, &model);
+    restart(&model);
+    assert_null(pg_model_file(model, CACHED));
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -202,6 +284,7 @@ int main(void)
         cmocka_unit_test(test_a_second_checkpoint_is_skipped),
         cmocka_unit_test(test_a_checkpoint_pays_for_its_memory),
         cmocka_unit_test(test_history_is_bounded),
+        cmocka_unit_test(test_ended_files_go_once_nothing_refers_to_them),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }
