@@ -1,7 +1,7 @@
 #!/usr/bin/python3
 """The viewer's speed under Xvfb, which draws in software.
 
-viewer.py [open|frames|live|churn|idle]...
+viewer.py [open|frames|jumps|live|churn|idle]...
 
 The peer of opening a run is `pagein report`, which reads it into the same model.
 """
@@ -73,6 +73,14 @@ def bench_frames() -> None:
                    for key in ("seek back", "seek on")])
 
 
+def bench_jumps() -> None:
+    result = drive("jumps", make_run(10 * MILLION, 64))
+    print_table([f"64 GiB of frames, opened in {result['all_ms'] / 1000:.1f} s ({result['mb']} MB)",
+                 "First, ms", "Median", "Most"],
+                [["far jumps", result["jump"][0], statistics.median(result["jump"]),
+                  max(result["jump"])]])
+
+
 def bench_live(gib: int, seconds: int) -> None:
     with running(BUILD / "bin/pagein-collector", "--listen", "127.0.0.1:0", "--data",
                  Path.home() / f"data-{gib}") as collector:
@@ -102,8 +110,9 @@ def bench_idle() -> None:
 
 
 def main() -> None:
-    parts = {"open": bench_open, "frames": bench_frames, "live": lambda: bench_live(1, 40),
-             "churn": lambda: bench_live(0, 60), "idle": bench_idle}
+    parts = {"open": bench_open, "frames": bench_frames, "jumps": bench_jumps,
+             "live": lambda: bench_live(1, 40), "churn": lambda: bench_live(0, 60),
+             "idle": bench_idle}
     with tempfile.TemporaryDirectory(prefix="pagein-bench-") as home, running(
             "Xvfb", "-displayfd", 1, "-screen", 0, "1280x800x24", "-nolisten", "tcp",
             "-noreset") as server:

@@ -1,5 +1,6 @@
 /*
- * Times the viewer's own window from inside, and prints JSON: viewer_drive open|frames|live SOURCE
+ * Times the viewer's own window from inside, and prints JSON:
+ *     viewer_drive open|frames|jumps|live SOURCE
  * Input goes in as GDK events, and a frame ends when the X server has drawn it.
  */
 #include <stdio.h>
@@ -108,6 +109,17 @@ static gboolean has_arrived(Driver *driver, uint64_t position)
     return session_position(driver->session) == position;
 }
 
+/* Goes to a moment, and returns the milliseconds until its model is there. */
+static double time_move(Driver *driver, uint64_t time_ns)
+{
+    uint64_t position = history_position_after(driver->session->run->history, time_ns);
+    gint64 start_us = g_get_monotonic_time();
+    playhead_go_to_time(driver->session, time_ns);
+    while (!has_arrived(driver, position))
+        g_main_context_iteration(NULL, TRUE);
+    return ms_since(start_us);
+}
+
 /* Moves by a thousandth of the run, about a pixel of the strip, and waits for the model. */
 static void time_scrubbing(Driver *driver, int direction, const char *frames_name,
                            const char *waits_name)
@@ -117,18 +129,26 @@ static void time_scrubbing(Driver *driver, int direction, const char *frames_nam
     const Run *run = driver->session->run;
     int64_t step_ns = (int64_t)(run->head->time_ns - run->start_ns) / 1000;
     for (int i = 0; i < FRAMES / 2; i++) {
-        uint64_t time_ns = run->start_ns + (500 + direction * i) * step_ns;
-        uint64_t position = history_position_after(run->history, time_ns);
-        gint64 start_us = g_get_monotonic_time();
-        playhead_go_to_time(driver->session, time_ns);
-        while (!has_arrived(driver, position))
-            g_main_context_iteration(NULL, TRUE);
-        add(waits, ms_since(start_us));
+        add(waits, time_move(driver, run->start_ns + (500 + direction * i) * step_ns));
         await_frame(driver);
         add(frames, (double)driver->frame_us / 1000);
     }
     print_list(frames_name, frames);
     print_list(waits_name, waits);
+}
+
+/* Jumps far, and first to the middle, while the viewer holds no past moment yet. */
+static void time_jumps(Driver *driver)
+{
+    static const int thousandths[] = {500, 900, 100, 700, 300, 980, 20, 600};
+    g_autoptr(GArray) waits = g_array_new(FALSE, FALSE, sizeof(double));
+    const Run *run = driver->session->run;
+    for (size_t i = 0; i < G_N_ELEMENTS(thousandths); i++) {
+        uint64_t step_ns = (run->head->time_ns - run->start_ns) / 1000;
+        add(waits, time_move(driver, run->start_ns + thousandths[i] * step_ns));
+        await_frame(driver);
+    }
+    print_list("jump", waits);
 }
 
 static void time_frames(Driver *driver)
@@ -212,6 +232,8 @@ int main(int argc, char **argv)
         time_opening(&driver, start_us);
     if (strcmp(argv[1], "frames") == 0)
         time_frames(&driver);
+    if (strcmp(argv[1], "jumps") == 0)
+        time_jumps(&driver);
     struct rusage usage;
     getrusage(RUSAGE_SELF, &usage);
     printf("\"events\": %" G_GUINT64_FORMAT ", \"mb\": %.0f}\n",
