@@ -131,6 +131,9 @@ static void release(const PgTable *table, Node *node)
 {
     if (!node || --node->references > 0)
         return;
+    /* The children lie all over memory. Asked for together, their cache misses overlap. */
+    for (unsigned way = 0; node->shift && way < WAYS; way++)
+        __builtin_prefetch(node->ways[way], 1);
     for (unsigned way = 0; node->shift && way < WAYS; way++)
         release(table, node->ways[way]);
     pg_table_total_bytes -= node_cost_bytes(table, node->shift);
@@ -178,6 +181,71 @@ PgTable *pg_table_copy(PgTable *table, uint64_t *used_bytes)
     PgTable *copy = g_memdup2(table, sizeof *table);
     copy->used_bytes = used_bytes;
     return copy;
+}
+
+void pg_table_adopt(PgTable *table, PgTable *other)
+{
+    Node *root = other ? other->root : NULL;
+    if (root) {
+        other->written = (Recent){0};
+        other->branch = NULL;
+        root->references++;
+    }
+    release(table, table->root);
+    charge(table, (other ? other->content_bytes : 0) - table->content_bytes);
+    table->root = root;
+    table->written = (Recent){0};
+    table->branch = NULL;
+}
+
+void pg_table_count_in(PgTable *table, uint64_t *used_bytes)
+{
+    table->used_bytes = used_bytes;
+}
+
+size_t pg_table_entry_bytes(const PgTable *table)
+{
+    return table->entry_bytes;
+}
+
+/* Returns what a node, which may be NULL, has under one way of a node at the level `shift`. */
+static const Node *below(const Node *node, unsigned shift, unsigned way)
+{
+    if (!node || node->shift == shift)
+        return node ? node->ways[way] : NULL;
+    return (node->first >> shift) % WAYS == way ? node : NULL;
+}
+
+static void compare(const Node *one, const Node *other, PgChunkVisitor visit, void *data)
+{
+    if (one == other)
+        return;
+    const Node *top = !other || (one && one->shift >= other->shift) ? one : other;
+    if (one && other && !(covers(top, one->first) && covers(top, other->first))) {
+        bool is_lower = one->first < other->first;
+        compare(is_lower ? one : NULL, is_lower ? NULL : other, visit, data);
+        compare(is_lower ? NULL : one, is_lower ? other : NULL, visit, data);
+    } else if (!top->shift) {
+        visit(top->first, one ? one->ways : NULL, other ? other->ways : NULL, data);
+    } else {
+        const Node *pairs[WAYS][2];
+        unsigned count = 0;
+        for (unsigned way = 0; way < WAYS; way++) {
+            pairs[count][0] = below(one, top->shift, way);
+            pairs[count][1] = below(other, top->shift, way);
+            if (pairs[count][0] == pairs[count][1])
+                continue;
+            __builtin_prefetch(pairs[count][0]);
+            __builtin_prefetch(pairs[count++][1]);
+        }
+        for (unsigned i = 0; i < count; i++)
+            compare(pairs[i][0], pairs[i][1], visit, data);
+    }
+}
+
+void pg_table_compare(const PgTable *table, const PgTable *other, PgChunkVisitor visit, void *data)
+{
+    compare(table->root, other->root, visit, data);
 }
 
 uint64_t pg_table_bytes(const PgTable *table)
@@ -354,6 +422,13 @@ static void remove_chunk(PgTable *table, Node **place, uint64_t index)
     }
     charge(table, -node_cost_bytes(table, (*place)->shift));
     release(table, g_steal_pointer(place));
+}
+
+void pg_table_remove_chunk(PgTable *table, uint64_t index)
+{
+    table->written = (Recent){0};
+    table->branch = NULL;
+    remove_chunk(table, &table->root, index);
 }
 
 void pg_table_clear(PgTable *table, uint64_t first, uint64_t end)

@@ -35,6 +35,9 @@ void *pg_table_next(const PgTable *table, uint64_t *index, uint64_t end, size_t 
 /* Zeroes the entries from `first` up to `end`. Only the allocated ones take any time. */
 void pg_table_clear(PgTable *table, uint64_t first, uint64_t end);
 
+/* Frees the chunk that holds `index`, which must have been allocated. */
+void pg_table_remove_chunk(PgTable *table, uint64_t index);
+
 /* Starts to load an entry into the processor's cache. */
 void pg_table_prefetch(const PgTable *table, uint64_t index);
 
@@ -61,6 +64,24 @@ const void *pg_table_peek(const PgTable *table, uint64_t index);
  * zeroes, and sets `*index` to its index. Returns NULL if there is none.
  */
 const void *pg_table_peek_next(const PgTable *table, uint64_t *index, uint64_t end);
+
+/* Gives a table the content of `other`, shared as by a copy. If that is NULL, it becomes empty. */
+void pg_table_adopt(PgTable *table, PgTable *other);
+
+/* From now on the table counts in `*used_bytes`. What it has counted so far stays where it is. */
+void pg_table_count_in(PgTable *table, uint64_t *used_bytes);
+
+size_t pg_table_entry_bytes(const PgTable *table);
+
+/* This gets the entries of a chunk in two tables. Either is NULL if its table lacks the chunk. */
+typedef void (*PgChunkVisitor)(uint64_t first, const void *entries, const void *other_entries,
+                               void *data);
+
+/*
+ * Visits the chunks that two tables do not share, in rising order. While nothing writes to or frees
+ * these two, other threads may go on using them and their copies.
+ */
+void pg_table_compare(const PgTable *table, const PgTable *other, PgChunkVisitor visit, void *data);
 
 /* All of this process's tables take this many bytes, with shared memory counted once. */
 extern atomic_uint_fast64_t pg_table_total_bytes;

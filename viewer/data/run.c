@@ -61,6 +61,7 @@ Run *run_ref(Run *run)
 static void run_clear(Run *run)
 {
     g_free(run->plot);
+    trail_free(run->trail);
     snapshots_free(run->snapshots);
     g_clear_pointer(&run->cursor, pg_model_free);
     g_ptr_array_unref(run->checkpoint);
@@ -158,6 +159,7 @@ static void begin_batch(Run *run, GBytes *body)
     pg_budget_add_input(run->head, (ProtobufCBinaryData){g_bytes_get_size(body), data});
     run->head->past_checkpoints = TRUE;
     snapshots_offer(run->snapshots, run->head, run->position);
+    trail_offer(run->trail, run->head, run->position);
 }
 
 /* Returns whether the part has reached its limits. A short file has none, and is read whole. */
@@ -196,6 +198,7 @@ static void apply_items(Run *run, const Items *items)
     g_autoptr(GError) error = NULL;
     gboolean is_long_load = FALSE;
     gboolean has_filled = FALSE;
+    trail_prepare(run->trail, items->position);
     for (uint32_t i = 0; i < items->count && !error;) {
         run_lock(run);
         if (is_frozen(run)) {
@@ -210,7 +213,8 @@ static void apply_items(Run *run, const Items *items)
         i += count;
         is_long_load = !run->caught_up && run->position > LONG_LOAD_ITEMS;
         if (i == items->count) {
-            snapshots_thin(run->snapshots, run->head, run->cursor ? &run->cursor_position : NULL);
+            snapshots_thin(run->snapshots, run->head, run->cursor ? &run->cursor_position : NULL,
+                           trail_bytes(run->trail));
             has_filled = is_full(run);
         }
         run_unlock(run);
@@ -465,6 +469,7 @@ Run *run_open(const char *source, const RunOptions *options, void (*changed)(voi
     run->source = g_strdup(source);
     run->history = history_new(options->memory_bytes / 4);
     run->snapshots = snapshots_new(options->memory_bytes / 4 * 3);
+    run->trail = trail_new(options->memory_bytes / 4 * 3);
     run->checkpoint = g_ptr_array_new_with_free_func((GDestroyNotify)pg_frame_free);
     run->inner = g_new0(Inner, 1);
     g_atomic_ref_count_init(&run->inner->references);

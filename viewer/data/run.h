@@ -9,6 +9,7 @@
 #include "viewer/data/plot.h"
 #include "viewer/data/run_span.h"
 #include "viewer/data/snapshots.h"
+#include "viewer/data/trail.h"
 
 #define RUN_DEFAULT_MIB 256
 #define RUN_SLICE_ITEMS 1024 /* This many items are applied each time that the lock is taken. */
@@ -71,6 +72,7 @@ typedef struct {
     PgModel *cursor;       /* This is the model where seek_cursor() last went, or NULL. */
     uint64_t cursor_position;
     Snapshots *snapshots;
+    Trail *trail;
 
     GMutex plot_lock;
     Plot *plot; /* This plots the whole run. It is NULL until the run has an item. */

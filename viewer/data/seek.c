@@ -33,25 +33,60 @@ static void replay_slice(Seek *seek, const Items *items, uint64_t end)
         run->cursor_position = seek->position;
     if (seek->position >= seek->next_snapshot) {
         snapshots_take(run->snapshots, seek->model, seek->position);
-        snapshots_thin(run->snapshots, run->head, &seek->target);
+        snapshots_thin(run->snapshots, run->head, &seek->target, trail_bytes(run->trail));
         plan_snapshot(seek);
     }
     run_unlock(run);
 }
 
-static Seek start_seek(Run *run, uint64_t target)
+/*
+ * Returns a new model and its position, from going back along the trail. The model is NULL if that
+ * is no better than a replay from `start`, or was cancelled. It lets go of the lock meanwhile.
+ */
+static Snapshot go_back(Run *run, uint64_t target, const Snapshot *start, GCancellable *cancel)
 {
-    Seek seek = {run, run->cursor, run->cursor_position, target, 0, 0};
-    const Snapshot *snapshot = snapshots_before(run->snapshots, target);
-    Snapshot start = target < run->position ? *snapshot : (Snapshot){run->head, run->position, 0};
-    uint64_t copy_cost = snapshots_copy_cost(start.model);
-    if (!seek.model || seek.position > target || seek.position + copy_cost < start.position) {
-        seek.model = pg_model_copy(start.model);
-        seek.position = start.position;
+    Rewind *rewind = trail_rewind(run->trail, target, start);
+    if (!rewind)
+        return (Snapshot){0};
+    while (!g_cancellable_is_cancelled(cancel) && rewind_step(rewind)) {
+        run_unlock(run);
+        run_lock(run);
     }
-    run_trust_replay(seek.model);
-    seek.target = MAX(seek.target, seek.position);
-    seek.min_spacing_items = MAX(MIN_SEEK_SPACING_ITEMS, 2 * copy_cost);
+    return rewind_finish(rewind);
+}
+
+/* Returns the model to replay from, which is either the cursor or one that must be copied first. */
+static Snapshot choose_start(const Run *run, uint64_t target)
+{
+    Snapshot start = target < run->position ? *snapshots_before(run->snapshots, target)
+                                            : (Snapshot){run->head, run->position, 0};
+    gboolean is_cursor_near =
+        run->cursor && run->cursor_position <= target &&
+        run->cursor_position + snapshots_copy_cost(start.model) >= start.position;
+    return is_cursor_near ? (Snapshot){run->cursor, run->cursor_position, 0} : start;
+}
+
+/* Returns a seek without a model if it was cancelled before it had one. */
+static Seek start_seek(Run *run, uint64_t target, GCancellable *cancel)
+{
+    Snapshot start = choose_start(run, target);
+    Snapshot rewound = go_back(run, target, &start, cancel);
+    if (rewound.model) {
+        start = rewound;
+        snapshots_take(run->snapshots, start.model, start.position);
+    } else if (g_cancellable_is_cancelled(cancel)) {
+        return (Seek){0};
+    } else if (start.model != run->cursor) {
+        start.model = pg_model_copy(start.model);
+    }
+    trail_focus(run->trail, target);
+    run_trust_replay(start.model);
+    Seek seek = {run,
+                 start.model,
+                 start.position,
+                 MAX(target, start.position),
+                 MAX(MIN_SEEK_SPACING_ITEMS, 2 * snapshots_copy_cost(start.model)),
+                 0};
     plan_snapshot(&seek);
     return seek;
 }
@@ -59,8 +94,10 @@ static Seek start_seek(Run *run, uint64_t target)
 void seek_cursor(Run *run, uint64_t position, GCancellable *cancel)
 {
     run_lock(run);
-    Seek seek = start_seek(run, MIN(position, run->position));
+    Seek seek = start_seek(run, MIN(position, run->position), cancel);
     run_unlock(run);
+    if (!seek.model)
+        return;
 
     while (seek.position < seek.target && !g_cancellable_is_cancelled(cancel)) {
         g_autoptr(Items) items = history_fetch(run->history, seek.position);

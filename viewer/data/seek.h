@@ -1,4 +1,4 @@
-/* The model of a past moment, replayed from the nearest snapshot. */
+/* The model of a past moment, replayed from the nearest snapshot or link of the trail. */
 #pragma once
 
 #include "viewer/data/run.h"

@@ -75,12 +75,17 @@ uint64_t snapshots_copy_cost(const PgModel *model)
     return count_parts(model) * ITEMS_PER_PART;
 }
 
+uint64_t snapshots_overhead_bytes(const PgModel *model)
+{
+    return count_parts(model) * BYTES_PER_PART;
+}
+
 void snapshots_take(Snapshots *snapshots, PgModel *model, uint64_t position)
 {
     guint index = count_up_to(snapshots, position);
     if (index > 0 && at(snapshots, index - 1)->position == position)
         return;
-    Snapshot snapshot = {pg_model_copy(model), position, count_parts(model) * BYTES_PER_PART};
+    Snapshot snapshot = {pg_model_copy(model), position, snapshots_overhead_bytes(model)};
     snapshots->overhead_bytes += snapshot.overhead_bytes;
     g_array_insert_val(snapshots->list, index, snapshot);
 }
@@ -96,18 +101,20 @@ void snapshots_offer(Snapshots *snapshots, PgModel *head, uint64_t position)
                        8 * snapshots_copy_cost(head));
 }
 
-static gboolean is_over_budget(const Snapshots *snapshots, uint64_t models_bytes)
+static gboolean is_over_budget(const Snapshots *snapshots, uint64_t models_bytes,
+                               uint64_t other_bytes)
 {
     return snapshots->list->len > MAX_SNAPSHOTS ||
-           pg_table_total_bytes + snapshots->overhead_bytes >
+           pg_table_total_bytes + snapshots->overhead_bytes + other_bytes >
                models_bytes + snapshots->budget_bytes;
 }
 
-void snapshots_thin(Snapshots *snapshots, const PgModel *head, const uint64_t *focus)
+void snapshots_thin(Snapshots *snapshots, const PgModel *head, const uint64_t *focus,
+                    uint64_t other_bytes)
 {
     /* Looking back at all takes room for a second model, however large that is. */
     uint64_t models_bytes = (focus ? 2 : 1) * head->used_bytes;
-    while (snapshots->list->len > 1 && is_over_budget(snapshots, models_bytes)) {
+    while (snapshots->list->len > 1 && is_over_budget(snapshots, models_bytes, other_bytes)) {
         guint victim = 1;
         double least = INFINITY;
         for (guint i = 1; i < snapshots->list->len; i++) {

@@ -23,11 +23,16 @@ void snapshots_offer(Snapshots *snapshots, PgModel *head, uint64_t position);
 /* Returns the number of items whose replay costs about as much as a copy of this model. */
 uint64_t snapshots_copy_cost(const PgModel *model);
 
+/* Returns the memory that a copy of this model takes outside its tables. */
+uint64_t snapshots_overhead_bytes(const PgModel *model);
+
 /*
  * Drops snapshots until the rest fit the budget. If `focus` is NULL, it thins them evenly.
- * Otherwise it prefers to drop those that are far from that position.
+ * Otherwise it prefers to drop those that are far from that position. `other_bytes` of the budget
+ * are taken by something else.
  */
-void snapshots_thin(Snapshots *snapshots, const PgModel *head, const uint64_t *focus);
+void snapshots_thin(Snapshots *snapshots, const PgModel *head, const uint64_t *focus,
+                    uint64_t other_bytes);
 
 /*
  * Returns the last snapshot up to `position`, or NULL if there is none. The pointer lasts until a
