@@ -465,6 +465,11 @@ static void *read_source(void *data)
 
 Run *run_open(const char *source, const RunOptions *options, void (*changed)(void *), void *data)
 {
+    /*
+     * GLib's parser of numbers sets itself up at its first use. If it must wait for another thread
+     * to do so, it takes the errno of that wait for a bad number. So the first use is made here.
+     */
+    g_ascii_strtoull("0", NULL, 10);
     Run *run = g_new0(Run, 1);
     run->source = g_strdup(source);
     run->history = history_new(options->memory_bytes / 4);
