@@ -36,7 +36,6 @@ def test_a_file_is_opened_at_a_night_and_left_for_other_times():
         window.wait_for_text("1.0 h from 2023-11-19 03:00:00")
         read_bytes = re.search(r"rchar: (\d+)", Path(f"/proc/{window.process.pid}/io").read_text())
         assert int(read_bytes[1]) < plain.stat().st_size
-        window.picture().save("night.png")
 
         window.click_on(window.find("Later part"))
         assert wait_for_part(window, "2023-11-19 05:00")[1] < "2023-11-19 06"
@@ -49,7 +48,7 @@ def test_a_file_is_opened_at_a_night_and_left_for_other_times():
         window.click_on(window.find("Earlier part"))
         window.wait(lambda: wait_for_part(window, first)[0] < first, "an earlier part")
         go_to(window, "2024-01-01")
-        window.wait_for_text("lies outside the run")
+        window.wait_for_text("lies after the run")
         window.press("Home")
         assert wait_for_part(window, "2023-11-14 22:13:20")[1] < "2023-11-15"
         window.press("End")
