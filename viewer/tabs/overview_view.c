@@ -130,7 +130,8 @@ static void describe_findings(const OverviewView *view)
 {
     const Session *session = view->session;
     guint count = view->overview ? view->overview->findings->list->len : 0;
-    gboolean is_whole = session->run && session->run->state == RUN_COMPLETE;
+    gboolean is_whole =
+        session->run && (session->run->state == RUN_COMPLETE || session->run->state == RUN_FULL);
     label_take_text(
         view->title,
         pg_value_text(PG_PHRASE(
