@@ -374,6 +374,8 @@ static void see_memory_state(PgInquiry *inquiry, const Pagein__MemoryState *note
 static void recall_memory_states(PgInquiry *inquiry)
 {
     const GPtrArray *states = inquiry->model->memory_states->restored;
+    if (!states->len)
+        pg_limits_miss_states(inquiry->limits);
     for (; inquiry->recalled_count < states->len; inquiry->recalled_count++) {
         const PgTimedMemoryState *state = states->pdata[inquiry->recalled_count];
         pg_limits_observe(inquiry->limits, &state->note, state->time_ns);

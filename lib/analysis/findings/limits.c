@@ -11,13 +11,15 @@
 struct PgLimits {
     PgNames *names;
     GHashTable *histories; /* Each is a GArray of PgMemoryState, by its interned cgroup. */
+    gboolean has_missed_states;
 };
 
 PgLimits *pg_limits_new(PgNames *names)
 {
     PgLimits *limits = g_new(PgLimits, 1);
     *limits = (PgLimits){
-        names, g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref)};
+        names, g_hash_table_new_full(g_str_hash, g_str_equal, NULL, (GDestroyNotify)g_array_unref),
+        FALSE};
     return limits;
 }
 
@@ -25,6 +27,11 @@ void pg_limits_free(PgLimits *limits)
 {
     g_hash_table_unref(limits->histories);
     g_free(limits);
+}
+
+void pg_limits_miss_states(PgLimits *limits)
+{
+    limits->has_missed_states = TRUE;
 }
 
 const char *pg_limits_observe(PgLimits *limits, const Pagein__MemoryState *note, uint64_t time_ns)
@@ -46,6 +53,11 @@ const char *pg_limits_observe(PgLimits *limits, const Pagein__MemoryState *note,
                            note->some_ns,
                            note->full_ns,
                            note->shared_bytes};
+    /* Nothing tells how much of the first counts is recent, so the later ones count from them. */
+    if (!history->len && limits->has_missed_states) {
+        g_array_append_val(history, state);
+        g_array_index(history, PgMemoryState, 0).time_ns = 0;
+    }
     const PgMemoryState *last =
         history->len ? &g_array_index(history, PgMemoryState, history->len - 1) : &state;
     gboolean has_changed =

@@ -33,6 +33,9 @@ typedef struct PgLimits PgLimits;
 PgLimits *pg_limits_new(PgNames *names);
 void pg_limits_free(PgLimits *limits);
 
+/* Tells that the run is read from a checkpoint that did not keep the states before it. */
+void pg_limits_miss_states(PgLimits *limits);
+
 /* Takes a note, and returns its interned cgroup if a limit of that has changed, or else NULL. */
 const char *pg_limits_observe(PgLimits *limits, const Pagein__MemoryState *note, uint64_t time_ns);
 

@@ -50,7 +50,7 @@ def test_an_index_follows_a_file_that_grows_or_is_written_anew(machine, plain):
     lean = format.pb.Batch()
     lean.CopyFrom(machine.run.batches[0])
     items = format.unpack(lean.body)
-    lean.body = format.pack([item for item in items if not (item.note and item.note.file_gap.cause)])
+    lean.body = format.pack(items[:-1])
     path.write_bytes(format.FILE_HEAD + header + format.frame(batch=lean) + b"".join(rest[1:]))
     check_night(path, plain)
 
@@ -90,8 +90,8 @@ def test_damage_before_the_hour_is_passed_over_or_told(plain, pulled):
     frames = format.read(pulled).frames
     wanted_ns = report(pulled, *NIGHT)["run"]["read_from_ns"]
     Path("torn.pagein").write_bytes(format.FILE_HEAD + b"".join(
-        format.wrap(frame.SerializeToString())[:-1 if frame.checkpoint.time_ns == wanted_ns else None]
-        for frame in frames))
+        format.wrap(each.SerializeToString())[:-1 if each.checkpoint.time_ns == wanted_ns else None]
+        for each in frames))
     assert report("torn.pagein", *NIGHT)["totals"] == report(pulled, *NIGHT)["totals"]
 
     data = bytearray(plain.read_bytes())
@@ -126,3 +126,16 @@ def test_a_live_run_is_read_from_its_last_hour_and_pulled_as_it_grows(machine, p
             assert pull.wait(60) == 0
     check_night("live.pagein", plain)
     assert not indexes()
+
+
+def test_a_checkpoint_without_limits_does_not_blame_the_hour_for_old_counts(pulled):
+    """An older collector's checkpoints are like that."""
+    frames = format.read(pulled).frames
+    wanted_ns = report(pulled, *NIGHT)["run"]["read_from_ns"]
+    for part in [each.checkpoint for each in frames if each.checkpoint.time_ns == wanted_ns]:
+        part.body = format.pack([item for item in format.unpack(part.body)
+                                 if not item.note.HasField("memory_state")])
+    Path("older.pagein").write_bytes(format.FILE_HEAD + b"".join(
+        format.wrap(each.SerializeToString()) for each in frames))
+    [finding] = report("older.pagein", *NIGHT)["findings"]
+    assert "reached its memory.high 900 times" in " ".join(finding["evidence"])
