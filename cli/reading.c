@@ -173,14 +173,10 @@ static GPtrArray *find_caveats(const CliReading *reading)
         cli_excerpt_describe(&reading->excerpt, reading->model, pg_source_name(reading->source));
     if (cli_excerpt_has_skipped(&reading->excerpt, reading->model))
         g_clear_pointer(&gaps.trimmed, g_free);
-    const char *const sentences[] = {unread,
-                                     gaps.trimmed,
-                                     gaps.losses,
-                                     gaps.damage,
-                                     gaps.unfinished,
-                                     reading->explains_counting ? NULL : gaps.counting,
-                                     gaps.storms,
-                                     reading->omission};
+    const char *const sentences[] = {
+        unread,      gaps.trimmed,     gaps.losses,
+        gaps.damage, gaps.unfinished,  reading->explains_counting ? NULL : gaps.counting,
+        gaps.storms, reading->omission};
     for (size_t i = 0; i < G_N_ELEMENTS(sentences); i++)
         if (sentences[i])
             g_ptr_array_add(caveats, g_strdup(sentences[i]));

@@ -5,6 +5,7 @@
 #include "lib/base/quantity.h"
 #include "lib/recording/bounds.h"
 #include "lib/recording/facts.h"
+#include "lib/recording/long_run.h"
 
 static void add_amount(GString *list, uint64_t count, const char *one, const char *many)
 {
@@ -24,14 +25,18 @@ char *pg_model_describe_storms(const PgModel *model)
     add_amount(list, storms->pages, "page read or evicted", "pages read or evicted");
     add_amount(list, storms->stalls, "stall", "stalls");
     uint64_t start_ns = model->header->start_time_ns;
-    g_autofree char *from =
-        pg_format_time(storms->first_ns - MIN(storms->first_ns, start_ns + PG_MAX_COUNT_LAG_NS));
-    g_autofree char *until = pg_format_time(storms->last_ns - MIN(storms->last_ns, start_ns));
+    uint64_t first_ns = storms->first_ns - MIN(storms->first_ns, start_ns + PG_MAX_COUNT_LAG_NS);
+    gboolean has_dates = pg_model_shows_dates(model);
+    g_autofree char *from = has_dates ? pg_run_format_date(model->header, start_ns + first_ns)
+                                      : pg_format_time(first_ns);
+    g_autofree char *until = has_dates
+                                 ? pg_run_format_date(model->header, storms->last_ns)
+                                 : pg_format_time(storms->last_ns - MIN(storms->last_ns, start_ns));
     return g_strdup_printf(
-        "between %s and %s into the run, some events came too fast to be kept whole, and were only "
+        "between %s and %s%s, some events came too fast to be kept whole, and were only "
         "counted (%s); "
         "totals are exact, but refaults, rereads and figures by file may be too low",
-        from, until, list->str);
+        from, until, has_dates ? "" : " into the run", list->str);
 }
 
 PgGaps pg_run_gaps(const PgSource *source, const PgModel *model, const GError *failure)

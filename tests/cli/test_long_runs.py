@@ -1,10 +1,13 @@
 """Readers open one hour of a week without reading the week, and say what they left unread."""
 
 import json
+import os
 
 import pytest
 
 from support import week_reports
+from support.format import PAGE, pb
+from support.light_runs import count, light_run, start_program
 from support.programs import events, pagein
 from support.week import HOUR, NIGHT, WEEK, bytes_read, seconds_of, week
 from support.week_reports import SECOND, check_night, indexes, report, span_of
@@ -83,3 +86,24 @@ def test_a_time_of_day_must_have_come_and_needs_a_source_that_can_be_read_twice(
     assert "lies outside the run" in pagein("report", path, "--from", "03:00", status=1).stderr
     piped = pagein("report", "-", "--from", "22:20", input=path.read_bytes(), text=False, status=1)
     assert b"a recording that is given by its name" in piped.stderr
+
+
+def test_an_hour_of_a_light_run_has_the_figures_of_a_full_replay():
+    run = light_run()
+    server = start_program(run)
+    for half_hour in range(1, 49):
+        run.time_ns = run.header.start_time_ns + half_hour * 1800 * SECOND
+        if half_hour < 5:
+            run.note(server, size=pb.Size(resident_bytes=half_hour * 100 * PAGE))
+        count(run, "minor", server, half_hour, "zero", latency_ns=700)
+        if half_hour == 40:
+            count(run, "major", server, 5000, "file", latency_ns=10**6)
+        run.note(file_gap=pb.FileGap(cause=os.urandom(3000)))
+        run.flush()
+    hour = ["--from", "18:00", "--until", "19:00"]
+    part = report(run.save("light.pagein"), *hour)
+    assert part["run"]["read_from_ns"] and part["run"]["read_until_ns"]
+    assert part["totals"] == report("light.pagein", *hour, "--read-all")["totals"]
+    assert part["totals"]["minor_faults"] == 40 + 41
+    assert part["totals"]["peak_resident_bytes"] == 400 * PAGE
+    assert "and 2023-11-15 18:13:20, some" in pagein("report", "light.pagein", *hour).stderr
