@@ -286,6 +286,7 @@ static GArray *follow_target(Recorder *recorder)
     ProbePrograms *programs = recorder->programs;
     GArray *pids = g_array_new(FALSE, FALSE, sizeof(pid_t));
     programs->state->awaited_pid = recorder->processes->awaited_pid;
+    __atomic_store_n(&programs->state->is_recording, TRUE, __ATOMIC_SEQ_CST);
     if (request->target == PROBE_TARGET_COMMAND)
         probe_programs_follow(programs, request->pid, TRUE);
     else if (request->target == PROBE_TARGET_PROCESS)
@@ -385,6 +386,7 @@ static void stop(ProbeRecorder *base)
      * Stop following all processes at once. Taking the hooks off one by one would leave the last
      * moments half told.
      */
+    recorder->programs->state->is_recording = FALSE;
     memset(recorder->programs->state->followed, 0, sizeof recorder->programs->state->followed);
     if (!report_misses(recorder)) {
         g_usleep(LAST_MISS_CHECK_WAIT_US);

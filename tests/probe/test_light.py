@@ -97,24 +97,6 @@ def test_stacks_are_sampled_in_proportion_and_churn_is_found():
     assert "by munmap()" in churn["text"]
 
 
-def test_files_that_are_out_of_use_are_forgotten():
-    needs_a_disk()
-    script = """if True:
-        import os
-        for number in range(120_000):
-            with open(f"{number}", "wb", buffering=0) as file:
-                file.write(b"x")
-            os.unlink(f"{number}")"""
-    record("/usr/bin/python3", "-c", script, options=["--buffer", 256])
-    whole = read("run")
-    assert not whole.notes("loss")
-    ended = [each for note in whole.notes("file_end") for each in note.ids]
-    assert len(ended) == len(set(ended)) > 50_000
-    names = [os.path.basename(note.path) for note in whole.notes("file")
-             if note.device == os.stat(".").st_dev]
-    assert sum(map(bytes.isdigit, names)) == 120_000 and not any(b"[inode" in n for n in names)
-
-
 def tracepoints_of(pid):
     """The tracepoints that a process has attached eBPF programs to, by the kernel's own account."""
     return {name for info in Path(f"/proc/{pid}/fdinfo").iterdir()

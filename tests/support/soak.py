@@ -15,7 +15,10 @@ from support.programs import fixture, pagein, wait_for
 START = f"""
 pagein-probe --all --light --host {FORWARDED} --insecure >/tmp/log 2>&1 &
 echo $! >/tmp/probe
-until grep -qs 'recording with' /tmp/log; do kill -0 $! || {{ cat /tmp/log; exit 1; }}; sleep 0.5; done
+until grep -qs 'recording with' /tmp/log; do
+    kill -0 $! || {{ cat /tmp/log; exit 1; }}
+    sleep 0.5
+done
 """
 LOOK = """
 probe=/proc/$(cat /tmp/probe)
@@ -57,8 +60,8 @@ def _look(guest, process_count):
 def soak(kernel, folder, process_count, step_count, tell=lambda look: None):
     """The collector is away during the second step, and in every fourth after that."""
     with Collector("--insecure") as collector, \
-            Guest(kernel, folder, [PROBE, fixture("churn", "-static")], memory_mib=512, port=collector.port,
-                  kernel_options="norandmaps") as guest:
+            Guest(kernel, folder, [PROBE, fixture("churn", "-static")], memory_mib=512,
+                  port=collector.port, kernel_options="norandmaps") as guest:
         guest.run(START, timeout=900)
         looks = [_look(guest, 0)]
         for step in range(step_count):

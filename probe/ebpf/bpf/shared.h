@@ -91,6 +91,8 @@ typedef struct {
     uint64_t detour_counts[PROBE_MAX_HOOKS]; /* see probe/ebpf/gates.c */
 
     uint64_t awaited_pid; /* a command that is not part of the run until its exec */
+    /* Until this is set, some hooks and perf events are missing, so no process joins the run. */
+    uint64_t is_recording;
 
     /* The program `calibrate` finds these five. */
     uint64_t direct_map;

@@ -32,7 +32,7 @@ GATED_PROGRAM("raw_tp", task_forked)
     struct task_struct *parent = (struct task_struct *)arguments[0];
     struct task_struct *child = (struct task_struct *)arguments[1];
     uint32_t pid = pid_of(child), parent_pid = pid_of(parent);
-    if (!pid || pid == parent_pid)
+    if (!pid || pid == parent_pid || (settings.scope != PROBE_SCOPE_TREE && !state.is_recording))
         return 0;
     bool followed = settings.scope == PROBE_SCOPE_TREE     ? is_followed(parent_pid)
                     : settings.scope == PROBE_SCOPE_CGROUP ? is_in_cgroup(child)
@@ -94,7 +94,7 @@ GATED_PROGRAM("raw_tp", task_changed_cgroup)
 {
     struct task_struct *task = (struct task_struct *)arguments[2];
     uint32_t pid = pid_of(task);
-    if (!pid || pid == settings.own_pid || !BPF_CORE_READ(task, mm))
+    if (!pid || pid == settings.own_pid || !state.is_recording || !BPF_CORE_READ(task, mm))
         return 0;
     bool was_followed = is_followed(pid);
     if (settings.is_light && was_followed)

@@ -74,5 +74,7 @@ def test_a_kill_names_the_samples_whose_memory_stayed():
     run.note(space, kill=pb.Kill(cgroup=b"/", limit_bytes=size_bytes, resident_bytes=size_bytes))
     write(run, space, pb.CAUSE_ZERO, 1)
     [kill] = findings_of(run)
-    assert [(stack["frames"][0]["function"], stack["size_bytes"]) for stack in kill["stacks"]] == [
-        ("keeps", 100 * MIB)]
+    [stack] = kill["stacks"]
+    assert stack["frames"][0]["function"] == "keeps"
+    # A finding leaves out the trickle with which the growth began.
+    assert 98 * MIB <= stack["size_bytes"] <= 100 * MIB

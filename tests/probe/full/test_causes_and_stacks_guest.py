@@ -67,11 +67,14 @@ def test_numa_balancing_agrees_with_the_kernels_count(guest, mode):
         probe=$!; until grep -qs 'recording with' log; do kill -0 $!; sleep 0.2; done; rm log
         taskset 1 causes numa 250 & sleep 2
         taskset -p 2 $! >/dev/null; before=$(hints); echo $before $!
-        sysctl -qw kernel.numa_balancing=1
-        until [ $(hints | cut -d' ' -f2) -gt $((${{before#* }} + 200)) ]; do sleep 0.5; done
+        faults() {{ cut -d' ' -f10 /proc/$!/stat; }}
+        enough=$(($(faults) + 200)); sysctl -qw kernel.numa_balancing=1
+        until [ $(faults) -gt $enough ]; do sleep 0.5; done
         sysctl -qw kernel.numa_balancing=0; sleep 1; kill -STOP $!
         kill -KILL $!; hints; kill -INT $probe; wait $probe""")
     before, after = map(int, re.findall(r"numa_hint_faults (\d+)", output))
+    # The shell kept forking while the probe started, and none of its children is half recorded.
+    assert len([row for row in events("run", "--kind", "fault") if not row["mapping"]]) < 20
     hinted = events("run", "--cause", "numa")
     # The probe leaves out its own faults, which the kernel counts.
     assert 100 <= sum(row["pid"] == output.split()[2] for row in hinted) <= after - before

@@ -12,4 +12,5 @@ from support.soak import soak
 def test_totals_agree_with_vmstat_through_a_restart_of_the_collector(tmp_path):
     result = soak(NEWEST, tmp_path, 3000, 3)
     assert (result.run["state"], result.run["lost"]) == ("complete", 0), result.log
-    assert result.faults == pytest.approx(result.looks[-1].faults - result.looks[0].faults, rel=0.01)
+    first, *_, last = result.looks
+    assert result.faults == pytest.approx(last.faults - first.faults, rel=0.01)

@@ -93,7 +93,8 @@ def test_the_floor_is_near_the_measured_knee(stage, name):
     guest.run(FUNCTIONS + CLEAN_UP + "swap; echo 0 >/proc/sys/vm/page-cluster")
     guest.run(FUNCTIONS + "group watched; echo max >$G/watched/memory.max\n" + start + one_round,
               timeout=900)
-    guest.run(START.format(name="run", options="--buffer 8 --cgroup /sys/fs/cgroup/watched --interval 500ms --no-symbols"),
+    guest.run(START.format(name="run", options="--buffer 8 --cgroup /sys/fs/cgroup/watched "
+                                               "--interval 500ms --no-symbols"),
               timeout=900)
     guest.run(FUNCTIONS + WATCH.format(round=one_round) + STOP, timeout=900)
     report = memory_of(guest.fetch("/disk/run.pagein", "run.pagein"))

@@ -1,0 +1,27 @@
+"""pagein-probe --light, with more files than it keeps."""
+
+import os
+
+from support.abilities import needs_ebpf
+from support.format import read
+from support.probe import PROBE, needs_a_disk
+from support.programs import run
+
+
+def test_files_that_are_out_of_use_are_forgotten():
+    needs_ebpf()
+    needs_a_disk()
+    script = """if True:
+        import os
+        for number in range(120_000):
+            with open(f"{number}", "wb", buffering=0) as file:
+                file.write(b"x")
+            os.unlink(f"{number}")"""
+    run(PROBE, "--light", "--buffer", 256, "-o", "run", "--", "/usr/bin/python3", "-c", script)
+    whole = read("run")
+    assert not whole.notes("loss")
+    ended = [each for note in whole.notes("file_end") for each in note.ids]
+    assert len(ended) == len(set(ended)) > 50_000
+    names = [os.path.basename(note.path) for note in whole.notes("file")
+             if note.device == os.stat(".").st_dev]
+    assert sum(map(bytes.isdigit, names)) == 120_000 and not any(b"[inode" in n for n in names)
