@@ -30,7 +30,7 @@ from support.programs import fixture, run, wait_for  # noqa: E402
 from support.servers import AS_NOBODY, make_postgresql, redis_server  # noqa: E402
 
 DAY_S = 86400
-HOST_S = 30
+HOST_S = 20
 
 
 @contextlib.contextmanager
@@ -46,10 +46,13 @@ def running(*command: object) -> Iterator[subprocess.Popen[str]]:
 @contextlib.contextmanager
 def recording(*options: object) -> Iterator[subprocess.Popen[str]]:
     """A command must write a line to its standard error once it runs, as the probe does without."""
+    Path("run.pagein").unlink(missing_ok=True)
     with running(PROBE, "-o", "run.pagein", *options) as probe:
         assert probe.stderr
-        while "recording with" not in (line := probe.stderr.readline()):
-            assert line, "the probe did not start"
+        said = ""
+        while "recording with" not in said:
+            said += (line := probe.stderr.readline())
+            assert line, f"the probe did not start: {said}"
         yield probe
 
 
@@ -175,7 +178,7 @@ def host(_: int) -> None:
                         lambda: (redis_rate(), postgresql_rate(pgbench)))]
     compile_file = ["gcc", "-O2", "-c", "-o", "/dev/null", "-D_GNU_SOURCE", "-I",
                     ROOT / "agent/include", ROOT / "tests/fixtures/pager.c"]
-    for name, command in [("10 short programs a second", ["sh", "-c", "sleep 0.1"]),
+    for name, command in [("A shell that runs sleep 0.1", ["sh", "-c", "sleep 0.1"]),
                           ("A compiler, flat out", compile_file),
                           ("Short processes, flat out", [fixture("churn"), "short", 1000])]:
         with running("sh", "-c", 'while :; do "$@"; done', "sh", *command) as shell:
