@@ -107,7 +107,8 @@ static gboolean configure(ProbePrograms *programs, const ProbeRequest *request, 
     uint64_t frame_limit = probe_machine_frame_limit();
     if (!frame_limit)
         return pg_fail(error, PG_ERROR_IO, "cannot read /proc/zoneinfo; eBPF needs /proc mounted");
-    programs->frame_group_count = frame_limit / PROBE_FRAME_GROUP + 1;
+    gboolean wants_every_frame = request->is_light && request->target == PROBE_TARGET_MACHINE;
+    programs->frame_group_count = wants_every_frame ? 1 : frame_limit / PROBE_FRAME_GROUP + 1;
     struct bpf_object *object = programs->object;
     bpf_map__set_initial_value(bpf_object__find_map_by_name(object, ".rodata.settings"), &settings,
                                sizeof settings);

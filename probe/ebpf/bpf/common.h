@@ -169,10 +169,16 @@ static __always_inline void set_followed(uint32_t pid, bool followed)
     set_bits(followed_word(pid), UINT64_C(1) << pid % 64, followed);
 }
 
+/* A light run of the whole machine keeps no bits, so that its memory is the same on every host. */
+static __always_inline bool wants_every_frame(void)
+{
+    return settings.is_light && settings.scope == PROBE_SCOPE_ALL;
+}
+
 static __always_inline ProbeFrameGroup *frame_group(uint64_t frame)
 {
     uint32_t index = frame / PROBE_FRAME_GROUP;
-    return bpf_map_lookup_elem(&wanted_frames, &index);
+    return wants_every_frame() ? NULL : bpf_map_lookup_elem(&wanted_frames, &index);
 }
 
 /*
@@ -222,7 +228,7 @@ static __always_inline bool is_wanted(uint64_t frame, uint32_t count)
     for (uint32_t done = 0; group && done < PROBE_FRAME_GROUP && is_below(done, count); done += 64)
         if (*frame_word(group, frame + done) & frame_bits(frame, count))
             return true;
-    return false;
+    return wants_every_frame();
 }
 
 static __always_inline void count_loss(uint64_t time_ns)
