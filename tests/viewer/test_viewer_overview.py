@@ -155,9 +155,10 @@ def test_an_event_has_its_whole_time_and_its_reason_apart_from_its_code():
     with Window(run.save("run.pagein"), "--view", "virtual") as window:
         window.wait_for_text("Complete")
         window.press("End")
-        wanted = [("1234567.000001 s", "write", "main"), ("1234567.000002 s", "kswapd", "")]
-        window.wait(lambda: [(row[0], row[3], row[6]) for row in window.cells("Events")] == wanted,
-                    wanted)
+        # A run of this length shows times of day, whose hours and minutes depend on the zone.
+        wanted = [(":27.000001", "write", "main"), (":27.000002", "kswapd", "")]
+        window.wait(lambda: [(row[0][5:], row[3], row[6])
+                             for row in window.cells("Events")] == wanted, wanted)
         # A digit of the window's font is over 7 pixels wide.
         window.wait(lambda: window.rows("Events")[0]["box"][2] > 15 * 7, "room for the time")
 
