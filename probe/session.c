@@ -21,6 +21,8 @@
  * outlived it by this long.
  */
 #define QUIET_WAIT_NS UINT64_C(2000000000)
+/* Ids have 32 bits, and this leaves more of them than a turn can use. */
+#define MOST_IDS UINT32_C(4000000000)
 
 typedef struct {
     const ProbeSession *session;
@@ -128,6 +130,11 @@ static gboolean take_signals(Running *running, const ProbeRecorder *recorder)
     return FALSE;
 }
 
+static gboolean is_out_of_ids(const ProbeProcesses *processes)
+{
+    return MAX(processes->last_space, probe_files_last_id(processes->files)) > MOST_IDS;
+}
+
 static void drain_until_over(Running *running, ProbeRecorder *recorder, ProbeProcesses *processes)
 {
     struct pollfd waits[] = {{running->relay.fd, POLLIN, 0},
@@ -142,6 +149,8 @@ static void drain_until_over(Running *running, ProbeRecorder *recorder, ProbePro
         recorder->drain(recorder);
         if (running->child.wait_status >= 0 && !awaits_children(running, recorder, processes))
             return;
+        if (!running->child.pid && is_out_of_ids(processes))
+            return;
         probe_processes_tick(processes);
         uint64_t spent_ms = (pg_clock_now_ns() - start_ns) / 1000000;
         uint64_t turn_ms = recorder->turn_ms ?: PROBE_DRAIN_INTERVAL_MS;
@@ -149,7 +158,7 @@ static void drain_until_over(Running *running, ProbeRecorder *recorder, ProbePro
     }
 }
 
-/* Returns whether all of the run was delivered. */
+/* Returns whether all of the run was recorded and delivered. */
 static gboolean record(Running *running, ProbeRecorder *recorder, PgProducer *producer)
 {
     PgChild *child = &running->child;
@@ -180,10 +189,13 @@ static gboolean record(Running *running, ProbeRecorder *recorder, PgProducer *pr
         probe_output_say_losses(&processes->output);
         probe_files_say_unread(processes->files);
     }
+    gboolean is_full = is_out_of_ids(processes);
+    if (is_full)
+        pg_say("the run has 4 billion programs or files, and can hold no more; start another");
     probe_processes_free(processes);
     /* From here, a signal ends the wait for a collector. */
     pg_relay_end(&running->relay);
-    return pg_producer_finish(producer);
+    return pg_producer_finish(producer) && !is_full;
 }
 
 /*

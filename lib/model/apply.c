@@ -110,6 +110,8 @@ static void count_event(PgModel *model, PgProcess *process, const PgItem *item)
     model->step.weight = pg_event_count(item);
     if (item->event.count)
         count_storm(&model->storms, item);
+    if (item->kind == PG_KIND(MAJOR) && !item->event.latency_ns)
+        model->untimed_major_count += item->event.count;
     if (process && model->header->facts & PG_FACT(TOUCHES)) {
         const PgRegion *region = pg_address_space_find(process->mappings, item->event.address);
         model->step.weight = !(region && region->mapping->valgrind);

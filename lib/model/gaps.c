@@ -15,6 +15,17 @@ static void add_amount(GString *list, uint64_t count, const char *one, const cha
                                count == 1 ? one : many);
 }
 
+char *pg_model_describe_counting(const PgModel *model)
+{
+    GString *text = g_string_new(PG_COUNTING_WORDS);
+    g_autoptr(GString) untimed = g_string_new(NULL);
+    add_amount(untimed, model->untimed_major_count, "major fault", "major faults");
+    if (untimed->len)
+        g_string_append_printf(text, "; the times leave out %s that had no trap, as in mlock()",
+                               untimed->str);
+    return g_string_free(text, FALSE);
+}
+
 char *pg_model_describe_storms(const PgModel *model)
 {
     const PgStorms *storms = &model->storms;
@@ -53,8 +64,9 @@ PgGaps pg_run_gaps(const PgSource *source, const PgModel *model, const GError *f
     if (!gaps.damage && pg_source_is_live(source))
         gaps.unfinished =
             g_strdup_printf("%s is still being recorded, so this is the run only up to now", name);
+    g_autofree char *counting = pg_model_describe_counting(model);
     if (pg_run_is_counted(model->header))
-        gaps.counting = g_strdup_printf("%s is a light run: " PG_COUNTING_WORDS, name);
+        gaps.counting = g_strdup_printf("%s is a light run: %s", name, counting);
     g_autofree char *storms = pg_model_describe_storms(model);
     if (storms)
         gaps.storms = g_strdup_printf("%s: %s", name, storms);

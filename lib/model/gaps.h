@@ -27,10 +27,13 @@ PgGaps pg_run_gaps(const PgSource *source, const PgModel *model, const GError *f
 /* Returns the sentence of the gravest gap, which `gaps` owns, or NULL if the run is whole. */
 const char *pg_gaps_gravest(const PgGaps *gaps);
 
-/* This says what is exact in a counted run, and what is not. */
+/* This says what a counted run lacks. */
 #define PG_COUNTING_WORDS                                                                          \
-    "minor faults are exact totals without pages or files, and their times and functions are "     \
+    "minor faults are totals without pages or files, and their times and functions are "           \
     "estimates"
+
+/* Returns those words as a new string, with more on the major faults that have no time. */
+char *pg_model_describe_counting(const PgModel *model);
 
 /* Returns a new sentence on what the run could only count in storms, or NULL if it had none. */
 char *pg_model_describe_storms(const PgModel *model);

@@ -66,6 +66,7 @@ typedef struct PgModel {
     /* `loss_count` counts the Loss notes. After a checkpoint, `losses` may hold fewer than that. */
     uint64_t loss_count;
     uint64_t uncounted_loss_count; /* This many Loss notes could not say how much was lost. */
+    uint64_t untimed_major_count;  /* A counted run has these major faults, which had no trap. */
     PgStorms storms; /* Those before the replay's checkpoint are left out, as their events are. */
 
     /*

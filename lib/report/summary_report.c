@@ -255,8 +255,9 @@ static void put_origin(PgDocument *document, const Pagein__RunHeader *header)
 static void put_counting(PgDocument *document, const PgModel *model)
 {
     const PgStorms *storms = &model->storms;
+    g_autofree char *counting = pg_model_describe_counting(model);
     if (pg_run_is_counted(model->header))
-        pg_put(document, NULL, "Light", pg_text(PG_COUNTING_WORDS));
+        pg_put(document, NULL, "Light", pg_text(counting));
     if (!storms->last_ns) {
         pg_put(document, "storms", NULL, pg_text(NULL));
         return;

@@ -296,7 +296,7 @@ static void read_task(ProbeDecoder *decoder, const ProbeTask *task)
     if (process && is_fork) {
         ProbeProcess *child =
             probe_processes_fork(processes, pid, process, cgroup, !task->shares_memory);
-        child->size = (ProbeSize){TRUE, task->anonymous_pages, 0};
+        child->size = (ProbeSize){TRUE, .anonymous_pages = task->anonymous_pages};
         pg_threads_rename(child->threads, pid, pg_threads_name(process->threads, task->head.tid));
     } else if (process) {
         probe_processes_update(processes, process, NULL, cgroup);

@@ -1,5 +1,8 @@
 #include "probe/light/counts.h"
 
+#include <errno.h>
+#include <signal.h>
+
 #include "probe/light/latencies.h"
 #include "probe/light/sizes.h"
 #include "probe/track/events.h"
@@ -24,8 +27,9 @@ typedef struct {
 typedef struct {
     uint32_t pid;
     gboolean has_counts;
-    gboolean was_gone; /* Its process was not part of the run at the last tidying. */
+    gboolean was_gone; /* Its process had ended at the last tidying. */
     uint32_t generation;
+    uint64_t start_ns, joined_ns;
     uint64_t minor_count, major_count;
     ProbeTallies tallies;
     Sample samples[KEPT_SAMPLES]; /* Each is the latest of its class. */
@@ -49,7 +53,7 @@ ProbeCounter *probe_counter_new(ProbeProcesses *processes, const ProbeRings *rin
     ProbeCounter *counter = g_new0(ProbeCounter, 1);
     counter->processes = processes;
     counter->rings = rings;
-    counter->latencies.timings = state->timings;
+    probe_latencies_init(&counter->latencies, state->timings);
     counter->threads = g_hash_table_new_full(NULL, NULL, NULL, g_free);
     return counter;
 }
@@ -60,14 +64,21 @@ void probe_counter_free(ProbeCounter *counter)
     g_free(counter);
 }
 
-static Thread *thread_of(ProbeCounter *counter, uint64_t task, uint32_t pid)
+/*
+ * If a thread's last record was lost, another may come to have its address. Their starts tell them
+ * apart, except that a thread which calls exec takes the id and the start of the first one.
+ */
+static Thread *thread_of(ProbeCounter *counter, const ProbeCounts *record)
 {
-    Thread *thread = g_hash_table_lookup(counter->threads, GSIZE_TO_POINTER(task));
-    if (!thread || thread->pid != pid) {
+    void *task = GSIZE_TO_POINTER(record->task);
+    Thread *thread = g_hash_table_lookup(counter->threads, task);
+    if (!thread || thread->pid != record->head.pid ||
+        (thread->start_ns != record->start_ns && record->head.tid != record->head.pid)) {
         thread = g_new0(Thread, 1);
-        thread->pid = pid;
-        g_hash_table_insert(counter->threads, GSIZE_TO_POINTER(task), thread);
+        thread->pid = record->head.pid;
+        g_hash_table_insert(counter->threads, task, thread);
     }
+    thread->start_ns = record->start_ns;
     return thread;
 }
 
@@ -136,17 +147,23 @@ static uint64_t excess(uint64_t count, uint64_t before)
     return count - MIN(count, before);
 }
 
-/* The faults of a thread that is older than its part in the run count from its first tally. */
+/*
+ * The faults of a thread that is older than its part in the run count from its first tally. So do
+ * those of one that has left the run's cgroup and come back.
+ */
 static void begin_counts(ProbeCounter *counter, Thread *thread, const ProbeCounts *record,
                          uint64_t joined_ns)
 {
     thread->has_counts = TRUE;
+    thread->joined_ns = joined_ns;
     if (probe_rings_our_time_ns(counter->rings, record->start_ns) >= joined_ns)
         return;
     thread->minor_count = record->minor_count;
     for (int i = 0; i < PROBE_FAULT_CLASSES; i++)
-        thread->minor_count = excess(thread->minor_count, record->tallies.faults[i]);
-    thread->major_count = excess(record->major_count, record->tallies.told_major_count);
+        thread->minor_count =
+            excess(thread->minor_count, record->tallies.faults[i] - thread->tallies.faults[i]);
+    thread->major_count = excess(record->major_count, record->tallies.told_major_count -
+                                                          thread->tallies.told_major_count);
 }
 
 /*
@@ -203,12 +220,15 @@ void probe_counter_read_counts(ProbeCounter *counter, const ProbeCounts *record)
         }
     }
 
-    Thread *thread = thread_of(counter, record->task, record->head.pid);
-    if (!thread->has_counts)
-        begin_counts(counter, thread, record, joined_ns);
-    if (thread->generation != record->generation)
+    Thread *thread = thread_of(counter, record);
+    if (thread->generation && thread->generation != record->generation) {
+        /* The tallies that were lost may have counted major faults that have had their records. */
+        thread->major_count = excess(record->major_count, record->tallies.told_major_count);
         thread->tallies = (ProbeTallies){0};
+    }
     thread->generation = record->generation;
+    if (!thread->has_counts || thread->joined_ns != joined_ns)
+        begin_counts(counter, thread, record, joined_ns);
     ProbeFaultMix mix = mix_of(thread, &record->tallies);
     const Sample *sample = process ? take_sample(counter, thread, process, record) : NULL;
     if (sample && sample->fault_class == PROBE_FAULT_CLASS(PROBE_CAUSE_ZERO, 1)) {
@@ -234,8 +254,12 @@ static gboolean has_left(void *task G_GNUC_UNUSED, void *data, void *counter)
 {
     Thread *thread = data;
     ProbeProcesses *processes = ((ProbeCounter *)counter)->processes;
-    /* The last threads of a process that has just ended get until the next time. */
-    gboolean is_gone = !probe_processes_find(processes, (pid_t)thread->pid);
+    /*
+     * The last threads of a process that has just ended get until the next time. One that has only
+     * left the run's cgroup keeps its tallies, and may come back.
+     */
+    gboolean is_gone = !probe_processes_find(processes, (pid_t)thread->pid) &&
+                       kill((pid_t)thread->pid, 0) != 0 && errno == ESRCH;
     gboolean was_gone = thread->was_gone;
     thread->was_gone = is_gone;
     return is_gone && was_gone;

@@ -1,6 +1,33 @@
 #include "probe/light/latencies.h"
 
+#include <sys/mman.h>
+#include <unistd.h>
+
+#include "lib/producer/producer.h"
+
 #define FEWEST_FOR_A_MEAN 64
+
+/* Returns the mean time of some faults on fresh memory, or 0 if there is none to be had. */
+static uint64_t time_own_faults(void)
+{
+    size_t page_bytes = getpagesize();
+    size_t size_bytes = FEWEST_FOR_A_MEAN * page_bytes;
+    char *pages =
+        mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (pages == MAP_FAILED)
+        return 0;
+    uint64_t start_ns = pg_clock_now_ns();
+    for (size_t offset = 0; offset < size_bytes; offset += page_bytes)
+        *(volatile char *)&pages[offset] = 1;
+    uint64_t spent_ns = pg_clock_now_ns() - start_ns;
+    munmap(pages, size_bytes);
+    return spent_ns / FEWEST_FOR_A_MEAN;
+}
+
+void probe_latencies_init(ProbeLatencies *latencies, const ProbeTiming *timings)
+{
+    *latencies = (ProbeLatencies){timings, .means_ns[PROBE_CAUSE_ZERO] = time_own_faults()};
+}
 
 static uint64_t mean_of(ProbeLatencies *latencies, ProbeCause cause)
 {

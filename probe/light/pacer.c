@@ -15,6 +15,7 @@
 #define WHOLE_AT_ONCE 200000
 #define WHOLE_IN_A_SECOND 5000
 #define TIMED_IN_A_SECOND 2000
+#define BYSTANDERS_IN_A_TURN 1000
 
 struct ProbePacer {
     ProbePrograms *programs;
@@ -38,6 +39,7 @@ ProbePacer *probe_pacer_new(ProbePrograms *programs, ProbeRings *rings, GError *
               &(struct epoll_event){.events = EPOLLIN | EPOLLET});
     programs->state->whole_allowance = WHOLE_AT_ONCE;
     programs->state->sample_allowance = PROBE_SAMPLE_ALLOWANCE;
+    programs->state->bystander_allowance = BYSTANDERS_IN_A_TURN;
     ProbePacer *pacer = g_new(ProbePacer, 1);
     *pacer = (ProbePacer){programs, rings, threads, .turn_ns = pg_clock_now_ns()};
     return pacer;
@@ -63,6 +65,7 @@ static void take_turn(ProbePacer *pacer, uint64_t now_ns)
     top_up(&state->whole_allowance, passed_ns * WHOLE_IN_A_SECOND / SECOND_NS, WHOLE_AT_ONCE);
     top_up(&state->sample_allowance, passed_ns * PROBE_SAMPLE_ALLOWANCE / SECOND_NS,
            PROBE_SAMPLE_ALLOWANCE);
+    __atomic_store_n(&state->bystander_allowance, BYSTANDERS_IN_A_TURN, __ATOMIC_RELAXED);
     LIBBPF_OPTS(bpf_test_run_opts, run);
     if (state->any_bundle)
         bpf_prog_test_run_opts(probe_programs_fd(pacer->programs, "count_held_bundles"), &run);
@@ -83,12 +86,14 @@ static void visit_threads(const ProbePacer *pacer)
 /* The event that ends minor faults slows them even while it is disabled, so it is closed. */
 static void pace_timing(ProbePacer *pacer, uint64_t now_ns)
 {
-    int64_t *allowance = &pacer->programs->state->timing_allowance;
+    ProbeState *state = pacer->programs->state;
+    int64_t *allowance = &state->timing_allowance;
     if (now_ns - pacer->timing_ns >= SECOND_NS) {
         pacer->timing_ns = now_ns;
         __atomic_store_n(allowance, TIMED_IN_A_SECOND, __ATOMIC_RELAXED);
     }
-    gboolean is_timing = __atomic_load_n(allowance, __ATOMIC_RELAXED) > 0;
+    gboolean is_timing = __atomic_load_n(allowance, __ATOMIC_RELAXED) > 0 &&
+                         __atomic_load_n(&state->bystander_allowance, __ATOMIC_RELAXED) > 0;
     if (is_timing != pacer->is_timing)
         probe_rings_run_on_minor_faults(
             pacer->rings, is_timing ? probe_programs_fd(pacer->programs, "count_minor_time") : 0);
@@ -99,11 +104,11 @@ void probe_pacer_tick(ProbePacer *pacer, gboolean is_last)
 {
     uint64_t now_ns = pg_clock_now_ns();
     pacer->programs->state->is_waking = FALSE;
-    pace_timing(pacer, now_ns);
     /* The turns themselves come a little early or late. */
     uint64_t slack_ns = TURN_NS / 4;
     if (is_last || now_ns + slack_ns - pacer->turn_ns >= TURN_NS)
         take_turn(pacer, now_ns);
+    pace_timing(pacer, now_ns);
     if (is_last || now_ns + slack_ns - pacer->round_ns >= ROUND_NS) {
         pacer->round_ns = now_ns;
         visit_threads(pacer);

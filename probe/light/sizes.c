@@ -21,6 +21,21 @@ static Pagein__Release release_of(ProbeFaultMix mix, uint64_t swing_pages)
                : PAGEIN__RELEASE__RELEASE_ADVICE;
 }
 
+/* Writes a note for a peak that has come and gone since the record before. */
+static void tell_peak(ProbeProcesses *processes, ProbeProcess *process, const ProbeCounts *record)
+{
+    ProbeSize *told = &process->size;
+    uint64_t known_pages = MAX(told->peak_pages, record->resident_pages);
+    told->peak_pages = MAX(known_pages, record->peak_pages);
+    if (!differs(known_pages, told->peak_pages))
+        return;
+    Pagein__Size note = PAGEIN__SIZE__INIT;
+    note.resident_bytes = told->peak_pages << PROBE_PAGE_SHIFT;
+    note.anonymous_bytes = told->anonymous_pages << PROBE_PAGE_SHIFT;
+    told->resident_pages = told->peak_pages;
+    pg_write_note(&processes->output.notes, process->space, PG_NOTE_OF(SIZE, size, &note));
+}
+
 void probe_size_read(ProbeProcesses *processes, ProbeProcess *process, const ProbeCounts *record,
                      ProbeFaultMix mix)
 {
@@ -31,7 +46,8 @@ void probe_size_read(ProbeProcesses *processes, ProbeProcess *process, const Pro
     uint64_t least_pages = MIN(record->least_pages, pages);
     uint64_t most_pages = MAX(record->most_pages, pages);
     if (!told->has_start)
-        *told = (ProbeSize){TRUE, pages, 0};
+        *told = (ProbeSize){TRUE, pages, .peak_pages = record->peak_pages};
+    tell_peak(processes, process, record);
     int64_t grown_pages = (int64_t)(pages - told->anonymous_pages);
     /* A small buffer can come and go for ever without moving the kernel's counts. */
     gboolean has_released = record->least_pages != UINT64_MAX ||
@@ -50,6 +66,6 @@ void probe_size_read(ProbeProcesses *processes, ProbeProcess *process, const Pro
         note.rise_bytes = (most_pages - pages) << PROBE_PAGE_SHIFT;
         note.release = release_of(mix, most_pages - least_pages);
     }
-    *told = (ProbeSize){TRUE, pages, record->resident_pages};
+    *told = (ProbeSize){TRUE, pages, record->resident_pages, told->peak_pages};
     pg_write_note(&processes->output.notes, process->space, PG_NOTE_OF(SIZE, size, &note));
 }

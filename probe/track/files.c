@@ -277,6 +277,11 @@ void probe_files_forget(ProbeFiles *files, GHashTable *in_use)
     files->round_weight = 0;
 }
 
+uint32_t probe_files_last_id(const ProbeFiles *files)
+{
+    return files->last_id;
+}
+
 uint32_t probe_files_find(const ProbeFiles *files, ProbeFileKey key)
 {
     const Entry *entry = find_entry(files, key);
@@ -289,6 +294,10 @@ uint32_t probe_files_cached(ProbeFiles *files, ProbeFileKey key, const char *pat
     Entry *entry = find_entry(files, key) ?: g_hash_table_lookup(files->replaced, &key);
     if (entry) {
         entry->idle_rounds = 0;
+        if (!entry->is_large && size_bytes >= LARGE_FILE_BYTES) {
+            entry->is_large = TRUE;
+            files->round_weight += LARGE_FILE_ROUNDS * ENTRY_WEIGHT;
+        }
         return entry->id;
     }
     entry = add_entry(files, key, size_bytes);

@@ -13,6 +13,9 @@ typedef struct ProbeFiles ProbeFiles;
 ProbeFiles *probe_files_new(ProbeOutput *output, gboolean read_binaries);
 void probe_files_free(ProbeFiles *files);
 
+/* Returns the highest id that any file has been given. */
+uint32_t probe_files_last_id(const ProbeFiles *files);
+
 /* How the probe can get at a mapped file. */
 typedef struct {
     const char *opener;       /* a path that opens the file, as for pg_namer_file() */

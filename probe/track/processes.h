@@ -15,6 +15,7 @@ typedef struct {
     gboolean has_start; /* It is FALSE for a process that ran already, until its first counts. */
     uint64_t anonymous_pages;
     uint64_t resident_pages;
+    uint64_t peak_pages; /* This is the most that it is known to have had resident. */
 } ProbeSize;
 
 /* With --light, a mapping of data that the run has described. */

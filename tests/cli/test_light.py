@@ -62,7 +62,7 @@ def test_a_report_says_once_that_the_run_is_light_and_when_it_had_storms():
     _, light = save_twins(storm_ticks=(2, 3))
     for form in "text", "markdown", "html":
         result = pagein("report", light, "--format", form)
-        assert (result.stdout + result.stderr).count("minor faults are exact totals") == 1
+        assert (result.stdout + result.stderr).count("minor faults are totals") == 1
         for text in [result.stderr] + [result.stdout] * (form != "text"):
             assert "between 500 ms and 2.0 s" in text and "12 major faults, 76 pages" in text
     assert report(light)["run"]["storms"]["major_faults"] == 12

@@ -17,6 +17,16 @@ from support.programs import PAGE, events, fixture, pagein, run
 from support.recorders import UNUSUAL_PAGES, rows_by, start, unusual
 from support.sample_runs import report
 
+COLD_FILE = """
+import mmap, os, threading
+fd = os.open("cold", os.O_RDWR | os.O_CREAT)
+os.write(fd, b"x" * (1 << 20))
+os.fsync(fd)
+os.posix_fadvise(fd, 0, 0, os.POSIX_FADV_DONTNEED)
+pages = mmap.mmap(fd, 0)
+pages.madvise(mmap.MADV_RANDOM)
+"""
+
 
 @pytest.fixture(autouse=True)
 def ebpf():
@@ -36,6 +46,33 @@ def test_each_process_has_the_faults_that_the_kernel_counted():
     assert len(truth) == 5 and {pid: found[pid] for pid in truth} == truth
     whole = read("run")
     assert whole.header.required_facts == 1 << pb.FACT_COUNTED and not whole.notes("loss")
+
+
+def test_major_faults_count_once_if_their_thread_then_calls_exec():
+    needs_a_disk()
+    pid, truth = map(int, record("/usr/bin/python3", "-c", COLD_FILE + """
+def work():
+    pages[::4096]
+    os.execl("/bin/true", "true")
+if pid := os.fork():
+    print(pid, os.wait4(pid, 0)[2].ru_majflt)
+else:
+    threading.Thread(target=work).start()""").stdout.split())
+    assert truth >= 256
+    assert sum(row["major_faults"] for row in rows_by("process") if row["pid"] == pid) == truth
+
+
+def test_major_faults_without_a_trap_are_said_to_have_no_time():
+    needs_a_disk()
+    record("/usr/bin/python3", "-c", COLD_FILE + "pages.madvise(22)  # MADV_POPULATE_READ")
+    assert re.search(r"leave out 2\d\d major faults that had no trap",
+                     " ".join(pagein("report", "run").stdout.split()))
+
+
+def test_a_peak_between_two_counts_is_kept():
+    record("/usr/bin/python3", "-c",
+           "import mmap; mmap.mmap(-1, 64 << 20, mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()")
+    assert 64 << 20 < max(note.resident_bytes for note in read("run").notes("size")) < 96 << 20
 
 
 def test_the_causes_are_those_of_a_full_recording():

@@ -12,22 +12,29 @@ from support.guest import FORWARDED, Guest
 from support.probe import PROBE
 from support.programs import fixture, pagein, wait_for
 
+# The start and the looks fork nothing, so that no faults lie between the run's ends and theirs.
 START = f"""
+mkfifo /tmp/pause; : >/tmp/log
 pagein-probe --all --light --host {FORWARDED} --insecure >/tmp/log 2>&1 &
 echo $! >/tmp/probe
-until grep -qs 'recording with' /tmp/log; do
+has_begun() {{
+    while read -r line; do case $line in *'recording with'*) return; esac; done </tmp/log
+    false
+}}
+until has_begun; do
     kill -0 $! || {{ cat /tmp/log; exit 1; }}
-    sleep 0.5
+    read -rt 0.5 _ <>/tmp/pause || true
 done
 """
 LOOK = """
-probe=/proc/$(cat /tmp/probe)
-echo own $(cut -d' ' -f10,12 $probe/stat)
-grep -h 'Vm\\|^pgfault' $probe/status /proc/vmstat
+read -r pid </tmp/probe
+read -r _ _ _ _ _ _ _ _ _ minor _ major _ </proc/$pid/stat
+echo own $minor $major
+for file in /proc/$pid/status /proc/vmstat; do while read -r line; do echo $line; done <$file; done
 """
 STOP = """
-kill -INT $(cat /tmp/probe)
-while [ -e /proc/$(cat /tmp/probe)/exe ]; do sleep 0.5; done
+kill -INT $pid
+while [ -e /proc/$pid/exe ]; do sleep 0.5; done
 cat /tmp/log
 """
 
@@ -46,9 +53,7 @@ class Soak(NamedTuple):
     faults: int  # those of the whole run
 
 
-def _look(guest, process_count):
-    text = guest.run(LOOK)
-
+def _look(text, process_count):
     def number(name):
         return float(re.search(rf"^{name}:?\s+([\d.]+)", text, re.M)[1])
 
@@ -62,8 +67,7 @@ def soak(kernel, folder, process_count, step_count, tell=lambda look: None):
     with Collector("--insecure") as collector, \
             Guest(kernel, folder, [PROBE, fixture("churn", "-static")], memory_mib=512,
                   port=collector.port, kernel_options="norandmaps") as guest:
-        guest.run(START, timeout=900)
-        looks = [_look(guest, 0)]
+        looks = [_look(guest.run(START + LOOK, timeout=900), 0)]
         for step in range(step_count):
             is_away = step % 4 == 1
             if is_away:
@@ -71,11 +75,11 @@ def soak(kernel, folder, process_count, step_count, tell=lambda look: None):
             guest.run(f"cd /disk; churn short {process_count // step_count}", timeout=3600)
             if is_away:
                 collector.start()
-            looks.append(_look(guest, (step + 1) * (process_count // step_count)))
+            looks.append(_look(guest.run(LOOK), (step + 1) * (process_count // step_count)))
             tell(looks[-1])
         wait_for(lambda: collector.runs()[0]["state"] == "live", "the probe's return", timeout=120)
-        looks.append(_look(guest, looks[-1].process_count))
-        log = guest.run(STOP)
+        text, log = guest.run(LOOK + "echo LOG" + STOP).split("LOG", 1)
+        looks.append(_look(text, looks[-1].process_count))
         [run] = collector.runs()
         causes = json.loads(pagein("report", collector.url(), "--json", "--by", "cause",
                                    timeout=3600).stdout)

@@ -26,6 +26,7 @@ typedef struct {
     bool is_in_fault; /* The kernel may have counted a major fault whose record is yet to come. */
     bool has_size;    /* The process has an address space of its own, which the rest describes. */
     uint64_t resident_pages;
+    uint64_t peak_pages; /* The kernel raises this to `resident_pages` before it takes any away. */
     uint64_t anonymous_pages;
     /* Since its record before, the thread has seen that number fall this low, and rise this high.
      */

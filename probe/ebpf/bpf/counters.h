@@ -179,6 +179,7 @@ __noinline bool send_counts_with(uint64_t address, bool is_last, uint64_t sample
     struct mm_struct *mm = BPF_CORE_READ(task, mm);
     record->has_size = has_own_memory(task, mm);
     record->resident_pages = resident_pages(mm);
+    record->peak_pages = BPF_CORE_READ(mm, hiwater_rss);
     record->anonymous_pages = anonymous_pages(mm);
     record->least_pages = UINT64_MAX;
     Counter *counter = counter_if_any(BPF_CORE_READ(task, pid));
@@ -261,4 +262,14 @@ static __always_inline void count_at_exit(struct task_struct *task)
     send_counts(as_number(task), true);
     if (counter)
         counter->thread = 0;
+
+    /* A thread that calls exec waits for the first one to end, and then takes its id. */
+    struct task_struct *heir = BPF_CORE_READ(task, signal, group_exec_task);
+    uint32_t heir_id = task->pid == task->tgid ? BPF_CORE_READ(heir, pid) : 0;
+    counter = heir_id ? counter_if_any(heir_id) : NULL;
+    if (!counter)
+        return;
+    send_held_bundles(heir_id, true);
+    send_counts((uint64_t)heir, false);
+    counter->thread = 0;
 }

@@ -212,10 +212,12 @@ int count_minor_time(struct bpf_perf_event_data *context)
 {
     uint64_t end_ns = bpf_ktime_get_ns();
     struct task_struct *task = bpf_get_current_task_btf();
-    int64_t allowance = __sync_fetch_and_add(&state.timing_allowance, -1);
+    bool is_ours = is_followed(pid_of_typed(task));
+    int64_t allowance =
+        __sync_fetch_and_add(is_ours ? &state.timing_allowance : &state.bystander_allowance, -1);
     if (allowance == 1)
         wake_daemon();
-    Counter *counter = allowance > 0 ? counter_if_any(task->pid) : NULL;
+    Counter *counter = is_ours && allowance > 0 ? counter_if_any(task->pid) : NULL;
     if (!counter || !counter->is_open || counter->address != context->addr || !counter->start_ns ||
         counter->stalled_ns || counter->switches_before != (uint32_t)(task->nvcsw + task->nivcsw))
         return 0;

@@ -115,6 +115,7 @@ typedef struct {
 struct signal_struct {
     atomic_t live;
     int group_exit_code;
+    struct task_struct *group_exec_task;
     unsigned int flags;
 };
 
@@ -163,7 +164,7 @@ struct maple_tree {
 struct mm_struct {
     struct maple_tree mm_mt;
     seqcount_t mm_lock_seq;
-    unsigned long total_vm, start_brk;
+    unsigned long hiwater_rss, total_vm, start_brk;
     struct percpu_counter rss_stat[4];
     struct rw_semaphore mmap_lock;
     unsigned long exec_vm;

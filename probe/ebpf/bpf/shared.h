@@ -126,6 +126,7 @@ typedef struct {
     int64_t whole_allowance;
     int64_t sample_allowance;
     int64_t timing_allowance;
+    int64_t bystander_allowance;            /* the faults of others that the timing may slow */
     ProbeTiming timings[PROBE_CAUSE_COUNT]; /* the minor faults that have been timed */
     uint32_t any_bundle;                    /* Some thread may be holding events back. */
     uint32_t is_waking;                     /* The daemon has been woken since its last turn. */

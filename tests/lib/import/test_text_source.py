@@ -25,7 +25,7 @@ def test_says_what_the_file_says_and_no_more():
     rows = events(SAMPLE)
     assert {name: value for name, value in rows[4].items() if value} == {
         "pid": "4242", "event": "touch", "page": "0x60000000", "ip": "0x10919e",
-        "function": "main", "space": "1", "page_count": "1", "cycles": "474310798"}
+        "function": "main", "space": "1", "page_count": "1", "cycles": "474310798", "count": "1"}
     assert [row["function"] for row in rows] == [
         "_start", "_start", "", "main", "main", "apply(void (*)(int)) const", "(below main)", ""]
     assert [(row["mapping"], row["offset"]) for row in rows[5:]] == [
