@@ -72,7 +72,7 @@ def test_major_faults_without_a_trap_are_said_to_have_no_time():
 def test_a_peak_between_two_counts_is_kept():
     record("/usr/bin/python3", "-c",
            "import mmap; mmap.mmap(-1, 64 << 20, mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()")
-    assert 64 << 20 < max(note.resident_bytes for note in read("run").notes("size")) < 96 << 20
+    assert 64 << 20 < report("run")["totals"]["peak_resident_bytes"] < 96 << 20
 
 
 def test_the_causes_are_those_of_a_full_recording():

@@ -60,7 +60,8 @@ static void observe(void *data, const PgStep *step)
     /* The processes' sizes at one moment come in a row, so a sum amid them mixes two moments. */
     gboolean is_amid_sizes = step->next && pg_item_note(step->item, PG_NOTE(SIZE)) &&
                              pg_item_note(step->next, PG_NOTE(SIZE)) &&
-                             step->next->time_ns == step->item->time_ns;
+                             step->next->time_ns == step->item->time_ns &&
+                             step->next->space != step->item->space;
     if (!(step->left_out & PG_OTHER_TIME) && !is_amid_sizes)
         take_instant(residency, step->model->time_ns);
 }
