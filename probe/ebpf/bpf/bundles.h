@@ -67,10 +67,10 @@ static __always_inline bool merge_bundles(ProbeBundle *held, const ProbeBundle *
          (held->file.inode ^ more->file.inode) | (held->file.device ^ more->file.device) |
          (held->file.generation ^ more->file.generation)))
         return false;
+    if (!more->is_counted && held->count + more->count > LONGEST_RUN_PAGES)
+        return false;
     if (more->is_counted)
         held->duration_ns += more->duration_ns;
-    else if (held->count + more->count > LONGEST_RUN_PAGES)
-        return false;
     else if (more->place + more->count == held->place)
         held->place = more->place;
     else if (more->place != held->place + held->count)
