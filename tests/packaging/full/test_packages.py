@@ -204,10 +204,10 @@ def test_the_services_run_as_the_guide_says(machine):
     assert (entry["state"], entry["lost"]) == ("complete", 0)
     machine.run("pagein pull pagein://localhost/last --key-file /var/lib/pagein/keys/read.key "
                 "-o /root/all.pagein")
-    rows = events(machine.fetch("/root/all.pagein", "all.pagein"))
-    ours = [row for row in rows if row["mapping"] == "/usr/local/bin/instructions"]
-    assert any(row["pfn"] and row["function"] for row in ours)
-    assert any(row["event"] == "resident" and row["pfn"] for row in rows)
+    recording = machine.fetch("/root/all.pagein", "all.pagein")
+    ours = events(recording, "--process", "instructions", "--cause", "zero")
+    assert sum(int(row["count"]) for row in ours) > 0 and not any(row["pfn"] for row in ours)
+    assert any(row["function"] for row in events(recording))
 
     machine.run("dpkg --purge pagein-collector; test -s /var/lib/pagein/data/pagein.db")
     assert machine.run(pid) == "0\n"
