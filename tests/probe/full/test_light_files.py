@@ -24,4 +24,6 @@ def test_files_that_are_out_of_use_are_forgotten():
     assert len(ended) == len(set(ended)) > 50_000
     names = [os.path.basename(note.path) for note in whole.notes("file")
              if note.device == os.stat(".").st_dev]
-    assert sum(map(bytes.isdigit, names)) == 120_000 and not any(b"[inode" in n for n in names)
+    # The files reuse one inode, and ext4 draws its 32-bit generations at random, so a few recur.
+    assert 119_980 <= sum(map(bytes.isdigit, names)) <= 120_000
+    assert not any(b"[inode" in name for name in names)
