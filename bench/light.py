@@ -10,7 +10,6 @@ import argparse
 import contextlib
 import functools
 import os
-import random
 import re
 import signal
 import statistics
@@ -21,7 +20,7 @@ import time
 from pathlib import Path
 from typing import Callable, Iterator, Optional, Sequence
 
-from common import BUILD, ROOT, print_table, shuffled
+from common import BUILD, ROOT, interleaved, print_table, shuffled
 
 os.environ["PAGEIN_BUILD"] = str(BUILD)
 sys.path.append(str(ROOT / "tests"))
@@ -59,18 +58,14 @@ def recording(*options: object) -> Iterator[subprocess.Popen[str]]:
 def ratios(measure: Callable[[], float], ways: dict[str, Sequence[object]],
            rounds: int) -> list[list[object]]:
     """For each way, the quartiles of its figure over the untraced one of the same round."""
-    found: dict[str, list[float]] = {name: [] for name in ways}
-    shuffler = random.Random(1)
-    for _ in range(rounds):
-        figures: dict[Optional[str], float] = {}
-        for name in shuffler.sample([None, *ways], len(ways) + 1):
-            with recording(*ways[name]) if name else contextlib.nullcontext():
-                time.sleep(0.1)
-                figures[name] = measure()
-        for name in ways:
-            found[name].append(figures[name] / figures[None])
-    return [[name, *(f"{value:.3f}" for value in statistics.quantiles(values))]
-            for name, values in found.items()]
+    def trial(name: Optional[str]) -> float:
+        with recording(*ways[name]) if name else contextlib.nullcontext():
+            time.sleep(0.1)
+            return measure()
+
+    figures = interleaved({name: functools.partial(trial, name) for name in [None, *ways]}, rounds)
+    return [[name, *(f"{value:.3f}" for value in statistics.quantiles(
+        traced / alone for traced, alone in zip(figures[name], figures[None])))] for name in ways]
 
 
 def time_of_call() -> float:

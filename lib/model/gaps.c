@@ -17,6 +17,8 @@ static void add_amount(GString *list, uint64_t count, const char *one, const cha
 
 char *pg_model_describe_counting(const PgModel *model)
 {
+    if (!pg_run_is_counted(model->header))
+        return NULL;
     GString *text = g_string_new(PG_COUNTING_WORDS);
     g_autoptr(GString) untimed = g_string_new(NULL);
     add_amount(untimed, model->untimed_major_count, "major fault", "major faults");
@@ -65,7 +67,7 @@ PgGaps pg_run_gaps(const PgSource *source, const PgModel *model, const GError *f
         gaps.unfinished =
             g_strdup_printf("%s is still being recorded, so this is the run only up to now", name);
     g_autofree char *counting = pg_model_describe_counting(model);
-    if (pg_run_is_counted(model->header))
+    if (counting)
         gaps.counting = g_strdup_printf("%s is a light run: %s", name, counting);
     g_autofree char *storms = pg_model_describe_storms(model);
     if (storms)

@@ -32,7 +32,10 @@ const char *pg_gaps_gravest(const PgGaps *gaps);
     "minor faults are totals without pages or files, and their times and functions are "           \
     "estimates"
 
-/* Returns those words as a new string, with more on the major faults that have no time. */
+/*
+ * Returns those words as a new string, with more on the major faults that have no time. Returns
+ * NULL unless the run is a counted one.
+ */
 char *pg_model_describe_counting(const PgModel *model);
 
 /* Returns a new sentence on what the run could only count in storms, or NULL if it had none. */

@@ -93,7 +93,7 @@ PgTrigger pg_step_trigger(const PgStep *step)
 const PgMapping *pg_step_mapping(const PgStep *step)
 {
     if (!step->process || !pg_event_has_address(step->item) ||
-        (step->item->kind == PG_KIND(SWAP_OUT) && pg_run_is_counted(step->model->header)))
+        pg_is_unplaced_swap_out(step->model, step->item))
         return NULL;
     return pg_process_mapping(step->process, step->item->event.address);
 }

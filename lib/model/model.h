@@ -3,6 +3,7 @@
 
 #include "lib/model/memory.h"
 #include "lib/model/step.h"
+#include "lib/recording/facts.h"
 #include "lib/recording/stack.h"
 
 /*
@@ -162,8 +163,11 @@ char *pg_model_describe_losses(const PgModel *model);
  */
 PgTrigger pg_step_trigger(const PgStep *step);
 
-/*
- * Returns the mapping in which a page event's address lies, or NULL if there is none. A counted run
- * does not say when a mapping ends, so it knows that of no swap-out.
- */
+/* A counted run does not say when a mapping ends, so it cannot place a swap-out in one. */
+static inline gboolean pg_is_unplaced_swap_out(const PgModel *model, const PgItem *item)
+{
+    return item->kind == PG_KIND(SWAP_OUT) && pg_run_is_counted(model->header);
+}
+
+/* Returns the mapping in which a page event's address lies, or NULL if none is known. */
 const PgMapping *pg_step_mapping(const PgStep *step);

@@ -9,6 +9,7 @@
 #include "lib/recording/batch_writer.h"
 #include "lib/recording/bounds.h"
 #include "lib/recording/bytes.h"
+#include "lib/recording/counts.h"
 #include "lib/recording/facts.h"
 
 #define NS_PER_MS UINT64_C(1000000)
@@ -119,7 +120,7 @@ void pg_producer_add(PgProducer *producer, const PgItem *item)
     } else if (item->kind != PG_KIND(NOTE)) {
         if (!producer->shedding)
             producer->shed_from_ns = item->time_ns;
-        producer->shed_event_count += pg_kind_is_event(item->kind) ? item->event.count ?: 1 : 0;
+        producer->shed_event_count += pg_kind_is_event(item->kind) ? pg_event_count(item) : 0;
         producer->shedding = producer->has_shed = TRUE;
         return;
     }

@@ -119,8 +119,7 @@ static gboolean send_or_wait(PgUplink *uplink, PgUpload *upload, GQueue *in_flig
         eventfd_read(uplink->wake_fd, &(eventfd_t){0});
         return connected;
     }
-    g_autoptr(Pagein__Frame) frame =
-        pg_frame_decode(g_bytes_get_data(encoded, NULL), g_bytes_get_size(encoded), error);
+    g_autoptr(Pagein__Frame) frame = pg_frame_decode_bytes(encoded, error);
     if (frame && frame->body_case == PG_FRAME(BATCH)) {
         Milestone sent = {frame->batch->number, *position};
         g_queue_push_tail(in_flight, g_memdup2(&sent, sizeof sent));

@@ -28,5 +28,11 @@ size_t pg_frame_size(const uint8_t *head, GError **error);
  */
 Pagein__Frame *pg_frame_decode(const uint8_t *data, size_t size_bytes, GError **error);
 
+/* Does the same for the bytes of one frame, as pg_frame_encode() gives them. */
+static inline Pagein__Frame *pg_frame_decode_bytes(GBytes *encoded, GError **error)
+{
+    return pg_frame_decode(g_bytes_get_data(encoded, NULL), g_bytes_get_size(encoded), error);
+}
+
 /* Returns a deep copy, which the caller frees with pg_frame_free(). */
 Pagein__Frame *pg_frame_copy(const Pagein__Frame *frame);

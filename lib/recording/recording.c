@@ -131,8 +131,7 @@ void pg_recording_writer_free(PgRecordingWriter *writer)
 /* The file's version depends on the run's header, so the head waits for that frame. */
 static gboolean append_head(PgRecordingWriter *writer, GBytes *first_frame, GError **error)
 {
-    g_autoptr(Pagein__Frame) first =
-        pg_frame_decode(g_bytes_get_data(first_frame, NULL), g_bytes_get_size(first_frame), NULL);
+    g_autoptr(Pagein__Frame) first = pg_frame_decode_bytes(first_frame, NULL);
     gboolean is_header = first && first->body_case == PG_FRAME(HEADER);
     char head[PG_FILE_HEAD_BYTES] = PG_FILE_MAGIC;
     head[PG_FILE_MAGIC_BYTES] = (char)pg_run_version(is_header ? first->header->required_facts : 0);

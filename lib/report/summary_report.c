@@ -256,7 +256,7 @@ static void put_counting(PgDocument *document, const PgModel *model)
 {
     const PgStorms *storms = &model->storms;
     g_autofree char *counting = pg_model_describe_counting(model);
-    if (pg_run_is_counted(model->header))
+    if (counting)
         pg_put(document, NULL, "Light", pg_text(counting));
     if (!storms->last_ns) {
         pg_put(document, "storms", NULL, pg_text(NULL));

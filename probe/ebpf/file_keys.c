@@ -47,6 +47,11 @@ ProbeFileKey probe_file_key_of(ProbeInode inode)
                           inode.generation};
 }
 
+uint32_t probe_file_id_of(ProbeFiles *files, ProbeInode file)
+{
+    return file.inode ? probe_files_cached(files, probe_file_key_of(file), NULL, 0) : 0;
+}
+
 /*
  * Returns a mapping of the file that cannot be accessed, and so reads nothing. Returns MAP_FAILED
  * on failure, or unless the file is a regular one on overlayfs or btrfs.

@@ -106,9 +106,7 @@ void probe_pressure_read_stall(ProbePressure *pressure, const ProbeProcess *proc
     note.duration_ns = stall->duration_ns;
     note.in_fault = stall->in_fault;
     note.frame = stall->frame;
-    if (stall->file.inode)
-        note.file =
-            probe_files_cached(pressure->processes->files, probe_file_key_of(stall->file), NULL, 0);
+    note.file = probe_file_id_of(pressure->processes->files, stall->file);
     note.file_page = stall->file_page;
     note.count = count;
     note.holder_pid = stall->holder_pid;

@@ -18,5 +18,5 @@ void probe_counter_read_counts(ProbeCounter *counter, const ProbeCounts *record)
 /* Call this before a process is ended, since counts of its other threads may still come. */
 void probe_counter_see_exit(ProbeCounter *counter, const ProbeProcess *process);
 
-/* Forgets the threads of processes that have left the run without ending. */
+/* Forgets the threads of ended processes whose last counts never came. */
 void probe_counter_tidy(ProbeCounter *counter);

@@ -6,10 +6,10 @@
 #include <unistd.h>
 
 #include "lib/base/error.h"
+#include "lib/recording/bounds.h"
 
 #define SECOND_NS UINT64_C(1000000000)
 #define TURN_NS (PROBE_LIGHT_TURN_MS * UINT64_C(1000000))
-#define ROUND_NS (SECOND_NS / 2)
 
 /* So many events may be whole at once, and so many in each second after that. */
 #define WHOLE_AT_ONCE 200000
@@ -109,7 +109,7 @@ void probe_pacer_tick(ProbePacer *pacer, gboolean is_last)
     if (is_last || now_ns + slack_ns - pacer->turn_ns >= TURN_NS)
         take_turn(pacer, now_ns);
     pace_timing(pacer, now_ns);
-    if (is_last || now_ns + slack_ns - pacer->round_ns >= ROUND_NS) {
+    if (is_last || now_ns + slack_ns - pacer->round_ns >= PG_COUNT_PERIOD_NS) {
         pacer->round_ns = now_ns;
         visit_threads(pacer);
     }

@@ -8,11 +8,6 @@
  */
 #define REMEMBERED_AREAS 32
 
-static uint32_t file_id(ProbeProcesses *processes, ProbeInode file)
-{
-    return file.inode ? probe_files_cached(processes->files, probe_file_key_of(file), NULL, 0) : 0;
-}
-
 static gboolean is_known_as_code(const ProbeProcess *process, const ProbeMajor *major)
 {
     const PgRegion *region = pg_address_space_find(process->mappings, major->address);
@@ -67,7 +62,7 @@ static void describe_area(ProbeProcesses *processes, ProbeProcess *process, cons
 void probe_waits_read_major(ProbeProcesses *processes, ProbeProcess *process,
                             const ProbeMajor *major)
 {
-    uint32_t file = file_id(processes, major->file);
+    uint32_t file = probe_file_id_of(processes->files, major->file);
     describe_area(processes, process, major, file);
     PgEvent event = {.access = probe_access_of(major->flags),
                      .cause = major->cause,
@@ -144,7 +139,7 @@ void probe_waits_read_bundle(ProbeProcesses *processes, ProbePressure *pressure,
     }
     PgEvent event = {.access = bundle->is_written ? PG_ACCESS(WRITE) : PG_ACCESS(UNKNOWN),
                      .tid = bundle->head.tid,
-                     .file = file_id(processes, bundle->file),
+                     .file = probe_file_id_of(processes->files, bundle->file),
                      .count = bundle->is_counted ? bundle->count : 0};
     if (bundle->kind == PROBE_BUNDLE_OF_MAJORS)
         read_majors(processes, process, bundle, event);

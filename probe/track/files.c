@@ -45,7 +45,6 @@ struct ProbeFiles {
     GArray *ids; /* uint32_t, by the namer's id - 1 */
     uint32_t last_id;
     uint64_t round_weight;
-    GArray *ended_ids;  /* uint32_t; the next FileEnd note has these */
     GHashTable *unread; /* a set of the paths of binaries that could not be read */
 
     /* These two describe the file that the namer is looking at. */

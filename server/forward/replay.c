@@ -135,7 +135,7 @@ static Site *counted_site_of(Replay *replay, const PgStep *step)
     place.function = pg_mapping_find_symbol(place.code, PG_SYMBOL_FUNCTION, ip);
     const PgFile *file =
         item->kind == PG_KIND(MAJOR) ? pg_model_file(step->model, item->event.file) : NULL;
-    if (item->event.count || item->kind == PG_KIND(SWAP_OUT))
+    if (item->event.count || pg_is_unplaced_swap_out(step->model, item))
         place.counted_file = file ? file->path : PG_COUNTED_NAME;
     if (!ip && item->kind != PG_KIND(SWAP_OUT))
         place.counted_function = PG_NOT_SAMPLED_NAME;

@@ -121,9 +121,7 @@ static void play(Turn *turn, GBytes *encoded, Rows *rows)
 {
     size_t size_bytes = g_bytes_get_size(encoded);
     g_autoptr(Pagein__Frame) frame =
-        size_bytes < PG_FRAME_HEAD_BYTES
-            ? NULL
-            : pg_frame_decode(g_bytes_get_data(encoded, NULL), size_bytes, NULL);
+        size_bytes < PG_FRAME_HEAD_BYTES ? NULL : pg_frame_decode_bytes(encoded, NULL);
     gboolean is_batch = frame && frame->body_case == PG_FRAME(BATCH);
     if (is_batch && frame->batch->number > turn->progress.batch_count)
         replay_forward(turn->follower->replay, frame->batch, rows, &turn->progress);

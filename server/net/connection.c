@@ -165,8 +165,7 @@ static GBytes *take_frame(Connection *connection, GError **error)
 
 static gboolean handle_frame(Connection *connection, GBytes *encoded, GError **error)
 {
-    g_autoptr(Pagein__Frame) frame =
-        pg_frame_decode(g_bytes_get_data(encoded, NULL), g_bytes_get_size(encoded), error);
+    g_autoptr(Pagein__Frame) frame = pg_frame_decode_bytes(encoded, error);
     if (!frame)
         return FALSE;
     if (!connection->digests)

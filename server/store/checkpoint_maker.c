@@ -69,8 +69,7 @@ static gboolean replay(CheckpointMaker *maker, GBytes *encoded, GError **error)
     size_t size_bytes = g_bytes_get_size(encoded);
     if (size_bytes < PG_FRAME_HEAD_BYTES)
         return pg_fail(error, PG_ERROR_DAMAGED, "the store is damaged");
-    g_autoptr(Pagein__Frame) frame =
-        pg_frame_decode(g_bytes_get_data(encoded, NULL), size_bytes, error);
+    g_autoptr(Pagein__Frame) frame = pg_frame_decode_bytes(encoded, error);
     if (!frame)
         return FALSE;
     if (frame->body_case == PG_FRAME(BATCH)) {

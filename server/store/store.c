@@ -112,8 +112,7 @@ Run store_open_run(Database *database, const RunId *id, GBytes *header, GError *
     Run run = store_run_by_id(database, id);
     if (run.run || !database_claim_room(database, g_bytes_get_size(header), error))
         return run;
-    g_autoptr(Pagein__Frame) frame =
-        pg_frame_decode(g_bytes_get_data(header, NULL), g_bytes_get_size(header), NULL);
+    g_autoptr(Pagein__Frame) frame = pg_frame_decode_bytes(header, NULL);
     if (frame && frame->header->required_facts)
         database_bar_older_collectors(database);
     g_autoptr(GBytes) id_bytes = g_bytes_new_static(id, sizeof *id);

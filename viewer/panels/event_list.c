@@ -79,7 +79,7 @@ static char *text_of(void *data, guint row, guint column)
                : fields->swap_slot ? g_strdup_printf("slot %" PRIu64, fields->swap_slot)
                                    : NULL;
     case MAPPING:
-        if (event->item.kind == PG_KIND(SWAP_OUT) && pg_run_is_counted(session->run->head->header))
+        if (pg_is_unplaced_swap_out(session->run->head, &event->item))
             return NULL;
         return file && !fields->address ? pg_printable_basename(file->path)
                                         : text_mapping(session, event, fields->address);

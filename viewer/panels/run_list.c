@@ -1,6 +1,5 @@
 /* The runs of the collector that the open run comes from, newest first. A click opens one. */
 #include <inttypes.h>
-#include <string.h>
 
 #include "lib/base/printable.h"
 #include "lib/net/address.h"
@@ -73,8 +72,7 @@ static guint open_row(const RunList *list)
     const PgModel *model = session_model(list->session);
     for (guint row = 0; model && list->runs && row < list->runs->len; row++) {
         ProtobufCBinaryData id = run_at(list, row)->header->id;
-        if (id.len && id.len == model->header->id.len &&
-            !memcmp(id.data, model->header->id.data, id.len))
+        if (id.len && pg_bytes_equal(id, model->header->id))
             return row;
     }
     return G_MAXUINT;

@@ -41,8 +41,9 @@ static void draw_clock_ruler(const TimeAxis *axis, const Canvas *canvas, uint64_
 {
     uint64_t span_ns = axis->end_ns - axis->start_ns;
     uint64_t step_ns = pg_clock_step_ns((uint64_t)((double)span_ns * TICK_SPACING / axis->width));
+    uint64_t first_ns = pg_clock_wait_ns(start_wall_ns, step_ns);
     for (int tick = 0; tick <= axis->width / TICK_SPACING; tick++) {
-        uint64_t since_ns = pg_clock_wait_ns(start_wall_ns, step_ns) + tick * step_ns;
+        uint64_t since_ns = first_ns + tick * step_ns;
         if (since_ns > span_ns)
             break;
         g_autofree char *text =

@@ -366,8 +366,8 @@ static gboolean is_return(const PgEvictions *evictions, const FileHistory *histo
 
 /*
  * Returns the wave in which a page of a file left the cache, where counted events have blurred
- * that. The file's latest eviction is taken for it, unless the file is still being read for the
- * first time.
+ * that. The wave of the file's Majority is taken for it, unless the file is still being read for
+ * the first time.
  */
 static uint32_t likely_wave(const PgEvictions *evictions, const FileHistory *history)
 {

@@ -11,6 +11,7 @@
 #include "lib/analysis/findings/stalls.h"
 #include "lib/base/compare.h"
 #include "lib/model/checkpoint/memory_states.h"
+#include "lib/recording/counts.h"
 
 #define MAX_WAIT_TICKS 1024
 #define GROWTH_LUMP_PAGES 16
@@ -248,7 +249,7 @@ static void judge_fault(PgInquiry *inquiry, PgFault *fault, const PgItem *next)
 static void see_fault(PgInquiry *inquiry, const PgStep *step, PgActor *actor, uint64_t new_pages)
 {
     const PgEvent *event = &step->item->event;
-    uint64_t count = event->count ?: 1;
+    uint64_t count = pg_event_count(step->item);
     PgFault fault = {
         {actor, PG_WAIT_MINOR, inquiry->model->time_ns, count * event->latency_ns, NULL, count},
         step->item,

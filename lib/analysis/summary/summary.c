@@ -140,8 +140,7 @@ static void charge_groups(const Event *event, const PgItem *item)
 
 static PgMappingTally *find_place(PgSummary *summary, PgProcessTally *process, const PgItem *item)
 {
-    if (!item->event.count &&
-        !(item->kind == PG_KIND(SWAP_OUT) && pg_run_is_counted(summary->model->header)))
+    if (!item->event.count && !pg_is_unplaced_swap_out(summary->model, item))
         return pg_tally_mapping(summary, process, item->event.address);
     return pg_tally_counted(
         summary, process,
@@ -239,7 +238,7 @@ static void observe(void *summary, const PgStep *step)
         return;
     }
     if (!step->process) {
-        if (item->kind == PG_KIND(SWAP_OUT) && pg_run_is_counted(step->model->header))
+        if (pg_is_unplaced_swap_out(step->model, item))
             pg_counts_add_event(&((PgSummary *)summary)->unowned, item, step->weight);
         return;
     }

@@ -96,9 +96,7 @@ GPtrArray *pg_checkpoint_decode(const GPtrArray *parts, GError **error)
 {
     g_autoptr(GPtrArray) frames = g_ptr_array_new_with_free_func((GDestroyNotify)pg_frame_free);
     for (guint i = 0; i < parts->len; i++) {
-        GBytes *part = parts->pdata[i];
-        Pagein__Frame *frame =
-            pg_frame_decode(g_bytes_get_data(part, NULL), g_bytes_get_size(part), error);
+        Pagein__Frame *frame = pg_frame_decode_bytes(parts->pdata[i], error);
         if (!frame)
             return NULL;
         g_ptr_array_add(frames, frame);

@@ -79,9 +79,10 @@ static void append_clock_axis(const Charts *charts, uint64_t origin_ns, uint64_t
     const PgTimeline *timeline = charts->timeline;
     uint64_t wall_ns = charts->picture->origin_wall_ns + (timeline->start_ns - origin_ns);
     uint64_t gap_ns = pg_clock_step_ns(length_ns / PG_SVG_MAX_TICKS + 1);
+    uint64_t first_ns = pg_clock_wait_ns(wall_ns, gap_ns);
     g_string_append(charts->markup, "<svg class=\"axis\">");
     for (int tick = 0; tick < PG_SVG_MAX_TICKS; tick++) {
-        uint64_t since_ns = pg_clock_wait_ns(wall_ns, gap_ns) + tick * gap_ns;
+        uint64_t since_ns = first_ns + tick * gap_ns;
         double x = percent_of(timeline, timeline->start_ns + since_ns);
         if (x > 100 - PG_SVG_EDGE_PERCENT)
             break;

@@ -3,17 +3,16 @@
 import json
 
 from support.format import PAGE, Run, pb
+from support.light_runs import TICK_NS, facts
 from support.programs import pagein
 
 MIB = 1 << 20
-TICK_NS = 5 * 10**8
-FACTS = sum(1 << pb.Fact.Value(f"FACT_{name}") for name in [
-    "MAPPINGS", "FAULTS", "MINOR_FAULTS", "MAJOR_FAULTS", "LATENCIES", "CAUSES", "KILLS",
-    "COUNTED"])
+FACTS = facts("mappings", "faults", "minor-faults", "major-faults", "latencies", "causes", "kills",
+              "counted")
 
 
 def light_run():
-    return Run(producer=pb.PRODUCER_EBPF, facts=FACTS, required_facts=1 << pb.FACT_COUNTED)
+    return Run(producer=pb.PRODUCER_EBPF, facts=FACTS, required_facts=facts("counted"))
 
 
 def write(run, space, cause, count):
