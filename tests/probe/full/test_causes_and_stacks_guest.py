@@ -62,6 +62,7 @@ def test_each_cause_page_by_page(guest, mode):
 
 @ebpf_modes
 def test_numa_balancing_agrees_with_the_kernels_count(guest, mode):
+    """The count is read once the program is gone, as the kernel reads a hidden page at its exit."""
     output = record(guest, f"""hints() {{ grep 'numa_hint_faults ' /proc/vmstat; }}
         pagein-probe --mode {mode} --all -o run 2>log &
         probe=$!; until grep -qs 'recording with' log; do kill -0 $!; sleep 0.2; done; rm log
@@ -71,7 +72,7 @@ def test_numa_balancing_agrees_with_the_kernels_count(guest, mode):
         enough=$(($(faults) + 200)); sysctl -qw kernel.numa_balancing=1
         until [ $(faults) -gt $enough ]; do sleep 0.5; done
         sysctl -qw kernel.numa_balancing=0; sleep 1; kill -STOP $!
-        kill -KILL $!; hints; kill -INT $probe; wait $probe""")
+        kill -KILL $!; wait $! || true; hints; kill -INT $probe; wait $probe""")
     before, after = map(int, re.findall(r"numa_hint_faults (\d+)", output))
     # The shell kept forking while the probe started, and none of its children is half recorded.
     assert len([row for row in events("run", "--kind", "fault") if not row["mapping"]]) < 20
