@@ -159,6 +159,19 @@ PgGaps cli_reading_gaps(const CliReading *reading)
     return pg_run_gaps(reading->source, reading->model, reading->late_damage);
 }
 
+/* Returns a new sentence that says why the filters have left no event. */
+static char *explain_emptiness(const CliReading *reading)
+{
+    const char *name = pg_source_name(reading->source);
+    if (reading->pass->has_begun)
+        return g_strdup_printf("no event passes the filters in %s; `pagein report` without them "
+                               "lists the processes and files",
+                               name);
+    return g_strdup_printf("no event passes the filters in %s, which ends before --from %s; "
+                           "`pagein report` without that says how long it is",
+                           name, reading->input->from);
+}
+
 /* Returns a new array of the sentences that anyone who reads the results must know. */
 static GPtrArray *find_caveats(const CliReading *reading)
 {
@@ -187,10 +200,7 @@ static GPtrArray *find_caveats(const CliReading *reading)
                      "across --from or --until counts on the side where it ends"));
     if (reading->pass->is_finished && reading->pass->filter && !reading->pass->took_any &&
         !reading->may_be_empty)
-        g_ptr_array_add(caveats,
-                        g_strdup_printf("no event passes the filters in %s; `pagein report` "
-                                        "without them lists the processes and files",
-                                        pg_source_name(reading->source)));
+        g_ptr_array_add(caveats, explain_emptiness(reading));
     return caveats;
 }
 

@@ -67,16 +67,14 @@ static gboolean report_view(CliReading *reading, const PgSummaryView *view, PgDo
     if (!summary)
         return FALSE;
     pg_put_view(document, view, reading->model, summary);
-    if (shortfall && (document->row_count || view->view != PG_VIEW_STACK))
+    PgValue name = pg_text(pg_source_name(reading->source));
+    if (document->row_count == 0)
         say_caveat(document,
-                   PG_PHRASE("{} is a light run, so {}", pg_text(pg_source_name(reading->source)),
-                             pg_text(shortfall)));
-    else if (document->row_count == 0)
-        say_caveat(document,
-                   PG_PHRASE("{} has nothing to show by {}{}: {}",
-                             pg_text(pg_source_name(reading->source)), pg_text(view->name),
+                   PG_PHRASE("{} has nothing to show by {}{}: {}", name, pg_text(view->name),
                              pg_if(reading->input->filter, pg_text(" that passes the filters")),
-                             pg_text(view->if_empty)));
+                             pg_text(pg_view_emptiness(view, reading->model))));
+    else if (shortfall)
+        say_caveat(document, PG_PHRASE("{} is a light run, so {}", name, pg_text(shortfall)));
     return TRUE;
 }
 

@@ -334,6 +334,19 @@ const char *pg_view_shortfall(const PgSummaryView *view, const PgModel *model)
     return view->put_rows == put_latencies ? WHOLE_ONLY : shortfalls[view->view];
 }
 
+const char *pg_view_emptiness(const PgSummaryView *view, const PgModel *model)
+{
+    if (!pg_run_is_counted(model->header))
+        return view->if_empty;
+    if (view->put_rows == put_intervals)
+        return "a light run has no single pages; record it without --light, and with "
+               "`pagein record --interval INSTRUCTIONS`";
+    return g_strcmp0(pg_view_shortfall(view, model), WHOLE_ONLY) == 0
+               ? "a light run has the pages of major faults only, and none of them belongs here; "
+                 "record it without --light for the minor ones"
+               : view->if_empty;
+}
+
 static void put_rows(PgViewWriter writer, const PgSummaryView *view, const PgRows *rows)
 {
     writer.total = &rows->total;

@@ -192,3 +192,13 @@ def test_a_plan_has_the_pages_that_were_read_and_none_for_a_count():
     result = pagein("prefetch", "make", run.save("run"), "-o", "-")
     assert "/var/whole" in result.stdout and "/var/counted" not in result.stdout
     assert "lacks whatever was cached" in result.stderr
+
+
+@pytest.mark.parametrize("view", ["variable", "section", "interval"])
+def test_an_empty_view_says_to_record_without_light(view):
+    said = pagein("report", save_twins()[1], "--by", view).stderr
+    assert f"has nothing to show by {view}" in said and "without --light" in said
+
+
+def test_a_span_after_the_end_says_so():
+    assert "ends before --from 200h" in pagein("report", save_twins()[1], "--from", "200h").stderr
