@@ -203,7 +203,7 @@ static void read_pages(ProbeDecoder *decoder, ProbeProcess *process, const Probe
                      .old_frame = pages->old_frame};
     probe_set_swap(&event, pages->swap);
     if (pages->file.inode) {
-        event.file = probe_file_id_of(decoder->processes->files, pages->file);
+        event.file = probe_file_id_of(decoder->processes->files, pages->file, pages->file_page);
         event.file_page = pages->file_page;
     } else if (type == PROBE_MAP || type == PROBE_UNMAP) {
         /* A large folio in a private mapping of a file is never a copy. */

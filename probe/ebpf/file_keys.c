@@ -47,9 +47,11 @@ ProbeFileKey probe_file_key_of(ProbeInode inode)
                           inode.generation};
 }
 
-uint32_t probe_file_id_of(ProbeFiles *files, ProbeInode file)
+uint32_t probe_file_id_of(ProbeFiles *files, ProbeInode file, uint64_t page)
 {
-    return file.inode ? probe_files_cached(files, probe_file_key_of(file), NULL, 0) : 0;
+    return file.inode ? probe_files_cached(files, probe_file_key_of(file), NULL, 0,
+                                           page << PROBE_PAGE_SHIFT)
+                      : 0;
 }
 
 /*
@@ -121,7 +123,7 @@ uint32_t probe_file_names_read(ProbeFileNames *names, ProbeFiles *files, const P
     if (!path && name->path.size_bytes)
         path = g_strdup_printf("[%u:%u]%s%s", major(key.device), minor(key.device),
                                name->path.complete ? "" : "/...", inner);
-    return probe_files_cached(files, key, path, name->size_bytes);
+    return probe_files_cached(files, key, path, name->size_bytes, 0);
 }
 
 void probe_file_names_clear(ProbeFileNames *names)

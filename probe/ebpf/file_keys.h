@@ -18,8 +18,11 @@ void probe_file_keys_identify(const ProbePrograms *programs, const char *opener,
 
 ProbeFileKey probe_file_key_of(ProbeInode inode);
 
-/* Returns the id of the file that a record mentions, or 0 if it mentions none. */
-uint32_t probe_file_id_of(ProbeFiles *files, ProbeInode file);
+/*
+ * Returns the id of the file that a record mentions, or 0 if it mentions none. `page` is the
+ * record's last page of the file, or 0 if it has none.
+ */
+uint32_t probe_file_id_of(ProbeFiles *files, ProbeInode file, uint64_t page);
 
 /* Returns a path that the programs have sent, as a new string. */
 char *probe_path_join(const ProbePath *path);

@@ -106,7 +106,7 @@ void probe_pressure_read_stall(ProbePressure *pressure, const ProbeProcess *proc
     note.duration_ns = stall->duration_ns;
     note.in_fault = stall->in_fault;
     note.frame = stall->frame;
-    note.file = probe_file_id_of(pressure->processes->files, stall->file);
+    note.file = probe_file_id_of(pressure->processes->files, stall->file, stall->file_page);
     note.file_page = stall->file_page;
     note.count = count;
     note.holder_pid = stall->holder_pid;

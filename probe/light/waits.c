@@ -62,7 +62,7 @@ static void describe_area(ProbeProcesses *processes, ProbeProcess *process, cons
 void probe_waits_read_major(ProbeProcesses *processes, ProbeProcess *process,
                             const ProbeMajor *major)
 {
-    uint32_t file = probe_file_id_of(processes->files, major->file);
+    uint32_t file = probe_file_id_of(processes->files, major->file, 0);
     describe_area(processes, process, major, file);
     PgEvent event = {.access = probe_access_of(major->flags),
                      .cause = major->cause,
@@ -137,9 +137,11 @@ void probe_waits_read_bundle(ProbeProcesses *processes, ProbePressure *pressure,
             read_stalls(processes, pressure, process, bundle);
         return;
     }
+    gboolean has_place = bundle->kind != PROBE_BUNDLE_OF_MAJORS && !bundle->is_counted;
+    uint64_t last_page = has_place ? bundle->place + bundle->count - 1 : 0;
     PgEvent event = {.access = bundle->is_written ? PG_ACCESS(WRITE) : PG_ACCESS(UNKNOWN),
                      .tid = bundle->head.tid,
-                     .file = probe_file_id_of(processes->files, bundle->file),
+                     .file = probe_file_id_of(processes->files, bundle->file, last_page),
                      .count = bundle->is_counted ? bundle->count : 0};
     if (bundle->kind == PROBE_BUNDLE_OF_MAJORS)
         read_majors(processes, process, bundle, event);

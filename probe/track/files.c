@@ -288,18 +288,19 @@ uint32_t probe_files_find(const ProbeFiles *files, ProbeFileKey key)
 }
 
 uint32_t probe_files_cached(ProbeFiles *files, ProbeFileKey key, const char *path,
-                            uint64_t size_bytes)
+                            uint64_t size_bytes, uint64_t used_offset)
 {
+    uint64_t least_bytes = MAX(size_bytes, used_offset);
     Entry *entry = find_entry(files, key) ?: g_hash_table_lookup(files->replaced, &key);
     if (entry) {
         entry->idle_rounds = 0;
-        if (!entry->is_large && size_bytes >= LARGE_FILE_BYTES) {
+        if (!entry->is_large && least_bytes >= LARGE_FILE_BYTES) {
             entry->is_large = TRUE;
             files->round_weight += LARGE_FILE_ROUNDS * ENTRY_WEIGHT;
         }
         return entry->id;
     }
-    entry = add_entry(files, key, size_bytes);
+    entry = add_entry(files, key, least_bytes);
     g_autofree char *stand_in = g_strdup_printf("[inode %" PRIu64 " on %u:%u]", key.inode,
                                                 major(key.device), minor(key.device));
     pg_write_file(&files->output->notes,

@@ -57,7 +57,8 @@ uint32_t probe_files_find(const ProbeFiles *files, ProbeFileKey key);
 
 /*
  * Returns the id of a file in the page cache. A new file is announced under `path`, or under a name
- * made of its device and inode if `path` is NULL.
+ * made of its device and inode if `path` is NULL. `size_bytes` is 0 if it is unknown. `used_offset`
+ * is a place that is in use, by which a file is seen to grow.
  */
 uint32_t probe_files_cached(ProbeFiles *files, ProbeFileKey key, const char *path,
-                            uint64_t size_bytes);
+                            uint64_t size_bytes, uint64_t used_offset);
