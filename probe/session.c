@@ -75,7 +75,9 @@ static PgProducer *start_run(const Running *running, const ProbeRecorder *record
     header.file_uses = recorder->notes_files;
     header.n_limitations = recorder->limitations->len;
     header.limitations = limitations;
-    return pg_producer_new(&header, &session->delivery, error);
+    PgProducerOptions delivery = session->delivery;
+    delivery.is_own_command = !attached && running->request.target != PROBE_TARGET_COMMAND;
+    return pg_producer_new(&header, &delivery, error);
 }
 
 /* Returns the pid of a process of --pid that has ended since the last call, or 0. */
@@ -132,7 +134,8 @@ static gboolean take_signals(Running *running, const ProbeRecorder *recorder)
 
 static gboolean is_out_of_ids(const ProbeProcesses *processes)
 {
-    return MAX(processes->last_space, probe_files_last_id(processes->files)) > MOST_IDS;
+    return processes->last_space > MOST_IDS || probe_files_last_id(processes->files) > MOST_IDS ||
+           pg_stack_ids_last(processes->stacks) > MOST_IDS;
 }
 
 static void drain_until_over(Running *running, ProbeRecorder *recorder, ProbeProcesses *processes)
@@ -191,7 +194,8 @@ static gboolean record(Running *running, ProbeRecorder *recorder, PgProducer *pr
     }
     gboolean is_full = is_out_of_ids(processes);
     if (is_full)
-        pg_say("the run has 4 billion programs or files, and can hold no more; start another");
+        pg_say(
+            "the run has 4 billion programs, files or stacks, and can hold no more; start another");
     probe_processes_free(processes);
     /* From here, a signal ends the wait for a collector. */
     pg_relay_end(&running->relay);

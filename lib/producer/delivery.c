@@ -71,7 +71,8 @@ PgDelivery *pg_delivery_new(const Pagein__RunHeader *header, const PgProducerOpt
     g_autoptr(GBytes) encoded =
         pg_frame_encode(&PG_FRAME_OF(HEADER, header, (Pagein__RunHeader *)header));
     PgSpool *file = NULL;
-    g_auto(GStrv) command = pg_bytes_dup_all(header->command, header->n_command);
+    g_auto(GStrv) command =
+        options->is_own_command ? NULL : pg_bytes_dup_all(header->command, header->n_command);
     if (options->path &&
         (!pg_recording_check_output(options->path, (const char *const *)command, error) ||
          !(file = pg_spool_new_file(options->path, encoded, error))))

@@ -15,6 +15,7 @@ typedef struct {
     const char *host;     /* HOST[:PORT] of the collector, or NULL */
     const char *key_file; /* If this is NULL, the default keys are used. */
     gboolean insecure;
+    gboolean is_own_command; /* The header's command is the recorder's, and so names `path`. */
     /*
      * This receives each sentence that the user must see, perhaps on another thread. If it is NULL,
      * pg_say() prints the sentences.

@@ -215,3 +215,8 @@ uint32_t pg_stack_ids_get(PgStackIds *stacks, const PgStack *stack)
     pg_write_stack(stacks->writer, stacks->last_id, stack);
     return stacks->last_id;
 }
+
+uint32_t pg_stack_ids_last(const PgStackIds *stacks)
+{
+    return stacks->last_id;
+}

@@ -80,3 +80,6 @@ void pg_stack_ids_free(PgStackIds *stacks);
 void pg_stack_ids_limit(PgStackIds *stacks, size_t limit_bytes);
 
 uint32_t pg_stack_ids_get(PgStackIds *stacks, const PgStack *stack);
+
+/* Returns the highest id that the table has given. */
+uint32_t pg_stack_ids_last(const PgStackIds *stacks);
