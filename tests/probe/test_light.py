@@ -1,10 +1,12 @@
 """pagein-probe --light, against the kernel's own counts and against programs that know."""
 
 import collections
+import contextlib
 import os
 import re
 import signal
 import struct
+import time
 from pathlib import Path
 
 import pytest
@@ -13,8 +15,8 @@ from support.abilities import needs_ebpf
 from support.causes import ALWAYS, causes
 from support.format import pb, read
 from support.probe import PROBE, needs_a_disk
-from support.programs import PAGE, events, fixture, pagein, run
-from support.recorders import UNUSUAL_PAGES, rows_by, start, unusual
+from support.programs import PAGE, events, fixture, pagein, require, run, wait_for
+from support.recorders import UNUSUAL_PAGES, pause, rows_by, start, unusual
 from support.sample_runs import report
 
 COLD_FILE = """
@@ -75,6 +77,82 @@ def test_a_peak_between_two_counts_is_kept():
     assert 64 << 20 < report("run")["totals"]["peak_resident_bytes"] < 96 << 20
 
 
+def test_minor_faults_have_a_time_beside_a_busy_bystander():
+    """The faults of other processes end at the same hook, but must not use up the timing."""
+    with start(fixture("churn"), "storm") as bystander, \
+            start("sh", "-c", 'read _; exec "$0" touch', fixture("churn")) as target, \
+            start(PROBE, "--light", "-o", "run", "--pid", target.pid) as probe:
+        try:
+            assert "recording with" in probe.stderr.readline()
+            time.sleep(0.3)
+        finally:
+            target.communicate("\n")
+            bystander.kill()
+    fresh = events("run", "--cause", "zero")
+    assert sum(int(row["count"]) for row in fresh) > 200
+    assert all(int(row["latency_ns"] or 0) for row in fresh)
+
+
+THREADS_AROUND_A_LOSS = """
+import mmap, sys, threading
+def work(page_count, barrier):
+    pages = mmap.mmap(-1, page_count << 12, mmap.MAP_PRIVATE)
+    pages.madvise(mmap.MADV_NOHUGEPAGE)
+    pages[::4096] = bytes(page_count)
+    barrier.wait()
+def begin(thread_count, page_count):
+    barrier = threading.Barrier(thread_count + 1)
+    threads = [threading.Thread(target=work, args=(page_count, barrier))
+               for _ in range(thread_count)]
+    for thread in threads:
+        thread.start()
+    return barrier, threads
+def end(barrier, threads):
+    barrier.wait()
+    return [thread.join() or thread.native_id for thread in threads]
+def wait(*words):
+    print(*words, flush=True)
+    sys.stdin.readline()
+early = begin(100, 600)
+wait()
+for number in range(20_000):
+    # A new name after a fault takes a record, and these fill the ring.
+    mmap.mmap(-1, 4096)[0] = 1
+    with open("/proc/self/comm", "w") as name:
+        name.write(f"{number % 2}")
+end(*early)
+wait()
+wait(*end(*begin(100, 200)))
+"""
+
+
+def faults_by_thread():
+    counts = collections.Counter()
+    for row in events("run", "--kind", "minor"):
+        counts[row["tid"]] += int(row["count"])
+    return counts
+
+
+def test_a_thread_is_not_taken_for_one_whose_last_record_was_lost():
+    """The kernel gives the later threads the addresses of the earlier, which had more faults."""
+    with start(PROBE, "--light", "--stacks", 0, "--buffer", 1, "-o", "run", "--",
+               "/usr/bin/python3", "-S", "-c", THREADS_AROUND_A_LOSS) as probe:
+        def go_on():
+            print(file=probe.stdin, flush=True)
+            return probe.stdout.readline()
+
+        probe.stdout.readline()
+        wait_for(lambda: faults_by_thread().total() > 100 * 600, "the early threads' counts")
+        pause(probe)
+        go_on()
+        probe.send_signal(signal.SIGCONT)
+        wait_for(lambda: read("run").notes("loss"), "the note of the loss")
+        late = go_on().split()
+        probe.stdin.close()
+    counts = faults_by_thread()
+    assert len(late) == 100 and all(200 <= counts[tid] < 300 for tid in late)
+
+
 def test_the_causes_are_those_of_a_full_recording():
     needs_a_disk()
     found = []
@@ -116,15 +194,13 @@ def test_a_storm_is_counted_and_the_report_says_so():
 
 
 def test_stacks_are_sampled_in_proportion_and_churn_is_found():
-    script = ("def often(): b'x' * (8 << 20)\n"
+    script = ("import ctypes; ctypes.CDLL(None).prctl(41, 1, 0, 0, 0)  # PR_SET_THP_DISABLE\n"
+              "def often(): b'x' * (8 << 20)\n"
               "def rarely(): b'x' * (8 << 20)\n"
               "for turn in range(200): rarely() if turn % 5 == 0 else often()")
     record("env", "MALLOC_MMAP_THRESHOLD_=65536", "/usr/bin/python3", "-S", "-c", script)
     whole = report("run")
-    if whole["totals"]["faults"] < 100_000:
-        # Huge pages have spared the program its faults, and the light run must say that too.
-        assert rows_by("cause")[0]["cause"] in ("huge", "zero")
-        return
+    assert whole["totals"]["faults"] > 200 * (8 << 20) // PAGE
     faults = collections.Counter()
     for row in rows_by("stack"):
         faults.update({frame["function"]: row["faults"] for frame in row["frames"]})
@@ -147,17 +223,43 @@ def read_if_there(path):
         return ""
 
 
-@pytest.mark.parametrize("options", [["--light"], ["--stacks", 8]], ids=["light", "full"])
-def test_no_hook_is_on_every_system_call(options):
-    with start("sleep", 60) as sleeper, start(PROBE, *options, "-o", "run", "--pid",
-                                              sleeper.pid) as probe:
+@contextlib.contextmanager
+def probe_on_sleepers(*options):
+    with start("sleep", 60) as one, start("sleep", 60) as other, \
+            start(PROBE, *options, "-o", "run", "--pid", f"{one.pid},{other.pid}") as probe:
         try:
             assert "recording with" in probe.stderr.readline()
-            hooked = tracepoints_of(probe.pid)
+            yield probe
         finally:
             probe.send_signal(signal.SIGINT)
-            sleeper.kill()
+            one.kill()
+            other.kill()
+
+
+@pytest.mark.parametrize("options", [["--light"], ["--stacks", 8]], ids=["light", "full"])
+def test_no_hook_is_on_every_system_call(options):
+    with probe_on_sleepers(*options) as probe:
+        hooked = tracepoints_of(probe.pid)
     assert "sched_process_exit" in hooked and not hooked & {"sys_enter", "sys_exit"}
+
+
+def test_a_run_without_a_command_replaces_an_earlier_recording():
+    """Its header has the probe's own command line, which names the file but does not read it."""
+    record("true")
+    earlier = read("run").header.id
+    with probe_on_sleepers("--light") as probe:
+        pass
+    assert probe.returncode == 0 and read("run").header.id != earlier
+
+
+@pytest.mark.parametrize("counter", ["last_space", "files->last_id", "stacks->last_id"])
+def test_a_run_ends_whole_before_its_ids_wrap_around(counter):
+    with probe_on_sleepers("--light") as probe:
+        run(require("gdb"), "-nx", "-batch", "-iex", "set debuginfod enabled off", "-p", probe.pid,
+            "-ex", "tbreak probe_processes_tick", "-ex", "continue",
+            "-ex", f"set var processes->{counter} = 4000000001")
+        assert probe.wait(timeout=30) == 1 and "can hold no more" in probe.stderr.read()
+    assert pagein("report", "run").stdout.count("sleep") >= 2
 
 
 def test_a_released_reader_refuses_the_file_by_its_version():
