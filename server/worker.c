@@ -48,7 +48,17 @@ static GPtrArray *take_group(Worker *worker)
     return group;
 }
 
-/* Works on a group of jobs. Returns whether SQLite's log should be emptied afterwards. */
+/* Leaves the jobs of a group from `first` on to the next transaction. */
+static void put_back(Worker *worker, GPtrArray *group, guint first)
+{
+    while (group->len > first)
+        g_async_queue_push_front(worker->waiting, g_ptr_array_steal_index(group, group->len - 1));
+}
+
+/*
+ * Works on a group of jobs, which may shrink. Returns whether SQLite's log should be emptied
+ * afterwards.
+ */
 static gboolean run_group(Worker *worker, GPtrArray *group)
 {
     gboolean in_transaction = worker->kind != WORKER_BACKGROUND;
@@ -56,7 +66,10 @@ static gboolean run_group(Worker *worker, GPtrArray *group)
         database_begin(worker->database);
     for (guint i = 0; i < group->len; i++) {
         Job *job = group->pdata[i];
-        job->work(job, worker->database);
+        if (in_transaction && database_is_crowded(worker->database, job->size_bytes))
+            put_back(worker, group, i);
+        else
+            job->work(job, worker->database);
     }
     g_autoptr(GError) failure = NULL;
     if (in_transaction)

@@ -62,6 +62,7 @@ struct Database {
     char *failure;
     gboolean damaged;    /* that failure is in the file itself */
     uint64_t free_bytes; /* the disk's room beyond the reserve and this transaction's claims */
+    gboolean has_claims;
 
     /* Only the writer's connection needs the fields below. */
     int change_count;         /* SQLite's count of changed rows, when this transaction began */
@@ -280,6 +281,7 @@ void database_begin(Database *database)
 {
     database->log_may_restart |= copy_pause_wait(&database->copy_pause, database->handle);
     database->change_count = sqlite3_total_changes(database->handle);
+    database->has_claims = FALSE;
     /* What is in the log takes its room a second time when it moves to the file. */
     if (database->writes && (database->free_bytes = measure_room(database->path)) < RESERVE_BYTES) {
         database_compact(database);
@@ -370,7 +372,13 @@ gboolean database_claim_room(Database *database, uint64_t size_bytes, GError **e
         return refuse(error, CAUSE(STORE),
                       "the collector cannot write its store: the disk is full");
     database->free_bytes -= 2 * size_bytes;
+    database->has_claims = TRUE;
     return TRUE;
+}
+
+gboolean database_is_crowded(const Database *database, uint64_t size_bytes)
+{
+    return database->has_claims && database->free_bytes < 2 * size_bytes;
 }
 
 void database_compact(Database *database)

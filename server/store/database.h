@@ -65,5 +65,11 @@ GBytes *database_bytes(sqlite3_stmt *statement, int column);
  */
 gboolean database_claim_room(Database *database, uint64_t size_bytes, GError **error);
 
+/*
+ * Returns whether a claim would fail now, and yet may succeed in the next transaction. A claim
+ * holds room in both the log and the file, and the log's share comes back after the commit.
+ */
+gboolean database_is_crowded(const Database *database, uint64_t size_bytes);
+
 /* Empties the write-ahead log, to give its room back. Call it between transactions. */
 void database_compact(Database *database);

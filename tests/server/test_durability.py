@@ -8,8 +8,9 @@ import pytest
 
 from support.client import Client, Refused, batches_in, read_run
 from support.collector import Collector
-from support.delivery import sample_run
+from support.delivery import sample_run, small_disk
 from support.format import compress, pb
+from support.programs import require
 
 
 def noisy_batches(sizes_bytes):
@@ -53,3 +54,17 @@ def test_a_write_that_fails_is_not_acknowledged_and_harms_no_other(size_bytes):
             assert producer.open_run(header).batch_count == 1
             producer.send_batches(batches[1:])
         check_store_after_a_kill(collector, batches)
+
+
+def test_a_burst_that_fits_the_disk_is_not_refused_for_sharing_a_commit():
+    """The disk has room for these batches once, but not in both the log and the file."""
+    batches = noisy_batches([64 << 10] * 60)
+    # A transaction begins by measuring the disk, and batches pile up while that is delayed.
+    slowly = [require("strace"), "-Df", "--seccomp-bpf", "-o", "calls", "-e", "trace=statfs",
+              "-e", "inject=statfs:delay_exit=50ms", "-E", "ASAN_OPTIONS=detect_leaks=0"]
+    with small_disk(8 << 20) as (prefix, _), \
+            Collector(data="disk/data", prefix=prefix + slowly) as collector, \
+            Client(collector.port) as producer:
+        producer.open_run(sample_run().header)
+        producer.send_batches(batches)
+        assert batches_in(read_run(collector, run=1)) == batches
