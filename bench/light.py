@@ -126,13 +126,14 @@ def servers(rounds: int) -> None:
 
 
 def filters(rounds: int) -> None:
-    """What a seccomp filter would cost a command, if its tracer did nothing with the file calls."""
+    """What a command pays for its file calls: with the hook, with ptrace, and with seccomp."""
     def rate(*prefix: object) -> float:
         with redis(*prefix):
             return redis_rate()
 
     ways: dict[str, Sequence[object]] = {
         "untraced": [], "pagein-probe": [PROBE, "-o", "run.pagein", "--"],
+        "pagein-probe --files": [PROBE, "-o", "run.pagein", "--files", "--"],
         "strace --seccomp-bpf": ["strace", "-f", "--seccomp-bpf", "-o", "/dev/null", "-e",
                                  "trace=%file,read,write", "-e", "raw=all", "-e", "signal=none"]}
     rates = shuffled({name: functools.partial(rate, *prefix) for name, prefix in ways.items()},

@@ -113,7 +113,6 @@ static const Hook HOOKS[] = {
     {BASICS, TRACEPOINT, "task_forked", {"sched_process_fork"}, 0},
     {BASICS, TRACEPOINT, "task_executed", {"sched_process_exec"}, 0},
     {BASICS, TRACEPOINT, "task_changed_cgroup", {"cgroup_attach_task"}, 0},
-    {FILE_CALLS, TRACEPOINT, "file_call_entered", {"sys_enter"}, 0},
     {FILE_CALLS, TRACEPOINT, "file_call_returned", {"sys_exit"}, 0},
     {FAULT_FUNCTION, EXIT, "fault_handled", {"handle_mm_fault"}, 4},
     {FAULT_FUNCTION, ENTRY, "fault_entered", {"handle_mm_fault"}, 4},

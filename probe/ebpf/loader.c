@@ -121,6 +121,8 @@ static gboolean configure(ProbePrograms *programs, const ProbeRequest *request, 
                                              NULL};
     if (!request->stack_depth)
         shrink_maps(object, stack_maps);
+    if (!request->files)
+        shrink_maps(object, (const char *const[]){"working_folders", NULL});
     if (!request->sample_interval_ns)
         leave_out(object, "sample_", "sample_slice");
     if (request->target != PROBE_TARGET_CGROUP || request->is_light)

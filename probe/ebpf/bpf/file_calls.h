@@ -1,7 +1,7 @@
 /* A command's system calls on files. The daemon resolves their paths. */
 #pragma once
 
-#include "probe/ebpf/bpf/common.h"
+#include "probe/ebpf/bpf/working_folders.h"
 
 enum {
     S_IFMT = 0170000,
@@ -66,17 +66,17 @@ static long walk_up(uint32_t index __attribute__((unused)), Walk *walk)
 }
 
 /*
- * Adds the names in `path` to the record, last one first, and then an empty name. Returns their
- * size in bytes, or 0 if the walk did not reach the root.
+ * Adds the names in the path of `place` to the record, last one first, and then an empty name.
+ * Returns their size in bytes, or 0 if the walk did not reach the root.
  */
-static __always_inline uint32_t add_names(ProbeFileStep *record, struct path *path)
+static __always_inline uint32_t add_names(ProbeFileStep *record, Place place)
 {
     struct fs_struct *fs = BPF_CORE_READ(bpf_get_current_task_btf(), fs);
     uint32_t start = record->text_bytes;
     Walk walk = {record,
-                 BPF_CORE_READ(path, dentry),
+                 place.dentry,
                  BPF_CORE_READ(fs, root.dentry),
-                 BPF_CORE_READ(path, mnt),
+                 place.mount,
                  BPF_CORE_READ(fs, root.mnt),
                  start + PG_FILE_PATH_BYTES - PROBE_NAME_BYTES,
                  false};
@@ -96,7 +96,8 @@ static __always_inline struct file *file_at(int fd)
 static __always_inline void add_folder(ProbeFileStep *record, int fd)
 {
     struct fs_struct *fs = BPF_CORE_READ(bpf_get_current_task_btf(), fs);
-    record->folder_bytes = add_names(record, fd == PG_FILE_CWD ? &fs->pwd : &file_at(fd)->f_path);
+    record->folder_bytes =
+        add_names(record, place_of(fd == PG_FILE_CWD ? &fs->pwd : &file_at(fd)->f_path));
 }
 
 /* Subvolumes share a device and repeat inode numbers; the inode's address tells them apart. */
@@ -146,7 +147,7 @@ static __always_inline bool add_path(ProbeFileStep *record, const PgFileOperand 
     identify_open(&record->step, file);
     record->step.created = (BPF_CORE_READ(file, f_mode) & FMODE_CREATED) != 0;
     if (BPF_CORE_READ(file, f_inode, i_nlink))
-        add_names(record, &file->f_path);
+        add_names(record, place_of(&file->f_path));
     return true;
 }
 
@@ -190,53 +191,42 @@ __noinline uint32_t take_free_draft(void)
     return DRAFT_COUNT;
 }
 
-/*
- * Returns a free draft, or NULL if the process is not followed. If all drafts are taken, counts a
- * loss and returns NULL.
- */
+/* Returns a free draft. If all drafts are taken, counts a loss and returns NULL. */
 static __always_inline Draft *take_draft(void)
 {
-    if (!is_followed(pid_of_typed(bpf_get_current_task_btf())))
-        return NULL;
     return bpf_map_lookup_elem(&drafts, &(uint32_t){take_free_draft()});
 }
 
-static __always_inline const PgFileCall *current_file_call(void)
+static __always_inline void send_left_folder(ProbeFileStep *record, Place left)
 {
-    struct task_struct *task = bpf_get_current_task_btf();
-    return pg_file_call(((struct pt_regs *)bpf_task_pt_regs(task))->orig_ax,
-                        task->thread_info.status & TS_COMPAT);
-}
-
-GATED_PROGRAM("raw_tp", file_call_entered)
-{
-    const PgFileCall *kind = current_file_call();
-    Draft *draft = kind && kind->operands[0].action == PG_FILE_ENTER ? take_draft() : NULL;
-    if (!draft)
-        return 0;
-    draft->record.step = (PgFileStep){.action = PG_FILE_LEAVE};
-    begin_step(&draft->record);
-    add_folder(&draft->record, PG_FILE_CWD);
-    send_step(&draft->record);
-    draft->is_taken = false;
-    return 0;
+    record->step = (PgFileStep){.action = PG_FILE_LEAVE};
+    begin_step(record);
+    record->folder_bytes = left.dentry ? add_names(record, left) : 0;
+    send_step(record);
 }
 
 /* The arguments are read at the call's return, when the kernel has just had the path in memory. */
 GATED_PROGRAM("raw_tp", file_call_returned)
 {
+    struct task_struct *task = bpf_get_current_task_btf();
+    if (!is_followed(pid_of_typed(task)))
+        return 0;
     int64_t result = (int64_t)arguments[1];
-    const PgFileCall *kind = current_file_call();
+    struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+    bool is_32_bit = task->thread_info.status & TS_COMPAT;
+    const PgFileCall *kind = pg_file_call(regs->orig_ax, is_32_bit);
+    bool is_chdir = kind && kind->operands[0].action == PG_FILE_ENTER;
+    Place left = note_working_folder(regs->orig_ax, is_32_bit, is_chdir);
     if (!kind || (kind->operands[0].action == PG_FILE_EXECUTE && result == 0))
         return 0;
     Draft *draft = take_draft();
     if (!draft)
         return 0;
-    struct task_struct *task = bpf_get_current_task_btf();
-    struct pt_regs *regs = (struct pt_regs *)bpf_task_pt_regs(task);
+    if (is_chdir)
+        send_left_folder(&draft->record, left);
     uint64_t *words = draft->call.arguments;
     draft->call.result = result;
-    draft->call.is_32_bit = task->thread_info.status & TS_COMPAT;
+    draft->call.is_32_bit = is_32_bit;
     if (draft->call.is_32_bit) {
         words[1] = (uint32_t)BPF_CORE_READ(regs, bx);
         words[2] = (uint32_t)BPF_CORE_READ(regs, cx);
@@ -259,7 +249,7 @@ GATED_PROGRAM("raw_tp", file_call_returned)
 
 static __always_inline void file_executed(struct linux_binprm *program)
 {
-    Draft *draft = take_draft();
+    Draft *draft = is_followed(pid_of_typed(bpf_get_current_task_btf())) ? take_draft() : NULL;
     if (!draft)
         return;
     ProbeFileStep *record = &draft->record;

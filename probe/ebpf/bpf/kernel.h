@@ -252,6 +252,7 @@ struct path {
 };
 
 struct fs_struct {
+    int users;
     struct path root, pwd;
 };
 
