@@ -197,11 +197,11 @@ static __always_inline Draft *take_draft(void)
     return bpf_map_lookup_elem(&drafts, &(uint32_t){take_free_draft()});
 }
 
-static __always_inline void send_left_folder(ProbeFileStep *record, Place left)
+static __always_inline void send_left_folder(ProbeFileStep *record, WorkingFolder left)
 {
     record->step = (PgFileStep){.action = PG_FILE_LEAVE};
     begin_step(record);
-    record->folder_bytes = left.dentry ? add_names(record, left) : 0;
+    record->folder_bytes = is_still_there(left) ? add_names(record, left.place) : 0;
     send_step(record);
 }
 
@@ -216,7 +216,8 @@ GATED_PROGRAM("raw_tp", file_call_returned)
     bool is_32_bit = task->thread_info.status & TS_COMPAT;
     const PgFileCall *kind = pg_file_call(regs->orig_ax, is_32_bit);
     bool is_chdir = kind && kind->operands[0].action == PG_FILE_ENTER;
-    Place left = note_working_folder(regs->orig_ax, is_32_bit, is_chdir);
+    bool is_fchdir = regs->orig_ax == (is_32_bit ? 133 : 81);
+    WorkingFolder left = note_working_folder((is_chdir || is_fchdir) && result == 0);
     if (!kind || (kind->operands[0].action == PG_FILE_EXECUTE && result == 0))
         return 0;
     Draft *draft = take_draft();

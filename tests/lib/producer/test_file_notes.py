@@ -93,51 +93,20 @@ def test_what_is_used_in_a_renamed_folder_is_packed_under_its_old_name(recorder)
     assert os.listdir(top / "old/listed") == ["name"]
 
 
-WANDERER = """
-import ctypes, os, threading
-libc = ctypes.CDLL(None)
-def in_thread(work):
-    thread = threading.Thread(target=work, daemon=True)
-    thread.start()
-    return thread
-def alone():
-    assert libc.unshare(0x200) == 0  # CLONE_FS
-    os.chdir("unshared")
-os.chdir("start")
-# This thread makes a system call for each byte of an endless word.
-libc.fopen.restype = ctypes.c_void_p
-zeroes = ctypes.c_void_p(libc.fopen(b"/dev/zero", b"r"))
-libc.setbuf(zeroes, None)
-in_thread(lambda: libc.fscanf(zeroes, b"%*s"))
-for number in range(200):
-    os.chdir(f"next{number}")
-os.fchdir(os.open("aside", os.O_RDONLY))
-in_thread(lambda: os.chdir("threaded")).join()
-in_thread(alone).join()
-if os.fork() == 0:
-    os._exit(os.chdir("forked") or 0)
-os.wait()
-os.mkdir("brief")
-os.chdir("brief")
-os.rmdir("../brief")
-os.chdir("..")
-os.chdir("last")
-os._exit(0)
-"""
-
-
 @pytest.mark.parametrize("recorder", ["ebpf", "ptrace"])
-def test_a_change_of_folder_is_followed_from_where_it_began(recorder):
+@both_architectures
+def test_a_change_of_folder_is_followed_from_where_it_began(recorder, bits):
     """Each step passes a link that lies only in the folder that the step leaves."""
-    links = {f"{number}/next{number}": f"../{number + 1}" for number in range(200)}
-    links |= {"start": "0", "200/aside": "../side", "side/threaded": "../after",
-              "after/unshared": "../0", "after/forked": "../1", "after/last": "../2"}
+    links = {"start": "here", "here/forth": "../there", "there/back": "../here",
+             "here/aside": "../side", "side/threaded": "../after", "after/unshared": "../here",
+             "after/forked": "../there", "after/last": "../side"}
     lay_out(links)
-    record(recorder, "/usr/bin/python3", "-ISc", WANDERER)
+    record(recorder, fixture("wanderer", bits))
     assert not read("run.pagein").notes("file_gap")
     rows = local(footprint("run.pagein", "--all"))
     assert {path for path, row in rows.items() if "follow" in row["uses"]} == set(links)
-    assert len([row for row in rows.values() if "enter" in row["uses"]]) == 203
+    assert {path for path, row in rows.items() if "enter" in row["uses"]} == \
+        {"here", "there", "side", "after", "after/brief"}
 
 
 @every_recorder
