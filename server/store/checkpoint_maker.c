@@ -141,6 +141,11 @@ gboolean checkpoint_maker_make(CheckpointMaker *maker, Database *database,
     return next->parts != NULL;
 }
 
+size_t checkpoint_maker_size(const CheckpointMaker *maker)
+{
+    return checkpoint_store_size(&maker->next);
+}
+
 Run checkpoint_maker_store(CheckpointMaker *maker, Database *database, GError **error)
 {
     Run run = store_find_run(database, maker->run, error);

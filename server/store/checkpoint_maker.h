@@ -27,6 +27,9 @@ void checkpoint_maker_free(CheckpointMaker *maker);
 gboolean checkpoint_maker_make(CheckpointMaker *maker, Database *database,
                                const atomic_bool *cancelled, GError **error);
 
+/* Returns the bytes of the checkpoint that was made. */
+size_t checkpoint_maker_size(const CheckpointMaker *maker);
+
 /*
  * Stores the checkpoint that was made, within the writer's transaction. Returns the run as it is
  * afterwards. Fails if the run is gone or the disk is full.

@@ -17,6 +17,9 @@ typedef struct {
     RunTail covered; /* the batches since the checkpoint before */
 } NewCheckpoint;
 
+/* Returns the bytes of all of a checkpoint's parts. */
+size_t checkpoint_store_size(const NewCheckpoint *checkpoint);
+
 /*
  * Adds a checkpoint to the store, and updates `run`. It also drops an older checkpoint that takes
  * more room than it is worth. Fails if the disk is full.

@@ -117,7 +117,9 @@ static void make_done(Job *job)
         finish_turn(job);
         return;
     }
-    *job = (Job){.work = store_work, .done = finish_turn};
+    *job = (Job){.work = store_work,
+                 .done = finish_turn,
+                 .size_bytes = checkpoint_maker_size(checkpointer->maker)};
     worker_submit(checkpointer->server->writer, job);
 }
 

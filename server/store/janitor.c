@@ -162,6 +162,7 @@ static void start_round(Janitor *janitor, gboolean on_trial)
     janitor->working = TRUE;
     janitor->wanted = FALSE;
     janitor->on_trial = on_trial;
+    janitor->job.size_bytes = on_trial ? TRIAL_BYTES : 0;
     worker_submit(janitor->server->writer, &janitor->job);
 }
 
