@@ -68,12 +68,15 @@ static gboolean report_view(CliReading *reading, const PgSummaryView *view, PgDo
         return FALSE;
     pg_put_view(document, view, reading->model, summary);
     PgValue name = pg_text(pg_source_name(reading->source));
-    if (document->row_count == 0)
+    if (document->row_count == 0 && reading->input->filter && !reading->pass->took_any)
+        say_caveat(document, PG_PHRASE("{} has nothing to show by {} that passes the filters", name,
+                                       pg_text(view->name)));
+    else if (document->row_count == 0)
         say_caveat(document,
                    PG_PHRASE("{} has nothing to show by {}{}: {}", name, pg_text(view->name),
                              pg_if(reading->input->filter, pg_text(" that passes the filters")),
-                             pg_text(pg_view_emptiness(view, reading->model))));
-    else if (shortfall)
+                             pg_text(view->if_empty)));
+    if (shortfall)
         say_caveat(document, PG_PHRASE("{} is a light run, so {}", name, pg_text(shortfall)));
     return TRUE;
 }

@@ -281,9 +281,11 @@ const PgSummaryView pg_summary_views[] = {
     {"stack", "stacks", "Stacks", "that code with its callers",
      "`pagein record --stacks N` records them", PG_VIEW_STACK, PG_ORDER_ACTIVITY, put_stack, NULL},
     {"variable", "variables", "Data", "the data that was touched",
-     "it names no data", PG_VIEW_VARIABLE, PG_ORDER_ACTIVITY, put_variable, NULL},
+     "it names no data; the Valgrind tool records such names, and the probe does not",
+     PG_VIEW_VARIABLE, PG_ORDER_ACTIVITY, put_variable, NULL},
     {"section", "sections", "Sections", "the ELF sections that were touched",
-     "it names no sections", PG_VIEW_SECTION, PG_ORDER_ACTIVITY, put_section, NULL},
+     "it names no sections; the Valgrind tool records such names, and the probe does not",
+     PG_VIEW_SECTION, PG_ORDER_ACTIVITY, put_section, NULL},
     {"code-page", "code_pages", "Code pages", "how many bytes of each page ran",
      "only a recording from the Valgrind tool says which code ran",
      PG_VIEW_CODE_PAGE, PG_ORDER_PLACE, put_code_page, NULL},
@@ -332,19 +334,6 @@ const char *pg_view_shortfall(const PgSummaryView *view, const PgModel *model)
     if (!pg_run_is_counted(model->header))
         return NULL;
     return view->put_rows == put_latencies ? WHOLE_ONLY : shortfalls[view->view];
-}
-
-const char *pg_view_emptiness(const PgSummaryView *view, const PgModel *model)
-{
-    if (!pg_run_is_counted(model->header))
-        return view->if_empty;
-    if (view->put_rows == put_intervals)
-        return "a light run has no single pages; record it without --light, and with "
-               "`pagein record --interval INSTRUCTIONS`";
-    return g_strcmp0(pg_view_shortfall(view, model), WHOLE_ONLY) == 0
-               ? "a light run has the pages of major faults only, and none of them belongs here; "
-                 "record it without --light for the minor ones"
-               : view->if_empty;
 }
 
 static void put_rows(PgViewWriter writer, const PgSummaryView *view, const PgRows *rows)

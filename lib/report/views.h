@@ -37,9 +37,6 @@ const PgSummaryView *pg_summary_view(const char *name);
 /* Returns a few words on what a view lacks because the run is a counted one, or else NULL. */
 const char *pg_view_shortfall(const PgSummaryView *view, const PgModel *model);
 
-/* Returns the static words that say why a view of this run has no rows, and how to get some. */
-const char *pg_view_emptiness(const PgSummaryView *view, const PgModel *model);
-
 /*
  * Puts a table of all of a view's rows. The view of mappings, which can be very large, is held in
  * memory for only one process at a time.
