@@ -112,6 +112,8 @@ static void count_event(PgModel *model, PgProcess *process, const PgItem *item)
         count_storm(&model->storms, item);
     if (item->kind == PG_KIND(MAJOR) && !item->event.latency_ns)
         model->untimed_major_count += item->event.count;
+    else if (item->kind == PG_KIND(MINOR) && !item->event.latency_ns && !item->event.cause)
+        model->untimed_minor_count += item->event.count;
     if (process && model->header->facts & PG_FACT(TOUCHES)) {
         const PgRegion *region = pg_address_space_find(process->mappings, item->event.address);
         model->step.weight = !(region && region->mapping->valgrind);

@@ -22,6 +22,9 @@ char *pg_model_describe_counting(const PgModel *model)
     GString *text = g_string_new(PG_COUNTING_WORDS);
     g_autoptr(GString) untimed = g_string_new(NULL);
     add_amount(untimed, model->untimed_major_count, "major fault", "major faults");
+    /* Every exec has a few of these, for its arguments. */
+    if (model->untimed_minor_count > model->totals[PG_KIND(MINOR)] / 10)
+        add_amount(untimed, model->untimed_minor_count, "minor fault", "minor faults");
     if (untimed->len)
         g_string_append_printf(text, "; the times leave out %s that had no trap, as in mlock()",
                                untimed->str);

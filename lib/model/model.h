@@ -68,6 +68,7 @@ typedef struct PgModel {
     uint64_t loss_count;
     uint64_t uncounted_loss_count; /* This many Loss notes could not say how much was lost. */
     uint64_t untimed_major_count;  /* A counted run has these major faults, which had no trap. */
+    uint64_t untimed_minor_count;  /* It has no cause and no time for these minor ones. */
     PgStorms storms; /* Those before the replay's checkpoint are left out, as their events are. */
 
     /*

@@ -25,10 +25,10 @@ static Pagein__Release release_of(ProbeFaultMix mix, uint64_t swing_pages)
 static void tell_peak(ProbeProcesses *processes, ProbeProcess *process, const ProbeCounts *record)
 {
     ProbeSize *told = &process->size;
-    uint64_t known_pages = MAX(told->peak_pages, record->resident_pages);
-    told->peak_pages = MAX(known_pages, record->peak_pages);
-    if (!differs(known_pages, told->peak_pages))
+    told->peak_pages = MAX(told->peak_pages, record->resident_pages);
+    if (record->peak_pages < told->peak_pages || !differs(told->peak_pages, record->peak_pages))
         return;
+    told->peak_pages = record->peak_pages;
     Pagein__Size note = PAGEIN__SIZE__INIT;
     note.resident_bytes = told->peak_pages << PROBE_PAGE_SHIFT;
     note.anonymous_bytes = told->anonymous_pages << PROBE_PAGE_SHIFT;

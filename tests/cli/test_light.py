@@ -104,6 +104,24 @@ def test_resident_memory_comes_from_the_sizes():
     assert report(brief.save("brief"))["totals"]["peak_resident_bytes"] is None
 
 
+@pytest.mark.parametrize("span, peaks", [
+    ([], [90, 70]), (["--until", "1.5s"], [10, 70]), (["--from", "2.5s"], [90, None]),
+    (["--from", "3.2s", "--until", "3.4s"], [20, None]), (["--from", "3.5s"], [30, None]),
+    (["--from", "1.2s", "--until", "1.4s"], [10, 70]), (["--from", "9s"], [None, None])])
+def test_the_peak_of_a_process_is_that_of_the_span(span, peaks):
+    run = light_run()
+    start_ns = run.time_ns
+    lasting, brief = start_program(run, 100), start_program(run, 200)
+    run.note(brief, size=pb.Size(resident_bytes=70 * PAGE))
+    for second, pages in enumerate([10, 90, 20, 30], 1):
+        run.time_ns = start_ns + second * 10**9
+        run.note(lasting, size=pb.Size(resident_bytes=pages * PAGE))
+        if second == 2:
+            run.exit(brief)
+    assert [row["peak_resident_bytes"] for row in report(run.save("run"), *span)["processes"]] == \
+        [pages and pages * PAGE for pages in peaks]
+
+
 def test_dump_and_exports_carry_the_counts():
     def amounts(path):
         sums = collections.Counter()
@@ -194,11 +212,14 @@ def test_a_plan_has_the_pages_that_were_read_and_none_for_a_count():
     assert "lacks whatever was cached" in result.stderr
 
 
-@pytest.mark.parametrize("view", ["variable", "section", "interval"])
-def test_an_empty_view_says_to_record_without_light(view):
+@pytest.mark.parametrize("view, way", [
+    ("variable", "the Valgrind tool"), ("section", "the Valgrind tool"), ("interval", "--interval")
+])
+def test_an_empty_view_says_how_to_get_rows(view, way):
     said = pagein("report", save_twins()[1], "--by", view).stderr
-    assert f"has nothing to show by {view}" in said and "without --light" in said
+    assert f"has nothing to show by {view}" in said and way in said
 
 
 def test_a_span_after_the_end_says_so():
-    assert "ends before --from 200h" in pagein("report", save_twins()[1], "--from", "200h").stderr
+    said = pagein("report", save_twins()[1], "--from", "200h", "--by", "cause").stderr
+    assert "ends before --from 200h" in said and "eBPF" not in said

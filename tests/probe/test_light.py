@@ -71,10 +71,32 @@ def test_major_faults_without_a_trap_are_said_to_have_no_time():
                      " ".join(pagein("report", "run").stdout.split()))
 
 
+def test_many_minor_faults_without_a_trap_are_said_to_have_no_time():
+    record("/usr/bin/python3", "-c", """import ctypes, mmap
+ctypes.CDLL(None).prctl(41, 1, 0, 0, 0)  # PR_SET_THP_DISABLE
+mmap.mmap(-1, 5000 << 12, mmap.MAP_PRIVATE | mmap.MAP_POPULATE)""")
+    assert re.search(r"leave out 5,0\d\d minor faults that had no trap",
+                     " ".join(pagein("report", "run").stdout.split()))
+
+
 def test_a_peak_between_two_counts_is_kept():
     record("/usr/bin/python3", "-c",
            "import mmap; mmap.mmap(-1, 64 << 20, mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()")
     assert 64 << 20 < report("run")["totals"]["peak_resident_bytes"] < 96 << 20
+
+
+def test_a_peak_that_rises_by_small_steps_is_kept():
+    """A new name makes the thread send its counts, so each record has a peak of one more step."""
+    record("/usr/bin/python3", "-c", """import mmap
+kept = bytes(1) * (100 << 20)
+for step in range(1, 200):
+    mmap.mmap(-1, step << 17, mmap.MAP_PRIVATE | mmap.MAP_POPULATE).close()
+    mmap.mmap(-1, 4096)[0] = 1
+    with open("/proc/self/comm", "w") as name:
+        name.write(str(step))
+open("status", "w").write(open("/proc/self/status").read())""")
+    truth = int(re.search(r"VmHWM:\s*(\d+)", Path("status").read_text())[1]) << 10
+    assert report("run")["totals"]["peak_resident_bytes"] == pytest.approx(truth, rel=0.015)
 
 
 def test_minor_faults_have_a_time_beside_a_busy_bystander():

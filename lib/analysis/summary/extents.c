@@ -169,8 +169,7 @@ void pg_gather_processes(PgGather *gather)
                      .pid = process->pid,
                      .instructions = process->instructions,
                      .cached_pages = tally->cached_pages,
-                     .peak_resident_bytes =
-                         MAX(tally->peak_resident_bytes, process->resident_bytes)};
+                     .peak_resident_bytes = pg_tally_peak(gather->summary, tally)};
         visit_parts(gather, tally, add_to_process, &row);
         pg_gather_add(gather, &row);
     }

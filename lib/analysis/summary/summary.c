@@ -230,36 +230,55 @@ static void begin_interval(PgSummary *summary, PgProcessTally *process, const Pg
                                      .start_time_ns = item->time_ns};
 }
 
-static void observe(void *summary, const PgStep *step)
+static void follow_size(const PgSummary *summary, PgProcessTally *process, const PgStep *step)
 {
+    process->peak_resident_bytes = pg_tally_peak(summary, process);
+    process->span_count = summary->pass->span_count;
+    process->resident_bytes = step->process->ended ? 0 : step->process->resident_bytes;
+    if (!(step->left_out & PG_OTHER_TIME))
+        process->peak_resident_bytes = MAX(process->peak_resident_bytes, process->resident_bytes);
+}
+
+/* A checkpoint brings sizes that no step has told of. */
+static void take_first_size(void *process, void *summary)
+{
+    if (((const PgProcess *)process)->resident_bytes)
+        pg_tally_process(summary, ((const PgProcess *)process)->space);
+}
+
+static void observe(void *data, const PgStep *step)
+{
+    PgSummary *summary = data;
     const PgItem *item = step->item;
+    if (!summary->has_steps)
+        g_ptr_array_foreach(step->model->processes, take_first_size, summary);
+    summary->has_steps = TRUE;
     if (item->kind == PG_KIND(CACHE_ADD) || item->kind == PG_KIND(CACHE_REMOVE)) {
         add_cache_event(summary, step);
         return;
     }
     if (!step->process) {
         if (pg_is_unplaced_swap_out(step->model, item))
-            pg_counts_add_event(&((PgSummary *)summary)->unowned, item, step->weight);
+            pg_counts_add_event(&summary->unowned, item, step->weight);
         return;
     }
-    PgProcessTally *process = ((PgSummary *)summary)->recent_process;
+    PgProcessTally *process = summary->recent_process;
     if (!process || process->process != step->process)
         process = pg_tally_process(summary, item->space);
     if (step->changes & (PG_CHANGED_PROCESS | PG_CHANGED_THREADS))
         pg_tally_forget_names(process);
+    if (item->kind == PG_KIND(NOTE))
+        follow_size(summary, process, step);
     if (pg_kind_is(item->kind, PG_SHOWS_USE | PG_IS_SWAP))
         add_page_event(summary, process, step);
     else if (item->kind == PG_KIND(BLOCK) && step->weight)
         add_block(summary, process, &item->block);
     else if (step->changes & PG_CHANGED_ADDRESSES)
         pg_tally_forget_lookups(summary, process);
-    else if (pg_item_note(item, PG_NOTE(SIZE)))
-        process->peak_resident_bytes =
-            MAX(process->peak_resident_bytes, item->note->size->resident_bytes);
     else if (pg_item_note(item, PG_NOTE(INTERVAL)))
         begin_interval(summary, process, item);
     else if (pg_item_note(item, PG_NOTE(POPULATE)) && step->weight)
-        ((PgSummary *)summary)->untrapped_faults +=
+        summary->untrapped_faults +=
             item->note->populate->minor_count + item->note->populate->major_count;
 }
 

@@ -46,10 +46,9 @@ typedef struct {
     uint64_t mapped_pages; /* pages mapped at any time of the run; 0 if the run does not say */
     uint64_t code_pages;   /* pages on which some code ran */
     uint64_t executed_bytes;
-    uint64_t instructions; /* all that a process ran, in the whole run */
-    uint64_t cached_pages; /* pages that a process brought into the page cache */
-    uint64_t
-        peak_resident_bytes; /* the most that a process of a counted run had, in the whole run */
+    uint64_t instructions;        /* all that a process ran, in the whole run */
+    uint64_t cached_pages;        /* pages that a process brought into the page cache */
+    uint64_t peak_resident_bytes; /* the most that a process of a counted run had in the span */
     /*
      * The row is that of a place in a counted run. It lacks its minor faults and its swap-outs,
      * which are in the row PG_COUNTED_NAME.

@@ -109,6 +109,7 @@ PgProcessTally *pg_tally_process(PgSummary *summary, uint32_t space)
             return NULL;
         tally = g_new0(PgProcessTally, 1);
         tally->process = process;
+        tally->resident_bytes = process->ended ? 0 : process->resident_bytes;
         tally->mappings = g_hash_table_new_full(NULL, NULL, NULL, mapping_free);
         tally->labels = g_hash_table_new_full(NULL, NULL, NULL, g_free);
         tally->stacks = g_hash_table_new(NULL, NULL);
@@ -119,6 +120,12 @@ PgProcessTally *pg_tally_process(PgSummary *summary, uint32_t space)
     }
     summary->recent_process = tally;
     return tally;
+}
+
+uint64_t pg_tally_peak(const PgSummary *summary, const PgProcessTally *process)
+{
+    gboolean met_a_start = summary->pass->span_count > process->span_count;
+    return MAX(process->peak_resident_bytes, met_a_start ? process->resident_bytes : 0);
 }
 
 PgCacheTally *pg_tally_cache(PgSummary *summary, const PgFile *file)

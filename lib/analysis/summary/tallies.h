@@ -66,7 +66,9 @@ typedef struct {
     uint32_t recent_tid;
 
     uint64_t cached_pages;
-    uint64_t peak_resident_bytes;
+    uint64_t resident_bytes;      /* a counted run's size of the process, before the present step */
+    uint64_t peak_resident_bytes; /* Read it with pg_tally_peak(). */
+    uint64_t span_count;          /* The peak covers the starts of this many spans. */
     PgStackEnds stack_ends;
     PgLatencies latencies;
     GArray *intervals;   /* PgInterval, those that have ended */
@@ -95,6 +97,7 @@ struct PgSummary {
     const PgFilter *filter;
     PgNames *names;
     gboolean has_intervals;
+    gboolean has_steps;
 
     GHashTable *processes; /* PgProcessTally, by space */
     GHashTable *caches;    /* PgCacheTally, by PgFile */
@@ -122,6 +125,9 @@ void pg_tallies_free(void *data);
  */
 PgProcessTally *pg_tally_process(PgSummary *summary, uint32_t space);
 PgCacheTally *pg_tally_cache(PgSummary *summary, const PgFile *file);
+
+/* Returns the most that a process of a counted run has had resident within the span so far. */
+uint64_t pg_tally_peak(const PgSummary *summary, const PgProcessTally *process);
 PgMappingTally *pg_tally_mapping(PgSummary *summary, PgProcessTally *process, uint64_t address);
 PgLabelTally *pg_tally_cgroup(PgSummary *summary, PgProcessTally *process);
 PgLabelTally *pg_tally_title(PgSummary *summary, PgProcessTally *process);
