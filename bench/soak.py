@@ -2,7 +2,7 @@
 """Leaves `pagein-probe --all --light` on in a QEMU guest: bench/soak.py [PROCESSES [KERNEL]]
 
 It prints the probe's memory as the processes pass, and its totals beside those of /proc/vmstat. The
-default of a million processes takes about an hour, since the guest is emulated.
+default of a million processes takes 20 to 40 minutes, since the guest is emulated.
 """
 
 import os
