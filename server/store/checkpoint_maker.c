@@ -138,12 +138,13 @@ gboolean checkpoint_maker_make(CheckpointMaker *maker, Database *database,
     next->event_count = maker->series->event_count;
     next->time_ns = maker->series->model->time_ns;
     next->parts = pg_series_save(maker->series, 0, error);
+    next->size_bytes = maker->series->checkpoint_bytes;
     return next->parts != NULL;
 }
 
 size_t checkpoint_maker_size(const CheckpointMaker *maker)
 {
-    return checkpoint_store_size(&maker->next);
+    return maker->next.size_bytes;
 }
 
 Run checkpoint_maker_store(CheckpointMaker *maker, Database *database, GError **error)

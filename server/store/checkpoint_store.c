@@ -50,19 +50,11 @@ static void thin_out(Database *database, const Settings *settings, Run *run)
     run->size_bytes -= size_bytes;
 }
 
-size_t checkpoint_store_size(const NewCheckpoint *checkpoint)
-{
-    size_t size_bytes = 0;
-    for (guint part = 0; part < checkpoint->parts->len; part++)
-        size_bytes += g_bytes_get_size(checkpoint->parts->pdata[part]);
-    return size_bytes;
-}
-
 gboolean checkpoint_store_add(Database *database, const Settings *settings, Run *run,
                               const NewCheckpoint *checkpoint, GError **error)
 {
     uint64_t part_count = checkpoint->parts->len;
-    uint64_t size_bytes = checkpoint_store_size(checkpoint);
+    uint64_t size_bytes = checkpoint->size_bytes;
     if (!database_claim_room(database, size_bytes, error))
         return FALSE;
 

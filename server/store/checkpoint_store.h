@@ -11,14 +11,12 @@
 
 typedef struct {
     GPtrArray *parts; /* encoded frames */
+    uint64_t size_bytes;
     uint64_t batch_count;
     uint64_t event_count; /* includes the events in gaps */
     uint64_t time_ns;
     RunTail covered; /* the batches since the checkpoint before */
 } NewCheckpoint;
-
-/* Returns the bytes of all of a checkpoint's parts. */
-size_t checkpoint_store_size(const NewCheckpoint *checkpoint);
 
 /*
  * Adds a checkpoint to the store, and updates `run`. It also drops an older checkpoint that takes
