@@ -52,6 +52,25 @@ struct {
     }                                                                                              \
     static __always_inline int name##_body(uint64_t *arguments __attribute__((unused)))
 
+/* Reads the first five arguments of a system call, whose registers depend on its word size. */
+static __always_inline void read_call_arguments(struct pt_regs *regs, bool is_32_bit,
+                                                uint64_t *words)
+{
+    if (is_32_bit) {
+        words[0] = (uint32_t)BPF_CORE_READ(regs, bx);
+        words[1] = (uint32_t)BPF_CORE_READ(regs, cx);
+        words[2] = (uint32_t)BPF_CORE_READ(regs, dx);
+        words[3] = (uint32_t)BPF_CORE_READ(regs, si);
+        words[4] = (uint32_t)BPF_CORE_READ(regs, di);
+    } else {
+        words[0] = regs->di;
+        words[1] = regs->si;
+        words[2] = regs->dx;
+        words[3] = regs->r10;
+        words[4] = regs->r8;
+    }
+}
+
 /* Since Linux 6.2, a cast turns a read into a plain load, which is many times faster. */
 static __always_inline struct __kernel_timespec *as_words(uint64_t address)
 {

@@ -225,22 +225,9 @@ GATED_PROGRAM("raw_tp", file_call_returned)
         return 0;
     if (is_chdir)
         send_left_folder(&draft->record, left);
-    uint64_t *words = draft->call.arguments;
     draft->call.result = result;
     draft->call.is_32_bit = is_32_bit;
-    if (draft->call.is_32_bit) {
-        words[1] = (uint32_t)BPF_CORE_READ(regs, bx);
-        words[2] = (uint32_t)BPF_CORE_READ(regs, cx);
-        words[3] = (uint32_t)BPF_CORE_READ(regs, dx);
-        words[4] = (uint32_t)BPF_CORE_READ(regs, si);
-        words[5] = (uint32_t)BPF_CORE_READ(regs, di);
-    } else {
-        words[1] = regs->di;
-        words[2] = regs->si;
-        words[3] = regs->dx;
-        words[4] = regs->r10;
-        words[5] = regs->r8;
-    }
+    read_call_arguments(regs, is_32_bit, draft->call.arguments + 1);
     send_operand(draft, &kind->operands[0]);
     if (kind->operands[1].action)
         send_operand(draft, &kind->operands[1]);

@@ -67,15 +67,9 @@ static __always_inline Call current_call(void)
     uint32_t pid = kind == CALL_OTHER ? 0 : pid_of_current_memory(task);
     if (!pid || !is_followed(pid))
         return (Call){CALL_OTHER, 0, {0}};
-    if (is_32_bit)
-        return (Call){kind,
-                      pid,
-                      {(uint32_t)regs->bx, (uint32_t)regs->cx, (uint32_t)regs->dx,
-                       (uint32_t)regs->si, (uint32_t)regs->di}};
-    return (Call){kind,
-                  pid,
-                  {BPF_CORE_READ(regs, di), BPF_CORE_READ(regs, si), BPF_CORE_READ(regs, dx),
-                   BPF_CORE_READ(regs, r10), BPF_CORE_READ(regs, r8)}};
+    Call call = {kind, pid, {0}};
+    read_call_arguments(regs, is_32_bit, call.arguments);
+    return call;
 }
 
 static __always_inline void send_range(ProbeRecordType type, const Call *call, uint64_t result)
