@@ -122,7 +122,7 @@ static gboolean configure(ProbePrograms *programs, const ProbeRequest *request, 
     if (!request->stack_depth)
         shrink_maps(object, stack_maps);
     if (!request->files)
-        shrink_maps(object, (const char *const[]){"working_folders", NULL});
+        leave_out(object, "file_call_", "working_folders");
     if (!request->sample_interval_ns)
         leave_out(object, "sample_", "sample_slice");
     if (request->target != PROBE_TARGET_CGROUP || request->is_light)
