@@ -19,8 +19,8 @@ void probe_file_keys_identify(const ProbePrograms *programs, const char *opener,
 ProbeFileKey probe_file_key_of(ProbeInode inode);
 
 /*
- * Returns the id of the file that a record mentions, or 0 if it mentions none. `page` is the
- * record's last page of the file, or 0 if it has none.
+ * Returns the id of the file that a record mentions, or 0 if it mentions none. `page` is a
+ * page of the file that the record uses, or 0 if it has none.
  */
 uint32_t probe_file_id_of(ProbeFiles *files, ProbeInode file, uint64_t page);
 

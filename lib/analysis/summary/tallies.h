@@ -119,15 +119,15 @@ struct PgSummary {
 void *pg_tallies_new(const PgPass *pass);
 void pg_tallies_free(void *data);
 
+/* Returns the most that a process of a counted run has had resident within the span so far. */
+uint64_t pg_tally_peak(const PgSummary *summary, const PgProcessTally *process);
+
 /*
  * Each of these returns a tally that the summary owns, and makes it if need be.
  * pg_tally_process() returns NULL if the model has no process for `space`.
  */
 PgProcessTally *pg_tally_process(PgSummary *summary, uint32_t space);
 PgCacheTally *pg_tally_cache(PgSummary *summary, const PgFile *file);
-
-/* Returns the most that a process of a counted run has had resident within the span so far. */
-uint64_t pg_tally_peak(const PgSummary *summary, const PgProcessTally *process);
 PgMappingTally *pg_tally_mapping(PgSummary *summary, PgProcessTally *process, uint64_t address);
 PgLabelTally *pg_tally_cgroup(PgSummary *summary, PgProcessTally *process);
 PgLabelTally *pg_tally_title(PgSummary *summary, PgProcessTally *process);
